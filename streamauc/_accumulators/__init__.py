@@ -1,0 +1,1 @@
+"""Accumulators: checked input, bucket tables and metrics put together for users."""

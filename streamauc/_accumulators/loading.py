@@ -1,0 +1,36 @@
+"""Opens a saved state of any kind."""
+
+import os
+
+from streamauc._accumulators.binary import BinaryAccumulator
+from streamauc._format import container, files
+from streamauc._format.container import SavedStateError
+
+_KINDS = {kind._KIND: kind for kind in (BinaryAccumulator,)}
+
+
+def from_bytes(data: bytes | bytearray | memoryview) -> BinaryAccumulator:
+    """Rebuild the accumulator whose `to_bytes()` gave `data`. No code in the bytes is run.
+
+    Raises `SavedStateError` for bytes that are truncated, damaged, foreign or from a newer release.
+    """
+    if isinstance(data, str | os.PathLike):
+        raise TypeError("from_bytes takes bytes; to open a file, use streamauc.load(path)")
+    state = container.decode(data)
+    kind = _KINDS.get(str(state.get("kind")))
+    if kind is None:
+        raise SavedStateError(
+            f"the saved state is of kind {state.get('kind')!r:.60}, which this release does not "
+            "know; upgrade streamauc"
+        )
+    return kind.__new__(kind)._load(state)
+
+
+def load(path: files.PathLike) -> BinaryAccumulator:
+    """Open a file that `save` wrote. Raises `SavedStateError` as `from_bytes` does."""
+    if isinstance(path, bytes):
+        raise TypeError("load takes a path; for bytes, use streamauc.from_bytes(data)")
+    try:
+        return from_bytes(files.read(path))
+    except SavedStateError as error:
+        raise SavedStateError(f"{os.fspath(path)}: {error}") from None

@@ -1,0 +1,1 @@
+"""Sorted score buckets: how scores map to cells, and how rows get into a table."""

@@ -1,0 +1,117 @@
+"""A table together with the rows that are waiting to go into it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from streamauc._arrays import Floats
+from streamauc._buckets import index, kernel
+from streamauc._buckets.cells import Grid
+from streamauc._buckets.table import Rows, Table
+
+#: Leaves room in int64 for any sum of two counts.
+MAX_ROWS = (1 << 62) - 1
+
+# Rows are looked up in blocks large enough to hide NumPy's cost per call.
+_BLOCK_ROWS = 1 << 15
+# Rows that no bucket holds yet are sorted in once there are this many.
+_FOLD_ROWS = 1 << 17
+# A waiting batch takes as much memory as this many rows, however short it is.
+_BATCH_OVERHEAD = 32
+
+
+class _Queue:
+    def __init__(self) -> None:
+        self._parts: list[Rows] = []
+        self.size = 0
+
+    def push(self, rows: Rows) -> None:
+        if len(rows.scores):
+            self._parts.append(rows)
+            self.size += len(rows.scores) + _BATCH_OVERHEAD
+
+    def drain(self) -> Rows:
+        rows = Rows.join(self._parts)
+        self._parts, self.size = [], 0
+        return rows
+
+
+class Store:
+    """Takes rows in batches of any size, at a steady cost per row and in bounded memory."""
+
+    def __init__(
+        self, grid: Grid, table: Table | None = None, squares: Floats | None = None
+    ) -> None:
+        self.grid = grid
+        self._table = Table() if table is None else table
+        self._squares = np.zeros(2) if squares is None else squares
+        self._index: index.Index | None = None
+        self._staged, self._unplaced = _Queue(), _Queue()
+
+    def add(self, rows: Rows) -> None:
+        """Take rows, keeping no reference to their arrays."""
+        if len(rows.scores) >= _BLOCK_ROWS and self._worth_indexing():
+            self._place(rows)  # the index copies the rows that it leaves
+        else:
+            self._staged.push(rows.copy())
+            if self._staged.size >= 2 * _BLOCK_ROWS:
+                self._place(self._staged.drain())
+
+    def table(self) -> Table:
+        """Fold in every waiting row. The table returned may change at the next `add`."""
+        if self._staged.size:
+            self._place(self._staged.drain())
+        self._fold()
+        return self._table
+
+    def squares(self) -> Floats:
+        """Each class's sum of squared weights, negatives first."""
+        table = self.table()
+        # Past 2^53 rows a running float total would depend on the order of the merges.
+        total: Floats = self._squares if table.weighted else table.counts.sum(axis=1)
+        return total.astype(np.float64)
+
+    def copy(self) -> Store:
+        return Store(self.grid, self.table().copy(), self.squares())
+
+    def merged(self, other: Store) -> Store:
+        """Return a new store with the rows of both, which must have the same pins."""
+        if self.table().rows + other.table().rows > MAX_ROWS:
+            raise ValueError(
+                "cannot merge: the result would have 2^62 rows or more; "
+                "check that the same rows are not being merged in again and again"
+            )
+        budgets = [s.grid.max_buckets for s in (self, other) if s.grid.max_buckets is not None]
+        grid = Grid(min(budgets, default=None), self.grid.pins)
+        table = kernel.combine([self.table(), other.table()], grid)
+        return Store(grid, table, self.squares() + other.squares())
+
+    def _worth_indexing(self) -> bool:
+        """An index pays once most rows land in buckets that exist already."""
+        return 0 < len(self._table) <= min(self._table.rows // 2, index.MAX_BUCKETS)
+
+    def _place(self, rows: Rows) -> None:
+        self._squares += _squares(rows)
+        if len(rows.scores) >= _BLOCK_ROWS and self._worth_indexing():
+            self._index = self._index or index.Index(self._table)
+            rows = self._index.count(rows)
+        self._unplaced.push(rows)
+        # An exact table can outgrow any fixed size; waiting for as many rows keeps the cost level.
+        if self._unplaced.size >= max(_FOLD_ROWS, len(self._table)):
+            self._fold()
+
+    def _fold(self) -> None:
+        if self._index:
+            self._index.close()
+            self._index = None
+        if self._unplaced.size:
+            self._table = kernel.fold(self._table, self._unplaced.drain(), self.grid)
+
+
+def _squares(rows: Rows) -> tuple[float, float]:
+    if rows.weights is None:
+        positives = int(np.count_nonzero(rows.positive))
+        return len(rows.scores) - positives, positives
+    squares = np.square(rows.weights)
+    of_positives = squares * rows.positive
+    return (squares - of_positives).sum(), of_positives.sum()

@@ -1,0 +1,89 @@
+"""The bucket table, which every metric scans, and the checked rows that go into it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from streamauc._arrays import Array, Bools, Floats
+
+
+class Rows(NamedTuple):
+    """Checked rows: float32 or float64 scores without NaN, and weights above 0 if any."""
+
+    scores: Array
+    positive: Bools
+    weights: Floats | None = None
+
+    def take(self, which: Array) -> Rows:
+        weights = None if self.weights is None else self.weights[which]
+        return Rows(self.scores[which], self.positive[which], weights)
+
+    def copy(self) -> Rows:
+        weights = None if self.weights is None else self.weights.copy()
+        return Rows(self.scores.copy(), self.positive.copy(), weights)
+
+    @staticmethod
+    def join(parts: Sequence[Rows]) -> Rows:
+        if len(parts) == 1:
+            return parts[0]
+        scores, positive, weights = zip(*parts, strict=True)
+        joined = None
+        if any(w is not None for w in weights):
+            joined = np.concatenate(
+                [np.ones(len(p.scores)) if p.weights is None else p.weights for p in parts]
+            )
+        return Rows(np.concatenate(scores), np.concatenate(positive), joined)
+
+
+@dataclass(eq=False)
+class Table:
+    """Buckets in rising order. None is empty, and `hi[i] < lo[i + 1]`."""
+
+    #: The lowest and the highest score seen in each bucket.
+    lo: Floats = field(default_factory=lambda: np.empty(0))
+    hi: Floats = field(default_factory=lambda: np.empty(0))
+    #: Negatives, then positives: C-ordered, of shape (2, buckets); float64 with weights, or int64.
+    counts: Array = field(default_factory=lambda: np.empty((2, 0), np.int64))
+    rows: int = 0
+    level: int = 0
+
+    def __len__(self) -> int:
+        return len(self.lo)
+
+    @property
+    def neg(self) -> Array:
+        return self.counts[0, :]
+
+    @property
+    def pos(self) -> Array:
+        return self.counts[1, :]
+
+    @property
+    def weighted(self) -> bool:
+        return self.counts.dtype.kind == "f"
+
+    @property
+    def spread(self) -> Bools:
+        """Which buckets hold several distinct scores, whose order is lost."""
+        return self.lo < self.hi
+
+    @property
+    def rounding(self) -> float:
+        """A limit on the relative error of any sum of these counts, in any order."""
+        return self.rows * 2.0**-52 if self.weighted else 0.0
+
+    def copy(self) -> Table:
+        return Table(self.lo.copy(), self.hi.copy(), self.counts.copy(), self.rows, self.level)
+
+    def take(self, which: Array) -> Table:
+        """Copy some buckets. `rows` and `level` carry over, for a piece that will be put back."""
+        counts = self.counts.take(which, axis=1)
+        return Table(self.lo.take(which), self.hi.take(which), counts, self.rows, self.level)
+
+    def put(self, where: Array, piece: Table) -> None:
+        self.lo[where], self.hi[where], self.counts[:, where] = piece.lo, piece.hi, piece.counts
+        self.rows = piece.rows

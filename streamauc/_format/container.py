@@ -1,0 +1,100 @@
+"""The versioned, checksummed bytes around a saved state. docs/format.md gives the layout."""
+
+import hashlib
+import json
+import math
+import struct
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from streamauc._arrays import Array
+
+#: Dicts, lists, strings, finite numbers and None, with NumPy arrays anywhere among them.
+State: TypeAlias = dict[str, Any]
+
+VERSION = 1
+# The high bit and the line ends show up a transfer in text mode, as in PNG's signature.
+_MAGIC = b"\x89SAUC\r\n\x1a"
+_PREFIX = struct.Struct("<8sIIQ")  # magic, version, header size, total size
+PREFIX_SIZE = _PREFIX.size
+_CHECKSUM_SIZE = hashlib.sha256().digest_size
+_ARRAY_TYPES = ("<f8", "<i8", "|u1")
+_ALIGNMENT = 8
+
+
+class SavedStateError(ValueError):
+    """The bytes are not a state that this release can open."""
+
+
+def damaged(reason: str) -> SavedStateError:
+    return SavedStateError(f"the saved state is damaged: {reason}; restore it from another copy")
+
+
+def encode(state: State) -> bytes:
+    blocks: list[bytes] = []
+
+    def describe(array: Array) -> dict[str, Any]:
+        little = array.astype(array.dtype.newbyteorder("<"), copy=False)
+        blocks.extend([little.tobytes(), bytes(-little.nbytes % _ALIGNMENT)])
+        return {"$array": little.dtype.str, "shape": little.shape}
+
+    header = json.dumps(
+        state, default=describe, sort_keys=True, separators=(",", ":"), allow_nan=False
+    ).encode()
+    header += b" " * (-len(header) % _ALIGNMENT)
+    size = PREFIX_SIZE + len(header) + sum(map(len, blocks)) + _CHECKSUM_SIZE
+    body = b"".join([_PREFIX.pack(_MAGIC, VERSION, len(header), size), header, *blocks])
+    return body + hashlib.sha256(body).digest()
+
+
+def check_prefix(prefix: bytes, actual_size: int) -> int:
+    """Refuse what the first bytes and the size give away, and return the header's size."""
+    if not _MAGIC.startswith(prefix[: len(_MAGIC)]):
+        raise SavedStateError(
+            f"this is not a streamauc state: it starts with {prefix[:8]!r}; "
+            "pass what save() or to_bytes() produced"
+        )
+    if len(prefix) < PREFIX_SIZE:
+        raise damaged(f"it is truncated to {len(prefix)} bytes")
+    _, version, header_size, size = _PREFIX.unpack(prefix)
+    if version > VERSION:
+        raise SavedStateError(
+            f"the saved state has format version {version}, newer than this release can read "
+            f"({VERSION}); upgrade streamauc"
+        )
+    if actual_size < size:
+        raise damaged(f"it is truncated to {actual_size} of {size} bytes")
+    if actual_size > size:
+        raise damaged(f"it has {actual_size} bytes, where its header says {size}")
+    if version < 1 or PREFIX_SIZE + header_size + _CHECKSUM_SIZE > size:
+        raise damaged("its first bytes make no sense")
+    return int(header_size)
+
+
+def decode(data: bytes | bytearray | memoryview) -> State:
+    """Undo `encode`. No array is allocated before its bytes have been seen to be there."""
+    view = memoryview(data).cast("B")
+    offset = PREFIX_SIZE + check_prefix(bytes(view[:PREFIX_SIZE]), len(view))
+    body, header = view[:-_CHECKSUM_SIZE], view[PREFIX_SIZE:offset]
+    if hashlib.sha256(body).digest() != view[-_CHECKSUM_SIZE:]:
+        raise damaged("its checksum does not match")
+
+    def restore(node: dict[str, Any]) -> Any:
+        nonlocal offset
+        if "$array" not in node:
+            return node
+        if node["$array"] not in _ARRAY_TYPES or any(n < 0 for n in node["shape"]):
+            raise ValueError("an array has an unknown type or shape")
+        dtype = np.dtype(node["$array"])
+        array = np.frombuffer(body, dtype, math.prod(map(int, node["shape"])), offset)
+        offset += array.nbytes + -array.nbytes % _ALIGNMENT
+        return array.reshape(node["shape"]).astype(dtype.newbyteorder("="))
+
+    try:
+        state = json.loads(bytes(header), object_hook=restore)
+    except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
+        raise damaged(f"its header is unreadable ({error})") from error
+    if offset != len(body) or not isinstance(state, dict):
+        raise damaged("its header does not describe its contents")
+    return state

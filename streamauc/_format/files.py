@@ -1,0 +1,41 @@
+"""Saved states on disk."""
+
+import os
+import shutil
+import uuid
+from pathlib import Path
+from typing import TypeAlias
+
+from streamauc._format.container import PREFIX_SIZE, check_prefix
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def write(path: PathLike, data: bytes) -> None:
+    """Replace the file at once, so that a crash leaves either the old state or the new one."""
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise OSError(f"cannot save to {os.fspath(path)!r}: it is not a regular file; name one")
+    draft = target.with_name(f".streamauc-{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        # The draft's name would mean nothing to the caller.
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def read(path: PathLike) -> bytes:
+    """Read a saved state. A large file of another kind is refused after its first bytes."""
+    with open(path, "rb") as file:
+        prefix = file.read(PREFIX_SIZE)
+        check_prefix(prefix, os.fstat(file.fileno()).st_size)
+        return prefix + file.read()

@@ -1,0 +1,1 @@
+"""Input checking: whatever users pass becomes checked rows here, or an error."""

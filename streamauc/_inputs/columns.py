@@ -1,0 +1,122 @@
+"""Reads array-likes as NumPy arrays, piece by piece, without importing their libraries."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from streamauc._arrays import Array
+
+#: Longer inputs are read in pieces of this many values, so that no copy grows with the batch.
+PIECE = 1 << 16
+#: Up to here float64 holds every integer.
+MAX_INTEGER = 1 << 53
+
+
+class Column:
+    """An argument of any shape, read flat in C order."""
+
+    __slots__ = ("_flat", "name", "shape", "size")
+
+    def __init__(self, values: Any, name: str) -> None:
+        self.name = name
+        self._flat: Any
+        if type(values) is np.ndarray or not _is_long(values):
+            array = _unwrap(values, name)
+            self.shape: tuple[int, ...] = array.shape
+            # `reshape` would copy all of a strided array of several dimensions.
+            strided = array.size > PIECE and array.squeeze().ndim > 1 and not array.flags["C"]
+            self._flat = array.flat if strided else array.reshape(-1)
+        elif hasattr(values, "detach"):
+            self.shape, self._flat = tuple(values.shape), values.detach().reshape(-1)
+        else:
+            self.shape, self._flat = (len(values),), getattr(values, "iloc", values)
+        self.size = math.prod(self.shape)
+
+    def piece(self, start: int) -> Array:
+        values = to_array(self._flat[start : start + PIECE], self.name)
+        if values.ndim != 1:
+            raise ValueError(f"{self.name} mixes single values with sequences; pass one array")
+        return values
+
+
+def _is_long(values: Any) -> bool:
+    """Whether this is a large tensor, or a long flat sequence that can be sliced."""
+    if hasattr(values, "detach"):
+        return bool(math.prod(values.shape) > PIECE)
+    if isinstance(values, list | tuple | range):
+        return len(values) > PIECE and np.isscalar(values[0])
+    is_series = hasattr(values, "to_numpy") and len(getattr(values, "shape", (0,))) == 1
+    return is_series and hasattr(values, "__len__") and len(values) > PIECE
+
+
+def to_array(values: Any, name: str) -> Array:
+    """Convert without changing a value. A null comes out as None or NaN."""
+    array = _unwrap(values, name)
+    if array.dtype.kind == "V" and np.can_cast(array.dtype, np.float32):
+        return array.astype(np.float32)  # bfloat16 and its kin, as JAX and TensorFlow give them
+    return array
+
+
+def _unwrap(values: Any, name: str) -> Array:
+    if type(values) is np.ndarray:
+        return values
+    if hasattr(values, "detach"):
+        return _from_tensor(values)
+    if isinstance(values, list | tuple):
+        return _from_sequence(values, name)
+    if isinstance(values, np.ma.MaskedArray) and values.mask.any():
+        return np.where(values.mask, np.array(None), values.data.astype(object))
+    array = np.asarray(values)
+    if array.dtype == object and array.ndim == 0 and hasattr(values, "__iter__"):
+        raise TypeError(
+            f"{name} is a {type(values).__name__}; pass a list, an array or a single value"
+        )
+    return array
+
+
+def _from_tensor(tensor: Any) -> Array:
+    tensor = tensor.detach().cpu()
+    if tensor.is_floating_point() and tensor.element_size() < 4:
+        tensor = tensor.float()  # NumPy has no bfloat16; float32 holds every such value
+    array: Array = tensor.numpy()
+    return array
+
+
+def _from_sequence(values: list[Any] | tuple[Any, ...], name: str) -> Array:
+    if values and hasattr(values[0], "detach"):
+        values = [to_array(value, name) for value in values]
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(
+            f"{name} has rows of unequal lengths; concatenate them, or update with each in turn"
+        ) from error
+    # To find one type for mixed values, NumPy spells numbers as text and rounds large integers.
+    kind = array.dtype.kind
+    if kind in "US" or (kind == "f" and (np.abs(array) >= np.float64(MAX_INTEGER)).any()):
+        return np.asarray(values, dtype=object)
+    return array
+
+
+def is_null(value: Any) -> bool:
+    """Whether this is None, a NaN or pandas' NA."""
+    try:
+        return value is None or (np.ndim(value) == 0 and bool(value != value))
+    except TypeError:  # NA is neither equal nor unequal to anything
+        return True
+
+
+def check_shapes(labels: Column, other: Column) -> None:
+    """Refuse shapes that differ by more than axes of length 1. Nothing is broadcast."""
+    if labels.shape == other.shape or labels.size == other.size == 0:
+        return
+    ours, theirs = ([n for n in column.shape if n != 1] for column in (labels, other))
+    if ours == theirs:
+        return
+    remedy = "pass one value for each label"
+    if other.name == "y_score" and theirs == [*ours, 2]:
+        remedy = "pass only the positive class's column, such as y_score[:, 1]"
+    raise ValueError(
+        f"{other.name} has shape {other.shape} but {labels.name} has shape {labels.shape}; {remedy}"
+    )

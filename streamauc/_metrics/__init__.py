@@ -1,0 +1,1 @@
+"""Metrics, each a pure function of a bucket table."""

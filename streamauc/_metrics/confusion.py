@@ -1,0 +1,142 @@
+"""Confusion counts at a threshold, and the rates that follow from them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from streamauc._arrays import Array, Floats, Ints
+from streamauc._buckets.table import Table
+from streamauc._metrics.bounds import running
+
+_Number = TypeVar("_Number", float, Array)
+
+RATES = ("precision", "recall", "fpr", "specificity", "accuracy", "f1", "mcc")
+
+
+@dataclass(frozen=True, eq=False)
+class Confusion(Generic[_Number]):
+    """The outcome of flagging the rows with `score >= effective_threshold`.
+
+    Counts are integers, or sums of weights. For an array of thresholds, each field is an array of
+    the same shape. A rate whose denominator is 0 is NaN.
+    """
+
+    tp: _Number
+    fp: _Number
+    fn: _Number
+    tn: _Number
+    #: The threshold that was asked for.
+    threshold: _Number
+    #: The threshold that gives these counts: another one if `threshold` cuts a bucket.
+    effective_threshold: _Number
+    #: Whether these are the counts at `threshold` itself.
+    exact: Any
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Confusion):
+            return NotImplemented
+        return all(
+            np.array_equal(getattr(self, f.name), getattr(other, f.name)) for f in fields(self)
+        )
+
+    @property
+    def precision(self) -> _Number:
+        """TP / (TP + FP)."""
+        return self._share(self.tp, self.fp)
+
+    @property
+    def recall(self) -> _Number:
+        """TP / (TP + FN), the true positive rate."""
+        return self._share(self.tp, self.fn)
+
+    @property
+    def fpr(self) -> _Number:
+        """FP / (FP + TN), the false positive rate."""
+        return self._share(self.fp, self.tn)
+
+    @property
+    def specificity(self) -> _Number:
+        """TN / (TN + FP)."""
+        return self._share(self.tn, self.fp)
+
+    @property
+    def accuracy(self) -> _Number:
+        """(TP + TN) / all."""
+        return self._share(self.tp + self.tn, self.fp + self.fn)
+
+    @property
+    def f1(self) -> _Number:
+        """2 TP / (2 TP + FP + FN)."""
+        return self._share(2.0 * self.tp, self.fp + self.fn)
+
+    @property
+    def mcc(self) -> _Number:
+        """Matthews' correlation coefficient."""
+        # Written in rates, since the usual product of four sums overflows.
+        npv, share = self._share(self.tn, self.fn), self._share
+        right = self.precision * self.recall * self.specificity * npv
+        wrong = (
+            share(self.fp, self.tp) * share(self.fn, self.tp) * self.fpr * share(self.fn, self.tn)
+        )
+        mcc: _Number = right**0.5 - wrong**0.5
+        return mcc
+
+    def _share(self, part: _Number, rest: _Number) -> _Number:
+        with np.errstate(invalid="ignore"):
+            share: _Number = _plain(np.divide(part, part + rest))
+        return share
+
+
+def _plain(values: Any) -> Any:
+    """Give a Python number for a single value."""
+    return values.item() if values.ndim == 0 else values
+
+
+def edges_around(table: Table, thresholds: Floats) -> tuple[Ints, Ints]:
+    """Return the first bucket that is surely flagged, and the first that may be.
+
+    They differ where a threshold cuts a bucket.
+    """
+    return np.asarray(table.lo.searchsorted(thresholds)), np.asarray(
+        table.hi.searchsorted(thresholds)
+    )
+
+
+def confusion(table: Table, thresholds: Floats) -> Confusion[Any]:
+    """The counts at each threshold, or at the nearer edge of the bucket that it cuts."""
+    sure, maybe = edges_around(table, thresholds)
+    cut = sure != maybe
+    first = sure.copy()
+    # The top of a cell is a bucket of its own, so one follows every bucket that can be cut.
+    inside, below, above = thresholds[cut], maybe[cut], sure[cut]
+    with np.errstate(over="ignore"):
+        first[cut] = np.where(inside - table.lo[below] <= table.lo[above] - inside, below, above)
+    return _from_bucket(table, first, thresholds, cut, 0.0)
+
+
+def confusion_bounds(table: Table, thresholds: Floats) -> tuple[Confusion[Any], Confusion[Any]]:
+    """The counts with the fewest and with the most rows that each threshold can flag."""
+    sure, maybe = edges_around(table, thresholds)
+    cut = sure != maybe
+    slack = 2 * table.rounding
+    return (
+        _from_bucket(table, sure, thresholds, cut, -slack),
+        _from_bucket(table, maybe, thresholds, cut, slack),
+    )
+
+
+def _from_bucket(
+    table: Table, first: Ints, thresholds: Floats, cut: Array, slack: float
+) -> Confusion[Any]:
+    """Flag the buckets from `first` up, and move a share `slack` of each count towards flagged."""
+    fp, tp = (running(counts[::-1])[len(table) - first] for counts in table.counts)
+    tn, fn = (running(counts)[first] for counts in table.counts)
+    if slack:
+        fp, tp = (x * max(1 + slack, 0) for x in (fp, tp))
+        tn, fn = (x * max(1 - slack, 0) for x in (tn, fn))
+    effective = thresholds.copy()
+    effective[cut] = table.lo[first[cut]]
+    return Confusion(*map(_plain, (tp, fp, fn, tn, thresholds, effective, ~cut)))

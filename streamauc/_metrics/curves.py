@@ -1,0 +1,43 @@
+"""ROC and precision-recall curves, with one exact point per bucket."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamauc._arrays import Array, Floats
+from streamauc._buckets.table import Table
+from streamauc._metrics.bounds import running
+
+
+class RocCurve(NamedTuple):
+    fpr: Floats
+    tpr: Floats
+    thresholds: Floats
+
+
+class PrecisionRecallCurve(NamedTuple):
+    precision: Floats
+    recall: Floats
+    thresholds: Floats
+
+
+def roc_curve(table: Table) -> RocCurve:
+    """Points by falling threshold, from the origin at `inf`."""
+    thresholds = np.append(np.inf, table.lo[::-1])
+    fpr, tpr = (_rate(running(counts[::-1])) for counts in table.counts)
+    # If some score is inf, no threshold flags nothing.
+    start = int(len(table) > 0 and table.lo[-1] == np.inf)
+    return RocCurve(fpr[start:], tpr[start:], thresholds[start:])
+
+
+def pr_curve(table: Table) -> PrecisionRecallCurve:
+    """Points by rising threshold, then (precision 1, recall 0), which has no threshold."""
+    fp, tp = (running(counts[::-1]) for counts in table.counts)
+    precision = np.append(1.0, tp[1:] / (tp[1:] + fp[1:]))
+    return PrecisionRecallCurve(precision[::-1].copy(), _rate(tp)[::-1].copy(), table.lo.copy())
+
+
+def _rate(sums: Array) -> Floats:
+    with np.errstate(invalid="ignore"):
+        rate: Floats = sums / sums[-1]
+    return rate
