@@ -14,7 +14,7 @@ from streamauc._buckets.store import Store
 from streamauc._buckets.table import Table
 from streamauc._format.container import State
 from streamauc._format.tables import store_from_state, store_to_state
-from streamauc._inputs.batch import read_batch
+from streamauc._inputs.batch import read_batch, usual_rows
 from streamauc._inputs.labels import BinaryLabels, Label, as_label
 from streamauc._inputs.numbers import as_max_fpr, as_thresholds
 from streamauc._inputs.settings import Pins, as_max_buckets, as_pins
@@ -73,6 +73,9 @@ class BinaryAccumulator(Accumulator):
         bad value raises ValueError and changes nothing.
         """
         with self._lock:
+            if sample_weight is None and (rows := usual_rows(self._labels, y_true, y_score)):
+                self._store.add(rows)
+                return self
             pieces, self._labels = read_batch(self._labels, y_true, y_score, sample_weight)
             for rows in pieces:
                 self._store.add(rows)
@@ -85,7 +88,7 @@ class BinaryAccumulator(Accumulator):
         Warns if the exact value is not certain to within 0.001.
         """
         with self._lock:
-            return _auc(self._store.table(), max_fpr, warn_if_wide=True).value
+            return _auc(self._store.table(), max_fpr, warn_if_wide=True, value_only=True).value
 
     def auc_bounds(self, *, max_fpr: float | None = None) -> Bounds:
         """Limits on the AUC that keeping every score would have given."""
@@ -296,10 +299,12 @@ class BinaryAccumulator(Accumulator):
         self._store = store_from_state(state["table"], grid)
 
 
-def _auc(table: Table, max_fpr: float | None, *, warn_if_wide: bool) -> Estimate:
+def _auc(
+    table: Table, max_fpr: float | None, *, warn_if_wide: bool, value_only: bool = False
+) -> Estimate:
     limit = as_max_fpr(max_fpr)
     what = "the AUC" if limit == 1 else "the partial AUC"
-    estimate = auc.auc(table, limit)
+    estimate = auc.auc(table, limit, enough=alarms.WIDE_AUC if value_only else 0.0)
     if math.isnan(estimate.value):
         alarms.undefined(table, what)
     elif warn_if_wide:

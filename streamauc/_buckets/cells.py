@@ -87,7 +87,8 @@ class Grid:
             return np.arange(n), 0
 
         # gaps[i] lies just below scores[i]; it parts two cells while gaps[i] >> level is not 0.
-        gaps = np.full(n + 1, np.iinfo(np.uint64).max, dtype=np.uint64)
+        gaps = np.empty(n + 1, np.uint64)
+        gaps[0] = gaps[-1] = 1 << TOP_LEVEL
         place = positions(scores).view(np.uint64)
         np.bitwise_xor(place[1:], place[:-1], out=gaps[1:-1])
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from streamauc._arrays import Array
 from streamauc._buckets.cells import Grid
-from streamauc._buckets.table import Rows, Table
+from streamauc._buckets.rows import Rows
+from streamauc._buckets.table import Table
 
 # A cell has at most three buckets, so a new score's cell lies within these of its place.
 _NEIGHBOURS = np.arange(-3, 3)
@@ -15,7 +16,7 @@ _NEIGHBOURS = np.arange(-3, 3)
 def fold(table: Table, rows: Rows, grid: Grid) -> Table:
     """Add rows to a table, which may be changed in place, and return the result."""
     if 16 * len(rows.scores) > len(table):
-        return combine([table, _runs(rows)], grid)
+        return combine([table, _singles(_sorted(rows))], grid)
     rows = _count_known(table, rows)
     return _patch(table, rows, grid) if len(rows.scores) else table
 
@@ -28,7 +29,8 @@ def combine(tables: Sequence[Table], grid: Grid) -> Table:
 
     # A cell's lowest and highest scores are buckets of their own in the table they came from, so
     # the buckets' lowest scores alone tell how the rows themselves would be cut.
-    is_new = np.ones(len(lo), bool)
+    is_new = np.empty(len(lo), bool)
+    is_new[:1] = True
     np.not_equal(lo[1:], lo[:-1], out=is_new[1:])
     distinct = is_new.nonzero()[0]
     starts, level = grid.cut(lo.take(distinct), max(t.level for t in tables))
@@ -49,24 +51,30 @@ def combine(tables: Sequence[Table], grid: Grid) -> Table:
     return Table(lo, hi, counts, sum(t.rows for t in tables), level)
 
 
-def _runs(rows: Rows) -> Table:
-    """Give each row a bucket, in one or two sorted runs."""
-    counts: Array
-    if rows.weights is None:
-        # Sorting values is several times faster than argsort, so each class is sorted alone.
-        negatives, positives = (rows.scores.compress(c) for c in (~rows.positive, rows.positive))
-        negatives.sort()
-        positives.sort()
-        scores = np.concatenate([negatives, positives], dtype=np.float64)
-        counts = np.zeros((2, len(scores)), np.int64)
-        counts[0, : len(negatives)] = counts[1, len(negatives) :] = 1
-    else:
-        order = rows.scores.argsort()
-        scores = rows.scores.take(order).astype(np.float64, copy=False)
-        positive = rows.positive.take(order)
-        counts = np.stack([~positive, positive]) * rows.weights.take(order)
-    scores += 0.0  # -0.0 becomes 0.0
+def _singles(rows: Rows) -> Table:
+    """Give each row a bucket, in the order that they come."""
+    scores = rows.scores.astype(np.float64) + 0.0  # -0.0 becomes 0.0
+    counts: Array = np.empty((2, len(scores)), np.int64 if rows.weights is None else np.float64)
+    counts[0], counts[1] = ~rows.positive, rows.positive
+    if rows.weights is not None:
+        counts *= rows.weights
     return Table(scores, scores, counts, len(scores))
+
+
+def _sorted(rows: Rows) -> Rows:
+    """Put rows in one or two rising runs."""
+    if rows.scores.dtype == np.float32:
+        # NumPy sorts 16-bit keys by radix, at much the same speed on every processor.
+        bits = rows.scores.view(np.int32)
+        keys = bits ^ (bits >> 31 & 0x7FFFFFFF)
+        order = keys.astype(np.uint16).argsort(kind="stable")
+        high = (keys >> 16).astype(np.int16).take(order)
+        return rows.take(order.take(high.argsort(kind="stable")))
+    if rows.weights is not None:
+        return rows.take(rows.scores.argsort())
+    # Sorting values is faster than argsort, so each class is sorted alone.
+    runs = [np.sort(rows.scores.compress(side)) for side in (~rows.positive, rows.positive)]
+    return Rows(np.concatenate(runs), np.arange(len(rows.scores)) >= len(runs[0]))
 
 
 def _count_known(table: Table, rows: Rows) -> Rows:
@@ -87,25 +95,22 @@ def _count_known(table: Table, rows: Rows) -> Rows:
 
 def _patch(table: Table, rows: Rows, grid: Grid) -> Table:
     """Add a few rows to a large table by cutting only their own cells afresh."""
-    new = _runs(rows)
-    near = np.unique(table.lo.searchsorted(new.lo)[:, None] + _NEIGHBOURS)
-    near = near[(near >= 0) & (near < len(table))]
+    new = _singles(rows)
+    is_near = np.zeros(len(table), bool)
+    is_near.put(table.lo.searchsorted(new.lo)[:, None] + _NEIGHBOURS, True, mode="clip")
+    near = is_near.nonzero()[0]
     old = table.take(near)
     piece = combine([old, new], grid)
     growth = len(piece) - len(old)
-    if growth == 0 and piece.level == table.level:
-        table.put(near, piece)
-        return table
-    if piece.level > table.level or not grid.fits(len(table) + growth):
+    if piece.level > table.level or (growth and not grid.fits(len(table) + growth)):
         return combine([table, new], grid)
-
-    untouched_below = table.lo.searchsorted(piece.lo) - old.lo.searchsorted(piece.lo)
-    places = untouched_below + np.arange(len(piece))
-    # Step over the piece's places in the new table, and over the old piece in the old one.
-    stays, is_kept = np.ones(len(table), bool), np.ones(len(table) + growth, bool)
-    stays[near] = is_kept[places] = False
-    sources = np.zeros(len(is_kept), np.intp)
-    sources[is_kept] = stays.nonzero()[0]
-    grown = table.take(sources)
-    grown.put(places, piece)
-    return grown
+    if growth:
+        # Each unbroken run of old buckets gets as much room as it has grown by.
+        runs = np.append(0, (near[1:] - near[:-1] > 1).nonzero()[0] + 1)
+        grown_below = piece.lo.searchsorted(old.lo[runs[1:]]) - runs[1:]
+        room = near[runs].repeat(np.diff(grown_below, prepend=0, append=growth))
+        near = table.lo.searchsorted(piece.lo) - old.lo.searchsorted(piece.lo)
+        near += np.arange(len(piece))
+        table = table.repeating(room.tolist())
+    table.put(near, piece)
+    return table

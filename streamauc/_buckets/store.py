@@ -7,7 +7,8 @@ import numpy as np
 from streamauc._arrays import Floats
 from streamauc._buckets import index, kernel
 from streamauc._buckets.cells import Grid
-from streamauc._buckets.table import Rows, Table
+from streamauc._buckets.rows import Queue, Rows
+from streamauc._buckets.table import Table
 
 #: Leaves room in int64 for any sum of two counts.
 MAX_ROWS = (1 << 62) - 1
@@ -16,24 +17,6 @@ MAX_ROWS = (1 << 62) - 1
 _BLOCK_ROWS = 1 << 15
 # Rows that no bucket holds yet are sorted in once there are this many.
 _FOLD_ROWS = 1 << 17
-# A waiting batch takes as much memory as this many rows, however short it is.
-_BATCH_OVERHEAD = 32
-
-
-class _Queue:
-    def __init__(self) -> None:
-        self._parts: list[Rows] = []
-        self.size = 0
-
-    def push(self, rows: Rows) -> None:
-        if len(rows.scores):
-            self._parts.append(rows)
-            self.size += len(rows.scores) + _BATCH_OVERHEAD
-
-    def drain(self) -> Rows:
-        rows = Rows.join(self._parts)
-        self._parts, self.size = [], 0
-        return rows
 
 
 class Store:
@@ -46,22 +29,22 @@ class Store:
         self._table = Table() if table is None else table
         self._squares = np.zeros(2) if squares is None else squares
         self._index: index.Index | None = None
-        self._staged, self._unplaced = _Queue(), _Queue()
+        self._staged, self._unplaced = Queue(), Queue()
 
     def add(self, rows: Rows) -> None:
         """Take rows, keeping no reference to their arrays."""
-        if len(rows.scores) >= _BLOCK_ROWS and self._worth_indexing():
-            self._place(rows)  # the index copies the rows that it leaves
+        if len(rows.scores) >= _BLOCK_ROWS:
+            self._place(rows)
         else:
-            self._staged.push(rows.copy())
+            self._staged.push(rows)
             if self._staged.size >= 2 * _BLOCK_ROWS:
-                self._place(self._staged.drain())
+                self._unstage()
 
     def table(self) -> Table:
         """Fold in every waiting row. The table returned may change at the next `add`."""
-        if self._staged.size:
-            self._place(self._staged.drain())
-        self._fold()
+        if self._staged.size or self._unplaced.size or self._index:
+            self._unstage()
+            self._fold()
         return self._table
 
     def squares(self) -> Floats:
@@ -86,26 +69,30 @@ class Store:
         table = kernel.combine([self.table(), other.table()], grid)
         return Store(grid, table, self.squares() + other.squares())
 
-    def _worth_indexing(self) -> bool:
-        """An index pays once most rows land in buckets that exist already."""
-        return 0 < len(self._table) <= min(self._table.rows // 2, index.MAX_BUCKETS)
+    def _unstage(self) -> None:
+        for rows in self._staged.drain():
+            self._place(rows)
 
     def _place(self, rows: Rows) -> None:
         self._squares += _squares(rows)
-        if len(rows.scores) >= _BLOCK_ROWS and self._worth_indexing():
-            self._index = self._index or index.Index(self._table)
+        table = self._table
+        # An index pays once most rows land in buckets that exist already.
+        warm = 0 < len(table) <= min(table.rows // 2, index.MAX_BUCKETS)
+        if warm and len(rows.scores) >= _BLOCK_ROWS:
+            self._index = self._index or index.Index(table)
             rows = self._index.count(rows)
         self._unplaced.push(rows)
+        worn = self._index is not None and self._index.rows >= index.MAX_ROWS
         # An exact table can outgrow any fixed size; waiting for as many rows keeps the cost level.
-        if self._unplaced.size >= max(_FOLD_ROWS, len(self._table)):
+        if worn or self._unplaced.size >= max(_FOLD_ROWS, len(table)):
             self._fold()
 
     def _fold(self) -> None:
         if self._index:
             self._index.close()
             self._index = None
-        if self._unplaced.size:
-            self._table = kernel.fold(self._table, self._unplaced.drain(), self.grid)
+        for rows in self._unplaced.drain():
+            self._table = kernel.fold(self._table, rows, self.grid)
 
 
 def _squares(rows: Rows) -> tuple[float, float]:

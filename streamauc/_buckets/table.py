@@ -1,42 +1,12 @@
-"""The bucket table, which every metric scans, and the checked rows that go into it."""
+"""The bucket table, which every metric scans."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
 from streamauc._arrays import Array, Bools, Floats
-
-
-class Rows(NamedTuple):
-    """Checked rows: float32 or float64 scores without NaN, and weights above 0 if any."""
-
-    scores: Array
-    positive: Bools
-    weights: Floats | None = None
-
-    def take(self, which: Array) -> Rows:
-        weights = None if self.weights is None else self.weights[which]
-        return Rows(self.scores[which], self.positive[which], weights)
-
-    def copy(self) -> Rows:
-        weights = None if self.weights is None else self.weights.copy()
-        return Rows(self.scores.copy(), self.positive.copy(), weights)
-
-    @staticmethod
-    def join(parts: Sequence[Rows]) -> Rows:
-        if len(parts) == 1:
-            return parts[0]
-        scores, positive, weights = zip(*parts, strict=True)
-        joined = None
-        if any(w is not None for w in weights):
-            joined = np.concatenate(
-                [np.ones(len(p.scores)) if p.weights is None else p.weights for p in parts]
-            )
-        return Rows(np.concatenate(scores), np.concatenate(positive), joined)
 
 
 @dataclass(eq=False)
@@ -83,6 +53,15 @@ class Table:
         """Copy some buckets. `rows` and `level` carry over, for a piece that will be put back."""
         counts = self.counts.take(which, axis=1)
         return Table(self.lo.take(which), self.hi.take(which), counts, self.rows, self.level)
+
+    def repeating(self, where: list[int]) -> Table:
+        """Make room: copy the table, with one more of the bucket at each of these rising places."""
+        spans = [slice(a, b + 1) for a, b in zip([0, *where], [*where, len(self)], strict=True)]
+        lo, hi, counts = (
+            np.concatenate([column[..., span] for span in spans], axis=-1)
+            for column in (self.lo, self.hi, self.counts)
+        )
+        return Table(lo, hi, counts, self.rows, self.level)
 
     def put(self, where: Array, piece: Table) -> None:
         self.lo[where], self.hi[where], self.counts[:, where] = piece.lo, piece.hi, piece.counts

@@ -1,14 +1,18 @@
 """Turns the arguments of a binary `update` into checked rows."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from streamauc._buckets.table import Rows
-from streamauc._inputs.columns import PIECE, Column, check_shapes
+from streamauc._buckets.rows import Rows
+from streamauc._inputs.columns import PIECE, Column, check_shapes, if_short_tensor
 from streamauc._inputs.labels import BinaryLabels, equal
 from streamauc._inputs.numbers import Place, as_scores, as_weights
+
+_SCORE_TYPES = (np.dtype(np.float32), np.dtype(np.float64))
+_ONE = np.array(1, np.int8)
 
 
 def read_batch(
@@ -34,6 +38,28 @@ def read_batch(
     for start in starts:
         _, labels = _read_piece(labels, truth, scores, weights, Place(start, whole=False))
     return (_read_piece(labels, truth, scores, weights, Place(s))[0] for s in starts), labels
+
+
+def usual_rows(labels: BinaryLabels, y: Any, s: Any) -> Rows | None:
+    """Accept short vectors of 0/1 labels and float scores, in a third of `read_batch`'s time.
+
+    This only ever says yes. Anything else, and every error, is left to `read_batch`.
+    """
+    if labels.negative != 0 or labels.pos_label not in (None, 1):
+        return None
+    if type(y) is not np.ndarray or type(s) is not np.ndarray:
+        y, s = if_short_tensor(y), if_short_tensor(s)
+        if type(y) is not np.ndarray or type(s) is not np.ndarray:
+            return None
+    if not (y.ndim == s.ndim == 1 and 0 < len(y) == len(s) <= PIECE):
+        return None
+    if y.dtype.kind not in "biuf" or s.dtype not in _SCORE_TYPES:
+        return None
+    positive = y == _ONE
+    # argmin finds a NaN if there is one.
+    if np.count_nonzero(positive) != np.count_nonzero(y) or math.isnan(s.item(s.argmin())):
+        return None
+    return Rows(s, positive)
 
 
 def _read_piece(

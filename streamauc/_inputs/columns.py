@@ -27,7 +27,7 @@ class Column:
             # `reshape` would copy all of a strided array of several dimensions.
             strided = array.size > PIECE and array.squeeze().ndim > 1 and not array.flags["C"]
             self._flat = array.flat if strided else array.reshape(-1)
-        elif hasattr(values, "detach"):
+        elif _is_tensor(values):
             self.shape, self._flat = tuple(values.shape), values.detach().reshape(-1)
         else:
             self.shape, self._flat = (len(values),), getattr(values, "iloc", values)
@@ -40,10 +40,19 @@ class Column:
         return values
 
 
+def if_short_tensor(values: Any) -> Any:
+    """Convert a tensor of one piece to an array, and leave anything else as it is."""
+    return _from_tensor(values) if _is_tensor(values) and values.numel() <= PIECE else values
+
+
+def _is_tensor(values: Any) -> bool:
+    return hasattr(values, "requires_grad")
+
+
 def _is_long(values: Any) -> bool:
     """Whether this is a large tensor, or a long flat sequence that can be sliced."""
-    if hasattr(values, "detach"):
-        return bool(math.prod(values.shape) > PIECE)
+    if _is_tensor(values):
+        return bool(values.numel() > PIECE)
     if isinstance(values, list | tuple | range):
         return len(values) > PIECE and np.isscalar(values[0])
     is_series = hasattr(values, "to_numpy") and len(getattr(values, "shape", (0,))) == 1
@@ -61,7 +70,7 @@ def to_array(values: Any, name: str) -> Array:
 def _unwrap(values: Any, name: str) -> Array:
     if type(values) is np.ndarray:
         return values
-    if hasattr(values, "detach"):
+    if _is_tensor(values):
         return _from_tensor(values)
     if isinstance(values, list | tuple):
         return _from_sequence(values, name)
@@ -76,15 +85,17 @@ def _unwrap(values: Any, name: str) -> Array:
 
 
 def _from_tensor(tensor: Any) -> Array:
-    tensor = tensor.detach().cpu()
-    if tensor.is_floating_point() and tensor.element_size() < 4:
-        tensor = tensor.float()  # NumPy has no bfloat16; float32 holds every such value
-    array: Array = tensor.numpy()
+    try:
+        array: Array = tensor.numpy(force=True)
+    except TypeError:
+        if not tensor.is_floating_point():
+            raise
+        array = tensor.detach().float().numpy(force=True)  # NumPy has no bfloat16
     return array
 
 
 def _from_sequence(values: list[Any] | tuple[Any, ...], name: str) -> Array:
-    if values and hasattr(values[0], "detach"):
+    if values and _is_tensor(values[0]):
         values = [to_array(value, name) for value in values]
     try:
         array = np.asarray(values)

@@ -9,38 +9,42 @@ from streamauc._buckets.table import Table
 from streamauc._metrics.bounds import UNDEFINED, Bounds, Estimate, padded, running
 
 
-def auc(table: Table, max_fpr: float = 1.0) -> Estimate:
+def auc(table: Table, max_fpr: float = 1.0, *, enough: float = 0.0) -> Estimate:
     """The share of (positive, negative) pairs in the right order, with a tie worth a half.
 
-    Only the pairs within a spread bucket are in doubt; the estimate takes half of them.
+    Only the pairs within a spread bucket are in doubt; the estimate takes half of them. A caller
+    who only needs to know that the half-width is under `enough` may get looser bounds, sooner.
     """
-    negatives, positives = table.counts.sum(axis=1).tolist()
-    if not (negatives and positives):
-        return UNDEFINED
-    if max_fpr < 1:
-        return _partial(table, max_fpr)
+    if table.weighted or max_fpr < 1:
+        if not table.counts.any(axis=1).all():
+            return UNDEFINED
+        return _partial(table, max_fpr) if max_fpr < 1 else _weighted(table)
 
     neg, pos = table.neg, table.pos
-    if table.weighted:
-        # Scaling by powers of 2 is exact, and keeps products of tiny weights from vanishing.
-        neg = np.ldexp(neg, -math.frexp(negatives)[1])
-        pos = np.ldexp(pos, -math.frexp(positives)[1])
-    elif negatives * positives >= 1 << 63:
-        neg, pos = neg.astype(object), pos.astype(object)
+    up_to = neg.cumsum()
+    negatives = int(up_to[-1]) if len(table) else 0
+    pairs = negatives * (table.rows - negatives)
+    if pairs == 0:
+        return UNDEFINED
+    if pairs >= 1 << 63:
+        pos = pos.astype(object)  # Python's integers do not overflow
+    doubt = shared = int(_dot(pos, neg))
+    halves = 2 * int(_dot(pos, up_to)) - shared
+    if shared > enough * pairs:
+        doubt = int(_dot(pos * table.spread, neg)) if table.level else 0
+    bounds = Bounds(_divide(halves - doubt, 2 * pairs, -1), _divide(halves + doubt, 2 * pairs, +1))
+    return Estimate(halves / (2 * pairs), bounds)
 
+
+def _weighted(table: Table) -> Estimate:
+    # Scaling by powers of 2 is exact, and keeps products of tiny weights from vanishing.
+    neg, pos = (np.ldexp(counts, -math.frexp(counts.sum())[1]) for counts in table.counts)
     shared = pos * neg
-    level = shared.sum()
-    doubt = _dot(shared, table.spread) if table.level else 0
-    won = _dot(pos[1:], neg[:-1].cumsum())
-    if table.weighted:
-        # Summing the lost pairs too, and not multiplying totals, makes a perfect ranking exactly 1.
-        pairs = won + level + _dot(neg[1:], pos[:-1].cumsum())
-        value, half_width = (won + level / 2) / pairs, doubt / 2 / pairs
-        return padded(table, value, value - half_width, value + half_width)
-
-    halves, doubt, total = 2 * int(won) + int(level), int(doubt), 2 * negatives * positives
-    bounds = Bounds(_divide(halves - doubt, total, -1), _divide(halves + doubt, total, +1))
-    return Estimate(halves / total, bounds)
+    won, level = _dot(pos[1:], neg[:-1].cumsum()), shared.sum()
+    # Summing the lost pairs too, and not multiplying totals, makes a perfect ranking exactly 1.
+    pairs = won + level + _dot(neg[1:], pos[:-1].cumsum())
+    value, half_width = (won + level / 2) / pairs, _dot(shared, table.spread) / 2 / pairs
+    return padded(table, value, value - half_width, value + half_width)
 
 
 def _dot(a: Array, b: Array) -> float:

@@ -1,0 +1,44 @@
+"""What the benchmarks share: options, batching, timing and Markdown tables."""
+
+import argparse
+import statistics
+import time
+
+import families
+
+
+def options(description, *, names=families.NAMES):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--families", nargs="+", choices=families.NAMES, default=names)
+    parser.add_argument("--scale", type=float, default=1.0, help="multiplies every row count")
+    return parser
+
+
+def batches(size, *columns):
+    return [tuple(c[i : i + size] for c in columns) for i in range(0, len(columns[0]), size)]
+
+
+def feed(metric, parts):
+    for part in parts:
+        metric.update(*part)
+    return metric
+
+
+def race(contenders, rounds):
+    """Return each one's median seconds. They take turns, so that a slow spell hits them all."""
+    times = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, run in contenders.items():
+            start = time.perf_counter()
+            run()
+            times[name].append(time.perf_counter() - start)
+    return {name: statistics.median(spent) for name, spent in times.items()}
+
+
+def print_table(title, rows):
+    """Print dicts with the same keys, each as soon as it comes."""
+    print(f"\n{title}\n")
+    for number, row in enumerate(rows):
+        if number == 0:
+            print("|", " | ".join(row), "|\n" + "|---" * len(row) + "|")
+        print("|", " | ".join(map(str, row.values())), "|", flush=True)
