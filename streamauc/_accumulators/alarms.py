@@ -1,6 +1,6 @@
 """When a result deserves a warning, and what the warning says."""
 
-from collections.abc import Callable
+import math
 
 import numpy as np
 
@@ -27,17 +27,22 @@ def undefined(table: Table, what: str) -> None:
     )
 
 
-def check_width(
-    table: Table, what: str, estimate: Estimate, limit: float, doubt: Callable[[], Floats]
-) -> None:
-    """Warn if the bounds are wide. Only then is `doubt` called, for each bucket's part in that."""
-    if estimate.half_width > limit:
-        crowd = _describe(table, int(doubt().argmax()))
+def check_defined(table: Table, what: str, estimate: Estimate) -> Estimate:
+    if math.isnan(estimate.value):
+        undefined(table, what)
+    return estimate
+
+
+def check_estimate(table: Table, what: str, estimate: Estimate, limit: float) -> Estimate:
+    """Warn if the result is undefined, or if its bounds reach further than `limit`."""
+    if check_defined(table, what, estimate).half_width > limit:
+        crowd = _describe(table, int(estimate.doubts.argmax()))
         warn(
             f"{what} is certain only to within +-{estimate.half_width:.2g}. Scores are most "
             f"crowded {crowd}, where they share one bucket. To narrow it, {_REMEDIES}.",
             WideBoundsWarning,
         )
+    return estimate
 
 
 def check_cuts(table: Table, thresholds: Floats) -> None:

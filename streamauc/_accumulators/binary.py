@@ -11,15 +11,15 @@ from streamauc._accumulators.base import Accumulator
 from streamauc._arrays import Array
 from streamauc._buckets.quantiles import automatic_pins
 from streamauc._buckets.store import Store
-from streamauc._buckets.table import Table
 from streamauc._format.container import State
 from streamauc._format.tables import store_from_state, store_to_state
 from streamauc._inputs.batch import read_batch, usual_rows
 from streamauc._inputs.labels import BinaryLabels, Label, as_label
 from streamauc._inputs.numbers import as_max_fpr, as_thresholds
 from streamauc._inputs.settings import Pins, as_max_buckets, as_pins
-from streamauc._metrics import auc, average_precision, confusion, curves
-from streamauc._metrics.bounds import Bounds, Estimate
+from streamauc._metrics import auc, confusion, curves
+from streamauc._metrics.average_precision import average_precision
+from streamauc._metrics.bounds import Bounds
 from streamauc._metrics.confusion import Confusion
 
 if TYPE_CHECKING:
@@ -88,12 +88,16 @@ class BinaryAccumulator(Accumulator):
         Warns if the exact value is not certain to within 0.001.
         """
         with self._lock:
-            return _auc(self._store.table(), max_fpr, warn_if_wide=True, value_only=True).value
+            table = self._store.table()
+            estimate = auc.auc(table, as_max_fpr(max_fpr), enough=alarms.WIDE_AUC)
+            return alarms.check_estimate(table, "the AUC", estimate, alarms.WIDE_AUC).value
 
     def auc_bounds(self, *, max_fpr: float | None = None) -> Bounds:
         """Limits on the AUC that keeping every score would have given."""
         with self._lock:
-            return _auc(self._store.table(), max_fpr, warn_if_wide=False).bounds
+            table = self._store.table()
+            estimate = auc.auc(table, as_max_fpr(max_fpr))
+            return alarms.check_defined(table, "the AUC", estimate).bounds
 
     def average_precision(self) -> float:
         """scikit-learn's step sum over the precision-recall curve; NaN without positives.
@@ -101,12 +105,16 @@ class BinaryAccumulator(Accumulator):
         Warns if the exact value is not certain to within 0.005.
         """
         with self._lock:
-            return _average_precision(self._store.table(), warn_if_wide=True).value
+            table, limit = self._store.table(), alarms.WIDE_AVERAGE_PRECISION
+            estimate = average_precision(table)
+            return alarms.check_estimate(table, "the average precision", estimate, limit).value
 
     def average_precision_bounds(self) -> Bounds:
         """Limits on the average precision that keeping every score would have given."""
         with self._lock:
-            return _average_precision(self._store.table(), warn_if_wide=False).bounds
+            table = self._store.table()
+            estimate = average_precision(table)
+            return alarms.check_defined(table, "the average precision", estimate).bounds
 
     @overload
     def confusion(self, threshold: float) -> Confusion[float]: ...
@@ -162,7 +170,7 @@ class BinaryAccumulator(Accumulator):
             raise ValueError("summary takes one threshold; confusion() takes several")
         with self._lock:
             table = self._store.table()
-            area = _auc(table, None, warn_if_wide=True)
+            area = alarms.check_estimate(table, "the AUC", auc.auc(table), alarms.WIDE_AUC)
             figures = {
                 "n": self.n,
                 "positives": self.positives,
@@ -297,30 +305,3 @@ class BinaryAccumulator(Accumulator):
         self._pins = Pins(as_pins(state["thresholds"]), as_pins(state["automatic_pins"]))
         grid = self._pins.grid(as_max_buckets(state["max_buckets"]))
         self._store = store_from_state(state["table"], grid)
-
-
-def _auc(
-    table: Table, max_fpr: float | None, *, warn_if_wide: bool, value_only: bool = False
-) -> Estimate:
-    limit = as_max_fpr(max_fpr)
-    what = "the AUC" if limit == 1 else "the partial AUC"
-    estimate = auc.auc(table, limit, enough=alarms.WIDE_AUC if value_only else 0.0)
-    if math.isnan(estimate.value):
-        alarms.undefined(table, what)
-    elif warn_if_wide:
-        alarms.check_width(
-            table, what, estimate, alarms.WIDE_AUC, lambda: auc.auc_doubt(table, limit)
-        )
-    return estimate
-
-
-def _average_precision(table: Table, *, warn_if_wide: bool) -> Estimate:
-    what, limit = "the average precision", alarms.WIDE_AVERAGE_PRECISION
-    estimate = average_precision.average_precision(table)
-    if math.isnan(estimate.value):
-        alarms.undefined(table, what)
-    elif warn_if_wide:
-        alarms.check_width(
-            table, what, estimate, limit, lambda: average_precision.average_precision_doubt(table)
-        )
-    return estimate

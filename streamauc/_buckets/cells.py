@@ -5,6 +5,7 @@ Saved states are merged with new ones cell by cell, so this mapping is part of t
 
 from __future__ import annotations
 
+import bisect
 import math
 from dataclasses import dataclass
 
@@ -93,11 +94,15 @@ class Grid:
         np.bitwise_xor(place[1:], place[:-1], out=gaps[1:-1])
 
         level = max(level, 1)
-        if self.max_buckets is not None and n > self.max_buckets:
+        if not self.fits(n):
             # Pins come on top of the budget, so they have no say in the level.
             reach = _nearby(gaps)
-            while np.count_nonzero(reach >= np.uint64(1 << level)) > self.max_buckets:
-                level += 1
+
+            def fits_at(level: int) -> bool:
+                return self.fits(int(np.count_nonzero(reach >= np.uint64(1 << level))))
+
+            if not fits_at(level):
+                level = bisect.bisect_left(range(TOP_LEVEL), True, level + 1, key=fits_at)
 
         gaps[scores.searchsorted(self.pins, "left")] = gaps[0]
         gaps[scores.searchsorted(self.pins, "right")] = gaps[0]

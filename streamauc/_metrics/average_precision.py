@@ -10,27 +10,10 @@ from streamauc._metrics.bounds import UNDEFINED, Estimate, padded, running
 def average_precision(table: Table) -> Estimate:
     if not table.pos.any():
         return UNDEFINED
-    share, *precisions = _precisions(table)
-    total = share.sum()
-    return padded(table, *((share * precision).sum() / total for precision in precisions))
-
-
-def average_precision_doubt(table: Table) -> Floats:
-    """How much each bucket adds to the width of the bounds, in arbitrary units."""
-    share, _, lower, upper = _precisions(table)
-    doubt = np.zeros(len(table))
-    doubt[table.pos > 0] = (share * (upper - lower))[::-1]
-    return doubt
-
-
-def _precisions(table: Table) -> tuple[Floats, Floats, Floats, Floats]:
-    """Go down the buckets that hold positives.
-
-    Return each one's share of the positives, and their mean precision: estimated, least, greatest.
-    """
     pos, neg = table.pos[::-1], table.neg[::-1]
     held = pos.nonzero()[0]
-    # A bucket has p positives and n negatives, with a positives and b negatives above it.
+    # Going down, a bucket has p positives and n negatives, with a positives and b negatives above.
+    # What follows are mean precisions over its p positives.
     p, n, a, b = (x[held].astype(np.float64) for x in (pos, neg, running(pos), running(neg)))
     m = b + n
     tied = (a + p) / (a + p + m)
@@ -47,7 +30,12 @@ def _precisions(table: Table) -> tuple[Floats, Floats, Floats, Floats]:
         estimate = np.fmin(np.fmax(middle / (middle + b + n / 2), lower), upper)
     spread = table.spread[::-1][held]
     estimate, lower, upper = (np.where(spread, x, tied) for x in (estimate, lower, upper))
-    return p / p.sum(), estimate, lower, upper
+
+    share = p / p.sum()
+    doubts = np.zeros(len(table))
+    doubts[held] = share * (upper - lower)
+    value, least, most = ((share * x).sum() / share.sum() for x in (estimate, lower, upper))
+    return padded(table, value, least, most, doubts[::-1])
 
 
 def _mean_precision(tp: Floats, fp: Floats, gain: Floats) -> Floats:

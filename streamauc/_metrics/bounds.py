@@ -19,16 +19,18 @@ class Bounds(NamedTuple):
 class Estimate(NamedTuple):
     value: float
     bounds: Bounds
+    #: How much each bucket adds to the width of the bounds, in any unit.
+    doubts: Array
 
     @property
     def half_width(self) -> float:
         return (self.bounds.upper - self.bounds.lower) / 2
 
 
-UNDEFINED = Estimate(math.nan, Bounds(math.nan, math.nan))
+UNDEFINED = Estimate(math.nan, Bounds(math.nan, math.nan), np.empty(0))
 
 
-def padded(table: Table, value: float, lower: float, upper: float) -> Estimate:
+def padded(table: Table, value: float, lower: float, upper: float, doubts: Array) -> Estimate:
     """Widen bounds on a metric in [0, 1] by all that floating point can have cost them.
 
     Each metric is a sum of one term per bucket, and is off by at most a few times the relative
@@ -36,7 +38,7 @@ def padded(table: Table, value: float, lower: float, upper: float) -> Estimate:
     """
     slack = 8 * table.rounding + (64 + len(table) // 4096) * 2.0**-52
     lower, upper = max(float(lower) - slack, 0.0), min(float(upper) + slack, 1.0)
-    return Estimate(min(max(float(value), lower), upper), Bounds(lower, upper))
+    return Estimate(min(max(float(value), lower), upper), Bounds(lower, upper), doubts)
 
 
 def running(counts: Array) -> Array:

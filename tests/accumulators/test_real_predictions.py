@@ -1,0 +1,65 @@
+"""Figures published by pROC and yardstick, or computed with scikit-learn 1.9.1.
+
+The files' licences keep them out of this project. They are looked for in `../shared/data`.
+"""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from streamauc import BinaryAccumulator
+
+DATA = Path(__file__).parents[3] / "shared" / "data"
+pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the real predictions are not here")
+
+
+def read(name):
+    return pd.read_csv(DATA / f"{name}.csv")
+
+
+def streamed(frame, label, score, **settings):
+    parts = (frame.iloc[start : start + 100] for start in range(0, len(frame), 100))
+    return sum(BinaryAccumulator(**settings).update(part[label], part[score]) for part in parts)
+
+
+@pytest.mark.parametrize(
+    ("name", "label", "score", "pos_label", "auc", "average_precision"),
+    [
+        ("asah", "outcome", "wfns", "Poor", 0.823678861788618, None),
+        ("asah", "outcome", "ndka", "Poor", 0.611957994579946, None),
+        ("rocr_hiv", "label", "svm", None, 0.9034605781, 0.8294542339),
+        ("rocr_hiv", "label", "nn", None, 0.8627967445, None),
+        ("yardstick_two_class_example", "truth", "Class1", "Class1", 0.93931385739, 0.946557024),
+        ("nba_forecasts", "prob1_outcome", "prob1", None, 0.7113027089, 0.7563222477),
+        ("nab_nyc_taxi", "label", "anomaly_score", None, 0.5621637413, 0.2226399913),
+    ],
+)
+def test_known_figures(name, label, score, pos_label, auc, average_precision):
+    exact, coarse = (
+        streamed(read(name), label, score, pos_label=pos_label, max_buckets=budget)
+        for budget in (65_536, 32)
+    )
+    assert exact.auc() == pytest.approx(auc, abs=1e-10)
+    assert coarse.auc_bounds().lower - 1e-10 <= auc <= coarse.auc_bounds().upper + 1e-10
+    if average_precision:
+        assert exact.average_precision() == pytest.approx(average_precision, abs=1e-10)
+        lower, upper = coarse.average_precision_bounds()
+        assert lower <= average_precision <= upper
+
+
+def test_published_partial_auc():
+    acc = streamed(read("asah"), "outcome", "wfns", pos_label="Poor")
+    assert acc.auc(max_fpr=0.1) == pytest.approx(0.649693339038653, abs=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("finding", "threshold", "counts"),
+    [("1dAVb", 0.124, (795, 4, 2, 26)), ("AF", 0.39, (814, 0, 3, 10))],
+)
+@pytest.mark.parametrize("budget", [4, None])
+def test_published_confusion_counts(finding, threshold, counts, budget):
+    columns = f"true_{finding}", f"prob_{finding}"
+    acc = streamed(read("ecg_multilabel"), *columns, max_buckets=budget, thresholds=[threshold])
+    at = acc.confusion(threshold)
+    assert (at.tn, at.fp, at.fn, at.tp) == counts

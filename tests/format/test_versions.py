@@ -1,0 +1,49 @@
+"""States saved in each format version keep opening. Fixtures are added, and never rewritten."""
+
+import math
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import streamauc
+from streamauc import BinaryAccumulator
+from streamauc._format.container import VERSION
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+def rebuilt(name):
+    """The rows and settings behind each fixture, from exact arithmetic alone."""
+    k = np.arange(600)
+    spread = [math.ldexp((-1) ** i * (1 + i % 7 / 7), (i * 37) % 1400 - 700) for i in range(300)]
+    ceilings = [top * (1 - 2.0**-i) for top in (-1, 1, 100) for i in range(1, 51)]
+    scores = np.array(spread + ceilings + [i / 149 for i in range(148)] + [-math.inf, math.inf])
+    if name == "weighted":
+        acc = BinaryAccumulator(max_buckets=None, pos_label="spam", ignore_label="?")
+        return acc.update(np.array(["spam", "ham", "?"])[k[:60] % 3], scores[:60], k[:60] % 5 / 4)
+    acc = BinaryAccumulator(max_buckets=300, thresholds=[0.9, 2])
+    if name == "second-pass":
+        acc = acc.update([0, 1, 1], [0.25, 0.75, 99]).second_pass()
+    return acc.update(k % 3 == 0, scores)
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+@pytest.mark.parametrize("name", ["counts", "weighted", "second-pass"])
+def test_a_saved_state_opens_whole_and_merges_with_a_new_one(version, name):
+    old, new = streamauc.load(FIXTURES / f"v{version}-binary-{name}.sauc"), rebuilt(name)
+    assert old == new
+    assert old + new == new + new
+
+
+def test_todays_bytes_are_those_of_the_current_version():
+    assert (
+        rebuilt("counts").to_bytes() == (FIXTURES / f"v{VERSION}-binary-counts.sauc").read_bytes()
+    )
+
+
+def test_an_old_pickle_still_finds_its_class():
+    assert pickle.loads((FIXTURES / "v1-binary-weighted.pickle").read_bytes()) == rebuilt(
+        "weighted"
+    )
