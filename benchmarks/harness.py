@@ -25,10 +25,15 @@ def feed(metric, parts):
 
 
 def race(contenders, rounds):
-    """Return each one's median seconds. They take turns, so that a slow spell hits them all."""
+    """Return each one's median seconds. They take turns, so that a slow spell hits them all.
+
+    One that takes over 12 seconds has averaged out the noise by itself, and runs only once.
+    """
     times = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, run in contenders.items():
+            if times[name] and times[name][0] > 12:
+                continue
             start = time.perf_counter()
             run()
             times[name].append(time.perf_counter() - start)

@@ -1,0 +1,75 @@
+"""The examples, the code in the docs and the benchmarks all run, and say what they should."""
+
+import doctest
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def output(*arguments):
+    run = subprocess.run([sys.executable, *arguments], cwd=ROOT, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    return run.stdout
+
+
+def test_the_training_loop_agrees_with_scikit_learn_at_every_epoch():
+    epochs = [line.split() for line in output("examples/train.py").splitlines()[2:]]
+    assert len(epochs) == 12
+    for _, ours, theirs, *counts in epochs:
+        assert ours == theirs
+        assert sum(map(int, counts)) == 719
+    assert float(epochs[0][1]) < 0.9 < float(epochs[-1][1])
+
+
+def test_the_textbook_example():
+    text = output("examples/textbook.py")
+    for line in [
+        "threshold 0.75: FPR 0.00, TPR 0.67",
+        "TP 40, FP 10, FN 20, TN 30",
+        "accuracy 0.700, precision 0.800, recall 0.667",
+        "AUC 0.875",
+        "B: TP 1, FP 3, FN 2, TN 3",
+        "AUC 0.893",
+    ]:
+        assert line in text
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if "```py" in p.read_text()], ids=lambda p: p.name
+)
+def test_code_in_the_docs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(r"```py\w*\n(.*?)```", page.read_text(), re.DOTALL)
+    assert all(block.startswith(">>>") for block in blocks)
+    test = doctest.DocTestParser().get_doctest("\n".join(blocks), {}, page.name, str(page), 0)
+    assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test).failed == 0
+
+
+def test_links_between_pages():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page.name, target)
+
+
+def test_the_library_imports_nothing_but_numpy():
+    script = """
+import sys
+import numpy
+before = set(sys.modules)
+import streamauc
+streamauc.BinaryAccumulator().update([0, 1], [0.1, 0.2]).summary()
+print(*{name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
+"""
+    assert set(output("-c", script).split()) - {"numpy"} == {"streamauc"}
+
+
+@pytest.mark.parametrize("name", ["accuracy", "speed", "memory"])
+def test_a_benchmark_runs_at_small_scale(name):
+    pytest.importorskip("rapidstats", reason="the benchmarks extra is not installed")
+    assert "| spike |" in output(f"benchmarks/{name}.py", "--scale=0.002", "--families=spike")
