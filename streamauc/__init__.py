@@ -1,10 +1,27 @@
 """Streaming ROC AUC and confusion counts: bounded memory, certified error, mergeable."""
 
+import importlib as _importlib
+from types import ModuleType as _ModuleType
+
 from streamauc._accumulators.binary import BinaryAccumulator
+from streamauc._accumulators.decisions import NoThresholdError
+from streamauc._accumulators.grouped import GroupedAccumulator
 from streamauc._accumulators.loading import from_bytes, load
+from streamauc._accumulators.matrix import ConfusionMatrix
+from streamauc._accumulators.multiclass import MulticlassAccumulator
+from streamauc._accumulators.multilabel import MultilabelAccumulator
 from streamauc._format.container import SavedStateError
+from streamauc._functions.comparison import DelongTest, delong_test
+from streamauc._functions.ranking import (
+    average_precision_score,
+    precision_recall_curve,
+    roc_auc_score,
+    roc_curve,
+)
 from streamauc._metrics.bounds import Bounds
+from streamauc._metrics.calibration import Calibration
 from streamauc._metrics.confusion import Confusion
+from streamauc._metrics.delong import Interval
 from streamauc._warnings import UndefinedMetricWarning, WideBoundsWarning
 
 __version__ = "0.1.0"
@@ -12,10 +29,30 @@ __version__ = "0.1.0"
 __all__ = [
     "BinaryAccumulator",
     "Bounds",
+    "Calibration",
     "Confusion",
+    "ConfusionMatrix",
+    "DelongTest",
+    "GroupedAccumulator",
+    "Interval",
+    "MulticlassAccumulator",
+    "MultilabelAccumulator",
+    "NoThresholdError",
     "SavedStateError",
     "UndefinedMetricWarning",
     "WideBoundsWarning",
+    "average_precision_score",
+    "delong_test",
     "from_bytes",
     "load",
+    "precision_recall_curve",
+    "roc_auc_score",
+    "roc_curve",
 ]
+
+
+def __getattr__(name: str) -> _ModuleType:
+    """Let `streamauc.plot` work after `import streamauc`, which must not load matplotlib."""
+    if name == "plot":
+        return _importlib.import_module("streamauc.plot")
+    raise AttributeError(f"module 'streamauc' has no attribute {name!r}")

@@ -8,7 +8,8 @@ import numpy as np
 from hypothesis import strategies as st
 
 from streamauc import BinaryAccumulator
-from streamauc._buckets import cells, store
+from streamauc._buckets import bank, cells, groups, store, tally
+from streamauc._inputs import matrices
 
 
 def _step(value, floats, dtype):
@@ -69,6 +70,12 @@ def filled(some_rows, **settings):
 
 @contextmanager
 def tiny_buffers():
-    """Shrink the store's buffers, so that a few rows take the paths that millions do."""
-    with mock.patch.multiple(store, _BLOCK_ROWS=2, _FOLD_ROWS=4):
+    """Shrink the buffers, so that a few rows take the paths that millions do."""
+    with (
+        mock.patch.multiple(store, _BLOCK_ROWS=2, _FOLD_ROWS=4),
+        mock.patch.multiple(bank, _FOLD_ROWS=5),
+        mock.patch.multiple(groups, _FOLD_ROWS=5),
+        mock.patch.multiple(tally, _FOLD_ROWS=5),
+        mock.patch.multiple(matrices, _PIECE_VALUES=10),
+    ):
         yield

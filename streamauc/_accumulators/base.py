@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 import threading
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -11,6 +12,8 @@ from streamauc._format.container import State
 
 if TYPE_CHECKING:
     from typing_extensions import Self
+
+_SHORT = reprlib.Repr()
 
 
 class Accumulator(ABC):
@@ -62,6 +65,30 @@ class Accumulator(ABC):
                 self._absorb(gathered)
         return self
 
+    @classmethod
+    def _blank(cls) -> Self:
+        """An instance that has only its lock."""
+        blank = cls.__new__(cls)
+        Accumulator.__init__(blank)
+        return blank
+
+    def _twin(self) -> Self:
+        """A shallow copy with its own lock. The caller replaces whatever changes in place."""
+        twin = self._blank()
+        vars(twin).update(vars(self), _lock=twin._lock)
+        return twin
+
+    def _describe(self, *names: str, unless_unset: tuple[str, ...] = ()) -> str:
+        """A repr that shows these attributes."""
+        with self._lock:
+            shown = {name: getattr(self, name) for name in names + unless_unset}
+        parts = [
+            f"{name}={_SHORT.repr(value)}"
+            for name, value in shown.items()
+            if name in names or not (value is None or value is False or value == ())
+        ]
+        return f"<{type(self).__name__} {' '.join(parts)}>"
+
     def _check_mergeable(self, other: object) -> None:
         if not isinstance(other, Accumulator) or other._KIND != self._KIND:
             hint = "; for several, write merge(*parts)" * isinstance(other, list | tuple)
@@ -73,8 +100,9 @@ class Accumulator(ABC):
         for name, ours in self._settings().items():
             if ours != theirs[name]:
                 raise ValueError(
-                    f"cannot merge accumulators that differ in {name}: {ours!r:.200} and "
-                    f"{theirs[name]!r:.200}; start each part as a copy() of one empty accumulator"
+                    f"cannot merge accumulators that differ in {name}: "
+                    f"{_contrast(ours, theirs[name])}; "
+                    "start each part as a copy() of one empty accumulator"
                 )
 
     def __add__(self, other: Self) -> Self:
@@ -109,7 +137,7 @@ class Accumulator(ABC):
             self._restore(state)
         except KeyError as error:
             raise container.damaged(f"it lacks {error}") from error
-        except (ValueError, TypeError, AttributeError) as error:
+        except (ValueError, TypeError, AttributeError, ArithmeticError) as error:
             raise container.damaged(str(error)) from error
         return self
 
@@ -118,3 +146,13 @@ class Accumulator(ABC):
 
     def __setstate__(self, data: bytes) -> None:
         self._load(container.decode(data))
+
+
+def _contrast(ours: Any, theirs: Any) -> str:
+    """Show two settings, or of two long lists, where they part."""
+    if isinstance(ours, tuple) and isinstance(theirs, tuple) and len(repr(ours + theirs)) > 200:
+        for i, (a, b) in enumerate(zip(ours, theirs, strict=False)):
+            if a != b:
+                return f"{a!r:.100} and {b!r:.100} at position {i}"
+        return f"{len(ours)} of them and {len(theirs)}"
+    return f"{ours!r:.200} and {theirs!r:.200}"

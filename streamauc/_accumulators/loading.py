@@ -1,15 +1,28 @@
 """Opens a saved state of any kind."""
 
 import os
+from typing import Any
 
+from streamauc._accumulators.base import Accumulator
 from streamauc._accumulators.binary import BinaryAccumulator
+from streamauc._accumulators.grouped import GroupedAccumulator
+from streamauc._accumulators.matrix import ConfusionMatrix
+from streamauc._accumulators.multiclass import MulticlassAccumulator
+from streamauc._accumulators.multilabel import MultilabelAccumulator
 from streamauc._format import container, files
 from streamauc._format.container import SavedStateError
 
-_KINDS = {kind._KIND: kind for kind in (BinaryAccumulator,)}
+_CLASSES: list[type[Accumulator]] = [
+    BinaryAccumulator,
+    MulticlassAccumulator,
+    MultilabelAccumulator,
+    GroupedAccumulator,
+    ConfusionMatrix,
+]
+_KINDS = {kind._KIND: kind for kind in _CLASSES}
 
 
-def from_bytes(data: bytes | bytearray | memoryview) -> BinaryAccumulator:
+def from_bytes(data: bytes | bytearray | memoryview) -> Any:
     """Rebuild the accumulator whose `to_bytes()` gave `data`. No code in the bytes is run.
 
     Raises `SavedStateError` for bytes that are truncated, damaged, foreign or from a newer release.
@@ -23,10 +36,10 @@ def from_bytes(data: bytes | bytearray | memoryview) -> BinaryAccumulator:
             f"the saved state is of kind {state.get('kind')!r:.60}, which this release does not "
             "know; upgrade streamauc"
         )
-    return kind.__new__(kind)._load(state)
+    return kind._blank()._load(state)
 
 
-def load(path: files.PathLike) -> BinaryAccumulator:
+def load(path: files.PathLike) -> Any:
     """Open a file that `save` wrote. Raises `SavedStateError` as `from_bytes` does."""
     if isinstance(path, bytes):
         raise TypeError("load takes a path; for bytes, use streamauc.from_bytes(data)")

@@ -109,6 +109,10 @@ class Grid:
         return _nearby(gaps >= np.uint64(1 << level)).nonzero()[0], level
 
 
+#: Keeps every distinct score.
+EXACT = Grid.of(None)
+
+
 def _nearby(gaps: Array) -> Array:
     """For each score, OR the gaps whose cut would make it first, second or last in a cell."""
     reach: Array = gaps[:-1] | gaps[1:]

@@ -1,24 +1,30 @@
 """The array work that puts rows and tables into a table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from streamauc._arrays import Array
+from streamauc._arrays import Array, Ints
 from streamauc._buckets.cells import Grid
 from streamauc._buckets.rows import Rows
 from streamauc._buckets.table import Table
 
 # A cell has at most three buckets, so a new score's cell lies within these of its place.
 _NEIGHBOURS = np.arange(-3, 3)
+_POOL_BUCKETS = 1 << 18
 
 
 def fold(table: Table, rows: Rows, grid: Grid) -> Table:
     """Add rows to a table, which may be changed in place, and return the result."""
-    if 16 * len(rows.scores) > len(table):
-        return combine([table, _singles(_sorted(rows))], grid)
+    if not few(rows, table):
+        return combine([table, singles(_sorted(rows))], grid)
     rows = _count_known(table, rows)
     return _patch(table, rows, grid) if len(rows.scores) else table
+
+
+def few(rows: Rows, table: Table) -> bool:
+    """Whether searching for each row is quicker than rebuilding the table."""
+    return 16 * len(rows.scores) <= len(table)
 
 
 def combine(tables: Sequence[Table], grid: Grid) -> Table:
@@ -29,10 +35,7 @@ def combine(tables: Sequence[Table], grid: Grid) -> Table:
 
     # A cell's lowest and highest scores are buckets of their own in the table they came from, so
     # the buckets' lowest scores alone tell how the rows themselves would be cut.
-    is_new = np.empty(len(lo), bool)
-    is_new[:1] = True
-    np.not_equal(lo[1:], lo[:-1], out=is_new[1:])
-    distinct = is_new.nonzero()[0]
+    distinct = run_starts(lo)
     starts, level = grid.cut(lo.take(distinct), max(t.level for t in tables))
     starts = distinct.take(starts)
 
@@ -51,7 +54,63 @@ def combine(tables: Sequence[Table], grid: Grid) -> Table:
     return Table(lo, hi, counts, sum(t.rows for t in tables), level)
 
 
-def _singles(rows: Rows) -> Table:
+def pool(tables: Iterable[Table], grid: Grid) -> Table:
+    """Combine any number of tables, a few at a time so that memory stays near the result's."""
+    waiting, size = [Table()], 0
+    for table in tables:
+        waiting.append(table)
+        size += len(table)
+        if size >= max(_POOL_BUCKETS, len(waiting[0])):
+            waiting, size = [combine(waiting, grid)], 0
+    return combine(waiting, grid)
+
+
+def tabulate(rows: Rows, grid: Grid, level: int = 0) -> Table:
+    """Make a table of rows by sorting them once. `level` is the lowest to consider."""
+    n = len(rows.scores)
+    if n == 0:
+        return Table()
+    if rows.weights is None:
+        scores = np.sort(rows.scores)
+    else:
+        rows = _sorted(rows)
+        scores = rows.scores
+    starts = run_starts(scores)
+    values = (scores if len(starts) == n else scores.take(starts)).astype(np.float64)
+    values += 0.0  # -0.0 becomes 0.0
+    lo = hi = values
+    if level or not grid.fits(len(values)):
+        firsts, level = grid.cut(values, level)
+        lo, hi = values.take(firsts), values.take(np.append(firsts[1:], len(values)) - 1)
+        starts = starts.take(firsts)
+
+    if rows.weights is not None:
+        sides = (~rows.positive, rows.positive)
+        counts = np.stack([np.add.reduceat(rows.weights * side, starts) for side in sides])
+        return Table(lo, hi, counts, n, level)
+    # Sorting values is far faster than argsort, so the rarer class is sorted again by itself.
+    side = int(2 * np.count_nonzero(rows.positive) <= n)
+    rare = np.sort(rows.scores.compress(rows.positive == bool(side))).astype(np.float64)
+    counts = np.empty((2, len(lo)), np.int64)
+    if len(rare) < len(lo):
+        counts[side] = np.bincount(hi.searchsorted(rare), minlength=len(lo))
+    else:
+        counts[side] = np.diff(rare.searchsorted(lo), append=len(rare))
+    np.subtract(starts[1:], starts[:-1], out=counts[1 - side, :-1])
+    counts[1 - side, -1] = n - starts[-1]
+    counts[1 - side] -= counts[side]
+    return Table(lo, hi, counts, n, level)
+
+
+def run_starts(values: Array) -> Ints:
+    """Where each run of equal values starts."""
+    is_new = np.empty(len(values), bool)
+    is_new[:1] = True
+    np.not_equal(values[1:], values[:-1], out=is_new[1:])
+    return is_new.nonzero()[0]
+
+
+def singles(rows: Rows) -> Table:
     """Give each row a bucket, in the order that they come."""
     scores = rows.scores.astype(np.float64) + 0.0  # -0.0 becomes 0.0
     counts: Array = np.empty((2, len(scores)), np.int64 if rows.weights is None else np.float64)
@@ -95,7 +154,7 @@ def _count_known(table: Table, rows: Rows) -> Rows:
 
 def _patch(table: Table, rows: Rows, grid: Grid) -> Table:
     """Add a few rows to a large table by cutting only their own cells afresh."""
-    new = _singles(rows)
+    new = singles(rows)
     is_near = np.zeros(len(table), bool)
     is_near.put(table.lo.searchsorted(new.lo)[:, None] + _NEIGHBOURS, True, mode="clip")
     near = is_near.nonzero()[0]

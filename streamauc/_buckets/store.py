@@ -59,15 +59,26 @@ class Store:
 
     def merged(self, other: Store) -> Store:
         """Return a new store with the rows of both, which must have the same pins."""
-        if self.table().rows + other.table().rows > MAX_ROWS:
-            raise ValueError(
-                "cannot merge: the result would have 2^62 rows or more; "
-                "check that the same rows are not being merged in again and again"
-            )
-        budgets = [s.grid.max_buckets for s in (self, other) if s.grid.max_buckets is not None]
-        grid = Grid(min(budgets, default=None), self.grid.pins)
+        check_total(self.table().rows + other.table().rows)
+        grid = Grid(smaller_budget(self.grid.max_buckets, other.grid.max_buckets), self.grid.pins)
         table = kernel.combine([self.table(), other.table()], grid)
         return Store(grid, table, self.squares() + other.squares())
+
+    def plus(self, rows: Rows) -> Store:
+        """Return a new store with these rows folded in at once.
+
+        This is for one of many tables, which cannot each afford buffers and an index.
+        """
+        table = self.table()
+        if len(rows.scores) == 0:
+            return self
+        if kernel.few(rows, table):
+            table = kernel.fold(table.copy(), rows, self.grid)
+        else:
+            new = kernel.tabulate(rows, self.grid, table.level)
+            table = kernel.combine([table, new], self.grid) if len(table) else new
+        squares = self.squares() + _squares(rows)
+        return Store(self.grid, table, squares)
 
     def _unstage(self) -> None:
         for rows in self._staged.drain():
@@ -93,6 +104,18 @@ class Store:
             self._index = None
         for rows in self._unplaced.drain():
             self._table = kernel.fold(self._table, rows, self.grid)
+
+
+def check_total(rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise ValueError(
+            "cannot merge: the result would have 2^62 rows or more; "
+            "check that the same rows are not being merged in again and again"
+        )
+
+
+def smaller_budget(first: int | None, second: int | None) -> int | None:
+    return min((budget for budget in (first, second) if budget is not None), default=None)
 
 
 def _squares(rows: Rows) -> tuple[float, float]:

@@ -11,7 +11,10 @@ from streamauc._arrays import Array, Bools, Floats
 
 @dataclass(eq=False)
 class Table:
-    """Buckets in rising order. None is empty, and `hi[i] < lo[i + 1]`."""
+    """Buckets in rising order. None is empty, and `hi[i] < lo[i + 1]`.
+
+    The AUC and average precision also take a `stack` of many small tables, and answer for each.
+    """
 
     #: The lowest and the highest score seen in each bucket.
     lo: Floats = field(default_factory=lambda: np.empty(0))
@@ -20,6 +23,16 @@ class Table:
     counts: Array = field(default_factory=lambda: np.empty((2, 0), np.int64))
     rows: int = 0
     level: int = 0
+
+    @classmethod
+    def stack(cls, counts: Array, most_rows: int) -> Table:
+        """Take exact tables as counts of shape (2, tables, buckets), padded with empty buckets."""
+        ranks = np.arange(counts.shape[-1], dtype=np.float64)
+        return cls(ranks, ranks, counts, most_rows)
+
+    @property
+    def stacked(self) -> bool:
+        return self.counts.ndim > 2
 
     def __len__(self) -> int:
         return len(self.lo)

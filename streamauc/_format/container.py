@@ -32,11 +32,11 @@ def damaged(reason: str) -> SavedStateError:
 
 
 def encode(state: State) -> bytes:
-    blocks: list[bytes] = []
+    blocks: list[bytes | memoryview] = []
 
     def describe(array: Array) -> dict[str, Any]:
-        little = array.astype(array.dtype.newbyteorder("<"), copy=False)
-        blocks.extend([little.tobytes(), bytes(-little.nbytes % _ALIGNMENT)])
+        little = array.astype(array.dtype.newbyteorder("<"), order="C", copy=False)
+        blocks.extend([little.reshape(-1).view(np.uint8).data, bytes(-little.nbytes % _ALIGNMENT)])
         return {"$array": little.dtype.str, "shape": little.shape}
 
     header = json.dumps(
@@ -44,8 +44,11 @@ def encode(state: State) -> bytes:
     ).encode()
     header += b" " * (-len(header) % _ALIGNMENT)
     size = PREFIX_SIZE + len(header) + sum(map(len, blocks)) + _CHECKSUM_SIZE
-    body = b"".join([_PREFIX.pack(_MAGIC, VERSION, len(header), size), header, *blocks])
-    return body + hashlib.sha256(body).digest()
+    blocks[:0] = [_PREFIX.pack(_MAGIC, VERSION, len(header), size), header]
+    checksum = hashlib.sha256()
+    for block in blocks:
+        checksum.update(block)
+    return b"".join([*blocks, checksum.digest()])
 
 
 def check_prefix(prefix: bytes, actual_size: int) -> int:

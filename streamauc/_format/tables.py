@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from streamauc._arrays import Array
 from streamauc._buckets.cells import TOP_LEVEL, Grid
 from streamauc._buckets.store import MAX_ROWS, Store
 from streamauc._buckets.table import Table
@@ -30,14 +31,19 @@ def store_from_state(state: State, grid: Grid) -> Store:
     return Store(grid, table, squares.astype(np.float64))
 
 
+def check_counts(counts: Array, buckets: int) -> None:
+    if counts.dtype not in (np.int64, np.float64) or counts.shape != (2, buckets):
+        raise ValueError("the table's parts do not fit together")
+    if not ((counts >= 0).all() and np.isfinite(counts).all() and counts.any(axis=0).all()):
+        raise ValueError("a bucket has an impossible count")
+
+
 def check_table(table: Table, grid: Grid) -> None:
     """Raise ValueError unless the table has the properties that merging and the metrics rely on."""
     lo, hi, counts = table.lo, table.hi, table.counts
     if not (
         lo.dtype == hi.dtype == np.float64
-        and counts.dtype in (np.int64, np.float64)
         and lo.shape == hi.shape == (len(table),)
-        and counts.shape == (2, len(table))
         and type(table.rows) is type(table.level) is int
         and 0 <= table.level <= TOP_LEVEL
         and len(table) <= table.rows <= MAX_ROWS
@@ -45,8 +51,7 @@ def check_table(table: Table, grid: Grid) -> None:
         raise ValueError("the table's parts do not fit together")
     if not ((lo <= hi).all() and (hi[:-1] < lo[1:]).all()):
         raise ValueError("the buckets are out of order")
-    if not ((counts >= 0).all() and np.isfinite(counts).all() and counts.any(axis=0).all()):
-        raise ValueError("a bucket has an impossible count")
+    check_counts(counts, len(table))
     if not table.weighted and (
         counts.sum() != table.rows or counts.sum(dtype=float) > 2 * MAX_ROWS
     ):

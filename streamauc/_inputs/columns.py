@@ -33,8 +33,8 @@ class Column:
             self.shape, self._flat = (len(values),), getattr(values, "iloc", values)
         self.size = math.prod(self.shape)
 
-    def piece(self, start: int) -> Array:
-        values = to_array(self._flat[start : start + PIECE], self.name)
+    def piece(self, start: int, size: int = PIECE) -> Array:
+        values = to_array(self._flat[start : start + size], self.name)
         if values.ndim != 1:
             raise ValueError(f"{self.name} mixes single values with sequences; pass one array")
         return values
@@ -118,16 +118,22 @@ def is_null(value: Any) -> bool:
         return True
 
 
+def alike(first: tuple[int, ...], second: tuple[int, ...]) -> bool:
+    """Whether two shapes are both empty, or differ only by axes of length 1."""
+    if first == second or (0 in first and 0 in second):
+        return True
+    return [n for n in first if n != 1] == [n for n in second if n != 1]
+
+
 def check_shapes(labels: Column, other: Column) -> None:
-    """Refuse shapes that differ by more than axes of length 1. Nothing is broadcast."""
-    if labels.shape == other.shape or labels.size == other.size == 0:
-        return
-    ours, theirs = ([n for n in column.shape if n != 1] for column in (labels, other))
-    if ours == theirs:
+    """Refuse shapes that are not alike. Nothing is broadcast."""
+    if alike(labels.shape, other.shape):
         return
     remedy = "pass one value for each label"
-    if other.name == "y_score" and theirs == [*ours, 2]:
+    if other.name == "y_score" and alike((*labels.shape, 2), other.shape):
         remedy = "pass only the positive class's column, such as y_score[:, 1]"
+    elif other.name == "y_pred" and alike(labels.shape, other.shape[:-1]):
+        remedy = "pass predicted labels, such as y_score.argmax(-1), or use MulticlassAccumulator"
     raise ValueError(
         f"{other.name} has shape {other.shape} but {labels.name} has shape {labels.shape}; {remedy}"
     )

@@ -18,7 +18,7 @@ from streamauc._inputs.numbers import Place
 Label: TypeAlias = int | str
 
 
-def _canonical(value: Any) -> Label | None:
+def canonical(value: Any) -> Label | None:
     """One spelling per label, so that True, 1 and 1.0 are the same. None if it is no label."""
     if isinstance(value, np.datetime64 | np.timedelta64):
         return None
@@ -35,7 +35,7 @@ def _canonical(value: Any) -> Label | None:
 
 def as_label(value: Any, name: str) -> Label | None:
     """Check a setting that names a label."""
-    label = _canonical(value)
+    label = canonical(value)
     if label is None and value is not None:
         raise ValueError(f"{name} must be a whole number, a bool or a string, not {value!r}")
     return label
@@ -75,30 +75,33 @@ class BinaryLabels:
     def positive(self) -> Label:
         return 1 if self.pos_label is None else self.pos_label
 
-    def split(self, values: Array, place: Place) -> tuple[Bools, BinaryLabels]:
+    def split(
+        self, values: Array, place: Place, ignored: Bools | None = None
+    ) -> tuple[Bools, BinaryLabels]:
         """Return which rows are positive, and these labels with the negative one filled in."""
         positive = equal(values, self.positive)
-        others = len(values) - np.count_nonzero(positive)
+        known = positive if ignored is None else positive | ignored
+        others = len(values) - np.count_nonzero(known)
         if others == 0:
             return positive, self
         if self.negative is None:
-            return self.meeting(*self._first(values, ~positive, place)).split(values, place)
+            return self.meeting(*self._first(values, ~known, place)).split(values, place, ignored)
         negative = equal(values, self.negative)
         if np.count_nonzero(negative) < others:
-            raise self._refusal(*self._first(values, ~(positive | negative), place))
+            raise self._refusal(*self._first(values, ~(known | negative), place))
         return positive, self
 
     @staticmethod
     def _first(values: Array, unknown: Bools, place: Place) -> tuple[Label, str]:
         """Return the first unknown label, and how an error about it should start."""
         value = values[unknown.argmax()]
-        row = f"at row {place.row(unknown)}"
+        row = place.of(unknown)
         if is_null(value):
             raise ValueError(
                 f"y_true has a NaN or null label {row}; drop such rows, or mark them with a value "
                 "and pass that as ignore_label"
             )
-        label = _canonical(value)
+        label = canonical(value)
         if label is None:
             raise ValueError(
                 f"y_true has {value} {row}, which is no class label; labels are whole numbers, "
@@ -114,6 +117,10 @@ class BinaryLabels:
         if self.negative is None and self._could_be_negative(label):
             return replace(self, negative=label)
         raise self._refusal(label, source)
+
+    def merged(self, other: BinaryLabels) -> BinaryLabels:
+        label = other.negative
+        return self.meeting(label, f"cannot merge: one part has the label {label!r}")
 
     def _could_be_negative(self, label: Label) -> bool:
         if self.pos_label is None:

@@ -25,23 +25,36 @@ class Place:
     whole: bool = True
     #: Which rows of the piece are left, once some have been dropped.
     kept: Array | None = None
+    #: How many values make a row, if they are a flattened matrix.
+    width: int | None = None
 
-    def row(self, bad: Bools) -> int:
-        first = int(bad.argmax())
-        return self.start + (first if self.kept is None else int(self.kept[first]))
+    def keep(self, values: Array) -> Array:
+        """Leave out the rows that have been dropped."""
+        return values if self.kept is None else values[self.kept]
+
+    def narrow(self, stays: Bools) -> None:
+        """Drop some of the rows that are left."""
+        kept = stays.nonzero()[0]
+        self.kept = kept if self.kept is None else self.kept[kept]
+
+    def of(self, bad: Bools) -> str:
+        """Say where the first bad value is."""
+        first, column = divmod(int(bad.argmax()), self.width or 1)
+        row = self.start + (first if self.kept is None else int(self.kept[first]))
+        return f"at row {row}" if self.width is None else f"at row {row}, column {column}"
 
     def refuse(self, name: str, bad: Bools, what: str, remedy: str) -> None:
         """Raise if any value is marked bad. `what` has `{s}` where a plural needs one."""
         if count := int(np.count_nonzero(bad)):
             amount = f"{count}" if self.whole else f"at least {count}"
             what, first = what.format(s="s" * (count > 1)), "first " * (count > 1)
-            raise ValueError(f"{name} has {amount} {what}, {first}at row {self.row(bad)}; {remedy}")
+            raise ValueError(f"{name} has {amount} {what}, {first}{self.of(bad)}; {remedy}")
 
 
-def as_scores(values: Array, place: Place) -> Array:
-    scores = _as_floats(values, "y_score", place)
+def as_scores(values: Array, place: Place, name: str = "y_score") -> Array:
+    scores = _as_floats(values, name, place)
     remedy = "drop those rows or fix the model's output"
-    place.refuse("y_score", np.isnan(scores), "NaN or null value{s}", remedy)
+    place.refuse(name, np.isnan(scores), "NaN or null value{s}", remedy)
     return scores
 
 
@@ -115,11 +128,3 @@ def _not_numbers(name: str, example: object) -> ValueError:
     return ValueError(
         f"{name} must hold real numbers but has {example!r:.60}; convert it to floats"
     )
-
-
-def as_max_fpr(max_fpr: float | None) -> float:
-    if max_fpr is None:
-        return 1.0
-    if not isinstance(max_fpr, numbers.Real) or not 0 < float(max_fpr) <= 1:
-        raise ValueError(f"max_fpr must be above 0 and at most 1, not {max_fpr!r}")
-    return float(max_fpr)

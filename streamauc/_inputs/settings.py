@@ -1,7 +1,10 @@
-"""Checks for the settings that shape a bucket table."""
+"""Checks for the settings that shape bucket tables."""
+
+from __future__ import annotations
 
 import hashlib
 import numbers
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +12,7 @@ import numpy as np
 
 from streamauc._arrays import Floats
 from streamauc._buckets.cells import Grid
+from streamauc._inputs.labels import Label
 from streamauc._inputs.numbers import as_thresholds
 
 MIN_BUCKETS = 4
@@ -23,6 +27,11 @@ def as_max_buckets(value: Any) -> int | None:
             f"distinct score, not {value!r}"
         )
     return int(value)
+
+
+def automatic_budget(tables: int) -> int:
+    """The default `max_buckets` for each of this many tables: 256 MiB in all, within limits."""
+    return min(max((1 << 23) // tables, 256), 65_536)
 
 
 def as_pins(values: Any) -> Floats:
@@ -45,12 +54,22 @@ class Pins:
 
     thresholds: Floats
     automatic: Floats = field(default_factory=lambda: np.empty(0))
+    #: Where there are several tables, the further automatic pins of some: by number, or by group.
+    own: Mapping[Label, Floats] = field(default_factory=dict)
+
+    def of(self, table: Label) -> Pins:
+        """The pins of one of several tables."""
+        return Pins(self.thresholds, np.union1d(self.automatic, self.own.get(table, ())))
 
     def grid(self, max_buckets: int | None) -> Grid:
         return Grid.of(max_buckets, self.thresholds, self.automatic)
 
-    def fingerprint(self) -> str:
-        """Stand for the automatic pins, in a comparison or a message."""
-        if len(self.automatic) == 0:
-            return "none"
-        return f"{len(self.automatic)} pins, {hashlib.sha256(self.automatic.data).hexdigest()[:16]}"
+    def settings(self) -> dict[str, Any]:
+        """Stand for the pins, in a comparison or a message."""
+        digest = hashlib.sha256(self.automatic.data)
+        for table, pins in sorted(self.own.items()):
+            digest.update(repr((table, len(pins))).encode() + pins.tobytes())
+        count = len(self.automatic) + sum(map(len, self.own.values()))
+        automatic = f"{count} pins, {digest.hexdigest()[:16]}" if count else "none"
+        thresholds = tuple(self.thresholds.tolist())
+        return {"thresholds": thresholds, "the automatic pins of second_pass()": automatic}

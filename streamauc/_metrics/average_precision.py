@@ -4,38 +4,56 @@ import numpy as np
 
 from streamauc._arrays import Floats
 from streamauc._buckets.table import Table
-from streamauc._metrics.bounds import UNDEFINED, Estimate, padded, running
+from streamauc._metrics.bounds import UNDEFINED, Estimate, padded, running, slack
 
 
 def average_precision(table: Table) -> Estimate:
-    if not table.pos.any():
+    if len(table) == 0:
         return UNDEFINED
-    pos, neg = table.pos[::-1], table.neg[::-1]
-    held = pos.nonzero()[0]
+    neg, pos = table.counts[..., ::-1]
+    held = pos > 0
     # Going down, a bucket has p positives and n negatives, with a positives and b negatives above.
-    # What follows are mean precisions over its p positives.
-    p, n, a, b = (x[held].astype(np.float64) for x in (pos, neg, running(pos), running(neg)))
+    p, n, a, b = (
+        x[held].astype(np.float64)
+        for x in (pos, neg, running(pos)[..., :-1], running(neg)[..., :-1])
+    )
+    with np.errstate(invalid="ignore"):  # no positives give 0 / 0
+        shares = np.divide(pos, pos.sum(axis=-1, keepdims=True), order="C")
+
+    def terms(precisions: Floats) -> Floats:
+        """Weigh the mean precision of each bucket's positives by their share."""
+        weighed: Floats = shares.copy()
+        weighed[held] *= precisions
+        return weighed
+
+    tied, whole = (a + p) / (a + p + b + n), shares.sum(axis=-1)
+    by = slack(len(table), table.rounding)
+    if not table.spread.any():
+        value = terms(tied).sum(axis=-1) / whole
+        return padded(by, value, value, value, np.zeros(len(table)))
+
+    spread = table.spread[::-1][held]
+    estimate, lower, upper = (
+        terms(np.where(spread, x, tied)) for x in _in_any_order(p, n, a, b, table.weighted)
+    )
+    value, least, most = (x.sum() / whole for x in (estimate, lower, upper))
+    return padded(by, value, least, most, (upper - lower)[::-1])
+
+
+def _in_any_order(p: Floats, n: Floats, a: Floats, b: Floats, weighted: bool) -> list[Floats]:
+    """The likely, least and greatest mean precision of the positives in a spread bucket."""
     m = b + n
-    tied = (a + p) / (a + p + m)
     # At best the positives tie with each other, above the negatives.
     upper = (a + p) / (a + p + b)
     # At worst they come one by one below the negatives. An integral limits that sum from below.
-    if table.weighted:
+    if weighted:
         lower = _mean_precision(a, m, p)
         middle = a + p / 2
     else:
         lower = ((a + 1) / (a + m + 1) + (p - 1) * _mean_precision(a + 1.5, m, p - 1)) / p
         middle = a + (p + 1) / 2
     with np.errstate(invalid="ignore"):  # half of the smallest weight is 0
-        estimate = np.fmin(np.fmax(middle / (middle + b + n / 2), lower), upper)
-    spread = table.spread[::-1][held]
-    estimate, lower, upper = (np.where(spread, x, tied) for x in (estimate, lower, upper))
-
-    share = p / p.sum()
-    doubts = np.zeros(len(table))
-    doubts[held] = share * (upper - lower)
-    value, least, most = ((share * x).sum() / share.sum() for x in (estimate, lower, upper))
-    return padded(table, value, least, most, doubts[::-1])
+        return [np.fmin(np.fmax(middle / (middle + b + n / 2), lower), upper), lower, upper]
 
 
 def _mean_precision(tp: Floats, fp: Floats, gain: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Any, Generic, TypeVar
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from streamauc._arrays import Array, Floats, Ints
 from streamauc._buckets.table import Table
-from streamauc._metrics.bounds import running
+from streamauc._metrics.bounds import plain, running
 
 _Number = TypeVar("_Number", float, Array)
 
@@ -28,7 +29,7 @@ class Confusion(Generic[_Number]):
     fp: _Number
     fn: _Number
     tn: _Number
-    #: The threshold that was asked for.
+    #: The threshold that was asked for; NaN for hard labels.
     threshold: _Number
     #: The threshold that gives these counts: another one if `threshold` cuts a bucket.
     effective_threshold: _Number
@@ -39,7 +40,8 @@ class Confusion(Generic[_Number]):
         if not isinstance(other, Confusion):
             return NotImplemented
         return all(
-            np.array_equal(getattr(self, f.name), getattr(other, f.name)) for f in fields(self)
+            np.array_equal(getattr(self, f.name), getattr(other, f.name), equal_nan=True)
+            for f in fields(self)
         )
 
     @property
@@ -86,13 +88,14 @@ class Confusion(Generic[_Number]):
 
     def _share(self, part: _Number, rest: _Number) -> _Number:
         with np.errstate(invalid="ignore"):
-            share: _Number = _plain(np.divide(part, part + rest))
+            share: _Number = plain(np.divide(part, part + rest))
         return share
 
 
-def _plain(values: Any) -> Any:
-    """Give a Python number for a single value."""
-    return values.item() if values.ndim == 0 else values
+def side_by_side(parts: Iterable[Confusion[Any]]) -> Confusion[Array]:
+    """Make one `Confusion` of arrays from several of single values."""
+    rows = ([getattr(part, field.name) for field in fields(part)] for part in parts)
+    return Confusion(*map(np.array, zip(*rows, strict=True)))
 
 
 def edges_around(table: Table, thresholds: Floats) -> tuple[Ints, Ints]:
@@ -139,4 +142,4 @@ def _from_bucket(
         tn, fn = (x * max(1 - slack, 0) for x in (tn, fn))
     effective = thresholds.copy()
     effective[cut] = table.lo[first[cut]]
-    return Confusion(*map(_plain, (tp, fp, fn, tn, thresholds, effective, ~cut)))
+    return Confusion(*map(plain, (tp, fp, fn, tn, thresholds, effective, ~cut)))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamauc._arrays import Array, Floats
+from streamauc._arrays import Array, Bools, Floats
 from streamauc._buckets.table import Table
 from streamauc._metrics.bounds import running
 
@@ -35,6 +35,21 @@ def pr_curve(table: Table) -> PrecisionRecallCurve:
     fp, tp = (running(counts[::-1]) for counts in table.counts)
     precision = np.append(1.0, tp[1:] / (tp[1:] + fp[1:]))
     return PrecisionRecallCurve(precision[::-1].copy(), _rate(tp)[::-1].copy(), table.lo.copy())
+
+
+def roc_corners(table: Table) -> Bools:
+    """Which points of `roc_curve` scikit-learn's `drop_intermediate` keeps."""
+    kept = np.ones(len(table) + 1, bool)
+    kept[2:-1] = np.diff(running(table.counts[:, ::-1])[:, 1:], 2).any(axis=0)
+    return kept
+
+
+def pr_corners(table: Table) -> Bools:
+    """Which points of `pr_curve` scikit-learn's `drop_intermediate` keeps."""
+    gains = np.diff(running(table.pos[::-1])[1:])[::-1] != 0
+    kept = np.ones(len(table) + 1, bool)
+    kept[1:-2] = gains[:-1] | gains[1:]
+    return kept
 
 
 def _rate(sums: Array) -> Floats:

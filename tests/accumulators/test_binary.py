@@ -203,3 +203,17 @@ def test_summary_is_flat_floats():
     summary = of(Y, S).summary(threshold=0)
     assert summary == pytest.approx(plain | at_zero, nan_ok=True)
     assert {type(value) for value in summary.values()} == {float}
+
+
+@pytest.mark.parametrize(("pos_label", "labels"), [(None, [1, 0, -1]), ("a", ["a", "b", "c"])])
+def test_a_third_label_that_only_a_merge_reveals_is_refused(pos_label, labels):
+    a, b, c = parts = [BinaryAccumulator(pos_label=pos_label).update(y, 0.3) for y in labels]
+    before = [part.to_bytes() for part in parts]
+    for merge in (lambda: a.merge(b, c), lambda: b.merge(a, c), lambda: a + b + c):
+        with pytest.raises(ValueError, match=r"cannot merge.*third label"):
+            merge()
+    assert [part.to_bytes() for part in parts] == before
+
+
+def test_reset_forgets_the_negative_label():
+    assert BinaryAccumulator().update(0, 0.5).reset().update([-1, 1], [0.1, 0.2]).auc() == 1

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from scipy.stats import norm
 
+import streamauc
 from streamauc import BinaryAccumulator
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
@@ -63,3 +65,52 @@ def test_published_confusion_counts(finding, threshold, counts, budget):
     acc = streamed(read("ecg_multilabel"), *columns, max_buckets=budget, thresholds=[threshold])
     at = acc.confusion(threshold)
     assert (at.tn, at.fp, at.fn, at.tp) == counts
+
+
+def test_published_delong_figures():
+    frame = read("asah")
+    lower, upper = streamed(frame, "outcome", "wfns", pos_label="Poor").auc_ci()
+    assert ((upper - lower) / 2 / norm.ppf(0.975)) ** 2 == pytest.approx(0.00146991470882363, 1e-12)
+    interval = streamed(frame, "outcome", "ndka", pos_label="Poor").auc_ci()
+    assert interval == pytest.approx((0.501244999271703, 0.722670989888189), abs=1e-13)
+    test = streamauc.delong_test(frame.outcome, frame.wfns, frame.s100b, pos_label="Poor")
+    assert (test.z, test.p_value) == pytest.approx((2.20898359144091, 0.0271757822291882), 1e-12)
+
+
+def test_multiclass_figures():
+    frame, classes = read("yardstick_hpc_cv"), ["VF", "F", "M", "L"]
+    acc = streamauc.MulticlassAccumulator(classes, one_vs_one=True).update(
+        frame.obs, frame[classes]
+    )
+    found = acc.auc(), acc.auc(average="weighted"), acc.auc(multi_class="ovo")
+    assert found == pytest.approx((0.8692636277, 0.8683178674, 0.8288674724), abs=1e-10)
+    assert acc.average_precision() == pytest.approx(0.6235660786, abs=1e-10)
+    for matrix in (
+        acc.confusion_matrix(),
+        streamauc.ConfusionMatrix().update(frame.obs, frame.pred),
+    ):
+        found = matrix.precision(), matrix.recall(), matrix.accuracy()
+        assert found == pytest.approx((0.6314220025, 0.5603396425, 0.7086818575), abs=1e-10)
+
+
+def test_multilabel_figures():
+    frame = read("ecg_multilabel")
+    y, s = frame.filter(like="true_"), frame.filter(like="prob_")
+    acc = streamauc.MultilabelAccumulator([name[5:] for name in y]).update(y, s)
+    found = acc.auc(), acc.auc(average="micro"), acc.average_precision()
+    assert found == pytest.approx((0.9981881689, 0.9984730552, 0.9441344685), abs=1e-10)
+    at = acc["AF"].confusion(0.39)
+    assert (at.tn, at.fp, at.fn, at.tp) == (814, 0, 3, 10)
+
+
+def test_grouped_figures():
+    frame = read("rocr_hiv")
+    acc = streamauc.GroupedAccumulator().update(frame.label, frame.svm, groups=frame.fold)
+    assert (acc.auc(), acc.overall().auc()) == pytest.approx(
+        (0.9036492845, 0.9034605781), abs=1e-10
+    )
+    frame = read("nba_forecasts")
+    acc = acc.reset().update(frame.prob1_outcome, frame.prob1, groups=frame.season)
+    assert (acc[2016].auc(), acc[2017].auc()) == pytest.approx(
+        (0.7438456086, 0.689338403), abs=1e-10
+    )

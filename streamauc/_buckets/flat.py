@@ -1,0 +1,70 @@
+"""Many small exact tables in one set of arrays, so that no step visits them one by one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from streamauc._arrays import Array, Floats, Ints
+from streamauc._buckets.kernel import run_starts
+from streamauc._buckets.table import Table
+
+_STACK_BUCKETS = 1 << 17
+
+
+@dataclass(frozen=True, eq=False)
+class Flat:
+    """Buckets of one score each. `join` puts them in order: by owner, then by score."""
+
+    #: The number of the table that each bucket belongs to.
+    owners: Array = field(default_factory=lambda: np.empty(0, np.int32))
+    scores: Floats = field(default_factory=lambda: np.empty(0))
+    counts: Array = field(default_factory=lambda: np.empty((2, 0), np.int64))
+
+    def __len__(self) -> int:
+        return len(self.owners)
+
+    def take(self, which: Array) -> Flat:
+        return Flat(self.owners.take(which), self.scores.take(which), self.counts.take(which, 1))
+
+    def sizes(self, tables: int) -> Ints:
+        return np.diff(self.owners.searchsorted(np.arange(tables + 1, dtype=np.int32)))
+
+    def table(self, owner: int, rows: int) -> Table:
+        """Copy one table out."""
+        span = slice(*self.owners.searchsorted(np.array([owner, owner + 1], np.int32)))
+        scores = self.scores[span]
+        return Table(scores.copy(), scores.copy(), self.counts[:, span].copy(), rows)
+
+    def stacks(self, rows: Ints) -> Iterator[tuple[Ints, Table]]:
+        """Yield the owners of tables of like size, and their stack. `rows` has each one's rows."""
+        sizes = self.sizes(len(rows))
+        starts = sizes.cumsum() - sizes
+        widths = np.where(sizes > 0, 1 << np.frexp(sizes - 1)[1], 0)
+        for width in np.unique(widths[widths > 0]).tolist():
+            alike, steps = (widths == width).nonzero()[0], np.arange(width)
+            for owners in np.array_split(alike, -(-len(alike) * width // _STACK_BUCKETS)):
+                counts = self.counts.take(starts[owners, None] + steps, axis=1, mode="clip")
+                counts *= steps < sizes[owners, None]
+                yield owners, Table.stack(counts, int(rows[owners].max()))
+
+
+def join(pieces: Sequence[Flat]) -> Flat:
+    """Sort buckets, and add up those of one owner and score. Sorted runs of them join fastest."""
+    # Complex numbers sort by their real part, then by their imaginary one.
+    keys = np.empty(sum(map(len, pieces)), np.complex128)
+    np.concatenate([piece.owners for piece in pieces], out=keys.real)
+    np.concatenate([piece.scores for piece in pieces], out=keys.imag)
+    order = keys.argsort(kind="stable")
+    keys = keys.take(order)
+    starts = run_starts(keys)
+    owners, scores = keys.real[starts].astype(np.int32), keys.imag[starts]
+    del keys
+
+    counts = np.empty((2, len(starts)), np.result_type(*(piece.counts for piece in pieces)))
+    for side in (0, 1) if len(starts) else ():
+        amounts = np.concatenate([piece.counts[side] for piece in pieces]).take(order)
+        counts[side] = amounts if len(starts) == len(order) else np.add.reduceat(amounts, starts)
+    return Flat(owners, scores, counts)

@@ -1,0 +1,1 @@
+"""Functions of whole arrays. They keep every score, so they are always exact."""

@@ -1,0 +1,79 @@
+"""How well scores between 0 and 1 serve as probabilities."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from streamauc._arrays import Array, Floats
+from streamauc._buckets.table import Table
+
+# scikit-learn keeps probabilities this far from 0 and 1, so that log loss is finite.
+_EPSILON = float(np.finfo(np.float64).eps)
+_FIGURES = ("ece", "brier", "log_loss", "predicted_over_observed")
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """A reliability curve, with a point for each bin that has rows, and figures that sum it up."""
+
+    #: Each bin's mean score.
+    predicted: Floats
+    #: Each bin's share of positives.
+    observed: Floats
+    #: Each bin's number of rows, or their weight.
+    counts: Array
+    #: Expected calibration error: the mean, over the rows, of their bin's |observed - predicted|.
+    ece: float
+    brier: float
+    log_loss: float
+    #: The sum of the scores over the number of positives. Above 1, the model predicts too many.
+    predicted_over_observed: float
+    #: By name, how far each of those four can be from what every score would give, rounding aside.
+    max_errors: dict[str, float] = field(repr=False)
+
+
+def calibration(table: Table, bins: int, by_quantile: bool) -> Calibration:
+    """Take each row to lie at the middle of its bucket. A bin includes its upper edge."""
+    if len(table) == 0:
+        empty, nan = np.empty(0), math.nan
+        return Calibration(empty, empty, empty, nan, nan, nan, nan, dict.fromkeys(_FIGURES, nan))
+    lo, hi, mass = table.lo, table.hi, table.neg + table.pos
+    neg, pos = table.counts / mass.sum()
+    shares, middle = neg + pos, lo + (hi - lo) / 2
+    edges = np.linspace(0, 1, bins + 1)[1:-1]
+    if by_quantile:
+        # Less than one row's share, but enough that rounding cannot move an edge past its row.
+        edges = hi.take(shares.cumsum().searchsorted(edges - 1e-13), mode="clip")
+    homes = edges.searchsorted(middle)
+    starts = np.unique(homes, return_index=True)[1]
+    counts, positives = np.add.reduceat(mass, starts), np.add.reduceat(table.pos, starts)
+    own = mass / counts.repeat(np.diff(starts, append=len(mass)))
+    predicted, observed = np.add.reduceat(own * middle, starts), positives / counts
+
+    def brier(of_neg: Floats, of_pos: Floats) -> float:
+        return float((neg * of_neg**2 + pos * (1 - of_pos) ** 2).sum())
+
+    def log_loss(of_neg: Floats, of_pos: Floats) -> float:
+        right = np.clip([1 - of_neg, of_pos], _EPSILON, 1 - _EPSILON)
+        return float(-(np.log(right) * [neg, pos]).sum())
+
+    losses, errors = {}, {}
+    for name, loss in (("brier", brier), ("log_loss", log_loss)):
+        losses[name] = value = loss(middle, middle)
+        errors[name] = max(loss(hi, lo) - value, value - loss(lo, hi))
+    shift = float((shares * (hi - lo)).sum()) / 2
+    # A row put in the wrong bin takes its residual out of one sum and into another.
+    astray = edges.searchsorted(lo) != edges.searchsorted(hi)
+    errors["ece"] = shift + 2 * float((neg * hi + pos * (1 - lo))[astray].sum())
+    rate = float(pos.sum()) or math.nan
+    errors["predicted_over_observed"] = shift / rate
+    return Calibration(
+        predicted,
+        observed,
+        counts,
+        ece=float((counts / counts.sum() * np.abs(observed - predicted)).sum()),
+        predicted_over_observed=float((shares * middle).sum()) / rate,
+        max_errors=errors,
+        **losses,
+    )

@@ -1,0 +1,52 @@
+"""The sampling variance of the AUC (DeLong, DeLong and Clarke-Pearson, 1988)."""
+
+import math
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from streamauc._arrays import Array, Floats
+from streamauc._buckets.table import Table
+from streamauc._metrics.bounds import running
+
+# Below this a sum of squared weights may have lost its terms to underflow.
+_LEAST_SQUARES = 1e-290
+
+
+class Interval(NamedTuple):
+    """A confidence interval: it allows for the luck of which rows were sampled."""
+
+    lower: float
+    upper: float
+
+
+def placements(table: Table) -> Floats:
+    """For a negative and for a positive in each bucket, the share of its pairs in the right order.
+
+    The mean over either class is the AUC. The table must have both.
+    """
+    neg, pos = (counts / counts.sum() for counts in table.counts)
+    return np.stack([running(pos[::-1])[-2::-1] + pos / 2, running(neg)[:-1] + neg / 2])
+
+
+def variance_of_mean(values: Floats, weights: Array, size: float) -> float:
+    """The variance of a weighted mean over `size` independent rows; NaN with fewer than 2."""
+    if not size >= 2 - 1e-9:
+        return math.nan
+    shares = weights / weights.sum()
+    return float((shares * (values - (shares * values).sum()) ** 2).sum() / (size - 1))
+
+
+def auc_variance(table: Table, squares: Floats) -> float:
+    """`squares` has each class's sum of squared weights, for its effective size (Kish, 1965)."""
+    if not (squares >= _LEAST_SQUARES).all():
+        return math.nan
+    sizes = (table.counts.sum(axis=1) / np.sqrt(squares)) ** 2
+    return sum(map(variance_of_mean, placements(table), table.counts, sizes))
+
+
+def interval(centre: float, variance: float, level: float, least: float) -> Interval:
+    """The normal interval, kept between `least` and 1."""
+    reach = -NormalDist().inv_cdf((1 - level) / 2) * math.sqrt(variance)
+    return Interval(*np.clip([centre - reach, centre + reach], least, 1).tolist())

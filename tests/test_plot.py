@@ -1,0 +1,112 @@
+import io
+import subprocess
+import sys
+
+import families
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from sklearn import metrics
+
+import streamauc
+from streamauc import BinaryAccumulator, ConfusionMatrix, MulticlassAccumulator, plot
+
+CURVES = [plot.roc, plot.precision_recall, plot.threshold_metrics, plot.score_distribution]
+B = [0, 1, 0, 1], [0.2, 0.3, 0.6, 0.9]
+
+
+@pytest.fixture
+def ax():
+    return Figure().subplots()
+
+
+def of(family):
+    return BinaryAccumulator().update(*families.draw(family, 20_000))
+
+
+def legend(ax):
+    ax.figure.savefig(io.BytesIO(), format="svg")
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def test_roc_draws_the_curve_and_one_diagonal_however_many_models_share_it(ax):
+    acc = BinaryAccumulator().update(*B)
+    assert plot.roc(acc, ax=ax, label="old", color="red") is ax
+    plot.roc({"new": acc}, ax=ax)
+    diagonal, first, _ = ax.lines
+    assert diagonal.get_xydata().tolist() == [[0, 0], [1, 1]]
+    assert np.array_equal(first.get_xydata().T, metrics.roc_curve(*B, drop_intermediate=False)[:2])
+    assert legend(ax) == ["old: AUC 0.750", "new: AUC 0.750"]
+
+
+def test_the_area_under_the_drawn_steps_is_the_average_precision(ax):
+    acc = of("balanced")
+    x, y = plot.precision_recall(acc, ax=ax).lines[0].get_path().vertices.T
+    assert -(np.diff(x) * y[1:]).sum() == pytest.approx(acc.average_precision())
+
+
+def test_threshold_metrics_draws_the_rates(ax):
+    (line,) = plot.threshold_metrics(BinaryAccumulator().update(*B), metrics="recall", ax=ax).lines
+    assert line.get_xydata().tolist() == [[0.2, 1], [0.3, 1], [0.6, 0.5], [0.9, 0.5]]
+
+
+@pytest.mark.parametrize(
+    ("family", "scale"),
+    [("balanced", "linear"), ("logits", "linear"), ("ctr", "log"), ("overconfident", "logit")],
+)
+def test_skewed_scores_get_a_scale_that_spreads_them(ax, family, scale):
+    plot.score_distribution(of(family), ax=ax)
+    assert ax.get_xscale() == scale
+    for line in ax.lines:
+        assert line.get_ydata()[:-1].sum() == pytest.approx(1)
+        assert line.get_ydata().max() < 0.25
+
+
+def test_calibration_zooms_in_on_rare_events(ax):
+    plot.calibration(of("ctr"), ax=ax)
+    assert len(ax.lines[0].get_xdata()) == 10
+    assert ax.get_xlim()[1] < 0.05
+
+
+@pytest.mark.parametrize("draw", [*CURVES, plot.calibration])
+def test_classes_share_an_axis_and_their_names_stay_text(ax, draw):
+    names = ["_hidden", r"$\oops$", "c"]
+    acc = MulticlassAccumulator(names).update(names, np.eye(3) * 0.7 + 0.1)
+    shown = {text.split(":")[0].strip() for text in legend(draw(acc, ax=ax))}
+    assert shown == {"_hidden", r"\$\oops\$", "c"}
+
+
+@pytest.mark.filterwarnings("ignore::streamauc.UndefinedMetricWarning")
+@pytest.mark.parametrize("draw", CURVES)
+@pytest.mark.parametrize(
+    "rows", [([], []), ([0], [0.5]), ([0, 1], [0, 0]), ([0, 1, 1], [-np.inf, 1e308, np.inf])]
+)
+def test_degenerate_input_still_gives_a_picture(ax, draw, rows):
+    draw(BinaryAccumulator().update(*rows), ax=ax).figure.savefig(io.BytesIO(), format="svg")
+    assert np.isfinite([ax.get_xlim(), ax.get_ylim()]).all()
+
+
+def test_confusion_matrices(ax):
+    plot.confusion_matrix(ConfusionMatrix().update(list("AAB"), list("ABB")), ax=ax)
+    assert [text.get_text() for text in ax.texts] == ["1", "1", "0", "1"]
+    assert [text.get_text() for text in ax.get_yticklabels()] == ["A", "B"]
+    plot.confusion_matrix(BinaryAccumulator().update(*B).confusion(0.25), normalize="true", ax=ax)
+    assert ax.images[1].get_array().tolist() == [[0.5, 0.5], [0, 1]]
+    plot.confusion_matrix(MulticlassAccumulator(99).update(range(99), np.eye(99)), ax=ax)
+    assert np.array_equal(ax.images[2].get_array(), np.eye(99))
+
+
+def test_what_cannot_be_drawn_is_refused(ax):
+    with pytest.raises(ValueError, match="choose some"):
+        plot.roc(MulticlassAccumulator(1000), ax=ax)
+    with pytest.raises(TypeError, match="cannot plot a list"):
+        plot.roc([0, 1], ax=ax)
+    with pytest.raises(TypeError, match=r"acc\.confusion\(threshold\)"):
+        plot.confusion_matrix(BinaryAccumulator(), ax=ax)
+    assert not hasattr(streamauc, "plots")
+
+
+def test_without_matplotlib_the_error_names_the_extra():
+    script = "import sys; sys.modules['matplotlib'] = None; import streamauc; streamauc.plot"
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert 'pip install ".[plot]"' in run.stderr
