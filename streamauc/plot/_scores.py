@@ -102,6 +102,8 @@ def _score_axes(
     scores = np.append(scores, ax.get_xlim() if shared else [])
     shown = scores[(scores > least) & (scores < most)]
     ax.set_xscale(scale)
+    if scale == "logit":
+        ax.locator_params("x", nbins=5)  # its labels, such as 1 - 10^-6, are wide
     if len(shown) == 0:
         shown = np.array([0.1, 0.9])
     ax.set_xlim(ax.xaxis.get_major_locator().nonsingular(shown.min(), shown.max()))

@@ -175,7 +175,7 @@ def test_the_exact_answer_lies_within_the_bounds(kind, some, budget, at):
 
 
 @with_buckets
-def test_a_crowd_is_warned_of_and_a_second_pass_resolves_it(kind):
+def test_a_crowd_is_warned_of_and_further_passes_resolve_it(kind):
     crowded = [(y, 0.37 + 1e-9 * s if i % 5 else s, 1) for i, (y, s, _) in enumerate(PLAIN)]
     if kind.name == "softmax":
         crowded = [(y, s, 1) for y, s, _ in PLAIN]
@@ -185,7 +185,8 @@ def test_a_crowd_is_warned_of_and_a_second_pass_resolves_it(kind):
     assert exact.exact
     assert not first.exact
 
-    empty = streamauc.from_bytes(first.second_pass().to_bytes())
+    # The crowd fills a hundred-millionth of its cell, and a pass zooms in some ten thousand times.
+    empty = streamauc.from_bytes(kind.feed(first.second_pass(), crowded).second_pass().to_bytes())
     assert empty.n == 0
     second = kind.feed(empty.copy(), crowded[:250]) + kind.feed(empty.copy(), crowded[250:])
     assert second == kind.feed(empty, crowded) == streamauc.from_bytes(second.to_bytes())

@@ -210,13 +210,14 @@ def test_the_default_budget_shrinks_as_classes_grow():
     assert MulticlassAccumulator(32, one_vs_one=True).max_buckets == 8192
 
 
-def test_a_second_pass_narrows_the_micro_average_too():
+def test_further_passes_narrow_the_micro_average_too():
     y, scores, _ = draw(60_000)
     scores = np.where(np.arange(60_000)[:, None] % 5, 0.37 + 1e-8 * scores, scores)
     first = MulticlassAccumulator(5, max_buckets=2000).update(y, scores)
     exact = metrics.roc_auc_score(np.eye(5)[y], scores, average="micro")
     assert np.ptp(first.auc_bounds(average="micro")) > 0.1
-    lower, upper = first.second_pass().update(y, scores).auc_bounds(average="micro")
+    second = first.second_pass().update(y, scores)
+    lower, upper = second.second_pass().update(y, scores).auc_bounds(average="micro")
     assert lower <= exact <= upper < lower + 1e-3
 
 

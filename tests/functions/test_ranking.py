@@ -123,7 +123,7 @@ def test_several_columns_of_scores(name, data):
     ],
 )
 def test_containers_and_bad_input(name, y, s):
-    if (name, len(y)) == ("precision_recall_curve", 0) or (name, len(y)) == ("roc_curve", 0):
+    if len(y) == 0:  # where scikit-learn mostly fails with an IndexError
         assert outcome(getattr(streamauc, name), y, s) is ValueError
     else:
         assert_alike(name, y, s)

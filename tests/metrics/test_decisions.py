@@ -141,9 +141,8 @@ def test_the_interval_covers_the_true_auc_about_95_times_in_100(design):
             w = random.exponential(size=2000) if design == "exponential" else None
         lower, upper = BinaryAccumulator().update(y, s, w).auc_ci()
         covered += lower <= truth <= upper
-    print(design, covered)
     # Weights that depend on the score are more than an effective sample size can describe.
-    assert 930 <= covered <= 970 or (design == "by score" and 850 <= covered <= 970)
+    assert 930 <= covered <= 970 or (design == "by score" and 900 <= covered <= 970)
 
 
 def test_intervals_at_the_edges():
