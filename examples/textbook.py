@@ -1,6 +1,6 @@
 """Small cases that can be checked by hand."""
 
-from streamauc import BinaryAccumulator
+from streamauc import BinaryAccumulator, ConfusionMatrix
 
 print("Every positive scores above every negative")
 acc = BinaryAccumulator().update([1, 0, 1, 0, 0, 1, 0], [0.7, 0.2, 0.9, 0.6, 0.3, 0.8, 0.5])
@@ -22,11 +22,9 @@ acc = BinaryAccumulator().update([0, 0, 1, 1], [0.1, 0.4, 0.4, 0.8])
 print(f"  AUC {acc.auc()} = 3.5 / 4")
 
 print("Actual AAABBBCCC, predicted AABBACCBB: each class against the rest")
-for name in "ABC":
-    acc = BinaryAccumulator()
-    for actual, predicted in zip("AAABBBCCC", "AABBACCBB", strict=True):
-        acc.update(actual == name, predicted == name)
-    at = acc.confusion(0.5)
+matrix = ConfusionMatrix().update(list("AAABBBCCC"), list("AABBACCBB"))
+for name in matrix.classes:
+    at = matrix.confusion(name)
     print(f"  {name}: TP {at.tp}, FP {at.fp}, FN {at.fn}, TN {at.tn}")
 
 print("Hanley and McNeil (1982): patients by rating, from 1 to 5")

@@ -73,3 +73,14 @@ print(*{name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_m
 def test_a_benchmark_runs_at_small_scale(name):
     pytest.importorskip("rapidstats", reason="the benchmarks extra is not installed")
     assert "| spike |" in output(f"benchmarks/{name}.py", "--scale=0.002", "--families=spike")
+
+
+def test_the_benchmark_of_other_tasks_runs_at_small_scale():
+    pytest.importorskip("rapidstats", reason="the benchmarks extra is not installed")
+    assert "| 1,000 groups" in output("benchmarks/tasks.py", "--scale=0.01", "--rounds=1")
+
+
+def test_the_plot_example(tmp_path):
+    pytest.importorskip("matplotlib")
+    output("examples/plots.py", tmp_path / "plots.png")
+    assert (tmp_path / "plots.png").read_bytes().startswith(b"\x89PNG")

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from streamauc._arrays import Array, Floats, Ints
-from streamauc._buckets.kernel import run_starts
 from streamauc._buckets.table import Table
 
 _STACK_BUCKETS = 1 << 17
@@ -53,18 +52,24 @@ class Flat:
 
 def join(pieces: Sequence[Flat]) -> Flat:
     """Sort buckets, and add up those of one owner and score. Sorted runs of them join fastest."""
+    owners = np.concatenate([piece.owners for piece in pieces])
+    scores = np.concatenate([piece.scores for piece in pieces])
     # Complex numbers sort by their real part, then by their imaginary one.
-    keys = np.empty(sum(map(len, pieces)), np.complex128)
-    np.concatenate([piece.owners for piece in pieces], out=keys.real)
-    np.concatenate([piece.scores for piece in pieces], out=keys.imag)
+    keys = np.empty(len(owners), np.complex128)
+    keys.real, keys.imag = owners, scores
     order = keys.argsort(kind="stable")
-    keys = keys.take(order)
-    starts = run_starts(keys)
-    owners, scores = keys.real[starts].astype(np.int32), keys.imag[starts]
     del keys
+    owners, scores = owners.take(order), scores.take(order)
 
-    counts = np.empty((2, len(starts)), np.result_type(*(piece.counts for piece in pieces)))
-    for side in (0, 1) if len(starts) else ():
-        amounts = np.concatenate([piece.counts[side] for piece in pieces]).take(order)
-        counts[side] = amounts if len(starts) == len(order) else np.add.reduceat(amounts, starts)
+    is_repeat = np.zeros(len(order), bool)
+    is_repeat[1:] = (scores[1:] == scores[:-1]) & (owners[1:] == owners[:-1])
+    repeats = is_repeat.nonzero()[0]
+    extra, targets = order.take(repeats), repeats - np.arange(1, len(repeats) + 1)
+    if len(repeats):
+        order, owners, scores = order[~is_repeat], owners[~is_repeat], scores[~is_repeat]
+    counts = np.empty((2, len(order)), np.result_type(*(piece.counts for piece in pieces)))
+    for side in (0, 1):
+        amounts = np.concatenate([piece.counts[side] for piece in pieces], dtype=counts.dtype)
+        amounts.take(order, out=counts[side], mode="wrap")
+        np.add.at(counts[side], targets, amounts.take(extra))
     return Flat(owners, scores, counts)

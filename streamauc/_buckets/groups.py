@@ -20,7 +20,7 @@ MAX_GROUPS = 1 << 30
 #: A group with more distinct scores gets a table of its own. This is part of the saved format.
 MAX_FLAT = 4096
 _PART_BUCKETS = 1 << 18
-_FOLD_ROWS = 1 << 20
+_FOLD_ROWS = 1 << 21
 
 #: Gives the pins of a group.
 PinsOf = Callable[[int], Floats]

@@ -17,7 +17,8 @@ _POOL_BUCKETS = 1 << 18
 def fold(table: Table, rows: Rows, grid: Grid) -> Table:
     """Add rows to a table, which may be changed in place, and return the result."""
     if not few(rows, table):
-        return combine([table, singles(_sorted(rows))], grid)
+        new = tabulate(rows, grid, table.level)
+        return combine([table, new], grid) if len(table) else new
     rows = _count_known(table, rows)
     return _patch(table, rows, grid) if len(rows.scores) else table
 
@@ -35,7 +36,7 @@ def combine(tables: Sequence[Table], grid: Grid) -> Table:
 
     # A cell's lowest and highest scores are buckets of their own in the table they came from, so
     # the buckets' lowest scores alone tell how the rows themselves would be cut.
-    distinct = run_starts(lo)
+    distinct = _run_starts(lo)
     starts, level = grid.cut(lo.take(distinct), max(t.level for t in tables))
     starts = distinct.take(starts)
 
@@ -75,7 +76,7 @@ def tabulate(rows: Rows, grid: Grid, level: int = 0) -> Table:
     else:
         rows = _sorted(rows)
         scores = rows.scores
-    starts = run_starts(scores)
+    starts = _run_starts(scores)
     values = (scores if len(starts) == n else scores.take(starts)).astype(np.float64)
     values += 0.0  # -0.0 becomes 0.0
     lo = hi = values
@@ -102,7 +103,7 @@ def tabulate(rows: Rows, grid: Grid, level: int = 0) -> Table:
     return Table(lo, hi, counts, n, level)
 
 
-def run_starts(values: Array) -> Ints:
+def _run_starts(values: Array) -> Ints:
     """Where each run of equal values starts."""
     is_new = np.empty(len(values), bool)
     is_new[:1] = True
@@ -121,7 +122,6 @@ def singles(rows: Rows) -> Table:
 
 
 def _sorted(rows: Rows) -> Rows:
-    """Put rows in one or two rising runs."""
     if rows.scores.dtype == np.float32:
         # NumPy sorts 16-bit keys by radix, at much the same speed on every processor.
         bits = rows.scores.view(np.int32)
@@ -129,11 +129,7 @@ def _sorted(rows: Rows) -> Rows:
         order = keys.astype(np.uint16).argsort(kind="stable")
         high = (keys >> 16).astype(np.int16).take(order)
         return rows.take(order.take(high.argsort(kind="stable")))
-    if rows.weights is not None:
-        return rows.take(rows.scores.argsort())
-    # Sorting values is faster than argsort, so each class is sorted alone.
-    runs = [np.sort(rows.scores.compress(side)) for side in (~rows.positive, rows.positive)]
-    return Rows(np.concatenate(runs), np.arange(len(rows.scores)) >= len(runs[0]))
+    return rows.take(rows.scores.argsort())
 
 
 def _count_known(table: Table, rows: Rows) -> Rows:

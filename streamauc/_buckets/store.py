@@ -72,11 +72,7 @@ class Store:
         table = self.table()
         if len(rows.scores) == 0:
             return self
-        if kernel.few(rows, table):
-            table = kernel.fold(table.copy(), rows, self.grid)
-        else:
-            new = kernel.tabulate(rows, self.grid, table.level)
-            table = kernel.combine([table, new], self.grid) if len(table) else new
+        table = kernel.fold(table.copy() if kernel.few(rows, table) else table, rows, self.grid)
         squares = self.squares() + _squares(rows)
         return Store(self.grid, table, squares)
 

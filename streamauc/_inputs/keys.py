@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import numbers
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,8 +14,10 @@ from streamauc._arrays import Array, Ints
 from streamauc._inputs.columns import is_null
 from streamauc._inputs.labels import Label, canonical
 from streamauc._inputs.numbers import Place
+from streamauc._inputs.recent import RecentKeys
 
 MAX_CLASSES = 1 << 18
+_FEW = 64
 
 
 def as_classes(value: Any, name: str, least: int) -> tuple[Label, ...]:
@@ -54,6 +56,7 @@ class Keys:
         """`when_full` completes the error for a new key when there are `limit` already."""
         self.numbers = {key: number for number, key in enumerate(known)}
         self._limit, self._when_full = limit, when_full
+        self._recent = RecentKeys()
 
     @classmethod
     def closed(cls, classes: tuple[Label, ...]) -> Keys:
@@ -80,6 +83,7 @@ class Keys:
         try:
             yield
         except BaseException:
+            self._recent = RecentKeys()
             while len(self) > before:
                 self.numbers.popitem()
             raise
@@ -92,7 +96,23 @@ class Keys:
             rounded = np.abs(values) > 2.0 ** (np.finfo(values.dtype).nmant + 1)
             what = f"value{{s}} too large for {values.dtype} to tell from the next"
             place.refuse(name, rounded, what, "pass integers or strings")
-        items, which = _shortlist(values)
+        if len(values) > _FEW and values.dtype.kind in "iu":
+            return self._encode_integers(values, name, place)
+        return self._look_up(values.tolist(), name, lambda i: place.of(np.arange(len(values)) == i))
+
+    def _encode_integers(self, values: Array, name: str, place: Place) -> Ints:
+        def look_up(keys: Array) -> Ints:
+            return self._look_up(keys.tolist(), name, lambda i: place.of(values == keys[i]))
+
+        least, most = int(values.min()), int(values.max())
+        if most - least >= 4 * len(values) or most >= 1 << 63:
+            return self._recent.numbers(values, len(self), lambda at: look_up(values.take(at)))
+        offsets = values.astype(np.int64) - least
+        met = np.bincount(offsets) > 0
+        found: Ints = look_up(met.nonzero()[0] + least).take((met.cumsum() - 1).take(offsets))
+        return found
+
+    def _look_up(self, items: list[Any], name: str, where: Callable[[int], str]) -> Ints:
         try:
             found = np.fromiter(map(self.numbers.get, items, itertools.repeat(-1)), np.int64)
         except TypeError:  # something cannot be hashed, and is about to be refused
@@ -101,9 +121,8 @@ class Keys:
             try:
                 found[i] = self._meet(items[i])
             except ValueError as error:
-                where = place.of((np.arange(len(items)) if which is None else which) == i)
-                raise ValueError(f"{name} has {items[i]!r:.60} {where}, {error}") from None
-        return found if which is None else found.take(which)
+                raise ValueError(f"{name} has {items[i]!r:.60} {where(i)}, {error}") from None
+        return found
 
     def absorb(self, other: Keys) -> Ints:
         """Meet all of another's keys, and return their numbers here."""
@@ -129,14 +148,3 @@ class Keys:
                 raise ValueError(f"beside {first!r:.60}; make them all strings or all numbers")
             known[key] = len(known)
         return known[key]
-
-
-def _shortlist(values: Array) -> tuple[list[Any], Ints | None]:
-    """Return Python objects to look up, and if repeats are left out, which is each value's."""
-    if len(values) > 64 and values.dtype.kind in "biu" and np.can_cast(values.dtype, np.int64):
-        least = int(values.min())
-        if int(values.max()) - least < 4 * len(values):
-            offsets = values.astype(np.int64) - least
-            met = np.bincount(offsets) > 0
-            return (met.nonzero()[0] + least).tolist(), (met.cumsum() - 1).take(offsets)
-    return values.tolist(), None

@@ -1,3 +1,5 @@
+import collections
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -108,3 +110,18 @@ def test_too_many_groups_are_refused_in_a_batch_and_in_a_merge():
 def test_bad_keys(keys, message):
     with pytest.raises(ValueError, match=message):
         GroupedAccumulator().update([0, 1], [0.1, 0.2], groups=keys)
+
+
+def test_scattered_integer_keys_keep_their_groups_across_types_and_refusals():
+    random = np.random.default_rng(0)
+    ids = random.integers(-(2**63), 2**63, 300)
+    acc, expected = GroupedAccumulator(max_groups=600), collections.Counter()
+    for dtype in (np.int64, np.int64, np.uint64, np.uint64, np.int64):
+        keys = random.choice(ids, 2000).astype(dtype)
+        # Long enough that its first piece meets new keys before its last is refused.
+        refused = np.resize(ids[:100] + 1, 70_000).astype(dtype)
+        with pytest.raises(ValueError, match="NaN"):
+            acc.update(np.zeros(70_000), np.append(np.zeros(69_999), np.nan), groups=refused)
+        acc.update(np.zeros(2000), np.zeros(2000), groups=keys)
+        expected.update(keys.tolist())
+    assert {key: acc[key].n for key in acc} == expected

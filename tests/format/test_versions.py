@@ -37,6 +37,29 @@ def test_a_saved_state_opens_whole_and_merges_with_a_new_one(version, name):
     assert old + new == new + new
 
 
+def rebuilt_other(name):
+    k = np.arange(240)
+    scores = np.stack([(k * 37 % 101) / 101, (k * 11 % 53) / 8 - 3, k % 4 / 4], axis=1)
+    if name == "multiclass":
+        acc = streamauc.MulticlassAccumulator(["c", "a", "b"], one_vs_one=True, max_buckets=24)
+        return acc.update(np.array(["a", "b", "c"])[k % 3], scores)
+    if name == "multilabel":
+        acc = streamauc.MultilabelAccumulator(3, ignore_label=2, max_buckets=24, thresholds=[0.3])
+        return acc.update((k[:, None] // [1, 2, 5]) % 3, scores)
+    if name == "grouped":
+        acc = streamauc.GroupedAccumulator(max_buckets=24, max_groups=50)
+        return acc.update(k % 2, scores[:, 0], groups=np.minimum(k // 10, 5))
+    return streamauc.ConfusionMatrix().update(k % 5, k % 7, k % 4 / 2)
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+@pytest.mark.parametrize("name", ["multiclass", "multilabel", "grouped", "matrix"])
+def test_the_other_kinds_open_whole_and_merge_with_new_ones(version, name):
+    old, new = streamauc.load(FIXTURES / f"v{version}-{name}.sauc"), rebuilt_other(name)
+    assert old == new
+    assert old + new == new + new
+
+
 def test_todays_bytes_are_those_of_the_current_version():
     assert (
         rebuilt("counts").to_bytes() == (FIXTURES / f"v{VERSION}-binary-counts.sauc").read_bytes()
