@@ -1,5 +1,6 @@
 """Measure how far a fresh process's peak resident memory rises beyond its input arrays (Linux)."""
 
+import ctypes
 import multiprocessing
 import warnings
 from pathlib import Path
@@ -16,6 +17,7 @@ def peak_mb():
 
 
 def restart_peak():
+    ctypes.CDLL(None).malloc_trim(0)  # or reusing memory freed earlier would count as nothing
     Path("/proc/self/clear_refs").write_text("5")
     return peak_mb()
 

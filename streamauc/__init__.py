@@ -3,10 +3,10 @@
 import importlib as _importlib
 from types import ModuleType as _ModuleType
 
+from streamauc import alerts
 from streamauc._accumulators.binary import BinaryAccumulator
 from streamauc._accumulators.decisions import NoThresholdError
 from streamauc._accumulators.grouped import GroupedAccumulator
-from streamauc._accumulators.loading import from_bytes, load
 from streamauc._accumulators.matrix import ConfusionMatrix
 from streamauc._accumulators.multiclass import MulticlassAccumulator
 from streamauc._accumulators.multilabel import MultilabelAccumulator
@@ -18,11 +18,15 @@ from streamauc._functions.ranking import (
     roc_auc_score,
     roc_curve,
 )
+from streamauc._live.monitor import Monitor
+from streamauc._live.sliding import SlidingWindow
+from streamauc._live.timed import TimeWindow
+from streamauc._loading import from_bytes, load
 from streamauc._metrics.bounds import Bounds
 from streamauc._metrics.calibration import Calibration
 from streamauc._metrics.confusion import Confusion
 from streamauc._metrics.delong import Interval
-from streamauc._warnings import UndefinedMetricWarning, WideBoundsWarning
+from streamauc._warnings import EvictionWarning, UndefinedMetricWarning, WideBoundsWarning
 
 __version__ = "0.1.0"
 
@@ -33,14 +37,19 @@ __all__ = [
     "Confusion",
     "ConfusionMatrix",
     "DelongTest",
+    "EvictionWarning",
     "GroupedAccumulator",
     "Interval",
+    "Monitor",
     "MulticlassAccumulator",
     "MultilabelAccumulator",
     "NoThresholdError",
     "SavedStateError",
+    "SlidingWindow",
+    "TimeWindow",
     "UndefinedMetricWarning",
     "WideBoundsWarning",
+    "alerts",
     "average_precision_score",
     "delong_test",
     "from_bytes",

@@ -15,6 +15,10 @@ class WideBoundsWarning(UserWarning):
     """A result is an estimate, and the exact value may be noticeably different."""
 
 
+class EvictionWarning(UserWarning):
+    """A monitor has dropped waiting events to stay within `max_pending`."""
+
+
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the caller's own line, however deep in the package this is."""
     frame, depth = inspect.currentframe(), 1

@@ -2,20 +2,11 @@
 
 import doctest
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
+from processes import ROOT, output
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def output(*arguments):
-    run = subprocess.run([sys.executable, *arguments], cwd=ROOT, capture_output=True, text=True)
-    assert run.returncode == 0, run.stderr
-    return run.stdout
 
 
 def test_the_training_loop_agrees_with_scikit_learn_at_every_epoch():
@@ -57,7 +48,7 @@ def test_links_between_pages():
             assert (page.parent / target).exists(), (page.name, target)
 
 
-def test_the_library_imports_nothing_but_numpy():
+def test_the_library_imports_nothing_but_numpy_and_sortedcontainers():
     script = """
 import sys
 import numpy
@@ -66,7 +57,7 @@ import streamauc
 streamauc.BinaryAccumulator().update([0, 1], [0.1, 0.2]).summary()
 print(*{name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
 """
-    assert set(output("-c", script).split()) - {"numpy"} == {"streamauc"}
+    assert set(output("-c", script).split()) - {"numpy", "sortedcontainers"} == {"streamauc"}
 
 
 @pytest.mark.parametrize("name", ["accuracy", "speed", "memory"])

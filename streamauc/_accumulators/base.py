@@ -1,51 +1,74 @@
-"""What every accumulator can do: be copied, compared, saved and merged."""
+"""What every accumulator can do: take batches from the host or a device, and merge."""
 
 from __future__ import annotations
 
-import reprlib
 import threading
-from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, ClassVar
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Any
 
-from streamauc._format import container, files
-from streamauc._format.container import State
+from streamauc._accumulators.saveable import Saveable
+from streamauc._inputs.columns import on_device
+from streamauc._inputs.staging import Batch, Staging
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-_SHORT = reprlib.Repr()
 
+class Accumulator(Saveable):
+    def _prepare(self) -> None:
+        super()._prepare()
+        self._staging = Staging()
 
-class Accumulator(ABC):
-    #: The name of this kind of state in the saved format.
-    _KIND: ClassVar[str]
+    def _settled(self) -> threading.RLock:
+        """Count the batches that wait on an accelerator, report bad ones, and give the lock."""
+        if self._staging.batches or self._staging.dropped:
+            with self._lock:
+                self._unstage()
+                self._staging.report()
+        return self._lock
 
-    def __init__(self) -> None:
-        # Queries fold waiting rows in, so even a thread that only reads changes the arrays.
-        self._lock = threading.RLock()
+    def _take(self, *batch: Any) -> Self:
+        """Count the arguments of an `update`, or stage them if the scores are on an accelerator."""
+        with self._lock:
+            if not on_device(batch[1]):
+                self._count(*batch)
+                return self
+            self._check_shapes(*batch)
+            if self._staging.push(batch):
+                self._unstage()
+        return self
+
+    def _count(self, *batch: Any) -> None:
+        """Count a batch on the host, or raise and change nothing. The lock is held."""
+        raise NotImplementedError
+
+    def _check_shapes(self, *batch: Any) -> None:
+        """Refuse what can be refused without reading a value."""
+
+    def _count_on_device(self, batches: list[Batch]) -> bool:
+        """Count all of these like batches, or change nothing and return False."""
+        return False
+
+    def _unstage(self) -> None:
+        staging = self._staging
+        while staging.batches:
+            batches = staging.alike()
+            counted = self._count_on_device(batches)
+            for batch in batches:
+                try:
+                    if not counted:
+                        self._count(*batch)
+                except (ValueError, TypeError) as error:
+                    staging.drop(error)
+                staging.batches.popleft()
 
     @abstractmethod
     def _settings(self) -> dict[str, Any]:
         """What two accumulators must agree on to be merged, by the names that users know."""
 
     @abstractmethod
-    def _state(self) -> State: ...
-
-    @abstractmethod
-    def _restore(self, state: State) -> None:
-        """Undo `_state`, on an instance that has only its lock."""
-
-    @abstractmethod
     def _absorb(self, other: Self) -> None:
         """Add the rows of an accumulator with the same settings, or raise and change nothing."""
-
-    @abstractmethod
-    def copy(self) -> Self:
-        """Return an independent accumulator with the same settings and rows."""
-
-    @abstractmethod
-    def reset(self) -> Self:
-        """Forget all rows and keep the settings."""
 
     def merge(self, *others: Self) -> Self:
         """Add the rows of `others`, which stay as they are. O(buckets) for each.
@@ -59,35 +82,24 @@ class Accumulator(ABC):
             # Gathering first makes this all or nothing, and never holds two shared locks at once.
             gathered = others[0].copy()
             for other in others[1:]:
-                with other._lock:
+                with other._settled():
                     gathered._absorb(other)
-            with self._lock:
+            with self._settled():
                 self._absorb(gathered)
         return self
 
-    @classmethod
-    def _blank(cls) -> Self:
-        """An instance that has only its lock."""
-        blank = cls.__new__(cls)
-        Accumulator.__init__(blank)
-        return blank
-
-    def _twin(self) -> Self:
-        """A shallow copy with its own lock. The caller replaces whatever changes in place."""
-        twin = self._blank()
-        vars(twin).update(vars(self), _lock=twin._lock)
-        return twin
+    def reset(self) -> Self:
+        """Forget all rows and keep the settings."""
+        with self._lock:
+            self._staging = Staging()
+            return super().reset()
 
     def _describe(self, *names: str, unless_unset: tuple[str, ...] = ()) -> str:
-        """A repr that shows these attributes."""
         with self._lock:
-            shown = {name: getattr(self, name) for name in names + unless_unset}
-        parts = [
-            f"{name}={_SHORT.repr(value)}"
-            for name, value in shown.items()
-            if name in names or not (value is None or value is False or value == ())
-        ]
-        return f"<{type(self).__name__} {' '.join(parts)}>"
+            self._unstage()
+            if self._staging.dropped:
+                return f"<{type(self).__name__} with a dropped batch to report>"
+            return super()._describe(*names, unless_unset=unless_unset)
 
     def _check_mergeable(self, other: object) -> None:
         if not isinstance(other, Accumulator) or other._KIND != self._KIND:
@@ -115,37 +127,6 @@ class Accumulator(ABC):
         if not isinstance(other, int) or other != 0:
             return NotImplemented
         return self.copy()
-
-    def __eq__(self, other: object) -> bool:
-        """Whether both would save the same bytes."""
-        if not isinstance(other, Accumulator):
-            return NotImplemented
-        return self.to_bytes() == other.to_bytes()
-
-    def to_bytes(self) -> bytes:
-        """Return the state, for `streamauc.from_bytes`. O(buckets)."""
-        with self._lock:
-            return container.encode({"kind": self._KIND, **self._state()})
-
-    def save(self, path: files.PathLike) -> None:
-        """Write the state for `streamauc.load`. The file is replaced whole or not at all."""
-        files.write(path, self.to_bytes())
-
-    def _load(self, state: State) -> Self:
-        Accumulator.__init__(self)
-        try:
-            self._restore(state)
-        except KeyError as error:
-            raise container.damaged(f"it lacks {error}") from error
-        except (ValueError, TypeError, AttributeError, ArithmeticError) as error:
-            raise container.damaged(str(error)) from error
-        return self
-
-    def __getstate__(self) -> bytes:
-        return self.to_bytes()
-
-    def __setstate__(self, data: bytes) -> None:
-        self._load(container.decode(data))
 
 
 def _contrast(ours: Any, theirs: Any) -> str:

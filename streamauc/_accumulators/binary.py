@@ -16,13 +16,14 @@ from streamauc._format.tables import store_from_state, store_to_state
 from streamauc._inputs.batch import BinaryBatch, usual_rows
 from streamauc._inputs.labels import BinaryLabels, Label, as_label
 from streamauc._inputs.settings import Pins, as_max_buckets, as_pins
+from streamauc._inputs.staging import Batch
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
     from typing_extensions import Self
 
 
-class BinaryAccumulator(BinaryQueries, BinaryDecisions, Accumulator):
+class BinaryAccumulator(Accumulator, BinaryQueries, BinaryDecisions):
     """Counts (label, score) rows in sorted buckets, and answers at any threshold at any time.
 
     >>> acc = BinaryAccumulator().update([0, 1], [0.2, 0.3]).update([0, 1], [0.6, 0.9])
@@ -43,6 +44,8 @@ class BinaryAccumulator(BinaryQueries, BinaryDecisions, Accumulator):
     """
 
     _KIND = "binary"
+
+    _store: Store
 
     def __init__(
         self,
@@ -73,15 +76,30 @@ class BinaryAccumulator(BinaryQueries, BinaryDecisions, Accumulator):
         The arguments are array-likes or tensors of one shape, and are not kept. A batch with any
         bad value raises ValueError and changes nothing.
         """
-        with self._lock:
-            if sample_weight is None and (rows := usual_rows(self._labels, y_true, y_score)):
-                self._store.add(rows)
-                return self
-            batch = BinaryBatch(self._labels, y_true, y_score, sample_weight)
-            pieces, self._labels = batch.pieces(), batch.labels
-            for rows in pieces:
-                self._store.add(rows)
-        return self
+        if sample_weight is None:
+            with self._lock:
+                if rows := usual_rows(self._labels, y_true, y_score):
+                    self._store.add(rows)
+                    return self
+        return self._take(y_true, y_score, sample_weight)
+
+    def _count(self, *batch: Any) -> None:
+        checked = BinaryBatch(self._labels, *batch)
+        pieces, self._labels = checked.pieces(), checked.labels
+        for rows in pieces:
+            self._store.add(rows)
+
+    def _check_shapes(self, *batch: Any) -> None:
+        BinaryBatch(self._labels, *batch)
+
+    def _count_on_device(self, batches: list[Batch]) -> bool:
+        from streamauc._device import kernel, reading
+
+        joined = reading.joined(batches, 1, self.ignore_label)
+        if joined is None or (read := reading.binary(joined, self._labels)) is None:
+            return False
+        self._store, self._labels = kernel.plus(self._store, read[0]), read[1]
+        return True
 
     def second_pass(self) -> Self:
         """Return an empty accumulator that is finer wherever these rows are crowded.
@@ -89,7 +107,7 @@ class BinaryAccumulator(BinaryQueries, BinaryDecisions, Accumulator):
         Feed it the same rows again. With several workers, merge first and start them all from the
         one result. Its automatic pins replace any that this accumulator has.
         """
-        with self._lock:
+        with self._settled():
             again = self.copy().reset()
             again._pins = Pins(self._pins.thresholds, automatic_pins(self._store.table()))
         again._store = Store(again._pins.grid(again.max_buckets))
@@ -113,16 +131,14 @@ class BinaryAccumulator(BinaryQueries, BinaryDecisions, Accumulator):
         return tuple(self._pins.thresholds.tolist())
 
     def copy(self) -> Self:
-        with self._lock:
+        with self._settled():
             twin = self._twin()
             twin._store = self._store.copy()
         return twin
 
-    def reset(self) -> Self:
-        with self._lock:
-            self._labels = replace(self._labels, negative=None)
-            self._store = Store(self._store.grid)
-        return self
+    def _clear(self) -> None:
+        self._labels = replace(self._labels, negative=None)
+        self._store = Store(self._store.grid)
 
     def __repr__(self) -> str:
         names = "n", "positives", "negatives", "n_buckets", "max_buckets", "exact"

@@ -79,7 +79,7 @@ class ColumnAccumulator(Accumulator):
     def _estimate(self, metric: Metric, average: str | None, *, checked: bool) -> Estimate:
         """Warn of undefined parts, and if `checked`, of wide bounds."""
         check_choice(average, "average", *self._AVERAGES)
-        with self._lock:
+        with self._settled():
             if average == "micro":
                 return (alarms.checked if checked else alarms.defined)(self._pooled(), metric)
             tables = self._tables()
@@ -97,7 +97,7 @@ class ColumnAccumulator(Accumulator):
     def confusion(self, threshold: Any) -> Confusion[Array]:
         """Each column's counts and rates, as arrays, at one threshold or at one for each column."""
         parts = []
-        with self._lock:
+        with self._settled():
             for table, at in zip(self._tables(), self._one_each(threshold), strict=True):
                 alarms.check_cuts(table, at)
                 parts.append(confusion.confusion(table, at))
@@ -105,7 +105,7 @@ class ColumnAccumulator(Accumulator):
 
     def confusion_bounds(self, threshold: Any) -> tuple[Confusion[Array], Confusion[Array]]:
         """Each column's counts with the fewest and with the most rows flagged."""
-        with self._lock:
+        with self._settled():
             parts = map(confusion.confusion_bounds, self._tables(), self._one_each(threshold))
             fewest, most = zip(*parts, strict=True)
         return confusion.side_by_side(fewest), confusion.side_by_side(most)
@@ -122,7 +122,7 @@ class ColumnAccumulator(Accumulator):
     def summary(self, *, average: str = "macro") -> dict[str, float]:
         """The main figures as plain floats, for a logger."""
         check_choice(average, "average", *filter(None, self._AVERAGES))
-        with self._lock:
+        with self._settled():
             area = self._estimate(alarms.AUC, average, checked=True)
             return {
                 "n": float(self._rows),
@@ -137,7 +137,7 @@ class ColumnAccumulator(Accumulator):
         if canonical(label) not in self._names:
             raise KeyError(f"{label!r} is not among {self._names!r:.200}")
         column = self._names.index(canonical(label))
-        with self._lock:
+        with self._settled():
             store, pins = self._bank.stores()[column], self._pins.of(column)
             return BinaryAccumulator._holding(store, pins, self._column_labels())
 
@@ -153,7 +153,7 @@ class ColumnAccumulator(Accumulator):
         Feed it the same rows again. With several workers, merge first and start them all from the
         one result.
         """
-        with self._lock:
+        with self._settled():
             tables, count = [s.table() for s in self._bank.stores()], pins_each(self._n_tables)
             own: dict[Label, Array] = {
                 number: automatic_pins(table, count)
@@ -169,18 +169,19 @@ class ColumnAccumulator(Accumulator):
     @property
     def n(self) -> int:
         """The number of rows counted, which leaves out ignored ones and those of weight 0."""
-        return self._rows
+        with self._settled():
+            return self._rows
 
     @property
     def n_buckets(self) -> int:
         """The buckets in use, in all tables together."""
-        with self._lock:
+        with self._settled():
             return sum(len(store.table()) for store in self._bank.stores())
 
     @property
     def exact(self) -> bool:
         """Whether every distinct score has a bucket of its own, in every table."""
-        with self._lock:
+        with self._settled():
             return not any(store.table().spread.any() for store in self._bank.stores())
 
     @property
@@ -194,15 +195,13 @@ class ColumnAccumulator(Accumulator):
         return tuple(self._pins.thresholds.tolist())
 
     def copy(self) -> Self:
-        with self._lock:
+        with self._settled():
             twin = self._twin()
             twin._bank = self._bank.copy()
         return twin
 
-    def reset(self) -> Self:
-        with self._lock:
-            self._empty(self._max_buckets)
-        return self
+    def _clear(self) -> None:
+        self._empty(self._max_buckets)
 
     def _absorb(self, other: Self) -> None:
         check_total((self._rows + other._rows) * len(self._names))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import threading
+from abc import abstractmethod
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -25,8 +27,13 @@ class NoThresholdError(ValueError):
 
 
 class BinaryDecisions:
-    _lock: threading.RLock
-    _store: Store
+    if TYPE_CHECKING:
+
+        @property
+        def _store(self) -> Store: ...
+
+    @abstractmethod
+    def _settled(self) -> threading.RLock: ...
 
     def operating_point(
         self,
@@ -46,7 +53,7 @@ class BinaryDecisions:
         """
         limits = {"min_precision": min_precision, "min_recall": min_recall, "max_fpr": max_fpr}
         goal = as_goal(maximize, **limits)
-        with self._lock:
+        with self._settled():
             table = self._store.table()
             if not table.pos.any():
                 raise NoThresholdError("no threshold qualifies: no positive rows have been seen")
@@ -76,7 +83,7 @@ class BinaryDecisions:
         rows. NaN unless that is at least 2 for both. Warns when `auc` would.
         """
         level = as_level(level)
-        with self._lock:
+        with self._settled():
             table = self._store.table()
             area = alarms.checked(table, alarms.AUC).value
             variance = delong.auc_variance(table, self._store.squares())
@@ -93,12 +100,12 @@ class BinaryDecisions:
 
         It is never above the exact value, and warns if it might be more than 0.005 below.
         """
-        with self._lock:
+        with self._settled():
             return float(alarms.checked(self._store.table(), alarms.KS).value)
 
     def ks_bounds(self) -> Bounds:
         """Limits on the KS statistic that keeping every score would have given."""
-        with self._lock:
+        with self._settled():
             return alarms.defined(self._store.table(), alarms.KS).bounds
 
     def calibration(self, *, bins: int = 10, strategy: str = "uniform") -> Calibration:
@@ -109,7 +116,7 @@ class BinaryDecisions:
         """
         bins = as_count(bins, "bins", _MAX_BINS)
         check_choice(strategy, "strategy", "uniform", "quantile")
-        with self._lock:
+        with self._settled():
             table = self._store.table()
             if len(table) and not (table.lo[0] >= 0 and table.hi[-1] <= 1):
                 raise ValueError(

@@ -90,12 +90,16 @@ class GroupedAccumulator(Accumulator):
         `groups` has each row's key, or is one key for the whole batch. Keys are all integers or
         all strings. A batch with any bad value raises ValueError and changes nothing.
         """
-        with self._lock:
-            batch = BinaryBatch(self._labels, y_true, y_score, sample_weight)
-            pieces, self._labels = grouped_pieces(batch, self._keys, groups), batch.labels
-            for owners, rows in pieces:
-                self._store.add(owners, rows, self._pins_of)
-        return self
+        return self._take(y_true, y_score, sample_weight, groups)
+
+    def _check_shapes(self, *batch: Any) -> None:
+        BinaryBatch(self._labels, *batch[:3])
+
+    def _count(self, *batch: Any) -> None:
+        checked = BinaryBatch(self._labels, *batch[:3])
+        pieces, self._labels = grouped_pieces(checked, self._keys, batch[3]), checked.labels
+        for owners, rows in pieces:
+            self._store.add(owners, rows, self._pins_of)
 
     def auc(self, *, average: str = "macro", max_fpr: float | None = None) -> float:
         """The mean of the groups' AUCs (GAUC), which leaves out groups of one class.
@@ -122,7 +126,7 @@ class GroupedAccumulator(Accumulator):
 
     def _estimate(self, metric: Metric, average: str, *, checked: bool) -> Estimate:
         check_choice(average, "average", "macro", "weighted", "positives")
-        with self._lock:
+        with self._settled():
             groups, weights = self._groups(), np.ones(len(self))
             if average != "macro":
                 weights = groups.totals()[1] if average == "positives" else groups.totals().sum(0)
@@ -148,7 +152,7 @@ class GroupedAccumulator(Accumulator):
 
         They are `group` and the keys of `BinaryAccumulator.summary`. What is undefined is NaN.
         """
-        with self._lock:
+        with self._settled():
             groups = self._groups()
             area, precision = self._each(alarms.AUC), self._each(alarms.AVERAGE_PRECISION)
             self._check_width(alarms.AUC, area)
@@ -170,7 +174,7 @@ class GroupedAccumulator(Accumulator):
 
     def summary(self, *, average: str = "macro") -> dict[str, float]:
         """The main figures as plain floats. `groups_left_out` counts the groups of one class."""
-        with self._lock:
+        with self._settled():
             area = self._estimate(alarms.AUC, average, checked=True)
             totals = self._groups().totals()
             # The AUC has given the warning if there are no positives.
@@ -190,14 +194,14 @@ class GroupedAccumulator(Accumulator):
 
     def overall(self) -> BinaryAccumulator:
         """All rows together, whatever their group."""
-        with self._lock:
+        with self._settled():
             pins = Pins(self._pins.thresholds, self._pins.automatic)
             store = self._groups().overall(pins.grid(self.max_buckets))
             return BinaryAccumulator._holding(store, pins, self._labels)
 
     def __getitem__(self, group: float | str) -> BinaryAccumulator:
         """A copy of one group's table, which has every binary metric."""
-        with self._lock:
+        with self._settled():
             if (key := canonical(group)) not in self._keys.numbers:
                 raise KeyError(f"no row of the group {group!r} has been seen")
             groups, number, pins = self._groups(), self._keys.numbers[key], self._pins.of(key)
@@ -206,15 +210,16 @@ class GroupedAccumulator(Accumulator):
             return BinaryAccumulator._holding(store, pins, self._labels)
 
     def __contains__(self, group: object) -> bool:
-        return canonical(group) in self._keys.numbers
+        with self._settled():
+            return canonical(group) in self._keys.numbers
 
     def __iter__(self) -> Iterator[Label]:
         """The keys, in sorted order."""
-        with self._lock:
+        with self._settled():
             return iter(sorted(self._keys.numbers))
 
     def __len__(self) -> int:
-        with self._lock:
+        with self._settled():
             return len(self._keys)
 
     def __bool__(self) -> bool:
@@ -227,7 +232,7 @@ class GroupedAccumulator(Accumulator):
         Feed it the same rows again. With several workers, merge first and start them all from the
         one result.
         """
-        with self._lock:
+        with self._settled():
             keys, groups = list(self._keys.numbers), self._groups()
             coarse = {keys[group]: table for group, table in groups.large.items() if table.level}
             count = pins_each(len(coarse))
@@ -241,20 +246,20 @@ class GroupedAccumulator(Accumulator):
     @property
     def n(self) -> int:
         """The number of rows counted, which leaves out ignored ones and those of weight 0."""
-        with self._lock:
+        with self._settled():
             return self._store.rows
 
     @property
     def n_buckets(self) -> int:
         """The buckets in use, in all groups together."""
-        with self._lock:
+        with self._settled():
             groups = self._groups()
         return len(groups.flat) + sum(map(len, groups.large.values()))
 
     @property
     def exact(self) -> bool:
         """Whether every distinct score has a bucket of its own, in every group."""
-        with self._lock:
+        with self._settled():
             return not any(table.spread.any() for table in self._groups().large.values())
 
     @property
@@ -279,22 +284,20 @@ class GroupedAccumulator(Accumulator):
         return tuple(self._pins.thresholds.tolist())
 
     def copy(self) -> Self:
-        with self._lock:
+        with self._settled():
             twin = self._twin()
             twin._keys, twin._store = self._keys.copy(), GroupStore(self._groups())
         return twin
 
-    def reset(self) -> Self:
-        with self._lock:
-            self._labels = replace(self._labels, negative=None)
-            self._meet(())
-            self._store = GroupStore(Groups(self.max_buckets))
-        return self
+    def _clear(self) -> None:
+        self._labels = replace(self._labels, negative=None)
+        self._meet(())
+        self._store = GroupStore(Groups(self.max_buckets))
 
     def __repr__(self) -> str:
         options = "pos_label", "ignore_label", "thresholds"
         text = self._describe("n", "max_buckets", unless_unset=options)
-        return text.replace(" ", f" groups={len(self)} ", 1)
+        return text.replace(" ", f" groups={len(self._keys)} ", 1)
 
     def _settings(self) -> dict[str, Any]:
         names = "max_groups", "pos_label", "ignore_label"

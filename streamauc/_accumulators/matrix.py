@@ -82,13 +82,13 @@ class ConfusionMatrix(Accumulator):
 
         A batch with any bad value raises ValueError and changes nothing.
         """
-        with self._lock:
-            arguments = y_true, y_pred, sample_weight
-            for piece in predicted_pieces(self._keys, self._ignore_label, *arguments):
-                if len(piece[0]):
-                    self._tally.add(*piece)
-                    self._rows += len(piece[0])
-        return self
+        return self._take(y_true, y_pred, sample_weight)
+
+    def _count(self, *batch: Any) -> None:
+        for piece in predicted_pieces(self._keys, self._ignore_label, *batch):
+            if len(piece[0]):
+                self._tally.add(*piece)
+                self._rows += len(piece[0])
 
     def _pairs(self) -> Pairs:
         """The pairs, numbered as in `classes`."""
@@ -100,7 +100,7 @@ class ConfusionMatrix(Accumulator):
         `normalize` divides by the sums of the rows ("true"), the columns ("pred"), or "all".
         """
         check_choice(normalize, "normalize", "true", "pred", "all", None)
-        with self._lock:
+        with self._settled():
             size, (true, predicted, counts) = len(self._keys), self._pairs()
         if size > MAX_DENSE:
             raise ValueError(
@@ -118,7 +118,7 @@ class ConfusionMatrix(Accumulator):
 
     def confusion(self, label: float | str | None = None) -> Confusion[Any]:
         """One class's counts and rates against the rest; without `label`, arrays of them all."""
-        with self._lock:
+        with self._settled():
             classes, each = self.classes, per_class(self._pairs(), len(self._keys))
         if label is None:
             return each
@@ -148,7 +148,7 @@ class ConfusionMatrix(Accumulator):
 
     def _rate(self, name: str, average: str | None) -> Any:
         check_choice(average, "average", "macro", "weighted", "micro", None)
-        with self._lock:
+        with self._settled():
             classes, each, rows = self.classes, self.confusion(), self._rows
         rates = getattr(each, name)
         if rows == 0:
@@ -165,40 +165,39 @@ class ConfusionMatrix(Accumulator):
     def summary(self, *, average: str = "macro") -> dict[str, float]:
         """The main figures as plain floats, for a logger."""
         check_choice(average, "average", "macro", "weighted", "micro")
-        with self._lock:
+        with self._settled():
             rates = {name: self._rate(name, average) for name in _NEVER}
             return {"n": float(self._rows), "accuracy": self.accuracy(), **rates}
 
     @property
     def classes(self) -> tuple[Label, ...]:
-        with self._lock:
+        with self._settled():
             return self._given or tuple(sorted(self._keys.numbers))
 
     @property
     def n(self) -> int:
         """The number of rows counted, which leaves out ignored ones and those of weight 0."""
-        return self._rows
+        with self._settled():
+            return self._rows
 
     @property
     def ignore_label(self) -> Label | None:
         return self._ignore_label
 
     def copy(self) -> Self:
-        with self._lock:
+        with self._settled():
             twin = self._twin()
             twin._keys, twin._tally = self._keys.copy(), Tally(self._tally.pairs())
         return twin
 
-    def reset(self) -> Self:
-        with self._lock:
-            self._hold(self._given or (), None, 0)
-        return self
+    def _clear(self) -> None:
+        self._hold(self._given or (), None, 0)
 
     def __repr__(self) -> str:
         return self._describe("n", "classes", unless_unset=("ignore_label",))
 
     def __str__(self) -> str:
-        with self._lock:
+        with self._settled():
             if self._rows == 0:
                 return repr(self)
             matrix = self.matrix() if len(self._keys) <= report.MAX_COLUMNS else None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from streamauc._accumulators.columns import ColumnAccumulator, over_tables
 from streamauc._accumulators.matrix import ConfusionMatrix
 from streamauc._arrays import Array
 from streamauc._buckets import blocks
+from streamauc._buckets.bank import Bank
 from streamauc._buckets.blocks import Block
 from streamauc._buckets.rows import Rows
 from streamauc._buckets.table import Table
@@ -24,6 +25,7 @@ from streamauc._inputs import matrices
 from streamauc._inputs.keys import Keys, as_classes
 from streamauc._inputs.labels import BinaryLabels, Label, as_label
 from streamauc._inputs.options import as_count, as_flag, check_choice
+from streamauc._inputs.staging import Batch
 from streamauc._metrics.bounds import Bounds, Estimate
 from streamauc._metrics.hard_labels import ranks_of
 
@@ -55,6 +57,8 @@ class MulticlassAccumulator(ColumnAccumulator):
     """
 
     _KIND = "multiclass"
+    #: What the scores must be without softmax.
+    _SCORES: ClassVar[str] = "any"
 
     #: How many rows have their class first, second, and so on.
     _ranks: Array
@@ -91,23 +95,53 @@ class MulticlassAccumulator(ColumnAccumulator):
         `y_score` has the classes along its last axis. `y_true` has a label or a one-hot row for
         each row of it. A batch with any bad value raises ValueError and changes nothing.
         """
-        settings = self._names, self._keys, self._ignore_label, self._softmax
-        pieces = matrices.MulticlassBatch(*settings, y_true, y_score, sample_weight).pieces()
-        with self._lock:
-            for block in pieces:
-                if len(block.truth):
-                    self._add(block)
-        return self
+        return self._take(y_true, y_score, sample_weight)
 
-    def _add(self, block: Block) -> None:
-        # Ranks come before softmax, whose rounding can tie scores that differ.
-        self._tally.add(block.truth, block.scores.argmax(axis=1), block.weights)
-        ranks = ranks_of(block.truth, block.scores)
-        self._ranks = self._ranks + np.bincount(ranks, block.weights, len(self))
+    def _batch(self, *batch: Any) -> matrices.MulticlassBatch:
+        scores = "logits" if self._softmax else self._SCORES
+        return matrices.MulticlassBatch(self._names, self._keys, self._ignore_label, scores, *batch)
+
+    def _check_shapes(self, *batch: Any) -> None:
+        self._batch(*batch)
+
+    def _count(self, *batch: Any) -> None:
+        for block in self._batch(*batch).pieces():
+            if len(block.truth):
+                # Ranks come before softmax, whose rounding can tie scores that differ.
+                ranks = ranks_of(block.truth, block.scores)
+                self._note(block.truth, block.scores.argmax(axis=1), ranks, block.weights)
+                if self._softmax:
+                    block.scores = matrices.softmax(block.scores)
+                self._bank.add(block)
+
+    def _note(self, truth: Array, best: Array, ranks: Array, weights: Array | None) -> None:
+        self._tally.add(truth, best, weights)
+        self._ranks = self._ranks + np.bincount(ranks, weights, len(self))
         self._rows += len(ranks)
-        if self._softmax:
-            block.scores = matrices.softmax(block.scores)
-        self._bank.add(block)
+
+    def _count_on_device(self, batches: list[Batch]) -> bool:
+        from streamauc._device import kernel, reading
+
+        # A device's softmax rounds differently; and few rows are smaller than their tables.
+        few = sum(batch[0].numel() for batch in batches) < (self._max_buckets or math.inf)
+        if self._softmax or self._one_vs_one or few:
+            return False
+        rows = reading.joined(batches, len(self), self._ignore_label)
+        if rows is None or (truth := reading.class_numbers(rows, self._names)) is None:
+            return False
+        if self._SCORES == "probabilities" and ((rows.scores < 0) | (rows.scores > 1)).any():
+            return False
+        stores = [
+            kernel.plus(store, kernel.DeviceRows(rows.scores[:, i], truth == i, rows.weights))
+            for i, store in enumerate(self._bank.stores())
+        ]
+        if len(truth):
+            notes = truth, rows.scores.argmax(dim=1), reading.ranks_of(truth, rows.scores)
+            true, best, ranks = (note.numpy(force=True) for note in notes)
+            weights = None if rows.weights is None else rows.weights.numpy(force=True)
+            self._note(true, best, ranks, weights)
+        self._bank = Bank(stores, self._splitter())
+        return True
 
     def auc(
         self,
@@ -147,14 +181,14 @@ class MulticlassAccumulator(ColumnAccumulator):
             )
         check_choice(average, "with multi_class='ovo', average", "macro", "weighted")
         names = [(self._names[a], self._names[b]) for a, b in blocks.ordered_pairs(len(self))]
-        with self._lock:
+        with self._settled():
             tables = [store.table() for store in self._bank.stores()[len(self) :]]
         weights = [table.counts.sum() if average == "weighted" else 1 for table in tables]
         return over_tables(metric, tables, names, weights, checked)
 
     def confusion_matrix(self) -> ConfusionMatrix:
         """True classes against the highest-scoring ones. A tie goes to the first column."""
-        with self._lock:
+        with self._settled():
             return ConfusionMatrix._holding(
                 self._names, self._ignore_label, self._tally.pairs(), self._rows
             )
@@ -162,7 +196,7 @@ class MulticlassAccumulator(ColumnAccumulator):
     def top_k_accuracy(self, k: int) -> float:
         """The share of rows whose class is among the `k` highest. Exact, with ties as above."""
         k = as_count(k, "k", len(self))
-        with self._lock:
+        with self._settled():
             hits, misses = self._ranks[:k].sum().item(), self._ranks[k:].sum().item()
         if not hits + misses:
             alarms.undefined(Table(), "accuracy")
@@ -171,7 +205,7 @@ class MulticlassAccumulator(ColumnAccumulator):
 
     def summary(self, *, average: str = "macro") -> dict[str, float]:
         """The main figures as plain floats, for a logger."""
-        with self._lock:
+        with self._settled():
             accuracy = self.top_k_accuracy(1) if self._rows else math.nan
             return super().summary(average=average) | {"accuracy": accuracy}
 
@@ -192,7 +226,7 @@ class MulticlassAccumulator(ColumnAccumulator):
         return self._ignore_label
 
     def copy(self) -> Self:
-        with self._lock:
+        with self._settled():
             twin = super().copy()
             twin._tally = Tally(self._tally.pairs())
         return twin

@@ -74,13 +74,17 @@ class MultilabelAccumulator(ColumnAccumulator):
         `y_true` and `y_score` have one shape, with the labels along its last axis; a weight is a
         whole row's. A batch with any bad value raises ValueError and changes nothing.
         """
-        with self._lock:
-            batch = MultilabelBatch(self._names, self._labels, y_true, y_score, sample_weight)
-            pieces, self._labels = batch.pieces(), batch.labels
-            for block in pieces:
-                if len(block.truth):
-                    self._add(block)
-        return self
+        return self._take(y_true, y_score, sample_weight)
+
+    def _check_shapes(self, *batch: Any) -> None:
+        MultilabelBatch(self._names, self._labels, *batch)
+
+    def _count(self, *batch: Any) -> None:
+        checked = MultilabelBatch(self._names, self._labels, *batch)
+        pieces, self._labels = checked.pieces(), checked.labels
+        for block in pieces:
+            if len(block.truth):
+                self._add(block)
 
     def _add(self, block: Block) -> None:
         stack = blocks.per_row(block)
@@ -112,7 +116,7 @@ class MultilabelAccumulator(ColumnAccumulator):
                 "average='samples' cannot take max_fpr, as rows are not kept; "
                 "streamauc.roc_auc_score takes both"
             )
-        with self._lock:
+        with self._settled():
             mean, rows = self._means[name], self._rows
         if mean.rows < rows or rows == 0:
             lacks = "a positive or a negative" if name == "auc" else "a positive"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
+from abc import abstractmethod
 from dataclasses import fields
 from functools import partial
 from typing import TYPE_CHECKING, Any, overload
@@ -24,8 +25,13 @@ _QUICK_AUC = alarms.AUC._replace(estimate=partial(auc.auc, enough=alarms.AUC.wid
 
 
 class BinaryQueries:
-    _lock: threading.RLock
-    _store: Store
+    if TYPE_CHECKING:
+
+        @property
+        def _store(self) -> Store: ...
+
+    @abstractmethod
+    def _settled(self) -> threading.RLock: ...
 
     def auc(self, *, max_fpr: float | None = None) -> float:
         """The area under the ROC curve, with a tie worth a half; NaN without both classes.
@@ -34,12 +40,12 @@ class BinaryQueries:
         Warns if the exact value is not certain to within 0.001.
         """
         metric = _QUICK_AUC if max_fpr is None else alarms.auc_up_to(max_fpr)
-        with self._lock:
+        with self._settled():
             return float(alarms.checked(self._store.table(), metric).value)
 
     def auc_bounds(self, *, max_fpr: float | None = None) -> Bounds:
         """Limits on the AUC that keeping every score would have given."""
-        with self._lock:
+        with self._settled():
             return alarms.defined(self._store.table(), alarms.auc_up_to(max_fpr)).bounds
 
     def average_precision(self) -> float:
@@ -47,12 +53,12 @@ class BinaryQueries:
 
         Warns if the exact value is not certain to within 0.005.
         """
-        with self._lock:
+        with self._settled():
             return float(alarms.checked(self._store.table(), alarms.AVERAGE_PRECISION).value)
 
     def average_precision_bounds(self) -> Bounds:
         """Limits on the average precision that keeping every score would have given."""
-        with self._lock:
+        with self._settled():
             return alarms.defined(self._store.table(), alarms.AVERAGE_PRECISION).bounds
 
     @overload
@@ -67,7 +73,7 @@ class BinaryQueries:
         either class.
         """
         thresholds = as_thresholds(threshold, "threshold")
-        with self._lock:
+        with self._settled():
             table = self._store.table()
             alarms.check_cuts(table, thresholds)
             return confusion.confusion(table, thresholds)
@@ -81,12 +87,12 @@ class BinaryQueries:
     def confusion_bounds(self, threshold: Any) -> tuple[Confusion[Any], Confusion[Any]]:
         """The counts with the fewest and the most rows flagged; each exact one lies between."""
         thresholds = as_thresholds(threshold, "threshold")
-        with self._lock:
+        with self._settled():
             return confusion.confusion_bounds(self._store.table(), thresholds)
 
     def roc_curve(self) -> curves.RocCurve:
         """Return (fpr, tpr, thresholds), by falling threshold. Every point is exact."""
-        with self._lock:
+        with self._settled():
             table = self._store.table()
             if not table.counts.any(axis=1).all():
                 alarms.undefined(table, "the ROC curve")
@@ -97,7 +103,7 @@ class BinaryQueries:
 
         Thresholds rise, and every point is exact. A last point (1, 0) has no threshold.
         """
-        with self._lock:
+        with self._settled():
             table = self._store.table()
             if not table.pos.any():
                 alarms.undefined(table, "recall")
@@ -107,7 +113,7 @@ class BinaryQueries:
         """The main figures as plain floats, for a logger; with `threshold`, `confusion`'s too."""
         if threshold is not None and as_thresholds(threshold, "threshold").ndim:
             raise ValueError("summary takes one threshold; confusion() takes several")
-        with self._lock:
+        with self._settled():
             table = self._store.table()
             area = alarms.checked(table, alarms.AUC)
             figures = {
@@ -129,7 +135,7 @@ class BinaryQueries:
     @property
     def n(self) -> int:
         """The number of rows counted, which leaves out ignored ones and those of weight 0."""
-        with self._lock:
+        with self._settled():
             return self._store.table().rows
 
     @property
@@ -143,18 +149,18 @@ class BinaryQueries:
         return self._totals()[0]
 
     def _totals(self) -> list[float]:
-        with self._lock:
+        with self._settled():
             totals: list[float] = self._store.table().counts.sum(axis=1).tolist()
         return totals
 
     @property
     def n_buckets(self) -> int:
         """The buckets in use: at most `max_buckets`, plus 4 for each pinned score."""
-        with self._lock:
+        with self._settled():
             return len(self._store.table())
 
     @property
     def exact(self) -> bool:
         """Whether every distinct score has a bucket of its own, so that every result is exact."""
-        with self._lock:
+        with self._settled():
             return not self._store.table().spread.any()

@@ -85,11 +85,7 @@ class Index:
 
         An entry's high bits say how many they are, and its low bits which is the first.
         """
-        table = self._table
-        lo, hi = (keys_of(ends).view(np.float32) for ends in (table.lo, table.hi))
-        with np.errstate(over="ignore", under="ignore"):
-            np.nextafter(lo, np.float32(np.inf), out=lo, where=lo < table.lo)
-            np.nextafter(hi, np.float32(-np.inf), out=hi, where=hi > table.hi)
+        lo, hi = self._table.float32_ends()
         first = np.minimum(keys_of(lo), keys_of(hi))
         stop = np.where(lo <= hi, np.maximum(keys_of(lo), keys_of(hi)) + 1, first)
 

@@ -59,6 +59,14 @@ class Table:
         """A limit on the relative error of any sum of these counts, in any order."""
         return self.rows * 2.0**-52 if self.weighted else 0.0
 
+    def float32_ends(self) -> tuple[Array, Array]:
+        """Each bucket's ends, rounded inwards. They cross where it holds no float32."""
+        with np.errstate(over="ignore", under="ignore"):
+            lo, hi = self.lo.astype(np.float32), self.hi.astype(np.float32)
+            np.nextafter(lo, np.float32(np.inf), out=lo, where=lo < self.lo)
+            np.nextafter(hi, np.float32(-np.inf), out=hi, where=hi > self.hi)
+        return lo, hi
+
     def copy(self) -> Table:
         return Table(self.lo.copy(), self.hi.copy(), self.counts.copy(), self.rows, self.level)
 

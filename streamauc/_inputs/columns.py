@@ -11,6 +11,8 @@ from streamauc._arrays import Array
 PIECE = 1 << 16
 #: Up to here float64 holds every integer.
 MAX_INTEGER = 1 << 53
+# Lets the accelerators' path be tested without one.
+_CPU_IS_A_DEVICE = False
 
 
 class Column:
@@ -42,7 +44,12 @@ class Column:
 
 def if_short_tensor(values: Any) -> Any:
     """Convert a tensor of one piece to an array, and leave anything else as it is."""
-    return _from_tensor(values) if _is_tensor(values) and values.numel() <= PIECE else values
+    return _from_tensor(values) if _is_tensor(values) and not _is_long(values) else values
+
+
+def on_device(values: Any) -> bool:
+    """Whether this is a torch tensor on an accelerator."""
+    return _is_tensor(values) and (_CPU_IS_A_DEVICE or not values.is_cpu)
 
 
 def _is_tensor(values: Any) -> bool:
@@ -50,9 +57,9 @@ def _is_tensor(values: Any) -> bool:
 
 
 def _is_long(values: Any) -> bool:
-    """Whether this is a large tensor, or a long flat sequence that can be sliced."""
+    """Whether this is a tensor to read only when needed, or a long sequence that can be sliced."""
     if _is_tensor(values):
-        return bool(values.numel() > PIECE)
+        return bool(values.numel() > PIECE or on_device(values))
     if isinstance(values, list | tuple | range):
         return len(values) > PIECE and np.isscalar(values[0])
     is_series = hasattr(values, "to_numpy") and len(getattr(values, "shape", (0,))) == 1

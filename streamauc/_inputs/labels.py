@@ -7,6 +7,7 @@ import math
 import numbers
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -71,7 +72,7 @@ class BinaryLabels:
                 "ignore another label, or set pos_label"
             )
 
-    @property
+    @cached_property
     def positive(self) -> Label:
         return 1 if self.pos_label is None else self.pos_label
 

@@ -75,11 +75,12 @@ class MulticlassBatch(_Batch):
         classes: tuple[Label, ...],
         keys: Keys,
         ignore_label: Label | None,
-        logits: bool,
+        scores: str,
         *arguments: Any,
     ) -> None:
+        """`scores` is "any", "logits" or "probabilities"."""
         super().__init__(classes, "classes", *arguments)
-        self._keys, self._ignore_label, self._logits = keys, ignore_label, logits
+        self._keys, self._ignore_label, self._kind = keys, ignore_label, scores
         self._one_hot = not alike(self._truth.shape, self._shape[:-1])
         if self._one_hot and not alike(self._truth.shape, self._shape):
             raise self._mismatch(self._truth, "pass one label, or one one-hot row, for each row")
@@ -94,7 +95,11 @@ class MulticlassBatch(_Batch):
             weights = drop_rows(place, ignored_in(y, self._ignore_label), self._weights, self._step)
             truth = self._keys.encode(place.keep(y), "y_true", place)
         scores = self._checked(place.keep(self._matrix(self._scores, place)), place)
-        if self._logits:
+        if self._kind == "probabilities":
+            outside = np.asarray(((scores < 0) | (scores > 1)).any(axis=1))
+            remedy = "pass softmax=True for logits, or softmax=False to rank them as they are"
+            place.refuse("y_score", outside, "row{s} with scores outside [0, 1]", remedy)
+        if self._kind == "logits":
             what = "row{s} whose greatest logit is infinite"
             remedy = "softmax is undefined there, so drop them or fix the model's output"
             place.refuse("y_score", np.isinf(scores.max(axis=1)), what, remedy)
@@ -164,10 +169,13 @@ def _hot_columns(y: Array, place: Place) -> Array:
 def _check_order(values: Any, name: str, names: tuple[Label, ...]) -> None:
     """Columns are read by position, so refuse a data frame whose own names say otherwise."""
     columns = getattr(values, "column_names", None) or getattr(values, "columns", None)
-    if columns is not None and isinstance(names[0], str):
-        found = [str(column) for column in columns]
-        if tuple(found) != names and set(found) == set(names):
-            raise ValueError(
-                f"{name} has its columns in the order {found!r:.200}, but the accumulator expects "
-                f"{list(names)!r:.200}; select them in that order"
-            )
+    if columns is not None:
+        check_names([str(column) for column in columns], name, names)
+
+
+def check_names(found: list[str], name: str, names: tuple[Label, ...]) -> None:
+    if tuple(found) != names and set(found) == set(names):
+        raise ValueError(
+            f"{name} has its columns in the order {found!r:.200}, but the accumulator expects "
+            f"{list(names)!r:.200}; select them in that order"
+        )

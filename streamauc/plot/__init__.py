@@ -8,12 +8,14 @@ from streamauc._extras import needs as _needs
 
 with _needs("plot"):
     from streamauc.plot._curves import calibration, precision_recall, roc
+    from streamauc.plot._history import history
     from streamauc.plot._matrix import confusion_matrix
     from streamauc.plot._scores import score_distribution, threshold_metrics
 
 __all__ = [
     "calibration",
     "confusion_matrix",
+    "history",
     "precision_recall",
     "roc",
     "score_distribution",

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from streamauc._accumulators.binary import BinaryAccumulator
 from streamauc._accumulators.columns import ColumnAccumulator
 from streamauc._accumulators.grouped import GroupedAccumulator
+from streamauc._live.window import Window
 
 MAX_SERIES = 20
 GUIDE: dict[str, Any] = {"color": "0.6", "linestyle": "--", "linewidth": 1, "zorder": 1}
@@ -15,6 +16,8 @@ GUIDE: dict[str, Any] = {"color": "0.6", "linestyle": "--", "linewidth": 1, "zor
 
 def series(source: Any, label: str | None) -> list[tuple[str, BinaryAccumulator]]:
     """Name a snapshot of each binary accumulator that `source` stands for."""
+    if isinstance(source, Window):
+        source = source.snapshot()
     if isinstance(source, BinaryAccumulator):
         return [(as_text("" if label is None else label), source.copy())]
     if not isinstance(source, Mapping | ColumnAccumulator | GroupedAccumulator):

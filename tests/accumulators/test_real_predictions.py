@@ -3,21 +3,16 @@
 The files' licences keep them out of this project. They are looked for in `../shared/data`.
 """
 
-from pathlib import Path
-
-import pandas as pd
 import pytest
+import real
 from scipy.stats import norm
 
 import streamauc
 from streamauc import BinaryAccumulator
 
-DATA = Path(__file__).parents[3] / "shared" / "data"
-pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the real predictions are not here")
-
 
 def read(name):
-    return pd.read_csv(DATA / f"{name}.csv")
+    return real.read(f"{name}.csv")
 
 
 def streamed(frame, label, score, **settings):

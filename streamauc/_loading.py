@@ -3,27 +3,33 @@
 import os
 from typing import Any
 
-from streamauc._accumulators.base import Accumulator
 from streamauc._accumulators.binary import BinaryAccumulator
 from streamauc._accumulators.grouped import GroupedAccumulator
 from streamauc._accumulators.matrix import ConfusionMatrix
 from streamauc._accumulators.multiclass import MulticlassAccumulator
 from streamauc._accumulators.multilabel import MultilabelAccumulator
+from streamauc._accumulators.saveable import Saveable
 from streamauc._format import container, files
 from streamauc._format.container import SavedStateError
+from streamauc._live.monitor import Monitor
+from streamauc._live.sliding import SlidingWindow
+from streamauc._live.timed import TimeWindow
 
-_CLASSES: list[type[Accumulator]] = [
+_CLASSES: list[type[Saveable]] = [
     BinaryAccumulator,
     MulticlassAccumulator,
     MultilabelAccumulator,
     GroupedAccumulator,
     ConfusionMatrix,
+    SlidingWindow,
+    TimeWindow,
+    Monitor,
 ]
 _KINDS = {kind._KIND: kind for kind in _CLASSES}
 
 
 def from_bytes(data: bytes | bytearray | memoryview) -> Any:
-    """Rebuild the accumulator whose `to_bytes()` gave `data`. No code in the bytes is run.
+    """Rebuild the state whose `to_bytes()` gave `data`. No code in the bytes is run.
 
     Raises `SavedStateError` for bytes that are truncated, damaged, foreign or from a newer release.
     """

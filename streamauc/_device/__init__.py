@@ -1,0 +1,1 @@
+"""Work on torch tensors where they lie. Imported only once such a tensor has come."""

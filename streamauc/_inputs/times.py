@@ -1,0 +1,121 @@
+"""Reads timestamps and durations as whole microseconds, so that pane edges are exact."""
+
+import datetime
+import itertools
+import numbers
+import time
+from typing import Any
+
+import numpy as np
+
+from streamauc._arrays import Array, Ints
+from streamauc._inputs.columns import Column, check_shapes
+from streamauc._inputs.numbers import Place
+
+SECOND = 1_000_000
+#: In the year 5138. Epoch milliseconds have been past this since 1973.
+MAX_SECONDS = 10**11
+
+_EPOCH = datetime.datetime(1970, 1, 1)
+_MICROSECOND = datetime.timedelta(microseconds=1)
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+def as_duration(value: Any, name: str, *, zero: bool = False) -> int:
+    seconds = value
+    if isinstance(value, np.timedelta64):
+        seconds = value / np.timedelta64(1, "s")
+    elif isinstance(value, datetime.timedelta):
+        seconds = value.total_seconds()
+    real = isinstance(seconds, numbers.Real) and not isinstance(seconds, bool)
+    if not (real and 0 <= seconds <= MAX_SECONDS and (zero or round(seconds * SECOND))):
+        least = "0 or more" if zero else "above 0"
+        raise ValueError(f"{name} must be a timedelta or seconds, {least}, not {value!r}")
+    return round(float(seconds) * SECOND)
+
+
+def as_time(value: Any) -> int:
+    """Read one timestamp. None is now, and a time without a zone is in UTC."""
+    if value is None:
+        return now()
+    if type(value) in (float, int) and abs(value) <= MAX_SECONDS:
+        return round(float(value) * SECOND)
+    column = Column(value, "timestamp")
+    if column.size != 1:
+        raise ValueError(f"timestamp has shape {column.shape}; pass a single one")
+    return int(as_times(column.piece(0), Place())[0])
+
+
+def times_for(rows: Column, timestamp: Any) -> Column | int:
+    """Give the one time of a batch, or the column with that of each row."""
+    if timestamp is None or np.isscalar(timestamp):
+        return as_time(timestamp)
+    if getattr(getattr(timestamp, "dtype", None), "tz", None):
+        timestamp = timestamp.to_numpy("M8[us]")  # in UTC, where pandas would give slow objects
+    column = Column(timestamp, "timestamp")
+    if not column.shape:
+        return as_time(timestamp)
+    check_shapes(rows, column)
+    return column
+
+
+def as_times(values: Array, place: Place) -> Ints:
+    if values.dtype.kind == "O":
+        values = np.array([_object_in_seconds(value) for value in values])
+    kind, seconds = values.dtype.kind, values
+    if kind == "M":
+        seconds = np.where(np.isnat(values), np.nan, values.astype("M8[s]").view(np.int64))
+    elif len(values) and kind not in "iuf":
+        raise _not_a_time(values[0])
+    seconds = seconds.astype(np.float64)
+    place.refuse("timestamp", np.isnan(seconds), "NaN or null value{s}", "drop those rows")
+    remedy = "epoch times are in seconds, so divide milliseconds by 1,000"
+    far = np.abs(seconds) > MAX_SECONDS
+    place.refuse("timestamp", far, "value{s} thousands of years away", remedy)
+    if kind == "M":
+        return values.astype("M8[us]").view(np.int64)
+    times: Ints = (seconds * SECOND).round().astype(np.int64)
+    return times
+
+
+def check_jumps(times: list[int], reach: int) -> None:
+    """Refuse rising times that leap over `reach` into the future, as a wrong clock does.
+
+    A gap in the past is a quiet spell, and a steady run into the future is a simulation.
+    """
+    for before, after in itertools.pairwise(times):
+        if after - before > reach and after - now() > reach:
+            raise ValueError(
+                f"timestamp {shown(after)} is far in the future, and would empty the window, "
+                f"which has reached {shown(before)}; check the sender's clock and time zone, or "
+                "if time has really come that far, call advance() first"
+            )
+
+
+def shown(time: int) -> str:
+    return f"{np.datetime64(time // SECOND, 's')}Z"
+
+
+def _object_in_seconds(value: Any) -> float:
+    if value is None or value != value:
+        return np.nan
+    if isinstance(value, np.datetime64):
+        return float((value - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+    if isinstance(value, datetime.datetime):
+        offset = value.utcoffset() or datetime.timedelta()
+        return (value.replace(tzinfo=None) - offset - _EPOCH) // _MICROSECOND / SECOND
+    if isinstance(value, datetime.date):
+        return (value - _EPOCH.date()).total_seconds()
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        return float(value)
+    raise _not_a_time(value)
+
+
+def _not_a_time(example: object) -> ValueError:
+    return ValueError(
+        f"timestamp has {example!r:.60}; pass epoch seconds, datetimes or datetime64 values, and "
+        "parse text first"
+    )

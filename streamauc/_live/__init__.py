@@ -1,0 +1,1 @@
+"""Live monitoring: windows, the join of predictions with labels, and alerts."""

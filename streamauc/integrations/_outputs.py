@@ -1,0 +1,89 @@
+"""Turns a model's outputs into an accumulator's rows, by one rule for every training framework."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from streamauc._accumulators.binary import BinaryAccumulator
+from streamauc._accumulators.multiclass import MulticlassAccumulator
+from streamauc._accumulators.multilabel import MultilabelAccumulator
+from streamauc._inputs.columns import alike, on_device, to_array
+from streamauc._inputs.options import as_flag, check_choice
+
+
+class _ProbabilityAccumulator(MulticlassAccumulator):
+    """Other libraries apply softmax to what looks like logits, so here their users must say."""
+
+    _SCORES = "probabilities"
+
+
+def multiclass(classes: int, softmax: bool | None, **settings: Any) -> MulticlassAccumulator:
+    if softmax is None:
+        return _ProbabilityAccumulator(classes, **settings)
+    return MulticlassAccumulator(classes, softmax=softmax, **settings)
+
+
+class Evaluation:
+    """One pass over a model's outputs, whose first batch gives the number of classes."""
+
+    def __init__(self, task: str | None, softmax: bool | None, settings: dict[str, Any]) -> None:
+        check_choice(task, "task", "binary", "multiclass", "multilabel", None)
+        self._softmax = None if softmax is None else as_flag(softmax, "softmax")
+        self._task, self._settings = task, settings
+        self.accumulator: Any = None
+
+    def update(self, labels: Any, outputs: Any, weights: Any = None) -> None:
+        if not hasattr(outputs, "shape") or isinstance(labels, dict | tuple):
+            raise ValueError(
+                "the model has several outputs or labels, and the AUC needs one of each; "
+                "evaluate a model that returns only the scores"
+            )
+        shapes = tuple(np.shape(labels)), tuple(outputs.shape)
+        if self.accumulator is None:
+            self.accumulator = self._start(*shapes)
+        if isinstance(self.accumulator, BinaryAccumulator) and _has_two_columns(*shapes):
+            outputs = outputs[..., 1] if self._softmax is False else _margin(outputs)
+        self.accumulator.update(labels, outputs, weights)
+
+    def summary(self, average: str) -> dict[str, float]:
+        if self.accumulator is None:
+            raise ValueError("the evaluation data has no batches; check that it is not used up")
+        binary = isinstance(self.accumulator, BinaryAccumulator)
+        options = {} if binary else {"average": average}
+        summary: dict[str, float] = self.accumulator.summary(**options)
+        return summary
+
+    def _start(self, labels: tuple[int, ...], outputs: tuple[int, ...]) -> Any:
+        task, width = self._task, outputs[-1] if len(outputs) > 1 else 1
+        a_label_each = alike(labels, outputs[:-1])
+        if task is None and (width == 1 or a_label_each):
+            task = "binary" if width <= 2 else "multiclass"
+        if task is None or (task == "binary" and labels == outputs == (outputs[0], 2)):
+            raise ValueError(
+                f"the labels have shape {labels} and the outputs {outputs}; pass "
+                "task='multiclass' for one-hot labels, task='multilabel' for several a row, or "
+                "task='binary' for a mask"
+            )
+        if task == "multiclass":
+            return multiclass(width, self._softmax, **self._settings)
+        if self._softmax and not (task == "binary" and width == 2):
+            raise ValueError("softmax=True needs a column for each rival class; leave it out")
+        if task == "multilabel":
+            return MultilabelAccumulator(width, **self._settings)
+        return BinaryAccumulator(**self._settings)
+
+
+def _has_two_columns(labels: tuple[int, ...], outputs: tuple[int, ...]) -> bool:
+    return outputs[-1:] == (2,) and alike(labels, outputs[:-1])
+
+
+def _margin(outputs: Any) -> Any:
+    """Ranks rows as softmax's second column does, but never saturates."""
+    if on_device(outputs) and outputs.device.type != "mps":  # which has no float64
+        outputs = outputs.double()
+    else:
+        outputs = to_array(outputs, "the outputs").astype(np.float64)
+    with np.errstate(invalid="ignore"):  # the accumulator refuses the NaN, and says where
+        return outputs[..., 1] - outputs[..., 0]

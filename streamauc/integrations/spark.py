@@ -1,0 +1,123 @@
+"""Accumulating a Spark DataFrame, through Arrow batches. Spark Connect has all that this uses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any, TypeVar
+
+from streamauc._accumulators.base import Accumulator
+from streamauc._extras import needs
+from streamauc._loading import from_bytes
+from streamauc.integrations._frames import Job, has_nulls, uneven
+
+with needs("spark"):
+    import pyarrow as pa
+    from pyspark import TaskContext
+    from pyspark.sql import functions, types
+
+__all__ = ["accumulate"]
+
+_State = TypeVar("_State", bound=Accumulator)
+# A bad value travels as a row, since Spark would retry an exception and then bury its message.
+_RESULTS = "part long, state binary, error string"
+_ARROW_RESULTS = pa.schema({"part": pa.int64(), "state": pa.binary(), "error": pa.string()})
+# Decimals of up to this many digits stay distinct as doubles.
+_DOUBLE_DIGITS = 15
+
+
+def accumulate(
+    df: Any, accumulator: _State, *, label: Any, score: Any, weight: Any = None, by: Any = None
+) -> _State:
+    """Return a filled copy of the empty `accumulator`. Rows stay on the executors.
+
+    Each argument is a column's name or a `Column`. For several classes or labels, `score` and
+    `label` may be lists of them, or one column of arrays or ML vectors. `by` goes with a
+    `GroupedAccumulator`. Nulls are errors.
+    """
+    job = Job(accumulator, label, score, weight, by)
+    chosen = df.select([_column(df, given) for given in job.columns])
+    # A `Column` cannot be pickled, so the executors get its name.
+    job.columns = list(chosen.columns)
+    chosen = chosen.toDF(*(f"c{place}" for place in range(len(job.columns))))
+    rows = chosen.select([_plain(field) for field in chosen.schema])
+
+    states = rows.mapInArrow(partial(_fill, job), _RESULTS)
+    # A tree of two levels: up to spark.sql.shuffle.partitions tasks, and then one.
+    states = states.repartition("part").mapInArrow(_merge, _RESULTS)
+    filled: _State = job.start()
+    for result in states.repartition(1).mapInArrow(_merge, _RESULTS).collect():
+        if result.error:
+            raise ValueError(result.error)
+        filled = from_bytes(result.state)
+    return filled
+
+
+def _column(df: Any, given: Any) -> Any:
+    """Take a name as it is written, even one with a dot."""
+    if isinstance(given, str) and given in df.columns:
+        return functions.col("`" + given.replace("`", "``") + "`")
+    return given
+
+
+def _plain(field: types.StructField) -> Any:
+    column, kind = functions.col(field.name), field.dataType
+    if isinstance(kind, types.UserDefinedType):
+        from pyspark.ml.functions import vector_to_array
+
+        return vector_to_array(column)
+    if isinstance(kind, types.DecimalType) and kind.precision <= _DOUBLE_DIGITS:
+        return column.cast("double")
+    return column
+
+
+def _fill(job: Job, batches: Iterable[Any]) -> Iterator[Any]:
+    accumulator = job.start()
+    try:
+        for batch in batches:
+            if batch.num_rows:
+                job.feed(accumulator, partial(_values, batch, job.columns))
+    except ValueError as error:
+        yield _result(None, f"in a batch of partition {_partition()}, {error}")
+    else:
+        if accumulator.n:
+            yield _result(accumulator.to_bytes(), None)
+
+
+def _merge(batches: Iterable[Any]) -> Iterator[Any]:
+    merged: Any = None
+    try:
+        for batch in batches:
+            for state, error in zip(batch["state"], batch["error"], strict=True):
+                if error.is_valid:
+                    raise ValueError(error.as_py())
+                part = from_bytes(state.as_py())
+                merged = part if merged is None else merged.merge(part)
+    except ValueError as error:
+        yield _result(None, str(error))
+    else:
+        if merged is not None:
+            yield _result(merged.to_bytes(), None)
+
+
+def _partition() -> int:
+    context = TaskContext.get()
+    return 0 if context is None else context.partitionId()
+
+
+def _result(state: bytes | None, error: str | None) -> Any:
+    return pa.record_batch([[_partition()], [state], [error]], schema=_ARROW_RESULTS)
+
+
+def _values(batch: Any, names: list[str], place: int) -> Any:
+    column = values = batch.column(place)
+    if hasattr(column, "value_lengths"):
+        values = column.flatten()
+    if column.null_count or values.null_count:
+        raise has_nulls(names[place])
+    array = values.to_numpy(zero_copy_only=False)
+    if values is column:
+        return array
+    if len(column.value_lengths().unique()) > 1:
+        raise uneven(names[place])
+    return array.reshape(len(column), -1)

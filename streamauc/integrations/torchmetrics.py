@@ -1,0 +1,151 @@
+"""torchmetrics' AUROC and average precision classes, in bounded memory.
+
+They take torchmetrics' arguments, and `max_buckets`. `thresholds` and `validate_args` are accepted
+and unused: no grid is needed, and input is always checked. Each has its rows in `.accumulator`.
+"""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, Literal
+
+from streamauc._accumulators.binary import BinaryAccumulator
+from streamauc._accumulators.multilabel import MultilabelAccumulator
+from streamauc._extras import needs
+from streamauc._inputs.options import as_max_fpr, check_choice
+from streamauc.integrations._outputs import multiclass
+
+with needs("torchmetrics"):
+    import torchmetrics  # noqa: F401
+    from torch import Tensor
+
+    from streamauc.integrations._metric import AccumulatorMetric
+
+__all__ = [
+    "BinaryAUROC",
+    "BinaryAveragePrecision",
+    "MulticlassAUROC",
+    "MulticlassAveragePrecision",
+    "MultilabelAUROC",
+    "MultilabelAveragePrecision",
+]
+
+
+class BinaryAUROC(AccumulatorMetric):
+    """The area under the ROC curve. Scores may be probabilities or logits."""
+
+    def __init__(
+        self,
+        max_fpr: float | None = None,
+        thresholds: Any = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        *,
+        max_buckets: int | None = 65_536,
+        **kwargs: Any,
+    ) -> None:
+        as_max_fpr(max_fpr)
+        accumulator = BinaryAccumulator(max_buckets=max_buckets, ignore_label=ignore_index)
+        super().__init__(accumulator, "auc", {"max_fpr": max_fpr}, **kwargs)
+
+
+class BinaryAveragePrecision(AccumulatorMetric):
+    """Average precision. Scores may be probabilities or logits."""
+
+    def __init__(
+        self,
+        thresholds: Any = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        normalization: str | None = "sigmoid",
+        *,
+        max_buckets: int | None = 65_536,
+        **kwargs: Any,
+    ) -> None:
+        # A sigmoid changes no ranking, so there is nothing to apply.
+        check_choice(normalization, "normalization", "sigmoid", None)
+        accumulator = BinaryAccumulator(max_buckets=max_buckets, ignore_label=ignore_index)
+        super().__init__(accumulator, "average_precision", {}, **kwargs)
+
+
+class _Multiclass(AccumulatorMetric):
+    _QUERY: ClassVar[str]
+    plot_legend_name = "Class"
+
+    def __init__(
+        self,
+        num_classes: int,
+        average: str | None = "macro",
+        thresholds: Any = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        *,
+        softmax: bool | None = None,
+        max_buckets: int | Literal["auto"] | None = "auto",
+        **kwargs: Any,
+    ) -> None:
+        settings = {"max_buckets": max_buckets, "ignore_label": ignore_index}
+        accumulator = multiclass(num_classes, softmax, **settings)
+        super().__init__(accumulator, self._QUERY, _averaging(average), **kwargs)
+        self.num_classes = num_classes
+
+    def _arrange(self, preds: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        return _last(target) if target.ndim == preds.ndim > 2 else target, _last(preds)
+
+
+class MulticlassAUROC(_Multiclass):
+    """Each class's AUC against the rest. Scores outside [0, 1] need `softmax=True` or `False`."""
+
+    _QUERY = "auc"
+
+
+class MulticlassAveragePrecision(_Multiclass):
+    """Each class's average precision. Scores outside [0, 1] need `softmax=True` or `False`."""
+
+    _QUERY = "average_precision"
+
+
+class _Multilabel(AccumulatorMetric):
+    _QUERY: ClassVar[str]
+    plot_legend_name = "Label"
+
+    def __init__(
+        self,
+        num_labels: int,
+        average: str | None = "macro",
+        thresholds: Any = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        *,
+        max_buckets: int | Literal["auto"] | None = "auto",
+        **kwargs: Any,
+    ) -> None:
+        accumulator = MultilabelAccumulator(
+            num_labels, max_buckets=max_buckets, ignore_label=ignore_index
+        )
+        super().__init__(accumulator, self._QUERY, _averaging(average), **kwargs)
+        self.num_labels = num_labels
+
+    def _arrange(self, preds: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        return _last(target), _last(preds)
+
+
+class MultilabelAUROC(_Multilabel):
+    """Each label's AUC. Scores may be probabilities or logits."""
+
+    _QUERY = "auc"
+
+
+class MultilabelAveragePrecision(_Multilabel):
+    """Each label's average precision. Scores may be probabilities or logits."""
+
+    _QUERY = "average_precision"
+
+
+def _averaging(average: str | None) -> dict[str, str | None]:
+    check_choice(average, "average", "macro", "weighted", "micro", "none", None)
+    return {"average": None if average == "none" else average}
+
+
+def _last(values: Tensor) -> Tensor:
+    """torchmetrics has the classes on the second axis, and the accumulators on the last."""
+    return values.movedim(1, -1) if values.ndim > 2 else values

@@ -1,0 +1,147 @@
+"""Spark, Spark Connect and Dask keep one contract."""
+
+import os
+import signal
+import sys
+from decimal import Decimal
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from processes import output
+
+import streamauc
+from streamauc import BinaryAccumulator
+
+# The engines leave sockets to the garbage collector, and warn of each other's versions.
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+random = np.random.default_rng(0)
+SCORES = random.random((3000, 3))
+LABELS = (SCORES + random.random((3000, 3)) > 1).astype(np.int64)
+FRAME = pd.DataFrame(
+    {"y": LABELS[:, 0], "y1": LABELS[:, 1], "y2": LABELS[:, 2], "w": random.random(3000)}
+    | dict(zip(["a", "b.c`", "d"], SCORES.T, strict=True))
+    | {"class": np.array(["a", "b.c`", "d"])[LABELS.sum(axis=1) % 3], "list": SCORES.tolist()}
+)
+NAMES = ["a", "b.c`", "d"]
+
+
+@pytest.fixture(scope="module")
+def spark():
+    sql = pytest.importorskip("pyspark.sql")
+    os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
+    builder = sql.SparkSession.builder.master("local[2]").config("spark.ui.enabled", "false")
+    session = builder.config("spark.sql.execution.arrow.maxRecordsPerBatch", 100).getOrCreate()
+    yield session
+    session.stop()
+
+
+@pytest.fixture(scope="module", params=["spark", "dask"])
+def engine(request):
+    module = pytest.importorskip(f"streamauc.integrations.{request.param}")
+    if request.param == "spark":
+        session = request.getfixturevalue("spark")
+
+        def spread(frame):
+            return session.createDataFrame(frame).repartition(5)
+    else:
+        import dask.dataframe
+
+        def spread(frame):
+            with dask.config.set({"dataframe.convert-string": False}):
+                return dask.dataframe.from_pandas(frame, npartitions=20)
+
+    return SimpleNamespace(accumulate=module.accumulate, spread=spread, df=spread(FRAME))
+
+
+@pytest.mark.parametrize(
+    ("empty", "chosen"),
+    [
+        (BinaryAccumulator(max_buckets=100), {"label": "y", "score": "b.c`"}),
+        (
+            streamauc.MulticlassAccumulator(NAMES, max_buckets=99),
+            {"label": "class", "score": NAMES},
+        ),
+        (streamauc.MultilabelAccumulator(3), {"label": ["y", "y1", "y2"], "score": "list"}),
+        (streamauc.GroupedAccumulator(max_buckets=99), {"label": "y", "score": "a", "by": "class"}),
+        (streamauc.ConfusionMatrix(), {"label": "y", "score": "y"}),
+    ],
+)
+def test_the_bytes_are_those_of_one_process(engine, empty, chosen):
+    found = engine.accumulate(engine.df, empty, **chosen)
+    scores = SCORES if chosen["score"] == "list" else FRAME[chosen["score"]]
+    groups = {"groups": FRAME[chosen["by"]]} if "by" in chosen else {}
+    assert (
+        found.to_bytes() == empty.copy().update(FRAME[chosen["label"]], scores, **groups).to_bytes()
+    )
+    assert empty.n == 0
+
+
+def test_weights_and_no_rows(engine):
+    found = engine.accumulate(engine.df, BinaryAccumulator(), label="y", score="a", weight="w")
+    assert found.auc() == pytest.approx(BinaryAccumulator().update(FRAME.y, FRAME.a, FRAME.w).auc())
+    none = engine.df[engine.df["y"] > 5]
+    assert engine.accumulate(none, BinaryAccumulator(), label="y", score="a") == BinaryAccumulator()
+
+
+def test_bad_input_names_its_cause(engine):
+    holed = engine.spread(pd.DataFrame({"y": [0, 1, 1], "s": [1, 2, 3], "g": ["a", None, "b"]}))
+    with pytest.raises(ValueError, match="'g' has nulls"):
+        engine.accumulate(holed, streamauc.GroupedAccumulator(), label="y", score="s", by="g")
+    for empty, chosen, cause in [
+        (BinaryAccumulator(), {"label": "class"}, r"partition \d+.*pos_label"),
+        (BinaryAccumulator().update(1, 1), {}, "has rows"),
+        (BinaryAccumulator(), {"by": "class"}, "go together"),
+        (streamauc.MulticlassAccumulator(NAMES), {"score": NAMES[::-1]}, "in that order"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            engine.accumulate(engine.df, empty, **{"label": "y", "score": "a"} | chosen)
+
+
+def test_spark_takes_ml_vectors_decimals_and_expressions(spark):
+    from pyspark.ml.linalg import Vectors
+
+    from streamauc.integrations.spark import accumulate
+
+    rows = [
+        (y, Vectors.dense(1 - s, s), Decimal(str(s))) for y, s in enumerate([0.2, 0.3, 0.6, 0.9])
+    ]
+    df = spark.createDataFrame(rows, ["i", "probability", "s"])
+    two = accumulate(df, streamauc.MulticlassAccumulator(2), label=df.i % 2, score="probability")
+    one = accumulate(df, BinaryAccumulator(), label=df.i % 2, score=df.s.cast("decimal(3,1)"))
+    assert two.auc() == one.auc() == 0.75
+
+
+@pytest.mark.parametrize("options", [[], ["--connect"]])
+def test_the_spark_example(options):
+    pytest.importorskip("pyspark")
+    text = output("examples/spark_frame.py", *options, SPARK_LOCAL_IP="127.0.0.1")
+    assert "569 rows, AUC 0.967, the same bytes as one process: True" in text
+
+
+def test_a_dask_worker_killed_midway_changes_nothing(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    import dask.dataframe
+
+    from streamauc.integrations.dask import accumulate
+
+    def kill_once(part, marker=tmp_path / "killed"):
+        if 1500 in part.index and not marker.exists():
+            marker.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return part
+
+    frame = FRAME[["y", "a"]]
+    df = dask.dataframe.from_pandas(frame, npartitions=30).map_partitions(kill_once, meta=frame[:0])
+    local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with distributed.LocalCluster(n_workers=2, **local) as cluster, distributed.Client(cluster):
+        found = accumulate(df, BinaryAccumulator(max_buckets=100), label="y", score="a")
+    assert (tmp_path / "killed").exists()
+    assert found == BinaryAccumulator(max_buckets=100).update(frame.y, frame.a)
+
+
+def test_the_dask_example():
+    pytest.importorskip("distributed")
+    assert "569 rows, AUC 0.967" in output("examples/dask_frame.py")

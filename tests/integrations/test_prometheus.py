@@ -1,0 +1,94 @@
+import json
+import shutil
+import socket
+import subprocess
+import time
+from urllib.parse import urlencode
+from urllib.request import ProxyHandler, build_opener
+
+import pytest
+from processes import ROOT
+
+from streamauc import Monitor, SlidingWindow, TimeWindow
+from streamauc.alerts import NoLabels
+
+client = pytest.importorskip("prometheus_client")
+Collector = pytest.importorskip("streamauc.integrations.prometheus").Collector
+
+with_server = pytest.mark.skipif(not shutil.which("promtool"), reason="Prometheus is not installed")
+NAME = 'a "model"\\\n}'
+
+
+@pytest.fixture
+def registry():
+    monitor = Monitor(TimeWindow(3600, 60), label_timeout=600, alerts=[NoLabels(600)])
+    registry = client.CollectorRegistry()
+    registry.register(Collector({NAME: monitor, "idle": SlidingWindow(5)}, thresholds=[0.25]))
+    assert monitor.window.thresholds == (0.25,)
+    monitor.log_predictions(range(5), [0.2, 0.3, 0.6, 0.9, 0.5])
+    monitor.log_labels([0, 1, 2, 3, 3], [0, 1, 0, 1, 1])
+    return registry
+
+
+def test_one_window_has_no_model_label():
+    registry = client.CollectorRegistry()
+    registry.register(Collector(SlidingWindow(5).update([0, 1], [1, 2]), prefix="fraud"))
+    assert registry.get_sample_value("fraud_auc") == 1
+
+
+@with_server
+def test_promtool_accepts_the_metrics_and_the_rules(registry):
+    subprocess.run(
+        ["promtool", "check", "metrics"], input=client.generate_latest(registry), check=True
+    )
+    subprocess.run(
+        ["promtool", "check", "rules", ROOT / "examples/prometheus_rules.yml"], check=True
+    )
+
+
+@with_server
+def test_a_real_server_reads_the_right_values(registry, tmp_path):
+    exporter, _ = client.start_http_server(0, "127.0.0.1", registry)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    job = {
+        "job_name": "test",
+        "static_configs": [{"targets": [f"127.0.0.1:{exporter.server_port}"]}],
+    }
+    config = {
+        "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+        "scrape_configs": [job],
+        "rule_files": [str(ROOT / "examples/prometheus_rules.yml")],
+    }
+    (tmp_path / "config.yml").write_text(json.dumps(config))
+
+    def query(text):
+        for _ in range(300):
+            try:
+                url = f"http://{address}/api/v1/query?{urlencode({'query': text})}"
+                with build_opener(ProxyHandler({})).open(url) as response:
+                    if result := json.load(response)["data"]["result"]:
+                        return {row["metric"]["model"]: row["value"][1] for row in result}
+            except OSError:
+                pass
+            time.sleep(0.2)
+        return None
+
+    options = (
+        "--config.file=config.yml",
+        "--storage.tsdb.path=data",
+        f"--web.listen-address={address}",
+    )
+    with subprocess.Popen(["prometheus", *options], cwd=tmp_path) as server:
+        try:
+            assert query("streamauc_auc") == {NAME: "0.75", "idle": "NaN"}
+            assert query('streamauc_auc_interval{side="upper"}')[NAME] == "1"
+            assert query('streamauc_confusion{threshold="0.25",outcome="fp"}')[NAME] == "1"
+            assert query('streamauc_rows{class="positive"}') == {NAME: "2", "idle": "0"}
+            assert query('streamauc_events_total{outcome="duplicate"}') == {NAME: "1"}
+            assert query('streamauc_alert_state{state="ok"}') == {NAME: "1"}
+            assert "idle" in query('ALERTS{alertname="TooFewRowsOfAClass"}')
+        finally:
+            server.kill()
+            exporter.shutdown()
+            exporter.server_close()

@@ -1,0 +1,23 @@
+import pytest
+from processes import on_ranks
+
+from streamauc import BinaryAccumulator
+
+integration = pytest.importorskip("streamauc.integrations.torch")
+
+
+def test_three_gloo_ranks_of_which_one_is_empty():
+    text = on_ranks(3, "tests/scripts/ranks.py")
+    assert all(f"rank {rank} passed" in text for rank in range(3))
+
+
+def test_without_a_process_group_it_is_a_copy_of_all_rows():
+    acc = BinaryAccumulator().update([0, 1], [0.2, 0.3])
+    assert integration.all_reduce(acc) == acc
+    assert integration.all_reduce(acc) is not acc
+    assert list(integration.UnpaddedSampler("abc")) == [0, 1, 2]
+
+
+def test_the_example():
+    *_, last = on_ranks(2, "examples/torch_ranks.py").splitlines()
+    assert last.startswith("epoch 5: 719 rows, AUC 0.9")

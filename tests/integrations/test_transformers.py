@@ -1,0 +1,68 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from processes import ROOT, output
+from scipy.special import softmax
+from sklearn.metrics import roc_auc_score
+
+from streamauc.integrations.transformers import ComputeMetrics
+
+
+def evaluate(metrics, labels, logits):
+    return metrics(SimpleNamespace(predictions=np.array(logits), label_ids=np.array(labels)))
+
+
+def test_two_columns_rank_by_their_difference_which_never_saturates():
+    labels, logits = [0, 1], [[-20.0, 21], [-25, 20]]
+    assert evaluate(ComputeMetrics(), labels, logits)["auc"] == 1
+    assert evaluate(ComputeMetrics(softmax=False), labels, logits)["auc"] == 0
+
+
+def test_ambiguous_outputs_are_refused_and_leave_nothing_behind():
+    metrics = ComputeMetrics()
+    with pytest.raises(ValueError, match="softmax=True"):
+        evaluate(metrics, [0, 1, 2], 2 * np.eye(3))
+    for task in (None, "binary"):
+        with pytest.raises(ValueError, match="task='multilabel'"):
+            evaluate(ComputeMetrics(task=task), np.eye(2), np.eye(2))
+    assert evaluate(metrics, [0, 1, 2], np.eye(3))["n"] == 3
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("task", ["binary", "multiclass", "multilabel", "tokens"])
+def test_a_trainer_gets_the_auc_of_all_logits_at_each_evaluation(task, tmp_path):
+    transformers = pytest.importorskip("transformers")
+    random, width = np.random.default_rng(0), 2 if task == "binary" else 3
+    labels = random.integers(0, width, 45)
+    if task == "multilabel":
+        labels = random.integers(0, 2, (45, 3)).astype(np.float32)
+    if task == "tokens":
+        labels = random.choice([0, 1, 2, -100], (45, 6))
+    data = [{"input_ids": random.integers(1, 30, 6), "labels": row} for row in labels]
+
+    sizes = {"hidden_size": 8, "num_attention_heads": 1, "intermediate_size": 8, "vocab_size": 30}
+    config = transformers.BertConfig(num_labels=width, num_hidden_layers=1, **sizes)
+    head = "BertForTokenClassification" if task == "tokens" else "BertForSequenceClassification"
+    options = {"multilabel": {"task": task}, "binary": {}}.get(task, {"softmax": True})
+    trainer = transformers.Trainer(
+        getattr(transformers, head)(config),
+        transformers.TrainingArguments(tmp_path, batch_eval_metrics=True, use_cpu=True),
+        eval_dataset=data,
+        compute_metrics=ComputeMetrics(**options),
+    )
+    logits = trainer.predict(data).predictions.astype(float)
+    if task == "multilabel":
+        expected = roc_auc_score(labels, logits)
+    else:
+        kept = labels != -100
+        expected = roc_auc_score(np.eye(width)[labels[kept]], softmax(logits[kept], axis=-1))
+    for _ in range(2):
+        result = trainer.evaluate()
+        assert result["eval_auc"] == pytest.approx(expected, abs=1e-12)
+        assert result["eval_n"] == (kept.sum() if task == "tokens" else 45)
+
+
+def test_the_example(tmp_path):
+    pytest.importorskip("transformers")
+    assert "eval_auc 0.9" in output(ROOT / "examples/transformers_trainer.py", cwd=tmp_path)

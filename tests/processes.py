@@ -1,0 +1,26 @@
+"""Runs scripts in real processes."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+
+
+def output(*arguments, cwd=ROOT, **environment):
+    run = subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        cwd=cwd,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert run.returncode == 0, run.stdout + run.stderr
+    return run.stdout
+
+
+def on_ranks(ranks, script, *arguments):
+    launch = "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"
+    return output(*launch, f"--nproc-per-node={ranks}", script, *arguments)

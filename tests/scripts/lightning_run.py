@@ -1,0 +1,83 @@
+"""Fit on two processes, then resume from the best checkpoint: lightning_run.py FOLDER."""
+
+import sys
+from pathlib import Path
+
+import lightning
+import torch
+from lightning.pytorch.callbacks import ModelCheckpoint
+from torch.utils.data import DataLoader, TensorDataset
+from torchmetrics import MetricCollection
+
+from streamauc import BinaryAccumulator
+from streamauc.integrations.torch import UnpaddedSampler
+from streamauc.integrations.torchmetrics import BinaryAUROC, BinaryAveragePrecision
+
+generator = torch.Generator().manual_seed(0)
+y = torch.randint(0, 2, (301,), generator=generator)
+s = torch.randn(301, generator=generator) + y
+whole = BinaryAccumulator().update(y, s)
+
+
+class Model(lightning.LightningModule):
+    """Its scores are the data's own, so that every epoch has a known answer."""
+
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.ones(1))
+        self.train_auc = BinaryAUROC(thresholds=200)
+        self.val = MetricCollection(
+            {"auc": BinaryAUROC(), "ap": BinaryAveragePrecision()}, prefix="val_"
+        )
+        self.val.persistent(True)
+        self.epochs = []
+
+    def training_step(self, batch, index):
+        self.train_auc(*batch)
+        self.log("train_auc", self.train_auc, on_step=True, on_epoch=True)
+        return (self.weight * batch[0]).square().mean()
+
+    def validation_step(self, batch, index):
+        self.val.update(*batch)
+        self.log_dict(self.val)
+
+    def on_validation_epoch_end(self):
+        if not self.trainer.sanity_checking:
+            with self.val["auc"].sync_context():
+                assert self.val["auc"].accumulator.to_bytes() == whole.to_bytes()
+            self.epochs.append(self.current_epoch)
+
+    def train_dataloader(self):
+        return DataLoader(TensorDataset(s[:300], y[:300]), 50)
+
+    def val_dataloader(self):
+        data = TensorDataset(s, y)
+        return DataLoader(data, 50, sampler=UnpaddedSampler(data))
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), 0.1)
+
+
+def fit(epochs, **options):
+    best = ModelCheckpoint(sys.argv[1], "best", monitor="val_auc", mode="max")
+    trainer = lightning.Trainer(
+        accelerator="cpu",
+        devices=2,
+        strategy="ddp",
+        max_epochs=epochs,
+        callbacks=[best],
+        logger=False,
+        enable_progress_bar=False,
+    )
+    trainer.fit(model := Model(), **options)
+    logged = {name: float(value) for name, value in trainer.callback_metrics.items()}
+    assert abs(float(best.best_model_score) - whole.auc()) < 1e-7
+    assert abs(logged["val_ap"] - whole.average_precision()) < 1e-7
+    assert abs(logged["train_auc"] - BinaryAccumulator().update(y[:300], s[:300]).auc()) < 1e-7
+    return model.epochs
+
+
+if __name__ == "__main__":
+    assert fit(2) == [0, 1]
+    assert fit(3, ckpt_path=Path(sys.argv[1], "best.ckpt"), weights_only=True)[-2:] == [1, 2]
+    print("passed")

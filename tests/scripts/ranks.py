@@ -1,0 +1,90 @@
+"""Run on three gloo ranks, of which the last has no rows. Each checks its own results."""
+
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import torch.distributed as dist
+
+import streamauc
+from streamauc._inputs import columns
+from streamauc.integrations.torch import UnpaddedSampler, all_reduce
+from streamauc.integrations.torchmetrics import BinaryAUROC
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from kinds import KINDS
+
+
+def every_kind_gives_the_bytes_of_one_process():
+    rows = [(int(label), float(score), 1) for label, score in zip(y, s, strict=True)]
+    for kind in KINDS:
+        local = kind.filled(rows[own], max_buckets=50)
+        before = local.to_bytes()
+        assert all_reduce(local) == all_reduce(local) == kind.filled(rows, max_buckets=50)
+        assert local.to_bytes() == before
+    assert all_reduce(streamauc.BinaryAccumulator()).n == 0
+
+
+def a_subgroup_merges_its_members_only():
+    group = dist.new_group([1, 2])
+    merged = all_reduce(streamauc.BinaryAccumulator().update(y[own], s[own]), group)
+    assert merged.n == (100 if rank == 0 else 501)
+
+
+def an_error_on_one_rank_raises_on_all():
+    with pytest.raises(ValueError, match="differ in thresholds"):
+        all_reduce(streamauc.BinaryAccumulator(thresholds=[0.3] * (rank == 2)))
+    with pytest.raises(ValueError, match="rank 2: a NoneType cannot be merged"):
+        all_reduce(None if rank == 2 else streamauc.BinaryAccumulator())
+    columns._CPU_IS_A_DEVICE = True
+    metric = BinaryAUROC()
+    metric.update(torch.tensor(s[own]), torch.tensor(y[own]))
+    metric.update(torch.tensor([np.nan] * (rank == 1)), torch.tensor([1] * (rank == 1)))
+    columns._CPU_IS_A_DEVICE = False
+    with pytest.raises(ValueError, match=r"rank 1: a batch was dropped.*NaN"):
+        metric.compute()
+    assert metric.compute() == pytest.approx(whole.auc())
+
+
+def the_sampler_repeats_no_row():
+    data = torch.utils.data.TensorDataset(torch.tensor(y), torch.tensor(s))
+    acc = streamauc.BinaryAccumulator()
+    for batch in torch.utils.data.DataLoader(data, 50, sampler=UnpaddedSampler(data)):
+        acc.update(*batch)
+    assert all_reduce(acc) == whole
+
+
+def a_checkpoint_of_rank_0_counts_once():
+    metric = BinaryAUROC()
+    metric.persistent(True)
+    metric.update(torch.tensor(s[own]), torch.tensor(y[own]))
+    with metric.sync_context():
+        states = [metric.state_dict()]
+    states.append(metric.state_dict())
+    assert metric.accumulator.n == len(y[own])
+    dist.broadcast_object_list(states)
+    metric.load_state_dict(states[0])
+    assert all_reduce(metric.accumulator) == whole
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        metric.load_state_dict(states[1])
+    assert ["only the rows of rank 0" in str(w.message) for w in caught] == [True] * (rank > 0)
+
+
+if __name__ == "__main__":
+    dist.init_process_group("gloo")
+    rank, random = dist.get_rank(), np.random.default_rng(0)
+    y = random.integers(0, 2, 601)
+    s = random.standard_normal(601) + y
+    own = [slice(100), slice(100, None), slice(0)][rank]
+    whole = streamauc.BinaryAccumulator().update(y, s)
+    every_kind_gives_the_bytes_of_one_process()
+    a_subgroup_merges_its_members_only()
+    an_error_on_one_rank_raises_on_all()
+    the_sampler_repeats_no_row()
+    a_checkpoint_of_rank_0_counts_once()
+    dist.destroy_process_group()
+    print(f"rank {rank} passed")
