@@ -43,7 +43,7 @@ def joined(batches: Sequence[Batch], width: int, ignore_label: Label | None) -> 
     if y.is_floating_point() and not ((y == y.trunc()) & (y.float().abs() < 2**31)).all():
         return None
     y, s = y.long(), (s if s.dtype == torch.float64 else s.float()).reshape(-1, width)
-    kept = torch.ones_like(y, dtype=torch.bool) if ignore_label is None else y.ne(ignore_label)
+    kept = y.eq(y) if ignore_label is None else y.ne(int(ignore_label))
     if rest:
         w = rest[0].double()
         if not ((w >= 0) & (w < MAX_INTEGER)).all():

@@ -11,14 +11,16 @@ from streamauc._inputs.numbers import Place, as_scores, as_weights
 
 Id: TypeAlias = "int | str | tuple[Id, ...]"
 
-_FLOATS = (float, np.float64, np.float32)
-_LABELS = (int, bool, str, np.int64, np.bool_, float, np.float64)
+_FLOATS = {float, np.float64, np.float32}
+# Python compares these exactly, so they need no conversion.
+_PLAIN = {int, bool, str, float}
+_LABELS = {*_PLAIN, np.int64, np.bool_, np.float64}
 
 
 def usual_event(labels: BinaryLabels, y: Any, s: Any) -> tuple[float, bool] | None:
     """Give the score and whether the row is positive. This only ever says yes."""
     if type(s) in _FLOATS and s == s and type(y) in _LABELS:
-        label = y if type(y) is int or type(y) is str else canonical(y)
+        label = y if type(y) in _PLAIN else canonical(y)
         if label == labels.positive:
             return float(s) + 0.0, True
         if label is not None and label == labels.negative:

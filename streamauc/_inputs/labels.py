@@ -5,9 +5,8 @@ from __future__ import annotations
 import contextlib
 import math
 import numbers
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,6 +20,8 @@ Label: TypeAlias = int | str
 
 def canonical(value: Any) -> Label | None:
     """One spelling per label, so that True, 1 and 1.0 are the same. None if it is no label."""
+    if type(value) is int or type(value) is np.int64:
+        return int(value)
     if isinstance(value, np.datetime64 | np.timedelta64):
         return None
     if getattr(value, "ndim", None) == 0:
@@ -64,17 +65,15 @@ class BinaryLabels:
     pos_label: Label | None = None
     ignore_label: Label | None = None
     negative: Label | None = None
+    positive: Label = field(init=False)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "positive", 1 if self.pos_label is None else self.pos_label)
         if self.ignore_label == self.positive:
             raise ValueError(
                 f"ignore_label={self.ignore_label!r} is the positive label; "
                 "ignore another label, or set pos_label"
             )
-
-    @cached_property
-    def positive(self) -> Label:
-        return 1 if self.pos_label is None else self.pos_label
 
     def split(
         self, values: Array, place: Place, ignored: Bools | None = None

@@ -20,7 +20,7 @@ from streamauc._inputs.labels import BinaryLabels, as_label
 from streamauc._inputs.numbers import Place, as_scores, as_thresholds, as_weights
 from streamauc._inputs.options import as_count
 from streamauc._inputs.settings import Pins
-from streamauc._live.ranks import Ranks
+from streamauc._live.ranks import ranks_of
 from streamauc._live.window import Window
 from streamauc._metrics.confusion import Confusion
 
@@ -69,7 +69,7 @@ class SlidingWindow(Window):
         self._weighted = sum(row[2] is not None for row in rows)
         self._cached: Store | None = None
         inside = self._inside()
-        self._ranks = Ranks(inside.scores, inside.positive)
+        self._ranks = ranks_of(inside.scores, inside.positive, self._size)
 
     def _inside(self) -> Rows:
         rows, n = self._rows, len(self._rows)
@@ -103,12 +103,14 @@ class SlidingWindow(Window):
     def _file(self, score: float, positive: bool, weight: float | None, time: int) -> bool:
         rows, ranks = self._rows, self._ranks
         if len(rows) == self._size:
-            old = rows.popleft()
-            ranks.remove(old[0], old[1])
-            self._weighted -= old[2] is not None
+            old_score, was_positive, old_weight = rows.popleft()
+            ranks.remove(old_score, was_positive)
+            if old_weight:
+                self._weighted -= 1
         rows.append((score, positive, weight))
         ranks.add(score, positive)
-        self._weighted += weight is not None
+        if weight:
+            self._weighted += 1
         self._cached = None
         return True
 
@@ -116,8 +118,8 @@ class SlidingWindow(Window):
         """The area under the ROC curve, with a tie worth a half; NaN without both classes."""
         with self._lock:
             ranks = self._ranks
-            if max_fpr is None and ranks.positives and ranks.negatives and not self._weighted:
-                return ranks.halves / (2 * ranks.positives * ranks.negatives)
+            if ranks.pairs and max_fpr is None and not self._weighted:
+                return ranks.halves / (2 * ranks.pairs)
             return super().auc(max_fpr=max_fpr)
 
     def confusion(self, threshold: Any) -> Confusion[Any]:
@@ -126,9 +128,9 @@ class SlidingWindow(Window):
         with self._lock:
             if thresholds.ndim or self._weighted:
                 return super().confusion(thresholds)
-            at, ranks = float(thresholds), self._ranks
-            tn, fn = ranks.below(at)
-            return Confusion(ranks.positives - fn, ranks.negatives - tn, fn, tn, at, at, True)
+            at, neg, pos = float(thresholds), self._ranks.neg, self._ranks.pos
+            tn, fn = self._ranks.below(at)
+            return Confusion(len(pos) - fn, len(neg) - tn, fn, tn, at, at, True)
 
     @property
     def size(self) -> int:
@@ -143,7 +145,7 @@ class SlidingWindow(Window):
     def _totals(self) -> list[float]:
         with self._lock:
             ranks = self._ranks
-            return super()._totals() if self._weighted else [ranks.negatives, ranks.positives]
+            return super()._totals() if self._weighted else [len(ranks.neg), len(ranks.pos)]
 
     def _pin(self, thresholds: Floats) -> None:
         """Every threshold is exact already."""

@@ -135,13 +135,14 @@ def test_all_along_real_streams(name, columns, span, budget):
         check(timed, y[:stop][inside], s[:stop][inside])
 
 
-def test_a_long_run_of_batches_of_any_size_does_not_drift():
-    random, window, stop = np.random.default_rng(0), SlidingWindow(5000), 0
+@pytest.mark.parametrize("last", [5000, 10_000])
+def test_a_long_run_of_batches_of_any_size_does_not_drift(last):
+    random, window, stop = np.random.default_rng(0), SlidingWindow(last), 0
     y, s = random.integers(0, 2, 300_000), random.random(300_000).round(3).astype(np.float32)
     for size in [7, 80_000, 300, 1, 4999, *[500] * 60, 150_000]:
         start, stop = stop, stop + size
         window.update(y[start:stop], s[start:stop])
-        assert window.auc() == BinaryAccumulator().update(y[:stop][-5000:], s[:stop][-5000:]).auc()
+        assert window.auc() == BinaryAccumulator().update(y[:stop][-last:], s[:stop][-last:]).auc()
 
 
 @every_window

@@ -1,0 +1,1 @@
+"""The command line. `commands` imports the rest only when a command runs, so help is quick."""

@@ -1,0 +1,161 @@
+"""The commands and their options."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import click
+
+from streamauc import __version__
+from streamauc._cli import words
+
+#: The exit statuses of a user's mistake, and of a missed `--min-auc`.
+MISTAKE, BELOW = 2, 3
+
+
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except (ValueError, OSError) as error:
+            click.echo(f"Error: {words.printable(words.in_flags(error))}", err=True)
+            sys.exit(MISTAKE)
+
+
+def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def apply(command: Any) -> Any:
+        for one in reversed(options):
+            command = one(command)
+        return command
+
+    return apply
+
+
+def _writable(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
+    """Refuse now what would otherwise fail after a long run."""
+    if path is not None and not os.access(path.parent, os.W_OK):
+        raise click.BadParameter(f"its folder {str(path.parent)!r} is missing or read-only")
+    return path
+
+
+option = click.option
+_OUT: dict[str, Any] = {"type": click.Path(dir_okay=False, path_type=Path), "callback": _writable}
+_DURATION: dict[str, Any] = {"type": words.as_seconds, "metavar": "DURATION"}
+_LABEL: dict[str, Any] = {"type": words.as_label, "metavar": "VALUE"}
+_RATE: dict[str, Any] = {"type": click.FloatRange(0, 1), "metavar": "X"}
+
+_thresholds = option(
+    "--threshold", "thresholds", type=float, multiple=True, help="Give the counts here; repeatable."
+)
+_rows = _together(
+    option("--weight", metavar="COL", help="Each row's weight."),
+    option("--pos-label", **_LABEL, help="The positive label, unless that is 1 or true."),
+    option("--ignore-label", **_LABEL, help="Skip rows with this label."),
+    option("--time", metavar="COL", help="Each row's date or time; UTC unless it has a zone."),
+    option("--time-format", metavar="FORMAT", help="Such as %d/%m/%Y; or s, ms, us or ns."),
+    option("--max-buckets", type=click.IntRange(4), metavar="N", help="More are more exact."),
+)
+_output = _together(
+    _thresholds,
+    option("--json", "as_json", is_flag=True, help="Print strict JSON."),
+    option("--html", **_OUT, help="Also write a self-contained page."),
+    option("--min-auc", **_RATE, help=f"Exit with status {BELOW} unless the AUC reaches this."),
+)
+
+
+@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def streamauc() -> None:
+    """ROC AUC and confusion counts from files and streams of any size."""
+
+
+@streamauc.command()
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@option("--label", metavar="COL", multiple=True, help="The true labels; several for multilabel.")
+@option("--score", metavar="COL", multiple=True, help="The scores; several for models or classes.")
+@_rows
+@option("--every", **_DURATION, help="With --time, the length of a period.  [default: 1d]")
+@option("--by", metavar="COL", help="Also report each group.")
+@option("--drop-missing", is_flag=True, help="Skip and count rows with a missing value.")
+@option("--multiclass", is_flag=True, help="The scores are one model's, a column for each class.")
+@option("--classes", metavar="A,B,...", help="The class of each score column, in their order.")
+@option("--softmax", is_flag=True, help="Apply softmax to multiclass scores.")
+@option("--exact", is_flag=True, help="Keep every distinct score; memory grows.")
+@option("--save", **_OUT, help="Save the state, for merge and show.")
+@_output
+@option("--format", "kind", type=click.Choice(["csv", "parquet", "json"]), help="If not as named.")
+@option("--delimiter", metavar="CHAR", help=r"Of a CSV file; \t for a tab.")
+@option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.")
+@option("--header/--no-header", default=None, help="Whether the first row names the columns.")
+@option("--skip", type=click.IntRange(0), metavar="N", help="Lines above the header.")
+@option("--encoding", type=click.Choice(["utf-8", "utf-16", "latin-1"]), default="utf-8")
+def report(**options: Any) -> None:
+    """Evaluate predictions in CSV, TSV, Parquet or JSON Lines files.
+
+    A FILE may be compressed, a glob, or - for standard input. Where several columns can be named,
+    repeat the flag, list them with commas, or give a pattern such as 'prob_*'.
+    """
+    from streamauc._cli import report
+
+    sys.exit(0 if report.report(SimpleNamespace(**options)) else BELOW)
+
+
+@streamauc.command()
+@click.argument("state", type=click.Path(exists=True, dir_okay=False))
+@_output
+def show(**options: Any) -> None:
+    """Report on a saved state or a checkpoint."""
+    from streamauc._cli import states
+
+    sys.exit(0 if states.show(SimpleNamespace(**options)) else BELOW)
+
+
+@streamauc.command()
+@click.argument("states", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False))
+@option("-o", "--output", required=True, **_OUT, help="Where to save the result.")
+def merge(states: tuple[str, ...], output: Path) -> None:
+    """Merge saved states into one."""
+    from streamauc._cli.states import merge
+
+    merge(states, output)
+
+
+@streamauc.command()
+@click.argument("file", default="-", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
+@option("--label", metavar="COL", help="The field with the true label.")
+@option("--score", metavar="COL", help="The field with the score.")
+@option("--id", metavar="COL", help="The field that joins a later label to its score.")
+@_rows
+@option("--size", type=int, metavar="N", help="Keep the last N rows.  [default: 10000]")
+@option("--span", **_DURATION, help="Or keep this much time.")
+@option("--step", **_DURATION, help="Of the span's panes.  [default: a 60th]")
+@option("--delay", **_DURATION, help="End the span this long ago, so that labels can mature.")
+@option("--label-timeout", **_DURATION, default="1h", show_default=True, help="Wait for a label.")
+@option("--timeout-label", **_LABEL, help="The label of a score whose own never comes.")
+@option("--max-pending", type=int, default=1_000_000, show_default=True, help="Ids that may wait.")
+@_thresholds
+@option("--min-auc", **_RATE, help="Alert when the AUC is under this.")
+@option("--baseline", type=click.Path(exists=True), help="Alert on a drop from this saved state.")
+@option("--min-precision", **_RATE, help="Alert when precision at a --threshold is under this.")
+@option("--min-recall", **_RATE, help="Alert when recall at a --threshold is under this.")
+@option("--no-labels", **_DURATION, help="Alert when no label comes for this long.")
+@option("--checkpoint", **_OUT, help="Save here, and resume from here.")
+@option("--checkpoint-every", **_DURATION, default="10s", show_default=True)
+@option("--interval", **_DURATION, default="1s", show_default=True, help="Between reports.")
+@option("--follow/--no-follow", default=True, help="Whether to wait for a file to grow.")
+@option("--metrics-port", type=click.IntRange(1, 65_535), metavar="PORT", help="For Prometheus.")
+@option("--metrics-host", default="127.0.0.1", show_default=True, help="The address to serve on.")
+def watch(**options: Any) -> None:
+    """Follow JSON Lines from a pipe or a growing FILE.
+
+    An event has a score and a label, or either one and an id. On a terminal the display is live;
+    otherwise each report and alert is a line of JSON.
+    """
+    from streamauc._cli import watch
+
+    watch.watch(SimpleNamespace(**options))

@@ -1,0 +1,70 @@
+"""Makes the monitor that `watch` was asked for, or resumes it from its checkpoint."""
+
+from collections.abc import Callable
+from typing import Any
+
+from streamauc._cli.figures import binary_of
+from streamauc._inputs.settings import as_pins
+from streamauc._live.alerts import Alert, AucBelow, AucDrop, MetricBelow, NoLabels
+from streamauc._live.monitor import Monitor
+from streamauc._live.sliding import SlidingWindow
+from streamauc._live.timed import TimeWindow
+from streamauc._loading import load
+
+_WINDOW = ("size", "span", "step", "delay", "max_buckets", "pos_label", "ignore_label")
+_JOIN = ("label_timeout", "max_pending", "timeout_label")
+
+
+def monitor_for(options: Any, on_change: Callable[[Any], None]) -> Monitor:
+    monitor = Monitor(_window(options), **{name: getattr(options, name) for name in _JOIN})
+    if options.checkpoint and options.checkpoint.exists():
+        saved = load(options.checkpoint)
+        if not isinstance(saved, Monitor):
+            raise ValueError(f"{options.checkpoint} is not a checkpoint of watch; name a new file")
+        ours = _settings(monitor)
+        for name, theirs in _settings(saved).items():
+            if ours[name] != theirs:
+                raise ValueError(
+                    f"{options.checkpoint} has --{name.replace('_', '-')} {theirs}, not "
+                    f"{ours[name]}; use its options, or a new --checkpoint"
+                )
+        monitor = saved
+    monitor.window._pin(as_pins(options.thresholds))
+    monitor.alerts = _alerts(options, on_fire=on_change, on_recover=on_change)
+    return monitor
+
+
+def _settings(monitor: Monitor) -> dict[str, Any]:
+    window = {name: getattr(monitor.window, name, None) for name in _WINDOW}
+    return window | {name: getattr(monitor, name) for name in _JOIN}
+
+
+def _window(options: Any) -> SlidingWindow | TimeWindow:
+    labels = {"pos_label": options.pos_label, "ignore_label": options.ignore_label}
+    if options.span is None:
+        if options.step or options.delay or options.max_buckets:
+            raise ValueError("--step, --delay and --max-buckets need --span, a window of time")
+        return SlidingWindow(10_000 if options.size is None else options.size, **labels)
+    if options.size is not None:
+        raise ValueError("pass --size for a window of rows or --span for one of time, not both")
+    step = options.step or options.span / (10 if options.span % 60 else 60)
+    budget = {"max_buckets": options.max_buckets} if options.max_buckets else {}
+    return TimeWindow(options.span, step, delay=options.delay or 0, **labels, **budget)
+
+
+def _alerts(options: Any, **calls: Any) -> tuple[Alert, ...]:
+    alerts: list[Alert] = []
+    if options.min_auc is not None:
+        alerts.append(AucBelow(options.min_auc, **calls))
+    if options.baseline:
+        if (baseline := binary_of(load(options.baseline))) is None:
+            raise ValueError("--baseline must be a saved state of two classes")
+        alerts.append(AucDrop(baseline, **calls))
+    for metric in ("precision", "recall"):
+        if (floor := getattr(options, f"min_{metric}")) is not None:
+            if not options.thresholds:
+                raise ValueError(f"--min-{metric} needs a --threshold")
+            alerts += [MetricBelow(metric, floor, threshold=t, **calls) for t in options.thresholds]
+    if options.no_labels is not None:
+        alerts.append(NoLabels(options.no_labels, **calls))
+    return tuple(alerts)
