@@ -71,6 +71,14 @@ def test_the_benchmark_of_other_tasks_runs_at_small_scale():
     assert "| 1,000 groups" in output("benchmarks/tasks.py", "--scale=0.01", "--rounds=1")
 
 
+@pytest.mark.parametrize("name", ["cli", "live", "clusters"])
+def test_another_benchmark_runs_at_small_scale(name):
+    pytest.importorskip("river", reason="the benchmarks extra is not installed")
+    if name == "clusters":
+        pytest.importorskip("pyspark")
+    assert "x |" in output(f"benchmarks/{name}.py", "--scale=0.002", "--rounds=1")
+
+
 def test_the_plot_example(tmp_path):
     pytest.importorskip("matplotlib")
     output("examples/plots.py", tmp_path / "plots.png")

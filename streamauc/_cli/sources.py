@@ -123,14 +123,16 @@ class Source:
 
         def sniffed(more: str) -> Any:
             wanted = "Columns, Delimiter, Escape, SkipRows, HasHeader"
-            return self._run(f"SELECT {wanted} FROM {self._call('sniff_csv', more)}").fetchone()
+            return self._run(f"SELECT {wanted} FROM {self._call('sniff_csv', more)}").fetchall()[0]
 
         try:
             found = sniffed("")
         except duckdb.InvalidInputException:
             found = None
-        if found is None or len(found[0]) < 2:
-            # A bad row has hidden the dialect. The strict reading that follows will name its line.
+        if found is None or len(found[0]) < 2 or (found[3] and not found[4] and not options.skip):
+            # A bad row has hidden the dialect, or made all above it seem a title. The strict
+            # reading that follows will name its line.
+            self.arguments.setdefault("skip", 0)
             found = sniffed(", ignore_errors = true")
         columns, self.delimiter, escape, self.title_lines, self.header = found
         self.columns = {column["name"]: "VARCHAR" for column in columns}
@@ -164,6 +166,10 @@ class Source:
         return f"{function or self.function}($path{named}{more})"
 
     def _run(self, query: str, **parameters: Any) -> Any:
+        if duckdb.__version__.startswith(
+            "1."
+        ):  # the last for Python 3.10; its `sql` would not stream
+            return self.connection.execute(query, self.arguments | parameters)
         return self.connection.sql(query, params=self.arguments | parameters)
 
     @contextmanager

@@ -18,6 +18,7 @@ from streamauc._inputs import times
 from streamauc._inputs.events import as_score
 from streamauc._inputs.options import as_count, check_choice
 from streamauc._metrics import evidence
+from streamauc._metrics.auc import auc
 from streamauc._metrics.confusion import confusion
 from streamauc._metrics.delong import auc_variance
 
@@ -33,6 +34,8 @@ class Reading(NamedTuple):
     bad: bool
     #: Between bad and recovered, an alert stays as it is, and so does not flap.
     recovered: bool
+    #: Whether the bounds are wide enough to warn of.
+    wide: bool = False
 
 
 class Alert:
@@ -105,10 +108,11 @@ class WindowAlert(Alert):
         variance = auc_variance(table, squares)
         if math.isnan(variance) or _sizes(store).min() < self._rule["min_rows"] - 1e-6:
             return None
-        area = alarms.checked(table, alarms.AUC)
+        area = auc(table)
         # Neither firing nor recovery may rest on the order within a bucket.
         most, least = (evidence.shortfall(b, limit, variance + own_variance) for b in area.bounds)
-        return Reading(area.value, limit, least > self._critical(looks), most <= leeway)
+        wide = area.half_width > alarms.AUC.wide
+        return Reading(area.value, limit, least > self._critical(looks), most <= leeway, wide)
 
 
 class AucBelow(WindowAlert):

@@ -8,7 +8,9 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from streamauc._accumulators import alarms
 from streamauc._buckets.store import Store
+from streamauc._buckets.table import Table
 from streamauc._inputs.times import SECOND
 from streamauc._live.alerts import Alert, NoLabels, Reading, WindowAlert
 
@@ -47,10 +49,14 @@ class Watch:
         self.on_silence = [alert for alert in self.alerts if isinstance(alert, NoLabels)]
         self.news: deque[tuple[Alert, AlertEvent]] = deque()
         self._announcing = threading.Lock()
+        # A warning may be set to raise, so it too waits until the monitor's state is whole.
+        self._crowded: Table | None = None
 
     def check_window(self, store: Store, looks: int, now: int) -> None:
         for alert in self.on_window:
-            self._note(alert, alert._read(store, looks), now)
+            self._note(alert, reading := alert._read(store, looks), now)
+            if reading and reading.wide:
+                self._crowded = store.table().copy()
 
     def check_silence(self, since: int, now: int) -> None:
         for alert in self.on_silence:
@@ -82,6 +88,9 @@ class Watch:
                     _call(*self.news.popleft())
             finally:
                 self._announcing.release()
+        if (table := self._crowded) is not None:
+            self._crowded = None
+            alarms.checked(table, alarms.AUC)
 
 
 def _call(alert: Alert, event: AlertEvent) -> None:

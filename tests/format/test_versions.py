@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import streamauc
-from streamauc import BinaryAccumulator
+from streamauc import BinaryAccumulator, alerts
 from streamauc._format.container import VERSION
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -58,6 +58,36 @@ def test_the_other_kinds_open_whole_and_merge_with_new_ones(version, name):
     old, new = streamauc.load(FIXTURES / f"v{version}-{name}.sauc"), rebuilt_other(name)
     assert old == new
     assert old + new == new + new
+
+
+def rebuilt_live(name):
+    k = np.arange(90)
+    y, scores = k % 3 == 0, (k * 37 % 101) / 101
+    if name == "sliding-window":
+        return (
+            streamauc.SlidingWindow(40)
+            .update(y[:70], scores[:70], k[:70] % 4)
+            .update(y[70:], scores[70:])
+        )
+    window = streamauc.TimeWindow(60, 10, delay=10, max_buckets=8, thresholds=[0.3])
+    if name == "time-window":
+        return window.update(y, scores, timestamp=k).update(1, 0.5, timestamp=0)
+    baseline = BinaryAccumulator().update([0, 0, 1, 1], [1, 2, 3, 4])
+    rules = [alerts.AucBelow(0.9, min_rows=2), alerts.AucDrop(baseline), alerts.NoLabels(99)]
+    rules.append(alerts.MetricBelow("recall", 0.5, threshold=0.7))
+    monitor = streamauc.Monitor(window, label_timeout=20, timeout_label=0, alerts=rules)
+    for i in range(90):
+        monitor.log_prediction([i, str(i), (i, "x")][i % 3], scores[i], timestamp=i)
+        monitor.log_label(i + 3, 1)
+    return monitor
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+@pytest.mark.parametrize("name", ["sliding-window", "time-window", "monitor"])
+@pytest.mark.filterwarnings("ignore::streamauc.WideBoundsWarning")
+def test_checkpoints_open_whole(version, name):
+    old = streamauc.load(FIXTURES / f"v{version}-{name}.sauc")
+    assert (old, old.position) == (rebuilt_live(name), {"offset": 7})
 
 
 def test_todays_bytes_are_those_of_the_current_version():

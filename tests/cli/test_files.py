@@ -1,0 +1,143 @@
+"""Files as people save them give the clean file's result, or a message that names the cause."""
+
+import gzip
+import re
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from command import figures, refusal, run
+
+import streamauc
+from streamauc._cli.sources import connect
+
+ROWS = "0,0.2\n1,0.3\n0,0.6\n1,0.9\n"
+CLEAN = "label,score\n" + ROWS
+FRAME = pd.DataFrame({"label": [0, 1, 0, 1], "score": [0.2, 0.3, 0.6, 0.9]})
+EXPECTED = streamauc.BinaryAccumulator().update(FRAME.label, FRAME.score)
+
+
+def written(content, name="rows.csv"):
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return name
+
+
+def state(*arguments, **options):
+    run("report", *arguments, "--save", "state", **options)
+    return streamauc.load("state")
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "left_out"),
+    [
+        (CLEAN.replace(",", ";").replace(".", ","), "", {}),
+        (CLEAN.replace(",", ";"), "", {}),
+        (CLEAN.replace(",", "\t"), "", {}),
+        (CLEAN.replace(",", "\t").replace(".", ","), "--decimal ,", {}),
+        ("\ufeff" + CLEAN.replace("\n", "\r\n"), "", {}),
+        (CLEAN.encode("utf-16"), "--encoding utf-16", {}),
+        (FRAME.to_csv(), "", {}),
+        (FRAME.to_csv(quoting=1), "", {}),
+        (ROWS, "--label column0 --score column1", {}),
+        ("0,1\n" + ROWS, "--header --label 0 --score 1", {}),
+        ("Results for May\n" + CLEAN, "", {"title_lines": 1}),
+        ("Results, May\n" + CLEAN, "--skip 1", {"title_lines": 1}),
+        (CLEAN.replace("\n", "\n\n") + ",\n", "", {"empty": 1}),
+        (" Y True , Y_SCORE \n" + ROWS.replace(",", " , "), "", {}),
+        ("Fraud,Risk Score\n" + ROWS, "--label fraud --score risk_score", {}),
+        ("label,score\nFalse,2e-1\nTRUE,3E-01\n0.0,.6\n1,+0.9", "", {}),
+        (CLEAN + "NA,0.5\n1,nan\nNA,NA\n0,\n", "--drop-missing", {"missing": 4}),
+        ("label,prediction,score\n" + ROWS.replace(",", ",0,"), "", {}),
+    ],
+)
+def test_the_clean_files_result(content, flags, left_out):
+    assert state(written(content), *flags.split()) == EXPECTED
+    counted = figures("rows.csv", *flags.split())["left_out"]
+    assert {reason: count for reason, count in counted.items() if count} == left_out
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "is empty"),
+        (ROWS, "'column0', 'column1'.*no header"),
+        ("a,b\n" + ROWS, "--label. The columns are 'a', 'b'"),
+        ("Results, May\n" + CLEAN, "--skip"),
+        ("label,score,prob\n" + ROWS.replace("\n", ",1\n"), "with --score"),
+        (CLEAN + "1,NA\n", "row 5, column 'score'.*--drop-missing"),
+        (CLEAN + "1,high\n", "row 5, column 'score': 'high' is no number"),
+        (CLEAN + '1,"0,5"\n', "--decimal ,"),
+        ("label;score\n0;0,5\n1;1.234\n", r"row 2.*--decimal \."),
+        (CLEAN + "1,9007199254740993\n", r"past 2\^53"),
+        (CLEAN + "1,1e999\n", "too large"),
+        (CLEAN + ",\n0.7,0.5\n", "0.7 at row 6"),
+        (CLEAN + "#1,0.5\n", "'#1' at row 5"),
+        (CLEAN + "1,0.5,3\n", "Line: 6"),
+        ("label,score\ncat,0.1\ndog,0.2\n", "--pos-label"),
+        (CLEAN.encode("utf-16"), "--encoding"),
+    ],
+)
+def test_a_message_that_names_the_cause(content, cause):
+    assert re.search(cause, refusal("report", written(content)))
+
+
+def test_every_format_from_a_file_a_glob_or_a_pipe():
+    FRAME.to_parquet("a.parquet")
+    FRAME.assign(label=FRAME.label > 0, score=map_decimal(FRAME.score)).to_parquet("b.parquet")
+    FRAME.to_json("a.jsonl", orient="records", lines=True)
+    FRAME.to_json("a.jsonl.gz", orient="records", lines=True)
+    written(gzip.compress(CLEAN.encode()), "a.csv.gz")
+    for name in ("a.parquet", "b.parquet", "a.jsonl", "a.csv.gz", written(CLEAN, "it's [1]*.csv")):
+        assert state(name) == state("-", input=Path(name).read_bytes()) == EXPECTED
+    assert state("a.jsonl.gz") == EXPECTED
+    FRAME[:1].to_csv("part-1.tsv", sep="\t")
+    FRAME[1:][["score", "label"]].to_csv("part-2.csv", index=False)
+    assert state("part-*") == EXPECTED
+    assert "twice" in refusal("report", "part-*", "part-1.tsv")
+    assert "no file" in refusal("report", "absent.csv")
+    assert "cannot be read" in refusal("report", written(CLEAN, "c.parquet"))
+
+
+def map_decimal(values):
+    return [Decimal(str(value)) for value in values]
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "rows.jsonl"])
+def test_what_first_appears_at_row_five_million_is_not_misread(name):
+    line = "{},{}\n" if name.endswith("csv") else '{{"label":{},"score":{}}}\n'
+    start = "label,score\n" * name.endswith("csv") + line.format(0, 1) * 4_999_999
+    assert figures(written(start + line.format(1, 1.25), name))["auc"] == 1
+    assert "row 5,000,000" in refusal("report", written(start + line.format(1, '"oops"'), name))
+
+
+@pytest.mark.parametrize(
+    ("spelling", "flags"),
+    [
+        *((s, []) for s in ("%Y-%m-%d", "%Y/%m/%d %H:%M", "%Y-%m-%dT01:00:00+01:00", "%d.%m.%Y")),
+        *((s, []) for s in ("%d %b %Y", "%B %d, %Y", "s", "native")),
+        *((s, ["--time-format", s]) for s in ("%d/%m/%Y", "%m/%d/%y", "%Y%m%d", "ms")),
+    ],
+)
+def test_dates(spelling, flags):
+    days = pd.to_datetime(["2024-02-01"] * 2 + ["2024-03-01"] * 2)
+    if spelling == "native":
+        FRAME.assign(t=days).to_parquet(name := "rows.parquet")
+    else:
+        column = (
+            days.as_unit(spelling).astype(np.int64)
+            if "%" not in spelling
+            else days.strftime(spelling)
+        )
+        FRAME.assign(t=column).to_csv(name := "rows.csv")
+    periods = figures(name, "--time", "t", "--every", "1d", *flags)["by_time"]
+    assert [row["time"] for row in periods] == ["2024-02-01T00:00:00Z", "2024-03-01T00:00:00Z"]
+    if flags:
+        assert "--time-format" in refusal("report", name, "--time", "t")
+
+
+def test_duckdb_downloads_nothing():
+    query = "SELECT value FROM duckdb_settings() WHERE name LIKE 'auto%_known_extensions'"
+    with connect() as connection:
+        assert connection.sql(query).fetchall() == [("false",)] * 2

@@ -1,0 +1,178 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import families
+import numpy as np
+import pandas as pd
+import pytest
+import real
+from command import figures, refusal, run
+from processes import ROOT, output
+from sklearn.metrics import roc_auc_score
+
+import streamauc
+
+ODD = '"; DROP --</script><b id=x>[red]$\x1b[2J{{1}}'
+
+
+@pytest.fixture
+def frame():
+    y, s = families.draw("balanced", 2000, dtype=float)
+    random = np.random.default_rng(0)
+    columns = {"label": y, "score": s, "other": s + random.random(2000), "w": random.random(2000)}
+    frame = pd.DataFrame(
+        columns | {"g": random.choice(["NA", ODD], 2000), "t": 1.7e9 + 300 * np.arange(2000)}
+    )
+    frame.to_parquet("rows.parquet")
+    return frame
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "expected"),
+    [
+        ("asah", "--pos-label Poor --score ndka", {"ci_lower": 0.5012449993, "auc": 0.6119579946}),
+        ("rocr_hiv", "--score svm --by fold", {"auc": 0.9034605781, "gauc": 0.9036492845}),
+        ("yardstick_two_class_example", "--pos-label Class1 --score Class1", {"auc": 0.9393138574}),
+        ("yardstick_hpc_cv", "--score L,M,F,VF", {"auc": 0.8692636277, "accuracy": 0.7086818575}),
+        (
+            "ecg_multilabel",
+            "--label true_* --score prob_*",
+            {"auc": 0.9981881689, "auc_micro": 0.9984730552},
+        ),
+        ("nba_forecasts", "--label prob1_outcome --score prob1 --time date", {"auc": 0.7113027089}),
+        (
+            "nab_nyc_taxi",
+            "--score anomaly_score --time timestamp",
+            {"average_precision": 0.2226399913},
+        ),
+    ],
+)
+def test_known_figures_of_real_files(name, flags, expected):
+    found = figures(real.path_of(f"{name}.csv"), *flags.split())
+    assert {key: found[key] for key in expected} == pytest.approx(expected, abs=1e-10)
+
+
+def test_json_has_the_summary_at_its_top_level(frame):
+    found = figures("rows.parquet", "--weight", "w", "--threshold", 0.3, "--by", "g")
+    expected = (
+        streamauc.BinaryAccumulator()
+        .update(frame.label, frame.score, frame.w)
+        .summary(threshold=0.3)
+    )
+    assert {key: found[key] for key in expected} == pytest.approx(expected)
+    for row in found["by_group"]:
+        own = frame[frame.g == row["group"]]
+        assert row["auc"] == pytest.approx(roc_auc_score(own.label, own.score, sample_weight=own.w))
+    frame[frame.label == 1].assign(score=np.inf).to_csv("one.csv")
+    assert figures("one.csv")["auc"] is None
+
+
+def test_models_side_by_side_and_the_gate(frame):
+    both = "rows.parquet", "--score", "score", "--score", "other"
+    aucs = [model["auc"] for model in figures(*both)["models"]]
+    assert aucs == pytest.approx([roc_auc_score(frame.label, frame[c]) for c in ("score", "other")])
+    run("report", *both, "--min-auc", min(aucs))
+    assert "other: the AUC is" in run("report", *both, "--min-auc", max(aucs), status=3).stderr
+    run("report", "rows.parquet", "--ignore-label", 0, "--min-auc", 0, status=3)
+
+
+def test_p_10_is_class_10():
+    random = np.random.default_rng(0)
+    y, s = random.integers(0, 11, 500), random.standard_normal((500, 11))
+    frame = pd.DataFrame(s, columns=[f"p_{i}" for i in range(11)]).assign(label=y)
+    frame.sort_index(axis=1).to_csv("rows.csv")
+    expected = streamauc.MulticlassAccumulator(11, softmax=True).update(y, s).auc()
+    assert figures("rows.csv", "--score", "p_*", "--softmax")["auc"] == pytest.approx(expected)
+    assert "--classes" in refusal("report", "rows.csv", "--score", "p_1,p_2", "--multiclass")
+
+
+def test_a_wide_bound_gets_a_second_pass_and_the_saved_state_still_merges():
+    y, s = families.draw("spike", 400_000, dtype=float)
+    pd.DataFrame({"label": y, "score": s}).to_parquet("rows.parquet")
+    found = figures("rows.parquet", "--save", "state")
+    assert (found["passes"], found["warnings"]) == (2, [])
+    assert found["auc"] == pytest.approx(roc_auc_score(y, s), abs=1e-6)
+    assert figures("rows.parquet", "--exact")["auc"] == pytest.approx(
+        roc_auc_score(y, s), abs=1e-14
+    )
+    assert streamauc.load("state") == streamauc.BinaryAccumulator().update(y, s)
+    assert "may be" in run("show", "state", "--min-auc", 0.5, status=3).stderr
+
+
+def test_merged_shards_show_as_the_whole(frame):
+    for name, part in (("a", frame[:700]), ("b", frame[700:])):
+        part.to_parquet(f"{name}.parquet")
+        run("report", f"{name}.parquet", "--by", "g", "--save", name)
+    run("merge", "a", "b", "-o", "all")
+    whole, shown = figures("rows.parquet", "--by", "g"), figures("all", command="show")
+    assert all(whole[key] == value for key, value in shown.items() if key != "name")
+    run("report", "a.parquet", "--save", "plain")
+    assert "own kind" in refusal("merge", "a", "plain", "-o", "all")
+    assert "not a streamauc state" in refusal("show", "a.parquet")
+    assert "overwrite" in refusal("report", "a.parquet", "--save", "./a.parquet")
+
+
+@pytest.mark.parametrize(
+    "kind", sorted(ROOT.glob("tests/format/fixtures/*.sauc")), ids=lambda p: p.stem
+)
+def test_show_takes_every_kind_of_state(kind):
+    assert (
+        f"{figures(kind, command='show')['n']:,}" in run("show", kind, "--html", "page.html").stdout
+    )
+
+
+def test_names_stay_text_in_sql_and_on_the_terminal(frame):
+    frame.rename(columns={"score": ODD}).to_csv("rows.csv")
+    text = run("report", "rows.csv", "--score", ODD, "--by", "g").stdout
+    assert text.count(ODD.replace("\x1b", r"\x1b")) == 2
+
+
+def test_the_page_works_offline_in_a_browser(frame):
+    api = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("Chromium is not installed")
+    frame.rename(columns={"other": ODD}).to_parquet("rows.parquet")
+    flags = "--score", "score", "--score", ODD, "--by", "g", "--time", "t", "--threshold", 0.3
+    run("report", "rows.parquet", *flags, "--html", "page.html")
+    address, trouble = Path("page.html").absolute().as_uri(), []
+    with api.sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page(offline=True)
+        page.on("pageerror", lambda error: trouble.append(error))
+        page.on("request", lambda request: request.url == address or trouble.append(request.url))
+        page.goto(address)
+        assert page.inner_text("#threshold") == "0.3"
+        for series, column in enumerate(["score", "other"]):
+            page.select_option("#series", index=series)
+            for stop in ("20", "300"):
+                page.fill("#slider", stop)
+                flagged = frame[column] >= float(page.inner_text("#threshold"))
+                assert page.inner_text("#tp") == f"{(flagged & (frame.label == 1)).sum():,}"
+                assert page.inner_text("#tn") == f"{(~flagged & (frame.label == 0)).sum():,}"
+        assert (
+            page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 7
+        )
+        assert page.locator("#x").count() == 0
+        assert "</script><b id=x>" in page.locator("table.group").first.inner_text()
+    assert trouble == []
+
+
+def test_help_loads_no_heavy_library():
+    script = """
+import sys
+from streamauc._cli.commands import streamauc
+streamauc(["report", "--help"], standalone_mode=False)
+print(*{"duckdb", "pyarrow", "matplotlib", "rich", "jinja2", "pandas"} & set(sys.modules), "none")
+"""
+    assert output("-c", script).splitlines()[-1] == "none"
+
+
+def test_a_terminal_gets_a_progress_bar(frame):
+    screen, terminal = os.openpty()
+    command = [sys.executable, "-m", "streamauc", "report", "rows.parquet"]
+    subprocess.run(command, stderr=terminal, env=os.environ | {"TERM": "xterm"}, check=True)
+    assert b"Reading" in os.read(screen, 65_536)
+    os.close(screen)
+    os.close(terminal)
