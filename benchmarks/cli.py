@@ -11,6 +11,7 @@ from pathlib import Path
 from harness import print_table, race
 from memory import in_fresh_process
 
+ROW_GROUP = 1_000_000
 THEIRS = """
 import json, sys, pandas, sklearn.metrics
 frame = getattr(pandas, "read_" + sys.argv[1].rpartition(".")[2])(sys.argv[1])
@@ -25,8 +26,8 @@ def write(path, rows):
 
     writer = csv.CSVWriter if path.suffix == ".csv" else parquet.ParquetWriter
     with writer(str(path), pa.schema({"label": pa.int64(), "score": pa.float32()})) as file:
-        for seed in range(100):
-            labels, scores = families.draw("balanced", rows // 100, seed)
+        for start in range(0, rows, ROW_GROUP):
+            labels, scores = families.draw("balanced", min(ROW_GROUP, rows - start), start)
             file.write_table(pa.table({"label": labels, "score": scores}))
 
 

@@ -1,11 +1,14 @@
 """The `streamauc` command."""
 
+import io
 import sys
 
 from streamauc._extras import needs
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with needs("cli"):
             from streamauc._cli.commands import streamauc

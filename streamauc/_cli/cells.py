@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -42,7 +43,7 @@ def _distinct(column: Any) -> tuple[list[str], Array]:
 def groups(column: Any) -> Cells:
     """Only an empty cell is missing, as NA is a country."""
     texts, which = _distinct(column)
-    keys = np.array([text.strip() for text in texts], object)
+    keys = np.array([unicodedata.normalize("NFC", text.strip()) for text in texts], object)
     return Cells(keys.take(which), (keys == "").take(which), np.zeros(len(which), bool), str)
 
 

@@ -27,6 +27,13 @@ _KINDS = {
 }
 # A stream has no name to say what it is.
 _SIGNATURES = {b"PAR1": ".parquet", b"{": ".jsonl", b"\x1f\x8b": ".gz", b"\x28\xb5\x2f\xfd": ".zst"}
+# By default DuckDB reads far ahead and hoards what it frees, so memory would grow with the file.
+_LEAN = {
+    "read_ahead_depth": "0",
+    "streaming_buffer_size": "4MB",
+    "allocator_flush_threshold": "8MB",
+    "allocator_bulk_deallocation_flush_threshold": "8MB",
+}
 DIALECT = "--delimiter, --skip, --header, --no-header, --encoding or --format"
 
 
@@ -44,6 +51,10 @@ def connect() -> duckdb.DuckDBPyConnection:
         "SET TimeZone = 'UTC'; SET enable_external_file_cache = false; "
         "SET enable_progress_bar = true; SET enable_progress_bar_print = false"
     )
+    # Not every release has all of these.
+    for (name,) in connection.sql("SELECT name FROM duckdb_settings()").fetchall():
+        if name in _LEAN:
+            connection.execute(f"SET {name} = '{_LEAN[name]}'")
     return connection
 
 
@@ -182,6 +193,8 @@ class Source:
                 r"\n\s*(?:Possible|The search space|LINE \d|Try |file = )", str(error)
             )[0]
             cause = " ".join(cause.split()).removeprefix("Invalid Input Error: ")
+            if "when sniffing" in cause:
+                cause = "its lines make no table, as with mixed line ends or a stray quote"
             raise ValueError(
                 f"{self.name} cannot be read: {cause[:500].rstrip('.')}. Mend the file, or if it "
                 f"is being misread, set {DIALECT}"

@@ -1,4 +1,6 @@
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -176,3 +178,17 @@ def test_a_terminal_gets_a_progress_bar(frame):
     assert b"Reading" in os.read(screen, 65_536)
     os.close(screen)
     os.close(terminal)
+
+
+def test_the_commands_in_the_docs(frame):
+    days = pd.to_datetime(frame.t, unit="s")
+    frame[["label", "score", "other"]].assign(city=frame.g, day=days).to_csv(
+        "rows.csv", index=False
+    )
+    frame[["label", "score"]].to_json("events.jsonl", orient="records", lines=True)
+    commands = re.findall(r"(?m)^\$ streamauc (.*)", (ROOT / "docs/command-line.md").read_text())
+    assert commands
+    for command in commands:
+        subprocess.run(
+            f"{shlex.quote(sys.executable)} -m streamauc {command}", shell=True, check=True
+        )
