@@ -53,7 +53,10 @@ class Accumulator(Saveable):
         staging = self._staging
         while staging.batches:
             batches = staging.alike()
-            counted = self._count_on_device(batches)
+            try:
+                counted = self._count_on_device(batches)
+            except RuntimeError:  # the device lacks an operation, or the memory
+                counted = False
             for batch in batches:
                 try:
                     if not counted:

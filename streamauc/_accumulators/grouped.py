@@ -21,6 +21,7 @@ from streamauc._format import settings
 from streamauc._format.container import State
 from streamauc._format.groups import groups_from_state, groups_to_state
 from streamauc._inputs.batch import BinaryBatch
+from streamauc._inputs.columns import Column, check_shapes
 from streamauc._inputs.keyed import grouped_pieces
 from streamauc._inputs.keys import Keys, as_distinct
 from streamauc._inputs.labels import BinaryLabels, Label, as_label, canonical
@@ -93,7 +94,9 @@ class GroupedAccumulator(Accumulator):
         return self._take(y_true, y_score, sample_weight, groups)
 
     def _check_shapes(self, *batch: Any) -> None:
-        BinaryBatch(self._labels, *batch[:3])
+        truth, groups = BinaryBatch(self._labels, *batch[:3]).truth, Column(batch[3], "groups")
+        if groups.shape:
+            check_shapes(truth, groups)
 
     def _count(self, *batch: Any) -> None:
         checked = BinaryBatch(self._labels, *batch[:3])

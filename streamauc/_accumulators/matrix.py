@@ -17,6 +17,8 @@ from streamauc._buckets.table import Table
 from streamauc._buckets.tally import Pairs, Tally, summed
 from streamauc._format import tallies
 from streamauc._format.container import State
+from streamauc._inputs.batch import weights_for
+from streamauc._inputs.columns import Column, check_shapes
 from streamauc._inputs.keyed import predicted_pieces
 from streamauc._inputs.keys import MAX_CLASSES, Keys, as_classes
 from streamauc._inputs.labels import Label, as_label, canonical
@@ -83,6 +85,10 @@ class ConfusionMatrix(Accumulator):
         A batch with any bad value raises ValueError and changes nothing.
         """
         return self._take(y_true, y_pred, sample_weight)
+
+    def _check_shapes(self, *batch: Any) -> None:
+        check_shapes(truth := Column(batch[0], "y_true"), Column(batch[1], "y_pred"))
+        weights_for(truth, batch[2])
 
     def _count(self, *batch: Any) -> None:
         for piece in predicted_pieces(self._keys, self._ignore_label, *batch):

@@ -123,8 +123,8 @@ class MulticlassAccumulator(ColumnAccumulator):
         from streamauc._device import kernel, reading
 
         # A device's softmax rounds differently; and few rows are smaller than their tables.
-        few = sum(batch[0].numel() for batch in batches) < (self._max_buckets or math.inf)
-        if self._softmax or self._one_vs_one or few:
+        staged = sum(batch[1].numel() for batch in batches) // len(self)
+        if self._softmax or self._one_vs_one or staged < (self._max_buckets or math.inf):
             return False
         rows = reading.joined(batches, len(self), self._ignore_label)
         if rows is None or (truth := reading.class_numbers(rows, self._names)) is None:

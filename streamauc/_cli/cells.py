@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import time
 import unicodedata
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -16,9 +17,9 @@ from streamauc._inputs.columns import MAX_INTEGER
 
 # Dates that read only one way. 01/02/2024 needs --time-format.
 _DATES = ("%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y")
-_SPELLINGS = [date + time for date in _DATES for time in ("", " %H:%M:%S", " %H:%M")]
-# A smaller number is likelier a date such as 20240131, or a spreadsheet's, than a time before 1973.
-_LEAST_EPOCH = 1e8
+_SPELLINGS = [date + hour for date in _DATES for hour in ("", " %H:%M:%S", " %H:%M")]
+# A number before 1973 or past next year is likelier a date such as 20240131 or 2024013112.
+_LEAST_EPOCH, _YEAR = 1e8, 365 * 86_400
 
 
 class Cells(NamedTuple):
@@ -99,8 +100,10 @@ def time_sql(column: str, kind: str, spelling: str | None) -> list[str]:
         seconds = (
             f"CASE WHEN regexp_matches({text}, '^\\d{{4}}[-/]') "
             f"THEN epoch(TRY_CAST({text} AS TIMESTAMPTZ)) "
-            f"WHEN {number} >= {_LEAST_EPOCH} THEN {number} "
-            f"ELSE epoch(try_strptime({text}, {_SPELLINGS})) END"
+            f"WHEN {number} BETWEEN {_LEAST_EPOCH} AND {time.time() + _YEAR:.0f} THEN {number} "
+            # Without this, 31.01.24 would be in the year 24.
+            f"WHEN regexp_matches({text}, '\\d{{4}}') "
+            f"THEN epoch(try_strptime({text}, {_SPELLINGS})) END"
         )
     return [seconds, f"CASE WHEN abs({seconds}) < 1e11 THEN NULL ELSE {text} END"]
 

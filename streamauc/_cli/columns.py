@@ -20,7 +20,7 @@ _OBVIOUS = {
         "score scores yscore prob probs proba probability yprob yproba predprob predproba",
         "prediction pred ypred logit p",
     ),
-    "id": ("id", "predictionid requestid eventid"),
+    "id": ("id predictionid requestid eventid",),
     "time": ("timestamp time ts eventtime", "date datetime"),
 }
 

@@ -49,6 +49,8 @@ _DURATION: dict[str, Any] = {"type": words.as_seconds, "metavar": "DURATION"}
 _LABEL: dict[str, Any] = {"type": words.as_label, "metavar": "VALUE"}
 _RATE: dict[str, Any] = {"type": click.FloatRange(0, 1), "metavar": "X"}
 
+_FLOOR: dict[str, Any] = _RATE | {"type": click.FloatRange(0, 1, min_open=True, max_open=True)}
+
 _thresholds = option(
     "--threshold", "thresholds", type=float, multiple=True, help="Give the counts here; repeatable."
 )
@@ -93,6 +95,7 @@ def streamauc() -> None:
 @option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.")
 @option("--header/--no-header", default=None, help="Whether the first row names the columns.")
 @option("--skip", type=click.IntRange(0), metavar="N", help="Lines above the header.")
+@option("--quote", metavar="CHAR", help="""The quote mark; '' for none.  [default: "]""")
 @option("--encoding", type=click.Choice(["utf-8", "utf-16", "latin-1"]), default="utf-8")
 def report(**options: Any) -> None:
     """Evaluate predictions in CSV, TSV, Parquet or JSON Lines files.
@@ -133,16 +136,16 @@ def merge(states: tuple[str, ...], output: Path) -> None:
 @_rows
 @option("--size", type=int, metavar="N", help="Keep the last N rows.  [default: 10000]")
 @option("--span", **_DURATION, help="Or keep this much time.")
-@option("--step", **_DURATION, help="Of the span's panes.  [default: a 60th]")
+@option("--step", **_DURATION, help="Of the span's panes; by default, 24 or more.")
 @option("--delay", **_DURATION, help="End the span this long ago, so that labels can mature.")
 @option("--label-timeout", **_DURATION, default="1h", show_default=True, help="Wait for a label.")
 @option("--timeout-label", **_LABEL, help="The label of a score whose own never comes.")
 @option("--max-pending", type=int, default=1_000_000, show_default=True, help="Ids that may wait.")
 @_thresholds
-@option("--min-auc", **_RATE, help="Alert when the AUC is under this.")
+@option("--min-auc", **_FLOOR, help="Alert when the AUC is under this.")
 @option("--baseline", type=click.Path(exists=True), help="Alert on a drop from this saved state.")
-@option("--min-precision", **_RATE, help="Alert when precision at a --threshold is under this.")
-@option("--min-recall", **_RATE, help="Alert when recall at a --threshold is under this.")
+@option("--min-precision", **_FLOOR, help="Alert when precision at a --threshold is under this.")
+@option("--min-recall", **_FLOOR, help="Alert when recall at a --threshold is under this.")
 @option("--no-labels", **_DURATION, help="Alert when no label comes for this long.")
 @option("--checkpoint", **_OUT, help="Save here, and resume from here.")
 @option("--checkpoint-every", **_DURATION, default="10s", show_default=True)

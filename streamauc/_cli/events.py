@@ -1,30 +1,52 @@
 """Hands lines of JSON to a monitor."""
 
 import json
+import re
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
 from dateutil.parser import isoparse
 
 from streamauc._cli import columns, words
 from streamauc._cli.lines import MAX_LINE
 from streamauc._inputs import times
-from streamauc._inputs.events import usual_event
-from streamauc._live.logged import classes_of
+from streamauc._inputs.events import as_id
 from streamauc._live.monitor import Monitor
 
 # A stream whose events are stamped this close to the wall clock is taken to keep up with it.
-_LIVE = 60 * times.SECOND
+_LAG = 60 * times.SECOND
 
 
 class Events:
-    def __init__(self, monitor: Monitor, options: Any) -> None:
+    def __init__(self, monitor: Monitor, options: Any, timed: bool) -> None:
         self._monitor, self._options = monitor, options
         self._fields = lru_cache(256)(self._find_fields)
-        #: Whether time goes on while no event comes, as it does not in a replay.
-        self.live = False
+        #: Whether scores come with their own times.
+        self.timed = timed or bool(options.time)
+        # Whether time goes on while no event comes, as it does not in a replay.
+        self._live = False
+        self._hear()
+
+    def wait(self) -> None:
+        """Let time pass while the source is quiet."""
+        now, engine = times.now(), self._monitor._engine
+        if self._live:
+            # Events that are on their way must not find that their time has passed.
+            self._monitor.advance((now - _LAG * self.timed) / times.SECOND)
+        with self._monitor._lock:
+            engine.watch.check_silence(self._silence + now - self._heard, now)
+        engine.watch.announce()
+
+    def finish(self) -> None:
+        """Check the alerts on the rows that came since the last check."""
+        with self._monitor._lock:
+            self._monitor._engine.check()
+        self._monitor._engine.watch.announce()
+
+    def _hear(self) -> None:
+        engine = self._monitor._engine
+        self._heard, self._silence = times.now(), (engine.now or 0) - engine.last_label
 
     def log(self, line: bytes) -> None:
         """Log all of an event, or raise ValueError and log none of it."""
@@ -49,23 +71,31 @@ class Events:
                 "it needs a score and a label, or either one and an id; name those fields with "
                 f"--score, --label and --id. It has {list(event)!r:.200}"
             )
-        if self._options.time and stamp is None:
-            raise ValueError(f"it has no {self._options.time!r}")
         if self._options.weight and score is not None and weight is None:
             raise ValueError(f"it has no {self._options.weight!r}")
+        try:
+            stamp = self._time(stamp)
+        except ValueError:
+            # A count window has no use for the time of a row that waits for nothing.
+            if self.timed or self._options.span or key is not None:
+                raise
+            stamp = None
+        if self.timed and score is not None and stamp is None:
+            raise ValueError(f"it has no {self._options.time or 'time, as other scores do'}")
 
-        monitor, stamp = self._monitor, self._time(stamp)
-        labels = monitor.window._labels
-        if label is not None and not usual_event(labels, label, 0.0):
-            classes_of(np.array([label], object), labels)  # refuses it before the score is logged
-        # As text, 7 and "7" are one id. No id from JSON is a tuple.
-        key = ("row", monitor.counts()["predictions"]) if key is None else str(key)
-        if score is not None:
-            weight = _number(weight)
-            monitor.log_prediction(key, _number(score), timestamp=stamp, sample_weight=weight)
-        if label is not None:
+        monitor, score, weight = self._monitor, _number(score), _number(weight)
+        # As text, 7, 7.0 and "7" are one id. No id from JSON is a tuple.
+        key = ("row", monitor.counts()["predictions"]) if key is None else str(as_id(key))
+        if label is None:
+            monitor.log_prediction(key, score, timestamp=stamp, sample_weight=weight)
+        elif score is None:
             monitor.log_label(key, label, timestamp=stamp)
-        self.live = abs(times.as_time(stamp) - times.now()) < _LIVE
+        else:
+            monitor._log_pair(key, score, label, stamp, weight)
+        if score is not None:
+            self.timed |= stamp is not None
+            self._live = stamp is None or abs(stamp * times.SECOND - times.now()) < _LAG
+        self._hear()
 
     def _find_fields(self, names: tuple[str, ...]) -> list[str | None]:
         fields = []
@@ -73,7 +103,7 @@ class Events:
             given = getattr(self._options, role)
             if given:
                 found = columns.named(given, names)
-            elif role == "weight" or (role == "time" and self._options.span is None):
+            elif role == "weight":
                 found = []
             else:
                 found = columns.obvious(role, names)
@@ -82,22 +112,22 @@ class Events:
             fields.append(found[0] if found else None)
         return fields
 
-    def _time(self, stamp: Any) -> Any:
+    def _time(self, stamp: Any) -> float | None:
+        """Give epoch seconds."""
+        if stamp is None:
+            return None
         spelling = self._options.time_format
         try:
-            if stamp is None or spelling in words.EPOCH_UNITS:
-                return stamp and float(stamp) * words.EPOCH_UNITS[spelling]
-            if spelling:
-                return datetime.strptime(str(stamp), spelling)
-            if not isinstance(stamp, str):
-                return stamp
-            return (
-                float(stamp)
-                if stamp.replace(".", "").isdigit() and len(stamp) > 8
-                else isoparse(stamp)
-            )
-        except (ValueError, OverflowError):
-            raise ValueError(f"{stamp!r:.60} is no ISO 8601 time; pass --time-format") from None
+            if spelling in words.EPOCH_UNITS:
+                stamp = float(stamp) * words.EPOCH_UNITS[spelling]
+            elif spelling:
+                stamp = datetime.strptime(str(stamp), spelling)
+            elif isinstance(stamp, str):
+                stamp = float(stamp) if re.fullmatch(r"\d{9,}\.?\d*", stamp) else isoparse(stamp)
+        except (ValueError, OverflowError, re.error):
+            wanted = spelling or "ISO 8601"
+            raise ValueError(f"{stamp!r:.60} is no time in {wanted}; set --time-format") from None
+        return times.as_time(stamp) / times.SECOND
 
 
 def _number(value: Any) -> Any:

@@ -19,7 +19,10 @@ class Lines:
     def __init__(self, path: str, follow: bool, position: Any, note: Callable[[str], None]) -> None:
         self._path, self._follow, self._note = path, follow, note
         self._file = os.dup(0) if path == "-" else os.open(path, os.O_RDONLY)
-        self._regular = path != "-" and stat.S_ISREG(os.fstat(self._file).st_mode)
+        self._regular = stat.S_ISREG(os.fstat(self._file).st_mode)
+        if path == "-":  # a file sent in with < can be resumed too, but it ends as a pipe does
+            self._regular = self._regular and os.lseek(self._file, 0, os.SEEK_CUR) == 0
+            self._follow = False
         self.ended = False
         self._rewind()
         if self._regular and position and position.get("offset"):

@@ -12,6 +12,7 @@ from streamauc._live.timed import TimeWindow
 from streamauc._loading import load
 
 _WINDOW = ("size", "span", "step", "delay", "max_buckets", "pos_label", "ignore_label")
+_STEPS = (1, 10, 60, 600, 3600, 21_600, 86_400)
 _JOIN = ("label_timeout", "max_pending", "timeout_label")
 
 
@@ -47,7 +48,8 @@ def _window(options: Any) -> SlidingWindow | TimeWindow:
         return SlidingWindow(10_000 if options.size is None else options.size, **labels)
     if options.size is not None:
         raise ValueError("pass --size for a window of rows or --span for one of time, not both")
-    step = options.step or options.span / (10 if options.span % 60 else 60)
+    fitting = (s for s in _STEPS if options.span % s == (options.delay or 0) % s == 0)
+    step = options.step or max((s for s in fitting if 24 * s <= options.span), default=1)
     budget = {"max_buckets": options.max_buckets} if options.max_buckets else {}
     return TimeWindow(options.span, step, delay=options.delay or 0, **labels, **budget)
 

@@ -95,7 +95,9 @@ class Reader:
             left_out[reason] += int(np.count_nonzero(rows & kept))
             kept[rows] = False
 
-        if (empty := np.all([column.missing for _, column in read], axis=0)).any():
+        empty = np.all([column.missing for _, column in read], axis=0)
+        # Only spreadsheets leave empty rows. Elsewhere, such a row has other field names.
+        if self.source.delimiter and empty.any():
             for text in texts:
                 empty &= text.is_null().to_numpy(zero_copy_only=False)
             drop(empty, "empty")

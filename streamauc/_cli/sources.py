@@ -18,6 +18,7 @@ import duckdb
 from streamauc._cli.words import natural
 
 _BATCH_ROWS = 1 << 17
+_MOST_TITLE_LINES = 30
 _KINDS = {
     ".parquet": "parquet",
     ".pq": "parquet",
@@ -26,7 +27,13 @@ _KINDS = {
     ".ndjson": "json",
 }
 # A stream has no name to say what it is.
-_SIGNATURES = {b"PAR1": ".parquet", b"{": ".jsonl", b"\x1f\x8b": ".gz", b"\x28\xb5\x2f\xfd": ".zst"}
+_SIGNATURES = {
+    b"PAR1": ".parquet",
+    b"{": ".jsonl",
+    b"\xef\xbb\xbf{": ".jsonl",
+    b"\x1f\x8b": ".gz",
+    b"\x28\xb5\x2f\xfd": ".zst",
+}
 # By default DuckDB reads far ahead and hoards what it frees, so memory would grow with the file.
 _LEAN = {
     "read_ahead_depth": "0",
@@ -34,7 +41,7 @@ _LEAN = {
     "allocator_flush_threshold": "8MB",
     "allocator_bulk_deallocation_flush_threshold": "8MB",
 }
-DIALECT = "--delimiter, --skip, --header, --no-header, --encoding or --format"
+DIALECT = "--delimiter, --quote, --skip, --header, --no-header, --encoding or --format"
 
 
 def connect() -> duckdb.DuckDBPyConnection:
@@ -69,7 +76,7 @@ def paths_of(names: tuple[str, ...], scratch: Path) -> list[tuple[str, Path]]:
         for name in matches:
             if os.path.isdir(name):
                 raise ValueError(f"{name!r} is a folder; name its files, as in '{name}/*.parquet'")
-            path = Path(name).absolute()
+            path = Path(os.path.abspath(name))
             if name == "-" or not path.is_file():
                 path = _copied(name, scratch / str(len(found)))
             if path in found:
@@ -103,6 +110,7 @@ class Source:
     delimiter: str = ""
     header: bool = True
     title_lines: int = 0
+    guard: str = ""
 
     @classmethod
     def open(cls, connection: Any, name: str, path: Path, options: Any) -> Source:
@@ -127,7 +135,8 @@ class Source:
         delimiter = options.delimiter and options.delimiter.replace(r"\t", "\t")
         given = {"delim": delimiter, "header": options.header, "skip": options.skip}
         # Left to itself, the sniffer would take a row that starts with # for a comment.
-        fixed = {"comment": "", "quote": '"', "encoding": options.encoding}
+        quote = '"' if options.quote is None else options.quote
+        fixed = {"comment": "", "quote": quote, "encoding": options.encoding}
         self.arguments |= fixed | {
             name: value for name, value in given.items() if value is not None
         }
@@ -149,11 +158,24 @@ class Source:
         self.columns = {column["name"]: "VARCHAR" for column in columns}
         self.arguments |= {
             "delim": self.delimiter,
-            "escape": "\\" if escape == "\\" else '"',
+            "escape": "\\" if escape == "\\" else quote,
             "skip": self.title_lines,
             "header": self.header,
             "auto_detect": False,
         }
+        if options.skip is None and self.title_lines > _MOST_TITLE_LINES:
+            raise ValueError(
+                f"{self.name} has other columns from line {self.title_lines + 1:,} on; split it "
+                f"there, or if all above is a title, pass --skip {self.title_lines}"
+            )
+        if self.delimiter == "\t" and options.quote is None:
+            # Many TSV writers escape no quotes, and two stray ones swallow the rows between.
+            cells = map(self.sql, self.columns)
+            rows = " OR ".join(f"(contains({c}, chr(10)) AND contains({c}, chr(9)))" for c in cells)
+            cause = (
+                "a quoted cell holds whole rows; if quotes are plain text, pass an empty --quote"
+            )
+            self.guard = f" WHERE CASE WHEN {rows} THEN error('{cause}') ELSE true END"
 
     def sql(self, column: str) -> str:
         """Refer to a column by its place."""
@@ -169,17 +191,16 @@ class Source:
     def batches(self, expressions: list[str], **parameters: Any) -> Iterator[Any]:
         """Yield Arrow batches, in the file's order."""
         with self._reading():
-            result = self._run(f"SELECT {', '.join(expressions)} FROM {self._call()}", **parameters)
-            yield from result.to_arrow_reader(_BATCH_ROWS)
+            query = f"SELECT {', '.join(expressions)} FROM {self._call()}{self.guard}"
+            yield from self._run(query, **parameters).to_arrow_reader(_BATCH_ROWS)
 
     def _call(self, function: str = "", more: str = "") -> str:
         named = "".join(f', "{name}" = ${name}' for name in self.arguments if name != "path")
         return f"{function or self.function}($path{named}{more})"
 
     def _run(self, query: str, **parameters: Any) -> Any:
-        if duckdb.__version__.startswith(
-            "1."
-        ):  # the last for Python 3.10; its `sql` would not stream
+        # Python 3.10 gets DuckDB 1, whose `sql` does not stream a query with parameters.
+        if duckdb.__version__.startswith("1."):
             return self.connection.execute(query, self.arguments | parameters)
         return self.connection.sql(query, params=self.arguments | parameters)
 
@@ -194,7 +215,7 @@ class Source:
             )[0]
             cause = " ".join(cause.split()).removeprefix("Invalid Input Error: ")
             if "when sniffing" in cause:
-                cause = "its lines make no table, as with mixed line ends or a stray quote"
+                cause = "its lines make no table, as with UTF-16, mixed line ends or a stray quote"
             raise ValueError(
                 f"{self.name} cannot be read: {cause[:500].rstrip('.')}. Mend the file, or if it "
                 f"is being misread, set {DIALECT}"

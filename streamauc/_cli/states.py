@@ -1,5 +1,6 @@
 """The `show` and `merge` commands."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from streamauc._cli import output, terminal
 from streamauc._cli.figures import Report
 from streamauc._cli.models import Model
 from streamauc._format.container import SavedStateError
+from streamauc._live.monitor import Monitor
 from streamauc._loading import load
 
 
@@ -19,9 +21,12 @@ def show(options: Any) -> bool:
 
 
 def merge(paths: tuple[str, ...], target: Path) -> None:
+    if len(set(map(os.path.realpath, paths))) < len(paths):
+        raise ValueError("a state is named twice, so its rows would count twice")
     merged: Any = None
     for path in paths:
         part = load(path)
+        part = part.window if isinstance(part, Monitor) else part
         if not isinstance(part, Accumulator):
             raise ValueError(f"{path} holds a {type(part).__name__}, which does not merge")
         try:

@@ -62,8 +62,7 @@ class _Watcher:
         self.monitor = monitor_for(options, self._news.append)
         position = self.monitor.position if isinstance(self.monitor.position, dict) else {}
         self._malformed, self._shown = position.get("malformed", 0), 0
-        self._events = Events(self.monitor, options)
-        self._events.live = position.get("live", False)
+        self._events = Events(self.monitor, options, position.get("timed", False))
         self.lines = Lines(options.file, options.follow, position, terminal.note)
         self.display: Live | None = None
 
@@ -78,8 +77,8 @@ class _Watcher:
             for line in self.lines.read():
                 quiet = False
                 self._log(line)
-            if quiet and self._events.live and not self.lines.ended:
-                self.monitor.advance()
+            if quiet and not self.lines.ended:
+                self._events.wait()
             try:
                 self._announce()
                 if time.monotonic() - reported >= options.interval:
@@ -92,6 +91,9 @@ class _Watcher:
                 self._save()
                 saved = time.monotonic()
         self._save()
+        if self.lines.ended:
+            self._events.finish()
+            self._announce()
         self._report()
 
     def _log(self, line: bytes) -> None:
@@ -107,7 +109,7 @@ class _Watcher:
 
     def _save(self) -> None:
         if self._options.checkpoint:
-            own = {"malformed": self._malformed, "live": self._events.live}
+            own = {"malformed": self._malformed, "timed": self._events.timed}
             self.monitor.save(self._options.checkpoint, position=self.lines.position() | own)
 
     def _announce(self) -> None:

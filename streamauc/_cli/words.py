@@ -24,6 +24,9 @@ _FLAGS = {
     r"; confusion_bounds\(\) gives their range": "",
     r", and check that y_true comes before y_score": ", and check --label",
     r"divide milliseconds by 1,000": "pass --time-format ms for milliseconds",
+    r"set delay": "set --delay",
+    r"multiples of step": "multiples of --step",
+    r", or if time has really come that far, call advance\(\) first": "",
     r"\bmax_buckets\b": "--max-buckets",
 }
 

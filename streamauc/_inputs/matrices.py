@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -26,8 +27,9 @@ class _Batch:
         self._width = width = len(names)
         self._step = max(_PIECE_VALUES // width, 1)
         self._truth, self._scores = Column(y_true, "y_true"), Column(y_score, "y_score")
-        _check_order(y_true, "y_true", names)
-        _check_order(y_score, "y_score", names)
+        check_names(_names_of(y_true), "y_true", names)
+        check_names(_names_of(y_score), "y_score", names)
+        check_names(_names_of(y_score), "y_score", _names_of(y_true))
 
         shape = self._scores.shape
         if shape == (0,) or (width == 1 and shape[-1:] != (1,) and len(shape) < 2):
@@ -166,16 +168,18 @@ def _hot_columns(y: Array, place: Place) -> Array:
     return columns
 
 
-def _check_order(values: Any, name: str, names: tuple[Label, ...]) -> None:
-    """Columns are read by position, so refuse a data frame whose own names say otherwise."""
+def _names_of(values: Any) -> list[str]:
+    """A data frame's column names, unless they are only pandas' default numbers."""
     columns = getattr(values, "column_names", None) or getattr(values, "columns", None)
-    if columns is not None:
-        check_names([str(column) for column in columns], name, names)
+    return [] if columns is None or hasattr(columns, "step") else list(map(str, columns))
 
 
-def check_names(found: list[str], name: str, names: tuple[Label, ...]) -> None:
-    if tuple(found) != names and set(found) == set(names):
-        raise ValueError(
-            f"{name} has its columns in the order {found!r:.200}, but the accumulator expects "
-            f"{list(names)!r:.200}; select them in that order"
-        )
+def check_names(found: list[str], name: str, names: Sequence[Label]) -> None:
+    """Columns are read by position, so refuse those whose own names say otherwise."""
+    expected = list(map(str, names)) if found else []
+    for meant in (found, [re.sub(r"^\D*(?=\d+$)", "", column) for column in found]):
+        if meant != expected and set(meant) == set(expected):
+            raise ValueError(
+                f"{name} has its columns in the order {found!r:.200}, where {list(names)!r:.200} "
+                "is expected; select them in that order"
+            )

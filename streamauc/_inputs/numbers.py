@@ -106,8 +106,8 @@ def _as_floats(values: Array, name: str, place: Place) -> Array:
         raise _not_numbers(name, values[0])
     else:
         return np.empty(0)
-    what = "value{s} that float64 cannot hold (such as an integer past 2^53)"
-    place.refuse(name, rounded, what, "subtract an offset, or round to float64 yourself")
+    what = "value{s} that float64 cannot hold (a long decimal, or an integer past 2^53)"
+    place.refuse(name, rounded, what, "cast to float64 yourself, or subtract an offset")
     return floats
 
 

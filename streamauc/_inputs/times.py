@@ -1,7 +1,6 @@
 """Reads timestamps and durations as whole microseconds, so that pane edges are exact."""
 
 import datetime
-import itertools
 import numbers
 import time
 from typing import Any
@@ -16,6 +15,7 @@ SECOND = 1_000_000
 #: In the year 5138. Epoch milliseconds have been past this since 1973.
 MAX_SECONDS = 10**11
 
+_YEAR = 365 * 86_400 * SECOND
 _EPOCH = datetime.datetime(1970, 1, 1)
 _MICROSECOND = datetime.timedelta(microseconds=1)
 
@@ -81,18 +81,20 @@ def as_times(values: Array, place: Place) -> Ints:
     return times
 
 
-def check_jumps(times: list[int], reach: int) -> None:
+def check_jumps(reached: int | None, times: list[int], reach: int) -> None:
     """Refuse rising times that leap over `reach` into the future, as a wrong clock does.
 
     A gap in the past is a quiet spell, and a steady run into the future is a simulation.
     """
-    for before, after in itertools.pairwise(times):
+    before = now() + _YEAR if reached is None else reached
+    for after in times:
         if after - before > reach and after - now() > reach:
             raise ValueError(
-                f"timestamp {shown(after)} is far in the future, and would empty the window, "
-                f"which has reached {shown(before)}; check the sender's clock and time zone, or "
-                "if time has really come that far, call advance() first"
+                f"timestamp {shown(after)} is far in the future, and would make all other rows too "
+                "old; check the sender's clock and time zone, or if time has really come that "
+                "far, call advance() first"
             )
+        before = after
 
 
 def shown(time: int) -> str:
@@ -110,7 +112,7 @@ def _object_in_seconds(value: Any) -> float:
     if isinstance(value, datetime.date):
         return (value - _EPOCH.date()).total_seconds()
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
-        return float(value)
+        return float(value) if abs(value) < 1e300 else np.inf  # type: ignore[operator]
     raise _not_a_time(value)
 
 

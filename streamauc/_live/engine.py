@@ -11,6 +11,7 @@ from streamauc._live.watch import Watch
 
 # Alerts on a sliding window are checked this many times in its length.
 _SLIDING_LOOKS = 10
+_LEAST_REACH = 600 * times.SECOND
 
 
 class Engine:
@@ -24,22 +25,31 @@ class Engine:
         self.last_label = 0
         #: The rows filed in a sliding window since its last check.
         self.unchecked = 0
-        self._reach = join.timeout
-        if isinstance(window, TimeWindow):
+        # A clock that is far enough ahead would time out every later event as it came.
+        self._reach = max(join.timeout, _LEAST_REACH)
+        if isinstance(window, TimeWindow) and join.timeout_label is not None:
             line = window._line
-            self._reach = line.span + line.delay
-            if join.timeout_label is not None and join.timeout > self._reach - line.step:
+            if join.timeout > line.span + line.delay - line.step:
                 raise ValueError(
                     "with timeout_label, a row counts only after label_timeout, when it would be "
-                    f"too old for this window; give that a delay of {join.timeout / 1e6:g} s, "
-                    "rounded up to whole steps"
+                    f"too old for this window; set delay to {join.timeout / 1e6:g} s, rounded up "
+                    "to whole steps"
                 )
 
     def check_jumps(self, stamps: list[int]) -> None:
-        if self.now is None:
-            times.check_jumps(sorted(stamps), self._reach)
-        elif ahead := [stamp for stamp in stamps if stamp > self.now]:
-            times.check_jumps([self.now, *sorted(ahead)], self._reach)
+        if ahead := sorted(stamp for stamp in stamps if self.now is None or stamp > self.now):
+            times.check_jumps(self.now, ahead, self._reach)
+            if isinstance(self.window, TimeWindow):
+                line = self.window._line
+                line.check_jumps([stamp // line.step for stamp in ahead])
+
+    def pair(
+        self, key: Id, score: float, weight: float | None, label: int, time: int, live: bool
+    ) -> None:
+        self.live = live
+        self.last_label = now = self.advance(time)
+        self.join.pair(key, score, weight, label, time, now, self._file)
+        self.watch.check_silence(0, now, labelled=True)
 
     def prediction(
         self, key: Id, score: float, weight: float | None, time: int, live: bool
@@ -56,7 +66,7 @@ class Engine:
             return
         self.last_label = now = self.advance(time)
         self.join.label(key, label, time, now, self._file)
-        self.watch.check_silence(now, now)
+        self.watch.check_silence(0, now, labelled=True)
 
     def advance(self, time: int) -> int:
         """Return the time that it is then, which never goes back."""
@@ -71,13 +81,18 @@ class Engine:
             # Checking before the window moves on means that its newest pane is complete.
             if line.newest is not None and time // line.step > line.newest and self.watch.on_window:
                 self.join.expire((line.newest + 1) * line.step, self._file)
-                self.watch.check_window(window._store, line.span // line.step, time)
+                self.check()
             self.join.expire(time, self._file)
             line.advance(time // line.step)
         else:
             self.join.expire(time, self._file)
-        self.watch.check_silence(self.last_label, time)
+        self.watch.check_silence(time - self.last_label, time)
         return time
+
+    def check(self) -> None:
+        window = self.window
+        looks = window.span // window.step if isinstance(window, TimeWindow) else _SLIDING_LOOKS
+        self.watch.check_window(window._store, looks, self.now or 0)
 
     def _file(self, score: float, positive: bool, weight: float | None, time: int) -> bool:
         window = self.window
@@ -86,5 +101,5 @@ class Engine:
             self.unchecked += 1
             if self.unchecked * _SLIDING_LOOKS >= window.size:
                 self.unchecked = 0
-                self.watch.check_window(window._store, _SLIDING_LOOKS, self.now or 0)
+                self.check()
         return in_time

@@ -74,6 +74,25 @@ class Join:
             self._release(known)
             self._arrive(Entry(*known[:5], label), now, file)
 
+    def pair(
+        self,
+        key: Id,
+        score: float,
+        weight: float | None,
+        label: int,
+        time: int,
+        now: int,
+        file: File,
+    ) -> None:
+        """Take both at once, so that the prediction cannot time out in between."""
+        if key in self._entries or key in self.closed:
+            self.prediction(key, score, weight, time, now, file)
+            self.label(key, label, time, now, file)
+        else:
+            self.counts["predictions"] += 1
+            self.counts["labels"] += 1
+            self._arrive(Entry(time, self._arrivals(), key, score, weight, label), now, file)
+
     def expire(self, now: int, file: File) -> None:
         oldest = now - self.timeout
         while self.order and (entry := self.order[0]).time < oldest:

@@ -28,6 +28,7 @@ from streamauc._warnings import EvictionWarning, warn
 if TYPE_CHECKING:
     from typing_extensions import Self
 
+_FEW_LATE = 100
 _WINDOWS = {kind._KIND: kind for kind in (SlidingWindow, TimeWindow)}
 
 
@@ -123,35 +124,60 @@ class Monitor(Checkpointed):
 
     def _predictions(self, batch: list[Any], stamps: list[int], live: bool) -> None:
         with self._lock:
-            engine, evicted = self._engine, self._engine.join.counts["evicted"]
+            engine, before = self._engine, self._losses()
             engine.check_jumps(stamps)
             for (key, score, weight), time in zip(batch, stamps, strict=True):
                 engine.prediction(key, score, weight, time, live)
-        self._afterwards(evicted)
+        self._afterwards(*before)
 
     def _labels(self, ids: list[Any], values: Any, stamps: list[int] | None, single: bool) -> None:
         with self._lock:
-            engine, evicted = self._engine, self._engine.join.counts["evicted"]
-            labels = engine.window._labels
-            if single and (usual := events.usual_event(labels, values, 0.0)):
-                classes = [int(usual[1])]
-            else:
-                values = events.single(values, "label") if single else values
-                classes, labels = logged.classes_of(values, labels)
-            engine.check_jumps(stamps or [])
-            engine.window._labels = labels
+            engine, before = self._engine, self._losses()
+            classes = self._accept(values, stamps or [], single)
             for i, key in enumerate(ids):
                 engine.label(key, classes[i], None if stamps is None else stamps[i])
-        self._afterwards(evicted)
+        self._afterwards(*before)
 
-    def _afterwards(self, evicted: int) -> None:
+    def _log_pair(self, key: Any, score: Any, label: Any, timestamp: Any, weight: Any) -> None:
+        """Log a prediction that comes with its label, however old it is."""
+        event = events.as_id(key), events.as_score(score), events.as_weight(weight)
+        time = times.as_time(timestamp)
+        with self._lock:
+            before, (accepted,) = self._losses(), self._accept(label, [time], single=True)
+            self._engine.pair(*event, accepted, time, timestamp is None)
+        self._afterwards(*before)
+
+    def _accept(self, values: Any, stamps: list[int], single: bool) -> list[int]:
+        """Check labels and their times, and give their classes."""
+        window = self._engine.window
+        labels = window._labels
+        if single and (usual := events.usual_event(labels, values, 0.0)):
+            classes = [int(usual[1])]
+        else:
+            values = events.single(values, "label") if single else values
+            classes, labels = logged.classes_of(values, labels)
+        self._engine.check_jumps(stamps)
+        window._labels = labels
+        return classes
+
+    def _losses(self) -> tuple[int, int]:
+        return self._engine.join.counts["evicted"], self._engine.join.counts["late"]
+
+    def _afterwards(self, evicted: int, late: int) -> None:
         self._engine.watch.announce()
-        if self._engine.join.counts["evicted"] > evicted:
+        counts = self._engine.join.counts
+        if counts["evicted"] > evicted:
             warn(
                 f"over max_pending={self.max_pending:,} ids are waiting, so some are evicted, "
                 "which can bias results; raise max_pending, shorten label_timeout, or log a "
                 "sample of the ids",
                 EvictionWarning,
+            )
+        if counts["late"] > max(late, counts["matched"] + counts["evicted"], _FEW_LATE):
+            warn(
+                "more events come too late than are matched, which can bias results; raise "
+                "label_timeout, or set delay so that the window keeps its rows for longer",
+                UserWarning,
             )
 
     def counts(self) -> dict[str, int]:

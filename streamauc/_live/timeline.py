@@ -65,11 +65,9 @@ class Timeline:
 
     def check_jumps(self, panes: list[int]) -> None:
         """`panes` rise."""
-        if self.newest is not None:
-            if not panes or panes[-1] <= self.newest:
-                return
-            panes = [self.newest, *(pane for pane in panes if pane > self.newest)]
-        times.check_jumps([pane * self.step for pane in panes], self.span + self.delay)
+        newest, step = self.newest, self.step
+        if ahead := [pane * step for pane in panes if newest is None or pane > newest]:
+            times.check_jumps(newest and newest * step, ahead, self.span + self.delay)
 
     def advance(self, pane: int) -> None:
         if self.newest is None or pane > self.newest:

@@ -58,11 +58,11 @@ class Watch:
             if reading and reading.wide:
                 self._crowded = store.table().copy()
 
-    def check_silence(self, since: int, now: int) -> None:
+    def check_silence(self, silence: int, now: int, *, labelled: bool = False) -> None:
         for alert in self.on_silence:
-            seconds, limit = (now - since) / SECOND, alert._rule["seconds"]
+            seconds, limit = silence / SECOND, alert._rule["seconds"]
             if self.states[alert.name] != (FIRING if seconds > limit else OK):
-                self._note(alert, Reading(seconds, limit, seconds > limit, seconds <= limit), now)
+                self._note(alert, Reading(seconds, limit, seconds > limit, labelled), now)
 
     def _note(self, alert: Alert, reading: Reading | None, now: int) -> None:
         was_firing = self.states[alert.name] == FIRING

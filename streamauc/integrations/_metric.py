@@ -10,7 +10,7 @@ from torchmetrics import Metric
 
 from streamauc._loading import from_bytes
 from streamauc._warnings import warn
-from streamauc.integrations.torch import _place, all_reduce
+from streamauc.integrations.torch import _place, _reduce, all_reduce
 
 
 class AccumulatorMetric(Metric):
@@ -32,7 +32,7 @@ class AccumulatorMetric(Metric):
         self.accumulator = accumulator
         self._query, self._options = query, options
         self._empty, self._local = accumulator.copy(), None
-        self._saves = self._loaded_alone = False
+        self._saves = self._loaded_alone = self._fed = False
 
     def _arrange(self, preds: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         """Give the labels and scores as the accumulator takes them."""
@@ -44,33 +44,42 @@ class AccumulatorMetric(Metric):
         return torch.as_tensor(value, dtype=dtype, device=self.device)
 
     def update(self, preds: Tensor, target: Tensor) -> None:
+        self._fed = True
         self.accumulator.update(*self._arrange(preds, target))
 
     def compute(self) -> Tensor:
+        if self.update_called and not self._fed:
+            raise RuntimeError(
+                "this metric has no tensor state for Running or compute_groups to share; let it "
+                "get every update itself, or use streamauc.SlidingWindow for recent rows"
+            )
         return self._value(self.accumulator)
 
     def forward(self, preds: Tensor, target: Tensor) -> Tensor:
         """Add a batch and return its own value, which means waiting for the device."""
         if self._is_synced:
             raise RuntimeError("the metric is synced, so it takes no rows; call unsync() first")
-        batch = self._empty.copy().update(*self._arrange(preds, target))
-        if self.dist_sync_on_step:
-            batch = all_reduce(batch, self.process_group)
-        value = self._value(batch)
+
+        def batch() -> Any:
+            return self._empty.copy().update(*self._arrange(preds, target))
+
+        together = self.dist_sync_on_step and _place(self.process_group)
+        value = self._value(_reduce(batch, self.process_group) if together else batch())
         self.update(preds, target)
         self._forward_cache = value  # type: ignore[assignment]
         return value
 
     def reset(self) -> None:
         super().reset()
-        self.accumulator, self._local, self._loaded_alone = self._empty.copy(), None, False
+        self.accumulator, self._local = self._empty.copy(), None
+        self._loaded_alone = self._fed = False
 
     def merge_state(self, incoming_state: Any) -> None:
         if not isinstance(incoming_state, type(self)):
             raise ValueError(f"merge_state takes another {type(self).__name__}")
         self.accumulator.merge(incoming_state.accumulator)
         self._update_count += incoming_state.update_count
-        self._computed = None
+        self._computed, self._fed = None, True
 
     def sync(
         self,
@@ -131,7 +140,7 @@ class AccumulatorMetric(Metric):
             # Every rank loads the one checkpoint, and its rows must count once.
             if saved.n and rank == owner % ranks:
                 self.accumulator, self._loaded_alone = restored, place is None
-            self._update_count = int(saved.n > 0)
+            self._update_count, self._fed = int(saved.n > 0), True
         super()._load_from_state_dict(state_dict, prefix, *rest)
 
     def plot(self, val: Any = None, ax: Any = None) -> Any:

@@ -28,11 +28,19 @@ def multiclass(classes: int, softmax: bool | None, **settings: Any) -> Multiclas
 class Evaluation:
     """One pass over a model's outputs, whose first batch gives the number of classes."""
 
-    def __init__(self, task: str | None, softmax: bool | None, settings: dict[str, Any]) -> None:
+    def __init__(
+        self, task: str | None, softmax: bool | None, settings: dict[str, Any], logits: bool
+    ) -> None:
+        """`logits` says that the framework's models give nothing else."""
         check_choice(task, "task", "binary", "multiclass", "multilabel", None)
         self._softmax = None if softmax is None else as_flag(softmax, "softmax")
-        self._task, self._settings = task, settings
+        self._task, self._settings, self._logits = task, settings, logits
         self.accumulator: Any = None
+
+    def check_settings(self) -> None:
+        """Refuse now what would otherwise fail only after an epoch."""
+        kind = MulticlassAccumulator if "one_vs_one" in self._settings else MultilabelAccumulator
+        kind(2, **self._settings)
 
     def update(self, labels: Any, outputs: Any, weights: Any = None) -> None:
         if not hasattr(outputs, "shape") or isinstance(labels, dict | tuple):
@@ -44,8 +52,21 @@ class Evaluation:
         if self.accumulator is None:
             self.accumulator = self._start(*shapes)
         if isinstance(self.accumulator, BinaryAccumulator) and _has_two_columns(*shapes):
-            outputs = outputs[..., 1] if self._softmax is False else _margin(outputs)
+            outputs = self._one_score(outputs)
         self.accumulator.update(labels, outputs, weights)
+
+    def _one_score(self, outputs: Any) -> Any:
+        column = 1 if self.accumulator.pos_label is None else self.accumulator.pos_label
+        if column not in (0, 1):
+            raise ValueError("with two columns of outputs, pos_label must be that of one: 0 or 1")
+        if self._softmax or (self._softmax is None and self._logits):
+            return _margin(outputs, column)
+        if self._softmax is None and ((outputs < 0) | (outputs > 1)).any():
+            raise ValueError(
+                "the two columns of outputs have scores outside [0, 1]; pass softmax=True for "
+                "logits, or softmax=False to rank the positive class's column as it is"
+            )
+        return outputs[..., column]
 
     def summary(self, average: str) -> dict[str, float]:
         if self.accumulator is None:
@@ -79,11 +100,11 @@ def _has_two_columns(labels: tuple[int, ...], outputs: tuple[int, ...]) -> bool:
     return outputs[-1:] == (2,) and alike(labels, outputs[:-1])
 
 
-def _margin(outputs: Any) -> Any:
-    """Ranks rows as softmax's second column does, but never saturates."""
+def _margin(outputs: Any, column: int) -> Any:
+    """Ranks rows as that column of softmax does, but never saturates."""
     if on_device(outputs) and outputs.device.type != "mps":  # which has no float64
         outputs = outputs.double()
     else:
         outputs = to_array(outputs, "the outputs").astype(np.float64)
     with np.errstate(invalid="ignore"):  # the accumulator refuses the NaN, and says where
-        return outputs[..., 1] - outputs[..., 0]
+        return outputs[..., column] - outputs[..., 1 - column]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, TypeVar
 
 import numpy as np
@@ -27,6 +28,10 @@ def accumulate(
     Each argument names a column. For several classes or labels, `score` and `label` may be lists
     of names, or name a column of lists. `by` goes with a `GroupedAccumulator`. Nulls are errors.
     """
+    if not hasattr(df, "to_delayed"):
+        raise TypeError(
+            f"df must be a Dask DataFrame; pass a {type(df).__name__} to update() itself"
+        )
     job = Job(accumulator, label, score, weight, by)
     if missing := [name for name in job.columns if name not in df.columns]:
         raise ValueError(f"there is no column {missing[0]!r}; the columns are {list(df.columns)}")
@@ -54,6 +59,11 @@ def _values(column: Any) -> Any:
     if column.isna().any():
         raise has_nulls(column.name)
     values = column.to_numpy()
+    if isinstance(values[0], str) and re.fullmatch(r"\[[-+.,\deE\s]+\]", values[0]):
+        raise ValueError(
+            f"the column {column.name!r} has lists that Dask has turned into text; make the frame "
+            "under dask.config.set({'dataframe.convert-string': False})"
+        )
     if np.ndim(values[0]) == 0:
         return values
     if len(set(map(np.shape, values))) > 1:

@@ -8,6 +8,7 @@ from operator import itemgetter
 from typing import Any
 
 from streamauc._extras import needs
+from streamauc._inputs.columns import to_array
 from streamauc._inputs.options import as_count, check_choice
 from streamauc.integrations._outputs import Evaluation
 
@@ -27,9 +28,9 @@ class AUCCallback(keras.callbacks.Callback):  # type: ignore[misc]
             batches that can be read again each epoch.
         task: "binary", "multiclass" or "multilabel". Needed only if the labels have the shape of
             several columns of outputs.
-        softmax: Whether to apply softmax to more than two columns. Scores outside [0, 1] are an
-            error until it is set. Of two columns, the score is the second minus the first, or
-            with False, the second as it is.
+        softmax: Whether a column for each class holds logits. Scores outside [0, 1] are an error
+            until it is set. Of two columns the score is the second, or with True, the second
+            minus the first.
         average: For several classes or labels.
         batch_size: For arrays.
         steps: The most batches to read, for a dataset that never ends.
@@ -60,19 +61,21 @@ class AUCCallback(keras.callbacks.Callback):  # type: ignore[misc]
             )
         check_choice(average, "average", "macro", "weighted", "micro", "samples")
         self._options = task, softmax, settings
-        Evaluation(*self._options)  # refuses bad options before an epoch is spent
+        Evaluation(*self._options, logits=False).check_settings()
         self._data, self._average, self._prefix = validation_data, average, prefix
         self._batch_size = as_count(batch_size, "batch_size", 1 << 31)
         self._steps = None if steps is None else as_count(steps, "steps", 1 << 62)
         self.accumulator: Any = None
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
-        evaluation = Evaluation(*self._options)
+        evaluation = Evaluation(*self._options, logits=False)
         for batch in itertools.islice(self._batches(), self._steps):
             x, y, weights = keras.utils.unpack_x_y_sample_weight(batch)
             if y is None:
                 raise ValueError("validation_data has no labels; pass (x, y), or batches of that")
-            evaluation.update(y, self.model.predict_on_batch(x), weights)
+            evaluation.update(
+                y, self.model.predict_on_batch(keras.tree.map_structure(_plain, x)), weights
+            )
         summary, self.accumulator = evaluation.summary(self._average), evaluation.accumulator
         if logs is not None:
             for name in ("auc", "average_precision"):
@@ -94,3 +97,9 @@ class AUCCallback(keras.callbacks.Callback):  # type: ignore[misc]
         for start in range(0, sizes.pop(), self._batch_size):
             rows = itemgetter(slice(start, start + self._batch_size))
             yield keras.tree.map_structure(rows, x), *map(rows, rest)
+
+
+def _plain(inputs: Any) -> Any:
+    """`predict_on_batch` takes neither data frames nor, on every backend, torch's tensors."""
+    foreign = hasattr(inputs, "iloc") or hasattr(inputs, "requires_grad")
+    return to_array(inputs, "x") if foreign else inputs

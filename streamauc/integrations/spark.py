@@ -66,8 +66,9 @@ def _plain(field: types.StructField) -> Any:
         from pyspark.ml.functions import vector_to_array
 
         return vector_to_array(column)
-    if isinstance(kind, types.DecimalType) and kind.precision <= _DOUBLE_DIGITS:
-        return column.cast("double")
+    element = getattr(kind, "elementType", kind)
+    if isinstance(element, types.DecimalType) and element.precision <= _DOUBLE_DIGITS:
+        return column.cast("double" if element is kind else "array<double>")
     return column
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from streamauc._accumulators.base import Accumulator
@@ -28,8 +28,14 @@ def all_reduce(acc: _State, group: dist.ProcessGroup | None = None) -> _State:
     """
     if _place(group) is None:
         return acc.copy()
+    return _reduce(lambda: acc, group)
+
+
+def _reduce(make: Callable[[], _State], group: dist.ProcessGroup | None) -> _State:
+    """Merge what `make` gives on each rank. If it raises on one, all do."""
     data, failure = b"", None
     try:
+        acc = make()
         if not isinstance(acc, Accumulator):
             raise TypeError(f"a {type(acc).__name__} cannot be merged; pass an accumulator")
         data = acc.to_bytes()

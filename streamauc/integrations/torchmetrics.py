@@ -89,6 +89,7 @@ class _Multiclass(AccumulatorMetric):
         self.num_classes = num_classes
 
     def _arrange(self, preds: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        _check_axis(preds, self.num_classes)
         return _last(target) if target.ndim == preds.ndim > 2 else target, _last(preds)
 
 
@@ -126,6 +127,7 @@ class _Multilabel(AccumulatorMetric):
         self.num_labels = num_labels
 
     def _arrange(self, preds: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        _check_axis(preds, self.num_labels)
         return _last(target), _last(preds)
 
 
@@ -144,6 +146,11 @@ class MultilabelAveragePrecision(_Multilabel):
 def _averaging(average: str | None) -> dict[str, str | None]:
     check_choice(average, "average", "macro", "weighted", "micro", "none", None)
     return {"average": None if average == "none" else average}
+
+
+def _check_axis(preds: Tensor, width: int) -> None:
+    if preds.ndim > 2 and preds.shape[1] != width:
+        raise ValueError(f"preds has shape {tuple(preds.shape)}; pass (N, {width}, ...)")
 
 
 def _last(values: Tensor) -> Tensor:

@@ -40,10 +40,11 @@ class ComputeMetrics:
         self._options, self._average = (task, softmax, {"ignore_label": -100} | settings), average
         self.accumulator: Any = None
         self.reset()
+        self._evaluation.check_settings()
 
     def reset(self) -> None:
         """Forget an evaluation that was interrupted. One that ends, or fails here, is forgotten."""
-        self._evaluation = Evaluation(*self._options)
+        self._evaluation = Evaluation(*self._options, logits=True)
 
     def __call__(self, prediction: Any, compute_result: bool = True) -> dict[str, float]:
         evaluation, logits = self._evaluation, prediction.predictions

@@ -124,6 +124,12 @@ def test_staged_tensors_are_copies_without_a_graph():
     assert (acc.auc(), acc.n) == (0.75, 8)
 
 
+def test_labels_may_stay_on_the_host():
+    y, s = draw("multiclass")
+    acc = KINDS["multiclass"]().update(y.tolist(), torch.tensor(s, device=DEVICE))
+    assert acc == KINDS["multiclass"]().update(y, s)
+
+
 def test_groups_and_hard_labels_are_staged_too():
     y, s = torch.tensor([0, 1, 0, 1], device=DEVICE), torch.tensor([2, 3, 9, 6], device=DEVICE)
     grouped = streamauc.GroupedAccumulator().update(y, s, groups=list("aabb"))

@@ -245,3 +245,11 @@ def test_an_interrupted_query_loses_and_repeats_nothing(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         acc.auc()
     assert acc == MulticlassAccumulator(5).update(y, scores)
+
+
+def test_numbered_columns_in_another_order_are_refused():
+    frame = pd.DataFrame(np.eye(11))
+    for wrong in (frame[[1, 0, *range(2, 11)]], frame.add_prefix("p_").sort_index(axis=1)):
+        with pytest.raises(ValueError, match="in that order"):
+            MulticlassAccumulator(11).update(range(11), wrong)
+    assert MulticlassAccumulator(range(10, -1, -1)).update(range(10, -1, -1), frame).auc() == 1

@@ -39,6 +39,7 @@ def state(*arguments, **options):
         ("\ufeff" + CLEAN.replace("\n", "\r\n"), "", {}),
         (CLEAN.encode("utf-16"), "--encoding utf-16", {}),
         (FRAME.to_csv(), "", {}),
+        (CLEAN.replace("\n", ',"a\n').replace(",", "\t"), "--quote=", {}),
         (FRAME.to_csv(quoting=1), "", {}),
         (ROWS, "--label column0 --score column1", {}),
         ("0,1\n" + ROWS, "--header --label 0 --score 1", {}),
@@ -62,6 +63,8 @@ def test_the_clean_files_result(content, flags, left_out):
     ("content", "cause"),
     [
         ("", "is empty"),
+        ('label\tscore\ttext\n0\t1\t"a\n1\t2\tb\n0\t3\tc"\n1\t4\td\n', "--quote"),
+        (CLEAN + ROWS * 10 + "label,score,city\n" + ROWS.replace("\n", ",x\n"), "line 46"),
         (ROWS, "'column0', 'column1'.*no header"),
         ("a,b\n" + ROWS, "--label. The columns are 'a', 'b'"),
         ("Results, May\n" + CLEAN, "--skip"),
@@ -96,6 +99,9 @@ def test_every_format_from_a_file_a_glob_or_a_pipe():
     FRAME[1:][["score", "label"]].to_csv("part-2.csv", index=False)
     assert state("part-*") == EXPECTED
     assert "twice" in refusal("report", "part-*", "part-1.tsv")
+    assert "missing" in refusal(
+        "report", written('{"label":1,"score":1}\n{"y":0,"s":2}', "b.jsonl")
+    )
     assert "no file" in refusal("report", "absent.csv")
     assert "cannot be read" in refusal("report", written(CLEAN, "c.parquet"))
 
@@ -117,7 +123,7 @@ def test_what_first_appears_at_row_five_million_is_not_misread(name):
     [
         *((s, []) for s in ("%Y-%m-%d", "%Y/%m/%d %H:%M", "%Y-%m-%dT01:00:00+01:00", "%d.%m.%Y")),
         *((s, []) for s in ("%d %b %Y", "%B %d, %Y", "s", "native")),
-        *((s, ["--time-format", s]) for s in ("%d/%m/%Y", "%m/%d/%y", "%Y%m%d", "ms")),
+        *((s, ["--time-format", s]) for s in ("%d/%m/%Y", "%m/%d/%y", "%Y%m%d", "%d-%b-%y", "ms")),
     ],
 )
 def test_dates(spelling, flags):

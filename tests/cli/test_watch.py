@@ -1,4 +1,5 @@
 import contextlib
+import itertools
 import json
 import os
 import signal
@@ -148,3 +149,31 @@ def test_a_terminal_gets_a_live_display():
     assert "insufficient_data" in shown
     os.close(screen)
     os.close(terminal)
+
+
+@pytest.mark.parametrize("flags", [[], ["--timeout-label", 0]])
+def test_a_whole_row_counts_however_far_out_of_order(flags):
+    for label, score, hour in [(0, 0.2, 9), (1, 0.3, 0), (0, 0.6, 5), (1, 0.9, 2), (0, 0, 20)]:
+        append(json.dumps({"label": label, "score": score, "ts": 1.7e9 + 3600 * hour}) + "\n")
+    last = once("--span", "7d", "--delay", "1h", "--label-timeout", "1m", *flags)[0][-1]
+    assert (last["n"], last["auc"]) == (4, 0.75)
+
+
+def test_a_paused_replay_keeps_its_rows_and_still_misses_its_labels():
+    events = [{"id": i, "score": i, "ts": 1.7e9 + i} for i in (0, 1)]
+    events += [{"id": float(i), "label": i} for i in (0, 1)] + [{"id": 2, "score": 1, "ts": None}]
+    append("".join(json.dumps(event) + "\n" for event in events))
+    with watching("log", "--span", "1h", "--no-labels", "0.5s") as process:
+        reports = map(strictly, itertools.islice(process.stdout, 600))
+        last = next(report for report in reports if report.get("alerts_firing"))
+    assert (last["n"], last["malformed"]) == (2, 1)
+
+
+def test_a_redirected_file_resumes_and_is_checked_at_its_end():
+    append(lines(0, 2000))
+    for _ in range(2):
+        with open("log") as file:
+            command = [*COMMAND, "--checkpoint=state", "--span=1d", "--min-auc=0.99"]
+            result = subprocess.run(command, stdin=file, capture_output=True, check=True)
+    last = strictly(result.stdout.splitlines()[-1])
+    assert (last["n"], last["alerts_firing"]) == (2000, 1)

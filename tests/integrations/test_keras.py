@@ -1,6 +1,7 @@
 import importlib.util
 
 import numpy as np
+import pandas as pd
 import pytest
 from processes import output
 from sklearn.metrics import average_precision_score, roc_auc_score
@@ -55,6 +56,16 @@ def test_several_classes_or_labels_from_batches(labels, activation, task):
     assert history["val_auc"][-1] == pytest.approx(roc_auc_score(truth, scores))
     expected = average_precision_score(truth, scores)
     assert history["val_average_precision"][-1] == pytest.approx(expected)
+
+
+def test_two_columns_of_probabilities_are_scored_as_the_second():
+    y, torch = CLASSES == 0, pytest.importorskip("torch")
+    rows = torch.utils.data.TensorDataset(torch.tensor(X), torch.tensor(y))
+    for data in ((pd.DataFrame(X), pd.Series(y)), torch.utils.data.DataLoader(rows, 64)):
+        _, scores = fitted(2, "softmax", None, callback := AUCCallback(data))
+        assert callback.accumulator.confusion(0.5).tp == (y & (scores[:, 1] >= 0.5)).sum() > 0
+    with pytest.raises(ValueError, match="softmax=True"):
+        fitted(2, None, None, AUCCallback((X, y)))
 
 
 def test_what_would_be_silently_wrong_is_refused():

@@ -81,6 +81,13 @@ def test_a_collection_beside_torchmetrics_own_metrics():
     torch.testing.assert_close(mine.compute(), peer.compute())
 
 
+def test_wrappers_that_share_tensor_state_are_refused():
+    running = torchmetrics.wrappers.Running(ours.BinaryAUROC(), 2)
+    running.update(torch.tensor([0.2, 0.3]), torch.tensor([0, 1]))
+    with pytest.raises(RuntimeError, match="SlidingWindow"):
+        running.compute()
+
+
 def test_the_state_survives_half_precision_and_a_checkpoint():
     def model():
         return torch.nn.ModuleDict({"auc": ours.BinaryAUROC()})

@@ -16,6 +16,7 @@ def evaluate(metrics, labels, logits):
 def test_two_columns_rank_by_their_difference_which_never_saturates():
     labels, logits = [0, 1], [[-20.0, 21], [-25, 20]]
     assert evaluate(ComputeMetrics(), labels, logits)["auc"] == 1
+    assert evaluate(ComputeMetrics(pos_label=0), labels, logits)["auc"] == 1
     assert evaluate(ComputeMetrics(softmax=False), labels, logits)["auc"] == 0
 
 

@@ -61,7 +61,7 @@ def test_early_positives_do_not_inflate_precision():
         monitor.log_label((second, 0), 1)
         at = monitor.window.confusion(0.5)
         assert at.tp == at.fp == max(second - 100, 0)
-    with pytest.raises(ValueError, match="delay of 100 s"):
+    with pytest.raises(ValueError, match="delay to 100 s"):
         Monitor(TimeWindow(100, 10), label_timeout=100, timeout_label=0)
     with pytest.raises(ValueError, match="timeout_label"):
         Monitor(SlidingWindow(9), label_timeout=100, timeout_label="no")
@@ -189,3 +189,22 @@ def test_the_last_checkpoint_loads_after_a_kill_at_any_moment(tmp_path):
             "matched": monitor.position + 1,
             "waiting": 19_999 - monitor.position,
         }
+
+
+def test_a_clock_that_would_time_out_all_later_events_is_refused():
+    monitor = Monitor(TimeWindow(86_400, 60), label_timeout=600, timeout_label=0)
+    with pytest.raises(ValueError, match="far in the future"):
+        monitor.log_prediction(1, 0.5, timestamp=2 * time.time())
+    monitor.log_prediction(1, 0.5)
+    with pytest.raises(ValueError, match="far in the future"):
+        monitor.log_prediction(2, 0.5, timestamp=time.time() + 7200)
+    filled = TimeWindow(60, 60).update(1, 0.5)
+    with pytest.raises(ValueError, match="far in the future"):
+        Monitor(filled, label_timeout=600).log_prediction(1, 0.5, timestamp=time.time() + 300)
+
+
+def test_labels_that_all_miss_the_window_are_warned_of():
+    monitor = Monitor(TimeWindow(60, 60), label_timeout=600)
+    monitor.log_predictions(range(99), np.zeros(99), timestamp=0)
+    with pytest.warns(UserWarning, match="set delay"):
+        monitor.log_labels(range(99), np.zeros(99), timestamp=500)

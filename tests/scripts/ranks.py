@@ -39,6 +39,10 @@ def an_error_on_one_rank_raises_on_all():
         all_reduce(streamauc.BinaryAccumulator(thresholds=[0.3] * (rank == 2)))
     with pytest.raises(ValueError, match="rank 2: a NoneType cannot be merged"):
         all_reduce(None if rank == 2 else streamauc.BinaryAccumulator())
+    with pytest.raises(ValueError, match=r"rank 1: .*NaN"):
+        BinaryAUROC(dist_sync_on_step=True)(
+            torch.tensor([np.nan if rank == 1 else 0]), torch.ones(1)
+        )
     columns._CPU_IS_A_DEVICE = True
     metric = BinaryAUROC()
     metric.update(torch.tensor(s[own]), torch.tensor(y[own]))
