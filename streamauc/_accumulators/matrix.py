@@ -118,7 +118,7 @@ class ConfusionMatrix(Accumulator):
         if normalize is None:
             return matrix
         axis = {"true": 1, "pred": 0, "all": None}[normalize]
-        with np.errstate(invalid="ignore"):
+        with np.errstate(invalid="ignore", divide="ignore"):
             shares: Array = matrix / matrix.sum(axis=axis, keepdims=True)
         return shares
 

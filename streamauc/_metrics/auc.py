@@ -19,7 +19,7 @@ def auc(table: Table, max_fpr: float = 1.0, *, enough: float = 0.0) -> Estimate:
     if len(table) == 0:
         return UNDEFINED
     if table.weighted or table.stacked or max_fpr < 1:
-        with np.errstate(invalid="ignore"):  # a missing class gives 0 / 0
+        with np.errstate(invalid="ignore", divide="ignore"):  # a missing class gives 0 / 0
             return _partial(table, max_fpr) if max_fpr < 1 else _in_floats(table)
 
     neg, pos = table.neg, table.pos

@@ -17,7 +17,7 @@ def average_precision(table: Table) -> Estimate:
         x[held].astype(np.float64)
         for x in (pos, neg, running(pos)[..., :-1], running(neg)[..., :-1])
     )
-    with np.errstate(all="ignore"):  # no positives give 0 / 0, which old NumPy misreports
+    with np.errstate(invalid="ignore", divide="ignore"):  # 0 / 0, which is either to old NumPy
         shares = np.divide(pos, pos.sum(axis=-1, keepdims=True), order="C")
 
     def terms(precisions: Floats) -> Floats:

@@ -87,7 +87,7 @@ class Confusion(Generic[_Number]):
         return mcc
 
     def _share(self, part: _Number, rest: _Number) -> _Number:
-        with np.errstate(invalid="ignore"):
+        with np.errstate(invalid="ignore", divide="ignore"):
             share: _Number = plain(np.divide(part, part + rest))
         return share
 

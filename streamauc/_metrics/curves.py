@@ -53,6 +53,6 @@ def pr_corners(table: Table) -> Bools:
 
 
 def _rate(sums: Array) -> Floats:
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", divide="ignore"):
         rate: Floats = sums / sums[-1]
     return rate

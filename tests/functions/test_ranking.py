@@ -62,6 +62,7 @@ def weights(draw, size):
 @pytest.mark.parametrize("name", NAMES)
 @given(st.data())
 def test_one_column_of_scores(name, data):
+    pytest.importorskip("sklearn", minversion="1.9")  # whose conventions these follow
     draw = data.draw
     size = draw(st.integers(1, 25))
     labels = draw(st.sampled_from([[0, 1], [-1, 1], [1, 2], ["a", "b"], [False, True], [0, 1, 2]]))
@@ -82,6 +83,7 @@ def test_one_column_of_scores(name, data):
 @pytest.mark.parametrize("name", NAMES[:2])
 @given(st.data())
 def test_several_columns_of_scores(name, data):
+    pytest.importorskip("sklearn", minversion="1.9")  # whose conventions these follow
     draw = data.draw
     size, width = draw(st.integers(4, 12)), draw(st.integers(3, 4))
     s = column(draw, [1.0, 2.0, 3.0], size * width).reshape(size, width)
