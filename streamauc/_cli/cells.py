@@ -34,6 +34,10 @@ def text_sql(column: str) -> list[str]:
     return [f"CAST({column} AS VARCHAR)"]
 
 
+def group_sql(column: str, kind: str) -> list[str]:
+    return text_sql(f"nullif({column}, 'nan')" if kind in ("FLOAT", "DOUBLE") else column)
+
+
 def _distinct(column: Any) -> tuple[list[str], Array]:
     """The distinct texts, with a last empty one for nulls, and which is in each row."""
     coded = column.dictionary_encode()

@@ -19,21 +19,27 @@ _LAG = 60 * times.SECOND
 
 
 class Events:
-    def __init__(self, monitor: Monitor, options: Any, timed: bool) -> None:
+    def __init__(self, monitor: Monitor, options: Any, position: dict[str, Any]) -> None:
         self._monitor, self._options = monitor, options
         self._fields = lru_cache(256)(self._find_fields)
-        #: Whether scores come with their own times.
-        self.timed = timed or bool(options.time)
+        # Whether scores come with their own times.
+        self._timed = position.get("timed", False) or bool(options.time)
         # Whether time goes on while no event comes, as it does not in a replay.
-        self._live = False
+        self._live = position.get("live", False)
         self._hear()
+        self._started = self._heard
+
+    def position(self) -> dict[str, bool]:
+        return {"timed": self._timed, "live": self._live}
 
     def wait(self) -> None:
         """Let time pass while the source is quiet."""
         now, engine = times.now(), self._monitor._engine
-        if self._live:
-            # Events that are on their way must not find that their time has passed.
-            self._monitor.advance((now - _LAG * self.timed) / times.SECOND)
+        # Stamped events that are on their way, or in a source that is still connecting after a
+        # restart, must not find that their time has passed.
+        lag = _LAG * self._timed
+        if self._live and now - self._started >= lag:
+            self._monitor.advance((now - lag) / times.SECOND)
         with self._monitor._lock:
             engine.watch.check_silence(self._silence + now - self._heard, now)
         engine.watch.announce()
@@ -46,7 +52,7 @@ class Events:
 
     def _hear(self) -> None:
         engine = self._monitor._engine
-        self._heard, self._silence = times.now(), (engine.now or 0) - engine.last_label
+        self._heard, self._silence = times.now(), max((engine.now or 0) - engine.last_label, 0)
 
     def log(self, line: bytes) -> None:
         """Log all of an event, or raise ValueError and log none of it."""
@@ -73,15 +79,19 @@ class Events:
             )
         if self._options.weight and score is not None and weight is None:
             raise ValueError(f"it has no {self._options.weight!r}")
+        # A count window has no use for the time of a row that waits for nothing.
+        needed = self._options.span or self._options.time or None in (score, label)
         try:
             stamp = self._time(stamp)
         except ValueError:
-            # A count window has no use for the time of a row that waits for nothing.
-            if self.timed or self._options.span or key is not None:
+            if needed:
                 raise
             stamp = None
-        if self.timed and score is not None and stamp is None:
-            raise ValueError(f"it has no {self._options.time or 'time, as other scores do'}")
+        engine, unstamped = self._monitor._engine, stamp is None
+        if self._timed and score is not None and unstamped:
+            if needed:
+                raise ValueError(f"it has no {self._options.time or 'time, as other scores do'}")
+            stamp = (engine.now or 0) / times.SECOND
 
         monitor, score, weight = self._monitor, _number(score), _number(weight)
         # As text, 7, 7.0 and "7" are one id. No id from JSON is a tuple.
@@ -92,9 +102,11 @@ class Events:
             monitor.log_label(key, label, timestamp=stamp)
         else:
             monitor._log_pair(key, score, label, stamp, weight)
-        if score is not None:
-            self.timed |= stamp is not None
+        if score is not None and not (self._timed and unstamped):
+            self._timed |= not unstamped
             self._live = stamp is None or abs(stamp * times.SECOND - times.now()) < _LAG
+        elif unstamped and self._live:
+            engine.last_label = max(engine.last_label, times.now())
         self._hear()
 
     def _find_fields(self, names: tuple[str, ...]) -> list[str | None]:

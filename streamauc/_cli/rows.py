@@ -61,7 +61,7 @@ class Reader:
             ),
         ]
         if plan.by:
-            readers.append((plan.by, cells.text_sql(sql(plan.by)), cells.groups))
+            readers.append((plan.by, cells.group_sql(sql(plan.by), kinds[plan.by]), cells.groups))
         parameters = {}
         if plan.time:
             spelling = options.time_format

@@ -124,12 +124,22 @@ class Source:
         with source._reading():
             if kind == "csv":
                 source._sniff(options)
-            else:
-                described = source._run(f"DESCRIBE FROM {source._call()}").fetchall()
-                source.columns = {row[0]: row[1] for row in described}
+            # DuckDB makes a column of a folder named key=value, even over the file's own.
+            source.arguments["hive_partitioning"] = False
+            if kind != "csv":
+                source._describe()
+            keys = {part.partition("=")[0].casefold() for part in path.parent.parts if "=" in part}
+            if kind == "parquet" and keys and keys.isdisjoint(map(str.casefold, source.columns)):
+                del source.arguments["hive_partitioning"]
+                source._describe()
         if kind != "parquet":
             source.arguments["columns"] = source.columns = dict.fromkeys(source.columns, "VARCHAR")
         return source
+
+    def _describe(self) -> None:
+        self.columns = {
+            row[0]: row[1] for row in self._run(f"DESCRIBE FROM {self._call()}").fetchall()
+        }
 
     def _sniff(self, options: Any) -> None:
         delimiter = options.delimiter and options.delimiter.replace(r"\t", "\t")
@@ -172,9 +182,7 @@ class Source:
             # Many TSV writers escape no quotes, and two stray ones swallow the rows between.
             cells = map(self.sql, self.columns)
             rows = " OR ".join(f"(contains({c}, chr(10)) AND contains({c}, chr(9)))" for c in cells)
-            cause = (
-                "a quoted cell holds whole rows; if quotes are plain text, pass an empty --quote"
-            )
+            cause = 'a quoted cell holds rows; pass --quote= if quotes are text, else --quote=\\"'
             self.guard = f" WHERE CASE WHEN {rows} THEN error('{cause}') ELSE true END"
 
     def sql(self, column: str) -> str:

@@ -8,6 +8,7 @@ from streamauc._accumulators.base import Accumulator
 from streamauc._cli import output, terminal
 from streamauc._cli.figures import Report
 from streamauc._cli.models import Model
+from streamauc._format import files
 from streamauc._format.container import SavedStateError
 from streamauc._live.monitor import Monitor
 from streamauc._loading import load
@@ -23,6 +24,13 @@ def show(options: Any) -> bool:
 def merge(paths: tuple[str, ...], target: Path) -> None:
     if len(set(map(os.path.realpath, paths))) < len(paths):
         raise ValueError("a state is named twice, so its rows would count twice")
+    if target.exists() and target.stat().st_size:
+        try:
+            files.read(target)
+        except SavedStateError:
+            raise ValueError(
+                f"{target} is no saved state, so it is not replaced; change -o"
+            ) from None
     merged: Any = None
     for path in paths:
         part = load(path)

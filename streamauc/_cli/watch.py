@@ -18,6 +18,7 @@ from streamauc._cli.events import Events
 from streamauc._cli.figures import of_confusion
 from streamauc._cli.lines import Lines
 from streamauc._cli.monitors import monitor_for
+from streamauc._live.join import OUTCOMES
 from streamauc._live.watch import AlertEvent
 from streamauc._warnings import UndefinedMetricWarning
 
@@ -62,7 +63,7 @@ class _Watcher:
         self.monitor = monitor_for(options, self._news.append)
         position = self.monitor.position if isinstance(self.monitor.position, dict) else {}
         self._malformed, self._shown = position.get("malformed", 0), 0
-        self._events = Events(self.monitor, options, position.get("timed", False))
+        self._events = Events(self.monitor, options, position)
         self.lines = Lines(options.file, options.follow, position, terminal.note)
         self.display: Live | None = None
 
@@ -109,7 +110,7 @@ class _Watcher:
 
     def _save(self) -> None:
         if self._options.checkpoint:
-            own = {"malformed": self._malformed, "timed": self._events.timed}
+            own = {"malformed": self._malformed} | self._events.position()
             self.monitor.save(self._options.checkpoint, position=self.lines.position() | own)
 
     def _announce(self) -> None:
@@ -130,9 +131,11 @@ class _Watcher:
         if self.display is None:
             terminal.print_json({"type": "summary", **figures})
             return
-        shown = list(tables.tables([figures | {"name": "window", "best_f1": None}], {}, 0))
+        # A short terminal cuts the end off, so the alerts come first and idle counters go.
+        idle = [name for name in (*OUTCOMES, "waiting", "delayed") if figures.get(name) == 0]
+        own = {name: value for name, value in figures.items() if name not in idle}
+        shown = list(tables.tables([own | {"name": "window", "best_f1": None}], {}, 0))
         if states := monitor.alert_states:
-            shown.append(
-                tables.Table("alerts", "", [["Alert", "State"], *map(list, states.items())])
-            )
+            rows = [["Alert", "State"], *map(list, states.items())]
+            shown.insert(0, tables.Table("alerts", "", rows))
         self.display.update(Group(*(Group(terminal.drawn(t), "") for t in shown)), refresh=True)

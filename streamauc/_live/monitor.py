@@ -175,8 +175,8 @@ class Monitor(Checkpointed):
             )
         if counts["late"] > max(late, counts["matched"] + counts["evicted"], _FEW_LATE):
             warn(
-                "more events come too late than are matched, which can bias results; raise "
-                "label_timeout, or set delay so that the window keeps its rows for longer",
+                "more events come too late than are matched, which can bias results; check the "
+                "senders' clocks, raise label_timeout, or set delay so that rows are kept longer",
                 UserWarning,
             )
 

@@ -101,5 +101,8 @@ class AUCCallback(keras.callbacks.Callback):  # type: ignore[misc]
 
 def _plain(inputs: Any) -> Any:
     """`predict_on_batch` takes neither data frames nor, on every backend, torch's tensors."""
-    foreign = hasattr(inputs, "iloc") or hasattr(inputs, "requires_grad")
-    return to_array(inputs, "x") if foreign else inputs
+    if hasattr(inputs, "iloc"):
+        array = inputs.to_numpy()
+        mixed = array.dtype == object and not any(isinstance(x, str) for x in array[:1].flat)
+        return array.astype(keras.config.floatx()) if mixed else array
+    return to_array(inputs, "x") if hasattr(inputs, "requires_grad") else inputs

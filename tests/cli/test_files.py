@@ -147,3 +147,15 @@ def test_duckdb_downloads_nothing():
     query = "SELECT value FROM duckdb_settings() WHERE name LIKE 'auto%_known_extensions'"
     with connect() as connection:
         assert connection.sql(query).fetchall() == [("false",)] * 2
+
+
+def test_a_folders_name_adds_a_column_but_never_replaces_one():
+    for folder in ("score=0.5", "city=Rome"):
+        Path(folder).mkdir()
+        FRAME.to_parquet(f"{folder}/a.parquet")
+    FRAME.to_csv("score=0.5/a.csv")
+    FRAME.to_json("score=0.5/a.jsonl", orient="records", lines=True)
+    assert all(state(path) == EXPECTED for path in Path("score=0.5").iterdir())
+    assert state("city=Rome/a.parquet", "--by", "city")["Rome"] == EXPECTED
+    FRAME.assign(g=[1.5, 1.5, 1.5, np.nan]).to_parquet("nan.parquet")
+    assert "--drop-missing" in refusal("report", "nan.parquet", "--by", "g")

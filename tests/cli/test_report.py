@@ -113,6 +113,7 @@ def test_merged_shards_show_as_the_whole(frame):
     assert all(whole[key] == value for key, value in shown.items() if key != "name")
     run("report", "a.parquet", "--save", "plain")
     assert "own kind" in refusal("merge", "a", "plain", "-o", "all")
+    assert "not replaced" in refusal("merge", "a", "b", "-o", "a.parquet")
     assert "not a streamauc state" in refusal("show", "a.parquet")
     assert "overwrite" in refusal("report", "a.parquet", "--save", "./a.parquet")
 

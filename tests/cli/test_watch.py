@@ -177,3 +177,16 @@ def test_a_redirected_file_resumes_and_is_checked_at_its_end():
             result = subprocess.run(command, stdin=file, capture_output=True, check=True)
     last = strictly(result.stdout.splitlines()[-1])
     assert (last["n"], last["alerts_firing"]) == (2000, 1)
+
+
+def test_waiting_scores_still_time_out_after_a_restart():
+    flags = "--label-timeout", "2s", "--timeout-label", "0", "--checkpoint", "state"
+    append('{"id": 1, "score": 0.5}\n')
+    assert once(*flags)[0][-1]["waiting"] == 1
+    with watching("log", *flags) as process:
+        assert any(strictly(line)["expired"] for line in itertools.islice(process.stdout, 600))
+
+
+def test_a_count_window_takes_whole_rows_with_or_without_a_time():
+    append('{"label": 1, "score": 0.5, "time": 1700000000}\n' + lines(0, 9))
+    assert once()[0][-1]["n"] == 10
