@@ -53,12 +53,18 @@ def roc_auc_score(
         raise ValueError("max_fpr is for two classes; MulticlassAccumulator.auc takes it for more")
     if multi_class == "raise":
         raise ValueError("multi_class must be in ('ovo', 'ovr') for more than two classes")
+    # scikit-learn checks in this order, which settles the error for input with two faults.
+    if given.scores.ndim == 2 and not np.allclose(1, given.scores.sum(axis=1)):
+        raise ValueError(
+            "the rows of y_score must be probabilities that sum to 1; apply softmax, or use "
+            "MulticlassAccumulator, which takes any scores"
+        )
+    if multi_class == "ovo" and average is None:
+        raise NotImplementedError("average=None is not implemented for multi_class='ovo'")
     block = _multiclass(given, labels)
     if multi_class == "ovr":
         check_choice(average, "for multiclass, average", "macro", "weighted", "micro", None)
         return _averaged(metric, block, average)
-    if average is None:
-        raise NotImplementedError("average=None is not implemented for multi_class='ovo'")
     check_choice(average, "with multi_class='ovo', average", "macro", "weighted")
     if sample_weight is not None:
         raise ValueError(
@@ -148,13 +154,7 @@ def _multiclass(given: Arguments, labels: Any) -> Block:
         raise ValueError("labels must be ordered; sort them, and the columns of y_score alike")
     if strangers := set(given.classes) - set(classes):
         raise ValueError(f"y_true has {min(strangers)!r}, which is not in labels; add it there")
-    block = given.block(classes)
-    if not np.allclose(1, given.scores.sum(axis=1)):
-        raise ValueError(
-            "the rows of y_score must be probabilities that sum to 1; apply softmax, or use "
-            "MulticlassAccumulator, which takes any scores"
-        )
-    return block
+    return given.block(classes)
 
 
 def _averaged(metric: Metric, block: Block, average: str | None) -> Any:

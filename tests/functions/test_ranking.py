@@ -165,3 +165,10 @@ def test_it_works_as_a_scorer():
         model_selection.cross_val_score(model, x, y, scoring=s) for s in (scorer, "roc_auc")
     )
     assert ours == pytest.approx(theirs)
+
+
+@pytest.mark.parametrize("score", [0.25, 0.5])
+def test_input_with_several_faults_gets_the_same_error(score):
+    assert_alike(
+        "roc_auc_score", [0, 1, 2], np.full((3, 4), score), multi_class="ovo", average=None
+    )
