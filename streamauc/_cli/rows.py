@@ -43,6 +43,7 @@ class Reader:
             self.plan = Plan.of(Finder(source.columns, hint), options)
         except ValueError as error:
             raise ValueError(f"{source.name}: {error}") from None
+        source.refuse_swallowed_rows(self.plan.scores[0])
         self._numeric = [*self.plan.scores, *filter(None, [self.plan.weight])]
         # Spreadsheets part cells with semicolons where the decimal mark is a comma.
         texts = (text for name in self._numeric for text in source.sample(name))

@@ -110,6 +110,8 @@ class Source:
     delimiter: str = ""
     header: bool = True
     title_lines: int = 0
+    #: The columns to search for stray quotes. Each costs time, so a CSV's numbers are left out.
+    texts: tuple[str, ...] = ()
     guard: str = ""
 
     @classmethod
@@ -178,12 +180,28 @@ class Source:
                 f"{self.name} has other columns from line {self.title_lines + 1:,} on; split it "
                 f"there, or if all above is a title, pass --skip {self.title_lines}"
             )
-        if self.delimiter == "\t" and options.quote is None:
-            # Many TSV writers escape no quotes, and two stray ones swallow the rows between.
-            cells = map(self.sql, self.columns)
-            rows = " OR ".join(f"(contains({c}, chr(10)) AND contains({c}, chr(9)))" for c in cells)
+        if options.quote is None:
+            tabs = self.delimiter == "\t"
+            self.texts = tuple(c["name"] for c in columns if tabs or c["type"] == "VARCHAR")
+
+    def refuse_swallowed_rows(self, score: str) -> None:
+        """Two stray quotes make the rows between them one cell, and the file stays well formed."""
+        names, faults = list(self.columns), []
+        for name in self.texts:
+            cell = self.sql(name)
+            # Tabs are rare in prose. Commas are not, so there the cell must fit the table too.
+            fault = f"contains({cell}, $delim)"
+            if self.delimiter != "\t":
+                parts = f"string_split(replace({cell}, chr(10), $delim), $delim)"
+                place = (names.index(score) - names.index(name)) % len(names) + 1
+                number = f"TRY_CAST(replace({parts}[{place}], ',', '.') AS DOUBLE)"
+                fault = f"len({parts}) % {len(names)} = 1 AND {number} IS NOT NULL"
+            faults.append(f"CASE WHEN contains({cell}, chr(10)) THEN {fault} END")
+        if faults:
             cause = 'a quoted cell holds rows; pass --quote= if quotes are text, else --quote=\\"'
-            self.guard = f" WHERE CASE WHEN {rows} THEN error('{cause}') ELSE true END"
+            self.guard = (
+                f" WHERE CASE WHEN {' OR '.join(faults)} THEN error('{cause}') ELSE true END"
+            )
 
     def sql(self, column: str) -> str:
         """Refer to a column by its place."""
