@@ -35,7 +35,8 @@ def text_sql(column: str) -> list[str]:
 
 
 def group_sql(column: str, kind: str) -> list[str]:
-    return text_sql(f"nullif({column}, 'nan')" if kind in ("FLOAT", "DOUBLE") else column)
+    floats = kind in ("FLOAT", "DOUBLE")
+    return text_sql(f"CASE WHEN NOT isnan({column}) THEN {column} END" if floats else column)
 
 
 def _distinct(column: Any) -> tuple[list[str], Array]:
