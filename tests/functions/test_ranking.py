@@ -25,8 +25,18 @@ def outcome(function, *arguments, **options):
             return ValueError if isinstance(error, ValueError) else NotImplementedError
 
 
-def assert_alike(name, *arguments, **options):
-    theirs, ours = (outcome(getattr(m, name), *arguments, **options) for m in (metrics, streamauc))
+def reference(name, y, s, **options):
+    """scikit-learn 1.10 rounds its counts to the scores' type, so it is given them as float64."""
+    narrow = isinstance(s, np.ndarray) and s.dtype in (np.float16, np.float32)
+    result = outcome(getattr(metrics, name), y, s.astype(np.float64) if narrow else s, **options)
+    if narrow and name == "precision_recall_curve" and isinstance(result, tuple):
+        return *result[:2], result[2].astype(s.dtype)
+    return result
+
+
+def assert_alike(name, y, s, **options):
+    theirs = reference(name, y, s, **options)
+    ours = outcome(getattr(streamauc, name), y, s, **options)
     if isinstance(theirs, type) or isinstance(ours, type):
         assert ours is theirs
         return
@@ -155,6 +165,13 @@ def test_far_more_distinct_scores_than_the_default_budget(name):
     random = np.random.default_rng(0)
     y = random.integers(0, 2, 200_000)
     assert_alike(name, y, random.standard_normal(200_000) + y)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_more_rows_than_float16_can_count(name):
+    random = np.random.default_rng(0)
+    y = random.integers(0, 2, 200_000)
+    assert_alike(name, y, (random.standard_normal(200_000) + y).astype(np.float16))
 
 
 def test_it_works_as_a_scorer():
