@@ -43,7 +43,6 @@ class Reader:
             self.plan = Plan.of(Finder(source.columns, hint), options)
         except ValueError as error:
             raise ValueError(f"{source.name}: {error}") from None
-        source.refuse_swallowed_rows(self.plan.scores[0])
         self._numeric = [*self.plan.scores, *filter(None, [self.plan.weight])]
         # Spreadsheets part cells with semicolons where the decimal mark is a comma.
         texts = (text for name in self._numeric for text in source.sample(name))
@@ -75,7 +74,7 @@ class Reader:
         left_out["title_lines"] += source.title_lines
         start = 1
         for batch in source.batches(
-            [part for _, parts, _ in readers for part in parts], **parameters
+            [part for _, parts, _ in readers for part in parts], plan.scores[0], **parameters
         ):
             given = iter(batch.columns)
             read = [

@@ -112,7 +112,6 @@ class Source:
     title_lines: int = 0
     #: The columns to search for stray quotes. Each costs time, so a CSV's numbers are left out.
     texts: tuple[str, ...] = ()
-    guard: str = ""
 
     @classmethod
     def open(cls, connection: Any, name: str, path: Path, options: Any) -> Source:
@@ -184,7 +183,7 @@ class Source:
             tabs = self.delimiter == "\t"
             self.texts = tuple(c["name"] for c in columns if tabs or c["type"] == "VARCHAR")
 
-    def refuse_swallowed_rows(self, score: str) -> None:
+    def _swallowed_rows_guard(self, score: str) -> str:
         """Two stray quotes make the rows between them one cell, and the file stays well formed."""
         names, faults = list(self.columns), []
         for name in self.texts:
@@ -197,11 +196,10 @@ class Source:
                 number = f"TRY_CAST(replace({parts}[{place}], ',', '.') AS DOUBLE)"
                 fault = f"len({parts}) % {len(names)} = 1 AND {number} IS NOT NULL"
             faults.append(f"CASE WHEN contains({cell}, chr(10)) THEN {fault} END")
-        if faults:
-            cause = 'a quoted cell holds rows; pass --quote= if quotes are text, else --quote=\\"'
-            self.guard = (
-                f" WHERE CASE WHEN {' OR '.join(faults)} THEN error('{cause}') ELSE true END"
-            )
+        if not faults:
+            return ""
+        cause = 'a quoted cell holds rows; pass --quote= if quotes are text, else --quote=\\"'
+        return f" WHERE CASE WHEN {' OR '.join(faults)} THEN error('{cause}') ELSE true END"
 
     def sql(self, column: str) -> str:
         """Refer to a column by its place."""
@@ -214,10 +212,11 @@ class Source:
             rows = self._run(f"SELECT DISTINCT v FROM ({first}) WHERE v IS NOT NULL").fetchall()
         return [row[0] for row in rows]
 
-    def batches(self, expressions: list[str], **parameters: Any) -> Iterator[Any]:
-        """Yield Arrow batches, in the file's order."""
+    def batches(self, expressions: list[str], score: str, **parameters: Any) -> Iterator[Any]:
+        """Yield Arrow batches, in the file's order. `score` names a column of numbers."""
+        guard = self._swallowed_rows_guard(score)
         with self._reading():
-            query = f"SELECT {', '.join(expressions)} FROM {self._call()}{self.guard}"
+            query = f"SELECT {', '.join(expressions)} FROM {self._call()}{guard}"
             yield from self._run(query, **parameters).to_arrow_reader(_BATCH_ROWS)
 
     def _call(self, function: str = "", more: str = "") -> str:
