@@ -2,6 +2,9 @@ import os
 
 from hypothesis import HealthCheck, settings
 
+# Keras reads this once, at import. The other backends run in processes of their own.
+os.environ.setdefault("KERAS_BACKEND", "jax")
+
 _PATIENT = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=150, derandomize=True, **_PATIENT)
 settings.register_profile("thorough", max_examples=3000, derandomize=False, **_PATIENT)
