@@ -3,8 +3,8 @@
 import importlib as _importlib
 from types import ModuleType as _ModuleType
 
-from streamauc import alerts
-from streamauc._accumulators.binary import BinaryAccumulator
+from streamauc import _moved, alerts  # noqa: F401
+from streamauc._accumulators.binary import BinaryAccumulator, Buckets
 from streamauc._accumulators.decisions import NoThresholdError
 from streamauc._accumulators.grouped import GroupedAccumulator
 from streamauc._accumulators.matrix import ConfusionMatrix
@@ -18,29 +18,37 @@ from streamauc._functions.ranking import (
     roc_auc_score,
     roc_curve,
 )
-from streamauc._live.monitor import Monitor
+from streamauc._live.monitor import Monitor, MonitorSnapshot
 from streamauc._live.sliding import SlidingWindow
 from streamauc._live.timed import TimeWindow
-from streamauc._loading import from_bytes, load
+from streamauc._messages import InputError, reword
 from streamauc._metrics.bounds import Bounds
 from streamauc._metrics.calibration import Calibration
 from streamauc._metrics.confusion import Confusion
 from streamauc._metrics.delong import Interval
+from streamauc._metrics.figures import FIGURE_TITLES
+from streamauc._shell.accumulator import Accumulator, merge_all
+from streamauc._shell.loading import from_bytes, load
 from streamauc._warnings import EvictionWarning, UndefinedMetricWarning, WideBoundsWarning
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "FIGURE_TITLES",
+    "Accumulator",
     "BinaryAccumulator",
     "Bounds",
+    "Buckets",
     "Calibration",
     "Confusion",
     "ConfusionMatrix",
     "DelongTest",
     "EvictionWarning",
     "GroupedAccumulator",
+    "InputError",
     "Interval",
     "Monitor",
+    "MonitorSnapshot",
     "MulticlassAccumulator",
     "MultilabelAccumulator",
     "NoThresholdError",
@@ -54,7 +62,9 @@ __all__ = [
     "delong_test",
     "from_bytes",
     "load",
+    "merge_all",
     "precision_recall_curve",
+    "reword",
     "roc_auc_score",
     "roc_curve",
 ]

@@ -1,10 +1,15 @@
 """The library's warnings."""
 
+import contextvars
 import inspect
 import os
 import warnings
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
+_QUIET = contextvars.ContextVar("quiet", default=False)
+_Result = TypeVar("_Result")
 
 
 class UndefinedMetricWarning(UserWarning):
@@ -21,7 +26,16 @@ class EvictionWarning(UserWarning):
 
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the caller's own line, however deep in the package this is."""
+    if _QUIET.get():
+        return
     frame, depth = inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, depth = frame.f_back, depth + 1
     warnings.warn(message, category, stacklevel=depth)
+
+
+def quietly(query: Callable[..., _Result], *arguments: Any, **options: Any) -> _Result:
+    """Call a query without its warnings. Unlike `catch_warnings`, this is safe among threads."""
+    context = contextvars.copy_context()
+    context.run(_QUIET.set, True)
+    return context.run(query, *arguments, **options)

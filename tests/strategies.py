@@ -8,8 +8,9 @@ import numpy as np
 from hypothesis import strategies as st
 
 from streamauc import BinaryAccumulator
-from streamauc._buckets import bank, cells, groups, store, tally
-from streamauc._inputs import matrices
+from streamauc._buckets import cells
+from streamauc._inputs import batch, matrices
+from streamauc._states import binary_groups, by_time, class_pairs, one_table, state
 
 
 def _step(value, floats, dtype):
@@ -72,10 +73,12 @@ def filled(some_rows, **settings):
 def tiny_buffers():
     """Shrink the buffers, so that a few rows take the paths that millions do."""
     with (
-        mock.patch.multiple(store, _BLOCK_ROWS=2, _FOLD_ROWS=4),
-        mock.patch.multiple(bank, _FOLD_ROWS=5),
-        mock.patch.multiple(groups, _FOLD_ROWS=5),
-        mock.patch.multiple(tally, _FOLD_ROWS=5),
+        mock.patch.multiple(one_table, _INDEX_ROWS=2, _FOLD_ROWS=4),
+        mock.patch.multiple(state, _FOLD_ROWS=5, _MOST_LOOSE=2, _LOOSE_BYTES=160),
+        mock.patch.multiple(binary_groups, _FOLD_ROWS=5),
+        mock.patch.multiple(class_pairs, _FOLD_ROWS=5),
+        mock.patch.multiple(by_time, _FOLD_ROWS=5),
+        mock.patch.multiple(batch.Batch, step=7),
         mock.patch.multiple(matrices, _PIECE_VALUES=10),
     ):
         yield

@@ -2,104 +2,332 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import fields, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
-from streamauc._accumulators.base import Accumulator
-from streamauc._accumulators.decisions import BinaryDecisions
-from streamauc._accumulators.queries import BinaryQueries
+from streamauc._accumulators import decisions
+from streamauc._arrays import Array, Floats
 from streamauc._buckets.quantiles import automatic_pins
-from streamauc._buckets.store import Store
-from streamauc._format import settings
-from streamauc._format.container import State
-from streamauc._format.tables import store_from_state, store_to_state
-from streamauc._inputs.batch import BinaryBatch, usual_rows
-from streamauc._inputs.labels import BinaryLabels, Label, as_label
-from streamauc._inputs.settings import Pins, as_max_buckets, as_pins
-from streamauc._inputs.staging import Batch
+from streamauc._buckets.table import Table
+from streamauc._inputs.batch import Batch, BinaryBatch, usual_rows
+from streamauc._inputs.labels import IgnoreLabel, Label
+from streamauc._inputs.numbers import as_thresholds
+from streamauc._inputs.options import as_count, as_goal, as_level, check_choice
+from streamauc._metrics import auc, confusion, curves
+from streamauc._metrics.bounds import Bounds
+from streamauc._metrics.calibration import Calibration
+from streamauc._metrics.confusion import Confusion
+from streamauc._metrics.delong import Interval
+from streamauc._metrics.figures import AUC, AVERAGE_PRECISION, FIGURES, KS, Figure
+from streamauc._shell import findings
+from streamauc._shell.accumulator import Accumulator, Held
+from streamauc._shell.base import Setting
+from streamauc._states.one_table import BinaryState
+from streamauc._warnings import quietly
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from numpy.typing import ArrayLike
     from typing_extensions import Self
 
+_MAX_BINS = 1_000_000
+# Where only the value is wanted, the bounds need only be tight enough to rule out a warning.
+_QUICK_AUC = AUC._replace(formula=partial(auc.auc, enough=AUC.wide))
 
-class BinaryAccumulator(Accumulator, BinaryQueries, BinaryDecisions):
+
+class Buckets(NamedTuple):
+    """An accumulator's buckets in rising order, as read-only arrays.
+
+    Attributes:
+        lowest: The lowest score seen in each bucket.
+        highest: The highest. Where the two are equal, all of the bucket's rows tie.
+        negatives: Each bucket's negative rows, or their weight.
+        positives: Its positive rows, or their weight.
+    """
+
+    lowest: Floats
+    highest: Floats
+    negatives: Array
+    positives: Array
+
+
+class BinaryAccumulator(Accumulator[BinaryState]):
     """Counts (label, score) rows in sorted buckets, and answers at any threshold at any time.
 
-    >>> acc = BinaryAccumulator().update([0, 1], [0.2, 0.3]).update([0, 1], [0.6, 0.9])
-    >>> acc.auc()
-    0.75
-    >>> acc.confusion(0.25).recall
-    1.0
+    Each query first folds in any waiting rows, and then takes O(buckets).
 
     Args:
         max_buckets: Results are exact up to this many distinct scores. Past it, close scores share
-            buckets and memory stops growing. None keeps every distinct score.
+            buckets and memory stops growing. At least 4, or None to keep every distinct score.
         pos_label: The positive label. Without it, labels must be 0/1, -1/+1 or bools.
-        ignore_label: Rows with this label are skipped.
+        ignore_label: Rows with this label, or with any in this list, are skipped.
         thresholds: Scores at which `confusion` stays exact for ever, as it does at 0 and 0.5.
 
-    Each query first folds in any waiting rows, then takes O(buckets). Threads may share an
-    accumulator.
+    Example:
+        >>> acc = BinaryAccumulator().update([0, 1], [0.2, 0.3]).update([0, 1], [0.6, 0.9])
+        >>> acc.auc(), acc.confusion(0.25).recall
+        (0.75, 1.0)
     """
 
-    _KIND = "binary"
+    _KIND, _STATE = "binary", BinaryState
+    _SHOWN = "n", "positives", "negatives", "n_buckets", "max_buckets", "exact"
 
-    _store: Store
+    max_buckets = Setting[int | None]("The budget of buckets, or None if there is none.")
+    pos_label = Setting[Label | None]("The positive label, if one was named.")
+    ignore_label = Setting[Any]("The label that is skipped, a tuple of several, or None.")
+    thresholds = Setting[tuple[float, ...]]("The pinned thresholds, in rising order.")
 
     def __init__(
         self,
         *,
         max_buckets: int | None = 65_536,
         pos_label: float | str | None = None,
-        ignore_label: float | str | None = None,
+        ignore_label: IgnoreLabel = None,
         thresholds: ArrayLike = (),
     ) -> None:
-        super().__init__()
-        self._labels = BinaryLabels(
-            as_label(pos_label, "pos_label"), as_label(ignore_label, "ignore_label")
-        )
-        self._pins = Pins(as_pins(thresholds))
-        self._store = Store(self._pins.grid(as_max_buckets(max_buckets)))
-
-    @classmethod
-    def _holding(cls, store: Store, pins: Pins, labels: BinaryLabels) -> Self:
-        """Make one of a copy of a table that a larger accumulator holds."""
-        acc = cls._blank()
-        acc._store, acc._pins = store.copy(), pins
-        acc._labels = labels if store.table().neg.any() else replace(labels, negative=None)
-        return acc
+        labels = {"pos_label": pos_label, "ignore_label": ignore_label}
+        super().__init__(max_buckets=max_buckets, thresholds=thresholds, **labels)
 
     def update(self, y_true: Any, y_score: Any, sample_weight: Any = None) -> Self:
-        """Add a batch, or a single row. Amortised O(1) per row.
+        """Add a batch, or a single row, in amortised O(1) a row. The arguments are not kept.
 
-        The arguments are array-likes or tensors of one shape, and are not kept. A batch with any
-        bad value raises ValueError and changes nothing.
+        Args:
+            y_true: The labels: a list, an array, a Series or a tensor, of any shape.
+            y_score: A real number for each label. Higher means more likely positive.
+            sample_weight: A weight for each label, from 0 to 1e100. By default each is 1.
+
+        Returns:
+            This accumulator.
+
+        Raises:
+            ValueError: If any value is bad. None of the batch counts then.
         """
-        if sample_weight is None:
-            with self._lock:
-                if rows := usual_rows(self._labels, y_true, y_score):
-                    self._store.add(rows)
-                    return self
-        return self._take(y_true, y_score, sample_weight)
+        return self._commit(self._with_rows, y_true, y_score, sample_weight)
 
-    def _count(self, *batch: Any) -> None:
-        checked = BinaryBatch(self._labels, *batch)
-        pieces, self._labels = checked.pieces(), checked.labels
-        for rows in pieces:
-            self._store.add(rows)
+    def _with_rows(self, held: Held, y_true: Any, y_score: Any, sample_weight: Any) -> Held:
+        rows = usual_rows(held.seen.labels, y_true, y_score) if sample_weight is None else None
+        if rows is not None:
+            return held.plus(rows)
+        return self._taking(held, BinaryBatch(self._settings, y_true, y_score, sample_weight))
 
-    def _check_shapes(self, *batch: Any) -> None:
-        BinaryBatch(self._labels, *batch)
+    def _on_device(self, held: Held, batches: Sequence[Batch]) -> Held | None:
+        from streamauc._device.counting import binary_plus
 
-    def _count_on_device(self, batches: list[Batch]) -> bool:
-        from streamauc._device import kernel, reading
+        counted = binary_plus(held.buffered.state(), held.seen.labels, batches)
+        return counted and Held.of(*counted)
 
-        joined = reading.joined(batches, 1, self.ignore_label)
-        if joined is None or (read := reading.binary(joined, self._labels)) is None:
-            return False
-        self._store, self._labels = kernel.plus(self._store, read[0]), read[1]
-        return True
+    def _table(self) -> Table:
+        return self._state().table
+
+    def _finding(self, figure: Figure) -> findings.Finding:
+        return findings.in_table(figure, self._table())
+
+    def auc(self, *, max_fpr: float | None = None) -> float:
+        """Give the area under the ROC curve, with a tie worth a half.
+
+        It warns if the exact value is not certain to within 0.001.
+
+        Args:
+            max_fpr: Take the area only up to this false positive rate, and standardise it as
+                scikit-learn does.
+
+        Returns:
+            The AUC, or NaN without both classes.
+        """
+        figure = _QUICK_AUC if max_fpr is None else findings.auc_up_to(max_fpr)
+        return float(self._finding(figure).checked_value())
+
+    def auc_bounds(self, *, max_fpr: float | None = None) -> Bounds:
+        """Give limits on the AUC that keeping every score would have given.
+
+        Args:
+            max_fpr: As in `auc`.
+
+        Returns:
+            The two limits, which always hold.
+        """
+        return self._finding(findings.auc_up_to(max_fpr)).checked_bounds()
+
+    def auc_ci(self, level: float = 0.95) -> Interval:
+        """Give DeLong's confidence interval for the AUC of the population behind these rows.
+
+        Rows are taken to be independent, and weights to be sampling weights. It warns when `auc`
+        would.
+
+        Args:
+            level: How often such an interval covers the truth.
+
+        Returns:
+            The interval, or NaNs without 2 rows of each class.
+        """
+        return decisions.auc_interval(self._table(), as_level(level))
+
+    def average_precision(self) -> float:
+        """Return scikit-learn's step sum over the precision-recall curve; NaN without positives.
+
+        It warns if the exact value is not certain to within 0.005.
+        """
+        return float(self._finding(AVERAGE_PRECISION).checked_value())
+
+    def average_precision_bounds(self) -> Bounds:
+        """Return limits on the average precision that keeping every score would have given."""
+        return self._finding(AVERAGE_PRECISION).checked_bounds()
+
+    def ks(self) -> float:
+        """Return the Kolmogorov-Smirnov statistic: the greatest gap between TPR and FPR.
+
+        It is never above the exact value, and warns if it might be more than 0.005 below.
+        """
+        return float(self._finding(KS).checked_value())
+
+    def ks_bounds(self) -> Bounds:
+        """Return limits on the KS statistic that keeping every score would have given."""
+        return self._finding(KS).checked_bounds()
+
+    @overload
+    def confusion(self, threshold: float) -> Confusion[float]: ...
+    @overload
+    def confusion(self, threshold: Sequence[float] | Array) -> Confusion[Array]: ...
+    def confusion(self, threshold: Any) -> Confusion[Any]:
+        """Give the counts and rates when rows with `score >= threshold` are flagged.
+
+        If a threshold cuts a bucket, the counts are the true ones at the bucket's nearer edge. That
+        warns if the bucket holds over 0.1% of either class.
+
+        Args:
+            threshold: One score, or an array of them.
+
+        Returns:
+            The counts, with fields of the shape of `threshold`.
+        """
+        thresholds, table = as_thresholds(threshold, "threshold"), self._table()
+        findings.check_cuts(table, thresholds)
+        return confusion.confusion(table, thresholds)
+
+    @overload
+    def confusion_bounds(self, threshold: float) -> tuple[Confusion[float], Confusion[float]]: ...
+    @overload
+    def confusion_bounds(
+        self, threshold: Sequence[float] | Array
+    ) -> tuple[Confusion[Array], Confusion[Array]]: ...
+    def confusion_bounds(self, threshold: Any) -> tuple[Confusion[Any], Confusion[Any]]:
+        """Give limits on the counts that keeping every score would have given.
+
+        Args:
+            threshold: One score, or an array of them.
+
+        Returns:
+            The counts with the fewest rows flagged, and those with the most.
+        """
+        return confusion.confusion_bounds(self._table(), as_thresholds(threshold, "threshold"))
+
+    def operating_point(
+        self,
+        *,
+        min_precision: float | None = None,
+        min_recall: float | None = None,
+        max_fpr: float | None = None,
+        maximize: str | None = None,
+    ) -> Confusion[float]:
+        """Find the best threshold that meets every limit given.
+
+        It warns if a threshold inside a bucket, which cannot be tried, might be better by 0.005.
+
+        Args:
+            min_precision: The least precision to accept.
+            min_recall: The least recall to accept.
+            max_fpr: The greatest false positive rate to accept.
+            maximize: "f1", "youden" (recall - FPR), "recall" or "precision". The default is
+                recall, or precision if `min_recall` is the only limit.
+
+        Returns:
+            That threshold, with its exact counts.
+
+        Raises:
+            NoThresholdError: If none qualifies.
+
+        Example:
+            >>> acc = BinaryAccumulator().update([0, 1, 0, 1], [0.2, 0.3, 0.6, 0.9])
+            >>> acc.operating_point(min_precision=0.9).threshold
+            0.9
+        """
+        goal = as_goal(
+            maximize, min_precision=min_precision, min_recall=min_recall, max_fpr=max_fpr
+        )
+        return decisions.operating_point(self._table(), goal)
+
+    def calibration(self, *, bins: int = 10, strategy: str = "uniform") -> Calibration:
+        """Tell how well scores from 0 to 1 serve as probabilities.
+
+        It warns if ECE, Brier score or log loss might be off by over 0.01.
+
+        Args:
+            bins: How many bins the reliability curve has.
+            strategy: "uniform" for bins of equal width, or "quantile" for about equal weight.
+
+        Returns:
+            The reliability curve, and the figures that sum it up.
+        """
+        bins = as_count(bins, "bins", _MAX_BINS)
+        check_choice(strategy, "strategy", "uniform", "quantile")
+        return decisions.checked_calibration(self._table(), bins, strategy == "quantile")
+
+    def roc_curve(self) -> curves.RocCurve:
+        """Return (fpr, tpr, thresholds), by falling threshold. Every point is exact."""
+        if not (table := self._table()).counts.any(axis=1).all():
+            findings.warn_undefined(table, "the ROC curve")
+        return curves.roc_curve(table)
+
+    def pr_curve(self) -> curves.PrecisionRecallCurve:
+        """Return (precision, recall, thresholds), laid out as in scikit-learn.
+
+        Thresholds rise, and every point is exact. A last point (1, 0) has no threshold.
+        """
+        if not (table := self._table()).pos.any():
+            findings.warn_undefined(table, "recall")
+        return curves.pr_curve(table)
+
+    def buckets(self) -> Buckets:
+        """Return the buckets as they are now. Later rows do not change the arrays.
+
+        Example:
+            >>> BinaryAccumulator().update([0, 1, 1], [0.2, 0.7, 0.7]).buckets().positives
+            array([0, 2])
+        """
+        table = self._table()
+        buckets = Buckets(table.lo.copy(), table.hi.copy(), table.neg.copy(), table.pos.copy())
+        for column in buckets:
+            column.flags.writeable = False
+        return buckets
+
+    def summary(self, *, threshold: float | None = None) -> dict[str, float]:
+        """Give the main figures as plain floats, for a logger.
+
+        Args:
+            threshold: Also give every count and rate of `confusion` at this score.
+
+        Returns:
+            `n`, `positives`, `negatives`, `auc`, `auc_lower`, `auc_upper` and `average_precision`.
+        """
+        if threshold is not None and as_thresholds(threshold, "threshold").ndim:
+            raise ValueError("summary takes one threshold; confusion() takes several")
+        now = BinaryAccumulator._holding(self._copied())
+        summary = {name: getattr(now, name) for name in self._TOTALS}
+        summary |= findings.summarised(map(now._finding, FIGURES))
+        if threshold is not None:
+            counts = now.confusion(threshold)
+            names = [field.name for field in fields(counts)] + list(Confusion.RATES)
+            summary |= {name: getattr(counts, name) for name in names}
+        return {name: float(value) for name, value in summary.items()}
+
+    def figures(self, *, level: float = 0.95) -> dict[str, float]:
+        now = BinaryAccumulator._holding(self._copied())
+        lower, upper = quietly(now.auc_ci, level)
+        summary = list(quietly(now.summary).items())
+        at = [name for name, _ in summary].index("auc_upper") + 1
+        return dict([*summary[:at], ("ci_lower", lower), ("ci_upper", upper), *summary[at:]])
 
     def second_pass(self) -> Self:
         """Return an empty accumulator that is finer wherever these rows are crowded.
@@ -107,63 +335,15 @@ class BinaryAccumulator(Accumulator, BinaryQueries, BinaryDecisions):
         Feed it the same rows again. With several workers, merge first and start them all from the
         one result. Its automatic pins replace any that this accumulator has.
         """
-        with self._settled():
-            again = self.copy().reset()
-            again._pins = Pins(self._pins.thresholds, automatic_pins(self._store.table()))
-        again._store = Store(again._pins.grid(again.max_buckets))
-        return again
+        pins = automatic_pins(self._table())
+        return self._restarted(replace(self._settings.all_pins, automatic=pins))
 
     @property
-    def max_buckets(self) -> int | None:
-        return self._store.grid.max_buckets
+    def positives(self) -> float:
+        """The number of positive rows, or their total weight."""
+        return self._table().pos.sum().item()  # type: ignore[no-any-return]
 
     @property
-    def pos_label(self) -> Label | None:
-        return self._labels.pos_label
-
-    @property
-    def ignore_label(self) -> Label | None:
-        return self._labels.ignore_label
-
-    @property
-    def thresholds(self) -> tuple[float, ...]:
-        """The thresholds that were pinned at construction, in rising order."""
-        return tuple(self._pins.thresholds.tolist())
-
-    def copy(self) -> Self:
-        with self._settled():
-            twin = self._twin()
-            twin._store = self._store.copy()
-        return twin
-
-    def _clear(self) -> None:
-        self._labels = replace(self._labels, negative=None)
-        self._store = Store(self._store.grid)
-
-    def __repr__(self) -> str:
-        names = "n", "positives", "negatives", "n_buckets", "max_buckets", "exact"
-        text = self._describe(*names, unless_unset=("pos_label", "ignore_label"))
-        pinned = len(self._pins.thresholds) + len(self._pins.automatic)
-        return f"{text[:-1]} pins={pinned}>" if pinned else text
-
-    def _settings(self) -> dict[str, Any]:
-        labels = {"pos_label": self.pos_label, "ignore_label": self.ignore_label}
-        return labels | self._pins.settings()
-
-    def _absorb(self, other: Self) -> None:
-        labels = self._labels.merged(other._labels)
-        self._store, self._labels = self._store.merged(other._store), labels
-
-    def _state(self) -> State:
-        return {
-            "max_buckets": self.max_buckets,
-            **settings.labels_to_state(self._labels),
-            **settings.pins_to_state(self._pins),
-            "table": store_to_state(self._store),
-        }
-
-    def _restore(self, state: State) -> None:
-        self._labels = settings.labels_from_state(state)
-        self._pins = settings.pins_from_state(state)
-        grid = self._pins.grid(as_max_buckets(state["max_buckets"]))
-        self._store = store_from_state(state["table"], grid)
+    def negatives(self) -> float:
+        """The number of negative rows, or their total weight."""
+        return self._table().neg.sum().item()  # type: ignore[no-any-return]

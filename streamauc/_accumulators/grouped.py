@@ -1,332 +1,292 @@
-"""The accumulator for two classes, with a table for each segment or user."""
+"""The accumulator that holds another for each segment or user."""
 
 from __future__ import annotations
 
-import math
+import inspect
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from streamauc._accumulators import alarms
-from streamauc._accumulators.alarms import Metric
-from streamauc._accumulators.base import Accumulator
+from streamauc._accumulators import templates
 from streamauc._accumulators.binary import BinaryAccumulator
-from streamauc._arrays import Array, Floats
-from streamauc._buckets.groups import MAX_GROUPS, Groups, GroupStore, PinsOf
+from streamauc._accumulators.group_figures import GroupFigures
+from streamauc._accumulators.templates import ABSENT
+from streamauc._arrays import Array
+from streamauc._buckets.key_arrays import place_of
 from streamauc._buckets.quantiles import automatic_pins, pins_each
-from streamauc._buckets.store import Store
-from streamauc._format import settings
-from streamauc._format.container import State
-from streamauc._format.groups import groups_from_state, groups_to_state
-from streamauc._inputs.batch import BinaryBatch
-from streamauc._inputs.columns import Column, check_shapes
-from streamauc._inputs.keyed import grouped_pieces
-from streamauc._inputs.keys import Keys, as_distinct
-from streamauc._inputs.labels import BinaryLabels, Label, as_label, canonical
-from streamauc._inputs.options import as_count, check_choice
-from streamauc._inputs.settings import Pins, as_max_buckets, as_pins
-from streamauc._metrics import averages
-from streamauc._metrics.bounds import Bounds, Estimate
-from streamauc._warnings import UndefinedMetricWarning, warn
+from streamauc._format.container import Tree
+from streamauc._inputs.batch import Batch
+from streamauc._inputs.keys import canonical_group
+from streamauc._inputs.labels import IgnoreLabel
+from streamauc._inputs.options import as_count
+from streamauc._inputs.settings import Settings
+from streamauc._metrics.bounds import Bounds
+from streamauc._metrics.figures import AVERAGE_PRECISION
+from streamauc._shell import findings
+from streamauc._shell.accumulator import Accumulator, accumulator_of
+from streamauc._shell.base import Setting
+from streamauc._states.binary_groups import BinaryGroups
+from streamauc._states.by_key import AnyGroups, Groups
+from streamauc._states.state import State
+from streamauc._warnings import quietly
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
     from typing_extensions import Self
 
+#: Leaves room in an int64 for a group's number and a row's.
+MAX_GROUPS = 1 << 30
+_MAX_BUCKETS = templates.Unset(65_536)
 
-class GroupedAccumulator(Accumulator):
-    """Keeps a binary table for each group, such as a country or a user.
 
-    >>> acc = GroupedAccumulator()
-    >>> acc = acc.update([0, 1, 0, 1, 1], [0.2, 0.3, 0.9, 0.6, 0.5], groups=list("aabbc"))
-    >>> acc.auc(), acc["a"].auc(), acc.summary()["groups_left_out"]
-    (0.5, 1.0, 1.0)
+def _empty_groups(settings: Settings, empty: State) -> Groups:
+    return (BinaryGroups if settings.holds_binary else AnyGroups)(settings, empty)
+
+
+def _grouped_batch(
+    settings: Settings,
+    y_true: Any = ABSENT,
+    y_score: Any = ABSENT,
+    sample_weight: Any = None,
+    *,
+    groups: Any,
+    **options: Any,
+) -> Batch:
+    batch = templates.held_batch(settings, y_true, y_score, sample_weight, **options)
+    return batch.by_group(settings, groups)
+
+
+class GroupedAccumulator(Accumulator[Groups]):
+    """Keeps an accumulator for each group, such as a country or a user, and averages over them.
+
+    Any figure of the template that is one number can be asked for by its name, as in
+    `acc.accuracy()`, and gives the mean over the groups. A query takes O(buckets in all groups).
 
     Args:
+        of: An empty accumulator that says what each group holds; by default, two classes. It is
+            copied. The last four arguments belong to it, so give them there.
         max_groups: A batch or merge that would bring more groups than this is refused.
         max_buckets: For each group. A group takes only as many as it has distinct scores.
+        pos_label: As for `BinaryAccumulator`.
+        ignore_label: As for `BinaryAccumulator`.
+        thresholds: As for `BinaryAccumulator`.
 
-    The other arguments are those of `BinaryAccumulator`. Each query first folds in any waiting
-    rows, then takes O(buckets in all groups).
+    Example:
+        >>> acc = GroupedAccumulator()
+        >>> acc = acc.update([0, 1, 0, 1, 1], [0.2, 0.3, 0.9, 0.6, 0.5], groups=list("aabbc"))
+        >>> acc.auc(), acc["a"].auc(), acc.summary()["groups_left_out"]
+        (0.5, 1.0, 1.0)
     """
 
-    _KIND = "grouped"
+    _KIND, _STATE, _BATCH = "grouped", _empty_groups, _grouped_batch
+
+    max_groups = Setting[int]("The most groups that there may be.")
+    max_buckets = Setting[int | None]("The budget of each of a group's tables.")
+    pos_label = BinaryAccumulator.pos_label
+    ignore_label = BinaryAccumulator.ignore_label
+    thresholds = BinaryAccumulator.thresholds
 
     def __init__(
         self,
         *,
+        of: Accumulator[Any] | None = None,
         max_groups: int = 10_000_000,
-        max_buckets: int | None = 65_536,
+        max_buckets: int | None = _MAX_BUCKETS,
         pos_label: float | str | None = None,
-        ignore_label: float | str | None = None,
+        ignore_label: IgnoreLabel = None,
         thresholds: ArrayLike = (),
     ) -> None:
-        super().__init__()
-        self._max_groups = as_count(max_groups, "max_groups", MAX_GROUPS)
-        self._labels = BinaryLabels(
-            as_label(pos_label, "pos_label"), as_label(ignore_label, "ignore_label")
-        )
-        self._pins = Pins(as_pins(thresholds))
-        self._meet(())
-        self._store = GroupStore(Groups(as_max_buckets(max_buckets)))
+        binary = {"pos_label": pos_label, "ignore_label": ignore_label, "thresholds": thresholds}
+        held = templates.held_settings(self._KIND, of, max_buckets=max_buckets, **binary)
+        self._start(_settings(max_groups, held))
 
-    def _meet(self, keys: tuple[Label, ...]) -> None:
-        remedy = "raise max_groups, or keep a sample of the groups"
-        full = f"a new group past max_groups={self._max_groups:,}; {remedy}"
-        self._keys = Keys(keys, self._max_groups, full)
+    @classmethod
+    def _decode_settings(cls, tree: Tree) -> Settings:
+        return _settings(tree["max_groups"], templates.decode_held(tree))
 
-    def _pins_of(self) -> PinsOf:
-        shared, numbers = self._pins.grid(None).pins, self._keys.numbers
-        own = {numbers.get(key): pins for key, pins in self._pins.own.items()}
-        return lambda group: np.union1d(shared, own[group]) if group in own else shared
+    def update(
+        self,
+        y_true: Any = ABSENT,
+        y_score: Any = ABSENT,
+        sample_weight: Any = None,
+        *,
+        groups: Any,
+        **options: Any,
+    ) -> Self:
+        """Add a batch, or a single row, in amortised O(log rows) a row.
 
-    def _groups(self) -> Groups:
-        return self._store.groups(self._pins_of)
+        Args:
+            y_true: As the template takes it.
+            y_score: As the template takes it.
+            sample_weight: A weight for each row.
+            groups: Each row's key, or one key for the whole batch. Keys are all integers, strings,
+                times, periods, intervals, or tuples of those. Several columns make tuples.
+            **options: Any other arguments of the template's `update`.
 
-    def update(self, y_true: Any, y_score: Any, sample_weight: Any = None, *, groups: Any) -> Self:
-        """Add a batch, or a single row. Amortised O(log rows) per row.
+        Returns:
+            This accumulator.
 
-        `groups` has each row's key, or is one key for the whole batch. Keys are all integers or
-        all strings. A batch with any bad value raises ValueError and changes nothing.
+        Raises:
+            ValueError: If any value is bad. None of the batch counts then.
         """
-        return self._take(y_true, y_score, sample_weight, groups)
+        return self._update(y_true, y_score, sample_weight, groups=groups, **options)
 
-    def _check_shapes(self, *batch: Any) -> None:
-        truth, groups = BinaryBatch(self._labels, *batch[:3]).truth, Column(batch[3], "groups")
-        if groups.shape:
-            check_shapes(truth, groups)
-
-    def _count(self, *batch: Any) -> None:
-        checked = BinaryBatch(self._labels, *batch[:3])
-        pieces, self._labels = grouped_pieces(checked, self._keys, batch[3]), checked.labels
-        for owners, rows in pieces:
-            self._store.add(owners, rows, self._pins_of)
+    def _figures(self) -> GroupFigures:
+        return GroupFigures(*self._current())
 
     def auc(self, *, average: str = "macro", max_fpr: float | None = None) -> float:
-        """The mean of the groups' AUCs (GAUC), which leaves out groups of one class.
+        """Give the mean of the groups' AUCs, or GAUC. Groups without one are left out.
 
-        `average` is "macro", "weighted" (by each group's rows or weight) or "positives".
+        Args:
+            average: How the groups are weighed: "macro" for equally, "weighted" by their rows or
+                weight, or by their "positives".
+            max_fpr: Take each area only up to this false positive rate.
+
+        Returns:
+            The mean, or NaN if no group has an AUC.
         """
-        return float(self._estimate(alarms.auc_up_to(max_fpr), average, checked=True).value)
+        return float(self._figures().finding(findings.auc_up_to(max_fpr), average).checked_value())
 
     def auc_bounds(self, *, average: str = "macro", max_fpr: float | None = None) -> Bounds:
-        """Limits on the mean AUC that keeping every score would have given."""
-        return self._estimate(alarms.auc_up_to(max_fpr), average, checked=False).bounds
+        """Give limits on the mean AUC that keeping every score would have given.
+
+        Args:
+            average: As in `auc`.
+            max_fpr: As in `auc`.
+
+        Returns:
+            The two limits, which always hold.
+        """
+        return self._figures().finding(findings.auc_up_to(max_fpr), average).checked_bounds()
 
     def average_precision(self, *, average: str = "macro") -> float:
-        """The mean of the groups' average precisions, which leaves out groups without positives."""
-        return float(self._estimate(alarms.AVERAGE_PRECISION, average, checked=True).value)
+        """Give the mean of the groups' average precisions. Groups without positives are left out.
+
+        Args:
+            average: As in `auc`.
+
+        Returns:
+            The mean, or NaN if no group has a positive.
+        """
+        return float(self._figures().finding(AVERAGE_PRECISION, average).checked_value())
 
     def average_precision_bounds(self, *, average: str = "macro") -> Bounds:
-        """Limits on the mean average precision that keeping every score would have given."""
-        return self._estimate(alarms.AVERAGE_PRECISION, average, checked=False).bounds
+        """Give limits on the mean average precision that keeping every score would have given.
 
-    def _each(self, metric: Metric) -> Estimate:
-        parts = ((which, metric.estimate(table)) for which, table in self._groups().tables())
-        return averages.gathered(len(self), parts)
+        Args:
+            average: As in `auc`.
 
-    def _estimate(self, metric: Metric, average: str, *, checked: bool) -> Estimate:
-        check_choice(average, "average", "macro", "weighted", "positives")
-        with self._settled():
-            groups, weights = self._groups(), np.ones(len(self))
-            if average != "macro":
-                weights = groups.totals()[1] if average == "positives" else groups.totals().sum(0)
-            rounding = int(groups.rows.max(initial=0)) * 2.0**-52 * groups.weighted
-            result = averages.mean(self._each(metric), weights, rounding)
-            if math.isnan(result.value):
-                needs = "a positive" if metric is alarms.AVERAGE_PRECISION else "both classes"
-                message = f"{metric.name} is undefined, and so NaN: no group has {needs}"
-                warn(message, UndefinedMetricWarning)
-            if checked:
-                self._check_width(metric, result)
-        return result
-
-    def _check_width(self, metric: Metric, result: Estimate) -> None:
-        if (half_width := np.max(np.nan_to_num(result.half_width), initial=0)) > metric.wide:
-            worst = int(result.doubts.argmax())
-            table, key = self._groups().table(worst), list(self._keys.numbers)[worst]
-            bucket = int(metric.estimate(table).doubts.argmax())
-            alarms.wide(metric.name, half_width, table, bucket, f"for group {key!r}, ")
-
-    def by_group(self) -> dict[str, Array]:
-        """Columns with a row for each group, sorted by key, ready for a DataFrame.
-
-        They are `group` and the keys of `BinaryAccumulator.summary`. What is undefined is NaN.
+        Returns:
+            The two limits, which always hold.
         """
-        with self._settled():
-            groups = self._groups()
-            area, precision = self._each(alarms.AUC), self._each(alarms.AVERAGE_PRECISION)
-            self._check_width(alarms.AUC, area)
-            self._check_width(alarms.AVERAGE_PRECISION, precision)
-            keys, order = list(self), self._keys.ranks().argsort()
-        negatives, positives = groups.totals()
-        columns = {
-            "n": groups.rows,
-            "positives": positives,
-            "negatives": negatives,
-            "auc": area.value,
-            "auc_lower": area.bounds.lower,
-            "auc_upper": area.bounds.upper,
-            "average_precision": precision.value,
-        }
-        plain = all(isinstance(key, int) and abs(key) < 1 << 63 for key in keys[:1] + keys[-1:])
-        first = {"group": np.array(keys, np.int64 if plain else object)}
-        return first | {name: column.take(order) for name, column in columns.items()}
+        return self._figures().finding(AVERAGE_PRECISION, average).checked_bounds()
 
     def summary(self, *, average: str = "macro") -> dict[str, float]:
-        """The main figures as plain floats. `groups_left_out` counts the groups of one class."""
-        with self._settled():
-            area = self._estimate(alarms.AUC, average, checked=True)
-            totals = self._groups().totals()
-            # The AUC has given the warning if there are no positives.
-            precision = self.average_precision(average=average) if totals[1].any() else math.nan
-            figures = {
-                "n": self.n,
-                "positives": totals[1].sum(),
-                "negatives": totals[0].sum(),
-                "groups": len(self),
-                "groups_left_out": np.count_nonzero(~totals.all(axis=0)),
-                "auc": area.value,
-                "auc_lower": area.bounds.lower,
-                "auc_upper": area.bounds.upper,
-                "average_precision": precision,
-            }
-        return {name: float(value) for name, value in figures.items()}
+        """Give the main figures as plain floats, for a logger.
 
-    def overall(self) -> BinaryAccumulator:
-        """All rows together, whatever their group."""
-        with self._settled():
-            pins = Pins(self._pins.thresholds, self._pins.automatic)
-            store = self._groups().overall(pins.grid(self.max_buckets))
-            return BinaryAccumulator._holding(store, pins, self._labels)
+        Args:
+            average: As in `auc`.
 
-    def __getitem__(self, group: float | str) -> BinaryAccumulator:
-        """A copy of one group's table, which has every binary metric."""
-        with self._settled():
-            if (key := canonical(group)) not in self._keys.numbers:
-                raise KeyError(f"no row of the group {group!r} has been seen")
-            groups, number, pins = self._groups(), self._keys.numbers[key], self._pins.of(key)
-            grid = pins.grid(self.max_buckets)
-            store = Store(grid, groups.table(number), groups.squares[:, number])
-            return BinaryAccumulator._holding(store, pins, self._labels)
+        Returns:
+            The keys of the template's summary: its counts added up, and its figures averaged. Also
+            `groups`, and `groups_left_out`: those whose first figure is undefined.
+        """
+        return self._figures().summary(average)
 
-    def __contains__(self, group: object) -> bool:
-        with self._settled():
-            return canonical(group) in self._keys.numbers
+    def by_group(self) -> dict[str, Array]:
+        """Return columns with a row for each group, sorted by key, ready for a DataFrame.
 
-    def __iter__(self) -> Iterator[Label]:
-        """The keys, in sorted order."""
-        with self._settled():
-            return iter(sorted(self._keys.numbers))
+        They are `group`, and the keys of the template's summary. What is undefined is NaN.
+        """
+        return self._figures().by_group()
 
-    def __len__(self) -> int:
-        with self._settled():
-            return len(self._keys)
-
-    def __bool__(self) -> bool:
-        """True even without groups, as every accumulator is."""
-        return True
+    def overall(self) -> Any:
+        """Return all rows together, whatever their group, in an accumulator like the template."""
+        state, labels = self._current()
+        return accumulator_of(state.overall(), labels)
 
     def second_pass(self) -> Self:
         """Return an empty accumulator that is finer wherever these rows are crowded.
 
         Feed it the same rows again. With several workers, merge first and start them all from the
-        one result.
+        one result. Groups of two classes each get pins of their own; other kinds share theirs.
         """
-        with self._settled():
-            keys, groups = list(self._keys.numbers), self._groups()
-            coarse = {keys[group]: table for group, table in groups.large.items() if table.level}
-            count = pins_each(len(coarse))
-            own: dict[Label, Floats] = {k: automatic_pins(t, count) for k, t in coarse.items()}
-            # Only pins that all groups have can survive their pooling in `overall`.
-            shared = automatic_pins(self.overall()._store.table(), count)
-            again = self._twin()
-        again._pins = Pins(self._pins.thresholds, shared, own)
-        return again.reset()
+        state, labels = self._current()
+        if not isinstance(state, BinaryGroups):
+            finer = accumulator_of(state.overall(), labels).second_pass()
+            return self._restarted(finer._settings.all_pins)
+        coarse = {state.keys.item(n): table for n, table in state.large.items() if table.level}
+        count = pins_each(len(coarse))
+        own = {key: automatic_pins(table, count) for key, table in coarse.items()}
+        # Only pins that all groups have can survive their pooling in `overall`.
+        shared = automatic_pins(state.overall().table, count)
+        return self._restarted(replace(state.settings.all_pins, automatic=shared, own=own))
 
     @property
-    def n(self) -> int:
-        """The number of rows counted, which leaves out ignored ones and those of weight 0."""
-        with self._settled():
-            return self._store.rows
+    def of(self) -> Any:
+        """A new, empty accumulator like the one that each group holds."""
+        return templates.template_of(self._settings)
 
-    @property
-    def n_buckets(self) -> int:
-        """The buckets in use, in all groups together."""
-        with self._settled():
-            groups = self._groups()
-        return len(groups.flat) + sum(map(len, groups.large.values()))
+    def __getattr__(self, name: str) -> Any:
+        """Give the template's settings, and its figures as means over the groups."""
+        if not name.startswith("_"):
+            template = self.of
+            if name in template._settings.options:
+                return template._settings[name]
+            query = getattr(type(template), name, None)
+            returns_number = callable(query) and inspect.get_annotations(query).get("return") in (
+                float,
+                "float",
+            )
+            if returns_number or (
+                name in quietly(template.summary) and name not in template._TOTALS
+            ):
+                return partial(self._mean_of, name)
+        hint = "; ask one group with acc[key], or all with overall()"
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}{hint}")
 
-    @property
-    def exact(self) -> bool:
-        """Whether every distinct score has a bucket of its own, in every group."""
-        with self._settled():
-            return not any(table.spread.any() for table in self._groups().large.values())
+    def _mean_of(self, name: str, *arguments: Any, average: str = "macro", **options: Any) -> float:
+        def ask(group: Any) -> float:
+            if hasattr(group, name):
+                return float(getattr(group, name)(*arguments, **options))
+            return float(group.summary(*arguments, **options)[name])
 
-    @property
-    def max_groups(self) -> int:
-        return self._max_groups
+        return self._figures().mean(name, ask, average)
 
-    @property
-    def max_buckets(self) -> int | None:
-        return self._store.max_buckets
+    def __getitem__(self, group: Any) -> Any:
+        """Give one group, for every query of the template.
 
-    @property
-    def pos_label(self) -> Label | None:
-        return self._labels.pos_label
+        Args:
+            group: Its key.
 
-    @property
-    def ignore_label(self) -> Label | None:
-        return self._labels.ignore_label
+        Returns:
+            A copy of its rows, in an accumulator like the template.
+        """
+        state, labels = self._current()
+        if (number := place_of(canonical_group(group), state.keys)) is None:
+            raise KeyError(f"no row of the group {group!r} has been seen")
+        return accumulator_of(state.group(number), labels)
 
-    @property
-    def thresholds(self) -> tuple[float, ...]:
-        """The thresholds that were pinned at construction, in rising order."""
-        return tuple(self._pins.thresholds.tolist())
+    def __contains__(self, group: object) -> bool:
+        return place_of(canonical_group(group), self._state().keys) is not None
 
-    def copy(self) -> Self:
-        with self._settled():
-            twin = self._twin()
-            twin._keys, twin._store = self._keys.copy(), GroupStore(self._groups())
-        return twin
+    def __iter__(self) -> Iterator[Any]:
+        """Return the keys, in sorted order."""
+        return iter(self._state().keys.tolist())
 
-    def _clear(self) -> None:
-        self._labels = replace(self._labels, negative=None)
-        self._meet(())
-        self._store = GroupStore(Groups(self.max_buckets))
+    def __len__(self) -> int:
+        """Return the number of groups."""
+        return len(self._state().keys)
+
+    def _shown(self) -> tuple[str, ...]:
+        return ("n", "max_buckets") if hasattr(self, "max_buckets") else ("n",)
 
     def __repr__(self) -> str:
-        options = "pos_label", "ignore_label", "thresholds"
-        text = self._describe("n", "max_buckets", unless_unset=options)
-        return text.replace(" ", f" groups={len(self._keys)} ", 1)
+        text = super().__repr__()
+        return text.replace(" n=", f" groups={len(self)} n=", 1) if " n=" in text else text
 
-    def _settings(self) -> dict[str, Any]:
-        names = "max_groups", "pos_label", "ignore_label"
-        return {name: getattr(self, name) for name in names} | self._pins.settings()
 
-    def _absorb(self, other: Self) -> None:
-        labels, ours = self._labels.merged(other._labels), self._groups()
-        with self._keys.all_or_nothing():
-            numbers = self._keys.absorb(other._keys)
-            merged = ours.merged(other._groups(), numbers, self._pins_of())
-        self._store, self._labels = GroupStore(merged), labels
-
-    def _state(self) -> State:
-        return {
-            "max_groups": self._max_groups,
-            "max_buckets": self.max_buckets,
-            **settings.labels_to_state(self._labels),
-            **settings.pins_to_state(self._pins),
-            "keys": list(self),
-            **groups_to_state(self._groups(), self._keys.ranks(), self._pins.grid(None)),
-        }
-
-    def _restore(self, state: State) -> None:
-        self._max_groups = as_count(state["max_groups"], "max_groups", MAX_GROUPS)
-        self._labels = settings.labels_from_state(state)
-        self._pins = settings.pins_from_state(state)
-        self._meet(as_distinct(state["keys"], "keys"))
-        budget = as_max_buckets(state["max_buckets"])
-        self._store = GroupStore(groups_from_state(state, len(self), budget, self._pins_of()))
+def _settings(max_groups: Any, held: Settings) -> Settings:
+    options = {"max_groups": as_count(max_groups, "max_groups", MAX_GROUPS)}
+    return Settings(GroupedAccumulator._KIND, options, of=held)

@@ -9,23 +9,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from streamauc._accumulators import alarms, report
-from streamauc._accumulators.base import Accumulator
+from streamauc._accumulators import matrix_text
+from streamauc._accumulators.binary import BinaryAccumulator
 from streamauc._arrays import Array
-from streamauc._buckets.store import check_total
 from streamauc._buckets.table import Table
-from streamauc._buckets.tally import Pairs, Tally, summed
-from streamauc._format import tallies
-from streamauc._format.container import State
-from streamauc._inputs.batch import weights_for
-from streamauc._inputs.columns import Column, check_shapes
-from streamauc._inputs.keyed import predicted_pieces
-from streamauc._inputs.keys import MAX_CLASSES, Keys, as_classes
-from streamauc._inputs.labels import Label, as_label, canonical
-from streamauc._inputs.options import as_flag, check_choice
+from streamauc._inputs.batch import PredictionBatch
+from streamauc._inputs.keys import as_classes
+from streamauc._inputs.labels import IgnoreLabel, Label, canonical
+from streamauc._inputs.options import check_choice
 from streamauc._metrics.averages import weighted_mean
 from streamauc._metrics.confusion import Confusion
 from streamauc._metrics.hard_labels import per_class
+from streamauc._shell import findings
+from streamauc._shell.accumulator import Accumulator
+from streamauc._states.class_pairs import MatrixState
+from streamauc._warnings import UndefinedMetricWarning, warn
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -36,78 +34,64 @@ MAX_DENSE = 1 << 14
 _NEVER = {"precision": "predicted", "recall": "the true class", "f1": "met"}
 
 
-class ConfusionMatrix(Accumulator):
+class ConfusionMatrix(Accumulator[MatrixState]):
     """Counts pairs of true and predicted labels, exactly. Printing it gives a table.
 
-    >>> matrix = ConfusionMatrix().update(list("AAABBBCCC"), list("AABBACCBB"))
-    >>> at = matrix.confusion("B")
-    >>> at.tp, at.fp, at.fn, at.tn
-    (1, 3, 2, 3)
+    Memory, and the time of a query, grow with the number of distinct pairs that have occurred.
 
     Args:
         classes: A count, or the labels in the order wanted; any other label is then an error. With
             None, classes are met on the way, and reported in sorted order.
-        ignore_label: Rows with this true label are skipped.
+        ignore_label: Rows with this true label, or with any in this list, are skipped.
 
-    Memory, and the time of a query, grow with the number of distinct pairs that have occurred.
+    Example:
+        >>> at = ConfusionMatrix().update(list("AAABBBCCC"), list("AABBACCBB")).confusion("B")
+        >>> at.tp, at.fp, at.fn, at.tn
+        (1, 3, 2, 3)
     """
 
-    _KIND = "confusion_matrix"
+    _KIND, _STATE, _BATCH = "confusion_matrix", MatrixState, PredictionBatch
+    _SHOWN = "n", "classes"
+
+    ignore_label = BinaryAccumulator.ignore_label
 
     def __init__(
         self,
         classes: int | Iterable[float | str] | None = None,
         *,
-        ignore_label: float | str | None = None,
+        ignore_label: IgnoreLabel = None,
     ) -> None:
-        super().__init__()
-        self._given = None if classes is None else as_classes(classes, "classes", least=1)
-        self._ignore_label = as_label(ignore_label, "ignore_label")
-        self._hold(self._given or (), None, 0)
-
-    def _hold(self, classes: tuple[Label, ...], pairs: Pairs | None, rows: int) -> None:
-        full = f"past the limit of {MAX_CLASSES:,} classes; check that it holds class labels"
-        self._keys = Keys.closed(classes) if self._given else Keys(classes, MAX_CLASSES, full)
-        self._tally, self._rows = Tally(pairs), rows
-
-    @classmethod
-    def _holding(
-        cls, classes: tuple[Label, ...], ignore_label: Label | None, pairs: Pairs, rows: int
-    ) -> Self:
-        matrix = cls._blank()
-        matrix._given, matrix._ignore_label = classes, ignore_label
-        matrix._hold(classes, pairs, rows)
-        return matrix
+        given = None if classes is None else as_classes(classes, "classes", least=1)
+        super().__init__(classes=given, ignore_label=ignore_label)
 
     def update(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Self:
-        """Add a batch of labels of one shape, or a single row. Amortised O(1) per row.
+        """Add a batch, or a single row, in amortised O(1) a row.
 
-        A batch with any bad value raises ValueError and changes nothing.
+        Args:
+            y_true: The true labels, of any shape.
+            y_pred: A predicted label for each.
+            sample_weight: A weight for each.
+
+        Returns:
+            This matrix.
+
+        Raises:
+            ValueError: If any value is bad. None of the batch counts then.
         """
-        return self._take(y_true, y_pred, sample_weight)
-
-    def _check_shapes(self, *batch: Any) -> None:
-        check_shapes(truth := Column(batch[0], "y_true"), Column(batch[1], "y_pred"))
-        weights_for(truth, batch[2])
-
-    def _count(self, *batch: Any) -> None:
-        for piece in predicted_pieces(self._keys, self._ignore_label, *batch):
-            if len(piece[0]):
-                self._tally.add(*piece)
-                self._rows += len(piece[0])
-
-    def _pairs(self) -> Pairs:
-        """The pairs, numbered as in `classes`."""
-        return self._tally.pairs() if self._given else self._tally.renumbered(self._keys.ranks())
+        return self._update(y_true, y_pred, sample_weight)
 
     def matrix(self, *, normalize: str | None = None) -> Array:
-        """True classes down and predicted ones across, in the order of `classes`.
+        """Give the matrix itself, for up to 16,384 classes.
 
-        `normalize` divides by the sums of the rows ("true"), the columns ("pred"), or "all".
+        Args:
+            normalize: Divide by the sums of the rows ("true"), of the columns ("pred"), or "all".
+
+        Returns:
+            True classes down and predicted ones across, in the order of `classes`.
         """
         check_choice(normalize, "normalize", "true", "pred", "all", None)
-        with self._settled():
-            size, (true, predicted, counts) = len(self._keys), self._pairs()
+        state = self._state()
+        size, (true, predicted, counts) = len(state.classes), state.pairs
         if size > MAX_DENSE:
             raise ValueError(
                 f"matrix() is dense, so it takes at most {MAX_DENSE:,} classes, not {size:,}; "
@@ -123,9 +107,17 @@ class ConfusionMatrix(Accumulator):
         return shares
 
     def confusion(self, label: float | str | None = None) -> Confusion[Any]:
-        """One class's counts and rates against the rest; without `label`, arrays of them all."""
-        with self._settled():
-            classes, each = self.classes, per_class(self._pairs(), len(self._keys))
+        """Give a class's counts and rates against the rest.
+
+        Args:
+            label: The class, or None for all of them.
+
+        Returns:
+            The counts; for all classes, with an array in each field.
+        """
+        state = self._state()
+        classes = state.classes
+        each = per_class(state.pairs, len(classes))
         if label is None:
             return each
         if canonical(label) not in classes:
@@ -134,104 +126,80 @@ class ConfusionMatrix(Accumulator):
         return Confusion(*(getattr(each, field.name)[number].item() for field in fields(each)))
 
     def accuracy(self) -> float:
-        """The share of rows whose prediction is right."""
-        return float(self._rate("recall", "micro"))
+        """Return the share of rows whose prediction is right."""
+        return float(_rate(self._state(), "recall", "micro"))
 
     def precision(self, *, average: str | None = "macro") -> Any:
-        """Each class's TP / (TP + FP). Averages leave out undefined classes, with a warning.
+        """Give TP / (TP + FP) of the classes. Averages leave out undefined ones, with a warning.
 
-        `average` is "macro", "weighted" (by each class's true rows), "micro", or None for an array.
+        Args:
+            average: "macro", "weighted" (by each class's true rows), "micro", or None.
+
+        Returns:
+            The average, or with `average=None`, an array in the order of `classes`.
         """
-        return self._rate("precision", average)
+        return _rate(self._state(), "precision", average)
 
     def recall(self, *, average: str | None = "macro") -> Any:
-        """Each class's TP / (TP + FN), averaged as in `precision`."""
-        return self._rate("recall", average)
+        """Give TP / (TP + FN) of the classes.
+
+        Args:
+            average: As in `precision`.
+
+        Returns:
+            The average, or an array.
+        """
+        return _rate(self._state(), "recall", average)
 
     def f1(self, *, average: str | None = "macro") -> Any:
-        """Each class's 2 TP / (2 TP + FP + FN), averaged as in `precision`."""
-        return self._rate("f1", average)
+        """Give 2 TP / (2 TP + FP + FN) of the classes.
 
-    def _rate(self, name: str, average: str | None) -> Any:
-        check_choice(average, "average", "macro", "weighted", "micro", None)
-        with self._settled():
-            classes, each, rows = self.classes, self.confusion(), self._rows
-        rates = getattr(each, name)
-        if rows == 0:
-            alarms.undefined(Table(), "accuracy" if average == "micro" else name)
-        elif average != "micro":
-            alarms.left_out(name, classes, np.isnan(rates), f"never {_NEVER[name]}")
-        if average == "micro":
-            # Each mistake is one class's FP and another's FN, so all three rates are the accuracy.
-            right, wrong = each.tp.sum().item(), each.fn.sum().item()
-            return right / (right + wrong) if rows else math.nan
-        weights = each.tp + each.fn if average == "weighted" else np.ones(len(rates))
-        return rates if average is None else weighted_mean(rates, weights)
+        Args:
+            average: As in `precision`.
+
+        Returns:
+            The average, or an array.
+        """
+        return _rate(self._state(), "f1", average)
 
     def summary(self, *, average: str = "macro") -> dict[str, float]:
-        """The main figures as plain floats, for a logger."""
+        """Give the main figures as plain floats, for a logger.
+
+        Args:
+            average: As in `precision`, but not None.
+
+        Returns:
+            `n`, `accuracy`, `precision`, `recall` and `f1`.
+        """
         check_choice(average, "average", "macro", "weighted", "micro")
-        with self._settled():
-            rates = {name: self._rate(name, average) for name in _NEVER}
-            return {"n": float(self._rows), "accuracy": self.accuracy(), **rates}
+        state = self._state()
+        rates = {name: _rate(state, name, average) for name in _NEVER}
+        return {"n": float(state.rows), "accuracy": _rate(state, "recall", "micro"), **rates}
 
     @property
     def classes(self) -> tuple[Label, ...]:
-        with self._settled():
-            return self._given or tuple(sorted(self._keys.numbers))
-
-    @property
-    def n(self) -> int:
-        """The number of rows counted, which leaves out ignored ones and those of weight 0."""
-        with self._settled():
-            return self._rows
-
-    @property
-    def ignore_label(self) -> Label | None:
-        return self._ignore_label
-
-    def copy(self) -> Self:
-        with self._settled():
-            twin = self._twin()
-            twin._keys, twin._tally = self._keys.copy(), Tally(self._tally.pairs())
-        return twin
-
-    def _clear(self) -> None:
-        self._hold(self._given or (), None, 0)
-
-    def __repr__(self) -> str:
-        return self._describe("n", "classes", unless_unset=("ignore_label",))
+        """The classes as they were listed, or else those met so far, in sorted order."""
+        return self._state().classes
 
     def __str__(self) -> str:
-        with self._settled():
-            if self._rows == 0:
-                return repr(self)
-            matrix = self.matrix() if len(self._keys) <= report.MAX_COLUMNS else None
-            return report.table(self.classes, matrix, self.confusion(), self.accuracy())
+        if (now := self.copy()).n == 0:
+            return repr(now)
+        matrix = now.matrix() if len(now.classes) <= matrix_text.MAX_COLUMNS else None
+        return matrix_text.table(now.classes, matrix, now.confusion(), now.accuracy())
 
-    def _settings(self) -> dict[str, Any]:
-        return {"classes": self._given, "ignore_label": self._ignore_label}
 
-    def _absorb(self, other: Self) -> None:
-        check_total(self._rows + other._rows)
-        with self._keys.all_or_nothing():
-            theirs = other._tally.renumbered(self._keys.absorb(other._keys))
-        self._tally = Tally(summed([self._tally.pairs(), theirs]))
-        self._rows += other._rows
-
-    def _state(self) -> State:
-        return {
-            "classes": self.classes,
-            "classes_given": self._given is not None,
-            "ignore_label": self._ignore_label,
-            "rows": self._rows,
-            "pairs": tallies.pairs_to_state(self._pairs()),
-        }
-
-    def _restore(self, state: State) -> None:
-        given = as_flag(state["classes_given"], "classes_given")
-        classes = as_classes(list(state["classes"]), "classes", least=int(given))
-        self._given = classes if given else None
-        self._ignore_label = as_label(state["ignore_label"], "ignore_label")
-        rows = tallies.rows_from_state(state["rows"])
-        self._hold(classes, tallies.pairs_from_state(state["pairs"], len(classes), rows), rows)
+def _rate(state: MatrixState, name: str, average: str | None) -> Any:
+    check_choice(average, "average", "macro", "weighted", "micro", None)
+    classes = state.classes
+    rates = getattr(each := per_class(state.pairs, len(classes)), name)
+    if state.rows == 0:
+        findings.warn_undefined(Table(), "accuracy" if average == "micro" else name)
+    if average == "micro":
+        # Each mistake is one class's FP and another's FN, so all three rates are the accuracy.
+        right, wrong = each.tp.sum().item(), each.fn.sum().item()
+        return right / (right + wrong) if state.rows else math.nan
+    gap = findings.why_left_out(name, classes, np.isnan(rates), f"never {_NEVER[name]}")
+    if gap and state.rows:
+        warn(gap, UndefinedMetricWarning)
+    weights = each.tp + each.fn if average == "weighted" else np.ones(len(rates))
+    return rates if average is None else weighted_mean(rates, weights)

@@ -2,32 +2,26 @@
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
-
-from streamauc._accumulators import alarms
-from streamauc._accumulators.columns import ColumnAccumulator, over_tables
 from streamauc._accumulators.matrix import ConfusionMatrix
-from streamauc._arrays import Array
-from streamauc._buckets import blocks
-from streamauc._buckets.bank import Bank
-from streamauc._buckets.blocks import Block
-from streamauc._buckets.rows import Rows
+from streamauc._accumulators.per_column import ColumnAccumulator, budget_for
+from streamauc._buckets.problems import ordered_pairs
 from streamauc._buckets.table import Table
-from streamauc._buckets.tally import Tally, summed
-from streamauc._format import tallies
-from streamauc._format.container import State
-from streamauc._inputs import matrices
-from streamauc._inputs.keys import Keys, as_classes
-from streamauc._inputs.labels import BinaryLabels, Label, as_label
+from streamauc._inputs.batch import Batch
+from streamauc._inputs.keys import as_classes
+from streamauc._inputs.labels import IgnoreLabel, Label
+from streamauc._inputs.matrices import MulticlassBatch
 from streamauc._inputs.options import as_count, as_flag, check_choice
-from streamauc._inputs.staging import Batch
-from streamauc._metrics.bounds import Bounds, Estimate
-from streamauc._metrics.hard_labels import ranks_of
+from streamauc._inputs.settings import Settings
+from streamauc._metrics.bounds import Bounds
+from streamauc._shell import findings
+from streamauc._shell.accumulator import Held
+from streamauc._shell.base import Setting
+from streamauc._states.class_pairs import MatrixState
+from streamauc._states.column_tables import MulticlassState
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -36,13 +30,10 @@ if TYPE_CHECKING:
 MAX_ONE_VS_ONE = 100
 
 
-class MulticlassAccumulator(ColumnAccumulator):
+class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
     """Takes a score for each class, and keeps a binary table for each class against the rest.
 
-    >>> acc = MulticlassAccumulator(["cat", "dog", "owl"])
-    >>> acc = acc.update(["cat", "dog", "owl"], [[0.5, 0.3, 0.2], [0.6, 0.3, 0.1], [0.4, 0.2, 0.4]])
-    >>> acc.auc(), acc["dog"].auc()
-    (0.75, 0.75)
+    Each query first folds in any waiting rows, and then takes O(buckets in all tables).
 
     Args:
         classes: A count, for labels from 0; or the labels, in the order of the score columns.
@@ -50,18 +41,22 @@ class MulticlassAccumulator(ColumnAccumulator):
             column's ranking, so it is never guessed.
         one_vs_one: Whether also to keep a table for each pair of classes, up to 100 classes.
         max_buckets: For each table. "auto" is 2^23 // tables, kept between 256 and 65,536.
-        ignore_label: Rows with this label are skipped.
+        ignore_label: Rows with this label, or with any in this list, are skipped.
         thresholds: Scores at which `confusion` stays exact for ever, in every column.
 
-    Each query first folds in any waiting rows, then takes O(buckets in all tables).
+    Example:
+        >>> acc = MulticlassAccumulator(["cat", "dog", "owl"])
+        >>> scores = [[0.5, 0.3, 0.2], [0.6, 0.3, 0.1], [0.4, 0.2, 0.4]]
+        >>> acc.update(["cat", "dog", "owl"], scores).auc(), acc["owl"].auc()
+        (0.75, 1.0)
     """
 
-    _KIND = "multiclass"
-    #: What the scores must be without softmax.
-    _SCORES: ClassVar[str] = "any"
+    _KIND, _STATE, _BATCH = "multiclass", MulticlassState, MulticlassBatch
+    _NAMES, _SHOWN = "classes", ("n", "classes", "max_buckets")
 
-    #: How many rows have their class first, second, and so on.
-    _ranks: Array
+    classes = Setting[tuple[Label, ...]]("The classes, in the order of the score columns.")
+    softmax = Setting[bool]("Whether softmax is applied to each row of scores.")
+    one_vs_one = Setting[bool]("Whether there is a table for each pair of classes.")
 
     def __init__(
         self,
@@ -70,78 +65,57 @@ class MulticlassAccumulator(ColumnAccumulator):
         softmax: bool = False,
         one_vs_one: bool = False,
         max_buckets: int | Literal["auto"] | None = "auto",
-        ignore_label: float | str | None = None,
+        ignore_label: IgnoreLabel = None,
         thresholds: ArrayLike = (),
     ) -> None:
-        super().__init__()
-        self._settle(classes, softmax, one_vs_one, ignore_label)
-        self._configure(max_buckets, thresholds)
-
-    def _settle(self, classes: Any, softmax: Any, one_vs_one: Any, ignore_label: Any) -> None:
-        self._names = as_classes(classes, "classes", least=2)
-        self._keys = Keys.closed(self._names)
-        self._softmax = as_flag(softmax, "softmax")
-        self._one_vs_one = as_flag(one_vs_one, "one_vs_one")
-        self._ignore_label = as_label(ignore_label, "ignore_label")
-        if self._one_vs_one and len(self) > MAX_ONE_VS_ONE:
+        names, one_vs_one = as_classes(classes, "classes", 2), as_flag(one_vs_one, "one_vs_one")
+        if one_vs_one and len(names) > MAX_ONE_VS_ONE:
             raise ValueError(
                 f"one_vs_one keeps a table for each pair of classes, so it takes at most "
-                f"{MAX_ONE_VS_ONE} classes, not {len(self)}; use one-vs-rest, the default"
+                f"{MAX_ONE_VS_ONE} classes, not {len(names)}; use one-vs-rest, the default"
             )
+        super().__init__(
+            classes=names,
+            softmax=as_flag(softmax, "softmax"),
+            one_vs_one=one_vs_one,
+            max_buckets=budget_for(len(names) ** (1 + one_vs_one), max_buckets),
+            ignore_label=ignore_label,
+            thresholds=thresholds,
+        )
 
-    def update(self, y_true: Any, y_score: Any, sample_weight: Any = None) -> Self:
-        """Add a batch, or a single row. Amortised O(classes) per row.
+    def update(
+        self,
+        y_true: Any,
+        y_score: Any,
+        sample_weight: Any = None,
+        *,
+        class_axis: int | None = None,
+        probabilities: bool = False,
+    ) -> Self:
+        """Add a batch, or a single row, in amortised O(classes) a row.
 
-        `y_score` has the classes along its last axis. `y_true` has a label or a one-hot row for
-        each row of it. A batch with any bad value raises ValueError and changes nothing.
+        Args:
+            y_true: A label, or a one-hot row, for each row of scores.
+            y_score: A score for each class in each row.
+            sample_weight: A weight for each row.
+            class_axis: The axis of `y_score` that runs over the classes, such as 1 for
+                (N, C, H, W). By default it is the last, with a warning if another fits too.
+            probabilities: Whether to refuse scores outside [0, 1].
+
+        Returns:
+            This accumulator.
+
+        Raises:
+            ValueError: If any value is bad. None of the batch counts then.
         """
-        return self._take(y_true, y_score, sample_weight)
+        options = {"class_axis": class_axis, "probabilities": probabilities}
+        return self._update(y_true, y_score, sample_weight, **options)
 
-    def _batch(self, *batch: Any) -> matrices.MulticlassBatch:
-        scores = "logits" if self._softmax else self._SCORES
-        return matrices.MulticlassBatch(self._names, self._keys, self._ignore_label, scores, *batch)
+    def _on_device(self, held: Held, batches: Sequence[Batch]) -> Held | None:
+        from streamauc._device.counting import multiclass_plus
 
-    def _check_shapes(self, *batch: Any) -> None:
-        self._batch(*batch)
-
-    def _count(self, *batch: Any) -> None:
-        for block in self._batch(*batch).pieces():
-            if len(block.truth):
-                # Ranks come before softmax, whose rounding can tie scores that differ.
-                ranks = ranks_of(block.truth, block.scores)
-                self._note(block.truth, block.scores.argmax(axis=1), ranks, block.weights)
-                if self._softmax:
-                    block.scores = matrices.softmax(block.scores)
-                self._bank.add(block)
-
-    def _note(self, truth: Array, best: Array, ranks: Array, weights: Array | None) -> None:
-        self._tally.add(truth, best, weights)
-        self._ranks = self._ranks + np.bincount(ranks, weights, len(self))
-        self._rows += len(ranks)
-
-    def _count_on_device(self, batches: list[Batch]) -> bool:
-        from streamauc._device import kernel, reading
-
-        # A device's softmax rounds differently; and few rows are smaller than their tables.
-        staged = sum(batch[1].numel() for batch in batches) // len(self)
-        if self._softmax or self._one_vs_one or staged < (self._max_buckets or math.inf):
-            return False
-        rows = reading.joined(batches, len(self), self._ignore_label)
-        if rows is None or (truth := reading.class_numbers(rows, self._names)) is None:
-            return False
-        if self._SCORES == "probabilities" and ((rows.scores < 0) | (rows.scores > 1)).any():
-            return False
-        stores = [
-            kernel.plus(store, kernel.DeviceRows(rows.scores[:, i], truth == i, rows.weights))
-            for i, store in enumerate(self._bank.stores())
-        ]
-        if len(truth):
-            notes = truth, rows.scores.argmax(dim=1), reading.ranks_of(truth, rows.scores)
-            true, best, ranks = (note.numpy(force=True) for note in notes)
-            weights = None if rows.weights is None else rows.weights.numpy(force=True)
-            self._note(true, best, ranks, weights)
-        self._bank = Bank(stores, self._splitter())
-        return True
+        counted = multiclass_plus(held.buffered, batches)
+        return None if counted is None else Held.of(counted)
 
     def auc(
         self,
@@ -150,12 +124,19 @@ class MulticlassAccumulator(ColumnAccumulator):
         multi_class: str = "ovr",
         max_fpr: float | None = None,
     ) -> Any:
-        """The AUC of each class against the rest, or with "ovo", of each pair (Hand and Till).
+        """Give the AUC of the classes. Averages leave out undefined ones, with a warning.
 
-        `average` is "macro", "weighted" (by each class's rows), "micro" (of all scores pooled), or
-        None for an array in column order. Averages leave out undefined classes, with a warning.
+        Args:
+            average: "macro", "weighted" (by each class's rows), "micro" (all scores pooled), or
+                None for each class's own.
+            multi_class: "ovr" for each class against the rest, or "ovo" for each pair of classes,
+                as Hand and Till define it. That needs `one_vs_one=True`.
+            max_fpr: Take each area only up to this false positive rate.
+
+        Returns:
+            The average, or with `average=None`, an array in column order.
         """
-        return self._auc(average, multi_class, max_fpr, checked=True).value
+        return self._auc(average, multi_class, max_fpr).checked_value()
 
     def auc_bounds(
         self,
@@ -164,116 +145,56 @@ class MulticlassAccumulator(ColumnAccumulator):
         multi_class: str = "ovr",
         max_fpr: float | None = None,
     ) -> Bounds:
-        """Limits on the AUC that keeping every score would have given."""
-        return self._auc(average, multi_class, max_fpr, checked=False).bounds
+        """Give limits on the AUC that keeping every score would have given.
 
-    def _auc(
-        self, average: str | None, multi_class: str, max_fpr: float | None, checked: bool
-    ) -> Estimate:
-        check_choice(multi_class, "multi_class", "ovr", "ovo")
-        metric = alarms.auc_up_to(max_fpr)
-        if multi_class == "ovr":
-            return self._estimate(metric, average, checked=checked)
-        if not self._one_vs_one:
+        Args:
+            average: As in `auc`.
+            multi_class: As in `auc`.
+            max_fpr: As in `auc`.
+
+        Returns:
+            The two limits, which always hold.
+        """
+        return self._auc(average, multi_class, max_fpr).checked_bounds()
+
+    def _auc(self, average: str | None, scheme: str, max_fpr: float | None) -> findings.Finding:
+        check_choice(scheme, "multi_class", "ovr", "ovo")
+        figure = findings.auc_up_to(max_fpr)
+        if scheme == "ovr":
+            return self._finding(figure, average)
+        if not self.one_vs_one:
             raise ValueError(
                 "multi_class='ovo' needs tables that this accumulator has not kept; "
                 "create it with one_vs_one=True"
             )
         check_choice(average, "with multi_class='ovo', average", "macro", "weighted")
-        names = [(self._names[a], self._names[b]) for a, b in blocks.ordered_pairs(len(self))]
-        with self._settled():
-            tables = [store.table() for store in self._bank.stores()[len(self) :]]
+        names = [(self.classes[a], self.classes[b]) for a, b in ordered_pairs(len(self))]
+        tables = self._state().tables()[len(self) :]
         weights = [table.counts.sum() if average == "weighted" else 1 for table in tables]
-        return over_tables(metric, tables, names, weights, checked)
+        return findings.in_tables(figure, tables, names, weights)
 
     def confusion_matrix(self) -> ConfusionMatrix:
-        """True classes against the highest-scoring ones. A tie goes to the first column."""
-        with self._settled():
-            return ConfusionMatrix._holding(
-                self._names, self._ignore_label, self._tally.pairs(), self._rows
-            )
+        """Return true classes against the highest-scoring ones. A tie goes to the first column."""
+        options = {"classes": self.classes, "ignore_label": self.ignore_label}
+        state, settings = self._state(), Settings(ConfusionMatrix._KIND, options)
+        return ConfusionMatrix._holding(Held.of(MatrixState(settings, state.pairs, state.rows)))
 
     def top_k_accuracy(self, k: int) -> float:
-        """The share of rows whose class is among the `k` highest. Exact, with ties as above."""
-        k = as_count(k, "k", len(self))
-        with self._settled():
-            hits, misses = self._ranks[:k].sum().item(), self._ranks[k:].sum().item()
+        """Give the share of rows whose class is among those that score highest. It is exact.
+
+        Args:
+            k: How many classes may be guessed. Of tied scores, the earlier column ranks higher.
+
+        Returns:
+            The share, or NaN without rows.
+        """
+        k, ranks = as_count(k, "k", len(self)), self._state().ranks
+        hits, misses = ranks[:k].sum().item(), ranks[k:].sum().item()
         if not hits + misses:
-            alarms.undefined(Table(), "accuracy")
+            findings.warn_undefined(Table(), "accuracy")
             return math.nan
         return float(hits / (hits + misses))
 
-    def summary(self, *, average: str = "macro") -> dict[str, float]:
-        """The main figures as plain floats, for a logger."""
-        with self._settled():
-            accuracy = self.top_k_accuracy(1) if self._rows else math.nan
-            return super().summary(average=average) | {"accuracy": accuracy}
-
-    @property
-    def classes(self) -> tuple[Label, ...]:
-        return self._names
-
-    @property
-    def softmax(self) -> bool:
-        return self._softmax
-
-    @property
-    def one_vs_one(self) -> bool:
-        return self._one_vs_one
-
-    @property
-    def ignore_label(self) -> Label | None:
-        return self._ignore_label
-
-    def copy(self) -> Self:
-        with self._settled():
-            twin = super().copy()
-            twin._tally = Tally(self._tally.pairs())
-        return twin
-
-    def __repr__(self) -> str:
-        options = "softmax", "one_vs_one", "ignore_label", "thresholds"
-        return self._describe("n", "classes", "max_buckets", unless_unset=options)
-
-    @property
-    def _n_tables(self) -> int:
-        return len(self) ** 2 if self._one_vs_one else len(self)
-
-    def _splitter(self) -> Callable[[Block], Iterable[Rows]]:
-        return _both_ways if self._one_vs_one else blocks.one_vs_rest
-
-    def _column_labels(self) -> BinaryLabels:
-        return BinaryLabels(negative=0)
-
-    def _empty(self, max_buckets: int | None) -> None:
-        super()._empty(max_buckets)
-        self._tally = Tally()
-        self._ranks = np.zeros(len(self), np.int64)
-
-    def _options(self) -> dict[str, Any]:
-        names = "classes", "softmax", "one_vs_one", "ignore_label"
-        return {name: getattr(self, name) for name in names}
-
-    def _settings(self) -> dict[str, Any]:
-        return self._options() | self._pins.settings()
-
-    def _absorb(self, other: Self) -> None:
-        super()._absorb(other)
-        self._tally = Tally(summed([self._tally.pairs(), other._tally.pairs()]))
-        self._ranks = self._ranks + other._ranks
-
-    def _state(self) -> State:
-        pairs = tallies.pairs_to_state(self._tally.pairs())
-        return super()._state() | self._options() | {"pairs": pairs, "ranks": self._ranks}
-
-    def _restore(self, state: State) -> None:
-        classes = list(state["classes"])
-        self._settle(classes, state["softmax"], state["one_vs_one"], state["ignore_label"])
-        super()._restore(state)
-        self._tally = Tally(tallies.pairs_from_state(state["pairs"], len(self), self._rows))
-        self._ranks = state["ranks"]
-        tallies.check_amounts(self._ranks, len(self), self._rows)
-
-
-def _both_ways(block: Block) -> Iterable[Rows]:
-    return itertools.chain(blocks.one_vs_rest(block), blocks.one_vs_one(block))
+    def _summary(self, average: str) -> dict[str, float]:
+        accuracy = self.top_k_accuracy(1) if self.n else math.nan
+        return super()._summary(average) | {"accuracy": accuracy}

@@ -16,12 +16,15 @@ from streamauc._buckets.table import Table
 _NUMBER_BITS = 20
 #: The largest table that an index can number.
 MAX_BUCKETS = 1 << _NUMBER_BITS
-#: How many rows an index may count before it has to be closed; its counters have 32 bits.
+#: How many rows its counters may take, as they have 32 bits.
 MAX_ROWS = 1 << 30
+
+#: By their type: two counts for each slot, and a last one that takes the rows to leave out.
+Counters = dict[type, Array]
 
 
 class Index:
-    """Counters for the buckets that a table has now. A slot counts for its fullest bucket."""
+    """Finds the buckets that a table has now. A slot counts for its fullest bucket."""
 
     def __init__(self, table: Table) -> None:
         self._table = table
@@ -39,11 +42,9 @@ class Index:
         np.maximum.at(best, first, ranks)
         np.maximum.at(best, last, ranks)
         self._buckets = best & (MAX_BUCKETS - 1)
-        self._counters: dict[type, Array] = {}
-        self.rows = 0
 
-    def count(self, rows: Rows) -> Rows:
-        """Count the rows that their slot's bucket holds, and return the others."""
+    def count(self, rows: Rows, counters: Counters) -> Rows:
+        """Add the rows that their slot's bucket holds to `counters`, and return the others."""
         keys = keys_of(rows.scores)
         slots = self._slots.find(keys)
         if rows.scores.dtype == np.float32:
@@ -59,25 +60,22 @@ class Index:
             others = ((rows.scores < lo) | (rows.scores > hi)).nonzero()[0]
 
         slots += slots
-        slots += rows.positive
+        slots += rows.truth
         places = slots.astype(np.intp)
-        places[others] = -1
-        if rows.weights is None:
-            np.add.at(self._counter(np.int32), places, np.int32(1))
-        else:
-            np.add.at(self._counter(np.float64), places, rows.weights)
-        self.rows += len(slots) - len(others)
+        places[others] = spare = 2 * len(self._buckets)
+        dtype = np.int32 if rows.weights is None else np.float64
+        if dtype not in counters:
+            counters[dtype] = np.zeros(spare + 1, dtype)
+        np.add.at(counters[dtype], places, np.int32(1) if rows.weights is None else rows.weights)
         return rows.take(others)
 
-    def close(self) -> None:
-        """Add what was counted to the table, whose buckets must not have changed meanwhile."""
-        table = self._table
-        for counter in self._counters.values():
-            dtype = np.result_type(table.counts, counter)
-            table.counts = table.counts.astype(dtype, copy=False)
+    def counts(self, counters: Counters) -> Array:
+        """Return the table's counts with those of `counters` added."""
+        counts = self._table.counts.astype(np.result_type(self._table.counts, *counters), order="C")
+        for counter in counters.values():
             for side in (0, 1):
-                np.add.at(table.counts[side], self._buckets, counter[side:-1:2].astype(dtype))
-        table.rows += self.rows
+                np.add.at(counts[side], self._buckets, counter[side:-1:2].astype(counts.dtype))
+        return counts
 
     @cached_property
     def _spans(self) -> Array:
@@ -102,9 +100,3 @@ class Index:
     def _ends(self) -> tuple[Array, Array]:
         """For each slot, its bucket's lowest and highest score."""
         return self._table.lo.take(self._buckets), self._table.hi.take(self._buckets)
-
-    def _counter(self, dtype: type) -> Array:
-        """Two counts per slot, and a last one that takes the rows to leave out."""
-        if dtype not in self._counters:
-            self._counters[dtype] = np.zeros(2 * len(self._buckets) + 1, dtype)
-        return self._counters[dtype]

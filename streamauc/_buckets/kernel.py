@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from streamauc._arrays import Array, Ints
+from streamauc._buckets import squares
 from streamauc._buckets.cells import Grid
 from streamauc._buckets.rows import Rows
 from streamauc._buckets.table import Table
@@ -15,17 +16,19 @@ _POOL_BUCKETS = 1 << 18
 
 
 def fold(table: Table, rows: Rows, grid: Grid) -> Table:
-    """Add rows to a table, which may be changed in place, and return the result."""
-    if not few(rows, table):
+    """Return a table with these rows too."""
+    if len(rows) == 0:
+        return table
+    # Searching for each of a few rows is quicker than rebuilding the table.
+    if 16 * len(rows) <= len(table):
+        result, others = _count_known(table, rows)
+        result = _patch(result, others, grid) if len(others) else result
+    else:
         new = tabulate(rows, grid, table.level)
-        return combine([table, new], grid) if len(table) else new
-    rows = _count_known(table, rows)
-    return _patch(table, rows, grid) if len(rows.scores) else table
-
-
-def few(rows: Rows, table: Table) -> bool:
-    """Whether searching for each row is quicker than rebuilding the table."""
-    return 16 * len(rows.scores) <= len(table)
+        result = combine([table, new], grid) if len(table) else new
+    if result.weighted:
+        result.weight_squares = table.squares + squares.of_rows(rows)
+    return result
 
 
 def combine(tables: Sequence[Table], grid: Grid) -> Table:
@@ -52,17 +55,18 @@ def combine(tables: Sequence[Table], grid: Grid) -> Table:
     counts = np.zeros((2, len(lo)), pieces.dtype)
     np.add.at(counts[0], targets, pieces[0])
     np.add.at(counts[1], targets, pieces[1])
-    return Table(lo, hi, counts, sum(t.rows for t in tables), level)
+    sums = np.sum([t.squares for t in tables], axis=0) if counts.dtype.kind == "f" else None
+    return Table(lo, hi, counts, sum(t.rows for t in tables), level, sums)
 
 
 def pool(tables: Iterable[Table], grid: Grid) -> Table:
     """Combine any number of tables, a few at a time so that memory stays near the result's."""
     waiting, size = [Table()], 0
     for table in tables:
-        waiting.append(table)
-        size += len(table)
         if size >= max(_POOL_BUCKETS, len(waiting[0])):
             waiting, size = [combine(waiting, grid)], 0
+        waiting.append(table)
+        size += len(table)
     return combine(waiting, grid)
 
 
@@ -86,12 +90,12 @@ def tabulate(rows: Rows, grid: Grid, level: int = 0) -> Table:
         starts = starts.take(firsts)
 
     if rows.weights is not None:
-        sides = (~rows.positive, rows.positive)
+        sides = (~rows.truth, rows.truth)
         counts = np.stack([np.add.reduceat(rows.weights * side, starts) for side in sides])
         return Table(lo, hi, counts, n, level)
     # Sorting values is far faster than argsort, so the rarer class is sorted again by itself.
-    side = int(2 * np.count_nonzero(rows.positive) <= n)
-    rare = np.sort(rows.scores.compress(rows.positive == bool(side))).astype(np.float64)
+    side = int(2 * np.count_nonzero(rows.truth) <= n)
+    rare = np.sort(rows.scores.compress(rows.truth == bool(side))).astype(np.float64)
     counts = np.empty((2, len(lo)), np.int64)
     if len(rare) < len(lo):
         counts[side] = np.bincount(hi.searchsorted(rare), minlength=len(lo))
@@ -115,7 +119,7 @@ def singles(rows: Rows) -> Table:
     """Give each row a bucket, in the order that they come."""
     scores = rows.scores.astype(np.float64) + 0.0  # -0.0 becomes 0.0
     counts: Array = np.empty((2, len(scores)), np.int64 if rows.weights is None else np.float64)
-    counts[0], counts[1] = ~rows.positive, rows.positive
+    counts[0], counts[1] = ~rows.truth, rows.truth
     if rows.weights is not None:
         counts *= rows.weights
     return Table(scores, scores, counts, len(scores))
@@ -132,24 +136,24 @@ def _sorted(rows: Rows) -> Rows:
     return rows.take(rows.scores.argsort())
 
 
-def _count_known(table: Table, rows: Rows) -> Rows:
-    """Count in place each row that lies within a bucket, and return the others."""
+def _count_known(table: Table, rows: Rows) -> tuple[Table, Rows]:
+    """Count each row that lies within a bucket in new counts, and return the other rows."""
     scores = rows.scores.astype(np.float64, copy=False)
-    buckets = table.lo.searchsorted(scores, "right") - 1
-    inside = (scores <= table.hi.take(buckets)) & (buckets >= 0)
-    if rows.weights is None:
-        amounts = inside.astype(table.counts.dtype)
-    else:
-        table.counts = table.counts.astype(np.float64, copy=False)
-        amounts = rows.weights * inside
-    np.add.at(table.counts.reshape(-1), buckets + len(table) * rows.positive, amounts)
+    buckets = table.lo[1:].searchsorted(scores, "right")
+    inside = (table.lo.take(buckets) <= scores) & (scores <= table.hi.take(buckets))
+    amounts = inside.astype(table.counts.dtype) if rows.weights is None else rows.weights * inside
+    counts = table.counts.astype(amounts.dtype, order="C")
+    np.add.at(counts.reshape(-1), buckets + len(table) * rows.truth, amounts)
     others = (~inside).nonzero()[0]
-    table.rows += len(scores) - len(others)
-    return rows.take(others)
+    total = table.rows + len(scores) - len(others)
+    return Table(table.lo, table.hi, counts, total, table.level), rows.take(others)
 
 
 def _patch(table: Table, rows: Rows, grid: Grid) -> Table:
-    """Add a few rows to a large table by cutting only their own cells afresh."""
+    """Add a few rows to a large table by cutting only their own cells afresh.
+
+    The table's counts must be the caller's own, as they may be changed.
+    """
     new = singles(rows)
     is_near = np.zeros(len(table), bool)
     is_near.put(table.lo.searchsorted(new.lo)[:, None] + _NEIGHBOURS, True, mode="clip")
@@ -167,5 +171,7 @@ def _patch(table: Table, rows: Rows, grid: Grid) -> Table:
         near = table.lo.searchsorted(piece.lo) - old.lo.searchsorted(piece.lo)
         near += np.arange(len(piece))
         table = table.repeating(room.tolist())
+    else:
+        table.lo, table.hi = table.lo.copy(), table.hi.copy()
     table.put(near, piece)
     return table

@@ -1,59 +1,85 @@
-"""Checked rows on their way into a table."""
+"""Checked rows on their way into a state."""
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from streamauc._arrays import Array, Bools, Floats
+from streamauc._arrays import Array, Floats, Ints
+
+#: A single row, since a NumPy call costs as much as many of these: its score, whether it is
+#: positive, its weight or None, and in a time window its pane.
+Event: TypeAlias = tuple[Any, ...]
 
 
 @dataclass(slots=True, eq=False)
 class Rows:
-    """Native float32 or float64 scores without NaN, and weights above 0 if there are any."""
+    """Arrays whose first axis runs over the rows. Once read, they are never changed."""
 
+    #: Native float32 or float64 without NaN: one a row, or with several classes, a row of them.
     scores: Array
-    positive: Bools
+    #: With two classes, whether the row is positive.
+    truth: Array
+    #: Above 0.
     weights: Floats | None = None
+    #: Further columns by name, such as each row's group.
+    extra: Mapping[str, Array] | None = None
+
+    @classmethod
+    def of_events(cls, events: Sequence[Event]) -> Rows:
+        def column(place: int, dtype: type) -> Array:
+            return np.fromiter(map(itemgetter(place), events), dtype, len(events))
+
+        rows = cls(column(0, np.float64), column(1, bool))
+        if any(map(itemgetter(2), events)):
+            rows.weights = np.array([event[2] or 1.0 for event in events])
+        return rows.beside("pane", column(3, np.int64)) if events and len(events[0]) > 3 else rows
+
+    def __len__(self) -> int:
+        return len(self.scores)
 
     def take(self, which: Array) -> Rows:
         weights = None if self.weights is None else self.weights.take(which)
-        return Rows(self.scores.take(which), self.positive.take(which), weights)
+        extra = self.extra and {name: column.take(which, 0) for name, column in self.extra.items()}
+        return Rows(self.scores.take(which, 0), self.truth.take(which, 0), weights, extra)
+
+    def beside(self, name: str, column: Array) -> Rows:
+        return Rows(self.scores, self.truth, self.weights, {**(self.extra or {}), name: column})
+
+    def detach(self, name: str) -> tuple[Array, Rows]:
+        """Return one of the further columns, and the rows without it."""
+        extra = dict(self.extra or {})
+        return extra.pop(name), Rows(self.scores, self.truth, self.weights, extra or None)
+
+    def split(self, numbers: Ints) -> Iterator[tuple[int, Rows]]:
+        """Yield each number that occurs, with its rows in their order."""
+        if (numbers == numbers[0]).all():
+            yield int(numbers[0]), self
+            return
+        order = numbers.argsort(kind="stable")
+        distinct, starts = np.unique(numbers.take(order), return_index=True)
+        yield from zip(distinct.tolist(), map(self.take, np.split(order, starts[1:])), strict=True)
 
 
-class Queue:
-    """Copies of waiting rows. Appending bytes is the cheapest copy of a short array."""
+def joined(pieces: Sequence[Rows]) -> Rows:
+    first = pieces[0]
+    if len(pieces) == 1:
+        return first
+    extras = [rows.extra or {} for rows in pieces] if first.extra else [{}]
+    return Rows(
+        np.concatenate([rows.scores for rows in pieces]),
+        np.concatenate([rows.truth for rows in pieces]),
+        joined_weights(pieces),
+        {name: np.concatenate([extra[name] for extra in extras]) for name in extras[0]} or None,
+    )
 
-    __slots__ = ("_columns", "size")
 
-    def __init__(self) -> None:
-        # Scores, labels and weights, for each width of score with and without weights.
-        self._columns: dict[tuple[int, bool], list[bytearray]] = defaultdict(
-            lambda: [bytearray(), bytearray(), bytearray()]
-        )
-        self.size = 0
-
-    def push(self, rows: Rows) -> None:
-        scores, positive, weights = self._columns[rows.scores.itemsize, rows.weights is None]
-        scores += rows.scores.tobytes()
-        positive += rows.positive.tobytes()
-        if rows.weights is not None:
-            weights += rows.weights.tobytes()
-        self.size += len(rows.scores)
-
-    def drain(self) -> list[Rows]:
-        """Empty the queue, and return its rows by kind."""
-        kinds = [
-            Rows(
-                np.frombuffer(scores, f"f{width}"),
-                np.frombuffer(positive, bool),
-                np.frombuffer(weights) if weights else None,
-            )
-            for (width, _), (scores, positive, weights) in self._columns.items()
-            if scores
-        ]
-        self._columns.clear()
-        self.size = 0
-        return kinds
+def joined_weights(pieces: Sequence[Rows]) -> Floats | None:
+    """If any piece has weights, the rows of the others count 1 each."""
+    if all(rows.weights is None for rows in pieces):
+        return None
+    return np.concatenate([np.ones(len(r)) if r.weights is None else r.weights for r in pieces])

@@ -7,6 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from streamauc._arrays import Array, Bools, Floats
+from streamauc._buckets import squares
+
+#: Leaves room in int64 for any sum of two counts.
+MAX_ROWS = (1 << 62) - 1
 
 
 @dataclass(eq=False)
@@ -14,6 +18,7 @@ class Table:
     """Buckets in rising order. None is empty, and `hi[i] < lo[i + 1]`.
 
     The AUC and average precision also take a `stack` of many small tables, and answer for each.
+    Only the code that is building a table changes it, so finished ones may be shared.
     """
 
     #: The lowest and the highest score seen in each bucket.
@@ -23,6 +28,8 @@ class Table:
     counts: Array = field(default_factory=lambda: np.empty((2, 0), np.int64))
     rows: int = 0
     level: int = 0
+    #: With weights, their sums of squares.
+    weight_squares: Floats | None = None
 
     @classmethod
     def stack(cls, counts: Array, most_rows: int) -> Table:
@@ -59,6 +66,17 @@ class Table:
         """A limit on the relative error of any sum of these counts, in any order."""
         return self.rows * 2.0**-52 if self.weighted else 0.0
 
+    @property
+    def squares(self) -> Floats:
+        if self.weight_squares is None or not self.weighted:
+            return squares.of_counts(self.counts.sum(axis=1))
+        return self.weight_squares
+
+    @property
+    def effective_rows(self) -> Floats:
+        """For each class, how many equal rows would carry as much information."""
+        return squares.effective_rows(self.counts.sum(axis=1), self.squares)
+
     def float32_ends(self) -> tuple[Array, Array]:
         """Each bucket's ends, rounded inwards. They cross where it holds no float32."""
         with np.errstate(over="ignore", under="ignore"):
@@ -66,9 +84,6 @@ class Table:
             np.nextafter(lo, np.float32(np.inf), out=lo, where=lo < self.lo)
             np.nextafter(hi, np.float32(-np.inf), out=hi, where=hi > self.hi)
         return lo, hi
-
-    def copy(self) -> Table:
-        return Table(self.lo.copy(), self.hi.copy(), self.counts.copy(), self.rows, self.level)
 
     def take(self, which: Array) -> Table:
         """Copy some buckets. `rows` and `level` carry over, for a piece that will be put back."""
@@ -87,3 +102,11 @@ class Table:
     def put(self, where: Array, piece: Table) -> None:
         self.lo[where], self.hi[where], self.counts[:, where] = piece.lo, piece.hi, piece.counts
         self.rows = piece.rows
+
+
+def check_total(rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise ValueError(
+            "cannot merge: the result would have 2^62 rows or more; "
+            "check that the same rows are not being merged in again and again"
+        )

@@ -4,13 +4,13 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import click
 
 from streamauc import __version__
-from streamauc._cli import words
+from streamauc._cli import parsing, wording
+from streamauc._cli.flags import OutputOptions, ReportOptions, WatchOptions
 
 #: The exit statuses of a user's mistake, and of a missed `--min-auc`.
 MISTAKE, BELOW = 2, 3
@@ -23,7 +23,7 @@ class _Group(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly
         except (ValueError, OSError) as error:
-            click.echo(f"Error: {words.printable(words.in_flags(error))}", err=True)
+            click.echo(f"Error: {wording.printable(wording.in_flags(error))}", err=True)
             sys.exit(MISTAKE)
 
 
@@ -45,8 +45,8 @@ def _writable(ctx: click.Context, param: click.Parameter, path: Path | None) -> 
 
 option = click.option
 _OUT: dict[str, Any] = {"type": click.Path(dir_okay=False, path_type=Path), "callback": _writable}
-_DURATION: dict[str, Any] = {"type": words.as_seconds, "metavar": "DURATION"}
-_LABEL: dict[str, Any] = {"type": words.as_label, "metavar": "VALUE"}
+_DURATION: dict[str, Any] = {"type": parsing.as_seconds, "metavar": "DURATION"}
+_LABEL: dict[str, Any] = {"type": parsing.as_label, "metavar": "VALUE"}
 _RATE: dict[str, Any] = {"type": click.FloatRange(0, 1), "metavar": "X"}
 
 _FLOOR: dict[str, Any] = _RATE | {"type": click.FloatRange(0, 1, min_open=True, max_open=True)}
@@ -103,19 +103,19 @@ def report(**options: Any) -> None:
     A FILE may be compressed, a glob, or - for standard input. Where several columns can be named,
     repeat the flag, list them with commas, or give a pattern such as 'prob_*'.
     """
-    from streamauc._cli import report
+    from streamauc._cli.reporting import report
 
-    sys.exit(0 if report.report(SimpleNamespace(**options)) else BELOW)
+    sys.exit(0 if report.report(ReportOptions(**options)) else BELOW)
 
 
 @streamauc.command()
 @click.argument("state", type=click.Path(exists=True, dir_okay=False))
 @_output
-def show(**options: Any) -> None:
+def show(state: str, **options: Any) -> None:
     """Report on a saved state or a checkpoint."""
-    from streamauc._cli import states
+    from streamauc._cli.reporting import saved
 
-    sys.exit(0 if states.show(SimpleNamespace(**options)) else BELOW)
+    sys.exit(0 if saved.show(state, OutputOptions(**options)) else BELOW)
 
 
 @streamauc.command()
@@ -123,7 +123,7 @@ def show(**options: Any) -> None:
 @option("-o", "--output", required=True, **_OUT, help="Where to save the result.")
 def merge(states: tuple[str, ...], output: Path) -> None:
     """Merge saved states into one."""
-    from streamauc._cli.states import merge
+    from streamauc._cli.reporting.saved import merge
 
     merge(states, output)
 
@@ -159,6 +159,6 @@ def watch(**options: Any) -> None:
     An event has a score and a label, or either one and an id. On a terminal the display is live;
     otherwise each report and alert is a line of JSON.
     """
-    from streamauc._cli import watch
+    from streamauc._cli.watching import watch
 
-    watch.watch(SimpleNamespace(**options))
+    watch.watch(WatchOptions(**options))

@@ -11,9 +11,9 @@ import numpy as np
 from streamauc._arrays import Array
 
 #: Dicts, lists, strings, finite numbers and None, with NumPy arrays anywhere among them.
-State: TypeAlias = dict[str, Any]
+Tree: TypeAlias = dict[str, Any]
 
-VERSION = 1
+VERSION = 2
 # The high bit and the line ends show up a transfer in text mode, as in PNG's signature.
 _MAGIC = b"\x89SAUC\r\n\x1a"
 _PREFIX = struct.Struct("<8sIIQ")  # magic, version, header size, total size
@@ -31,7 +31,7 @@ def damaged(reason: str) -> SavedStateError:
     return SavedStateError(f"the saved state is damaged: {reason}; restore it from another copy")
 
 
-def encode(state: State) -> bytes:
+def encode(tree: Tree, version: int) -> bytes:
     blocks: list[bytes | memoryview] = []
 
     def describe(array: Array) -> dict[str, Any]:
@@ -40,19 +40,19 @@ def encode(state: State) -> bytes:
         return {"$array": little.dtype.str, "shape": little.shape}
 
     header = json.dumps(
-        state, default=describe, sort_keys=True, separators=(",", ":"), allow_nan=False
+        tree, default=describe, sort_keys=True, separators=(",", ":"), allow_nan=False
     ).encode()
     header += b" " * (-len(header) % _ALIGNMENT)
     size = PREFIX_SIZE + len(header) + sum(map(len, blocks)) + _CHECKSUM_SIZE
-    blocks[:0] = [_PREFIX.pack(_MAGIC, VERSION, len(header), size), header]
+    blocks[:0] = [_PREFIX.pack(_MAGIC, version, len(header), size), header]
     checksum = hashlib.sha256()
     for block in blocks:
         checksum.update(block)
     return b"".join([*blocks, checksum.digest()])
 
 
-def check_prefix(prefix: bytes, actual_size: int) -> int:
-    """Refuse what the first bytes and the size give away, and return the header's size."""
+def check_prefix(prefix: bytes, actual_size: int) -> tuple[int, int]:
+    """Refuse what the first bytes and the size give away. Return the version and header size."""
     if not _MAGIC.startswith(prefix[: len(_MAGIC)]):
         raise SavedStateError(
             f"this is not a streamauc state: it starts with {prefix[:8]!r}; "
@@ -72,13 +72,14 @@ def check_prefix(prefix: bytes, actual_size: int) -> int:
         raise damaged(f"it has {actual_size} bytes, where its header says {size}")
     if version < 1 or PREFIX_SIZE + header_size + _CHECKSUM_SIZE > size:
         raise damaged("its first bytes make no sense")
-    return int(header_size)
+    return version, header_size
 
 
-def decode(data: bytes | bytearray | memoryview) -> State:
+def decode(data: bytes | bytearray | memoryview) -> tuple[Tree, int]:
     """Undo `encode`. No array is allocated before its bytes have been seen to be there."""
     view = memoryview(data).cast("B")
-    offset = PREFIX_SIZE + check_prefix(bytes(view[:PREFIX_SIZE]), len(view))
+    version, header_size = check_prefix(bytes(view[:PREFIX_SIZE]), len(view))
+    offset = PREFIX_SIZE + header_size
     body, header = view[:-_CHECKSUM_SIZE], view[PREFIX_SIZE:offset]
     if hashlib.sha256(body).digest() != view[-_CHECKSUM_SIZE:]:
         raise damaged("its checksum does not match")
@@ -95,9 +96,9 @@ def decode(data: bytes | bytearray | memoryview) -> State:
         return array.reshape(node["shape"]).astype(dtype.newbyteorder("="))
 
     try:
-        state = json.loads(bytes(header), object_hook=restore)
+        tree = json.loads(bytes(header), object_hook=restore)
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
         raise damaged(f"its header is unreadable ({error})") from error
-    if offset != len(body) or not isinstance(state, dict):
+    if offset != len(body) or not isinstance(tree, dict):
         raise damaged("its header does not describe its contents")
-    return state
+    return tree, version

@@ -6,12 +6,17 @@ from typing import Any
 import numpy as np
 
 from streamauc._arrays import Array, Bools, Floats
-from streamauc._buckets.blocks import Block
+from streamauc._buckets.key_arrays import factorized
 from streamauc._buckets.rows import Rows
 from streamauc._inputs.columns import to_array
-from streamauc._inputs.keys import Keys
+from streamauc._inputs.keys import ClassNumbers, class_keys
 from streamauc._inputs.labels import Label, as_label, equal
-from streamauc._inputs.numbers import Place, as_scores, as_weights
+from streamauc._inputs.numbers import as_scores, as_weights
+from streamauc._inputs.piece import Piece
+
+
+class BytesLabelError(TypeError, ValueError):
+    """scikit-learn raises the first, and all other bad input here is the second."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +56,7 @@ class Arguments:
         rows = Rows(self.scores, positive, self.weights)
         return rows if self.weights is None else rows.take(self.weights.nonzero()[0])
 
-    def block(self, classes: list[Label]) -> Block:
+    def matrix(self, classes: list[Label]) -> Rows:
         """The rows of a multilabel task, or of a multiclass one with these classes as columns."""
         width = self.truth.shape[1] if self.multilabel else len(classes)
         if self.scores.shape != (len(self.truth), width):
@@ -63,11 +68,11 @@ class Arguments:
         if self.multilabel:
             truth = equal(self.truth.reshape(-1), 1).reshape(self.truth.shape).view(np.int8)
         else:
-            truth = Keys.closed(tuple(classes)).encode(self.truth, "y_true", Place())
+            truth = ClassNumbers(classes).of(self.truth, "y_true", Piece())
         if self.weights is None:
-            return Block(self.scores, truth)
+            return Rows(self.scores, truth)
         kept = self.weights > 0
-        return Block(self.scores[kept], truth[kept], self.weights[kept])
+        return Rows(self.scores[kept], truth[kept], self.weights[kept])
 
 
 def read(y_true: Any, y_score: Any, sample_weight: Any, name: str = "y_score") -> Arguments:
@@ -80,12 +85,12 @@ def read(y_true: Any, y_score: Any, sample_weight: Any, name: str = "y_score") -
             "pass one of each for every row"
         )
 
-    place = Place(width=given.shape[1] if given.ndim == 2 else None)
-    scores = as_scores(given.reshape(-1), place, name)
+    piece = Piece(width=given.shape[1] if given.ndim == 2 else None)
+    scores = as_scores(given.reshape(-1), piece, name)
     remedy = "scikit-learn refuses those too, but the accumulators take them"
-    place.refuse(name, np.isinf(scores), "infinite value{s}", remedy)
+    piece.refuse(name, np.isinf(scores), "infinite value{s}", remedy)
     if weights is not None:
-        weights = as_weights(weights, Place())
+        weights = as_weights(weights, Piece())
         if not weights.any():
             raise ValueError("sample_weight is 0 for every row; give some row a weight")
 
@@ -116,6 +121,11 @@ def _classes(truth: Array) -> list[Label]:
             float(end).is_integer() for end in ends
         ):
             return [int(end) for end in ends]
-    keys = Keys((), len(flat), "")
-    keys.encode(flat, "y_true", Place(width=truth.shape[1] if truth.ndim == 2 else None))
-    return sorted(keys.numbers)
+    if isinstance(flat[0], bytes):
+        raise BytesLabelError(
+            "y_true has labels represented as bytes, which is not supported; convert the labels "
+            "to strings or integers"
+        )
+    piece = Piece(width=truth.shape[1] if truth.ndim == 2 else None)
+    classes: list[Label] = factorized(class_keys(flat, "y_true", piece))[0].tolist()
+    return classes

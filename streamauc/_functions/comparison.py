@@ -12,8 +12,9 @@ from streamauc._buckets.kernel import tabulate
 from streamauc._buckets.rows import Rows
 from streamauc._inputs.columns import Column, check_shapes
 from streamauc._inputs.labels import BinaryLabels, as_label
-from streamauc._inputs.numbers import Place, as_scores
+from streamauc._inputs.numbers import as_scores
 from streamauc._inputs.options import as_level
+from streamauc._inputs.piece import Piece
 from streamauc._metrics import delong
 from streamauc._metrics.auc import auc
 from streamauc._warnings import UndefinedMetricWarning, warn
@@ -21,14 +22,22 @@ from streamauc._warnings import UndefinedMetricWarning, warn
 
 @dataclass(frozen=True)
 class DelongTest:
+    """The result of `delong_test`.
+
+    Attributes:
+        auc_a: The first model's AUC.
+        auc_b: The second's.
+        difference: `auc_a - auc_b`.
+        z: The difference in standard errors.
+        p_value: Two-sided.
+        interval: A confidence interval for the difference.
+    """
+
     auc_a: float
     auc_b: float
-    #: `auc_a - auc_b`.
     difference: float
     z: float
-    #: Two-sided.
     p_value: float
-    #: A confidence interval for the difference.
     interval: delong.Interval
 
 
@@ -40,18 +49,29 @@ def delong_test(
     pos_label: float | str | None = None,
     level: float = 0.95,
 ) -> DelongTest:
-    """DeLong's paired test of two models' scores for the same rows. Exact, in O(n log n).
+    """Run DeLong's paired test of two models' AUCs. It is exact, and takes O(n log n).
 
-    Labels and scores follow the rules of `BinaryAccumulator`. Without 2 rows of each class, z, the
-    p-value and the interval are NaN.
+    Args:
+        y_true: The labels, as `BinaryAccumulator` takes them.
+        score_a: The first model's score for each row.
+        score_b: The second model's, for the same rows.
+        pos_label: The positive label. Without it, labels must be 0/1, -1/+1 or bools.
+        level: Of the interval for the difference.
+
+    Returns:
+        The test. Without 2 rows of each class, z, the p-value and the interval are NaN.
+
+    Example:
+        >>> delong_test([0, 1, 0, 1], [0.1, 0.7, 0.4, 0.9], [0.2, 0.3, 0.6, 0.9]).difference
+        0.25
     """
     level, truth = as_level(level), Column(y_true, "y_true")
     labels = BinaryLabels(as_label(pos_label, "pos_label"))
-    positive, _ = labels.split(truth.piece(0, truth.size), Place())
+    positive, _ = labels.split(truth.read(0, truth.size), Piece())
     models = []
     for column in (Column(score_a, "score_a"), Column(score_b, "score_b")):
         check_shapes(truth, column)
-        models.append(Rows(as_scores(column.piece(0, column.size), Place(), column.name), positive))
+        models.append(Rows(as_scores(column.read(0, column.size), Piece(), column.name), positive))
 
     (auc_a, of_a), (auc_b, of_b) = map(_placed, models)
     sides = [(of_a - of_b)[side] for side in (~positive, positive)]
@@ -75,5 +95,5 @@ def _placed(rows: Rows) -> tuple[float, Floats]:
     if not math.isnan(area):
         order = rows.scores.argsort()
         buckets = np.arange(len(table)).repeat(table.neg + table.pos)
-        placements[order] = delong.placements(table)[rows.positive[order].view(np.uint8), buckets]
+        placements[order] = delong.placements(table)[rows.truth[order].view(np.uint8), buckets]
     return area, placements

@@ -6,11 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from streamauc._accumulators import alarms
-from streamauc._accumulators.alarms import Metric
 from streamauc._arrays import Array, Floats
-from streamauc._buckets import blocks
-from streamauc._buckets.blocks import Block
+from streamauc._buckets import problems
 from streamauc._buckets.cells import EXACT
 from streamauc._buckets.kernel import tabulate
 from streamauc._buckets.rows import Rows
@@ -19,6 +16,8 @@ from streamauc._inputs.keys import as_distinct
 from streamauc._inputs.options import as_flag, as_max_fpr, check_choice
 from streamauc._metrics import curves
 from streamauc._metrics.averages import weighted_mean
+from streamauc._metrics.figures import AVERAGE_PRECISION, Figure
+from streamauc._shell import findings
 from streamauc._warnings import UndefinedMetricWarning, warn
 
 _AVERAGES = ("macro", "weighted", "micro", "samples", None)
@@ -35,19 +34,32 @@ def roc_auc_score(
     multi_class: str = "raise",
     labels: Any = None,
 ) -> Any:
-    """The exact ROC AUC, as `sklearn.metrics.roc_auc_score` gives it. O(n log n).
+    """Give the exact ROC AUC, as `sklearn.metrics.roc_auc_score` does, in O(n log n).
 
-    >>> roc_auc_score([0, 1, 0, 1], [0.2, 0.3, 0.6, 0.9])
-    0.75
+    Args:
+        y_true: A label for each row, or for multilabel, a matrix of 0s and 1s.
+        y_score: A score for each row, or a matrix with a column for each class or label.
+        average: For several classes or labels: "macro", "weighted", "micro", "samples" or None.
+        sample_weight: A weight for each row.
+        max_fpr: Take the area only up to this false positive rate, and standardise it.
+        multi_class: For over two classes, "ovr" (each against the rest) or "ovo" (each pair).
+        labels: The class of each column, if `y_true` lacks some.
+
+    Returns:
+        The AUC, or with `average=None`, an array. It is NaN where only one class has rows.
+
+    Example:
+        >>> roc_auc_score([0, 1, 0, 1], [0.2, 0.3, 0.6, 0.9])
+        0.75
     """
     check_choice(average, "average", *_AVERAGES)
     check_choice(multi_class, "multi_class", "raise", "ovr", "ovo")
-    metric, given = alarms.auc_up_to(max_fpr), read(y_true, y_score, sample_weight)
+    figure, given = findings.auc_up_to(max_fpr), read(y_true, y_score, sample_weight)
     if given.multilabel:
-        return _averaged(metric, given.block(given.classes), average)
+        return _averaged(figure, given.matrix(given.classes), average)
     if len(given.classes) <= 2 and given.scores.shape[1:] < (3,):
         rows = given.rows(given.positives(given.classes[-1]))
-        return _mean(metric, _values(metric, [rows])[0], np.ones(1))
+        return _mean(figure, _values(figure, [rows])[0], np.ones(1))
 
     if as_max_fpr(max_fpr) < 1:
         raise ValueError("max_fpr is for two classes; MulticlassAccumulator.auc takes it for more")
@@ -61,21 +73,21 @@ def roc_auc_score(
         )
     if multi_class == "ovo" and average is None:
         raise NotImplementedError("average=None is not implemented for multi_class='ovo'")
-    block = _multiclass(given, labels)
+    matrix = _multiclass(given, labels)
     if multi_class == "ovr":
         check_choice(average, "for multiclass, average", "macro", "weighted", "micro", None)
-        return _averaged(metric, block, average)
+        return _averaged(figure, matrix, average)
     check_choice(average, "with multi_class='ovo', average", "macro", "weighted")
     if sample_weight is not None:
         raise ValueError(
             "sample_weight is not supported with multi_class='ovo'; MulticlassAccumulator takes it"
         )
     pairs = (
-        rows for rows in blocks.one_vs_one(block) if 0 < rows.positive.sum() < len(rows.scores)
+        rows for rows in problems.one_vs_one([matrix]) if 0 < rows.truth.sum() < len(rows.scores)
     )
-    values, totals = _values(metric, pairs)
+    values, totals = _values(figure, pairs)
     return _mean(
-        metric, values, totals.sum(axis=1) if average == "weighted" else np.ones_like(values)
+        figure, values, totals.sum(axis=1) if average == "weighted" else np.ones_like(values)
     )
 
 
@@ -87,21 +99,30 @@ def average_precision_score(
     pos_label: float | str = 1,
     sample_weight: Any = None,
 ) -> Any:
-    """The exact average precision, as `sklearn.metrics.average_precision_score` gives it.
+    """Give the exact average precision, as `sklearn.metrics.average_precision_score` does.
 
-    As there, and unlike in the accumulators, it is 0 without positives, with a warning.
+    Args:
+        y_true: A label for each row, or for multilabel, a matrix of 0s and 1s.
+        y_score: A score for each row, or a matrix with a column for each class or label.
+        average: As in `roc_auc_score`.
+        pos_label: The positive one of two labels.
+        sample_weight: A weight for each row.
+
+    Returns:
+        The figure, or with `average=None`, an array. As in scikit-learn, and unlike in the
+        accumulators, it is 0 without positives, with a warning.
     """
     check_choice(average, "average", *_AVERAGES)
-    metric, given = alarms.AVERAGE_PRECISION, read(y_true, y_score, sample_weight)
+    figure, given = AVERAGE_PRECISION, read(y_true, y_score, sample_weight)
     if given.multilabel or len(given.classes) > 2:
         if pos_label != 1:
             raise ValueError("pos_label is fixed to 1 for multiclass and multilabel; leave it out")
-        return _averaged(metric, given.block(given.classes), average)
+        return _averaged(figure, given.matrix(given.classes), average)
     if len(given.classes) == 2 and pos_label not in given.classes:
         raise ValueError(
             f"pos_label={pos_label!r} is not a valid label; pass one of {given.classes}"
         )
-    return _mean(metric, _values(metric, [given.rows(given.positives(pos_label))])[0], np.ones(1))
+    return _mean(figure, _values(figure, [given.rows(given.positives(pos_label))])[0], np.ones(1))
 
 
 def roc_curve(
@@ -112,11 +133,22 @@ def roc_curve(
     sample_weight: Any = None,
     drop_intermediate: bool = True,
 ) -> curves.RocCurve:
-    """Return (fpr, tpr, thresholds), as `sklearn.metrics.roc_curve` does."""
+    """Give the exact ROC curve, as `sklearn.metrics.roc_curve` does.
+
+    Args:
+        y_true: A label for each row.
+        y_score: A score for each row.
+        pos_label: The positive label. Without it, labels must be 0/1 or -1/+1.
+        sample_weight: A weight for each row.
+        drop_intermediate: Whether to leave out points that do not change the drawn curve.
+
+    Returns:
+        (fpr, tpr, thresholds), by falling threshold.
+    """
     given = read(y_true, y_score, sample_weight)
     table = tabulate(given.rows(given.positives(pos_label)), EXACT)
     if not table.counts.any(axis=1).all():
-        alarms.undefined(table, "the ROC curve")
+        findings.warn_undefined(table, "the ROC curve")
     curve = curves.roc_curve(table)
     if as_flag(drop_intermediate, "drop_intermediate"):
         kept = curves.roc_corners(table)
@@ -132,9 +164,18 @@ def precision_recall_curve(
     sample_weight: Any = None,
     drop_intermediate: bool = False,
 ) -> curves.PrecisionRecallCurve:
-    """Return (precision, recall, thresholds), as `sklearn.metrics.precision_recall_curve` does.
+    """Give the exact curve, as `sklearn.metrics.precision_recall_curve` does.
 
-    As there, and unlike in the accumulators, recall is 1 without positives, with a warning.
+    Args:
+        y_true: A label for each row.
+        y_score: A score for each row.
+        pos_label: The positive label. Without it, labels must be 0/1 or -1/+1.
+        sample_weight: A weight for each row.
+        drop_intermediate: Whether to leave out points that do not change the drawn curve.
+
+    Returns:
+        (precision, recall, thresholds), by rising threshold. As in scikit-learn, and unlike in the
+        accumulators, recall is 1 without positives, with a warning.
     """
     given = read(y_true, y_score, sample_weight)
     table = tabulate(given.rows(given.positives(pos_label)), EXACT)
@@ -148,49 +189,49 @@ def precision_recall_curve(
     return curves.PrecisionRecallCurve(precision, recall, thresholds.astype(given.score_type))
 
 
-def _multiclass(given: Arguments, labels: Any) -> Block:
+def _multiclass(given: Arguments, labels: Any) -> Rows:
     classes = given.classes if labels is None else list(as_distinct(labels, "labels"))
     if classes != sorted(classes):
         raise ValueError("labels must be ordered; sort them, and the columns of y_score alike")
     if strangers := set(given.classes) - set(classes):
         raise ValueError(f"y_true has {min(strangers)!r}, which is not in labels; add it there")
-    return given.block(classes)
+    return given.matrix(classes)
 
 
-def _averaged(metric: Metric, block: Block, average: str | None) -> Any:
-    height, width = block.scores.shape
-    if average in ("micro", "samples") and block.truth.ndim == 1:
-        block.truth = (block.truth[:, None] == np.arange(width)).view(np.int8)
+def _averaged(figure: Figure, matrix: Rows, average: str | None) -> Any:
+    height, width = matrix.scores.shape
+    if average in ("micro", "samples") and matrix.truth.ndim == 1:
+        matrix.truth = (matrix.truth[:, None] == np.arange(width)).view(np.int8)
     if average == "micro":
-        weights = None if block.weights is None else block.weights.repeat(width)
-        rows = Rows(block.scores.reshape(-1), block.truth.reshape(-1) == 1, weights)
-        return _mean(metric, _values(metric, [rows])[0], np.ones(1))
+        weights = None if matrix.weights is None else matrix.weights.repeat(width)
+        rows = Rows(matrix.scores.reshape(-1), matrix.truth.reshape(-1) == 1, weights)
+        return _mean(figure, _values(figure, [rows])[0], np.ones(1))
     if average == "samples":
         step = max(_STACK_VALUES // width, 1)
         spans = (slice(top, top + step) for top in range(0, height, step))
-        stacks = (blocks.per_row(Block(block.scores[span], block.truth[span])) for span in spans)
-        values = np.concatenate([metric.estimate(stack).value for stack in stacks])
-        return _mean(metric, values, np.ones(height) if block.weights is None else block.weights)
-    split = blocks.one_vs_rest if block.truth.ndim == 1 else blocks.per_label
-    values, totals = _values(metric, split(block))
+        stacks = (problems.per_row(Rows(matrix.scores[span], matrix.truth[span])) for span in spans)
+        values = np.concatenate([figure.formula(stack).value for stack in stacks])
+        return _mean(figure, values, np.ones(height) if matrix.weights is None else matrix.weights)
+    split = problems.one_vs_rest if matrix.truth.ndim == 1 else problems.per_label
+    values, totals = _values(figure, split([matrix]))
     if average is None:
-        return _filled(metric, values)
-    return _mean(metric, values, totals[:, 1] if average == "weighted" else np.ones(width))
+        return _filled(figure, values)
+    return _mean(figure, values, totals[:, 1] if average == "weighted" else np.ones(width))
 
 
-def _values(metric: Metric, problems: Iterable[Rows]) -> tuple[Floats, Array]:
-    """Each problem's metric, and its negatives and positives. Only one table is held at a time."""
-    tables = (tabulate(rows, EXACT) for rows in problems)
-    results = [(metric.estimate(table).value, *table.counts.sum(axis=1)) for table in tables]
+def _values(figure: Figure, each: Iterable[Rows]) -> tuple[Floats, Array]:
+    """Each problem's figure, and its negatives and positives. Only one table is held at a time."""
+    tables = (tabulate(rows, EXACT) for rows in each)
+    results = [(figure.formula(table).value, *table.counts.sum(axis=1)) for table in tables]
     columns = np.array(results, np.float64).reshape(-1, 3)
     return columns[:, 0].copy(), columns[:, 1:]
 
 
-def _filled(metric: Metric, values: Floats) -> Floats:
+def _filled(figure: Figure, values: Floats) -> Floats:
     """Warn of undefined values, and give them scikit-learn's stand-in."""
     if not np.isnan(values).any():
         return values
-    if metric is alarms.AVERAGE_PRECISION:
+    if figure is AVERAGE_PRECISION:
         message = "the average precision is undefined without positives, and is set to 0 there"
         warn(message, UndefinedMetricWarning)
         return np.nan_to_num(values)
@@ -199,9 +240,9 @@ def _filled(metric: Metric, values: Floats) -> Floats:
     return values
 
 
-def _mean(metric: Metric, values: Floats, weights: Array) -> float:
+def _mean(figure: Figure, values: Floats, weights: Array) -> float:
     """Unlike the accumulators' means, this is NaN if any value with a weight is."""
     if not weights.any():
         values, weights = np.array([math.nan]), np.ones(1)
-    values = _filled(metric, values)
+    values = _filled(figure, values)
     return math.nan if np.isnan(values[weights > 0]).any() else weighted_mean(values, weights)

@@ -1,82 +1,192 @@
-"""Turns the arguments of a binary `update` into checked rows."""
+"""The one reader of batches. Each kind says only how its own arguments make rows."""
+
+from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamauc._arrays import Array, Bools, Floats
+from streamauc._buckets.key_arrays import factorized
 from streamauc._buckets.rows import Rows
-from streamauc._inputs.columns import PIECE, Column, check_shapes, if_short_tensor
-from streamauc._inputs.labels import BinaryLabels, Label, equal
-from streamauc._inputs.numbers import Place, as_scores, as_weights
-
-_Piece = TypeVar("_Piece")
+from streamauc._inputs import times
+from streamauc._inputs.columns import PIECE, Column, Shaped, check_shapes, if_short_tensor
+from streamauc._inputs.key_limits import KnownKeys, admitted
+from streamauc._inputs.keys import class_keys, group_columns, group_keys
+from streamauc._inputs.labels import BinaryLabels, among
+from streamauc._inputs.numbers import as_scores, as_weights
+from streamauc._inputs.piece import Piece
+from streamauc._inputs.settings import Settings
 
 _SCORE_TYPES = (np.dtype(np.float32), np.dtype(np.float64))
 _ONE = np.array(1, np.int8)
 
 
-def in_pieces(size: int, step: int, read: Callable[[Place], _Piece]) -> Iterable[_Piece]:
-    """Check all of a batch by reading it `step` rows at a time, and only then give the pieces."""
-    if size <= step:
-        return (read(Place()),)
-    # Read twice rather than keep what the first reading converted.
-    starts = range(0, size, step)
-    for start in starts:
-        read(Place(start, whole=False))
-    return (read(Place(start)) for start in starts)
+class Seen(NamedTuple):
+    """What earlier rows have settled about the rows that may follow."""
+
+    labels: BinaryLabels
+    #: In a time window, the number of the newest pane.
+    newest: int | None = None
+    #: For "groups" and "classes", once a batch has needed them.
+    keys: Mapping[str, KnownKeys] = MappingProxyType({})
+
+    def at(self, pane: int) -> Seen:
+        """Move on to this pane. Time never goes back."""
+        return self._replace(newest=pane) if self.newest is None or pane > self.newest else self
 
 
-def weights_for(truth: Column, sample_weight: Any) -> Column | None:
-    if sample_weight is None:
-        return None
-    weights = Column(sample_weight, "sample_weight")
-    check_shapes(truth, weights)
-    return weights
+#: Finds the "groups" or "classes" that would be left with time moved on to some pane.
+FindKeys = Callable[[str, int | None], Array]
 
 
-def drop_rows(
-    place: Place, ignored: Bools | None, weights: Column | None, step: int = PIECE
-) -> Floats | None:
-    """Drop ignored rows and those of weight 0 unread, as they are often padding.
+class Batch(ABC):
+    """The arguments of one `update`. Making one checks their shapes, and reads no value."""
 
-    Return the weights of the rest.
-    """
-    if ignored is not None and ignored.any():
-        place.narrow(~ignored)
-    if weights is None:
-        return None
-    w = as_weights(place.keep(weights.piece(place.start, step)), place)
-    if not (counted := w > 0).all():
-        place.narrow(counted)
-        w = w[counted]
-    return w
+    #: How many rows are read at a time.
+    step = PIECE
+    truth: Column
+    #: If this is on an accelerator, the batch waits there.
+    scores: Column
+    #: As it stands after the pieces read so far.
+    seen: Seen
+
+    def __init__(self, settings: Settings, rows: Shaped, sample_weight: Any) -> None:
+        """`rows` has the shape of an argument with one value for each row."""
+        self.settings, self.rows = settings, rows
+        self.weights = None if sample_weight is None else Column(sample_weight, "sample_weight")
+        if self.weights is not None:
+            check_shapes(rows, self.weights)
+        self.groups: list[Column] = []
+        self.times: Column | int | None = None
+
+    @abstractmethod
+    def read(self, piece: Piece) -> Rows:
+        """Check and convert some rows. They may share memory with the arguments."""
+
+    def by_group(self, settings: Settings, groups: Any) -> Batch:
+        self.settings, self.groups = settings, group_columns(groups, self.rows)
+        return self
+
+    def by_time(self, settings: Settings, timestamp: Any) -> Batch:
+        self.settings, self.times = settings, times.times_for(self.rows, timestamp)
+        return self
+
+    def flat(self) -> tuple[Any, Any, Any]:
+        """The labels, scores and weights as they came, but flattened."""
+        return self.truth.flat, self.scores.flat, self.weights and self.weights.flat
+
+    def detach(self) -> None:
+        """Copy the arguments, so that the batch can be read later."""
+        for column in (*vars(self).values(), *self.groups):
+            if isinstance(column, Column):
+                column.detach()
+
+    def pieces(self, seen: Seen, find_keys: FindKeys) -> Iterator[Rows]:
+        """Yield rows that share no memory with the arguments. Keep none unless all come."""
+        self.seen, self._find_keys = seen, find_keys
+        size, panes_met = math.prod(self.rows.shape), set[int]()
+        for start in range(0, size, self.step):
+            piece = Piece(start, self.step, size <= self.step)
+            rows = self.read(piece)
+            if len(rows) == 0:
+                continue
+            rows = Rows(_owned(rows.scores), _owned(rows.truth), _owned(rows.weights), rows.extra)
+            if self.times is not None:
+                panes = times.times_in(self.times, piece, len(rows)) // self.settings["step"]
+                panes_met.update(
+                    factorized(panes)[0].tolist() if np.ptp(panes) else [int(panes[0])]
+                )
+                self.seen, rows = self.seen.at(int(panes.max())), rows.beside("pane", panes)
+            if self.groups:
+                keys = group_keys(self.groups, piece, len(rows))
+                self.admit("groups", piece, groups=keys)
+                rows = rows.beside("group", keys)
+            yield rows
+        if panes_met:
+            times.check_pane_jumps(self.settings, seen.newest, sorted(panes_met))
+
+    def drop_unwanted(self, piece: Piece, ignored: Bools | None) -> Floats | None:
+        """Drop ignored rows and those of weight 0 unread, as they are often padding.
+
+        Return the weights of the rest.
+        """
+        if ignored is not None and ignored.any():
+            piece.narrow(~ignored)
+        if self.weights is None:
+            return None
+        weights = as_weights(piece.of(self.weights), piece)
+        if not (counted := weights > 0).all():
+            piece.narrow(counted)
+            weights = weights[counted]
+        return weights
+
+    def read_truth(self, piece: Piece) -> tuple[Array, Floats | None]:
+        """Give the labels and weights of the rows that count, where each row has one label."""
+        labels = piece.of(self.truth)
+        weights = self.drop_unwanted(piece, among(labels, self.settings.ignored))
+        return piece.keep(labels), weights
+
+    def positives(self, labels: Array, piece: Piece, ignored: Bools | None = None) -> Bools:
+        positive, met = self.seen.labels.split(labels, piece, ignored)
+        if met is not self.seen.labels:
+            self.seen = self.seen._replace(labels=met)
+        return positive
+
+    def admit(self, what: str, piece: Piece, **columns: Array) -> None:
+        """Refuse "groups" or "classes" that are too many, or unlike those before."""
+        seen, limit = self.seen, self.settings.key_limits[what]
+        held = partial(self._find_keys, what, seen.newest)
+        known = admitted(seen.keys.get(what), columns, limit, piece, held)
+        self.seen = seen._replace(keys={**seen.keys, what: known})
 
 
-def ignored_in(values: Array, ignore_label: Label | None) -> Bools | None:
-    return None if ignore_label is None else equal(values, ignore_label)
+def _owned(array: Any) -> Any:
+    return array if array is None or array.base is None else array.copy()
 
 
-class BinaryBatch:
-    """The arguments of one `update`. Its rows may share memory with them."""
+class BinaryBatch(Batch):
+    """A label of two classes and a score for each row."""
 
-    def __init__(self, labels: BinaryLabels, y_true: Any, y_score: Any, sample_weight: Any) -> None:
-        #: The labels as they stand after the pieces read so far.
-        self.labels = labels
-        self.truth, self._scores = Column(y_true, "y_true"), Column(y_score, "y_score")
-        check_shapes(self.truth, self._scores)
-        self._weights = weights_for(self.truth, sample_weight)
+    def __init__(
+        self, settings: Settings, y_true: Any, y_score: Any, sample_weight: Any = None
+    ) -> None:
+        self.truth, self.scores = Column(y_true, "y_true"), Column(y_score, "y_score")
+        check_shapes(self.truth, self.scores)
+        super().__init__(settings, self.truth, sample_weight)
 
-    def pieces(self) -> Iterable[Rows]:
-        return in_pieces(self.truth.size, PIECE, self.read)
+    def read(self, piece: Piece) -> Rows:
+        labels, weights = self.read_truth(piece)
+        positive = self.positives(labels, piece)
+        return Rows(as_scores(piece.of(self.scores), piece), positive, weights)
 
-    def read(self, place: Place) -> Rows:
-        y = self.truth.piece(place.start)
-        w = drop_rows(place, ignored_in(y, self.labels.ignore_label), self._weights)
-        positive, self.labels = self.labels.split(place.keep(y), place)
-        return Rows(as_scores(place.keep(self._scores.piece(place.start)), place), positive, w)
+
+class PredictionBatch(Batch):
+    """A true and a predicted class for each row. The second stands where scores would."""
+
+    def __init__(
+        self, settings: Settings, y_true: Any, y_pred: Any, sample_weight: Any = None
+    ) -> None:
+        self.truth, self.scores = Column(y_true, "y_true"), Column(y_pred, "y_pred")
+        check_shapes(self.truth, self.scores)
+        super().__init__(settings, self.truth, sample_weight)
+
+    def read(self, piece: Piece) -> Rows:
+        """Classes that were listed beforehand become their numbers, and others stay keys."""
+        labels, weights = self.read_truth(piece)
+        sides = {"y_true": labels, "y_pred": piece.of(self.scores)}
+        if self.settings["classes"] is not None:
+            numbers = self.settings.class_numbers
+            sides = {name: numbers.of(v, name, piece) for name, v in sides.items()}
+        elif len(labels):
+            sides = {name: class_keys(values, name, piece) for name, values in sides.items()}
+            self.admit("classes", piece, **sides)
+        return Rows(sides["y_pred"], sides["y_true"], weights)
 
 
 def usual_rows(labels: BinaryLabels, y: Any, s: Any) -> Rows | None:
@@ -84,7 +194,7 @@ def usual_rows(labels: BinaryLabels, y: Any, s: Any) -> Rows | None:
 
     This only ever says yes. Anything else, and every error, is left to `BinaryBatch`.
     """
-    if labels.negative != 0 or labels.pos_label not in (None, 1):
+    if labels.negative != 0 or labels.positive != 1:
         return None
     if type(y) is not np.ndarray or type(s) is not np.ndarray:
         y, s = if_short_tensor(y), if_short_tensor(s)
@@ -94,7 +204,7 @@ def usual_rows(labels: BinaryLabels, y: Any, s: Any) -> Rows | None:
         return None
     if y.dtype.kind not in "biuf" or s.dtype not in _SCORE_TYPES:
         return None
-    positive = y == _ONE
+    positive, s = y == _ONE, s.copy()
     # argmin finds a NaN if there is one.
     if np.count_nonzero(positive) != np.count_nonzero(y) or math.isnan(s.item(s.argmin())):
         return None

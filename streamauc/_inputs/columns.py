@@ -1,7 +1,10 @@
 """Reads array-likes as NumPy arrays, piece by piece, without importing their libraries."""
 
+import itertools
 import math
-from typing import Any
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -18,28 +21,47 @@ _CPU_IS_A_DEVICE = False
 class Column:
     """An argument of any shape, read flat in C order."""
 
-    __slots__ = ("_flat", "name", "shape", "size")
+    __slots__ = ("flat", "name", "shape", "size")
 
     def __init__(self, values: Any, name: str) -> None:
         self.name = name
-        self._flat: Any
+        self.flat: Any
         if type(values) is np.ndarray or not _is_long(values):
             array = _unwrap(values, name)
             self.shape: tuple[int, ...] = array.shape
             # `reshape` would copy all of a strided array of several dimensions.
             strided = array.size > PIECE and array.squeeze().ndim > 1 and not array.flags["C"]
-            self._flat = array.flat if strided else array.reshape(-1)
+            self.flat = array.flat if strided else array.reshape(-1)
         elif _is_tensor(values):
-            self.shape, self._flat = tuple(values.shape), values.detach().reshape(-1)
+            self.shape, self.flat = tuple(values.shape), values.detach().reshape(-1)
         else:
-            self.shape, self._flat = (len(values),), getattr(values, "iloc", values)
+            self.shape, self.flat = (len(values),), getattr(values, "iloc", values)
         self.size = math.prod(self.shape)
 
-    def piece(self, start: int, size: int = PIECE) -> Array:
-        values = to_array(self._flat[start : start + size], self.name)
+    def read(self, start: int, size: int = PIECE) -> Array:
+        values = to_array(self.flat[start : start + size], self.name)
         if values.ndim != 1:
             raise ValueError(f"{self.name} mixes single values with sequences; pass one array")
         return values
+
+    def detach(self) -> None:
+        """Keep a copy, on the accelerator if that is where the values are."""
+        self.flat = self.flat.clone() if on_device(self.flat) else self.read(0, self.size).copy()
+
+
+class Shape(NamedTuple):
+    name: str
+    shape: tuple[int, ...]
+
+
+Shaped: TypeAlias = Column | Shape
+
+
+def axis_last(values: Any, axis: int, name: str) -> Any:
+    """Move an axis to the end, without a copy."""
+    if _is_tensor(values):
+        return values.movedim(axis, -1)
+    return np.moveaxis(_unwrap(values, name), axis, -1)
 
 
 def if_short_tensor(values: Any) -> Any:
@@ -105,16 +127,27 @@ def _from_sequence(values: list[Any] | tuple[Any, ...], name: str) -> Array:
     if values and _is_tensor(values[0]):
         values = [to_array(value, name) for value in values]
     try:
-        array = np.asarray(values)
+        # NumPy would give every text the room of the longest, and spell numbers as text too.
+        array = np.asarray(values, object if _has_text(values) else None)
     except ValueError as error:
         raise ValueError(
             f"{name} has rows of unequal lengths; concatenate them, or update with each in turn"
         ) from error
-    # To find one type for mixed values, NumPy spells numbers as text and rounds large integers.
+    # To find one type for mixed values, NumPy rounds large integers.
     kind = array.dtype.kind
     if kind in "US" or (kind == "f" and (np.abs(array) >= np.float64(MAX_INTEGER)).any()):
         return np.asarray(values, dtype=object)
     return array
+
+
+def _has_text(values: list[Any] | tuple[Any, ...]) -> bool:
+    """Raise ValueError if nested lists are of unequal lengths."""
+    kinds = set(map(type, values))
+    if kinds and kinds <= {list, tuple}:
+        if len(set(map(len, values))) > 1:
+            raise ValueError
+        return _has_text(list(itertools.chain.from_iterable(values)))
+    return any(issubclass(kind, str | bytes) for kind in kinds)
 
 
 def is_null(value: Any) -> bool:
@@ -132,15 +165,30 @@ def alike(first: tuple[int, ...], second: tuple[int, ...]) -> bool:
     return [n for n in first if n != 1] == [n for n in second if n != 1]
 
 
-def check_shapes(labels: Column, other: Column) -> None:
+def check_shapes(labels: Shaped, other: Shaped) -> None:
     """Refuse shapes that are not alike. Nothing is broadcast."""
     if alike(labels.shape, other.shape):
         return
     remedy = "pass one value for each label"
     if other.name == "y_score" and alike((*labels.shape, 2), other.shape):
         remedy = "pass only the positive class's column, such as y_score[:, 1]"
+    elif other.name == "sample_weight":
+        remedy = "pass one weight for each row"
+    elif other.name == "groups":
+        remedy = "pass a key for each row. To give them all one tuple, repeat it in a list"
     elif other.name == "y_pred" and alike(labels.shape, other.shape[:-1]):
         remedy = "pass predicted labels, such as y_score.argmax(-1), or use MulticlassAccumulator"
     raise ValueError(
         f"{other.name} has shape {other.shape} but {labels.name} has shape {labels.shape}; {remedy}"
     )
+
+
+def check_names(found: list[str], name: str, names: Sequence[object]) -> None:
+    """Columns are read by position, so refuse those whose own names say otherwise."""
+    expected = list(map(str, names)) if found else []
+    for meant in (found, [re.sub(r"^\D*(?=\d+$)", "", column) for column in found]):
+        if meant != expected and set(meant) == set(expected):
+            raise ValueError(
+                f"{name} has its columns in the order {found!r:.200}, where {list(names)!r:.200} "
+                "is expected; select them in that order"
+            )

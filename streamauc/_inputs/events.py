@@ -7,7 +7,8 @@ import numpy as np
 
 from streamauc._inputs.columns import MAX_INTEGER, Column
 from streamauc._inputs.labels import BinaryLabels, canonical
-from streamauc._inputs.numbers import Place, as_scores, as_weights
+from streamauc._inputs.numbers import as_scores, as_weights
+from streamauc._inputs.piece import Piece
 
 Id: TypeAlias = "int | str | tuple[Id, ...]"
 
@@ -17,25 +18,25 @@ _PLAIN = {int, bool, str, float}
 _LABELS = {*_PLAIN, np.int64, np.bool_, np.float64}
 
 
-def usual_event(labels: BinaryLabels, y: Any, s: Any) -> tuple[float, bool] | None:
-    """Give the score and whether the row is positive. This only ever says yes."""
+def usual_event(labels: BinaryLabels, y: Any, s: Any) -> tuple[float, bool, None] | None:
+    """Give the score, whether the row is positive, and no weight. This only ever says yes."""
     if type(s) in _FLOATS and s == s and type(y) in _LABELS:
         label = y if type(y) in _PLAIN else canonical(y)
         if label == labels.positive:
-            return float(s) + 0.0, True
+            return float(s) + 0.0, True, None
         if label is not None and label == labels.negative:
-            return float(s) + 0.0, False
+            return float(s) + 0.0, False, None
     return None
 
 
 def as_score(value: Any) -> float:
     if type(value) not in _FLOATS or value != value:
-        value = as_scores(single(value, "score"), Place(), "score")[0]
+        value = as_scores(single(value, "score"), Piece(), "score")[0]
     return float(value) + 0.0
 
 
 def as_weight(value: Any) -> float | None:
-    return None if value is None else float(as_weights(single(value, "sample_weight"), Place())[0])
+    return None if value is None else float(as_weights(single(value, "sample_weight"), Piece())[0])
 
 
 def single(value: Any, name: str) -> Any:
@@ -44,7 +45,7 @@ def single(value: Any, name: str) -> Any:
         raise ValueError(
             f"{name} has shape {column.shape}; pass one value, or use the batch method"
         )
-    return column.piece(0)
+    return column.read(0)
 
 
 def as_id(value: Any) -> Id:

@@ -1,23 +1,70 @@
-"""Numbers the class labels or group keys that come with rows."""
+"""Reads the classes and the groups that come with rows, in one spelling each."""
 
 from __future__ import annotations
 
+import datetime
 import itertools
 import numbers
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from streamauc._arrays import Array, Ints
-from streamauc._inputs.columns import is_null
+from streamauc._buckets.key_arrays import factorized, key_array, sort_of
+from streamauc._inputs.columns import Column, Shaped, alike, check_shapes, is_null
 from streamauc._inputs.labels import Label, canonical
-from streamauc._inputs.numbers import Place
-from streamauc._inputs.recent import RecentKeys
+from streamauc._inputs.piece import Piece
 
 MAX_CLASSES = 1 << 18
+UNLIKE = "beside {example!r:.60}; make them all strings or all numbers, or otherwise alike"
 _FEW = 64
+
+
+@dataclass(frozen=True, order=True)
+class Range:
+    """An interval as a group's key. It needs no pandas to be opened."""
+
+    left: Any
+    right: Any
+    closed: str
+
+    @property
+    def sort(self) -> Any:
+        return Range, isinstance(self.left, datetime.datetime)
+
+    def __repr__(self) -> str:
+        marks = {"right": "(]", "left": "[)", "both": "[]", "neither": "()"}[self.closed]
+        return f"{marks[0]}{self.left}, {self.right}{marks[1]}"
+
+
+def canonical_group(value: Any) -> Any:
+    """One spelling per key of a group. None if it can be no key."""
+    if isinstance(value, tuple):
+        parts = tuple(map(canonical_group, value))
+        return parts if parts and None not in parts else None
+    if (label := canonical(value)) is not None or is_null(value):
+        return label
+    if isinstance(value, np.datetime64):
+        rounded = value.astype("M8[us]")
+        value = rounded.item() if rounded == value else None
+    if isinstance(value, datetime.datetime):
+        fine = getattr(value, "nanosecond", 0)
+        plain = datetime.datetime.combine(value.date(), value.time().replace(fold=0))
+        return None if fine else plain - (value.utcoffset() or datetime.timedelta())
+    if isinstance(value, datetime.date):
+        return datetime.datetime.combine(value, datetime.time())
+    if hasattr(value, "freqstr"):  # a period of pandas, whose text sorts as it does
+        return str(value)
+    if hasattr(value, "closed") and hasattr(value, "left"):
+        ends = [
+            float(end) if canonical(end) is None and isinstance(end, numbers.Real) else end
+            for end in (value.left, value.right)
+        ]
+        left, right = (end if type(end) is float else canonical_group(end) for end in ends)
+        return None if left is None or right is None else Range(left, right, value.closed)
+    return None
 
 
 def as_classes(value: Any, name: str, least: int) -> tuple[Label, ...]:
@@ -49,102 +96,121 @@ def as_distinct(values: Iterable[Any], name: str) -> tuple[Label, ...]:
     return tuple(labels)
 
 
-class Keys:
-    """Numbers keys from 0, in the order that they are met. All are strings, or all integers."""
+def class_keys(values: Array, name: str, piece: Piece) -> Array:
+    if len(values) and values.dtype.kind not in "biufUTO":
+        text = "holds {dtype}; convert it to integers or strings"
+        raise piece.error(name, 0, text, len(values), dtype=values.dtype)
+    wanted = "a whole number, a bool or a string must be; scores do not do"
+    return _keys(values, name, piece, canonical, wanted)
 
-    def __init__(self, known: Iterable[Label], limit: int, when_full: str) -> None:
-        """`when_full` completes the error for a new key when there are `limit` already."""
-        self.numbers = {key: number for number, key in enumerate(known)}
-        self._limit, self._when_full = limit, when_full
-        self._recent = RecentKeys()
 
-    @classmethod
-    def closed(cls, classes: tuple[Label, ...]) -> Keys:
-        listed = ", ".join(map(repr, classes[:4])) + f", ... {classes[-1]!r}" * (len(classes) > 4)
-        remedy = "list every label in classes, or pass ignore_label to skip one"
-        return cls(classes, len(classes), f"which is not among the classes ({listed}); {remedy}")
+class ClassNumbers:
+    """Gives labels their places among classes that were listed beforehand."""
 
-    def __len__(self) -> int:
-        return len(self.numbers)
+    def __init__(self, classes: Sequence[Label]) -> None:
+        self.places: dict[Any, int] = {label: place for place, label in enumerate(classes)}
+        self._counted_from_0 = list(classes) == list(range(len(classes)))
 
-    def copy(self) -> Keys:
-        return Keys(self.numbers, self._limit, self._when_full)
-
-    def ranks(self) -> Ints:
-        """For each key's number, its place among the sorted keys."""
-        ranks = np.empty(len(self), np.int64)
-        ranks[[self.numbers[key] for key in sorted(self.numbers)]] = np.arange(len(self))
-        return ranks
-
-    @contextmanager
-    def all_or_nothing(self) -> Iterator[None]:
-        """Forget the keys met in this block if it fails."""
-        before = len(self)
-        try:
-            yield
-        except BaseException:
-            self._recent = RecentKeys()
-            while len(self) > before:
-                self.numbers.popitem()
-            raise
-
-    def encode(self, values: Array, name: str, place: Place) -> Ints:
-        """Return each value's number, and meet the new ones."""
-        if len(values) and values.dtype.kind not in "biufUTO":
-            raise ValueError(f"{name} holds {values.dtype}; convert it to integers or strings")
-        if values.dtype.kind == "f":
-            rounded = np.abs(values) > 2.0 ** (np.finfo(values.dtype).nmant + 1)
-            what = f"value{{s}} too large for {values.dtype} to tell from the next"
-            place.refuse(name, rounded, what, "pass integers or strings")
-        if len(values) > _FEW and values.dtype.kind in "iu":
-            return self._encode_integers(values, name, place)
-        return self._look_up(values.tolist(), name, lambda i: place.of(np.arange(len(values)) == i))
-
-    def _encode_integers(self, values: Array, name: str, place: Place) -> Ints:
-        def look_up(keys: Array) -> Ints:
-            return self._look_up(keys.tolist(), name, lambda i: place.of(values == keys[i]))
-
-        least, most = int(values.min()), int(values.max())
-        if most - least >= 4 * len(values) or most >= 1 << 63:
-            return self._recent.numbers(values, len(self), lambda at: look_up(values.take(at)))
-        offsets = values.astype(np.int64) - least
-        met = np.bincount(offsets) > 0
-        found: Ints = look_up(met.nonzero()[0] + least).take((met.cumsum() - 1).take(offsets))
+    def of(self, values: Array, name: str, piece: Piece) -> Ints:
+        keys = class_keys(values, name, piece)
+        plain = self._counted_from_0 and keys.dtype == np.int64
+        # As unsigned, a negative label is too large as well.
+        if len(keys) == 0 or (plain and keys.view(np.uint64).max() < len(self.places)):
+            return keys
+        distinct, which = (keys, None) if len(keys) <= _FEW else factorized(keys)
+        found = np.fromiter(map(self.places.get, distinct.tolist(), itertools.repeat(-1)), np.int64)
+        found = found if which is None else found.take(which)
+        if found[first := int(found.argmin())] < 0:
+            *listed, last = map(repr, self.places)
+            listed = [*listed[:4], f"... {last}" if len(listed) > 3 else last]
+            text = (
+                "has {key!r:.60} {at}, which is not among the classes ({listed}); list every label "
+                "in {classes}, or pass {ignore_label} to skip one"
+            )
+            raise piece.error(name, first, text, key=keys.item(first), listed=", ".join(listed))
         return found
 
-    def _look_up(self, items: list[Any], name: str, where: Callable[[int], str]) -> Ints:
+
+def group_columns(groups: Any, rows: Shaped) -> list[Column]:
+    """Give the columns whose values make each row's key. One of no shape has one key for all."""
+    if len(getattr(groups, "shape", ())) == 2 and hasattr(groups, "columns"):
+        names = getattr(groups, "column_names", groups.columns)
+        several = [] if alike(groups.shape, rows.shape) else [groups[name] for name in names]
+    elif isinstance(groups, tuple) and groups and not isinstance(groups[0], tuple):
+        first = Column(groups[0], "groups").shape
+        whole = alike((len(groups), *first), rows.shape)
+        several = [] if whole or not alike(first, rows.shape) else list(groups)
+    else:
+        several = []
+    columns = [Column(part, "groups") for part in several or [groups]]
+    shape = columns[0].shape
+    if len(shape) > 1 and not alike(shape, rows.shape) and alike(shape[:-1], rows.shape):
+        table = columns[0].read(0, columns[0].size).reshape(-1, shape[-1])
+        return [Column(part, "groups") for part in table.T]
+    for column in columns:
+        if column.shape or len(columns) > 1:
+            check_shapes(rows, column)
+    return columns
+
+
+def group_keys(columns: Sequence[Column], piece: Piece, rows: int) -> Array:
+    """Read a key for each of the `rows` that are left of the piece."""
+    wanted = (
+        "a key must be: a whole number, a string, a time to the microsecond, a period, an "
+        "interval or a tuple of those"
+    )
+    parts = []
+    for column in columns:
+        values = piece.of(column) if column.shape else column.read(0)[:rows]
+        parts.append(_keys(values, "groups", piece, canonical_group, wanted))
+    keys = parts[0]
+    if len(parts) > 1:
+        keys = _interned(list(zip(*(part.tolist() for part in parts), strict=True)))[1]
+    return keys if len(keys) == rows else keys.repeat(rows)
+
+
+def _keys(values: Array, name: str, piece: Piece, spell: Callable[[Any], Any], what: str) -> Array:
+    """Give keys of one sort, or raise an error that says `what` is wanted."""
+    kind = values.dtype.kind
+    if kind == "f":
+        rounded = np.abs(values) > 2.0 ** min(np.finfo(values.dtype).nmant + 1, 62)
+        text = f"value{{s}} too large for {values.dtype} to tell from the next"
+        piece.refuse(name, rounded, text, "pass integers or strings")
+    if (
+        kind in "bi"
+        or (kind == "u" and int(values.max(initial=0)) < 1 << 63)
+        or (kind == "f" and (values == np.floor(values)).all())
+    ):
+        return values.astype(np.int64)
+
+    if kind in "Mm":
+        times, places = np.unique(values, return_inverse=True)
+        distinct, keys = list(times), None
+    else:
         try:
-            found = np.fromiter(map(self.numbers.get, items, itertools.repeat(-1)), np.int64)
+            distinct, keys = _interned(values.tolist())
         except TypeError:  # something cannot be hashed, and is about to be refused
-            found = np.full(len(items), -1)
-        for i in (found < 0).nonzero()[0].tolist():
-            try:
-                found[i] = self._meet(items[i])
-            except ValueError as error:
-                raise ValueError(f"{name} has {items[i]!r:.60} {where(i)}, {error}") from None
-        return found
+            distinct, keys = values.tolist(), None
+        if keys is not None and set(map(type, distinct)) == {str}:
+            return keys
+        places = np.arange(len(values))
+        if keys is not None:
+            numbers = {id(item): number for number, item in enumerate(distinct)}
+            places = np.fromiter(map(numbers.__getitem__, map(id, keys)), np.intp)
 
-    def absorb(self, other: Keys) -> Ints:
-        """Meet all of another's keys, and return their numbers here."""
-        found = np.empty(len(other), np.int64)
-        for key, number in other.numbers.items():
-            try:
-                found[number] = self._meet(key)
-            except ValueError as error:
-                raise ValueError(f"cannot merge: one part has {key!r:.60}, {error}") from None
-        return found
+    spelled = list(map(spell, distinct))
+    for number, (item, key) in enumerate(zip(distinct, spelled, strict=True)):
+        if key is None or sort_of(key) != sort_of(spelled[0]):
+            why = UNLIKE if key is not None else "where {what}"
+            if is_null(item) or (isinstance(item, tuple) and any(map(is_null, item))):
+                why = "a NaN or null; drop such rows, or give them a value of their own"
+            first, text = int((places == number).argmax()), "has {item!r:.60} {at}, " + why
+            raise piece.error(name, first, text, item=item, example=spelled[0], what=what)
+    return key_array(spelled).take(places)
 
-    def _meet(self, item: Any) -> int:
-        key = item if type(item) in (int, str) else canonical(item)
-        if key is None and is_null(item):
-            raise ValueError("a NaN or null; drop such rows, or give them a value of their own")
-        if key is None:
-            raise ValueError("where a whole number, a bool or a string must be; scores do not do")
-        known = self.numbers
-        if key not in known:
-            if len(known) >= self._limit:
-                raise ValueError(self._when_full)
-            if type(first := next(iter(known), key)) is not type(key):
-                raise ValueError(f"beside {first!r:.60}; make them all strings or all numbers")
-            known[key] = len(known)
-        return known[key]
+
+def _interned(items: list[Any]) -> tuple[list[Any], Array]:
+    """Give the distinct items, and an array in which equal ones share their memory."""
+    distinct: dict[Any, Any] = {}
+    array = np.fromiter(map(distinct.setdefault, items, items), object, len(items))
+    return list(distinct), array

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import numbers
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any, TypeAlias
@@ -13,9 +14,12 @@ import numpy as np
 
 from streamauc._arrays import Array, Bools
 from streamauc._inputs.columns import is_null
-from streamauc._inputs.numbers import Place
+from streamauc._inputs.piece import Piece
+from streamauc._messages import say, term
 
 Label: TypeAlias = int | str
+#: What users may give as `ignore_label`.
+IgnoreLabel: TypeAlias = float | str | Iterable[float | str] | None
 
 
 def canonical(value: Any) -> Label | None:
@@ -39,17 +43,39 @@ def as_label(value: Any, name: str) -> Label | None:
     """Check a setting that names a label."""
     label = canonical(value)
     if label is None and value is not None:
-        raise ValueError(f"{name} must be a whole number, a bool or a string, not {value!r}")
+        text = "{name} must be a whole number, a bool or a string, not {value!r}"
+        raise ValueError(say(text, name=term(name), value=value))
     return label
 
 
-def equal(values: Array, label: Label) -> Bools:
+def as_ignored(value: Any) -> float | str | tuple[float | str, ...] | None:
+    """Check `ignore_label`. Several come back as a sorted tuple, and a list of one as that one."""
+    single = isinstance(value, str | bytes) or getattr(value, "ndim", None) == 0
+    several = isinstance(value, Iterable) and not single
+    labels: set[float | str] = set()
+    for one in value if several else [value] * (value is not None):
+        if (label := canonical(one)) is not None:
+            labels.add(label)
+        elif isinstance(one, numbers.Real | Decimal) and math.isfinite(one):
+            labels.add(float(one))
+        else:
+            text = "{ignore_label} must be numbers, bools or strings, not {value!r:.60}"
+            raise ValueError(say(text, value=value))
+    ordered = sorted(labels, key=lambda label: (isinstance(label, str), label))
+    return tuple(ordered) if len(ordered) > 1 else next(iter(ordered), None)
+
+
+def equal(values: Array, label: float | str) -> Bools:
     kind = values.dtype.kind
     same: Bools
     if kind not in ("UTO" if isinstance(label, str) else "biufO"):
         same = np.zeros(len(values), bool)
     elif kind == "f":
-        same = values.astype(np.float64, copy=False) == label  # or NumPy would round the label
+        # NumPy would round a whole label to the values' type. A fraction is meant to be rounded.
+        with np.errstate(over="ignore"):
+            if isinstance(label, float) and (rounded := float(values.dtype.type(label))) % 1 > 0:
+                label = rounded
+        same = values.astype(np.float64, copy=False) == label
     else:
         try:
             same = values == label
@@ -58,25 +84,27 @@ def equal(values: Array, label: Label) -> Bools:
     return same
 
 
+def among(values: Array, labels: Sequence[float | str]) -> Bools | None:
+    """Which values are one of these labels, if there are any."""
+    found = None
+    for label in labels:
+        found = equal(values, label) if found is None else found | equal(values, label)
+    return found
+
+
 @dataclass(frozen=True)
 class BinaryLabels:
-    """The label settings, and the negative label once one has been met."""
+    """The positive label, and the negative one once it has been met."""
 
     pos_label: Label | None = None
-    ignore_label: Label | None = None
     negative: Label | None = None
     positive: Label = field(init=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "positive", 1 if self.pos_label is None else self.pos_label)
-        if self.ignore_label == self.positive:
-            raise ValueError(
-                f"ignore_label={self.ignore_label!r} is the positive label; "
-                "ignore another label, or set pos_label"
-            )
 
     def split(
-        self, values: Array, place: Place, ignored: Bools | None = None
+        self, values: Array, piece: Piece, ignored: Bools | None = None
     ) -> tuple[Bools, BinaryLabels]:
         """Return which rows are positive, and these labels with the negative one filled in."""
         positive = equal(values, self.positive)
@@ -84,62 +112,60 @@ class BinaryLabels:
         others = len(values) - np.count_nonzero(known)
         if others == 0:
             return positive, self
-        if self.negative is None:
-            return self.meeting(*self._first(values, ~known, place)).split(values, place, ignored)
-        negative = equal(values, self.negative)
-        if np.count_nonzero(negative) < others:
-            raise self._refusal(*self._first(values, ~(known | negative), place))
-        return positive, self
-
-    @staticmethod
-    def _first(values: Array, unknown: Bools, place: Place) -> tuple[Label, str]:
-        """Return the first unknown label, and how an error about it should start."""
-        value = values[unknown.argmax()]
-        row = place.of(unknown)
+        if self.negative is not None:
+            negative = equal(values, self.negative)
+            if np.count_nonzero(negative) == others:
+                return positive, self
+            known = known | negative
+        first = int(known.argmin())
+        value, label = values[first], canonical(values[first])
         if is_null(value):
-            raise ValueError(
-                f"y_true has a NaN or null label {row}; drop such rows, or mark them with a value "
-                "and pass that as ignore_label"
+            text = (
+                "has a NaN or null label {at}; drop such rows, or mark them with a value and pass "
+                "that as {ignore_label}"
             )
-        label = canonical(value)
-        if label is None:
-            raise ValueError(
-                f"y_true has {value} {row}, which is no class label; labels are whole numbers, "
-                "bools or strings. Round soft labels first, and check that y_true comes before "
-                "y_score"
+        elif label is None:
+            text = (
+                "has {value} {at}, which is no class label; labels are whole numbers, bools or "
+                "strings. Round soft labels first, and {check_labels}"
             )
-        return label, f"y_true has the label {label!r} {row}"
+        elif self.negative is None and self._could_be_negative(label):
+            return replace(self, negative=label).split(values, piece, ignored)
+        else:
+            text = "has the label {label!r} {at}, {why}"
+        why = label is not None and self._why_not(label)
+        raise piece.error("y_true", first, text, value=value, label=label, why=why)
 
     def meeting(self, label: Label | None, source: str) -> BinaryLabels:
-        """Accept `label` as the negative one, or raise an error that starts with `source`."""
+        """Accept `label` as the negative one, or raise an error that says `source` has it."""
         if label is None or label == self.negative:
             return self
         if self.negative is None and self._could_be_negative(label):
             return replace(self, negative=label)
-        raise self._refusal(label, source)
-
-    def merged(self, other: BinaryLabels) -> BinaryLabels:
-        label = other.negative
-        return self.meeting(label, f"cannot merge: one part has the label {label!r}")
+        text = source + " has the label {label!r}, {why}"
+        raise ValueError(say(text, label=label, why=self._why_not(label)))
 
     def _could_be_negative(self, label: Label) -> bool:
         if self.pos_label is None:
             return label in (0, -1)
         return isinstance(label, str) == isinstance(self.pos_label, str)
 
-    def _refusal(self, label: Label, source: str) -> ValueError:
+    def _why_not(self, label: Label) -> str:
         if self._could_be_negative(label):
-            return ValueError(
-                f"{source}, a third label beside {self.positive!r} (positive) and "
-                f"{self.negative!r}. Check that pos_label is right, map the labels to two "
-                "classes, or pass ignore_label to skip one"
+            text = (
+                "a third label beside {positive!r} (positive) and {negative!r}. Check that "
+                "{pos_label} is right, map the labels to two classes, or pass {ignore_label} to "
+                "skip one{for_more_classes}"
             )
-        if self.pos_label is None:
-            return ValueError(
-                f"{source}, but without pos_label the labels must be 0/1, -1/+1 or bools. Pass "
-                "pos_label to name the positive one of two labels, or ignore_label to skip a third"
+        elif self.pos_label is None:
+            text = (
+                "but without {pos_label} the labels must be 0/1, -1/+1 or bools. Pass {pos_label} "
+                "to name the positive one of two labels, or {ignore_label} to skip a "
+                "third{for_more_classes}"
             )
-        return ValueError(
-            f"{source}, but pos_label is {self.pos_label!r}; labels and pos_label must be all "
-            "strings or all numbers"
-        )
+        else:
+            text = (
+                "but {pos_label} is {positive!r}; labels and {pos_label} must be all strings or "
+                "all numbers"
+            )
+        return say(text, positive=self.positive, negative=self.negative)

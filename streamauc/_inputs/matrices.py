@@ -1,145 +1,174 @@
-"""Reads batches with a score for each class or label. Those lie along the last axis."""
+"""Reads batches with a score for each class or label."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Sequence
+import numbers
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from streamauc._arrays import Array, Bools, Floats
-from streamauc._buckets.blocks import IGNORED, Block
-from streamauc._inputs.batch import drop_rows, ignored_in, in_pieces
-from streamauc._inputs.columns import Column, alike
-from streamauc._inputs.keys import Keys
-from streamauc._inputs.labels import BinaryLabels, Label, equal
-from streamauc._inputs.numbers import Place, as_scores
+from streamauc._buckets.problems import IGNORED
+from streamauc._buckets.rows import Rows
+from streamauc._inputs.batch import Batch
+from streamauc._inputs.columns import Column, Shape, alike, axis_last, check_names
+from streamauc._inputs.labels import among, equal
+from streamauc._inputs.numbers import as_scores
+from streamauc._inputs.options import as_flag
+from streamauc._inputs.piece import Piece
+from streamauc._inputs.settings import Settings
+from streamauc._metrics.hard_labels import ranks_of
+from streamauc._warnings import warn
 
 _PIECE_VALUES = 1 << 18
 
 
-class _Batch:
+class _MatrixBatch(Batch):
     def __init__(
-        self, names: tuple[Label, ...], noun: str, y_true: Any, y_score: Any, sample_weight: Any
+        self, settings: Settings, noun: str, y_true: Any, y_score: Any, weights: Any, axis: Any
     ) -> None:
-        self._width = width = len(names)
-        self._step = max(_PIECE_VALUES // width, 1)
-        self._truth, self._scores = Column(y_true, "y_true"), Column(y_score, "y_score")
+        """`noun` is the setting that names the columns."""
+        names = settings[noun]
+        self.width = width = len(names)
+        self.step = max(_PIECE_VALUES // width, 1)
         check_names(_names_of(y_true), "y_true", names)
         check_names(_names_of(y_score), "y_score", names)
         check_names(_names_of(y_score), "y_score", _names_of(y_true))
+        self.truth, self.scores = Column(y_true, "y_true"), Column(y_score, "y_score")
+        if axis is not None and _is_not_last(axis, self.scores.shape):
+            self.scores = Column(axis_last(y_score, axis, "y_score"), "y_score")
+            if len(self.truth.shape) == len(self.scores.shape):
+                self.truth = Column(axis_last(y_true, axis, "y_true"), "y_true")
 
-        shape = self._scores.shape
+        shape = self.scores.shape
         if shape == (0,) or (width == 1 and shape[-1:] != (1,) and len(shape) < 2):
             shape = (*shape, width)
         if shape[-1:] != (width,):
             remedy = f"pass one row of {width} scores for each sample"
-            if width in shape[1:]:
-                axis = shape.index(width, 1)
-                remedy = f"move that axis to the end, as with moveaxis(y_score, {axis}, -1)"
+            if axis is None and width in shape[1:]:
+                found = shape.index(width, 1)
+                remedy = f"pass class_axis={found}, or moveaxis(y_score, {found}, -1)"
             raise ValueError(
-                f"y_score has shape {shape}, but its last axis must have one score for each of "
-                f"the {width} {noun}; {remedy}"
+                f"y_score has shape {np.shape(y_score)}, but its "
+                f"{'last axis' if axis is None else f'axis {axis}'} must have one score for each "
+                f"of the {width} {noun}; {remedy}"
             )
-        self._shape = shape
-        self._weights = None
-        if sample_weight is not None:
-            self._weights = Column(sample_weight, "sample_weight")
-            if not alike(self._weights.shape, shape[:-1]):
-                raise self._mismatch(self._weights, "pass one weight for each row")
+        self.shape = shape
+        if axis is None and width > 1:
+            self._warn_of_other_axes(noun)
+        super().__init__(settings, Shape("one column of y_score", shape[:-1]), weights)
 
-    def _mismatch(self, column: Column, remedy: str) -> ValueError:
+    def _warn_of_other_axes(self, noun: str) -> None:
+        """Channels often come first, and the last axis may fit by chance."""
+        shape, labels = self.shape, self.truth.shape
+        for axis in range(1, len(shape) - 1):
+            rest = shape[:axis] + shape[axis + 1 :]
+            if shape[axis] == self.width and (alike(labels, rest) or alike(labels, shape)):
+                warn(
+                    f"both axis {axis} of y_score and its last could hold the {noun}, and the last "
+                    f"is taken; say which with class_axis={axis} or class_axis=-1",
+                    UserWarning,
+                )
+                return
+
+    def _mismatch(self, remedy: str) -> ValueError:
         return ValueError(
-            f"{column.name} has shape {column.shape} but y_score has shape {self._shape}; {remedy}"
+            f"y_true has shape {self.truth.shape} but y_score has shape {self.shape}; {remedy}"
         )
 
-    def _matrix(self, column: Column, place: Place) -> Array:
-        values = column.piece(place.start * self._width, self._step * self._width)
-        return values.reshape(-1, self._width)
-
-    def _checked(self, scores: Array, place: Place) -> Array:
-        flat = as_scores(scores.reshape(-1), replace(place, width=self._width))
-        return flat.reshape(-1, self._width)
-
-    def _read(self, place: Place) -> Block:
-        raise NotImplementedError
-
-    def pieces(self) -> Iterable[Block]:
-        """Check the whole batch, then give its rows. They may share memory with the arguments."""
-        return in_pieces(self._scores.size // self._width, self._step, self._read)
+    def _checked(self, scores: Array, piece: Piece) -> Array:
+        flat = as_scores(scores.reshape(-1), replace(piece, width=self.width))
+        return flat.reshape(-1, self.width)
 
 
-class MulticlassBatch(_Batch):
+class MulticlassBatch(_MatrixBatch):
+    """Beside each row go its `best` column, and the `rank` of its class among the columns."""
+
     def __init__(
         self,
-        classes: tuple[Label, ...],
-        keys: Keys,
-        ignore_label: Label | None,
-        scores: str,
-        *arguments: Any,
+        settings: Settings,
+        y_true: Any,
+        y_score: Any,
+        sample_weight: Any = None,
+        *,
+        class_axis: int | None = None,
+        probabilities: bool = False,
     ) -> None:
-        """`scores` is "any", "logits" or "probabilities"."""
-        super().__init__(classes, "classes", *arguments)
-        self._keys, self._ignore_label, self._kind = keys, ignore_label, scores
-        self._one_hot = not alike(self._truth.shape, self._shape[:-1])
-        if self._one_hot and not alike(self._truth.shape, self._shape):
-            raise self._mismatch(self._truth, "pass one label, or one one-hot row, for each row")
+        super().__init__(settings, "classes", y_true, y_score, sample_weight, class_axis)
+        self.probabilities = as_flag(probabilities, "probabilities")
+        self._one_hot = not alike(self.truth.shape, self.shape[:-1])
+        if self._one_hot and not alike(self.truth.shape, self.shape):
+            raise self._mismatch("pass one label, or one one-hot row, for each row")
 
-    def _read(self, place: Place) -> Block:
+    def read(self, piece: Piece) -> Rows:
         if self._one_hot:
-            y = self._matrix(self._truth, place)
-            weights = drop_rows(place, self._ignored_rows(y), self._weights, self._step)
-            truth = _hot_columns(place.keep(y), place)
+            y = piece.of(self.truth, self.width)
+            weights = self.drop_unwanted(piece, self._ignored_rows(y))
+            truth = _hot_columns(piece.keep(y), piece)
         else:
-            y = self._truth.piece(place.start, self._step)
-            weights = drop_rows(place, ignored_in(y, self._ignore_label), self._weights, self._step)
-            truth = self._keys.encode(place.keep(y), "y_true", place)
-        scores = self._checked(place.keep(self._matrix(self._scores, place)), place)
-        if self._kind == "probabilities":
+            y, weights = self.read_truth(piece)
+            truth = self.settings.class_numbers.of(y, "y_true", piece)
+        scores = self._checked(piece.of(self.scores, self.width), piece)
+        if self.probabilities:
             outside = np.asarray(((scores < 0) | (scores > 1)).any(axis=1))
             remedy = "pass softmax=True for logits, or softmax=False to rank them as they are"
-            place.refuse("y_score", outside, "row{s} with scores outside [0, 1]", remedy)
-        if self._kind == "logits":
+            piece.refuse("y_score", outside, "row{s} with scores outside [0, 1]", remedy)
+        # Ranks come before softmax, whose rounding can tie scores that differ.
+        extra = {"best": scores.argmax(axis=1), "rank": ranks_of(truth, scores)}
+        if self.settings["softmax"]:
             what = "row{s} whose greatest logit is infinite"
             remedy = "softmax is undefined there, so drop them or fix the model's output"
-            place.refuse("y_score", np.isinf(scores.max(axis=1)), what, remedy)
-        return Block(scores, truth.astype(np.int32), weights)
+            piece.refuse("y_score", np.isinf(scores.max(axis=1)), what, remedy)
+            scores = softmax(scores)
+        return Rows(scores, truth.astype(np.int32), weights, extra)
 
     def _ignored_rows(self, y: Array) -> Bools | None:
-        """One-hot rows that are `ignore_label` throughout, or that pick it as their class."""
-        if self._ignore_label is None:
+        """One-hot rows that are ignored labels throughout, or that pick one as their class."""
+        if (entries := among(y.reshape(-1), self.settings.ignored)) is None:
             return None
-        ignored = _whole_rows(equal(y.reshape(-1), self._ignore_label), self._width)
-        if (column := self._keys.numbers.get(self._ignore_label)) is not None:
-            ignored |= equal(y[:, column], 1)
+        ignored = _whole_rows(entries, self.width)
+        for column in map(self.settings.class_numbers.places.get, self.settings.ignored):
+            if column is not None:
+                ignored |= equal(y[:, column], 1)
         return ignored
 
 
-class MultilabelBatch(_Batch):
-    def __init__(self, names: tuple[Label, ...], labels: BinaryLabels, *arguments: Any) -> None:
-        super().__init__(names, "labels", *arguments)
-        #: The labels as they stand after the pieces read so far.
-        self.labels = labels
-        if not alike(self._truth.shape, self._shape):
-            raise self._mismatch(self._truth, "pass a 0 or 1 for each score")
+class MultilabelBatch(_MatrixBatch):
+    def __init__(
+        self,
+        settings: Settings,
+        y_true: Any,
+        y_score: Any,
+        sample_weight: Any = None,
+        *,
+        class_axis: int | None = None,
+    ) -> None:
+        super().__init__(settings, "labels", y_true, y_score, sample_weight, class_axis)
+        if not alike(self.truth.shape, self.shape):
+            raise self._mismatch("pass a 0 or 1 for each score")
 
-    def _read(self, place: Place) -> Block:
-        y = self._matrix(self._truth, place)
-        ignored = ignored_in(y.reshape(-1), self.labels.ignore_label)
-        blank = None if ignored is None else _whole_rows(ignored, self._width)
-        weights = drop_rows(place, blank, self._weights, self._step)
-        scores = place.keep(self._matrix(self._scores, place))
+    def read(self, piece: Piece) -> Rows:
+        y = piece.of(self.truth, self.width)
+        ignored = among(y.reshape(-1), self.settings.ignored)
+        blank = None if ignored is None else _whole_rows(ignored, self.width)
+        weights = self.drop_unwanted(piece, blank)
+        scores = piece.of(self.scores, self.width)
         if ignored is not None:
-            ignored = place.keep(ignored.reshape(y.shape)).reshape(-1)
+            ignored = piece.keep(ignored.reshape(y.shape)).reshape(-1)
             scores = np.where(ignored.reshape(scores.shape), np.zeros((), scores.dtype), scores)
-        cells = replace(place, width=self._width)
-        positive, self.labels = self.labels.split(place.keep(y).reshape(-1), cells, ignored)
-        truth = positive.astype(np.int8)
+        cells = replace(piece, width=self.width)
+        truth = self.positives(piece.keep(y).reshape(-1), cells, ignored).astype(np.int8)
         if ignored is not None:
             truth[ignored] = IGNORED
-        return Block(self._checked(scores, place), truth.reshape(-1, self._width), weights)
+        return Rows(self._checked(scores, piece), truth.reshape(-1, self.width), weights)
+
+
+def _is_not_last(axis: Any, shape: tuple[int, ...]) -> bool:
+    whole = isinstance(axis, numbers.Integral) and not isinstance(axis, bool)
+    if not (whole and (axis == -1 or -len(shape) <= axis < len(shape))):
+        raise ValueError(f"class_axis must be an axis of y_score, of shape {shape}, not {axis!r}")
+    return axis not in (-1, len(shape) - 1)
 
 
 def softmax(logits: Array) -> Floats:
@@ -156,14 +185,14 @@ def _whole_rows(marked: Bools, width: int) -> Bools:
     return np.asarray(marked.reshape(-1, width).all(axis=1))
 
 
-def _hot_columns(y: Array, place: Place) -> Array:
+def _hot_columns(y: Array, piece: Piece) -> Array:
     ones, zeros = (equal(y.reshape(-1), value).reshape(y.shape) for value in (1, 0))
     bad = (ones.sum(axis=1) != 1) | ~(ones | zeros).all(axis=1)
     remedy = (
         "a one-hot row is a single 1 among 0s. Pass soft labels as y_true.argmax(-1), and use "
         "MultilabelAccumulator for several labels a row"
     )
-    place.refuse("y_true", bad, "malformed one-hot row{s}", remedy)
+    piece.refuse("y_true", bad, "malformed one-hot row{s}", remedy)
     columns: Array = ones.argmax(axis=1)
     return columns
 
@@ -172,14 +201,3 @@ def _names_of(values: Any) -> list[str]:
     """A data frame's column names, unless they are only pandas' default numbers."""
     columns = getattr(values, "column_names", None) or getattr(values, "columns", None)
     return [] if columns is None or hasattr(columns, "step") else list(map(str, columns))
-
-
-def check_names(found: list[str], name: str, names: Sequence[Label]) -> None:
-    """Columns are read by position, so refuse those whose own names say otherwise."""
-    expected = list(map(str, names)) if found else []
-    for meant in (found, [re.sub(r"^\D*(?=\d+$)", "", column) for column in found]):
-        if meant != expected and set(meant) == set(expected):
-            raise ValueError(
-                f"{name} has its columns in the order {found!r:.200}, where {list(names)!r:.200} "
-                "is expected; select them in that order"
-            )

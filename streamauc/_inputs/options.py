@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from streamauc._metrics.decisions import OBJECTIVES, Goal
+from streamauc._messages import say, term
+from streamauc._metrics.thresholds import OBJECTIVES, Goal
 
 
 def as_max_fpr(max_fpr: float | None) -> float:
@@ -25,7 +26,8 @@ def as_level(level: Any) -> float:
 def as_count(value: Any, name: str, most: int) -> int:
     whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
     if not (whole and 1 <= value <= most):
-        raise ValueError(f"{name} must be an integer from 1 to {most:,}, not {value!r}")
+        text = "{name} must be an integer from 1 to {most:,}, not {value!r}"
+        raise ValueError(say(text, name=term(name), most=most, value=value))
     return int(value)
 
 

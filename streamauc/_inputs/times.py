@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from streamauc._arrays import Array, Ints
-from streamauc._inputs.columns import Column, check_shapes
-from streamauc._inputs.numbers import Place
+from streamauc._inputs.columns import Column, Shaped, check_shapes
+from streamauc._inputs.piece import Piece
+from streamauc._inputs.settings import Settings
+from streamauc._messages import say, term
 
 SECOND = 1_000_000
 #: In the year 5138. Epoch milliseconds have been past this since 1973.
@@ -18,6 +20,13 @@ MAX_SECONDS = 10**11
 _YEAR = 365 * 86_400 * SECOND
 _EPOCH = datetime.datetime(1970, 1, 1)
 _MICROSECOND = datetime.timedelta(microseconds=1)
+
+
+class Duration(int):
+    """Microseconds, which a message shows as seconds."""
+
+    def __repr__(self) -> str:
+        return f"{self / SECOND:.15g} s"
 
 
 def now() -> int:
@@ -33,7 +42,8 @@ def as_duration(value: Any, name: str, *, zero: bool = False) -> int:
     real = isinstance(seconds, numbers.Real) and not isinstance(seconds, bool)
     if not (real and 0 <= seconds <= MAX_SECONDS and (zero or round(seconds * SECOND))):
         least = "0 or more" if zero else "above 0"
-        raise ValueError(f"{name} must be a timedelta or seconds, {least}, not {value!r}")
+        text = "{name} must be a timedelta or seconds, {least}, not {value!r}"
+        raise ValueError(say(text, name=term(name), least=least, value=value))
     return round(float(seconds) * SECOND)
 
 
@@ -46,10 +56,10 @@ def as_time(value: Any) -> int:
     column = Column(value, "timestamp")
     if column.size != 1:
         raise ValueError(f"timestamp has shape {column.shape}; pass a single one")
-    return int(as_times(column.piece(0), Place())[0])
+    return int(as_times(column.read(0), Piece())[0])
 
 
-def times_for(rows: Column, timestamp: Any) -> Column | int:
+def times_for(rows: Shaped, timestamp: Any) -> Column | int:
     """Give the one time of a batch, or the column with that of each row."""
     if timestamp is None or np.isscalar(timestamp):
         return as_time(timestamp)
@@ -62,7 +72,12 @@ def times_for(rows: Column, timestamp: Any) -> Column | int:
     return column
 
 
-def as_times(values: Array, place: Place) -> Ints:
+def times_in(stamps: Column | int, piece: Piece, rows: int) -> Ints:
+    """Read the time of each of the `rows` that are left of the piece."""
+    return np.full(rows, stamps) if isinstance(stamps, int) else as_times(piece.of(stamps), piece)
+
+
+def as_times(values: Array, piece: Piece) -> Ints:
     if values.dtype.kind == "O":
         values = np.array([_object_in_seconds(value) for value in values])
     kind, seconds = values.dtype.kind, values
@@ -71,10 +86,10 @@ def as_times(values: Array, place: Place) -> Ints:
     elif len(values) and kind not in "iuf":
         raise _not_a_time(values[0])
     seconds = seconds.astype(np.float64)
-    place.refuse("timestamp", np.isnan(seconds), "NaN or null value{s}", "drop those rows")
-    remedy = "epoch times are in seconds, so divide milliseconds by 1,000"
+    piece.refuse("timestamp", np.isnan(seconds), "NaN or null value{s}", "drop those rows")
+    remedy = "epoch times are in seconds, so {convert_milliseconds}"
     far = np.abs(seconds) > MAX_SECONDS
-    place.refuse("timestamp", far, "value{s} thousands of years away", remedy)
+    piece.refuse("timestamp", far, "value{s} thousands of years away", remedy)
     if kind == "M":
         return values.astype("M8[us]").view(np.int64)
     times: Ints = (seconds * SECOND).round().astype(np.int64)
@@ -89,16 +104,19 @@ def check_jumps(reached: int | None, times: list[int], reach: int) -> None:
     before = now() + _YEAR if reached is None else reached
     for after in times:
         if after - before > reach and after - now() > reach:
-            raise ValueError(
-                f"timestamp {shown(after)} is far in the future, and would make all other rows too "
-                "old; check the sender's clock and time zone, or if time has really come that "
-                "far, call advance() first"
+            text = (
+                "timestamp {time}Z is far in the future, and would make all other rows too old; "
+                "check the sender's clock and time zone{for_real_gap}"
             )
+            raise ValueError(say(text, time=np.datetime64(after // SECOND, "s")))
         before = after
 
 
-def shown(time: int) -> str:
-    return f"{np.datetime64(time // SECOND, 's')}Z"
+def check_pane_jumps(window: Settings, newest: int | None, panes: list[int]) -> None:
+    """The same for the rising numbers of a time window's panes."""
+    step = window["step"]
+    if ahead := [pane * step for pane in panes if newest is None or pane > newest]:
+        check_jumps(newest and newest * step, ahead, window["span"] + window["delay"])
 
 
 def _object_in_seconds(value: Any) -> float:

@@ -6,11 +6,11 @@ import numpy as np
 
 from streamauc._arrays import Array
 from streamauc._inputs import times
-from streamauc._inputs.batch import ignored_in, weights_for
-from streamauc._inputs.columns import Column, to_array
+from streamauc._inputs.columns import Column, check_shapes, to_array
 from streamauc._inputs.events import Id, as_id
-from streamauc._inputs.labels import BinaryLabels
-from streamauc._inputs.numbers import Place, as_scores, as_weights
+from streamauc._inputs.labels import BinaryLabels, among
+from streamauc._inputs.numbers import as_scores, as_weights
+from streamauc._inputs.piece import Piece
 from streamauc._live.join import IGNORED
 
 
@@ -24,29 +24,28 @@ def ids_for(ids: Any, column: Column) -> list[Id]:
 
 
 def scores_of(column: Column) -> list[float]:
-    scores: list[float] = (as_scores(_whole(column), Place(), column.name) + 0.0).tolist()
+    scores: list[float] = (as_scores(_whole(column), Piece(), column.name) + 0.0).tolist()
     return scores
 
 
 def weights_of(column: Column, sample_weight: Any) -> list[Any]:
-    weights = weights_for(column, sample_weight)
-    return (
-        [None] * column.size if weights is None else as_weights(_whole(weights), Place()).tolist()
-    )
+    if sample_weight is None:
+        return [None] * column.size
+    check_shapes(column, weights := Column(sample_weight, "sample_weight"))
+    return list(as_weights(_whole(weights), Piece()).tolist())
 
 
 def times_of(column: Column, timestamp: Any) -> list[int]:
     stamps = times.times_for(column, timestamp)
-    if isinstance(stamps, int):
-        return [stamps] * column.size
-    each: list[int] = times.as_times(_whole(stamps), Place()).tolist()
-    return each
+    return list(times.times_in(stamps, Piece(0, column.size), column.size).tolist())
 
 
-def classes_of(values: Array, labels: BinaryLabels) -> tuple[list[int], BinaryLabels]:
+def classes_of(
+    values: Array, labels: BinaryLabels, skipped: tuple[float | str, ...]
+) -> tuple[list[int], BinaryLabels]:
     """Give 1, 0 or IGNORED for each, and the labels with the negative one filled in."""
-    ignored = ignored_in(values, labels.ignore_label)
-    positive, labels = labels.split(values, Place(), ignored)
+    ignored = among(values, skipped)
+    positive, labels = labels.split(values, Piece(), ignored)
     classes = positive.astype(np.int8)
     if ignored is not None:
         classes[ignored] = IGNORED
@@ -54,4 +53,4 @@ def classes_of(values: Array, labels: BinaryLabels) -> tuple[list[int], BinaryLa
 
 
 def _whole(column: Column) -> Array:
-    return column.piece(0, column.size)
+    return column.read(0, column.size)

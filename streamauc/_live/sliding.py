@@ -3,190 +3,223 @@
 from __future__ import annotations
 
 from collections import deque
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from streamauc._accumulators.binary import BinaryAccumulator
 from streamauc._arrays import Floats
-from streamauc._buckets.cells import EXACT
-from streamauc._buckets.rows import Rows
-from streamauc._buckets.store import Store
-from streamauc._format import settings
-from streamauc._format.container import State
-from streamauc._inputs.batch import BinaryBatch
+from streamauc._buckets.key_arrays import NO_KEYS
+from streamauc._buckets.rows import Event, Rows
+from streamauc._buckets.table import Table
+from streamauc._format.container import Tree
+from streamauc._format.saved_settings import decode_labels, encode_settings
+from streamauc._inputs.batch import BinaryBatch, Seen
 from streamauc._inputs.events import usual_event
-from streamauc._inputs.labels import BinaryLabels, as_label
-from streamauc._inputs.numbers import Place, as_scores, as_thresholds, as_weights
+from streamauc._inputs.labels import BinaryLabels, IgnoreLabel
+from streamauc._inputs.numbers import as_scores, as_thresholds, as_weights
 from streamauc._inputs.options import as_count
-from streamauc._inputs.settings import Pins
-from streamauc._live.ranks import ranks_of
-from streamauc._live.window import Window
+from streamauc._inputs.piece import Piece
+from streamauc._inputs.settings import Pins, Settings
+from streamauc._live.forwarding import with_binary_queries
 from streamauc._metrics.confusion import Confusion
+from streamauc._shell.accumulator import accumulator_of
+from streamauc._shell.base import Setting, Shell
+from streamauc._states.last_rows import RowLog, as_tuples
+from streamauc._states.one_table import BinaryState
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 MAX_SIZE = 100_000_000
-# Sorting the window afresh costs about as much as replacing one row in this many.
-_REBUILD = 8
 
-#: A score, whether it is positive, and its weight or None.
-_Row = tuple[float, bool, float | None]
+#: The log, how much of it counts, and the labels. A plain tuple is the quickest to make.
+_Value: TypeAlias = tuple[RowLog, int, BinaryLabels]
 
 
-class SlidingWindow(Window):
-    """The last `size` rows, exactly. It takes about 200 bytes a row.
+@with_binary_queries
+class SlidingWindow(Shell[_Value]):
+    """The last `size` rows, exactly. It has every query of `BinaryAccumulator`, and does not merge.
 
-    >>> window = SlidingWindow(4).update([1, 0, 1, 0], [0.1, 0.2, 0.3, 0.6])
-    >>> window.auc(), window.update(1, 0.9).auc()
-    (0.25, 0.75)
+    A row costs O(log size) and about 200 bytes, and keeps `auc()` and `confusion` at one threshold
+    up to date. Other queries sort the window, and so do those two while a weighted row is inside.
 
-    A row costs O(log size), `auc()` O(1), and `confusion` at one threshold O(log size). The other
-    queries of `BinaryAccumulator` cost O(size log size), as do those two while a row with a weight
-    is inside. Ignored rows and those of weight 0 take no place.
+    Args:
+        size: How many rows to keep. Ignored rows and those of weight 0 take no place.
+        pos_label: As for `BinaryAccumulator`.
+        ignore_label: As for `BinaryAccumulator`.
+
+    Example:
+        >>> window = SlidingWindow(4).update([1, 0, 1, 0], [0.1, 0.2, 0.3, 0.6])
+        >>> window.auc(), window.update(1, 0.9).auc()
+        (0.25, 0.75)
     """
 
-    _KIND = "sliding_window"
-    _pins = Pins(np.empty(0))
+    _KIND, _SHOWN = "sliding_window", ("size", "n", "positives", "negatives")
+
+    size = Setting[int]("The most rows that it holds.")
+    pos_label = BinaryAccumulator.pos_label
+    ignore_label = BinaryAccumulator.ignore_label
 
     def __init__(
-        self,
-        size: int,
-        *,
-        pos_label: float | str | None = None,
-        ignore_label: float | str | None = None,
+        self, size: int, *, pos_label: float | str | None = None, ignore_label: IgnoreLabel = None
     ) -> None:
-        super().__init__()
-        self._size = as_count(size, "size", MAX_SIZE)
-        self._labels = BinaryLabels(
-            as_label(pos_label, "pos_label"), as_label(ignore_label, "ignore_label")
-        )
-        self._hold(deque())
-
-    def _hold(self, rows: deque[_Row]) -> None:
-        self._rows = rows
-        self._weighted = sum(row[2] is not None for row in rows)
-        self._cached: Store | None = None
-        inside = self._inside()
-        self._ranks = ranks_of(inside.scores, inside.positive, self._size)
-
-    def _inside(self) -> Rows:
-        rows, n = self._rows, len(self._rows)
-        scores = np.fromiter((row[0] for row in rows), np.float64, n)
-        weights = np.array([row[2] or 1.0 for row in rows]) if self._weighted else None
-        return Rows(scores, np.fromiter((row[1] for row in rows), bool, n), weights)
-
-    @property
-    def _store(self) -> Store:
-        self._cached = self._cached or Store(EXACT).plus(self._inside())
-        return self._cached
+        options = {"pos_label": pos_label, "ignore_label": ignore_label}
+        settings = Settings.checked(self._KIND, size=as_count(size, "size", MAX_SIZE), **options)
+        self._begin((RowLog(settings, []), 0, settings.labels))
 
     def update(self, y_true: Any, y_score: Any, sample_weight: Any = None) -> Self:
-        """Add a single row or a batch, oldest first. A bad batch changes nothing."""
-        with self._lock:
-            if sample_weight is None and (event := usual_event(self._labels, y_true, y_score)):
-                self._file(event[0], event[1], None, 0)
-                return self
-            batch = BinaryBatch(self._labels, y_true, y_score, sample_weight)
-            pieces, self._labels = batch.pieces(), batch.labels
-            new: deque[_Row] = deque(maxlen=self._size)
-            for rows in pieces:
-                new.extend(_as_tuples(rows, self._size))
-            if _REBUILD * len(new) > len(self._rows) + 100:
-                self._hold(deque([*self._rows, *new][-self._size :]))
-            else:
-                for row in new:
-                    self._file(*row, 0)
-        return self
+        """Add a single row or a batch, oldest first.
 
-    def _file(self, score: float, positive: bool, weight: float | None, time: int) -> bool:
-        rows, ranks = self._rows, self._ranks
-        if len(rows) == self._size:
-            old_score, was_positive, old_weight = rows.popleft()
-            ranks.remove(old_score, was_positive)
-            if old_weight:
-                self._weighted -= 1
-        rows.append((score, positive, weight))
-        ranks.add(score, positive)
-        if weight:
-            self._weighted += 1
-        self._cached = None
-        return True
+        Args:
+            y_true: The labels, as `BinaryAccumulator` takes them.
+            y_score: A score for each.
+            sample_weight: A weight for each.
+
+        Returns:
+            This window.
+
+        Raises:
+            ValueError: If any value is bad. None of the batch counts then.
+        """
+        # This is `_commit` written out, as two more calls would add a fifth to a single row's cost.
+        with self._lock:
+            log, stop, labels = self._value
+            if sample_weight is None and (row := usual_event(labels, y_true, y_score)):
+                log, stop = log.plus(stop, (row,))
+                self._value = log, stop, labels
+                return self
+        return self._commit(_with_rows, y_true, y_score, sample_weight)
+
+    def snapshot(self) -> BinaryAccumulator:
+        """Return the rows that are inside now, as an accumulator of their own."""
+        with self._lock:
+            value = self._value
+            table = self._table_of(value)
+        options = {
+            "max_buckets": None,
+            "pos_label": self.pos_label,
+            "ignore_label": self.ignore_label,
+        }
+        state = BinaryState(Settings(BinaryAccumulator._KIND, options, Pins()), table)
+        snapshot: BinaryAccumulator = accumulator_of(state, value[2])
+        return snapshot
 
     def auc(self, *, max_fpr: float | None = None) -> float:
-        """The area under the ROC curve, with a tie worth a half; NaN without both classes."""
-        with self._lock:
-            ranks = self._ranks
-            if ranks.pairs and max_fpr is None and not self._weighted:
-                return ranks.halves / (2 * ranks.pairs)
-            return super().auc(max_fpr=max_fpr)
+        """Give the exact area under the ROC curve, with a tie worth a half.
+
+        Args:
+            max_fpr: Take the area only up to this false positive rate.
+
+        Returns:
+            The AUC, or NaN without both classes.
+        """
+        if max_fpr is None:
+            with self._lock:
+                log, stop, _ = self._value
+                ranks = log.ranks(stop)
+                if ranks.pairs and not ranks.weighted:
+                    return ranks.halves / (2 * ranks.pairs)
+        return self.snapshot().auc(max_fpr=max_fpr)
 
     def confusion(self, threshold: Any) -> Confusion[Any]:
-        """The exact counts and rates when rows with `score >= threshold` are flagged."""
+        """Give the exact counts and rates when rows with `score >= threshold` are flagged.
+
+        Args:
+            threshold: One score, or an array of them.
+
+        Returns:
+            The counts, with fields of the shape of `threshold`.
+        """
         thresholds = as_thresholds(threshold, "threshold")
         with self._lock:
-            if thresholds.ndim or self._weighted:
-                return super().confusion(thresholds)
-            at, neg, pos = float(thresholds), self._ranks.neg, self._ranks.pos
-            tn, fn = self._ranks.below(at)
-            return Confusion(len(pos) - fn, len(neg) - tn, fn, tn, at, at, True)
-
-    @property
-    def size(self) -> int:
-        return self._size
+            log, stop, _ = self._value
+            if thresholds.ndim or (ranks := log.ranks(stop)).weighted:
+                return self.snapshot().confusion(thresholds)
+            tn, fn = ranks.below(at := float(thresholds))
+            return Confusion(len(ranks.pos) - fn, len(ranks.neg) - tn, fn, tn, at, at, True)
 
     @property
     def n(self) -> int:
         """The number of rows inside."""
-        with self._lock:
-            return len(self._rows)
+        return min(self._value[1], self.size)
 
-    def _totals(self) -> list[float]:
-        with self._lock:
-            ranks = self._ranks
-            return super()._totals() if self._weighted else [len(ranks.neg), len(ranks.pos)]
+    @property
+    def positives(self) -> float:
+        """The number of positive rows inside, or their total weight."""
+        at = self.confusion(-np.inf)
+        return at.tp  # type: ignore[no-any-return]
 
-    def _pin(self, thresholds: Floats) -> None:
+    @property
+    def negatives(self) -> float:
+        """The number of negative rows inside, or their total weight."""
+        at = self.confusion(-np.inf)
+        return at.fp  # type: ignore[no-any-return]
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+    # What a monitor needs, as functions of a value that it has yet to commit
+
+    def _labels_of(self, value: _Value) -> BinaryLabels:
+        return value[2]
+
+    def _with_labels(self, value: _Value, labels: BinaryLabels) -> _Value:
+        return value[0], value[1], labels
+
+    def _filed(self, value: _Value, rows: Sequence[Event]) -> _Value:
+        return *value[0].plus(value[1], rows), value[2]
+
+    def _pinned(self, value: _Value, thresholds: Floats, *, for_good: bool) -> _Value:
         """Every threshold is exact already."""
+        return value
 
-    def copy(self) -> Self:
+    def _table_of(self, value: _Value) -> Table:
+        return value[0].table(value[1])
+
+    # What the shell needs
+
+    @property
+    def _settings(self) -> Settings:
+        return self._value[0].settings
+
+    def _emptied(self, value: _Value) -> _Value:
+        return RowLog(self._settings, []), 0, self._settings.labels
+
+    def _copied(self) -> _Value:
         with self._lock:
-            twin = self._twin()
-            twin._hold(self._rows.copy())
-        return twin
+            log, stop, labels = self._value
+            rows = log.inside(stop)
+        return RowLog(log.settings, rows), len(rows), labels
 
-    def _clear(self) -> None:
-        self._labels = replace(self._labels, negative=None)
-        self._hold(deque())
+    def _encode(self) -> Tree:
+        log, _, labels = self._copied()
+        rows = Rows.of_events(log.rows)
+        weights = None if rows.weights is None else np.array([row[2] or 0.0 for row in log.rows])
+        columns = {"scores": rows.scores, "positive": rows.truth.view(np.uint8), "weights": weights}
+        return encode_settings(log.settings, labels) | columns
 
-    def __repr__(self) -> str:
-        names = "size", "n", "positives", "negatives"
-        return self._describe(*names, unless_unset=("pos_label", "ignore_label"))
-
-    def _state(self) -> State:
-        inside = self._inside()
-        return {
-            "size": self._size,
-            **settings.labels_to_state(self._labels),
-            "scores": inside.scores,
-            "positive": inside.positive.view(np.uint8),
-            "weights": np.array([row[2] or 0.0 for row in self._rows]) if self._weighted else None,
-        }
-
-    def _restore(self, state: State) -> None:
-        self._size = as_count(state["size"], "size", MAX_SIZE)
-        self._labels = settings.labels_from_state(state)
-        scores, positive, weights = state["scores"], state["positive"], state["weights"]
-        if not (scores.ndim == positive.ndim == 1 and len(scores) <= self._size):
+    @classmethod
+    def _decode(cls, tree: Tree) -> _Value:
+        settings = cls._decode_settings(tree)
+        scores, positive, weights = tree["scores"], tree["positive"], tree["weights"]
+        if not (scores.ndim == positive.ndim == 1 and len(scores) <= settings["size"]):
             raise ValueError("its rows do not fit the window")
-        weights = np.zeros(len(scores)) if weights is None else as_weights(weights, Place())
-        columns = as_scores(scores, Place()), positive.astype(bool), weights
-        rows = zip(*(column.tolist() for column in columns), strict=True)
-        self._hold(deque((score, side, weight or None) for score, side, weight in rows))
+        weights = np.zeros(len(scores)) if weights is None else as_weights(weights, Piece())
+        columns = as_scores(scores, Piece()), positive.astype(bool), weights
+        saved = zip(*(column.tolist() for column in columns), strict=True)
+        rows = [(score, side, weight or None) for score, side, weight in saved]
+        return RowLog(settings, rows), len(rows), decode_labels(tree, settings)
 
 
-def _as_tuples(rows: Rows, last: int) -> list[_Row]:
-    scores, positive = (rows.scores[-last:] + 0.0).tolist(), rows.positive[-last:].tolist()
-    weights = [None] * len(scores) if rows.weights is None else rows.weights[-last:].tolist()
-    return list(zip(scores, positive, weights, strict=True))
+def _with_rows(value: _Value, y_true: Any, y_score: Any, sample_weight: Any) -> _Value:
+    log, stop, labels = value
+    batch, new = (
+        BinaryBatch(log.settings, y_true, y_score, sample_weight),
+        deque[Event](maxlen=log.size),
+    )
+    for rows in batch.pieces(Seen(labels), lambda *_: NO_KEYS):
+        new += as_tuples(rows, log.size)
+    return *log.plus(stop, new), batch.seen.labels

@@ -2,249 +2,335 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from streamauc._accumulators.base import Accumulator
-from streamauc._arrays import Array, Floats, Ints
-from streamauc._buckets.rows import Rows
-from streamauc._buckets.store import Store, check_total, smaller_budget
-from streamauc._format import settings
-from streamauc._format.container import State
-from streamauc._format.tables import store_from_state, store_to_state
-from streamauc._format.tallies import rows_from_state
+from streamauc._accumulators import templates
+from streamauc._accumulators.binary import BinaryAccumulator
+from streamauc._accumulators.templates import ABSENT
+from streamauc._arrays import Array, Floats
+from streamauc._buckets.cells import ALWAYS_PINNED
+from streamauc._buckets.rows import Event, Rows
+from streamauc._buckets.table import Table
+from streamauc._format.container import Tree
+from streamauc._format.saved_counts import decode_count
 from streamauc._inputs import times
-from streamauc._inputs.batch import BinaryBatch, in_pieces
-from streamauc._inputs.columns import PIECE
+from streamauc._inputs.batch import Batch
 from streamauc._inputs.events import usual_event
-from streamauc._inputs.labels import BinaryLabels, as_label
-from streamauc._inputs.numbers import Place
-from streamauc._inputs.options import as_level
-from streamauc._inputs.settings import Pins, as_max_buckets, as_pins
-from streamauc._live.history import by_pane
-from streamauc._live.panes import Panes
-from streamauc._live.timeline import Timeline
-from streamauc._live.window import Window
+from streamauc._inputs.labels import BinaryLabels, IgnoreLabel
+from streamauc._inputs.settings import Settings, as_pins
+from streamauc._live.forwarding import forwarded, with_binary_queries
+from streamauc._messages import say
+from streamauc._metrics.figures import AUC
+from streamauc._shell.accumulator import Accumulator, Held, accumulator_of, empty_state
+from streamauc._shell.base import KINDS, Setting
+from streamauc._states.by_time import Panes
+from streamauc._states.state import Buffered
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
     from typing_extensions import Self
 
+MAX_PANES = 100_000
+_MAX_BUCKETS = templates.Unset(8_192)
+_DURATIONS = ("span", "step", "delay", "keep")
 
-class TimeWindow(Accumulator, Window):
+
+def _timed_batch(settings: Settings, *arguments: Any, timestamp: Any, **options: Any) -> Batch:
+    return templates.held_batch(settings, *arguments, **options).by_time(settings, timestamp)
+
+
+@with_binary_queries
+class TimeWindow(Accumulator[Panes]):
     """The rows of the last `span` of event time, in panes of `step` aligned to the epoch.
 
-    >>> window = TimeWindow(span=120, step=60)
-    >>> window = window.update([1, 0, 1, 0], [0.1, 0.2, 0.3, 0.6], timestamp=[0, 60, 70, 80])
-    >>> window.auc(), window.update(1, 0.9, timestamp=125).auc()
-    (0.25, 0.75)
+    It has every query of its template. Time moves only with the newest timestamp, or with
+    `advance`. The first query after a change of pane merges O(log panes) states, amortised.
 
     Args:
-        span: A timedelta or seconds, as are `step` and `delay`: a whole number of steps.
+        span: How much time the window covers. Like `delay` and `keep`, it is a timedelta or
+            seconds, and a whole number of steps.
+        step: The length of a pane.
+        of: An empty accumulator that says what each pane holds; by default, two classes. It is
+            copied. The last four arguments belong to it, so give them there.
+        keep: Panes stay this long after they have left the span, for `history` alone.
         delay: The window ends this long before the newest pane. Newer panes are kept, so that
             their labels can mature, but not yet reported.
-        max_buckets: For each pane, and for the window. The others are as for `BinaryAccumulator`.
+        max_buckets: For each pane, and for the window.
+        pos_label: As for `BinaryAccumulator`.
+        ignore_label: As for `BinaryAccumulator`.
+        thresholds: As for `BinaryAccumulator`.
 
-    Time moves only with the newest timestamp, or with `advance`. A query costs O(buckets), and the
-    first after a change of pane O(buckets x log panes), amortised.
+    Example:
+        >>> window = TimeWindow(span=120, step=60)
+        >>> window = window.update([1, 0, 1, 0], [0.1, 0.2, 0.3, 0.6], timestamp=[0, 60, 70, 80])
+        >>> window.auc(), window.update(1, 0.9, timestamp=125).auc()
+        (0.25, 0.75)
     """
 
-    _KIND = "time_window"
+    _KIND, _STATE, _BATCH = "time_window", Panes, _timed_batch
+
+    max_buckets = Setting[int | None]("The budget of each table, in a pane and in the window.")
+    pos_label = BinaryAccumulator.pos_label
+    ignore_label = BinaryAccumulator.ignore_label
+    thresholds = Setting[tuple[float, ...]]("All pinned thresholds, those of alerts included.")
 
     def __init__(
         self,
         span: timedelta | float,
         step: timedelta | float,
         *,
+        of: Accumulator[Any] | None = None,
+        keep: timedelta | float | None = None,
         delay: timedelta | float = 0,
-        max_buckets: int | None = 8_192,
+        max_buckets: int | None = _MAX_BUCKETS,
         pos_label: float | str | None = None,
-        ignore_label: float | str | None = None,
+        ignore_label: IgnoreLabel = None,
         thresholds: ArrayLike = (),
     ) -> None:
-        super().__init__()
-        self._labels = BinaryLabels(
-            as_label(pos_label, "pos_label"), as_label(ignore_label, "ignore_label")
-        )
-        self._pins = Pins(as_pins(thresholds))
-        self._line = Timeline(
-            times.as_duration(span, "span"),
-            times.as_duration(step, "step"),
-            times.as_duration(delay, "delay", zero=True),
-            Panes(self._pins.grid(as_max_buckets(max_buckets))),
-        )
+        binary = {"pos_label": pos_label, "ignore_label": ignore_label, "thresholds": thresholds}
+        held = templates.held_settings(self._KIND, of, max_buckets=max_buckets, **binary)
+        given = zip(_DURATIONS, (span, step, delay, 0 if keep is None else keep), strict=True)
+        lengths = (times.as_duration(x, name, zero=name in ("delay", "keep")) for name, x in given)
+        self._start(_settings(held, *lengths))
 
-    @property
-    def _store(self) -> Store:
-        return self._line.inside()
+    @classmethod
+    def _decode_settings(cls, tree: Tree) -> Settings:
+        return _settings(templates.decode_held(tree), *(decode_count(tree[n]) for n in _DURATIONS))
 
     def update(
-        self, y_true: Any, y_score: Any, sample_weight: Any = None, *, timestamp: Any = None
+        self,
+        y_true: Any = ABSENT,
+        y_score: Any = ABSENT,
+        sample_weight: Any = None,
+        *,
+        timestamp: Any = None,
+        **options: Any,
     ) -> Self:
-        """Add a batch or a single row, in any order of time. Amortised O(1) per row.
+        """Add a batch or a single row, in any order of time.
 
-        `timestamp` is epoch seconds, datetimes or datetime64s: one for each row or one for all,
-        and now by default. Rows too old for the window are counted in `late`. A batch with a bad
-        value, or a timestamp far in the future, raises ValueError and changes nothing.
+        Args:
+            y_true: As the template takes it.
+            y_score: As the template takes it.
+            sample_weight: A weight for each row.
+            timestamp: Epoch seconds, datetimes or datetime64s: one for each row, or one for all.
+                The default is now. Rows too old for the window are counted in `late`.
+            **options: Any other arguments of the template's `update`, such as `groups`.
+
+        Returns:
+            This window.
+
+        Raises:
+            ValueError: If any value is bad, or a timestamp is far in the future. None of the batch
+                counts then.
         """
-        with self._lock:
-            line = self._line
-            if sample_weight is None and (event := usual_event(self._labels, y_true, y_score)):
-                time = times.as_time(timestamp)
-                line.check_jumps([time // line.step])
-                line.add_one(event[0], event[1], None, time)
-                return self
-            batch = BinaryBatch(self._labels, y_true, y_score, sample_weight)
-            stamps, met = times.times_for(batch.truth, timestamp), set()
+        if type(y_score) is not np.ndarray and sample_weight is None and not options:
+            return self._commit(self._with_event, y_true, y_score, timestamp)
+        return self._update(y_true, y_score, sample_weight, timestamp=timestamp, **options)
 
-            def read(place: Place) -> tuple[Rows, Ints]:
-                rows = batch.read(place)
-                if isinstance(stamps, int):
-                    panes = np.full(len(rows.scores), stamps // line.step)
-                    met.update(panes[:1].tolist())
-                else:
-                    panes = (
-                        times.as_times(place.keep(stamps.piece(place.start)), place) // line.step
-                    )
-                    met.update(np.unique(panes).tolist())
-                return rows, panes
-
-            pieces = in_pieces(batch.truth.size, PIECE, read)
-            line.check_jumps(sorted(met))
-            self._labels = batch.labels
-            for rows, panes in pieces:
-                line.add(rows, panes)
-        return self
-
-    def _file(self, score: float, positive: bool, weight: float | None, time: int) -> bool:
-        return self._line.add_one(score, positive, weight, time)
+    def _with_event(self, held: Held, y_true: Any, y_score: Any, timestamp: Any) -> Held:
+        settings, seen = held.buffered.settings, held.seen
+        if settings.holds_binary and (row := usual_event(seen.labels, y_true, y_score)):
+            pane = times.as_time(timestamp) // settings.options["step"]
+            if pane != seen.newest:
+                times.check_pane_jumps(settings, seen.newest, [pane])
+                seen = seen.at(pane)
+            return Held(held.buffered.plus((*row, pane)), seen)
+        return held.reading(_timed_batch(settings, y_true, y_score, None, timestamp=timestamp))
 
     def advance(self, timestamp: Any = None) -> Self:
-        """Move on to `timestamp`, or to now, while the stream is quiet. Time never goes back."""
+        """Move time on while the stream is quiet. It never goes back.
+
+        Args:
+            timestamp: The time that it is; by default, now.
+
+        Returns:
+            This window.
+        """
+        return self._commit(self._advanced, times.as_time(timestamp) // self._settings["step"])
+
+    def pin(self, thresholds: ArrayLike) -> Self:
+        """Keep the counts at more thresholds exact from now on.
+
+        Unlike those given at construction, these do not stop the window from merging. If a part of
+        the merge lacks one and has shared buckets, the result lacks it too.
+
+        Args:
+            thresholds: A list of scores.
+
+        Returns:
+            This window.
+
+        Raises:
+            ValueError: If its rows share buckets already.
+        """
+        return self._commit(lambda held: self._pinned(held, as_pins(thresholds), for_good=False))
+
+    def snapshot(self) -> Any:
+        """Return the rows that are inside now, in an accumulator like the template."""
         with self._lock:
-            self._line.advance(times.as_time(timestamp) // self._line.step)
-        return self
+            state, labels = self._current()
+            return accumulator_of(state.inside(), labels)
 
     def history(self, *, level: float = 0.95) -> dict[str, Array]:
-        """Columns with a row for each pane inside, oldest first, ready for a DataFrame.
+        """Give each pane's figures, ready for a DataFrame.
 
-        They are `time` (the pane's start, in UTC), the keys of `BinaryAccumulator.summary`, and
-        `ci_lower` and `ci_upper` at this `level`. What is undefined is NaN.
+        Args:
+            level: Of the AUC's confidence interval.
+
+        Returns:
+            Columns with a row for each pane, oldest first: those inside, and those within `keep`.
+            They are `time` (the pane's start, in UTC), and the keys of the template's `figures`.
         """
-        with self._lock:
-            self._line.settle()
-            panes, reported = self._line.panes.copy(), self._line.reported
-        return by_pane(panes, reported, self._line.step, as_level(level))
+        state, labels = self._current()
+        numbers, empty = range(state.held.start, state.reported.stop), self.of.figures(level=level)
+        columns = {name: np.full(len(numbers), value) for name, value in empty.items()}
+        widest, width = None, 2 * AUC.wide
+        for pane, own in state.states():
+            if pane in numbers:
+                figures = (acc := accumulator_of(own, labels)).figures(level=level)
+                for name, value in figures.items():
+                    columns[name][pane - numbers.start] = value
+                if (gap := figures.get("auc_upper", 0) - figures.get("auc_lower", 0)) > width:
+                    widest, width = acc, gap
+        if widest is not None:
+            widest._finding(AUC)._replace(gap=None).checked_value()
+        starts = (np.array(numbers, np.int64) * self._settings["step"]).astype("M8[us]")
+        return {"time": starts, **columns, "n": columns["n"].astype(np.int64)}
 
-    def summary(self, *, threshold: float | None = None) -> dict[str, float]:
-        """As for `BinaryAccumulator`, and the rows outside: `delayed`, `aged_out` and `late`."""
-        with self._lock:
-            figures, line = super().summary(threshold=threshold), self._line
-            delayed = sum(line.panes.rows.values()) - figures["n"]
-            outside = {"delayed": delayed, "aged_out": line.aged_out, "late": line.late}
-        return figures | {name: float(count) for name, count in outside.items()}
+    def summary(self, *, threshold: float | None = None, **options: Any) -> dict[str, float]:
+        """Give the template's summary of the rows inside, and count those outside.
+
+        Args:
+            threshold: For two classes, also give every count and rate at this score.
+            **options: Any other arguments of the template's `summary`.
+
+        Returns:
+            The template's keys, and `delayed`, `aged_out` and `late`.
+        """
+        now = TimeWindow._holding(self._copied())
+        state, inside = now._state(), now.snapshot()
+        summary = inside.summary(**options, **{} if threshold is None else {"threshold": threshold})
+        delayed = state.rows - state.late - state.aged_out - inside.n
+        outside = {"delayed": delayed, "aged_out": state.aged_out, "late": state.late}
+        return {**summary, **{name: float(count) for name, count in outside.items()}}
 
     @property
     def late(self) -> int:
         """The rows that were already too old for the window when they came."""
-        return self._line.late
+        return self._state().late
 
     @property
     def span(self) -> timedelta:
-        return timedelta(microseconds=self._line.span)
+        """How much time the window covers."""
+        return timedelta(microseconds=self._settings["span"])
 
     @property
     def step(self) -> timedelta:
-        return timedelta(microseconds=self._line.step)
+        """The length of a pane."""
+        return timedelta(microseconds=self._settings["step"])
 
     @property
     def delay(self) -> timedelta:
-        return timedelta(microseconds=self._line.delay)
+        """How long before the newest pane the window ends."""
+        return timedelta(microseconds=self._settings["delay"])
 
     @property
-    def max_buckets(self) -> int | None:
-        return self._line.panes.grid.max_buckets
+    def keep(self) -> timedelta | None:
+        """How long panes stay beyond the span, or None if they do not."""
+        return timedelta(microseconds=self._settings["keep"]) or None
 
     @property
-    def thresholds(self) -> tuple[float, ...]:
-        """The pinned thresholds, those of a monitor's alerts included, in rising order."""
-        return tuple(self._pins.thresholds.tolist())
+    def of(self) -> Any:
+        """A new, empty accumulator like the one that each pane holds."""
+        return templates.template_of(self._settings)
 
-    def _pin(self, thresholds: Floats) -> None:
-        with self._lock:
-            if new := np.setdiff1d(thresholds, self._line.panes.grid.pins).tolist():
-                pins = Pins(np.union1d(self._pins.thresholds, new))
-                self._line.settle()
-                panes = Panes(pins.grid(self.max_buckets))
-                for pane, store in self._line.panes.stores():
-                    if store.table().level:
-                        raise ValueError(
-                            f"the window's rows already share buckets, so {new} cannot be pinned "
-                            "now; create the window with those in thresholds=[...]"
-                        )
-                    panes.put(pane, store)
-                self._pins, self._line = pins, self._line.holding(panes)
+    def __getattr__(self, name: str) -> Any:
+        private = name.startswith("_")
+        return forwarded(self, object if private else KINDS[self.of._KIND], name)
 
-    def copy(self) -> Self:
-        with self._lock:
-            twin = self._twin()
-            self._line.settle()
-            twin._line = self._line.holding(self._line.panes.copy())
-        return twin
+    def __getitem__(self, key: Any) -> Any:
+        """Give one group, class or label of the rows inside.
 
-    def _clear(self) -> None:
-        self._labels, line = replace(self._labels, negative=None), self._line
-        self._line = Timeline(line.span, line.step, line.delay, Panes(line.panes.grid))
+        Args:
+            key: As the template takes it.
 
-    def __repr__(self) -> str:
-        options = "pos_label", "ignore_label", "thresholds"
-        text = self._describe("n", "positives", "negatives", "late", unless_unset=options)
-        delay = f" delay={self.delay}" * bool(self.delay)
-        return text.replace(" ", f" span={self.span} step={self.step}{delay} ", 1)
+        Returns:
+            A copy of its rows.
+        """
+        return self.snapshot()[key]
 
-    def _settings(self) -> dict[str, Any]:
-        names = "span", "step", "delay", "pos_label", "ignore_label", "thresholds"
-        return {name: getattr(self, name) for name in names}
+    def __contains__(self, key: object) -> bool:
+        return key in self.snapshot()
 
-    def _absorb(self, other: Self) -> None:
-        labels, lines = self._labels.merged(other._labels), (self._line, other._line)
-        for line in lines:
-            line.settle()
-        check_total(sum(line.seen for line in lines))
-        budget = smaller_budget(self.max_buckets, other.max_buckets)
-        self._line = Timeline.merged(*lines, self._pins.grid(budget))
-        self._labels = labels
+    def __iter__(self) -> Iterator[Any]:
+        """Return the groups, classes or labels inside."""
+        keys: Iterator[Any] = iter(self.snapshot())
+        return keys
 
-    def _state(self) -> State:
-        line = self._line
-        line.settle()
-        return {
-            **{name: getattr(line, name) for name in _TIMELINE},
-            "max_buckets": self.max_buckets,
-            **settings.labels_to_state(self._labels),
-            "thresholds": self._pins.thresholds,
-            "panes": sorted(line.panes.rows),
-            "tables": [store_to_state(store) for _, store in line.panes.stores()],
-        }
+    def __len__(self) -> int:
+        """Return the number of groups, classes or labels inside."""
+        return len(self.snapshot())
 
-    def _restore(self, state: State) -> None:
-        self._labels, self._pins = (
-            settings.labels_from_state(state),
-            Pins(as_pins(state["thresholds"])),
+    def _shown(self) -> tuple[str, ...]:
+        durations = [name for name in _DURATIONS if self._settings[name]]
+        return *durations, "n", *("positives", "negatives") * self._settings.holds_binary, "late"
+
+    # What a monitor needs, as functions of a value that it has yet to commit
+
+    def _labels_of(self, held: Held) -> BinaryLabels:
+        return held.seen.labels
+
+    def _with_labels(self, held: Held, labels: BinaryLabels) -> Held:
+        return held._replace(seen=held.seen._replace(labels=labels))
+
+    def _filed(self, held: Held, rows: Sequence[Event]) -> Held:
+        """The rows must all have weights, or none."""
+        if len(rows) == 1:
+            return Held(held.buffered.plus(rows[0]), held.seen.at(rows[0][3]))
+        return Held(held.buffered.plus(Rows.of_events(rows)), held.seen.at(max(r[3] for r in rows)))
+
+    def _advanced(self, held: Held, pane: int) -> Held:
+        if (seen := held.seen.at(pane)) is held.seen:
+            return held
+        return Held(Buffered(held.buffered.state().advanced(pane)), seen)
+
+    def _pinned(self, held: Held, thresholds: Floats, *, for_good: bool) -> Held:
+        settings = held.buffered.settings
+        pins, new = settings.all_pins, np.setdiff1d(thresholds, settings.grid.pins)
+        if for_good:
+            fixed = np.union1d(pins.thresholds, np.setdiff1d(thresholds, ALWAYS_PINNED))
+            changed = replace(pins, thresholds=fixed, added=np.setdiff1d(pins.added, fixed))
+        else:
+            changed = replace(pins, added=np.union1d(pins.added, new))
+        if len(new) == 0 and len(changed.thresholds) == len(pins.thresholds):
+            return held
+        state = held.buffered.state()
+        if len(new) and not state.exact:
+            text = (
+                "the window's rows already share buckets, so {new} cannot be pinned now; create "
+                "the window with those in {pin_thresholds}"
+            )
+            raise ValueError(say(text, new=new.tolist()))
+        return Held(Buffered(empty_state(settings.with_pins(changed)).merged([state])), held.seen)
+
+    def _table_of(self, held: Held) -> Table:
+        table: Table = held.buffered.state().inside().table
+        return table
+
+
+def _settings(held: Settings, span: int, step: int, delay: int, keep: int) -> Settings:
+    lengths = dict(zip(_DURATIONS, map(times.Duration, (span, step, delay, keep)), strict=True))
+    if not span or not step or any(length % step for length in lengths.values()):
+        given = (f"{name} ({x!r})" for name, x in lengths.items() if x and name != "step")
+        text = "{given} must be in whole multiples of {step} ({length!r})"
+        raise ValueError(say(text, given=" and ".join(given), length=lengths["step"]))
+    if (count := (span + delay + keep) // step) > MAX_PANES:
+        raise ValueError(
+            f"the window would have {count:,} panes, over the limit of {MAX_PANES:,}; raise step"
         )
-        panes = Panes(self._pins.grid(as_max_buckets(state["max_buckets"])))
-        span, step, delay, late, aged_out = (rows_from_state(state[name]) for name in _TIMELINE[:5])
-        self._line = line = Timeline(span, step, delay, panes)
-        if state["newest"] is not None:
-            line.advance(int(state["newest"]))
-        line.late, line.aged_out = late, aged_out
-        for pane, table in zip(state["panes"], state["tables"], strict=True):
-            if type(pane) is not int or pane not in line.kept or pane in panes.rows:
-                raise ValueError("a pane lies outside the window")
-            panes.put(pane, store_from_state(table, panes.grid))
-
-
-_TIMELINE = ("span", "step", "delay", "late", "aged_out", "newest")
+    return Settings(TimeWindow._KIND, lengths, of=held)

@@ -30,11 +30,11 @@ def auc(table: Table, max_fpr: float = 1.0, *, enough: float = 0.0) -> Estimate:
         return UNDEFINED
     if pairs >= 1 << 63:
         pos = pos.astype(object)  # Python's integers do not overflow
-    doubts = pos * neg
-    doubt = shared = int(doubts.sum())
+    doubt = shared = int(_dot(pos, neg))
+    doubts = UNDEFINED.doubts
     halves = 2 * int(_dot(pos, up_to)) - shared
     if shared > enough * pairs:
-        doubts *= table.spread
+        doubts = pos * neg * table.spread
         doubt = int(doubts.sum())
     bounds = Bounds(_divide(halves - doubt, 2 * pairs, -1), _divide(halves + doubt, 2 * pairs, +1))
     return Estimate(halves / (2 * pairs), bounds, doubts)

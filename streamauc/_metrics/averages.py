@@ -10,18 +10,29 @@ from typing import Any
 
 import numpy as np
 
-from streamauc._arrays import Array, Floats
+from streamauc._arrays import Array, Bools, Floats
 from streamauc._metrics.bounds import UNDEFINED, Bounds, Estimate, padded, slack
 
 _UNIT_BITS = 52
 
 
-def gathered(size: int, parts: Iterable[tuple[Any, Estimate]]) -> Estimate:
-    """Make one estimate of arrays from parts, each with the index or indices where it belongs."""
-    value, lower, upper = columns = np.full((3, size), math.nan)
+def across(
+    size: int, parts: Iterable[tuple[Any, Any]], weights: Array | None, rounding: float = 0.0
+) -> tuple[Estimate, Bools]:
+    """Average the estimates that are defined, and say which are not.
+
+    Each part is the index or indices where it belongs, and something with a `value` and `bounds`.
+    Without `weights` the result has arrays,
+    with each one's own value. `rounding` limits the weights' relative error.
+    """
+    columns = np.full((3, size), math.nan)
     for where, part in parts:
         columns[:, where] = part.value, *part.bounds
-    return Estimate(value, Bounds(lower, upper), np.nan_to_num(upper - lower))
+    doubts, undefined = np.nan_to_num(columns[2] - columns[1]), np.isnan(columns[0])
+    if weights is None:
+        return Estimate(columns[0], Bounds(*columns[1:]), doubts), undefined
+    value, lower, upper = (weighted_mean(column, weights) for column in columns)
+    return padded(slack(0, rounding), value, lower, upper, doubts * weights), undefined
 
 
 def weighted_mean(values: Floats, weights: Array) -> float:
@@ -32,12 +43,6 @@ def weighted_mean(values: Floats, weights: Array) -> float:
     # Scaling by a power of 2 is exact, and keeps products with tiny weights from vanishing.
     shares = np.ldexp(weights[counted], -math.frexp(weights[counted].max())[1])
     return math.fsum(shares * values[counted]) / math.fsum(shares)
-
-
-def mean(each: Estimate, weights: Array, rounding: float = 0.0) -> Estimate:
-    """Average the estimates that are defined. `rounding` limits the weights' relative error."""
-    value, lower, upper = (weighted_mean(x, weights) for x in (each.value, *each.bounds))
-    return padded(slack(0, rounding), value, lower, upper, each.doubts * weights)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,12 @@ from streamauc._arrays import Array
 
 
 class Bounds(NamedTuple):
-    """Limits between which the exact value certainly lies: floats, or arrays with one per class."""
+    """Limits between which the exact value certainly lies.
+
+    Attributes:
+        lower: The least that it can be: a float, or an array with one for each class.
+        upper: The most that it can be.
+    """
 
     lower: Any
     upper: Any

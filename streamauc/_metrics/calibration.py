@@ -15,21 +15,27 @@ _FIGURES = ("ece", "brier", "log_loss", "predicted_over_observed")
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """A reliability curve, with a point for each bin that has rows, and figures that sum it up."""
+    """A reliability curve, with a point for each bin that has rows, and figures that sum it up.
 
-    #: Each bin's mean score.
+    Attributes:
+        predicted: Each bin's mean score.
+        observed: Each bin's share of positives.
+        counts: Each bin's number of rows, or their weight.
+        ece: Expected calibration error: the mean, over the rows, of the gap in their bin.
+        brier: The mean squared error of the scores.
+        log_loss: The mean cross-entropy.
+        predicted_over_observed: The sum of the scores over the number of positives. Above 1, the
+            model predicts too many.
+        max_errors: By name, how far each of those four can be from the exact one, rounding aside.
+    """
+
     predicted: Floats
-    #: Each bin's share of positives.
     observed: Floats
-    #: Each bin's number of rows, or their weight.
     counts: Array
-    #: Expected calibration error: the mean, over the rows, of their bin's |observed - predicted|.
     ece: float
     brier: float
     log_loss: float
-    #: The sum of the scores over the number of positives. Above 1, the model predicts too many.
     predicted_over_observed: float
-    #: By name, how far each of those four can be from what every score would give, rounding aside.
     max_errors: dict[str, float] = field(repr=False)
 
 

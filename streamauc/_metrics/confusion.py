@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from streamauc._metrics.bounds import plain, running
 
 _Number = TypeVar("_Number", float, Array)
 
-RATES = ("precision", "recall", "fpr", "specificity", "accuracy", "f1", "mcc")
-
 
 @dataclass(frozen=True, eq=False)
 class Confusion(Generic[_Number]):
@@ -23,17 +21,26 @@ class Confusion(Generic[_Number]):
 
     Counts are integers, or sums of weights. For an array of thresholds, each field is an array of
     the same shape. A rate whose denominator is 0 is NaN.
+
+    Attributes:
+        tp: The positives that are flagged.
+        fp: The negatives that are flagged.
+        fn: The positives that are not.
+        tn: The negatives that are not.
+        threshold: The threshold that was asked for; NaN for hard labels.
+        effective_threshold: The one that gives these counts: another if `threshold` cuts a bucket.
+        exact: Whether these are the counts at `threshold` itself.
+        RATES: The names of the rates.
     """
+
+    RATES: ClassVar = ("precision", "recall", "fpr", "specificity", "accuracy", "f1", "mcc")
 
     tp: _Number
     fp: _Number
     fn: _Number
     tn: _Number
-    #: The threshold that was asked for; NaN for hard labels.
     threshold: _Number
-    #: The threshold that gives these counts: another one if `threshold` cuts a bucket.
     effective_threshold: _Number
-    #: Whether these are the counts at `threshold` itself.
     exact: Any
 
     def __eq__(self, other: object) -> bool:

@@ -10,12 +10,14 @@ from streamauc._arrays import Array, Floats
 from streamauc._buckets.table import Table
 from streamauc._metrics.bounds import running
 
-# Below this a sum of squared weights may have lost its terms to underflow.
-_LEAST_SQUARES = 1e-290
-
 
 class Interval(NamedTuple):
-    """A confidence interval: it allows for the luck of which rows were sampled."""
+    """A confidence interval: it allows for the luck of which rows were sampled.
+
+    Attributes:
+        lower: Its lower end.
+        upper: Its upper end.
+    """
 
     lower: float
     upper: float
@@ -38,11 +40,10 @@ def variance_of_mean(values: Floats, weights: Array, size: float) -> float:
     return float((shares * (values - (shares * values).sum()) ** 2).sum() / (size - 1))
 
 
-def auc_variance(table: Table, squares: Floats) -> float:
-    """`squares` has each class's sum of squared weights, for its effective size (Kish, 1965)."""
-    if not (squares >= _LEAST_SQUARES).all():
+def auc_variance(table: Table) -> float:
+    sizes = table.effective_rows
+    if not sizes.all():
         return math.nan
-    sizes = (table.counts.sum(axis=1) / np.sqrt(squares)) ** 2
     return sum(map(variance_of_mean, placements(table), table.counts, sizes))
 
 

@@ -1,20 +1,44 @@
-"""A table's main figures together, for those who report them without warnings."""
+"""The table of figures, from which summaries, histories, Prometheus, JSON and the page come."""
 
-from streamauc._arrays import Floats
+from collections.abc import Callable
+from types import MappingProxyType
+from typing import NamedTuple
+
 from streamauc._buckets.table import Table
-from streamauc._metrics import delong
-from streamauc._metrics.auc import auc
-from streamauc._metrics.average_precision import average_precision
+from streamauc._metrics import auc, average_precision, thresholds
+from streamauc._metrics.bounds import Estimate
 
-FIGURES = (
-    *("n", "positives", "negatives", "auc", "auc_lower", "auc_upper"),
-    *("ci_lower", "ci_upper", "average_precision"),
+
+class Figure(NamedTuple):
+    """A number from 0 to 1 that a table gives, with its bounds."""
+
+    #: Its key in a summary.
+    name: str
+    #: What people call it, as in mid-sentence.
+    title: str
+    formula: Callable[[Table], Estimate]
+    #: The half-width past which a result is warned of.
+    wide: float
+    #: Whether it is undefined without negatives. It always is without positives.
+    needs_negatives: bool = True
+    #: Whether summaries give its bounds too.
+    shows_bounds: bool = False
+    #: Whether the formula takes a `Table.stack`, which makes many small groups quick.
+    takes_stacks: bool = False
+
+
+AUC = Figure("auc", "AUC", auc.auc, 0.001, shows_bounds=True, takes_stacks=True)
+AVERAGE_PRECISION = Figure(
+    "average_precision",
+    "average precision",
+    average_precision.average_precision,
+    0.005,
+    needs_negatives=False,
+    takes_stacks=True,
 )
+KS = Figure("ks", "KS statistic", thresholds.ks, 0.0025)
 
-
-def main_figures(table: Table, squares: Floats, level: float) -> dict[str, float]:
-    area = auc(table)
-    interval = delong.interval(area.value, delong.auc_variance(table, squares), level, least=0.0)
-    sizes = table.rows, table.pos.sum().item(), table.neg.sum().item()
-    values = *sizes, area.value, *area.bounds, *interval, average_precision(table).value
-    return dict(zip(FIGURES, values, strict=True))
+#: Those that are reported unasked.
+FIGURES = (AUC, AVERAGE_PRECISION)
+#: What people call each figure in a summary, by its key.
+FIGURE_TITLES = MappingProxyType({figure.name: figure.title for figure in FIGURES})

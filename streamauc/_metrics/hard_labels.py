@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from streamauc._arrays import Array, Ints
-from streamauc._buckets.tally import Pairs
+from streamauc._buckets.pairs import Pairs
 from streamauc._metrics.confusion import Confusion
 
 

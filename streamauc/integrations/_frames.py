@@ -7,16 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from streamauc._accumulators.base import Accumulator
-from streamauc._accumulators.columns import ColumnAccumulator
-from streamauc._accumulators.grouped import GroupedAccumulator
-from streamauc._inputs.matrices import check_names
+from streamauc import (
+    Accumulator,
+    GroupedAccumulator,
+    MulticlassAccumulator,
+    MultilabelAccumulator,
+    TimeWindow,
+)
+from streamauc._inputs.columns import check_names
+
+_COLUMNS = MulticlassAccumulator | MultilabelAccumulator
 
 
 class Job:
     """Travels to the workers. It holds no row, and is never changed, so a task may be retried."""
 
-    def __init__(self, template: Any, label: Any, score: Any, weight: Any, by: Any) -> None:
+    def __init__(
+        self, template: Any, label: Any, score: Any, weight: Any, by: Any, time: Any
+    ) -> None:
         if not isinstance(template, Accumulator):
             raise TypeError(
                 f"accumulator must be an empty one, such as BinaryAccumulator(), not {template!r}"
@@ -27,22 +35,33 @@ class Job:
                 "accumulator has rows, which each partition would count again; pass an empty one, "
                 "and merge the result with this"
             )
+        if time is not None and not isinstance(template, TimeWindow):
+            raise ValueError("time= needs a TimeWindow; pass one, or leave it out")
+        template = template.of if isinstance(template, TimeWindow) else template
         if (by is not None) != isinstance(template, GroupedAccumulator):
             raise ValueError("by= and a GroupedAccumulator go together; pass both or neither")
+        template = template.of if isinstance(template, GroupedAccumulator) else template
 
         #: The columns to select. Each argument of `update` is one of them, or a list of several.
         self.columns: list[Any] = []
         self._places: dict[str, int | range] = {}
-        given = {"label": label, "score": score, "sample_weight": weight, "groups": by}
+        given = {
+            "label": label,
+            "score": score,
+            "sample_weight": weight,
+            "groups": by,
+            "timestamp": time,
+        }
         for role, chosen in given.items():
             first = len(self.columns)
             if isinstance(chosen, list | tuple):
-                if role not in ("label", "score") or not isinstance(template, ColumnAccumulator):
+                if role in ("label", "score") and isinstance(template, _COLUMNS):
+                    check_names(list(map(str, chosen)), role, tuple(template))
+                elif role != "groups":
                     raise ValueError(
-                        f"{chosen!r:.100} must be one column; only the label and score of a "
-                        "multiclass or multilabel accumulator can be several"
+                        f"{chosen!r:.100} must be one column; only by=, and the label and score of "
+                        "a multiclass or multilabel accumulator, can be several"
                     )
-                check_names(list(map(str, chosen)), role, tuple(template))
                 self.columns += chosen
                 self._places[role] = range(first, len(self.columns))
             elif chosen is not None:
@@ -54,10 +73,13 @@ class Job:
 
     def feed(self, accumulator: Any, column: Callable[[int], Any]) -> None:
         """Add a batch. `column` gives its values for each place in `columns`."""
-        values = {
-            role: column(at) if isinstance(at, int) else np.stack(list(map(column, at)), axis=1)
-            for role, at in self._places.items()
-        }
+        values: dict[str, Any] = {}
+        for role, at in self._places.items():
+            if isinstance(at, int):
+                values[role] = column(at)
+            else:
+                several = tuple(map(column, at))
+                values[role] = several if role == "groups" else np.stack(several, axis=1)
         accumulator.update(values.pop("label"), values.pop("score"), **values)
 
 

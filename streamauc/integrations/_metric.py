@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torchmetrics import Metric
 
-from streamauc._loading import from_bytes
+from streamauc import from_bytes
 from streamauc._warnings import warn
-from streamauc.integrations.torch import _place, _reduce, all_reduce
+from streamauc.integrations.torch import all_reduce, place_in, reduce_made
 
 
 class AccumulatorMetric(Metric):
@@ -34,9 +34,8 @@ class AccumulatorMetric(Metric):
         self._empty, self._local = accumulator.copy(), None
         self._saves = self._loaded_alone = self._fed = False
 
-    def _arrange(self, preds: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
-        """Give the labels and scores as the accumulator takes them."""
-        return target, preds
+    def _feed(self, accumulator: Any, preds: Tensor, target: Tensor) -> Any:
+        return accumulator.update(target, preds)
 
     def _value(self, accumulator: Any) -> Tensor:
         value = getattr(accumulator, self._query)(**self._options)
@@ -44,10 +43,17 @@ class AccumulatorMetric(Metric):
         return torch.as_tensor(value, dtype=dtype, device=self.device)
 
     def update(self, preds: Tensor, target: Tensor) -> None:
+        """Add a batch, without waiting for the device.
+
+        Args:
+            preds: The scores, shaped as torchmetrics takes them.
+            target: The true labels.
+        """
         self._fed = True
-        self.accumulator.update(*self._arrange(preds, target))
+        self._feed(self.accumulator, preds, target)
 
     def compute(self) -> Tensor:
+        """Return the metric of all rows since the last reset, on all ranks."""
         if self.update_called and not self._fed:
             raise RuntimeError(
                 "this metric has no tensor state for Running or compute_groups to share; let it "
@@ -61,10 +67,10 @@ class AccumulatorMetric(Metric):
             raise RuntimeError("the metric is synced, so it takes no rows; call unsync() first")
 
         def batch() -> Any:
-            return self._empty.copy().update(*self._arrange(preds, target))
+            return self._feed(self._empty.copy(), preds, target)
 
-        together = self.dist_sync_on_step and _place(self.process_group)
-        value = self._value(_reduce(batch, self.process_group) if together else batch())
+        together = self.dist_sync_on_step and place_in(self.process_group)
+        value = self._value(reduce_made(batch, self.process_group) if together else batch())
         self.update(preds, target)
         self._forward_cache = value  # type: ignore[assignment]
         return value
@@ -93,7 +99,7 @@ class AccumulatorMetric(Metric):
             return
         group = process_group or self.process_group
         try:
-            if self._loaded_alone and (_place(group) or (0, 1))[0]:
+            if self._loaded_alone and (place_in(group) or (0, 1))[0]:
                 warn(
                     "this metric's rows were loaded before the process group began, so they count "
                     "once for each rank that loaded them; load after init_process_group",
@@ -118,7 +124,7 @@ class AccumulatorMetric(Metric):
         state = super().state_dict(destination, prefix, keep_vars)
         if self._saves:
             data = bytearray(self.accumulator.to_bytes())
-            place = None if self._is_synced else _place(self.process_group)
+            place = None if self._is_synced else place_in(self.process_group)
             state[f"{prefix}accumulator"] = torch.frombuffer(data, dtype=torch.uint8)
             state[f"{prefix}rank_and_ranks"] = torch.tensor(place or (0, 1))
         return state
@@ -128,7 +134,7 @@ class AccumulatorMetric(Metric):
             saved = from_bytes(state_dict.pop(f"{prefix}accumulator").numpy(force=True).tobytes())
             restored = self._empty + saved
             owner, owners = state_dict.pop(f"{prefix}rank_and_ranks").tolist()
-            place = _place(self.process_group)
+            place = place_in(self.process_group)
             rank, ranks = place or (0, 1)
             if saved.n and owners > 1 and (rank, ranks) != (owner, owners):
                 warn(

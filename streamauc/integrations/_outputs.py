@@ -6,17 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from streamauc._accumulators.binary import BinaryAccumulator
-from streamauc._accumulators.multiclass import MulticlassAccumulator
-from streamauc._accumulators.multilabel import MultilabelAccumulator
-from streamauc._inputs.columns import alike, on_device, to_array
+from streamauc import BinaryAccumulator, MulticlassAccumulator, MultilabelAccumulator
+from streamauc._inputs.columns import alike, axis_last, on_device, to_array
 from streamauc._inputs.options import as_flag, check_choice
 
 
 class _ProbabilityAccumulator(MulticlassAccumulator):
     """Other libraries apply softmax to what looks like logits, so here their users must say."""
 
-    _SCORES = "probabilities"
+    def update(self, *arguments: Any, **options: Any) -> Any:
+        return super().update(*arguments, **options | {"probabilities": True})
 
 
 def multiclass(classes: int, softmax: bool | None, **settings: Any) -> MulticlassAccumulator:
@@ -28,13 +27,22 @@ def multiclass(classes: int, softmax: bool | None, **settings: Any) -> Multiclas
 class Evaluation:
     """One pass over a model's outputs, whose first batch gives the number of classes."""
 
+    _class_axis: int | None = None
+
     def __init__(
-        self, task: str | None, softmax: bool | None, settings: dict[str, Any], logits: bool
+        self,
+        task: str | None,
+        softmax: bool | None,
+        settings: dict[str, Any],
+        class_axis: int | None = None,
+        *,
+        logits: bool,
     ) -> None:
         """`logits` says that the framework's models give nothing else."""
         check_choice(task, "task", "binary", "multiclass", "multilabel", None)
         self._softmax = None if softmax is None else as_flag(softmax, "softmax")
         self._task, self._settings, self._logits = task, settings, logits
+        self._class_axis = class_axis
         self.accumulator: Any = None
 
     def check_settings(self) -> None:
@@ -48,12 +56,19 @@ class Evaluation:
                 "the model has several outputs or labels, and the AUC needs one of each; "
                 "evaluate a model that returns only the scores"
             )
+        if self._class_axis is not None:
+            if len(np.shape(labels)) == len(outputs.shape):
+                labels = axis_last(labels, self._class_axis, "the labels")
+            outputs = axis_last(outputs, self._class_axis, "the outputs")
         shapes = tuple(np.shape(labels)), tuple(outputs.shape)
         if self.accumulator is None:
             self.accumulator = self._start(*shapes)
-        if isinstance(self.accumulator, BinaryAccumulator) and _has_two_columns(*shapes):
+        options = {}
+        if not isinstance(self.accumulator, BinaryAccumulator):
+            options["class_axis"] = None if self._class_axis is None else -1
+        elif _has_two_columns(*shapes):
             outputs = self._one_score(outputs)
-        self.accumulator.update(labels, outputs, weights)
+        self.accumulator.update(labels, outputs, weights, **options)
 
     def _one_score(self, outputs: Any) -> Any:
         column = 1 if self.accumulator.pos_label is None else self.accumulator.pos_label

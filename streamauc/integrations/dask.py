@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from streamauc._accumulators.base import Accumulator
+from streamauc import Accumulator, merge_all
 from streamauc._extras import needs
 from streamauc.integrations._frames import Job, has_nulls, uneven
 
@@ -16,23 +16,42 @@ with needs("dask"):
 
 __all__ = ["accumulate"]
 
-_State = TypeVar("_State", bound=Accumulator)
+_State = TypeVar("_State", bound=Accumulator[Any])
 _FAN_IN = 8
 
 
 def accumulate(
-    df: Any, accumulator: _State, *, label: Any, score: Any, weight: Any = None, by: Any = None
+    df: Any,
+    accumulator: _State,
+    *,
+    label: Any,
+    score: Any,
+    weight: Any = None,
+    by: Any = None,
+    time: Any = None,
 ) -> _State:
-    """Return a filled copy of the empty `accumulator`. Rows stay on the workers.
+    """Fill an accumulator from a Dask DataFrame. Rows stay on the workers.
 
-    Each argument names a column. For several classes or labels, `score` and `label` may be lists
-    of names, or name a column of lists. `by` goes with a `GroupedAccumulator`. Nulls are errors.
+    Args:
+        df: The frame. Its columns are given by name.
+        accumulator: An empty one of any kind that merges, as a template.
+        label: The column of true labels. For several labels, a list of columns, or one of lists.
+        score: The column of scores. For several classes or labels, the same.
+        weight: The column of weights.
+        by: For groups, the column of keys, or a list of several.
+        time: For a time window, the column of timestamps.
+
+    Returns:
+        A filled copy of the template.
+
+    Raises:
+        ValueError: If a column has a null or a bad value.
     """
     if not hasattr(df, "to_delayed"):
         raise TypeError(
             f"df must be a Dask DataFrame; pass a {type(df).__name__} to update() itself"
         )
-    job = Job(accumulator, label, score, weight, by)
+    job = Job(accumulator, label, score, weight, by, time)
     if missing := [name for name in job.columns if name not in df.columns]:
         raise ValueError(f"there is no column {missing[0]!r}; the columns are {list(df.columns)}")
     # One task holds the job, so the graph has one copy of the template.
@@ -40,7 +59,9 @@ def accumulate(
     partitions = df[list(dict.fromkeys(job.columns))].to_delayed()
     states = [delayed(_fill)(shared, part, number) for number, part in enumerate(partitions)]
     while len(states) > 1:
-        states = [delayed(sum)(states[i : i + _FAN_IN]) for i in range(0, len(states), _FAN_IN)]
+        states = [
+            delayed(merge_all)(states[i : i + _FAN_IN]) for i in range(0, len(states), _FAN_IN)
+        ]
     filled: _State = states[0].compute()
     return filled
 

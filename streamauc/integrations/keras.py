@@ -32,10 +32,11 @@ class AUCCallback(keras.callbacks.Callback):  # type: ignore[misc]
             until it is set. Of two columns the score is the second, or with True, the second
             minus the first.
         average: For several classes or labels.
+        class_axis: The axis of the outputs that runs over the classes; by default, the last.
         batch_size: For arrays.
         steps: The most batches to read, for a dataset that never ends.
         prefix: Of the names in the logs.
-        settings: For the accumulator, such as `ignore_label`.
+        **settings: For the accumulator, such as `ignore_label`.
 
     Attributes:
         accumulator: That of the last epoch, or None.
@@ -48,6 +49,7 @@ class AUCCallback(keras.callbacks.Callback):  # type: ignore[misc]
         task: str | None = None,
         softmax: bool | None = None,
         average: str = "macro",
+        class_axis: int | None = None,
         batch_size: int = 256,
         steps: int | None = None,
         prefix: str = "val_",
@@ -60,7 +62,7 @@ class AUCCallback(keras.callbacks.Callback):  # type: ignore[misc]
                 "or a dataset, or steps= if it never ends"
             )
         check_choice(average, "average", "macro", "weighted", "micro", "samples")
-        self._options = task, softmax, settings
+        self._options = task, softmax, settings, class_axis
         Evaluation(*self._options, logits=False).check_settings()
         self._data, self._average, self._prefix = validation_data, average, prefix
         self._batch_size = as_count(batch_size, "batch_size", 1 << 31)
@@ -68,6 +70,12 @@ class AUCCallback(keras.callbacks.Callback):  # type: ignore[misc]
         self.accumulator: Any = None
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
+        """Evaluate the model. Keras calls this.
+
+        Args:
+            epoch: The epoch's number.
+            logs: Gains the two figures.
+        """
         evaluation = Evaluation(*self._options, logits=False)
         for batch in itertools.islice(self._batches(), self._steps):
             x, y, weights = keras.utils.unpack_x_y_sample_weight(batch)

@@ -5,16 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from streamauc import FIGURE_TITLES, BinaryAccumulator, Monitor, SlidingWindow, TimeWindow
 from streamauc._extras import needs
 from streamauc._inputs.options import as_level
-from streamauc._inputs.settings import as_pins
-from streamauc._live.join import OUTCOMES
-from streamauc._live.monitor import Monitor
-from streamauc._live.timed import TimeWindow
-from streamauc._live.watch import STATES
-from streamauc._live.window import Window, as_window
-from streamauc._metrics.confusion import confusion
-from streamauc._metrics.figures import main_figures
+from streamauc._warnings import quietly
+from streamauc.alerts import STATES
 
 with needs("prometheus"):
     from prometheus_client.core import Metric
@@ -23,12 +18,10 @@ __all__ = ["Collector"]
 
 # A name that ends in _total is a counter's.
 _HELP = {
-    "auc": "ROC AUC of the rows in the window; NaN without both classes.",
-    "auc_bound": "Limits within which the exact AUC of those rows lies.",
     "auc_interval": "Confidence interval for the AUC.",
-    "average_precision": "Average precision of the rows in the window.",
     "rows": "Rows in the window, or their weight, by class.",
     "confusion": "Rows in the window, or their weight, by outcome at a threshold.",
+    "confusion_exact": "1 if those are the counts at the very threshold, or 0 if at one nearby.",
     "late_rows_total": "Rows that were too old for the window when they came.",
     "received_events_total": "Predictions and labels logged.",
     "events_total": "What became of events. A match stands for two.",
@@ -42,7 +35,7 @@ class Collector:
 
     Args:
         source: A window or a monitor; or a dict of them, whose keys become the label `model`.
-        thresholds: Where to export confusion counts. They are pinned in each window.
+        thresholds: Where to export confusion counts. They are pinned in each time window.
         level: Of the confidence interval.
         prefix: Of the metrics' names.
     """
@@ -52,14 +45,23 @@ class Collector:
     ) -> None:
         named = source.items() if isinstance(source, Mapping) else [(None, source)]
         self._sources = [({} if key is None else {"model": str(key)}, one) for key, one in named]
-        self._thresholds, self._level, self._prefix = as_pins(thresholds), as_level(level), prefix
-        for _, one in self._sources:
-            _window_of(one)._pin(self._thresholds)
+        self._thresholds = BinaryAccumulator(thresholds=thresholds).thresholds
+        self._level, self._prefix = as_level(level), prefix
+        windows = [_window_of(one) for _, one in self._sources]
+        if self._thresholds and not all(
+            isinstance(_kind_in(w), BinaryAccumulator) for w in windows
+        ):
+            raise ValueError("thresholds are for windows of two classes; leave them out")
+        for window in windows:
+            if isinstance(window, TimeWindow):
+                window.pin(self._thresholds)
 
     def describe(self) -> list[Metric]:
+        """Return every family of metrics, without samples. The registry calls this."""
         return list(self._families().values())
 
     def collect(self) -> list[Metric]:
+        """Return the metrics as they are now. The registry calls this at each scrape."""
         families = self._families()
         for model, source in self._sources:
             for name, labels, value in self._samples(source):
@@ -67,45 +69,72 @@ class Collector:
         return [family for family in families.values() if family.samples]
 
     def _families(self) -> dict[str, Metric]:
+        texts = {}
+        for _, source in self._sources:
+            for key in _kind_in(_window_of(source)).figures():
+                name, _ = _series_of(key)
+                figure = name.removesuffix("_bound")
+                what = f"{FIGURE_TITLES.get(figure, figure)} of the rows in the window"
+                texts[name] = (
+                    f"The {what}; NaN if undefined."
+                    if name == figure
+                    else f"Limits on the exact {what}."
+                )
         return {
             name: Metric(
                 f"{self._prefix}_{name.removesuffix('_total')}",
                 text,
                 "counter" if name.endswith("_total") else "gauge",
             )
-            for name, text in _HELP.items()
+            for name, text in (texts | _HELP).items()
         }
 
     def _samples(self, source: Any) -> Iterator[tuple[str, dict[str, str], float]]:
-        window, monitored = _window_of(source), isinstance(source, Monitor)
-        with window._lock:
-            store = window._store.copy()
-            counts, states = (source.counts(), source.alert_states) if monitored else ({}, {})
-        figures = main_figures(store.table(), store.squares(), self._level)
-        for name in ("auc", "average_precision"):
-            yield name, {}, figures[name]
-        for side in ("lower", "upper"):
-            yield "auc_bound", {"side": side}, figures[f"auc_{side}"]
-            yield "auc_interval", {"side": side}, figures[f"ci_{side}"]
-        for side in ("positive", "negative"):
-            yield "rows", {"class": side}, figures[f"{side}s"]
-        at = confusion(store.table(), self._thresholds)
-        for i, threshold in enumerate(self._thresholds.tolist()):
+        window, counts, states = (
+            source.snapshot() if isinstance(source, Monitor) else (source.copy(), {}, {})
+        )
+        inside = window.snapshot()
+        figures = inside.figures(level=self._level)
+        for key, value in figures.items():
+            if key != "n" or "positives" not in figures:
+                yield *_series_of(key), value
+        for threshold in self._thresholds:
+            labels = {"threshold": repr(threshold)}
+            at = quietly(inside.confusion, threshold)
+            yield "confusion_exact", labels, at.exact
             for outcome in ("tp", "fp", "fn", "tn"):
-                labels = {"threshold": repr(threshold), "outcome": outcome}
-                yield "confusion", labels, getattr(at, outcome)[i]
+                yield "confusion", labels | {"outcome": outcome}, getattr(at, outcome)
         if isinstance(window, TimeWindow):
             yield "late_rows_total", {}, window.late
-        if monitored:
-            yield "waiting_events", {}, counts["waiting"]
-            for kind in ("prediction", "label"):
-                yield "received_events_total", {"kind": kind}, counts[f"{kind}s"]
-            for outcome in OUTCOMES:
-                yield "events_total", {"outcome": outcome}, counts[outcome]
+        for name, count in counts.items():
+            if name == "waiting":
+                yield "waiting_events", {}, count
+            elif name in ("predictions", "labels"):
+                yield "received_events_total", {"kind": name.removesuffix("s")}, count
+            else:
+                yield "events_total", {"outcome": name}, count
         for alert, current in states.items():
             for state in STATES:
                 yield "alert_state", {"alert": alert, "state": state}, state == current
 
 
-def _window_of(source: Any) -> Window:
-    return as_window(source.window if isinstance(source, Monitor) else source)
+def _series_of(key: str) -> tuple[str, dict[str, str]]:
+    """The metric and the labels that a key of `figures()` is exported as."""
+    if key in ("n", "positives", "negatives"):
+        return "rows", {"class": "all" if key == "n" else key.removesuffix("s")}
+    figure, _, side = key.rpartition("_")
+    if side in ("lower", "upper"):
+        return "auc_interval" if figure == "ci" else f"{figure}_bound", {"side": side}
+    return key, {}
+
+
+def _window_of(source: Any) -> SlidingWindow | TimeWindow:
+    window = source.window if isinstance(source, Monitor) else source
+    if not isinstance(window, SlidingWindow | TimeWindow):
+        raise TypeError(f"expected a window or a monitor, not a {type(window).__name__}")
+    return window
+
+
+def _kind_in(window: SlidingWindow | TimeWindow) -> Any:
+    """An empty accumulator like the window's snapshots."""
+    return window.of if isinstance(window, TimeWindow) else BinaryAccumulator()

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any, TypeVar
 
-from streamauc._accumulators.base import Accumulator
+from streamauc import Accumulator, from_bytes, merge_all
 from streamauc._extras import needs
-from streamauc._loading import from_bytes
 from streamauc.integrations._frames import Job, has_nulls, uneven
 
 with needs("spark"):
@@ -18,7 +18,7 @@ with needs("spark"):
 
 __all__ = ["accumulate"]
 
-_State = TypeVar("_State", bound=Accumulator)
+_State = TypeVar("_State", bound=Accumulator[Any])
 # A bad value travels as a row, since Spark would retry an exception and then bury its message.
 _RESULTS = "part long, state binary, error string"
 _ARROW_RESULTS = pa.schema({"part": pa.int64(), "state": pa.binary(), "error": pa.string()})
@@ -27,15 +27,34 @@ _DOUBLE_DIGITS = 15
 
 
 def accumulate(
-    df: Any, accumulator: _State, *, label: Any, score: Any, weight: Any = None, by: Any = None
+    df: Any,
+    accumulator: _State,
+    *,
+    label: Any,
+    score: Any,
+    weight: Any = None,
+    by: Any = None,
+    time: Any = None,
 ) -> _State:
-    """Return a filled copy of the empty `accumulator`. Rows stay on the executors.
+    """Fill an accumulator from a Spark DataFrame. Rows stay on the executors.
 
-    Each argument is a column's name or a `Column`. For several classes or labels, `score` and
-    `label` may be lists of them, or one column of arrays or ML vectors. `by` goes with a
-    `GroupedAccumulator`. Nulls are errors.
+    Args:
+        df: The frame. Its columns are given by name, or as a `Column`.
+        accumulator: An empty one of any kind that merges, as a template.
+        label: The column of true labels. For several labels, a list of columns, or a column of
+            arrays or ML vectors.
+        score: The column of scores. For several classes or labels, the same.
+        weight: The column of weights.
+        by: For groups, the column of keys, or a list of several.
+        time: For a time window, the column of timestamps.
+
+    Returns:
+        A filled copy of the template.
+
+    Raises:
+        ValueError: If a column has a null or a bad value.
     """
-    job = Job(accumulator, label, score, weight, by)
+    job = Job(accumulator, label, score, weight, by, time)
     chosen = df.select([_column(df, given) for given in job.columns])
     # A `Column` cannot be pickled, so the executors get its name.
     job.columns = list(chosen.columns)
@@ -73,32 +92,32 @@ def _plain(field: types.StructField) -> Any:
 
 
 def _fill(job: Job, batches: Iterable[Any]) -> Iterator[Any]:
-    accumulator = job.start()
+    accumulator, rows = job.start(), 0
     try:
         for batch in batches:
             if batch.num_rows:
                 job.feed(accumulator, partial(_values, batch, job.columns))
+                rows += batch.num_rows
     except ValueError as error:
         yield _result(None, f"in a batch of partition {_partition()}, {error}")
     else:
-        if accumulator.n:
+        if rows:
             yield _result(accumulator.to_bytes(), None)
 
 
 def _merge(batches: Iterable[Any]) -> Iterator[Any]:
-    merged: Any = None
-    try:
+    def parts() -> Iterator[Any]:
         for batch in batches:
             for state, error in zip(batch["state"], batch["error"], strict=True):
                 if error.is_valid:
                     raise ValueError(error.as_py())
-                part = from_bytes(state.as_py())
-                merged = part if merged is None else merged.merge(part)
+                yield from_bytes(state.as_py())
+
+    try:
+        if (first := next(rest := parts(), None)) is not None:
+            yield _result(merge_all(itertools.chain([first], rest)).to_bytes(), None)
     except ValueError as error:
         yield _result(None, str(error))
-    else:
-        if merged is not None:
-            yield _result(merged.to_bytes(), None)
 
 
 def _partition() -> int:

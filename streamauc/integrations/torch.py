@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from streamauc._accumulators.base import Accumulator
+from streamauc import Accumulator, from_bytes, merge_all
 from streamauc._extras import needs
-from streamauc._loading import from_bytes
 
 with needs("torch"):
     import torch
@@ -16,22 +15,30 @@ with needs("torch"):
 
 __all__ = ["UnpaddedSampler", "all_reduce"]
 
-_State = TypeVar("_State", bound=Accumulator)
+_State = TypeVar("_State", bound=Accumulator[Any])
 
 
 def all_reduce(acc: _State, group: dist.ProcessGroup | None = None) -> _State:
-    """Return the merge of every rank's `acc`, the same on each, and leave `acc` as it is.
+    """Merge an accumulator over the ranks, in O(ranks x buckets) time.
 
-    Every rank of `group` must call it, with rows or without. With no process group it returns a
-    copy. An error on any rank raises ValueError on all. O(ranks x buckets) time, in the memory of
-    a few states.
+    Every rank of `group` must call it, with rows or without.
+
+    Args:
+        acc: This rank's accumulator or time window. It stays as it is.
+        group: The process group; by default, all ranks.
+
+    Returns:
+        The merge, the same on every rank. With no process group, a copy.
+
+    Raises:
+        ValueError: On all ranks, if there is an error on any.
     """
-    if _place(group) is None:
+    if place_in(group) is None:
         return acc.copy()
-    return _reduce(lambda: acc, group)
+    return reduce_made(lambda: acc, group)
 
 
-def _reduce(make: Callable[[], _State], group: dist.ProcessGroup | None) -> _State:
+def reduce_made(make: Callable[[], _State], group: dist.ProcessGroup | None) -> _State:
     """Merge what `make` gives on each rank. If it raises on one, all do."""
     data, failure = b"", None
     try:
@@ -44,13 +51,13 @@ def _reduce(make: Callable[[], _State], group: dist.ProcessGroup | None) -> _Sta
     _raise_together(failure, group)
 
     merged: Any = None
-    for theirs in _from_each(data, group):
-        try:
-            if failure is None:
-                part = from_bytes(theirs)
-                merged = part if merged is None else merged.merge(part)
-        except Exception as error:  # the other ranks still wait for this one's broadcasts
-            failure = error
+    broadcasts = _from_each(data, group)
+    try:
+        merged = merge_all(map(from_bytes, broadcasts))
+    except Exception as error:
+        failure = error
+    for _ in broadcasts:  # the other ranks still wait for this one to take part
+        pass
     _raise_together(failure, group)
     result: _State = merged
     return result
@@ -61,10 +68,14 @@ class UnpaddedSampler(DistributedSampler[Any]):
 
     `DistributedSampler` repeats rows to even the ranks out. Here a rank may get one batch fewer,
     so an evaluation step must have no collective of its own. With no process group it gives all.
+
+    Args:
+        dataset: The rows, of which only the length is used.
+        group: The process group; by default, all ranks.
     """
 
     def __init__(self, dataset: Any, *, group: dist.ProcessGroup | None = None) -> None:
-        rank, ranks = _place(group) or (0, 1)
+        rank, ranks = place_in(group) or (0, 1)
         super().__init__(dataset, num_replicas=ranks, rank=rank, shuffle=False)
         self._rows = range(rank, len(dataset), ranks)
 
@@ -75,7 +86,7 @@ class UnpaddedSampler(DistributedSampler[Any]):
         return len(self._rows)
 
 
-def _place(group: dist.ProcessGroup | None) -> tuple[int, int] | None:
+def place_in(group: dist.ProcessGroup | None) -> tuple[int, int] | None:
     """This process's rank in the group and the number of ranks, or None if it is in no group."""
     if dist.is_available() and dist.is_initialized() and dist.get_rank(group) >= 0:
         return dist.get_rank(group), dist.get_world_size(group)

@@ -1,15 +1,13 @@
 """torchmetrics' AUROC and average precision classes, in bounded memory.
 
-They take torchmetrics' arguments, and `max_buckets`. `thresholds` and `validate_args` are accepted
-and unused: no grid is needed, and input is always checked. Each has its rows in `.accumulator`.
+They take torchmetrics' arguments, and `max_buckets`. Each has its rows in `.accumulator`.
 """
 
 from __future__ import annotations
 
 from typing import Any, ClassVar, Literal
 
-from streamauc._accumulators.binary import BinaryAccumulator
-from streamauc._accumulators.multilabel import MultilabelAccumulator
+from streamauc import BinaryAccumulator, MultilabelAccumulator
 from streamauc._extras import needs
 from streamauc._inputs.options import as_max_fpr, check_choice
 from streamauc.integrations._outputs import multiclass
@@ -31,7 +29,16 @@ __all__ = [
 
 
 class BinaryAUROC(AccumulatorMetric):
-    """The area under the ROC curve. Scores may be probabilities or logits."""
+    """The area under the ROC curve. Scores may be probabilities or logits.
+
+    Args:
+        max_fpr: Take the area only up to this false positive rate.
+        thresholds: Accepted and unused, as no grid is needed.
+        ignore_index: A label to skip.
+        validate_args: Accepted and unused, as input is always checked.
+        max_buckets: As for the accumulator.
+        **kwargs: For `torchmetrics.Metric`.
+    """
 
     def __init__(
         self,
@@ -49,7 +56,16 @@ class BinaryAUROC(AccumulatorMetric):
 
 
 class BinaryAveragePrecision(AccumulatorMetric):
-    """Average precision. Scores may be probabilities or logits."""
+    """Average precision. Scores may be probabilities or logits.
+
+    Args:
+        thresholds: Accepted and unused, as no grid is needed.
+        ignore_index: A label to skip.
+        validate_args: Accepted and unused, as input is always checked.
+        normalization: Accepted and unused, as a sigmoid changes no ranking.
+        max_buckets: As for the accumulator.
+        **kwargs: For `torchmetrics.Metric`.
+    """
 
     def __init__(
         self,
@@ -61,7 +77,6 @@ class BinaryAveragePrecision(AccumulatorMetric):
         max_buckets: int | None = 65_536,
         **kwargs: Any,
     ) -> None:
-        # A sigmoid changes no ranking, so there is nothing to apply.
         check_choice(normalization, "normalization", "sigmoid", None)
         accumulator = BinaryAccumulator(max_buckets=max_buckets, ignore_label=ignore_index)
         super().__init__(accumulator, "average_precision", {}, **kwargs)
@@ -88,19 +103,40 @@ class _Multiclass(AccumulatorMetric):
         super().__init__(accumulator, self._QUERY, _averaging(average), **kwargs)
         self.num_classes = num_classes
 
-    def _arrange(self, preds: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
-        _check_axis(preds, self.num_classes)
-        return _last(target) if target.ndim == preds.ndim > 2 else target, _last(preds)
+    def _feed(self, accumulator: Any, preds: Tensor, target: Tensor) -> Any:
+        return accumulator.update(target, preds, class_axis=_class_axis(preds, self.num_classes))
 
 
 class MulticlassAUROC(_Multiclass):
-    """Each class's AUC against the rest. Scores outside [0, 1] need `softmax=True` or `False`."""
+    """Each class's AUC against the rest.
+
+    Args:
+        num_classes: How many classes there are.
+        average: "macro", "weighted", "micro", or "none" for each one's own.
+        thresholds: Accepted and unused, as no grid is needed.
+        ignore_index: A label to skip.
+        validate_args: Accepted and unused, as input is always checked.
+        softmax: Whether scores are logits. Any outside [0, 1] are an error until it is set.
+        max_buckets: As for the accumulator.
+        **kwargs: For `torchmetrics.Metric`.
+    """
 
     _QUERY = "auc"
 
 
 class MulticlassAveragePrecision(_Multiclass):
-    """Each class's average precision. Scores outside [0, 1] need `softmax=True` or `False`."""
+    """Each class's average precision.
+
+    Args:
+        num_classes: How many classes there are.
+        average: "macro", "weighted", "micro", or "none" for each one's own.
+        thresholds: Accepted and unused, as no grid is needed.
+        ignore_index: A label to skip.
+        validate_args: Accepted and unused, as input is always checked.
+        softmax: Whether scores are logits. Any outside [0, 1] are an error until it is set.
+        max_buckets: As for the accumulator.
+        **kwargs: For `torchmetrics.Metric`.
+    """
 
     _QUERY = "average_precision"
 
@@ -126,19 +162,38 @@ class _Multilabel(AccumulatorMetric):
         super().__init__(accumulator, self._QUERY, _averaging(average), **kwargs)
         self.num_labels = num_labels
 
-    def _arrange(self, preds: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
-        _check_axis(preds, self.num_labels)
-        return _last(target), _last(preds)
+    def _feed(self, accumulator: Any, preds: Tensor, target: Tensor) -> Any:
+        return accumulator.update(target, preds, class_axis=_class_axis(preds, self.num_labels))
 
 
 class MultilabelAUROC(_Multilabel):
-    """Each label's AUC. Scores may be probabilities or logits."""
+    """Each label's AUC. Scores may be probabilities or logits.
+
+    Args:
+        num_labels: How many labels there are.
+        average: "macro", "weighted", "micro", or "none" for each one's own.
+        thresholds: Accepted and unused, as no grid is needed.
+        ignore_index: A label to skip.
+        validate_args: Accepted and unused, as input is always checked.
+        max_buckets: As for the accumulator.
+        **kwargs: For `torchmetrics.Metric`.
+    """
 
     _QUERY = "auc"
 
 
 class MultilabelAveragePrecision(_Multilabel):
-    """Each label's average precision. Scores may be probabilities or logits."""
+    """Each label's average precision. Scores may be probabilities or logits.
+
+    Args:
+        num_labels: How many labels there are.
+        average: "macro", "weighted", "micro", or "none" for each one's own.
+        thresholds: Accepted and unused, as no grid is needed.
+        ignore_index: A label to skip.
+        validate_args: Accepted and unused, as input is always checked.
+        max_buckets: As for the accumulator.
+        **kwargs: For `torchmetrics.Metric`.
+    """
 
     _QUERY = "average_precision"
 
@@ -148,11 +203,7 @@ def _averaging(average: str | None) -> dict[str, str | None]:
     return {"average": None if average == "none" else average}
 
 
-def _check_axis(preds: Tensor, width: int) -> None:
+def _class_axis(preds: Tensor, width: int) -> int:
     if preds.ndim > 2 and preds.shape[1] != width:
         raise ValueError(f"preds has shape {tuple(preds.shape)}; pass (N, {width}, ...)")
-
-
-def _last(values: Tensor) -> Tensor:
-    """torchmetrics has the classes on the second axis, and the accumulators on the last."""
-    return values.movedim(1, -1) if values.ndim > 2 else values
+    return 1 if preds.ndim > 2 else -1

@@ -22,7 +22,8 @@ class ComputeMetrics:
         softmax: Whether to apply softmax to more than two columns. Scores outside [0, 1] are an
             error until it is set. False makes the second of two columns the score as it is.
         average: For several classes or labels.
-        settings: For the accumulator, such as `max_buckets`.
+        class_axis: The axis of the outputs that runs over the classes; by default, the last.
+        **settings: For the accumulator, such as `max_buckets`.
 
     Attributes:
         accumulator: That of the last finished evaluation, or None.
@@ -34,10 +35,14 @@ class ComputeMetrics:
         task: str | None = None,
         softmax: bool | None = None,
         average: str = "macro",
+        class_axis: int | None = None,
         **settings: Any,
     ) -> None:
         check_choice(average, "average", "macro", "weighted", "micro", "samples")
-        self._options, self._average = (task, softmax, {"ignore_label": -100} | settings), average
+        self._options, self._average = (
+            (task, softmax, {"ignore_label": -100} | settings, class_axis),
+            average,
+        )
         self.accumulator: Any = None
         self.reset()
         self._evaluation.check_settings()
@@ -47,6 +52,15 @@ class ComputeMetrics:
         self._evaluation = Evaluation(*self._options, logits=True)
 
     def __call__(self, prediction: Any, compute_result: bool = True) -> dict[str, float]:
+        """Add a batch. The `Trainer` calls this.
+
+        Args:
+            prediction: The batch's `EvalPrediction`.
+            compute_result: Whether this is the last batch.
+
+        Returns:
+            After the last batch the summary, and before it nothing.
+        """
         evaluation, logits = self._evaluation, prediction.predictions
         self.reset()
         # Some models return their hidden states after the logits.

@@ -5,10 +5,14 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from streamauc._accumulators.binary import BinaryAccumulator
-from streamauc._accumulators.columns import ColumnAccumulator
-from streamauc._accumulators.grouped import GroupedAccumulator
-from streamauc._live.window import Window
+from streamauc import (
+    BinaryAccumulator,
+    GroupedAccumulator,
+    MulticlassAccumulator,
+    MultilabelAccumulator,
+    SlidingWindow,
+    TimeWindow,
+)
 
 MAX_SERIES = 20
 GUIDE: dict[str, Any] = {"color": "0.6", "linestyle": "--", "linewidth": 1, "zorder": 1}
@@ -16,11 +20,13 @@ GUIDE: dict[str, Any] = {"color": "0.6", "linestyle": "--", "linewidth": 1, "zor
 
 def series(source: Any, label: str | None) -> list[tuple[str, BinaryAccumulator]]:
     """Name a snapshot of each binary accumulator that `source` stands for."""
-    if isinstance(source, Window):
+    if isinstance(source, SlidingWindow | TimeWindow):
         source = source.snapshot()
     if isinstance(source, BinaryAccumulator):
         return [(as_text("" if label is None else label), source.copy())]
-    if not isinstance(source, Mapping | ColumnAccumulator | GroupedAccumulator):
+    if not isinstance(
+        source, Mapping | MulticlassAccumulator | MultilabelAccumulator | GroupedAccumulator
+    ):
         raise TypeError(
             f"cannot plot a {type(source).__name__}; pass an accumulator of scores, "
             "or a dict of them by name"

@@ -11,7 +11,17 @@ _UNIT = (-0.02, 1.02)
 
 
 def roc(source: Any, *, ax: Axes | None = None, label: str | None = None, **style: Any) -> Axes:
-    """ROC curves, with the chance diagonal. `style` goes to `Axes.plot`."""
+    """Draw ROC curves, with the chance diagonal.
+
+    Args:
+        source: An accumulator or a window, or a dict of them by name.
+        ax: The axes to draw on; by default, those of a new figure.
+        label: Names what this call adds, in the legend.
+        **style: For `Axes.plot`.
+
+    Returns:
+        The axes.
+    """
     named, ax = series(source, label), axes(ax)
     if not any(line.get_gid() == "chance" for line in ax.lines):
         ax.plot([0, 1], [0, 1], gid="chance", **GUIDE)
@@ -25,7 +35,17 @@ def roc(source: Any, *, ax: Axes | None = None, label: str | None = None, **styl
 def precision_recall(
     source: Any, *, ax: Axes | None = None, label: str | None = None, **style: Any
 ) -> Axes:
-    """Precision-recall curves, each with a dashed line at its share of positives."""
+    """Draw precision-recall curves, each with a dashed line at its share of positives.
+
+    Args:
+        source: An accumulator or a window, or a dict of them by name.
+        ax: The axes to draw on; by default, those of a new figure.
+        label: Names what this call adds, in the legend.
+        **style: For `Axes.plot`.
+
+    Returns:
+        The axes.
+    """
     named, ax = series(source, label), axes(ax)
     for name, acc in named:
         precision, recall, _ = acc.pr_curve()
@@ -52,9 +72,18 @@ def calibration(
     label: str | None = None,
     **style: Any,
 ) -> Axes:
-    """Reliability curves, with the diagonal of perfect calibration.
+    """Draw reliability curves, with the diagonal of perfect calibration.
 
-    Bins hold about equal weight by default, so that skewed scores still give a curve.
+    Args:
+        source: An accumulator or a window, or a dict of them by name.
+        bins: How many points each curve has.
+        strategy: "quantile" for bins of equal weight, which suits skewed scores, or "uniform".
+        ax: The axes to draw on; by default, those of a new figure.
+        label: Names what this call adds, in the legend.
+        **style: For `Axes.plot`.
+
+    Returns:
+        The axes.
     """
     named = [(n, acc.calibration(bins=bins, strategy=strategy)) for n, acc in series(source, label)]
     ax = axes(ax)

@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from streamauc._accumulators.matrix import ConfusionMatrix
-from streamauc._accumulators.multiclass import MulticlassAccumulator
-from streamauc._metrics.confusion import Confusion
+from streamauc import Confusion, ConfusionMatrix, MulticlassAccumulator, TimeWindow
 from streamauc.plot._canvas import as_text, axes
 
 # Past these numbers of classes, the figures in the cells and then the names would overlap.
@@ -15,11 +13,18 @@ _MAX_FIGURES, _MAX_NAMES = 15, 40
 
 
 def confusion_matrix(source: Any, *, normalize: str | None = None, ax: Axes | None = None) -> Axes:
-    """Draw a `ConfusionMatrix`, that of a `MulticlassAccumulator`, or one threshold's `Confusion`.
+    """Draw a confusion matrix as a heat map.
 
-    `normalize` is as in `ConfusionMatrix.matrix`.
+    Args:
+        source: A `ConfusionMatrix`, a `MulticlassAccumulator`, a time window of either, or one
+            threshold's `Confusion`.
+        normalize: As in `ConfusionMatrix.matrix`.
+        ax: The axes to draw on; by default, those of a new figure.
+
+    Returns:
+        The axes.
     """
-    counted = _as_matrix(source)
+    counted = _as_matrix(source.snapshot() if isinstance(source, TimeWindow) else source)
     matrix, names = counted.matrix(normalize=normalize), [as_text(c) for c in counted.classes]
     if not names:
         raise ValueError("there is nothing to draw: the matrix has met no class yet")

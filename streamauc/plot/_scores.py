@@ -8,10 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.scale import LogitTransform, LogTransform
 from matplotlib.transforms import IdentityTransform, Transform
 
-from streamauc._accumulators.binary import BinaryAccumulator
+from streamauc import BinaryAccumulator, Confusion
 from streamauc._arrays import Floats
 from streamauc._inputs.options import as_count, check_choice
-from streamauc._metrics.confusion import RATES
 from streamauc.plot._canvas import axes, caption, finish, series
 
 # Each scale's transform, and the open interval of scores that it can show.
@@ -32,17 +31,25 @@ def threshold_metrics(
     ax: Axes | None = None,
     label: str | None = None,
 ) -> Axes:
-    """Rates of `Confusion` against the threshold.
+    """Draw rates against the threshold.
 
-    `scale` is "linear", "log", "logit", or "auto" for whichever spreads the scores best.
+    Args:
+        source: An accumulator or a window, or a dict of them by name.
+        metrics: Any of `Confusion.RATES`.
+        scale: "linear", "log", "logit", or "auto" for whichever spreads the scores best.
+        ax: The axes to draw on; by default, those of a new figure.
+        label: Names what this call adds, in the legend.
+
+    Returns:
+        The axes.
     """
     metrics = [metrics] if isinstance(metrics, str) else metrics
     for metric in metrics:
-        check_choice(metric, "each of metrics", *RATES)
+        check_choice(metric, "each of metrics", *Confusion.RATES)
     named = series(source, label)
     ax, _ = _score_axes(ax, named, scale)
     for name, acc in named:
-        edges = acc._store.table().lo
+        edges = acc.buckets().lowest
         at = acc.confusion(edges[np.isfinite(edges)])
         style: dict[str, Any] = {"drawstyle": "steps-pre"}
         for i, metric in enumerate(metrics):
@@ -62,19 +69,27 @@ def score_distribution(
     ax: Axes | None = None,
     label: str | None = None,
 ) -> Axes:
-    """Histograms of the positives' and the negatives' scores, each as shares of its own class.
+    """Draw histograms of the positives' and the negatives' scores, each as shares of its class.
 
-    The outer bins include any scores beyond the axis. `scale` is as in `threshold_metrics`.
+    Args:
+        source: An accumulator or a window, or a dict of them by name.
+        bins: How many. The outer ones include any scores beyond the axis.
+        scale: "linear", "log", "logit", or "auto" for whichever spreads the scores best.
+        ax: The axes to draw on; by default, those of a new figure.
+        label: Names what this call adds, in the legend.
+
+    Returns:
+        The axes.
     """
     bins, named = as_count(bins, "bins", 10_000), series(source, label)
     ax, transform = _score_axes(ax, named, scale)
     left, right = transform.transform(ax.get_xlim())
     edges = transform.inverted().transform(np.linspace(left, right, bins + 1))
     for name, acc in named:
-        table = acc._store.table()
-        homes = edges[1:-1].searchsorted(table.lo, "right")
+        lowest, _, negatives, positives = acc.buckets()
+        homes = edges[1:-1].searchsorted(lowest, "right")
         style: dict[str, Any] = {}
-        for side, counts in (("positives", table.pos), ("negatives", table.neg)):
+        for side, counts in (("positives", positives), ("negatives", negatives)):
             if not counts.any():
                 continue
             shares = np.bincount(homes, counts / counts.sum(), bins)
@@ -112,11 +127,11 @@ def _score_axes(
 
 def _quantiles(named: list[tuple[str, BinaryAccumulator]]) -> Floats:
     """Evenly spaced quantiles of every class, all in one sorted array."""
-    tables, wanted = [acc._store.table() for _, acc in named], np.linspace(_TAIL, 1 - _TAIL, 200)
+    each, wanted = [acc.buckets() for _, acc in named], np.linspace(_TAIL, 1 - _TAIL, 200)
     parts = [
-        table.lo[(counts / counts.sum()).cumsum().searchsorted(wanted)]
-        for table in tables
-        for counts in table.counts
+        lowest[(counts / counts.sum()).cumsum().searchsorted(wanted)]
+        for lowest, _, *classes in each
+        for counts in classes
         if counts.any()
     ]
     return np.sort(np.concatenate([np.empty(0), *parts]))

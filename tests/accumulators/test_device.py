@@ -9,10 +9,11 @@ from strategies import budgets, pins, rows
 
 import streamauc
 from streamauc import BinaryAccumulator, MulticlassAccumulator
-from streamauc._inputs import columns, staging
+from streamauc._inputs import columns
+from streamauc._shell import staging
 
 torch = pytest.importorskip("torch")
-kernel = pytest.importorskip("streamauc._device.kernel")
+kernel = pytest.importorskip("streamauc._device.counting")
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 pytestmark = pytest.mark.filterwarnings("ignore::streamauc.WideBoundsWarning")
@@ -119,7 +120,7 @@ def test_staged_tensors_are_copies_without_a_graph():
     s = torch.tensor([0.2, 0.3, 0.6, 0.9], dtype=torch.bfloat16, device=DEVICE, requires_grad=True)
     y, scaled = np.array([0, 1, 0, 1]), s * 1
     acc = BinaryAccumulator().update(y, scaled).update(torch.tensor(y, device=DEVICE) > 0, scaled)
-    assert not any(batch[1].requires_grad for batch in acc._staging.batches)
+    assert not any(batch.scores.flat.requires_grad for batch in acc._value.staged.batches)
     y[:], scaled.data[:] = 0, 0
     assert (acc.auc(), acc.n) == (0.75, 8)
 

@@ -13,8 +13,8 @@ from streamauc import (
     UndefinedMetricWarning,
     WideBoundsWarning,
 )
-from streamauc._buckets import bank
-from streamauc._buckets.store import Store
+from streamauc._buckets import kernel
+from streamauc._states import state
 
 Y, S = [0, 1, 2], [[0.5, 0.3, 0.2], [0.6, 0.3, 0.1], [0.4, 0.2, 0.4]]
 
@@ -222,7 +222,7 @@ def test_further_passes_narrow_the_micro_average_too():
 
 
 def test_memory_does_not_grow_with_the_stream_or_the_batch(monkeypatch):
-    monkeypatch.setattr(bank, "_FOLD_BYTES", 1 << 21)
+    monkeypatch.setattr(state, "_FOLD_BYTES", 1 << 21)
     y, scores, _ = draw(200_000, 20)
     acc = MulticlassAccumulator(20, softmax=True, max_buckets=500)
     tracemalloc.start()
@@ -234,14 +234,14 @@ def test_memory_does_not_grow_with_the_stream_or_the_batch(monkeypatch):
 
 def test_an_interrupted_query_loses_and_repeats_nothing(monkeypatch):
     y, scores, _ = draw()
-    acc, plus, calls = MulticlassAccumulator(5).update(y, scores), Store.plus, iter(range(99))
+    acc, fold, calls = MulticlassAccumulator(5).update(y, scores), kernel.fold, iter(range(99))
 
-    def interrupted(store, rows):
+    def interrupted(*arguments):
         if next(calls) == 2:
             raise KeyboardInterrupt
-        return plus(store, rows)
+        return fold(*arguments)
 
-    monkeypatch.setattr(Store, "plus", interrupted)
+    monkeypatch.setattr(kernel, "fold", interrupted)
     with pytest.raises(KeyboardInterrupt):
         acc.auc()
     assert acc == MulticlassAccumulator(5).update(y, scores)

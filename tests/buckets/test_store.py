@@ -15,12 +15,12 @@ import streamauc
 from streamauc import BinaryAccumulator
 from streamauc._buckets import index, kernel
 from streamauc._buckets.rows import Rows
-from streamauc._format.tables import check_table
+from streamauc._format.saved_tables import check_table
 
 
 def by_sorting(acc, labels, scores, weights=None):
     rows = Rows(scores.astype(np.float64), labels == 1, weights)
-    return kernel.fold(BinaryAccumulator()._store.table(), rows, acc._store.grid)
+    return kernel.fold(BinaryAccumulator()._table(), rows, acc._settings.grid)
 
 
 def assert_same(table, expected):
@@ -59,7 +59,7 @@ class Machine(RuleBasedStateMachine):
 
     @invariant()
     def equals_one_batch(self):
-        check_table(self.acc._store.table(), self.acc._store.grid)
+        check_table(self.acc._table(), self.acc._settings.grid)
         assert self.acc.to_bytes() == filled(self.rows, **self.settings).to_bytes()
 
 
@@ -68,20 +68,20 @@ TestMachine = Machine.TestCase
 
 @given(strategies.rows(both_classes=True), strategies.rows(), strategies.budgets, st.data())
 def test_the_index_counts_a_row_only_in_the_bucket_that_holds_it(old, new, budget, data):
-    table = filled(old, max_buckets=budget)._store.table()
+    table = filled(old, max_buckets=budget)._table()
     with np.errstate(over="ignore"):
         scores = np.array([row[1] for row in old + new], data.draw(st.sampled_from("fd")))
         scores = np.concatenate([scores, *(np.nextafter(scores, s * np.inf) for s in (-1, 1))])
-    before, lookup = table.pos.copy(), index.Index(table)
-    left = lookup.count(Rows(scores, np.ones(len(scores), bool))).scores
-    lookup.close()
+    lookup, counters = index.Index(table), {}
+    left = lookup.count(Rows(scores, np.ones(len(scores), bool)), counters).scores
+    added = lookup.counts(counters)[1] - table.pos
 
     def held(values):
         wide = values.astype(np.float64)[:, None]
         return ((table.lo <= wide) & (wide <= table.hi)).sum(axis=0)
 
-    assert (table.pos - before).tolist() == (held(scores) - held(left)).tolist()
-    assert (table.pos - before).sum() + len(left) == len(scores)
+    assert added.tolist() == (held(scores) - held(left)).tolist()
+    assert added.sum() + len(left) == len(scores)
 
 
 @pytest.mark.parametrize("family", families.NAMES)
@@ -90,14 +90,14 @@ def test_long_streams_match_one_sort(family, dtype, weighted):
     labels, scores = families.draw(family, 400_000, dtype=dtype)
     weights = np.random.default_rng(1).exponential(size=len(labels)) if weighted else None
     acc = BinaryAccumulator(max_buckets=8192).update(labels, scores, weights)
-    assert_same(acc._store.table(), by_sorting(acc, labels, scores, weights))
+    assert_same(acc._table(), by_sorting(acc, labels, scores, weights))
 
 
 @pytest.mark.parametrize("family", sorted(set(families.NAMES) - {"drift"}))
 def test_the_index_spares_nearly_all_rows_the_sort(family):
     labels, scores = families.draw(family, 600_000)
     acc = BinaryAccumulator(max_buckets=4096).update(labels[:500_000], scores[:500_000])
-    left = index.Index(acc._store.table()).count(Rows(scores[500_000:], labels[500_000:] == 1))
+    left = index.Index(acc._table()).count(Rows(scores[500_000:], labels[500_000:] == 1), {})
     assert len(left.scores) < 10_000
 
 
@@ -106,7 +106,8 @@ def test_an_index_is_closed_before_its_counters_can_overflow(monkeypatch):
     acc = BinaryAccumulator()
     for _ in range(12):
         acc.update(np.ones(50_000), np.ones(50_000))
-        assert acc._store._index is None or acc._store._index.rows < 100_000
+        lookups = acc._state()._parts[1]
+        assert lookups is None or lookups.rows < 100_000
     assert acc.positives == 600_000
 
 
@@ -116,8 +117,9 @@ def test_a_query_after_every_few_rows_changes_nothing(family, budget):
     labels, scores = families.draw(family, 6000)
     acc = BinaryAccumulator(max_buckets=budget, thresholds=[0.003, 0.7, 4])
     for start in range(0, len(labels), 8):
-        assert acc.update(labels[start : start + 8], scores[start : start + 8]).n == start + 8
-    assert_same(acc._store.table(), by_sorting(acc, labels, scores))
+        acc.update(labels[start : start + 8], scores[start : start + 8])
+        assert acc.positives + acc.negatives == start + 8
+    assert_same(acc._table(), by_sorting(acc, labels, scores))
 
 
 def test_weighted_and_plain_batches_of_both_widths_mix():
@@ -131,10 +133,10 @@ def test_weighted_and_plain_batches_of_both_widths_mix():
         some = scores[part].astype(np.float64 if k % 3 == 1 else np.float32)
         acc.update(labels[part], some, None if plain else weights[part])
         if k in (3, 4):
-            assert acc.n == part.stop
-    assert_same(acc._store.table(), by_sorting(acc, labels, scores, weights))
+            assert acc._table().rows == part.stop
+    assert_same(acc._table(), by_sorting(acc, labels, scores, weights))
     squares = [(weights[labels == side] ** 2).sum() for side in (0, 1)]
-    assert acc._store.squares() == pytest.approx(squares, rel=1e-12)
+    assert acc._table().squares[0] == pytest.approx(squares, rel=1e-12)
 
 
 @pytest.mark.parametrize("form", ["float32", "float16", "integers", "strided", "batches"])
@@ -149,7 +151,7 @@ def test_memory_does_not_follow_the_number_of_rows(form):
         acc = BinaryAccumulator(max_buckets=4096)
         for start in range(0, len(labels), size):
             acc.update(labels[start : start + size], scores[start : start + size])
-        assert acc.n == rows
+        assert acc.positives + acc.negatives == rows
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return most

@@ -11,7 +11,7 @@ import pytest
 from command import figures, refusal, run
 
 import streamauc
-from streamauc._cli.sources import connect
+from streamauc._cli.reading.sources import connect
 
 ROWS = "0,0.2\n1,0.3\n0,0.6\n1,0.9\n"
 CLEAN = "label,score\n" + ROWS

@@ -44,7 +44,7 @@ def test_every_flipped_bit_is_refused():
         (b"label,score\n1,0.5\n", "not a streamauc state"),
         (DATA.replace(b"\r\n", b"\n"), "not a streamauc state"),
         (DATA + DATA, "where its header says"),
-        (sealed({}, version=2), "version 2, newer.*upgrade streamauc"),
+        (sealed({}, version=3), "version 3, newer.*upgrade streamauc"),
         (sealed({}, version=0), "damaged"),
         (sealed({"kind": "hologram"}), "kind 'hologram'.*upgrade"),
         (sealed({"kind": "binary"}), "lacks"),
@@ -88,19 +88,19 @@ def test_bad_bytes_are_refused_without_a_large_allocation(data, message):
     ],
 )
 def test_an_impossible_table_is_refused_despite_a_right_checksum(field, change):
-    state = container.decode(DATA)
+    state = container.decode(DATA)[0]
     state["table"][field] = change(state["table"][field])
     with pytest.raises(SavedStateError, match="damaged"):
-        streamauc.from_bytes(container.encode(state))
+        streamauc.from_bytes(container.encode(state, 1))
 
 
 def test_the_container_holds_nested_states_with_text_and_arrays():
     panes = [{"keys": np.arange(n, dtype=np.uint8), "sums": np.ones((n, 2))} for n in (3, 0, 1)]
     state = {"panes": panes, "names": ["$array", "é\ud800\x00", None, 2**70], "span": 0.1}
-    np.testing.assert_equal(container.decode(container.encode(state)), state)
+    np.testing.assert_equal(container.decode(container.encode(state, 1)), (state, 1))
 
 
 def test_sums_of_squared_weights_survive_merging_and_saving():
     weighted = BinaryAccumulator().update([0, 1, 1], [0.1, 0.2, 0.2], [2, 3, 0.5])
     acc = streamauc.from_bytes(weighted.to_bytes()).update(0, 0.3) + ACC
-    assert container.decode(acc.to_bytes())["table"]["squared_weights"].tolist() == [15, 19.25]
+    assert container.decode(acc.to_bytes())[0]["table"]["squared_weights"].tolist() == [15, 19.25]

@@ -1,0 +1,90 @@
+"""The problems of two classes that lie in rows with a score for each class or label.
+
+In such rows, `truth` is each row's class as a column number; or for each score, an int8 that is 1,
+0 or IGNORED.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from streamauc._arrays import Array
+from streamauc._buckets.rows import Rows, joined_weights
+from streamauc._buckets.table import Table
+
+#: Marks a multilabel entry that counts for neither side.
+IGNORED = -1
+
+# Columns are copied out this many at a time, so that each cache line is read once.
+_STRIP_COLUMNS = 16
+_TILE_ROWS = 1024
+
+
+def one_vs_rest(pieces: Sequence[Rows]) -> Iterator[Rows]:
+    """For each column, its class against all others."""
+    truth, weights = np.concatenate([rows.truth for rows in pieces]), joined_weights(pieces)
+    for column, scores in enumerate(_columns([rows.scores for rows in pieces])):
+        yield Rows(scores, truth == column, weights)
+
+
+def one_vs_one(pieces: Sequence[Rows]) -> Iterator[Rows]:
+    """For each of `ordered_pairs`, the first class against the second, in the first's column."""
+    truth, width = np.concatenate([rows.truth for rows in pieces]), pieces[0].scores.shape[1]
+    members = [(truth == column).nonzero()[0] for column in range(width)]
+    for first, rows in enumerate(one_vs_rest(pieces)):
+        for second in range(width):
+            if second != first:
+                yield rows.take(np.concatenate([members[first], members[second]]))
+
+
+def ordered_pairs(width: int) -> list[tuple[int, int]]:
+    return list(itertools.permutations(range(width), 2))
+
+
+def per_label(pieces: Sequence[Rows]) -> Iterator[Rows]:
+    """For each column, its entries that are not ignored."""
+    columns = _columns([rows.scores for rows in pieces]), _columns([rows.truth for rows in pieces])
+    weights = joined_weights(pieces)
+    for scores, truth in zip(*columns, strict=True):
+        rows, counted = Rows(scores, truth == 1, weights), truth != IGNORED
+        yield rows if counted.all() else rows.take(counted.nonzero()[0])
+
+
+def per_row(rows: Rows) -> Table:
+    """Stack one exact table for each multilabel row, without weights."""
+    height, width = rows.scores.shape
+    order = rows.scores.argsort(axis=1)
+    order += np.arange(0, height * width, width)[:, None]
+    scores, truth = rows.scores.take(order), rows.truth.take(order)
+
+    # Negatives with no positive among or between them can share a bucket: their order is moot.
+    # So a bucket starts only where a run of equal scores that holds a positive starts or ends.
+    starts = np.ones((height, width), bool)
+    np.not_equal(scores[:, 1:], scores[:, :-1], out=starts[:, 1:])
+    positive = (truth == 1).reshape(-1)
+    if not starts.all():
+        runs = starts.cumsum() - 1
+        holds = np.zeros(runs[-1] + 1, bool)
+        holds[runs[positive]] = True
+        positive = holds.take(runs)
+    starts.reshape(-1)[1:] &= positive[1:] | positive[:-1]
+    starts[:, 0] = False
+    buckets = starts.cumsum(axis=1)
+
+    size = int(buckets[:, -1].max()) + 1
+    buckets += np.arange(0, height * size, size)[:, None]
+    buckets += (truth - IGNORED).astype(np.intp) * (height * size)
+    counts = np.bincount(buckets.reshape(-1), minlength=3 * height * size)
+    return Table.stack(counts.reshape(3, height, size)[1:], width)
+
+
+def _columns(matrices: Sequence[Array]) -> Iterator[Array]:
+    """Yield each column of the matrices, laid one under another, as a contiguous array."""
+    tiles = [m[top : top + _TILE_ROWS].T for m in matrices for top in range(0, len(m), _TILE_ROWS)]
+    height, dtype = sum(map(len, matrices)), np.result_type(*{m.dtype for m in matrices})
+    for first in range(0, len(tiles[0]), _STRIP_COLUMNS):
+        strips = [tile[first : first + _STRIP_COLUMNS] for tile in tiles]
+        yield from np.concatenate(strips, axis=1, out=np.empty((len(strips[0]), height), dtype))

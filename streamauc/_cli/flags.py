@@ -1,0 +1,71 @@
+"""Each command's options, as `commands` has parsed them. Durations are in seconds."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowOptions:
+    weight: str | None
+    pos_label: float | str | None
+    ignore_label: float | str | None
+    time: str | None
+    time_format: str | None
+    max_buckets: int | None
+    thresholds: tuple[float, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutputOptions:
+    thresholds: tuple[float, ...]
+    as_json: bool
+    html: Path | None
+    min_auc: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportOptions(RowOptions, OutputOptions):
+    files: tuple[str, ...]
+    label: tuple[str, ...]
+    score: tuple[str, ...]
+    every: float | None
+    by: str | None
+    drop_missing: bool
+    multiclass: bool
+    classes: str | None
+    softmax: bool
+    exact: bool
+    save: Path | None
+    kind: str | None
+    delimiter: str | None
+    decimal: str | None
+    header: bool | None
+    skip: int | None
+    quote: str | None
+    encoding: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class WatchOptions(RowOptions):
+    file: str
+    label: str | None
+    score: str | None
+    id: str | None
+    size: int | None
+    span: float | None
+    step: float | None
+    delay: float | None
+    label_timeout: float
+    timeout_label: float | str | None
+    max_pending: int
+    min_auc: float | None
+    baseline: str | None
+    min_precision: float | None
+    min_recall: float | None
+    no_labels: float | None
+    checkpoint: Path | None
+    checkpoint_every: float
+    interval: float
+    follow: bool
+    metrics_port: int | None
+    metrics_host: str

@@ -1,0 +1,135 @@
+"""The one parser of cells, for the columns of a file, the fields of an event, and flags."""
+
+import contextlib
+import math
+import re
+import time
+from collections.abc import Container
+from datetime import datetime, timezone
+from decimal import Decimal, InvalidOperation
+
+MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "\\n"}
+#: Up to here a float holds every integer.
+MAX_INTEGER = 1 << 53
+#: By the names that `--time-format` takes, how many units of epoch time make a second.
+EPOCH_UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+#: No time is further than this from the epoch, in seconds.
+MAX_SECONDS = 1e11
+_DATES = ("%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y")
+#: Dates that read only one way, besides ISO's. 01/02/2024 needs --time-format.
+SPELLINGS = [date + hour for date in _DATES for hour in ("", " %H:%M:%S", " %H:%M")]
+
+_DURATIONS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+class DoubtfulTimeError(ValueError):
+    """A time has a likely reading, but no sure one."""
+
+    def __init__(self, message: str, seconds: float) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
+def as_label(text: str) -> int | float | str:
+    """One reading of each label, so that 1, 1.0 and TRUE are the same."""
+    text = text.strip()
+    if text.lower() in ("true", "false"):
+        return int(text.lower() == "true")
+    if not re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?", text):
+        return text
+    try:
+        number = Decimal(text.replace(",", "."))
+    except InvalidOperation:
+        return text
+    return int(number) if number == number.to_integral_value() else float(number)
+
+
+def label_or_none(text: str, known: Container[object]) -> int | float | str | None:
+    """None if it is missing. A `known` label is not, whatever its spelling."""
+    label = as_label(text)
+    return None if str(label).lower() in MISSING and label not in known else label
+
+
+def as_id(value: object) -> str:
+    """As text, 7, 7.0 and "7" are one id."""
+    if isinstance(value, float) and not (value.is_integer() and abs(value) < MAX_INTEGER):
+        raise ValueError(f"an id is a string or an integer, not {value!r}")
+    return str(int(value)) if isinstance(value, float | bool) else str(value)
+
+
+def as_number(text: str, decimal: str = ".") -> float:
+    """NaN if it is missing."""
+    text = text.strip()
+    if text.lower() in MISSING:
+        return math.nan
+    try:
+        number = float(text if decimal == "." else text.replace(".", "!").replace(",", "."))
+    except ValueError:
+        mark = "," if "," in text else "."
+        marked = re.fullmatch(r"[-+]?\d*[.,]\d+([eE][-+]?\d+)?", text)
+        hint = f"; if {mark!r} is the decimal mark, pass --decimal {mark}" if marked else ""
+        raise ValueError(f"{text!r:.80} is no number{hint}") from None
+    if math.isinf(number) and "inf" not in text.lower():
+        raise ValueError(f"{text!r:.80} is too large for a float")
+    if re.fullmatch(r"[-+]?\d+", text) and abs(Decimal(text)) > MAX_INTEGER:
+        raise ValueError(f"{text!r:.80} is an integer past 2^53, which a float cannot hold")
+    return number
+
+
+def sure_epochs() -> tuple[float, float]:
+    """A number before 1973 or past next year is likelier a date, such as 20240131 or 2024013112."""
+    return 1e8, time.time() + 365 * 86_400
+
+
+def as_time(cell: str | float, spelling: str | None) -> float:
+    """Give epoch seconds, or NaN if it is missing. A time without a zone is in UTC."""
+    text = str(cell).strip()
+    if text.lower() in MISSING:
+        return math.nan
+    fault = f"{cell!r:.80} cannot be read as a time for sure; "
+    remedy = "say how with --time-format, such as %d/%m/%Y, %m/%d/%Y, %Y%m%d, s or ms"
+    numeric = re.fullmatch(r"[-+]?\d+\.?\d*([eE][-+]?\d+)?", text)
+    try:
+        if spelling in EPOCH_UNITS:
+            seconds = float(text) / EPOCH_UNITS[spelling]
+        else:
+            seconds = float(text) if numeric and not spelling else _date(text, spelling)
+    except (ValueError, OverflowError, re.error):
+        raise ValueError(fault + remedy) from None
+    if not abs(seconds) < MAX_SECONDS:
+        raise ValueError(fault + "pass --time-format ms for milliseconds, or us or ns")
+    least, most = sure_epochs()
+    if spelling or not numeric or least <= seconds <= most:
+        return seconds
+    if re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d", text):
+        if isinstance(cell, str):
+            raise DoubtfulTimeError(fault + remedy, as_time(text, "%Y%m%d"))
+    elif seconds < least:
+        raise DoubtfulTimeError(fault + remedy, seconds)
+    raise ValueError(fault + remedy)
+
+
+def _date(text: str, spelling: str | None) -> float:
+    from dateutil.parser import isoparse
+
+    if spelling:
+        moment = datetime.strptime(text, spelling)
+    elif re.match(r"\d{4}", text):
+        moment = isoparse(text.replace("/", "-").removesuffix(" UTC"))
+    else:
+        moment = _spelled(text)
+    return moment.replace(tzinfo=moment.tzinfo or timezone.utc).astimezone(timezone.utc).timestamp()
+
+
+def _spelled(text: str) -> datetime:
+    for spelling in SPELLINGS:
+        with contextlib.suppress(ValueError):
+            return datetime.strptime(text, spelling)
+    raise ValueError(text)
+
+
+def as_seconds(text: str) -> float:
+    found = re.fullmatch(r"(\d+\.?\d*)\s*([a-z]*)", text.strip())
+    if found is None or found[2] not in _DURATIONS:
+        raise ValueError(f"{text!r} is no duration; write one like 30s, 15m, 6h, 1d or 2w")
+    return float(found[1]) * _DURATIONS[found[2]]

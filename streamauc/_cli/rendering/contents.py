@@ -1,0 +1,162 @@
+"""A report's figures as plain values, which JSON, the terminal and the page all show."""
+
+from __future__ import annotations
+
+import contextlib
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from streamauc import (
+    BinaryAccumulator,
+    Confusion,
+    ConfusionMatrix,
+    GroupedAccumulator,
+    Monitor,
+    MulticlassAccumulator,
+    MultilabelAccumulator,
+    NoThresholdError,
+    SlidingWindow,
+    TimeWindow,
+    WideBoundsWarning,
+)
+from streamauc._cli import wording
+
+Figures = dict[str, Any]
+
+#: An interval takes a visit to each group, which millions of users cannot afford.
+MAX_INTERVALS = 10_000
+#: Bounds further apart than this are wide.
+_WIDE = 0.002
+_COUNTS = {"n", "positives", "negatives", "tp", "fp", "fn", "tn", "groups", "groups_left_out"}
+
+
+@dataclass
+class Model:
+    name: str
+    state: Any
+    #: Grouped by the number of each period, which lasts `every` microseconds.
+    periods: GroupedAccumulator | None = None
+    every: int = 0
+
+
+@dataclass
+class Report:
+    models: list[Model]
+    figures: list[Figures]
+    warnings: list[str]
+    #: Whether another pass over the rows might help.
+    wide: bool
+
+    @classmethod
+    def of(cls, models: list[Model], thresholds: tuple[float, ...]) -> Report:
+        figures, notes, wide = [], [], False
+        for model in models:
+            with collected() as caught:
+                figures.append({"name": model.name} | _of_model(model, thresholds))
+            wide |= any(issubclass(note.category, WideBoundsWarning) for note in caught)
+            whose = f"{model.name}: " * (len(models) > 1)
+            notes += [whose + wording.in_flags(note.message) for note in caught]
+        return cls(models, figures, list(dict.fromkeys(notes)), wide)
+
+    def shortfalls(self, least: float) -> list[str]:
+        """An AUC passes unless it is undefined, under `least`, or too uncertain to tell."""
+        found = []
+        for figures in self.figures:
+            if "auc" not in figures:
+                raise ValueError("--min-auc needs an AUC, and this kind of state has none")
+            auc = figures["auc"]
+            lower, upper = (float(figures.get(name, auc)) for name in ("auc_lower", "auc_upper"))
+            if not auc >= least:
+                found.append(f"{figures['name']}: the AUC is {auc:.6g}, short of --min-auc {least}")
+            elif lower < least and upper - lower > _WIDE:
+                found.append(
+                    f"{figures['name']}: the AUC may be {lower:.6g}, under --min-auc {least}"
+                )
+        return found
+
+
+@contextlib.contextmanager
+def collected() -> Iterator[list[warnings.WarningMessage]]:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("ignore")
+        warnings.simplefilter("always", UserWarning)
+        yield caught
+
+
+def inside(state: Any) -> Any:
+    """The rows in a window or a monitor now, or else the state itself."""
+    state = state.window if isinstance(state, Monitor) else state
+    return state.snapshot() if isinstance(state, SlidingWindow | TimeWindow) else state
+
+
+def plain(state: Any) -> Any:
+    """All of a state's rows, in a kind that holds no other."""
+    state = inside(state)
+    return state.overall() if isinstance(state, GroupedAccumulator) else state
+
+
+def _of_model(model: Model, thresholds: tuple[float, ...]) -> Figures:
+    figures, state = _whole(model.state.summary()), inside(model.state)
+    if isinstance(state, GroupedAccumulator):
+        figures |= {"gauc": figures["auc"]} if "auc" in figures else {}
+        figures["by_group"] = _by_group(state, "group")
+        if isinstance(next(iter(state), None), str):
+            figures["by_group"].sort(key=lambda row: wording.natural(row["group"]))
+        state = state.overall()
+        figures |= _whole(state.summary())
+    if isinstance(state, BinaryAccumulator):
+        figures |= _of_binary(state, thresholds)
+    if isinstance(state, MulticlassAccumulator | MultilabelAccumulator):
+        figures["by_class"] = [{"class": c} | _of_binary(state[c], thresholds) for c in state]
+        figures |= {f"auc_{a}": state.auc(average=a) for a in ("weighted", "micro")}
+    if isinstance(state, MulticlassAccumulator | ConfusionMatrix):
+        matrix = state if isinstance(state, ConfusionMatrix) else state.confusion_matrix()
+        each = matrix.confusion()
+        names = ("tp", "fp", "fn", "tn", "precision", "recall", "f1")
+        columns = {"class": matrix.classes} | {name: getattr(each, name).tolist() for name in names}
+        figures["predicted_classes"] = _rows(columns)
+    if model.periods is not None:
+        figures["by_time"] = _by_group(model.periods, "time")
+        for row in figures["by_time"]:
+            row["time"] = f"{np.datetime64(row['time'] * model.every // 10**6, 's')}Z"
+    return figures
+
+
+def _of_binary(acc: BinaryAccumulator, thresholds: tuple[float, ...]) -> Figures:
+    figures: Figures = _whole(acc.summary()) | {"exact": acc.exact}
+    figures["ci_lower"], figures["ci_upper"] = acc.auc_ci()
+    figures["thresholds"] = [of_confusion(acc.confusion(t)) for t in thresholds]
+    figures["best_f1"] = None
+    with contextlib.suppress(NoThresholdError):
+        figures["best_f1"] = of_confusion(acc.operating_point(maximize="f1"))
+    if len(thresholds) == 1:  # as summary(threshold=...) has them
+        figures = figures["thresholds"][0] | figures
+    return figures
+
+
+def of_confusion(at: Confusion[float]) -> Figures:
+    return _whole(vars(at) | {name: getattr(at, name) for name in Confusion.RATES})
+
+
+def _by_group(acc: GroupedAccumulator, key: str) -> list[Figures]:
+    rows = _rows({key if n == "group" else n: c.tolist() for n, c in acc.by_group().items()})
+    if isinstance(acc.of, BinaryAccumulator) and len(rows) <= MAX_INTERVALS:
+        for row in rows:
+            own = acc[row[key]].figures()
+            row |= {name: own[name] for name in ("ci_lower", "ci_upper")}
+    return rows
+
+
+def _rows(columns: Figures) -> list[Figures]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _whole(figures: Figures) -> Figures:
+    """Show counts as integers where they are."""
+    return figures | {
+        name: int(figures[name]) for name in _COUNTS & set(figures) if figures[name] % 1 == 0
+    }

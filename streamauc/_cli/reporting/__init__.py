@@ -1,0 +1,1 @@
+"""The commands that end in a report: `report`, `show` and `merge`."""

@@ -1,0 +1,81 @@
+"""The accumulators that a report fills."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from streamauc import (
+    BinaryAccumulator,
+    GroupedAccumulator,
+    MulticlassAccumulator,
+    MultilabelAccumulator,
+)
+from streamauc._cli.flags import ReportOptions
+from streamauc._cli.reading.file_rows import Batch
+from streamauc._cli.rendering.contents import Model
+
+MAX_PERIODS = 10_000
+_PERIOD_BUCKETS = 8192
+
+
+def feed(models: list[Model], batch: Batch) -> None:
+    """Each model has a column of scores, unless one has them all."""
+    groups = {} if batch.groups is None else {"groups": batch.groups}
+    several = isinstance(models[0].state, MulticlassAccumulator | MultilabelAccumulator)
+    columns = [np.stack(batch.scores, axis=1)] if several else batch.scores
+    for model, scores in zip(models, columns, strict=True):
+        model.state.update(batch.labels, scores, batch.weights, **groups)
+        if model.periods is not None and batch.seconds is not None:
+            numbers = (batch.seconds * 1e6).round().astype(np.int64) // model.every
+            try:
+                model.periods.update(batch.labels, scores, batch.weights, groups=numbers)
+            except ValueError:  # the rows themselves have just been accepted
+                raise ValueError(f"there are over {MAX_PERIODS:,} periods; raise --every") from None
+
+
+def second_pass(model: Model) -> Model:
+    periods = None if model.periods is None else model.periods.second_pass()
+    return replace(model, state=model.state.second_pass(), periods=periods)
+
+
+def models_for(
+    labels: list[str], scores: list[str], classes: list[Any] | None, options: ReportOptions
+) -> list[Model]:
+    """`labels` and `scores` are the names of columns."""
+    settings: dict[str, Any] = {
+        "ignore_label": options.ignore_label,
+        "thresholds": options.thresholds,
+    }
+    if options.exact or options.max_buckets:
+        settings["max_buckets"] = None if options.exact else options.max_buckets
+    if classes or len(labels) > 1:
+        if options.by or options.time:
+            raise ValueError(
+                "--by and --time need two classes; report one class or label at a time"
+            )
+        if classes:
+            return [
+                Model(
+                    "multiclass",
+                    MulticlassAccumulator(classes, softmax=options.softmax, **settings),
+                )
+            ]
+        return [
+            Model(
+                "multilabel", MultilabelAccumulator(labels, pos_label=options.pos_label, **settings)
+            )
+        ]
+
+    settings["pos_label"] = options.pos_label
+    kind = GroupedAccumulator if options.by else BinaryAccumulator
+    models = [Model(name, kind(**settings)) for name in scores]
+    for model in models if options.time else ():
+        model.every = round(1e6 * (86_400 if options.every is None else options.every))
+        if not 0 < model.every <= 10**17:
+            raise ValueError("--every must be above 0, and under 3,000 years")
+        limits: dict[str, Any] = {"max_groups": MAX_PERIODS, "max_buckets": _PERIOD_BUCKETS}
+        model.periods = GroupedAccumulator(**limits | settings)
+    return models

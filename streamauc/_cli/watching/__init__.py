@@ -1,0 +1,1 @@
+"""The `watch` command: from lines of JSON to a monitor."""

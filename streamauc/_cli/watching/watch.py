@@ -1,0 +1,141 @@
+"""The `watch` command."""
+
+import contextlib
+import dataclasses
+import signal
+import sys
+import time
+import warnings
+from typing import Any
+
+from rich.console import Group
+from rich.live import Live
+from rich.text import Text
+
+from streamauc import Monitor, UndefinedMetricWarning
+from streamauc._cli import wording
+from streamauc._cli.flags import WatchOptions
+from streamauc._cli.rendering import output, tables, terminal
+from streamauc._cli.rendering.contents import of_confusion
+from streamauc._cli.watching.json_events import Events
+from streamauc._cli.watching.lines import Lines
+from streamauc._cli.watching.monitors import monitor_for
+from streamauc.alerts import AlertEvent
+
+# Malformed lines past this many in one run are counted, and shown ever more rarely.
+_MOST_SHOWN = 100
+
+
+def watch(options: WatchOptions) -> None:
+    output.check_apart([options.checkpoint], filter(None, [options.file, options.baseline]))
+    with warnings.catch_warnings(), contextlib.ExitStack() as stack:
+        warnings.simplefilter("ignore", UndefinedMetricWarning)
+        warnings.showwarning = lambda text, *_: terminal.note(f"Warning: {wording.in_flags(text)}")
+        watcher = _Watcher(options)
+        stack.callback(watcher.lines.close)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            stack.callback(signal.signal, number, signal.signal(number, watcher.stop))
+        if options.metrics_port:
+            _serve(watcher.monitor, options, options.metrics_port)
+        if sys.stdout.isatty():
+            watcher.display = stack.enter_context(Live(auto_refresh=False))
+        watcher.run()
+
+
+def _serve(monitor: Monitor, options: WatchOptions, port: int) -> None:
+    import prometheus_client
+
+    from streamauc.integrations.prometheus import Collector
+
+    registry = prometheus_client.CollectorRegistry()
+    registry.register(Collector(monitor, thresholds=options.thresholds))
+    try:
+        prometheus_client.start_http_server(port, options.metrics_host, registry)
+    except OSError as error:
+        place = f"{options.metrics_host}:{port}"
+        raise OSError(f"cannot serve on {place} ({error}); choose another --metrics-port") from None
+
+
+class _Watcher:
+    def __init__(self, options: WatchOptions) -> None:
+        self._options, self._stopped = options, False
+        self._news: list[AlertEvent] = []
+        self.monitor = monitor_for(options, self._news.append)
+        position = self.monitor.position if isinstance(self.monitor.position, dict) else {}
+        self._malformed, self._shown = position.get("malformed", 0), 0
+        self._events = Events(self.monitor, options, position)
+        self.lines = Lines(options.file, options.follow, position, terminal.note)
+        self.display: Live | None = None
+
+    def stop(self, *_: Any) -> None:
+        """A signal only asks, so that no event is left half logged."""
+        self._stopped = True
+
+    def run(self) -> None:
+        options, reported, saved = self._options, time.monotonic(), time.monotonic()
+        while not (self._stopped or self.lines.ended):
+            quiet = True
+            for line in self.lines.read():
+                quiet = False
+                self._log(line)
+            if quiet and not self.lines.ended:
+                self._events.wait()
+            try:
+                self._announce()
+                if time.monotonic() - reported >= options.interval:
+                    self._report()
+                    reported = time.monotonic()
+            except BrokenPipeError:
+                self._save()
+                raise
+            if time.monotonic() - saved >= options.checkpoint_every:
+                self._save()
+                saved = time.monotonic()
+        self._save()
+        if self.lines.ended:
+            self.monitor.check_alerts()
+            self._announce()
+        self._report()
+
+    def _log(self, line: bytes) -> None:
+        try:
+            if line.strip():
+                self._events.log(line)
+        except ValueError as error:
+            self._malformed, self._shown = self._malformed + 1, self._shown + 1
+            if self._shown <= _MOST_SHOWN or self._shown.bit_count() == 1:
+                cause = wording.in_flags(error, argument="it", at="here")
+                count = f"{self._malformed:,} so far"
+                terminal.note(f"Line {self.lines.number:,} is malformed ({count}): {cause}")
+
+    def _save(self) -> None:
+        if self._options.checkpoint:
+            own = {"malformed": self._malformed} | self._events.position()
+            self.monitor.save(self._options.checkpoint, position=self.lines.position() | own)
+
+    def _announce(self) -> None:
+        while self._news:
+            event = self._news.pop(0)
+            if self.display is None:
+                terminal.print_json({"type": "alert", **dataclasses.asdict(event)})
+            else:
+                colour = "red" if event.state == "firing" else "green"
+                self.display.console.print(Text(f"{time.strftime('%X')} {event.message}", colour))
+
+    def _report(self) -> None:
+        monitor = self.monitor
+        figures: dict[str, Any] = monitor.summary() | monitor.counts()
+        figures["ci_lower"], figures["ci_upper"] = monitor.window.auc_ci()
+        at = [of_confusion(monitor.window.confusion(t)) for t in self._options.thresholds]
+        figures |= {"malformed": self._malformed, "thresholds": at, "alerts": monitor.alert_states}
+        if self.display is None:
+            terminal.print_json({"type": "summary", **figures})
+            return
+        # A short terminal cuts the end off, so the alerts come first and idle counters go.
+        idle = [name for name in tables.EVENT_COUNTS if figures.get(name) == 0]
+        own = {name: value for name, value in figures.items() if name not in idle}
+        shown = list(tables.tables([own | {"name": "window", "best_f1": None}], {}, 0))
+        if states := monitor.alert_states:
+            rows = [["Alert", "State"], *map(list, states.items())]
+            shown.insert(0, tables.Table("alerts", "", rows))
+        self.display.update(Group(*(Group(terminal.drawn(t), "") for t in shown)), refresh=True)

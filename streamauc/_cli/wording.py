@@ -1,0 +1,58 @@
+"""Puts the library's messages and values in the command line's terms."""
+
+import math
+import re
+from typing import Any
+
+from streamauc import reword
+
+_SETTINGS = (
+    "pos_label ignore_label timeout_label label_timeout max_pending max_buckets classes delay step"
+)
+_TERMS = {name: "--" + name.replace("_", "-") for name in _SETTINGS.split()} | {
+    "narrow_bounds": "evaluate the rows with a larger --max-buckets, or --exact",
+    "pin_thresholds": "--threshold",
+    "make_alike": "make each with the same options",
+    "check_labels": "check --label",
+    "convert_milliseconds": "pass --time-format ms for milliseconds",
+    "see_count_bounds": "",
+    "for_real_gap": "",
+}
+
+
+def in_flags(problem: BaseException | str, **terms: str) -> str:
+    return reword(problem, **_TERMS | terms)
+
+
+def printable(text: object) -> str:
+    """Spell out what a terminal would obey."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
+def natural(text: object) -> list[Any]:
+    """A sort key that puts p_2 before p_10."""
+    parts = re.split(r"([0-9]{1,100})", str(text))
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)]
+
+
+def figure(value: Any) -> str:
+    """Show a rate to four places, and a count whole."""
+    if isinstance(value, str):
+        return value
+    if value is None or math.isnan(value):
+        return "undefined"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return f"{value:.3g}" if 0 < abs(value) < 0.001 else f"{value:,.4f}"
+
+
+def strict(value: Any) -> Any:
+    """Make nested values fit for strict JSON: NaN becomes null, and an infinity a string."""
+    if isinstance(value, dict):
+        return {key: strict(part) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(strict, value))
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    # What is left over is a group's key, such as a time.
+    return value if isinstance(value, str | int | float | None) else str(value)

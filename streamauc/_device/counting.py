@@ -1,0 +1,97 @@
+"""Counts rows into a table's buckets on their device, so that only the counts are copied.
+
+As in the host's index, a row between a bucket's ends moves no edge. So this needs no cell mapping,
+and the table comes out as it would on the host. The few other rows are handed to the host's kernel.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+
+from streamauc._buckets import kernel, squares
+from streamauc._buckets.cells import Grid
+from streamauc._buckets.table import Table
+from streamauc._device import checking
+from streamauc._device.checking import DeviceRows
+from streamauc._inputs.batch import Batch
+from streamauc._inputs.labels import BinaryLabels
+from streamauc._states.column_tables import MulticlassState
+from streamauc._states.one_table import BinaryState
+from streamauc._states.state import Buffered
+
+# So many rows go to the host to give an empty table its first buckets.
+_FIRST_ROWS = 1 << 17
+_MOST_ROWS = 1 << 22
+
+
+def binary_plus(
+    state: BinaryState, labels: BinaryLabels, batches: Sequence[Batch]
+) -> tuple[BinaryState, BinaryLabels] | None:
+    """Count all of these like batches, or return None to leave them to the host."""
+    rows = checking.joined(batches, 1)
+    if rows is None or (read := checking.binary(rows, labels)) is None:
+        return None
+    return BinaryState(state.settings, _plus(state.table, read[0], state.settings.grid)), read[1]
+
+
+def multiclass_plus(
+    buffered: Buffered[MulticlassState], batches: Sequence[Batch]
+) -> MulticlassState | None:
+    """The same for several classes."""
+    settings = buffered.settings
+    classes, budget = settings["classes"], settings["max_buckets"]
+    # A device's softmax rounds differently; and few rows are smaller than their tables.
+    staged = sum(batch.scores.size for batch in batches) // len(classes)
+    if settings["softmax"] or settings["one_vs_one"] or budget is None or staged < budget:
+        return None
+    rows = checking.joined(batches, len(classes))
+    if rows is None or (truth := checking.class_numbers(rows, classes)) is None:
+        return None
+    only_probabilities = any(getattr(batch, "probabilities", False) for batch in batches)
+    if len(truth) == 0 or (only_probabilities and ((rows.scores < 0) | (rows.scores > 1)).any()):
+        return None
+    state = buffered.state()
+    tables = [
+        _plus(table, DeviceRows(rows.scores[:, i], truth == i, rows.weights), settings.grid_of(i))
+        for i, table in enumerate(state.tables())
+    ]
+    notes = truth, rows.scores.argmax(dim=1), checking.ranks_of(truth, rows.scores)
+    true, best, ranks = (note.numpy(force=True) for note in notes)
+    weights = None if rows.weights is None else rows.weights.numpy(force=True)
+    return state.holding(tables, state.rows + len(true)).noting(true, best, ranks, weights)
+
+
+def _plus(table: Table, rows: DeviceRows, grid: Grid) -> Table:
+    start = 0
+    while start < len(rows.scores):
+        # The share of rows that find no bucket falls as the table learns, so the steps grow.
+        step = min(max(2 * table.rows, _FIRST_ROWS), _MOST_ROWS)
+        part, start = rows.take(slice(start, start + step)), start + step
+        # Only the host keeps the squares of tiny weights.
+        tiny = part.weights is not None and part.weights.min().square() < squares.LEAST
+        if not tiny and 0 < len(table) <= min(table.rows // 2, len(part.scores)):
+            table, part = _counted(table, part)
+        table = kernel.fold(table, part.on_host(), grid)
+    return table
+
+
+def _counted(table: Table, rows: DeviceRows) -> tuple[Table, DeviceRows]:
+    """Count the rows that lie within a bucket, and return the others."""
+    scores = rows.scores.contiguous()
+    ends = table.float32_ends() if scores.dtype == torch.float32 else (table.lo, table.hi)
+    lo, hi = (torch.tensor(side, device=scores.device) for side in ends)
+    buckets = (torch.searchsorted(lo, scores, right=True) - 1).clamp_(min=0)
+    inside = (lo[buckets] <= scores) & (scores <= hi[buckets])
+
+    amounts = inside.int() if rows.weights is None else rows.weights * inside
+    sums = amounts.new_zeros(2 * len(table))
+    sums.index_add_(0, buckets + len(table) * rows.truth, amounts)
+    counts = table.counts + sums.numpy(force=True).reshape(2, -1)
+    squared = [(amounts.square() * side).sum().item() for side in (~rows.truth, rows.truth)]
+
+    others = rows.take(~inside)
+    total, weight_squares = table.rows + len(scores) - len(others.scores), table.squares.copy()
+    weight_squares[0] += squared
+    return Table(table.lo, table.hi, counts, total, table.level, weight_squares), others

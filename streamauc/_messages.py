@@ -1,0 +1,85 @@
+"""Errors and warnings that a program can read by their fields, and put in its own terms."""
+
+from typing import Any
+
+#: The parts of messages that depend on how the library is being used, in Python's terms.
+TERMS = {
+    **{name: name for name in ("pos_label", "ignore_label", "max_buckets", "classes")},
+    **{name: name for name in ("label_timeout", "timeout_label", "max_pending", "delay", "step")},
+    "narrow_bounds": (
+        "feed the same rows to second_pass(), or raise max_buckets (None is always exact)"
+    ),
+    "pin_thresholds": "thresholds=[...]",
+    "see_count_bounds": "; confusion_bounds() gives their range",
+    "make_alike": "start each part as a copy() of one empty accumulator",
+    "check_labels": "check that y_true comes before y_score",
+    "for_more_classes": "",
+    "convert_milliseconds": "divide milliseconds by 1,000",
+    "for_real_gap": ", or if time has really come that far, call advance() first",
+}
+
+
+class Message(str):
+    """Text that remembers the template and the values that it was made of."""
+
+    template: str
+    values: dict[str, Any]
+
+
+def say(template: str, **values: Any) -> Message:
+    """Fill in a template of `str.format`, which may use `TERMS`. Users' text goes in `values`."""
+    message = Message(template.format_map(TERMS | values))
+    message.template, message.values = template, values
+    return message
+
+
+def term(name: str) -> str:
+    """The name of a setting, in the reader's terms if there are any."""
+    return say(f"{{{name}}}") if name in TERMS else name
+
+
+def reword(problem: BaseException | str, **terms: str) -> str:
+    """Give the text of an error or a warning in the terms of your own program.
+
+    Args:
+        problem: An exception or a warning. One from elsewhere gives its own text.
+        **terms: What to say for `argument` (the name of the bad input), for `at` (its row), and
+            for settings such as `pos_label` or `max_buckets`.
+
+    Returns:
+        The text.
+
+    Example:
+        >>> import streamauc
+        >>> try:
+        ...     streamauc.BinaryAccumulator().update([0, 1], [0.2, None])
+        ... except streamauc.InputError as error:
+        ...     reword(error, argument="column B", at=f"on line {error.row + 2}").split(";")[0]
+        'column B has 1 NaN or null value, on line 3'
+    """
+    message = problem.args[0] if isinstance(problem, BaseException) and problem.args else problem
+    if not isinstance(message, Message):
+        return str(problem)
+    values = {
+        name: reword(value, **terms) if isinstance(value, Message) else value
+        for name, value in message.values.items()
+    }
+    return message.template.format_map(TERMS | values | terms)
+
+
+class InputError(ValueError):
+    """A batch has a bad value, and so none of it was counted.
+
+    Attributes:
+        argument: The name of the argument that has the value, such as "y_score".
+        row: The first bad row, counted from 0 in the flat batch.
+        column: Its column, or None if the argument has one value for each row.
+        count: How many such values were seen before reading stopped.
+    """
+
+    __module__ = "streamauc"
+
+    argument: str
+    row: int
+    column: int | None
+    count: int

@@ -1,0 +1,295 @@
+"""The shell of every state that merges: it reads batches, buffers their rows, and commits."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from streamauc._buckets.rows import Rows
+from streamauc._buckets.table import check_total
+from streamauc._format.container import Tree
+from streamauc._format.saved_settings import decode_labels, encode_settings
+from streamauc._inputs.batch import Batch, BinaryBatch, Seen
+from streamauc._inputs.columns import on_device
+from streamauc._inputs.labels import BinaryLabels
+from streamauc._inputs.options import as_level
+from streamauc._inputs.settings import Pins, Settings
+from streamauc._metrics.bounds import Bounds
+from streamauc._metrics.figures import Figure
+from streamauc._shell.base import KINDS, Shell
+from streamauc._shell.findings import Finding
+from streamauc._shell.staging import Staged
+from streamauc._states.state import Buffered, State
+from streamauc._warnings import quietly
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+_State = TypeVar("_State", bound=State)
+_Part = TypeVar("_Part", bound="Accumulator[Any]")
+
+
+class Held(NamedTuple):
+    """All that an accumulator knows."""
+
+    buffered: Buffered[Any]
+    seen: Seen
+    staged: Staged = Staged()
+
+    @classmethod
+    def of(cls, state: State, labels: BinaryLabels | None = None) -> Held:
+        return cls(Buffered(state), Seen(labels or state.settings.labels, state.newest))
+
+    def plus(self, rows: Rows) -> Held:
+        return Held(self.buffered.plus(rows), self.seen, self.staged)
+
+    def reading(self, batch: Batch) -> Held:
+        def keys_so_far(what: str, newest: int | None) -> Any:
+            return buffered.state().distinct(what, newest)
+
+        buffered = self.buffered
+        for rows in batch.pieces(self.seen, keys_so_far):
+            buffered = buffered.plus(rows)
+        return Held(buffered, batch.seen, self.staged)
+
+
+class Accumulator(Shell[Held], Generic[_State]):
+    """What every kind that merges has in common. Use it with `isinstance` and in annotations.
+
+    After any exception, even `KeyboardInterrupt` or `MemoryError`, an accumulator holds the rows
+    from before the call or those from after it. Threads may share one.
+    """
+
+    #: Makes the empty state of some settings, and for a kind that holds another, its empty state.
+    _STATE: ClassVar[Callable[..., State]]
+    #: Takes the settings, and the arguments of `update`.
+    _BATCH: ClassVar[Callable[..., Batch]] = BinaryBatch
+    #: The keys of `summary` that add up over groups, where the others are averaged.
+    _TOTALS: ClassVar[tuple[str, ...]] = ("n", "positives", "negatives")
+
+    def __init__(self, **options: Any) -> None:
+        self._start(Settings.checked(self._KIND, **options))
+
+    def _start(self, settings: Settings) -> None:
+        self._begin(Held.of(empty_state(settings)))
+
+    @property
+    def _settings(self) -> Settings:
+        return self._value.buffered.settings
+
+    # Taking rows
+
+    def _update(self, *arguments: Any, **options: Any) -> Self:
+        return self._commit(self._taking, type(self)._BATCH(self._settings, *arguments, **options))
+
+    def _taking(self, held: Held, batch: Batch) -> Held:
+        # A time window must know at once what time it is, so its batches never wait.
+        if batch.times is not None or not on_device(batch.scores.flat):
+            return held.reading(batch)
+        held = held._replace(staged=held.staged.plus(batch))
+        return self._unstaged(held) if held.staged.full else held
+
+    def _unstaged(self, held: Held) -> Held:
+        while held.staged.batches:
+            batches = held.staged.first_alike()
+            try:
+                counted = self._on_device(held, batches)
+            except RuntimeError:  # the device lacks an operation, or the memory
+                counted = None
+            if counted is not None:
+                held = counted._replace(staged=held.staged.without(len(batches)))
+                continue
+            for batch in batches:
+                try:
+                    held = held.reading(batch)._replace(staged=held.staged.without(1))
+                except (ValueError, TypeError) as error:
+                    held = held._replace(staged=held.staged.without(1, error))
+        return held
+
+    def _on_device(self, held: Held, batches: Sequence[Batch]) -> Held | None:
+        """Count all of these like batches where they lie, or leave them to the host."""
+        return None
+
+    # Giving them to queries
+
+    def _held(self) -> Held:
+        """Count the batches that wait on an accelerator, and report bad ones, once."""
+        with self._lock:
+            if self._value.staged.batches:
+                self._commit(self._unstaged)
+            if (staged := self._value.staged).dropped:
+                self._commit(lambda held: held._replace(staged=Staged()))
+                raise staged.report()
+            return self._value
+
+    def _current(self) -> tuple[_State, BinaryLabels]:
+        """Fold in every waiting row. The state is a value, so the query needs no lock."""
+        with self._lock:
+            held = self._held()
+            return held.buffered.state(), held.seen.labels
+
+    def _state(self) -> _State:
+        return self._current()[0]
+
+    def _finding(self, figure: Figure) -> Finding:
+        """A figure with the default options, for an average over groups."""
+        summary = quietly(self.summary)
+        if figure.name not in summary:
+            raise TypeError(f"a {type(self).__name__} has no {figure.title}")
+        value = summary[figure.name]
+        ends = (summary.get(f"{figure.name}_{end}", value) for end in ("lower", "upper"))
+        return Finding(figure, value, Bounds(*ends))
+
+    def summary(self) -> dict[str, float]:
+        """Return the main figures as plain floats, for a logger."""
+        raise NotImplementedError
+
+    def figures(self, *, level: float = 0.95) -> dict[str, float]:
+        """Give the `summary` without any warning, for a dashboard or a report.
+
+        Args:
+            level: Of the AUC's confidence interval, where the kind has one.
+
+        Returns:
+            The keys of `summary`; for two classes, also `ci_lower` and `ci_upper`.
+        """
+        as_level(level)
+        return quietly(self.summary)
+
+    @property
+    def n(self) -> int:
+        """The number of rows counted, which leaves out ignored ones and those of weight 0."""
+        return self._held().buffered.rows
+
+    @property
+    def n_buckets(self) -> int:
+        """The buckets in use. A table has at most `max_buckets`, plus 4 for each pinned score."""
+        return self._state().n_buckets
+
+    @property
+    def exact(self) -> bool:
+        """Whether every distinct score has a bucket of its own, so that every result is exact."""
+        return self._state().exact
+
+    # Merging
+
+    def merge(self, *others: Self) -> Self:
+        """Add the rows of other accumulators. `a + b` and `sum(parts)` make a new one instead.
+
+        Args:
+            *others: Of the same kind and settings; they stay as they are. Unequal `max_buckets`
+                merge to the smallest. Each costs O(buckets), so pass many in one call.
+
+        Returns:
+            This accumulator.
+
+        Raises:
+            ValueError: If the settings or the labels differ. Nothing has changed then.
+        """
+        for other in others:
+            self._check_kind(other)
+        # Taking these first means that no thread ever holds two locks.
+        parts = [other._current() for other in others]
+        with self._lock:
+            if parts:
+                self._commit(lambda _: _merged([self._current(), *parts]))
+        return self
+
+    def _check_kind(self, other: object) -> None:
+        if not isinstance(other, Accumulator) or other._KIND != self._KIND:
+            hint = "; for several, write merge(*parts)" * isinstance(other, list | tuple)
+            raise TypeError(
+                f"a {type(self).__name__} merges only with its own kind, "
+                f"not with a {type(other).__name__}{hint}"
+            )
+
+    def __add__(self, other: Self) -> Self:
+        if not isinstance(other, Accumulator):
+            return NotImplemented
+        return self.copy().merge(other)
+
+    def __radd__(self, other: int) -> Self:
+        """Let `sum` start from its 0."""
+        if not isinstance(other, int) or other != 0:
+            return NotImplemented
+        return self.copy()
+
+    # What the shell needs
+
+    def _restarted(self, pins: Pins) -> Self:
+        """An empty copy with other pins."""
+        return self.copy()._begin(Held.of(empty_state(self._settings.with_pins(pins))))
+
+    def _emptied(self, value: Held) -> Held:
+        return Held.of(empty_state(value.buffered.settings))
+
+    def _copied(self) -> Held:
+        return Held.of(*self._current())
+
+    def _encode(self) -> Tree:
+        state, labels = self._current()
+        return encode_settings(state.settings, labels) | state.encode()
+
+    @classmethod
+    def _decode(cls, tree: Tree) -> Held:
+        settings = cls._decode_settings(tree)
+        return Held.of(empty_state(settings).decode(tree), decode_labels(tree, settings))
+
+    def __repr__(self) -> str:
+        if self._commit(self._unstaged)._value.staged.dropped:
+            return f"<{type(self).__name__} with a dropped batch to report>"
+        return super().__repr__()
+
+
+def empty_state(settings: Settings) -> Any:
+    make = KINDS[settings.kind]._STATE
+    return make(settings) if settings.of is None else make(settings, empty_state(settings.of))
+
+
+def accumulator_of(state: State, labels: BinaryLabels) -> Any:
+    """Make a public object of a state that a larger one holds."""
+    if labels.negative is not None and not any(table.neg.any() for table in state.tables()):
+        labels = state.settings.labels
+    return KINDS[state.settings.kind]._holding(Held.of(state, labels))
+
+
+def _merged(parts: Sequence[tuple[State, BinaryLabels]]) -> Held:
+    states, labels = [state for state, _ in parts], parts[0][1]
+    others = [state.settings for state in states[1:]]
+    settings = states[0].settings.merged(others, lambda place: states[place].exact)
+    for _, theirs in parts:
+        labels = labels.meeting(theirs.negative, "cannot merge: one part")
+    check_total(sum(state.rows for state in states))
+    merged = empty_state(settings).merged(states)
+    for what, limit in settings.key_limits.items():
+        if len(keys := merged.distinct(what)) > limit.most:
+            raise ValueError(f"cannot merge: one part has {keys.item(-1)!r:.60}, {limit.when_full}")
+    return Held.of(merged, labels)
+
+
+def merge_all(parts: Iterable[_Part]) -> _Part:
+    """Merge any number of accumulators as they come, holding only a few at a time.
+
+    `sum` rebuilds its result for every part, which is slow where the result keeps growing, as with
+    new groups or `max_buckets=None`. This merges in a tree.
+
+    Args:
+        parts: At least one accumulator, all of one kind and settings. They stay as they are.
+
+    Returns:
+        A new accumulator with all their rows.
+
+    Example:
+        >>> from streamauc import BinaryAccumulator
+        >>> merge_all(BinaryAccumulator().update(i % 2, i) for i in range(4)).auc()
+        0.75
+    """
+    stack: list[_Part] = []
+    for part in parts:
+        stack.append(part.copy())
+        # While the result stays about as large as a part, this is a plain running sum.
+        while len(stack) > 1 and stack[-2]._state().n_buckets <= 2 * stack[-1]._state().n_buckets:
+            stack[-2:] = [stack[-2].merge(stack[-1])]
+    if not stack:
+        raise ValueError("there is nothing to merge; pass at least one accumulator")
+    return stack[0].merge(*stack[1:])

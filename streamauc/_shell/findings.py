@@ -1,0 +1,150 @@
+"""Figures of tables and their averages, when those deserve a warning, and what it says."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamauc._arrays import Array, Bools, Floats
+from streamauc._buckets.table import Table
+from streamauc._inputs.options import as_max_fpr
+from streamauc._messages import say
+from streamauc._metrics import averages
+from streamauc._metrics.bounds import Bounds, Estimate
+from streamauc._metrics.confusion import edges_around
+from streamauc._metrics.figures import AUC, Figure
+from streamauc._warnings import UndefinedMetricWarning, WideBoundsWarning, warn
+
+#: The share of a class that a bucket may hold before a threshold that cuts it is warned of.
+CROWDED = 0.001
+
+
+class Finding(NamedTuple):
+    """A figure's value, and what there is to warn of. Making one never warns."""
+
+    figure: Figure
+    value: Any
+    bounds: Bounds
+    #: Why it, or a part of it, is undefined.
+    gap: str | None = None
+    #: Says where the scores are most crowded.
+    crowd: Callable[[], str] = lambda: "in one of its tables"
+
+    def checked_bounds(self) -> Bounds:
+        if self.gap:
+            warn(self.gap, UndefinedMetricWarning)
+        return self.bounds
+
+    def checked_value(self) -> Any:
+        lower, upper = self.checked_bounds()
+        width = upper - lower
+        half_width = (width if type(width) is float else np.nan_to_num(width).max(initial=0)) / 2
+        if half_width > self.figure.wide:
+            warn_wide(f"the {self.figure.title}", half_width, self.crowd())
+        return self.value
+
+
+def auc_up_to(max_fpr: float | None) -> Figure:
+    if max_fpr is None:
+        return AUC
+    return AUC._replace(formula=partial(AUC.formula, max_fpr=as_max_fpr(max_fpr)))  # type: ignore[call-arg]
+
+
+def in_table(figure: Figure, table: Table) -> Finding:
+    value, bounds, doubts = figure.formula(table)
+    gap = why_undefined(table, f"the {figure.title}") if math.isnan(value) else None
+    return Finding(figure, value, bounds, gap, lambda: describe(table, int(doubts.argmax())))
+
+
+def across(
+    figure: Figure,
+    size: int,
+    parts: Iterable[tuple[Any, Estimate | Finding]],
+    weights: Array | None,
+    rounding: float,
+    crowd_in: Callable[[int], str],
+) -> tuple[Finding, Bools]:
+    """The one average: over classes, pairs or groups. The arguments are as in `averages.across`."""
+    (value, bounds, doubts), undefined = averages.across(size, parts, weights, rounding)
+    return Finding(figure, value, bounds, None, lambda: crowd_in(int(doubts.argmax()))), undefined
+
+
+def in_tables(
+    figure: Figure, tables: Sequence[Table], names: Sequence[Any], weights: Sequence[float] | None
+) -> Finding:
+    """Average over named tables, or without weights give each one's value."""
+    finding, undefined = across(
+        figure,
+        len(tables),
+        enumerate(map(figure.formula, tables)),
+        None if weights is None else np.array(weights),
+        max(table.rounding for table in tables),
+        lambda worst: f"for {names[worst]!r}, {in_table(figure, tables[worst]).crowd()}",
+    )
+    reason = "only one side has rows" if figure.needs_negatives else "no positive rows"
+    reason = reason if any(map(len, tables)) else "no rows have been seen"
+    return finding._replace(gap=why_left_out(f"the {figure.title}", names, undefined, reason))
+
+
+def summarised(findings: Iterable[Finding]) -> dict[str, Any]:
+    """The keys that figures add to a summary. One warning says that any are undefined."""
+    summary, warned = {}, False
+    for finding in findings:
+        name = finding.figure.name
+        summary[name] = (finding._replace(gap=None) if warned else finding).checked_value()
+        warned |= finding.gap is not None
+        if finding.figure.shows_bounds:
+            summary[f"{name}_lower"], summary[f"{name}_upper"] = finding.bounds
+    return summary
+
+
+def why_undefined(table: Table, what: str) -> str:
+    missing = "" if len(table) == 0 else "negative " if table.pos.any() else "positive "
+    hint = " (is {pos_label} right?)" * (missing == "positive ")
+    return say(f"{what} is undefined, and so NaN: no {missing}rows have been seen{hint}")
+
+
+def warn_undefined(table: Table, what: str) -> None:
+    warn(why_undefined(table, what), UndefinedMetricWarning)
+
+
+def why_left_out(what: str, names: Sequence[Any], missing: Bools, reason: str) -> str | None:
+    if not (count := int(np.count_nonzero(missing))):
+        return None
+    listed = ", ".join(repr(names[i]) for i in missing.nonzero()[0][:10])
+    more = f" and {count - 10} more" * (count > 10)
+    return f"{what} is undefined, and so NaN and left out of averages, for {listed}{more}: {reason}"
+
+
+def warn_wide(what: str, half_width: float, crowd: str) -> None:
+    text = (
+        "{what} is certain only to within +-{half_width:.2g}. Scores are most crowded {crowd}, "
+        "where they share one bucket. To narrow it, {narrow_bounds}."
+    )
+    warn(say(text, what=what, half_width=half_width, crowd=crowd), WideBoundsWarning)
+
+
+def check_cuts(table: Table, thresholds: Floats) -> None:
+    """Warn if a threshold falls within a crowded bucket."""
+    sure, maybe = edges_around(table, thresholds)
+    cut = sure != maybe
+    limits = CROWDED * table.counts.sum(axis=1, keepdims=True)
+    crowded = (table.counts[:, maybe[cut]] > limits).any(axis=0)
+    if crowded.any():
+        first = np.argmax(crowded)
+        text = (
+            "threshold {threshold} cuts a bucket of crowded scores {crowd}, so the counts are "
+            "those at effective_threshold{see_count_bounds}. For exact counts, pin it beforehand "
+            "with {pin_thresholds}; for closer ones, {narrow_bounds}."
+        )
+        crowd = describe(table, maybe[cut][first])
+        warn(say(text, threshold=thresholds[cut][first], crowd=crowd), WideBoundsWarning)
+
+
+def describe(table: Table, bucket: int) -> str:
+    lo, hi = float(table.lo[bucket]), float(table.hi[bucket])
+    # Python shows each wording once, so needless digits would repeat the warning at every step.
+    digits = next((d for d in range(3, 17) if f"{lo:.{d - 1}g}" != f"{hi:.{d - 1}g}"), 17)
+    return f"between {lo:.{digits}g} and {hi:.{digits}g}"

@@ -1,0 +1,185 @@
+"""The state that holds another for each pane of time, and sums those inside a window."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from streamauc._arrays import Array
+from streamauc._buckets.key_arrays import united
+from streamauc._buckets.rows import Rows
+from streamauc._buckets.table import Table
+from streamauc._format.container import Tree
+from streamauc._format.saved_counts import decode_count
+from streamauc._inputs.settings import Settings
+from streamauc._states.by_key import merged_or_shared
+from streamauc._states.state import Buffered, State
+
+# Sums are kept for aligned blocks of 4, 16, 64... panes: a third more states than the panes' own.
+_FAN = 4
+_FOLD_ROWS = 1 << 16
+
+
+class Panes(State):
+    """A pane's number is its start over `step`. By age, a pane is in one of these stretches:
+
+    kept for the history | reported | delayed
+
+    The last two together are live. Methods that start with an underscore change a new draft.
+    """
+
+    def __init__(self, settings: Settings, empty: State) -> None:
+        """`empty` is how each pane starts."""
+        self.settings, self.empty = settings, empty
+        self.held = self.live = self.reported = range(0)
+        #: The rows that were too old to be live when they came, and those that have become so.
+        self.late = self.aged_out = 0
+        self._panes: dict[int, Buffered[State]] = {}
+        # These two can be worked out again. The first is by a block's width and first pane.
+        self._sums: dict[tuple[int, int], State] = {}
+        self._inside: Buffered[State] | None = None
+
+    def _draft(self) -> Panes:
+        draft = Panes(self.settings, self.empty)
+        for name in ("rows", "newest", "held", "live", "reported", "late", "aged_out", "_inside"):
+            setattr(draft, name, getattr(self, name))
+        draft._panes, draft._sums = self._panes.copy(), self._sums.copy()
+        return draft
+
+    def states(self) -> Iterator[tuple[int, State]]:
+        """Each pane that has rows, oldest first."""
+        return ((pane, self._panes[pane].state()) for pane in sorted(self._panes))
+
+    def advanced(self, pane: int) -> Panes:
+        draft = self._draft()
+        draft._advance(pane)
+        return draft
+
+    def _advance(self, newest: int) -> None:
+        if self.newest is not None and newest <= self.newest:
+            return
+        span, delay, keep = (
+            self.settings[n] // self.settings["step"] for n in ("span", "delay", "keep")
+        )
+        start = newest + 1 - delay - span
+        for pane in self._among(range(self.live.start, start)):
+            self.aged_out += self._panes[pane].rows
+            self._changed(pane)
+        for pane in self._among(range(self.held.start, start - keep)):
+            del self._panes[pane]
+        self.newest, self._inside = newest, None
+        self.held, self.live = range(start - keep, newest + 1), range(start, newest + 1)
+        self.reported = range(start, start + span)
+
+    def _among(self, panes: range) -> list[int]:
+        """Those of these panes that have rows."""
+        if len(panes) < len(self._panes):
+            return [pane for pane in panes if pane in self._panes]
+        return [pane for pane in self._panes if pane in panes]
+
+    def _changed(self, pane: int) -> None:
+        width = _FAN
+        while self._sums and width <= len(self.reported):
+            self._sums.pop((width, pane - pane % width), None)
+            width *= _FAN
+
+    def plus(self, pieces: Sequence[Rows]) -> Panes:
+        draft = self._draft()
+        for rows in pieces:
+            draft._add(*rows.detach("pane"))
+        return draft
+
+    def _add(self, panes: Array, rows: Rows) -> None:
+        """A row is late, or ages out, just as if each had come alone."""
+        reached = np.maximum.accumulate(panes)
+        if self.newest is not None:
+            np.maximum(reached, self.newest, out=reached)
+        self.rows += len(rows)
+        self._advance(int(reached[-1]))
+        if old := int(np.count_nonzero(panes < self.live.start)):
+            late = int(np.count_nonzero(panes <= reached - len(self.live)))
+            self.late, self.aged_out = self.late + late, self.aged_out + old - late
+            held = (panes >= self.held.start).nonzero()[0]
+            rows, panes = rows.take(held), panes.take(held)
+        for pane, own in rows.split(panes) if len(rows) else ():
+            before = self._panes.get(pane) or Buffered(self.empty.compact())
+            self._panes[pane] = before.plus(own).trimmed()
+            self._changed(pane)
+            if self._inside and pane in self.reported:
+                self._inside = self._inside.plus(own)
+
+    def is_due(self, rows: int, nbytes: int) -> bool:
+        return rows >= _FOLD_ROWS or nbytes >= 64 * _FOLD_ROWS
+
+    def inside(self) -> State:
+        """The sum of the reported panes. It takes O(log panes) merges, amortised."""
+        inside = self._inside
+        if inside is None:
+            start, stop, parts = self.reported.start, self.reported.stop, []
+            while start < stop:
+                width = 1
+                while start % (width * _FAN) == 0 and start + width * _FAN <= stop:
+                    width *= _FAN
+                parts += self._block(width, start)
+                start += width
+            self._inside = inside = Buffered(self.empty.merged(parts))
+        return inside.state()
+
+    def _block(self, width: int, start: int) -> list[State]:
+        """The sum of some panes, if they have rows."""
+        if width == 1:
+            return [self._panes[start].state()] if start in self._panes else []
+        if (width, start) not in self._sums:
+            # Empty blocks are not kept, as no pane's leaving would remove them.
+            if self._panes.keys().isdisjoint(range(start, start + width)):
+                return []
+            step = width // _FAN
+            parts = [s for i in range(start, start + width, step) for s in self._block(step, i)]
+            self._sums[width, start] = merged_or_shared(self.empty, parts).compact()
+        return [self._sums[width, start]]
+
+    def merged(self, parts: Sequence[Panes]) -> Panes:
+        new = self._draft()
+        for part in parts:
+            if part.newest is not None:
+                new._advance(part.newest)
+        shares: dict[int, list[State]] = {}
+        for part in parts:
+            new.rows += part.rows
+            new.late += part.late
+            new.aged_out += part.aged_out
+            for pane, state in part.states():
+                new.aged_out += state.rows * (pane in part.live and pane not in new.live)
+                if pane in new.held:
+                    shares.setdefault(pane, []).append(state)
+        for pane, share in shares.items():
+            new._panes[pane] = Buffered(merged_or_shared(self.empty, share).compact())
+        return new
+
+    def tables(self) -> Iterable[Table]:
+        return (table for _, state in self.states() for table in state.tables())
+
+    def distinct(self, what: str, newest: int | None = None) -> Array:
+        """With `newest`, as they would be once time had moved on to that pane."""
+        panes = self if newest is None else self.advanced(newest)
+        return united([state.distinct(what) for _, state in panes.states()])[0]
+
+    def encode(self) -> Tree:
+        return {
+            **{"newest": self.newest, "late": self.late, "aged_out": self.aged_out},
+            "panes": sorted(self._panes),
+            "states": [state.encode() for _, state in self.states()],
+        }
+
+    def decode(self, tree: Tree) -> Panes:
+        new = self._draft() if tree["newest"] is None else self.advanced(int(tree["newest"]))
+        new.late, new.aged_out = decode_count(tree["late"]), decode_count(tree["aged_out"])
+        new.rows = new.late + new.aged_out
+        for pane, saved in zip(tree["panes"], tree["states"], strict=True):
+            if type(pane) is not int or pane not in new.held or pane in new._panes:
+                raise ValueError("a pane lies outside the window")
+            state = self.empty.decode(saved)
+            new._panes[pane] = Buffered(state.compact())
+            new.rows += state.rows * (pane in new.live)
+        return new

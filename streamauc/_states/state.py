@@ -1,0 +1,154 @@
+"""What every kind of state can do, and the buffer in which rows wait for one."""
+
+from __future__ import annotations
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from streamauc._arrays import Array
+from streamauc._buckets.key_arrays import NO_KEYS
+from streamauc._buckets.rows import Event, Rows, joined
+from streamauc._buckets.table import Table
+from streamauc._format.container import Tree
+from streamauc._inputs.settings import Settings
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+_FOLD_ROWS, _FOLD_BYTES = 1 << 18, 1 << 27
+# Short batches are joined this many at a time, so that each costs little beyond its rows.
+_MOST_LOOSE, _LOOSE_BYTES = 128, 1 << 16
+
+
+class State(ABC):
+    """A value. Each step builds a new one aside, so no exception can leave one half changed.
+
+    A state may put work off and do it later, provided that each result takes its place in a single
+    assignment. Made of its settings alone, it is empty.
+    """
+
+    #: The number of rows counted.
+    rows = 0
+    #: For a state that follows time, the number of its newest pane.
+    newest: int | None = None
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def plus(self, pieces: Sequence[Rows]) -> Self:
+        """Return a state with these rows too. There is at least one piece, and none is empty."""
+
+    @abstractmethod
+    def merged(self, parts: Sequence[Self]) -> Self:
+        """Of an empty state: return one with its settings, and the rows of all parts."""
+
+    @abstractmethod
+    def encode(self) -> Tree:
+        """Give the rows, without the settings."""
+
+    @abstractmethod
+    def decode(self, tree: Tree) -> Self:
+        """Of an empty state: undo `encode`, or raise ValueError if no state could give `tree`."""
+
+    def tables(self) -> Iterable[Table]:
+        """Every bucket that the state has."""
+        return ()
+
+    def distinct(self, what: str, newest: int | None = None) -> Array:
+        """The "groups" or "classes" that rows have brought, in rising order."""
+        return NO_KEYS
+
+    def is_due(self, rows: int, nbytes: int) -> bool:
+        """Whether so many waiting rows are worth a `plus`."""
+        return rows >= _FOLD_ROWS or nbytes >= _FOLD_BYTES
+
+    def finished(self) -> Self:
+        """Do whatever `plus` put off until the state before it could be freed."""
+        return self
+
+    def compact(self) -> Self:
+        """An equal state that prefers memory to speed, as do all that come of it by `plus`."""
+        return self
+
+    @cached_property
+    def n_buckets(self) -> int:
+        return sum(map(len, self.tables()))
+
+    @property
+    def exact(self) -> bool:
+        return not any(table.spread.any() for table in self.tables())
+
+
+_State = TypeVar("_State", bound=State)
+
+
+class Buffered(Generic[_State]):
+    """A state, and the rows that wait to go into it. It too is a value."""
+
+    __slots__ = ("_parts",)
+
+    def __init__(
+        self,
+        state: _State,
+        pieces: tuple[Rows, ...] = (),
+        loose: tuple[Rows | Event, ...] = (),
+        rows: int = 0,
+        nbytes: int = 0,
+    ) -> None:
+        self._parts = state, pieces, loose, rows, nbytes
+
+    @property
+    def settings(self) -> Settings:
+        return self._parts[0].settings
+
+    @property
+    def rows(self) -> int:
+        state, _, _, rows, _ = self._parts
+        return state.rows + rows
+
+    def plus(self, new: Rows | Event) -> Buffered[_State]:
+        """Return one in which these rows wait too."""
+        state, pieces, loose, rows, nbytes = self._parts
+        # Folding first, in place, frees the old state while the caller still holds this object.
+        if rows and state.is_due(rows, nbytes):
+            del state, pieces, loose
+            state, pieces, loose, rows, nbytes = self.state(), (), (), 0, 0
+        count, size = 1, 9
+        if type(new) is Rows:
+            count, size = len(new.scores), new.scores.nbytes + new.truth.nbytes
+        if size >= _LOOSE_BYTES or len(loose) >= _MOST_LOOSE:
+            pieces, loose = (*pieces, *_runs(loose), *_runs((new,))), ()
+        else:
+            loose += (new,)
+        return Buffered(state, pieces, loose, rows + count, nbytes + size)
+
+    def trimmed(self) -> Buffered[_State]:
+        """Fold now if the waiting rows take much memory beside the state, which is one of many."""
+        state, _, _, _, nbytes = self._parts
+        if nbytes >= max(_LOOSE_BYTES // 4, 4 * state.n_buckets):
+            self.state()
+        return self
+
+    def state(self) -> _State:
+        """Fold in every waiting row."""
+        state, pieces, loose, rows, _ = self._parts
+        if rows:
+            state = state.plus([*pieces, *_runs(loose)])
+            self._parts = state, (), (), 0, 0
+            del pieces, loose
+            state.finished()
+        return state
+
+
+def _runs(items: tuple[Any, ...]) -> list[Rows]:
+    """Join neighbours, but not those with weights to those without."""
+
+    def form(item: Any) -> tuple[bool, bool]:
+        return (True, item.weights is None) if type(item) is Rows else (False, item[2] is None)
+
+    runs = itertools.groupby(items, form)
+    return [(joined if arrays else Rows.of_events)(list(run)) for (arrays, _), run in runs]
