@@ -1,7 +1,7 @@
 """What a release offers, as files: its states, their answers, and its signatures and flags.
 
-Run this with a release installed, and its name as the argument, to add its fixtures. Files that
-exist are never rewritten.
+Run this with a release installed, and its format (v1, v2) as the argument, to add its fixtures.
+Files that exist are never rewritten.
 """
 
 import dataclasses
@@ -17,6 +17,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 
 import streamauc
 from streamauc import BinaryAccumulator, alerts
@@ -118,6 +119,36 @@ STATES = {
     },
 }
 
+
+def _second(name):
+    k = np.arange(60)
+    y, scores = k % 3, np.stack([(k * 37 % 101) / 101, (k * 11 % 53) / 8 - 3, k % 4 / 4], axis=1)
+    if name == "window-of-groups":
+        classes = streamauc.MulticlassAccumulator(3, max_buckets=8, ignore_label=[0.5, 7])
+        window = streamauc.TimeWindow(20, 10, keep=20, of=streamauc.GroupedAccumulator(of=classes))
+        return window.update(y, scores, groups=(k % 2, k % 4 // 3), timestamp=k).advance(65)
+    if name == "window-of-matrices":
+        window = streamauc.TimeWindow(60, 20, of=streamauc.ConfusionMatrix())
+        return window.update(y, k % 4, timestamp=k)
+    if name == "pinned-window":
+        return (
+            streamauc.TimeWindow(60, 20, max_buckets=8)
+            .pin([0.3])
+            .update(y > 0, scores[:, 0], timestamp=k)
+        )
+    if name == "tiny-weights":
+        return BinaryAccumulator().update(y > 0, scores[:, 0], (1 + k % 2) * 2.0**-600)
+    days = np.datetime64("2025-01-01") + k % 2
+    ranges = pd.cut(k % 3, [-0.5, 1, math.inf])
+    return streamauc.GroupedAccumulator().update(k % 5 < 2, scores[:, 0], groups=(days, ranges))
+
+
+#: The same for states that need format 2.
+STATES_2 = {
+    name: partial(_second, name)
+    for name in ("window-of-groups", "window-of-matrices", "pinned-window", "tiny-weights", "keys")
+}
+
 _QUERIES = (
     *("summary", "auc_bounds", "average_precision_bounds", "auc_ci", "ks", "history", "by_group"),
     *("matrix", "counts"),
@@ -131,7 +162,7 @@ def answers(state):
         answer = getattr(state, query)()
         for key, value in (answer if isinstance(answer, dict) else {"": answer}).items():
             values = np.ravel(value)
-            plain = values if values.dtype.kind in "if" else values.astype(str)
+            plain = values if values.dtype.kind in "if" else np.array(list(map(str, values)))
             found[f"{query} {key}".strip()] = plain.tolist()
     return found
 
@@ -185,8 +216,9 @@ def signatures(module):
                 continue
             fields = dataclasses.fields(owner) if dataclasses.is_dataclass(owner) else ()
             found |= {f"{name}.{field.name}": None for field in fields}
-            for member, inner in vars(owner).items():
+            for member in vars(owner):
                 if not member.startswith("_") or member in _SPECIAL:
+                    inner = getattr(owner, member)
                     called = inspect.isfunction(inner)
                     found[f"{name}.{member}"] = _parameters(inner) if called else None
     return found
@@ -218,7 +250,8 @@ def _add(name, data):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    release, states = sys.argv[1], {name: make() for name, make in STATES.items()}
+    release = sys.argv[1]
+    states = {name: make() for name, make in {"v1": STATES, "v2": STATES_2}[release].items()}
     for name, state in states.items():
         _add(f"{release}-{name}.sauc", state.to_bytes())
         _add(f"{release}-{name}.pickle", pickle.dumps(state, 4))

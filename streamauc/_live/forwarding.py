@@ -5,21 +5,23 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from streamauc._accumulators.binary import BinaryAccumulator
-from streamauc._shell.base import Setting, Shell
+from streamauc._shell.base import KINDS, Setting, Shell
 
 _Window = TypeVar("_Window", bound=type)
 #: These are about the window itself, or would change only a snapshot.
 _OWN = {"update", "merge", "second_pass", *vars(Shell)}
 
 
-def forwarded(window: Any, template: type, name: str) -> Any:
-    """The member of this name, for a window that holds the kind `template`."""
-    member = getattr(template, name, None)
-    if name.startswith("_") or name in _OWN or not (member or hasattr(template, "__getattr__")):
+def forwarded(window: Any, name: str) -> Any:
+    """The member of this name, if the kind that the window holds has one."""
+    if name.startswith("_") or name in _OWN:
         raise AttributeError(f"{type(window).__name__!r} object has no attribute {name!r}")
-    value = member if callable(member) else getattr(window.snapshot(), name)
-    # A method answers for the moment at which it is called.
-    return functools.partial(_query(name), window) if callable(value) else value
+    held = window._settings.of
+    kind = BinaryAccumulator if held is None else KINDS[held.kind]
+    if callable(getattr(kind, name, None) or getattr(window.of, name)):
+        # A method answers for the moment at which it is called.
+        return functools.partial(_query(name), window)
+    return getattr(window.snapshot(), name)
 
 
 def _query(name: str) -> Callable[..., Any]:
@@ -29,20 +31,19 @@ def _query(name: str) -> Callable[..., Any]:
     return query
 
 
+class _Forwarded:
+    def __init__(self, name: str, member: Any) -> None:
+        self._name, self.__doc__ = name, member.__doc__
+        self._in_class = functools.wraps(member)(_query(name)) if callable(member) else self
+
+    def __get__(self, window: Any, owner: type) -> Any:
+        return self._in_class if window is None else forwarded(window, self._name)
+
+
 def with_binary_queries(window: _Window) -> _Window:
     """Put the usual queries in the class itself, where `help` and subclasses can find them."""
-    for name in dir(BinaryAccumulator):
+    for name in {*dir(BinaryAccumulator)} - _OWN - {*vars(window)}:
         member = getattr(BinaryAccumulator, name)
-        if (
-            name.startswith("_")
-            or name in _OWN
-            or name in vars(window)
-            or isinstance(member, Setting)
-        ):
-            continue
-        if callable(member):
-            setattr(window, name, functools.wraps(member, ("__name__", "__doc__"))(_query(name)))
-        else:
-            getter = functools.partial(lambda name, self: getattr(self.snapshot(), name), name)
-            setattr(window, name, property(getter, doc=member.__doc__))
+        if not (name.startswith("_") or isinstance(member, Setting)):
+            setattr(window, name, _Forwarded(name, member))
     return window

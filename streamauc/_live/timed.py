@@ -27,7 +27,7 @@ from streamauc._live.forwarding import forwarded, with_binary_queries
 from streamauc._messages import say
 from streamauc._metrics.figures import AUC
 from streamauc._shell.accumulator import Accumulator, Held, accumulator_of, empty_state
-from streamauc._shell.base import KINDS, Setting
+from streamauc._shell.base import Setting
 from streamauc._states.by_time import Panes
 from streamauc._states.state import Buffered
 
@@ -250,8 +250,7 @@ class TimeWindow(Accumulator[Panes]):
         return templates.template_of(self._settings)
 
     def __getattr__(self, name: str) -> Any:
-        private = name.startswith("_")
-        return forwarded(self, object if private else KINDS[self.of._KIND], name)
+        return forwarded(self, name)
 
     def __getitem__(self, key: Any) -> Any:
         """Give one group, class or label of the rows inside.

@@ -52,6 +52,15 @@ def test_a_state_that_fits_format_1_keeps_its_very_bytes(name, tmp_path):
         assert streamauc.load(FIXTURES / f"v1-{name}.sauc").position == released.POSITION
 
 
+@pytest.mark.parametrize("name", released.STATES_2)
+def test_what_format_1_cannot_hold_is_saved_as_format_2(name):
+    data, new = (FIXTURES / f"v2-{name}.sauc").read_bytes(), released.STATES_2[name]()
+    old = streamauc.from_bytes(data)
+    assert (data[8], new.to_bytes()) == (2, data)
+    assert old + new == new + new
+    np.testing.assert_equal(released.answers(old), released.answers(new))
+
+
 def test_pickled_results_alerts_and_errors_open():
     for old, new in zip(unpickled("results"), released.results(), strict=True):
         assert (type(old), repr(old)) == (type(new), repr(new))

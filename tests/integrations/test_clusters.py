@@ -79,6 +79,21 @@ def test_the_bytes_are_those_of_one_process(engine, empty, chosen):
     assert empty.n == 0
 
 
+def test_a_window_of_groups_of_classes_on_several_keys(engine):
+    of = streamauc.GroupedAccumulator(of=streamauc.MulticlassAccumulator(NAMES, max_buckets=99))
+    empty = streamauc.TimeWindow(3, 1, of=of)
+    chosen = {"label": "class", "score": NAMES, "by": ["y", "y1"], "time": "y2"}
+    rows = {"groups": FRAME[["y", "y1"]], "timestamp": FRAME.y2}
+    expected = empty.copy().update(FRAME["class"], FRAME[NAMES], **rows)
+    assert engine.accumulate(engine.df, empty, **chosen) == expected
+
+
+def test_decimal_scores(engine):
+    scores = [Decimal(text) for text in ("0.123", "0.3", "0.6", "0.9")]
+    df = engine.spread(pd.DataFrame({"y": [0, 1, 0, 1], "s": scores}))
+    assert engine.accumulate(df, BinaryAccumulator(), label="y", score="s").auc() == 0.75
+
+
 def test_weights_and_no_rows(engine):
     found = engine.accumulate(engine.df, BinaryAccumulator(), label="y", score="a", weight="w")
     assert found.auc() == pytest.approx(BinaryAccumulator().update(FRAME.y, FRAME.a, FRAME.w).auc())

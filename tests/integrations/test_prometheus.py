@@ -6,10 +6,11 @@ import time
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
+import numpy as np
 import pytest
 from processes import ROOT
 
-from streamauc import Monitor, SlidingWindow, TimeWindow
+from streamauc import ConfusionMatrix, Monitor, SlidingWindow, TimeWindow
 from streamauc.alerts import NoLabels
 
 client = pytest.importorskip("prometheus_client")
@@ -34,6 +35,29 @@ def test_one_window_has_no_model_label():
     registry = client.CollectorRegistry()
     registry.register(Collector(SlidingWindow(5).update([0, 1], [1, 2]), prefix="fraud"))
     assert registry.get_sample_value("fraud_auc") == 1
+
+
+def test_a_collected_window_still_merges_with_its_peers():
+    window, peer = (TimeWindow(60, 10, max_buckets=8) for _ in range(2))
+    registry = client.CollectorRegistry()
+    registry.register(Collector(window, thresholds=[0.8]))
+    for one in (window, peer):
+        one.update(np.arange(100) % 2, np.arange(100) / 99, timestamp=0)
+    assert (
+        registry.get_sample_value("streamauc_confusion", {"threshold": "0.8", "outcome": "tp"})
+        == 10
+    )
+    assert registry.get_sample_value("streamauc_confusion_exact", {"threshold": "0.8"}) == 1
+    assert (peer + window).n == window.merge(peer).n == 200
+    assert registry.get_sample_value("streamauc_confusion_exact", {"threshold": "0.8"}) == 0
+
+
+def test_a_window_of_another_kind_exports_that_kinds_figures():
+    window = TimeWindow(60, 10, of=ConfusionMatrix()).update([0, 1, 2, 2], [0, 1, 2, 0])
+    registry = client.CollectorRegistry()
+    registry.register(Collector(window))
+    assert registry.get_sample_value("streamauc_accuracy") == 0.75
+    assert registry.get_sample_value("streamauc_rows", {"class": "all"}) == 4
 
 
 @with_server

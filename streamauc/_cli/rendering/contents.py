@@ -68,8 +68,8 @@ class Report:
         for figures in self.figures:
             if "auc" not in figures:
                 raise ValueError("--min-auc needs an AUC, and this kind of state has none")
-            auc = figures["auc"]
-            lower, upper = (float(figures.get(name, auc)) for name in ("auc_lower", "auc_upper"))
+            auc: float = figures["auc"]
+            lower, upper = figures.get("auc_lower", auc), figures.get("auc_upper", auc)
             if not auc >= least:
                 found.append(f"{figures['name']}: the AUC is {auc:.6g}, short of --min-auc {least}")
             elif lower < least and upper - lower > _WIDE:

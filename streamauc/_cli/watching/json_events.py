@@ -3,13 +3,13 @@
 import json
 import math
 import time
-import warnings
 from functools import lru_cache
 from typing import Any
 
 from streamauc import Monitor
 from streamauc._cli import column_names, parsing
 from streamauc._cli.flags import WatchOptions
+from streamauc._cli.rendering import terminal
 from streamauc._cli.watching.lines import MAX_LINE
 
 # A stream whose events are stamped this many seconds from the wall clock is taken to keep up.
@@ -123,6 +123,6 @@ class Events:
             # A stream may well count seconds from its own start, so that must keep working.
             if not self._doubted:
                 taken = time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(doubt.seconds))
-                warnings.warn(f"{doubt}. It is taken as {taken}", stacklevel=1)
+                terminal.note(f"Warning: {doubt}. It is taken as {taken}")
             self._doubted, seconds = True, doubt.seconds
         return None if math.isnan(seconds) else seconds

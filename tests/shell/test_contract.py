@@ -1,4 +1,4 @@
-"""The promises that every kind of accumulator keeps."""
+"""The promises that every kind of accumulator, window and monitor keeps."""
 
 import copy
 import math
@@ -13,7 +13,7 @@ import pytest
 import strategies
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from kinds import KINDS
+from kinds import EVERY_KIND, KINDS
 from strategies import budgets, pins, rows
 
 import streamauc
@@ -23,7 +23,8 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore::streamauc.WideBoundsWarning"),
     pytest.mark.filterwarnings("ignore::streamauc.UndefinedMetricWarning"),
 ]
-every_kind = pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.name)
+every_kind = pytest.mark.parametrize("kind", EVERY_KIND, ids=lambda kind: kind.name)
+every_merging_kind = pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.name)
 with_buckets = pytest.mark.parametrize(
     "kind", [kind for kind in KINDS if kind.has_buckets], ids=lambda kind: kind.name
 )
@@ -51,7 +52,7 @@ def sharded(kind, some_rows, random, **settings):
     return shards[0]
 
 
-@every_kind
+@every_merging_kind
 @settings(max_examples=settings().max_examples // 3)
 @given(rows(), budgets, pins, randoms)
 def test_any_order_batching_and_merge_tree_gives_the_same_bytes(kind, some, budget, at, random):
@@ -64,7 +65,7 @@ def test_any_order_batching_and_merge_tree_gives_the_same_bytes(kind, some, budg
         assert sharded(kind, some, random, **chosen).to_bytes() == expected.to_bytes()
 
 
-@every_kind
+@every_merging_kind
 @briefly
 @given(rows(weighted=True, both_classes=True), budgets, randoms)
 def test_weighted_results_agree_to_rounding_however_rows_are_split(kind, some, budget, random):
@@ -74,7 +75,7 @@ def test_weighted_results_agree_to_rounding_however_rows_are_split(kind, some, b
     assert found == pytest.approx(expected, rel=1e-12, abs=1e-13, nan_ok=True)
 
 
-@every_kind
+@every_merging_kind
 @briefly
 @given(rows(), rows(), rows(), budgets)
 def test_merging_is_a_commutative_monoid_that_leaves_its_operands_alone(kind, x, y, z, budget):
@@ -142,13 +143,23 @@ def test_reset_gives_a_new_accumulator(kind, some, budget, at):
 def test_a_rejected_batch_gives_the_row_and_changes_nothing(kind, good, bad, budget, data):
     arguments = kind.arguments(bad) | {"sample_weight": [1] * len(bad)}
     faults = {"sample_weight": [-1, np.nan, np.inf], "y_score": [np.nan, None, 2**53 + 1]}
+    faults["timestamp"] = [None, 1e15]
     name, row = data.draw(st.sampled_from(list(arguments))), data.draw(st.integers(0, len(bad) - 1))
     fault = data.draw(st.sampled_from(faults.get(name, [0.7, None])))
     old = arguments[name][row]
     arguments[name][row] = [fault, *old[1:]] if isinstance(old, list) else fault
     acc = kind.filled(good, max_buckets=budget)
-    with strategies.tiny_buffers(), pytest.raises(ValueError, match=rf"{name} .*at row {row}\b"):
-        acc.update(**arguments)
+    call = partial(kind.update, acc, **arguments)
+    if kind.name == "monitor" and name == "y_true":  # its labels come in a call of their own
+        call = partial(acc.log_labels, range(len(bad)), arguments[name])
+    elif kind.name == "monitor":
+        name = name.replace("y_score", "scores")
+    with (
+        strategies.tiny_buffers(),
+        pytest.raises(ValueError, match=rf"{name} .*at row {row}\b") as caught,
+    ):
+        call()
+    assert (caught.value.argument, caught.value.row, caught.value.count) == (name, row, 1)
     assert acc == kind.filled(good, max_buckets=budget)
 
 
@@ -158,10 +169,10 @@ def test_a_rejected_batch_gives_the_row_and_changes_nothing(kind, good, bad, bud
 def test_the_exact_answer_lies_within_the_bounds(kind, some, budget, at):
     acc = kind.filled(some, max_buckets=budget, thresholds=at)
     exact = kind.filled(some, max_buckets=None)
-    options = {
-        "binary": [{}],
-        "grouped": [{"average": a} for a in ("macro", "weighted", "positives")],
-    }.get(kind.name, [{"average": a} for a in ("macro", "weighted", "micro", None)])
+    averages = ["macro", "weighted"] + ["positives"] * ("binary" in kind.name)
+    averages = averages if "grouped" in kind.name else [*averages, "micro", None]
+    two_classes = kind.name in ("binary", "timed-binary")
+    options = [{}] if two_classes else [{"average": average} for average in averages]
     queries = [(name, o) for o in options for name in ("auc", "average_precision")]
     queries += [("auc", o | {"max_fpr": 0.3}) for o in options]
     if kind.name == "multiclass":
@@ -177,13 +188,16 @@ def test_the_exact_answer_lies_within_the_bounds(kind, some, budget, at):
 @with_buckets
 def test_a_crowd_is_warned_of_and_further_passes_resolve_it(kind):
     crowded = [(y, 0.37 + 1e-9 * s if i % 5 else s, 1) for i, (y, s, _) in enumerate(PLAIN)]
-    if kind.name == "softmax":
+    if "softmax" in kind.name:
         crowded = [(y, s, 1) for y, s, _ in PLAIN]
     first, exact = kind.filled(crowded, max_buckets=20), kind.filled(crowded, max_buckets=None)
     with pytest.warns(streamauc.WideBoundsWarning, match=r"between .* second_pass\(\)"):
         first.auc()
     assert exact.exact
     assert not first.exact
+
+    if "timed" in kind.name:  # rows that have passed do not come again
+        return
 
     # The crowd fills a hundred-millionth of its cell, and a pass zooms in some ten thousand times.
     empty = streamauc.from_bytes(kind.feed(first.second_pass(), crowded).second_pass().to_bytes())
@@ -196,7 +210,7 @@ def test_a_crowd_is_warned_of_and_further_passes_resolve_it(kind):
         first.merge(second)
 
 
-@every_kind
+@every_merging_kind
 def test_rows_of_weight_0_and_empty_batches_change_nothing(kind):
     acc = kind.filled(PLAIN[:5])
     kind.feed(acc, [])
@@ -204,7 +218,7 @@ def test_rows_of_weight_0_and_empty_batches_change_nothing(kind):
     assert acc == kind.filled(PLAIN[:5])
 
 
-@every_kind
+@every_merging_kind
 def test_whole_weights_count_as_repeated_rows(kind):
     weighted = kind.filled([(y, s, 1.0 + i % 3) for i, (y, s, _) in enumerate(PLAIN)]).summary()
     repeated = kind.filled([row for i, row in enumerate(PLAIN) for _ in range(1 + i % 3)]).summary()
@@ -215,7 +229,7 @@ def test_whole_weights_count_as_repeated_rows(kind):
 def test_the_callers_arrays_are_not_kept(kind):
     weighted = [(y, s, 2.0) for y, s, _ in PLAIN]
     arguments = {name: np.array(values) for name, values in kind.arguments(weighted).items()}
-    acc = kind.new().update(**arguments)
+    acc = kind.update(kind.new(), **arguments)
     for array in arguments.values():
         array[:] = array[0] if array.dtype.kind == "U" else 7
     assert acc == kind.filled(weighted)
@@ -225,9 +239,11 @@ def test_the_callers_arrays_are_not_kept(kind):
 def test_an_empty_accumulator_reports_nan_with_a_warning(kind):
     with pytest.warns(streamauc.UndefinedMetricWarning):
         summary = kind.new().summary()
-    counts = {"n", "positives", "negatives", "groups", "groups_left_out"}
+    rates = {"auc", "auc_lower", "auc_upper", "average_precision"}
+    rates |= {"accuracy", "precision", "recall", "f1"}
+    assert rates & set(summary)
     assert all(
-        value == 0 if name in counts else math.isnan(value) for name, value in summary.items()
+        math.isnan(value) if name in rates else value == 0 for name, value in summary.items()
     )
     assert kind.new()
 
@@ -240,7 +256,7 @@ def test_summary_is_flat_floats_and_repr_gives_the_rows(kind):
     assert " n=600 " in repr(acc)
 
 
-@every_kind
+@every_merging_kind
 def test_counts_stay_exact_past_four_billion_rows(kind):
     acc = kind.filled(PLAIN[:40])
     before = acc.summary()
@@ -255,7 +271,7 @@ def test_counts_stay_exact_past_four_billion_rows(kind):
             acc.merge(acc)
 
 
-@every_kind
+@every_merging_kind
 def test_a_merge_of_unlike_settings_names_the_difference_and_changes_nothing(kind):
     differences = {"ignore_label: .* and -100": {"ignore_label": -100}}
     if kind.has_buckets:
@@ -270,7 +286,7 @@ def test_a_merge_of_unlike_settings_names_the_difference_and_changes_nothing(kin
         assert [part.to_bytes() for part in parts] == before
 
 
-@every_kind
+@every_merging_kind
 def test_other_things_neither_merge_nor_compare_equal(kind):
     acc = kind.new()
     with pytest.raises(TypeError, match=r"merge\(\*parts\)"):
@@ -319,9 +335,23 @@ def test_worker_processes_and_files_give_the_bytes_of_one_process(tmp_path):
             assert streamauc.load(tmp_path / "state") == kind.filled(PLAIN, max_buckets=50)
 
 
-@every_kind
+@every_merging_kind
 def test_threads_may_update_and_query_one_accumulator(kind):
     acc = kind.new(max_buckets=100)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda i: kind.feed(acc, PLAIN[i : i + 10]).summary(), range(0, 600, 10)))
     assert acc == kind.filled(PLAIN, max_buckets=100)
+
+
+@every_kind
+def test_a_copy_of_a_checkpoint_keeps_its_position(kind, tmp_path):
+    kind.filled(PLAIN[:9]).save(tmp_path / "state", position={"offset": 9})
+    assert streamauc.load(tmp_path / "state").copy().position == {"offset": 9}
+
+
+@every_merging_kind
+def test_many_parts_merge_to_the_same_bytes_in_one_call_and_as_they_come(kind):
+    parts = [kind.filled(PLAIN[i : i + 20], max_buckets=50) for i in range(0, 600, 20)]
+    before, whole = [part.to_bytes() for part in parts], kind.filled(PLAIN, max_buckets=50)
+    assert kind.new(max_buckets=50).merge(*parts) == streamauc.merge_all(iter(parts)) == whole
+    assert [part.to_bytes() for part in parts] == before

@@ -1,0 +1,98 @@
+"""What can be a group's key."""
+
+import datetime as dt
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import streamauc
+from streamauc import GroupedAccumulator
+
+random = np.random.default_rng(0)
+FRAME = pd.DataFrame(
+    {
+        "y": random.integers(0, 2, 900),
+        "s": random.random(900),
+        "day": pd.to_datetime("2025-01-30") + pd.to_timedelta(random.integers(0, 4, 900), "D"),
+        "age": random.integers(0, 60, 900),
+        "city": random.choice(["Rome", "Oslo"], 900),
+        "id": 2**60 + random.integers(0, 2, 900),
+    }
+)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        FRAME.day,
+        FRAME.day.astype("M8[ns]"),
+        FRAME.day.dt.tz_localize("Asia/Tokyo"),
+        FRAME.day.dt.date,
+        FRAME.day.dt.to_period("M"),
+        pd.cut(FRAME.age, [-np.inf, 2.5, 10, 30, np.inf]),
+        pd.cut(FRAME.day, 2, precision=0).cat.rename_categories(
+            lambda i: pd.Interval(i.left.floor("s"), i.right)
+        ),
+        pd.Series(list(zip(FRAME.city, FRAME.day, strict=True))),
+    ],
+    ids=["days", "nanoseconds", "zoned", "dates", "periods", "intervals", "spans", "tuples"],
+)
+def test_keys_group_as_in_pandas_and_survive_saving(keys):
+    halves = (
+        GroupedAccumulator().update(FRAME.y[i::2], FRAME.s[i::2], groups=keys[i::2]) for i in (0, 1)
+    )
+    acc = streamauc.from_bytes(sum(halves).to_bytes())
+    expected = {key: roc_auc_score(g.y, g.s) for key, g in FRAME.groupby(keys, observed=True)}
+    assert pd.DataFrame(acc.by_group()).auc.tolist() == pytest.approx(list(expected.values()))
+    assert {key: acc[key].auc() for key in expected} == pytest.approx(expected)
+    assert [acc[key].auc() for key in acc] == pytest.approx(list(expected.values()))
+    first = next(iter(expected))
+    assert acc.update(1, 0.5, groups=first)[first].n == (keys == first).sum() + 1
+
+
+def test_several_columns_make_tuples_however_they_come():
+    pairs = list(zip(FRAME.city, FRAME.id, strict=True))
+    expected = GroupedAccumulator().update(FRAME.y, FRAME.s, groups=pairs)
+    assert list(expected) == sorted(set(pairs))
+    two = FRAME[["city", "id"]]
+    for groups in (
+        tuple(pairs),
+        (FRAME.city, FRAME.id.tolist()),
+        two,
+        pl.from_pandas(two),
+        pd.MultiIndex.from_frame(two),
+    ):
+        assert GroupedAccumulator().update(FRAME.y, FRAME.s, groups=groups) == expected
+    assert list(GroupedAccumulator().update([0, 1], [1, 2], groups=("a", "b"))) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        (np.array(["2025", "NaT"], "M8[s]"), "at row 1, a NaN or null"),
+        (np.array([1, 2], "M8[ns]"), "a time to the microsecond"),
+        ([("a", 1), ("a", None)], "at row 1, a NaN or null"),
+        ([("a", 1), ("a", "b")], "at row 1, beside"),
+        ([dt.date(2025, 1, 1), "a"], "at row 1, beside"),
+        ([0.5, 1], "0.5 at row 0, where a key must be"),
+        (("a", "b", "c"), "repeat it in a list"),
+    ],
+)
+def test_bad_keys(keys, message):
+    with pytest.raises(ValueError, match=message):
+        GroupedAccumulator().update([0, 1], [0.1, 0.2], groups=keys)
+
+
+@pytest.mark.parametrize("wrap", [lambda key: key, lambda key: (1, key)])
+def test_one_long_key_in_a_list_takes_only_its_own_memory(wrap):
+    keys = [wrap(key) for key in ["x" * 10_000, *map(str, range(19_999))]]
+    tracemalloc.start()
+    acc = GroupedAccumulator().update(np.zeros(20_000), np.zeros(20_000), groups=keys)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(acc) == 20_000
+    assert peak < 20e6
