@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
+RANKS = "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"
 
 
 def output(*arguments, cwd=ROOT, **environment):
@@ -22,5 +23,4 @@ def output(*arguments, cwd=ROOT, **environment):
 
 
 def on_ranks(ranks, script, *arguments):
-    launch = "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"
-    return output(*launch, f"--nproc-per-node={ranks}", script, *arguments)
+    return output(*RANKS, f"--nproc-per-node={ranks}", script, *arguments)

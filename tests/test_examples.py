@@ -32,11 +32,11 @@ def test_the_textbook_example():
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if "```py" in p.read_text()], ids=lambda p: p.name
+    "page", [p for p in PAGES if "```pycon" in p.read_text()], ids=lambda p: p.name
 )
 def test_code_in_the_docs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```py\w*\n(.*?)```", page.read_text(), re.DOTALL)
+    blocks = re.findall(r"```pycon\n(.*?)```", page.read_text(), re.DOTALL)
     assert all(block.startswith(">>>") for block in blocks)
     test = doctest.DocTestParser().get_doctest("\n".join(blocks), {}, page.name, str(page), 0)
     assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test).failed == 0
@@ -44,6 +44,7 @@ def test_code_in_the_docs(page, tmp_path, monkeypatch):
 
 def test_links_between_pages():
     for page in PAGES:
+        assert "```python" not in page.read_text() or page.name == "development.md"  # the recipes
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), (page.name, target)
 

@@ -323,6 +323,14 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         return {name: float(value) for name, value in summary.items()}
 
     def figures(self, *, level: float = 0.95) -> dict[str, float]:
+        """Give the `summary` and the AUC's interval without any warning, for a dashboard.
+
+        Args:
+            level: As in `auc_ci`.
+
+        Returns:
+            The keys of `summary`, and `ci_lower` and `ci_upper`.
+        """
         now = BinaryAccumulator._holding(self._copied())
         lower, upper = quietly(now.auc_ci, level)
         summary = list(quietly(now.summary).items())

@@ -58,6 +58,12 @@ class Accumulator(Shell[Held], Generic[_State]):
 
     After any exception, even `KeyboardInterrupt` or `MemoryError`, an accumulator holds the rows
     from before the call or those from after it. Threads may share one.
+
+    Args:
+        **options: A kind's settings, as its own constructor passes them on.
+
+    Attributes:
+        position: That of the checkpoint which this was loaded from, or None.
     """
 
     #: Makes the empty state of some settings, and for a kind that holds another, its empty state.
@@ -247,9 +253,10 @@ def empty_state(settings: Settings) -> Any:
 
 
 def accumulator_of(state: State, labels: BinaryLabels) -> Any:
-    """Make a public object of a state that a larger one holds."""
+    """Make a public object of a state that a larger one holds, which may lack its negatives."""
     if labels.negative is not None and not any(table.neg.any() for table in state.tables()):
-        labels = state.settings.labels
+        has_no_tables = state.rows > 0 and state.n_buckets == 0
+        labels = labels if has_no_tables else state.settings.labels
     return KINDS[state.settings.kind]._holding(Held.of(state, labels))
 
 

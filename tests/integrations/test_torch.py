@@ -21,3 +21,9 @@ def test_without_a_process_group_it_is_a_copy_of_all_rows():
 def test_the_example():
     *_, last = on_ranks(2, "examples/torch_ranks.py").splitlines()
     assert last.startswith("epoch 5: 719 rows, AUC 0.9")
+
+
+def test_the_example_of_the_last_100_steps():
+    lines = [line.split() for line in on_ranks(2, "examples/recent_steps.py").splitlines()]
+    assert [int(line[2]) for line in lines] == [2 * 32 * 50] + [2 * 32 * 100] * 5
+    assert float(lines[0][-1]) < 0.95 < float(lines[-1][-1])
