@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
-_QUIET = contextvars.ContextVar("quiet", default=False)
+_QUIET = contextvars.ContextVar[type[Warning] | None]("quiet", default=None)
 _Result = TypeVar("_Result")
 
 
@@ -26,7 +26,7 @@ class EvictionWarning(UserWarning):
 
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the caller's own line, however deep in the package this is."""
-    if _QUIET.get():
+    if (quiet := _QUIET.get()) and issubclass(category, quiet):
         return
     frame, depth = inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
@@ -34,8 +34,10 @@ def warn(message: str, category: type[Warning]) -> None:
     warnings.warn(message, category, stacklevel=depth)
 
 
-def quietly(query: Callable[..., _Result], *arguments: Any, **options: Any) -> _Result:
-    """Call a query without its warnings. Unlike `catch_warnings`, this is safe among threads."""
+def quietly(
+    query: Callable[..., _Result], *arguments: Any, about: type[Warning] = Warning
+) -> _Result:
+    """Call a query without some warnings. Unlike `catch_warnings`, this is safe among threads."""
     context = contextvars.copy_context()
-    context.run(_QUIET.set, True)
-    return context.run(query, *arguments, **options)
+    context.run(_QUIET.set, about)
+    return context.run(query, *arguments)

@@ -72,6 +72,7 @@ class BinaryAccumulator(Accumulator[BinaryState]):
     """
 
     _KIND, _STATE = "binary", BinaryState
+    _SCALARS = ("ks",)
     _SHOWN = "n", "positives", "negatives", "n_buckets", "max_buckets", "exact"
 
     max_buckets = Setting[int | None]("The budget of buckets, or None if there is none.")
@@ -313,7 +314,7 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         """
         if threshold is not None and as_thresholds(threshold, "threshold").ndim:
             raise ValueError("summary takes one threshold; confusion() takes several")
-        now = BinaryAccumulator._holding(self._copied())
+        now = self.copy()
         summary = {name: getattr(now, name) for name in self._TOTALS}
         summary |= findings.summarised(map(now._finding, FIGURES))
         if threshold is not None:
@@ -331,7 +332,7 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         Returns:
             The keys of `summary`, and `ci_lower` and `ci_upper`.
         """
-        now = BinaryAccumulator._holding(self._copied())
+        now = self.copy()
         lower, upper = quietly(now.auc_ci, level)
         summary = list(quietly(now.summary).items())
         at = [name for name, _ in summary].index("auc_upper") + 1

@@ -5,12 +5,12 @@ from __future__ import annotations
 import datetime
 import math
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from streamauc._arrays import Array
+from streamauc._caching import cached
 from streamauc._inputs.labels import BinaryLabels
 from streamauc._inputs.options import check_choice
 from streamauc._metrics.averages import weighted_mean
@@ -32,12 +32,12 @@ class GroupFigures:
     def _group(self, number: int) -> Any:
         return accumulator_of(self._state.group(number), self._labels)
 
-    @cached_property
+    @cached
     def _names(self) -> list[str]:
         """The keys of the template's summary."""
         return list(quietly(self._template.summary))
 
-    @cached_property
+    @cached
     def _columns(self) -> dict[str, Array]:
         """At least those keys of each group's summary that are not in the table of figures."""
         if isinstance(self._state, BinaryGroups):
@@ -50,9 +50,8 @@ class GroupFigures:
         }
 
     def _weights(self, average: str) -> Array:
-        check_choice(average, "average", "macro", "weighted", "positives")
-        if average == "positives" and average not in self._names:
-            raise ValueError("average='positives' is for two classes; use 'weighted' or 'macro'")
+        by_positives = ["positives"] * (average != "macro" and "positives" in self._names)
+        check_choice(average, "across groups, average", "macro", "weighted", *by_positives)
         if average == "macro":
             return np.ones(self._size)
         return self._state.weights() if average == "weighted" else self._columns["positives"]
@@ -85,9 +84,10 @@ class GroupFigures:
         return finding, undefined
 
     def mean(self, name: str, ask: Callable[[Any], float], average: str) -> float:
-        """Average any number that a group gives."""
+        """Average any number that a group gives. A group whose own is uncertain warns."""
         weights = self._weights(average)
-        values = [quietly(ask, self._group(number)) for number in range(self._size)]
+        groups = map(self._group, range(self._size))
+        values = [quietly(ask, group, about=UndefinedMetricWarning) for group in groups]
         return _checked_mean(name, np.array(values, float), weights)
 
     def _in_table(self) -> list[Figure]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -29,7 +28,6 @@ from streamauc._shell.base import Setting
 from streamauc._states.binary_groups import BinaryGroups
 from streamauc._states.by_key import AnyGroups, Groups
 from streamauc._states.state import State
-from streamauc._warnings import quietly
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -189,8 +187,8 @@ class GroupedAccumulator(Accumulator[Groups]):
             average: As in `auc`.
 
         Returns:
-            The keys of the template's summary: its counts added up, and its figures averaged. Also
-            `groups`, and `groups_left_out`: those whose first figure is undefined.
+            The keys of the template's summary, with counts added up and figures averaged. Also
+            `groups`, and `groups_left_out` for those whose first figure is undefined.
         """
         return self._figures().summary(average)
 
@@ -213,6 +211,8 @@ class GroupedAccumulator(Accumulator[Groups]):
         one result. Groups of two classes each get pins of their own; other kinds share theirs.
         """
         state, labels = self._current()
+        if state.settings.innermost.pins is None:
+            raise TypeError(f"a {type(self.of).__name__} is exact, and needs no second pass")
         if not isinstance(state, BinaryGroups):
             finer = accumulator_of(state.overall(), labels).second_pass()
             return self._restarted(finer._settings.all_pins)
@@ -231,17 +231,10 @@ class GroupedAccumulator(Accumulator[Groups]):
     def __getattr__(self, name: str) -> Any:
         """Give the template's settings, and its figures as means over the groups."""
         if not name.startswith("_"):
-            template = self.of
-            if name in template._settings.options:
-                return template._settings[name]
-            query = getattr(type(template), name, None)
-            returns_number = callable(query) and inspect.get_annotations(query).get("return") in (
-                float,
-                "float",
-            )
-            if returns_number or (
-                name in quietly(template.summary) and name not in template._TOTALS
-            ):
+            if (template := self.of)._settings.get(name) is not None:
+                return getattr(template, name)
+            in_summary = name in template.figures() and not name.endswith(("_lower", "_upper"))
+            if name in template._SCALARS or (in_summary and name not in template._TOTALS):
                 return partial(self._mean_of, name)
         hint = "; ask one group with acc[key], or all with overall()"
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}{hint}")

@@ -53,6 +53,7 @@ class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
 
     _KIND, _STATE, _BATCH = "multiclass", MulticlassState, MulticlassBatch
     _NAMES, _SHOWN = "classes", ("n", "classes", "max_buckets")
+    _SCALARS = ("top_k_accuracy",)
 
     classes = Setting[tuple[Label, ...]]("The classes, in the order of the score columns.")
     softmax = Setting[bool]("Whether softmax is applied to each row of scores.")

@@ -125,8 +125,10 @@ class ColumnAccumulator(Accumulator[_State]):
         return self.copy()._summary(average)
 
     def _summary(self, average: str) -> dict[str, float]:
-        figures = findings.summarised(self._finding(figure, average) for figure in FIGURES)
-        return {"n": float(self.n), **figures}
+        summary = {"n": float(self.n)}
+        for figure in FIGURES:  # one by one, as each may leave out other columns
+            summary |= findings.summarised([self._finding(figure, average)])
+        return summary
 
     def second_pass(self) -> Self:
         """Return an empty accumulator that is finer wherever these rows are crowded.

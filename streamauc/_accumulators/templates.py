@@ -1,5 +1,6 @@
 """The `of=` of groups and time windows: an empty accumulator that says what they hold."""
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,11 @@ def held_settings(holder: str, of: Any, **binary: Any) -> Settings:
             f"{of!r:.60}"
         )
     _check_nesting(holder, of._KIND)
+    if getattr(type(of), "update", None) is not getattr(of._kind(), "update", None):
+        raise TypeError(
+            f"of is a {type(of).__name__}, whose own update would not be called; pass a "
+            f"{of._kind().__name__}, and prepare the rows beforehand"
+        )
     for name, value in binary.items():
         if not isinstance(value, Unset) and (name == "max_buckets" or _is_given(value)):
             raise ValueError(f"{name} belongs to the template when there is one; give it to `of`")
@@ -77,5 +83,17 @@ def held_batch(settings: Settings, y_true: Any, y_score: Any, weights: Any, **re
     given = [argument for argument in (y_true, y_score) if argument is not ABSENT]
     if weights is not None:
         rest["sample_weight"] = weights
-    batch: Batch = KINDS[settings.of.kind]._BATCH(settings.of, *given, **rest)
+    kind = KINDS[settings.of.kind]
+    try:
+        batch: Batch = kind._BATCH(settings.of, *given, **rest)
+    except TypeError:
+        try:
+            inspect.signature(kind._BATCH).bind(settings.of, *given, **rest)
+        except TypeError as error:
+            hint = "; for groups, create it with of=GroupedAccumulator()" * ("groups" in rest)
+            held = f"this {KINDS[settings.kind].__name__} holds a {kind.__name__}"
+            raise TypeError(
+                f"{held}, and takes the arguments of its update: {error}{hint}"
+            ) from None
+        raise
     return batch

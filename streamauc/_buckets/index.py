@@ -4,14 +4,13 @@ A row between a bucket's lowest and highest score moves no edge at any level. So
 mapping: it guesses a bucket, checks the guess, and a wrong guess only costs time.
 """
 
-from functools import cached_property
-
 import numpy as np
 
 from streamauc._arrays import Array
 from streamauc._buckets.rows import Rows
 from streamauc._buckets.slots import PAGE_BITS, PAGE_SIZE, Slots, gather, keys_of
 from streamauc._buckets.table import Table
+from streamauc._caching import cached
 
 _NUMBER_BITS = 20
 #: The largest table that an index can number.
@@ -77,7 +76,7 @@ class Index:
                 np.add.at(counts[side], self._buckets, counter[side:-1:2].astype(counts.dtype))
         return counts
 
-    @cached_property
+    @cached
     def _spans(self) -> Array:
         """For each slot, the float32 values of its page that its bucket holds.
 
@@ -96,7 +95,7 @@ class Index:
         spans |= first & (PAGE_SIZE - 1)
         return spans
 
-    @cached_property
+    @cached
     def _ends(self) -> tuple[Array, Array]:
         """For each slot, its bucket's lowest and highest score."""
         return self._table.lo.take(self._buckets), self._table.hi.take(self._buckets)

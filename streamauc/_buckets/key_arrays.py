@@ -61,3 +61,10 @@ def place_of(key: Any, keys: Array) -> int | None:
         return None
     place = bisect.bisect_left(range(len(keys)), key, key=keys.item)
     return place if place < len(keys) and keys.item(place) == key else None
+
+
+def interned(items: list[Any]) -> tuple[list[Any], Array]:
+    """Give the distinct items, and an array in which equal ones share their memory."""
+    distinct: dict[Any, Any] = {}
+    array = np.fromiter(map(distinct.setdefault, items, items), object, len(items))
+    return list(distinct), array

@@ -25,9 +25,10 @@ _DURATIONS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 60
 class DoubtfulTimeError(ValueError):
     """A time has a likely reading, but no sure one."""
 
-    def __init__(self, message: str, seconds: float) -> None:
+    def __init__(self, message: str, seconds: float, *, like_a_date: bool = False) -> None:
         super().__init__(message)
-        self.seconds = seconds
+        #: The reading, and whether it takes for seconds a number that reads as a date.
+        self.seconds, self.like_a_date = seconds, like_a_date
 
 
 def as_label(text: str) -> int | float | str:
@@ -57,17 +58,21 @@ def as_id(value: object) -> str:
     return str(int(value)) if isinstance(value, float | bool) else str(value)
 
 
-def as_number(text: str, decimal: str = ".") -> float:
-    """NaN if it is missing."""
+def as_number(text: str, decimal: str | None = None) -> float:
+    """NaN if it is missing. `decimal` is given by a command that has that flag."""
     text = text.strip()
     if text.lower() in MISSING:
         return math.nan
     try:
-        number = float(text if decimal == "." else text.replace(".", "!").replace(",", "."))
+        number = float(text if decimal != "," else text.replace(".", "!").replace(",", "."))
     except ValueError:
         mark = "," if "," in text else "."
         marked = re.fullmatch(r"[-+]?\d*[.,]\d+([eE][-+]?\d+)?", text)
-        hint = f"; if {mark!r} is the decimal mark, pass --decimal {mark}" if marked else ""
+        hint = (
+            f"; if {mark!r} is the decimal mark, pass --decimal {mark}"
+            if marked and decimal
+            else ""
+        )
         raise ValueError(f"{text!r:.80} is no number{hint}") from None
     if math.isinf(number) and "inf" not in text.lower():
         raise ValueError(f"{text!r:.80} is too large for a float")
@@ -97,15 +102,16 @@ def as_time(cell: str | float, spelling: str | None) -> float:
     except (ValueError, OverflowError, re.error):
         raise ValueError(fault + remedy) from None
     if not abs(seconds) < MAX_SECONDS:
-        raise ValueError(fault + "pass --time-format ms for milliseconds, or us or ns")
+        units = "pass --time-format ms for milliseconds, or us or ns"
+        raise ValueError(fault + (units if numeric else "it is thousands of years away"))
     least, most = sure_epochs()
     if spelling or not numeric or least <= seconds <= most:
         return seconds
-    if re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d", text):
-        if isinstance(cell, str):
-            raise DoubtfulTimeError(fault + remedy, as_time(text, "%Y%m%d"))
-    elif seconds < least:
-        raise DoubtfulTimeError(fault + remedy, seconds)
+    like_a_date = bool(re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d", text))
+    if like_a_date and isinstance(cell, str):
+        raise DoubtfulTimeError(fault + remedy, as_time(text, "%Y%m%d"))
+    if seconds < least:
+        raise DoubtfulTimeError(fault + remedy, seconds, like_a_date=like_a_date)
     raise ValueError(fault + remedy)
 
 

@@ -24,7 +24,7 @@ _ALIGNMENT = 8
 
 
 class SavedStateError(ValueError):
-    """The bytes are not a state that this release can open."""
+    """The bytes are not a state that this release can open. It is a `ValueError`."""
 
 
 def damaged(reason: str) -> SavedStateError:

@@ -83,9 +83,9 @@ class Batch(ABC):
 
     def detach(self) -> None:
         """Copy the arguments, so that the batch can be read later."""
-        for column in (*vars(self).values(), *self.groups):
-            if isinstance(column, Column):
-                column.detach()
+        given = (*vars(self).values(), *self.groups)
+        for column in {column for column in given if isinstance(column, Column)}:
+            column.detach()
 
     def pieces(self, seen: Seen, find_keys: FindKeys) -> Iterator[Rows]:
         """Yield rows that share no memory with the arguments. Keep none unless all come."""
@@ -105,8 +105,13 @@ class Batch(ABC):
                 self.seen, rows = self.seen.at(int(panes.max())), rows.beside("pane", panes)
             if self.groups:
                 keys = group_keys(self.groups, piece, len(rows))
-                self.admit("groups", piece, groups=keys)
                 rows = rows.beside("group", keys)
+                if self.times is not None:  # keys that the window will not keep take no room
+                    length = sum(self.settings[name] for name in ("span", "delay", "keep"))
+                    piece.narrow(held := panes > self.seen.newest - length // self.settings["step"])
+                    keys = keys[held]
+                if len(keys):
+                    self.admit("groups", piece, groups=keys)
             yield rows
         if panes_met:
             times.check_pane_jumps(self.settings, seen.newest, sorted(panes_met))

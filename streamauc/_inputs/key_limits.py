@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamauc._arrays import Array
-from streamauc._buckets.key_arrays import factorized, sort_of
+from streamauc._arrays import Array, Bools
+from streamauc._buckets.key_arrays import NO_KEYS, factorized, sort_of
 from streamauc._inputs.keys import UNLIKE
 from streamauc._inputs.piece import Piece
 from streamauc._inputs.settings import KeyLimit
@@ -22,6 +22,8 @@ class KnownKeys(NamedTuple):
     example: Any
     #: The rows that have come since, whose keys may all be new.
     unread: int = 0
+    #: Further keys in rising order. Kept apart, a few new ones need no copy of all.
+    recent: Array = NO_KEYS
 
 
 def admitted(
@@ -33,29 +35,40 @@ def admitted(
 ) -> KnownKeys:
     """Accept the keys in these arguments, or raise. `held` finds those there are, by a fold."""
     fresh = known is None
-    sure, example, unread = known or KnownKeys(held(), None)
+    sure, example, unread, recent = known or KnownKeys(held(), None)
     if example is None:
         example = (sure if len(sure) else next(iter(columns.values()))).item(0)
     for name, keys in columns.items():
         if sort_of(key := keys.item(0)) != sort_of(example):
             raise piece.error(name, 0, "has {key!r:.60} {at}, " + UNLIKE, key=key, example=example)
 
-    room, rows = limit.most - len(sure), sum(map(len, columns.values()))
+    room, rows = limit.most - len(sure) - len(recent), sum(map(len, columns.values()))
     if room >= max(limit.ample, unread + rows):
-        return KnownKeys(sure, example, unread + rows)
+        return KnownKeys(sure, example, unread + rows, recent)
     if not unread:
         keys = np.concatenate(list(columns.values()))
         distinct, places = factorized(keys)
-        sure = sure.astype(np.result_type(sure, distinct), copy=False)
-        at = sure.searchsorted(distinct)
-        new = sure.take(at, mode="clip") != distinct if len(sure) else np.ones(len(at), bool)
+        new = ~(_among(distinct, sure) | _among(distinct, recent))
         if np.count_nonzero(new) <= room:
-            return KnownKeys(
-                np.insert(sure, at[new], distinct[new]) if new.any() else sure, example
-            )
+            recent = _with(recent, distinct[new])
+            if len(recent) ** 2 > 16 * len(sure):
+                sure, recent = _with(sure, recent), NO_KEYS
+            return KnownKeys(sure, example, 0, recent)
         if fresh:
             first = int(np.sort(np.unique(places, return_index=True)[1][new])[max(room, 0)])
             column, row = divmod(first, len(keys) // len(columns))
             text = "has {key!r:.60} {at}, " + limit.when_full
             raise piece.error(list(columns)[column], row, text, key=keys.item(first))
     return admitted(None, columns, limit, piece, held)
+
+
+def _among(keys: Array, rising: Array) -> Bools:
+    if len(rising) == 0:
+        return np.zeros(len(keys), bool)
+    return np.asarray(rising.take(rising.searchsorted(keys), mode="clip") == keys)
+
+
+def _with(rising: Array, new: Array) -> Array:
+    if len(new) == 0:
+        return rising
+    return np.insert(rising.astype(np.result_type(rising, new)), rising.searchsorted(new), new)

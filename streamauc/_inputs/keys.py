@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from streamauc._arrays import Array, Ints
-from streamauc._buckets.key_arrays import factorized, key_array, sort_of
+from streamauc._buckets.key_arrays import factorized, interned, key_array, sort_of
 from streamauc._inputs.columns import Column, Shaped, alike, check_shapes, is_null
 from streamauc._inputs.labels import Label, canonical
 from streamauc._inputs.piece import Piece
@@ -24,7 +24,7 @@ _FEW = 64
 
 @dataclass(frozen=True, order=True)
 class Range:
-    """An interval as a group's key. It needs no pandas to be opened."""
+    """An interval as a group's key. It equals that of pandas, but needs no pandas to be opened."""
 
     left: Any
     right: Any
@@ -33,6 +33,9 @@ class Range:
     @property
     def sort(self) -> Any:
         return Range, isinstance(self.left, datetime.datetime)
+
+    def __eq__(self, other: object) -> bool:
+        return all(getattr(other, name, None) == value for name, value in vars(self).items())
 
     def __repr__(self) -> str:
         marks = {"right": "(]", "left": "[)", "both": "[]", "neither": "()"}[self.closed]
@@ -59,10 +62,12 @@ def canonical_group(value: Any) -> Any:
         return str(value)
     if hasattr(value, "closed") and hasattr(value, "left"):
         ends = [
-            float(end) if canonical(end) is None and isinstance(end, numbers.Real) else end
+            float(end)
+            if isinstance(end, numbers.Real) and canonical(end) is None
+            else canonical_group(end)
             for end in (value.left, value.right)
         ]
-        left, right = (end if type(end) is float else canonical_group(end) for end in ends)
+        left, right = ends
         return None if left is None or right is None else Range(left, right, value.closed)
     return None
 
@@ -136,12 +141,8 @@ def group_columns(groups: Any, rows: Shaped) -> list[Column]:
     if len(getattr(groups, "shape", ())) == 2 and hasattr(groups, "columns"):
         names = getattr(groups, "column_names", groups.columns)
         several = [] if alike(groups.shape, rows.shape) else [groups[name] for name in names]
-    elif isinstance(groups, tuple) and groups and not isinstance(groups[0], tuple):
-        first = Column(groups[0], "groups").shape
-        whole = alike((len(groups), *first), rows.shape)
-        several = [] if whole or not alike(first, rows.shape) else list(groups)
     else:
-        several = []
+        several = list(groups) if _lists_columns(groups, rows) else []
     columns = [Column(part, "groups") for part in several or [groups]]
     shape = columns[0].shape
     if len(shape) > 1 and not alike(shape, rows.shape) and alike(shape[:-1], rows.shape):
@@ -151,6 +152,24 @@ def group_columns(groups: Any, rows: Shaped) -> list[Column]:
         if column.shape or len(columns) > 1:
             check_shapes(rows, column)
     return columns
+
+
+def _lists_columns(groups: Any, rows: Shaped) -> bool:
+    """Whether a list or tuple has the key's columns, and not each row's key."""
+    if not (isinstance(groups, list | tuple) and groups):
+        return False
+    first = Column(groups[0], "groups").shape
+    if not first:
+        return isinstance(groups, tuple) and not rows.shape
+    if not alike(first, rows.shape) or alike((len(groups), *first), rows.shape):
+        return False
+    unclear = (list, np.ndarray) if isinstance(groups, list) else (tuple,)
+    if isinstance(groups[0], unclear) and alike((len(groups),), rows.shape):
+        raise ValueError(
+            "groups could be a key for each row, or the keys' columns; pass a list of tuples for "
+            "the first, or a tuple of lists for the second"
+        )
+    return not (isinstance(groups, list) and isinstance(groups[0], tuple))
 
 
 def group_keys(columns: Sequence[Column], piece: Piece, rows: int) -> Array:
@@ -165,7 +184,7 @@ def group_keys(columns: Sequence[Column], piece: Piece, rows: int) -> Array:
         parts.append(_keys(values, "groups", piece, canonical_group, wanted))
     keys = parts[0]
     if len(parts) > 1:
-        keys = _interned(list(zip(*(part.tolist() for part in parts), strict=True)))[1]
+        keys = interned(list(zip(*(part.tolist() for part in parts), strict=True)))[1]
     return keys if len(keys) == rows else keys.repeat(rows)
 
 
@@ -188,13 +207,15 @@ def _keys(values: Array, name: str, piece: Piece, spell: Callable[[Any], Any], w
         distinct, keys = list(times), None
     else:
         try:
-            distinct, keys = _interned(values.tolist())
+            distinct, keys = interned(values.tolist())
         except TypeError:  # something cannot be hashed, and is about to be refused
             distinct, keys = values.tolist(), None
         if keys is not None and set(map(type, distinct)) == {str}:
             return keys
-        places = np.arange(len(values))
-        if keys is not None:
+        # Python takes the two 02:30s of the night when clocks go back for equal.
+        if keys is None or any(map(_has_zone, distinct)):
+            distinct, places = values.tolist(), np.arange(len(values))
+        else:
             numbers = {id(item): number for number, item in enumerate(distinct)}
             places = np.fromiter(map(numbers.__getitem__, map(id, keys)), np.intp)
 
@@ -209,8 +230,7 @@ def _keys(values: Array, name: str, piece: Piece, spell: Callable[[Any], Any], w
     return key_array(spelled).take(places)
 
 
-def _interned(items: list[Any]) -> tuple[list[Any], Array]:
-    """Give the distinct items, and an array in which equal ones share their memory."""
-    distinct: dict[Any, Any] = {}
-    array = np.fromiter(map(distinct.setdefault, items, items), object, len(items))
-    return list(distinct), array
+def _has_zone(key: Any) -> bool:
+    if type(key) is tuple:
+        return any(map(_has_zone, key))
+    return type(key) is datetime.datetime and key.tzinfo is not None

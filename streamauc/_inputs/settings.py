@@ -6,13 +6,14 @@ import hashlib
 import numbers
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamauc._arrays import Floats
 from streamauc._buckets.cells import Grid
+from streamauc._caching import cached
 from streamauc._inputs.keys import MAX_CLASSES, ClassNumbers
 from streamauc._inputs.labels import BinaryLabels, as_ignored, as_label
 from streamauc._inputs.numbers import as_thresholds
@@ -63,7 +64,7 @@ class Pins:
     def chosen(self) -> Floats:
         return np.union1d(self.thresholds, self.added)
 
-    @cached_property
+    @cached
     def fingerprint(self) -> str:
         """Stands for the automatic pins, in a comparison or a message."""
         digest = hashlib.sha256(self.automatic.data)
@@ -132,24 +133,24 @@ class Settings:
         """Those of the kind that holds no other, which owns the buckets and the labels."""
         return self if self.of is None else self.of.innermost
 
-    @cached_property
+    @cached
     def labels(self) -> BinaryLabels:
         return BinaryLabels(self.get("pos_label"))
 
-    @cached_property
+    @cached
     def ignored(self) -> tuple[float | str, ...]:
         labels = self.get("ignore_label")
         return labels if isinstance(labels, tuple) else (labels,) * (labels is not None)
 
-    @cached_property
+    @cached
     def class_numbers(self) -> ClassNumbers:
         return ClassNumbers(self["classes"])
 
-    @cached_property
+    @cached
     def holds_binary(self) -> bool:
         return self.of is not None and self.of.kind == "binary"
 
-    @cached_property
+    @cached
     def key_limits(self) -> dict[str, KeyLimit]:
         """For "groups" and "classes", as far as rows may bring new ones."""
         limits = {}
@@ -163,11 +164,11 @@ class Settings:
             limits["classes"] = KeyLimit(MAX_CLASSES, MAX_CLASSES // 2, full)
         return limits
 
-    @cached_property
+    @cached
     def all_pins(self) -> Pins:
         return self.innermost.pins or Pins()
 
-    @cached_property
+    @cached
     def grid(self) -> Grid:
         """That of every table without pins of its own."""
         return Grid.of(self.get("max_buckets"), self.all_pins.chosen, self.all_pins.automatic)

@@ -1,7 +1,7 @@
 """Lets a window answer each query as its `snapshot()` would."""
 
 import functools
-from collections.abc import Callable
+from types import MethodType
 from typing import Any, TypeVar
 
 from streamauc._accumulators.binary import BinaryAccumulator
@@ -12,32 +12,38 @@ _Window = TypeVar("_Window", bound=type)
 _OWN = {"update", "merge", "second_pass", *vars(Shell)}
 
 
+class Forwarded:
+    """A member that a window has only if the kind that it holds has it."""
+
+    def __init__(self, name: str, like: Any = None) -> None:
+        self._name, self.__doc__ = name, like.__doc__ if like else "As that of the rows inside."
+        self._in_class = _query(name, like) if callable(like) else self
+
+    def __get__(self, window: Any, owner: type | None = None) -> Any:
+        if window is None:
+            return self._in_class
+        held = window._settings.of
+        kind = BinaryAccumulator if held is None else KINDS[held.kind]
+        member = getattr(kind, self._name, None) or getattr(window.of, self._name)
+        if callable(member):
+            return MethodType(_query(self._name, member), window)
+        return getattr(window.snapshot(), self._name)
+
+
 def forwarded(window: Any, name: str) -> Any:
-    """The member of this name, if the kind that the window holds has one."""
     if name.startswith("_") or name in _OWN:
         raise AttributeError(f"{type(window).__name__!r} object has no attribute {name!r}")
-    held = window._settings.of
-    kind = BinaryAccumulator if held is None else KINDS[held.kind]
-    if callable(getattr(kind, name, None) or getattr(window.of, name)):
-        # A method answers for the moment at which it is called.
-        return functools.partial(_query(name), window)
-    return getattr(window.snapshot(), name)
+    return Forwarded(name).__get__(window)
 
 
-def _query(name: str) -> Callable[..., Any]:
+@functools.lru_cache
+def _query(name: str, like: Any) -> Any:
+    @functools.wraps(like)
     def query(self: Any, *arguments: Any, **options: Any) -> Any:
         return getattr(self.snapshot(), name)(*arguments, **options)
 
+    query.__name__ = name
     return query
-
-
-class _Forwarded:
-    def __init__(self, name: str, member: Any) -> None:
-        self._name, self.__doc__ = name, member.__doc__
-        self._in_class = functools.wraps(member)(_query(name)) if callable(member) else self
-
-    def __get__(self, window: Any, owner: type) -> Any:
-        return self._in_class if window is None else forwarded(window, self._name)
 
 
 def with_binary_queries(window: _Window) -> _Window:
@@ -45,5 +51,5 @@ def with_binary_queries(window: _Window) -> _Window:
     for name in {*dir(BinaryAccumulator)} - _OWN - {*vars(window)}:
         member = getattr(BinaryAccumulator, name)
         if not (name.startswith("_") or isinstance(member, Setting)):
-            setattr(window, name, _Forwarded(name, member))
+            setattr(window, name, Forwarded(name, member))
     return window

@@ -329,7 +329,7 @@ class Monitor(Shell[Progress]):
 
     @property
     def alert_states(self) -> dict[str, str]:
-        """By name: "ok", "firing" or "insufficient_data"."""
+        """Whether each alert is "ok", "firing" or has "insufficient_data", by its name."""
         return dict(self._value.alerts.states)
 
     @property

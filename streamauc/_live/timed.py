@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
@@ -23,7 +23,7 @@ from streamauc._inputs.batch import Batch
 from streamauc._inputs.events import usual_event
 from streamauc._inputs.labels import BinaryLabels, IgnoreLabel
 from streamauc._inputs.settings import Settings, as_pins
-from streamauc._live.forwarding import forwarded, with_binary_queries
+from streamauc._live.forwarding import Forwarded, forwarded, with_binary_queries
 from streamauc._messages import say
 from streamauc._metrics.figures import AUC
 from streamauc._shell.accumulator import Accumulator, Held, accumulator_of, empty_state
@@ -48,8 +48,9 @@ def _timed_batch(settings: Settings, *arguments: Any, timestamp: Any, **options:
 class TimeWindow(Accumulator[Panes]):
     """The rows of the last `span` of event time, in panes of `step` aligned to the epoch.
 
-    It has every query of its template. Time moves only with the newest timestamp, or with
-    `advance`. The first query after a change of pane merges O(log panes) states, amortised.
+    It has every query of its template, `window[key]` included, and merges and saves as any
+    `Accumulator` does. Time moves only with the newest timestamp, or with `advance`. The first
+    query after a change of pane merges O(log panes) states, amortised.
 
     Args:
         span: How much time the window covers. Like `delay` and `keep`, it is a timedelta or
@@ -183,7 +184,7 @@ class TimeWindow(Accumulator[Panes]):
             level: Of the AUC's confidence interval.
 
         Returns:
-            Columns with a row for each pane, oldest first: those inside, and those within `keep`.
+            Columns with a row for each pane, oldest first, from `keep` to the end of the span.
             They are `time` (the pane's start, in UTC), and the keys of the template's `figures`.
         """
         state, labels = self._current()
@@ -212,7 +213,7 @@ class TimeWindow(Accumulator[Panes]):
         Returns:
             The template's keys, and `delayed`, `aged_out` and `late`.
         """
-        now = TimeWindow._holding(self._copied())
+        now = self.copy()
         state, inside = now._state(), now.snapshot()
         summary = inside.summary(**options, **{} if threshold is None else {"threshold": threshold})
         delayed = state.rows - state.late - state.aged_out - inside.n
@@ -252,28 +253,8 @@ class TimeWindow(Accumulator[Panes]):
     def __getattr__(self, name: str) -> Any:
         return forwarded(self, name)
 
-    def __getitem__(self, key: Any) -> Any:
-        """Give one group, class or label of the rows inside.
-
-        Args:
-            key: As the template takes it.
-
-        Returns:
-            A copy of its rows.
-        """
-        return self.snapshot()[key]
-
-    def __contains__(self, key: object) -> bool:
-        return key in self.snapshot()
-
-    def __iter__(self) -> Iterator[Any]:
-        """Return the groups, classes or labels inside."""
-        keys: Iterator[Any] = iter(self.snapshot())
-        return keys
-
-    def __len__(self) -> int:
-        """Return the number of groups, classes or labels inside."""
-        return len(self.snapshot())
+    __getitem__, __contains__ = Forwarded("__getitem__"), Forwarded("__contains__")
+    __iter__, __len__ = Forwarded("__iter__"), Forwarded("__len__")
 
     def _shown(self) -> tuple[str, ...]:
         durations = [name for name in _DURATIONS if self._settings[name]]

@@ -72,6 +72,8 @@ class Accumulator(Shell[Held], Generic[_State]):
     _BATCH: ClassVar[Callable[..., Batch]] = BinaryBatch
     #: The keys of `summary` that add up over groups, where the others are averaged.
     _TOTALS: ClassVar[tuple[str, ...]] = ("n", "positives", "negatives")
+    #: The queries beyond those keys that give one number, which groups can average.
+    _SCALARS: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, **options: Any) -> None:
         self._start(Settings.checked(self._KIND, **options))
@@ -291,11 +293,17 @@ def merge_all(parts: Iterable[_Part]) -> _Part:
         >>> merge_all(BinaryAccumulator().update(i % 2, i) for i in range(4)).auc()
         0.75
     """
+    # As in binary counting, there is at most one result for each power of 2 of parts.
     stack: list[_Part] = []
-    for part in parts:
+    blank: Any = None
+    for count, part in enumerate(parts, 1):
+        if not isinstance(part, Accumulator):
+            raise TypeError(f"a {type(part).__name__} does not merge; pass accumulators")
         stack.append(part.copy())
-        # While the result stays about as large as a part, this is a plain running sum.
-        while len(stack) > 1 and stack[-2]._state().n_buckets <= 2 * stack[-1]._state().n_buckets:
+        # Merging without the rows first refuses other settings or labels at the part that has them.
+        empty = part._holding(Held.of(empty_state(part._settings), stack[-1]._value.seen.labels))
+        blank = empty if blank is None else blank.merge(empty)
+        while len(stack) > count.bit_count():
             stack[-2:] = [stack[-2].merge(stack[-1])]
     if not stack:
         raise ValueError("there is nothing to merge; pass at least one accumulator")

@@ -14,6 +14,7 @@ from streamauc._format.container import Tree
 from streamauc._format.saved_counts import decode_count
 from streamauc._inputs.settings import Settings
 from streamauc._states.by_key import merged_or_shared
+from streamauc._states.chunked import ChunkedDict
 from streamauc._states.state import Buffered, State
 
 # Sums are kept for aligned blocks of 4, 16, 64... panes: a third more states than the panes' own.
@@ -35,21 +36,19 @@ class Panes(State):
         self.held = self.live = self.reported = range(0)
         #: The rows that were too old to be live when they came, and those that have become so.
         self.late = self.aged_out = 0
-        self._panes: dict[int, Buffered[State]] = {}
-        # These two can be worked out again. The first is by a block's width and first pane.
-        self._sums: dict[tuple[int, int], State] = {}
+        self._panes = ChunkedDict[Buffered[State]]()
+        # These two can be worked out again. The first is by the middle of each block.
+        self._sums = ChunkedDict[State]()
         self._inside: Buffered[State] | None = None
 
     def _draft(self) -> Panes:
-        draft = Panes(self.settings, self.empty)
-        for name in ("rows", "newest", "held", "live", "reported", "late", "aged_out", "_inside"):
-            setattr(draft, name, getattr(self, name))
+        draft = self._twin()
         draft._panes, draft._sums = self._panes.copy(), self._sums.copy()
         return draft
 
     def states(self) -> Iterator[tuple[int, State]]:
         """Each pane that has rows, oldest first."""
-        return ((pane, self._panes[pane].state()) for pane in sorted(self._panes))
+        return ((pane, own.state()) for pane, own in self._panes.among(self.held))
 
     def advanced(self, pane: int) -> Panes:
         draft = self._draft()
@@ -63,25 +62,19 @@ class Panes(State):
             self.settings[n] // self.settings["step"] for n in ("span", "delay", "keep")
         )
         start = newest + 1 - delay - span
-        for pane in self._among(range(self.live.start, start)):
-            self.aged_out += self._panes[pane].rows
+        for pane, own in self._panes.among(range(self.live.start, min(start, self.live.stop))):
+            self.aged_out += own.rows
             self._changed(pane)
-        for pane in self._among(range(self.held.start, start - keep)):
-            del self._panes[pane]
+        for pane, _ in self._panes.among(range(self.held.start, min(start - keep, self.held.stop))):
+            self._panes.discard(pane)
         self.newest, self._inside = newest, None
         self.held, self.live = range(start - keep, newest + 1), range(start, newest + 1)
         self.reported = range(start, start + span)
 
-    def _among(self, panes: range) -> list[int]:
-        """Those of these panes that have rows."""
-        if len(panes) < len(self._panes):
-            return [pane for pane in panes if pane in self._panes]
-        return [pane for pane in self._panes if pane in panes]
-
     def _changed(self, pane: int) -> None:
         width = _FAN
-        while self._sums and width <= len(self.reported):
-            self._sums.pop((width, pane - pane % width), None)
+        while width <= len(self.reported):
+            self._sums.discard(pane - pane % width + width // 2)
             width *= _FAN
 
     def plus(self, pieces: Sequence[Rows]) -> Panes:
@@ -129,15 +122,15 @@ class Panes(State):
     def _block(self, width: int, start: int) -> list[State]:
         """The sum of some panes, if they have rows."""
         if width == 1:
-            return [self._panes[start].state()] if start in self._panes else []
-        if (width, start) not in self._sums:
+            return [own.state()] if (own := self._panes.get(start)) else []
+        if (total := self._sums.get(start + width // 2)) is None:
             # Empty blocks are not kept, as no pane's leaving would remove them.
-            if self._panes.keys().isdisjoint(range(start, start + width)):
+            if not self._panes.has_any(range(start, start + width)):
                 return []
             step = width // _FAN
             parts = [s for i in range(start, start + width, step) for s in self._block(step, i)]
-            self._sums[width, start] = merged_or_shared(self.empty, parts).compact()
-        return [self._sums[width, start]]
+            total = self._sums[start + width // 2] = merged_or_shared(self.empty, parts).compact()
+        return [total]
 
     def merged(self, parts: Sequence[Panes]) -> Panes:
         new = self._draft()
@@ -168,7 +161,7 @@ class Panes(State):
     def encode(self) -> Tree:
         return {
             **{"newest": self.newest, "late": self.late, "aged_out": self.aged_out},
-            "panes": sorted(self._panes),
+            "panes": [pane for pane, _ in self._panes.among(self.held)],
             "states": [state.encode() for _, state in self.states()],
         }
 
@@ -177,7 +170,7 @@ class Panes(State):
         new.late, new.aged_out = decode_count(tree["late"]), decode_count(tree["aged_out"])
         new.rows = new.late + new.aged_out
         for pane, saved in zip(tree["panes"], tree["states"], strict=True):
-            if type(pane) is not int or pane not in new.held or pane in new._panes:
+            if type(pane) is not int or pane not in new.held or new._panes.get(pane):
                 raise ValueError("a pane lies outside the window")
             state = self.empty.decode(saved)
             new._panes[pane] = Buffered(state.compact())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import itertools
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
@@ -48,8 +47,7 @@ class ColumnTables(State):
         self._tables = [(table, not pieces) for table in tables]
 
     def holding(self, tables: list[Table], rows: int, pieces: Sequence[Rows] = ()) -> Self:
-        state = copy.copy(self)
-        vars(state).pop("n_buckets", None)
+        state = self._twin()
         state._hold(tables, rows, pieces)
         return state
 

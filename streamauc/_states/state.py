@@ -5,13 +5,13 @@ from __future__ import annotations
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from streamauc._arrays import Array
-from streamauc._buckets.key_arrays import NO_KEYS
+from streamauc._buckets.key_arrays import NO_KEYS, interned
 from streamauc._buckets.rows import Event, Rows, joined
 from streamauc._buckets.table import Table
+from streamauc._caching import cached
 from streamauc._format.container import Tree
 from streamauc._inputs.settings import Settings
 
@@ -54,6 +54,13 @@ class State(ABC):
     def decode(self, tree: Tree) -> Self:
         """Of an empty state: undo `encode`, or raise ValueError if no state could give `tree`."""
 
+    def _twin(self) -> Self:
+        """A shallow copy to build the next state from, without what has been cached."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        vars(twin).pop("n_buckets", None)
+        return twin
+
     def tables(self) -> Iterable[Table]:
         """Every bucket that the state has."""
         return ()
@@ -74,7 +81,7 @@ class State(ABC):
         """An equal state that prefers memory to speed, as do all that come of it by `plus`."""
         return self
 
-    @cached_property
+    @cached
     def n_buckets(self) -> int:
         return sum(map(len, self.tables()))
 
@@ -151,4 +158,17 @@ def _runs(items: tuple[Any, ...]) -> list[Rows]:
         return (True, item.weights is None) if type(item) is Rows else (False, item[2] is None)
 
     runs = itertools.groupby(items, form)
-    return [(joined if arrays else Rows.of_events)(list(run)) for (arrays, _), run in runs]
+    return [(_joined if arrays else Rows.of_events)(list(run)) for (arrays, _), run in runs]
+
+
+def _joined(pieces: list[Rows]) -> Rows:
+    """Let equal keys share their memory too, as each batch brought its own."""
+    rows = joined(pieces)
+    if (
+        len(pieces) > 1
+        and rows.extra
+        and "group" in rows.extra
+        and rows.extra["group"].dtype == object
+    ):
+        return rows.beside("group", interned(rows.extra["group"].tolist())[1])
+    return rows

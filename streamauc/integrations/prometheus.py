@@ -71,10 +71,12 @@ class Collector:
     def _families(self) -> dict[str, Metric]:
         texts = {}
         for _, source in self._sources:
-            for key in _kind_in(_window_of(source)).figures():
+            keys = _kind_in(_window_of(source)).figures()
+            for key in keys:
                 name, _ = _series_of(key)
                 figure = name.removesuffix("_bound")
                 what = f"{FIGURE_TITLES.get(figure, figure)} of the rows in the window"
+                what += ", averaged over its groups" * ("groups" in keys and "groups" not in key)
                 texts[name] = (
                     f"The {what}; NaN if undefined."
                     if name == figure

@@ -37,7 +37,8 @@ def series(source: Any, label: str | None) -> list[tuple[str, BinaryAccumulator]
             "choose some, as in {name: acc[name] for name in chosen}"
         )
     prefix = "" if label is None else f"{label}, "
-    return [named for name in source for named in series(source[name], f"{prefix}{name}")]
+    texts = {key: ", ".join(map(str, key)) if isinstance(key, tuple) else key for key in source}
+    return [named for key in texts for named in series(source[key], f"{prefix}{texts[key]}")]
 
 
 def as_text(name: object) -> str:

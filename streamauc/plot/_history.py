@@ -1,6 +1,5 @@
 """A figure over time."""
 
-from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
@@ -38,14 +37,17 @@ def history(
     panes: Any = source.window if isinstance(source, Monitor) else source
     if isinstance(panes, TimeWindow):
         step, panes = panes.step, panes.history(level=level)
-    if not isinstance(panes, Mapping) or step is None:
+    if not hasattr(panes, "keys") or not isinstance(step, timedelta):
         raise TypeError(
-            f"a {type(panes).__name__} has no history; pass a TimeWindow, or columns with step="
+            f"a {type(panes).__name__} has no history; pass a "
+            " TimeWindow, or columns and a timedelta as step="
         )
+    panes = {name: np.asarray(panes[name]) for name in panes}
     figures = [name for name in panes if name not in ("time", "n", "groups", "groups_left_out")]
     metric = metric or ("auc" if "auc" in panes else next(iter(figures), "n"))
     check_choice(metric, "metric", *(name for name in panes if name != "time"))
     title, banded = FIGURE_TITLES.get(metric, metric), metric == "auc" and "ci_lower" in panes
+    title = f"Mean {title} of groups" if "groups" in panes and metric in figures else title
     if label is None:
         label = title + f", with its {100 * level:g}% interval" * banded
 

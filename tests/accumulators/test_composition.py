@@ -1,6 +1,7 @@
 """Groups and time windows hold any kind that merges."""
 
 import datetime as dt
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -48,7 +49,7 @@ def test_groups_of_classes_average_each_groups_own_figure():
         sum(MASKS[1]),
         (0, 1, 2),
     )
-    with pytest.raises(ValueError, match="for two classes"):
+    with pytest.raises(ValueError, match="'macro' or 'weighted', not 'positives'"):
         acc.auc(average="positives")
     with pytest.raises(AttributeError, match=r"acc\[key\]"):
         acc.confusion(0.5)
@@ -182,3 +183,51 @@ def test_added_pins_stay_exact_and_never_stop_a_merge():
     assert pinned + fixed == fixed + fixed
     with pytest.raises(ValueError, match="cannot be pinned"):
         peer.pin([0.3])
+
+
+def test_a_mean_over_groups_warns_when_a_groups_own_figure_would():
+    crowded = np.where(np.arange(3000) % 9, 0.37 + 1e-9 * P[:, 0], P[:, 0])
+    acc = GroupedAccumulator(max_buckets=16).update(Y == 0, crowded, groups=G)
+    with pytest.warns(streamauc.WideBoundsWarning, match="KS statistic"):
+        acc.ks()
+
+
+def test_only_the_keys_of_rows_that_a_window_keeps_take_room():
+    window = TimeWindow(2, 1, of=GroupedAccumulator(max_groups=2))
+    window.update([1] * 6, [0.5] * 6, groups=range(6), timestamp=range(6))
+    assert (list(window.update(1, 0.5, groups=9, timestamp=0)), window.late) == ([4, 5], 1)
+    with pytest.raises(ValueError, match="8 at row 1"):
+        window.update([1, 1], [0.5, 0.5], groups=[7, 8], timestamp=[0, 5])
+
+
+def test_mistakes_in_nesting_name_their_remedy():
+    class Reversed(BinaryAccumulator):
+        def update(self, y_true, y_score):
+            return super().update(y_true, -np.array(y_score))
+
+    with pytest.raises(TypeError, match="own update would not be called"):
+        GroupedAccumulator(of=Reversed())
+    with pytest.raises(TypeError, match=r"of=GroupedAccumulator\(\)"):
+        TimeWindow(9, 3).update(1, 0.5, groups="a")
+    with pytest.raises(TypeError, match=r"holds a GroupedAccumulator.*'groups'"):
+        TimeWindow(9, 3, of=GroupedAccumulator()).update(1, 0.5)
+    with pytest.raises(TypeError, match="a str does not merge"):
+        streamauc.merge_all(["a.sauc"])
+
+
+def test_a_window_of_two_classes_has_real_methods_and_is_no_collection():
+    window = TimeWindow(9, 3).update(Y == 0, P[:, 0], timestamp=0)
+    assert pickle.loads(pickle.dumps(window.auc))() == window.auc() == TimeWindow.auc(window)
+    assert pd.DataFrame({"window": window, "run": [1, 2]}).window[1] is window
+
+
+@pytest.mark.parametrize("sparse", [1, 97])
+def test_a_window_of_thousands_of_panes(sparse):
+    window, t = TimeWindow(1100, 1, keep=300), sparse * np.arange(-1500, 1500)
+    for part in np.array_split(np.arange(3000), 7):
+        before, bytes_before = window.copy(), window.to_bytes()
+        window.update(Y[part] == 0, P[part, 0], timestamp=t[part])
+        inside = (t <= t[part[-1]]) & (t > t[part[-1]] - 1100)
+        assert window.snapshot() == window.of.update(Y[inside] == 0, P[inside, 0])
+        assert before.to_bytes() == bytes_before
+    assert window.history()["n"].sum() == np.sum(t > t[-1] - 1400)

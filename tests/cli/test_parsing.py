@@ -69,3 +69,9 @@ def test_users_words_are_not_taken_for_the_librarys():
     assert "'max_buckets.csv'" in refusal("report", "max_buckets.csv")
     Path("rows.csv").write_text("label,score\n0,.2\npos_label at row 7,.3\n")
     assert "'pos_label at row 7' at row 2, but without --pos-label" in refusal("report", "rows.csv")
+
+
+def test_a_count_of_seconds_may_pass_through_numbers_that_read_as_dates():
+    events = ({"label": 1, "score": 1, "time": t} for t in range(20240090, 20240110))
+    Path("log").write_text("".join(json.dumps(event) + "\n" for event in events))
+    assert strictly(run("watch", "log", "--no-follow", "--span=1h").stdout)["n"] == 20

@@ -62,6 +62,7 @@ def test_what_format_1_cannot_hold_is_saved_as_format_2(name):
 
 
 def test_pickled_results_alerts_and_errors_open():
+    pytest.importorskip("numpy._core", reason="this NumPy cannot open the arrays of a newer one")
     for old, new in zip(unpickled("results"), released.results(), strict=True):
         assert (type(old), repr(old)) == (type(new), repr(new))
     rules = [old for old in unpickled("results") if isinstance(old, streamauc.alerts.Alert)]

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import tracemalloc
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -96,3 +97,36 @@ def test_one_long_key_in_a_list_takes_only_its_own_memory(wrap):
     tracemalloc.stop()
     assert len(acc) == 20_000
     assert peak < 20e6
+
+
+def test_a_square_of_keys_is_read_by_its_form_or_refused():
+    def keys(groups):
+        return list(GroupedAccumulator().update([0, 1], [1, 2], groups=groups))
+
+    rows, columns = [("de", "ios"), ("fr", "web")], (["de", "fr"], ["ios", "web"])
+    assert keys(rows) == keys(columns) == keys(list(map(pd.Series, columns))) == rows
+    for unclear in (tuple(rows), list(columns)):
+        with pytest.raises(ValueError, match="a list of tuples for the first"):
+            keys(unclear)
+
+
+def test_the_hour_that_comes_twice_makes_two_groups():
+    twice = [
+        dt.datetime.fromtimestamp(1729987200 + s, ZoneInfo("Europe/Berlin")) for s in (0, 3600)
+    ]
+    assert len(GroupedAccumulator().update([0, 1], [1, 2], groups=twice)) == 2
+
+
+def test_intervals_have_one_spelling_and_equal_those_of_pandas():
+    whole, real = (GroupedAccumulator().update(1, 1, groups=pd.Interval(0, x)) for x in (1, 1.0))
+    assert whole == real
+    assert set(whole) == {pd.Interval(0, 1)}
+
+
+def test_a_tight_limit_on_groups_is_kept_to_the_key():
+    acc = GroupedAccumulator(max_groups=500)
+    for key in random.permutation(500).tolist() * 2:
+        acc.update(1, 0.5, groups=str(key))
+    with pytest.raises(ValueError, match="'500' at row 1"):
+        acc.update([1, 1], [0.5, 0.5], groups=["7", "500"])
+    assert (len(acc), acc.n) == (500, 1000)

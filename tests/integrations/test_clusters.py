@@ -132,6 +132,7 @@ def test_spark_takes_ml_vectors_decimals_and_expressions(spark):
 @pytest.mark.parametrize("options", [[], ["--connect"]])
 def test_the_spark_example(options):
     pytest.importorskip("pyspark")
+    pytest.importorskip("grpc" if options else "pyspark")
     text = output("examples/spark_frame.py", *options, SPARK_LOCAL_IP="127.0.0.1")
     assert "569 rows, AUC 0.967, the same bytes as one process: True" in text
 

@@ -212,31 +212,38 @@ def test_a_real_lack_of_memory(tmp_path):
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork here")
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::RuntimeWarning")
-@pytest.mark.parametrize("name", ["binary", "timed-grouped-softmax", "sliding", "monitor"])
-def test_a_child_forked_while_another_thread_updates_can_go_on(name):
+@pytest.mark.parametrize(
+    ("name", "function"),
+    [
+        *((name, "drop_unwanted") for name in ("timed-grouped-softmax", "sliding")),
+        *(("binary", "_spans"), ("monitor", "_arrive")),
+    ],
+)
+def test_a_child_forked_while_another_thread_updates_can_go_on(name, function):
     kind, inside, forked = BY_NAME[name], threading.Event(), threading.Event()
-    acc = kind.filled(ROWS[:50])
+    rows = [(y, float(np.float32(s)), 1) for y, s, _ in ROWS[:10]] * 5
 
     def pause(place):
-        # Rows are first read, and ids first held, under the lock.
-        if place[0].co_name in ("drop_unwanted", "_arrive"):
+        if place[0].co_name == function:
             inside.set()
             forked.wait()
 
     def update():
         with at_each_line(pause):
-            kind.feed(acc, ROWS[50:60])
+            kind.feed(acc, rows[:10], narrow=True).summary()
 
-    (thread := threading.Thread(target=update)).start()
-    assert inside.wait(20)
-    if (child := os.fork()) == 0:
-        try:
-            signal.signal(signal.SIGALRM, signal.SIG_DFL)
-            signal.alarm(20)
-            os._exit(int(kind.feed(acc, ROWS[60:65]).summary()["n"]))
-        finally:
-            os._exit(1)
-    forked.set()
-    thread.join()
-    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 55
-    assert acc == kind.filled(ROWS[:60])
+    with strategies.tiny_buffers():
+        acc = kind.filled(rows).copy()
+        (thread := threading.Thread(target=update, daemon=True)).start()
+        assert inside.wait(20)
+        if (child := os.fork()) == 0:
+            try:
+                signal.signal(signal.SIGALRM, signal.SIG_DFL)
+                signal.alarm(20)
+                os._exit(int(kind.feed(acc, rows[:5], narrow=True).summary()["n"]))
+            finally:
+                os._exit(1)
+        forked.set()
+        thread.join()
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) in (55, 65)
+    assert acc == kind.filled(rows + rows[:10])

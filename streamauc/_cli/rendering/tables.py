@@ -123,7 +123,7 @@ def _breakdown(key: str, title: str, rows: list[Figures], most: int) -> Table:
         rows = rows[-most:] if key == "time" else sorted(rows, key=lambda row: -row["n"])[:most]
     daily = key == "time" and all(row[key].endswith("T00:00:00Z") for row in rows)
     apart = {key, "negatives", *next(iter(rows[0].get("thresholds", [])), ())}
-    columns = {key.capitalize(): [str(row[key])[: 10 if daily else 200] for row in rows]}
+    columns = {key.capitalize(): [_key_text(row[key])[: 10 if daily else 200] for row in rows]}
     for name in _numbers(rows[0]):
         if name not in apart:
             show = _count if name in ("n", "positives") else figure
@@ -131,6 +131,10 @@ def _breakdown(key: str, title: str, rows: list[Figures], most: int) -> Table:
         if name == "auc" and "ci_lower" in rows[0]:
             columns["95% interval"] = list(map(_interval, rows))
     return Table(key, title, [list(columns), *map(list, zip(*columns.values(), strict=True))], note)
+
+
+def _key_text(key: object) -> str:
+    return ", ".join(map(_key_text, key)) if isinstance(key, tuple) else str(key)
 
 
 def _count(value: float) -> str:

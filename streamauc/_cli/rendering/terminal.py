@@ -43,4 +43,4 @@ def print_json(value: Any, indent: int | None = None) -> None:
 
 
 def note(text: str) -> None:
-    print(wording.printable(text), file=sys.stderr)
+    print(wording.printable(text), file=sys.stderr, flush=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from streamauc import Accumulator, Monitor, SavedStateError, load, merge_all
+from streamauc import Monitor, SavedStateError, load, merge_all
 from streamauc._cli import wording
 from streamauc._cli.flags import OutputOptions
 from streamauc._cli.rendering import output, terminal
@@ -28,22 +28,19 @@ def merge(paths: tuple[str, ...], target: Path) -> None:
             raise ValueError(
                 f"{target} is no saved state, so it is not replaced; change -o"
             ) from None
-    merged = merge_all(_parts(paths))
+    opened: list[str] = []
+    try:
+        merged = merge_all(_parts(paths, opened))
+    except SavedStateError:
+        raise
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{opened[-1]}: {wording.in_flags(error)}") from None
     merged.save(target)
     terminal.note(f"{target}: {merged.n:,} rows from {len(paths):,} states")
 
 
-def _parts(paths: tuple[str, ...]) -> Iterator[Accumulator[Any]]:
-    first = None
+def _parts(paths: tuple[str, ...], opened: list[str]) -> Iterator[Any]:
     for path in paths:
+        opened.append(path)
         part = load(path)
-        part = part.window if isinstance(part, Monitor) else part
-        if not isinstance(part, Accumulator):
-            raise ValueError(f"{path} holds a {type(part).__name__}, which does not merge")
-        # Trying its settings now tells which file differs.
-        empty = part.copy().reset()
-        try:
-            first = (first or empty).merge(empty)
-        except (ValueError, TypeError) as error:
-            raise ValueError(f"{path}: {wording.in_flags(error)}") from None
-        yield part
+        yield part.window if isinstance(part, Monitor) else part

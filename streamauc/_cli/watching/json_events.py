@@ -121,6 +121,9 @@ class Events:
             )
         except parsing.DoubtfulTimeError as doubt:
             # A stream may well count seconds from its own start, so that must keep working.
+            now = self._monitor.now
+            if doubt.like_a_date and (now is None or now >= parsing.sure_epochs()[0]):
+                raise
             if not self._doubted:
                 taken = time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(doubt.seconds))
                 terminal.note(f"Warning: {doubt}. It is taken as {taken}")

@@ -12,7 +12,7 @@ from rich.console import Group
 from rich.live import Live
 from rich.text import Text
 
-from streamauc import Monitor, UndefinedMetricWarning
+from streamauc import InputError, Monitor, UndefinedMetricWarning
 from streamauc._cli import wording
 from streamauc._cli.flags import WatchOptions
 from streamauc._cli.rendering import output, tables, terminal
@@ -104,7 +104,9 @@ class _Watcher:
         except ValueError as error:
             self._malformed, self._shown = self._malformed + 1, self._shown + 1
             if self._shown <= _MOST_SHOWN or self._shown.bit_count() == 1:
-                cause = wording.in_flags(error, argument="it", at="here")
+                of_label = isinstance(error, InputError) and error.argument == "y_true"
+                named = {"argument": "it"} if of_label else {}
+                cause = wording.in_flags(error, at="on this line", **named)
                 count = f"{self._malformed:,} so far"
                 terminal.note(f"Line {self.lines.number:,} is malformed ({count}): {cause}")
 
