@@ -110,7 +110,7 @@ class BinaryAccumulator(Accumulator[BinaryState]):
     def _with_rows(self, held: Held, y_true: Any, y_score: Any, sample_weight: Any) -> Held:
         rows = usual_rows(held.seen.labels, y_true, y_score) if sample_weight is None else None
         if rows is not None:
-            return held.plus(rows)
+            return Held(held.buffered.plus(rows), held.seen, held.staged)
         return self._taking(held, BinaryBatch(self._settings, y_true, y_score, sample_weight))
 
     def _on_device(self, held: Held, batches: Sequence[Batch]) -> Held | None:

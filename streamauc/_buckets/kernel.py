@@ -139,7 +139,9 @@ def _sorted(rows: Rows) -> Rows:
 def _count_known(table: Table, rows: Rows) -> tuple[Table, Rows]:
     """Count each row that lies within a bucket in new counts, and return the other rows."""
     scores = rows.scores.astype(np.float64, copy=False)
-    buckets = table.lo[1:].searchsorted(scores, "right")
+    # Searches in rising order find most of their path in the processor's cache.
+    order, buckets = scores.argsort(), np.empty(len(scores), np.intp)
+    buckets[order] = table.lo[1:].searchsorted(scores.take(order), "right")
     inside = (table.lo.take(buckets) <= scores) & (scores <= table.hi.take(buckets))
     amounts = inside.astype(table.counts.dtype) if rows.weights is None else rows.weights * inside
     counts = table.counts.astype(amounts.dtype, order="C")

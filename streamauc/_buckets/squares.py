@@ -34,7 +34,8 @@ def of_rows(rows: Rows) -> Floats:
 
     def by_class(squares: Floats) -> tuple[float, float]:
         of_positives = squares * rows.truth
-        return (squares - of_positives).sum(), of_positives.sum()
+        squares -= of_positives
+        return squares.sum(), of_positives.sum()
 
     sums[0] = by_class(np.square(rows.weights))
     if sums[0].min() < LEAST:

@@ -24,7 +24,7 @@ from streamauc._inputs.piece import Piece
 from streamauc._inputs.settings import Settings
 
 _SCORE_TYPES = (np.dtype(np.float32), np.dtype(np.float64))
-_ONE = np.array(1, np.int8)
+_SHORT = 4096
 
 
 class Seen(NamedTuple):
@@ -99,10 +99,9 @@ class Batch(ABC):
             rows = Rows(_owned(rows.scores), _owned(rows.truth), _owned(rows.weights), rows.extra)
             if self.times is not None:
                 panes = times.times_in(self.times, piece, len(rows)) // self.settings["step"]
-                panes_met.update(
-                    factorized(panes)[0].tolist() if np.ptp(panes) else [int(panes[0])]
-                )
-                self.seen, rows = self.seen.at(int(panes.max())), rows.beside("pane", panes)
+                one_time = isinstance(self.times, int)
+                panes_met.update(met := (panes[:1] if one_time else factorized(panes)[0]).tolist())
+                self.seen, rows = self.seen.at(met[-1]), rows.beside("pane", panes)
             if self.groups:
                 keys = group_keys(self.groups, piece, len(rows))
                 rows = rows.beside("group", keys)
@@ -126,8 +125,8 @@ class Batch(ABC):
         if self.weights is None:
             return None
         weights = as_weights(piece.of(self.weights), piece)
-        if not (counted := weights > 0).all():
-            piece.narrow(counted)
+        if len(weights) and weights[weights.argmin()] == 0:
+            piece.narrow(counted := weights > 0)
             weights = weights[counted]
         return weights
 
@@ -207,10 +206,15 @@ def usual_rows(labels: BinaryLabels, y: Any, s: Any) -> Rows | None:
             return None
     if not (y.ndim == s.ndim == 1 and 0 < len(y) == len(s) <= PIECE):
         return None
-    if y.dtype.kind not in "biuf" or s.dtype not in _SCORE_TYPES:
-        return None
-    positive, s = y == _ONE, s.copy()
     # argmin finds a NaN if there is one.
-    if np.count_nonzero(positive) != np.count_nonzero(y) or math.isnan(s.item(s.argmin())):
+    if s.dtype not in _SCORE_TYPES or math.isnan(s.item(s.argmin())):
         return None
-    return Rows(s, positive)
+    if y.dtype.kind not in "biuf":
+        return None
+    positive = y.astype(bool)
+    # For a short batch, comparing bytes is the quickest way to see that each label is 0 or 1.
+    if len(y) <= _SHORT:
+        plain = positive.astype(y.dtype).tobytes() == y.tobytes()
+    else:
+        plain = np.count_nonzero(y == 1) == np.count_nonzero(positive)
+    return Rows(s.copy(), positive) if plain else None

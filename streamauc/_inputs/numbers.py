@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 from decimal import Decimal
 from typing import Any
@@ -18,8 +19,9 @@ MAX_WEIGHT = 1e100
 
 def as_scores(values: Array, piece: Piece, name: str = "y_score") -> Array:
     scores = _as_floats(values, name, piece)
-    remedy = "drop those rows or fix the model's output"
-    piece.refuse(name, np.isnan(scores), "NaN or null value{s}", remedy)
+    if len(scores) and math.isnan(scores.item(scores.argmin())):  # which finds any NaN
+        remedy = "drop those rows or fix the model's output"
+        piece.refuse(name, np.isnan(scores), "NaN or null value{s}", remedy)
     return scores
 
 

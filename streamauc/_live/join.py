@@ -151,8 +151,8 @@ class Join:
 
     def expire(self, now: int, file: File) -> None:
         oldest = now - self.timeout
-        while self._order and (entry := self._order[0]).time < oldest:
-            self._release(entry)
+        while self._entries and (entry := self._order[0]).time < oldest:
+            self._release(entry, 0)
             self._finish(entry, now, file)
         while self._closings and self._closed[self._closings[0]] >> _TIME_SHIFT < oldest:
             self._forget()
@@ -190,15 +190,19 @@ class Join:
         self._hold(entry)
         if len(self._entries) > self.limit:
             # Where rows must mature, dropping the oldest would drop each just before it did.
-            evicted = self._order[0 if self.timeout_label is None else -1]
-            self._release(evicted)
+            end = 0 if self.timeout_label is None else -1
+            self._release(evicted := self._order[end], end)
             self.counts["evicted"] += events_in(evicted)
             self._close(evicted, now)
 
-    def _release(self, entry: Entry) -> None:
+    def _release(self, entry: Entry, place: int | None = None) -> None:
+        """`place` is where it is in the order, which saves a search."""
         self._notes[0].setdefault(entry.id, entry)
         del self._entries[entry.id]
-        self._order.remove(entry)
+        if place is None:
+            self._order.remove(entry)
+        else:
+            self._order.pop(place)
         self.counts["waiting"] -= events_in(entry)
 
     def _finish(self, entry: Entry, now: int, file: File) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
-from streamauc._buckets.rows import Rows
 from streamauc._buckets.table import check_total
 from streamauc._format.container import Tree
 from streamauc._format.saved_settings import decode_labels, encode_settings
@@ -39,9 +38,6 @@ class Held(NamedTuple):
     @classmethod
     def of(cls, state: State, labels: BinaryLabels | None = None) -> Held:
         return cls(Buffered(state), Seen(labels or state.settings.labels, state.newest))
-
-    def plus(self, rows: Rows) -> Held:
-        return Held(self.buffered.plus(rows), self.seen, self.staged)
 
     def reading(self, batch: Batch) -> Held:
         def keys_so_far(what: str, newest: int | None) -> Any:

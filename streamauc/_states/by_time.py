@@ -85,19 +85,18 @@ class Panes(State):
 
     def _add(self, panes: Array, rows: Rows) -> None:
         """A row is late, or ages out, just as if each had come alone."""
-        reached = np.maximum.accumulate(panes)
-        if self.newest is not None:
-            np.maximum(reached, self.newest, out=reached)
+        before = int(panes[0]) if self.newest is None else self.newest
         self.rows += len(rows)
-        self._advance(int(reached[-1]))
+        self._advance(int(panes.max()))
         if old := int(np.count_nonzero(panes < self.live.start)):
+            reached = np.maximum(np.maximum.accumulate(panes), before)
             late = int(np.count_nonzero(panes <= reached - len(self.live)))
             self.late, self.aged_out = self.late + late, self.aged_out + old - late
             held = (panes >= self.held.start).nonzero()[0]
             rows, panes = rows.take(held), panes.take(held)
         for pane, own in rows.split(panes) if len(rows) else ():
-            before = self._panes.get(pane) or Buffered(self.empty.compact())
-            self._panes[pane] = before.plus(own).trimmed()
+            earlier = self._panes.get(pane) or Buffered(self.empty.compact())
+            self._panes[pane] = earlier.plus(own).trimmed()
             self._changed(pane)
             if self._inside and pane in self.reported:
                 self._inside = self._inside.plus(own)
