@@ -37,7 +37,9 @@ def weights_of(column: Column, sample_weight: Any) -> list[Any]:
 
 def times_of(column: Column, timestamp: Any) -> list[int]:
     stamps = times.times_for(column, timestamp)
-    return list(times.times_in(stamps, Piece(0, column.size), column.size).tolist())
+    if isinstance(stamps, int):
+        return [stamps] * column.size  # one object, however many entries keep it
+    return list(times.as_times(_whole(stamps), Piece()).tolist())
 
 
 def classes_of(
