@@ -194,10 +194,7 @@ class Accumulator(Shell[Held], Generic[_State]):
             self._check_kind(other)
         # Taking these first means that no thread ever holds two locks.
         parts = [other._current() for other in others]
-        with self._lock:
-            if parts:
-                self._commit(lambda _: _merged([self._current(), *parts]))
-        return self
+        return self._commit(lambda _: _merged([self._current(), *parts])) if parts else self
 
     def _check_kind(self, other: object) -> None:
         if not isinstance(other, Accumulator) or other._KIND != self._KIND:
