@@ -1,8 +1,13 @@
 """What the benchmarks share: options, batching, timing and Markdown tables."""
 
 import argparse
+import functools
+import importlib
+import os
 import statistics
+import sys
 import time
+from unittest import mock
 
 import families
 
@@ -12,6 +17,22 @@ def options(description, *, names=families.NAMES):
     parser.add_argument("--families", nargs="+", choices=families.NAMES, default=names)
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies every row count")
     return parser
+
+
+@functools.cache
+def with_numpy_kernel():
+    """A second copy of the package, so that both kernels can take turns in one run."""
+    first = importlib.import_module("streamauc")
+    if first.kernel() != "compiled":
+        sys.exit("the compiled kernel is not running; install with a C compiler")
+    with mock.patch.dict(sys.modules), mock.patch.dict(os.environ, STREAMAUC_KERNEL="numpy"):
+        for name in [name for name in sys.modules if name.split(".")[0] == "streamauc"]:
+            del sys.modules[name]
+        return importlib.import_module("streamauc")
+
+
+def times_over(theirs, ours):
+    return f"{theirs / ours:.{1 + (theirs < ours)}f}x"
 
 
 def batches(size, *columns):

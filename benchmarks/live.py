@@ -10,7 +10,7 @@ from statistics import NormalDist
 
 import families
 import numpy as np
-from harness import print_table, race
+from harness import batches, print_table, race, times_over, with_numpy_kernel
 from memory import in_fresh_process, peak_mb, restart_peak
 
 from streamauc import BinaryAccumulator, Monitor, SlidingWindow, TimeWindow
@@ -48,6 +48,34 @@ def sliding(scale, rounds):
             "streamauc": f"{times['ours'] / steps * 1e6:.1f} us",
             "river's time over ours": f"{times['theirs'] / times['ours']:.1f}x",
             "difference": f"{abs(ours.auc() - theirs.get()):.0e}",
+        }
+
+
+def sliding_batches(scale, rounds):
+    from sklearn.metrics import roc_auc_score
+
+    size, steps = int(200_000 * scale), 50
+    labels, scores = families.draw("balanced", size + rounds * steps * 1024)
+    weights = np.random.default_rng(1).exponential(size=len(labels))
+    for case, columns in (("plain", (labels, scores)), ("weighted", (labels, scores, weights))):
+        first, later = [c[:size] for c in columns], batches(1024, *(c[size:] for c in columns))
+
+        def stepping(kind, first=first, later=later):
+            window, fresh = kind(size).update(*first), iter(later)
+            window.auc()
+            return lambda: [window.update(*part).auc() for part in itertools.islice(fresh, steps)]
+
+        def theirs(first=first):
+            options = {"sample_weight": first[2]} if first[2:] else {}
+            return [roc_auc_score(*first[:2], **options) for _ in range(steps)]
+
+        plain = stepping(with_numpy_kernel().SlidingWindow)
+        times = race({"ours": stepping(SlidingWindow), "plain": plain, "theirs": theirs}, rounds)
+        yield {
+            "rows": case,
+            "streamauc": f"{times['ours'] / steps * 1e3:.2f} ms",
+            "scikit-learn": times_over(times["theirs"], times["ours"]),
+            "NumPy kernel: scikit-learn": times_over(times["theirs"], times["plain"]),
         }
 
 
@@ -139,6 +167,7 @@ def unlabelled(scale, rounds):
 
 TABLES = {
     "sliding": (sliding, "One event and the AUC, beside river's RollingROCAUC"),
+    "batches": (sliding_batches, "1,024 rows and the AUC in a SlidingWindow of 200,000"),
     "timed": (timed, "A full TimeWindow of 24 hours and 10M rows: 1,000 more rows and the AUC"),
     "alerts": (alerts, "AucDrop on 1,000 streams of 100 windows"),
     "unlabelled": (unlabelled, "A monitor's peak memory after so many predictions with no label"),

@@ -3,11 +3,12 @@
 import argparse
 import time
 import warnings
+from functools import partial
 
 import families
 import numpy as np
 import pandas as pd
-from harness import batches, feed, print_table, race
+from harness import batches, feed, print_table, race, times_over, with_numpy_kernel
 from memory import in_fresh_process, peak_mb, restart_peak
 
 import streamauc
@@ -33,8 +34,8 @@ def user_rows(groups):
     return labels, scores, ids[random.integers(0, groups, len(labels))]
 
 
-def gauc(parts):
-    acc = streamauc.GroupedAccumulator()
+def gauc(parts, package=streamauc):
+    acc = package.GroupedAccumulator()
     for labels, scores, users in parts:
         acc.update(labels, scores, groups=users)
     return acc.auc()
@@ -59,25 +60,27 @@ def against_torchmetrics(name, make, make_peer, labels, scores, rounds):
     import torch
     from sklearn.metrics import roc_auc_score
 
-    parts = batches(BATCH, labels, scores)
+    parts, plain = batches(BATCH, labels, scores), with_numpy_kernel()
     tensors = batches(BATCH, torch.from_numpy(scores), torch.from_numpy(labels))
     times = race(
         {
-            "ours": lambda: feed(make(), parts).auc(),
+            "ours": lambda: feed(make(streamauc), parts).auc(),
+            "plain": lambda: feed(make(plain), parts).auc(),
             "theirs": lambda: feed(make_peer(), tensors).compute(),
         },
         rounds,
     )
     truth = labels.T if labels.ndim == 2 else (labels == c for c in range(scores.shape[1]))
     exact = np.nanmean(list(map(roc_auc_score, truth, scores.T)))
-    acc = feed(make(), parts)
+    acc = feed(make(streamauc), parts)
     lower, upper = acc.auc_bounds()
     error = f"{abs(acc.auc() - exact):.1e} (bound {(upper - lower) / 2:.1e})"
-    return result(name, "torchmetrics exact", times["ours"], times["theirs"], error)
+    return result(name, "torchmetrics exact", *times.values(), error)
 
 
-def result(task, peer, ours, theirs, error, peak=""):
-    figures = {"streamauc": f"{ours:.2f} s", "peer's time over ours": f"{theirs / ours:.1f}x"}
+def result(task, peer, ours, plain, theirs, error, peak=""):
+    figures = {"streamauc": f"{ours:.2f} s", "peer's time over ours": times_over(theirs, ours)}
+    figures["over the NumPy kernel's"] = times_over(theirs, plain)
     return {"task": task, "peer": peer, **figures, "error": error, "peak memory": peak}
 
 
@@ -87,7 +90,7 @@ def multiclass(scale, rounds):
     rows = int(50_000 * scale)
     row = against_torchmetrics(
         f"{CLASSES:,} classes x {rows:,} rows",
-        lambda: streamauc.MulticlassAccumulator(CLASSES),
+        lambda package: package.MulticlassAccumulator(CLASSES),
         lambda: MulticlassAUROC(CLASSES),
         *softmax_rows(rows),
         rounds,
@@ -102,7 +105,7 @@ def multilabel(scale, rounds):
     rows = int(200_000 * scale)
     return against_torchmetrics(
         f"{LABELS} labels x {rows:,} rows",
-        lambda: streamauc.MultilabelAccumulator(LABELS),
+        lambda package: package.MultilabelAccumulator(LABELS),
         lambda: MultilabelAUROC(LABELS),
         *(column.reshape(rows, LABELS) for column in families.draw("balanced", rows * LABELS)),
         rounds,
@@ -115,7 +118,8 @@ def grouped(scale, rounds):
     groups = int(100_000 * scale)
     labels, scores, users = user_rows(groups)
     parts = batches(65_536, labels, scores, users)
-    ours = race({"ours": lambda: gauc(parts)}, rounds)["ours"]
+    plain = with_numpy_kernel()
+    times = race({"ours": lambda: gauc(parts), "plain": lambda: gauc(parts, plain)}, rounds)
 
     sample = np.isin(users, np.unique(users)[::50])
     frame = pd.DataFrame({"y": labels, "s": scores, "user": users})[sample]
@@ -124,17 +128,20 @@ def grouped(scale, rounds):
     theirs = (time.perf_counter() - start) * len(users) / len(frame)
     error = f"{abs(gauc([(frame.y, frame.s, frame.user)]) - exact):.1e}"
     task, peer = f"{groups:,} groups of about 50 rows", "pandas and scikit-learn"
-    return result(task, peer, ours, theirs, error, in_fresh_process(grouped_peak, groups))
+    return result(
+        task, peer, *times.values(), theirs, error, in_fresh_process(grouped_peak, groups)
+    )
 
 
 def drop_in(scale, rounds, dtype=np.float32):
     from sklearn.metrics import roc_auc_score
 
     rows = families.draw("balanced", int(10e6 * scale), dtype=dtype)
-    both = {"ours": lambda: streamauc.roc_auc_score(*rows), "theirs": lambda: roc_auc_score(*rows)}
-    error = f"{abs(both['ours']() - both['theirs']()):.1e}"
+    functions = streamauc.roc_auc_score, with_numpy_kernel().roc_auc_score, roc_auc_score
+    each = {number: partial(function, *rows) for number, function in enumerate(functions)}
+    error = f"{abs(each[0]() - each[2]()):.1e}"
     task = f"`roc_auc_score`, {len(rows[0]):,} {rows[1].dtype} rows"
-    return result(task, "scikit-learn", *race(both, rounds).values(), error)
+    return result(task, "scikit-learn", *race(each, rounds).values(), error)
 
 
 TASKS = {

@@ -18,6 +18,7 @@ from streamauc._functions.ranking import (
     roc_auc_score,
     roc_curve,
 )
+from streamauc._kernel import kernel
 from streamauc._live.monitor import Monitor, MonitorSnapshot
 from streamauc._live.sliding import SlidingWindow
 from streamauc._live.timed import TimeWindow
@@ -61,6 +62,7 @@ __all__ = [
     "average_precision_score",
     "delong_test",
     "from_bytes",
+    "kernel",
     "load",
     "merge_all",
     "precision_recall_curve",

@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 from dataclasses import fields, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 from streamauc._accumulators import decisions
 from streamauc._arrays import Array, Floats
 from streamauc._buckets.quantiles import automatic_pins
 from streamauc._buckets.table import Table
-from streamauc._inputs.batch import Batch, BinaryBatch, usual_rows
+from streamauc._inputs.batch import Batch, BinaryBatch
 from streamauc._inputs.labels import IgnoreLabel, Label
 from streamauc._inputs.numbers import as_thresholds
 from streamauc._inputs.options import as_count, as_goal, as_level, check_choice
-from streamauc._metrics import auc, confusion, curves
+from streamauc._inputs.tray import Tray
+from streamauc._metrics import confusion, curves
 from streamauc._metrics.bounds import Bounds
 from streamauc._metrics.calibration import Calibration
 from streamauc._metrics.confusion import Confusion
 from streamauc._metrics.delong import Interval
-from streamauc._metrics.figures import AUC, AVERAGE_PRECISION, FIGURES, KS, Figure
-from streamauc._shell import findings
+from streamauc._metrics.figures import AVERAGE_PRECISION, FIGURES, KS, Figure
+from streamauc._shell import findings, shards
 from streamauc._shell.accumulator import Accumulator, Held
 from streamauc._shell.base import Setting
 from streamauc._states.one_table import BinaryState
@@ -33,8 +33,6 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 _MAX_BINS = 1_000_000
-# Where only the value is wanted, the bounds need only be tight enough to rule out a warning.
-_QUICK_AUC = AUC._replace(formula=partial(auc.auc, enough=AUC.wide))
 
 
 class Buckets(NamedTuple):
@@ -105,13 +103,20 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         Raises:
             ValueError: If any value is bad. None of the batch counts then.
         """
+        with self._lock:
+            tray = self._value.buffered.tray
+            if tray and sample_weight is None and tray.take(y_true, y_score):
+                return self
         return self._commit(self._with_rows, y_true, y_score, sample_weight)
 
     def _with_rows(self, held: Held, y_true: Any, y_score: Any, sample_weight: Any) -> Held:
-        rows = usual_rows(held.seen.labels, y_true, y_score) if sample_weight is None else None
-        if rows is not None:
-            return Held(held.buffered.plus(rows), held.seen, held.staged)
-        return self._taking(held, BinaryBatch(self._settings, y_true, y_score, sample_weight))
+        buffered, seen, staged = held
+        if sample_weight is None and (
+            tray := Tray.holding(seen.labels, y_true, y_score, buffered.tray)
+        ):
+            return Held(buffered.with_tray(tray), seen, staged)
+        batch = BinaryBatch(self._settings, y_true, y_score, sample_weight)
+        return shards.reading(held, batch) or self._taking(held, batch)
 
     def _on_device(self, held: Held, batches: Sequence[Batch]) -> Held | None:
         from streamauc._device.counting import binary_plus
@@ -123,7 +128,7 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         return self._state().table
 
     def _finding(self, figure: Figure) -> findings.Finding:
-        return findings.in_table(figure, self._table())
+        return findings.in_state(figure, self._state())
 
     def auc(self, *, max_fpr: float | None = None) -> float:
         """Give the area under the ROC curve, with a tie worth a half.
@@ -137,8 +142,7 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         Returns:
             The AUC, or NaN without both classes.
         """
-        figure = _QUICK_AUC if max_fpr is None else findings.auc_up_to(max_fpr)
-        return float(self._finding(figure).checked_value())
+        return float(self._finding(findings.auc_up_to(max_fpr)).checked_value())
 
     def auc_bounds(self, *, max_fpr: float | None = None) -> Bounds:
         """Give limits on the AUC that keeping every score would have given.

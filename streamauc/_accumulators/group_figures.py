@@ -60,8 +60,7 @@ class GroupFigures:
         state = self._state
         parts: Any
         if isinstance(state, BinaryGroups):
-            tables = state.each_table(figure.takes_stacks)
-            parts = ((where, figure.formula(table)) for where, table in tables)
+            parts = state.estimates(figure)
         else:
             self._template._finding(figure)  # which refuses a figure that the kind lacks
             parts = ((n, self._group(n)._finding(figure)) for n in range(self._size))

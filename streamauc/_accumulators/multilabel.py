@@ -12,6 +12,7 @@ from streamauc._inputs.labels import IgnoreLabel, Label
 from streamauc._inputs.matrices import MultilabelBatch
 from streamauc._metrics.bounds import Bounds
 from streamauc._metrics.figures import Figure
+from streamauc._metrics.per_row import PER_ROW
 from streamauc._shell import findings
 from streamauc._shell.base import Setting
 from streamauc._states.column_tables import MultilabelState
@@ -113,7 +114,7 @@ class MultilabelAccumulator(ColumnAccumulator[MultilabelState]):
     def _finding(self, figure: Figure, average: str | None = "macro") -> findings.Finding:
         if average != "samples":
             return super()._finding(figure, average)
-        if figure not in MultilabelState.PER_ROW:
+        if figure not in PER_ROW:
             raise ValueError(
                 "average='samples' cannot take max_fpr, as rows are not kept; "
                 "streamauc.roc_auc_score takes both"
@@ -130,5 +131,5 @@ class MultilabelAccumulator(ColumnAccumulator[MultilabelState]):
     def _summary(self, average: str) -> dict[str, float]:
         if average != "samples":
             return super()._summary(average)
-        per_row = (self._finding(figure, average) for figure in MultilabelState.PER_ROW)
+        per_row = (self._finding(figure, average) for figure in PER_ROW)
         return {"n": float(self.n), **findings.summarised(per_row)}

@@ -42,6 +42,8 @@ def _zone_table() -> tuple[Floats, Floats, Ints, Ints]:
 
 
 ZONE_STARTS, _ANCHORS, _ORIGINS, _DROPPED = _zone_table()
+#: A row of 8-byte items for each zone, for the compiled kernel.
+ZONES = np.stack([part.view(np.int64) for part in (ZONE_STARTS, _ANCHORS, _ORIGINS, _DROPPED)], 1)
 _BASES = np.arange(len(ZONE_STARTS), dtype=np.int64) << _ZONE_BITS
 _ZONE_ENDS = np.append(ZONE_STARTS, np.nan)  # NaN sorts last, which keeps +inf in the last zone
 

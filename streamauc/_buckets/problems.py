@@ -23,18 +23,18 @@ _STRIP_COLUMNS = 16
 _TILE_ROWS = 1024
 
 
-def one_vs_rest(pieces: Sequence[Rows]) -> Iterator[Rows]:
-    """For each column, its class against all others."""
+def one_vs_rest(pieces: Sequence[Rows], columns: range) -> Iterator[Rows]:
+    """For each of these columns, its class against all others."""
     truth, weights = np.concatenate([rows.truth for rows in pieces]), joined_weights(pieces)
-    for column, scores in enumerate(_columns([rows.scores for rows in pieces])):
+    for column, scores in zip(columns, _columns([r.scores for r in pieces], columns), strict=True):
         yield Rows(scores, truth == column, weights)
 
 
-def one_vs_one(pieces: Sequence[Rows]) -> Iterator[Rows]:
-    """For each of `ordered_pairs`, the first class against the second, in the first's column."""
+def one_vs_one(pieces: Sequence[Rows], columns: range) -> Iterator[Rows]:
+    """For the `ordered_pairs` that start with these, the first class against the second."""
     truth, width = np.concatenate([rows.truth for rows in pieces]), pieces[0].scores.shape[1]
     members = [(truth == column).nonzero()[0] for column in range(width)]
-    for first, rows in enumerate(one_vs_rest(pieces)):
+    for first, rows in zip(columns, one_vs_rest(pieces, columns), strict=True):
         for second in range(width):
             if second != first:
                 yield rows.take(np.concatenate([members[first], members[second]]))
@@ -44,11 +44,11 @@ def ordered_pairs(width: int) -> list[tuple[int, int]]:
     return list(itertools.permutations(range(width), 2))
 
 
-def per_label(pieces: Sequence[Rows]) -> Iterator[Rows]:
-    """For each column, its entries that are not ignored."""
-    columns = _columns([rows.scores for rows in pieces]), _columns([rows.truth for rows in pieces])
+def per_label(pieces: Sequence[Rows], columns: range) -> Iterator[Rows]:
+    """For each of these columns, its entries that are not ignored."""
     weights = joined_weights(pieces)
-    for scores, truth in zip(*columns, strict=True):
+    both = [rows.scores for rows in pieces], [rows.truth for rows in pieces]
+    for scores, truth in zip(*(_columns(matrices, columns) for matrices in both), strict=True):
         rows, counted = Rows(scores, truth == 1, weights), truth != IGNORED
         yield rows if counted.all() else rows.take(counted.nonzero()[0])
 
@@ -74,17 +74,17 @@ def per_row(rows: Rows) -> Table:
     starts[:, 0] = False
     buckets = starts.cumsum(axis=1)
 
-    size = int(buckets[:, -1].max()) + 1
-    buckets += np.arange(0, height * size, size)[:, None]
-    buckets += (truth - IGNORED).astype(np.intp) * (height * size)
-    counts = np.bincount(buckets.reshape(-1), minlength=3 * height * size)
-    return Table.stack(counts.reshape(3, height, size)[1:], width)
+    # The padding decides how a row's sums round, so it must not depend on the other rows.
+    buckets += np.arange(0, height * width, width)[:, None]
+    buckets += (truth - IGNORED).astype(np.intp) * (height * width)
+    counts = np.bincount(buckets.reshape(-1), minlength=3 * height * width)
+    return Table.stack(counts.reshape(3, height, width)[1:], width)
 
 
-def _columns(matrices: Sequence[Array]) -> Iterator[Array]:
-    """Yield each column of the matrices, laid one under another, as a contiguous array."""
+def _columns(matrices: Sequence[Array], columns: range) -> Iterator[Array]:
+    """Yield these columns of the matrices, laid one under another, as a contiguous array."""
     tiles = [m[top : top + _TILE_ROWS].T for m in matrices for top in range(0, len(m), _TILE_ROWS)]
     height, dtype = sum(map(len, matrices)), np.result_type(*{m.dtype for m in matrices})
-    for first in range(0, len(tiles[0]), _STRIP_COLUMNS):
-        strips = [tile[first : first + _STRIP_COLUMNS] for tile in tiles]
+    for first in columns[::_STRIP_COLUMNS]:
+        strips = [tile[first : min(first + _STRIP_COLUMNS, columns.stop)] for tile in tiles]
         yield from np.concatenate(strips, axis=1, out=np.empty((len(strips[0]), height), dtype))

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from streamauc._arrays import Array, Floats, Ints
+from streamauc._arrays import Array, Floats
 
 #: A single row, since a NumPy call costs as much as many of these: its score, whether it is
 #: positive, its weight or None, and in a time window its pane.
@@ -55,14 +55,15 @@ class Rows:
         extra = dict(self.extra or {})
         return extra.pop(name), Rows(self.scores, self.truth, self.weights, extra or None)
 
-    def split(self, numbers: Ints) -> Iterator[tuple[int, Rows]]:
+    def split(self, numbers: Array) -> Iterator[tuple[int, Rows]]:
         """Yield each number that occurs, with its rows in their order."""
         if (numbers == numbers[0]).all():
             yield int(numbers[0]), self
             return
         order = numbers.argsort(kind="stable")
-        distinct, starts = np.unique(numbers.take(order), return_index=True)
-        yield from zip(distinct.tolist(), map(self.take, np.split(order, starts[1:])), strict=True)
+        rising = numbers.take(order)
+        for own in np.split(order, (rising[1:] != rising[:-1]).nonzero()[0] + 1):
+            yield int(numbers[own[0]]), self.take(own)
 
 
 def joined(pieces: Sequence[Rows]) -> Rows:

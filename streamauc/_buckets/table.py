@@ -8,6 +8,7 @@ import numpy as np
 
 from streamauc._arrays import Array, Bools, Floats
 from streamauc._buckets import squares
+from streamauc._buckets.rows import Rows
 
 #: Leaves room in int64 for any sum of two counts.
 MAX_ROWS = (1 << 62) - 1
@@ -30,6 +31,16 @@ class Table:
     level: int = 0
     #: With weights, their sums of squares.
     weight_squares: Floats | None = None
+
+    @classmethod
+    def of_each(cls, rows: Rows) -> Table:
+        """Give each row a bucket, in the order that they come."""
+        scores = rows.scores.astype(np.float64) + 0.0  # -0.0 becomes 0.0
+        counts: Array = np.empty((2, len(scores)), np.int64 if rows.weights is None else np.float64)
+        counts[0], counts[1] = ~rows.truth, rows.truth
+        if rows.weights is not None:
+            counts *= rows.weights
+        return cls(scores, scores, counts, len(scores))
 
     @classmethod
     def stack(cls, counts: Array, most_rows: int) -> Table:
@@ -84,24 +95,6 @@ class Table:
             np.nextafter(lo, np.float32(np.inf), out=lo, where=lo < self.lo)
             np.nextafter(hi, np.float32(-np.inf), out=hi, where=hi > self.hi)
         return lo, hi
-
-    def take(self, which: Array) -> Table:
-        """Copy some buckets. `rows` and `level` carry over, for a piece that will be put back."""
-        counts = self.counts.take(which, axis=1)
-        return Table(self.lo.take(which), self.hi.take(which), counts, self.rows, self.level)
-
-    def repeating(self, where: list[int]) -> Table:
-        """Make room: copy the table, with one more of the bucket at each of these rising places."""
-        spans = [slice(a, b + 1) for a, b in zip([0, *where], [*where, len(self)], strict=True)]
-        lo, hi, counts = (
-            np.concatenate([column[..., span] for span in spans], axis=-1)
-            for column in (self.lo, self.hi, self.counts)
-        )
-        return Table(lo, hi, counts, self.rows, self.level)
-
-    def put(self, where: Array, piece: Table) -> None:
-        self.lo[where], self.hi[where], self.counts[:, where] = piece.lo, piece.hi, piece.counts
-        self.rows = piece.rows
 
 
 def check_total(rows: int) -> None:

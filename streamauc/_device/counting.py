@@ -10,7 +10,8 @@ from collections.abc import Sequence
 
 import torch
 
-from streamauc._buckets import kernel, squares
+from streamauc import _kernel
+from streamauc._buckets import squares
 from streamauc._buckets.cells import Grid
 from streamauc._buckets.table import Table
 from streamauc._device import checking
@@ -73,7 +74,7 @@ def _plus(table: Table, rows: DeviceRows, grid: Grid) -> Table:
         tiny = part.weights is not None and part.weights.min().square() < squares.LEAST
         if not tiny and 0 < len(table) <= min(table.rows // 2, len(part.scores)):
             table, part = _counted(table, part)
-        table = kernel.fold(table, part.on_host(), grid)
+        table = _kernel.fold(table, part.on_host(), grid)
     return table
 
 

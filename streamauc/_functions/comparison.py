@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from streamauc._arrays import Floats
-from streamauc._buckets.cells import EXACT
-from streamauc._buckets.kernel import tabulate
 from streamauc._buckets.rows import Rows
 from streamauc._inputs.columns import Column, check_shapes
 from streamauc._inputs.labels import BinaryLabels, as_label
 from streamauc._inputs.numbers import as_scores
 from streamauc._inputs.options import as_level
 from streamauc._inputs.piece import Piece
+from streamauc._kernel import tabulate
 from streamauc._metrics import delong
 from streamauc._metrics.auc import auc
 from streamauc._warnings import UndefinedMetricWarning, warn
@@ -90,7 +89,7 @@ def delong_test(
 
 def _placed(rows: Rows) -> tuple[float, Floats]:
     """Return the AUC, and each row's placement."""
-    table = tabulate(rows, EXACT)
+    table = tabulate(rows)
     area, placements = auc(table).value, np.full(len(rows.scores), math.nan)
     if not math.isnan(area):
         order = rows.scores.argsort()

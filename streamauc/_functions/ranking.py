@@ -8,12 +8,11 @@ import numpy as np
 
 from streamauc._arrays import Array, Floats
 from streamauc._buckets import problems
-from streamauc._buckets.cells import EXACT
-from streamauc._buckets.kernel import tabulate
 from streamauc._buckets.rows import Rows
 from streamauc._functions.arguments import Arguments, read
 from streamauc._inputs.keys import as_distinct
 from streamauc._inputs.options import as_flag, as_max_fpr, check_choice
+from streamauc._kernel import tabulate
 from streamauc._metrics import curves
 from streamauc._metrics.averages import weighted_mean
 from streamauc._metrics.figures import AVERAGE_PRECISION, Figure
@@ -83,7 +82,9 @@ def roc_auc_score(
             "sample_weight is not supported with multi_class='ovo'; MulticlassAccumulator takes it"
         )
     pairs = (
-        rows for rows in problems.one_vs_one([matrix]) if 0 < rows.truth.sum() < len(rows.scores)
+        rows
+        for rows in problems.one_vs_one([matrix], range(matrix.scores.shape[1]))
+        if 0 < rows.truth.sum() < len(rows.scores)
     )
     values, totals = _values(figure, pairs)
     return _mean(
@@ -146,7 +147,7 @@ def roc_curve(
         (fpr, tpr, thresholds), by falling threshold.
     """
     given = read(y_true, y_score, sample_weight)
-    table = tabulate(given.rows(given.positives(pos_label)), EXACT)
+    table = tabulate(given.rows(given.positives(pos_label)))
     if not table.counts.any(axis=1).all():
         findings.warn_undefined(table, "the ROC curve")
     curve = curves.roc_curve(table)
@@ -178,7 +179,7 @@ def precision_recall_curve(
         accumulators, recall is 1 without positives, with a warning.
     """
     given = read(y_true, y_score, sample_weight)
-    table = tabulate(given.rows(given.positives(pos_label)), EXACT)
+    table = tabulate(given.rows(given.positives(pos_label)))
     precision, recall, thresholds = curves.pr_curve(table)
     if not table.pos.any():
         warn("no row is positive, so recall is set to 1 at every threshold", UndefinedMetricWarning)
@@ -213,7 +214,7 @@ def _averaged(figure: Figure, matrix: Rows, average: str | None) -> Any:
         values = np.concatenate([figure.formula(stack).value for stack in stacks])
         return _mean(figure, values, np.ones(height) if matrix.weights is None else matrix.weights)
     split = problems.one_vs_rest if matrix.truth.ndim == 1 else problems.per_label
-    values, totals = _values(figure, split([matrix]))
+    values, totals = _values(figure, split([matrix], range(width)))
     if average is None:
         return _filled(figure, values)
     return _mean(figure, values, totals[:, 1] if average == "weighted" else np.ones(width))
@@ -221,7 +222,7 @@ def _averaged(figure: Figure, matrix: Rows, average: str | None) -> Any:
 
 def _values(figure: Figure, each: Iterable[Rows]) -> tuple[Floats, Array]:
     """Each problem's figure, and its negatives and positives. Only one table is held at a time."""
-    tables = (tabulate(rows, EXACT) for rows in each)
+    tables = (tabulate(rows) for rows in each)
     results = [(figure.formula(table).value, *table.counts.sum(axis=1)) for table in tables]
     columns = np.array(results, np.float64).reshape(-1, 3)
     return columns[:, 0].copy(), columns[:, 1:]

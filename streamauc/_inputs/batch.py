@@ -9,22 +9,17 @@ from functools import partial
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from streamauc._arrays import Array, Bools, Floats
 from streamauc._buckets.key_arrays import factorized
 from streamauc._buckets.rows import Rows
 from streamauc._inputs import times
-from streamauc._inputs.columns import PIECE, Column, Shaped, check_shapes, if_short_tensor
+from streamauc._inputs.columns import PIECE, Column, Shaped, check_shapes
 from streamauc._inputs.key_limits import KnownKeys, admitted
 from streamauc._inputs.keys import class_keys, group_columns, group_keys
 from streamauc._inputs.labels import BinaryLabels, among
 from streamauc._inputs.numbers import as_scores, as_weights
 from streamauc._inputs.piece import Piece
 from streamauc._inputs.settings import Settings
-
-_SCORE_TYPES = (np.dtype(np.float32), np.dtype(np.float64))
-_SHORT = 4096
 
 
 class Seen(NamedTuple):
@@ -87,11 +82,17 @@ class Batch(ABC):
         for column in {column for column in given if isinstance(column, Column)}:
             column.detach()
 
-    def pieces(self, seen: Seen, find_keys: FindKeys) -> Iterator[Rows]:
-        """Yield rows that share no memory with the arguments. Keep none unless all come."""
+    def pieces(
+        self, seen: Seen, find_keys: FindKeys, share: tuple[int, int] = (0, 1)
+    ) -> Iterator[Rows]:
+        """Yield rows that share no memory with the arguments. Keep none unless all come.
+
+        A `share` of (k, n) takes only the k-th of n stretches of the batch.
+        """
         self.seen, self._find_keys = seen, find_keys
         size, panes_met = math.prod(self.rows.shape), set[int]()
-        for start in range(0, size, self.step):
+        starts, (k, n) = range(0, size, self.step), share
+        for start in starts[len(starts) * k // n : len(starts) * (k + 1) // n]:
             piece = Piece(start, self.step, size <= self.step)
             rows = self.read(piece)
             if len(rows) == 0:
@@ -191,30 +192,3 @@ class PredictionBatch(Batch):
             sides = {name: class_keys(values, name, piece) for name, values in sides.items()}
             self.admit("classes", piece, **sides)
         return Rows(sides["y_pred"], sides["y_true"], weights)
-
-
-def usual_rows(labels: BinaryLabels, y: Any, s: Any) -> Rows | None:
-    """Accept short vectors of 0/1 labels and float scores, in a third of `BinaryBatch`'s time.
-
-    This only ever says yes. Anything else, and every error, is left to `BinaryBatch`.
-    """
-    if labels.negative != 0 or labels.positive != 1:
-        return None
-    if type(y) is not np.ndarray or type(s) is not np.ndarray:
-        y, s = if_short_tensor(y), if_short_tensor(s)
-        if type(y) is not np.ndarray or type(s) is not np.ndarray:
-            return None
-    if not (y.ndim == s.ndim == 1 and 0 < len(y) == len(s) <= PIECE):
-        return None
-    # argmin finds a NaN if there is one.
-    if s.dtype not in _SCORE_TYPES or math.isnan(s.item(s.argmin())):
-        return None
-    if y.dtype.kind not in "biuf":
-        return None
-    positive = y.astype(bool)
-    # For a short batch, comparing bytes is the quickest way to see that each label is 0 or 1.
-    if len(y) <= _SHORT:
-        plain = positive.astype(y.dtype).tobytes() == y.tobytes()
-    else:
-        plain = np.count_nonzero(y == 1) == np.count_nonzero(positive)
-    return Rows(s.copy(), positive) if plain else None

@@ -64,14 +64,23 @@ def axis_last(values: Any, axis: int, name: str) -> Any:
     return np.moveaxis(_unwrap(values, name), axis, -1)
 
 
-def if_short_tensor(values: Any) -> Any:
-    """Convert a tensor of one piece to an array, and leave anything else as it is."""
-    return _from_tensor(values) if _is_tensor(values) and not _is_long(values) else values
+def if_plain_tensor(values: Any) -> Any:
+    """View a tensor on the host as an array, where that is simple. Leave anything else as it is."""
+    try:
+        if not _CPU_IS_A_DEVICE and values.is_cpu:
+            return (values.detach() if values.requires_grad else values).numpy()
+    except (AttributeError, TypeError, RuntimeError):
+        pass
+    return values
 
 
 def on_device(values: Any) -> bool:
     """Whether this is a torch tensor on an accelerator."""
     return _is_tensor(values) and (_CPU_IS_A_DEVICE or not values.is_cpu)
+
+
+def is_host_array(values: Any) -> bool:
+    return type(values) is np.ndarray or (_is_tensor(values) and not on_device(values))
 
 
 def _is_tensor(values: Any) -> bool:

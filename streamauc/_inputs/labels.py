@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from streamauc import _kernel
 from streamauc._arrays import Array, Bools
 from streamauc._inputs.columns import is_null
 from streamauc._inputs.piece import Piece
@@ -99,14 +100,23 @@ class BinaryLabels:
     pos_label: Label | None = None
     negative: Label | None = None
     positive: Label = field(init=False)
+    #: The negative and the positive label, once both are small numbers, as the kernel reads them.
+    small: tuple[int, int] | None = field(init=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "positive", 1 if self.pos_label is None else self.pos_label)
+        both = self.negative, self.positive
+        small = all(isinstance(label, int) and abs(label) < 128 for label in both)
+        object.__setattr__(self, "small", both if small else None)
 
     def split(
         self, values: Array, piece: Piece, ignored: Bools | None = None
     ) -> tuple[Bools, BinaryLabels]:
         """Return which rows are positive, and these labels with the negative one filled in."""
+        if self.small and ignored is None:
+            positive = np.empty(len(values), bool)
+            if _kernel.read(values, None, *self.small, 0, positive):
+                return positive, self
         positive = equal(values, self.positive)
         known = positive if ignored is None else positive | ignored
         others = len(values) - np.count_nonzero(known)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from streamauc import _kernel
 from streamauc._arrays import Array, Bools, Floats
 from streamauc._buckets.problems import IGNORED
 from streamauc._buckets.rows import Rows
@@ -18,7 +19,6 @@ from streamauc._inputs.numbers import as_scores
 from streamauc._inputs.options import as_flag
 from streamauc._inputs.piece import Piece
 from streamauc._inputs.settings import Settings
-from streamauc._metrics.hard_labels import ranks_of
 from streamauc._warnings import warn
 
 _PIECE_VALUES = 1 << 18
@@ -115,7 +115,7 @@ class MulticlassBatch(_MatrixBatch):
             remedy = "pass softmax=True for logits, or softmax=False to rank them as they are"
             piece.refuse("y_score", outside, "row{s} with scores outside [0, 1]", remedy)
         # Ranks come before softmax, whose rounding can tie scores that differ.
-        extra = {"best": scores.argmax(axis=1), "rank": ranks_of(truth, scores)}
+        extra = {"best": scores.argmax(axis=1), "rank": _kernel.rank_classes(truth, scores)}
         if self.settings["softmax"]:
             what = "row{s} whose greatest logit is infinite"
             remedy = "softmax is undefined there, so drop them or fix the model's output"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -23,6 +24,7 @@ from streamauc._inputs.options import as_count
 from streamauc._inputs.piece import Piece
 from streamauc._inputs.settings import Pins, Settings
 from streamauc._live.forwarding import with_binary_queries
+from streamauc._metrics import auc
 from streamauc._metrics.confusion import Confusion
 from streamauc._shell.accumulator import accumulator_of
 from streamauc._shell.base import Setting, Shell
@@ -42,8 +44,9 @@ _Value: TypeAlias = tuple[RowLog, int, BinaryLabels]
 class SlidingWindow(Shell[_Value]):
     """The last `size` rows, exactly. It has every query of `BinaryAccumulator`, and does not merge.
 
-    A row costs O(log size) and about 200 bytes, and keeps `auc()` and `confusion` at one threshold
-    up to date. Other queries sort the window, and so do those two while a weighted row is inside.
+    A row takes about 200 bytes. After a single row, `auc()` and `confusion` at one threshold take
+    O(log size). Other queries take one pass over the window, and so do those two after a batch or
+    while a weighted row is inside.
 
     Args:
         size: How many rows to keep. Ignored rows and those of weight 0 take no place.
@@ -119,8 +122,11 @@ class SlidingWindow(Shell[_Value]):
             with self._lock:
                 log, stop, _ = self._value
                 ranks = log.ranks(stop)
-                if ranks.pairs and not ranks.weighted:
+                if ranks and ranks.pairs and not ranks.weighted:
                     return ranks.halves / (2 * ranks.pairs)
+                value: float = auc.of_pairs(log.sorted_rows(stop).sums).value
+                if not math.isnan(value):
+                    return value
         return self.snapshot().auc(max_fpr=max_fpr)
 
     def confusion(self, threshold: Any) -> Confusion[Any]:
@@ -135,7 +141,7 @@ class SlidingWindow(Shell[_Value]):
         thresholds = as_thresholds(threshold, "threshold")
         with self._lock:
             log, stop, _ = self._value
-            if thresholds.ndim or (ranks := log.ranks(stop)).weighted:
+            if thresholds.ndim or not (ranks := log.ranks(stop)) or ranks.weighted:
                 return self.snapshot().confusion(thresholds)
             tn, fn = ranks.below(at := float(thresholds))
             return Confusion(len(ranks.pos) - fn, len(ranks.neg) - tn, fn, tn, at, at, True)
@@ -177,7 +183,7 @@ class SlidingWindow(Shell[_Value]):
         return value
 
     def _table_of(self, value: _Value) -> Table:
-        return value[0].table(value[1])
+        return value[0].sorted_rows(value[1]).table
 
     # What the shell needs
 

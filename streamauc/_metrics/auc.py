@@ -1,60 +1,47 @@
 """The area under the ROC curve, whole and partial."""
 
 import math
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
+from streamauc import _kernel
 from streamauc._arrays import Array
 from streamauc._buckets.table import Table
+from streamauc._kernel.interface import PairSums
 from streamauc._metrics.bounds import UNDEFINED, Bounds, Estimate, padded, running, slack
 
 
-def auc(table: Table, max_fpr: float = 1.0, *, enough: float = 0.0) -> Estimate:
-    """The share of (positive, negative) pairs in the right order, with a tie worth a half.
-
-    Only the pairs within a spread bucket are in doubt; the estimate takes half of them. A caller
-    who only needs to know that the half-width is under `enough` may get looser bounds, sooner.
-    """
+def auc(table: Table, max_fpr: float = 1.0) -> Estimate:
     if len(table) == 0:
         return UNDEFINED
-    if table.weighted or table.stacked or max_fpr < 1:
+    if max_fpr < 1:
         with np.errstate(invalid="ignore", divide="ignore"):  # a missing class gives 0 / 0
-            return _partial(table, max_fpr) if max_fpr < 1 else _in_floats(table)
+            return _partial(table, max_fpr)
+    return of_pairs(_kernel.pair_sums(table), lambda: _doubts(table))
 
-    neg, pos = table.neg, table.pos
-    up_to = neg.cumsum()
-    negatives = int(up_to[-1])
-    pairs = negatives * (table.rows - negatives)
-    if pairs == 0:
+
+def of_pairs(sums: PairSums, doubts: Array | Callable[[], Array] = UNDEFINED.doubts) -> Estimate:
+    """The share of (positive, negative) pairs in the right order, with a tie worth a half.
+
+    Only the pairs within a spread bucket are in doubt; the estimate takes half of them.
+    """
+    won, shared, lost, in_doubt, buckets, rounding = sums
+    halves, whole = 2 * won + shared, 2 * (won + shared + lost)
+    if type(won) is not int:
+        with np.errstate(invalid="ignore", divide="ignore"):  # a missing class gives 0 / 0
+            value, reach = np.divide(halves, whole), np.divide(in_doubt, whole)
+        return padded(slack(buckets, rounding), value, value - reach, value + reach, doubts)
+    if whole == 0:
         return UNDEFINED
-    if pairs >= 1 << 63:
-        pos = pos.astype(object)  # Python's integers do not overflow
-    doubt = shared = int(_dot(pos, neg))
-    doubts = UNDEFINED.doubts
-    halves = 2 * int(_dot(pos, up_to)) - shared
-    if shared > enough * pairs:
-        doubts = pos * neg * table.spread
-        doubt = int(doubts.sum())
-    bounds = Bounds(_divide(halves - doubt, 2 * pairs, -1), _divide(halves + doubt, 2 * pairs, +1))
-    return Estimate(halves / (2 * pairs), bounds, doubts)
+    bounds = Bounds(_divide(halves - in_doubt, whole, -1), _divide(halves + in_doubt, whole, +1))
+    return Estimate(halves / whole, bounds, doubts)
 
 
-def _in_floats(table: Table) -> Estimate:
-    # Scaling by powers of 2 is exact, and keeps products of tiny weights from vanishing.
-    neg, pos = np.ldexp(table.counts, -np.frexp(table.counts.sum(axis=-1, keepdims=True))[1])
-    won, shared = _dot(pos[..., 1:], neg[..., :-1].cumsum(axis=-1)), _dot(pos, neg)
-    # Summing the lost pairs too, and not multiplying totals, makes a perfect ranking exactly 1.
-    pairs = won + shared + _dot(neg[..., 1:], pos[..., :-1].cumsum(axis=-1))
-    doubts = pos * neg * table.spread
-    value, half_width = (won + shared / 2) / pairs, doubts.sum(axis=-1) / 2 / pairs
-    by = slack(len(table), table.rounding)
-    return padded(by, value, value - half_width, value + half_width, doubts)
-
-
-def _dot(a: Array, b: Array) -> Any:
-    # Unlike `a @ b`, this never wakes a BLAS thread pool, and it is faster on integers.
-    return np.einsum("...i,...i", a, b)
+def _doubts(table: Table) -> Array:
+    neg, pos = table.counts / table.counts.sum(axis=-1, keepdims=True)
+    doubts: Array = neg * pos * table.spread
+    return doubts
 
 
 def _divide(numerator: int, denominator: int, direction: int) -> float:

@@ -1,6 +1,7 @@
 """Certified results, and the sums that the metrics share."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,8 +26,11 @@ class Estimate(NamedTuple):
 
     value: Any
     bounds: Bounds
-    #: How much each bucket adds to the width of the bounds, in any unit.
-    doubts: Array
+    #: How much each bucket adds to the width of the bounds, in any unit; or how to work that out.
+    doubts: Array | Callable[[], Array]
+
+    def most_in_doubt(self) -> int:
+        return int((self.doubts() if callable(self.doubts) else self.doubts).argmax())
 
     @property
     def half_width(self) -> Any:
@@ -45,7 +49,9 @@ def slack(buckets: int, rounding: float = 0.0) -> float:
     return 8 * rounding + (64 + buckets // 4096) * 2.0**-52
 
 
-def padded(by: float, value: Any, lower: Any, upper: Any, doubts: Array) -> Estimate:
+def padded(
+    by: float, value: Any, lower: Any, upper: Any, doubts: Array | Callable[[], Array]
+) -> Estimate:
     """Widen the bounds on a metric in [0, 1]."""
     lower, upper = np.maximum(lower - by, 0.0), np.minimum(upper + by, 1.0)
     value = np.minimum(np.maximum(value, lower), upper)

@@ -5,6 +5,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from streamauc._buckets.table import Table
+from streamauc._kernel.interface import PairSums
 from streamauc._metrics import auc, average_precision, thresholds
 from streamauc._metrics.bounds import Estimate
 
@@ -25,9 +26,13 @@ class Figure(NamedTuple):
     shows_bounds: bool = False
     #: Whether the formula takes a `Table.stack`, which makes many small groups quick.
     takes_stacks: bool = False
+    #: The formula again, if all that it needs of a table is the sums that the kernel keeps.
+    of_pairs: Callable[[PairSums], Estimate] | None = None
 
 
-AUC = Figure("auc", "AUC", auc.auc, 0.001, shows_bounds=True, takes_stacks=True)
+AUC = Figure(
+    "auc", "AUC", auc.auc, 0.001, shows_bounds=True, takes_stacks=True, of_pairs=auc.of_pairs
+)
 AVERAGE_PRECISION = Figure(
     "average_precision",
     "average precision",

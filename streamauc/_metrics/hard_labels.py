@@ -1,22 +1,12 @@
-"""From scores to predicted classes, and from pairs of classes to each one's confusion counts."""
+"""From pairs of classes to each one's confusion counts."""
 
 import math
 
 import numpy as np
 
-from streamauc._arrays import Array, Ints
+from streamauc._arrays import Array
 from streamauc._buckets.pairs import Pairs
 from streamauc._metrics.confusion import Confusion
-
-
-def ranks_of(truth: Array, scores: Array) -> Ints:
-    """How many classes come before each row's true one. As in arg-max, a tie goes to the first."""
-    own = scores[np.arange(len(truth)), truth, None]
-    ahead, level = scores > own, scores == own
-    if np.count_nonzero(level) > len(truth):
-        ahead |= level & (np.arange(scores.shape[1]) < truth[:, None])
-    ranks: Ints = ahead.view(np.uint8).sum(axis=1, dtype=np.int32)
-    return ranks
 
 
 def per_class(pairs: Pairs, classes: int) -> Confusion[Array]:

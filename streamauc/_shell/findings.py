@@ -15,6 +15,7 @@ from streamauc._metrics import averages
 from streamauc._metrics.bounds import Bounds, Estimate
 from streamauc._metrics.confusion import edges_around
 from streamauc._metrics.figures import AUC, Figure
+from streamauc._states.one_table import BinaryState
 from streamauc._warnings import UndefinedMetricWarning, WideBoundsWarning, warn
 
 #: The share of a class that a bucket may hold before a threshold that cuts it is warned of.
@@ -49,13 +50,25 @@ class Finding(NamedTuple):
 def auc_up_to(max_fpr: float | None) -> Figure:
     if max_fpr is None:
         return AUC
-    return AUC._replace(formula=partial(AUC.formula, max_fpr=as_max_fpr(max_fpr)))  # type: ignore[call-arg]
+    formula = partial(AUC.formula, max_fpr=as_max_fpr(max_fpr))  # type: ignore[call-arg]
+    return AUC._replace(formula=formula, of_pairs=None)
 
 
 def in_table(figure: Figure, table: Table) -> Finding:
-    value, bounds, doubts = figure.formula(table)
+    value, bounds, _ = estimate = figure.formula(table)
     gap = why_undefined(table, f"the {figure.title}") if math.isnan(value) else None
-    return Finding(figure, value, bounds, gap, lambda: describe(table, int(doubts.argmax())))
+    return Finding(figure, value, bounds, gap, lambda: describe(table, estimate.most_in_doubt()))
+
+
+def in_state(figure: Figure, state: BinaryState) -> Finding:
+    """The same, but from the state's running sums where those will do."""
+    if figure.of_pairs:
+        value, bounds, _ = figure.of_pairs(state.pair_sums())
+        if not math.isnan(value):
+            return Finding(
+                figure, value, bounds, None, lambda: in_table(figure, state.table).crowd()
+            )
+    return in_table(figure, state.table)
 
 
 def across(
@@ -67,8 +80,9 @@ def across(
     crowd_in: Callable[[int], str],
 ) -> tuple[Finding, Bools]:
     """The one average: over classes, pairs or groups. The arguments are as in `averages.across`."""
-    (value, bounds, doubts), undefined = averages.across(size, parts, weights, rounding)
-    return Finding(figure, value, bounds, None, lambda: crowd_in(int(doubts.argmax()))), undefined
+    mean, undefined = averages.across(size, parts, weights, rounding)
+    finding = Finding(figure, mean.value, mean.bounds, None, lambda: crowd_in(mean.most_in_doubt()))
+    return finding, undefined
 
 
 def in_tables(

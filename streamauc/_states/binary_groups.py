@@ -8,17 +8,20 @@ from typing import Any
 
 import numpy as np
 
+from streamauc import _kernel
 from streamauc._arrays import Array, Floats, Ints
-from streamauc._buckets import kernel, squares
+from streamauc._buckets import squares
 from streamauc._buckets.cells import Grid
-from streamauc._buckets.key_arrays import NO_KEYS, factorized, united
+from streamauc._buckets.key_arrays import NO_KEYS, united
 from streamauc._buckets.rows import Rows, joined
-from streamauc._buckets.small_tables import SmallTables, join
+from streamauc._buckets.small_tables import SmallTables
 from streamauc._buckets.table import MAX_ROWS, Table
 from streamauc._format import saved_tables
 from streamauc._format.container import Tree
 from streamauc._format.saved_settings import decode_keys, encode_keys
 from streamauc._inputs.settings import Settings
+from streamauc._metrics.bounds import Bounds, Estimate
+from streamauc._metrics.figures import Figure
 from streamauc._states.by_key import Groups
 from streamauc._states.one_table import BinaryState
 from streamauc._states.state import State
@@ -27,6 +30,7 @@ from streamauc._states.state import State
 MAX_SMALL = 4096
 _PART_BUCKETS = 1 << 18
 _FOLD_ROWS = 1 << 21
+_NO_ROWS = Rows(np.empty(0), np.empty(0, bool)), np.empty(0, np.int32)
 
 
 @dataclass(eq=False)
@@ -62,18 +66,21 @@ class BinaryGroups(Groups):
         counts = table.counts.astype(np.float64, copy=False)
         return replace(table, counts=counts, weight_squares=self.weight_squares[..., number].copy())
 
-    def each_table(self, stacked: bool) -> Iterator[tuple[Any, Table]]:
-        """Yield every group once: alone with its table, or if allowed, in a stack with others."""
-        if stacked:
-            yield from self.small.stacks(self.sizes)
-        for number in self.large if stacked else range(len(self.keys)):
-            yield number, self.table(number)
+    def estimates(self, figure: Figure) -> Iterator[tuple[Any, Estimate]]:
+        """Yield the numbers of groups with their figure: the small ones together, if it allows."""
+        if figure.of_pairs:
+            held = self.small.sizes > 0
+            value, bounds, doubts = figure.of_pairs(_kernel.pair_sums_each(self.small, self.sizes))
+            yield held, Estimate(value[held], Bounds(*(end[held] for end in bounds)), doubts)
+        elif figure.takes_stacks:
+            yield from ((own, figure.formula(s)) for own, s in self.small.stacks(self.sizes))
+        together = figure.of_pairs or figure.takes_stacks
+        for number in self.large if together else range(len(self.keys)):
+            yield number, figure.formula(self.table(number))
 
     def totals(self) -> Array:
         """Of shape (2, groups): each class's count."""
-        totals = np.zeros((2, len(self.keys)), self.small.counts.dtype)
-        for side in (0, 1):
-            np.add.at(totals[side], self.small.owners, self.small.counts[side])
+        totals = self.small.totals()
         for number, table in self.large.items():
             totals[:, number] = table.counts.sum(axis=1)
         return totals
@@ -93,33 +100,24 @@ class BinaryGroups(Groups):
             yield from self.large.values()
             for start in range(0, len(self.small) + 1, _PART_BUCKETS):
                 which = start + self.small.scores[start : start + _PART_BUCKETS].argsort()
-                part = self.small.take(which)
-                yield Table(part.scores, part.scores, part.counts)
+                scores = self.small.scores.take(which)
+                yield Table(scores, scores, self.small.counts.take(which, axis=1))
 
-        table, sums = kernel.pool(parts(), self.settings.grid), self.weight_squares
+        table, sums = _kernel.pool(parts(), self.settings.grid), self.weight_squares
         table.rows, table.weight_squares = self.rows, None if sums is None else sums.sum(axis=-1)
         return BinaryState(self.settings.of_table(), table)
 
     def tables(self) -> list[Table]:
-        scores = self.small.scores
-        return [Table(scores, scores, self.small.counts), *self.large.values()]
+        return [self.small.as_one(), *self.large.values()]
 
     def is_due(self, rows: int, nbytes: int) -> bool:
-        # A fold rewrites all of `small`; waiting for a share of as many rows keeps the cost level.
-        return rows >= min(max(_FOLD_ROWS, len(self.small) // 2), 1 << 31)
+        # A fold rewrites all of `small`; waiting for twice as many rows keeps the cost level.
+        return rows >= min(max(_FOLD_ROWS, 2 * len(self.small)), 1 << 29)
 
     def plus(self, pieces: Sequence[Rows]) -> BinaryGroups:
-        return self.merged([self, self._unsorted(pieces)])
-
-    def _unsorted(self, pieces: Sequence[Rows]) -> BinaryGroups:
-        """These rows alone, in a form that only `merged` can take."""
         given, rows = joined(pieces).detach("group")
-        keys, order = factorized(given)
-        order <<= 32
-        order |= np.arange(len(order))
-        order.sort()  # several times faster than argsort
-        owners, rows = (order >> 32).astype(np.int32), rows.take(order & 0xFFFFFFFF)
-        del given, order
+        keys, owners = _kernel.numbered(given)
+        del given
         new = BinaryGroups(self.settings, self.empty, keys, sizes=np.bincount(owners))
         if rows.weights is not None:
             places, size = owners + len(keys) * rows.truth, 2 * len(keys)
@@ -127,49 +125,60 @@ class BinaryGroups(Groups):
             new.weight_squares = np.reshape(
                 [np.bincount(places, w, size) for w in both], (2, 2, -1)
             )
+            del places, both
+        rows, owners = new._take_busy(rows, owners)
+        return self.merged([self, new], (rows, owners))
 
-        busy, ends, parts = new.sizes > self._most_small, new.sizes.cumsum(), []
-        for number in busy.nonzero()[0].tolist():
-            own = rows.take(np.arange(ends[number] - new.sizes[number], ends[number]))
-            table = kernel.tabulate(own, new._grid(number))
-            if table.level or len(table) > self._most_small:
-                new.large[number] = table
-            else:
-                parts.append(
-                    SmallTables(np.full(len(table), number, np.int32), table.lo, table.counts)
-                )
-        if busy.any():
-            others = (~busy.take(owners)).nonzero()[0]
-            owners, rows = owners.take(others), rows.take(others)
-        singles = kernel.singles(rows)
-        new.small = SmallTables(owners, singles.lo, singles.counts)
-        if parts:
-            new.small = join([new.small, *parts])
-        return new
+    def _take_busy(self, rows: Rows, owners: Array) -> tuple[Rows, Array]:
+        """Complete a state that has just been made: the groups with many rows get their tables.
 
-    def merged(self, parts: Sequence[BinaryGroups]) -> BinaryGroups:
+        Return the other rows, with their owners.
+        """
+        is_busy, sizes, smalls = self.sizes > self._most_small, np.zeros_like(self.sizes), [Table()]
+        if len(busy := is_busy.nonzero()[0]):
+            # NumPy sorts narrow integers by radix. The other groups' rows come last.
+            marks = np.full(len(self.keys), len(busy), np.min_scalar_type(len(busy)))
+            marks[busy] = np.arange(len(busy))
+            marks = marks[owners]
+            for number, (_, own) in zip(busy.tolist(), rows.split(marks), strict=False):
+                table = _kernel.fold(Table(), own, self._grid(number))
+                if table.level or len(table) > self._most_small:
+                    self.large[number] = table
+                else:
+                    smalls.append(table)
+                    sizes[number] = len(table)
+            others = (marks == len(busy)).nonzero()[0]
+            rows, owners = rows.take(others), owners.take(others)
+        scores = np.concatenate([table.lo for table in smalls])
+        counts = np.concatenate([table.counts for table in smalls], axis=1)
+        self.small = SmallTables.of_sizes(sizes, scores, counts)
+        return rows, owners
+
+    def merged(
+        self, parts: Sequence[BinaryGroups], loose: tuple[Rows, Array] = _NO_ROWS
+    ) -> BinaryGroups:
+        """`loose` has rows that the last part has counted but does not hold, and their owners."""
         keys, places = united([part.keys for part in parts])
         weighted = any(part.weight_squares is not None for part in parts)
         sizes, sums = np.zeros(len(keys), np.int64), np.zeros((2, 2, len(keys) * weighted))
-        smalls = [SmallTables()]
         shares: dict[int, list[tuple[Table, Settings]]] = {}
         for part, own in zip(parts, places, strict=False):
             sizes[own] += part.sizes
             if weighted:
                 sums[..., own] += part._squares()
-            owners = part.small.owners
-            moved = owners if len(own) == len(keys) else own.astype(np.int32).take(owners)
-            smalls.append(replace(part.small, owners=moved))
             for number, table in part.large.items():
                 shares.setdefault(int(own[number]), []).append((table, part.settings))
-        small = join(smalls)
-        del smalls
+        rows, owners = loose
+        if len(places[-1]) < len(keys):
+            owners = places[-1].astype(np.int32)[owners]
+        smalls = [(part.small, own) for part, own in zip(parts, places, strict=False)]
+        small = _kernel.join_small(len(keys), smalls, rows, owners)
         new = BinaryGroups(
             self.settings, self.empty, keys, small, {}, sizes, sums if weighted else None
         )
 
         # A group leaves `small` if it has outgrown it, or is large in some part.
-        buckets = small.sizes(len(keys))
+        buckets = small.sizes
         leaving = buckets > self._most_small
         leaving[list(shares)] = True
         for number in leaving.nonzero()[0].tolist():
@@ -179,15 +188,15 @@ class BinaryGroups(Groups):
                 rest = int(sizes[number]) - sum(table.rows for table in tables)
                 tables.append(small.table(number, rest))
             as_it_is = len(share) == len(tables) == 1 and share[0][1].same_grid(self.settings)
-            new.large[number] = tables[0] if as_it_is else kernel.pool(tables, new._grid(number))
+            new.large[number] = tables[0] if as_it_is else _kernel.pool(tables, new._grid(number))
         if buckets[leaving].any():
-            new.small = small.take((~leaving.take(small.owners)).nonzero()[0])
+            new.small = small.emptied(leaving)
         return new
 
     def encode(self) -> Tree:
         return {
             "keys": encode_keys(self.keys),
-            "sizes": self.small.sizes(len(self.keys)).astype(np.int64),
+            "sizes": self.small.sizes.astype(np.int64),
             "scores": self.small.scores,
             "counts": self.small.counts,
             "rows": self.sizes,
@@ -212,9 +221,8 @@ class BinaryGroups(Groups):
         if np.isnan(scores).any() or not ((scores[:-1] < scores[1:]) | (np.diff(owners) > 0)).all():
             raise ValueError("the buckets are out of order")
 
-        new = BinaryGroups(
-            self.settings, self.empty, keys, SmallTables(owners, scores, counts), {}, sizes
-        )
+        small = SmallTables.of_sizes(buckets, scores, counts)
+        new = BinaryGroups(self.settings, self.empty, keys, small, {}, sizes)
         for number, node in zip((buckets == 0).nonzero()[0].tolist(), tree["large"], strict=True):
             new.large[number] = table = saved_tables.decode_table(node, new._grid(number))
             fits = table.rows == sizes[number] and table.counts.dtype == counts.dtype

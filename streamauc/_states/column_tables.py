@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import itertools
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from streamauc import _kernel
 from streamauc._arrays import Array, Floats
-from streamauc._buckets import kernel, problems
+from streamauc._buckets import problems
 from streamauc._buckets.pairs import NO_PAIRS, Pairs, summed
 from streamauc._buckets.rows import Rows, joined_weights
 from streamauc._buckets.table import Table, check_total
@@ -18,8 +18,9 @@ from streamauc._format import saved_counts
 from streamauc._format.container import Tree
 from streamauc._format.saved_tables import decode_table, encode_table
 from streamauc._inputs.settings import Settings
+from streamauc._kernel import threads
 from streamauc._metrics.averages import RowMean
-from streamauc._metrics.figures import AUC, AVERAGE_PRECISION
+from streamauc._metrics.per_row import PER_ROW, per_row
 from streamauc._states.state import State
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 
 #: The least budget of the table into which a micro average pools the columns.
 _POOLED_BUCKETS = 1 << 18
+# With fewer rows to a column, threads would spend their time waiting for the GIL.
+_THREAD_ROWS = 1 << 12
 
 
 class ColumnTables(State):
@@ -52,19 +55,26 @@ class ColumnTables(State):
         return state
 
     @abstractmethod
-    def _problems(self, pieces: Sequence[Rows]) -> Iterable[Rows]:
-        """Give the rows of each table in turn."""
+    def _problems(self, pieces: Sequence[Rows], columns: range) -> Iterable[tuple[int, Rows]]:
+        """Give the number and the rows of each table that has the scores of these columns."""
 
     def plus(self, pieces: Sequence[Rows]) -> Self:
         return self.holding(self.tables(), self.rows + sum(map(len, pieces)), pieces)
 
     def finished(self) -> Self:
-        if pieces := self._pieces:
-            for number, rows in enumerate(self._problems(pieces)):
+        def fold(columns: range) -> Iterator[None]:
+            for number, rows in self._problems(pieces, columns):
                 table, done = self._tables[number]
                 if not done:
                     grid = self.settings.grid_of(number)
-                    self._tables[number] = kernel.fold(table, rows, grid), True
+                    self._tables[number] = _kernel.fold(table, rows, grid), True
+                yield
+
+        if pieces := self._pieces:
+            height = sum(map(len, pieces))
+            count = threads.worth(height * self.width) if height >= _THREAD_ROWS else 1
+            ends = sorted({self.width * k // count for k in range(count + 1)})
+            threads.run(fold, list(map(range, ends, ends[1:])), count)
             self._pieces = ()
         return self
 
@@ -78,13 +88,13 @@ class ColumnTables(State):
         budget = self.settings["max_buckets"]
         budget = budget and max(budget, _POOLED_BUCKETS)
         grid = self.settings.with_pins(self.settings.all_pins, max_buckets=budget).grid
-        return kernel.pool(self.columns(), grid)
+        return _kernel.pool(self.columns(), grid)
 
     def merged(self, parts: Sequence[Self]) -> Self:
         check_total((rows := sum(part.rows for part in parts)) * self.width)
         each = [part.tables() for part in parts]
         tables = [
-            kernel.pool((own[number] for own in each), self.settings.grid_of(number))
+            _kernel.pool((own[number] for own in each), self.settings.grid_of(number))
             for number in range(len(self._tables))
         ]
         return self.holding(tables, rows)
@@ -109,9 +119,11 @@ class MulticlassState(ColumnTables):
         #: How many rows have their class first, second, and so on.
         self.ranks: Array = np.zeros(width, np.int64)
 
-    def _problems(self, pieces: Sequence[Rows]) -> Iterable[Rows]:
-        pairs = problems.one_vs_one(pieces) if self.settings["one_vs_one"] else ()
-        return itertools.chain(problems.one_vs_rest(pieces), pairs)
+    def _problems(self, pieces: Sequence[Rows], columns: range) -> Iterable[tuple[int, Rows]]:
+        yield from enumerate(problems.one_vs_rest(pieces, columns), columns.start)
+        if self.settings["one_vs_one"]:
+            first = self.width + columns.start * (self.width - 1)
+            yield from enumerate(problems.one_vs_one(pieces, columns), first)
 
     def plus(self, pieces: Sequence[Rows]) -> MulticlassState:
         truth = np.concatenate([rows.truth for rows in pieces])
@@ -144,23 +156,21 @@ class MulticlassState(ColumnTables):
 
 
 class MultilabelState(ColumnTables):
-    #: Rows are not kept, so the figures that can be averaged over them are worked out as they pass.
-    PER_ROW = (AUC, AVERAGE_PRECISION)
+    """Rows are not kept, so the figures to average over them are worked out as they pass."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings, len(settings["labels"]), len(settings["labels"]))
-        self.row_means = {figure.name: RowMean() for figure in self.PER_ROW}
+        self.row_means = {figure.name: RowMean() for figure in PER_ROW}
 
-    def _problems(self, pieces: Sequence[Rows]) -> Iterable[Rows]:
-        return problems.per_label(pieces)
+    def _problems(self, pieces: Sequence[Rows], columns: range) -> Iterable[tuple[int, Rows]]:
+        return enumerate(problems.per_label(pieces, columns), columns.start)
 
     def plus(self, pieces: Sequence[Rows]) -> MultilabelState:
-        state, means = super().plus(pieces), self.row_means.copy()
-        for rows in pieces:
-            stack = problems.per_row(rows)
-            for figure in self.PER_ROW:
-                means[figure.name] += RowMean.of(figure.formula(stack).value, rows.weights)
-        state.row_means = means
+        state, weights = super().plus(pieces), joined_weights(pieces)
+        state.row_means = {
+            figure.name: self.row_means[figure.name] + RowMean.of(values, weights)
+            for figure, values in zip(PER_ROW, per_row(pieces), strict=True)
+        }
         return state
 
     def merged(self, parts: Sequence[MultilabelState]) -> MultilabelState:

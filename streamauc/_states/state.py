@@ -14,6 +14,7 @@ from streamauc._buckets.table import Table
 from streamauc._caching import cached
 from streamauc._format.container import Tree
 from streamauc._inputs.settings import Settings
+from streamauc._inputs.tray import Tray
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -94,9 +95,9 @@ _State = TypeVar("_State", bound=State)
 
 
 class Buffered(Generic[_State]):
-    """A state, and the rows that wait to go into it. It too is a value."""
+    """A state, and the rows that wait to go into it. It too is a value, but for its tray."""
 
-    __slots__ = ("_parts",)
+    __slots__ = ("_parts", "tray")
 
     def __init__(
         self,
@@ -105,8 +106,11 @@ class Buffered(Generic[_State]):
         loose: tuple[Rows | Event, ...] = (),
         rows: int = 0,
         nbytes: int = 0,
+        tray: Tray | None = None,
+        taken: int = 0,
     ) -> None:
-        self._parts = state, pieces, loose, rows, nbytes
+        """The tray's rows from `taken` on wait too, beyond the `rows` that are counted here."""
+        self._parts, self.tray = (state, pieces, loose, rows, nbytes, taken), tray
 
     @property
     def settings(self) -> Settings:
@@ -114,16 +118,17 @@ class Buffered(Generic[_State]):
 
     @property
     def rows(self) -> int:
-        state, _, _, rows, _ = self._parts
-        return state.rows + rows
+        state, _, _, rows, _, taken = self._parts
+        return state.rows + rows + (self.tray.filled - taken if self.tray else 0)
 
     def plus(self, new: Rows | Event) -> Buffered[_State]:
         """Return one in which these rows wait too."""
-        state, pieces, loose, rows, nbytes = self._parts
+        state, pieces, loose, rows, nbytes, taken = self._parts
         # Folding first, in place, frees the old state while the caller still holds this object.
         if rows and state.is_due(rows, nbytes):
             del state, pieces, loose
-            state, pieces, loose, rows, nbytes = self.state(), (), (), 0, 0
+            self.state()
+            state, pieces, loose, rows, nbytes, taken = self._parts
         count, size = 1, 9
         if type(new) is Rows:
             count, size = len(new.scores), new.scores.nbytes + new.truth.nbytes
@@ -131,22 +136,34 @@ class Buffered(Generic[_State]):
             pieces, loose = (*pieces, *_runs(loose), *_runs((new,))), ()
         else:
             loose += (new,)
-        return Buffered(state, pieces, loose, rows + count, nbytes + size)
+        return Buffered(state, pieces, loose, rows + count, nbytes + size, self.tray, taken)
+
+    def with_tray(self, tray: Tray) -> Buffered[_State]:
+        """Return one in which the rows of this tray wait too, and any that it takes later."""
+        old = self.tray
+        if old and self._parts[0].is_due(self._parts[3] + old.filled - self._parts[5], 0):
+            self.state()
+        state, pieces, loose, rows, nbytes, taken = self._parts
+        new = Buffered(state, pieces, loose, rows, nbytes, tray)
+        return new.plus(old.rows(taken, old.filled)) if old and taken < old.filled else new
 
     def trimmed(self) -> Buffered[_State]:
         """Fold now if the waiting rows take much memory beside the state, which is one of many."""
-        state, _, _, _, nbytes = self._parts
+        state, _, _, _, nbytes, _ = self._parts
         if nbytes >= max(_LOOSE_BYTES // 4, 4 * state.n_buckets):
             self.state()
         return self
 
     def state(self) -> _State:
         """Fold in every waiting row."""
-        state, pieces, loose, rows, _ = self._parts
-        if rows:
-            state = state.plus([*pieces, *_runs(loose)])
-            self._parts = state, (), (), 0, 0
-            del pieces, loose
+        state, pieces, loose, rows, _, taken = self._parts
+        waiting = [*pieces, *_runs(loose)] if rows else []
+        if (tray := self.tray) and taken < tray.filled:
+            waiting.append(tray.rows(taken, taken := tray.filled))
+        if waiting:
+            state = state.plus(waiting)
+            self._parts = state, (), (), 0, 0, taken
+            del pieces, loose, waiting
             state.finished()
         return state
 

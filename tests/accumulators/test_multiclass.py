@@ -12,8 +12,8 @@ from streamauc import (
     MulticlassAccumulator,
     UndefinedMetricWarning,
     WideBoundsWarning,
+    _kernel,
 )
-from streamauc._buckets import kernel
 from streamauc._states import state
 
 Y, S = [0, 1, 2], [[0.5, 0.3, 0.2], [0.6, 0.3, 0.1], [0.4, 0.2, 0.4]]
@@ -234,14 +234,14 @@ def test_memory_does_not_grow_with_the_stream_or_the_batch(monkeypatch):
 
 def test_an_interrupted_query_loses_and_repeats_nothing(monkeypatch):
     y, scores, _ = draw()
-    acc, fold, calls = MulticlassAccumulator(5).update(y, scores), kernel.fold, iter(range(99))
+    acc, fold, calls = MulticlassAccumulator(5).update(y, scores), _kernel.fold, iter(range(99))
 
     def interrupted(*arguments):
         if next(calls) == 2:
             raise KeyboardInterrupt
         return fold(*arguments)
 
-    monkeypatch.setattr(kernel, "fold", interrupted)
+    monkeypatch.setattr(_kernel, "fold", interrupted)
     with pytest.raises(KeyboardInterrupt):
         acc.auc()
     assert acc == MulticlassAccumulator(5).update(y, scores)

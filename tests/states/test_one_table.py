@@ -12,15 +12,15 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from strategies import feed, filled
 
 import streamauc
-from streamauc import BinaryAccumulator
-from streamauc._buckets import index, kernel
+from streamauc import BinaryAccumulator, _kernel
 from streamauc._buckets.rows import Rows
 from streamauc._format.saved_tables import check_table
+from streamauc._states import one_table
 
 
 def by_sorting(acc, labels, scores, weights=None):
     rows = Rows(scores.astype(np.float64), labels == 1, weights)
-    return kernel.fold(BinaryAccumulator()._table(), rows, acc._settings.grid)
+    return _kernel.fold(BinaryAccumulator()._table(), rows, acc._settings.grid)
 
 
 def assert_same(table, expected):
@@ -72,7 +72,7 @@ def test_the_index_counts_a_row_only_in_the_bucket_that_holds_it(old, new, budge
     with np.errstate(over="ignore"):
         scores = np.array([row[1] for row in old + new], data.draw(st.sampled_from("fd")))
         scores = np.concatenate([scores, *(np.nextafter(scores, s * np.inf) for s in (-1, 1))])
-    lookup, counters = index.Index(table), {}
+    lookup, counters = _kernel.index_of(table), {}
     left = lookup.count(Rows(scores, np.ones(len(scores), bool)), counters).scores
     added = lookup.counts(counters)[1] - table.pos
 
@@ -97,12 +97,12 @@ def test_long_streams_match_one_sort(family, dtype, weighted):
 def test_the_index_spares_nearly_all_rows_the_sort(family):
     labels, scores = families.draw(family, 600_000)
     acc = BinaryAccumulator(max_buckets=4096).update(labels[:500_000], scores[:500_000])
-    left = index.Index(acc._table()).count(Rows(scores[500_000:], labels[500_000:] == 1), {})
+    left = _kernel.index_of(acc._table()).count(Rows(scores[500_000:], labels[500_000:] == 1), {})
     assert len(left.scores) < 10_000
 
 
 def test_an_index_is_closed_before_its_counters_can_overflow(monkeypatch):
-    monkeypatch.setattr(index, "MAX_ROWS", 100_000)
+    monkeypatch.setattr(one_table, "MAX_COUNTED", 100_000)
     acc = BinaryAccumulator()
     for _ in range(12):
         acc.update(np.ones(50_000), np.ones(50_000))

@@ -1,0 +1,177 @@
+"""The kernel in plain NumPy. It runs where nothing could be compiled, and defines the other one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from streamauc._arrays import Array, Bools, Floats, Ints
+from streamauc._buckets.cells import EXACT, Grid
+from streamauc._buckets.key_arrays import factorized
+from streamauc._buckets.rows import Rows
+from streamauc._buckets.small_tables import SmallTables
+from streamauc._buckets.table import Table
+from streamauc._kernel.interface import Index, PairSums, Running
+from streamauc._kernel.reference_index import SlotIndex
+
+# Rows
+
+
+def read(
+    labels: Array,
+    scores: Array | None,
+    negative: int,
+    positive: int,
+    at: int,
+    truth: Bools,
+    copy: Array | None = None,
+    /,
+) -> int:
+    """Copy a plainly good batch to `truth` and `copy`, from `at` on. Return its length, or else 0.
+
+    This only ever says yes, and may write before it declines. The two labels are small numbers.
+    """
+    if labels.ndim != 1 or labels.dtype.kind not in "biuf" or len(labels) > len(truth) - at:
+        return 0
+    span = slice(at, at + len(labels))
+    if scores is not None and copy is not None:
+        if scores.shape != labels.shape or scores.dtype != copy.dtype or np.isnan(scores).any():
+            return 0
+        copy[span] = scores
+    truth[span] = labels == positive
+    known = np.count_nonzero(truth[span]) + np.count_nonzero(labels == negative)
+    return len(labels) if known == len(labels) else 0
+
+
+def rank_classes(truth: Ints, scores: Array) -> Ints:
+    """How many classes come before each row's true one. As in arg-max, a tie goes to the first."""
+    own = scores[np.arange(len(truth)), truth, None]
+    ahead = (scores > own) | ((scores == own) & (np.arange(scores.shape[1]) < truth[:, None]))
+    ranks: Ints = np.count_nonzero(ahead, axis=1)
+    return ranks
+
+
+def rank_labels(rows: Rows) -> tuple[PairSums, Floats] | None:
+    """Each multilabel row's pairs and average precision, if there is a quicker way than tables."""
+    return None
+
+
+def numbered(keys: Array) -> tuple[Array, Array]:
+    """Return the distinct keys in rising order, and as int32, where among them each key is."""
+    distinct, places = factorized(keys)
+    return distinct, places.astype(np.int32)
+
+
+# Tables
+
+
+def tabulate(rows: Rows) -> Table:
+    """Make an exact table of rows, without its `weight_squares`."""
+    if rows.weights is not None:
+        return merge(Table.of_each(rows.take(rows.scores.argsort())), Table(), EXACT)
+    # Sorting values is far faster than argsort, so the positives are sorted again by themselves.
+    scores, totals = np.unique(rows.scores, return_counts=True)
+    positives = scores.searchsorted(np.sort(rows.scores[rows.truth]))
+    pos = np.bincount(positives, minlength=len(scores))
+    scores = scores.astype(np.float64) + 0.0  # -0.0 becomes 0.0
+    return Table(scores, scores, np.stack([totals - pos, pos], dtype=np.int64), len(rows))
+
+
+def merge(first: Table, second: Table, grid: Grid) -> Table:
+    """Make one new table of two, without its `weight_squares`. Their buckets may repeat a score."""
+    lo = np.concatenate([first.lo, second.lo])
+    order = lo.argsort(kind="stable")
+    lo = lo.take(order)
+
+    # A cell's lowest and highest scores are buckets of their own in the table they came from, so
+    # the buckets' lowest scores alone tell how the rows themselves would be cut.
+    distinct = _are_new(lo).nonzero()[0]
+    starts, level = grid.cut(lo.take(distinct), max(first.level, second.level))
+    starts = distinct.take(starts)
+
+    hi = np.concatenate([first.hi, second.hi]).take(order)
+    counts = np.concatenate([first.counts, second.counts], axis=1).take(order, axis=1)
+    hi, counts = np.maximum.reduceat(hi, starts), np.add.reduceat(counts, starts, axis=1)
+    return Table(lo.take(starts), hi, counts, first.rows + second.rows, level)
+
+
+def index_of(table: Table) -> Index:
+    """For a table of 1 to `MAX_INDEXED` buckets."""
+    return SlotIndex(table)
+
+
+def join_small(
+    size: int, parts: Sequence[tuple[SmallTables, Ints]], rows: Rows, owners: Array
+) -> SmallTables:
+    """Make `size` tables. Beside each part is where its tables go; `owners` is where rows do."""
+    new = Table.of_each(rows)
+    owners = np.concatenate([*(own.repeat(part.sizes) for part, own in parts), owners])
+    scores = np.concatenate([*(part.scores for part, _ in parts), new.lo])
+    # Complex numbers sort by their real part, then by their imaginary one.
+    keys = np.empty(len(owners), np.complex128)
+    keys.real, keys.imag = owners, scores
+    order = keys.argsort(kind="stable")
+    del keys
+    owners, scores = owners.take(order), scores.take(order)
+    firsts = (_are_new(owners) | _are_new(scores)).nonzero()[0]
+    starts, scores = owners.take(firsts).searchsorted(np.arange(size + 1)), scores.take(firsts)
+    counts = np.concatenate([*(part.counts for part, _ in parts), new.counts], axis=1)
+    del new, owners
+    counts = counts.take(order, axis=1)
+    return SmallTables(starts, scores, np.add.reduceat(counts, firsts, axis=1))
+
+
+def _are_new(values: Array) -> Bools:
+    """Which values differ from the one before."""
+    return np.append(np.ones(min(len(values), 1), bool), values[1:] != values[:-1])
+
+
+# Pairs
+
+
+def pair_sums(table: Table) -> PairSums:
+    """Of a table, or of each in a stack."""
+    exact, counts = not (table.weighted or table.stacked), table.counts
+    if not exact:
+        # Scaling by powers of 2 is exact, and keeps products of tiny weights from vanishing.
+        counts = np.ldexp(counts, -np.frexp(counts.sum(axis=-1, keepdims=True))[1])
+    elif table.rows >= 1 << 32:
+        counts = counts.astype(object)  # Python's integers do not overflow
+    neg, pos = counts
+    # Summing the lost pairs too, and not multiplying totals, makes a perfect ranking exactly 1.
+    won = _dot(pos[..., 1:], neg[..., :-1].cumsum(axis=-1))
+    lost = _dot(neg[..., 1:], pos[..., :-1].cumsum(axis=-1))
+    sums = won, _dot(pos, neg), lost, _dot(pos * table.spread, neg)
+    return PairSums(*map(int, sums)) if exact else PairSums(*sums, len(table), table.rounding)
+
+
+def _dot(a: Array, b: Array) -> Any:
+    # Unlike `a @ b`, this never wakes a BLAS thread pool, and it is faster on integers.
+    return np.einsum("...i,...i", a, b)
+
+
+def pair_sums_each(small: SmallTables, rows: Ints) -> PairSums:
+    """`rows` has each table's number of rows."""
+    sums = np.zeros((4, len(rows)))
+    for owners, stack in small.stacks(rows):
+        sums[:, owners] = pair_sums(stack)[:4]
+    return PairSums(sums[0], sums[1], sums[2], sums[3], 0, small.rounding(rows))
+
+
+def running(table: Table, grid: Grid) -> Running | None:
+    """For a table without weights, if there is a quicker way than a fold and `pair_sums`."""
+    return None
+
+
+def slide(old: Table, new: Table, oldest: int) -> tuple[Table, PairSums]:
+    """Put new rows among old ones, and let those that came before `oldest` go.
+
+    Each row is a bucket, in order of score and then of arrival, whose `hi` says when it came.
+    Those that stay have every number from `oldest` to the newest, which is in `new`.
+    """
+    lo, came = np.concatenate([old.lo, new.lo]), np.concatenate([old.hi, new.hi])
+    order = lo.argsort(kind="stable")
+    order = order[came.take(order) >= oldest]
+    counts = np.concatenate([old.counts, new.counts], axis=1).take(order, axis=1)
+    rows = Table(lo := lo.take(order), came.take(order), counts, len(order))
+    return rows, pair_sums(merge(Table(lo, lo, counts, len(lo)), Table(), EXACT))
