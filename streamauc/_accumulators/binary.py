@@ -20,7 +20,7 @@ from streamauc._metrics.calibration import Calibration
 from streamauc._metrics.confusion import Confusion
 from streamauc._metrics.delong import Interval
 from streamauc._metrics.figures import AVERAGE_PRECISION, FIGURES, KS, Figure
-from streamauc._shell import findings, shards
+from streamauc._shell import findings, huge_batch
 from streamauc._shell.accumulator import Accumulator, Held
 from streamauc._shell.base import Setting
 from streamauc._states.one_table import BinaryState
@@ -116,7 +116,7 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         ):
             return Held(buffered.with_tray(tray), seen, staged)
         batch = BinaryBatch(self._settings, y_true, y_score, sample_weight)
-        return shards.reading(held, batch) or self._taking(held, batch)
+        return huge_batch.reading(held, batch) or self._taking(held, batch)
 
     def _on_device(self, held: Held, batches: Sequence[Batch]) -> Held | None:
         from streamauc._device.counting import binary_plus

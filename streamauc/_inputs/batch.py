@@ -82,17 +82,21 @@ class Batch(ABC):
         for column in {column for column in given if isinstance(column, Column)}:
             column.detach()
 
+    @property
+    def starts(self) -> range:
+        """The first row of each piece."""
+        return range(0, math.prod(self.rows.shape), self.step)
+
     def pieces(
-        self, seen: Seen, find_keys: FindKeys, share: tuple[int, int] = (0, 1)
+        self, seen: Seen, find_keys: FindKeys, starts: range | None = None
     ) -> Iterator[Rows]:
         """Yield rows that share no memory with the arguments. Keep none unless all come.
 
-        A `share` of (k, n) takes only the k-th of n stretches of the batch.
+        It reads all pieces, or those at some of its `starts`.
         """
         self.seen, self._find_keys = seen, find_keys
         size, panes_met = math.prod(self.rows.shape), set[int]()
-        starts, (k, n) = range(0, size, self.step), share
-        for start in starts[len(starts) * k // n : len(starts) * (k + 1) // n]:
+        for start in range(0, size, self.step) if starts is None else starts:
             piece = Piece(start, self.step, size <= self.step)
             rows = self.read(piece)
             if len(rows) == 0:

@@ -94,9 +94,7 @@ def fold(table: Table, rows: Rows, grid: Grid) -> Table:
     """Return a table with these rows too."""
     if len(rows) == 0:
         return table
-    result = tabulate(rows)
-    if len(table) or not grid.fits(len(result)):
-        result = merge(table, result, grid)
+    result = merge(table, tabulate(rows), grid)
     if result.weighted:
         result.weight_squares = table.squares + squares.of_rows(rows)
     return result

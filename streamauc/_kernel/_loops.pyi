@@ -13,14 +13,16 @@ def read(
 ) -> int:
     """As `reference.read`."""
 
-def tabulate(scores: Array, truth: Bools, weights: Floats | None, lo: Floats, counts: Array, /) -> int:
+def tabulate(
+    scores: Array, truth: Bools, weights: Floats | None, lo: Floats, counts: Array, /,
+) -> int:
     """Return the table's length. Its positives come right after its negatives in `counts`."""
 
 def merge(
     lo: Floats, hi: Floats, neg: Array, pos: Array,
     other_lo: Floats, other_hi: Floats, other_neg: Array, other_pos: Array,
     zones: Array, pins: Floats, budget: int, level: int, weighted: bool,
-    new_lo: Floats, new_hi: Floats, new_counts: Array, scratch: Floats, /,
+    new_lo: Floats, new_hi: Floats, new_counts: Array, /,
 ) -> tuple[int, int]:
     """Return the new length and level. The counts are laid out as in `tabulate`."""
 
@@ -57,7 +59,7 @@ def run_on(
 ) -> tuple[int, int, int, int] | None:
     """Add rows, and return the pair sums; or None if the table has outgrown its blocks."""
 
-def number_keys(keys: Ints, salt: int, distinct: Ints, numbers: Array, /) -> int:
+def number_keys(keys: Ints, salt: int, distinct: Ints, numbers: Array, sizes: Ints, /) -> int:
     """Number the keys as they first come. Return how many are distinct, or -1 for want of room."""
 
 def deal_tables(
@@ -70,7 +72,7 @@ def deal_rows(
     scores: Array, truth: Bools, weights: Floats | None, owners: Array, cursors: Ints,
     new_lo: Floats, new_hi: Floats, new_neg: Array, new_pos: Array, weighted: bool, /,
 ) -> None:
-    """The same for rows, into counts that are 0."""
+    """The same for rows."""
 
 def sort_tables(
     lo: Floats, hi: Floats, neg: Array, pos: Array, weighted: bool, starts: Ints, /,

@@ -13,7 +13,7 @@ from streamauc._buckets.small_tables import SmallTables
 from streamauc._buckets.table import MAX_ROWS, Table
 from streamauc._kernel import _loops, reference
 from streamauc._kernel._loops import read as read
-from streamauc._kernel.interface import Counters, Index, PairSums, Running
+from streamauc._kernel.interface import Counters, Index, OwnedRows, PairSums, Running
 
 # With fewer rows, a table's pairs fit the loops' integers.
 _EXACT_ROWS = 1 << 32
@@ -62,49 +62,52 @@ def rank_labels(rows: Rows) -> tuple[PairSums, Floats] | None:
         return PairSums(*pairs.T.astype(np.float64)), terms / shares
 
 
-def numbered(keys: Array) -> tuple[Array, Array]:
+def numbered(keys: Array) -> tuple[Array, Array, Ints]:
     if keys.dtype != np.int64 or len(keys) >= _MOST_SORTED:
         return reference.numbered(keys)
     numbers, room, met = np.empty(len(keys), np.int32), 1 << 6, -1
     while met < 0:
-        room = min(room << 4, 1 << len(keys).bit_length())
-        met = _loops.number_keys(_plain(keys), _SALT, distinct := np.empty(room, np.int64), numbers)
-    order, places = distinct[:met].argsort(), np.empty(met, np.int32)
-    places[order] = np.arange(met)
-    return distinct.take(order), places[numbers]
+        distinct, sizes = np.empty(
+            (2, room := min(room << 4, 1 << len(keys).bit_length())), np.int64
+        )
+        met = _loops.number_keys(_plain(keys), _SALT, distinct, numbers, sizes)
+    return distinct[:met].copy(), numbers, sizes[:met].copy()
 
 
 # Tables
 
 
+class _Room:
+    """One block for a new table. The allocator reuses that, where it would map several afresh."""
+
+    def __init__(self, size: int, weighted: bool, exact: bool = True) -> None:
+        block = np.empty((4 - exact) * size)
+        self.lo, self.hi = block[:size], block[(1 - exact) * size : (2 - exact) * size]
+        #: The negatives go first, and the positives right after them.
+        self.counts: Array = block[(2 - exact) * size :].view(np.float64 if weighted else np.int64)
+
+    def table(self, size: int, rows: int, level: int = 0, *, lasting: bool = True) -> Table:
+        lo, hi, counts = self.lo[:size], self.hi[:size], self.counts[: 2 * size].reshape(2, size)
+        if lasting and size < 0.95 * len(self.lo):
+            lo, hi, counts = lo.copy(), hi.copy() if level else hi, counts.copy()
+        return Table(lo, hi if level else lo, counts, rows, level)
+
+
 def tabulate(rows: Rows) -> Table:
     if len(rows) > _MOST_SORTED:
         return reference.tabulate(rows)
-    lo = np.empty(len(rows))
-    counts = np.empty(2 * len(rows), np.int64 if rows.weights is None else np.float64)
-    size = _loops.tabulate(*_contents(rows), lo, counts)
-    _shrink(size, counts, lo)
-    return Table(lo, lo, counts, len(rows))
+    room = _Room(len(rows), rows.weights is not None)
+    size = _loops.tabulate(*_contents(rows), room.lo, room.counts)
+    return room.table(size, len(rows), lasting=False)
 
 
 def merge(first: Table, second: Table, grid: Grid) -> Table:
     weighted, level = first.weighted or second.weighted, max(first.level, second.level)
     cells, size = _cells(grid, level), len(first) + len(second)
-    room = min(size, cells[2] + 4 * len(grid.pins))
-    lo, counts = np.empty(room), np.empty(2 * room, np.float64 if weighted else np.int64)
-    hi = lo if level == 0 and grid.fits(size) else np.empty(room)
-    scratch = np.empty(size + 1 + (3 * size + 10) // 8)
+    room = _Room(min(size, cells[2] + 4 * len(grid.pins)), weighted, not level and grid.fits(size))
     both = *_columns(first, weighted), *_columns(second, weighted)
-    size, level = _loops.merge(*both, *cells, weighted, lo, hi, counts, scratch)
-    _shrink(size, counts, lo, hi)
-    return Table(lo, hi if level else lo, counts, first.rows + second.rows, level)
-
-
-def _shrink(size: int, counts: Array, *scores: Floats) -> None:
-    """Give back the spare room of new arrays, of which there must be no view."""
-    counts.resize((2, size), refcheck=False)
-    for column in scores:
-        column.resize(size, refcheck=False)
+    size, level = _loops.merge(*both, *cells, weighted, room.lo, room.hi, room.counts)
+    return room.table(size, first.rows + second.rows, level)
 
 
 class _Index:
@@ -141,26 +144,30 @@ def index_of(table: Table) -> Index:
 
 
 def join_small(
-    size: int, parts: Sequence[tuple[SmallTables, Ints]], rows: Rows, owners: Array
+    size: int, parts: Sequence[tuple[SmallTables, Ints]], new: OwnedRows, places: Ints
 ) -> SmallTables:
-    weighted = rows.weights is not None or any(p.counts.dtype.kind == "f" for p, _ in parts)
-    sizes = np.bincount(owners, minlength=size)
+    weighted = any(rows.weights is not None for rows in new.pieces)
+    weighted |= any(part.as_one().weighted for part, _ in parts)
+    sizes = np.zeros(size, np.int64)
+    sizes[places] = new.sizes
     for part, own in parts:
         sizes[own] += part.sizes
     starts = np.append(0, sizes.cumsum(dtype=np.int64))
-    cursors, room = starts[:-1].copy(), int(starts[-1])
-    scores, counts = np.empty(room), np.zeros(2 * room, np.float64 if weighted else np.int64)
-    out: _Columns = scores, scores, counts[:room], counts[room:]
+    cursors, total = starts[:-1].copy(), int(starts[-1])
+    room = _Room(total, weighted)
+    out = room.lo, room.hi, room.counts[:total], room.counts[total:]
     for part, own in parts:
         columns = _columns(part.as_one(), weighted)
         _loops.deal_tables(*columns, part.starts, own.astype(np.int32), cursors, *out)
-    _loops.deal_rows(*_contents(rows), owners, cursors, *out, weighted)
+    cursors, owners = cursors[places], new.owners
+    for rows in new.pieces:
+        _loops.deal_rows(*_contents(rows), owners, cursors, *out, weighted)
+        owners = owners[len(rows) :]
     _loops.sort_tables(*out, weighted, starts)
     kept = int(starts[-1])
-    counts[kept : 2 * kept] = counts[room : room + kept]
-    del out
-    _shrink(kept, counts, scores)
-    return SmallTables(starts, scores, counts)
+    room.counts[kept : 2 * kept] = room.counts[total : total + kept]
+    table = room.table(kept, 0)
+    return SmallTables(starts, table.lo, table.counts)
 
 
 # Pairs
@@ -212,9 +219,8 @@ def running(table: Table, grid: Grid) -> Running | None:
 def slide(old: Table, new: Table, oldest: int) -> tuple[Table, PairSums]:
     weighted, size = old.weighted or new.weighted, len(old) + len(new)
     size = min(size, int(new.hi.max()) + 1 - oldest)
-    # One block of memory is reused by the allocator, where several would be mapped afresh.
-    block = np.empty((4, size))
-    lo, came, counts = block[0], block[1], block[2:].view(np.float64 if weighted else np.int64)
+    room = _Room(size, weighted, exact=False)
     both = *_columns(old, weighted), *_columns(new, weighted)
-    _loops.slide(*both, lo, came, counts[0], counts[1], oldest)
-    return Table(lo, came, counts, size), pair_sums(Table(lo, lo, counts, size))
+    _loops.slide(*both, room.lo, room.hi, room.counts[:size], room.counts[size:], oldest)
+    rows = room.table(size, size)
+    return Table(rows.lo, room.hi, rows.counts, size), pair_sums(rows)

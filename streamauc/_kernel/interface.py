@@ -1,9 +1,9 @@
 """What the two kernels take and give, besides rows and tables."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from streamauc._arrays import Array
+from streamauc._arrays import Array, Ints
 from streamauc._buckets.rows import Rows
 
 #: The largest table that an index takes, or a running count.
@@ -30,6 +30,16 @@ class PairSums(NamedTuple):
     #: For floats, the table's length and its `rounding`, which limit their error.
     buckets: int = 0
     rounding: float = 0.0
+
+
+class OwnedRows(NamedTuple):
+    """Rows on their way into small tables."""
+
+    pieces: Sequence[Rows]
+    #: For each row, an int32 that stands for its group.
+    owners: Array
+    #: For each owner, how many rows it has.
+    sizes: Ints
 
 
 class Index(Protocol):

@@ -8,10 +8,10 @@ import numpy as np
 from streamauc._arrays import Array, Bools, Floats, Ints
 from streamauc._buckets.cells import EXACT, Grid
 from streamauc._buckets.key_arrays import factorized
-from streamauc._buckets.rows import Rows
+from streamauc._buckets.rows import Rows, joined
 from streamauc._buckets.small_tables import SmallTables
 from streamauc._buckets.table import Table
-from streamauc._kernel.interface import Index, PairSums, Running
+from streamauc._kernel.interface import Index, OwnedRows, PairSums, Running
 from streamauc._kernel.reference_index import SlotIndex
 
 # Rows
@@ -38,7 +38,7 @@ def read(
         if scores.shape != labels.shape or scores.dtype != copy.dtype or np.isnan(scores).any():
             return 0
         copy[span] = scores
-    truth[span] = labels == positive
+    np.equal(labels, positive, out=truth[span])
     known = np.count_nonzero(truth[span]) + np.count_nonzero(labels == negative)
     return len(labels) if known == len(labels) else 0
 
@@ -56,17 +56,17 @@ def rank_labels(rows: Rows) -> tuple[PairSums, Floats] | None:
     return None
 
 
-def numbered(keys: Array) -> tuple[Array, Array]:
-    """Return the distinct keys in rising order, and as int32, where among them each key is."""
+def numbered(keys: Array) -> tuple[Array, Array, Ints]:
+    """Return the distinct keys in any order, each key's int32 place there, and their counts."""
     distinct, places = factorized(keys)
-    return distinct, places.astype(np.int32)
+    return distinct, places.astype(np.int32), np.bincount(places)
 
 
 # Tables
 
 
 def tabulate(rows: Rows) -> Table:
-    """Make an exact table of rows, without its `weight_squares`."""
+    """Make an exact table of rows, for brief use. It lacks `weight_squares`."""
     if rows.weights is not None:
         return merge(Table.of_each(rows.take(rows.scores.argsort())), Table(), EXACT)
     # Sorting values is far faster than argsort, so the positives are sorted again by themselves.
@@ -101,12 +101,12 @@ def index_of(table: Table) -> Index:
 
 
 def join_small(
-    size: int, parts: Sequence[tuple[SmallTables, Ints]], rows: Rows, owners: Array
+    size: int, parts: Sequence[tuple[SmallTables, Ints]], new: OwnedRows, places: Ints
 ) -> SmallTables:
-    """Make `size` tables. Beside each part is where its tables go; `owners` is where rows do."""
-    new = Table.of_each(rows)
-    owners = np.concatenate([*(own.repeat(part.sizes) for part, own in parts), owners])
-    scores = np.concatenate([*(part.scores for part, _ in parts), new.lo])
+    """Make `size` tables. Beside each part is where its tables go; `places` is for the owners."""
+    each = Table.of_each(joined(new.pieces)) if new.pieces else Table()
+    owners = np.concatenate([*(own.repeat(part.sizes) for part, own in parts), places[new.owners]])
+    scores = np.concatenate([*(part.scores for part, _ in parts), each.lo])
     # Complex numbers sort by their real part, then by their imaginary one.
     keys = np.empty(len(owners), np.complex128)
     keys.real, keys.imag = owners, scores
@@ -115,8 +115,8 @@ def join_small(
     owners, scores = owners.take(order), scores.take(order)
     firsts = (_are_new(owners) | _are_new(scores)).nonzero()[0]
     starts, scores = owners.take(firsts).searchsorted(np.arange(size + 1)), scores.take(firsts)
-    counts = np.concatenate([*(part.counts for part, _ in parts), new.counts], axis=1)
-    del new, owners
+    counts = np.concatenate([*(part.counts for part, _ in parts), each.counts], axis=1)
+    del each, owners
     counts = counts.take(order, axis=1)
     return SmallTables(starts, scores, np.add.reduceat(counts, firsts, axis=1))
 

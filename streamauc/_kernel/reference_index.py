@@ -7,45 +7,50 @@ from streamauc._buckets.rows import Rows
 from streamauc._buckets.table import Table
 from streamauc._kernel.interface import Counters
 
-_PAGE_BITS = 16
+_PAGE_BITS = 14
 
 
 class SlotIndex:
     """A score's high bits pick a page, and its low bits one of the page's slots.
 
-    A page has a few slots for each of its buckets, and a slot stands for its fullest bucket.
+    A page has slots by its buckets and its rows, and a slot stands for its fullest bucket.
     """
 
     def __init__(self, table: Table) -> None:
-        self._table = table
-        buckets = np.bincount(_keys(table.lo) >> _PAGE_BITS, minlength=1 << 32 - _PAGE_BITS)
-        bits = np.minimum(np.frexp(2 * buckets)[1], _PAGE_BITS).astype(np.intp)
-        sizes = 1 << bits
-        self._shifts = _PAGE_BITS - bits
-        self._offsets = sizes.cumsum() - sizes - (np.arange(len(bits)) << bits)
+        self._table, mass = table, table.neg + table.pos
+        wanted = 1 + mass / mass.sum() * len(table)
+        wanted = np.bincount(_keys(table.lo) >> _PAGE_BITS, wanted, 1 << 32 - _PAGE_BITS)
+        bits = np.minimum(np.frexp(wanted)[1], _PAGE_BITS).astype(np.uint32)
+        sizes = np.uint32(1) << bits
+        # A key's slot is its high bits plus an offset, which wraps around.
+        self._shifts = (_PAGE_BITS - bits).astype(np.uint8)
+        self._offsets = sizes.cumsum(dtype=np.uint32) - sizes
+        self._offsets -= np.arange(len(bits), dtype=np.uint32) << bits
 
         ends = np.stack([self._slots(table.lo), self._slots(table.hi)], axis=1)
-        self._buckets = np.bincount(ends[1:, 0], minlength=sizes.sum()).cumsum()
-        fullest_last = (table.neg + table.pos).argsort()
+        self._buckets = np.bincount(ends[1:, 0], minlength=int(sizes.sum())).cumsum()
+        fullest_last = mass.argsort()
         self._buckets[ends[fullest_last]] = fullest_last[:, None]
+        self._ends = {8: (table.lo, table.hi), 4: table.float32_ends()}
 
     def _slots(self, scores: Array) -> Array:
         slots = _keys(scores)
-        pages = slots >> _PAGE_BITS
-        slots >>= self._shifts.take(pages)
-        slots += self._offsets.take(pages)
-        return slots
+        pages = (slots >> _PAGE_BITS).astype(np.intp)
+        slots >>= _at(self._shifts, pages)
+        slots += _at(self._offsets, pages)
+        return slots.astype(np.intp)
 
     def count(self, rows: Rows, counters: Counters) -> Rows:
-        table, buckets = self._table, self._buckets.take(self._slots(rows.scores))
-        outside = (rows.scores < table.lo.take(buckets)) | (rows.scores > table.hi.take(buckets))
-        others = outside.nonzero()[0]
-        places = 2 * buckets + rows.truth
-        places[others] = spare = 2 * len(table)
-        dtype = np.int64 if rows.weights is None else np.float64
-        if dtype not in counters:
-            counters[dtype] = np.zeros(spare + 1, dtype)
-        np.add.at(counters[dtype], places, 1 if rows.weights is None else rows.weights)
+        places = _at(self._buckets, self._slots(rows.scores))
+        lo, hi = (_at(ends, places) for ends in self._ends[rows.scores.itemsize])
+        others = ((rows.scores < lo) | (rows.scores > hi)).nonzero()[0]
+        places += places
+        places += rows.truth
+        places[others] = spare = 2 * len(self._table)
+        amounts = np.int32(1) if rows.weights is None else rows.weights
+        if amounts.dtype not in counters:
+            counters[amounts.dtype] = np.zeros(spare + 1, amounts.dtype)
+        np.add.at(counters[amounts.dtype], places, amounts)
         return rows.take(others)
 
     def counts(self, counters: Counters) -> Array:
@@ -53,9 +58,13 @@ class SlotIndex:
         return np.ascontiguousarray(sum(added, self._table.counts))
 
 
+def _at(values: Array, places: Array) -> Array:
+    return values.take(places, mode="wrap")  # all are in range, and this mode checks that quickest
+
+
 def _keys(scores: Array) -> Array:
-    """Integers under 2^32 that rise with the scores: the bits of the nearest float32."""
+    """Integers that rise with the scores: the bits of the nearest float32."""
     with np.errstate(over="ignore", under="ignore"):
         bits = scores.astype(np.float32, copy=False).view(np.int32)
-    keys: Array = (bits ^ (bits >> 31 | -1 << 31)).view(np.uint32).astype(np.intp)
+    keys: Array = (bits ^ (bits >> 31 | -1 << 31)).view(np.uint32)
     return keys

@@ -14,7 +14,7 @@ _Result = TypeVar("_Result")
 # Each takes memory, and between the loops they all need the GIL.
 _MOST = 4
 #: A thread pays for this many scores.
-_SCORES_EACH = 1 << 21
+_SCORES_EACH = 1 << 20
 
 
 def worth(scores: int) -> int:

@@ -13,13 +13,14 @@ from streamauc._arrays import Array, Floats, Ints
 from streamauc._buckets import squares
 from streamauc._buckets.cells import Grid
 from streamauc._buckets.key_arrays import NO_KEYS, united
-from streamauc._buckets.rows import Rows, joined
+from streamauc._buckets.rows import Rows, joined, joined_weights
 from streamauc._buckets.small_tables import SmallTables
 from streamauc._buckets.table import MAX_ROWS, Table
 from streamauc._format import saved_tables
 from streamauc._format.container import Tree
 from streamauc._format.saved_settings import decode_keys, encode_keys
 from streamauc._inputs.settings import Settings
+from streamauc._kernel.interface import OwnedRows
 from streamauc._metrics.bounds import Bounds, Estimate
 from streamauc._metrics.figures import Figure
 from streamauc._states.by_key import Groups
@@ -30,7 +31,7 @@ from streamauc._states.state import State
 MAX_SMALL = 4096
 _PART_BUCKETS = 1 << 18
 _FOLD_ROWS = 1 << 21
-_NO_ROWS = Rows(np.empty(0), np.empty(0, bool)), np.empty(0, np.int32)
+_NO_ROWS = OwnedRows((), np.empty(0, np.int32), NO_KEYS)
 
 
 @dataclass(eq=False)
@@ -115,31 +116,31 @@ class BinaryGroups(Groups):
         return rows >= min(max(_FOLD_ROWS, 2 * len(self.small)), 1 << 29)
 
     def plus(self, pieces: Sequence[Rows]) -> BinaryGroups:
-        given, rows = joined(pieces).detach("group")
-        keys, owners = _kernel.numbered(given)
+        given = np.concatenate([rows.detach("group")[0] for rows in pieces])
+        keys, owners, sizes = _kernel.numbered(given)
         del given
-        new = BinaryGroups(self.settings, self.empty, keys, sizes=np.bincount(owners))
-        if rows.weights is not None:
-            places, size = owners + len(keys) * rows.truth, 2 * len(keys)
-            both = np.square(rows.weights), squares.scaled(rows.weights)
-            new.weight_squares = np.reshape(
-                [np.bincount(places, w, size) for w in both], (2, 2, -1)
-            )
-            del places, both
-        rows, owners = new._take_busy(rows, owners)
-        return self.merged([self, new], (rows, owners))
+        pieces = [rows.detach("group")[1] for rows in pieces]
+        new = BinaryGroups(self.settings, self.empty, keys, sizes=sizes)
+        if (weights := joined_weights(pieces)) is not None:
+            places = owners + len(keys) * np.concatenate([rows.truth for rows in pieces])
+            sums = [
+                np.bincount(places, f(weights), 2 * len(keys)) for f in (np.square, squares.scaled)
+            ]
+            new.weight_squares = np.reshape(sums, (2, 2, -1))
+            del places, weights
+        return self.merged([self, new], new._take_busy(pieces, owners))
 
-    def _take_busy(self, rows: Rows, owners: Array) -> tuple[Rows, Array]:
+    def _take_busy(self, pieces: Sequence[Rows], owners: Array) -> OwnedRows:
         """Complete a state that has just been made: the groups with many rows get their tables.
 
-        Return the other rows, with their owners.
+        Return the other rows. Its keys may be in any order, so only `merged` can take it.
         """
         is_busy, sizes, smalls = self.sizes > self._most_small, np.zeros_like(self.sizes), [Table()]
         if len(busy := is_busy.nonzero()[0]):
             # NumPy sorts narrow integers by radix. The other groups' rows come last.
             marks = np.full(len(self.keys), len(busy), np.min_scalar_type(len(busy)))
             marks[busy] = np.arange(len(busy))
-            marks = marks[owners]
+            marks, rows = marks[owners], joined(pieces)
             for number, (_, own) in zip(busy.tolist(), rows.split(marks), strict=False):
                 table = _kernel.fold(Table(), own, self._grid(number))
                 if table.level or len(table) > self._most_small:
@@ -148,16 +149,14 @@ class BinaryGroups(Groups):
                     smalls.append(table)
                     sizes[number] = len(table)
             others = (marks == len(busy)).nonzero()[0]
-            rows, owners = rows.take(others), owners.take(others)
+            pieces, owners = [rows.take(others)], owners.take(others)
         scores = np.concatenate([table.lo for table in smalls])
         counts = np.concatenate([table.counts for table in smalls], axis=1)
         self.small = SmallTables.of_sizes(sizes, scores, counts)
-        return rows, owners
+        return OwnedRows(pieces, owners, self.sizes * ~is_busy)
 
-    def merged(
-        self, parts: Sequence[BinaryGroups], loose: tuple[Rows, Array] = _NO_ROWS
-    ) -> BinaryGroups:
-        """`loose` has rows that the last part has counted but does not hold, and their owners."""
+    def merged(self, parts: Sequence[BinaryGroups], loose: OwnedRows = _NO_ROWS) -> BinaryGroups:
+        """`loose` has rows that the last part has counted but does not hold."""
         keys, places = united([part.keys for part in parts])
         weighted = any(part.weight_squares is not None for part in parts)
         sizes, sums = np.zeros(len(keys), np.int64), np.zeros((2, 2, len(keys) * weighted))
@@ -168,11 +167,8 @@ class BinaryGroups(Groups):
                 sums[..., own] += part._squares()
             for number, table in part.large.items():
                 shares.setdefault(int(own[number]), []).append((table, part.settings))
-        rows, owners = loose
-        if len(places[-1]) < len(keys):
-            owners = places[-1].astype(np.int32)[owners]
         smalls = [(part.small, own) for part, own in zip(parts, places, strict=False)]
-        small = _kernel.join_small(len(keys), smalls, rows, owners)
+        small = _kernel.join_small(len(keys), smalls, loose, places[-1][: len(loose.sizes)])
         new = BinaryGroups(
             self.settings, self.empty, keys, small, {}, sizes, sums if weighted else None
         )

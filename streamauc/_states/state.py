@@ -19,7 +19,7 @@ from streamauc._inputs.tray import Tray
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-_FOLD_ROWS, _FOLD_BYTES = 1 << 18, 1 << 27
+_FOLD_ROWS, _FOLD_BYTES = 1 << 18, 100 << 20
 # Short batches are joined this many at a time, so that each costs little beyond its rows.
 _MOST_LOOSE, _LOOSE_BYTES = 128, 1 << 16
 

@@ -15,7 +15,7 @@ import streamauc
 from streamauc import BinaryAccumulator, _kernel
 from streamauc._buckets.rows import Rows
 from streamauc._format.saved_tables import check_table
-from streamauc._states import one_table
+from streamauc._states import tally
 
 
 def by_sorting(acc, labels, scores, weights=None):
@@ -102,12 +102,11 @@ def test_the_index_spares_nearly_all_rows_the_sort(family):
 
 
 def test_an_index_is_closed_before_its_counters_can_overflow(monkeypatch):
-    monkeypatch.setattr(one_table, "MAX_COUNTED", 100_000)
+    monkeypatch.setattr(tally, "MAX_COUNTED", 100_000)
     acc = BinaryAccumulator()
     for _ in range(12):
         acc.update(np.ones(50_000), np.ones(50_000))
-        lookups = acc._state()._parts[1]
-        assert lookups is None or lookups.rows < 100_000
+        assert acc._state().parts[1].counted < 100_000
     assert acc.positives == 600_000
 
 

@@ -48,7 +48,8 @@ typedef struct {
 } Table;
 
 INLINE Table part_of(Table table, size_t first, size_t stop) {
-    return (Table){table.lo + first, table.hi + first, table.neg + first, table.pos + first, stop - first};
+    return (Table){table.lo + first, table.hi + first, table.neg + first, table.pos + first,
+                   stop - first};
 }
 
 INLINE uint64_t bits_of(double value) {

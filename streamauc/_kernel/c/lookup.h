@@ -17,7 +17,8 @@ typedef struct {
     unsigned page_bits;
     size_t n_buckets, n_slots;
     Page *pages;
-    /* For each slot, its bucket; and the first key that this holds and how many, at the keys' width. */
+    /* For each slot, its bucket; and the first key that this holds and how many, at the keys'
+     * width. */
     uint32_t *buckets;
     void *spans;
 } Index;
@@ -33,7 +34,8 @@ INLINE uint64_t stretched_key(double score) {
 
 /* A key counted from the first page. Those outside the table go to its last page. */
 INLINE uint64_t key_in(const Index *index, double score) {
-    uint64_t key = (index->narrow ? narrow_key((float)score) : stretched_key(score)) - index->origin;
+    uint64_t key =
+        (index->narrow ? narrow_key((float)score) : stretched_key(score)) - index->origin;
     return LESSER(key, index->last_key);
 }
 
@@ -67,7 +69,8 @@ static void lay_out_pages(Index *index, const Table *table, bool weighted, doubl
         unsigned parting = index->page_bits + 1;
         uint64_t key, below = UINT64_MAX;
         double share = 0;
-        for (; i < table->n && (key = key_in(index, table->lo[i])) >> index->page_bits <= page; i++) {
+        for (; i < table->n && (key = key_in(index, table->lo[i])) >> index->page_bits <= page;
+             i++) {
             double mass = mass_of(table, i, weighted);
             share += mass;
             if (!(mass >= busy)) continue;
@@ -93,9 +96,11 @@ static void give_slots_out(Index *index, const Table *table, bool weighted) {
     size_t given = 0;
     double fullest = 0;
     for (size_t i = 0; i < table->n; i++) {
-        double lo = end_of(index, table->lo[i], INFINITY), hi = end_of(index, table->hi[i], -INFINITY);
+        double lo = end_of(index, table->lo[i], INFINITY),
+               hi = end_of(index, table->hi[i], -INFINITY);
         double mass = mass_of(table, i, weighted);
-        size_t first = slot_of(index, key_in(index, lo)), stop = slot_of(index, key_in(index, hi)) + 1;
+        size_t first = slot_of(index, key_in(index, lo)),
+               stop = slot_of(index, key_in(index, hi)) + 1;
         if (!(lo <= hi) || stop < given) continue;
         /* Only the last slot given out can have another claim. Unclaimed ones go along. */
         for (size_t slot = given - (first < given && mass > fullest); slot < stop; slot++) {
@@ -106,12 +111,15 @@ static void give_slots_out(Index *index, const Table *table, bool weighted) {
     }
     for (size_t slot = 0; slot < index->n_slots; slot++) {
         size_t i = index->buckets[slot];
-        double lo = end_of(index, table->lo[i], INFINITY), hi = end_of(index, table->hi[i], -INFINITY);
+        double lo = end_of(index, table->lo[i], INFINITY),
+               hi = end_of(index, table->hi[i], -INFINITY);
         uint64_t first = index->narrow ? narrow_key((float)lo) : wide_key(lo);
-        uint64_t keys = lo <= hi ? (index->narrow ? narrow_key((float)hi) : wide_key(hi)) - first + 1 : 0;
+        uint64_t keys =
+            lo <= hi ? (index->narrow ? narrow_key((float)hi) : wide_key(hi)) - first + 1 : 0;
         uint32_t narrow_span[] = {(uint32_t)first, (uint32_t)keys};
         uint64_t wide_span[] = {first, keys};
-        if (index->narrow) memcpy((uint32_t *)index->spans + 2 * slot, narrow_span, sizeof narrow_span);
+        if (index->narrow)
+            memcpy((uint32_t *)index->spans + 2 * slot, narrow_span, sizeof narrow_span);
         else memcpy((uint64_t *)index->spans + 2 * slot, wide_span, sizeof wide_span);
     }
 }
@@ -159,14 +167,15 @@ enum { STRETCH = 512 };
         } \
         UNROLLED for (size_t i = 0; i < size; i++) { \
             size_t at = 2 * slot_of(&index, guesses[i]); \
-            if (RARELY(keys[i] - spans[at] >= spans[at + 1])) missed[misses++] = (int64_t)(first + i); \
+            if (RARELY(keys[i] - spans[at] >= spans[at + 1])) \
+                missed[misses++] = (int64_t)(first + i); \
             else if (weights) ((double *)counters)[at + sides[i]] += weights[first + i]; \
             else ((uint32_t *)counters)[at + sides[i]]++; \
         } \
     }
 
 INLINE size_t count_as(Index index, const void *scores, const uint8_t *truth, const double *weights,
-                         size_t n, void *counters, int64_t *missed) {
+                       size_t n, void *counters, int64_t *missed) {
     size_t misses = 0;
     if (index.narrow) COUNT(uint32_t, keys[i])
     else COUNT(uint64_t, stretched_key(((const double *)scores)[first + i]))
@@ -186,7 +195,8 @@ static void add_counters(const Index *index, const void *counters, bool with_wei
                          bool weighted) {
     for (size_t place = 0; place < 2 * index->n_slots; place++) {
         Amount *sum = (place % 2 ? table.pos : table.neg) + index->buckets[place / 2];
-        Amount more = with_weights ? ((const Amount *)counters)[place] : ((const uint32_t *)counters)[place];
+        Amount more =
+            with_weights ? ((const Amount *)counters)[place] : ((const uint32_t *)counters)[place];
         *sum = plus(*sum, weighted && !with_weights ? bits_of((double)more) : more, weighted);
     }
 }

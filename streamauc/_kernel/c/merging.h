@@ -29,8 +29,8 @@ INLINE size_t zone_of(const Grid *grid, double score) {
 
 static bool share_a_cell(const Grid *grid, double a, double b) {
     size_t zone_a = zone_of(grid, a), zone_b = zone_of(grid, b);
-    uint64_t apart = position_in(grid->zones + zone_a, zone_a, a) ^
-                     position_in(grid->zones + zone_b, zone_b, b);
+    uint64_t apart =
+        position_in(grid->zones + zone_a, zone_a, a) ^ position_in(grid->zones + zone_b, zone_b, b);
     return grid->level ? apart >> grid->level == 0 : a == b;
 }
 
@@ -68,8 +68,10 @@ VECTORISED size_t cut(const double *scores, size_t n, Grid *grid, uint8_t *restr
             stop = i + rank_among(scores + i, n - i, grid->zones[number + 1].start, false, false);
         for (size_t size; i < stop; i += size, positions[0] = positions[size]) {
             size = LESSER(stop - i, 256);
-            for (size_t k = 0; k < size; k++) positions[k + 1] = position_in(&zone, number, scores[i + k]);
-            for (size_t k = 0; k < size; k++) gaps[i + k] = (uint8_t)bit_length(positions[k] ^ positions[k + 1]);
+            for (size_t k = 0; k < size; k++)
+                positions[k + 1] = position_in(&zone, number, scores[i + k]);
+            for (size_t k = 0; k < size; k++)
+                gaps[i + k] = (uint8_t)bit_length(positions[k] ^ positions[k + 1]);
         }
     }
     gaps[-1] = gaps[0] = gaps[n] = TOP_LEVEL + 1;
@@ -129,15 +131,18 @@ INLINE size_t interleave(const Table *both, double *restrict scores, uint8_t *re
         memcpy(scores + distinct, from, LEAP * sizeof(double)); \
         memset(tags, (second) + DISTINCT, LEAP); \
         from += LEAP, distinct += LEAP, tags += LEAP, last = bits_of(from[-1]); \
-    } else for (int k = 0; k < LEAP; k++) TAKE(*from++, second)
+    } else \
+        for (int k = 0; k < LEAP; k++) TAKE(*from++, second)
     while (a < a_end || b < b_end) {
-        if (a_end - a > LEAP && (b == b_end || a[LEAP - 1] <= *b)) { TAKE_LEAP(a, 0) }
-        else if (b_end - b > LEAP && (a == a_end || b[LEAP - 1] < *a)) { TAKE_LEAP(b, FROM_SECOND) }
-        else if (a_end - a >= LEAP && b_end - b >= LEAP) UNROLLED for (int k = 0; k < LEAP; k++) {
-            bool second = *b < *a;
-            TAKE(LESSER(*b, *a), second)
-            a += !second, b += second;
-        }
+        if (a_end - a > LEAP && (b == b_end || a[LEAP - 1] <= *b)) {
+            TAKE_LEAP(a, 0)
+        } else if (b_end - b > LEAP && (a == a_end || b[LEAP - 1] < *a)) {
+            TAKE_LEAP(b, FROM_SECOND)
+        } else if (a_end - a >= LEAP && b_end - b >= LEAP) UNROLLED for (int k = 0; k < LEAP; k++) {
+                bool second = *b < *a;
+                TAKE(LESSER(*b, *a), second)
+                a += !second, b += second;
+            }
         else if (b == b_end || (a < a_end && !(*b < *a))) TAKE(*a++, 0)
         else TAKE(*b++, FROM_SECOND)
     }
@@ -162,7 +167,8 @@ INLINE void gather(const Table *both, const uint8_t *tags, const uint8_t *starts
         size_t side = tags[first] & FROM_SECOND;
         if (first + LEAP > n || !all_are(tags + first, DISTINCT + side)) {
             for (size_t k = first; k < LESSER(first + LEAP, n); k++) {
-                size_t own = tags[k] & FROM_SECOND, at = next[own]++, fresh = tags[k] / DISTINCT & *starts;
+                size_t own = tags[k] & FROM_SECOND, at = next[own]++,
+                       fresh = tags[k] / DISTINCT & *starts;
                 starts += tags[k] / DISTINCT;
                 ADD(tables[own], at, fresh)
             }
@@ -173,7 +179,8 @@ INLINE void gather(const Table *both, const uint8_t *tags, const uint8_t *starts
             memcpy(out.hi + (bucket + 1), from.hi, LEAP * sizeof(double));
             memcpy(out.neg + (bucket + 1), from.neg, LEAP * sizeof(Amount));
             memcpy(out.pos + (bucket + 1), from.pos, LEAP * sizeof(Amount));
-            bucket += LEAP, hi = from.hi[LEAP - 1], neg = from.neg[LEAP - 1], pos = from.pos[LEAP - 1];
+            bucket += LEAP, hi = from.hi[LEAP - 1], neg = from.neg[LEAP - 1],
+                            pos = from.pos[LEAP - 1];
         } else if (all_are(starts, 0)) {
             for (int k = 0; k < LEAP - 1; k++)
                 neg = plus(neg, from.neg[k], weighted), pos = plus(pos, from.pos[k], weighted);
@@ -210,7 +217,8 @@ VECTORISED size_t merge(const Table *both, Grid *grid, bool weighted, double *sc
             memcpy(scratch + buckets, memcpy(some, scratch + i, sizeof some), sizeof some);
             buckets += LEAP;
         } else if (!whole || !all_are(starts + i, 0))
-            for (size_t k = i; k < LESSER(i + LEAP, distinct); k++) scratch[buckets] = scratch[k], buckets += starts[k];
+            for (size_t k = i; k < LESSER(i + LEAP, distinct); k++)
+                scratch[buckets] = scratch[k], buckets += starts[k];
     }
     if (buckets > out->n) return SIZE_MAX;
     out->n = buckets;

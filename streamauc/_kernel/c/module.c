@@ -10,6 +10,8 @@
 #include "pairs.h"
 #include "reading.h"
 #include "rows.h"
+#include "running.h"
+#include "sliding.h"
 #include "small_tables.h"
 #include "sorting.h"
 
@@ -56,7 +58,8 @@ static Py_buffer *next_view(Call *call, int flags) {
 /* A contiguous array of items of this size. Its length goes to `n`. */
 static void *next_array(Call *call, int flags, size_t size, size_t *n) {
     Py_buffer *view = next_view(call, flags);
-    bool fine = check(call, view && (view->len == 0 || (uintptr_t)view->buf % LESSER(size, 4) == 0));
+    bool fine =
+        check(call, view && (view->len == 0 || (uintptr_t)view->buf % LESSER(size, 4) == 0));
     *n = fine ? (size_t)view->len / size : 0;
     return fine ? view->buf : NULL;
 }
@@ -126,7 +129,8 @@ static void *next_capsule(Call *call, const char *name) {
 /* The type's letter, if this is a vector of one of these native types. */
 static char vector_type(const Py_buffer *view, const char *types) {
     const char *format = view->format;
-    return view->ndim == 1 && format && format[0] && !format[1] && strchr(types, *format) ? *format : 0;
+    return view->ndim == 1 && format && format[0] && !format[1] && strchr(types, *format) ? *format
+                                                                                          : 0;
 }
 
 /* A label's bits in the labels' own type, if that can hold it. */
@@ -154,10 +158,13 @@ FUNCTION(read) {
     char type = vector_type(labels, "?bBhHiIlLqQfd");
     size_t n = type ? (size_t)labels->shape[0] : 0, size = (size_t)labels->itemsize;
     uint64_t no, yes;
-    if (n && n <= room - at && label_bits(negative, type, size, &no) && label_bits(positive, type, size, &yes) &&
+    if (n && n <= room - at && label_bits(negative, type, size, &no) &&
+        label_bits(positive, type, size, &yes) &&
         (!scores || (vector_type(scores, narrow ? "f" : "d") && (size_t)scores->shape[0] == n)))
-        WITHOUT_GIL(n, fine = read_labels(labels->buf, labels->strides[0], size, n, no, yes, truth + at) &&
-                              (!scores || read_scores(scores->buf, scores->strides[0], narrow, n, copy + at * (narrow ? 4 : 8))));
+        WITHOUT_GIL(
+            n, fine = read_labels(labels->buf, labels->strides[0], size, n, no, yes, truth + at) &&
+                      (!scores || read_scores(scores->buf, scores->strides[0], narrow, n,
+                                              copy + at * (narrow ? 4 : 8))));
     return PyLong_FromSize_t(fine ? n : 0);
 }
 
@@ -183,10 +190,13 @@ FUNCTION(merge) {
     out.lo = next_array(call, WRITE, 8, &out.n);
     out.hi = next_of_length(call, WRITE, 8, out.n);
     out.neg = next_of_length(call, WRITE, 8, 2 * out.n);
-    double *scratch = next_of_length(call, WRITE, 8, MERGE_SCRATCH(n));
-    if (call->failed) return NULL;
+    if (!check(call, n < SIZE_MAX / 64)) return NULL;
+    double *scratch = malloc(MERGE_SCRATCH(n) * sizeof *scratch);
+    if (!scratch) return PyErr_NoMemory();
     WITHOUT_GIL(n, unpinned = merge(both, &grid, weighted, scratch, &out));
-    return check(call, unpinned != SIZE_MAX) ? Py_BuildValue("nI", (Py_ssize_t)out.n, grid.level) : NULL;
+    free(scratch);
+    return check(call, unpinned != SIZE_MAX) ? Py_BuildValue("nI", (Py_ssize_t)out.n, grid.level)
+                                             : NULL;
 }
 
 static void drop_index(PyObject *capsule) { free_index(PyCapsule_GetPointer(capsule, "index")); }
@@ -231,7 +241,8 @@ FUNCTION(add_counters) {
 }
 
 /* Where each of several tables starts, and then where the last one ends. */
-static uint64_t *next_starts(Call *call, int flags, size_t buckets, size_t *tables, size_t *longest) {
+static uint64_t *next_starts(Call *call, int flags, size_t buckets, size_t *tables,
+                             size_t *longest) {
     uint64_t *starts = next_array(call, flags, 8, tables);
     bool fine = *tables && starts[--*tables] <= buckets;
     *longest = 0;
@@ -249,14 +260,17 @@ FUNCTION(count_pairs) {
     const uint64_t *starts = next_starts(call, READ, table.n, &tables, &longest);
     Pairs *pairs = next_of_length(call, WRITE, sizeof *pairs, tables);
     if (call->failed) return NULL;
-    WITHOUT_GIL(table.n, for (size_t i = 0; i < tables; i++) {
-        Table part = part_of(table, (size_t)starts[i], (size_t)starts[i + 1]);
-        pairs[i] = weighted ? weighted_pairs(part) : pairs_in(sums_of(part, true));
-    });
+    WITHOUT_GIL(
+        table.n, for (size_t i = 0; i < tables; i++) {
+            Table part = part_of(table, (size_t)starts[i], (size_t)starts[i + 1]);
+            pairs[i] = weighted ? weighted_pairs(part) : pairs_in(sums_of(part));
+        });
     Py_RETURN_NONE;
 }
 
-static void drop_running(PyObject *capsule) { free_running(PyCapsule_GetPointer(capsule, "running")); }
+static void drop_running(PyObject *capsule) {
+    free_running(PyCapsule_GetPointer(capsule, "running"));
+}
 
 FUNCTION(new_running) {
     Table table = next_table(call, READ);
@@ -281,7 +295,8 @@ FUNCTION(run_on) {
     WITHOUT_GIL(n, fine = run_on(running, &grid, scores, narrow, truth, n));
     if (!fine) Py_RETURN_NONE;
     Pairs pairs = running_pairs(running);
-    unsigned long long won = pairs.won, shared = pairs.shared, lost = pairs.lost, in_doubt = pairs.in_doubt;
+    unsigned long long won = pairs.won, shared = pairs.shared, lost = pairs.lost,
+                       in_doubt = pairs.in_doubt;
     return Py_BuildValue("KKKK", won, shared, lost, in_doubt);
 }
 
@@ -290,11 +305,12 @@ FUNCTION(number_keys) {
     const uint64_t *keys = next_array(call, READ, 8, &n);
     uint64_t salt = next_number(call), *distinct = next_array(call, WRITE, 8, &room);
     int32_t *numbers = next_of_length(call, WRITE, 4, n);
+    uint64_t *sizes = next_of_length(call, WRITE, 8, room);
     if (!check(call, 0 < room && room <= 1 << 30)) return NULL;
     unsigned bits = bit_length(room);
     uint32_t *entries = calloc((size_t)1 << bits, sizeof *entries);
     if (!entries) return PyErr_NoMemory();
-    WITHOUT_GIL(n, met = number_keys(keys, n, salt, bits, entries, distinct, numbers));
+    WITHOUT_GIL(n, met = number_keys(keys, n, salt, bits, entries, distinct, numbers, sizes));
     free(entries);
     return PyLong_FromSsize_t(met == SIZE_MAX ? -1 : (Py_ssize_t)met);
 }
@@ -324,7 +340,8 @@ FUNCTION(deal_rows) {
     Table out = next_table(call, WRITE);
     Amount one = next_number(call) ? bits_of(1) : 1;
     if (call->failed) return NULL;
-    WITHOUT_GIL(n, fine = deal_rows(owners, scores, narrow, truth, weights, one, n, cursors, n_owners, out));
+    WITHOUT_GIL(n, fine = deal_rows(owners, scores, narrow, truth, weights, one, n, cursors,
+                                    n_owners, out));
     if (!check(call, fine)) return NULL;
     Py_RETURN_NONE;
 }
@@ -337,11 +354,12 @@ FUNCTION(sort_tables) {
     if (!check(call, longest < SIZE_MAX / 64)) return NULL;
     double *scratch = malloc(SORT_SCRATCH(longest) * sizeof *scratch);
     if (!scratch) return PyErr_NoMemory();
-    WITHOUT_GIL(table.n, for (size_t i = 0; i < tables; i++) {
-        Table part = part_of(table, (size_t)starts[i], (size_t)starts[i + 1]);
-        starts[i] = kept;
-        kept += sort_small(part, weighted, scratch, part_of(table, kept, table.n));
-    });
+    WITHOUT_GIL(
+        table.n, for (size_t i = 0; i < tables; i++) {
+            Table part = part_of(table, (size_t)starts[i], (size_t)starts[i + 1]);
+            starts[i] = kept;
+            kept += sort_small(part, weighted, scratch, part_of(table, kept, table.n));
+        });
     starts[tables] = kept;
     free(scratch);
     Py_RETURN_NONE;
@@ -381,11 +399,14 @@ FUNCTION(rank_labels) {
     size_t width = n / height;
     uint32_t *room = malloc(4 * (width + 1) * sizeof *room);
     if (!room) return PyErr_NoMemory();
-    WITHOUT_GIL(n, for (size_t i = 0, at = 0; i < height; i++, at += width) {
-        double *own = shares + at;
-        pairs[i] = narrow ? rank_labels(scores + 4 * at, sorted + 4 * at, true, truth + at, width, room, own, own + n)
-                          : rank_labels(scores + 8 * at, sorted + 8 * at, false, truth + at, width, room, own, own + n);
-    });
+    WITHOUT_GIL(
+        n, for (size_t i = 0, at = 0; i < height; i++, at += width) {
+            double *own = shares + at;
+            pairs[i] = narrow ? rank_labels(scores + 4 * at, sorted + 4 * at, true, truth + at,
+                                            width, room, own, own + n)
+                              : rank_labels(scores + 8 * at, sorted + 8 * at, false, truth + at,
+                                            width, room, own, own + n);
+        });
     free(room);
     Py_RETURN_NONE;
 }
@@ -393,10 +414,11 @@ FUNCTION(rank_labels) {
 #define ENTRY(name) {#name, (PyCFunction)(void (*)(void))name##_entry, METH_FASTCALL, NULL}
 
 static PyMethodDef functions[] = {
-    ENTRY(read),        ENTRY(tabulate), ENTRY(merge),        ENTRY(new_index),
-    ENTRY(count),       ENTRY(add_counters), ENTRY(count_pairs),  ENTRY(new_running),
-    ENTRY(run_on),      ENTRY(number_keys),  ENTRY(deal_rows),    ENTRY(sort_tables),
-    ENTRY(deal_tables), ENTRY(slide),     ENTRY(rank_classes), ENTRY(rank_labels),  {NULL, NULL, 0, NULL},
+    ENTRY(read),           ENTRY(tabulate),     ENTRY(merge),        ENTRY(new_index),
+    ENTRY(count),          ENTRY(add_counters), ENTRY(count_pairs),  ENTRY(new_running),
+    ENTRY(run_on),         ENTRY(number_keys),  ENTRY(deal_rows),    ENTRY(sort_tables),
+    ENTRY(deal_tables),    ENTRY(slide),        ENTRY(rank_classes), ENTRY(rank_labels),
+    {NULL, NULL, 0, NULL},
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_loops", .m_methods = functions};

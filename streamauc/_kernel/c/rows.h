@@ -23,7 +23,8 @@ VECTORISED bool rank_classes(const void *scores, bool narrow, size_t height, siz
 
 /* One multilabel row's pairs, and the terms of its average precision. Those lie where `_metrics`
  * puts them for the table of `problems.per_row`, so that their sum has the very same bits.
- * `sorted` has the scores in order, `room` holds 4 * (width + 1), and the results start as zeros. */
+ * `sorted` has the scores in order, `room` holds 4 * (width + 1), and the results start as zeros.
+ */
 INLINE Pairs rank_labels(const void *scores, const void *sorted, bool narrow, const int8_t *truth,
                          size_t width, uint32_t *room, double *shares, double *terms) {
     uint32_t *positive = room, *ignored = room + width + 1;
@@ -51,7 +52,8 @@ INLINE Pairs rank_labels(const void *scores, const void *sorted, bool narrow, co
         size_t pos = positive[rank], neg = stop - rank - pos - ignored[rank];
         size_t below = rank - sums.pos - ignored_below[k], tp = positives - sums.pos;
         double share = shares[width - 1 - bucket] = (double)(uint32_t)pos / (uint32_t)positives;
-        terms[width - 1 - bucket] = share * ((double)(uint32_t)tp / (uint32_t)(tp + negatives - below));
+        terms[width - 1 - bucket] =
+            share * ((double)(uint32_t)tp / (uint32_t)(tp + negatives - below));
         sums.won += pos * below, sums.shared += pos * neg, sums.pos += pos;
     }
     return pairs_in(sums);

@@ -1,9 +1,10 @@
-/* The exact tables of many groups, and of a sliding window. */
+/* The exact tables of many groups. */
 
-/* Number the keys as they first come, by a hash table of 2^bits entries that starts as zeros.
- * Return how many are distinct, or SIZE_MAX once they would fill half of it. */
+/* Number the keys as they first come and count their rows, by a hash table of 2^bits entries that
+ * starts as zeros. Return how many are distinct, or SIZE_MAX once they would fill half of it. */
 static size_t number_keys(const uint64_t *keys, size_t n, uint64_t salt, unsigned bits,
-                          uint32_t *entries, uint64_t *distinct, int32_t *numbers) {
+                          uint32_t *entries, uint64_t *distinct, int32_t *numbers,
+                          uint64_t *sizes) {
     size_t met = 0, last = ((size_t)1 << bits) - 1;
     for (size_t i = 0; i < n; i++) {
         uint64_t mixed = (keys[i] ^ salt) * 0x9E3779B97F4A7C15u;
@@ -11,10 +12,10 @@ static size_t number_keys(const uint64_t *keys, size_t n, uint64_t salt, unsigne
         while (entries[at] && distinct[entries[at] - 1] != keys[i]) at = (at + 1) & last;
         if (!entries[at]) {
             if (met > last / 2) return SIZE_MAX;
-            distinct[met] = keys[i];
+            distinct[met] = keys[i], sizes[met] = 0;
             entries[at] = (uint32_t)++met;
         }
-        numbers[i] = (int32_t)entries[at] - 1;
+        sizes[numbers[i] = (int32_t)entries[at] - 1]++;
     }
     return met;
 }
@@ -38,7 +39,7 @@ static bool deal_tables(Table all, const uint64_t *starts, const int32_t *owners
     return true;
 }
 
-/* Give each row a bucket at its owner's cursor, and move that on. The counts start as zeros. */
+/* Give each row a bucket at its owner's cursor, and move that on. */
 static bool deal_rows(const int32_t *owners, const void *scores, bool narrow, const uint8_t *truth,
                       const double *weights, Amount one, size_t n, uint64_t *cursors,
                       size_t n_owners, Table out) {
@@ -47,7 +48,8 @@ static bool deal_rows(const int32_t *owners, const void *scores, bool narrow, co
         if (owner >= n_owners || cursors[owner] >= out.n) return false;
         at = (size_t)cursors[owner]++;
         out.lo[at] = score_at(scores, i, narrow) + 0.0;
-        (truth[i] ? out.pos : out.neg)[at] = weights ? bits_of(weights[i]) : one;
+        Amount amount = weights ? bits_of(weights[i]) : one, positive = -(Amount)(truth[i] & 1);
+        out.neg[at] = amount & ~positive, out.pos[at] = amount & positive;
     }
     return true;
 }
@@ -70,7 +72,8 @@ VECTORISED size_t sort_few(Table table, bool weighted, Table out) {
         for (size_t i = first; i < LESSER(first + 8, n); i++) {
             size_t at = (size_t)below[i - first];
             sorted[at] = scores[i];
-            neg[at] = plus(neg[at], table.neg[i], weighted), pos[at] = plus(pos[at], table.pos[i], weighted);
+            neg[at] = plus(neg[at], table.neg[i], weighted),
+            pos[at] = plus(pos[at], table.pos[i], weighted);
         }
     }
     for (size_t i = 0; i < n; i++) {
@@ -92,26 +95,13 @@ static size_t sort_small(Table table, bool weighted, double *scratch, Table out)
     if (rising < n) {
         size_t middle = GREATER(rising, n / 2);
         Table halves[] = {part_of(table, 0, middle), part_of(table, middle, n)};
-        for (int k = 0; k < 2; k++) halves[k].n = sort_small(halves[k], weighted, scratch, halves[k]);
-        sorted = (Table){scratch, scratch + n, (Amount *)scratch + 2 * n, (Amount *)scratch + 3 * n, n};
+        for (int k = 0; k < 2; k++)
+            halves[k].n = sort_small(halves[k], weighted, scratch, halves[k]);
+        sorted =
+            (Table){scratch, scratch + n, (Amount *)scratch + 2 * n, (Amount *)scratch + 3 * n, n};
         Grid exact = {.budget = SIZE_MAX};
         if (merge(halves, &exact, weighted, scratch + 4 * n, &sorted) == SIZE_MAX) return 0;
     }
     move_buckets(sorted, out);
     return sorted.n;
-}
-
-/* Let the rows that came before `oldest` go, and put the new ones among the rest. Each row is a
- * bucket, whose `hi` says when it came. Return how many stay, or as many as `out` has room for. */
-static size_t slide(Table old, Table new, double oldest, Table out) {
-    size_t i = 0, kept = 0;
-#define COPY(from, at) \
-    out.lo[kept] = from.lo[at], out.hi[kept] = from.hi[at], \
-    out.neg[kept] = from.neg[at], out.pos[kept] = from.pos[at], kept += from.hi[at] >= oldest
-    for (size_t j = 0; j < new.n; j++) {
-        for (; i < old.n && old.lo[i] <= new.lo[j] && kept < out.n; i++) COPY(old, i);
-        if (kept < out.n) COPY(new, j);
-    }
-    for (; i < old.n && kept < out.n; i++) COPY(old, i);
-    return kept;
 }

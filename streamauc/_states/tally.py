@@ -1,0 +1,62 @@
+"""Rows that belong to a table, but are not in it yet."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from streamauc._arrays import Floats
+from streamauc._buckets import squares
+from streamauc._buckets.rows import Rows
+from streamauc._kernel.interface import MAX_COUNTED, Counters, Index
+
+_MOST_PIECES = 256
+
+
+@dataclass(eq=False)
+class Tally:
+    """Those that the table's index finds are counted, and the others kept.
+
+    Only the code that is building a tally changes it.
+    """
+
+    index: Index | None = None
+    #: Of all these rows, if any of them or of the table's has a weight.
+    weight_squares: Floats | None = None
+    counters: Counters = field(default_factory=dict)
+    counted: int = 0
+    misses: tuple[Rows, ...] = ()
+    missed: int = 0
+
+    def add(self, rows: Rows) -> None:
+        if self.weight_squares is not None:
+            self.weight_squares = self.weight_squares + squares.of_rows(rows)
+        others = self.index.count(rows, self.counters) if self.index else rows
+        self.counted += len(rows.scores) - (missed := len(others.scores))
+        self.misses, self.missed = self.misses + (others,) * (missed > 0), self.missed + missed
+
+    def blank(self) -> Tally:
+        return Tally(self.index, None if self.weight_squares is None else np.zeros((2, 2)))
+
+    def plus(self, others: Sequence[Tally]) -> Tally:
+        """Return a new one. The others must have started as its `blank`."""
+        new = replace(self, counters={key: own.copy() for key, own in self.counters.items()})
+        for other in others:
+            for key, counters in other.counters.items():
+                new.counters[key] = new.counters.get(key, 0) + counters
+            if new.weight_squares is not None and other.weight_squares is not None:
+                new.weight_squares = new.weight_squares + other.weight_squares
+            new.misses, new.missed = new.misses + other.misses, new.missed + other.missed
+            new.counted += other.counted
+        return new
+
+    def is_full(self, most_missed: int, sharers: int = 1) -> bool:
+        """Whether it has its share of the rows that may wait, or that the counters can take."""
+        shares = (
+            self.missed / most_missed,
+            self.counted / MAX_COUNTED,
+            len(self.misses) / _MOST_PIECES,
+        )
+        return max(shares) * sharers >= 1
