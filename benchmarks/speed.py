@@ -147,7 +147,11 @@ def awkward(name, scale, rounds):
             "rapidstats": lambda y=y, s=s: rapidstats.metrics.roc_auc(y, s),
             "scikit-learn": lambda y=y, s=s: roc_auc_score(y, s),
         }
-        yield {"case": case} | with_plain(race(contenders, rounds), len(y), "rapidstats")
+        times = race(contenders, rounds)
+        # Called again at once, rapidstats finds its memory still mapped.
+        again = race({"rapidstats": contenders["rapidstats"]}, 2 * rounds - 1)["rapidstats"]
+        row = with_plain(times, len(y), "rapidstats")
+        yield {"case": case} | row | {"rapidstats, warm": times_over(again, times["streamauc"])}
 
 
 TABLES = {

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from streamauc import BinaryAccumulator
 from streamauc._buckets import cells
 from streamauc._inputs import batch, matrices
-from streamauc._states import binary_groups, by_time, class_pairs, one_table, state
+from streamauc._kernel import threads
+from streamauc._states import binary_groups, by_time, class_pairs, column_tables, one_table, state
 
 
 def _step(value, floats, dtype):
@@ -73,12 +74,22 @@ def filled(some_rows, **settings):
 def tiny_buffers():
     """Shrink the buffers, so that a few rows take the paths that millions do."""
     with (
-        mock.patch.multiple(one_table, _INDEX_ROWS=2, _FOLD_ROWS=4),
+        mock.patch.multiple(one_table, _INDEX_ROWS=2, _FOLD_ROWS=4, _STEPS_BEFORE_RUNNING=2),
         mock.patch.multiple(state, _FOLD_ROWS=5, _MOST_LOOSE=2, _LOOSE_BYTES=160),
         mock.patch.multiple(binary_groups, _FOLD_ROWS=5),
         mock.patch.multiple(class_pairs, _FOLD_ROWS=5),
         mock.patch.multiple(by_time, _FOLD_ROWS=5),
         mock.patch.multiple(batch.Batch, step=7),
         mock.patch.multiple(matrices, _PIECE_VALUES=10),
+    ):
+        yield
+
+
+@contextmanager
+def three_threads():
+    """Use threads for any amount of work, on any machine."""
+    with (
+        mock.patch.object(threads, "worth", return_value=3),
+        mock.patch.multiple(column_tables, _THREAD_ROWS=1),
     ):
         yield

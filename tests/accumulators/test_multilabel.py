@@ -99,3 +99,10 @@ def test_errors():
     with pytest.raises(ValueError, match=r"cannot merge.*third label"):
         acc.merge(MultilabelAccumulator(2).update([-1, 1], [0.1, 0.2]))
     assert acc.n == 1
+
+
+def test_the_bytes_of_many_labels_do_not_depend_on_the_split():
+    y, s, _ = draw(200, 40)
+    y[:100] &= np.arange(40) < 5
+    rows = (MultilabelAccumulator(40).update(y[[i]], s[[i]]) for i in range(len(y)))
+    assert sum(rows).to_bytes() == MultilabelAccumulator(40).update(y, s).to_bytes()

@@ -244,3 +244,18 @@ def test_history_has_a_row_for_each_pane():
     assert frame.n.tolist() == [4, 0, 1]
     assert frame.auc.isna().tolist() == [False, True, True]
     assert tuple(frame.loc[0, ["auc", "ci_lower", "ci_upper"]]) == (0.75, *first.auc_ci())
+
+
+@pytest.mark.parametrize("decimals", [1, 9])
+def test_a_sliding_window_through_batches_single_events_and_passing_weights(decimals):
+    random, window = np.random.default_rng(0), SlidingWindow(900)
+    y = random.integers(0, 2, 9000)
+    s, w, stop = random.normal(y).round(decimals), np.ones(len(y)), 0
+    for step, size in enumerate([200, 200, 1, 1, 1, 300, 2000, 70, 3, 400, 400, 400, 1, 90] * 2):
+        new = slice(stop, stop := stop + size)
+        if weighted := step in (5, 7, 8, 17):
+            w[new] = random.exponential(size=size)
+        window.update(y[new], s[new], w[new] if weighted else None)
+        inside = slice(max(stop - 900, 0), stop)
+        check(window, y[inside], s[inside], w[inside])
+        assert isinstance(window.confusion(0).tp, int) == (w[inside] == 1).all()

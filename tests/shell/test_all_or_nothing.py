@@ -156,6 +156,35 @@ def test_a_few_rows_in_a_large_table():
     )
 
 
+def test_a_running_auc():
+    y, s = _random.integers(0, 2, 700), _random.random(700)
+
+    def make():
+        acc = start.copy()
+        for row in range(600, 690, 9):
+            acc.update(y[row : row + 9], s[row : row + 9]).auc_bounds()
+        return acc
+
+    def go_on(acc):
+        return acc.update(y[:3], s[3:6]).auc_bounds(), acc.to_bytes()
+
+    start = BinaryAccumulator(max_buckets=300).update(y[:600], s[:600])
+    check_every_line(make, lambda acc: acc.update(y[690:], s[690:]).auc_bounds(), go_on)
+
+
+@pytest.mark.parametrize("name", ["binary", "multiclass", "multilabel"])
+def test_work_on_several_threads(name):
+    kind = BY_NAME[name]
+    with strategies.tiny_buffers(), strategies.three_threads():
+        start = kind.filled(ROWS[:6] * 5, max_buckets=8)
+        arguments = kind.arguments(ROWS[:8] * 8)
+        check_every_line(
+            start.copy,
+            lambda acc: acc.update(**arguments).n_buckets,
+            lambda acc: kind.feed(acc, ROWS[21:23]).to_bytes(),
+        )
+
+
 @pytest.mark.parametrize("name", ["binary", "multiclass"])
 def test_batches_that_wait_on_an_accelerator(name, monkeypatch):
     torch = pytest.importorskip("torch")

@@ -53,6 +53,15 @@ class Machine(RuleBasedStateMachine):
         self.rows += rows
         self.acc.merge(filled(rows, **self.settings))
 
+    @rule(rows=strategies.rows(), size=st.integers(1, 3))
+    def ask_at_every_step(self, rows, size):
+        with strategies.tiny_buffers():
+            for start in range(0, len(rows), size):
+                self.rows += rows[start : start + size]
+                feed(self.acc, rows[start : start + size])
+                expected = filled(self.rows, **self.settings)._state().pair_sums()
+                assert self.acc._state().pair_sums()[:4] == expected[:4]
+
     @rule()
     def reload(self):
         self.acc = streamauc.from_bytes(self.acc.to_bytes())
@@ -119,6 +128,22 @@ def test_a_query_after_every_few_rows_changes_nothing(family, budget):
         acc.update(labels[start : start + 8], scores[start : start + 8])
         assert acc.positives + acc.negatives == start + 8
     assert_same(acc._table(), by_sorting(acc, labels, scores))
+
+
+@pytest.mark.filterwarnings("ignore::streamauc.WideBoundsWarning")
+@pytest.mark.parametrize("family", ["balanced", "clipped", "drift", "extreme", "spike"])
+@pytest.mark.parametrize("budget", [300, 3000, None])
+def test_the_auc_after_every_few_rows_is_that_of_a_fresh_table(family, budget):
+    labels, scores = families.draw(family, 8000)
+    options = {"max_buckets": budget, "thresholds": [0.003, 0.7, 4]}
+    acc = BinaryAccumulator(**options).update(labels[:80], scores[:80])
+    for stop in range(100, len(labels), 20):
+        acc.update(labels[stop - 20 : stop], scores[stop - 20 : stop])
+        fresh = BinaryAccumulator(**options).update(labels[:stop], scores[:stop])
+        assert (acc.auc(), acc.auc_bounds()) == (fresh.auc(), fresh.auc_bounds())
+        if stop % 1000 == 0:  # a copy goes its own way
+            assert acc.copy().update(1, 0.25).auc() == fresh.copy().update(1, 0.25).auc()
+    assert acc == fresh
 
 
 def test_weighted_and_plain_batches_of_both_widths_mix():

@@ -106,10 +106,10 @@ INLINE bool all_are(const uint8_t *bytes, uint64_t value) {
     return some == value * (UINT64_MAX / 255);
 }
 
-INLINE bool all_differ(const double *scores, uint64_t last) {
-    uint64_t repeats = bits_of(*scores) == last;
+INLINE bool all_rise(const double *scores, double last) {
+    uint64_t repeats = *scores <= last;
 #pragma omp simd reduction(| : repeats)
-    for (int k = 0; k < LEAP; k++) repeats |= -(uint64_t)(scores[k] == scores[k + 1]);
+    for (int k = 0; k < LEAP; k++) repeats |= -(uint64_t)(scores[k + 1] <= scores[k]);
     return !repeats;
 }
 
@@ -118,19 +118,20 @@ INLINE size_t interleave(const Table *both, double *restrict scores, uint8_t *re
     const double *a = both[0].lo, *b = both[1].lo;
     const double *a_end = a + both[0].n, *b_end = b + both[1].n;
     size_t distinct = 0;
-    uint64_t last = UINT64_MAX;
+    double last = NAN; /* so the first is distinct, whatever it is */
 #define TAKE(value, second) \
     { \
-        uint64_t bits = bits_of(scores[distinct] = (value)); \
-        *tags++ = (uint8_t)((second) + DISTINCT * (bits != last)); \
-        distinct += bits != last; \
-        last = bits; \
+        double score = scores[distinct] = (value); \
+        bool fresh = !(score <= last); \
+        *tags++ = (uint8_t)((second) + DISTINCT * fresh); \
+        distinct += fresh; \
+        last = score; \
     }
 #define TAKE_LEAP(from, second) \
-    if (all_differ(from, last)) { \
+    if (all_rise(from, last)) { \
         memcpy(scores + distinct, from, LEAP * sizeof(double)); \
         memset(tags, (second) + DISTINCT, LEAP); \
-        from += LEAP, distinct += LEAP, tags += LEAP, last = bits_of(from[-1]); \
+        from += LEAP, distinct += LEAP, tags += LEAP, last = from[-1]; \
     } else \
         for (int k = 0; k < LEAP; k++) TAKE(*from++, second)
     while (a < a_end || b < b_end) {
@@ -138,12 +139,13 @@ INLINE size_t interleave(const Table *both, double *restrict scores, uint8_t *re
             TAKE_LEAP(a, 0)
         } else if (b_end - b > LEAP && (a == a_end || b[LEAP - 1] < *a)) {
             TAKE_LEAP(b, FROM_SECOND)
-        } else if (a_end - a >= LEAP && b_end - b >= LEAP) UNROLLED for (int k = 0; k < LEAP; k++) {
+        } else if (a_end - a >= LEAP && b_end - b >= LEAP) {
+            UNROLLED for (int k = 0; k < LEAP; k++) {
                 bool second = *b < *a;
                 TAKE(LESSER(*b, *a), second)
                 a += !second, b += second;
             }
-        else if (b == b_end || (a < a_end && !(*b < *a))) TAKE(*a++, 0)
+        } else if (b == b_end || (a < a_end && !(*b < *a))) TAKE(*a++, 0)
         else TAKE(*b++, FROM_SECOND)
     }
     return distinct;
@@ -167,8 +169,8 @@ INLINE void gather(const Table *both, const uint8_t *tags, const uint8_t *starts
         size_t side = tags[first] & FROM_SECOND;
         if (first + LEAP > n || !all_are(tags + first, DISTINCT + side)) {
             for (size_t k = first; k < LESSER(first + LEAP, n); k++) {
-                size_t own = tags[k] & FROM_SECOND, at = next[own]++,
-                       fresh = tags[k] / DISTINCT & *starts;
+                size_t own = tags[k] & FROM_SECOND, at = next[own]++;
+                size_t fresh = tags[k] / DISTINCT & *starts;
                 starts += tags[k] / DISTINCT;
                 ADD(tables[own], at, fresh)
             }
@@ -179,8 +181,8 @@ INLINE void gather(const Table *both, const uint8_t *tags, const uint8_t *starts
             memcpy(out.hi + (bucket + 1), from.hi, LEAP * sizeof(double));
             memcpy(out.neg + (bucket + 1), from.neg, LEAP * sizeof(Amount));
             memcpy(out.pos + (bucket + 1), from.pos, LEAP * sizeof(Amount));
-            bucket += LEAP, hi = from.hi[LEAP - 1], neg = from.neg[LEAP - 1],
-                            pos = from.pos[LEAP - 1];
+            bucket += LEAP;
+            hi = from.hi[LEAP - 1], neg = from.neg[LEAP - 1], pos = from.pos[LEAP - 1];
         } else if (all_are(starts, 0)) {
             for (int k = 0; k < LEAP - 1; k++)
                 neg = plus(neg, from.neg[k], weighted), pos = plus(pos, from.pos[k], weighted);
@@ -205,7 +207,6 @@ VECTORISED size_t merge(const Table *both, Grid *grid, bool weighted, double *sc
     size_t n = both[0].n + both[1].n, buckets = 0;
     uint8_t *tags = (uint8_t *)(scratch + n + 1), *starts = tags + n, *gaps = starts + n + 2;
     size_t distinct = interleave(both, scratch, tags);
-    if (n && !(tags[0] & DISTINCT)) return SIZE_MAX; /* a NaN */
     size_t unpinned = cut(scratch, distinct, grid, gaps, starts);
     starts[distinct] = 0;
     /* A cell's lowest and highest scores are buckets of their own in the table they came from, so

@@ -13,8 +13,7 @@ typedef struct {
     size_t n_blocks, unpinned;
     unsigned level;
     Block *blocks;
-    /* For each block: its buckets, what they would be without pins, its lowest score, its counts.
-     */
+    /* For each block: its buckets with and without pins, its lowest score, and its counts. */
     uint8_t *sizes, *sizes_unpinned;
     double *lowest;
     Amount *neg, *pos;
@@ -109,8 +108,7 @@ INLINE bool count_row(Running *running, size_t number, double score, bool positi
 VECTORISED bool run_on(Running *running, const Grid *grid, const void *scores, bool narrow,
                        const uint8_t *truth, size_t n) {
     for (size_t first = 0; first < n; first += AT_ONCE) {
-        /* Rows look for their blocks side by side, and the blocks are fetched before any is used.
-         */
+        /* Rows look for their blocks side by side, and all are fetched before any is used. */
         size_t size = LESSER(n - first, AT_ONCE), numbers[AT_ONCE] = {0};
         double some[AT_ONCE];
         for (size_t i = 0; i < size; i++) some[i] = score_at(scores, first + i, narrow) + 0.0;
@@ -133,7 +131,9 @@ VECTORISED bool run_on(Running *running, const Grid *grid, const void *scores, b
 
 static Pairs running_pairs(const Running *running) {
     Sums all = {0, 0, running->won, running->shared, running->in_doubt};
-    UNROLLED for (size_t i = 0; i < running->n_blocks; i++) all.won += all.neg * running->pos[i],
+    UNROLLED for (size_t i = 0; i < running->n_blocks; i++) {
+        all.won += all.neg * running->pos[i];
         all.neg += running->neg[i], all.pos += running->pos[i];
+    }
     return pairs_in(all);
 }
