@@ -40,7 +40,9 @@ def changed(value, random):
         elif style < 5:
             flat.view(np.uint8)[random.integers(flat.nbytes)] ^= 1 << random.integers(8)
         else:
-            flat[here] = np.array(random.choice(FLOATS if style == 5 else NUMBERS)).astype(flat.dtype)
+            flat[here] = np.array(random.choice(FLOATS if style == 5 else NUMBERS)).astype(
+                flat.dtype
+            )
     return value
 
 
@@ -52,7 +54,9 @@ def use(thing):
     if isinstance(thing, streamauc.BinaryAccumulator):
         scores = np.random.default_rng(0).normal(size=200_000)
         for size in (*[3] * 12, len(scores)):
-            thing.update([thing.pos_label] * size, scores[:size]).auc()
+            thing.update(
+                [1 if thing.pos_label is None else thing.pos_label] * size, scores[:size]
+            ).auc()
 
 
 @pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
