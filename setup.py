@@ -9,7 +9,8 @@ from setuptools import Extension, setup
 # The buffer protocol joined the stable ABI in 3.11, and free-threaded builds have no such ABI.
 stable = sys.version_info >= (3, 11) and not sysconfig.get_config_var("Py_GIL_DISABLED")
 # A fused multiply-add would round differently from one processor to the next.
-flags = ["-std=c11", "-O3", "-ffp-contract=off", "-fno-trapping-math", "-fopenmp-simd"]
+flags = ["-std=c11", "-O3", "-ffp-contract=off", "-fopenmp-simd"]
+flags += ["-fno-trapping-math", "-fno-math-errno"]
 
 loops = Extension(
     "streamauc._kernel._loops",

@@ -7,7 +7,11 @@ TERMS = {
     **{name: name for name in ("pos_label", "ignore_label", "max_buckets", "classes")},
     **{name: name for name in ("label_timeout", "timeout_label", "max_pending", "delay", "step")},
     "narrow_bounds": (
-        "feed the same rows to second_pass(), or raise max_buckets (None is always exact)"
+        "count with adaptive=True, feed the same rows to second_pass(), or raise max_buckets "
+        "(None is always exact)"
+    ),
+    "narrow_adaptive_bounds": (
+        "raise max_buckets (None is always exact), and give adaptive=True to every part of a merge"
     ),
     "pin_thresholds": "thresholds=[...]",
     "see_count_bounds": "; confusion_bounds() gives their range",

@@ -136,6 +136,9 @@ def _second(name):
             .pin([0.3])
             .update(y > 0, scores[:, 0], timestamp=k)
         )
+    if name == "adaptive":
+        acc = BinaryAccumulator(max_buckets=24, adaptive=True).update(y > 0, scores[:, 1])
+        return acc.copy().update(k % 4 == 0, 1.15 + scores[:, 0] * 2.0**-20)
     if name == "tiny-weights":
         return BinaryAccumulator().update(y > 0, scores[:, 0], (1 + k % 2) * 2.0**-600)
     days = np.datetime64("2025-01-01") + k % 2
@@ -146,7 +149,10 @@ def _second(name):
 #: The same for states that need format 2.
 STATES_2 = {
     name: partial(_second, name)
-    for name in ("window-of-groups", "window-of-matrices", "pinned-window", "tiny-weights", "keys")
+    for name in (
+        *("window-of-groups", "window-of-matrices", "pinned-window"),
+        *("tiny-weights", "keys", "adaptive"),
+    )
 }
 
 _QUERIES = (

@@ -38,6 +38,8 @@ _MAX_BINS = 1_000_000
 class Buckets(NamedTuple):
     """An accumulator's buckets in rising order, as read-only arrays.
 
+    With `adaptive=True` they rise by their lowest score, and may overlap.
+
     Attributes:
         lowest: The lowest score seen in each bucket.
         highest: The highest. Where the two are equal, all of the bucket's rows tie.
@@ -59,6 +61,8 @@ class BinaryAccumulator(Accumulator[BinaryState]):
     Args:
         max_buckets: Results are exact up to this many distinct scores. Past it, close scores share
             buckets and memory stops growing. At least 4, or None to keep every distinct score.
+        adaptive: Whether shared buckets follow the rows, which keeps the bounds tight even where
+            scores crowd. The last digits of results then depend on the order of the rows.
         pos_label: The positive label. Without it, labels must be 0/1, -1/+1 or bools.
         ignore_label: Rows with this label, or with any in this list, are skipped.
         thresholds: Scores at which `confusion` stays exact for ever, as it does at 0 and 0.5.
@@ -74,6 +78,7 @@ class BinaryAccumulator(Accumulator[BinaryState]):
     _SHOWN = "n", "positives", "negatives", "n_buckets", "max_buckets", "exact"
 
     max_buckets = Setting[int | None]("The budget of buckets, or None if there is none.")
+    adaptive = Setting[bool]("Whether buckets follow the rows.")
     pos_label = Setting[Label | None]("The positive label, if one was named.")
     ignore_label = Setting[Any]("The label that is skipped, a tuple of several, or None.")
     thresholds = Setting[tuple[float, ...]]("The pinned thresholds, in rising order.")
@@ -82,12 +87,15 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         self,
         *,
         max_buckets: int | None = 65_536,
+        adaptive: bool = False,
         pos_label: float | str | None = None,
         ignore_label: IgnoreLabel = None,
         thresholds: ArrayLike = (),
     ) -> None:
         labels = {"pos_label": pos_label, "ignore_label": ignore_label}
-        super().__init__(max_buckets=max_buckets, thresholds=thresholds, **labels)
+        super().__init__(
+            max_buckets=max_buckets, adaptive=adaptive, thresholds=thresholds, **labels
+        )
 
     def update(self, y_true: Any, y_score: Any, sample_weight: Any = None) -> Self:
         """Add a batch, or a single row, in amortised O(1) a row. The arguments are not kept.
@@ -199,7 +207,8 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         """Give the counts and rates when rows with `score >= threshold` are flagged.
 
         If a threshold cuts a bucket, the counts are the true ones at the bucket's nearer edge. That
-        warns if the bucket holds over 0.1% of either class.
+        warns if the bucket holds over 0.1% of either class. Where adaptive buckets overlap, the
+        counts are estimates within `confusion_bounds`.
 
         Args:
             threshold: One score, or an array of them.
@@ -248,7 +257,8 @@ class BinaryAccumulator(Accumulator[BinaryState]):
                 recall, or precision if `min_recall` is the only limit.
 
         Returns:
-            That threshold, with its exact counts.
+            That threshold, with its exact counts. Where adaptive buckets overlap the counts are
+            estimates, and the limits are met even at the worst of `confusion_bounds`.
 
         Raises:
             NoThresholdError: If none qualifies.
@@ -280,7 +290,10 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         return decisions.checked_calibration(self._table(), bins, strategy == "quantile")
 
     def roc_curve(self) -> curves.RocCurve:
-        """Return (fpr, tpr, thresholds), by falling threshold. Every point is exact."""
+        """Return (fpr, tpr, thresholds), by falling threshold.
+
+        Every point is exact, but where adaptive buckets overlap.
+        """
         if not (table := self._table()).counts.any(axis=1).all():
             findings.warn_undefined(table, "the ROC curve")
         return curves.roc_curve(table)
@@ -288,7 +301,7 @@ class BinaryAccumulator(Accumulator[BinaryState]):
     def pr_curve(self) -> curves.PrecisionRecallCurve:
         """Return (precision, recall, thresholds), laid out as in scikit-learn.
 
-        Thresholds rise, and every point is exact. A last point (1, 0) has no threshold.
+        Thresholds rise, and a last point (1, 0) has none. Points are as exact as in `roc_curve`.
         """
         if not (table := self._table()).pos.any():
             findings.warn_undefined(table, "recall")

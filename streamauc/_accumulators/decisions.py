@@ -27,22 +27,22 @@ def operating_point(table: Table, goal: Goal) -> Confusion[float]:
     if not table.pos.any():
         raise NoThresholdError("no threshold qualifies: no positive rows have been seen")
     choice = choose(table, goal)
-    bucket = int(choice.hidden.argmax())
-    crowd = f"among the scores {findings.describe(table, bucket)}, which share one bucket"
+    where, remedy = findings.Crowd.around(table, choice.hidden_at)
+    crowd = f"among the scores {where}, which share one bucket"
     if choice.threshold is None:
         limits = {name: x for name, x in vars(goal).items() if name != "maximize" and x is not None}
         cause = f"none has {' and '.join(f'{n}={x:g}' for n, x in limits.items())}; ask for less"
         if not table.neg.any():
             cause = "no negative rows have been seen"
-        elif choice.hidden[bucket] > -math.inf:
-            cause += f". One might lie {crowd}; to find out, {{narrow_bounds}}"
-        raise NoThresholdError(say(f"no threshold qualifies: {cause}"))
-    if (gain := choice.hidden[bucket] - choice.merit) > _HIDDEN_GAIN:
+        elif choice.hidden > -math.inf:
+            cause += f". One might lie {crowd}; to find out, {{remedy}}"
+        raise NoThresholdError(say(f"no threshold qualifies: {cause}", remedy=remedy))
+    if (gain := choice.hidden - choice.merit) > _HIDDEN_GAIN:
         text = (
             f"a threshold whose {goal.maximize} is higher by up to {gain:.2g} might lie {crowd}. "
-            "To find out, {narrow_bounds}."
+            "To find out, {remedy}."
         )
-        warn(say(text), WideBoundsWarning)
+        warn(say(text, remedy=remedy), WideBoundsWarning)
     return confusion(table, np.array(choice.threshold))
 
 
@@ -58,10 +58,10 @@ def auc_interval(table: Table, level: float) -> delong.Interval:
 
 
 def checked_calibration(table: Table, bins: int, by_quantile: bool) -> calibration.Calibration:
-    if len(table) and not (table.lo[0] >= 0 and table.hi[-1] <= 1):
+    if len(table) and not (table.lo[0] >= 0 and table.hi.max() <= 1):
         raise ValueError(
             f"calibration needs probabilities, but the scores run from {table.lo[0]} to "
-            f"{table.hi[-1]}; if they are logits, apply a sigmoid before update()"
+            f"{table.hi.max()}; if they are logits, apply a sigmoid before update()"
         )
     result = calibration.calibration(table, bins, by_quantile)
     if not table.pos.any():
@@ -69,5 +69,5 @@ def checked_calibration(table: Table, bins: int, by_quantile: bool) -> calibrati
     worst = max(("ece", "brier", "log_loss"), key=result.max_errors.__getitem__)
     if (error := result.max_errors[worst]) > _WIDE_CALIBRATION:
         bucket = int(((table.neg + table.pos) * table.spread).argmax())
-        findings.warn_wide(f"calibration's {worst}", error, findings.describe(table, bucket))
+        findings.warn_wide(f"calibration's {worst}", error, findings.Crowd.in_bucket(table, bucket))
     return result

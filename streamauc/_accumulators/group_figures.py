@@ -65,9 +65,9 @@ class GroupFigures:
             self._template._finding(figure)  # which refuses a figure that the kind lacks
             parts = ((n, self._group(n)._finding(figure)) for n in range(self._size))
 
-        def crowd_in(worst: int) -> str:
-            crowd = self._group(worst)._finding(figure).crowd()
-            return f"for group {state.keys.item(worst)!r}, {crowd}"
+        def crowd_in(worst: int) -> findings.Crowd:
+            crowd: findings.Crowd = self._group(worst)._finding(figure).crowd()
+            return crowd.of(f"group {state.keys.item(worst)!r}")
 
         return findings.across(figure, self._size, parts, weights, state.rounding, crowd_in)
 

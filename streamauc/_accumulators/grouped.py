@@ -63,9 +63,10 @@ class GroupedAccumulator(Accumulator[Groups]):
 
     Args:
         of: An empty accumulator that says what each group holds; by default, two classes. It is
-            copied. The last four arguments belong to it, so give them there.
+            copied. The last five arguments belong to it, so give them there.
         max_groups: A batch or merge that would bring more groups than this is refused.
         max_buckets: For each group. A group takes only as many as it has distinct scores.
+        adaptive: As for `BinaryAccumulator`.
         pos_label: As for `BinaryAccumulator`.
         ignore_label: As for `BinaryAccumulator`.
         thresholds: As for `BinaryAccumulator`.
@@ -81,6 +82,7 @@ class GroupedAccumulator(Accumulator[Groups]):
 
     max_groups = Setting[int]("The most groups that there may be.")
     max_buckets = Setting[int | None]("The budget of each of a group's tables.")
+    adaptive = BinaryAccumulator.adaptive
     pos_label = BinaryAccumulator.pos_label
     ignore_label = BinaryAccumulator.ignore_label
     thresholds = BinaryAccumulator.thresholds
@@ -91,12 +93,15 @@ class GroupedAccumulator(Accumulator[Groups]):
         of: Accumulator[Any] | None = None,
         max_groups: int = 10_000_000,
         max_buckets: int | None = _MAX_BUCKETS,
+        adaptive: bool = False,
         pos_label: float | str | None = None,
         ignore_label: IgnoreLabel = None,
         thresholds: ArrayLike = (),
     ) -> None:
         binary = {"pos_label": pos_label, "ignore_label": ignore_label, "thresholds": thresholds}
-        held = templates.held_settings(self._KIND, of, max_buckets=max_buckets, **binary)
+        held = templates.held_settings(
+            self._KIND, of, max_buckets=max_buckets, adaptive=adaptive, **binary
+        )
         self._start(_settings(max_groups, held))
 
     @classmethod

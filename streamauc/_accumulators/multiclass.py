@@ -41,6 +41,7 @@ class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
             column's ranking, so it is never guessed.
         one_vs_one: Whether also to keep a table for each pair of classes, up to 100 classes.
         max_buckets: For each table. "auto" is 2^23 // tables, kept between 256 and 65,536.
+        adaptive: As for `BinaryAccumulator`.
         ignore_label: Rows with this label, or with any in this list, are skipped.
         thresholds: Scores at which `confusion` stays exact for ever, in every column.
 
@@ -66,6 +67,7 @@ class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
         softmax: bool = False,
         one_vs_one: bool = False,
         max_buckets: int | Literal["auto"] | None = "auto",
+        adaptive: bool = False,
         ignore_label: IgnoreLabel = None,
         thresholds: ArrayLike = (),
     ) -> None:
@@ -80,6 +82,7 @@ class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
             softmax=as_flag(softmax, "softmax"),
             one_vs_one=one_vs_one,
             max_buckets=budget_for(len(names) ** (1 + one_vs_one), max_buckets),
+            adaptive=adaptive,
             ignore_label=ignore_label,
             thresholds=thresholds,
         )

@@ -30,6 +30,7 @@ class MultilabelAccumulator(ColumnAccumulator[MultilabelState]):
     Args:
         labels: A count, or the labels' names in the order of the columns.
         max_buckets: For each label. "auto" is 2^23 // labels, kept between 256 and 65,536.
+        adaptive: As for `BinaryAccumulator`.
         pos_label: The entry that means yes. Without it, entries must be 0/1, -1/+1 or bools.
         ignore_label: Entries with this value, or with any in this list, are skipped one by one.
         thresholds: Scores at which `confusion` stays exact for ever, in every column.
@@ -53,6 +54,7 @@ class MultilabelAccumulator(ColumnAccumulator[MultilabelState]):
         labels: int | Iterable[float | str],
         *,
         max_buckets: int | Literal["auto"] | None = "auto",
+        adaptive: bool = False,
         pos_label: float | str | None = None,
         ignore_label: IgnoreLabel = None,
         thresholds: ArrayLike = (),
@@ -61,6 +63,7 @@ class MultilabelAccumulator(ColumnAccumulator[MultilabelState]):
         super().__init__(
             labels=names,
             max_buckets=budget_for(len(names), max_buckets),
+            adaptive=adaptive,
             pos_label=pos_label,
             ignore_label=ignore_label,
             thresholds=thresholds,

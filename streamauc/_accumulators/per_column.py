@@ -42,6 +42,7 @@ class ColumnAccumulator(Accumulator[_State]):
     _NAMES: ClassVar[str]
 
     max_buckets = Setting[int | None]("The budget of each table.")
+    adaptive = BinaryAccumulator.adaptive
     ignore_label = BinaryAccumulator.ignore_label
     thresholds = BinaryAccumulator.thresholds
 

@@ -64,6 +64,12 @@ def positions(scores: Floats) -> Ints:
     return offsets
 
 
+def ordered_bits(scores: Floats) -> Array:
+    """Map scores to uint64s in the same order. Round scores, like cells' edges, end in many 0s."""
+    bits = scores.view(np.uint64)
+    return np.where(scores < 0, -bits, bits | np.uint64(1 << 63))
+
+
 @dataclass(frozen=True, eq=False)
 class Grid:
     """What decides a table's cells, besides its rows."""
@@ -71,10 +77,17 @@ class Grid:
     max_buckets: int | None
     #: Sorted scores that each have a cell of their own.
     pins: Floats
+    #: Whether buckets follow the rows once they are too many, rather than `cut`.
+    adaptive: bool = False
 
     @classmethod
-    def of(cls, max_buckets: int | None, *pins: Floats) -> Grid:
-        return cls(max_buckets, np.unique(np.concatenate([ALWAYS_PINNED, *pins])))
+    def of(cls, max_buckets: int | None, *pins: Floats, adaptive: bool = False) -> Grid:
+        return cls(max_buckets, np.unique(np.concatenate([ALWAYS_PINNED, *pins])), adaptive)
+
+    @property
+    def adaptive_pins(self) -> Floats:
+        """The infinities too, as a cell's lowest and highest scores would have kept them apart."""
+        return np.concatenate([[-np.inf], self.pins, [np.inf]])
 
     def fits(self, n_buckets: int) -> bool:
         return self.max_buckets is None or n_buckets <= self.max_buckets

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from streamauc._arrays import Array, Bools, Floats
+from streamauc._arrays import Array, Bools, Floats, Ints
 from streamauc._buckets import squares
 from streamauc._buckets.rows import Rows
 
 #: Leaves room in int64 for any sum of two counts.
 MAX_ROWS = (1 << 62) - 1
+#: The level of a table whose buckets follow the rows, and no cell mapping.
+ADAPTED = 64
 
 
 @dataclass(eq=False)
 class Table:
-    """Buckets in rising order. None is empty, and `hi[i] < lo[i + 1]`.
+    """Buckets in rising order. None is empty, and unless it is `ADAPTED`, `hi[i] < lo[i + 1]`.
 
     The AUC and average precision also take a `stack` of many small tables, and answer for each.
     Only the code that is building a table changes it, so finished ones may be shared.
@@ -71,6 +73,20 @@ class Table:
     def spread(self) -> Bools:
         """Which buckets hold several distinct scores, whose order is lost."""
         return self.lo < self.hi
+
+    @property
+    def wide(self) -> Bools:
+        """Which buckets reach into the next. No two of the others overlap."""
+        return np.append(self.hi[:-1] >= self.lo[1:], False)
+
+    @property
+    def overlaps(self) -> bool:
+        return self.level == ADAPTED and bool(self.wide.any())
+
+    def take(self, which: Ints) -> Table:
+        """These buckets, with the totals of the whole."""
+        lo, hi, counts = (part.take(which, axis=-1) for part in (self.lo, self.hi, self.counts))
+        return replace(self, lo=lo, hi=hi, counts=counts)
 
     @property
     def rounding(self) -> float:

@@ -87,6 +87,9 @@ def streamauc() -> None:
 @option("--multiclass", is_flag=True, help="The scores are one model's, a column for each class.")
 @option("--classes", metavar="A,B,...", help="The class of each score column, in their order.")
 @option("--softmax", is_flag=True, help="Apply softmax to multiclass scores.")
+@option(
+    "--adaptive", is_flag=True, help="Let buckets follow the rows from the start, for --save too."
+)
 @option("--exact", is_flag=True, help="Keep every distinct score; memory grows.")
 @option("--save", **_OUT, help="Save the state, for merge and show.")
 @_output

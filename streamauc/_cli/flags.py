@@ -35,6 +35,7 @@ class ReportOptions(RowOptions, OutputOptions):
     classes: str | None
     softmax: bool
     exact: bool
+    adaptive: bool
     save: Path | None
     kind: str | None
     delimiter: str | None

@@ -10,7 +10,8 @@ _SETTINGS = (
     "pos_label ignore_label timeout_label label_timeout max_pending max_buckets classes delay step"
 )
 _TERMS = {name: "--" + name.replace("_", "-") for name in _SETTINGS.split()} | {
-    "narrow_bounds": "evaluate the rows with a larger --max-buckets, or --exact",
+    "narrow_bounds": "evaluate the rows with --adaptive, a larger --max-buckets, or --exact",
+    "narrow_adaptive_bounds": "evaluate the rows with a larger --max-buckets, or --exact",
     "pin_thresholds": "--threshold",
     "make_alike": "make each with the same options",
     "check_labels": "check --label",

@@ -1,16 +1,18 @@
 """Counts rows into a table's buckets on their device, so that only the counts are copied.
 
 As in the host's index, a row between a bucket's ends moves no edge. So this needs no cell mapping,
-and the table comes out as it would on the host. The few other rows are handed to the host's kernel.
+and an ordinary table comes out as on the host. The few other rows are handed to the host's kernel.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 
 from streamauc import _kernel
+from streamauc._arrays import Floats
 from streamauc._buckets import squares
 from streamauc._buckets.cells import Grid
 from streamauc._buckets.table import Table
@@ -73,23 +75,31 @@ def _plus(table: Table, rows: DeviceRows, grid: Grid) -> Table:
         # Only the host keeps the squares of tiny weights.
         tiny = part.weights is not None and part.weights.min().square() < squares.LEAST
         if not tiny and 0 < len(table) <= min(table.rows // 2, len(part.scores)):
-            table, part = _counted(table, part)
+            table, part = _counted(table, part, _kernel.intake(table, grid))
         table = _kernel.fold(table, part.on_host(), grid)
     return table
 
 
-def _counted(table: Table, rows: DeviceRows) -> tuple[Table, DeviceRows]:
+def _counted(table: Table, rows: DeviceRows, intake: Floats | None) -> tuple[Table, DeviceRows]:
     """Count the rows that lie within a bucket, and return the others."""
-    scores = rows.scores.contiguous()
-    ends = table.float32_ends() if scores.dtype == torch.float32 else (table.lo, table.hi)
+    scores, places = rows.scores.contiguous(), (~table.wide).nonzero()[0]
+    fine = table.take(places)
+    ends = fine.float32_ends() if scores.dtype == torch.float32 else (fine.lo, fine.hi)
     lo, hi = (torch.tensor(side, device=scores.device) for side in ends)
     buckets = (torch.searchsorted(lo, scores, right=True) - 1).clamp_(min=0)
     inside = (lo[buckets] <= scores) & (scores <= hi[buckets])
 
     amounts = inside.int() if rows.weights is None else rows.weights * inside
-    sums = amounts.new_zeros(2 * len(table))
-    sums.index_add_(0, buckets + len(table) * rows.truth, amounts)
-    counts = table.counts + sums.numpy(force=True).reshape(2, -1)
+    sums = amounts.new_zeros(2 * len(fine))
+    sums.index_add_(0, buckets + len(fine) * rows.truth, amounts)
+    added = sums.numpy(force=True).reshape(2, -1)
+    if intake is not None:
+        # A bucket that gains too much may hide a crowd, so the host must see its rows.
+        takes = ~fine.spread | (intake * (table.rows + len(scores)) >= added.T).all(axis=1)
+        inside &= torch.tensor(takes, device=scores.device)[buckets]
+        added, amounts = added * takes, amounts * inside
+    counts = table.counts.astype(np.result_type(table.counts, added))
+    counts[:, places] += added
     squared = [(amounts.square() * side).sum().item() for side in (~rows.truth, rows.truth)]
 
     others = rows.take(~inside)

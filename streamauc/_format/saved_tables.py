@@ -5,7 +5,7 @@ import numpy as np
 from streamauc._arrays import Array, Floats
 from streamauc._buckets import squares
 from streamauc._buckets.cells import TOP_LEVEL, Grid
-from streamauc._buckets.table import MAX_ROWS, Table
+from streamauc._buckets.table import ADAPTED, MAX_ROWS, Table
 from streamauc._format.container import Tree
 
 
@@ -55,11 +55,12 @@ def check_table(table: Table, grid: Grid) -> None:
         lo.dtype == hi.dtype == np.float64
         and lo.shape == hi.shape == (len(table),)
         and type(table.rows) is type(table.level) is int
-        and 0 <= table.level <= TOP_LEVEL
+        and table.level in ((0, ADAPTED) if grid.adaptive else range(TOP_LEVEL + 1))
         and len(table) <= table.rows <= MAX_ROWS
     ):
         raise ValueError("the table's parts do not fit together")
-    if not ((lo <= hi).all() and (hi[:-1] < lo[1:]).all()):
+    adapted = table.level == ADAPTED
+    if not ((lo <= hi).all() and (lo[:-1] <= lo[1:] if adapted else hi[:-1] < lo[1:]).all()):
         raise ValueError("the buckets are out of order")
     check_counts(counts, len(table))
     if not table.weighted and (
@@ -67,6 +68,13 @@ def check_table(table: Table, grid: Grid) -> None:
     ):
         raise ValueError("the counts do not add up to the number of rows")
 
+    if adapted:
+        pins, spread = grid.adaptive_pins, table.spread
+        if (pins.searchsorted(lo[spread]) != pins.searchsorted(hi[spread], "right")).any():
+            raise ValueError("a bucket lies across a pinned score")
+        if grid.max_buckets is None or not grid.fits(len(table) - 4 * len(grid.pins)):
+            raise ValueError("the buckets do not match their budget")
+        return
     # Cutting the buckets' own ends afresh must give these very buckets.
     ends = np.unique(np.concatenate([lo, hi]))
     starts, level = grid.cut(ends, table.level)

@@ -65,7 +65,7 @@ def _fits_1(tree: Tree) -> bool:
     keys = [*tree.get("keys", [])[:1], *(key for key, _ in settings.get("own_pins", [])[:1])]
     return (
         all(isinstance(label, int | str | None) for label in (settings["ignore_label"], *keys))
-        and "added_thresholds" not in settings
+        and not settings.keys() & {"added_thresholds", "adaptive"}
         and not _has_tiny_weights(tree)
     )
 

@@ -17,6 +17,7 @@ from streamauc._caching import cached
 from streamauc._inputs.keys import MAX_CLASSES, ClassNumbers
 from streamauc._inputs.labels import BinaryLabels, as_ignored, as_label
 from streamauc._inputs.numbers import as_thresholds
+from streamauc._inputs.options import as_flag
 from streamauc._messages import say, term
 
 MIN_BUCKETS = 4
@@ -82,8 +83,11 @@ class KeyLimit(NamedTuple):
     when_full: str
 
 
+#: Parts that differ in these merge all the same.
+_RESOLUTION = ("max_buckets", "adaptive")
 _CHECKS: dict[str, Callable[[Any], Any]] = {
     "max_buckets": as_max_buckets,
+    "adaptive": lambda value: as_flag(value, "adaptive"),
     "pos_label": lambda value: as_label(value, "pos_label"),
     "ignore_label": as_ignored,
 }
@@ -171,24 +175,25 @@ class Settings:
     @cached
     def grid(self) -> Grid:
         """That of every table without pins of its own."""
-        return Grid.of(self.get("max_buckets"), self.all_pins.chosen, self.all_pins.automatic)
+        pins = self.all_pins.chosen, self.all_pins.automatic
+        return Grid.of(self.get("max_buckets"), *pins, adaptive=self.get("adaptive", False))
 
     def grid_of(self, table: Any) -> Grid:
         """That of one of several tables, by its number or group."""
         own = self.all_pins.own.get(table)
-        return self.grid if own is None else Grid.of(self.grid.max_buckets, self.grid.pins, own)
+        return (
+            self.grid if own is None else replace(self.grid, pins=np.union1d(self.grid.pins, own))
+        )
 
     def same_grid(self, other: Settings) -> bool:
         """Of settings that can be merged: whether they cut the same cells."""
-        ours, theirs = self.grid, other.grid
-        return ours.max_buckets == theirs.max_buckets and np.array_equal(ours.pins, theirs.pins)
+        alike = all(self.get(name) == other.get(name) for name in _RESOLUTION)
+        return alike and np.array_equal(self.grid.pins, other.grid.pins)
 
     def of_table(self, table: Any = None) -> Settings:
         """Those of a binary accumulator that holds one of several tables, or all of them pooled."""
         pins, binary = self.all_pins, "pos_label" in self.innermost.options
-        options = {
-            name: self[name] if binary or name == "max_buckets" else None for name in _CHECKS
-        }
+        options = {name: self[name] if binary or name in _RESOLUTION else None for name in _CHECKS}
         automatic = np.union1d(pins.automatic, pins.own.get(table, ()))
         return Settings("binary", options, replace(pins, automatic=automatic, own={}))
 
@@ -212,14 +217,15 @@ class Settings:
             if len(added) and not np.isin(added, part.grid.pins).all() and not can_pin(place):
                 added = np.intersect1d(added, part.grid.pins)
         budgets = {part.get("max_buckets") for part in parts} - {None}
-        smallest = {"max_buckets": min(budgets)} if budgets else {}
-        return self.with_pins(replace(self.all_pins, thresholds=fixed, added=added), **smallest)
+        options = {"max_buckets": min(budgets)} if budgets else {}
+        options |= {"adaptive": True} if any(part.get("adaptive") for part in parts) else {}
+        return self.with_pins(replace(self.all_pins, thresholds=fixed, added=added), **options)
 
     def _check_alike(self, other: Settings) -> None:
         if self.kind != other.kind:
             raise _difference("of", self.kind, other.kind)
         for name, ours in self.options.items():
-            if name != "max_buckets" and ours != other.options[name]:
+            if name not in _RESOLUTION and ours != other.options[name]:
                 raise _difference(name, ours, other.options[name])
         if self.of is not None and other.of is not None:
             self.of._check_alike(other.of)

@@ -3,23 +3,41 @@
 `reference` says what each does, in plain NumPy. Without weights, both give the very same results.
 """
 
-import importlib
-import os
 from collections.abc import Iterable
-from typing import Literal
 
+from streamauc._arrays import Floats
 from streamauc._buckets import squares
 from streamauc._buckets.cells import Grid
 from streamauc._buckets.rows import Rows
 from streamauc._buckets.table import Table
+from streamauc._kernel import adapting, chosen
+from streamauc._kernel.adapting import intake
+from streamauc._kernel.chosen import (
+    join_small,
+    kernel,
+    merge,
+    numbered,
+    overlay,
+    pair_sums,
+    pair_sums_each,
+    rank_classes,
+    rank_labels,
+    read,
+    running,
+    slide,
+    tabulate,
+)
+from streamauc._kernel.interface import Index
 
 __all__ = [
     "fold",
     "index_of",
+    "intake",
     "join_small",
     "kernel",
     "merge",
     "numbered",
+    "overlay",
     "pair_sums",
     "pair_sums_each",
     "pool",
@@ -32,82 +50,38 @@ __all__ = [
 ]
 
 
-def _can_use_compiled() -> bool:
-    wanted = os.environ.get("STREAMAUC_KERNEL", "").strip().lower()
-    if wanted not in ("", "compiled", "numpy"):
-        raise ValueError(f"STREAMAUC_KERNEL is {wanted!r}; make it numpy or compiled, or unset it")
-    try:
-        return wanted != "numpy" and bool(importlib.import_module("streamauc._kernel._loops"))
-    except ImportError as error:
-        if wanted:
-            raise ImportError(
-                "STREAMAUC_KERNEL asks for the compiled kernel, which this install lacks; install "
-                "a C compiler and Python's headers, and then streamauc again from its checkout"
-            ) from error
-        return False
-
-
-_COMPILED = _can_use_compiled()
-if _COMPILED:
-    from streamauc._kernel.compiled import (
-        index_of,
-        join_small,
-        merge,
-        numbered,
-        pair_sums,
-        pair_sums_each,
-        rank_classes,
-        rank_labels,
-        read,
-        running,
-        slide,
-        tabulate,
+def _joined(first: Table, second: Table, grid: Grid, sums: Floats | None, fill: float) -> Table:
+    table = (
+        adapting.merge(first, second, grid, sums, fill)
+        if grid.adaptive
+        else merge(first, second, grid)
     )
-else:
-    from streamauc._kernel.reference import (
-        index_of,
-        join_small,
-        merge,
-        numbered,
-        pair_sums,
-        pair_sums_each,
-        rank_classes,
-        rank_labels,
-        read,
-        running,
-        slide,
-        tabulate,
-    )
-
-
-def kernel() -> Literal["compiled", "numpy"]:
-    """Say which kernel counts the rows. Without weights, both give the same bytes.
-
-    Returns:
-        "compiled"; or "numpy" if the install found no C compiler, or if the environment had
-        `STREAMAUC_KERNEL=numpy` at import.
-    """
-    return "compiled" if _COMPILED else "numpy"
+    table.weight_squares = sums
+    return table
 
 
 def fold(table: Table, rows: Rows, grid: Grid) -> Table:
     """Return a table with these rows too."""
     if len(rows) == 0:
         return table
-    result = merge(table, tabulate(rows), grid)
-    if result.weighted:
-        result.weight_squares = table.squares + squares.of_rows(rows)
-    return result
+    weighted = table.weighted or rows.weights is not None
+    sums = table.squares + squares.of_rows(rows) if weighted else None
+    # More rows will follow. With fewer buckets, more of them fall inside one, and are found sooner.
+    return _joined(table, tabulate(rows), grid, sums, fill=0.5)
+
+
+def index_of(table: Table) -> Index:
+    """For a table of 1 to `MAX_INDEXED` buckets."""
+    return adapting.FineIndex(table) if table.overlaps else chosen.index_of(table)
 
 
 def pool(tables: Iterable[Table], grid: Grid) -> Table:
     """Make one new table of any number. Those of like size merge first, to keep the cost level."""
 
     def merge_last() -> None:
-        both = waiting[-2:]
-        waiting[-2:] = [total := merge(both[0], both[1], grid)]
-        if total.weighted:
-            total.weight_squares = both[0].squares + both[1].squares
+        a, b = waiting[-2:]
+        sums = a.squares + b.squares if a.weighted or b.weighted else None
+        waiting[-2:] = [_joined(a, b, grid, sums, fill=1.0)]
 
     waiting: list[Table] = []
     count = 0

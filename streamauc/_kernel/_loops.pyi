@@ -26,16 +26,36 @@ def merge(
 ) -> tuple[int, int]:
     """Return the new length and level. The counts are laid out as in `tabulate`."""
 
+def overlay(
+    lo: Floats, hi: Floats, neg: Array, pos: Array,
+    other_lo: Floats, other_hi: Floats, other_neg: Array, other_pos: Array,
+    scales_and_heavy: Floats, weighted: bool,
+    new_lo: Floats, new_hi: Floats, new_neg: Array, new_pos: Array, /,
+) -> tuple[int, int]:
+    """Return how many joined buckets it wrote from the start, and wide ones back from the end."""
+
+def thin(
+    lo: Floats, hi: Floats, neg: Array, pos: Array,
+    scales: Floats, room: int, pins: Floats, weighted: bool, /,
+) -> int:
+    """As `reference.thin`, in place. Return the new length."""
+
 def new_index(
-    lo: Floats, hi: Floats, neg: Array, pos: Array, weighted: bool, narrow: bool, rows: int, /,
+    lo: Floats, hi: Floats, neg: Array, pos: Array,
+    weighted: bool, narrow: bool, uneven: bool, rows: int, /,
 ) -> tuple[object, int]:
     """Return an index for float32 scores if `narrow`, or else float64; and its counters' length."""
 
 def count(
-    index: object, scores: Array, truth: Bools, weights: Floats | None, counters: Array,
-    missed: Ints, /,
+    index: object, scores: Array, truth: Bools, weights: Floats | None, closed: Bools | None,
+    counters: Array, missed: Ints, /,
 ) -> int:
     """Add to uint32 counters, or float64. Note the rows left out, and return how many they are."""
+
+def close_full(
+    index: object, with_weights: bool, counters: Array, most: Floats, closed: Bools, /,
+) -> bool:
+    """Mark the spread buckets that have more of a class than `most`, and say if any has."""
 
 def add_counters(
     index: object, with_weights: bool, weighted: bool, counters: Array, counts: Array, /,

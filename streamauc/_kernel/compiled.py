@@ -10,7 +10,7 @@ from streamauc._arrays import Array, Floats, Ints
 from streamauc._buckets.cells import ZONES, Grid
 from streamauc._buckets.rows import Rows
 from streamauc._buckets.small_tables import SmallTables
-from streamauc._buckets.table import MAX_ROWS, Table
+from streamauc._buckets.table import ADAPTED, MAX_ROWS, Table
 from streamauc._kernel import _loops, reference
 from streamauc._kernel._loops import read as read
 from streamauc._kernel.interface import Counters, Index, OwnedRows, PairSums, Running
@@ -110,6 +110,23 @@ def merge(first: Table, second: Table, grid: Grid) -> Table:
     return room.table(size, first.rows + second.rows, level)
 
 
+def overlay(first: Table, second: Table, scales: Floats, heavy: float) -> tuple[Table, Table]:
+    weighted, size = first.weighted or second.weighted, len(first) + len(second)
+    room = _Room(size, weighted, exact=False)
+    lo, hi, counts = room.lo, room.hi, room.counts.reshape(2, size)
+    both = *_columns(first, weighted), *_columns(second, weighted)
+    fine, wide = _loops.overlay(
+        *both, np.append(scales, heavy), weighted, lo, hi, counts[0], counts[1]
+    )
+    aside = Table(lo, hi, counts).take(np.arange(size - 1, size - 1 - wide, -1))
+    return Table(lo[:fine], hi[:fine], counts[:, :fine]), aside
+
+
+def thin(table: Table, scales: Floats, room: int, pins: Floats) -> Table:
+    size = _loops.thin(table.lo, table.hi, table.neg, table.pos, scales, room, pins, table.weighted)
+    return Table(table.lo[:size], table.hi[:size], table.counts[:, :size])
+
+
 class _Index:
     """Each type of score gets its own lookup tables, once it comes."""
 
@@ -117,16 +134,23 @@ class _Index:
         self._table = table
         self._lookups: dict[bool, tuple[object, int]] = {}
 
-    def count(self, rows: Rows, counters: Counters) -> Rows:
+    def count(self, rows: Rows, counters: Counters, most: Floats | None = None) -> Rows:
         table, narrow, weighted = self._table, rows.scores.itemsize == 4, rows.weights is not None
         if narrow not in self._lookups:
             columns = _columns(table, table.weighted)
-            self._lookups[narrow] = _loops.new_index(*columns, table.weighted, narrow, table.rows)
+            forms = table.weighted, narrow, table.level == ADAPTED
+            self._lookups[narrow] = _loops.new_index(*columns, *forms, table.rows)
         lookup, size = self._lookups[narrow]
         if (narrow, weighted) not in counters:
             counters[narrow, weighted] = np.zeros(size, np.float64 if weighted else np.uint32)
-        missed = np.empty(len(rows), np.int64)
-        misses = _loops.count(lookup, *_contents(rows), counters[narrow, weighted], missed)
+        own, missed = counters[narrow, weighted], np.empty(len(rows), np.int64)
+        before = own if most is None else own.copy()
+        misses = _loops.count(lookup, *_contents(rows), None, own, missed)
+        if most is not None:
+            closed = np.empty(size // 2, bool)
+            if _loops.close_full(lookup, weighted, own, most, closed):
+                own[:] = before
+                misses = _loops.count(lookup, *_contents(rows), closed, own, missed)
         return rows.take(missed[:misses])
 
     def counts(self, counters: Counters) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from streamauc._arrays import Array, Ints
+from streamauc._arrays import Array, Floats, Ints
 from streamauc._buckets.rows import Rows
 
 #: The largest table that an index takes, or a running count.
@@ -49,8 +49,12 @@ class Index(Protocol):
     cell mapping: it guesses a bucket, checks the guess, and a wrong guess only costs time.
     """
 
-    def count(self, rows: Rows, counters: Counters) -> Rows:
-        """Add the rows whose bucket it finds to `counters`, and return the others."""
+    def count(self, rows: Rows, counters: Counters, most: Floats | None = None) -> Rows:
+        """Add the rows whose bucket it finds to `counters`, and return the others.
+
+        `most` is for an `ADAPTED` table. A spread bucket takes none of these rows if its counters
+        would then have more than that of a class.
+        """
 
     def counts(self, counters: Counters) -> Array:
         """Return the table's counts with those of `counters` added."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from streamauc._arrays import Array, Bools, Floats, Ints
-from streamauc._buckets.cells import EXACT, Grid
+from streamauc._buckets.cells import EXACT, Grid, ordered_bits
 from streamauc._buckets.key_arrays import factorized
 from streamauc._buckets.rows import Rows, joined
 from streamauc._buckets.small_tables import SmallTables
@@ -95,8 +95,75 @@ def merge(first: Table, second: Table, grid: Grid) -> Table:
     return Table(lo.take(starts), hi, counts, first.rows + second.rows, level)
 
 
+def overlay(first: Table, second: Table, scales: Floats, heavy: float) -> tuple[Table, Table]:
+    """Return the buckets of both, joined where they overlap; and those that are kept out of that.
+
+    Those are the spread ones within whose ends buckets start that have over `heavy` mass in all. A
+    bucket's mass is the sum of its counts times `scales`. Both tables may be for brief use only.
+    """
+    lo, hi = np.concatenate([first.lo, second.lo]), np.concatenate([first.hi, second.hi])
+    both = Table(lo, hi, np.concatenate([first.counts, second.counts], axis=1))
+    both = both.take(lo.argsort(kind="stable"))
+    wide = both.spread
+    start, stop = np.zeros((2, np.count_nonzero(wide)))
+    for table in (first, second):
+        below = _mass_below(table, scales)
+        start += below[table.lo.searchsorted(both.lo[wide])]
+        stop += below[table.lo.searchsorted(both.hi[wide], "right")]
+    wide[wide.nonzero()] = stop - start > heavy
+    fine = both.take((~wide).nonzero()[0])
+    apart = np.ones(len(fine), bool)
+    apart[1:] = fine.lo[1:] > np.maximum.accumulate(fine.hi[:-1])
+    return _joined(fine, apart.nonzero()[0]), both.take(wide.nonzero()[0])
+
+
+def thin(table: Table, scales: Floats, room: int, pins: Floats) -> Table:
+    """Join neighbours until there are at most `room`, and 2 more for each pin.
+
+    The mass is dealt into stretches, which are shorter towards both ends. Each keeps the one gap
+    that has the roundest score in it, so that other workers are likely to keep the same.
+    `table` must come from `overlay`, and is of no more use afterwards.
+    """
+    below = _mass_below(table, scales)
+    share = below / below[-1]
+    from_end = np.sqrt(np.minimum(share, 1 - share) / 2)
+    along = share + np.where(share < 0.5, from_end, 1 - from_end)
+    stretch = np.minimum((along * ((room - 1) / 2)).astype(np.int64), room - 2)
+
+    # Gap i lies just below bucket i.
+    kept = np.zeros(len(table) + 1, bool)
+    roundness = ordered_bits(table.hi[:-1]) ^ ordered_bits(table.lo[1:])
+    firsts = _are_new(stretch[1:-1]).nonzero()[0]
+    roundest = np.maximum.reduceat(roundness, firsts).repeat(np.diff(firsts, append=len(roundness)))
+    gaps = 1 + (roundness == roundest).nonzero()[0]
+    kept[gaps[_are_new(stretch[gaps])]] = True
+    # A tie that fills two stretches by itself takes their two gaps, and so stays known as a tie.
+    ties = ((np.diff(stretch) > 2) & ~table.spread).nonzero()[0]
+    for edges in (
+        0,
+        ties,
+        ties + 1,
+        table.lo.searchsorted(pins),
+        table.lo.searchsorted(pins, "right"),
+    ):
+        kept[edges] = True
+    return _joined(table, kept[:-1].nonzero()[0])
+
+
+def _mass_below(table: Table, scales: Floats) -> Floats:
+    return np.append(0.0, (table.neg * scales[0] + table.pos * scales[1]).cumsum())
+
+
+def _joined(table: Table, starts: Ints) -> Table:
+    hi, counts = (
+        np.maximum.reduceat(table.hi, starts),
+        np.add.reduceat(table.counts, starts, axis=1),
+    )
+    return Table(table.lo.take(starts), hi, counts)
+
+
 def index_of(table: Table) -> Index:
-    """For a table of 1 to `MAX_INDEXED` buckets."""
+    """For a table of 1 to `MAX_INDEXED` buckets, which do not overlap."""
     return SlotIndex(table)
 
 

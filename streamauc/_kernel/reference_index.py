@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamauc._arrays import Array
+from streamauc._arrays import Array, Floats
 from streamauc._buckets.rows import Rows
 from streamauc._buckets.table import Table
 from streamauc._kernel.interface import Counters
@@ -40,7 +40,7 @@ class SlotIndex:
         slots += _at(self._offsets, pages)
         return slots.astype(np.intp)
 
-    def count(self, rows: Rows, counters: Counters) -> Rows:
+    def count(self, rows: Rows, counters: Counters, most: Floats | None = None) -> Rows:
         places = _at(self._buckets, self._slots(rows.scores))
         lo, hi = (_at(ends, places) for ends in self._ends[rows.scores.itemsize])
         others = ((rows.scores < lo) | (rows.scores > hi)).nonzero()[0]
@@ -50,6 +50,11 @@ class SlotIndex:
         amounts = np.int32(1) if rows.weights is None else rows.weights
         if amounts.dtype not in counters:
             counters[amounts.dtype] = np.zeros(spare + 1, amounts.dtype)
+        if most is not None:
+            wanted = counters[amounts.dtype] + np.bincount(places, rows.weights, spare + 1)
+            full = (wanted[:-1].reshape(-1, 2) > most).any(axis=1) & self._table.spread
+            others = _at(np.append(full, True), places >> 1).nonzero()[0]
+            places[others] = spare
         np.add.at(counters[amounts.dtype], places, amounts)
         return rows.take(others)
 

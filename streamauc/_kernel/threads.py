@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from streamauc._kernel import kernel
+from streamauc._kernel.chosen import kernel
 
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")

@@ -57,11 +57,12 @@ class TimeWindow(Accumulator[Panes]):
             seconds, and a whole number of steps.
         step: The length of a pane.
         of: An empty accumulator that says what each pane holds; by default, two classes. It is
-            copied. The last four arguments belong to it, so give them there.
+            copied. The last five arguments belong to it, so give them there.
         keep: Panes stay this long after they have left the span, for `history` alone.
         delay: The window ends this long before the newest pane. Newer panes are kept, so that
             their labels can mature, but not yet reported.
         max_buckets: For each pane, and for the window.
+        adaptive: As for `BinaryAccumulator`.
         pos_label: As for `BinaryAccumulator`.
         ignore_label: As for `BinaryAccumulator`.
         thresholds: As for `BinaryAccumulator`.
@@ -76,6 +77,7 @@ class TimeWindow(Accumulator[Panes]):
     _KIND, _STATE, _BATCH = "time_window", Panes, _timed_batch
 
     max_buckets = Setting[int | None]("The budget of each table, in a pane and in the window.")
+    adaptive = BinaryAccumulator.adaptive
     pos_label = BinaryAccumulator.pos_label
     ignore_label = BinaryAccumulator.ignore_label
     thresholds = Setting[tuple[float, ...]]("All pinned thresholds, those of alerts included.")
@@ -89,12 +91,15 @@ class TimeWindow(Accumulator[Panes]):
         keep: timedelta | float | None = None,
         delay: timedelta | float = 0,
         max_buckets: int | None = _MAX_BUCKETS,
+        adaptive: bool = False,
         pos_label: float | str | None = None,
         ignore_label: IgnoreLabel = None,
         thresholds: ArrayLike = (),
     ) -> None:
         binary = {"pos_label": pos_label, "ignore_label": ignore_label, "thresholds": thresholds}
-        held = templates.held_settings(self._KIND, of, max_buckets=max_buckets, **binary)
+        held = templates.held_settings(
+            self._KIND, of, max_buckets=max_buckets, adaptive=adaptive, **binary
+        )
         given = zip(_DURATIONS, (span, step, delay, 0 if keep is None else keep), strict=True)
         lengths = (times.as_duration(x, name, zero=name in ("delay", "keep")) for name, x in given)
         self._start(_settings(held, *lengths))

@@ -9,12 +9,15 @@ from streamauc import _kernel
 from streamauc._arrays import Array
 from streamauc._buckets.table import Table
 from streamauc._kernel.interface import PairSums
+from streamauc._metrics import overlap
 from streamauc._metrics.bounds import UNDEFINED, Bounds, Estimate, padded, running, slack
 
 
 def auc(table: Table, max_fpr: float = 1.0) -> Estimate:
     if len(table) == 0:
         return UNDEFINED
+    if table.overlaps:
+        return overlap.of_rising(lambda placed: auc(placed, max_fpr), table)
     if max_fpr < 1:
         with np.errstate(invalid="ignore", divide="ignore"):  # a missing class gives 0 / 0
             return _partial(table, max_fpr)

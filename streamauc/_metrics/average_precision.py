@@ -2,21 +2,33 @@
 
 import numpy as np
 
-from streamauc._arrays import Floats
+from streamauc._arrays import Array, Floats
 from streamauc._buckets.table import Table
-from streamauc._metrics.bounds import UNDEFINED, Estimate, padded, running, slack
+from streamauc._metrics import overlap
+from streamauc._metrics.bounds import UNDEFINED, Bounds, Estimate, padded, running, slack
 
 
 def average_precision(table: Table) -> Estimate:
     if len(table) == 0:
         return UNDEFINED
+    if not table.overlaps:
+        return _given(table, running(table.counts[..., ::-1])[..., :-1])
+    # Ties among positives raise this metric, so it has no worst and best table. Instead each bucket
+    # has its own worst and best case of what lies above it.
+    surely, maybe = (counts[:, ::-1] for counts in overlap.above(table))
+    lower = _given(table, (maybe[0], surely[1])).bounds.lower
+    upper = _given(table, (surely[0], maybe[1])).bounds.upper
+    return overlap.within(
+        Bounds(lower, upper), average_precision(overlap.likely(table)).value, table
+    )
+
+
+def _given(table: Table, above: Array | tuple[Array, Array]) -> Estimate:
+    """`above` has the negatives and the positives above each bucket, from the top one down."""
     neg, pos = table.counts[..., ::-1]
     held = pos > 0
     # Going down, a bucket has p positives and n negatives, with a positives and b negatives above.
-    p, n, a, b = (
-        x[held].astype(np.float64)
-        for x in (pos, neg, running(pos)[..., :-1], running(neg)[..., :-1])
-    )
+    p, n, a, b = (x[held].astype(np.float64) for x in (pos, neg, above[1], above[0]))
     with np.errstate(invalid="ignore", divide="ignore"):  # 0 / 0, which is either to old NumPy
         shares = np.divide(pos, pos.sum(axis=-1, keepdims=True), order="C")
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from streamauc._arrays import Array, Floats
 from streamauc._buckets.table import Table
+from streamauc._metrics import overlap
 
 # scikit-learn keeps probabilities this far from 0 and 1, so that log loss is finite.
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -39,18 +40,29 @@ class Calibration:
     max_errors: dict[str, float] = field(repr=False)
 
 
+def _middles(table: Table) -> Floats:
+    return table.lo + (table.hi - table.lo) / 2
+
+
+def _quantiles(table: Table, wanted: Floats) -> Floats:
+    shares = (table.counts / (table.neg + table.pos).sum()).sum(axis=0)
+    # Less than one row's share, but enough that rounding cannot move an edge past its row.
+    return np.asarray(table.hi.take(shares.cumsum().searchsorted(wanted - 1e-13), mode="clip"))
+
+
 def calibration(table: Table, bins: int, by_quantile: bool) -> Calibration:
     """Take each row to lie at the middle of its bucket. A bin includes its upper edge."""
     if len(table) == 0:
         empty, nan = np.empty(0), math.nan
         return Calibration(empty, empty, empty, nan, nan, nan, nan, dict.fromkeys(_FIGURES, nan))
-    lo, hi, mass = table.lo, table.hi, table.neg + table.pos
-    neg, pos = table.counts / mass.sum()
-    shares, middle = neg + pos, lo + (hi - lo) / 2
     edges = np.linspace(0, 1, bins + 1)[1:-1]
     if by_quantile:
-        # Less than one row's share, but enough that rounding cannot move an edge past its row.
-        edges = hi.take(shares.cumsum().searchsorted(edges - 1e-13), mode="clip")
+        edges = _quantiles(overlap.likely(table), edges)
+    if table.overlaps:
+        table = table.take(_middles(table).argsort(kind="stable"))
+    lo, hi, mass = table.lo, table.hi, table.neg + table.pos
+    neg, pos = table.counts / mass.sum()
+    shares, middle = neg + pos, _middles(table)
     homes = edges.searchsorted(middle)
     starts = np.unique(homes, return_index=True)[1]
     counts, positives = np.add.reduceat(mass, starts), np.add.reduceat(table.pos, starts)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
 from streamauc._arrays import Array, Floats, Ints
 from streamauc._buckets.table import Table
+from streamauc._metrics import overlap
 from streamauc._metrics.bounds import plain, running
 
 _Number = TypeVar("_Number", float, Array)
@@ -29,6 +30,7 @@ class Confusion(Generic[_Number]):
         tn: The negatives that are not.
         threshold: The threshold that was asked for; NaN for hard labels.
         effective_threshold: The one that gives these counts: another if `threshold` cuts a bucket.
+            Where adaptive buckets overlap, it gives them only nearly.
         exact: Whether these are the counts at `threshold` itself.
         RATES: The names of the rates.
     """
@@ -106,24 +108,32 @@ def side_by_side(parts: Iterable[Confusion[Any]]) -> Confusion[Array]:
 
 
 def edges_around(table: Table, thresholds: Floats) -> tuple[Ints, Ints]:
-    """Return the first bucket that is surely flagged, and the first that may be.
+    """Return how many buckets start below each threshold, and how many end below it.
 
     They differ where a threshold cuts a bucket.
     """
-    return np.asarray(table.lo.searchsorted(thresholds)), np.asarray(
-        table.hi.searchsorted(thresholds)
+    ends = table.lo, overlap.by_highest(table).hi
+    return np.asarray(ends[0].searchsorted(thresholds)), np.asarray(
+        ends[1].searchsorted(thresholds)
     )
 
 
 def confusion(table: Table, thresholds: Floats) -> Confusion[Any]:
     """The counts at each threshold, or at the nearer edge of the bucket that it cuts."""
+    if table.overlaps:
+        fewest, most = confusion_bounds(table, thresholds)
+        near = confusion(overlap.likely(table), thresholds)
+        tp, fp = np.clip((near.tp, near.fp), (fewest.tp, fewest.fp), (most.tp, most.fp))
+        fn, tn = np.clip((near.fn, near.tn), (most.fn, most.tn), (fewest.fn, fewest.tn))
+        return replace(
+            near, tp=plain(tp), fp=plain(fp), fn=plain(fn), tn=plain(tn), exact=most.exact
+        )
     sure, maybe = edges_around(table, thresholds)
     cut = sure != maybe
-    first = sure.copy()
-    # The top of a cell is a bucket of its own, so one follows every bucket that can be cut.
+    first, edges = sure.copy(), _edges(table)
     inside, below, above = thresholds[cut], maybe[cut], sure[cut]
     with np.errstate(over="ignore"):
-        first[cut] = np.where(inside - table.lo[below] <= table.lo[above] - inside, below, above)
+        first[cut] = np.where(inside - edges[below] <= edges[above] - inside, below, above)
     return _from_bucket(table, first, thresholds, cut, 0.0)
 
 
@@ -134,8 +144,14 @@ def confusion_bounds(table: Table, thresholds: Floats) -> tuple[Confusion[Any], 
     slack = 2 * table.rounding
     return (
         _from_bucket(table, sure, thresholds, cut, -slack),
-        _from_bucket(table, maybe, thresholds, cut, slack),
+        _from_bucket(overlap.by_highest(table), maybe, thresholds, cut, slack),
     )
+
+
+def _edges(table: Table) -> Floats:
+    """The threshold that flags from each bucket up, and then one that flags none."""
+    with np.errstate(over="ignore", under="ignore"):
+        return np.append(table.lo, np.nextafter(table.hi.max(initial=-np.inf), np.inf))
 
 
 def _from_bucket(
@@ -148,5 +164,5 @@ def _from_bucket(
         fp, tp = (x * max(1 + slack, 0) for x in (fp, tp))
         tn, fn = (x * max(1 - slack, 0) for x in (tn, fn))
     effective = thresholds.copy()
-    effective[cut] = table.lo[first[cut]]
+    effective[cut] = _edges(table)[first[cut]]
     return Confusion(*map(plain, (tp, fp, fn, tn, thresholds, effective, ~cut)))

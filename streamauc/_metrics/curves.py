@@ -1,4 +1,4 @@
-"""ROC and precision-recall curves, with one exact point per bucket."""
+"""ROC and precision-recall curves, with one point per bucket: exact, but where buckets overlap."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from streamauc._arrays import Array, Bools, Floats
 from streamauc._buckets.table import Table
+from streamauc._metrics import overlap
 from streamauc._metrics.bounds import running
 
 
@@ -23,6 +24,7 @@ class PrecisionRecallCurve(NamedTuple):
 
 def roc_curve(table: Table) -> RocCurve:
     """Points by falling threshold, from the origin at `inf`."""
+    table = overlap.likely(table)
     thresholds = np.append(np.inf, table.lo[::-1])
     fpr, tpr = (_rate(running(counts[::-1])) for counts in table.counts)
     # If some score is inf, no threshold flags nothing.
@@ -32,6 +34,7 @@ def roc_curve(table: Table) -> RocCurve:
 
 def pr_curve(table: Table) -> PrecisionRecallCurve:
     """Points by rising threshold, then (precision 1, recall 0), which has no threshold."""
+    table = overlap.likely(table)
     fp, tp = (running(counts[::-1]) for counts in table.counts)
     precision = np.append(1.0, tp[1:] / (tp[1:] + fp[1:]))
     return PrecisionRecallCurve(precision[::-1].copy(), _rate(tp)[::-1].copy(), table.lo.copy())

@@ -8,6 +8,7 @@ import numpy as np
 
 from streamauc._arrays import Array, Floats
 from streamauc._buckets.table import Table
+from streamauc._metrics import overlap
 from streamauc._metrics.bounds import running
 
 
@@ -44,6 +45,7 @@ def auc_variance(table: Table) -> float:
     sizes = table.effective_rows
     if not sizes.all():
         return math.nan
+    table = overlap.likely(table)
     return sum(map(variance_of_mean, placements(table), table.counts, sizes))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from streamauc._arrays import Array, Floats
 from streamauc._buckets.table import Table
+from streamauc._metrics import overlap
 from streamauc._metrics.bounds import UNDEFINED, Estimate, padded, running, slack
 from streamauc._metrics.confusion import Confusion, confusion
 
@@ -43,29 +44,57 @@ class Choice:
     #: None if no bucket's edge qualifies.
     threshold: float | None
     merit: float
-    #: For each bucket, the most that a threshold inside it could reach.
-    hidden: Floats
+    #: The most that a threshold inside a bucket could reach, and a score in that bucket.
+    hidden: float
+    hidden_at: float
 
 
 def choose(table: Table, goal: Goal) -> Choice:
-    """Try the edge of each bucket, where counts are exact, and `inf`, which flags nothing."""
-    at = confusion(table, np.append(table.lo, np.inf))
+    """Try the edge of each bucket, and `inf`, which flags nothing.
+
+    Counts there are exact, or where buckets overlap, the worst that they can be.
+    """
+    at = _at_edges(overlap.worst(table))
     merits = goal.merits(at)
     best = (merits == merits.max()).nonzero()[0]
     # Of equal precisions take the one with most recall; otherwise flag the fewest rows.
     winner = best[0 if goal.maximize == "precision" else -1]
+    threshold, merit = float(at.threshold[winner]), float(merits[winner])
+
+    if (kindest := overlap.best(table)) is not table:
+        merits = goal.merits(at := _at_edges(kindest))
     # At best, a threshold inside a bucket flags all of its positives and none of its negatives.
     corners = replace(at, fp=np.append(at.fp[1:], 0), tn=np.append(at.tn[1:], 0))
-    hidden = np.where(table.spread, goal.merits(corners)[:-1], -np.inf)
-    merit = float(merits[winner])
-    return Choice(float(at.threshold[winner]) if merit > -np.inf else None, merit, hidden)
+    hidden = np.maximum(np.where(kindest.spread, goal.merits(corners)[:-1], -np.inf), merits[:-1])
+    where = int(hidden.argmax())
+    return Choice(
+        threshold if merit > -np.inf else None,
+        merit,
+        float(hidden[where]),
+        float(kindest.lo[where]),
+    )
+
+
+def _at_edges(table: Table) -> Confusion[Array]:
+    return confusion(table, np.append(table.lo, np.inf))
 
 
 def ks(table: Table) -> Estimate:
     """The Kolmogorov-Smirnov statistic: the greatest |TPR - FPR|. It is read at bucket edges."""
     if not table.counts.any(axis=1).all():
         return UNDEFINED
+    least = _gaps(overlap.worst(table))
+    most = _gaps(overlap.best(table)) if table.overlaps else least
+    value = max(least[0].max(), -most[0].min())
+    by, upper = (
+        slack(len(table), table.rounding),
+        max(most[0].max(), most[1].max(), -least[0].min(), -least[2].min()),
+    )
+    doubts = (lambda: overlap.doubts(table)) if table.overlaps else np.maximum(most[1], -least[2])
+    return padded(by, value, value, upper, doubts)
+
+
+def _gaps(table: Table) -> tuple[Floats, Floats, Floats]:
+    """TPR - FPR at each edge; and its most and its least inside each spread bucket."""
     neg, pos = (below / below[-1] for below in running(table.counts))
-    value = np.abs(neg - pos).max()
-    hidden = np.maximum(neg[1:] - pos[:-1], pos[1:] - neg[:-1]) * table.spread
-    return padded(slack(len(table), table.rounding), value, value, max(value, hidden.max()), hidden)
+    return neg - pos, (neg[1:] - pos[:-1]) * table.spread, (neg[:-1] - pos[1:]) * table.spread

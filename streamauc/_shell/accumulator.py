@@ -182,7 +182,8 @@ class Accumulator(Shell[Held], Generic[_State]):
 
         Args:
             *others: Of the same kind and settings; they stay as they are. Unequal `max_buckets`
-                merge to the smallest. Each costs O(buckets), so pass many in one call.
+                merge to the smallest, and the result is `adaptive` if any part is. Each costs
+                O(buckets), so pass many in one call.
 
         Returns:
             This accumulator.

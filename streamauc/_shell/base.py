@@ -98,6 +98,7 @@ class Shell(ABC, Generic[_Value]):
     @classmethod
     def _decode_settings(cls, tree: Tree) -> Settings:
         """Saved settings are checked as new ones are, by the constructor."""
+        tree = {"adaptive": False} | tree
         names = inspect.signature(cls._kind()).parameters
         settings: Settings = cls._kind()(**{name: tree[name] for name in names})._settings
         return replace(settings, pins=settings.pins and decode_pins(tree))

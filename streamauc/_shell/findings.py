@@ -1,5 +1,7 @@
 """Figures of tables and their averages, when those deserve a warning, and what it says."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -8,18 +10,42 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamauc._arrays import Array, Bools, Floats
-from streamauc._buckets.table import Table
+from streamauc._buckets.table import ADAPTED, Table
 from streamauc._inputs.options import as_max_fpr
 from streamauc._messages import say
 from streamauc._metrics import averages
 from streamauc._metrics.bounds import Bounds, Estimate
-from streamauc._metrics.confusion import edges_around
+from streamauc._metrics.confusion import confusion_bounds, edges_around
 from streamauc._metrics.figures import AUC, Figure
 from streamauc._states.one_table import BinaryState
 from streamauc._warnings import UndefinedMetricWarning, WideBoundsWarning, warn
 
 #: The share of a class that a bucket may hold before a threshold that cuts it is warned of.
 CROWDED = 0.001
+
+
+class Crowd(NamedTuple):
+    """Where the scores are most crowded, and the way out."""
+
+    where: str
+    remedy: str
+
+    @classmethod
+    def in_bucket(cls, table: Table, bucket: int) -> Crowd:
+        lo, hi = float(table.lo[bucket]), float(table.hi[bucket])
+        # Python shows each wording once, so needless digits would repeat the warning at every step.
+        digits = next((d for d in range(3, 17) if f"{lo:.{d - 1}g}" != f"{hi:.{d - 1}g}"), 17)
+        remedy = "{narrow_adaptive_bounds}" if table.level == ADAPTED else "{narrow_bounds}"
+        return cls(f"between {lo:.{digits}g} and {hi:.{digits}g}", say(remedy))
+
+    @classmethod
+    def around(cls, table: Table, score: float) -> Crowd:
+        """That in the fullest spread bucket which holds this score."""
+        holds = (table.lo <= score) & (score <= table.hi) & table.spread
+        return cls.in_bucket(table, int(((table.neg + table.pos) * holds).argmax()))
+
+    def of(self, owner: str) -> Crowd:
+        return self._replace(where=f"for {owner}, {self.where}")
 
 
 class Finding(NamedTuple):
@@ -30,8 +56,7 @@ class Finding(NamedTuple):
     bounds: Bounds
     #: Why it, or a part of it, is undefined.
     gap: str | None = None
-    #: Says where the scores are most crowded.
-    crowd: Callable[[], str] = lambda: "in one of its tables"
+    crowd: Callable[[], Crowd] = lambda: Crowd("in one of its tables", say("{narrow_bounds}"))
 
     def checked_bounds(self) -> Bounds:
         if self.gap:
@@ -57,12 +82,14 @@ def auc_up_to(max_fpr: float | None) -> Figure:
 def in_table(figure: Figure, table: Table) -> Finding:
     value, bounds, _ = estimate = figure.formula(table)
     gap = why_undefined(table, f"the {figure.title}") if math.isnan(value) else None
-    return Finding(figure, value, bounds, gap, lambda: describe(table, estimate.most_in_doubt()))
+    return Finding(
+        figure, value, bounds, gap, lambda: Crowd.in_bucket(table, estimate.most_in_doubt())
+    )
 
 
 def in_state(figure: Figure, state: BinaryState) -> Finding:
     """The same, but from the state's running sums where those will do."""
-    if figure.of_pairs:
+    if figure.of_pairs and not state.settings.grid.adaptive:
         value, bounds, _ = figure.of_pairs(state.pair_sums())
         if not math.isnan(value):
             return Finding(
@@ -77,7 +104,7 @@ def across(
     parts: Iterable[tuple[Any, Estimate | Finding]],
     weights: Array | None,
     rounding: float,
-    crowd_in: Callable[[int], str],
+    crowd_in: Callable[[int], Crowd],
 ) -> tuple[Finding, Bools]:
     """The one average: over classes, pairs or groups. The arguments are as in `averages.across`."""
     mean, undefined = averages.across(size, parts, weights, rounding)
@@ -95,7 +122,7 @@ def in_tables(
         enumerate(map(figure.formula, tables)),
         None if weights is None else np.array(weights),
         max(table.rounding for table in tables),
-        lambda worst: f"for {names[worst]!r}, {in_table(figure, tables[worst]).crowd()}",
+        lambda worst: in_table(figure, tables[worst]).crowd().of(repr(names[worst])),
     )
     reason = "only one side has rows" if figure.needs_negatives else "no positive rows"
     reason = reason if any(map(len, tables)) else "no rows have been seen"
@@ -132,33 +159,26 @@ def why_left_out(what: str, names: Sequence[Any], missing: Bools, reason: str) -
     return f"{what} is undefined, and so NaN and left out of averages, for {listed}{more}: {reason}"
 
 
-def warn_wide(what: str, half_width: float, crowd: str) -> None:
+def warn_wide(what: str, half_width: float, crowd: Crowd) -> None:
     text = (
-        "{what} is certain only to within +-{half_width:.2g}. Scores are most crowded {crowd}, "
-        "where they share one bucket. To narrow it, {narrow_bounds}."
+        "{what} is certain only to within +-{half_width:.2g}. Scores are most crowded {where}, "
+        "where they share one bucket. To narrow it, {remedy}."
     )
-    warn(say(text, what=what, half_width=half_width, crowd=crowd), WideBoundsWarning)
+    warn(say(text, what=what, half_width=half_width, **crowd._asdict()), WideBoundsWarning)
 
 
 def check_cuts(table: Table, thresholds: Floats) -> None:
-    """Warn if a threshold falls within a crowded bucket."""
-    sure, maybe = edges_around(table, thresholds)
-    cut = sure != maybe
-    limits = CROWDED * table.counts.sum(axis=1, keepdims=True)
-    crowded = (table.counts[:, maybe[cut]] > limits).any(axis=0)
-    if crowded.any():
-        first = np.argmax(crowded)
+    """Warn if a threshold falls within crowded buckets."""
+    cuts = thresholds[np.not_equal(*edges_around(table, thresholds))]
+    if len(cuts) == 0:
+        return
+    (fewest, most), limits = confusion_bounds(table, cuts), CROWDED * table.counts.sum(axis=1)
+    crowded = cuts[(most.fp - fewest.fp > limits[0]) | (most.tp - fewest.tp > limits[1])]
+    if len(crowded):
         text = (
-            "threshold {threshold} cuts a bucket of crowded scores {crowd}, so the counts are "
-            "those at effective_threshold{see_count_bounds}. For exact counts, pin it beforehand "
-            "with {pin_thresholds}; for closer ones, {narrow_bounds}."
+            "threshold {threshold} cuts a bucket of crowded scores {where}, so the counts are "
+            "those at effective_threshold{see_count_bounds}. For closer ones, {remedy}. For exact "
+            "counts, pin it beforehand with {pin_thresholds}."
         )
-        crowd = describe(table, maybe[cut][first])
-        warn(say(text, threshold=thresholds[cut][first], crowd=crowd), WideBoundsWarning)
-
-
-def describe(table: Table, bucket: int) -> str:
-    lo, hi = float(table.lo[bucket]), float(table.hi[bucket])
-    # Python shows each wording once, so needless digits would repeat the warning at every step.
-    digits = next((d for d in range(3, 17) if f"{lo:.{d - 1}g}" != f"{hi:.{d - 1}g}"), 17)
-    return f"between {lo:.{digits}g} and {hi:.{digits}g}"
+        crowd = Crowd.around(table, crowded[0])
+        warn(say(text, threshold=crowded[0], **crowd._asdict()), WideBoundsWarning)

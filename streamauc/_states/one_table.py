@@ -91,9 +91,9 @@ class BinaryState(State):
         del table, tally
         if self._packed or sum(map(len, pieces)) < _INDEX_ROWS or not _is_warm(self.table, pieces):
             return None
-        return self.table, Tally(
-            _kernel.index_of(self.table), np.zeros((2, 2)) if weighted else None
-        )
+        table, sums = self.table, np.zeros((2, 2)) if weighted else None
+        intake = _kernel.intake(table, self.settings.grid)
+        return table, Tally(_kernel.index_of(table), sums, intake, table.rows)
 
     def _stepped(self, rows: Rows) -> BinaryState:
         """Take a few rows between two queries of the AUC, if it can with no pass over the table."""

@@ -25,6 +25,9 @@ class Tally:
     index: Index | None = None
     #: Of all these rows, if any of them or of the table's has a weight.
     weight_squares: Floats | None = None
+    #: For an adaptive table, its `intake` and its number of rows.
+    intake: Floats | None = None
+    table_rows: int = 0
     counters: Counters = field(default_factory=dict)
     counted: int = 0
     misses: tuple[Rows, ...] = ()
@@ -33,12 +36,15 @@ class Tally:
     def add(self, rows: Rows) -> None:
         if self.weight_squares is not None:
             self.weight_squares = self.weight_squares + squares.of_rows(rows)
-        others = self.index.count(rows, self.counters) if self.index else rows
+        so_far = self.table_rows + self.counted + len(rows.scores)
+        most = None if self.intake is None else self.intake * so_far
+        others = self.index.count(rows, self.counters, most) if self.index else rows
         self.counted += len(rows.scores) - (missed := len(others.scores))
         self.misses, self.missed = self.misses + (others,) * (missed > 0), self.missed + missed
 
     def blank(self) -> Tally:
-        return Tally(self.index, None if self.weight_squares is None else np.zeros((2, 2)))
+        sums = None if self.weight_squares is None else np.zeros((2, 2))
+        return Tally(self.index, sums, self.intake, self.table_rows)
 
     def plus(self, others: Sequence[Tally]) -> Tally:
         """Return a new one. The others must have started as its `blank`."""

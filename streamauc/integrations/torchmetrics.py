@@ -1,6 +1,6 @@
 """torchmetrics' AUROC and average precision classes, in bounded memory.
 
-They take torchmetrics' arguments, and `max_buckets`. Each has its rows in `.accumulator`.
+They take torchmetrics' arguments, `max_buckets` and `adaptive`. Their rows are in `.accumulator`.
 """
 
 from __future__ import annotations
@@ -37,6 +37,7 @@ class BinaryAUROC(AccumulatorMetric):
         ignore_index: A label to skip.
         validate_args: Accepted and unused, as input is always checked.
         max_buckets: As for the accumulator.
+        adaptive: As for the accumulator.
         **kwargs: For `torchmetrics.Metric`.
     """
 
@@ -48,10 +49,13 @@ class BinaryAUROC(AccumulatorMetric):
         validate_args: bool = True,
         *,
         max_buckets: int | None = 65_536,
+        adaptive: bool = False,
         **kwargs: Any,
     ) -> None:
         as_max_fpr(max_fpr)
-        accumulator = BinaryAccumulator(max_buckets=max_buckets, ignore_label=ignore_index)
+        accumulator = BinaryAccumulator(
+            max_buckets=max_buckets, adaptive=adaptive, ignore_label=ignore_index
+        )
         super().__init__(accumulator, "auc", {"max_fpr": max_fpr}, **kwargs)
 
 
@@ -64,6 +68,7 @@ class BinaryAveragePrecision(AccumulatorMetric):
         validate_args: Accepted and unused, as input is always checked.
         normalization: Accepted and unused, as a sigmoid changes no ranking.
         max_buckets: As for the accumulator.
+        adaptive: As for the accumulator.
         **kwargs: For `torchmetrics.Metric`.
     """
 
@@ -75,10 +80,13 @@ class BinaryAveragePrecision(AccumulatorMetric):
         normalization: str | None = "sigmoid",
         *,
         max_buckets: int | None = 65_536,
+        adaptive: bool = False,
         **kwargs: Any,
     ) -> None:
         check_choice(normalization, "normalization", "sigmoid", None)
-        accumulator = BinaryAccumulator(max_buckets=max_buckets, ignore_label=ignore_index)
+        accumulator = BinaryAccumulator(
+            max_buckets=max_buckets, adaptive=adaptive, ignore_label=ignore_index
+        )
         super().__init__(accumulator, "average_precision", {}, **kwargs)
 
 
@@ -96,9 +104,10 @@ class _Multiclass(AccumulatorMetric):
         *,
         softmax: bool | None = None,
         max_buckets: int | Literal["auto"] | None = "auto",
+        adaptive: bool = False,
         **kwargs: Any,
     ) -> None:
-        settings = {"max_buckets": max_buckets, "ignore_label": ignore_index}
+        settings = {"max_buckets": max_buckets, "adaptive": adaptive, "ignore_label": ignore_index}
         accumulator = multiclass(num_classes, softmax, **settings)
         super().__init__(accumulator, self._QUERY, _averaging(average), **kwargs)
         self.num_classes = num_classes
@@ -118,6 +127,7 @@ class MulticlassAUROC(_Multiclass):
         validate_args: Accepted and unused, as input is always checked.
         softmax: Whether scores are logits. Any outside [0, 1] are an error until it is set.
         max_buckets: As for the accumulator.
+        adaptive: As for the accumulator.
         **kwargs: For `torchmetrics.Metric`.
     """
 
@@ -135,6 +145,7 @@ class MulticlassAveragePrecision(_Multiclass):
         validate_args: Accepted and unused, as input is always checked.
         softmax: Whether scores are logits. Any outside [0, 1] are an error until it is set.
         max_buckets: As for the accumulator.
+        adaptive: As for the accumulator.
         **kwargs: For `torchmetrics.Metric`.
     """
 
@@ -154,10 +165,11 @@ class _Multilabel(AccumulatorMetric):
         validate_args: bool = True,
         *,
         max_buckets: int | Literal["auto"] | None = "auto",
+        adaptive: bool = False,
         **kwargs: Any,
     ) -> None:
         accumulator = MultilabelAccumulator(
-            num_labels, max_buckets=max_buckets, ignore_label=ignore_index
+            num_labels, max_buckets=max_buckets, adaptive=adaptive, ignore_label=ignore_index
         )
         super().__init__(accumulator, self._QUERY, _averaging(average), **kwargs)
         self.num_labels = num_labels
@@ -176,6 +188,7 @@ class MultilabelAUROC(_Multilabel):
         ignore_index: A label to skip.
         validate_args: Accepted and unused, as input is always checked.
         max_buckets: As for the accumulator.
+        adaptive: As for the accumulator.
         **kwargs: For `torchmetrics.Metric`.
     """
 
@@ -192,6 +205,7 @@ class MultilabelAveragePrecision(_Multilabel):
         ignore_index: A label to skip.
         validate_args: Accepted and unused, as input is always checked.
         max_buckets: As for the accumulator.
+        adaptive: As for the accumulator.
         **kwargs: For `torchmetrics.Metric`.
     """
 

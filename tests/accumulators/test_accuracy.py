@@ -34,13 +34,15 @@ def test_smooth_scores_are_on_target_without_a_warning(family):
     assert len(acc.to_bytes()) < 2.5e6
 
 
-@pytest.mark.parametrize("family", families.CROWDED)
+@pytest.mark.parametrize("family", ["atom", "spike"])
 def test_crowded_scores_warn_and_a_second_pass_is_on_target(family):
     labels, scores = families.draw(family, 4_000_000)
     acc, truth = BinaryAccumulator().update(labels, scores), exact_auc(labels, scores)
     assert acc.auc_bounds().lower <= truth <= acc.auc_bounds().upper
     for query in (acc.auc, acc.summary, acc.average_precision, lambda: acc.auc(max_fpr=0.5)):
-        with pytest.warns(WideBoundsWarning, match=r"second_pass\(\).*max_buckets") as caught:
+        with pytest.warns(
+            WideBoundsWarning, match=r"adaptive=True.*second_pass\(\).*max_buckets"
+        ) as caught:
             query()
         lo, hi = re.search(r"between (\S+) and (\S+),", str(caught[0].message)).groups()
         assert 0.369 < float(lo) <= 0.37 <= float(hi) < 0.371

@@ -137,3 +137,15 @@ def test_groups_and_hard_labels_are_staged_too():
     assert "a" in grouped
     assert grouped.update(y, s, groups="c").by_group()["auc"].tolist() == [1, 0, 0.5]
     assert streamauc.ConfusionMatrix().update(y, s % 2).accuracy() == 0.5
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_adaptive_buckets_see_a_crowd_that_arrives_on_the_device(weighted, monkeypatch):
+    monkeypatch.setattr(staging, "_MOST_VALUES", 50_000)
+    y, s = families.draw("collapse", 600_000)
+    arrays = (y, s, np.random.default_rng(1).random(len(y)))[: 2 + weighted]
+    exact = BinaryAccumulator(max_buckets=None).update(*arrays)
+    acc = feed(BinaryAccumulator(max_buckets=4096, adaptive=True), *arrays, size=10_000)
+    lower, upper = acc.auc_bounds()
+    assert lower <= exact.auc() <= upper < lower + 2e-3
+    assert (acc.n, acc.positives) == (exact.n, pytest.approx(exact.positives))

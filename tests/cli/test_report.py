@@ -101,7 +101,23 @@ def test_a_wide_bound_gets_a_second_pass_and_the_saved_state_still_merges():
         roc_auc_score(y, s), abs=1e-14
     )
     assert streamauc.load("state") == streamauc.BinaryAccumulator().update(y, s)
+    assert "with --adaptive" in figures("state", command="show")["warnings"][0]
     assert "may be" in run("show", "state", "--min-auc", 0.5, status=3).stderr
+
+
+def test_adaptive_takes_one_pass_and_saves_a_tight_state_that_merges():
+    y, s = families.draw("collapse", 400_000, dtype=float)
+    pd.DataFrame({"label": y, "score": s}).to_parquet("rows.parquet")
+    found = figures("rows.parquet", "--adaptive", "--save", "state", "--html", "page.html")
+    assert (found["passes"], found["warnings"]) == (1, [])
+    assert found["auc"] == pytest.approx(roc_auc_score(y, s), abs=1e-5)
+    streamauc.BinaryAccumulator().update(y[:9], s[:9]).save("plain")
+    run("merge", "plain", "state", "-o", "all")
+    assert figures("all", command="show")["warnings"] == []
+    coarse = figures("rows.parquet", "--max-buckets", 20)
+    assert coarse["passes"] == 2
+    assert "--adaptive" not in "".join(coarse["warnings"])
+    assert "larger --max-buckets" in coarse["warnings"][0]
 
 
 def test_merged_shards_show_as_the_whole(frame):

@@ -63,6 +63,33 @@ def assert_same_auc(ours, theirs):
     np.testing.assert_allclose([value, *bounds], [expected, *limits], rtol=0, atol=1e-12)
 
 
+@given(
+    any_rows([False]), any_rows([False]), grids, st.sampled_from([1e-3, 0.05, np.inf]), st.data()
+)
+def test_adapting(rows, more, grid, heavy, data):
+    unit, room = data.draw(st.sampled_from([1, 0.25])), data.draw(st.integers(3, 50))
+    scales = np.array([0.5, 0.3]) / unit / max(len(rows) + len(more), 1)
+    parts = [table_of(own, grid) for own in (rows, more)]
+    first = reference.merge(*parts, EXACT) if grid.max_buckets is None else parts[0]
+    # Its buckets and the second's, side by side, make a table that overlaps itself.
+    order = np.concatenate([first.lo, parts[1].lo]).argsort(kind="stable")
+    columns = (
+        np.concatenate([getattr(t, n) for t in (first, parts[1])], -1)
+        for n in ("lo", "hi", "counts")
+    )
+    lo, hi, counts = columns
+    tables = Table(lo, hi, counts * unit).take(order), parts[0]
+    ours, theirs = (kernel.overlay(*tables, scales, heavy) for kernel in (compiled, reference))
+    for pair in zip(ours, theirs, strict=True):
+        assert_same(*pair)
+    if len(theirs[0]) > room:
+        options = scales, room, grid.adaptive_pins
+        assert_same(
+            thinned := compiled.thin(ours[0], *options), reference.thin(theirs[0], *options)
+        )
+        assert len(thinned) <= room + 2 * len(grid.pins) + 2
+
+
 @given(any_rows())
 def test_sorting(rows):
     assert_same(compiled.tabulate(rows), reference.tabulate(rows))

@@ -86,10 +86,25 @@ def merge(junk, n):
     assert loops.merge(*tables, *junk.grid(), junk.weighted, *out)[0] <= room
 
 
+def overlay(junk, n):
+    tables = *junk.table(n), *junk.table(more := junk.size())
+    out = junk.table(n + more)
+    assert sum(loops.overlay(*tables, junk.values(3), junk.weighted, *out)) <= n + more
+
+
+def thin(junk, n):
+    pins = junk.values(junk.size() // 9)
+    assert loops.thin(*junk.table(n), junk.values(2), junk.size(), pins, junk.weighted) <= n
+
+
 def index(junk, n):
-    lookup, size = loops.new_index(*junk.table(n), junk.flag(), junk.narrow, junk.size())
+    lookup, size = loops.new_index(
+        *junk.table(n), junk.flag(), junk.narrow, junk.flag(), junk.size()
+    )
     counters, rows = junk.room(size, "d" if junk.weighted else "I"), junk.size()
-    assert loops.count(lookup, *junk.rows(rows), counters, junk.room(rows, "q")) <= rows
+    closed = junk.values(size // 2, "B") if junk.flag() else None
+    assert loops.count(lookup, *junk.rows(rows), closed, counters, junk.room(rows, "q")) <= rows
+    loops.close_full(lookup, junk.weighted, counters, junk.values(2), junk.room(size // 2, "?"))
     loops.add_counters(lookup, junk.weighted, junk.flag(), counters, junk.room(2 * n))
 
 
@@ -140,7 +155,7 @@ def rank_labels(junk, n):
 CALLS = [read, tabulate, merge, index, pairs, running, keys, deal_tables, deal_rows, sort_tables]
 
 
-@pytest.mark.parametrize("call", [*CALLS, slide, rank_classes, rank_labels])
+@pytest.mark.parametrize("call", [*CALLS, overlay, thin, slide, rank_classes, rank_labels])
 def test_junk_is_refused_or_does_no_harm(call):
     taken = 0
     for junk in map(Junk, range(ROUNDS)):

@@ -96,7 +96,7 @@ def _charts(report: Report, series: dict[str, BinaryAccumulator]) -> Iterator[tu
                 _picture(partial(plot.score_distribution, acc, bins=bins)),
             )
         ends = {name: acc.buckets()[:2] for name, acc in filled.items()}
-        unit = {n: filled[n] for n, (lo, hi) in ends.items() if lo[0] >= 0 and hi[-1] <= 1}
+        unit = {n: filled[n] for n, (lo, hi) in ends.items() if lo[0] >= 0 and hi.max() <= 1}
         if unit:
             yield (
                 "Calibration",
@@ -143,7 +143,7 @@ def _picture(draw: Callable[..., Any], width: float = 4.8) -> str:
 
 
 def _slider(name: str, acc: BinaryAccumulator, *shown: float) -> dict[str, Any]:
-    """Stop at quantiles of both classes. Each stop is a bucket's edge, so its counts are exact."""
+    """Stop at quantiles of both classes. Each is a bucket's edge, where counts are best known."""
     lowest, _, *classes = acc.buckets()
     edges = lowest
     if len(edges) > _STOPS:

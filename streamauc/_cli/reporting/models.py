@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -36,11 +35,6 @@ def feed(models: list[Model], batch: Batch) -> None:
                 raise ValueError(f"there are over {MAX_PERIODS:,} periods; raise --every") from None
 
 
-def second_pass(model: Model) -> Model:
-    periods = None if model.periods is None else model.periods.second_pass()
-    return replace(model, state=model.state.second_pass(), periods=periods)
-
-
 def models_for(
     labels: list[str], scores: list[str], classes: list[Any] | None, options: ReportOptions
 ) -> list[Model]:
@@ -48,6 +42,7 @@ def models_for(
     settings: dict[str, Any] = {
         "ignore_label": options.ignore_label,
         "thresholds": options.thresholds,
+        "adaptive": options.adaptive,
     }
     if options.exact or options.max_buckets:
         settings["max_buckets"] = None if options.exact else options.max_buckets

@@ -3,6 +3,7 @@
 import sys
 import tempfile
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,7 @@ from streamauc._cli.reading import sources
 from streamauc._cli.reading.file_rows import LEFT_OUT, Reader
 from streamauc._cli.rendering import output
 from streamauc._cli.rendering.contents import Model, Report
-from streamauc._cli.reporting.models import feed, models_for, second_pass
-
-_MOST_PASSES = 3
+from streamauc._cli.reporting.models import feed, models_for
 
 
 def report(options: ReportOptions) -> bool:
@@ -44,14 +43,15 @@ def report(options: ReportOptions) -> bool:
         if options.save and len(models) > 1:
             raise ValueError("--save holds one model; run once for each --score")
 
-        for passes in range(1, _MOST_PASSES + 1):
+        for passes in (1, 2):
             left_out = _fill(models, readers, classes, passes)
             result = Report.of(models, options.thresholds)
-            if not result.wide or passes == _MOST_PASSES:
+            if not result.wide or options.adaptive:
                 break
-            models = list(map(second_pass, models))
+            options = replace(options, adaptive=True)
+            models = models_for(chosen.labels, chosen.scores, classes, options)
     if options.save:
-        # A later pass has pins of its own, so only the first merges with other files' states.
+        # Only the first pass is sure to give the same bytes however the rows were split in files.
         first[0].state.save(options.save)
     title = Path(source.name).name + f" and {len(paths) - 1:,} more" * (len(paths) > 1)
     return output.deliver(result, title, options, passes=passes, left_out=left_out)

@@ -58,7 +58,7 @@ def _window(options: WatchOptions) -> SlidingWindow | TimeWindow:
         "thresholds": [t for t in options.thresholds if t not in (0, 0.5)]
     }
     settings |= {"max_buckets": options.max_buckets} if options.max_buckets else {}
-    return TimeWindow(options.span, step, delay=options.delay or 0, **settings)
+    return TimeWindow(options.span, step, delay=options.delay or 0, adaptive=True, **settings)
 
 
 def _alerts(options: WatchOptions, **calls: Any) -> tuple[Alert, ...]:

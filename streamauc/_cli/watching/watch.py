@@ -30,7 +30,7 @@ def watch(options: WatchOptions) -> None:
     output.check_apart([options.checkpoint], filter(None, [options.file, options.baseline]))
     with warnings.catch_warnings(), contextlib.ExitStack() as stack:
         warnings.simplefilter("ignore", UndefinedMetricWarning)
-        warnings.showwarning = lambda text, *_: terminal.note(f"Warning: {wording.in_flags(text)}")
+        warnings.showwarning = _warn
         watcher = _Watcher(options)
         stack.callback(watcher.lines.close)
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -40,6 +40,14 @@ def watch(options: WatchOptions) -> None:
         if sys.stdout.isatty():
             watcher.display = stack.enter_context(Live(auto_refresh=False))
         watcher.run()
+
+
+def _warn(message: Warning | str, *args: Any, **kwargs: Any) -> None:
+    remedies = {
+        "narrow_bounds": "start a new --checkpoint, as new windows have adaptive buckets",
+        "narrow_adaptive_bounds": "raise --max-buckets",
+    }
+    terminal.note(f"Warning: {wording.in_flags(message, **remedies)}")
 
 
 def _serve(monitor: Monitor, options: WatchOptions, port: int) -> None:

@@ -34,6 +34,9 @@
 #define UNROLLED
 #endif
 
+/* So many items are looked at in one step. */
+enum { LEAP = 8 };
+
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
 

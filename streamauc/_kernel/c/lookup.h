@@ -2,24 +2,31 @@
  *
  * A score's key picks a page, and the page's own width of slot picks a slot. A slot stands for its
  * fullest bucket, whose ends confirm the guess. So a wrong guess only costs time.
+ *
+ * Cells are alike in width, so a slot does for each, and has the counters itself. Adaptive buckets
+ * are `uneven`, and need several slots each. There a slot only names its bucket, or if many crowd
+ * into it, an index of their own.
  */
 
 enum { LEAST_PAGE_BITS = 8, SPARE_SLOTS = 1 << 18, MOST_INDEXED = 1 << 20 };
+enum { CROWD = 16, MOST_NESTED = 3 };
 
 /* A key's slot is its high bits plus an offset, which wraps around. */
 typedef struct {
     uint32_t offset, shift;
 } Page;
 
-typedef struct {
-    bool narrow;
+typedef struct Index {
+    bool narrow, uneven;
     uint64_t origin, last_key;
     unsigned page_bits;
-    size_t n_buckets, n_slots;
+    size_t n_buckets, n_slots, n_places, n_inner;
     Page *pages;
-    /* For each slot, its bucket; and the first key that this holds and how many, at the keys'
-     * width. */
+    /* For each slot, its bucket, or MOST_INDEXED plus the number of an inner index. */
     uint32_t *buckets;
+    struct Index **inner;
+    /* Rows are counted in places: buckets if `uneven`, or else slots. For each, the first key that
+     * it holds and how many, at the keys' width. */
     void *spans;
 } Index;
 
@@ -62,7 +69,8 @@ static void lay_out_pages(Index *index, const Table *table, bool weighted, doubl
     double total = 0;
     for (size_t i = 0; i < table->n; i++) total += mass_of(table, i, weighted);
     double busy = total * GREATER(4 / rows, 1 / (8.0 * (double)table->n));
-    size_t i = 0, slots = 0, spare = 2 * SPARE_SLOTS;
+    size_t i = 0, slots = 0, budget = index->uneven ? 4 * table->n : SPARE_SLOTS,
+           spare = 2 * budget;
     bool after_empty = false;
     for (uint64_t page = 0; page <= index->last_key >> index->page_bits; page++) {
         size_t first = i;
@@ -80,7 +88,7 @@ static void lay_out_pages(Index *index, const Table *table, bool weighted, doubl
         /* Pages in which no bucket starts share a slot. */
         slots -= i == first && after_empty;
         after_empty = i == first;
-        double wanted = share / total * SPARE_SLOTS;
+        double wanted = share / total * (double)budget;
         size_t extra = wanted >= 0 && wanted < (double)spare ? (size_t)wanted : 0;
         unsigned least = bit_length((i - first) / 4), most = bit_length(i - first + extra);
         unsigned bits = LESSER(GREATER(index->page_bits + 1 - parting, least), most);
@@ -109,8 +117,11 @@ static void give_slots_out(Index *index, const Table *table, bool weighted) {
         }
         given = stop;
     }
-    for (size_t slot = 0; slot < index->n_slots; slot++) {
-        size_t i = index->buckets[slot];
+}
+
+static void note_spans(Index *index, const Table *table) {
+    for (size_t place = 0; place < index->n_places; place++) {
+        size_t i = index->uneven ? place : index->buckets[place];
         double lo = end_of(index, table->lo[i], INFINITY),
                hi = end_of(index, table->hi[i], -INFINITY);
         uint64_t first = index->narrow ? narrow_key((float)lo) : wide_key(lo);
@@ -119,20 +130,24 @@ static void give_slots_out(Index *index, const Table *table, bool weighted) {
         uint32_t narrow_span[] = {(uint32_t)first, (uint32_t)keys};
         uint64_t wide_span[] = {first, keys};
         if (index->narrow)
-            memcpy((uint32_t *)index->spans + 2 * slot, narrow_span, sizeof narrow_span);
-        else memcpy((uint64_t *)index->spans + 2 * slot, wide_span, sizeof wide_span);
+            memcpy((uint32_t *)index->spans + 2 * place, narrow_span, sizeof narrow_span);
+        else memcpy((uint64_t *)index->spans + 2 * place, wide_span, sizeof wide_span);
     }
 }
 
 static void free_index(Index *index) {
-    if (index) free(index->pages), free(index->buckets), free(index->spans), free(index);
+    if (!index) return;
+    while (index->n_inner) free_index(index->inner[--index->n_inner]);
+    free(index->pages), free(index->buckets), free(index->inner), free(index->spans), free(index);
 }
 
-/* For a table of 1 to MOST_INDEXED buckets. Return NULL for want of memory. */
-static Index *new_index(const Table *table, bool weighted, double rows, bool narrow) {
+/* All but the spans. The table's buckets are numbered from `first`. */
+static Index *new_slots(const Table *table, size_t first, bool weighted, double rows, bool narrow,
+                        bool uneven, int depth) {
     Index *index = calloc(1, sizeof *index);
     if (!index) return NULL;
-    *index = (Index){.narrow = narrow, .last_key = UINT64_MAX, .n_buckets = table->n};
+    *index =
+        (Index){.narrow = narrow, .uneven = uneven, .last_key = UINT64_MAX, .n_buckets = table->n};
     uint64_t lowest = key_in(index, table->lo[0]), highest = key_in(index, table->hi[table->n - 1]);
     highest = GREATER(lowest, highest);
     /* At most 2^18 pages: of 1/512 of an exponent for float32, and 1/32 for float64. */
@@ -144,11 +159,48 @@ static Index *new_index(const Table *table, bool weighted, double rows, bool nar
     if (index->pages) {
         lay_out_pages(index, table, weighted, rows);
         index->buckets = calloc(index->n_slots, sizeof(uint32_t));
-        index->spans = malloc(index->n_slots * 2 * (narrow ? sizeof(float) : sizeof(double)));
+        index->inner = malloc((table->n / CROWD + 1) * sizeof *index->inner);
     }
-    if (!index->buckets || !index->spans) return free_index(index), NULL;
+    if (!index->buckets || !index->inner) return free_index(index), NULL;
     give_slots_out(index, table, weighted);
+    for (size_t slot = 0; first && slot < index->n_slots; slot++)
+        index->buckets[slot] += (uint32_t)first;
+
+#define SLOT(i) slot_of(index, key_in(index, table->lo[i]))
+    for (size_t i = 0; uneven && depth < MOST_NESTED && i + CROWD <= table->n; i += CROWD) {
+        size_t slot = SLOT(i), start = i, stop = i + CROWD;
+        if (SLOT(stop - 1) != slot) continue;
+        while (start && i - start < CROWD && SLOT(start - 1) == slot) start--;
+        while (stop < table->n && SLOT(stop) == slot) stop++;
+        Table crowd = part_of(*table, start, stop);
+        Index *inner = new_slots(&crowd, first + start, weighted, rows, narrow, true, depth + 1);
+        if (!inner) return free_index(index), NULL;
+        index->buckets[slot] = (uint32_t)(MOST_INDEXED + index->n_inner);
+        index->inner[index->n_inner++] = inner, i = stop - CROWD;
+    }
     return index;
+}
+
+/* For a table of 1 to MOST_INDEXED buckets. Return NULL for want of memory. */
+static Index *new_index(const Table *table, bool weighted, double rows, bool narrow, bool uneven) {
+    Index *index = new_slots(table, 0, weighted, rows, narrow, uneven, 0);
+    if (!index) return NULL;
+    index->n_places = uneven ? table->n : index->n_slots;
+    index->spans = malloc(index->n_places * 2 * (narrow ? sizeof(float) : sizeof(double)));
+    if (!index->spans) return free_index(index), NULL;
+    note_spans(index, table);
+    return index;
+}
+
+/* `key` counts from the index's first page. */
+INLINE size_t bucket_of(const Index *index, uint64_t key) {
+    size_t bucket = index->buckets[slot_of(index, key)];
+    while (RARELY(bucket >= MOST_INDEXED)) {
+        key += index->origin, index = index->inner[bucket - MOST_INDEXED];
+        key = LESSER(key - index->origin, index->last_key);
+        bucket = index->buckets[slot_of(index, key)];
+    }
+    return bucket;
 }
 
 enum { STRETCH = 512 };
@@ -165,38 +217,72 @@ enum { STRETCH = 512 };
             keys[i] = (Key)key_at(scores, first + i, sizeof(Key) == 4); \
             guesses[i] = LESSER((guess) - (Key)index.origin, (Key)index.last_key); \
         } \
+        if (uneven) \
+            UNROLLED for (size_t i = 0; i < size; i++) guesses[i] = \
+                (Key)bucket_of(&index, guesses[i]); \
         UNROLLED for (size_t i = 0; i < size; i++) { \
-            size_t at = 2 * slot_of(&index, guesses[i]); \
-            if (RARELY(keys[i] - spans[at] >= spans[at + 1])) \
+            size_t at = 2 * (uneven ? (size_t)guesses[i] : slot_of(&index, guesses[i])); \
+            if (RARELY(keys[i] - spans[at] >= spans[at + 1] || (closed && closed[at / 2]))) \
                 missed[misses++] = (int64_t)(first + i); \
             else if (weights) ((double *)counters)[at + sides[i]] += weights[first + i]; \
             else ((uint32_t *)counters)[at + sides[i]]++; \
         } \
     }
 
-INLINE size_t count_as(Index index, const void *scores, const uint8_t *truth, const double *weights,
-                       size_t n, void *counters, int64_t *missed) {
+INLINE size_t count_as(Index index, bool uneven, const void *scores, const uint8_t *truth,
+                       const double *weights, const uint8_t *closed, size_t n, void *counters,
+                       int64_t *missed) {
     size_t misses = 0;
     if (index.narrow) COUNT(uint32_t, keys[i])
     else COUNT(uint64_t, stretched_key(((const double *)scores)[first + i]))
     return misses;
 }
 
-/* There are two counters for each slot: uint32, or with weights float64. Note the
- * numbers of the rows that are left uncounted, and return how many they are. */
+/* There are two counters for each place: uint32, or with weights float64. Note the
+ * numbers of the rows that are left uncounted, and return how many they are. If `uneven`, a place
+ * that is `closed` takes none. */
 VECTORISED size_t count(const Index *index, const void *scores, const uint8_t *truth,
-                        const double *weights, size_t n, void *counters, int64_t *missed) {
-    return weights ? count_as(*index, scores, truth, weights, n, counters, missed)
-                   : count_as(*index, scores, truth, NULL, n, counters, missed);
+                        const double *weights, const uint8_t *closed, size_t n, void *counters,
+                        int64_t *missed) {
+#define COUNT_AS(uneven, weights, closed) \
+    count_as(*index, uneven, scores, truth, weights, closed, n, counters, missed)
+    if (!index->uneven)
+        return weights ? COUNT_AS(false, weights, NULL) : COUNT_AS(false, NULL, NULL);
+    return weights || closed ? COUNT_AS(true, weights, closed) : COUNT_AS(true, NULL, NULL);
 }
 
-/* Add each slot's counters to its bucket's counts. */
+#define CLOSE_FULL(Counter, neg, pos) \
+    for (size_t i = 0; i < n; i++) { \
+        const Counter *own = (const Counter *)counters + 2 * i; \
+        closed[i] = (own[0] > neg) | (own[1] > pos); \
+    }
+
+/* Close the places of several scores that have more of a class than `most`. Return if any is. */
+VECTORISED bool close_full(const Index *index, const void *counters, bool with_weights,
+                           const double *most, uint8_t *restrict closed) {
+    size_t n = index->n_places;
+    int32_t rows[2];
+    for (int side = 0; side < 2; side++)
+        rows[side] = most[side] >= 0 && most[side] < INT32_MAX ? (int32_t)most[side] : INT32_MAX;
+    if (with_weights) CLOSE_FULL(double, most[0], most[1])
+    else CLOSE_FULL(int32_t, rows[0], rows[1])
+    bool any = false;
+    for (uint8_t *at = closed; (at = memchr(at, 1, (size_t)(closed + n - at))); at++) {
+        size_t place = 2 * (size_t)(at - closed) + 1;
+        any |= *at = (index->narrow ? ((uint32_t *)index->spans)[place]
+                                    : ((uint64_t *)index->spans)[place]) > 1;
+    }
+    return any;
+}
+
+/* Add each place's counters to its bucket's counts. */
 static void add_counters(const Index *index, const void *counters, bool with_weights, Table table,
                          bool weighted) {
-    for (size_t place = 0; place < 2 * index->n_slots; place++) {
-        Amount *sum = (place % 2 ? table.pos : table.neg) + index->buckets[place / 2];
+    for (size_t at = 0; at < 2 * index->n_places; at++) {
+        Amount *sum =
+            (at % 2 ? table.pos : table.neg) + (index->uneven ? at / 2 : index->buckets[at / 2]);
         Amount more =
-            with_weights ? ((const Amount *)counters)[place] : ((const uint32_t *)counters)[place];
+            with_weights ? ((const Amount *)counters)[at] : ((const uint32_t *)counters)[at];
         *sum = plus(*sum, weighted && !with_weights ? bits_of((double)more) : more, weighted);
     }
 }

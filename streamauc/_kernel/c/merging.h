@@ -98,7 +98,7 @@ VECTORISED size_t cut(const double *scores, size_t n, Grid *grid, uint8_t *restr
 }
 
 /* Tags and starts are bytes. Where a LEAP of them are alike, one step does for all. */
-enum { FROM_SECOND = 1, DISTINCT = 2, LEAP = 8 };
+enum { FROM_SECOND = 1, DISTINCT = 2 };
 
 INLINE bool all_are(const uint8_t *bytes, uint64_t value) {
     uint64_t some;

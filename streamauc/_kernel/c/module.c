@@ -5,6 +5,7 @@
 
 #include "common.h"
 
+#include "adapting.h"
 #include "lookup.h"
 #include "merging.h"
 #include "pairs.h"
@@ -199,18 +200,48 @@ FUNCTION(merge) {
                                              : NULL;
 }
 
+FUNCTION(overlay) {
+    Table both[2];
+    both[0] = next_table(call, READ), both[1] = next_table(call, READ);
+    const double *scales = next_of_length(call, READ, 8, 3);
+    bool weighted = next_number(call);
+    Table out = next_table(call, WRITE);
+    size_t wide;
+    if (!check(call, out.n == both[0].n + both[1].n)) return NULL;
+    double *scratch = malloc(OVERLAY_SCRATCH(out.n) * sizeof *scratch);
+    if (!scratch) return PyErr_NoMemory();
+    WITHOUT_GIL(out.n, overlay(both, scales, scales[2], weighted, scratch, &out, &wide));
+    free(scratch);
+    return Py_BuildValue("nn", (Py_ssize_t)out.n, (Py_ssize_t)wide);
+}
+
+FUNCTION(thin) {
+    Table table = next_table(call, WRITE);
+    const double *scales = next_of_length(call, READ, 8, 2);
+    double room = (double)next_number(call);
+    size_t n_pins, left;
+    const double *pins = next_array(call, READ, 8, &n_pins);
+    bool weighted = next_number(call);
+    if (call->failed) return NULL;
+    double *scratch = malloc(THIN_SCRATCH(table.n) * sizeof *scratch);
+    if (!scratch) return PyErr_NoMemory();
+    WITHOUT_GIL(table.n, left = thin(table, scales, room, pins, n_pins, weighted, scratch));
+    free(scratch);
+    return PyLong_FromSize_t(left);
+}
+
 static void drop_index(PyObject *capsule) { free_index(PyCapsule_GetPointer(capsule, "index")); }
 
 FUNCTION(new_index) {
     Table table = next_table(call, READ);
-    bool weighted = next_number(call), narrow = next_number(call);
+    bool weighted = next_number(call), narrow = next_number(call), uneven = next_number(call);
     double rows = (double)next_number(call);
     if (!check(call, 0 < table.n && table.n <= MOST_INDEXED && rows > 0)) return NULL;
     Index *index;
-    WITHOUT_GIL(table.n, index = new_index(&table, weighted, rows, narrow));
+    WITHOUT_GIL(table.n, index = new_index(&table, weighted, rows, narrow, uneven));
     PyObject *capsule = index ? PyCapsule_New(index, "index", drop_index) : PyErr_NoMemory();
     if (!capsule) return free_index(index), NULL;
-    return Py_BuildValue("Nn", capsule, (Py_ssize_t)(2 * index->n_slots));
+    return Py_BuildValue("Nn", capsule, (Py_ssize_t)(2 * index->n_places));
 }
 
 FUNCTION(count) {
@@ -221,22 +252,36 @@ FUNCTION(count) {
     const uint8_t *truth = next_of_length(call, READ, 1, n);
     const double *weights = next_is_none(call) ? NULL : next_of_length(call, READ, 8, n);
     if (!check(call, index && narrow == index->narrow)) return NULL;
-    void *counters = next_of_length(call, WRITE, weights ? 8 : 4, 2 * index->n_slots);
+    const uint8_t *closed =
+        next_is_none(call) ? NULL : next_of_length(call, READ, 1, index->n_places);
+    void *counters = next_of_length(call, WRITE, weights ? 8 : 4, 2 * index->n_places);
     int64_t *missed = next_of_length(call, WRITE, 8, n);
     if (call->failed) return NULL;
-    WITHOUT_GIL(n, misses = count(index, scores, truth, weights, n, counters, missed));
+    WITHOUT_GIL(n, misses = count(index, scores, truth, weights, closed, n, counters, missed));
     return PyLong_FromSize_t(misses);
+}
+
+FUNCTION(close_full) {
+    const Index *index = next_capsule(call, "index");
+    bool with_weights = next_number(call), any;
+    if (call->failed) return NULL;
+    const void *counters = next_of_length(call, READ, with_weights ? 8 : 4, 2 * index->n_places);
+    const double *most = next_of_length(call, READ, 8, 2);
+    uint8_t *closed = next_of_length(call, WRITE, 1, index->n_places);
+    if (call->failed) return NULL;
+    WITHOUT_GIL(index->n_places, any = close_full(index, counters, with_weights, most, closed));
+    return PyBool_FromLong(any);
 }
 
 FUNCTION(add_counters) {
     const Index *index = next_capsule(call, "index");
     bool with_weights = next_number(call), weighted = next_number(call);
     if (call->failed) return NULL;
-    const void *counters = next_of_length(call, READ, with_weights ? 8 : 4, 2 * index->n_slots);
+    const void *counters = next_of_length(call, READ, with_weights ? 8 : 4, 2 * index->n_places);
     Table table = {.neg = next_of_length(call, WRITE, 8, 2 * index->n_buckets)};
     if (call->failed) return NULL;
     table.pos = table.neg + index->n_buckets;
-    WITHOUT_GIL(index->n_slots, add_counters(index, counters, with_weights, table, weighted));
+    WITHOUT_GIL(index->n_places, add_counters(index, counters, with_weights, table, weighted));
     Py_RETURN_NONE;
 }
 
@@ -414,11 +459,11 @@ FUNCTION(rank_labels) {
 #define ENTRY(name) {#name, (PyCFunction)(void (*)(void))name##_entry, METH_FASTCALL, NULL}
 
 static PyMethodDef functions[] = {
-    ENTRY(read),           ENTRY(tabulate),     ENTRY(merge),        ENTRY(new_index),
-    ENTRY(count),          ENTRY(add_counters), ENTRY(count_pairs),  ENTRY(new_running),
-    ENTRY(run_on),         ENTRY(number_keys),  ENTRY(deal_rows),    ENTRY(sort_tables),
-    ENTRY(deal_tables),    ENTRY(slide),        ENTRY(rank_classes), ENTRY(rank_labels),
-    {NULL, NULL, 0, NULL},
+    ENTRY(read),        ENTRY(tabulate),     ENTRY(merge),        ENTRY(new_index),
+    ENTRY(count),       ENTRY(add_counters), ENTRY(count_pairs),  ENTRY(new_running),
+    ENTRY(run_on),      ENTRY(number_keys),  ENTRY(deal_rows),    ENTRY(sort_tables),
+    ENTRY(deal_tables), ENTRY(slide),        ENTRY(rank_classes), ENTRY(rank_labels),
+    ENTRY(overlay),     ENTRY(thin),         ENTRY(close_full),   {NULL, NULL, 0, NULL},
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_loops", .m_methods = functions};
