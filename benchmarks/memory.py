@@ -22,11 +22,11 @@ def restart_peak():
     return peak_mb()
 
 
-def ours(name, rows, batch):
+def ours(name, rows, batch, adaptive=False):
     warnings.simplefilter("ignore")
     parts = batches(batch, *families.draw(name, rows))
     before = restart_peak()
-    acc = feed(BinaryAccumulator(), parts)
+    acc = feed(BinaryAccumulator(adaptive=adaptive), parts)
     acc.summary()
     state = acc.to_bytes()
     return f"{peak_mb() - before:.0f} MB", f"{len(state) / 1e6:.2f} MB"
@@ -56,11 +56,17 @@ def measure(name, scale):
         "10M rows": in_fresh_process(ours, name, 10 * million, 65_536)[0],
         "100M rows": longest,
         "one 20M-row batch": in_fresh_process(ours, name, 20 * million, 20 * million)[0],
+        **{
+            f"adaptive, {n}M rows": in_fresh_process(ours, name, n * million, 65_536, True)[0]
+            for n in (10, 100)
+        },
         "saved state, 100M rows": saved,
         "torchmetrics exact, 10M rows": in_fresh_process(theirs, name, 10 * million, 65_536),
     }
 
 
 if __name__ == "__main__":
-    args = options(__doc__, names=("balanced", "drift", "tanh", "extreme")).parse_args()
+    args = options(
+        __doc__, names=("balanced", "drift", "tanh", "extreme", "needle", "collapse")
+    ).parse_args()
     print_table("Peak memory", (measure(name, args.scale) for name in args.families))
