@@ -10,10 +10,10 @@ from streamauc._arrays import Array
 from streamauc._buckets.table import Table
 from streamauc._kernel.interface import PairSums
 from streamauc._metrics import overlap
-from streamauc._metrics.bounds import UNDEFINED, Bounds, Estimate, padded, running, slack
+from streamauc._metrics.bounds import UNDEFINED, Bounded, Bounds, padded, running, slack
 
 
-def auc(table: Table, max_fpr: float = 1.0) -> Estimate:
+def auc(table: Table, max_fpr: float = 1.0) -> Bounded:
     if len(table) == 0:
         return UNDEFINED
     if table.overlaps:
@@ -24,7 +24,7 @@ def auc(table: Table, max_fpr: float = 1.0) -> Estimate:
     return of_pairs(_kernel.pair_sums(table), lambda: _doubts(table))
 
 
-def of_pairs(sums: PairSums, doubts: Array | Callable[[], Array] = UNDEFINED.doubts) -> Estimate:
+def of_pairs(sums: PairSums, doubts: Array | Callable[[], Array] = UNDEFINED.doubts) -> Bounded:
     """The share of (positive, negative) pairs in the right order, with a tie worth a half.
 
     Only the pairs within a spread bucket are in doubt; the estimate takes half of them.
@@ -38,7 +38,7 @@ def of_pairs(sums: PairSums, doubts: Array | Callable[[], Array] = UNDEFINED.dou
     if whole == 0:
         return UNDEFINED
     bounds = Bounds(_divide(halves - in_doubt, whole, -1), _divide(halves + in_doubt, whole, +1))
-    return Estimate(halves / whole, bounds, doubts)
+    return Bounded(halves / whole, bounds, doubts)
 
 
 def _doubts(table: Table) -> Array:
@@ -56,7 +56,7 @@ def _divide(numerator: int, denominator: int, direction: int) -> float:
     return quotient
 
 
-def _partial(table: Table, max_fpr: float) -> Estimate:
+def _partial(table: Table, max_fpr: float) -> Bounded:
     """The area up to `max_fpr`, standardised so that chance is 1/2 (McClish, 1989)."""
     # Follow the curve from its origin, with the x axis in units of max_fpr.
     neg, pos = table.counts[..., ::-1]

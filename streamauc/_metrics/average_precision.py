@@ -5,10 +5,10 @@ import numpy as np
 from streamauc._arrays import Array, Floats
 from streamauc._buckets.table import Table
 from streamauc._metrics import overlap
-from streamauc._metrics.bounds import UNDEFINED, Bounds, Estimate, padded, running, slack
+from streamauc._metrics.bounds import UNDEFINED, Bounded, Bounds, padded, running, slack
 
 
-def average_precision(table: Table) -> Estimate:
+def average_precision(table: Table) -> Bounded:
     if len(table) == 0:
         return UNDEFINED
     if not table.overlaps:
@@ -23,7 +23,7 @@ def average_precision(table: Table) -> Estimate:
     )
 
 
-def _given(table: Table, above: Array | tuple[Array, Array]) -> Estimate:
+def _given(table: Table, above: Array | tuple[Array, Array]) -> Bounded:
     """`above` has the negatives and the positives above each bucket, from the top one down."""
     neg, pos = table.counts[..., ::-1]
     held = pos > 0

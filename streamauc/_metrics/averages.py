@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from streamauc._arrays import Array, Bools, Floats
-from streamauc._metrics.bounds import UNDEFINED, Bounds, Estimate, padded, slack
+from streamauc._metrics.bounds import UNDEFINED, Bounded, Bounds, padded, slack
 
 _UNIT_BITS = 52
 
 
 def across(
     size: int, parts: Iterable[tuple[Any, Any]], weights: Array | None, rounding: float = 0.0
-) -> tuple[Estimate, Bools]:
+) -> tuple[Bounded, Bools]:
     """Average the estimates that are defined, and say which are not.
 
     Each part is the index or indices where it belongs, and something with a `value` and `bounds`.
@@ -30,7 +30,7 @@ def across(
         columns[:, where] = part.value, *part.bounds
     doubts, undefined = np.nan_to_num(columns[2] - columns[1]), np.isnan(columns[0])
     if weights is None:
-        return Estimate(columns[0], Bounds(*columns[1:]), doubts), undefined
+        return Bounded(columns[0], Bounds(*columns[1:]), doubts), undefined
     value, lower, upper = (weighted_mean(column, weights) for column in columns)
     return padded(slack(0, rounding), value, lower, upper, doubts * weights), undefined
 
@@ -69,7 +69,7 @@ class RowMean:
     def __add__(self, other: RowMean) -> RowMean:
         return RowMean(self.rows + other.rows, self.weight + other.weight, self.total + other.total)
 
-    def estimate(self, width: int) -> Estimate:
+    def estimate(self, width: int) -> Bounded:
         """The mean, for rows of `width` scores."""
         if self.rows == 0:
             return UNDEFINED

@@ -21,7 +21,7 @@ class Bounds(NamedTuple):
     upper: Any
 
 
-class Estimate(NamedTuple):
+class Bounded(NamedTuple):
     """A metric of one table, or with arrays for its value and bounds, of each of several."""
 
     value: Any
@@ -37,7 +37,7 @@ class Estimate(NamedTuple):
         return (self.bounds.upper - self.bounds.lower) / 2
 
 
-UNDEFINED = Estimate(math.nan, Bounds(math.nan, math.nan), np.empty(0))
+UNDEFINED = Bounded(math.nan, Bounds(math.nan, math.nan), np.empty(0))
 
 
 def slack(buckets: int, rounding: float = 0.0) -> float:
@@ -51,11 +51,11 @@ def slack(buckets: int, rounding: float = 0.0) -> float:
 
 def padded(
     by: float, value: Any, lower: Any, upper: Any, doubts: Array | Callable[[], Array]
-) -> Estimate:
+) -> Bounded:
     """Widen the bounds on a metric in [0, 1]."""
     lower, upper = np.maximum(lower - by, 0.0), np.minimum(upper + by, 1.0)
     value = np.minimum(np.maximum(value, lower), upper)
-    return Estimate(plain(value), Bounds(plain(lower), plain(upper)), doubts)
+    return Bounded(plain(value), Bounds(plain(lower), plain(upper)), doubts)
 
 
 def plain(values: Any) -> Any:

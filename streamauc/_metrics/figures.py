@@ -7,7 +7,7 @@ from typing import NamedTuple
 from streamauc._buckets.table import Table
 from streamauc._kernel.interface import PairSums
 from streamauc._metrics import auc, average_precision, thresholds
-from streamauc._metrics.bounds import Estimate
+from streamauc._metrics.bounds import Bounded
 
 
 class Figure(NamedTuple):
@@ -17,7 +17,7 @@ class Figure(NamedTuple):
     name: str
     #: What people call it, as in mid-sentence.
     title: str
-    formula: Callable[[Table], Estimate]
+    formula: Callable[[Table], Bounded]
     #: The half-width past which a result is warned of.
     wide: float
     #: Whether it is undefined without negatives. It always is without positives.
@@ -27,7 +27,7 @@ class Figure(NamedTuple):
     #: Whether the formula takes a `Table.stack`, which makes many small groups quick.
     takes_stacks: bool = False
     #: The formula again, if all that it needs of a table is the sums that the kernel keeps.
-    of_pairs: Callable[[PairSums], Estimate] | None = None
+    of_pairs: Callable[[PairSums], Bounded] | None = None
 
 
 AUC = Figure(

@@ -12,7 +12,7 @@ import numpy as np
 from streamauc import _kernel
 from streamauc._arrays import Array, Floats
 from streamauc._buckets.table import Table
-from streamauc._metrics.bounds import Bounds, Estimate, running
+from streamauc._metrics.bounds import Bounded, Bounds, running
 
 #: A wide bucket's rows are taken to lie at this many evenly spaced scores.
 _POINTS = 16
@@ -65,14 +65,14 @@ def _evenly(wide: Table) -> tuple[Floats, Array]:
     return scores.reshape(-1), np.diff(so_far).reshape(2, -1)
 
 
-def of_rising(formula: Callable[[Table], Estimate], table: Table) -> Estimate:
+def of_rising(formula: Callable[[Table], Bounded], table: Table) -> Bounded:
     """For a metric that never falls as a positive's score rises, or a negative's falls."""
     bounds = Bounds(formula(worst(table)).bounds.lower, formula(best(table)).bounds.upper)
     return within(bounds, formula(likely(table)).value, table)
 
 
-def within(bounds: Bounds, value: float, table: Table) -> Estimate:
-    return Estimate(float(np.clip(value, *bounds)), bounds, lambda: doubts(table))
+def within(bounds: Bounds, value: float, table: Table) -> Bounded:
+    return Bounded(float(np.clip(value, *bounds)), bounds, lambda: doubts(table))
 
 
 def doubts(table: Table) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from streamauc._arrays import Array, Floats
 from streamauc._buckets.table import Table
 from streamauc._metrics import overlap
-from streamauc._metrics.bounds import UNDEFINED, Estimate, padded, running, slack
+from streamauc._metrics.bounds import UNDEFINED, Bounded, padded, running, slack
 from streamauc._metrics.confusion import Confusion, confusion
 
 OBJECTIVES: dict[str, Callable[[Confusion[Array]], Floats]] = {
@@ -79,7 +79,7 @@ def _at_edges(table: Table) -> Confusion[Array]:
     return confusion(table, np.append(table.lo, np.inf))
 
 
-def ks(table: Table) -> Estimate:
+def ks(table: Table) -> Bounded:
     """The Kolmogorov-Smirnov statistic: the greatest |TPR - FPR|. It is read at bucket edges."""
     if not table.counts.any(axis=1).all():
         return UNDEFINED

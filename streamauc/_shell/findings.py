@@ -14,7 +14,7 @@ from streamauc._buckets.table import ADAPTED, Table
 from streamauc._inputs.options import as_max_fpr
 from streamauc._messages import say
 from streamauc._metrics import averages
-from streamauc._metrics.bounds import Bounds, Estimate
+from streamauc._metrics.bounds import Bounded, Bounds
 from streamauc._metrics.confusion import confusion_bounds, edges_around
 from streamauc._metrics.figures import AUC, Figure
 from streamauc._states.one_table import BinaryState
@@ -101,7 +101,7 @@ def in_state(figure: Figure, state: BinaryState) -> Finding:
 def across(
     figure: Figure,
     size: int,
-    parts: Iterable[tuple[Any, Estimate | Finding]],
+    parts: Iterable[tuple[Any, Bounded | Finding]],
     weights: Array | None,
     rounding: float,
     crowd_in: Callable[[int], Crowd],

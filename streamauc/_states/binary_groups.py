@@ -21,7 +21,7 @@ from streamauc._format.container import Tree
 from streamauc._format.saved_settings import decode_keys, encode_keys
 from streamauc._inputs.settings import Settings
 from streamauc._kernel.interface import OwnedRows
-from streamauc._metrics.bounds import Bounds, Estimate
+from streamauc._metrics.bounds import Bounded, Bounds
 from streamauc._metrics.figures import Figure
 from streamauc._states.by_key import Groups
 from streamauc._states.one_table import BinaryState
@@ -67,12 +67,12 @@ class BinaryGroups(Groups):
         counts = table.counts.astype(np.float64, copy=False)
         return replace(table, counts=counts, weight_squares=self.weight_squares[..., number].copy())
 
-    def estimates(self, figure: Figure) -> Iterator[tuple[Any, Estimate]]:
+    def estimates(self, figure: Figure) -> Iterator[tuple[Any, Bounded]]:
         """Yield the numbers of groups with their figure: the small ones together, if it allows."""
         if figure.of_pairs:
             held = self.small.sizes > 0
             value, bounds, doubts = figure.of_pairs(_kernel.pair_sums_each(self.small, self.sizes))
-            yield held, Estimate(value[held], Bounds(*(end[held] for end in bounds)), doubts)
+            yield held, Bounded(value[held], Bounds(*(end[held] for end in bounds)), doubts)
         elif figure.takes_stacks:
             yield from ((own, figure.formula(s)) for own, s in self.small.stacks(self.sizes))
         together = figure.of_pairs or figure.takes_stacks
