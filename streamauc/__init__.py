@@ -5,6 +5,7 @@ from types import ModuleType as _ModuleType
 
 from streamauc import _moved, alerts  # noqa: F401
 from streamauc._accumulators.binary import BinaryAccumulator, Buckets
+from streamauc._accumulators.comparison import ComparisonAccumulator
 from streamauc._accumulators.decisions import NoThresholdError
 from streamauc._accumulators.grouped import GroupedAccumulator
 from streamauc._accumulators.matrix import ConfusionMatrix
@@ -28,6 +29,7 @@ from streamauc._metrics.calibration import Calibration
 from streamauc._metrics.confusion import Confusion
 from streamauc._metrics.delong import Interval
 from streamauc._metrics.figures import FIGURE_TITLES
+from streamauc._metrics.half_samples import Difference, Estimate
 from streamauc._shell.accumulator import Accumulator, merge_all
 from streamauc._shell.loading import from_bytes, load
 from streamauc._warnings import EvictionWarning, UndefinedMetricWarning, WideBoundsWarning
@@ -41,9 +43,12 @@ __all__ = [
     "Bounds",
     "Buckets",
     "Calibration",
+    "ComparisonAccumulator",
     "Confusion",
     "ConfusionMatrix",
     "DelongTest",
+    "Difference",
+    "Estimate",
     "EvictionWarning",
     "GroupedAccumulator",
     "InputError",

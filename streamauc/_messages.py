@@ -13,6 +13,7 @@ TERMS = {
     "narrow_adaptive_bounds": (
         "raise max_buckets (None is always exact), and give adaptive=True to every part of a merge"
     ),
+    "narrow_paired_bounds": "raise max_buckets",
     "pin_thresholds": "thresholds=[...]",
     "see_count_bounds": "; confusion_bounds() gives their range",
     "make_alike": "start each part as a copy() of one empty accumulator",

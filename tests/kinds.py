@@ -46,6 +46,8 @@ class Kind:
     has_scores: bool = True
     has_buckets: bool = True
     merges: bool = True
+    #: Whether it has one AUC, and not one for each model.
+    has_auc: bool = True
 
     def new(self, max_buckets=65_536, thresholds=(), **settings):
         if self.has_buckets:
@@ -123,12 +125,20 @@ _MATRIX = Kind(
     has_scores=False,
     has_buckets=False,
 )
+_COMPARISON = Kind(
+    "comparison",
+    partial(streamauc.ComparisonAccumulator, NAMES, folds=4),
+    lambda row: (row[0], _spread(row)),
+    {"clusters": lambda row: _pick(row, 12, 3)},
+    has_auc=False,
+)
 #: Those that merge.
 KINDS = [
     *(_BINARY, _SOFTMAX, _MULTILABEL, _MATRIX),
     Kind("multiclass", _multiclass(one_vs_one=True), lambda row: (_class(row), _spread(row))),
     *(_BINARY.by_group(), _MULTILABEL.by_group(), _MATRIX.by_group().by_time()),
     *(_BINARY.by_time(), _SOFTMAX.by_group().by_time(keep=20)),
+    *(_COMPARISON, _COMPARISON.by_group().by_time()),
 ]
 EVERY_KIND = [
     *KINDS,

@@ -139,6 +139,13 @@ def _second(name):
     if name == "adaptive":
         acc = BinaryAccumulator(max_buckets=24, adaptive=True).update(y > 0, scores[:, 1])
         return acc.copy().update(k % 4 == 0, 1.15 + scores[:, 0] * 2.0**-20)
+    if name.endswith("comparison"):
+        acc = streamauc.ComparisonAccumulator(["a", "b", "c"], folds=4, max_buckets=12)
+        if name == "comparison":
+            return acc.update(y > 0, scores, clusters=k % 11)
+        return acc.update(
+            y > 0, scores, 1 + k % 4 / 4, clusters=(k % 7, np.array(["x", "é"])[k % 2])
+        )
     if name == "tiny-weights":
         return BinaryAccumulator().update(y > 0, scores[:, 0], (1 + k % 2) * 2.0**-600)
     days = np.datetime64("2025-01-01") + k % 2
@@ -151,7 +158,7 @@ STATES_2 = {
     name: partial(_second, name)
     for name in (
         *("window-of-groups", "window-of-matrices", "pinned-window"),
-        *("tiny-weights", "keys", "adaptive"),
+        *("tiny-weights", "keys", "adaptive", "comparison", "weighted-comparison"),
     )
 }
 

@@ -110,3 +110,37 @@ def test_without_matplotlib_the_error_names_the_extra():
     script = "import sys; sys.modules['matplotlib'] = None; import streamauc; streamauc.plot"
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert 'pip install ".[plot]"' in run.stderr
+
+
+def test_det_draws_scikit_learns_points_on_normal_axes(ax):
+    y, s = families.draw("logits", 2000)
+    acc = BinaryAccumulator().update(y, s)
+    curve, dot = plot.det({"ours": acc}, ax=ax).lines
+    drawn = set(map(tuple, curve.get_xydata().round(12)))
+    assert drawn >= set(zip(*np.round(metrics.det_curve(y, s)[:2], 12), strict=True))
+    assert dot.get_xydata().tolist() == [[acc.eer()] * 2]
+    assert ax.xaxis.get_transform().transform([0.5, 0.975]) == pytest.approx([0, 1.96], abs=1e-3)
+    assert legend(ax) == [f"ours: EER {acc.eer():.2%}"]
+
+
+def test_gains_and_lift(ax):
+    acc = BinaryAccumulator().update(*B)
+    found = plot.gains(acc, bins=4, ax=ax).lines[1].get_xydata().tolist()
+    assert found == [[0, 0], [0.25, 0.5], [0.5, 0.5], [0.75, 1], [1, 1]]
+    lift = plot.gains(acc, bins=4, lift=True, ax=Figure().subplots()).lines[1]
+    assert lift.get_ydata() == pytest.approx([2, 1, 4 / 3, 1])
+
+
+def test_differences_are_drawn_with_their_intervals(ax):
+    y, s = families.draw("logits", 2000)
+    acc = streamauc.ComparisonAccumulator(["a", "$b", "c"])
+    acc.update(y, {"a": s, "$b": s + y, "c": s.round()})
+    plot.differences(acc, baseline="c", ax=ax).figure.savefig(io.BytesIO(), format="svg")
+    expected = [acc.difference(name, "c") for name in ("a", "$b")]
+    assert ax.lines[1].get_xdata().tolist() == [own.value for own in expected]
+    assert [tuple(bar[:, 0]) for bar in ax.collections[0].get_segments()] == [
+        own[2:4] for own in expected
+    ]
+    assert len(legend(plot.roc(acc, ax=Figure().subplots()))) == 3
+    with pytest.raises(TypeError, match="several models"):
+        plot.differences(acc["a"], ax=ax)

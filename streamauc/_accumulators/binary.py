@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import fields, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 from streamauc._accumulators import decisions
@@ -12,14 +13,14 @@ from streamauc._buckets.table import Table
 from streamauc._inputs.batch import Batch, BinaryBatch
 from streamauc._inputs.labels import IgnoreLabel, Label
 from streamauc._inputs.numbers import as_thresholds
-from streamauc._inputs.options import as_count, as_goal, as_level, check_choice
+from streamauc._inputs.options import as_count, as_flag, as_goal, as_level, check_choice
 from streamauc._inputs.tray import Tray
 from streamauc._metrics import confusion, curves
 from streamauc._metrics.bounds import Bounds
 from streamauc._metrics.calibration import Calibration
 from streamauc._metrics.confusion import Confusion
 from streamauc._metrics.delong import Interval
-from streamauc._metrics.figures import AVERAGE_PRECISION, FIGURES, KS, Figure
+from streamauc._metrics.figures import AVERAGE_PRECISION, EER, FIGURES, GINI, KS, Figure
 from streamauc._shell import findings, huge_batch
 from streamauc._shell.accumulator import Accumulator, Held
 from streamauc._shell.base import Setting
@@ -74,7 +75,7 @@ class BinaryAccumulator(Accumulator[BinaryState]):
     """
 
     _KIND, _STATE = "binary", BinaryState
-    _SCALARS = ("ks",)
+    _SCALARS = ("ks", "gini", "eer")
     _SHOWN = "n", "positives", "negatives", "n_buckets", "max_buckets", "exact"
 
     max_buckets = Setting[int | None]("The budget of buckets, or None if there is none.")
@@ -163,19 +164,23 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         """
         return self._finding(findings.auc_up_to(max_fpr)).checked_bounds()
 
-    def auc_ci(self, level: float = 0.95) -> Interval:
-        """Give DeLong's confidence interval for the AUC of the population behind these rows.
+    def auc_ci(self, level: float = 0.95, *, method: str = "delong") -> Interval:
+        """Give a confidence interval for the AUC of the population behind these rows.
 
-        Rows are taken to be independent, and weights to be sampling weights. It warns when `auc`
+        Rows are taken to be independent, and weights to be sampling weights. If a user has many
+        rows it is too narrow: use `ComparisonAccumulator` with `clusters`. It warns when `auc`
         would.
 
         Args:
             level: How often such an interval covers the truth.
+            method: "delong"; or "score" for Newcombe's, which holds up with few rows and at an
+                AUC of 1.
 
         Returns:
-            The interval, or NaNs without 2 rows of each class.
+            The interval. It is NaN without 2 rows of each class, or for "score", without 1.
         """
-        return decisions.auc_interval(self._table(), as_level(level))
+        check_choice(method, "method", "delong", "score")
+        return decisions.auc_interval(self._table(), as_level(level), method)
 
     def average_precision(self) -> float:
         """Return scikit-learn's step sum over the precision-recall curve; NaN without positives.
@@ -198,6 +203,26 @@ class BinaryAccumulator(Accumulator[BinaryState]):
     def ks_bounds(self) -> Bounds:
         """Return limits on the KS statistic that keeping every score would have given."""
         return self._finding(KS).checked_bounds()
+
+    def gini(self) -> float:
+        """Return the Gini coefficient, which is 2 * AUC - 1. It warns when `auc` would."""
+        return float(self._finding(GINI).checked_value())
+
+    def gini_bounds(self) -> Bounds:
+        """Return limits on the Gini coefficient that keeping every score would have given."""
+        return self._finding(GINI).checked_bounds()
+
+    def eer(self) -> float:
+        """Return the equal error rate: where on the ROC curve the FPR equals 1 - TPR.
+
+        The curve's points are joined by straight lines. It warns if the exact value is not certain
+        to within 0.001.
+        """
+        return float(self._finding(EER).checked_value())
+
+    def eer_bounds(self) -> Bounds:
+        """Return limits on the equal error rate that keeping every score would have given."""
+        return self._finding(EER).checked_bounds()
 
     @overload
     def confusion(self, threshold: float) -> Confusion[float]: ...
@@ -243,18 +268,26 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         min_precision: float | None = None,
         min_recall: float | None = None,
         max_fpr: float | None = None,
+        max_flagged: float | None = None,
         maximize: str | None = None,
+        cost_fp: float | None = None,
+        cost_fn: float | None = None,
     ) -> Confusion[float]:
         """Find the best threshold that meets every limit given.
 
-        It warns if a threshold inside a bucket, which cannot be tried, might be better by 0.005.
+        It warns if a threshold inside a bucket, which cannot be tried, might be better by 0.005,
+        if the scores seem reversed, or if there are too few negatives to measure `max_fpr`.
 
         Args:
             min_precision: The least precision to accept.
             min_recall: The least recall to accept.
             max_fpr: The greatest false positive rate to accept.
+            max_flagged: The greatest share of the rows, or of their weight, to flag.
             maximize: "f1", "youden" (recall - FPR), "recall" or "precision". The default is
                 recall, or precision if `min_recall` is the only limit.
+            cost_fp: The cost of a false positive. With both costs, in place of `maximize`, the
+                best threshold is the cheapest. Of equals, it is the one that flags fewest.
+            cost_fn: The cost of a false negative.
 
         Returns:
             That threshold, with its exact counts. Where adaptive buckets overlap the counts are
@@ -268,12 +301,36 @@ class BinaryAccumulator(Accumulator[BinaryState]):
             >>> acc.operating_point(min_precision=0.9).threshold
             0.9
         """
+        floors = {"min_precision": min_precision, "min_recall": min_recall}
         goal = as_goal(
-            maximize, min_precision=min_precision, min_recall=min_recall, max_fpr=max_fpr
+            maximize, cost_fp, cost_fn, **floors, max_fpr=max_fpr, max_flagged=max_flagged
         )
         return decisions.operating_point(self._table(), goal)
 
-    def calibration(self, *, bins: int = 10, strategy: str = "uniform") -> Calibration:
+    def gains(self, bins: int = 10) -> dict[str, Array]:
+        """Give a gains and lift table: what flagging the top tenth finds, the next, and so on.
+
+        A bin ends at a bucket's edge, and never parts tied scores. It warns if a bin might end
+        over 0.5% of the rows late.
+
+        Args:
+            bins: How many, of equal weight. Ties can make them fewer, and unequal.
+
+        Returns:
+            Columns for a DataFrame, from the highest scores down. Each bin has its `threshold`,
+            `rows`, `positives`, their `rate`, and that rate's `lift` over all rows'. Down to its
+            threshold, `flagged` is the share of the rows, `gain` the share of the positives, and
+            `cumulative_lift` their ratio.
+
+        Example:
+            >>> BinaryAccumulator().update([0, 0, 1, 1], [400, 450, 600, 700]).gains(2)["lift"]
+            array([2., 0.])
+        """
+        return decisions.checked_gains(self._table(), as_count(bins, "bins", _MAX_BINS))
+
+    def calibration(
+        self, *, bins: int = 10, strategy: str = "uniform", from_logits: bool = False
+    ) -> Calibration:
         """Tell how well scores from 0 to 1 serve as probabilities.
 
         It warns if ECE, Brier score or log loss might be off by over 0.01.
@@ -281,13 +338,15 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         Args:
             bins: How many bins the reliability curve has.
             strategy: "uniform" for bins of equal width, or "quantile" for about equal weight.
+            from_logits: Whether the scores are logits, which a sigmoid makes probabilities.
 
         Returns:
             The reliability curve, and the figures that sum it up.
         """
         bins = as_count(bins, "bins", _MAX_BINS)
         check_choice(strategy, "strategy", "uniform", "quantile")
-        return decisions.checked_calibration(self._table(), bins, strategy == "quantile")
+        forms = strategy == "quantile", as_flag(from_logits, "from_logits")
+        return decisions.checked_calibration(self._table(), bins, *forms)
 
     def roc_curve(self) -> curves.RocCurve:
         """Return (fpr, tpr, thresholds), by falling threshold.
@@ -347,10 +406,13 @@ class BinaryAccumulator(Accumulator[BinaryState]):
             level: As in `auc_ci`.
 
         Returns:
-            The keys of `summary`, and `ci_lower` and `ci_upper`.
+            The keys of `summary`, and `ci_lower` and `ci_upper`. The interval is DeLong's, or
+            where that would have no width, the score interval.
         """
         now = self.copy()
         lower, upper = quietly(now.auc_ci, level)
+        if lower == upper:
+            lower, upper = quietly(partial(now.auc_ci, method="score"), level)
         summary = list(quietly(now.summary).items())
         at = [name for name, _ in summary].index("auc_upper") + 1
         return dict([*summary[:at], ("ci_lower", lower), ("ci_upper", upper), *summary[at:]])

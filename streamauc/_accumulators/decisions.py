@@ -1,15 +1,17 @@
 """Queries of one table that have warnings of their own: thresholds, intervals and calibration."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
+from streamauc._arrays import Array
 from streamauc._buckets.table import Table
 from streamauc._messages import say
-from streamauc._metrics import calibration, delong
+from streamauc._metrics import calibration, delong, rates
 from streamauc._metrics.confusion import Confusion, confusion
 from streamauc._metrics.figures import AUC
-from streamauc._metrics.thresholds import Goal, choose
+from streamauc._metrics.thresholds import FLAGGED, Goal, choose, leads_anywhere
 from streamauc._shell import findings
 from streamauc._warnings import UndefinedMetricWarning, WideBoundsWarning, warn
 
@@ -17,6 +19,8 @@ from streamauc._warnings import UndefinedMetricWarning, WideBoundsWarning, warn
 _HIDDEN_GAIN = 0.005
 #: How far a calibration figure may be off, unannounced.
 _WIDE_CALIBRATION = 0.01
+#: The share of the rows by which a bin of the gains may end late, unannounced.
+_WIDE_BINS = 0.005
 
 
 class NoThresholdError(ValueError):
@@ -25,29 +29,56 @@ class NoThresholdError(ValueError):
 
 def operating_point(table: Table, goal: Goal) -> Confusion[float]:
     if not table.pos.any():
-        raise NoThresholdError("no threshold qualifies: no positive rows have been seen")
+        # Anomaly detectors are tuned on normal rows alone.
+        only_caps = goal.limits.keys() <= {"max_fpr", "max_flagged"}
+        if not (len(table) and only_caps and goal.limits and goal.maximize == "recall"):
+            raise NoThresholdError("no threshold qualifies: no positive rows have been seen")
+        goal = replace(goal, maximize=FLAGGED)
     choice = choose(table, goal)
     where, remedy = findings.Crowd.around(table, choice.hidden_at)
     crowd = f"among the scores {where}, which share one bucket"
     if choice.threshold is None:
-        limits = {name: x for name, x in vars(goal).items() if name != "maximize" and x is not None}
-        cause = f"none has {' and '.join(f'{n}={x:g}' for n, x in limits.items())}; ask for less"
+        limits = " and ".join(f"{name}={limit:g}" for name, limit in goal.limits.items())
+        cause = f"none has {limits}; ask for less"
         if not table.neg.any():
             cause = "no negative rows have been seen"
         elif choice.hidden > -math.inf:
             cause += f". One might lie {crowd}; to find out, {{remedy}}"
         raise NoThresholdError(say(f"no threshold qualifies: {cause}", remedy=remedy))
     if (gain := choice.hidden - choice.merit) > _HIDDEN_GAIN:
-        text = (
-            f"a threshold whose {goal.maximize} is higher by up to {gain:.2g} might lie {crowd}. "
-            "To find out, {remedy}."
-        )
+        better = f"{goal.maximize} is higher by up to {gain:.2g}"
+        if goal.costs:
+            better = f"cost is lower by up to {min(gain / -choice.merit, 1):.1%}"
+        text = f"a threshold whose {better} might lie {crowd}. To find out, {{remedy}}."
         warn(say(text, remedy=remedy), WideBoundsWarning)
+    _check_sense(table, goal)
     return confusion(table, np.array(choice.threshold))
 
 
-def auc_interval(table: Table, level: float) -> delong.Interval:
-    area, variance = findings.in_table(AUC, table).checked_value(), delong.auc_variance(table)
+def _check_sense(table: Table, goal: Goal) -> None:
+    sizes = table.effective_rows
+    if goal.max_fpr and 0 < sizes[0] * goal.max_fpr < 1 - 1e-9:
+        warn(
+            f"there are too few negatives to measure max_fpr={goal.max_fpr:g}: it takes at least "
+            f"{1 / goal.max_fpr:,.0f}, so new rows may well have a higher rate",
+            UserWarning,
+        )
+    area = AUC.formula(table).bounds.upper
+    if area < 0.5 and (
+        not leads_anywhere(table) or delong.score_interval(area, sizes, 0.999).upper < 0.5
+    ):
+        text = (
+            "the scores seem reversed: the AUC is under 0.5, and a higher score must mean more "
+            "likely positive. Negate them, or check {pos_label}"
+        )
+        warn(say(text), UserWarning)
+
+
+def auc_interval(table: Table, level: float, method: str) -> delong.Interval:
+    area = findings.in_table(AUC, table).checked_value()
+    if method == "score":
+        return delong.score_interval(area, table.effective_rows, level)
+    variance = delong.auc_variance(table)
     if math.isnan(variance) and not math.isnan(area):
         warn(
             "the AUC's confidence interval is undefined, and so NaN: it needs at least 2 rows "
@@ -57,13 +88,32 @@ def auc_interval(table: Table, level: float) -> delong.Interval:
     return delong.interval(area, variance, level, least=0.0)
 
 
-def checked_calibration(table: Table, bins: int, by_quantile: bool) -> calibration.Calibration:
-    if len(table) and not (table.lo[0] >= 0 and table.hi.max() <= 1):
+def checked_gains(table: Table, bins: int) -> dict[str, Array]:
+    if not table.pos.any():
+        findings.warn_undefined(table, "the lift")
+    thresholds = rates.gains_thresholds(table, bins)
+    # A bin would have ended inside the bucket from which its threshold flags.
+    mass = table.neg + table.pos
+    last = table.lo.searchsorted(thresholds[:-1]).clip(max=len(table) - 1)
+    doubts = (mass * table.spread)[last] / mass.sum()
+    if doubts.max(initial=0) > _WIDE_BINS:
+        crowd = findings.Crowd.in_bucket(table, int(last[doubts.argmax()]))
+        findings.warn_wide("where a bin of the gains ends", doubts.max(), crowd)
+    findings.check_cuts(table, thresholds)
+    return rates.gains(table, thresholds)
+
+
+def checked_calibration(
+    table: Table, bins: int, by_quantile: bool, from_logits: bool
+) -> calibration.Calibration:
+    if len(table) and not from_logits and not (table.lo[0] >= 0 and table.hi.max() <= 1):
         raise ValueError(
             f"calibration needs probabilities, but the scores run from {table.lo[0]} to "
-            f"{table.hi.max()}; if they are logits, apply a sigmoid before update()"
+            f"{table.hi.max()}; if they are logits, pass from_logits=True for a sigmoid"
         )
-    result = calibration.calibration(table, bins, by_quantile)
+    result = calibration.calibration(
+        calibration.of_logits(table) if from_logits else table, bins, by_quantile
+    )
     if not table.pos.any():
         findings.warn_undefined(table, "predicted_over_observed" if len(table) else "calibration")
     worst = max(("ece", "brier", "log_loss"), key=result.max_errors.__getitem__)

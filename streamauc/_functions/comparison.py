@@ -11,10 +11,10 @@ from streamauc._buckets.rows import Rows
 from streamauc._inputs.columns import Column, check_shapes
 from streamauc._inputs.labels import BinaryLabels, as_label
 from streamauc._inputs.numbers import as_scores
-from streamauc._inputs.options import as_level
+from streamauc._inputs.options import as_level, check_choice
 from streamauc._inputs.piece import Piece
 from streamauc._kernel import tabulate
-from streamauc._metrics import delong
+from streamauc._metrics import delong, sides
 from streamauc._metrics.auc import auc
 from streamauc._warnings import UndefinedMetricWarning, warn
 
@@ -28,7 +28,7 @@ class DelongTest:
         auc_b: The second's.
         difference: `auc_a - auc_b`.
         z: The difference in standard errors.
-        p_value: Two-sided.
+        p_value: How often equal models would differ this much.
         interval: A confidence interval for the difference.
     """
 
@@ -47,8 +47,12 @@ def delong_test(
     *,
     pos_label: float | str | None = None,
     level: float = 0.95,
+    alternative: str = "two-sided",
 ) -> DelongTest:
     """Run DeLong's paired test of two models' AUCs. It is exact, and takes O(n log n).
+
+    Rows are taken to be independent. If a user has many rows, it calls equal models different far
+    too often: use `ComparisonAccumulator` with `clusters`, which also needs no whole arrays.
 
     Args:
         y_true: The labels, as `BinaryAccumulator` takes them.
@@ -56,6 +60,8 @@ def delong_test(
         score_b: The second model's, for the same rows.
         pos_label: The positive label. Without it, labels must be 0/1, -1/+1 or bools.
         level: Of the interval for the difference.
+        alternative: "two-sided"; or "greater" or "less", to ask only whether the first AUC is so.
+            The interval then reaches to 1 or -1.
 
     Returns:
         The test. Without 2 rows of each class, z, the p-value and the interval are NaN.
@@ -64,6 +70,7 @@ def delong_test(
         >>> delong_test([0, 1, 0, 1], [0.1, 0.7, 0.4, 0.9], [0.2, 0.3, 0.6, 0.9]).difference
         0.25
     """
+    check_choice(alternative, "alternative", *sides.ALTERNATIVES)
     level, truth = as_level(level), Column(y_true, "y_true")
     labels = BinaryLabels(as_label(pos_label, "pos_label"))
     positive, _ = labels.split(truth.read(0, truth.size), Piece())
@@ -73,8 +80,8 @@ def delong_test(
         models.append(Rows(as_scores(column.read(0, column.size), Piece(), column.name), positive))
 
     (auc_a, of_a), (auc_b, of_b) = map(_placed, models)
-    sides = [(of_a - of_b)[side] for side in (~positive, positive)]
-    variance = sum(delong.variance_of_mean(gaps, np.ones(len(gaps)), len(gaps)) for gaps in sides)
+    each = [(of_a - of_b)[side] for side in (~positive, positive)]
+    variance = sum(delong.variance_of_mean(gaps, np.ones(len(gaps)), len(gaps)) for gaps in each)
     difference = auc_a - auc_b
     if math.isnan(variance):
         message = "DeLong's test is undefined, and so NaN: it needs at least 2 rows of each class"
@@ -83,8 +90,9 @@ def delong_test(
         z = math.copysign(math.inf, difference) if difference else 0.0
     else:
         z = difference / math.sqrt(variance)
-    interval = delong.interval(difference, variance, level, least=-1.0)
-    return DelongTest(auc_a, auc_b, difference, z, math.erfc(abs(z) / math.sqrt(2)), interval)
+    interval = delong.interval(difference, variance, level, least=-1.0, alternative=alternative)
+    p_value = sides.p_value(z, lambda x: math.erfc(x / math.sqrt(2)) / 2, alternative)
+    return DelongTest(auc_a, auc_b, difference, z, p_value, interval)
 
 
 def _placed(rows: Rows) -> tuple[float, Floats]:

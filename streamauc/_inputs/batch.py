@@ -50,6 +50,8 @@ class Batch(ABC):
     scores: Column
     #: As it stands after the pieces read so far.
     seen: Seen
+    #: The rows before the piece that is being read, those of earlier batches included.
+    counted = 0
 
     def __init__(self, settings: Settings, rows: Shaped, sample_weight: Any) -> None:
         """`rows` has the shape of an argument with one value for each row."""
@@ -76,10 +78,12 @@ class Batch(ABC):
         """The labels, scores and weights as they came, but flattened."""
         return self.truth.flat, self.scores.flat, self.weights and self.weights.flat
 
+    def columns(self) -> list[Column]:
+        return [own for own in (*vars(self).values(), *self.groups) if isinstance(own, Column)]
+
     def detach(self) -> None:
         """Copy the arguments, so that the batch can be read later."""
-        given = (*vars(self).values(), *self.groups)
-        for column in {column for column in given if isinstance(column, Column)}:
+        for column in set(self.columns()):
             column.detach()
 
     @property
@@ -116,6 +120,7 @@ class Batch(ABC):
                     keys = keys[held]
                 if len(keys):
                     self.admit("groups", piece, groups=keys)
+            self.counted += len(rows)
             yield rows
         if panes_met:
             times.check_pane_jumps(self.settings, seen.newest, sorted(panes_met))

@@ -183,7 +183,7 @@ def check_shapes(labels: Shaped, other: Shaped) -> None:
         remedy = "pass only the positive class's column, such as y_score[:, 1]"
     elif other.name == "sample_weight":
         remedy = "pass one weight for each row"
-    elif other.name == "groups":
+    elif other.name in ("groups", "clusters"):
         remedy = "pass a key for each row. To give them all one tuple, repeat it in a list"
     elif other.name == "y_pred" and alike(labels.shape, other.shape[:-1]):
         remedy = "pass predicted labels, such as y_score.argmax(-1), or use MulticlassAccumulator"
@@ -201,3 +201,9 @@ def check_names(found: list[str], name: str, names: Sequence[object]) -> None:
                 f"{name} has its columns in the order {found!r:.200}, where {list(names)!r:.200} "
                 "is expected; select them in that order"
             )
+
+
+def names_of(values: Any) -> list[str]:
+    """A data frame's column names, unless they are only pandas' default numbers."""
+    columns = getattr(values, "column_names", None) or getattr(values, "columns", None)
+    return [] if columns is None or hasattr(columns, "step") else list(map(str, columns))

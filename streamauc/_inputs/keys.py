@@ -136,29 +136,29 @@ class ClassNumbers:
         return found
 
 
-def group_columns(groups: Any, rows: Shaped) -> list[Column]:
+def group_columns(groups: Any, rows: Shaped, name: str = "groups") -> list[Column]:
     """Give the columns whose values make each row's key. One of no shape has one key for all."""
     if len(getattr(groups, "shape", ())) == 2 and hasattr(groups, "columns"):
         names = getattr(groups, "column_names", groups.columns)
-        several = [] if alike(groups.shape, rows.shape) else [groups[name] for name in names]
+        several = [] if alike(groups.shape, rows.shape) else [groups[own] for own in names]
     else:
-        several = list(groups) if _lists_columns(groups, rows) else []
-    columns = [Column(part, "groups") for part in several or [groups]]
+        several = list(groups) if _lists_columns(groups, rows, name) else []
+    columns = [Column(part, name) for part in several or [groups]]
     shape = columns[0].shape
     if len(shape) > 1 and not alike(shape, rows.shape) and alike(shape[:-1], rows.shape):
         table = columns[0].read(0, columns[0].size).reshape(-1, shape[-1])
-        return [Column(part, "groups") for part in table.T]
+        return [Column(part, name) for part in table.T]
     for column in columns:
         if column.shape or len(columns) > 1:
             check_shapes(rows, column)
     return columns
 
 
-def _lists_columns(groups: Any, rows: Shaped) -> bool:
+def _lists_columns(groups: Any, rows: Shaped, name: str) -> bool:
     """Whether a list or tuple has the key's columns, and not each row's key."""
     if not (isinstance(groups, list | tuple) and groups):
         return False
-    first = Column(groups[0], "groups").shape
+    first = Column(groups[0], name).shape
     if not first:
         return isinstance(groups, tuple) and not rows.shape
     if not alike(first, rows.shape) or alike((len(groups), *first), rows.shape):
@@ -166,7 +166,7 @@ def _lists_columns(groups: Any, rows: Shaped) -> bool:
     unclear = (list, np.ndarray) if isinstance(groups, list) else (tuple,)
     if isinstance(groups[0], unclear) and alike((len(groups),), rows.shape):
         raise ValueError(
-            "groups could be a key for each row, or the keys' columns; pass a list of tuples for "
+            f"{name} could be a key for each row, or the keys' columns; pass a list of tuples for "
             "the first, or a tuple of lists for the second"
         )
     return not (isinstance(groups, list) and isinstance(groups[0], tuple))
@@ -181,7 +181,7 @@ def group_keys(columns: Sequence[Column], piece: Piece, rows: int) -> Array:
     parts = []
     for column in columns:
         values = piece.of(column) if column.shape else column.read(0)[:rows]
-        parts.append(_keys(values, "groups", piece, canonical_group, wanted))
+        parts.append(_keys(values, column.name, piece, canonical_group, wanted))
     keys = parts[0]
     if len(parts) > 1:
         keys = interned(list(zip(*(part.tolist() for part in parts), strict=True)))[1]

@@ -13,7 +13,7 @@ from streamauc._arrays import Array, Bools, Floats
 from streamauc._buckets.problems import IGNORED
 from streamauc._buckets.rows import Rows
 from streamauc._inputs.batch import Batch
-from streamauc._inputs.columns import Column, Shape, alike, axis_last, check_names
+from streamauc._inputs.columns import Column, Shape, alike, axis_last, check_names, names_of
 from streamauc._inputs.labels import among, equal
 from streamauc._inputs.numbers import as_scores
 from streamauc._inputs.options import as_flag
@@ -32,9 +32,9 @@ class _MatrixBatch(Batch):
         names = settings[noun]
         self.width = width = len(names)
         self.step = max(_PIECE_VALUES // width, 1)
-        check_names(_names_of(y_true), "y_true", names)
-        check_names(_names_of(y_score), "y_score", names)
-        check_names(_names_of(y_score), "y_score", _names_of(y_true))
+        check_names(names_of(y_true), "y_true", names)
+        check_names(names_of(y_score), "y_score", names)
+        check_names(names_of(y_score), "y_score", names_of(y_true))
         self.truth, self.scores = Column(y_true, "y_true"), Column(y_score, "y_score")
         if axis is not None and _is_not_last(axis, self.scores.shape):
             self.scores = Column(axis_last(y_score, axis, "y_score"), "y_score")
@@ -195,9 +195,3 @@ def _hot_columns(y: Array, piece: Piece) -> Array:
     piece.refuse("y_true", bad, "malformed one-hot row{s}", remedy)
     columns: Array = ones.argmax(axis=1)
     return columns
-
-
-def _names_of(values: Any) -> list[str]:
-    """A data frame's column names, unless they are only pandas' default numbers."""
-    columns = getattr(values, "column_names", None) or getattr(values, "columns", None)
-    return [] if columns is None or hasattr(columns, "step") else list(map(str, columns))

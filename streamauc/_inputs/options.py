@@ -1,12 +1,13 @@
 """Checks for the options of queries and constructors."""
 
+import math
 import numbers
 from typing import Any
 
 import numpy as np
 
 from streamauc._messages import say, term
-from streamauc._metrics.thresholds import OBJECTIVES, Goal
+from streamauc._metrics.thresholds import COST, OBJECTIVES, Goal
 
 
 def as_max_fpr(max_fpr: float | None) -> float:
@@ -23,11 +24,11 @@ def as_level(level: Any) -> float:
     return float(level)
 
 
-def as_count(value: Any, name: str, most: int) -> int:
+def as_count(value: Any, name: str, most: int, least: int = 1) -> int:
     whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
-    if not (whole and 1 <= value <= most):
-        text = "{name} must be an integer from 1 to {most:,}, not {value!r}"
-        raise ValueError(say(text, name=term(name), most=most, value=value))
+    if not (whole and least <= value <= most):
+        text = "{name} must be an integer from {least} to {most:,}, not {value!r}"
+        raise ValueError(say(text, name=term(name), least=least, most=most, value=value))
     return int(value)
 
 
@@ -43,17 +44,32 @@ def check_choice(value: Any, name: str, *choices: str | None) -> None:
         raise ValueError(f"{name} must be {listed} or {choices[-1]!r}, not {value!r}")
 
 
-def as_goal(maximize: str | None, **limits: float | None) -> Goal:
+def as_goal(maximize: str | None, cost_fp: Any, cost_fn: Any, **limits: float | None) -> Goal:
     given = {name: limit for name, limit in limits.items() if limit is not None}
     for name, limit in given.items():
         if not isinstance(limit, numbers.Real) or not 0 <= float(limit) <= 1:
             raise ValueError(f"{name} must be from 0 to 1, not {limit!r}")
+    checked = {name: float(limit) for name, limit in given.items()}
+    if cost_fp is not None or cost_fn is not None:
+        if maximize is not None:
+            raise ValueError("costs say what is best, so pass either them or maximize")
+        return Goal(COST, _as_costs(cost_fp, cost_fn), **checked)
     if maximize is None and not given:
         raise ValueError(
-            "say what the threshold is for: pass min_precision, min_recall, max_fpr, or "
-            "maximize='f1' or 'youden'"
+            "say what the threshold is for: pass min_precision, min_recall, max_fpr, max_flagged, "
+            "cost_fp and cost_fn, or maximize='f1' or 'youden'"
         )
     if maximize is None:
         maximize = "precision" if list(given) == ["min_recall"] else "recall"
     check_choice(maximize, "maximize", *OBJECTIVES)
-    return Goal(maximize, **{name: float(limit) for name, limit in given.items()})
+    return Goal(maximize, None, **checked)
+
+
+def _as_costs(*costs: Any) -> tuple[float, float]:
+    fine = all(isinstance(cost, numbers.Real) and 0 <= float(cost) < math.inf for cost in costs)
+    if not (fine and any(costs)):
+        raise ValueError(
+            "cost_fp and cost_fn go together, and must be finite, at least 0 and not both 0, "
+            f"not {costs[0]!r} and {costs[1]!r}"
+        )
+    return float(costs[0]), float(costs[1])

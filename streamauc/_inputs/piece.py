@@ -22,6 +22,8 @@ class Piece:
     kept: Array | None = None
     #: How many values make a row, if they are a flattened matrix.
     width: int | None = None
+    #: Or which column of a matrix they are.
+    column: int | None = None
 
     def of(self, column: Column, width: int | None = None) -> Array:
         """Read the rows that are left: one value each, or so many."""
@@ -40,12 +42,13 @@ class Piece:
 
     def error(self, name: str, index: int, text: str, count: int = 1, **values: Any) -> InputError:
         """Describe a fault in the value at `index`. `text` is for `say`, and may have `{at}`."""
-        first, column = divmod(int(index), self.width or 1)
+        first, place = divmod(int(index), self.width or 1)
         row = self.start + (first if self.kept is None else int(self.kept[first]))
-        at = f"at row {row}" + f", column {column}" * (self.width is not None)
+        column = self.column if self.width is None else place
+        at = f"at row {row}" + f", column {column}" * (column is not None)
         error = InputError(say("{argument} " + text, argument=name, at=at, **values))
         error.argument, error.row, error.count = name, row, count
-        error.column = None if self.width is None else column
+        error.column = column
         return error
 
     def refuse(self, name: str, bad: Bools, what: str, remedy: str) -> None:

@@ -156,7 +156,7 @@ class Settings:
 
     @cached
     def key_limits(self) -> dict[str, KeyLimit]:
-        """For "groups" and "classes", as far as rows may bring new ones."""
+        """For "groups", "classes" and "clusterings", as far as rows may bring new ones."""
         limits = {}
         if most := self.get("max_groups"):
             full = (
@@ -166,6 +166,9 @@ class Settings:
         if self.get("classes", ()) is None:
             full = f"past the limit of {MAX_CLASSES:,} classes; check that it holds class labels"
             limits["classes"] = KeyLimit(MAX_CLASSES, MAX_CLASSES // 2, full)
+        if self.get("folds"):
+            full = "which is unlike the rest; give all rows clusters of one sort, or none any"
+            limits["clusterings"] = KeyLimit(1, 0, full)
         return limits
 
     @cached

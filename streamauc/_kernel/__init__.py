@@ -5,7 +5,9 @@
 
 from collections.abc import Iterable
 
-from streamauc._arrays import Floats
+import numpy as np
+
+from streamauc._arrays import Floats, Ints
 from streamauc._buckets import squares
 from streamauc._buckets.cells import Grid
 from streamauc._buckets.rows import Rows
@@ -35,6 +37,7 @@ __all__ = [
     "intake",
     "join_small",
     "kernel",
+    "located",
     "merge",
     "numbered",
     "overlay",
@@ -73,6 +76,18 @@ def fold(table: Table, rows: Rows, grid: Grid) -> Table:
 def index_of(table: Table) -> Index:
     """For a table of 1 to `MAX_INDEXED` buckets."""
     return adapting.FineIndex(table) if table.overlaps else chosen.index_of(table)
+
+
+def located(table: Table, rows: Rows, grid: Grid) -> Ints:
+    """Each row's bucket, or the number of buckets if it must be folded in."""
+    homes = index_of(table).locate(rows.scores)
+    if (each := intake(table, grid)) is not None:
+        gains = np.bincount(2 * homes + rows.truth, rows.weights, 2 * len(table) + 2).reshape(-1, 2)
+        full = (gains > each * (table.rows + len(rows))).any(axis=1) & np.append(
+            table.spread, False
+        )
+        homes[full.take(homes)] = len(table)
+    return homes
 
 
 def pool(tables: Iterable[Table], grid: Grid) -> Table:

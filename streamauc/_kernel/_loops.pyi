@@ -52,6 +52,9 @@ def count(
 ) -> int:
     """Add to uint32 counters, or float64. Note the rows left out, and return how many they are."""
 
+def locate(index: object, scores: Array, homes: Ints, /) -> None:
+    """Write each score's bucket, or the number of buckets if it finds none."""
+
 def close_full(
     index: object, with_weights: bool, counters: Array, most: Floats, closed: Bools, /,
 ) -> bool:

@@ -7,7 +7,7 @@ bucket's shares of the two classes.
 
 import numpy as np
 
-from streamauc._arrays import Array, Floats
+from streamauc._arrays import Array, Floats, Ints
 from streamauc._buckets import squares
 from streamauc._buckets.cells import EXACT, Grid, ordered_bits
 from streamauc._buckets.rows import Rows
@@ -110,6 +110,9 @@ class FineIndex:
 
     def count(self, rows: Rows, counters: Counters, most: Floats | None = None) -> Rows:
         return self._index.count(rows, counters, most)
+
+    def locate(self, scores: Array) -> Ints:
+        return np.append(self._fine, len(self._table)).take(self._index.locate(scores))
 
     def counts(self, counters: Counters) -> Array:
         fine = self._index.counts(counters)

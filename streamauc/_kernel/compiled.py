@@ -134,13 +134,23 @@ class _Index:
         self._table = table
         self._lookups: dict[bool, tuple[object, int]] = {}
 
-    def count(self, rows: Rows, counters: Counters, most: Floats | None = None) -> Rows:
-        table, narrow, weighted = self._table, rows.scores.itemsize == 4, rows.weights is not None
+    def _lookup(self, narrow: bool) -> tuple[object, int]:
         if narrow not in self._lookups:
-            columns = _columns(table, table.weighted)
+            table = self._table
             forms = table.weighted, narrow, table.level == ADAPTED
-            self._lookups[narrow] = _loops.new_index(*columns, *forms, table.rows)
-        lookup, size = self._lookups[narrow]
+            self._lookups[narrow] = _loops.new_index(
+                *_columns(table, table.weighted), *forms, table.rows
+            )
+        return self._lookups[narrow]
+
+    def locate(self, scores: Array) -> Ints:
+        homes = np.empty(len(scores), np.int64)
+        _loops.locate(self._lookup(scores.itemsize == 4)[0], _plain(scores), homes)
+        return homes
+
+    def count(self, rows: Rows, counters: Counters, most: Floats | None = None) -> Rows:
+        narrow, weighted = rows.scores.itemsize == 4, rows.weights is not None
+        lookup, size = self._lookup(narrow)
         if (narrow, weighted) not in counters:
             counters[narrow, weighted] = np.zeros(size, np.float64 if weighted else np.uint32)
         own, missed = counters[narrow, weighted], np.empty(len(rows), np.int64)

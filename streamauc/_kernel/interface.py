@@ -56,6 +56,9 @@ class Index(Protocol):
         would then have more than that of a class.
         """
 
+    def locate(self, scores: Array) -> Ints:
+        """Return each score's bucket, or where it finds none, the number of buckets."""
+
     def counts(self, counters: Counters) -> Array:
         """Return the table's counts with those of `counters` added."""
 

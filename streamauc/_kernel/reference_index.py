@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamauc._arrays import Array, Floats
+from streamauc._arrays import Array, Floats, Ints
 from streamauc._buckets.rows import Rows
 from streamauc._buckets.table import Table
 from streamauc._kernel.interface import Counters
@@ -40,13 +40,18 @@ class SlotIndex:
         slots += _at(self._offsets, pages)
         return slots.astype(np.intp)
 
+    def locate(self, scores: Array) -> Ints:
+        homes = _at(self._buckets, self._slots(scores))
+        lo, hi = (_at(ends, homes) for ends in self._ends[scores.itemsize])
+        homes[((scores < lo) | (scores > hi)).nonzero()] = len(self._table)
+        return homes
+
     def count(self, rows: Rows, counters: Counters, most: Floats | None = None) -> Rows:
-        places = _at(self._buckets, self._slots(rows.scores))
-        lo, hi = (_at(ends, places) for ends in self._ends[rows.scores.itemsize])
-        others = ((rows.scores < lo) | (rows.scores > hi)).nonzero()[0]
+        places, spare = self.locate(rows.scores), 2 * len(self._table)
+        others = (places == len(self._table)).nonzero()[0]
         places += places
         places += rows.truth
-        places[others] = spare = 2 * len(self._table)
+        places[others] = spare
         amounts = np.int32(1) if rows.weights is None else rows.weights
         if amounts.dtype not in counters:
             counters[amounts.dtype] = np.zeros(spare + 1, amounts.dtype)

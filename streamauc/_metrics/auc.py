@@ -24,6 +24,13 @@ def auc(table: Table, max_fpr: float = 1.0) -> Bounded:
     return of_pairs(_kernel.pair_sums(table), lambda: _doubts(table))
 
 
+def gini(table: Table) -> Bounded:
+    value, (lower, upper), doubts = auc(table)
+    ends = np.array([2 * lower - 1, 2 * upper - 1])
+    np.nextafter(ends, [-1, 1], out=ends, where=ends < -0.5)  # only there does that round
+    return Bounded(2 * value - 1, Bounds(*ends.tolist()), doubts)
+
+
 def of_pairs(sums: PairSums, doubts: Array | Callable[[], Array] = UNDEFINED.doubts) -> Bounded:
     """The share of (positive, negative) pairs in the right order, with a tie worth a half.
 

@@ -1,7 +1,7 @@
 """How well scores between 0 and 1 serve as probabilities."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from streamauc._metrics import overlap
 
 # scikit-learn keeps probabilities this far from 0 and 1, so that log loss is finite.
 _EPSILON = float(np.finfo(np.float64).eps)
-_FIGURES = ("ece", "brier", "log_loss", "predicted_over_observed")
+_FIGURES = ("ece", "brier", "log_loss", "predicted_over_observed", "normalized_entropy")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,8 @@ class Calibration:
         log_loss: The mean cross-entropy.
         predicted_over_observed: The sum of the scores over the number of positives. Above 1, the
             model predicts too many.
-        max_errors: By name, how far each of those four can be from the exact one, rounding aside.
+        max_errors: By name, how far each of those four and `normalized_entropy` can be from the
+            exact one, rounding aside.
     """
 
     predicted: Floats
@@ -38,6 +39,27 @@ class Calibration:
     log_loss: float
     predicted_over_observed: float
     max_errors: dict[str, float] = field(repr=False)
+
+    @property
+    def normalized_entropy(self) -> float:
+        """Log loss over that of always giving the share of positives; NaN without both classes."""
+        return self.log_loss / _entropy(
+            (self.counts * self.observed).sum(), (self.counts * (1 - self.observed)).sum()
+        )
+
+
+def _entropy(*amounts: float) -> float:
+    if not all(amounts):
+        return math.nan
+    rare = min(amounts) / sum(amounts)
+    return float(-rare * math.log(rare) - (1 - rare) * math.log1p(-rare)) if rare else math.nan
+
+
+def of_logits(table: Table) -> Table:
+    """The same buckets, with probabilities for their scores."""
+    with np.errstate(under="ignore"):
+        lo, hi = (np.exp(-np.logaddexp(0, -ends)) for ends in (table.lo, table.hi))
+    return replace(table, lo=lo, hi=hi)
 
 
 def _middles(table: Table) -> Floats:
@@ -86,6 +108,7 @@ def calibration(table: Table, bins: int, by_quantile: bool) -> Calibration:
     errors["ece"] = shift + 2 * float((neg * hi + pos * (1 - lo))[astray].sum())
     rate = float(pos.sum()) or math.nan
     errors["predicted_over_observed"] = shift / rate
+    errors["normalized_entropy"] = errors["log_loss"] / _entropy(pos.sum(), neg.sum())
     return Calibration(
         predicted,
         observed,

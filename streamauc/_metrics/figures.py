@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from streamauc._buckets.table import Table
 from streamauc._kernel.interface import PairSums
-from streamauc._metrics import auc, average_precision, thresholds
+from streamauc._metrics import auc, average_precision, rates, thresholds
 from streamauc._metrics.bounds import Bounded
 
 
 class Figure(NamedTuple):
-    """A number from 0 to 1 that a table gives, with its bounds."""
+    """A number up to 1 that a table gives, with its bounds."""
 
     #: Its key in a summary.
     name: str
@@ -28,6 +28,8 @@ class Figure(NamedTuple):
     takes_stacks: bool = False
     #: The formula again, if all that it needs of a table is the sums that the kernel keeps.
     of_pairs: Callable[[PairSums], Bounded] | None = None
+    #: The least that it can be.
+    least: float = 0.0
 
 
 AUC = Figure(
@@ -42,8 +44,12 @@ AVERAGE_PRECISION = Figure(
     takes_stacks=True,
 )
 KS = Figure("ks", "KS statistic", thresholds.ks, 0.0025)
+GINI = Figure("gini", "Gini coefficient", auc.gini, 2 * AUC.wide, least=-1.0)
+EER = Figure("eer", "equal error rate", rates.equal_error_rate, 0.001)
 
 #: Those that are reported unasked.
 FIGURES = (AUC, AVERAGE_PRECISION)
+#: Those that can be asked for by name.
+BY_NAME = MappingProxyType({figure.name: figure for figure in (*FIGURES, KS, GINI, EER)})
 #: What people call each figure in a summary, by its key.
 FIGURE_TITLES = MappingProxyType({figure.name: figure.title for figure in FIGURES})

@@ -36,14 +36,26 @@ def likely(table: Table) -> Table:
     return _placed(table, _evenly)
 
 
+def extremes(table: Table) -> tuple[Table, Table]:
+    """The worst and the best table with every bucket taken for wide, so that both are exact."""
+    places = (table.hi, table.lo), (table.lo, table.hi)
+    points = (_with_points(table, Table(), *_at_ends(table, *ends)) for ends in places)
+    return replace(next(points), level=0), replace(next(points), level=0)
+
+
 def _placed(table: Table, place: Callable[[Table], tuple[Floats, Array]]) -> Table:
     if not table.overlaps:
         return table
     wide = table.wide
-    scores, counts = place(table.take(wide.nonzero()[0]))
+    return _with_points(
+        table, table.take((~wide).nonzero()[0]), *place(table.take(wide.nonzero()[0]))
+    )
+
+
+def _with_points(table: Table, fine: Table, scores: Floats, counts: Array) -> Table:
     held = np.flatnonzero(counts.any(axis=0))
     points = Table(scores, scores, counts).take(held[scores[held].argsort(kind="stable")])
-    fine, _ = _kernel.overlay(table.take((~wide).nonzero()[0]), points, np.ones(2), np.inf)
+    fine, _ = _kernel.overlay(fine, points, np.ones(2), np.inf)
     return replace(table, lo=fine.lo, hi=fine.hi, counts=fine.counts)
 
 

@@ -9,7 +9,7 @@ from streamauc._arrays import Array, Floats
 from streamauc._buckets.table import Table
 from streamauc._metrics import overlap
 from streamauc._metrics.bounds import UNDEFINED, Bounded, padded, running, slack
-from streamauc._metrics.confusion import Confusion, confusion
+from streamauc._metrics.confusion import Confusion, confusion, confusion_bounds
 
 OBJECTIVES: dict[str, Callable[[Confusion[Array]], Floats]] = {
     "f1": lambda at: at.f1,
@@ -19,16 +19,39 @@ OBJECTIVES: dict[str, Callable[[Confusion[Array]], Floats]] = {
 }
 
 
+#: Stands for the objective of a goal with costs.
+COST = "cost"
+#: Stands for that of flagging as many rows as the limits allow.
+FLAGGED = "flagged share"
+
+
 @dataclass(frozen=True)
 class Goal:
     maximize: str
+    #: Of a false positive, and of a false negative.
+    costs: tuple[float, float] | None
     min_precision: float | None = None
     min_recall: float | None = None
     max_fpr: float | None = None
+    max_flagged: float | None = None
 
-    def merits(self, at: Confusion[Array]) -> Floats:
+    @property
+    def limits(self) -> dict[str, float]:
+        return {
+            name: x
+            for name, x in vars(self).items()
+            if name[:4] in ("min_", "max_") and x is not None
+        }
+
+    def merits(self, at: Confusion[Array], flagged: Floats) -> Floats:
         """The objective at each threshold; -inf where it is undefined or a limit is broken."""
-        merits = OBJECTIVES[self.maximize](at)
+        if self.costs:
+            # In units of what flagging all or none would cost, whichever is less.
+            each = np.divide(self.costs, max(self.costs))
+            simple = min(each[0] * (at.fp[0] + at.tn[0]), each[1] * (at.tp[0] + at.fn[0]))
+            merits = -(each[0] * at.fp + each[1] * at.fn) / (simple or 1.0)
+        else:
+            merits = flagged if self.maximize == FLAGGED else OBJECTIVES[self.maximize](at)
         allowed = ~np.isnan(merits)
         if self.min_precision is not None:
             allowed &= at.precision >= self.min_precision
@@ -36,6 +59,8 @@ class Goal:
             allowed &= at.recall >= self.min_recall
         if self.max_fpr is not None:
             allowed &= at.fpr <= self.max_fpr
+        if self.max_flagged is not None:
+            allowed &= flagged <= self.max_flagged
         return np.where(allowed, merits, -np.inf)
 
 
@@ -55,17 +80,22 @@ def choose(table: Table, goal: Goal) -> Choice:
     Counts there are exact, or where buckets overlap, the worst that they can be.
     """
     at = _at_edges(overlap.worst(table))
-    merits = goal.merits(at)
-    best = (merits == merits.max()).nonzero()[0]
+    merits = goal.merits(
+        at, _flagged(confusion_bounds(table, at.threshold)[1] if table.overlaps else at)
+    )
+    # Costs that are equal can differ by rounding.
+    best = (merits >= merits.max() * (1 + 1e-14 * bool(goal.costs))).nonzero()[0]
     # Of equal precisions take the one with most recall; otherwise flag the fewest rows.
     winner = best[0 if goal.maximize == "precision" else -1]
     threshold, merit = float(at.threshold[winner]), float(merits[winner])
 
     if (kindest := overlap.best(table)) is not table:
-        merits = goal.merits(at := _at_edges(kindest))
+        at = _at_edges(kindest)
+    fewest = _flagged(confusion_bounds(table, at.threshold)[0] if table.overlaps else at)
     # At best, a threshold inside a bucket flags all of its positives and none of its negatives.
     corners = replace(at, fp=np.append(at.fp[1:], 0), tn=np.append(at.tn[1:], 0))
-    hidden = np.maximum(np.where(kindest.spread, goal.merits(corners)[:-1], -np.inf), merits[:-1])
+    inside = goal.merits(corners, np.append(fewest[1:], 0))[:-1]
+    hidden = np.maximum(np.where(kindest.spread, inside, -np.inf), goal.merits(at, fewest)[:-1])
     where = int(hidden.argmax())
     return Choice(
         threshold if merit > -np.inf else None,
@@ -73,6 +103,15 @@ def choose(table: Table, goal: Goal) -> Choice:
         float(hidden[where]),
         float(kindest.lo[where]),
     )
+
+
+def _flagged(at: Confusion[Array]) -> Floats:
+    return np.asarray((at.tp + at.fp) / ((at.tp + at.fp) + (at.fn + at.tn)))
+
+
+def leads_anywhere(table: Table) -> bool:
+    """Whether some threshold may flag a greater share of the positives than of the negatives."""
+    return bool(max(gaps.max() for gaps in _gaps(overlap.best(table))) > 1e-12)
 
 
 def _at_edges(table: Table) -> Confusion[Array]:

@@ -43,7 +43,7 @@ class Held(NamedTuple):
         def keys_so_far(what: str, newest: int | None) -> Any:
             return buffered.state().distinct(what, newest)
 
-        buffered = self.buffered
+        buffered, batch.counted = self.buffered, self.buffered.rows
         for rows in batch.pieces(self.seen, keys_so_far):
             buffered = buffered.plus(rows)
         return Held(buffered, batch.seen, self.staged)

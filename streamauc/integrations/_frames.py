@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from streamauc import (
     Accumulator,
+    ComparisonAccumulator,
     GroupedAccumulator,
     MulticlassAccumulator,
     MultilabelAccumulator,
@@ -16,14 +17,15 @@ from streamauc import (
 )
 from streamauc._inputs.columns import check_names
 
-_COLUMNS = MulticlassAccumulator | MultilabelAccumulator
+_COLUMNS = MulticlassAccumulator | MultilabelAccumulator | ComparisonAccumulator
+_KEYS = ("groups", "clusters")
 
 
 class Job:
     """Travels to the workers. It holds no row, and is never changed, so a task may be retried."""
 
     def __init__(
-        self, template: Any, label: Any, score: Any, weight: Any, by: Any, time: Any
+        self, template: Any, label: Any, score: Any, weight: Any, by: Any, time: Any, cluster: Any
     ) -> None:
         if not isinstance(template, Accumulator):
             raise TypeError(
@@ -41,6 +43,16 @@ class Job:
         if (by is not None) != isinstance(template, GroupedAccumulator):
             raise ValueError("by= and a GroupedAccumulator go together; pass both or neither")
         template = template.of if isinstance(template, GroupedAccumulator) else template
+        if cluster is not None and not isinstance(template, ComparisonAccumulator):
+            raise ValueError("cluster= needs a ComparisonAccumulator; pass one, or leave it out")
+        if isinstance(score, Mapping) and isinstance(template, ComparisonAccumulator):
+            if set(score) != set(template):
+                raise ValueError(f"score must have a column for each of {list(template)!r:.200}")
+            score = [score[model] for model in template]
+        elif isinstance(score, list | tuple) and isinstance(template, _COLUMNS):
+            check_names(list(map(str, score)), "score", tuple(template))
+        if isinstance(label, list | tuple) and isinstance(template, _COLUMNS):
+            check_names(list(map(str, label)), "label", tuple(template))
 
         #: The columns to select. Each argument of `update` is one of them, or a list of several.
         self.columns: list[Any] = []
@@ -51,16 +63,16 @@ class Job:
             "sample_weight": weight,
             "groups": by,
             "timestamp": time,
+            "clusters": cluster,
         }
         for role, chosen in given.items():
             first = len(self.columns)
             if isinstance(chosen, list | tuple):
-                if role in ("label", "score") and isinstance(template, _COLUMNS):
-                    check_names(list(map(str, chosen)), role, tuple(template))
-                elif role != "groups":
+                wide = role in ("label", "score") and isinstance(template, _COLUMNS)
+                if not wide and role not in _KEYS:
                     raise ValueError(
-                        f"{chosen!r:.100} must be one column; only by=, and the label and score of "
-                        "a multiclass or multilabel accumulator, can be several"
+                        f"{chosen!r:.100} must be one column; only by=, cluster=, and the columns "
+                        "of several classes, labels or models, can be several"
                     )
                 self.columns += chosen
                 self._places[role] = range(first, len(self.columns))
@@ -79,7 +91,7 @@ class Job:
                 values[role] = column(at)
             else:
                 several = tuple(map(column, at))
-                values[role] = several if role == "groups" else np.stack(several, axis=1)
+                values[role] = several if role in _KEYS else np.stack(several, axis=1)
         accumulator.update(values.pop("label"), values.pop("score"), **values)
 
 

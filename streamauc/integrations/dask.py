@@ -29,6 +29,7 @@ def accumulate(
     weight: Any = None,
     by: Any = None,
     time: Any = None,
+    cluster: Any = None,
 ) -> _State:
     """Fill an accumulator from a Dask DataFrame. Rows stay on the workers.
 
@@ -36,10 +37,12 @@ def accumulate(
         df: The frame. Its columns are given by name.
         accumulator: An empty one of any kind that merges, as a template.
         label: The column of true labels. For several labels, a list of columns, or one of lists.
-        score: The column of scores. For several classes or labels, the same.
+        score: The column of scores. For several classes or labels, the same. For a comparison, a
+            list of the models' columns, or a dict of them by model.
         weight: The column of weights.
         by: For groups, the column of keys, or a list of several.
         time: For a time window, the column of timestamps.
+        cluster: For a comparison, the column of clusters, or a list of several.
 
     Returns:
         A filled copy of the template.
@@ -51,7 +54,7 @@ def accumulate(
         raise TypeError(
             f"df must be a Dask DataFrame; pass a {type(df).__name__} to update() itself"
         )
-    job = Job(accumulator, label, score, weight, by, time)
+    job = Job(accumulator, label, score, weight, by, time, cluster)
     if missing := [name for name in job.columns if name not in df.columns]:
         raise ValueError(f"there is no column {missing[0]!r}; the columns are {list(df.columns)}")
     # One task holds the job, so the graph has one copy of the template.

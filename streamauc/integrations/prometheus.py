@@ -124,6 +124,9 @@ def _series_of(key: str) -> tuple[str, dict[str, str]]:
     """The metric and the labels that a key of `figures()` is exported as."""
     if key in ("n", "positives", "negatives"):
         return "rows", {"class": "all" if key == "n" else key.removesuffix("s")}
+    if "/" in key:  # one model's, in a comparison
+        figure, _, candidate = key.partition("/")
+        return figure, {"candidate": candidate}
     figure, _, side = key.rpartition("_")
     if side in ("lower", "upper"):
         return "auc_interval" if figure == "ci" else f"{figure}_bound", {"side": side}

@@ -35,6 +35,7 @@ def accumulate(
     weight: Any = None,
     by: Any = None,
     time: Any = None,
+    cluster: Any = None,
 ) -> _State:
     """Fill an accumulator from a Spark DataFrame. Rows stay on the executors.
 
@@ -43,10 +44,12 @@ def accumulate(
         accumulator: An empty one of any kind that merges, as a template.
         label: The column of true labels. For several labels, a list of columns, or a column of
             arrays or ML vectors.
-        score: The column of scores. For several classes or labels, the same.
+        score: The column of scores. For several classes or labels, the same. For a comparison, a
+            list of the models' columns, or a dict of them by model.
         weight: The column of weights.
         by: For groups, the column of keys, or a list of several.
         time: For a time window, the column of timestamps.
+        cluster: For a comparison, the column of clusters, or a list of several.
 
     Returns:
         A filled copy of the template.
@@ -54,7 +57,7 @@ def accumulate(
     Raises:
         ValueError: If a column has a null or a bad value.
     """
-    job = Job(accumulator, label, score, weight, by, time)
+    job = Job(accumulator, label, score, weight, by, time, cluster)
     chosen = df.select([_column(df, given) for given in job.columns])
     # A `Column` cannot be pickled, so the executors get its name.
     job.columns = list(chosen.columns)

@@ -1,13 +1,15 @@
 """Pictures of accumulators. Needs the `plot` extra.
 
 Each function draws on `ax`, or on a new figure, and returns the axes. Its `source` is a
-`BinaryAccumulator`, a dict of them by name, or an accumulator of several classes, labels or groups.
+`BinaryAccumulator`, a dict of them by name, or an accumulator of several classes, labels, groups
+or models.
 """
 
 from streamauc._extras import needs as _needs
 
 with _needs("plot"):
     from streamauc.plot._curves import calibration, precision_recall, roc
+    from streamauc.plot._decisions import det, differences, gains
     from streamauc.plot._history import history
     from streamauc.plot._matrix import confusion_matrix
     from streamauc.plot._scores import score_distribution, threshold_metrics
@@ -15,6 +17,9 @@ with _needs("plot"):
 __all__ = [
     "calibration",
     "confusion_matrix",
+    "det",
+    "differences",
+    "gains",
     "history",
     "precision_recall",
     "roc",

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 
 from streamauc import (
     BinaryAccumulator,
+    ComparisonAccumulator,
     GroupedAccumulator,
     MulticlassAccumulator,
     MultilabelAccumulator,
@@ -14,6 +15,9 @@ from streamauc import (
     TimeWindow,
 )
 
+_SEVERAL = (
+    MulticlassAccumulator | MultilabelAccumulator | GroupedAccumulator | ComparisonAccumulator
+)
 MAX_SERIES = 20
 GUIDE: dict[str, Any] = {"color": "0.6", "linestyle": "--", "linewidth": 1, "zorder": 1}
 
@@ -24,9 +28,7 @@ def series(source: Any, label: str | None) -> list[tuple[str, BinaryAccumulator]
         source = source.snapshot()
     if isinstance(source, BinaryAccumulator):
         return [(as_text("" if label is None else label), source.copy())]
-    if not isinstance(
-        source, Mapping | MulticlassAccumulator | MultilabelAccumulator | GroupedAccumulator
-    ):
+    if not isinstance(source, Mapping | _SEVERAL):
         raise TypeError(
             f"cannot plot a {type(source).__name__}; pass an accumulator of scores, "
             "or a dict of them by name"

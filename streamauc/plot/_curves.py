@@ -68,6 +68,7 @@ def calibration(
     *,
     bins: int = 10,
     strategy: str = "quantile",
+    from_logits: bool = False,
     ax: Axes | None = None,
     label: str | None = None,
     **style: Any,
@@ -78,6 +79,7 @@ def calibration(
         source: An accumulator or a window, or a dict of them by name.
         bins: How many points each curve has.
         strategy: "quantile" for bins of equal weight, which suits skewed scores, or "uniform".
+        from_logits: Whether the scores are logits.
         ax: The axes to draw on; by default, those of a new figure.
         label: Names what this call adds, in the legend.
         **style: For `Axes.plot`.
@@ -85,7 +87,10 @@ def calibration(
     Returns:
         The axes.
     """
-    named = [(n, acc.calibration(bins=bins, strategy=strategy)) for n, acc in series(source, label)]
+    named = [
+        (name, acc.calibration(bins=bins, strategy=strategy, from_logits=from_logits))
+        for name, acc in series(source, label)
+    ]
     ax = axes(ax)
     for name, result in named:
         text = caption(name, f"ECE {result.ece:.2g}")

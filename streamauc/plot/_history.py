@@ -44,7 +44,7 @@ def history(
         )
     panes = {name: np.asarray(panes[name]) for name in panes}
     figures = [name for name in panes if name not in ("time", "n", "groups", "groups_left_out")]
-    metric = metric or ("auc" if "auc" in panes else next(iter(figures), "n"))
+    metric = metric or min(figures, key=lambda name: not name.startswith("auc"), default="n")
     check_choice(metric, "metric", *(name for name in panes if name != "time"))
     title, banded = FIGURE_TITLES.get(metric, metric), metric == "auc" and "ci_lower" in panes
     title = f"Mean {title} of groups" if "groups" in panes and metric in figures else title

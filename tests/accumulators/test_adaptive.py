@@ -137,7 +137,13 @@ def test_classes_labels_and_groups_are_tight():
 @pytest.mark.parametrize("kind", [k for k in EVERY_KIND if k.has_buckets], ids=lambda k: k.name)
 def test_every_kind_saves_and_merges_with_ordinary_ones(kind):
     rows = [(int(y), float(s), 1) for y, s in zip(*families.draw("collapse", 1500), strict=True)]
-    acc, truth = kind.new(40, adaptive=True), kind.filled(rows).summary()["auc"]
+
+    def figures(state):
+        if not kind.has_auc:
+            state = (state.overall() if hasattr(state, "overall") else state)["owl"]
+        return state.summary()
+
+    acc, truth = kind.new(40, adaptive=True), figures(kind.filled(rows))["auc"]
     for start in range(0, 1200 if kind.merges else 1500, 300):
         kind.feed(acc, rows[start : start + 300]).summary()
     for total in (
@@ -148,7 +154,7 @@ def test_every_kind_saves_and_merges_with_ordinary_ones(kind):
         again = pickle.loads(pickle.dumps(total))
         assert (again == total, total.to_bytes()[8]) == (True, 2)
         assert getattr(again, "window", again).adaptive
-        assert again.summary()["auc_lower"] <= truth <= again.summary()["auc_upper"]
+        assert figures(again)["auc_lower"] <= truth <= figures(again)["auc_upper"]
 
 
 @pytest.mark.filterwarnings("ignore::streamauc.WideBoundsWarning")

@@ -161,3 +161,16 @@ def test_a_dask_worker_killed_midway_changes_nothing(tmp_path):
 def test_the_dask_example():
     pytest.importorskip("distributed")
     assert "569 rows, AUC 0.967" in output("examples/dask_frame.py")
+
+
+def test_a_comparisons_clusters_may_be_spread_over_workers(engine):
+    frame = FRAME[["y", "a", "d", "class"]].assign(user=np.arange(3000) % 97)
+    df, empty = (
+        engine.spread(frame),
+        streamauc.ComparisonAccumulator(["old", "new"], max_buckets=99),
+    )
+    for score, cluster in (({"new": "d", "old": "a"}, "user"), (["a", "d"], ["user", "class"])):
+        found = engine.accumulate(df, empty, label="y", score=score, cluster=cluster)
+        assert found == empty.copy().update(frame["y"], SCORES[:, ::2], clusters=frame[cluster])
+    with pytest.raises(ValueError, match="cluster= needs a ComparisonAccumulator"):
+        engine.accumulate(df, BinaryAccumulator(), label="y", score="a", cluster="user")

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from processes import ROOT
 
-from streamauc import ConfusionMatrix, Monitor, SlidingWindow, TimeWindow
+from streamauc import ComparisonAccumulator, ConfusionMatrix, Monitor, SlidingWindow, TimeWindow
 from streamauc.alerts import NoLabels
 
 client = pytest.importorskip("prometheus_client")
@@ -58,6 +58,14 @@ def test_a_window_of_another_kind_exports_that_kinds_figures():
     registry.register(Collector(window))
     assert registry.get_sample_value("streamauc_accuracy") == 0.75
     assert registry.get_sample_value("streamauc_rows", {"class": "all"}) == 4
+
+
+def test_a_window_of_a_comparison_labels_each_model():
+    window = TimeWindow(60, 10, of=ComparisonAccumulator(["old", "new/2_lower"]))
+    registry = client.CollectorRegistry()
+    registry.register(Collector(window.update([0, 1], [[2, 1], [1, 2]])))
+    for name, auc in (("old", 0), ("new/2_lower", 1)):
+        assert registry.get_sample_value("streamauc_auc", {"candidate": name}) == auc
 
 
 @with_server

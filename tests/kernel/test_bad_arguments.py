@@ -104,6 +104,8 @@ def index(junk, n):
     counters, rows = junk.room(size, "d" if junk.weighted else "I"), junk.size()
     closed = junk.values(size // 2, "B") if junk.flag() else None
     assert loops.count(lookup, *junk.rows(rows), closed, counters, junk.room(rows, "q")) <= rows
+    loops.locate(lookup, junk.scores(rows), homes := junk.room(rows, "q"))
+    assert ((homes >= 0) & (homes <= n)).all()
     loops.close_full(lookup, junk.weighted, counters, junk.values(2), junk.room(size // 2, "?"))
     loops.add_counters(lookup, junk.weighted, junk.flag(), counters, junk.room(2 * n))
 

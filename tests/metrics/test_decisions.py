@@ -24,6 +24,7 @@ limits = st.none() | st.sampled_from([0, 0.25, 0.5, 0.75, 1])
 
 
 @quiet
+@pytest.mark.filterwarnings("ignore:there are too few negatives", "ignore:the scores seem reversed")
 @given(rows(both_classes=True), budgets, limits, limits, limits, st.data())
 def test_the_operating_point_is_the_best_that_qualifies(some, budget, least_p, least_r, most, data):
     goal = data.draw(st.sampled_from(["f1", "youden", "recall", "precision"]))

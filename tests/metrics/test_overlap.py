@@ -115,6 +115,7 @@ def test_counts_lie_within_their_bounds_and_are_true_where_they_say_so(case, any
         assert (at.tp + at.fn, at.fp + at.tn) == pytest.approx((acc.positives, acc.negatives))
 
 
+@pytest.mark.filterwarnings("ignore:there are too few negatives", "ignore:the scores seem reversed")
 @given(cases(strategies.rows(both_classes=True)), st.floats(0.01, 0.99), st.data())
 def test_an_operating_point_meets_its_limit_at_the_worst_bound(case, limit, data):
     (rows, acc), name = case, data.draw(st.sampled_from(["min_precision", "min_recall", "max_fpr"]))

@@ -25,6 +25,7 @@ pytestmark = [
 ]
 PACKAGE = os.path.dirname(streamauc.__file__)
 THOROUGH = os.environ.get("HYPOTHESIS_PROFILE") == "thorough"
+REPEATS = "softmax", "grouped-multilabel", "timed-grouped-matrix", "timed-grouped-comparison"
 _random = np.random.default_rng(0)
 ROWS = [(i % 2, round(float(_random.normal(i % 2)), 1), 1) for i in range(200)]
 
@@ -107,7 +108,7 @@ def operations(kind, folder):
         for operation in ("update", "merge", "query", "save")
         if (kind.merges or operation != "merge") and (kind.name, operation) != ("monitor", "update")
         # Quick runs leave out the kinds whose every line another kind has too.
-        if THOROUGH or kind.name not in ("softmax", "grouped-multilabel", "timed-grouped-matrix")
+        if THOROUGH or kind.name not in REPEATS
     ],
 )
 def test_an_exception_at_any_line_loses_no_row(kind, operation, tmp_path, monkeypatch):

@@ -28,6 +28,9 @@ every_merging_kind = pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kin
 with_buckets = pytest.mark.parametrize(
     "kind", [kind for kind in KINDS if kind.has_buckets], ids=lambda kind: kind.name
 )
+with_an_auc = pytest.mark.parametrize(
+    "kind", [kind for kind in KINDS if kind.has_buckets and kind.has_auc], ids=lambda k: k.name
+)
 briefly = settings(max_examples=settings().max_examples // 6)
 any_rows = st.booleans().flatmap(lambda weighted: rows(weighted=weighted))
 randoms = st.integers().map(Random)
@@ -163,7 +166,7 @@ def test_a_rejected_batch_gives_the_row_and_changes_nothing(kind, good, bad, bud
     assert acc == kind.filled(good, max_buckets=budget)
 
 
-@with_buckets
+@with_an_auc
 @briefly
 @given(any_rows, budgets, pins)
 def test_the_exact_answer_lies_within_the_bounds(kind, some, budget, at):
@@ -185,7 +188,7 @@ def test_the_exact_answer_lies_within_the_bounds(kind, some, budget, at):
         assert np.all(np.isnan(truth) | ((lower <= value) & (value <= upper))), (name, chosen)
 
 
-@with_buckets
+@with_an_auc
 def test_a_crowd_is_warned_of_and_further_passes_resolve_it(kind):
     crowded = [(y, 0.37 + 1e-9 * s if i % 5 else s, 1) for i, (y, s, _) in enumerate(PLAIN)]
     if "softmax" in kind.name:
@@ -241,10 +244,9 @@ def test_an_empty_accumulator_reports_nan_with_a_warning(kind):
         summary = kind.new().summary()
     rates = {"auc", "auc_lower", "auc_upper", "average_precision"}
     rates |= {"accuracy", "precision", "recall", "f1"}
-    assert rates & set(summary)
-    assert all(
-        math.isnan(value) if name in rates else value == 0 for name, value in summary.items()
-    )
+    named = [(key.partition("/")[0], value) for key, value in summary.items()]
+    assert any(name in rates for name, _ in named)
+    assert all(math.isnan(value) if name in rates else value == 0 for name, value in named)
     assert kind.new()
 
 

@@ -206,6 +206,12 @@ INLINE size_t bucket_of(const Index *index, uint64_t key) {
 enum { STRETCH = 512 };
 
 /* What can be worked out for many rows at once comes first, and then each row takes few steps. */
+#define GUESS(Key, guess) \
+    for (size_t i = 0; i < size; i++) { \
+        keys[i] = (Key)key_at(scores, first + i, sizeof(Key) == 4); \
+        guesses[i] = LESSER((guess) - (Key)index.origin, (Key)index.last_key); \
+    }
+
 #define COUNT(Key, guess) \
     for (size_t first = 0; first < n; first += STRETCH) { \
         const Key *spans = index.spans; \
@@ -213,10 +219,7 @@ enum { STRETCH = 512 };
         Key keys[STRETCH], guesses[STRETCH]; \
         uint8_t sides[STRETCH]; \
         for (size_t i = 0; i < size; i++) sides[i] = truth[first + i] & 1; \
-        for (size_t i = 0; i < size; i++) { \
-            keys[i] = (Key)key_at(scores, first + i, sizeof(Key) == 4); \
-            guesses[i] = LESSER((guess) - (Key)index.origin, (Key)index.last_key); \
-        } \
+        GUESS(Key, guess) \
         if (uneven) \
             UNROLLED for (size_t i = 0; i < size; i++) guesses[i] = \
                 (Key)bucket_of(&index, guesses[i]); \
@@ -249,6 +252,26 @@ VECTORISED size_t count(const Index *index, const void *scores, const uint8_t *t
     if (!index->uneven)
         return weights ? COUNT_AS(false, weights, NULL) : COUNT_AS(false, NULL, NULL);
     return weights || closed ? COUNT_AS(true, weights, closed) : COUNT_AS(true, NULL, NULL);
+}
+
+#define LOCATE(Key, guess) \
+    for (size_t first = 0; first < n; first += STRETCH) { \
+        const Key *spans = index.spans; \
+        size_t size = LESSER(n - first, STRETCH); \
+        Key keys[STRETCH], guesses[STRETCH]; \
+        GUESS(Key, guess) \
+        UNROLLED for (size_t i = 0; i < size; i++) { \
+            size_t slot = slot_of(&index, guesses[i]), bucket = bucket_of(&index, guesses[i]); \
+            size_t at = 2 * (index.uneven ? bucket : slot); \
+            homes[first + i] = keys[i] - spans[at] < spans[at + 1] ? bucket : index.n_buckets; \
+        } \
+    }
+
+/* Give each score's bucket, or if none is found, the number of buckets. */
+VECTORISED void locate(const Index *given, const void *scores, size_t n, uint64_t *restrict homes) {
+    const Index index = *given;
+    if (index.narrow) LOCATE(uint32_t, keys[i])
+    else LOCATE(uint64_t, stretched_key(((const double *)scores)[first + i]))
 }
 
 #define CLOSE_FULL(Counter, neg, pos) \

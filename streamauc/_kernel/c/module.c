@@ -261,6 +261,17 @@ FUNCTION(count) {
     return PyLong_FromSize_t(misses);
 }
 
+FUNCTION(locate) {
+    const Index *index = next_capsule(call, "index");
+    bool narrow;
+    size_t n;
+    const void *scores = next_scores(call, READ, &narrow, &n);
+    uint64_t *homes = next_of_length(call, WRITE, 8, n);
+    if (!check(call, index && narrow == index->narrow)) return NULL;
+    WITHOUT_GIL(n, locate(index, scores, n, homes));
+    Py_RETURN_NONE;
+}
+
 FUNCTION(close_full) {
     const Index *index = next_capsule(call, "index");
     bool with_weights = next_number(call), any;
@@ -459,11 +470,12 @@ FUNCTION(rank_labels) {
 #define ENTRY(name) {#name, (PyCFunction)(void (*)(void))name##_entry, METH_FASTCALL, NULL}
 
 static PyMethodDef functions[] = {
-    ENTRY(read),        ENTRY(tabulate),     ENTRY(merge),        ENTRY(new_index),
-    ENTRY(count),       ENTRY(add_counters), ENTRY(count_pairs),  ENTRY(new_running),
-    ENTRY(run_on),      ENTRY(number_keys),  ENTRY(deal_rows),    ENTRY(sort_tables),
-    ENTRY(deal_tables), ENTRY(slide),        ENTRY(rank_classes), ENTRY(rank_labels),
-    ENTRY(overlay),     ENTRY(thin),         ENTRY(close_full),   {NULL, NULL, 0, NULL},
+    ENTRY(read),           ENTRY(tabulate),     ENTRY(merge),        ENTRY(new_index),
+    ENTRY(count),          ENTRY(add_counters), ENTRY(count_pairs),  ENTRY(new_running),
+    ENTRY(run_on),         ENTRY(number_keys),  ENTRY(deal_rows),    ENTRY(sort_tables),
+    ENTRY(deal_tables),    ENTRY(slide),        ENTRY(rank_classes), ENTRY(rank_labels),
+    ENTRY(overlay),        ENTRY(thin),         ENTRY(locate),       ENTRY(close_full),
+    {NULL, NULL, 0, NULL},
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_loops", .m_methods = functions};

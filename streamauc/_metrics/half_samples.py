@@ -1,0 +1,86 @@
+"""Intervals and tests for any figure, from its values with half of the folds played down.
+
+This is balanced repeated replication (McCarthy, 1969) in Fay's form (Judkins, 1990). Leaving out
+one fold at a time would not do for a figure that jumps, such as the recall at some precision.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamauc._arrays import Array, Floats
+from streamauc._metrics import sides, student
+
+#: A fold's weight moves up or down by this much. It is under 1 so that no class can vanish.
+_SWING = 7 / 8
+
+
+class Estimate(NamedTuple):
+    """A figure, with a confidence interval for the population behind the rows.
+
+    Attributes:
+        value: The figure of all rows.
+        standard_error: How much it would vary from one sample to the next.
+        lower: The interval's lower end.
+        upper: Its upper end.
+    """
+
+    value: float
+    standard_error: float
+    lower: float
+    upper: float
+
+
+class Difference(NamedTuple):
+    """One model's figure less another's, on the same rows.
+
+    Attributes:
+        value: The difference.
+        standard_error: How much it would vary from one sample to the next.
+        lower: The confidence interval's lower end.
+        upper: Its upper end.
+        p_value: How often equal models would differ this much.
+    """
+
+    value: float
+    standard_error: float
+    lower: float
+    upper: float
+    p_value: float
+
+
+def weightings(folds: int) -> Floats:
+    """For each replicate, every fold's weight, with a mean of 1. The first is the plain sample."""
+    signs: Array = np.ones((1, 1))
+    while len(signs) < folds:  # Hadamard's matrix, so that any two folds vary independently
+        signs = np.kron([[1, 1], [1, -1]], signs)
+    weights = 1 + _SWING * signs[:, :folds]
+    return np.asarray(weights / weights.mean(axis=1, keepdims=True))
+
+
+def standard_error(folds: int, replicates: Floats, less: Floats | float = 0.0) -> float:
+    """From a figure's value in each of `weightings`, perhaps less another's. It may be NaN."""
+    if folds < 2 or not (np.isfinite(replicates).all() and np.isfinite(less).all()):
+        return math.nan
+    moves = (own := replicates - less) - own[0]
+    if np.abs(moves).max() <= 1e-12 * np.abs(replicates).max():  # which is only rounding
+        return 0.0
+    return math.sqrt(np.square(moves).mean() * folds / (folds - 1)) / _SWING
+
+
+def effective_folds(amounts: Array) -> float:
+    """How many equal folds would hold as much information as those with these amounts."""
+    shares = amounts / amounts.sum()
+    return float(1 / (shares * shares).sum())
+
+
+def tested(
+    value: float, error: float, freedom: float, level: float, alternative: str
+) -> Difference:
+    """Student's interval, and the p value against a true value of 0."""
+    if not error > 0:
+        return Difference(value, math.nan, math.nan, math.nan, math.nan)
+    ends = sides.ends(value, lambda p: error * student.beyond(p, freedom), level, alternative)
+    chance = sides.p_value(value / error, lambda t: student.tail(t, freedom), alternative)
+    return Difference(value, error, *ends, chance)

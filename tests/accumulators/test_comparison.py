@@ -1,0 +1,317 @@
+"""Paired comparisons, against resampling worked out from the rows with scikit-learn and SciPy."""
+
+import datetime
+import math
+import warnings
+
+import families
+import intervals
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import real
+import strategies
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+from scipy import linalg, stats
+from sklearn import metrics
+from strategies import budgets, rows
+
+import streamauc
+from streamauc import (
+    BinaryAccumulator,
+    ComparisonAccumulator,
+    GroupedAccumulator,
+    TimeWindow,
+    UndefinedMetricWarning,
+    WideBoundsWarning,
+)
+from streamauc._buckets.hashing import folds_of
+from streamauc._buckets.key_arrays import key_array
+from streamauc._metrics import student
+
+MODELS = ["a", "b"]
+ROWS = intervals.users(np.random.default_rng(0), np.full(150, 12))
+Y, SCORES, USERS = ROWS.values()
+
+
+def filled(**options):
+    return ComparisonAccumulator(MODELS, **options).update(**ROWS)
+
+
+def fold_of(number, folds):
+    """As docs/format.md gives it, in Python's own integers."""
+    z = (number + 1) * 0x9E3779B97F4A7C15 % 2**64
+    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+    z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64
+    return (z >> 32) * folds >> 32
+
+
+def recall_at_fpr(y, s, sample_weight):
+    fpr, tpr, _ = metrics.roc_curve(y, s, sample_weight=sample_weight, drop_intermediate=False)
+    return tpr[fpr <= 0.1001].max()
+
+
+@pytest.mark.parametrize(
+    ("metric", "oracle"),
+    [
+        ("auc", metrics.roc_auc_score),
+        ("average_precision", metrics.average_precision_score),
+        (lambda acc: acc.operating_point(max_fpr=0.1001).recall, recall_at_fpr),
+    ],
+)
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("clustered", [False, True])
+def test_it_is_the_balanced_replication_of_the_rows(metric, oracle, weighted, clustered):
+    w = np.random.default_rng(1).exponential(size=len(Y)) if weighted else np.ones(len(Y))
+    acc = ComparisonAccumulator(MODELS, folds=16)
+    for part in np.array_split(np.arange(len(Y)), 7):
+        clusters = USERS[part] if clustered else None
+        acc.update(Y[part], SCORES[part], w[part] if weighted else None, clusters=clusters).exact  # noqa: B018
+    folds = np.array([fold_of(int(k), 16) for k in (USERS if clustered else range(len(Y)))])
+    whole, *rest = (
+        np.array([oracle(Y, s, sample_weight=w * (1 + signs[folds] * 7 / 8)) for s in SCORES.T])
+        for signs in linalg.hadamard(16)
+    )
+    sizes = [np.bincount(folds, w * (side == Y)) for side in (0, 1)]
+    freedom = round(min(own.sum() ** 2 / (own @ own) for own in sizes)) - 1
+    for found, mix in [
+        (acc.interval(metric, model="b", level=0.9), [0, 1]),
+        (acc.difference("a", "b", metric, level=0.9), [1, -1]),
+    ]:
+        value, error = whole @ mix, np.mean(((rest - whole) @ mix) ** 2) ** 0.5 * 8 / 7
+        ends = stats.t.interval(0.9, freedom, value, error)
+        assert found[:4] == pytest.approx((value, error, *ends))
+    law = stats.t(freedom, scale=error)
+    chances = {
+        "two-sided": 2 * law.sf(abs(value)),
+        "less": law.cdf(value),
+        "greater": law.sf(value),
+    }
+    for alternative, chance in chances.items():
+        found = acc.difference("a", "b", metric, alternative=alternative)
+        assert found.p_value == pytest.approx(chance)
+    assert (found.lower, found.upper) == pytest.approx((value - law.ppf(0.95), math.inf))
+
+
+def test_students_distribution_is_scipys():
+    for freedom in (1, 2, 7, 63, 1023):
+        for t in (-40, -2, 0, 1e-9, 0.5, 1.73, 1.74, 3, 12):
+            assert student.tail(t, freedom) == pytest.approx(stats.t.sf(t, freedom), rel=1e-9)
+        for chance in (1e-6, 0.025, 0.4, 0.9):
+            assert student.beyond(chance, freedom) == pytest.approx(stats.t.isf(chance, freedom))
+
+
+def test_the_fold_of_a_key_never_changes():
+    numbers = [0, 1, -1, 2**63 - 1, -(2**63), 2**70]
+    for keys in (numbers[:-1], numbers):
+        assert folds_of(key_array(keys), 64).tolist() == [fold_of(k, 64) for k in keys]
+    # The first is CRC-32's published check value.
+    assert folds_of(key_array(["123456789"]), 1000) == fold_of(0xCBF43926, 1000)
+    texts = {(7, "x"): "7\x1fx", datetime.datetime(2024, 1, 31): "2024-01-31T00:00:00"}
+    for key, text in texts.items():
+        assert folds_of(key_array([key]), 1000) == folds_of(key_array([text]), 1000)
+
+
+def test_clusters_make_intervals_honest():
+    random, truth = np.random.default_rng(0), stats.norm.cdf(1.3 / math.sqrt(2 * 1.01 + 0.16))
+    counts = np.zeros(3)
+    for _ in range(100):
+        y, scores, users = intervals.users(random, np.full(100, 40)).values()
+        acc = ComparisonAccumulator(MODELS, folds=32).update(y, scores, clusters=users)
+        _, _, lower, upper = acc.interval(model="a")
+        naive = streamauc.delong_test(y, *scores.T).p_value
+        counts += lower <= truth <= upper, acc.difference("a", "b").p_value < 0.05, naive < 0.05
+    covered, called, called_by_delong = counts
+    assert covered >= 90
+    assert called <= 10 < 25 <= called_by_delong
+
+
+def test_repeated_and_periodic_rows_keep_delongs_error():
+    y = np.arange(64_000) % 2
+    s = np.random.default_rng(0).normal(y).clip(-2, 3).round(0)
+    acc = ComparisonAccumulator(["a"]).update(y, s)
+    lower, upper = acc["a"].auc_ci()
+    assert acc.interval().standard_error == pytest.approx((upper - lower) / 3.92, rel=0.25)
+
+
+def test_real_models_differ_as_delong_says():
+    frame = real.read("rocr_hiv.csv")
+    acc = ComparisonAccumulator(["svm", "nn"]).update(frame["label"], frame[["nn", "svm"]])
+    found, test = (
+        acc.difference("svm", "nn"),
+        streamauc.delong_test(*frame[["label", "svm", "nn"]].T.values),
+    )
+    assert found.value == pytest.approx(0.9034605781 - 0.8627967445)
+    assert found.standard_error == pytest.approx(test.difference / test.z, rel=0.25)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@settings(max_examples=settings().max_examples // 4)
+@given(st.booleans().flatmap(lambda w: rows(weighted=w, both_classes=True)), budgets, st.booleans())
+def test_every_fold_keeps_its_rows_in_buckets_that_hold_them(some, budget, adaptive):
+    assume(min(w for _, _, w in some) > 1e-300)  # or the oracle's own weights would underflow
+    parts = [
+        ComparisonAccumulator(["a"], folds=3, max_buckets=budget, adaptive=adaptive) for _ in "xy"
+    ]
+    with strategies.tiny_buffers():
+        for start in range(0, len(some) * 3, 9):
+            chosen = [(*some[i % len(some)], i % len(some)) for i in range(start, start + 9)]
+            y, s, w, keys = zip(*chosen, strict=True)
+            weights = None if all(type(x) is int for x in w) else w
+            parts[start % 2].update(y, np.array(s, float), weights, clusters=keys).summary()
+    acc = streamauc.from_bytes(sum(parts).to_bytes())
+    fed = [(some[i % len(some)], fold_of(i % len(some), 3)) for i in range(start + 9)]
+    present, seen = sorted({fold for _, fold in fed}), []
+    acc.interval(lambda own: seen.append(own) or 0.0)
+    signs = linalg.hadamard([1, 2, 4][len(present) - 1])[:, : len(present)]
+    for own, factors in zip(seen[-len(signs) :], 1 + signs * 7 / 8, strict=True):
+        factors = dict(zip(present, factors / factors.mean(), strict=True))
+        exact = strategies.filled(
+            [(y, s, w * factors[k] / 16) for (y, s, w), k in fed], max_buckets=None
+        )
+        assert own.positives == pytest.approx(exact.positives * 16)
+        lower, upper = own.auc_bounds()
+        assert lower - 1e-12 <= exact.auc() <= upper + 1e-12
+
+
+@pytest.mark.parametrize("folds", [40, 64])
+def test_a_count_has_the_error_of_a_sum_over_clusters(folds):
+    found = filled(folds=folds).interval(lambda acc: acc.positives - acc.negatives * 0.4, model="a")
+    each = np.bincount(USERS, Y - 0.4 * ~Y)
+    assert found.standard_error == pytest.approx(each.std() * len(each) ** 0.5, rel=0.25)
+
+
+@pytest.mark.parametrize("family", ["ctr", "drift", "spike"])
+@pytest.mark.filterwarnings("ignore::streamauc.WideBoundsWarning")
+def test_a_long_stream_has_the_bytes_of_its_shards_and_the_buckets_of_a_plain_one(family):
+    y, s = families.draw(family, 400_000)
+    users, whole = np.arange(len(y)) % 5000, ComparisonAccumulator(["a"])
+    shards = [whole.copy().update(y[k::8], s[k::8], clusters=users[k::8]) for k in range(8)]
+    assert whole.update(y, s, clusters=users) == sum(shards)
+    assert whole["a"] == BinaryAccumulator(max_buckets=8192).update(y, s)
+
+
+def test_scores_come_in_any_usual_form():
+    a, b = SCORES.T
+    forms = [
+        *({"b": b, "a": a.tolist()}, SCORES.tolist(), np.asfortranarray(SCORES)),
+        *(frame({"b": b, "a": a}) for frame in (pd.DataFrame, pl.DataFrame, pa.table)),
+        pd.DataFrame(SCORES),
+    ]
+    for scores in forms:
+        assert ComparisonAccumulator(MODELS).update(Y, scores, clusters=USERS * 1.0) == filled()
+    by_row, by_user = ComparisonAccumulator(MODELS), ComparisonAccumulator(MODELS)
+    for row in range(24):
+        by_row.update(Y[row], {"a": a[row], "b": b[row]}, clusters=USERS[row])
+    for user in range(2):
+        by_user.update(Y[user == USERS], SCORES[user == USERS], clusters=user)
+    assert by_row == by_user
+
+
+@pytest.mark.parametrize(
+    ("scores", "clusters", "message"),
+    [
+        ({"a": [1, 2]}, [1, 2], r"names \['a'\].*just the models \['a', 'b'\]"),
+        ({"a": [1, 2], "b": [1, 2, 3]}, [1, 2], r"y_score\['b'\]"),
+        ({"a": [1, 2], "b": [1, np.nan]}, [1, 2], "NaN.* at row 1, column 1"),
+        ([1, 2], [1, 2], "a column for each"),
+        ([[1, 2, 3], [4, 5, 6]], [1, 2], "a column for each"),
+        ([[1, 2], [3, 4]], [1, 2, 3], "clusters"),
+        ([[1, 2], [3, 4]], [1, None], "clusters .* at row 1"),
+        ([[1, 2], [3, 4]], None, "no clusters after rows with integer clusters"),
+        ([[1, 2], [3, 4]], ["1", "2"], "text clusters after rows with integer clusters"),
+    ],
+)
+def test_a_bad_batch_is_named_and_changes_nothing(scores, clusters, message):
+    for acc in (filled(), streamauc.from_bytes(filled().to_bytes())):
+        with pytest.raises(ValueError, match=message):
+            acc.update([0, 1], scores, clusters=clusters)
+        assert acc == filled()
+
+
+def test_unlike_comparisons_do_not_merge():
+    others = {
+        "folds: 64 and 32": filled(folds=32),
+        "models": ComparisonAccumulator(["b", "a"]),
+        "clusters of one sort": ComparisonAccumulator(MODELS).update(Y, SCORES),
+    }
+    for message, other in others.items():
+        with pytest.raises(ValueError, match=message):
+            filled().merge(other)
+
+
+def test_bad_questions():
+    acc = filled()
+    with pytest.raises(ValueError, match="model="):
+        acc.interval()
+    with pytest.raises(KeyError, match="'c' is not among"):
+        acc.difference("a", "c")
+    with pytest.raises(ValueError, match="'auc', 'average_precision'"):
+        acc.difference("a", "b", "AUROC")
+    with pytest.raises(TypeError, match="one number"):
+        acc.difference("a", "b", lambda own: own.confusion(0))
+    with pytest.raises(ValueError, match="alternative"):
+        acc.difference("a", "b", alternative="better")
+    with pytest.raises(ValueError, match="from 2 to 1,024"):
+        ComparisonAccumulator(MODELS, folds=1)
+
+
+def test_too_little_evidence_gives_nan_or_a_warning():
+    def of(y=Y, scores=SCORES, clusters=USERS):
+        return ComparisonAccumulator(MODELS).update(y, scores, clusters=clusters)
+
+    separated = np.stack([Y, Y * 2.0], axis=1)
+    for acc in (
+        of(clusters=7),
+        of(y=Y & (USERS == 3)),
+        of(scores=separated),
+        of(Y * 0),
+        of().reset(),
+    ):
+        with pytest.warns(UndefinedMetricWarning):
+            assert np.isnan(acc.interval(model="a")[1:]).all()
+    for acc in (of(clusters=7), of(y=Y & (USERS == 3)), of([0, 1] * 2, separated[:4] * 0, None)):
+        with pytest.warns(UndefinedMetricWarning):
+            assert np.isnan(acc.difference("a", "b")[1:]).all()
+    for acc in (of(clusters=USERS % 4), of(y=Y & (USERS < 5)), of(clusters=USERS.clip(max=60))):
+        with pytest.warns(UserWarning, match="unreliable.* under 10 clusters"):
+            acc.difference("a", "b")
+
+
+def test_models_that_rank_alike_do_not_differ():
+    acc = ComparisonAccumulator(MODELS).update(Y, {"a": SCORES[:, 0], "b": SCORES[:, 0] * 2})
+    assert acc.difference("a", "b") == acc.difference("a", "a") == (0, 0, 0, 0, 1)
+
+
+@pytest.mark.parametrize("metric", ["auc", lambda acc: acc.auc()])
+def test_it_says_when_the_buckets_could_change_the_verdict(metric):
+    def verdict_warnings(acc):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", WideBoundsWarning)
+            acc.difference("a", "b", metric)
+        return [str(w.message) for w in caught if "beyond noise" in str(w.message)]
+
+    y, crowded = families.draw("spike", 60_000, dtype=np.float64)
+    scores = {"a": crowded, "b": np.random.default_rng(1).normal(y * 0.8)}
+    first = ComparisonAccumulator(MODELS, max_buckets=2048).update(y, scores)
+    assert "adaptive=True" in verdict_warnings(first)[0]
+    adaptive = ComparisonAccumulator(MODELS, max_buckets=2048, adaptive=True)
+    for acc in (adaptive, first.second_pass().update(y, scores).second_pass()):
+        assert verdict_warnings(acc.update(y, scores)) == []
+        assert acc.difference("a", "b").lower > 0
+
+
+def test_groups_and_windows_hold_comparisons():
+    window = TimeWindow(2, 1, of=GroupedAccumulator(of=ComparisonAccumulator(MODELS)))
+    times, groups = np.arange(len(Y)) * 3 // len(Y), USERS % 2
+    window.update(Y, SCORES, timestamp=times, groups=groups, clusters=USERS)
+    kept = (times > 0) & (groups == 1)
+    alone = ComparisonAccumulator(MODELS).update(Y[kept], SCORES[kept], clusters=USERS[kept])
+    assert window[1].difference("a", "b") == alone.difference("a", "b")
+    assert window.by_group()["auc/b"][1] == alone["b"].auc()
+    plain = TimeWindow(5, 1, of=ComparisonAccumulator(MODELS)).update(**ROWS, timestamp=times)
+    assert plain.difference("a", "b") == filled().difference("a", "b")
+    assert plain["a"] == filled()["a"]
