@@ -90,6 +90,7 @@ class ChosenColumns:
     weight: str | None
     by: str | None
     time: str | None
+    cluster: str | None
 
     @classmethod
     def of(cls, finder: Finder, options: ReportOptions) -> ChosenColumns:
@@ -102,7 +103,8 @@ class ChosenColumns:
         if len(labels) > 1:
             scores = _paired(labels, scores, any("*" in n for n in options.label + options.score))
         weight, by = finder.one(options.weight, "--weight"), finder.one(options.by, "--by")
-        return cls(labels, scores, weight, by, finder.one(options.time, "--time"))
+        time, cluster = finder.one(options.time, "--time"), finder.one(options.cluster, "--cluster")
+        return cls(labels, scores, weight, by, time, cluster)
 
     def same_as(self, other: ChosenColumns) -> bool:
         """Whether another file's columns mean the same."""

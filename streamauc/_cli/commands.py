@@ -12,7 +12,7 @@ from streamauc import __version__
 from streamauc._cli import parsing, wording
 from streamauc._cli.flags import OutputOptions, ReportOptions, WatchOptions
 
-#: The exit statuses of a user's mistake, and of a missed `--min-auc`.
+#: The exit statuses of a user's mistake, and of a failed `--min-auc` or `--fail-if-worse`.
 MISTAKE, BELOW = 2, 3
 
 
@@ -67,6 +67,11 @@ _output = _together(
     option("--json", "as_json", is_flag=True, help="Print strict JSON."),
     option("--html", **_OUT, help="Also write a self-contained page."),
     option("--min-auc", **_RATE, help=f"Exit with status {BELOW} unless the AUC reaches this."),
+    option(
+        "--fail-if-worse",
+        is_flag=True,
+        help=f"Exit with status {BELOW} if a later model's AUC is under the first's beyond noise.",
+    ),
 )
 
 
@@ -83,6 +88,9 @@ def streamauc() -> None:
 @_rows
 @option("--every", **_DURATION, help="With --time, the length of a period.  [default: 1d]")
 @option("--by", metavar="COL", help="Also report each group.")
+@option(
+    "--cluster", metavar="COL", help="Let intervals allow for rows that share it, as of a user."
+)
 @option("--drop-missing", is_flag=True, help="Skip and count rows with a missing value.")
 @option("--multiclass", is_flag=True, help="The scores are one model's, a column for each class.")
 @option("--classes", metavar="A,B,...", help="The class of each score column, in their order.")

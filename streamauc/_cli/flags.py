@@ -21,6 +21,7 @@ class OutputOptions:
     as_json: bool
     html: Path | None
     min_auc: float | None
+    fail_if_worse: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +31,7 @@ class ReportOptions(RowOptions, OutputOptions):
     score: tuple[str, ...]
     every: float | None
     by: str | None
+    cluster: str | None
     drop_missing: bool
     multiclass: bool
     classes: str | None

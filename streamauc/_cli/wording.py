@@ -12,6 +12,7 @@ _SETTINGS = (
 _TERMS = {name: "--" + name.replace("_", "-") for name in _SETTINGS.split()} | {
     "narrow_bounds": "evaluate the rows with --adaptive, a larger --max-buckets, or --exact",
     "narrow_adaptive_bounds": "evaluate the rows with a larger --max-buckets, or --exact",
+    "narrow_paired_bounds": "evaluate the rows with a larger --max-buckets, as far as that goes",
     "pin_thresholds": "--threshold",
     "make_alike": "make each with the same options",
     "check_labels": "check --label",
@@ -45,6 +46,15 @@ def figure(value: Any) -> str:
     if isinstance(value, int):
         return f"{value:,}"
     return f"{value:.3g}" if 0 < abs(value) < 0.001 else f"{value:,.4f}"
+
+
+def between(lower: float, upper: float) -> str:
+    """Show an interval to four places, or as many more as keep its ends apart and off 0."""
+    for places in range(4, 16):
+        ends = round(lower, places), round(upper, places)
+        if ends[0] != ends[1] and (not ends[0], not ends[1]) == (not lower, not upper):
+            return f"{lower:.{places}f} to {upper:.{places}f}"
+    return f"{lower:.4f} to {upper:.4f}" if lower <= upper else ""
 
 
 def strict(value: Any) -> Any:

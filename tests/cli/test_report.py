@@ -171,7 +171,7 @@ def test_the_page_works_offline_in_a_browser(frame):
                 assert page.inner_text("#tp") == f"{(flagged & (frame.label == 1)).sum():,}"
                 assert page.inner_text("#tn") == f"{(~flagged & (frame.label == 0)).sum():,}"
         assert (
-            page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 7
+            page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 8
         )
         assert page.locator("#x").count() == 0
         assert "</script><b id=x>" in page.locator("table.group").first.inner_text()
@@ -199,7 +199,7 @@ def test_a_terminal_gets_a_progress_bar(frame):
 
 def test_the_commands_in_the_docs(frame):
     days = pd.to_datetime(frame.t, unit="s")
-    frame[["label", "score", "other"]].assign(city=frame.g, day=days).to_csv(
+    frame[["label", "score", "other"]].assign(city=frame.g, user=frame.index % 99, day=days).to_csv(
         "rows.csv", index=False
     )
     frame[["label", "score"]].to_json("events.jsonl", orient="records", lines=True)

@@ -30,6 +30,7 @@ class Batch:
     scores: list[Array]
     weights: Array | None
     groups: Array | None
+    clusters: Array | None
     seconds: Array | None
     #: Each row's number in its file, from 1.
     numbers: Array
@@ -66,10 +67,8 @@ class Reader:
                 for c in self._numeric
             ),
         ]
-        if chosen.by:
-            readers.append(
-                (chosen.by, cells.group_sql(sql(chosen.by), kinds[chosen.by]), cells.groups)
-            )
+        for key in filter(None, [chosen.by, chosen.cluster]):
+            readers.append((key, cells.group_sql(sql(key), kinds[key]), cells.groups))
         parameters = {}
         if chosen.time:
             spelling = options.time_format
@@ -137,11 +136,10 @@ class Reader:
         values = iter(c.values if len(places) == len(kept) else c.values[places] for _, c in read)
         labels = [next(values) for _ in chosen.labels]
         scores = [next(values) for _ in chosen.scores]
-        weights, groups, seconds = (
-            next(values) if c else None for c in (chosen.weight, chosen.by, chosen.time)
-        )
+        further = chosen.weight, chosen.by, chosen.cluster, chosen.time
+        weights, groups, clusters, seconds = (next(values) if c else None for c in further)
         truth = labels[0] if width == 1 else np.stack(labels, axis=1)
-        return Batch(truth, scores, weights, groups, seconds, places + start)
+        return Batch(truth, scores, weights, groups, clusters, seconds, places + start)
 
     def _at(self, row: int) -> str:
         return f"{self.source.name}, row {row:,}"

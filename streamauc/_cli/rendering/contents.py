@@ -24,6 +24,7 @@ from streamauc import (
     WideBoundsWarning,
 )
 from streamauc._cli import wording
+from streamauc._cli.rendering.paired import Paired, interval
 
 Figures = dict[str, Any]
 
@@ -36,7 +37,7 @@ _COUNTS = {"n", "positives", "negatives", "tp", "fp", "fn", "tn", "groups", "gro
 
 @dataclass
 class Model:
-    name: str
+    name: Any
     state: Any
     #: Grouped by the number of each period, which lasts `every` microseconds.
     periods: GroupedAccumulator | None = None
@@ -50,17 +51,25 @@ class Report:
     warnings: list[str]
     #: Whether another pass over the rows might help.
     wide: bool
+    differences: list[Figures]
+    clustered: bool
 
     @classmethod
-    def of(cls, models: list[Model], thresholds: tuple[float, ...]) -> Report:
-        figures, notes, wide = [], [], False
+    def of(
+        cls, models: list[Model], thresholds: tuple[float, ...], paired: Paired | None
+    ) -> Report:
+        clusters = paired if paired and paired.clustered else None
+        figures, notes = [], []
         for model in models:
             with collected() as caught:
-                figures.append({"name": model.name} | _of_model(model, thresholds))
-            wide |= any(issubclass(note.category, WideBoundsWarning) for note in caught)
-            whose = f"{model.name}: " * (len(models) > 1)
-            notes += [whose + wording.in_flags(note.message) for note in caught]
-        return cls(models, figures, list(dict.fromkeys(notes)), wide)
+                figures.append({"name": model.name} | _of_model(model, thresholds, clusters))
+            notes += [(f"{model.name}: " * (len(models) > 1), note) for note in caught]
+        with collected() as caught:
+            differences = paired.differences() if paired else []
+        notes += [("comparing models: ", note) for note in caught]
+        wide = any(issubclass(note.category, WideBoundsWarning) for _, note in notes)
+        texts = dict.fromkeys(whose + wording.in_flags(note.message) for whose, note in notes)
+        return cls(models, figures, list(texts), wide, differences, clusters is not None)
 
     def shortfalls(self, least: float) -> list[str]:
         """An AUC passes unless it is undefined, under `least`, or too uncertain to tell."""
@@ -99,11 +108,11 @@ def plain(state: Any) -> Any:
     return state.overall() if isinstance(state, GroupedAccumulator) else state
 
 
-def _of_model(model: Model, thresholds: tuple[float, ...]) -> Figures:
+def _of_model(model: Model, thresholds: tuple[float, ...], clusters: Paired | None) -> Figures:
     figures, state = _whole(model.state.summary()), inside(model.state)
     if isinstance(state, GroupedAccumulator):
         figures |= {"gauc": figures["auc"]} if "auc" in figures else {}
-        figures["by_group"] = _by_group(state, "group")
+        figures["by_group"] = _by_group(state, "group", model.name, clusters)
         if isinstance(next(iter(state), None), str):
             figures["by_group"].sort(key=lambda row: wording.natural(row["group"]))
         state = state.overall()
@@ -119,8 +128,10 @@ def _of_model(model: Model, thresholds: tuple[float, ...]) -> Figures:
         names = ("tp", "fp", "fn", "tn", "precision", "recall", "f1")
         columns = {"class": matrix.classes} | {name: getattr(each, name).tolist() for name in names}
         figures["predicted_classes"] = _rows(columns)
+    if clusters and "ci_lower" in figures:
+        figures |= interval(clusters.overall, model.name, figures["auc"])
     if model.periods is not None:
-        figures["by_time"] = _by_group(model.periods, "time")
+        figures["by_time"] = _by_group(model.periods, "time", model.name, clusters)
         for row in figures["by_time"]:
             row["time"] = f"{np.datetime64(row['time'] * model.every // 10**6, 's')}Z"
     return figures
@@ -128,7 +139,8 @@ def _of_model(model: Model, thresholds: tuple[float, ...]) -> Figures:
 
 def _of_binary(acc: BinaryAccumulator, thresholds: tuple[float, ...]) -> Figures:
     figures: Figures = _whole(acc.summary()) | {"exact": acc.exact}
-    figures["ci_lower"], figures["ci_upper"] = acc.auc_ci()
+    acc.auc_ci()  # which says why, if there is none
+    figures |= _interval_of(acc)
     figures["thresholds"] = [of_confusion(acc.confusion(t)) for t in thresholds]
     figures["best_f1"] = None
     with contextlib.suppress(NoThresholdError):
@@ -142,12 +154,22 @@ def of_confusion(at: Confusion[float]) -> Figures:
     return _whole(vars(at) | {name: getattr(at, name) for name in Confusion.RATES})
 
 
-def _by_group(acc: GroupedAccumulator, key: str) -> list[Figures]:
+def _interval_of(acc: BinaryAccumulator) -> Figures:
+    return {name: value for name, value in acc.figures().items() if name.startswith("ci_")}
+
+
+def _by_group(
+    acc: GroupedAccumulator, key: str, model: Any, clusters: Paired | None
+) -> list[Figures]:
     rows = _rows({key if n == "group" else n: c.tolist() for n, c in acc.by_group().items()})
     if isinstance(acc.of, BinaryAccumulator) and len(rows) <= MAX_INTERVALS:
-        for row in rows:
-            own = acc[row[key]].figures()
-            row |= {name: own[name] for name in ("ci_lower", "ci_upper")}
+        # Small groups would each have something to warn of.
+        with collected():
+            for row in rows:
+                if clusters:
+                    row |= interval(clusters.of_part(key, row[key]), model, row["auc"])
+                else:
+                    row |= _interval_of(acc[row[key]])
     return rows
 
 

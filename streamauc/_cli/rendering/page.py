@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from streamauc import (
     BinaryAccumulator,
     ConfusionMatrix,
+    Difference,
     Monitor,
     MulticlassAccumulator,
     MultilabelAccumulator,
@@ -51,7 +52,7 @@ def render(report: Report, title: str, left_out: dict[str, int]) -> str:
     return environment.get_template("page.html").render(
         title=title,
         warnings=report.warnings,
-        tables=list(tables.tables(report.figures, left_out, _MOST_ROWS)),
+        tables=tables.of_report(report, left_out, _MOST_ROWS),
         charts=charts,
         over_time=over_time,
         sliders=wording.strict(sliders),
@@ -78,6 +79,15 @@ def _parts(report: Report) -> Iterator[list[Any]]:
 
 
 def _charts(report: Report, series: dict[str, BinaryAccumulator]) -> Iterator[tuple[str, str]]:
+    pairs = {
+        wording.printable(f"{row['a']} - {row['b']}"): Difference._make(
+            row[name] for name in Difference._fields
+        )
+        for row in report.differences[:_MOST_SERIES]
+        if row["metric"] == "auc"
+    }
+    if pairs:
+        yield "Differences in AUC, with 95% intervals", _picture(partial(plot.differences, pairs))
     filled = {name: acc for name, acc in series.items() if acc.n}
     if filled:
         source: Any = filled if len(series) > 1 else next(iter(filled.values()))

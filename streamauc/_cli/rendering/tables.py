@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from streamauc import FIGURE_TITLES
-from streamauc._cli.rendering.contents import Figures
-from streamauc._cli.wording import figure
+from streamauc._cli.rendering import verdicts
+from streamauc._cli.rendering.contents import Figures, Report
+from streamauc._cli.wording import between, figure
 
 _REASONS = {
     "title_lines": "Lines above the header",
@@ -35,7 +36,7 @@ _TITLES = {name: title[0].upper() + title[1:] for name, title in FIGURE_TITLES.i
 }
 #: The counts of a window or a monitor, and those of them that are not shown.
 EVENT_COUNTS = ("delayed", "waiting", "matched", "expired", "evicted", "duplicate", "late")
-_UNSHOWN = {"predictions", "labels", "aged_out", "alerts_firing", "exact"}
+_UNSHOWN = {"name", "predictions", "labels", "aged_out", "alerts_firing", "exact"}
 
 
 class Table(NamedTuple):
@@ -44,6 +45,13 @@ class Table(NamedTuple):
     #: The first row is the heading.
     rows: list[list[str]]
     note: str = ""
+    #: What it shows, in sentences.
+    verdicts: tuple[str, ...] = ()
+
+
+def of_report(report: Report, left_out: dict[str, int], most: int) -> list[Table]:
+    first, *rest = tables(report.figures, left_out, most)
+    return [first, *([_differences(report)] if report.differences else []), *rest]
 
 
 def tables(models: list[Figures], left_out: dict[str, int], most: int) -> Iterator[Table]:
@@ -51,9 +59,9 @@ def tables(models: list[Figures], left_out: dict[str, int], most: int) -> Iterat
     columns = list(map(overview, models))
     rows = [[name, *(column.get(name, "") for column in columns)] for name in columns[0]]
     rows += [[_REASONS[why], *[figure(n)] * len(models)] for why, n in left_out.items() if n]
-    yield Table("overview", "Overview", [["", *(model["name"] for model in models)], *rows])
+    yield Table("overview", "Overview", [["", *(str(m["name"]) for m in models)], *rows])
 
-    parts = [(m["name"], m) for m in models if "best_f1" in m]
+    parts = [(str(m["name"]), m) for m in models if "best_f1" in m]
     parts += [(str(row["class"]), row) for m in models for row in m.get("by_class", [])[:most]]
     counts = [
         [*[name] * (len(parts) > 1), _threshold(at) + note, *(figure(at[key]) for key in _AT)]
@@ -76,6 +84,25 @@ def tables(models: list[Figures], left_out: dict[str, int], most: int) -> Iterat
             ]
             note = f"The first {most} of {len(listed):,}; --json has all." * (len(listed) > most)
             yield Table("predicted", "Predicted classes", [["Class", *_AT.values()], *rows], note)
+
+
+def _differences(report: Report) -> Table:
+    rows = [
+        [
+            f"{row['a']} - {row['b']}",
+            _title(row["metric"]),
+            figure(row["value"]),
+            between(row["lower"], row["upper"]),
+            verdicts.p_value(row),
+            verdicts.better(row),
+        ]
+        for row in report.differences
+    ]
+    heading = ["Models", "Metric", "Difference", "95% interval", "p", "Better"]
+    note = "Rows are taken to be independent. If a user has many, name that column with --cluster."
+    note = "Intervals allow for the clusters." if report.clustered else note
+    said = tuple(verdicts.of_best(report.figures, report.differences))
+    return Table("differences", "Differences between models", [heading, *rows], note, said)
 
 
 def overview(figures: Figures) -> dict[str, str]:
@@ -142,8 +169,7 @@ def _count(value: float) -> str:
 
 
 def _interval(figures: Figures) -> str:
-    lower, upper = figures.get("ci_lower", 1), figures.get("ci_upper", 0)
-    return f"{lower:.4f} to {upper:.4f}" if lower <= upper else ""
+    return between(figures.get("ci_lower", 1), figures.get("ci_upper", 0))
 
 
 def _threshold(at: Figures) -> str:

@@ -34,8 +34,8 @@ def print_tables(every: list[tables.Table]) -> None:
         if place:
             screen.print(Text(f"\n{wording.printable(table.title)}", "bold"))
         screen.print(drawn(table))
-        if table.note:
-            screen.print(Text(table.note))
+        for line in filter(None, [*table.verdicts, table.note]):
+            screen.print(Text(wording.printable(line)))
 
 
 def print_json(value: Any, indent: int | None = None) -> None:

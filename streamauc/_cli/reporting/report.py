@@ -16,7 +16,8 @@ from streamauc._cli.reading import sources
 from streamauc._cli.reading.file_rows import LEFT_OUT, Reader
 from streamauc._cli.rendering import output
 from streamauc._cli.rendering.contents import Model, Report
-from streamauc._cli.reporting.models import feed, models_for
+from streamauc._cli.rendering.paired import Paired
+from streamauc._cli.reporting.models import feed, models_for, paired_for
 
 
 def report(options: ReportOptions) -> bool:
@@ -44,8 +45,9 @@ def report(options: ReportOptions) -> bool:
             raise ValueError("--save holds one model; run once for each --score")
 
         for passes in (1, 2):
-            left_out = _fill(models, readers, classes, passes)
-            result = Report.of(models, options.thresholds)
+            paired = paired_for(models, options)
+            left_out = _fill(models, paired, readers, classes, passes)
+            result = Report.of(models, options.thresholds, paired)
             if not result.wide or options.adaptive:
                 break
             options = replace(options, adaptive=True)
@@ -58,7 +60,11 @@ def report(options: ReportOptions) -> bool:
 
 
 def _fill(
-    models: list[Model], readers: list[Reader], classes: list[Any] | None, passes: int
+    models: list[Model],
+    paired: Paired | None,
+    readers: list[Reader],
+    classes: list[Any] | None,
+    passes: int,
 ) -> dict[str, int]:
     """Feed every file to the models, and count the rows left out."""
     left_out: Counter[str] = Counter()
@@ -69,7 +75,7 @@ def _fill(
         for done, reader in enumerate(readers):
             for batch in reader.batches(classes, left_out):
                 try:
-                    feed(models, batch)
+                    feed(models, paired, batch)
                 except ValueError as error:
                     raise reader.explained(error, batch) from None
                 share = max(reader.source.connection.query_progress(), 0) / 100

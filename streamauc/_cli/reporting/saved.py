@@ -5,17 +5,22 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from streamauc import Monitor, SavedStateError, load, merge_all
+from streamauc import ComparisonAccumulator, Monitor, SavedStateError, load, merge_all
 from streamauc._cli import wording
 from streamauc._cli.flags import OutputOptions
 from streamauc._cli.rendering import output, terminal
-from streamauc._cli.rendering.contents import Model, Report
+from streamauc._cli.rendering.contents import Model, Report, plain
+from streamauc._cli.rendering.paired import Paired
 
 
 def show(path: str, options: OutputOptions) -> bool:
     output.check_apart([options.html], [path])
-    name = Path(path).name
-    return output.deliver(Report.of([Model(name, load(path))], options.thresholds), name, options)
+    name, paired = Path(path).name, None
+    models = [Model(name, state := load(path))]
+    if isinstance(rows := plain(state), ComparisonAccumulator):
+        names: list[Any] = list(rows)
+        models, paired = [Model(own, rows[own]) for own in names], Paired(rows, rows.clustered)
+    return output.deliver(Report.of(models, options.thresholds, paired), name, options)
 
 
 def merge(paths: tuple[str, ...], target: Path) -> None:

@@ -1,0 +1,106 @@
+"""`report` with several models, and with clusters."""
+
+import intervals
+import numpy as np
+import pandas as pd
+import pytest
+import real
+from command import figures, refusal, run
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+from streamauc import ComparisonAccumulator
+
+_random = np.random.default_rng(0)
+Y, SCORES, USERS = intervals.users(_random, np.full(200, 30)).values()
+FRAME = pd.DataFrame(
+    {
+        "label": Y.astype(int),
+        "old": SCORES[:, 0],
+        "twin": SCORES[:, 1],
+        "poor": SCORES[:, 0] - 0.6 * Y + _random.normal(0, 0.3, len(Y)),
+        "user": [f"u{n}" for n in USERS],
+        "city": np.where(USERS % 2, "Oslo", "Lima"),
+        "day": np.where(np.arange(len(Y)) % 2, "2024-01-01", "2024-01-02"),
+    }
+)
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    FRAME.to_parquet(path := tmp_path_factory.mktemp("rows") / "rows.parquet")
+    return path
+
+
+def compared(models, rows=FRAME):
+    return ComparisonAccumulator(models).update(rows["label"], rows[models], clusters=rows["user"])
+
+
+def test_json_has_each_pair_and_metric(path):
+    models = ["old", "twin", "poor"]
+    found, acc = figures(path, "--score", ",".join(models), "--cluster", "user"), compared(models)
+    assert len({(d["a"], d["b"], d["metric"]) for d in found["differences"]}) == 6
+    for row in found["differences"]:
+        a, b, metric = map(row.pop, ("a", "b", "metric"))
+        oracle = roc_auc_score if metric == "auc" else average_precision_score
+        assert row["value"] == pytest.approx(oracle(Y, FRAME[a]) - oracle(Y, FRAME[b]))
+        assert row == pytest.approx(acc.difference(a, b, metric)._asdict())
+    assert found["warnings"] == figures(path, "--score", "old")["differences"] == []
+
+
+def test_clusters_widen_every_interval(path):
+    flags = path, "--score", "old", "--by", "city", "--time", "day"
+    plain, found = figures(*flags), figures(*flags, "--cluster", "user")
+    for key, rows in (("", FRAME), ("by_group", FRAME[USERS % 2 == 0]), ("by_time", FRAME[1::2])):
+        before, after = (report[key][0] if key else report for report in (plain, found))
+        ends = compared(["old"], rows).interval()[2:]
+        assert (after["ci_lower"], after["ci_upper"]) == pytest.approx(ends, abs=1e-3)
+        assert after["ci_lower"] < before["ci_lower"] < before["ci_upper"] < after["ci_upper"]
+
+
+def test_groups_that_cannot_have_a_clustered_interval_get_none(path):
+    for column in ("user", "twin"):
+        found = figures(path, "--score", "old", "--by", column, "--cluster", "user")
+        assert {row["ci_lower"] for row in found["by_group"]} == {None}
+
+
+def test_the_terminal_and_the_page_say_which_is_better(path, tmp_path):
+    flags = "--score", "poor,old", "--cluster", "user", "--html", tmp_path / "page.html"
+    gap = roc_auc_score(Y, FRAME["old"]) - roc_auc_score(Y, FRAME["poor"])
+    for text in (run("report", path, *flags).stdout, (tmp_path / "page.html").read_text()):
+        assert f"old is better than poor: its AUC is higher by {gap:.4f}, which is beyond" in text
+        assert "Intervals allow for the clusters" in text
+    text = run("report", path, "--score", "old,twin", "--cluster", "user").stdout
+    assert "is not clearly better" in text
+
+
+def test_a_worse_model_fails_the_run(path, tmp_path):
+    flags = "report", path, "--cluster", "user", "--fail-if-worse", "--score"
+    assert "poor: the AUC is under that of old" in run(*flags, "old,twin,poor", status=3).stderr
+    for models in ("old,twin", "twin,old", "poor,old,twin"):
+        run(*flags, models)
+    assert "several models" in refusal(*flags, "old")
+    rows = "label,a,b\n0,1,4\n0,2,3\n1,3,2\n1,4,1\n"
+    failed = run("report", "-", "--score", "a,b", "--fail-if-worse", input=rows, status=3)
+    assert "cannot show" in failed.stderr
+
+
+def test_show_reports_a_saved_comparison(path, tmp_path):
+    compared(["old", "poor"]).save(tmp_path / "state")
+    shown = figures(tmp_path / "state", "--fail-if-worse", command="show", status=3)
+    read = figures(path, "--score", "old,poor", "--cluster", "user")
+    assert (shown["differences"], shown["models"]) == (read["differences"], read["models"])
+    ComparisonAccumulator(2).update(Y, SCORES).save(tmp_path / "state")
+    assert "1 - 0" in run("show", tmp_path / "state", "--html", tmp_path / "page.html").stdout
+
+
+def test_real_models():
+    text = run("report", real.path_of("rocr_hiv.csv"), "--score", "svm,nn").stdout
+    assert "svm is better than nn: its AUC is higher by 0.0407" in text
+
+
+@pytest.mark.parametrize("size", [5, 200_000])
+def test_separated_rows_have_an_interval_of_some_width(size):
+    rows = "label,score\n" + "".join(f"{i % 2},{i % 2}\n" for i in range(size))
+    line = next(x for x in run("report", "-", input=rows).stdout.splitlines() if "interval" in x)
+    lower, upper = map(float, line.split()[-3::2])
+    assert lower < (0.5 if size == 5 else 1) <= upper == 1
