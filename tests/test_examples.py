@@ -18,6 +18,18 @@ def test_the_training_loop_agrees_with_scikit_learn_at_every_epoch():
     assert float(epochs[0][1]) < 0.9 < float(epochs[-1][1])
 
 
+def test_the_comparison_example_is_less_sure_once_it_knows_the_clusters():
+    text = output("examples/compare_models.py")
+    clustered, naive = (float(p) for p in re.findall(r"p = (\S+)", text)[:2])
+    assert naive < 0.001 < 0.05 < clustered
+    assert "not shown to be better" in text
+
+
+def test_the_benchmark_of_intervals_runs_at_small_scale():
+    text = output("benchmarks/intervals.py", "--scale=0.002", "--rounds=1")
+    assert "| 200 users of 100 rows |" in text
+
+
 def test_the_textbook_example():
     text = output("examples/textbook.py")
     for line in [
