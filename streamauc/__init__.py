@@ -5,7 +5,7 @@ from types import ModuleType as _ModuleType
 
 from streamauc import _moved, alerts  # noqa: F401
 from streamauc._accumulators.binary import BinaryAccumulator, Buckets
-from streamauc._accumulators.comparison import ComparisonAccumulator
+from streamauc._accumulators.compared_models import ComparisonAccumulator
 from streamauc._accumulators.decisions import NoThresholdError
 from streamauc._accumulators.grouped import GroupedAccumulator
 from streamauc._accumulators.matrix import ConfusionMatrix

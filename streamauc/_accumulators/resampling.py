@@ -19,8 +19,8 @@ from streamauc._metrics.figures import BY_NAME
 from streamauc._metrics.half_samples import Difference, Estimate
 from streamauc._shell import findings
 from streamauc._shell.accumulator import accumulator_of
+from streamauc._states.by_fold import PairedState
 from streamauc._states.one_table import BinaryState
-from streamauc._states.paired import PairedState
 from streamauc._warnings import UndefinedMetricWarning, WideBoundsWarning, quietly, warn
 
 #: With either class in fewer folds than this, in effect, an interval is warned of.

@@ -13,16 +13,16 @@ from streamauc._accumulators.resampling import Resampling
 from streamauc._buckets.quantiles import automatic_pins
 from streamauc._inputs.keys import as_classes
 from streamauc._inputs.labels import IgnoreLabel, Label, canonical
+from streamauc._inputs.model_scores import PairedBatch
 from streamauc._inputs.options import as_count, as_level, check_choice
-from streamauc._inputs.paired import PairedBatch
 from streamauc._metrics.figures import FIGURES
 from streamauc._metrics.half_samples import Difference, Estimate
 from streamauc._metrics.sides import ALTERNATIVES
 from streamauc._shell import findings
 from streamauc._shell.accumulator import Accumulator, accumulator_of
 from streamauc._shell.base import Setting
+from streamauc._states.by_fold import PairedState
 from streamauc._states.one_table import BinaryState
-from streamauc._states.paired import PairedState
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike

@@ -17,7 +17,7 @@ from streamauc._buckets.rows import Rows, joined_weights
 from streamauc._buckets.table import MAX_ROWS, Table
 from streamauc._format import saved_tables
 from streamauc._format.container import Tree
-from streamauc._inputs.paired import CLUSTERINGS
+from streamauc._inputs.model_scores import CLUSTERINGS
 from streamauc._inputs.settings import Settings
 from streamauc._kernel.interface import MAX_INDEXED
 from streamauc._states.state import State
