@@ -220,11 +220,10 @@ enum { STRETCH = 512 };
         uint8_t sides[STRETCH]; \
         for (size_t i = 0; i < size; i++) sides[i] = truth[first + i] & 1; \
         GUESS(Key, guess) \
-        if (uneven) \
-            UNROLLED for (size_t i = 0; i < size; i++) guesses[i] = \
-                (Key)bucket_of(&index, guesses[i]); \
+        UNROLLED for (size_t i = 0; i < size; i++) guesses[i] = \
+            (Key)(uneven ? bucket_of(&index, guesses[i]) : slot_of(&index, guesses[i])); \
         UNROLLED for (size_t i = 0; i < size; i++) { \
-            size_t at = 2 * (uneven ? (size_t)guesses[i] : slot_of(&index, guesses[i])); \
+            size_t at = 2 * (size_t)guesses[i]; \
             if (RARELY(keys[i] - spans[at] >= spans[at + 1] || (closed && closed[at / 2]))) \
                 missed[misses++] = (int64_t)(first + i); \
             else if (weights) ((double *)counters)[at + sides[i]] += weights[first + i]; \
