@@ -92,10 +92,18 @@ def in_state(figure: Figure, state: BinaryState) -> Finding:
     if figure.of_pairs and not state.settings.grid.adaptive:
         value, bounds, _ = figure.of_pairs(state.pair_sums())
         if not math.isnan(value):
-            return Finding(
-                figure, value, bounds, None, lambda: in_table(figure, state.table).crowd()
-            )
+            return Finding(figure, value, bounds, None, lambda: _crowd(figure, state, bounds))
     return in_table(figure, state.table)
+
+
+def _crowd(figure: Figure, state: BinaryState, bounds: Bounds) -> Crowd:
+    """Finding it takes a pass over the table, so short steps reuse it while the bounds stay."""
+    crowd: Crowd | None
+    width, (before, crowd) = bounds.upper - bounds.lower, state.notes.get("crowd", (0.0, None))
+    if crowd is None or not math.isclose(width, before, rel_tol=0.01):
+        crowd = in_table(figure, state.table).crowd()
+        state.notes["crowd"] = width, crowd
+    return crowd
 
 
 def across(

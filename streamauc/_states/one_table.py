@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -47,6 +48,8 @@ class BinaryState(State):
         self.parts = _packed(table) if packed else table, tally
         #: A cache that changes in place, so whoever pops it owns it.
         self._running: dict[None, Running] = {}
+        #: For queries to keep what a short step hardly changes. Such a step passes them on.
+        self.notes: dict[str, Any] = {}
 
     @property
     def table(self) -> Table:
@@ -106,6 +109,7 @@ class BinaryState(State):
                 tally = Tally(misses=(*old.misses, rows), missed=old.missed + len(rows.scores))
                 new = BinaryState(self.settings, table, tally)
                 new._sums, new._steps, new._running[None] = sums, steps, running
+                new.notes = self.notes
                 return new
             steps = 0
         new = BinaryState(self.settings, _kernel.fold(self.table, rows, grid))
