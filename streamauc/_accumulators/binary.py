@@ -11,6 +11,7 @@ from streamauc._arrays import Array, Floats
 from streamauc._buckets.quantiles import automatic_pins
 from streamauc._buckets.table import Table
 from streamauc._inputs.batch import Batch, BinaryBatch
+from streamauc._inputs.given_buckets import given_table
 from streamauc._inputs.labels import IgnoreLabel, Label
 from streamauc._inputs.numbers import as_thresholds
 from streamauc._inputs.options import as_count, as_flag, as_goal, as_level, check_choice
@@ -378,6 +379,31 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         for column in buckets:
             column.flags.writeable = False
         return buckets
+
+    @classmethod
+    def from_buckets(
+        cls, buckets: Buckets, *, rows: int | None = None, squared_weights: ArrayLike | None = None
+    ) -> Self:
+        """Make an adaptive accumulator of rows that were counted elsewhere, as by a database.
+
+        Args:
+            buckets: Four columns, as `buckets` gives them, in any order of rows. Buckets must not
+                overlap, and scores of exactly 0, 0.5 or an infinity must each have their own.
+            rows: If the counts are weights, the number of rows.
+            squared_weights: And then the sums of the squares of the negatives' and of the
+                positives' weights, which intervals need.
+
+        Returns:
+            The accumulator, with the default budget.
+
+        Example:
+            >>> counted = Buckets([0.1, 0.6], [0.4, 0.6], negatives=[3, 1], positives=[1, 3])
+            >>> BinaryAccumulator.from_buckets(counted).auc_bounds()
+            Bounds(lower=0.65625, upper=0.84375)
+        """
+        empty = cls(adaptive=True)
+        table = given_table(buckets, rows, squared_weights, empty._settings.grid)
+        return empty._begin(Held.of(BinaryState(empty._settings, table)))
 
     def summary(self, *, threshold: float | None = None) -> dict[str, float]:
         """Give the main figures as plain floats, for a logger.

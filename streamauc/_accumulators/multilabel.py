@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
+from streamauc import _kernel
 from streamauc._accumulators.binary import BinaryAccumulator
 from streamauc._accumulators.per_column import ColumnAccumulator, budget_for
 from streamauc._inputs.keys import as_classes
@@ -14,6 +15,7 @@ from streamauc._metrics.bounds import Bounds
 from streamauc._metrics.figures import Figure
 from streamauc._metrics.per_row import PER_ROW
 from streamauc._shell import findings
+from streamauc._shell.accumulator import Held
 from streamauc._shell.base import Setting
 from streamauc._states.column_tables import MultilabelState
 
@@ -77,7 +79,8 @@ class MultilabelAccumulator(ColumnAccumulator[MultilabelState]):
         Args:
             y_true: A yes or no for each label in each row.
             y_score: Scores of the same shape.
-            sample_weight: A weight for each whole row.
+            sample_weight: A weight for each row, or for each score. Where a whole row is weighed,
+                as in `average="samples"`, it has the mean weight of its entries that count.
             class_axis: The axis that runs over the labels, such as 1 for (N, C, H, W). By default
                 it is the last, with a warning if another fits too.
 
@@ -88,6 +91,24 @@ class MultilabelAccumulator(ColumnAccumulator[MultilabelState]):
             ValueError: If any value is bad. None of the batch counts then.
         """
         return self._update(y_true, y_score, sample_weight, class_axis=class_axis)
+
+    @classmethod
+    def from_columns(cls, columns: Sequence[BinaryAccumulator]) -> Self:
+        """Make an adaptive accumulator of labels that were counted one by one.
+
+        Their rows cannot be matched up again, so `average="samples"` leaves them out.
+
+        Args:
+            columns: An accumulator for each label, in order. They stay as they are.
+
+        Returns:
+            The accumulator, with the default budget. Its `n` is the greatest of theirs.
+        """
+        if not all(isinstance(column, BinaryAccumulator) for column in columns):
+            raise TypeError("columns must be a list with a BinaryAccumulator for each label")
+        empty = cls(len(columns), adaptive=True)
+        tables = [_kernel.pool([own._table()], empty._settings.grid) for own in columns]
+        return empty._begin(Held.of(empty._state().holding(tables, max(t.rows for t in tables))))
 
     def auc(self, *, average: str | None = "macro", max_fpr: float | None = None) -> Any:
         """Give the AUC of the labels. Averages leave out what is undefined, with a warning.

@@ -8,15 +8,13 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from streamauc._arrays import Array
-from streamauc._buckets.rows import Rows, joined_weights
+from streamauc._buckets.rows import IGNORED, Rows, joined_weights
 from streamauc._buckets.table import Table
-
-#: Marks a multilabel entry that counts for neither side.
-IGNORED = -1
 
 # Columns are copied out this many at a time, so that each cache line is read once.
 _STRIP_COLUMNS = 16
@@ -46,15 +44,17 @@ def ordered_pairs(width: int) -> list[tuple[int, int]]:
 
 def per_label(pieces: Sequence[Rows], columns: range) -> Iterator[Rows]:
     """For each of these columns, its entries that are not ignored."""
-    weights = joined_weights(pieces)
+    weights: Any = joined_weights(pieces)
     both = [rows.scores for rows in pieces], [rows.truth for rows in pieces]
-    for scores, truth in zip(*(_columns(matrices, columns) for matrices in both), strict=True):
-        rows, counted = Rows(scores, truth == 1, weights), truth != IGNORED
+    by_entry = weights is not None and weights.ndim == 2
+    each = _columns([weights], columns) if by_entry else [weights] * len(columns)
+    for scores, truth, own in zip(*(_columns(m, columns) for m in both), each, strict=True):
+        rows, counted = Rows(scores, truth == 1, own), truth != IGNORED
         yield rows if counted.all() else rows.take(counted.nonzero()[0])
 
 
 def per_row(rows: Rows) -> Table:
-    """Stack one exact table for each multilabel row, without weights."""
+    """Stack one exact table for each multilabel row. Only the weights of entries count."""
     height, width = rows.scores.shape
     order = rows.scores.argsort(axis=1)
     order += np.arange(0, height * width, width)[:, None]
@@ -77,7 +77,8 @@ def per_row(rows: Rows) -> Table:
     # The padding decides how a row's sums round, so it must not depend on the other rows.
     buckets += np.arange(0, height * width, width)[:, None]
     buckets += (truth - IGNORED).astype(np.intp) * (height * width)
-    counts = np.bincount(buckets.reshape(-1), minlength=3 * height * width)
+    weights = None if (own := rows.entry_weights) is None else own.take(order).reshape(-1)
+    counts = np.bincount(buckets.reshape(-1), weights, 3 * height * width)
     return Table.stack(counts.reshape(3, height, width)[1:], width)
 
 

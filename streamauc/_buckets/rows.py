@@ -14,6 +14,8 @@ from streamauc._arrays import Array, Floats
 #: A single row, since a NumPy call costs as much as many of these: its score, whether it is
 #: positive, its weight or None, and in a time window its pane.
 Event: TypeAlias = tuple[Any, ...]
+#: Marks a multilabel entry that counts for neither side.
+IGNORED = -1
 
 
 @dataclass(slots=True, eq=False)
@@ -24,7 +26,7 @@ class Rows:
     scores: Array
     #: With two classes, whether the row is positive.
     truth: Array
-    #: Above 0.
+    #: Above 0. Several labels may have one for each score, which is 0 where that is ignored.
     weights: Floats | None = None
     #: Further columns by name, such as each row's group.
     extra: Mapping[str, Array] | None = None
@@ -42,8 +44,19 @@ class Rows:
     def __len__(self) -> int:
         return len(self.scores)
 
+    @property
+    def entry_weights(self) -> Floats | None:
+        return self.weights if self.weights is not None and self.weights.ndim == 2 else None
+
+    @property
+    def row_weights(self) -> Floats | None:
+        """Where each entry has a weight, the mean of those that count."""
+        if (each := self.entry_weights) is None:
+            return self.weights
+        return np.asarray(each.sum(axis=1) / np.count_nonzero(each, axis=1))
+
     def take(self, which: Array) -> Rows:
-        weights = None if self.weights is None else self.weights.take(which)
+        weights = None if self.weights is None else self.weights.take(which, 0)
         extra = self.extra and {name: column.take(which, 0) for name, column in self.extra.items()}
         return Rows(self.scores.take(which, 0), self.truth.take(which, 0), weights, extra)
 
@@ -83,4 +96,8 @@ def joined_weights(pieces: Sequence[Rows]) -> Floats | None:
     """If any piece has weights, the rows of the others count 1 each."""
     if all(rows.weights is None for rows in pieces):
         return None
-    return np.concatenate([np.ones(len(r)) if r.weights is None else r.weights for r in pieces])
+    each = [np.ones(len(r)) if r.weights is None else r.weights for r in pieces]
+    if any(weights.ndim == 2 for weights in each):
+        counted = (rows.truth != IGNORED for rows in pieces)
+        each = [w.reshape(len(w), -1) * own for w, own in zip(each, counted, strict=True)]
+    return np.concatenate(each)

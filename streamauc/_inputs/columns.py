@@ -26,6 +26,11 @@ class Column:
     def __init__(self, values: Any, name: str) -> None:
         self.name = name
         self.flat: Any
+        if hasattr(type(values), "device_mesh"):
+            raise TypeError(
+                f"{name} is a DTensor; pass {name}.to_local() if each rank has rows of its own, "
+                f"and merge with all_reduce; or {name}.full_tensor() for all of them"
+            )
         if type(values) is np.ndarray or not _is_long(values):
             array = _unwrap(values, name)
             self.shape: tuple[int, ...] = array.shape

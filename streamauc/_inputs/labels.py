@@ -124,7 +124,7 @@ class BinaryLabels:
             return positive, self
         if self.negative is not None:
             negative = equal(values, self.negative)
-            if np.count_nonzero(negative) == others:
+            if np.count_nonzero(negative if ignored is None else negative & ~ignored) == others:
                 return positive, self
             known = known | negative
         first = int(known.argmin())

@@ -10,12 +10,11 @@ import numpy as np
 
 from streamauc import _kernel
 from streamauc._arrays import Array, Bools, Floats
-from streamauc._buckets.problems import IGNORED
-from streamauc._buckets.rows import Rows
+from streamauc._buckets.rows import IGNORED, Rows
 from streamauc._inputs.batch import Batch
 from streamauc._inputs.columns import Column, Shape, alike, axis_last, check_names, names_of
 from streamauc._inputs.labels import among, equal
-from streamauc._inputs.numbers import as_scores
+from streamauc._inputs.numbers import as_scores, as_weights
 from streamauc._inputs.options import as_flag
 from streamauc._inputs.piece import Piece
 from streamauc._inputs.settings import Settings
@@ -144,15 +143,40 @@ class MultilabelBatch(_MatrixBatch):
         *,
         class_axis: int | None = None,
     ) -> None:
-        super().__init__(settings, "labels", y_true, y_score, sample_weight, class_axis)
+        super().__init__(settings, "labels", y_true, y_score, None, class_axis)
         if not alike(self.truth.shape, self.shape):
             raise self._mismatch("pass a 0 or 1 for each score")
+        self._entry_weights: Column | None = None
+        if sample_weight is None:
+            return
+        given = weights = Column(sample_weight, "sample_weight")
+        check_names(
+            names_of(sample_weight), "sample_weight", names_of(y_true) or settings["labels"]
+        )
+        if alike(weights.shape, self.rows.shape):
+            self.weights = weights
+            return
+        if class_axis is not None and len(weights.shape) == len(self.shape):
+            weights = Column(axis_last(sample_weight, class_axis, weights.name), weights.name)
+        if not alike(weights.shape, self.shape):
+            raise ValueError(
+                f"sample_weight has shape {given.shape} but y_score has shape {np.shape(y_score)}; "
+                "pass one weight for each row, or one for each score"
+            )
+        self._entry_weights = weights
 
     def read(self, piece: Piece) -> Rows:
         y = piece.of(self.truth, self.width)
         ignored = among(y.reshape(-1), self.settings.ignored)
+        each = None
+        if self._entry_weights is not None:
+            each = piece.of(self._entry_weights, self.width).reshape(-1)
+            each = each if ignored is None else np.where(ignored, np.zeros((), each.dtype), each)
+            each = as_weights(each, replace(piece, width=self.width))
+            ignored = None if each.all() else each == 0
         blank = None if ignored is None else _whole_rows(ignored, self.width)
         weights = self.drop_unwanted(piece, blank)
+        weights = weights if each is None else piece.keep(each.reshape(y.shape))
         scores = piece.of(self.scores, self.width)
         if ignored is not None:
             ignored = piece.keep(ignored.reshape(y.shape)).reshape(-1)

@@ -30,7 +30,7 @@ def per_row(pieces: Sequence[Rows]) -> Floats:
 
 def _values(pieces: Sequence[Rows]) -> Iterator[Floats]:
     rows = joined(pieces)
-    if ranked := _kernel.rank_labels(rows):
+    if rows.entry_weights is None and (ranked := _kernel.rank_labels(rows)):
         yield np.stack([auc.of_pairs(ranked[0]).value, ranked[1]])
     else:
         stack = problems.per_row(rows)

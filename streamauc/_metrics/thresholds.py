@@ -46,10 +46,10 @@ class Goal:
     def merits(self, at: Confusion[Array], flagged: Floats) -> Floats:
         """The objective at each threshold; -inf where it is undefined or a limit is broken."""
         if self.costs:
-            # In units of what flagging all or none would cost, whichever is less.
+            # In units of what flagging all or none would cost, whichever is less and not free.
             each = np.divide(self.costs, max(self.costs))
-            simple = min(each[0] * (at.fp[0] + at.tn[0]), each[1] * (at.tp[0] + at.fn[0]))
-            merits = -(each[0] * at.fp + each[1] * at.fn) / (simple or 1.0)
+            simple = each[0] * (at.fp[0] + at.tn[0]), each[1] * (at.tp[0] + at.fn[0])
+            merits = -(each[0] * at.fp + each[1] * at.fn) / (min(simple) or max(simple) or 1.0)
         else:
             merits = flagged if self.maximize == FLAGGED else OBJECTIVES[self.maximize](at)
         allowed = ~np.isnan(merits)

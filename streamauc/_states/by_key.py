@@ -82,7 +82,7 @@ class AnyGroups(Groups):
             states[place] = state
         for owner, own in rows.split(owners):
             states[owner] = states[owner].plus([own]).finished()
-        weights = np.bincount(owners, rows.weights, len(keys)).astype(np.float64)
+        weights = np.bincount(owners, rows.row_weights, len(keys)).astype(np.float64)
         weights[places] += self._weights
         return AnyGroups(self.settings, self.empty, keys, states, weights)
 

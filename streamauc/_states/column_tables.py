@@ -166,7 +166,8 @@ class MultilabelState(ColumnTables):
         return enumerate(problems.per_label(pieces, columns), columns.start)
 
     def plus(self, pieces: Sequence[Rows]) -> MultilabelState:
-        state, weights = super().plus(pieces), joined_weights(pieces)
+        whole = [Rows(rows.scores, rows.truth, rows.row_weights) for rows in pieces]
+        state, weights = super().plus(pieces), joined_weights(whole)
         state.row_means = {
             figure.name: self.row_means[figure.name] + RowMean.of(values, weights)
             for figure, values in zip(PER_ROW, per_row(pieces), strict=True)

@@ -51,8 +51,9 @@ class Job:
             score = [score[model] for model in template]
         elif isinstance(score, list | tuple) and isinstance(template, _COLUMNS):
             check_names(list(map(str, score)), "score", tuple(template))
-        if isinstance(label, list | tuple) and isinstance(template, _COLUMNS):
-            check_names(list(map(str, label)), "label", tuple(template))
+        for name, chosen in (("label", label), ("weight", weight)):
+            if isinstance(chosen, list | tuple) and isinstance(template, _COLUMNS):
+                check_names(list(map(str, chosen)), name, tuple(template))
 
         #: The columns to select. Each argument of `update` is one of them, or a list of several.
         self.columns: list[Any] = []
@@ -69,6 +70,7 @@ class Job:
             first = len(self.columns)
             if isinstance(chosen, list | tuple):
                 wide = role in ("label", "score") and isinstance(template, _COLUMNS)
+                wide |= role == "sample_weight" and isinstance(template, MultilabelAccumulator)
                 if not wide and role not in _KEYS:
                     raise ValueError(
                         f"{chosen!r:.100} must be one column; only by=, cluster=, and the columns "

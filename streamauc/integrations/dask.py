@@ -39,7 +39,7 @@ def accumulate(
         label: The column of true labels. For several labels, a list of columns, or one of lists.
         score: The column of scores. For several classes or labels, the same. For a comparison, a
             list of the models' columns, or a dict of them by model.
-        weight: The column of weights.
+        weight: The column of weights. Several labels may each have their own, as for `label`.
         by: For groups, the column of keys, or a list of several.
         time: For a time window, the column of timestamps.
         cluster: For a comparison, the column of clusters, or a list of several.

@@ -24,6 +24,8 @@ _RESULTS = "part long, state binary, error string"
 _ARROW_RESULTS = pa.schema({"part": pa.int64(), "state": pa.binary(), "error": pa.string()})
 # Decimals of up to this many digits stay distinct as doubles.
 _DOUBLE_DIGITS = 15
+# The result comes in pieces, since a Spark Connect client takes no message over 128 MB.
+_PIECE_BYTES = 1 << 24
 
 
 def accumulate(
@@ -46,7 +48,7 @@ def accumulate(
             arrays or ML vectors.
         score: The column of scores. For several classes or labels, the same. For a comparison, a
             list of the models' columns, or a dict of them by model.
-        weight: The column of weights.
+        weight: The column of weights. Several labels may each have their own, as for `label`.
         by: For groups, the column of keys, or a list of several.
         time: For a time window, the column of timestamps.
         cluster: For a comparison, the column of clusters, or a list of several.
@@ -67,11 +69,11 @@ def accumulate(
     states = rows.mapInArrow(partial(_fill, job), _RESULTS)
     # A tree of two levels: up to spark.sql.shuffle.partitions tasks, and then one.
     states = states.repartition("part").mapInArrow(_merge, _RESULTS)
-    filled: _State = job.start()
-    for result in states.repartition(1).mapInArrow(_merge, _RESULTS).collect():
-        if result.error:
-            raise ValueError(result.error)
-        filled = from_bytes(result.state)
+    last = partial(_merge, piece_bytes=_PIECE_BYTES)
+    pieces = sorted(states.repartition(1).mapInArrow(last, _RESULTS).collect())
+    if pieces and pieces[0].error:
+        raise ValueError(pieces[0].error)
+    filled: _State = from_bytes(b"".join(row.state for row in pieces)) if pieces else job.start()
     return filled
 
 
@@ -87,7 +89,7 @@ def _plain(field: types.StructField) -> Any:
     if isinstance(kind, types.UserDefinedType):
         from pyspark.ml.functions import vector_to_array
 
-        return vector_to_array(column)
+        return functions.when(column.isNotNull(), vector_to_array(column))
     element = getattr(kind, "elementType", kind)
     if isinstance(element, types.DecimalType) and element.precision <= _DOUBLE_DIGITS:
         return column.cast("double" if element is kind else "array<double>")
@@ -108,7 +110,7 @@ def _fill(job: Job, batches: Iterable[Any]) -> Iterator[Any]:
             yield _result(accumulator.to_bytes(), None)
 
 
-def _merge(batches: Iterable[Any]) -> Iterator[Any]:
+def _merge(batches: Iterable[Any], piece_bytes: int | None = None) -> Iterator[Any]:
     def parts() -> Iterator[Any]:
         for batch in batches:
             for state, error in zip(batch["state"], batch["error"], strict=True):
@@ -117,10 +119,15 @@ def _merge(batches: Iterable[Any]) -> Iterator[Any]:
                 yield from_bytes(state.as_py())
 
     try:
-        if (first := next(rest := parts(), None)) is not None:
-            yield _result(merge_all(itertools.chain([first], rest)).to_bytes(), None)
+        if (first := next(rest := parts(), None)) is None:
+            return
+        data = merge_all(itertools.chain([first], rest)).to_bytes()
     except ValueError as error:
         yield _result(None, str(error))
+        return
+    size = piece_bytes or len(data)
+    for start in range(0, len(data), size):
+        yield _result(data[start : start + size], None, start)
 
 
 def _partition() -> int:
@@ -128,8 +135,9 @@ def _partition() -> int:
     return 0 if context is None else context.partitionId()
 
 
-def _result(state: bytes | None, error: str | None) -> Any:
-    return pa.record_batch([[_partition()], [state], [error]], schema=_ARROW_RESULTS)
+def _result(state: bytes | None, error: str | None, start: int = 0) -> Any:
+    """`part` spreads states over the merging tasks, and in the last task orders the pieces."""
+    return pa.record_batch([[_partition() + start], [state], [error]], schema=_ARROW_RESULTS)
 
 
 def _values(batch: Any, names: list[str], place: int) -> Any:

@@ -196,3 +196,30 @@ def test_an_impossible_saved_state_is_refused(change, cause):
     tree, version = container.decode(fed(*collapse()).to_bytes())
     with pytest.raises(streamauc.SavedStateError, match=cause):
         streamauc.from_bytes(container.encode(tree | change, version))
+
+
+@pytest.mark.parametrize("weight", [None, 0.3])
+def test_buckets_that_were_counted_elsewhere_give_the_same_figures(weight):
+    y, s = families.draw("balanced", 5000)
+    acc = BinaryAccumulator(max_buckets=500).update(y, s, weight and np.full(5000, weight))
+    squares = {"rows": 5000, "squared_weights": np.bincount(y) * 0.09} if weight else {}
+    given = BinaryAccumulator.from_buckets([own[::-1] for own in acc.buckets()], **squares)
+    given = streamauc.from_bytes(given.to_bytes())
+    assert given.figures() == pytest.approx(acc.figures(), abs=1e-9)
+    assert given.merge(acc).n == 10_000
+
+
+@pytest.mark.parametrize(
+    ("buckets", "cause"),
+    [
+        (([0.1, 0.2], [0.3, 0.4], [1, 1], [1, 1]), "overlap"),
+        (([0.4], [0.6], [1], [1]), "to themselves"),
+        (([0.2], [0.1], [1], [1]), "must rise"),
+        (([0.1], [0.1], [0.5], [1]), "squared_weights"),
+        (([0.1], [0.1], [-1], [1]), "at least 0"),
+        (([0.1], [0.1], [1]), "four columns"),
+    ],
+)
+def test_bad_buckets_are_refused(buckets, cause):
+    with pytest.raises(ValueError, match=cause):
+        BinaryAccumulator.from_buckets(buckets)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from streamauc import BinaryAccumulator, MultilabelAccumulator, UndefinedMetricWarning
+from streamauc import BinaryAccumulator, MultilabelAccumulator, UndefinedMetricWarning, from_bytes
 
 
 def draw(rows=300, labels=6):
@@ -93,7 +93,7 @@ def test_errors():
     with pytest.raises(ValueError, match="a 0 or 1 for each score"):
         acc.update([0, 1], np.ones((2, 2)))
     with pytest.raises(ValueError, match="one weight for each row"):
-        acc.update(np.ones((2, 2)), np.ones((2, 2)), np.ones((2, 2)))
+        acc.update(np.ones((2, 2)), np.ones((2, 2)), np.ones((2, 3)))
     with pytest.raises(ValueError, match="cannot take max_fpr"):
         acc.auc(average="samples", max_fpr=0.5)
     with pytest.raises(ValueError, match=r"cannot merge.*third label"):
@@ -106,3 +106,37 @@ def test_the_bytes_of_many_labels_do_not_depend_on_the_split():
     y[:100] &= np.arange(40) < 5
     rows = (MultilabelAccumulator(40).update(y[[i]], s[[i]]) for i in range(len(y)))
     assert sum(rows).to_bytes() == MultilabelAccumulator(40).update(y, s).to_bytes()
+
+
+@pytest.mark.parametrize("class_axis", [None, 0])
+def test_each_entry_may_have_a_weight(class_axis):
+    random = np.random.default_rng(0)
+    y, s = random.integers(0, 2, (200, 4)), random.random((200, 4)).round(2)
+    w = random.integers(0, 4, (200, 4)) / 2
+    w[:50], w[50:100], w[100] = 1, w[50:100, :1], 0
+    acc = MultilabelAccumulator(4).update(y[:50], s[:50]).update(y[50:100], s[50:100], w[50:100, 0])
+    acc.update(
+        *(own[100:].T if class_axis == 0 else own[100:] for own in (y, s, w)), class_axis=class_axis
+    )
+
+    def auc(*columns):
+        return metrics.roc_auc_score(*columns[:2], sample_weight=columns[2])
+
+    assert acc.auc(average=None) == pytest.approx(list(map(auc, y.T, s.T, w.T)))
+    assert acc.auc(average="micro") == pytest.approx(auc(y.ravel(), s.ravel(), w.ravel()))
+    rows = [own for own in zip(y, s, w, strict=True) if len(set(own[0][own[2] > 0])) == 2]
+    means = [own[own > 0].mean() for *_, own in rows]
+    with pytest.warns(UserWarning, match="leaves them out"):
+        by_row = acc.auc(average="samples")
+    assert by_row == pytest.approx(np.average([auc(*own) for own in rows], weights=means))
+    assert acc.n == w.any(axis=1).sum()
+    with pytest.raises(ValueError, match="or one for each score"):
+        acc.update(y, s, w[:, :3])
+
+
+def test_labels_that_were_counted_apart_can_be_joined():
+    y, s = np.array([[0, 1], [1, 0], [1, 1]]), np.array([[0.2, 0.3], [0.6, 0.9], [0.7, 0.95]])
+    whole = MultilabelAccumulator(2).update(y, s)
+    joined = MultilabelAccumulator.from_columns([whole[0], whole[1]])
+    assert from_bytes(joined.to_bytes()).summary() == whole.summary()
+    assert joined.update(y, s).auc(average=None).tolist() == [1, 0.5]

@@ -127,6 +127,30 @@ def test_spark_takes_ml_vectors_decimals_and_expressions(spark):
     two = accumulate(df, streamauc.MulticlassAccumulator(2), label=df.i % 2, score="probability")
     one = accumulate(df, BinaryAccumulator(), label=df.i % 2, score=df.s.cast("decimal(3,1)"))
     assert two.auc() == one.auc() == 0.75
+    holed = spark.createDataFrame([*rows, (4, None, None)], df.schema)
+    with pytest.raises(ValueError, match="null"):
+        accumulate(
+            holed, streamauc.MulticlassAccumulator(2), label=holed.i % 2, score="probability"
+        )
+
+
+def test_sparks_result_may_come_in_many_pieces(spark, monkeypatch):
+    from streamauc.integrations.spark import accumulate
+
+    monkeypatch.setattr("streamauc.integrations.spark._PIECE_BYTES", 1000)
+    found = accumulate(spark.createDataFrame(FRAME), BinaryAccumulator(), label="y", score="a")
+    assert len(found.to_bytes()) > 10_000
+    assert found == BinaryAccumulator().update(FRAME.y, FRAME.a)
+
+
+def test_a_column_of_weights_for_each_label(engine):
+    chosen = {"label": ["y", "y1"], "score": ["a", "d"], "weight": ["w", "y2"]}
+    found = engine.accumulate(engine.df, streamauc.MultilabelAccumulator(2), **chosen)
+    each = [
+        BinaryAccumulator().update(*(FRAME[n] for n in own))
+        for own in zip(*chosen.values(), strict=True)
+    ]
+    assert found.auc(average=None) == pytest.approx([own.auc() for own in each])
 
 
 @pytest.mark.parametrize("options", [[], ["--connect"]])
