@@ -100,6 +100,34 @@ def sync(scale, rounds):
         yield results.get()
 
 
+def _reduce_on_rank(rank, ranks, meeting, rows, rounds, results):
+    import torch.distributed as dist
+
+    from streamauc.integrations.torch import all_reduce
+
+    dist.init_process_group("gloo", f"file://{meeting}", rank=rank, world_size=ranks)
+    acc = BinaryAccumulator().update(*families.draw("balanced", rows, seed=rank)).copy()
+    dist.barrier()
+    times = race({"once": lambda: (all_reduce(acc), dist.barrier())}, 5 * rounds)
+    if rank == 0:
+        results.put(times["once"])
+    dist.destroy_process_group()
+
+
+def many_ranks(scale, rounds):
+    """Two ranks take one step of the tree. With a core for each rank, 1,024 take ten such."""
+    from torch import multiprocessing
+
+    results, times = multiprocessing.get_context("spawn").SimpleQueue(), {}
+    for ranks in (2, 8):
+        with tempfile.TemporaryDirectory() as folder:
+            arguments = ranks, f"{folder}/meeting", int(1e6 * scale), rounds, results
+            multiprocessing.spawn(_reduce_on_rank, arguments, ranks)
+        times[f"{ranks} ranks"] = results.get()
+    times["implied for 1,024"] = 10 * times["2 ranks"]
+    yield {name: f"{seconds * 1e3:.0f} ms" for name, seconds in times.items()}
+
+
 def _merge_all(states, count):
     before, start, merged = restart_peak(), time.perf_counter(), BinaryAccumulator()
     for i in range(count):
@@ -124,6 +152,7 @@ def merging(scale, rounds):
 TABLES = {
     "spark": (spark, "Spark, 20M rows of Parquet"),
     "sync": (sync, f"Syncing {RANKS} gloo ranks; bytes are per rank, on the loopback interface"),
+    "ranks": (many_ranks, "all_reduce of states of 1M rows each"),
     "merging": (merging, "Opening and merging full states"),
 }
 

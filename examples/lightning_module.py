@@ -5,22 +5,25 @@ import torch
 from lightning.pytorch.callbacks import ModelCheckpoint
 from sklearn.datasets import load_digits
 from torch.utils.data import DataLoader, TensorDataset, random_split
+from torchmetrics import MetricCollection
 
-from streamauc.integrations.torchmetrics import MulticlassAUROC
+from streamauc.integrations.torchmetrics import AUROC, Accuracy, AveragePrecision, CalibrationError
 
 
 class Classifier(lightning.LightningModule):
     def __init__(self):
         super().__init__()
         self.layer = torch.nn.Linear(64, 10)
-        self.auroc = MulticlassAUROC(num_classes=10, softmax=True)
+        kinds = {"auc": AUROC, "ap": AveragePrecision, "ece": CalibrationError, "acc": Accuracy}
+        metrics = {name: kind(task="multiclass", num_classes=10) for name, kind in kinds.items()}
+        self.metrics = MetricCollection(metrics, prefix="val_")
 
     def training_step(self, batch, index):
         return torch.nn.functional.cross_entropy(self.layer(batch[0]), batch[1])
 
     def validation_step(self, batch, index):
-        self.auroc.update(self.layer(batch[0]), batch[1])
-        self.log("val_auc", self.auroc, prog_bar=True)
+        self.metrics.update(self.layer(batch[0]).softmax(dim=1), batch[1])
+        self.log_dict(self.metrics, prog_bar=True)
 
     def configure_optimizers(self):
         return torch.optim.Adam(self.parameters(), 0.01)

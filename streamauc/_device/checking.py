@@ -16,6 +16,8 @@ from streamauc._inputs.labels import BinaryLabels, Label
 
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 _NUMBERS = (*_FLOATS, torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
+#: These devices take subnormal numbers for 0.
+FLUSHING = ("mps",)
 
 
 class DeviceRows(NamedTuple):
@@ -53,6 +55,8 @@ def joined(batches: Sequence[Batch], width: int) -> DeviceRows | None:
         return None
     y, s, *rest = (torch.cat([flat[i] for flat in flats]) for i in range(len(given)))
     if y.is_floating_point() and not ((y == y.trunc()) & (y.float().abs() < 2**31)).all():
+        return None
+    if s.device.type in FLUSHING and _has_subnormals(s):
         return None
     y, s = y.long(), (s if s.dtype == torch.float64 else s.float()).reshape(-1, width)
     kept = y.eq(y)
@@ -97,6 +101,14 @@ def ranks_of(truth: Tensor, scores: Tensor) -> Tensor:
     own = scores.gather(1, truth[:, None])
     earlier = torch.arange(scores.shape[1], device=scores.device) < truth[:, None]
     return ((scores > own) | ((scores == own) & earlier)).sum(dim=1)
+
+
+def _has_subnormals(scores: Tensor) -> bool:
+    """Told by the bits, as no comparison would see them."""
+    whole = {2: torch.int16, 4: torch.int32, 8: torch.int64}[scores.element_size()]
+    least = torch.tensor(torch.finfo(scores.dtype).tiny, dtype=scores.dtype).view(whole).item()
+    sizes = scores.view(whole) & torch.iinfo(whole).max
+    return bool(((sizes > 0) & (sizes < least)).any())
 
 
 def _fits(label: float | str) -> bool:

@@ -88,6 +88,8 @@ def _counted(table: Table, rows: DeviceRows, intake: Floats | None) -> tuple[Tab
     lo, hi = (torch.tensor(side, device=scores.device) for side in ends)
     buckets = (torch.searchsorted(lo, scores, right=True) - 1).clamp_(min=0)
     inside = (lo[buckets] <= scores) & (scores <= hi[buckets])
+    if scores.device.type in checking.FLUSHING:  # a bucket of subnormal scores would claim 0
+        inside &= scores != 0
 
     amounts = inside.int() if rows.weights is None else rows.weights * inside
     sums = amounts.new_zeros(2 * len(fine))

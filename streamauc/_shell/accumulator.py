@@ -19,7 +19,7 @@ from streamauc._shell.base import KINDS, Shell
 from streamauc._shell.findings import Finding
 from streamauc._shell.staging import Staged
 from streamauc._states.state import Buffered, State
-from streamauc._warnings import quietly
+from streamauc._warnings import quietly, warn
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -71,6 +71,8 @@ class Accumulator(Shell[Held], Generic[_State]):
     #: The queries beyond those keys that give one number, which groups can average.
     _SCALARS: ClassVar[tuple[str, ...]] = ()
 
+    _device_has_failed = False
+
     def __init__(self, **options: Any) -> None:
         self._start(Settings.checked(self._KIND, **options))
 
@@ -98,8 +100,11 @@ class Accumulator(Shell[Held], Generic[_State]):
             batches = held.staged.first_alike()
             try:
                 counted = self._on_device(held, batches)
-            except RuntimeError:  # the device lacks an operation, or the memory
-                counted = None
+            except RuntimeError as error:  # the device lacks an operation, or the memory
+                counted, first, self._device_has_failed = None, not self._device_has_failed, True
+                if first:
+                    text = "counting on the device failed, so the host takes over, more slowly"
+                    warn(f"{text}: {error}", RuntimeWarning)
             if counted is not None:
                 held = counted._replace(staged=held.staged.without(len(batches)))
                 continue

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import marshal
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from streamauc import Accumulator, from_bytes, merge_all
+from streamauc import Accumulator, from_bytes
 from streamauc._extras import needs
 
 with needs("torch"):
@@ -15,51 +16,76 @@ with needs("torch"):
 
 __all__ = ["UnpaddedSampler", "all_reduce"]
 
-_State = TypeVar("_State", bound=Accumulator[Any])
+_Nest = TypeVar("_Nest")
 
 
-def all_reduce(acc: _State, group: dist.ProcessGroup | None = None) -> _State:
-    """Merge an accumulator over the ranks, in O(ranks x buckets) time.
+def all_reduce(acc: _Nest, group: dist.ProcessGroup | None = None) -> _Nest:
+    """Merge accumulators over the ranks, in O(log(ranks) x buckets) time.
 
     Every rank of `group` must call it, with rows or without.
 
     Args:
-        acc: This rank's accumulator or time window. It stays as it is.
+        acc: This rank's accumulator or time window; or a dict or list of them, which may be
+            nested, and goes in one exchange. They stay as they are.
         group: The process group; by default, all ranks.
 
     Returns:
-        The merge, the same on every rank. With no process group, a copy.
+        The merge, in the form of `acc`, and the same on every rank. With no process group, a copy.
 
     Raises:
         ValueError: On all ranks, if there is an error on any.
     """
     if place_in(group) is None:
-        return acc.copy()
+        copied: _Nest = _mapped(acc, lambda _, own: own.copy())
+        return copied
     return reduce_made(lambda: acc, group)
 
 
-def reduce_made(make: Callable[[], _State], group: dist.ProcessGroup | None) -> _State:
-    """Merge what `make` gives on each rank. If it raises on one, all do."""
-    data, failure = b"", None
-    try:
-        acc = make()
-        if not isinstance(acc, Accumulator):
-            raise TypeError(f"a {type(acc).__name__} cannot be merged; pass an accumulator")
-        data = acc.to_bytes()
-    except Exception as error:
-        failure = error
-    _raise_together(failure, group)
+def reduce_made(make: Callable[[], _Nest], group: dist.ProcessGroup | None) -> _Nest:
+    """Merge what `make` gives on each rank. If it raises on one, all do.
 
-    merged: Any = None
-    broadcasts = _from_each(data, group)
-    try:
-        merged = merge_all(map(from_bytes, broadcasts))
-    except Exception as error:
-        failure = error
-    for _ in broadcasts:  # the other ranks still wait for this one to take part
-        pass
-    _raise_together(failure, group)
-    result: _State = merged
+    States meet in pairs, up a tree to the first rank, which broadcasts the result. A message is
+    either saved states by their places in the nest, or the text of an error.
+    """
+    rank, ranks = place_in(group) or (0, 1)
+    held: dict[str, Any] = {}
+    failure, cause = "", None
+
+    def attempt(step: Callable[[], Any]) -> Any:
+        """After a failure this rank still sends and receives, as the others wait for it."""
+        nonlocal failure, cause
+        try:
+            return None if failure else step()
+        except Exception as error:
+            failure = f"all_reduce failed on rank {rank}: {str(error) or repr(error)}"
+            cause = error
+
+    def start() -> _Nest:
+        _mapped(made := make(), lambda place, own: held.update({place: own.copy()}))
+        return made
+
+    def merge_in() -> None:
+        if odd := sorted(held.keys() ^ theirs.keys()):
+            raise ValueError(f"only some ranks have acc{odd[0]}; pass the same keys on all")
+        for place, own in held.items():
+            own.merge(from_bytes(theirs.pop(place)))
+
+    nest, reach = attempt(start), 1
+    while rank % (2 * reach) == 0 and reach < ranks:
+        if rank + reach < ranks:
+            theirs = _passed(dist.recv, None, rank + reach, group)
+            failure = failure or (theirs if isinstance(theirs, str) else "")
+            attempt(merge_in)
+        reach *= 2
+    saved = attempt(lambda: marshal.dumps({place: own.to_bytes() for place, own in held.items()}))
+    message = marshal.dumps(failure) if failure else saved
+    held.clear()
+    if rank:
+        _passed(dist.send, message, rank - reach, group)
+    merged = _passed(dist.broadcast, None if rank else message, 0, group)
+    if isinstance(merged, str):
+        raise ValueError(merged) from cause
+    result: _Nest = _mapped(nest, lambda place, _: from_bytes(merged[place]))
     return result
 
 
@@ -93,28 +119,31 @@ def place_in(group: dist.ProcessGroup | None) -> tuple[int, int] | None:
     return None
 
 
-def _from_each(data: bytes, group: dist.ProcessGroup | None) -> Iterator[bytes]:
-    """Yield the bytes of each rank in turn."""
+def _mapped(nest: Any, change: Callable[[str, Any], Any], place: str = "") -> Any:
+    """Rebuild dicts and lists with each accumulator changed. Its place reads like `['a'][0]`."""
+    if isinstance(nest, Accumulator):
+        return change(place, nest)
+    if isinstance(nest, Mapping):
+        return {key: _mapped(own, change, f"{place}[{key!r}]") for key, own in nest.items()}
+    if isinstance(nest, list | tuple):
+        parts = [_mapped(own, change, f"{place}[{key}]") for key, own in enumerate(nest)]
+        return parts if isinstance(nest, list) else getattr(nest, "_make", tuple)(parts)
+    raise TypeError(
+        f"a {type(nest).__name__} cannot be merged; pass an accumulator, or a dict or list of them"
+    )
+
+
+def _passed(
+    how: Callable[..., Any], message: bytes | None, peer: int, group: dist.ProcessGroup | None
+) -> Any:
+    """Send, receive or broadcast a message, after its size, and return what it says."""
     # The configuration reads like "cpu:gloo,cuda:nccl". A bare type means its current device.
     kinds = [pair.partition(":")[0] for pair in dist.get_backend_config(group).split(",")]
     device = "cpu" if "cpu" in kinds else kinds[0]
-    size = torch.tensor([len(data)], device=device)
-    sizes = [torch.empty_like(size) for _ in range(dist.get_world_size(group))]
-    dist.all_gather(sizes, size, group)
-    for rank, length in enumerate(torch.cat(sizes).tolist()):
-        if length == 0:
-            yield b""
-            continue
-        if rank == dist.get_rank(group):
-            buffer = torch.frombuffer(bytearray(data), dtype=torch.uint8).to(device)
-        else:
-            buffer = torch.empty(length, dtype=torch.uint8, device=device)
-        dist.broadcast(buffer, rank if group is None else dist.get_global_rank(group, rank), group)
-        yield buffer.numpy(force=True).tobytes()
-
-
-def _raise_together(failure: Exception | None, group: dist.ProcessGroup | None) -> None:
-    own = b"" if failure is None else (str(failure) or repr(failure)).encode(errors="replace")
-    for rank, message in enumerate(list(_from_each(own, group))):
-        if message:
-            raise ValueError(f"all_reduce failed on rank {rank}: {message.decode()}") from failure
+    peer = peer if group is None else dist.get_global_rank(group, peer)
+    how(size := torch.tensor([len(message or b"")], device=device), peer, group)
+    if message is None:
+        how(buffer := torch.empty(int(size), dtype=torch.uint8, device=device), peer, group)
+        return marshal.loads(buffer.numpy(force=True).data)
+    how(torch.frombuffer(bytearray(message), dtype=torch.uint8).to(device), peer, group)
+    return marshal.loads(message)

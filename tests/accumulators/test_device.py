@@ -149,3 +149,37 @@ def test_adaptive_buckets_see_a_crowd_that_arrives_on_the_device(weighted, monke
     lower, upper = acc.auc_bounds()
     assert lower <= exact.auc() <= upper < lower + 2e-3
     assert (acc.n, acc.positives) == (exact.n, pytest.approx(exact.positives))
+
+
+def test_a_device_that_fails_to_count_is_told_of_once(monkeypatch):
+    def failing(*arguments, **options):
+        raise RuntimeError("no such operation")
+
+    monkeypatch.setattr(torch, "searchsorted", failing)
+    (y, s), acc = draw("binary"), KINDS["binary"]()
+    with pytest.warns(RuntimeWarning, match="host takes over.*no such operation") as caught:
+        counts = [feed(acc, y, s).n for _ in range(2)]
+    assert (len(caught), counts[1]) == (1, 2 * counts[0])
+    assert acc == KINDS["binary"]().update([y, y], [s, s])
+
+
+def test_subnormal_scores_stay_apart_on_a_device_that_takes_them_for_0(monkeypatch):
+    monkeypatch.setattr("streamauc._device.checking.FLUSHING", (DEVICE,))
+    scores = np.tile(np.float32([0, 1e-45, 3e-45, 0.5]), 50)
+    y, first = np.arange(200) % 2, BinaryAccumulator().update([0, 1], [0.0, 0.5])
+    counted, to_device = [], kernel._counted
+    monkeypatch.setattr(kernel, "_counted", lambda *given: counted.append(1) or to_device(*given))
+    assert feed(first.copy(), y, scores) == first.copy().update(y, scores)
+    assert not counted
+    assert feed(first.copy(), y, scores.round()) == first.copy().update(y, scores.round())
+    assert counted
+
+
+def test_metrics_of_torchmetrics_give_their_values_on_the_device():
+    metrics = pytest.importorskip("streamauc.integrations.torchmetrics")
+    classification = pytest.importorskip("torchmetrics.classification")
+    y, s = (torch.tensor(own, device=DEVICE) for own in ([0, 1, 0, 1], [0.2, 0.3, 0.6, 0.9]))
+    for metric in (metrics.BinaryAUROC(), metrics.BinaryROC(5), metrics.BinaryEER()):
+        metric.to(DEVICE).update(s, y, torch.ones_like(s))
+        stock = getattr(classification, type(metric).__name__)(thresholds=metric.thresholds)
+        torch.testing.assert_close(metric.compute(), stock.to(DEVICE)(s, y))

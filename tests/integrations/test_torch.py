@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from processes import on_ranks
 
@@ -27,3 +29,19 @@ def test_the_example_of_the_last_100_steps():
     lines = [line.split() for line in on_ranks(2, "examples/recent_steps.py").splitlines()]
     assert [int(line[2]) for line in lines] == [2 * 32 * 50] + [2 * 32 * 100] * 5
     assert float(lines[0][-1]) < 0.95 < float(lines[-1][-1])
+
+
+def test_the_recommender_example():
+    lines = on_ranks(2, "examples/recommender.py").splitlines()
+    assert [line.split(":")[0] for line in lines[-4:]] == [
+        f"{span}, {task}" for span in ("epoch 3", "last 50 steps") for task in ("click", "purchase")
+    ]
+    rows, auc, gauc, entropy = map(float, re.findall(r"[\d.]{5,}", lines[-1]))
+    assert rows == 2 * 50 * 256
+    assert 0.7 < gauc < auc < 0.95
+    assert 0.5 < entropy < 0.95
+
+
+def test_without_a_process_group_a_nest_keeps_its_form():
+    acc = BinaryAccumulator().update([0, 1], [0.2, 0.3])
+    assert integration.all_reduce({"a": [acc, (acc,)], 2: {}}) == {"a": [acc, (acc,)], 2: {}}

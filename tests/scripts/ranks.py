@@ -8,11 +8,14 @@ import numpy as np
 import pytest
 import torch
 import torch.distributed as dist
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.tensor import DTensor, Shard
+from torchmetrics import MetricCollection
 
 import streamauc
 from streamauc._inputs import columns
 from streamauc.integrations.torch import UnpaddedSampler, all_reduce
-from streamauc.integrations.torchmetrics import BinaryAUROC
+from streamauc.integrations.torchmetrics import BinaryAUROC, BinaryAveragePrecision
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from kinds import KINDS
@@ -32,6 +35,40 @@ def a_subgroup_merges_its_members_only():
     group = dist.new_group([1, 2])
     merged = all_reduce(streamauc.BinaryAccumulator().update(y[own], s[own]), group)
     assert merged.n == (100 if rank == 0 else 501)
+
+
+def several_heads_go_in_one_exchange():
+    acc, sent = streamauc.BinaryAccumulator().update(y[own], s[own]), []
+    matrix = streamauc.ConfusionMatrix().update(y[own], y[own])
+    heads = {"a": acc, "b": [matrix, acc]}
+    send, dist.send = dist.send, lambda *arguments: sent.append(send(*arguments))
+    merged = all_reduce(dict(reversed(heads.items())) if rank == 1 else heads)
+    dist.send = send
+    assert merged == {"a": whole, "b": [streamauc.ConfusionMatrix().update(y, y), whole]}
+    assert len(sent) == 2 * (rank > 0)  # a size, and the states
+    with pytest.raises(ValueError, match=r"only some ranks have acc\['c'\]"):
+        all_reduce(heads | ({"c": acc} if rank == 2 else {}))
+
+
+def a_collection_syncs_whether_or_not_its_rows_are_shared():
+    metrics = MetricCollection([BinaryAUROC(), BinaryAveragePrecision()])
+    for _ in range(2):
+        metrics.reset()
+        if rank < 2:
+            metrics.update(torch.tensor(s[own]), torch.tensor(y[own]))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The ``compute`` method")
+            values = [float(value) for value in metrics.compute().values()]
+        assert values == pytest.approx([whole.auc(), whole.average_precision()])
+    assert metrics["BinaryAveragePrecision"].accumulator.n == len(y[own])
+
+
+def a_dtensor_is_refused_and_costs_no_rows():
+    acc, mesh = whole.copy(), init_device_mesh("cpu", (3,))
+    spread = DTensor.from_local(torch.tensor([0.2, 0.3]), mesh, [Shard(0)])
+    with pytest.raises(TypeError, match=r"y_score.to_local\(\)"):
+        acc.update([0, 1] * 3, spread)
+    assert acc == whole
 
 
 def an_error_on_one_rank_raises_on_all():
@@ -87,6 +124,9 @@ if __name__ == "__main__":
     whole = streamauc.BinaryAccumulator().update(y, s)
     every_kind_gives_the_bytes_of_one_process()
     a_subgroup_merges_its_members_only()
+    several_heads_go_in_one_exchange()
+    a_collection_syncs_whether_or_not_its_rows_are_shared()
+    a_dtensor_is_refused_and_costs_no_rows()
     an_error_on_one_rank_raises_on_all()
     the_sampler_repeats_no_row()
     a_checkpoint_of_rank_0_counts_once()

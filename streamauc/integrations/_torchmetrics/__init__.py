@@ -1,0 +1,1 @@
+"""What the entries of `streamauc.integrations.torchmetrics` are made of."""
