@@ -50,6 +50,10 @@ def test_code_in_the_docs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```pycon\n(.*?)```", page.read_text(), re.DOTALL)
     assert all(block.startswith(">>>") for block in blocks)
+    for module in re.findall(
+        r"(?:import|from) (torch\w*|keras|jax|lightgbm|xgboost)\b", "".join(blocks)
+    ):
+        pytest.importorskip(module)
     test = doctest.DocTestParser().get_doctest("\n".join(blocks), {}, page.name, str(page), 0)
     assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test).failed == 0
 
@@ -90,6 +94,13 @@ def test_another_benchmark_runs_at_small_scale(name):
     if name == "clusters":
         pytest.importorskip("pyspark")
     assert "x |" in output(f"benchmarks/{name}.py", "--scale=0.002", "--rounds=1")
+
+
+def test_the_benchmark_of_frameworks_runs_at_small_scale():
+    for module in ("torchmetrics", "keras", "jax"):
+        pytest.importorskip(module)
+    options = "--scale=0.002", "--rounds=1", "--families=ctr", "--backends=jax"
+    assert "| ctr |" in output("benchmarks/frameworks.py", *options)
 
 
 def test_the_plot_example(tmp_path):

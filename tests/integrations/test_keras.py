@@ -1,14 +1,17 @@
 import importlib.util
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 from processes import output
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 pytest.importorskip("jax")
 keras = pytest.importorskip("keras")
-AUCCallback = pytest.importorskip("streamauc.integrations.keras").AUCCallback
+integration = pytest.importorskip("streamauc.integrations.keras")
+AUCCallback = integration.AUCCallback
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 random = np.random.default_rng(0)
@@ -77,8 +80,77 @@ def test_what_would_be_silently_wrong_is_refused():
         AUCCallback(iter([(X, CLASSES)]))
 
 
-@pytest.mark.parametrize(
-    "backend", [name for name in ("jax", "torch", "tensorflow") if importlib.util.find_spec(name)]
-)
-def test_the_example_on_each_backend(backend):
+def test_a_name_that_a_compiled_metric_has_is_warned_of():
+    y, model = CLASSES == 0, keras.Sequential([keras.layers.Dense(1, "sigmoid")])
+    model.compile("sgd", "mse", metrics=[keras.metrics.AUC(name="auc")])
+    options = {"validation_data": (X, y), "verbose": 0}
+    with pytest.warns(UserWarning, match="overwrites val_auc.*prefix="):
+        model.fit(X, y, callbacks=[AUCCallback((X, y))], **options)
+    logs = model.fit(X, y, callbacks=[AUCCallback((X, y), prefix="ours_")], **options).history
+    assert logs["ours_auc"] == pytest.approx(logs["val_auc"], abs=0.01)
+
+
+@pytest.mark.parametrize("form", [dict, list])
+def test_each_of_several_outputs_is_logged(form):
+    def shaped(**parts):
+        return parts if form is dict else list(parts.values())
+
+    x, labels = keras.Input((4,)), {"click": CLASSES == 0, "buy": CLASSES == 1}
+    heads = {name: keras.layers.Dense(1, name=name)(x) for name in labels}
+    model, weights = keras.Model(x, shaped(**heads)), random.random(150)
+    model.compile("sgd", shaped(click="mse", buy="mse"))
+    both = AUCCallback((X, shaped(**labels), weights), batch_size=64)
+    one = AUCCallback([(X, shaped(**labels))], outputs=["buy"], prefix="one_")
+    logs = model.fit(X, shaped(**labels), verbose=0, callbacks=[both, one]).history
+    for name, y in labels.items():
+        scores = keras.Model(x, heads[name]).predict(X, verbose=0)
+        assert logs[f"val_{name}_auc"] == pytest.approx(
+            [roc_auc_score(y, scores, sample_weight=weights)]
+        )
+    assert (list(both.accumulator), list(one.accumulator)) == (["click", "buy"], ["buy"])
+    with pytest.raises(ValueError, match="'view' must name both"):
+        model.fit(
+            X, shaped(**labels), verbose=0, callbacks=[AUCCallback(both._data, outputs=["view"])]
+        )
+
+
+def test_sparse_inputs_and_a_dataset_that_is_read_by_index():
+    class Batches(keras.utils.PyDataset):
+        num_batches = 3
+
+        def __getitem__(self, index):
+            return X[index::3], y[index::3]
+
+        def __iter__(self):
+            raise AssertionError("older versions of Keras would never stop")
+
+    y = CLASSES == 0
+    for data in (Batches(), (scipy.sparse.coo_matrix(X), y)):
+        history, scores = fitted(1, "sigmoid", y, AUCCallback(data, batch_size=64))
+        assert history["val_auc"][-1] == pytest.approx(roc_auc_score(y, scores))
+
+
+def test_a_moving_average_of_the_weights_is_evaluated_as_keras_does():
+    keras.utils.set_random_seed(0)
+    y, model = CLASSES == 0, keras.Sequential([keras.layers.Dense(1, "sigmoid")])
+    optimizer = keras.optimizers.SGD(2.0, use_ema=True)
+    model.compile(optimizer, "mse", metrics=[integration.AUC(name="auc")])
+    ours = [AUCCallback((X, y), ema=ema, prefix=f"{ema}_") for ema in (True, False)]
+    callbacks = [*ours, keras.callbacks.SwapEMAWeights()]
+    logs = model.fit(X, y, 8, 2, 0, callbacks, validation_data=(X, y)).history
+    assert logs["True_auc"] == pytest.approx(logs["val_auc"], abs=1e-3)
+    assert logs["False_auc"] != pytest.approx(logs["val_auc"], abs=0.02)
+    model = keras.Sequential([keras.layers.Dense(1, "sigmoid")])
+    model.compile(keras.optimizers.SGD(use_ema=True), "mse")
+    with pytest.warns(UserWarning, match="ema=True"):
+        model.fit(X, y, verbose=0, callbacks=[AUCCallback((X, y))])
+
+
+@pytest.mark.parametrize("backend", ["jax", "torch", "tensorflow"])
+def test_the_metric_and_the_examples_on_each_backend(backend, tmp_path):
+    if not importlib.util.find_spec(backend):
+        pytest.skip(f"{backend} is not installed")
+    assert "passed" in output("tests/scripts/keras_checks.py", tmp_path, KERAS_BACKEND=backend)
     assert "best val_auc 0.9" in output("examples/keras_callback.py", KERAS_BACKEND=backend)
+    text = output("examples/keras_metric.py", KERAS_BACKEND=backend)
+    assert re.search(r"val_auc 0\.73, and with Keras' grid 0\.60", text)

@@ -30,6 +30,17 @@ def test_ambiguous_outputs_are_refused_and_leave_nothing_behind():
     assert evaluate(metrics, [0, 1, 2], np.eye(3))["n"] == 3
 
 
+def test_a_causal_models_logits_are_for_the_next_token():
+    tokens = np.array([[0, 1, 2, 0, -100]])
+    logits = 9 * np.eye(3)[[[1, 2, 0, 1, 1]]]
+    assert evaluate(ComputeMetrics(softmax=True, shift=True), tokens, logits)["accuracy"] == 1
+    assert evaluate(ComputeMetrics(softmax=True, shift=False), tokens, logits)["accuracy"] == 0
+    with pytest.warns(UserWarning, match="shift=True"):
+        evaluate(ComputeMetrics(softmax=True), tokens, logits)
+    with pytest.raises(ValueError, match="leave it out"):
+        evaluate(ComputeMetrics(shift=True), [0, 1], np.eye(2))
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("task", ["binary", "multiclass", "multilabel", "tokens"])
 def test_a_trainer_gets_the_auc_of_all_logits_at_each_evaluation(task, tmp_path):

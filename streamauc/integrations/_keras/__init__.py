@@ -1,0 +1,1 @@
+"""What the metric and the callback of `streamauc.integrations.keras` are made of."""

@@ -1,0 +1,69 @@
+"""Keras' three areas, in operations that compile. Cells run from the highest score down."""
+
+from typing import Any
+
+from keras import ops
+
+from streamauc.integrations._keras.fixed_cells import BLOCK
+
+CURVES = ("ROC", "PR", "PRGAIN")
+#: How each method makes one height of those at a cell's two ends.
+HEIGHTS = {
+    "interpolation": lambda before, after: (before + after) / 2,
+    "minoring": ops.minimum,
+    "majoring": ops.maximum,
+}
+
+
+def areas(negatives: Any, positives: Any, curve: str, method: str) -> Any:
+    """Give each label's area, which is NaN where it is undefined."""
+    totals = [_total(side)[:, None] for side in (negatives, positives)]
+    # As shares of their class, which no scale of the weights can overflow.
+    neg, pos = ops.divide_no_nan(negatives, totals[0]), ops.divide_no_nan(positives, totals[1])
+    recall, height = _before(pos), HEIGHTS[method]
+    if curve == "ROC":
+        each = neg * height(recall, recall + pos)
+    elif curve == "PR":
+        odds = ops.divide_no_nan(*totals)
+        flagged, step = recall + _before(neg) * odds, pos + neg * odds
+        if method == "interpolation":  # Davis and Goadrich: both classes grow evenly in a cell
+            slope = ops.divide_no_nan(pos, step)
+            growth = ops.log1p(ops.divide_no_nan(step, flagged))
+            each = slope * (pos + (recall - slope * flagged) * growth)
+        else:
+            ends = (recall, flagged), (recall + pos, flagged + step)
+            each = pos * height(*(ops.divide_no_nan(*end) for end in ends))
+    else:
+        fpr, odds = _before(neg), ops.divide_no_nan(totals[1], totals[0])
+        start, end = _gains(recall, fpr, odds), _gains(recall + pos, fpr + neg, odds)
+        each = (end[0] - start[0]) * height(start[1], end[1])
+    defined = (totals[1] > 0) & ((totals[0] > 0) | (curve == "PR"))
+    return ops.where(defined[:, 0], _total(each), float("nan"))
+
+
+def doubts(negatives: Any, positives: Any, spread: Any) -> Any:
+    """Give how far each label's ROC area can be from the exact one."""
+    neg, pos = (ops.divide_no_nan(side, _total(side)[:, None]) for side in (negatives, positives))
+    return _total(ops.where(spread, neg * pos, 0.0)) / 2
+
+
+def _gains(recall: Any, fpr: Any, odds: Any) -> tuple[Any, Any]:
+    """Flach and Kull's recall gain, from 0 up, and precision gain."""
+    gain = ops.maximum(1 - odds * ops.divide_no_nan(1 - recall, recall), 0.0)
+    return ops.where(recall > 0, gain, 0.0), 1 - ops.divide_no_nan(fpr, recall)
+
+
+def _blocks(cells: Any) -> Any:
+    return ops.reshape(cells, (cells.shape[0], -1, BLOCK))
+
+
+def _total(cells: Any) -> Any:
+    return ops.sum(ops.sum(_blocks(cells), axis=2), axis=1)
+
+
+def _before(cells: Any) -> Any:
+    """The sum of the cells before each."""
+    blocks = _blocks(cells)
+    within = ops.cumsum(blocks, axis=2)
+    across = ops.cumsum(within[:, :, -1:], axis=1) - within[:, :, -1:]
+    return ops.reshape(within - blocks + across, cells.shape)

@@ -1,0 +1,141 @@
+"""The variables of the Keras metric: counts in fixed cells, and each cell's two ends."""
+
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+from streamauc import BinaryAccumulator, Buckets
+from streamauc.integrations._keras.fixed_cells import Cells
+
+_TINY = float(np.finfo(np.float32).tiny)
+#: What each label totals: rows, bad rows, rows whose weight is not 1, and each class's squared
+#: weights.
+_ROWS, _BAD, _WEIGHTED, _SQUARES = 0, 1, 2, slice(3, 5)
+
+BAD_VALUES = (
+    "the metric was given a NaN score, a label other than 0 or 1, or a weight that is negative or "
+    "not finite; mend those rows, or give them a weight of 0"
+)
+
+
+class CellCounts:
+    """All are float32, which every device has. A sum is its value and what was rounded off."""
+
+    def __init__(self, metric: Any, labels: int) -> None:
+        def variable(name: str, *shape: int) -> Any:
+            return metric.add_variable(shape, "zeros", "float32", name=name)
+
+        self.labels, self._cells = labels, Cells(labels)
+        size = 2 * labels * self._cells.count
+        self._counts = variable("counts", size), variable("counts_rounded_off", size)
+        self._totals = variable("totals", 5, labels), variable("totals_rounded_off", 5, labels)
+        #: Minus each cell's lowest score, and then its highest.
+        self._ends = metric.add_variable((size,), _lowest, "float32", name="ends")
+        #: tf.distribute reads any variable as the sum over its replicas, so this counts them.
+        self._replicas = variable("replicas")
+
+    def reset(self) -> None:
+        for own in (*self._counts, *self._totals, self._replicas):
+            own.assign(ops.zeros(own.shape, "float32"))
+        self._ends.assign(_lowest(self._ends.shape))
+
+    def add(self, truth: Any, scores: Any, weights: Any) -> None:
+        """Take matrices with a column for each label. The weights may be None."""
+        if getattr(scores, "is_meta", False):  # torch is only working out shapes
+            return
+        positive, half = truth == 1, self.labels * self._cells.count
+        good = (positive | (truth == 0)) & ~ops.isnan(scores)
+        bad = ~good
+        if weights is not None:
+            good = good & ops.isfinite(weights) & (weights > 0)
+            bad = ~good & (weights != 0)
+        amounts = ops.cast(good, "float32") if weights is None else ops.where(good, weights, 0.0)
+        squares = (ops.where(side, amounts * amounts, 0.0) for side in (~positive, positive))
+        each = [ops.cast(own, "float32") for own in (good, bad, good & (amounts != 1), *squares)]
+        _add(self._totals, ops.sum(ops.stack(each), axis=1))
+
+        # Devices disagree on whether subnormal numbers are 0, so here they are.
+        scores = _flat(ops.where(good & (ops.abs(scores) >= _TINY), scores, 0.0))
+        cells = ops.reshape(self._cells.of(scores), (-1, self.labels))
+        cells = _flat(cells + ops.arange(0, half, self._cells.count, dtype="int32"))
+        good, places = _flat(good), cells + half * _flat(ops.cast(positive, "int32"))
+        rows = ops.segment_sum(ops.cast(good, "int32"), places, 2 * half)
+        sums = ops.cast(rows, "float32")
+        if weights is None:
+            _add(self._counts, sums, ops.cast(rows - ops.cast(sums, "int32"), "float32"))
+        else:
+            # A long float32 sum drifts. That of the differences from its mean says how far.
+            means = ops.segment_sum(_flat(amounts), places, 2 * half) / ops.maximum(sums, 1.0)
+            rest = ops.where(good, _flat(amounts) - ops.take(means, places, axis=0), 0.0)
+            _add(self._counts, means * sums + ops.segment_sum(rest, places, 2 * half))
+
+        ends = ops.concatenate([ops.where(good, side, -np.inf) for side in (-scores, scores)])
+        ends = ops.segment_max(ends, ops.concatenate([cells, cells + half]), 2 * half)
+        self._ends.assign(ops.maximum(self._ends, ends))
+        self._replicas.assign(1.0)
+
+    def counts(self) -> tuple[Any, Any]:
+        """The negatives and the positives, with a row of cells for each label."""
+        both = ops.reshape(ops.convert_to_tensor(self._counts[0]), (2, self.labels, -1))
+        return both[0], both[1]
+
+    def spread(self) -> Any:
+        """Which cells have several scores. Under tf.distribute, none is known to."""
+        ends = ops.reshape(ops.convert_to_tensor(self._ends), (2, self.labels, -1))
+        return (ends[1] > -ends[0]) & (ops.convert_to_tensor(self._replicas) <= 1)
+
+    def rows(self) -> Any:
+        return ops.max(ops.convert_to_tensor(self._totals[0])[_ROWS])
+
+    def has_bad_values(self) -> Any:
+        return ops.sum(ops.convert_to_tensor(self._totals[0])[_BAD]) > 0
+
+    def columns(self) -> list[BinaryAccumulator]:
+        """Copy each label's cells to the host."""
+        totals, counts = (
+            sum(map(_on_host, pair), np.zeros(())) for pair in (self._totals, self._counts)
+        )
+        if totals[_BAD].any():
+            raise ValueError(BAD_VALUES)
+        if _on_host(self._replicas) > 1:
+            raise RuntimeError(
+                "tf.distribute has added up the lowest and highest scores of the cells, so there "
+                "is no accumulator; evaluate on one device, or use AUCCallback"
+            )
+        shape = 2, self.labels, -1
+        counts, ends = counts.reshape(shape), _on_host(self._ends).reshape(shape)
+        ends[0] *= -1
+        ends[..., 0], ends[..., self._cells.last] = np.inf, -np.inf
+        columns = []
+        for label, own in enumerate(totals.T):
+            weighted = {"rows": round(own[_ROWS]), "squared_weights": own[_SQUARES]}
+            used = counts[:, label].any(axis=0)
+            buckets = Buckets(*ends[:, label, used], *counts[:, label, used])
+            columns.append(
+                BinaryAccumulator.from_buckets(buckets, **weighted if own[_WEIGHTED] else {})
+            )
+        return columns
+
+
+def _add(pair: tuple[Any, Any], amounts: Any, small: Any = 0.0) -> None:
+    """Add to a sum of two parts, by Knuth's two-sum. Counts stay exact up to 2^48."""
+    value, rounded_off = map(ops.convert_to_tensor, pair)
+    total = value + amounts
+    taken = total - value
+    rest = (value - (total - taken)) + (amounts - taken) + rounded_off + small
+    value = total + rest
+    pair[0].assign(value)
+    pair[1].assign(rest - (value - total))
+
+
+def _lowest(shape: Any, dtype: Any = "float32") -> Any:
+    return ops.full(shape, -np.inf, dtype)
+
+
+def _flat(matrix: Any) -> Any:
+    return ops.reshape(matrix, (-1,))
+
+
+def _on_host(variable: Any) -> Any:
+    return np.array(ops.convert_to_numpy(variable), np.float64)
