@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -117,13 +118,15 @@ class AUC(keras.metrics.Metric):  # type: ignore[misc]
         shares, bad = weights / ops.sum(weights), counts.has_bad_values()
         area = ops.sum(shares * ops.where(ops.isnan(each), 0.0, each))
         if has_values(area):
-            doubt = ops.sum(shares * areas.doubts(negatives, positives, counts.spread()))
+            doubt = ops.sum(
+                shares * areas.doubts(negatives, positives, counts.spread(), self.curve)
+            )
             if bad:
                 warn(f"{self.name} is NaN, as {BAD_VALUES}", RuntimeWarning)
             elif doubt > _WIDE and counts.rows() >= _ENOUGH_ROWS:
                 warn(
                     f"{self.name} may be off by over {_WIDE}, as scores crowd into few cells; see "
-                    "its accumulator.auc_bounds(), and use AUCCallback with adaptive=True",
+                    "the bounds of its accumulator, and use AUCCallback with adaptive=True",
                     WideBoundsWarning,
                 )
         return ops.cast(ops.where(bad, float("nan"), area), self.dtype)
@@ -266,12 +269,15 @@ class AUCCallback(keras.callbacks.Callback):  # type: ignore[misc]
     def _evaluate(self) -> dict[str, Evaluation]:
         evaluations: dict[str, Evaluation] = {}
         names = list(getattr(self.model, "output_names", None) or ())
+        # On JAX, predict_on_batch fails if several steps are compiled as one.
+        whole = getattr(self.model, "steps_per_execution", 1) == 1
+        predict = self.model.predict_on_batch if whole else partial(self.model, training=False)
         batches = batches_of(self._data, self._batch_size, len(names))
         for batch in itertools.islice(batches, self._steps):
             x, y, weights = keras.utils.unpack_x_y_sample_weight(batch)
             if y is None:
                 raise ValueError("validation_data has no labels; pass (x, y), or batches of that")
-            scores = self.model.predict_on_batch(keras.tree.map_structure(plain, x))
+            scores = predict(keras.tree.map_structure(plain, x))
             for output, rows in self._paired(y, scores, weights, names).items():
                 if output not in evaluations:
                     evaluations[output] = Evaluation(*self._options, logits=False)

@@ -130,6 +130,13 @@ def test_sparse_inputs_and_a_dataset_that_is_read_by_index():
         assert history["val_auc"][-1] == pytest.approx(roc_auc_score(y, scores))
 
 
+def test_steps_that_are_compiled_as_one():
+    y, model = CLASSES == 0, keras.Sequential([keras.layers.Dense(1, "sigmoid")])
+    model.compile("sgd", "mse", steps_per_execution=2)
+    logs = model.fit(X, y, verbose=0, callbacks=[AUCCallback((X, y))]).history
+    assert logs["val_auc"] == pytest.approx([roc_auc_score(y, model(X))])
+
+
 def test_a_moving_average_of_the_weights_is_evaluated_as_keras_does():
     keras.utils.set_random_seed(0)
     y, model = CLASSES == 0, keras.Sequential([keras.layers.Dense(1, "sigmoid")])

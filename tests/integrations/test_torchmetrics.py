@@ -252,6 +252,9 @@ def test_a_model_that_holds_a_metric_can_be_compiled_and_scripted():
         def __init__(self):
             super().__init__()
             self.auc = ours.BinaryAUROC()
+            self.more = torch.nn.ModuleList(
+                getattr(ours, name)(**own) for name, own in dict(cases()).items()
+            )
 
         def forward(self, x):
             return x.sigmoid()
@@ -266,6 +269,28 @@ def test_a_model_that_holds_a_metric_can_be_compiled_and_scripted():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # torch.jit is deprecated
         assert torch.jit.script(model)(x).tolist() == x.sigmoid().tolist()
+
+
+def test_a_subclass_may_have_its_own_update_compute_and_states():
+    def gini(base):
+        class Gini(base):
+            def __init__(self):
+                super().__init__()
+                self.add_state("seen", torch.tensor(0), "sum")
+
+            def update(self, rows):
+                super().update(rows[0], rows[1].abs())
+                self.seen += len(rows[0])
+
+            def compute(self):
+                return 2 * super().compute() - 1, self.seen
+
+        metric = Gini()
+        values = [metric(batch("Binary", seed)) for seed in range(2)]
+        metric.merge_state(metric.clone())
+        return values, metric.compute()
+
+    same(gini(ours.BinaryAUROC), gini(theirs.BinaryAUROC))
 
 
 def test_rows_given_straight_to_the_accumulator_count():

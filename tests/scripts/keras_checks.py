@@ -130,8 +130,28 @@ def nothing_is_silently_wrong():
     y, scores = families.draw("spike", 4000)
     with pytest.warns(WideBoundsWarning, match="AUCCallback"):
         compiled(1, metrics=[AUC()]).evaluate(scores[:, None], y, 4000, verbose=0)
+    y = np.arange(20_000) < 20
+    scores = np.where(np.arange(20_000) < 100, 0.9 + 1e-6 * y, random.random(20_000) / 2)
+    assert float(fed(y, scores).result()) > 0.99
+    with pytest.warns(WideBoundsWarning):
+        fed(y, scores, curve="PR").result()
+    with pytest.warns(WideBoundsWarning):
+        fed(*families.draw("spike", 4000), curve="PRGAIN").result()
     with pytest.raises(ValueError, match="a 0 or 1 for each score"):
         fed(np.arange(3), np.eye(3))
+
+
+def a_layer_of_half_precision_rounds_no_count():
+    class Counting(keras.layers.Layer):
+        def call(self, scores):
+            metric.update_state(scores > 0.5, scores)
+            return scores
+
+    metric, layer = AUC(), Counting(dtype="mixed_bfloat16")
+    layer(scores := np.float32([0.25, 0.75] * 501))
+    metric.reset_state()
+    layer(scores), layer(scores)
+    assert metric.accumulator.positives == 1002
 
 
 def replicas_of_tensorflow_add_up():
@@ -161,6 +181,7 @@ if __name__ == "__main__":
         it_trains_validates_and_survives_saving(jit)
         counts_stay_exact_past_2_to_the_24(jit)
     labels_can_be_counted_inside_a_step()
+    a_layer_of_half_precision_rounds_no_count()
     nothing_is_silently_wrong()
     if tensorflow:
         replicas_of_tensorflow_add_up()

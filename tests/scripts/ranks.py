@@ -63,6 +63,17 @@ def a_collection_syncs_whether_or_not_its_rows_are_shared():
     assert metrics["BinaryAveragePrecision"].accumulator.n == len(y[own])
 
 
+def a_subclass_has_its_own_states_synced_too():
+    class Counting(BinaryAUROC):
+        def compute(self):
+            return self.seen
+
+    metric = Counting()
+    metric.add_state("seen", torch.tensor(rank), "sum")
+    metric.update(torch.tensor([0.5]), torch.tensor([1]))
+    assert (metric.compute(), metric.seen) == (0 + 1 + 2, rank)
+
+
 def a_dtensor_is_refused_and_costs_no_rows():
     acc, mesh = whole.copy(), init_device_mesh("cpu", (3,))
     spread = DTensor.from_local(torch.tensor([0.2, 0.3]), mesh, [Shard(0)])
@@ -126,6 +137,7 @@ if __name__ == "__main__":
     a_subgroup_merges_its_members_only()
     several_heads_go_in_one_exchange()
     a_collection_syncs_whether_or_not_its_rows_are_shared()
+    a_subclass_has_its_own_states_synced_too()
     a_dtensor_is_refused_and_costs_no_rows()
     an_error_on_one_rank_raises_on_all()
     the_sampler_repeats_no_row()

@@ -41,10 +41,22 @@ def areas(negatives: Any, positives: Any, curve: str, method: str) -> Any:
     return ops.where(defined[:, 0], _total(each), float("nan"))
 
 
-def doubts(negatives: Any, positives: Any, spread: Any) -> Any:
-    """Give how far each label's ROC area can be from the exact one."""
-    neg, pos = (ops.divide_no_nan(side, _total(side)[:, None]) for side in (negatives, positives))
-    return _total(ops.where(spread, neg * pos, 0.0)) / 2
+def doubts(negatives: Any, positives: Any, spread: Any, curve: str) -> Any:
+    """Give about how far each label's area could move, were the rows in a cell in another order."""
+    totals = [_total(side)[:, None] for side in (negatives, positives)]
+    neg, pos = ops.divide_no_nan(negatives, totals[0]), ops.divide_no_nan(positives, totals[1])
+    if curve == "ROC":
+        return _total(ops.where(spread, neg * pos, 0.0)) / 2
+    # Halfway through a cell's positives, none of its negatives may be flagged, or all.
+    start, fpr, odds = _before(pos), _before(neg), ops.divide_no_nan(*totals)
+    recall = start + pos / 2
+    if curve == "PR":
+        best, worst = (ops.divide_no_nan(recall, recall + x * odds) for x in (fpr, fpr + neg))
+        each = pos * (best - worst)
+    else:
+        ends = (_gains(x, fpr, ops.divide_no_nan(1.0, odds))[0] for x in (start + pos, start))
+        each = ops.subtract(*ends) * ops.divide_no_nan(neg, recall)
+    return _total(ops.where(spread, each, 0.0)) / 2
 
 
 def _gains(recall: Any, fpr: Any, odds: Any) -> tuple[Any, Any]:

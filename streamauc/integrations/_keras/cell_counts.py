@@ -23,15 +23,18 @@ class CellCounts:
     """All are float32, which every device has. A sum is its value and what was rounded off."""
 
     def __init__(self, metric: Any, labels: int) -> None:
-        def variable(name: str, *shape: int) -> Any:
-            return metric.add_variable(shape, "zeros", "float32", name=name)
+        def variable(name: str, *shape: int, start: Any = "zeros") -> Any:
+            own = metric.add_variable(shape, start, "float32", name=name)
+            # Inside a layer of half precision, Keras would round it.
+            own._autocast = False  # noqa: SLF001
+            return own
 
         self.labels, self._cells = labels, Cells(labels)
         size = 2 * labels * self._cells.count
         self._counts = variable("counts", size), variable("counts_rounded_off", size)
         self._totals = variable("totals", 5, labels), variable("totals_rounded_off", 5, labels)
         #: Minus each cell's lowest score, and then its highest.
-        self._ends = metric.add_variable((size,), _lowest, "float32", name="ends")
+        self._ends = variable("ends", size, start=_lowest)
         #: tf.distribute reads any variable as the sum over its replicas, so this counts them.
         self._replicas = variable("replicas")
 

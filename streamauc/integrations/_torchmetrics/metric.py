@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import torch
@@ -83,6 +84,17 @@ class AccumulatorMetric(Metric):
         self._rows.fed, self._answered = True, None
         return self.accumulator
 
+    @contextmanager
+    def _other_states(self) -> Iterator[None]:
+        """Let torchmetrics see only the states that a user's subclass has added."""
+        before = {name: getattr(self, name) for name in ("_defaults", "_reductions")}
+        try:
+            for name, each in before.items():
+                vars(self)[name] = {state: each[state] for state in each if state != "rows"}
+            yield
+        finally:
+            vars(self).update(before)
+
     def reset(self) -> None:
         # Whoever has borrowed the old rows keeps them.
         self.accumulator = self._empty.copy()
@@ -95,6 +107,9 @@ class AccumulatorMetric(Metric):
         elif isinstance(incoming_state, type(self)):
             self._to_feed().merge(incoming_state.accumulator)
             self._update_count += incoming_state.update_count
+            theirs = incoming_state.metric_state
+            with self._other_states():
+                super()._reduce_states(theirs)
         else:
             raise ValueError(
                 f"merge_state takes another {type(self).__name__}, or its metric_state"
@@ -102,12 +117,15 @@ class AccumulatorMetric(Metric):
 
     def _reduce_states(self, incoming_state: dict[str, Any]) -> None:
         self._to_feed().merge(self._rows.like(incoming_state["rows"], self._empty).accumulator)
+        with self._other_states():
+            super()._reduce_states(incoming_state)
 
     def _apply(self, fn: Callable[..., Any], exclude_state: Any = "") -> torch.nn.Module:
         return super()._apply(fn, ["rows", *exclude_state])
 
     def _move_list_states_to_cpu(self) -> None:
-        """The accumulator sees to that itself."""
+        with self._other_states():
+            super()._move_list_states_to_cpu()
 
     def __hash__(self) -> int:
         return id(self)
@@ -125,25 +143,41 @@ class AccumulatorMetric(Metric):
 
     @torch.jit.unused
     @torch.compiler.disable  # type: ignore[untyped-decorator]
-    def forward(self, preds: Tensor, target: Tensor, *more: Any, **named: Any) -> Any:
+    def forward(self, preds: Any = None, target: Any = None, *more: Any, **named: Any) -> Any:
         """Add a batch and return its own value, which means waiting for the device."""
         if self._is_synced:
             raise RuntimeError("the metric is synced, so it takes no rows; call unsync() first")
+        given = [*(own for own in (preds, target) if own is not None), *more]
 
         def batch() -> Any:
-            before = self._rows, self._borrowed, self._update_count
-            try:
-                self.accumulator = self._empty.copy()
-                self.update(preds, target, *more, **named)
-                return self.accumulator
-            finally:
-                self._rows, self._borrowed, self._update_count = before
+            self.update(*given, **named)
+            return self.accumulator
 
-        together = self.dist_sync_on_step and place_in(self.process_group)
-        value = self._value(reduce_made(batch, self.process_group) if together else batch())
-        self.update(preds, target, *more, **named)
+        with self._emptied():
+            if self.dist_sync_on_step and place_in(self.process_group):
+                self.accumulator = reduce_made(batch, self.process_group)
+                with self._other_states():
+                    super()._sync_dist(process_group=self.process_group)
+            else:
+                batch()
+            value = self.compute()
+        batch()
         self._forward_cache = value
         return value
+
+    @contextmanager
+    def _emptied(self) -> Iterator[None]:
+        """Set every state aside, to be back whatever happens."""
+        with self._other_states():
+            fresh: dict[str, Any] = copy.deepcopy(self._defaults)
+        fresh |= {"_rows": SharedRows(self._empty.copy(), self._rows.form), "_borrowed": False}
+        fresh |= {"_update_count": 0, "_to_sync": False, "compute_with_cache": False}
+        before = {name: getattr(self, name) for name in fresh}
+        try:
+            vars(self).update(fresh)
+            yield
+        finally:
+            vars(self).update(before)
 
     def _wrap_update(self, update: Callable[..., Any]) -> Any:
         return torch.compiler.disable(super()._wrap_update(update))
@@ -176,7 +210,8 @@ class AccumulatorMetric(Metric):
 
     def _copy_state_dict(self) -> dict[str, Any]:
         """What `unsync` goes back to. A sync leaves these rows alone, so they need no copy."""
-        return {"_rows": self._rows, "_borrowed": self._borrowed}
+        with self._other_states():
+            return super()._copy_state_dict() | {"_rows": self._rows, "_borrowed": self._borrowed}
 
     def _sync_dist(self, dist_sync_fn: Any = None, process_group: Any = None) -> None:
         group = process_group or self.process_group
@@ -188,6 +223,8 @@ class AccumulatorMetric(Metric):
             )
         fed, self.accumulator = self._rows.fed, all_reduce(self.accumulator, group)
         self._rows.fed = fed
+        with self._other_states():
+            super()._sync_dist(dist_sync_fn, process_group)
 
     def unsync(self, should_unsync: bool = True) -> None:
         super().unsync(should_unsync)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -101,8 +101,9 @@ class TopClass(Binary):
     """Each row's highest probability, and whether its class was the right one."""
 
     _TASK, _FIRST, _LAST = "top class", "num_classes", "softmax"
-    num_classes: int
-    softmax: bool | None
+    if TYPE_CHECKING:  # TorchScript would try to read these
+        num_classes: int
+        softmax: bool | None
 
     def _start(self, named: dict[str, Any], **settings: Any) -> Any:
         as_count(_count(named, "num_classes"), "num_classes", 1 << 31, least=2)
