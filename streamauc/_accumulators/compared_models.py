@@ -151,7 +151,7 @@ class ComparisonAccumulator(Accumulator[PairedState]):
             metric: As in `interval`.
             level: Of the interval.
             alternative: "two-sided"; or "greater" or "less", to ask only whether `a`'s metric is
-                so. The interval is then open at one end.
+                so. The interval then has no limit at one end, but for the metric's own.
 
         Returns:
             The difference, its interval and its p value. Too few clusters give a warning, and

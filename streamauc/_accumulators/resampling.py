@@ -13,9 +13,9 @@ from streamauc._arrays import Floats
 from streamauc._buckets.table import Table
 from streamauc._inputs.labels import BinaryLabels
 from streamauc._messages import say
-from streamauc._metrics import half_samples, overlap
+from streamauc._metrics import delong, half_samples, overlap
 from streamauc._metrics.bounds import Bounds
-from streamauc._metrics.figures import BY_NAME
+from streamauc._metrics.figures import AUC, BY_NAME
 from streamauc._metrics.half_samples import Difference, Estimate
 from streamauc._shell import findings
 from streamauc._shell.accumulator import accumulator_of
@@ -86,13 +86,17 @@ class Resampling:
             known[key] = np.array(list(map(self._if_defined, tables)))
         return known[key]
 
+    def _effective_folds(self) -> list[float]:
+        """Those of each class that has rows."""
+        amounts = self._state.models[0].counts.sum(axis=0).T
+        return [half_samples.effective_folds(own) for own in amounts if own.any()]
+
     def _noise(self, replicates: Floats, less: Floats | float = 0.0) -> tuple[float, float]:
         """Give the standard error and its degrees of freedom, and warn if they are doubtful."""
         state, error = self._state, half_samples.standard_error(self._folds, replicates, less)
-        amounts = [own for own in state.models[0].counts.sum(axis=0).T if own.any()]
-        folds = min(map(half_samples.effective_folds, amounts))
+        folds = min(self._effective_folds())
         what, unit = f"the {self._title}'s interval", "clusters" if state.clustered else "rows"
-        few = min(map(np.count_nonzero, amounts)) < 2
+        few = folds <= 1
         if few or not error > 0:
             how = "never varies" if error == 0 else "is sometimes undefined"
             why = f"one class rests on too few {unit}" if few else f"when resampled, it {how}"
@@ -113,42 +117,47 @@ class Resampling:
         value, _, replicates = self._resampled(model)
         if math.isnan(value):
             return Estimate(*[math.nan] * 4)
-        _, error, *ends, _ = half_samples.tested(
-            value, *self._noise(replicates), level, "two-sided"
-        )
-        if self._figure:
-            ends = np.clip(ends, self._figure.least, 1).tolist()
-        return Estimate(value, error, *ends)
+        if self._figure is AUC and value in (0, 1) and min(folds := self._effective_folds()) > 1:
+            # No replicate can differ. The score interval needs no spread, and a fold is its row.
+            return Estimate(value, math.nan, *delong.score_interval(value, np.array(folds), level))
+        error, freedom = self._noise(replicates)
+        least = self._figure.least if self._figure else -math.inf
+        return half_samples.estimated(value, error, freedom, level, least)
 
     def difference(self, a: int, b: int, level: float, alternative: str) -> Difference:
         first, second = self._resampled(a), self._resampled(b)
         value = first.value - second.value
         if math.isnan(value):
             return Difference(*[math.nan] * 5)
+        doubt = first.bounds.lower - second.bounds.upper, first.bounds.upper - second.bounds.lower
         if np.array_equal(first.replicates, second.replicates) and self._rank_alike(a, b):
-            return Difference(0.0, 0.0, 0.0, 0.0, 1.0)
+            if a == b or not any(self._state.table(model).spread.any() for model in (a, b)):
+                return Difference(0.0, 0.0, 0.0, 0.0, 1.0)
+            self._warn_of_buckets(*doubt)  # inside which the two may yet differ
+            return Difference(0.0, 0.0, *doubt, 1.0)
         error, freedom = self._noise(first.replicates, second.replicates)
 
         def tested(at: float) -> Difference:
             return half_samples.tested(at, error, freedom, level, alternative)
 
-        doubt = first.bounds.lower - second.bounds.upper, first.bounds.upper - second.bounds.lower
         if len({(own.lower > 0, own.upper < 0) for own in map(tested, doubt)}) > 1:
-            text = (
-                "the buckets leave the difference in {title} between {least:.2g} and {most:.2g}, "
-                "which could change whether it is beyond noise. To settle it, {remedy}."
-            )
-            remedy = say(
-                "{narrow_paired_bounds}" if self._binary["adaptive"] else "{narrow_bounds}"
-            )
-            warn(
-                say(text, title=self._title, least=doubt[0], most=doubt[1], remedy=remedy),
-                WideBoundsWarning,
-            )
-        return tested(value)
+            self._warn_of_buckets(*doubt)
+        found, most = tested(value), 1 - self._figure.least if self._figure else math.inf
+        lower, upper = np.clip([found.lower, found.upper], -most, most).tolist()
+        return found._replace(lower=lower, upper=upper)
+
+    def _warn_of_buckets(self, least: float, most: float) -> None:
+        text = (
+            "the buckets leave the difference in {title} between {least:.2g} and {most:.2g}, "
+            "which could change whether it is beyond noise. To settle it, {remedy}."
+        )
+        remedy = say("{narrow_paired_bounds}" if self._binary["adaptive"] else "{narrow_bounds}")
+        message = say(text, title=self._title, least=least, most=most, remedy=remedy)
+        warn(message, WideBoundsWarning)
 
     def _rank_alike(self, a: int, b: int) -> bool:
         """Whether nothing tells the two models' orders apart, on enough rows for that to count."""
         ours, theirs = (self._state.models[model] for model in (a, b))
         enough = self._folds >= min(_FEW_FOLDS, len(self._state.sizes))
+        enough = enough and min(self._effective_folds()) > 1
         return enough and np.array_equal(ours.counts, theirs.counts)

@@ -88,6 +88,8 @@ def delong_test(
         warn(message, UndefinedMetricWarning)
     if variance == 0:
         z = math.copysign(math.inf, difference) if difference else 0.0
+        if difference:
+            warn("DeLong's test finds no variance, so its p value of 0 is unreliable", UserWarning)
     else:
         z = difference / math.sqrt(variance)
     interval = delong.interval(difference, variance, level, least=-1.0, alternative=alternative)

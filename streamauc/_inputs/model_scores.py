@@ -13,7 +13,7 @@ from streamauc._buckets.hashing import folds_of
 from streamauc._buckets.key_arrays import key_array
 from streamauc._buckets.rows import Rows
 from streamauc._inputs.batch import Batch
-from streamauc._inputs.columns import Column, Shape, alike, check_names, check_shapes, names_of
+from streamauc._inputs.columns import Column, Shape, alike, check_shapes, names_of
 from streamauc._inputs.key_limits import KnownKeys
 from streamauc._inputs.keys import group_columns, group_keys
 from streamauc._inputs.labels import canonical
@@ -109,13 +109,12 @@ def _by_name(y_score: Any, models: tuple[Any, ...]) -> list[Any]:
         if given.keys() == set(models):
             return [given[model] for model in models]
         found = list(y_score)
-    elif not (found := names_of(y_score)):
+    elif (columns := getattr(y_score, "column_names", getattr(y_score, "columns", None))) is None:
         return []
-    elif sorted(found) == sorted(map(str, models)):
-        keys = dict(zip(found, getattr(y_score, "column_names", y_score.columns), strict=True))
+    elif sorted(found := list(map(str, columns))) == sorted(map(str, models)):
+        keys = dict(zip(found, columns, strict=True))
         return [y_score[keys[str(model)]] for model in models]
-    elif not set(found) & set(map(str, models)):
-        check_names(found, "y_score", models)
+    elif not names_of(y_score):
         return []
     raise ValueError(
         f"y_score has the names {found!r:.200}; pass scores for just the models "

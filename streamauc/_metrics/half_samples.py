@@ -84,3 +84,20 @@ def tested(
     ends = sides.ends(value, lambda p: error * student.beyond(p, freedom), level, alternative)
     chance = sides.p_value(value / error, lambda t: student.tail(t, freedom), alternative)
     return Difference(value, error, *ends, chance)
+
+
+def estimated(value: float, error: float, freedom: float, level: float, least: float) -> Estimate:
+    """Student's interval. For a figure from `least` to 1, it is taken on the scale of log odds.
+
+    Near a limit the error shrinks with the figure, so an even interval there is too short.
+    """
+    _, error, lower, upper, _ = tested(value, error, freedom, level, "two-sided")
+    if least > -math.inf and error > 0:
+        below, above = value - least, 1 - value
+        if below > 0 and above > 0:
+            stretch = math.exp(min((upper - value) * (1 / below + 1 / above), 700))
+            lower, upper = (
+                least + (1 - least) * below / (below + above * by) for by in (stretch, 1 / stretch)
+            )
+        lower, upper = max(lower, least), min(upper, 1.0)
+    return Estimate(value, error, lower, upper)

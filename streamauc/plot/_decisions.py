@@ -12,8 +12,9 @@ from streamauc import FIGURE_TITLES, ComparisonAccumulator, Difference, TimeWind
 from streamauc._arrays import Floats
 from streamauc.plot._canvas import GUIDE, as_text, axes, caption, finish, series
 
-_RATES = np.array([1e-6, 1e-5, 1e-4, 0.001, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95])
+_RATES = np.array([1e-6, 1e-4, 0.001, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95])
 _LEAST_RATE = 1e-9
+_TITLES = {"ks": "KS", "gini": "Gini", "eer": "EER"}
 
 
 def _deviates(rates: Any) -> Floats:
@@ -48,6 +49,8 @@ def det(source: Any, *, ax: Axes | None = None, label: str | None = None, **styl
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_ticks(_RATES)
         axis.set_major_formatter(FuncFormatter(lambda rate, _: f"{100 * rate:g}%"))
+    if least < 0.001:
+        ax.tick_params("x", labelrotation=45)
     ax.set(xlim=(least, _RATES[-1]), ylim=(least, _RATES[-1]))
     return finish(ax, "False positive rate", "False negative rate", "upper right")
 
@@ -109,7 +112,11 @@ def differences(
         base: Any = acc.models[0] if baseline is None else baseline
         others: list[Any] = [name for name in acc if name != base]
         found = {name: acc.difference(name, base, metric, level=level) for name in others}
-        what = FIGURE_TITLES.get(metric, metric) if isinstance(metric, str) else "metric"
+        what = (
+            {**_TITLES, **FIGURE_TITLES}.get(metric, metric)
+            if isinstance(metric, str)
+            else "metric"
+        )
         title = f"Difference in {what} from {as_text(base)}, with its {100 * level:g}% interval"
     if not (isinstance(found, Mapping) and all(isinstance(d, Difference) for d in found.values())):
         raise TypeError(

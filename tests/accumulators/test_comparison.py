@@ -15,7 +15,7 @@ import real
 import strategies
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from scipy import linalg, stats
+from scipy import linalg, special, stats
 from sklearn import metrics
 from strategies import budgets, rows
 
@@ -83,6 +83,9 @@ def test_it_is_the_balanced_replication_of_the_rows(metric, oracle, weighted, cl
     ]:
         value, error = whole @ mix, np.mean(((rest - whole) @ mix) ** 2) ** 0.5 * 8 / 7
         ends = stats.t.interval(0.9, freedom, value, error)
+        if mix == [0, 1] and isinstance(metric, str):
+            odds = stats.t.interval(0.9, freedom, special.logit(value), error / value / (1 - value))
+            ends = special.expit(odds)
         assert found[:4] == pytest.approx((value, error, *ends))
     law = stats.t(freedom, scale=error)
     chances = {
@@ -93,7 +96,8 @@ def test_it_is_the_balanced_replication_of_the_rows(metric, oracle, weighted, cl
     for alternative, chance in chances.items():
         found = acc.difference("a", "b", metric, alternative=alternative)
         assert found.p_value == pytest.approx(chance)
-    assert (found.lower, found.upper) == pytest.approx((value - law.ppf(0.95), math.inf))
+    most = 1 if isinstance(metric, str) else math.inf
+    assert (found.lower, found.upper) == pytest.approx((value - law.ppf(0.95), most))
 
 
 def test_students_distribution_is_scipys():
@@ -217,6 +221,7 @@ def test_scores_come_in_any_usual_form():
         ({"a": [1, 2]}, [1, 2], r"names \['a'\].*just the models \['a', 'b'\]"),
         ({"a": [1, 2], "b": [1, 2, 3]}, [1, 2], r"y_score\['b'\]"),
         ({"a": [1, 2], "b": [1, np.nan]}, [1, 2], "NaN.* at row 1, column 1"),
+        (pd.DataFrame({"B": [1, 2], "A": [1, 2]}), [1, 2], "just the models"),
         ([1, 2], [1, 2], "a column for each"),
         ([[1, 2, 3], [4, 5, 6]], [1, 2], "a column for each"),
         ([[1, 2], [3, 4]], [1, 2, 3], "clusters"),
@@ -264,10 +269,14 @@ def test_too_little_evidence_gives_nan_or_a_warning():
         return ComparisonAccumulator(MODELS).update(y, scores, clusters=clusters)
 
     separated = np.stack([Y, Y * 2.0], axis=1)
+    assert 0.9 < of(scores=separated).interval(model="a").lower < 0.99
+    with pytest.warns(UndefinedMetricWarning, match="never varies"):
+        assert np.isnan(of(scores=separated).interval("ks", model="a")[1:]).all()
+    with pytest.warns(UndefinedMetricWarning, match="too few rows"):
+        of(np.arange(50) == 9, np.arange(50)[:, None] * [1, 2], None).difference("a", "b")
     for acc in (
         of(clusters=7),
         of(y=Y & (USERS == 3)),
-        of(scores=separated),
         of(Y * 0),
         of().reset(),
     ):
@@ -284,6 +293,33 @@ def test_too_little_evidence_gives_nan_or_a_warning():
 def test_models_that_rank_alike_do_not_differ():
     acc = ComparisonAccumulator(MODELS).update(Y, {"a": SCORES[:, 0], "b": SCORES[:, 0] * 2})
     assert acc.difference("a", "b") == acc.difference("a", "a") == (0, 0, 0, 0, 1)
+
+
+def test_models_that_differ_only_inside_a_bucket_are_not_called_alike():
+    random = np.random.default_rng(0)
+    y, crowd, u = random.random(50_000) < 0.3, random.random(50_000) < 0.02, random.random(50_000)
+    z = random.normal(y * 1.0)
+    scores = {
+        "a": np.where(crowd, 0.37 + 1e-9 * (u - y), z),
+        "b": np.where(crowd, 0.37 + 1e-9 * (u + y), z),
+    }
+    with pytest.warns(WideBoundsWarning, match="beyond noise"):
+        found = ComparisonAccumulator(MODELS).update(y, scores).difference("a", "b")
+    assert found.lower < streamauc.delong_test(y, *scores.values()).difference < found.value == 0
+
+
+def test_a_frame_with_numbers_for_names_is_read_by_name():
+    by_number = ComparisonAccumulator([1, 0]).update(Y, pd.DataFrame(SCORES), clusters=USERS)
+    assert by_number.difference(0, 1) == filled().difference("a", "b")
+
+
+def test_an_interval_near_an_auc_of_1_still_covers():
+    random, y, covered = np.random.default_rng(0), np.arange(550) >= 500, 0
+    for _ in range(100):
+        acc = ComparisonAccumulator(["a"], folds=32).update(y, {"a": random.normal(2.9 * y)})
+        _, _, lower, upper = acc.interval()
+        covered += lower <= stats.norm.cdf(2.9 / 2**0.5) <= upper
+    assert covered >= 88
 
 
 @pytest.mark.parametrize("metric", ["auc", lambda acc: acc.auc()])

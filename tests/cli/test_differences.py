@@ -63,6 +63,24 @@ def test_groups_that_cannot_have_a_clustered_interval_get_none(path):
         assert {row["ci_lower"] for row in found["by_group"]} == {None}
 
 
+def test_a_user_is_one_cluster_however_a_file_writes_the_number(tmp_path):
+    rows, paths = FRAME.assign(user=USERS), [tmp_path / f"{name}.csv" for name in "abc"]
+    for part, path in zip(
+        (rows, rows[::2], rows[1::2].astype({"user": float})), paths, strict=True
+    ):
+        part.to_csv(path, index=False)
+    whole, split = (
+        figures(*own, "--score", "old", "--cluster", "user") for own in (paths[:1], paths[1:])
+    )
+    assert split["ci_lower"] == whole["ci_lower"]
+
+
+def test_a_group_of_few_clusters_has_no_interval(tmp_path):
+    FRAME.assign(city=np.where(USERS < 3, "Bath", "Oslo")).to_csv(path := tmp_path / "rows.csv")
+    found = figures(path, "--score", "old", "--by", "city", "--cluster", "user")
+    assert [row["ci_lower"] is None for row in found["by_group"]] == [True, False]
+
+
 def test_the_terminal_and_the_page_say_which_is_better(path, tmp_path):
     flags = "--score", "poor,old", "--cluster", "user", "--html", tmp_path / "page.html"
     gap = roc_auc_score(Y, FRAME["old"]) - roc_auc_score(Y, FRAME["poor"])

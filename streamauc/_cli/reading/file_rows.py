@@ -67,8 +67,9 @@ class Reader:
                 for c in self._numeric
             ),
         ]
-        for key in filter(None, [chosen.by, chosen.cluster]):
-            readers.append((key, cells.group_sql(sql(key), kinds[key]), cells.groups))
+        for key, keys in ((chosen.by, cells.groups), (chosen.cluster, cells.clusters)):
+            if key:
+                readers.append((key, cells.group_sql(sql(key), kinds[key]), keys))
         parameters = {}
         if chosen.time:
             spelling = options.time_format

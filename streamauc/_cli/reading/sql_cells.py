@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
 from streamauc._arrays import Array, Bools
 from streamauc._cli import parsing
@@ -41,6 +42,11 @@ def groups(column: Any) -> Cells:
     texts, which = _distinct(column)
     keys = np.array([unicodedata.normalize("NFC", text.strip()) for text in texts], object)
     return Cells(keys.take(which), (keys == "").take(which), np.zeros(len(which), bool), str)
+
+
+def clusters(column: Any) -> Cells:
+    """One file may have as 7.0 the user whom another has as 7."""
+    return groups(pc.replace_substring_regex(column, r"^\s*(-?\d+)[.,]0*\s*$", r"\1"))
 
 
 def labels(column: Any, known: set[Any]) -> Cells:

@@ -164,12 +164,14 @@ def _by_group(
     rows = _rows({key if n == "group" else n: c.tolist() for n, c in acc.by_group().items()})
     if isinstance(acc.of, BinaryAccumulator) and len(rows) <= MAX_INTERVALS:
         # Small groups would each have something to warn of.
-        with collected():
-            for row in rows:
+        for row in rows:
+            with collected() as caught:
                 if clusters:
                     row |= interval(clusters.of_part(key, row[key]), model, row["auc"])
                 else:
                     row |= _interval_of(acc[row[key]])
+            if any(note.category is UserWarning for note in caught):  # it has too few clusters
+                row |= interval(None, model, row["auc"])
     return rows
 
 
