@@ -11,6 +11,7 @@ from streamauc._accumulators.grouped import GroupedAccumulator
 from streamauc._accumulators.matrix import ConfusionMatrix
 from streamauc._accumulators.multiclass import MulticlassAccumulator
 from streamauc._accumulators.multilabel import MultilabelAccumulator
+from streamauc._accumulators.unlabelled import Expected, ScoreAccumulator
 from streamauc._format.container import SavedStateError
 from streamauc._functions.comparison import DelongTest, delong_test
 from streamauc._functions.ranking import (
@@ -28,6 +29,7 @@ from streamauc._metrics.bounds import Bounds
 from streamauc._metrics.calibration import Calibration
 from streamauc._metrics.confusion import Confusion
 from streamauc._metrics.delong import Interval
+from streamauc._metrics.drift import Drift
 from streamauc._metrics.figures import FIGURE_TITLES
 from streamauc._metrics.half_samples import Difference, Estimate
 from streamauc._shell.accumulator import Accumulator, merge_all
@@ -48,8 +50,10 @@ __all__ = [
     "ConfusionMatrix",
     "DelongTest",
     "Difference",
+    "Drift",
     "Estimate",
     "EvictionWarning",
+    "Expected",
     "GroupedAccumulator",
     "InputError",
     "Interval",
@@ -59,6 +63,7 @@ __all__ = [
     "MultilabelAccumulator",
     "NoThresholdError",
     "SavedStateError",
+    "ScoreAccumulator",
     "SlidingWindow",
     "TimeWindow",
     "UndefinedMetricWarning",

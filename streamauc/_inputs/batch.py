@@ -9,6 +9,8 @@ from functools import partial
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from streamauc._arrays import Array, Bools, Floats
 from streamauc._buckets.key_arrays import factorized
 from streamauc._buckets.rows import Rows
@@ -178,6 +180,19 @@ class BinaryBatch(Batch):
         labels, weights = self.read_truth(piece)
         positive = self.positives(labels, piece)
         return Rows(as_scores(piece.of(self.scores), piece), positive, weights)
+
+
+class ScoreBatch(Batch):
+    """A score for each row, which is kept as a negative."""
+
+    def __init__(self, settings: Settings, y_score: Any, sample_weight: Any = None) -> None:
+        self.truth = self.scores = Column(y_score, "y_score")
+        super().__init__(settings, self.scores, sample_weight)
+
+    def read(self, piece: Piece) -> Rows:
+        weights = self.drop_unwanted(piece, None)
+        scores = as_scores(piece.of(self.scores), piece)
+        return Rows(scores, np.zeros(len(scores), bool), weights)
 
 
 class PredictionBatch(Batch):

@@ -66,7 +66,7 @@ def _middles(table: Table) -> Floats:
     return table.lo + (table.hi - table.lo) / 2
 
 
-def _quantiles(table: Table, wanted: Floats) -> Floats:
+def quantiles(table: Table, wanted: Floats) -> Floats:
     shares = (table.counts / (table.neg + table.pos).sum()).sum(axis=0)
     # Less than one row's share, but enough that rounding cannot move an edge past its row.
     return np.asarray(table.hi.take(shares.cumsum().searchsorted(wanted - 1e-13), mode="clip"))
@@ -79,7 +79,7 @@ def calibration(table: Table, bins: int, by_quantile: bool) -> Calibration:
         return Calibration(empty, empty, empty, nan, nan, nan, nan, dict.fromkeys(_FIGURES, nan))
     edges = np.linspace(0, 1, bins + 1)[1:-1]
     if by_quantile:
-        edges = _quantiles(overlap.likely(table), edges)
+        edges = quantiles(overlap.likely(table), edges)
     if table.overlaps:
         table = table.take(_middles(table).argsort(kind="stable"))
     lo, hi, mass = table.lo, table.hi, table.neg + table.pos

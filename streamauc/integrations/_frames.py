@@ -13,6 +13,7 @@ from streamauc import (
     GroupedAccumulator,
     MulticlassAccumulator,
     MultilabelAccumulator,
+    ScoreAccumulator,
     TimeWindow,
 )
 from streamauc._inputs.columns import check_names
@@ -43,6 +44,8 @@ class Job:
         if (by is not None) != isinstance(template, GroupedAccumulator):
             raise ValueError("by= and a GroupedAccumulator go together; pass both or neither")
         template = template.of if isinstance(template, GroupedAccumulator) else template
+        if (label is None) != isinstance(template, ScoreAccumulator):
+            raise ValueError("pass label=None for a ScoreAccumulator, and a column for any other")
         if cluster is not None and not isinstance(template, ComparisonAccumulator):
             raise ValueError("cluster= needs a ComparisonAccumulator; pass one, or leave it out")
         if isinstance(score, Mapping) and isinstance(template, ComparisonAccumulator):
@@ -94,7 +97,8 @@ class Job:
             else:
                 several = tuple(map(column, at))
                 values[role] = several if role in _KEYS else np.stack(several, axis=1)
-        accumulator.update(values.pop("label"), values.pop("score"), **values)
+        given = [values.pop(role) for role in ("label", "score") if role in values]
+        accumulator.update(*given, **values)
 
 
 def has_nulls(name: object) -> ValueError:

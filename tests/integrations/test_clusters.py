@@ -198,3 +198,10 @@ def test_a_comparisons_clusters_may_be_spread_over_workers(engine):
         assert found == empty.copy().update(frame["y"], SCORES[:, ::2], clusters=frame[cluster])
     with pytest.raises(ValueError, match="cluster= needs a ComparisonAccumulator"):
         engine.accumulate(df, BinaryAccumulator(), label="y", score="a", cluster="user")
+
+
+def test_scores_alone(engine):
+    found = engine.accumulate(engine.df, streamauc.ScoreAccumulator(), label=None, score="a")
+    assert found == streamauc.ScoreAccumulator().update(FRAME.a)
+    with pytest.raises(ValueError, match="label=None"):
+        engine.accumulate(engine.df, streamauc.ScoreAccumulator(), label="y", score="a")
