@@ -1,45 +1,61 @@
-"""Replay a day of a model's predictions, with late labels and a fault: monitor.py [PICTURE]."""
+"""Simulated payments, whose frauds are reported weeks later: monitor.py [PICTURE].
+
+On day 40 the model breaks for one small country, and on day 55 one sender's clock is wrong.
+"""
 
 import sys
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 import numpy as np
-from sklearn.datasets import load_digits
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import train_test_split
 
-from streamauc import BinaryAccumulator, Monitor, TimeWindow, plot
-from streamauc.alerts import AucDrop
+from streamauc import GroupedAccumulator, Monitor, TimeWindow, alerts, plot
 
-images, digits = load_digits(return_X_y=True)
-train_x, x, train_y, y = train_test_split(images / 16, digits % 2, test_size=0.6, random_state=0)
-model = LogisticRegression().fit(train_x, train_y)
-healthy = model.predict_proba(x)[:, 1]
-broken = model.predict_proba(x * (np.arange(64) < 32))[:, 1]  # half of each image goes missing
+DAY, ROWS, BREAK = 86_400, 5000, 40
+START = np.datetime64("2025-01-01", "s").astype(int)
+COUNTRIES, SHARES = np.array(["de", "fr", "nl", "pt"]), [0.5, 0.3, 0.12, 0.08]
+random = np.random.default_rng(0)
+
+
+def payments(count, broken=False):
+    """Each country's scores lie a little elsewhere. The break hides most of the signal."""
+    which, fraud = random.choice(4, count, p=SHARES), random.random(count) < 0.04
+    lost = broken & (COUNTRIES[which] == "pt")
+    logits = random.normal(np.where(lost, 0.8 * fraud - 1, 2.0 * fraud) + which / 4 - 4)
+    return fraud, 1 / (1 + np.exp(-logits)), COUNTRIES[which]
 
 
 def say(event):
-    print(f"{now:%H:%M}  {event.message}")
+    print(f"day {(event.timestamp - START) / DAY:.0f}: {event.message}")
 
 
-minute, random = timedelta(minutes=1), np.random.default_rng(0)
-drop = AucDrop(BinaryAccumulator().update(y, healthy), on_fire=say, on_recover=say)
-window = TimeWindow(60 * minute, 10 * minute, delay=20 * minute)
-monitor = Monitor(window, label_timeout=30 * minute, alerts=[drop])
-whole_day = TimeWindow(1440 * minute, 30 * minute)
+fraud, scores, countries = payments(100_000)
+healthy = GroupedAccumulator().update(fraud, scores, groups=countries)
+day, each = timedelta(days=1), {"per_group": True, "on_fire": say}
+monitor = Monitor(
+    TimeWindow(14 * day, day, of=GroupedAccumulator(), delay=30 * day, keep=60 * day),
+    label_timeout=30 * day,
+    timeout_label=0,  # a payment that nobody reports was no fraud
+    max_skew=day,
+    reference=healthy,
+    alerts=[
+        alerts.ScoreDrift(**each),
+        alerts.AucBelow(0.85, **each),
+        alerts.AucBelow(0.85, on_fire=say),  # for all countries together
+    ],
+)
 
-shown = random.integers(0, len(y), (1440, 20))
-ids = np.arange(shown.size).reshape(shown.shape)
-for m in range(1440):
-    now = datetime(2025, 1, 1) + m * minute
-    if m in (600, 840):
-        print(f"{now:%H:%M}  the camera {'breaks' if m == 600 else 'is fixed'}")
-    scores = (broken if 600 <= m < 840 else healthy)[shown[m]]
-    monitor.log_predictions(ids[m], scores, timestamp=now)
-    if m >= 15:
-        monitor.log_labels(ids[m - 15], y[shown[m - 15]], timestamp=now)
-    whole_day.update(y[shown[m]], scores, timestamp=now)
+reports = {}
+for today in range(100):
+    fraud, scores, countries = payments(ROWS, broken=today >= BREAK)
+    ids, times = today * ROWS + np.arange(ROWS), START + DAY * (today + np.arange(ROWS) / ROWS)
+    if today == 55:
+        monitor.log_label(ids[0], 1, timestamp=times[0] + 29 * DAY)
+    monitor.log_predictions(ids, scores, groups=countries, timestamp=times)
+    reports[today + 25] = ids[fraud]
+    if today in reports:
+        monitor.log_labels(reports[today], np.ones(len(reports[today])))
 
+print(monitor.alert_states)
 print(monitor.counts())
 if len(sys.argv) > 1:
-    plot.history(whole_day).figure.savefig(sys.argv[1])
+    plot.history(monitor).figure.savefig(sys.argv[1])

@@ -6,6 +6,7 @@ from typing import Any
 TERMS = {
     **{name: name for name in ("pos_label", "ignore_label", "max_buckets", "classes")},
     **{name: name for name in ("label_timeout", "timeout_label", "max_pending", "delay", "step")},
+    **{name: name for name in ("max_skew", "relabel", "reference")},
     "narrow_bounds": (
         "count with adaptive=True, feed the same rows to second_pass(), or raise max_buckets "
         "(None is always exact)"

@@ -2,5 +2,18 @@
 
 from streamauc._live.alert_rules import Alert, AucBelow, AucDrop, MetricBelow, NoLabels
 from streamauc._live.alert_states import STATES, AlertEvent
+from streamauc._live.challenger import ChallengerBetter
+from streamauc._live.score_alerts import ExpectedAucBelow, ScoreDrift
 
-__all__ = ["STATES", "Alert", "AlertEvent", "AucBelow", "AucDrop", "MetricBelow", "NoLabels"]
+__all__ = [
+    "STATES",
+    "Alert",
+    "AlertEvent",
+    "AucBelow",
+    "AucDrop",
+    "ChallengerBetter",
+    "ExpectedAucBelow",
+    "MetricBelow",
+    "NoLabels",
+    "ScoreDrift",
+]

@@ -4,6 +4,9 @@ import hashlib
 import json
 import math
 import struct
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,6 +24,8 @@ PREFIX_SIZE = _PREFIX.size
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
 _ARRAY_TYPES = ("<f8", "<i8", "|u1")
 _ALIGNMENT = 8
+_PIECE = 1 << 12
+_JSON: dict[str, Any] = {"sort_keys": True, "separators": (",", ":"), "allow_nan": False}
 
 
 class SavedStateError(ValueError):
@@ -31,24 +36,51 @@ def damaged(reason: str) -> SavedStateError:
     return SavedStateError(f"the saved state is damaged: {reason}; restore it from another copy")
 
 
+@dataclass
+class LongList:
+    """Some objects of an array. They are written a few at a time, so that other threads can run."""
+
+    objects: Array
+    chosen: Array
+    #: Makes each fit for JSON.
+    plain: Callable[[Any], Any] | None = None
+
+    def pieces(self) -> Iterator[bytes]:
+        for start in range(0, len(self.chosen), _PIECE):
+            items = self.objects[self.chosen[start : start + _PIECE]].tolist()
+            items = list(map(self.plain, items)) if self.plain else items
+            yield b"," * (start > 0) + json.dumps(items, **_JSON)[1:-1].encode()
+
+
 def encode(tree: Tree, version: int) -> bytes:
     blocks: list[bytes | memoryview] = []
+    lists: list[LongList] = []
+    mark: list[str] = []
 
-    def describe(array: Array) -> dict[str, Any]:
+    def describe(array: Array | LongList) -> Any:
+        if isinstance(array, LongList):
+            lists.append(array)
+            mark[:] = mark or [uuid.uuid4().hex]
+            return mark
         little = array.astype(array.dtype.newbyteorder("<"), order="C", copy=False)
         blocks.extend([little.reshape(-1).view(np.uint8).data, bytes(-little.nbytes % _ALIGNMENT)])
         return {"$array": little.dtype.str, "shape": little.shape}
 
-    header = json.dumps(
-        tree, default=describe, sort_keys=True, separators=(",", ":"), allow_nan=False
-    ).encode()
-    header += b" " * (-len(header) % _ALIGNMENT)
-    size = PREFIX_SIZE + len(header) + sum(map(len, blocks)) + _CHECKSUM_SIZE
-    blocks[:0] = [_PREFIX.pack(_MAGIC, version, len(header), size), header]
+    header = [json.dumps(tree, default=describe, **_JSON).encode()]
+    if lists:
+        *parts, last = header.pop().split(f'"{mark[0]}"'.encode())
+        for part, own in zip(parts, lists, strict=True):
+            header += [part, *own.pieces()]
+        header.append(last)
+    header.append(b" " * (-sum(map(len, header)) % _ALIGNMENT))
+    header_size = sum(map(len, header))
+    size = PREFIX_SIZE + header_size + sum(map(len, blocks)) + _CHECKSUM_SIZE
+    blocks[:0] = [_PREFIX.pack(_MAGIC, version, header_size, size), *header]
     checksum = hashlib.sha256()
     for block in blocks:
         checksum.update(block)
-    return b"".join([*blocks, checksum.digest()])
+    # Python lets other threads run during a long join, but only if all of its parts are bytes.
+    return b"".join([*(map(bytes, blocks) if lists else blocks), checksum.digest()])
 
 
 def check_prefix(prefix: bytes, actual_size: int) -> tuple[int, int]:

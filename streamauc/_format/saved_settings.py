@@ -23,7 +23,7 @@ def encode_settings(settings: Settings, labels: BinaryLabels) -> Tree:
     if (pins := settings.pins) is not None:
         tree |= {"thresholds": pins.thresholds, "automatic_pins": pins.automatic}
         if pins.own:
-            tree["own_pins"] = [(_encode_key(key), pins.own[key]) for key in sorted(pins.own)]
+            tree["own_pins"] = [(encode_key(key), pins.own[key]) for key in sorted(pins.own)]
         if len(pins.added):
             tree["added_thresholds"] = pins.added
     return tree
@@ -49,25 +49,30 @@ def decode_labels(tree: Tree, settings: Settings) -> BinaryLabels:
 
 def encode_keys(keys: Array) -> list[Any]:
     plain: list[Any] = keys.tolist()
-    return plain if not plain or type(plain[0]) in (int, str) else list(map(_encode_key, plain))
+    return plain if not plain or type(plain[0]) in (int, str) else list(map(encode_key, plain))
 
 
 def decode_keys(saved: list[Any]) -> Array:
-    keys = [key if type(key) in (int, str) else canonical_group(_decode_key(key)) for key in saved]
+    keys = [key if type(key) in (int, str) else decode_key(key) for key in saved]
     rising = len(set(map(sort_of, keys))) <= 1 and all(a < b for a, b in itertools.pairwise(keys))
     if None in keys[:1] or not rising:
         raise ValueError("its keys are out of order")
     return key_array(keys)
 
 
-def _encode_key(key: Any) -> Any:
+def encode_key(key: Any) -> Any:
     if isinstance(key, datetime.datetime):
         return {"time": key.isoformat()}
     if isinstance(key, Range):
-        return {"interval": [_encode_key(key.left), _encode_key(key.right), key.closed]}
+        return {"interval": [encode_key(key.left), encode_key(key.right), key.closed]}
     if isinstance(key, float):  # an interval's end, which may be infinite
         return {"float": repr(key)}
-    return list(map(_encode_key, key)) if isinstance(key, tuple) else key
+    return list(map(encode_key, key)) if isinstance(key, tuple) else key
+
+
+def decode_key(saved: Any) -> Any:
+    """None if it can be no key."""
+    return canonical_group(_decode_key(saved))
 
 
 def _decode_key(saved: Any) -> Any:

@@ -10,6 +10,8 @@ _KINDS_OF_1 = {
     *("binary", "multiclass", "multilabel", "confusion_matrix", "grouped"),
     *("sliding_window", "time_window", "monitor"),
 }
+_ALERTS_OF_1 = {"AucBelow", "AucDrop", "MetricBelow", "NoLabels"}
+_NEW_IN_MONITORS = {"relabel", "max_skew", "reference", "per_group", "groups"}
 _BINARY = ("max_buckets", "pos_label", "ignore_label", "negative_label", "thresholds")
 
 
@@ -56,7 +58,9 @@ def oldest(tree: Tree) -> tuple[Tree, int]:
 
 def _fits_1(tree: Tree) -> bool:
     if tree["kind"] == "monitor":
-        return _fits_1(tree["window"])
+        plain = all(own["kind"] in _ALERTS_OF_1 for own in tree["alerts"])
+        names = {key for own in tree["alerts"] for key in own["rule"]} | tree.keys()
+        return plain and not names & _NEW_IN_MONITORS and _fits_1(tree["window"])
     settings = tree.get("of", tree)
     if tree["kind"] not in _KINDS_OF_1 or ("of" in tree and settings["kind"] != "binary"):
         return False

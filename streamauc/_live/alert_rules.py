@@ -6,21 +6,32 @@ import math
 import numbers
 from collections.abc import Callable
 from datetime import timedelta
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from streamauc._accumulators.binary import BinaryAccumulator
+from streamauc._accumulators.grouped import GroupedAccumulator
+from streamauc._accumulators.per_column import ColumnAccumulator
+from streamauc._buckets.key_arrays import place_of
 from streamauc._buckets.table import Table
-from streamauc._format.container import Tree
+from streamauc._caching import cached
+from streamauc._format.saved_settings import decode_key, encode_key
 from streamauc._inputs import times
 from streamauc._inputs.events import as_score
-from streamauc._inputs.options import as_count, check_choice
+from streamauc._inputs.labels import BinaryLabels
+from streamauc._inputs.options import as_count, as_flag, check_choice
+from streamauc._inputs.settings import Settings
 from streamauc._metrics import evidence
 from streamauc._metrics.auc import auc
 from streamauc._metrics.confusion import confusion
 from streamauc._metrics.delong import auc_variance
 from streamauc._metrics.figures import AUC
+from streamauc._shell import findings
+from streamauc._states.by_fold import PairedState
+from streamauc._states.by_key import Groups
+from streamauc._states.column_tables import ColumnTables
+from streamauc._states.state import State
 
 #: `false_alarm_rate` is over this many windows' worth of a steady stream.
 WINDOWS = 100
@@ -34,8 +45,43 @@ class Reading(NamedTuple):
     bad: bool
     #: Between bad and recovered, an alert stays as it is, and so does not flap.
     recovered: bool
-    #: Whether the bounds are wide enough to warn of.
-    wide: bool = False
+    #: A table whose bounds are wide enough to warn of.
+    crowded: Table | None = None
+
+
+class Scene(NamedTuple):
+    """What there is to judge at one check."""
+
+    #: Those inside the window.
+    rows: State
+    labels: BinaryLabels
+    #: How many checks there are in the window's length.
+    looks: int
+    #: Gives the scores of so many of the newest complete panes.
+    scores: Callable[[int], State]
+    reference: State | None
+
+
+class Look(NamedTuple):
+    """One alert's look at one group, or at all rows."""
+
+    scene: Scene
+    group: Any
+    #: The chance of a false alarm that it may take in the window's length.
+    chance: float
+
+    @property
+    def critical(self) -> float:
+        return evidence.critical_value(self.chance, self.scene.looks)
+
+
+def part_of(state: State, group: Any) -> State | None:
+    """One group's rows, or with None, all."""
+    if not isinstance(state, Groups):
+        return state
+    if group is None:
+        return state.overall()
+    return None if (place := place_of(group, state.keys)) is None else state.group(place)
 
 
 class Alert:
@@ -63,13 +109,17 @@ class Alert:
         if not all(callback is None or callable(callback) for callback in (on_fire, on_recover)):
             raise ValueError("on_fire and on_recover must be functions of one AlertEvent, or None")
         self._name, self.on_fire, self.on_recover = (
-            name or self._default_name(),
+            name or self._default_name() + "_per_group" * self._per_group,
             on_fire,
             on_recover,
         )
 
     def _default_name(self) -> str:
         raise NotImplementedError
+
+    @property
+    def _per_group(self) -> bool:
+        return bool(self._rule.get("per_group"))
 
     @property
     def name(self) -> str:
@@ -83,31 +133,87 @@ class Alert:
 class WindowAlert(Alert):
     """An alert on the rows in the window."""
 
+    #: The kinds of rows that it can judge.
+    _KINDS: ClassVar[tuple[str, ...]] = ("binary", "comparison", "multiclass", "multilabel")
+
     def __init__(
-        self, *, false_alarm_rate: float = 0.03, min_rows: int = 30, **common: Any
+        self,
+        *,
+        false_alarm_rate: float = 0.03,
+        min_rows: int = 30,
+        per_group: bool = False,
+        **common: Any,
     ) -> None:
-        self._rule["false_alarm_rate"] = _share(false_alarm_rate, "false_alarm_rate")
+        self._rule["false_alarm_rate"] = as_share(false_alarm_rate, "false_alarm_rate")
         self._rule["min_rows"] = as_count(min_rows, "min_rows", 1 << 62)
+        if as_flag(per_group, "per_group"):
+            self._rule["per_group"] = True
         super().__init__(**common)
 
-    def _read(self, table: Table, looks: int) -> Reading | None:
-        """Judge a window that is checked `looks` times in its length. None is too little data."""
+    def _check_fits(self, window: Settings, reference: Any) -> None:
+        kind = "binary" if window.of is None else window.innermost.kind
+        if kind not in self._KINDS:
+            raise ValueError(f"{self.name} cannot judge a window of the kind {kind}; leave it out")
+        if self._per_group and window.get("max_groups") is None:
+            raise ValueError("per_group needs a window of=GroupedAccumulator(); leave it out")
+
+    def _readings(self, scene: Scene) -> dict[Any, Reading | None]:
+        """Give one for each group, or one under None. A reading of None is too little data."""
+        state = self._judged(scene)
+        parts: dict[Any, Any] = {None: None if self._per_group else part_of(state, None)}
+        if self._per_group and isinstance(state, Groups):
+            parts = {key: state.group(n) for n, key in enumerate(state.keys.tolist())}
+            parts = {key: own for key, own in parts.items() if own.rows >= self._rule["min_rows"]}
+        chance = self._rule["false_alarm_rate"] / WINDOWS / max(len(parts), 1)
+        return {key: self._read(own, Look(scene, key, chance)) for key, own in parts.items()}
+
+    def _judged(self, scene: Scene) -> State:
+        return scene.rows
+
+    def _read(self, state: State, look: Look) -> Reading | None:
         raise NotImplementedError
 
-    def _critical(self, looks: int) -> float:
-        return evidence.critical_value(self._rule["false_alarm_rate"] / WINDOWS, looks)
-
     def _read_auc(
-        self, table: Table, looks: int, limit: float, own_variance: float, leeway: float
+        self, tables: list[Table], critical: float, limit: float, own_variance: float, leeway: float
     ) -> Reading | None:
-        variance = auc_variance(table)
-        if math.isnan(variance) or table.effective_rows.min() < self._rule["min_rows"] - 1e-6:
+        if (area := MeanAuc.of(tables, self._rule["min_rows"])) is None:
             return None
-        area = auc(table)
         # Neither firing nor recovery may rest on the order within a bucket.
-        most, least = (evidence.shortfall(b, limit, variance + own_variance) for b in area.bounds)
-        wide = area.half_width > AUC.wide
-        return Reading(area.value, limit, least > self._critical(looks), most <= leeway, wide)
+        variance = area.variance + own_variance
+        most, least = (evidence.shortfall(end, limit, variance) for end in (area.lower, area.upper))
+        return Reading(area.value, limit, least > critical, most <= leeway, area.crowded)
+
+
+def tables_of(state: State) -> list[Table]:
+    """That of two classes, that of a comparison's first model, or that of each class."""
+    if isinstance(state, PairedState):
+        return [state.table(0)]
+    return state.columns() if isinstance(state, ColumnTables) else list(state.tables())
+
+
+class MeanAuc(NamedTuple):
+    value: float
+    lower: float
+    upper: float
+    #: The tables share their rows, so their errors are taken to add up, which is the worst case.
+    variance: float
+    crowded: Table | None
+
+    @classmethod
+    def of(cls, tables: list[Table], min_rows: int) -> MeanAuc | None:
+        """Over the tables that have enough rows of each class, if any has."""
+        tables = [own for own in tables if own.effective_rows.min() >= max(min_rows, 2) - 1e-6]
+        if not tables:
+            return None
+        areas, variances = list(map(auc, tables)), list(map(auc_variance, tables))
+        variance = variances[0] if len(tables) == 1 else float(np.sqrt(variances).mean() ** 2)
+        wide = (own for own, area in zip(tables, areas, strict=True) if area.half_width > AUC.wide)
+        means = np.mean([(area.value, *area.bounds) for area in areas], axis=0).tolist()
+        return (
+            None
+            if math.isnan(variance)
+            else cls(means[0], means[1], means[2], variance, next(wide, None))
+        )
 
 
 class AucBelow(WindowAlert):
@@ -117,20 +223,21 @@ class AucBelow(WindowAlert):
         floor: The least AUC that is healthy.
         **options: `name`, `on_fire` and `on_recover`, as for any `Alert`. Also `false_alarm_rate`
             (0.03), the chance that a stream just at the limit fires it within 100 windows; and
-            `min_rows` (30), the rows of each class below which there is too little data.
+            `min_rows` (30), the rows of each class below which there is too little data. With
+            `per_group=True` it watches each group, and the chance is that of any firing.
     """
 
     _subject = "the AUC"
 
     def __init__(self, floor: float, **options: Any) -> None:
-        self._rule = {"floor": _share(floor, "floor")}
+        self._rule = {"floor": as_share(floor, "floor")}
         super().__init__(**options)
 
     def _default_name(self) -> str:
         return f"auc_below_{self._rule['floor']}"
 
-    def _read(self, table: Table, looks: int) -> Reading | None:
-        return self._read_auc(table, looks, self._rule["floor"], 0.0, leeway=0.0)
+    def _read(self, state: State, look: Look) -> Reading | None:
+        return self._read_auc(tables_of(state), look.critical, self._rule["floor"], 0.0, leeway=0.0)
 
 
 class AucDrop(WindowAlert):
@@ -139,33 +246,57 @@ class AucDrop(WindowAlert):
     It recovers within one standard error of that limit, where a healthy model is five times in six.
 
     Args:
-        baseline: A `BinaryAccumulator`, such as a saved one or a window's `snapshot()`.
+        baseline: An accumulator like the window's rows, such as a saved one or its `snapshot()`.
+            If it has groups, `per_group` sets each against its own.
         by: How far below the baseline is still healthy.
         **options: As for `AucBelow`.
     """
 
     _subject = "the AUC"
 
-    def __init__(self, baseline: BinaryAccumulator, *, by: float = 0.0, **options: Any) -> None:
-        if not isinstance(baseline, BinaryAccumulator):
+    def __init__(self, baseline: Any, *, by: float = 0.0, **options: Any) -> None:
+        kinds = BinaryAccumulator, ColumnAccumulator
+        if not isinstance(
+            baseline.of if isinstance(baseline, GroupedAccumulator) else baseline, kinds
+        ):
             raise TypeError(
-                f"baseline must be a BinaryAccumulator, not {baseline!r:.60}; open a saved one "
-                "with streamauc.load, or give a plain number to AucBelow"
+                f"baseline must be a BinaryAccumulator, or one of classes or groups, not "
+                f"{baseline!r:.60}; open a saved one with streamauc.load, or give a plain number "
+                "to AucBelow"
             )
-        baseline = baseline.copy()
-        variance = auc_variance(baseline._table())
-        if math.isnan(variance):
+        state, by = baseline._state(), 0 if by == 0 else as_share(by, "by")
+
+        def limit_of(group: Any) -> list[float] | None:
+            area = MeanAuc.of(tables_of(part_of(state, group) or state), 2)
+            if area and area.crowded:
+                findings.in_table(AUC, area.crowded).checked_value()
+            return area and [area.lower - by, area.variance]
+
+        if (whole := limit_of(None)) is None:
             raise ValueError("baseline needs at least 2 rows of each class; feed it more")
-        baseline.auc()  # which warns of wide bounds
-        lower = baseline.auc_bounds().lower
-        self._rule = {"limit": lower - (0 if by == 0 else _share(by, "by")), "variance": variance}
+        self._rule = {"limit": whole[0], "variance": whole[1]}
+        if isinstance(state, Groups) and options.get("per_group"):
+            each = ((key, limit_of(key)) for key in state.keys.tolist())
+            self._rule["groups"] = [[encode_key(key), *own] for key, own in each if own]
         super().__init__(**options)
+
+    @cached
+    def _limits(self) -> dict[Any, list[float]]:
+        return {decode_key(key): own for key, *own in self._rule["groups"]}
 
     def _default_name(self) -> str:
         return "auc_drop"
 
-    def _read(self, table: Table, looks: int) -> Reading | None:
-        return self._read_auc(table, looks, self._rule["limit"], self._rule["variance"], leeway=1.0)
+    def _read(self, state: State, look: Look) -> Reading | None:
+        rule = self._rule
+        own = (
+            self._limits.get(look.group) if "groups" in rule else [rule["limit"], rule["variance"]]
+        )
+        return (
+            None
+            if own is None
+            else self._read_auc(tables_of(state), look.critical, own[0], own[1], leeway=1.0)
+        )
 
 
 class MetricBelow(WindowAlert):
@@ -179,11 +310,13 @@ class MetricBelow(WindowAlert):
             precision.
     """
 
+    _KINDS = ("binary", "comparison")
+
     def __init__(self, metric: str, floor: float, *, threshold: float, **options: Any) -> None:
         check_choice(metric, "metric", "precision", "recall")
         if not math.isfinite(threshold := as_score(threshold)):
             raise ValueError(f"threshold must be finite, not {threshold}")
-        self._rule = {"metric": metric, "floor": _share(floor, "floor"), "threshold": threshold}
+        self._rule = {"metric": metric, "floor": as_share(floor, "floor"), "threshold": threshold}
         super().__init__(**options)
 
     @property
@@ -193,8 +326,8 @@ class MetricBelow(WindowAlert):
     def _default_name(self) -> str:
         return "{metric}_at_{threshold}_below_{floor}".format(**self._rule)
 
-    def _read(self, table: Table, looks: int) -> Reading | None:
-        floor = self._rule["floor"]
+    def _read(self, state: State, look: Look) -> Reading | None:
+        floor, (table,) = self._rule["floor"], tables_of(state)
         at = confusion(table, np.array(self._rule["threshold"]))
         # The weight that counts as one row of each class.
         units = np.nan_to_num(table.counts.sum(axis=1) / np.maximum(table.effective_rows, 1e-300))
@@ -205,7 +338,7 @@ class MetricBelow(WindowAlert):
             rate, size = at.precision, (at.tp + at.fp) / (floor * units[0] + (1 - floor) * units[1])
         if size < self._rule["min_rows"] - 1e-6:
             return None
-        bad = evidence.rate_shortfall(rate, floor, size) > self._critical(looks)
+        bad = evidence.rate_shortfall(rate, floor, size) > look.critical
         return Reading(rate, floor, bad, rate >= floor)
 
 
@@ -227,24 +360,7 @@ class NoLabels(Alert):
         return "no_labels"
 
 
-_KINDS: dict[str, type[Alert]] = {
-    kind.__name__: kind for kind in (AucBelow, AucDrop, MetricBelow, NoLabels)
-}
-
-
-def encode_alert(alert: Alert) -> Tree:
-    kind = next(name for name, kind in _KINDS.items() if isinstance(alert, kind))
-    return {"kind": kind, "name": alert.name, "rule": alert._rule}
-
-
-def decode_alert(tree: Tree) -> Alert:
-    alert = _KINDS[tree["kind"]].__new__(_KINDS[tree["kind"]])
-    alert._rule = dict(tree["rule"])
-    Alert.__init__(alert, name=tree["name"])
-    return alert
-
-
-def _share(value: Any, name: str) -> float:
+def as_share(value: Any, name: str) -> float:
     if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
         raise ValueError(f"{name} must be between 0 and 1, not {value!r}")
     return float(value)

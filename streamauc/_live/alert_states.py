@@ -5,10 +5,14 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
+import numpy as np
+
+from streamauc._arrays import Bools, Ints
 from streamauc._buckets.table import Table
 from streamauc._inputs.times import SECOND
-from streamauc._live.alert_rules import Alert, NoLabels, Reading, WindowAlert
+from streamauc._live.alert_rules import Alert, NoLabels, Reading, Scene, WindowAlert
 
 OK, FIRING, TOO_LITTLE = "ok", "firing", "insufficient_data"
 #: The states that an alert can be in.
@@ -28,6 +32,7 @@ class AlertEvent:
         limit: What it was compared with.
         timestamp: The monitor's time, in epoch seconds.
         message: All of that as a sentence.
+        group: With `per_group`, the group's key.
     """
 
     name: str
@@ -36,6 +41,7 @@ class AlertEvent:
     limit: float
     timestamp: float
     message: str
+    group: Any = None
 
 
 @dataclass(frozen=True)
@@ -44,12 +50,19 @@ class AlertStates:
     states: Mapping[str, str]
     on_window: tuple[WindowAlert, ...]
     on_silence: tuple[NoLabels, ...]
+    #: For each alert with `per_group`, the groups for which it is firing.
+    firing: Mapping[str, frozenset[Any]]
     #: Callbacks and warnings may raise, so these wait until the monitor's state is whole.
     news: tuple[tuple[Alert, AlertEvent], ...] = ()
     crowded: Table | None = None
 
     @classmethod
-    def of(cls, alerts: Iterable[Alert], earlier: Mapping[str, str]) -> AlertStates:
+    def of(
+        cls,
+        alerts: Iterable[Alert],
+        earlier: Mapping[str, str],
+        firing: Mapping[str, frozenset[Any]] | None = None,
+    ) -> AlertStates:
         alerts = tuple(alerts)
         on_window = tuple(alert for alert in alerts if isinstance(alert, WindowAlert))
         on_silence = tuple(alert for alert in alerts if isinstance(alert, NoLabels))
@@ -60,14 +73,16 @@ class AlertStates:
             raise ValueError("two alerts have one name; tell them apart with name=")
         if not set(states.values()) <= set(STATES):
             raise ValueError("an alert is in an unknown state")
-        return cls(alerts, states, on_window, on_silence)
+        groups = {a.name: (firing or {}).get(a.name, frozenset()) for a in alerts if a._per_group}
+        return cls(alerts, states, on_window, on_silence, groups)
 
-    def after_window(self, table: Table, looks: int, now: int) -> AlertStates:
+    def handed_to(self, alerts: Iterable[Alert]) -> AlertStates:
+        return self.of(alerts, self.states, self.firing)
+
+    def after_window(self, scene: Scene, now: int) -> AlertStates:
         after = self
         for alert in self.on_window:
-            after = after._noting(alert, reading := alert._read(table, looks), now)
-            if reading and reading.wide:
-                after = replace(after, crowded=table)
+            after = after._noting(alert, alert._readings(scene), now)
         return after
 
     def after_silence(self, silence: int, now: int, *, labelled: bool = False) -> AlertStates:
@@ -75,27 +90,43 @@ class AlertStates:
         for alert in self.on_silence:
             seconds, limit = silence / SECOND, alert._rule["seconds"]
             if self.states[alert.name] != (FIRING if seconds > limit else OK):
-                after = after._noting(
-                    alert, Reading(seconds, limit, seconds > limit, labelled), now
-                )
+                reading = Reading(seconds, limit, seconds > limit, labelled)
+                after = after._noting(alert, {None: reading}, now)
         return after
 
-    def _noting(self, alert: Alert, reading: Reading | None, now: int) -> AlertStates:
-        was_firing, news = self.states[alert.name] == FIRING, self.news
-        if reading is None:
-            # A lack of data is no sign of recovery.
-            state = FIRING if was_firing else TOO_LITTLE
-        else:
-            firing = not reading.recovered if was_firing else reading.bad
-            state = FIRING if firing else OK
-            if firing != was_firing:
+    def too_long(self, silences: Ints, *, labelled: bool) -> Bools:
+        """Which of these would change an alert's state, if a label ended each or none did."""
+        odd = np.zeros(len(silences), bool)
+        for alert in self.on_silence:
+            if (state := self.states[alert.name]) == OK:
+                odd |= silences / SECOND > alert._rule["seconds"]
+            else:
+                odd |= labelled or state == TOO_LITTLE
+        return odd
+
+    def _noting(
+        self, alert: Alert, readings: Mapping[Any, Reading | None], now: int
+    ) -> AlertStates:
+        """Take a reading for each group, or one under None. A lack of data is no recovery."""
+        name, news, crowded = alert.name, list(self.news), self.crowded
+        firing = set(self.firing.get(name, [None] * (self.states[name] == FIRING)))
+        for group, reading in readings.items():
+            if reading is None:
+                continue
+            crowded = crowded if reading.crowded is None else reading.crowded
+            if reading.recovered if group in firing else reading.bad:
+                firing ^= {group}
+                state, verb = (FIRING, "is firing") if group in firing else (OK, "has recovered")
                 message = (
-                    f"{alert.name} {'is firing' if firing else 'has recovered'}: {alert._subject} "
+                    f"{name} {verb}{'' if group is None else f' for {group!r}'}: {alert._subject} "
                     f"is {reading.value:.4g}, against a limit of {reading.limit:.4g}"
                 )
                 numbers = float(reading.value), reading.limit, now / SECOND
-                news += ((alert, AlertEvent(alert.name, state, *numbers, message)),)
-        return replace(self, states={**self.states, alert.name: state}, news=news)
+                news.append((alert, AlertEvent(name, state, *numbers, message, group)))
+        state = FIRING if firing else OK if any(readings.values()) else TOO_LITTLE
+        groups = {**self.firing, name: frozenset(firing)} if name in self.firing else self.firing
+        states = {**self.states, name: state}
+        return replace(self, states=states, firing=groups, news=tuple(news), crowded=crowded)
 
 
 def announce(alert: Alert, event: AlertEvent) -> None:

@@ -2,238 +2,211 @@
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Protocol
 
-from sortedcontainers import SortedList
+import numpy as np
 
+from streamauc._arrays import Array, Bools, Ints
 from streamauc._inputs.events import Id
+from streamauc._live.id_log import BOTH, CLOSED, LABELLED, PREDICTED, Columns, IdLog
 
-#: What a label can be, besides 0 for negative and 1 for positive.
-IGNORED = -1
 #: What becomes of an event. A `matched` counts two, and the others one.
 OUTCOMES = ("matched", "expired", "evicted", "duplicate", "late")
-# Which events of a closed id have come.
-_PREDICTED, _LABELLED = 1, 2
-# A closed id has one integer, to save memory: its time, then its turn, then those two bits.
-_TIME_SHIFT, _TURN_SHIFT = 64, 2
+COUNTS = ("predictions", "labels", "waiting", *OUTCOMES)
+#: The events in an entry of each state.
+EVENTS_IN = (0, 1, 1, 2)
+# Up to this many entries, a loop is quicker than NumPy.
+_FEW = 8
 
 
-class Entry(NamedTuple):
-    """A prediction, a label, or a pair that is maturing. Entries sort by time, then by arrival."""
+class Rules(NamedTuple):
+    timeout: int
+    limit: int
+    #: As the window's forms have it, or None.
+    timeout_label: Any
+    relabel: bool
 
-    time: int
-    arrival: int
-    id: Id
-    score: float | None
-    weight: float | None
-    label: int | None
+    @property
+    def maturing(self) -> bool:
+        """Whether every row waits out its timeout."""
+        return self.relabel or self.timeout_label is not None
 
 
-#: Takes a row's score, class, weight and time, and says whether it came in time for the window.
-File = Callable[[float, bool, float | None, int], bool]
-#: An id that is done with: the time of that, the id, and which of its events have come.
-Closed = tuple[int, Id, int]
+class Filer(Protocol):
+    """Takes finished rows, and says which of them came too late for the window."""
+
+    def file(self, columns: Columns, slot: int, label: Any) -> bool: ...
+    def file_all(self, columns: Columns, slots: Ints, labels: Array, nows: Ints) -> Bools: ...
 
 
 class Join:
-    """Its ids are too many to copy for each change, so a `draft` changes them in place.
+    """The rules for one event. `bulk.py` follows them for many at once."""
 
-    The draft first notes what each id was, in the join that it came from. So that join keeps its
-    meaning if the draft is abandoned, or is still under way.
-    """
+    __slots__ = ("counts", "log", "maturing", "rules")
 
-    __slots__ = (
-        *("_closed", "_closings", "_entries", "_notes", "_order", "_turn", "_were"),
-        *("counts", "limit", "timeout", "timeout_label"),
-    )
-
-    def __init__(self, timeout: int, limit: int, timeout_label: int | None) -> None:
-        self.timeout, self.limit, self.timeout_label = timeout, limit, timeout_label
-        self.counts = dict.fromkeys(("predictions", "labels", "waiting", *OUTCOMES), 0)
-        self.hold_all([], [])
-
-    def hold_all(self, waiting: list[Entry], closed: list[Closed]) -> None:
-        self._entries = {entry.id: entry for entry in waiting}
-        self._closed = {
-            key: time << _TIME_SHIFT | turn << _TURN_SHIFT | seen
-            for turn, (time, key, seen) in enumerate(closed)
-        }
-        self._turn = len(closed)
-        # These two only put the ids in order.
-        self._order: SortedList[Entry] = SortedList(waiting)
-        self._closings = deque(self._closed)
-        # What a draft's ids were here, and where this one notes its own changes.
-        self._were: tuple[dict[Id, Entry | None], dict[Id, int | None]] = {}, {}
-        self._notes: tuple[dict[Id, Entry | None], dict[Id, int | None]] = {}, {}
-
-    def contents(self) -> tuple[list[Entry], list[Closed]]:
-        """The waiting entries and the closed ids, oldest first, whatever a draft has done."""
-        if any(self._were):
-            waiting = sorted(filter(None, (self._entries | self._were[0]).values()))
-            marks = {k: m for k, m in (self._closed | self._were[1]).items() if m is not None}
-            turns = sorted(marks, key=lambda key: marks[key] % (1 << _TIME_SHIFT))
-        else:
-            waiting, marks, turns = list(self._order), self._closed, list(self._closings)
-        return waiting, [(marks[key] >> _TIME_SHIFT, key, marks[key] & 3) for key in turns]
-
-    def copy(self) -> Join:
-        twin = Join(self.timeout, self.limit, self.timeout_label)
-        twin.counts = self.counts.copy()
-        twin.hold_all(*self.contents())
-        return twin
+    def __init__(self, rules: Rules, log: IdLog, counts: dict[str, int]) -> None:
+        self.rules, self.log, self.counts, self.maturing = rules, log, counts, rules.maturing
 
     def draft(self) -> Join:
-        if self._were[0] or self._were[1]:  # the last draft was abandoned
-            return self.copy()
-        new = Join.__new__(Join)
-        new.timeout, new.limit, new.timeout_label = self.timeout, self.limit, self.timeout_label
-        new._entries, new._order, new.counts = self._entries, self._order, self.counts.copy()
-        new._closed, new._closings, new._turn = self._closed, self._closings, self._turn
-        new._were, new._notes = ({}, {}), self._were
-        return new
-
-    def finished(self) -> Join:
-        """End a draft, so that it does not keep the old entries alive."""
-        self._notes = self._were
-        return self
+        return Join(self.rules, self.log.draft(), self.counts.copy())
 
     def prediction(
-        self, key: Id, score: float, weight: float | None, time: int, now: int, file: File
-    ) -> None:
-        self.counts["predictions"] += 1
-        known = self._entries.get(key)
-        if known is None:
-            if not self._is_closed(key, _PREDICTED):
-                self._arrive(Entry(time, self._arrivals(), key, score, weight, None), now, file)
-        elif known.score is not None:
-            self.counts["duplicate"] += 1
-        else:
-            self._release(known)
-            entry = Entry(time, self._arrivals(), key, score, weight, known.label)
+        self, key: Id, values: Mapping[str, Any], time: int, now: int, filer: Filer
+    ) -> bool:
+        """Return whether it is its id's first."""
+        log, counts = self.log, self.counts
+        counts["predictions"] += 1
+        log.reserve(1)
+        slot, state, place = log.find(key)
+        if state & (CLOSED | PREDICTED):
+            self._repeated(slot, state, PREDICTED)
+            return not state & PREDICTED
+        if state:
+            log.withdraw(slot, 1)
+            counts["waiting"] -= 1
             # Had the prediction come first, it would have timed out before this label.
-            if self.timeout_label is not None and known.time > time + self.timeout:
-                self.counts["late"] += 1
-                entry = entry._replace(label=None)
-            self._arrive(entry, now, file)
+            if self.maturing and log.columns["time"].item(slot) > time + self.rules.timeout:
+                counts["late"] += 1
+                state = 0
+            else:
+                values = {**values, **{name: log.columns[name][slot] for name in self.of_label}}
+        self._arrive(key, place, state | PREDICTED, values, time, now, filer)
+        return True
 
-    def label(self, key: Id, label: int, time: int, now: int, file: File) -> None:
-        self.counts["labels"] += 1
-        known = self._entries.get(key)
-        if known is None:
-            if not self._is_closed(key, _LABELLED):
-                self._arrive(Entry(time, self._arrivals(), key, None, None, label), now, file)
-        elif known.label is not None:
-            self.counts["duplicate"] += 1
+    def label(self, key: Id, label: Any, time: int, now: int, filer: Filer) -> None:
+        log, counts = self.log, self.counts
+        counts["labels"] += 1
+        log.reserve(1)
+        slot, state, place = log.find(key)
+        if state == PREDICTED:
+            log.change("state", slot, BOTH)
+            self._label(slot, label, time)
+            counts["waiting"] += 1
+            if not self.maturing:
+                self._finish(slot, BOTH, now, filer)
+        elif state:
+            self._repeated(slot, state, LABELLED)
+            if self.rules.relabel and state < CLOSED and time >= log.columns["label_time"][slot]:
+                self._label(slot, label, time)
         else:
-            self._release(known)
-            self._arrive(Entry(*known[:5], label), now, file)
+            self._arrive(key, place, LABELLED, self._labelling(label, time), time, now, filer)
 
     def pair(
-        self,
-        key: Id,
-        score: float,
-        weight: float | None,
-        label: int,
-        time: int,
-        now: int,
-        file: File,
-    ) -> None:
+        self, key: Id, values: Mapping[str, Any], label: Any, time: int, now: int, filer: Filer
+    ) -> bool:
         """Take both at once, so that the prediction cannot time out in between."""
-        if key in self._entries or key in self._closed:
-            self.prediction(key, score, weight, time, now, file)
-            self.label(key, label, time, now, file)
-        else:
-            self.counts["predictions"] += 1
-            self.counts["labels"] += 1
-            self._arrive(Entry(time, self._arrivals(), key, score, weight, label), now, file)
+        self.log.reserve(1)
+        _, state, place = self.log.find(key)
+        if state:
+            first = self.prediction(key, values, time, now, filer)
+            self.label(key, label, time, now, filer)
+            return first
+        self.counts["predictions"] += 1
+        self.counts["labels"] += 1
+        self._arrive(key, place, BOTH, {**values, **self._labelling(label, time)}, time, now, filer)
+        return True
 
-    def expire(self, now: int, file: File) -> None:
-        oldest = now - self.timeout
-        while self._entries and (entry := self._order[0]).time < oldest:
-            self._release(entry, 0)
-            self._finish(entry, now, file)
-        while self._closings and self._closed[self._closings[0]] >> _TIME_SHIFT < oldest:
-            self._forget()
+    def nameless(self, columns: Columns, label: Any, filer: Filer) -> None:
+        """Take a whole row that has no id, and need not mature. Nothing is remembered of it."""
+        self.counts["predictions"] += 1
+        self.counts["labels"] += 1
+        late = filer.file(columns, 0, label)
+        self.counts["late" if late else "matched"] += 1 + late
+
+    def expire(self, now: int, filer: Filer) -> None:
+        log, oldest = self.log, now - self.rules.timeout
+        for _ in range(_FEW):
+            if oldest <= log.earliest:
+                break
+            log.reserve(0)
+            slot, state = log.next_due(oldest)
+            if state:
+                self._finish(slot, state, now, filer)
+        else:
+            if len(slots := log.due(oldest)):
+                self.finish_all(slots, np.full(len(slots), now), filer)
+            log.none_before(oldest)
+        log.forget(oldest, self.rules.limit)
 
     def date(self, time: int) -> None:
         """Give the first time known to the labels that came before it."""
-        for entry in list(self._order):
-            self._release(entry)
-            self._hold(entry._replace(time=time))
-        for key in self._closings:
-            self._mark(key, time << _TIME_SHIFT | self._closed[key] % (1 << _TIME_SHIFT))
+        if self.log.used:
+            columns, closings, _ = contents = self.log.contents()
+            dated = {
+                n: np.full(self.log.used, time) for n in ("time", "label_time") if n in columns
+            }
+            times = np.full(len(closings), time)
+            self.log = IdLog(contents._replace(columns={**columns, **dated}, closing_times=times))
 
-    def _hold(self, entry: Entry) -> None:
-        self._notes[0].setdefault(entry.id, None)
-        self._entries[entry.id] = entry
-        self._order.add(entry)
-        self.counts["waiting"] += events_in(entry)
+    @property
+    def of_label(self) -> tuple[str, ...]:
+        """The columns that a label fills."""
+        return ("label", "label_time") if self.rules.relabel else ("label",)
 
-    def _arrivals(self) -> int:
-        return self.counts["predictions"] + self.counts["labels"]
+    def _labelling(self, label: Any, time: int) -> dict[str, Any]:
+        return {"label": label, "label_time": time} if self.rules.relabel else {"label": label}
 
-    def _is_closed(self, key: Id, kind: int) -> bool:
-        """Count an event whose id is done with."""
-        if (seen := self._closed.get(key)) is None:
-            return False
-        self.counts["duplicate" if seen & kind else "late"] += 1
-        self._mark(key, seen | kind)
-        return True
+    def _label(self, slot: int, label: Any, time: int) -> None:
+        self.log.change("label", slot, label)
+        if self.rules.relabel:
+            self.log.change("label_time", slot, time)
 
-    def _arrive(self, entry: Entry, now: int, file: File) -> None:
-        whole = self.timeout_label is None and entry.score is not None and entry.label is not None
-        if whole or entry.time < now - self.timeout:
-            self._finish(entry, now, file)
-            return
-        self._hold(entry)
-        if len(self._entries) > self.limit:
+    def _repeated(self, slot: int, state: int, event: int) -> None:
+        """Count an event whose id has had one like it, or is done with."""
+        self.counts["duplicate" if state & event else "late"] += 1
+        self.log.change("state", slot, state | event)
+
+    def _arrive(
+        self,
+        key: Id,
+        place: int,
+        state: int,
+        values: Mapping[str, Any],
+        time: int,
+        now: int,
+        filer: Filer,
+    ) -> None:
+        log, counts = self.log, self.counts
+        arrival = counts["predictions"] + counts["labels"]
+        slot = log.append(
+            place, {**values, "id": key, "state": state, "time": time, "arrival": arrival}
+        )
+        counts["waiting"] += EVENTS_IN[state]
+        if (state == BOTH and not self.maturing) or time < now - self.rules.timeout:
+            self._finish(slot, state, now, filer)
+        elif log.waiting > self.rules.limit:
             # Where rows must mature, dropping the oldest would drop each just before it did.
-            end = 0 if self.timeout_label is None else -1
-            self._release(evicted := self._order[end], end)
-            self.counts["evicted"] += events_in(evicted)
-            self._close(evicted, now)
+            slot = log.outermost(newest=self.maturing)
+            counts["evicted"] += self._close(slot, log.columns["state"].item(slot), now)
 
-    def _release(self, entry: Entry, place: int | None = None) -> None:
-        """`place` is where it is in the order, which saves a search."""
-        self._notes[0].setdefault(entry.id, entry)
-        del self._entries[entry.id]
-        if place is None:
-            self._order.remove(entry)
+    def _close(self, slot: int, state: int, now: int) -> int:
+        self.counts["waiting"] -= EVENTS_IN[state]
+        self.log.close(slot, state, now)
+        if self.log.closed > self.rules.limit:
+            self.log.forget(-(1 << 63), self.rules.limit)
+        return EVENTS_IN[state]
+
+    def _finish(self, slot: int, state: int, now: int, filer: Filer) -> None:
+        events, columns = self._close(slot, state, now), self.log.columns
+        label = columns["label"].item(slot) if state & LABELLED else self.rules.timeout_label
+        if state & PREDICTED and label is not None and filer.file(columns, slot, label):
+            self.counts["late"] += events
         else:
-            self._order.pop(place)
-        self.counts["waiting"] -= events_in(entry)
+            self.counts["matched" if state == BOTH else "expired"] += 1
 
-    def _finish(self, entry: Entry, now: int, file: File) -> None:
-        self._close(entry, now)
-        time, _, _, score, weight, label = entry
-        outcome = "expired" if score is None or label is None else "matched"
-        label = self.timeout_label if label is None else label
-        counts = score is not None and label not in (None, IGNORED) and weight != 0
-        if counts and not file(score, label == 1, weight, time):  # type: ignore[arg-type]
-            self.counts["late"] += events_in(entry)
-        else:
-            self.counts[outcome] += 1
-
-    def _close(self, entry: Entry, now: int) -> None:
-        seen = _PREDICTED * (entry.score is not None) | _LABELLED * (entry.label is not None)
-        self._mark(entry.id, now << _TIME_SHIFT | self._turn << _TURN_SHIFT | seen)
-        self._turn += 1
-        self._closings.append(entry.id)
-        if len(self._closings) > self.limit:
-            self._forget()
-
-    def _mark(self, key: Id, mark: int) -> None:
-        self._notes[1].setdefault(key, self._closed.get(key))
-        self._closed[key] = mark
-
-    def _forget(self) -> None:
-        """Forget the oldest closed id."""
-        key = self._closings[0]
-        self._notes[1].setdefault(key, self._closed[key])
-        del self._closed[self._closings.popleft()]
-
-
-def events_in(entry: Entry) -> int:
-    return (entry.score is not None) + (entry.label is not None)
+    def finish_all(self, slots: Ints, nows: Ints, filer: Filer) -> None:
+        """The caller sees to it that closed ids are forgotten."""
+        columns, counts, default = self.log.columns, self.counts, self.rules.timeout_label
+        states, labels = columns["state"][slots], columns["label"][slots]
+        self.log.close_all(slots, nows)
+        whole, late = states == BOTH, np.zeros(len(slots), bool)
+        rows = whole if default is None else states & PREDICTED > 0
+        if default is not None:
+            labels[~whole] = default
+        if rows.any():
+            late[rows] = filer.file_all(columns, slots[rows], labels[rows], nows[rows])
+        counts["waiting"] -= len(slots) + int(whole.sum())
+        counts["late"] += int(late.sum() + (late & whole).sum())
+        counts["matched"] += int((whole & ~late).sum())
+        counts["expired"] += int((~whole & ~late).sum())

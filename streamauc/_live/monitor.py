@@ -8,33 +8,36 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
+from streamauc._accumulators.binary import BinaryAccumulator
+from streamauc._accumulators.grouped import GroupedAccumulator
+from streamauc._accumulators.unlabelled import ScoreAccumulator
 from streamauc._format.container import Tree
 from streamauc._inputs import events, times
-from streamauc._inputs.columns import Column
-from streamauc._inputs.labels import Label, as_label
-from streamauc._inputs.options import as_count, as_flag
+from streamauc._inputs.labels import Label
+from streamauc._inputs.options import as_count
 from streamauc._inputs.settings import Settings
-from streamauc._live import logged
-from streamauc._live.alert_rules import Alert, decode_alert, encode_alert
+from streamauc._live import event_forms, starting
+from streamauc._live.alert_rules import Alert
 from streamauc._live.alert_states import FIRING, AlertStates, announce
+from streamauc._live.event_forms import Event
+from streamauc._live.id_log import BOTH, LABELLED, PREDICTED, IdLog
 from streamauc._live.join import Join
 from streamauc._live.progress import Draft, Progress
-from streamauc._live.saved_join import decode_join, encode_join
+from streamauc._live.saved_monitor import decode_monitor, encode_monitor
+from streamauc._live.skew import Gate
 from streamauc._live.sliding import SlidingWindow
 from streamauc._live.timed import TimeWindow
 from streamauc._messages import say
 from streamauc._metrics.figures import AUC
 from streamauc._shell import findings
-from streamauc._shell.base import Shell, kind_of
-from streamauc._warnings import EvictionWarning, warn
+from streamauc._shell.accumulator import Held, accumulator_of
+from streamauc._shell.base import Shell
+from streamauc._warnings import EvictionWarning, quietly, warn
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 _FEW_LATE = 100
-_CLOCK = ("now", "live", "last_label", "unchecked")
 
 
 class MonitorSnapshot(NamedTuple):
@@ -54,16 +57,24 @@ class MonitorSnapshot(NamedTuple):
 class Monitor(Shell[Progress]):
     """Joins each prediction with its label, in either order, under the prediction's time.
 
-    An event costs O(log max_pending). Threads may log and read at once. A call that raises, for a
-    bad event or any other reason, has logged all of its events or none.
+    An event costs amortised O(log max_pending). Threads may log and read at once. A call that
+    raises, for a bad event or any other reason, has logged all of its events or none.
 
     Args:
-        window: A window of two classes, which takes the rows. It is used as it is, not copied.
+        window: Takes the rows. It is used as it is, not copied. A time window may be `of` any kind
+            with labels, and predictions and labels then have the form that this kind takes.
         label_timeout: How long an event waits for its partner: a timedelta or seconds.
         max_pending: The most ids that wait. Past it some are evicted, with a warning.
         timeout_label: The label of a prediction that times out, as with clicks. Every row then
             counts only once its timeout has passed, so that early positives cannot bias results.
         alerts: From `streamauc.alerts`. Their thresholds are pinned in the window.
+        reference: An accumulator of healthy rows, to judge the scores by before labels come. It is
+            copied. It is a `BinaryAccumulator` or a `ScoreAccumulator`, or for groups, one of those
+            for each.
+        relabel: Whether an id's last label within the timeout counts, and not its first. Every row
+            then counts only once its timeout has passed.
+        max_skew: An event further ahead than this waits until the next ones confirm its time, and
+            is set aside if they do not: a timedelta or seconds.
 
     Example:
         >>> monitor = Monitor(SlidingWindow(1000), label_timeout=3600)
@@ -84,11 +95,14 @@ class Monitor(Shell[Progress]):
         max_pending: int = 1_000_000,
         timeout_label: float | str | None = None,
         alerts: Iterable[Alert] = (),
+        reference: BinaryAccumulator | ScoreAccumulator | GroupedAccumulator | None = None,
+        relabel: bool = False,
+        max_skew: timedelta | float | None = None,
     ) -> None:
         timeout = times.as_duration(label_timeout, "label_timeout")
-        self._begin(
-            _attached(window, timeout, max_pending, timeout_label, AlertStates.of(alerts, {}))
-        )
+        skew = None if max_skew is None else times.as_duration(max_skew, "max_skew")
+        rules = timeout, max_pending, timeout_label, relabel
+        self._begin(starting.attached(window, *rules, AlertStates.of(alerts, {}), reference, skew))
 
     def _make_locks(self) -> None:
         self._announcer = threading.Lock()
@@ -96,17 +110,21 @@ class Monitor(Shell[Progress]):
     @property
     def _lock(self) -> Any:  # type: ignore[override]
         """One lock for both keeps them in step, even for those who read the window itself."""
-        return self._value.window._lock
+        return self._value.setup.window._lock
 
     def _run(self, work: Callable[[Draft], object]) -> None:
-        with self._value.window._lock:
+        with self._value.setup.window._lock:
             before = self._value
             work(draft := Draft(before))
             # One statement, so that no signal or exception can come between the two.
-            before.window._value, self._value = draft.finished()
+            before.setup.window._value, self._value = after = draft.finished()
         if draft.alerts.news or draft.alerts.crowded:
             self._announce()
+        if draft.warning:
+            warn(draft.warning, UserWarning)
         counts, earlier = draft.join.counts, before.join.counts
+        if draft.gate and before.gate and draft.gate.skewed != before.gate.skewed:
+            counts, earlier = after[1].counts(), before.counts()
         if counts["evicted"] > earlier["evicted"]:
             text = (
                 "over {max_pending}={most:,} ids are waiting, so some are evicted, which can bias "
@@ -134,40 +152,62 @@ class Monitor(Shell[Progress]):
             findings.in_table(AUC, table).checked_value()
 
     def log_prediction(
-        self, id: Any, score: Any, *, timestamp: Any = None, sample_weight: Any = None
+        self,
+        id: Any,
+        score: Any,
+        *,
+        timestamp: Any = None,
+        sample_weight: Any = None,
+        group: Any = None,
+        cluster: Any = None,
     ) -> None:
         """Log a score, to wait for its label.
 
         Args:
             id: An integer, a string, a UUID or a tuple of those.
-            score: The model's score.
+            score: The model's score. For classes, one for each; for a comparison, a dict by model.
             timestamp: When it was made; by default, now.
             sample_weight: The row's weight.
+            group: For a window of groups, the row's key, which may be a tuple.
+            cluster: For a comparison, the row's user, or whatever else ties rows together.
         """
-        event = events.as_id(id), events.as_score(score), events.as_weight(sample_weight)
-        self._predictions([event], [times.as_time(timestamp)], timestamp is None)
+        key, time = events.as_id(id), times.as_time(timestamp)
+
+        def work(draft: Draft) -> None:
+            values = _one_prediction(draft, score, sample_weight, group, cluster)
+            draft.check_jump(time)
+            draft.take(Event(PREDICTED, key, time, timestamp is None, values, None))
+
+        self._run(work)
 
     def log_predictions(
-        self, ids: Any, scores: Any, *, timestamp: Any = None, sample_weight: Any = None
+        self,
+        ids: Any,
+        scores: Any,
+        *,
+        timestamp: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        clusters: Any = None,
     ) -> None:
         """Log several scores.
 
         Args:
             ids: An id for each.
-            scores: The model's scores.
+            scores: The model's scores, as the window's `update` takes them.
             timestamp: A time for each, or one for all; by default, now.
             sample_weight: A weight for each.
+            groups: For a window of groups, as its `update` takes them.
+            clusters: For a comparison, the same.
         """
-        column = Column(scores, "scores")
-        parts = logged.scores_of(column), logged.weights_of(column, sample_weight)
-        batch = list(zip(logged.ids_for(ids, column), *parts, strict=True))
-        self._predictions(batch, logged.times_of(column, timestamp), timestamp is None)
+        count = len(keys := event_forms.ids_of(ids))
+        weights = event_forms.weights_of(count, sample_weight)
+        stamps = event_forms.times_of(count, timestamp)
 
-    def _predictions(self, batch: list[Any], stamps: list[int], live: bool) -> None:
         def work(draft: Draft) -> None:
+            values = draft.predictions(count, scores, groups=groups, clusters=clusters)
             draft.check_jumps(stamps)
-            for (key, score, weight), time in zip(batch, stamps, strict=True):
-                draft.prediction(key, score, weight, time, live)
+            draft.take_all(PREDICTED, keys, values | weights, stamps, timestamp is None)
 
         self._run(work)
 
@@ -187,9 +227,9 @@ class Monitor(Shell[Progress]):
         key, time = events.as_id(id), None if timestamp is None else times.as_time(timestamp)
 
         def work(draft: Draft) -> None:
-            known = draft.class_of(label)
-            draft.check_jumps([] if time is None else [time])
-            draft.label(key, known, time)
+            known = draft.label(label)
+            draft.check_jump(time)
+            draft.take(Event(LABELLED, key, time, False, {}, known))
             draft.received(received)
 
         self._run(work)
@@ -202,15 +242,14 @@ class Monitor(Shell[Progress]):
             labels: A true label for each.
             timestamp: A time for each, or one for all. The default is as in `log_label`.
         """
-        column = Column(labels, "labels")
-        stamps = [] if timestamp is None else logged.times_of(column, timestamp)
-        keys = logged.ids_for(ids, column)
+        count = len(keys := event_forms.ids_of(ids))
+        stamps = None if timestamp is None else event_forms.times_of(count, timestamp)
 
         def work(draft: Draft) -> None:
-            classes = draft.classes(column.read(0, column.size))
-            draft.check_jumps(stamps)
-            for i, key in enumerate(keys):
-                draft.label(key, classes[i], stamps[i] if stamps else None)
+            known = draft.labels(count, labels)
+            if stamps is not None:
+                draft.check_jumps(stamps)
+            draft.take_all(LABELLED, keys, {"label": known}, stamps, False)
 
         self._run(work)
 
@@ -223,27 +262,35 @@ class Monitor(Shell[Progress]):
         timestamp: Any = None,
         sample_weight: Any = None,
         received: Any = None,
+        group: Any = None,
+        cluster: Any = None,
     ) -> None:
         """Log a prediction that comes with its label. However old it is, it cannot time out.
 
         Args:
-            id: As in `log_prediction`.
+            id: As in `log_prediction`; or None, and then no duplicate can be told.
             score: The model's score.
             label: The true label.
             timestamp: When the prediction was made; by default, now.
             sample_weight: The row's weight.
             received: As in `log_label`.
+            group: As in `log_prediction`.
+            cluster: As in `log_prediction`.
         """
-        event = events.as_id(id), events.as_score(score), events.as_weight(sample_weight)
-        time = times.as_time(timestamp)
+        key, time = None if id is None else events.as_id(id), times.as_time(timestamp)
 
         def work(draft: Draft) -> None:
-            known = draft.class_of(label)
-            draft.check_jumps([time])
-            draft.pair(*event, known, time, timestamp is None)
+            values = _one_prediction(draft, score, sample_weight, group, cluster)
+            known = draft.label(label)
+            draft.check_jump(time)
+            draft.take(Event(BOTH, key, time, timestamp is None, values, known))
             draft.received(received)
 
         self._run(work)
+
+    def flush(self) -> None:
+        """At the end of a stream, take the events that `max_skew` holds, unless contradicted."""
+        self._run(Draft.flush)
 
     def advance(self, timestamp: Any = None) -> None:
         """Move time on. Call it regularly, or a quiet stream stands still.
@@ -273,9 +320,25 @@ class Monitor(Shell[Progress]):
     def counts(self) -> dict[str, int]:
         """Return what has become of every event.
 
-        predictions + labels = 2 x matched + waiting + expired + evicted + duplicate + late.
+        predictions + labels = 2 x matched + waiting + expired + evicted + duplicate + late. With
+        `max_skew`, `skewed` tells how many of the late ones it set aside.
         """
-        return self._value.join.counts.copy()
+        return self._value.counts()
+
+    def scores(self) -> Any:
+        """Return the scores of the newest span, with a label or not. It needs a `reference`.
+
+        They are in a `ScoreAccumulator`, or for groups, in a `GroupedAccumulator` of those.
+        """
+        with self._lock:
+            value = self._value
+            if value.scores is None:
+                raise ValueError("scores are kept only beside a reference; pass reference=")
+            panes = value.scores.buffered.state()
+            panes = (
+                panes if value.now is None else panes.advanced(value.now // panes.settings["step"])
+            )
+            return accumulator_of(panes.inside(), value.scores.seen.labels)
 
     def snapshot(self) -> MonitorSnapshot:
         """Return the window, the counts and the alerts' states, all of one moment."""
@@ -289,32 +352,74 @@ class Monitor(Shell[Progress]):
             threshold: Also give every count and rate of the window at this score.
 
         Returns:
-            The window's summary, the `counts`, and `alerts_firing`.
+            The window's summary, the `counts`, and `alerts_firing`. With a reference, also
+            `score_psi` and `score_ks`, and if that has labels, the estimate `expected_auc`.
         """
         with self._lock:
             own = self.counts() | {"alerts_firing": [*self.alert_states.values()].count(FIRING)}
             figures = self.window.summary(threshold=threshold)
+            if (reference := self._value.setup.reference) is not None:
+                both = [self.scores(), reference]
+                scores, healthy = (x.overall() for x in both) if self._grouped else both
+                figures |= quietly(scores.beside, healthy)
         return {**figures, **{name: float(count) for name, count in own.items()}}
 
     @property
     def window(self) -> Any:
         """The window that takes the rows."""
-        return self._value.window
+        return self._value.setup.window
 
     @property
     def label_timeout(self) -> timedelta:
         """How long an event waits for its partner."""
-        return timedelta(microseconds=self._value.join.timeout)
+        return timedelta(microseconds=self._value.join.rules.timeout)
 
     @property
     def max_pending(self) -> int:
-        """The most ids that wait."""
-        return self._value.join.limit
+        """The most ids that wait. It can be raised."""
+        return self._value.join.rules.limit
+
+    @max_pending.setter
+    def max_pending(self, most: int) -> None:
+        def work(draft: Draft) -> None:
+            rules = draft.join.rules
+            draft.join.rules = rules._replace(
+                limit=as_count(most, "max_pending", 1 << 40, rules.limit)
+            )
+
+        self._run(work)
+
+    @property
+    def relabel(self) -> bool:
+        """Whether an id's last label counts."""
+        return self._value.join.rules.relabel
+
+    @property
+    def max_skew(self) -> timedelta | None:
+        """How far ahead an event may be without being confirmed, or None. It can be changed."""
+        return None if (gate := self._value.gate) is None else timedelta(microseconds=gate.skew)
+
+    @max_skew.setter
+    def max_skew(self, skew: timedelta | float) -> None:
+        def work(draft: Draft) -> None:
+            gate = draft.gate or Gate(0)
+            draft.gate = gate._replace(skew=times.as_duration(skew, "max_skew"))
+
+        self._run(work)
+
+    @property
+    def reference(self) -> Any:
+        """A copy of the healthy rows, or None."""
+        return (reference := self._value.setup.reference) and reference.copy()
+
+    @property
+    def _grouped(self) -> bool:
+        return self._value.setup.forms.grouped
 
     @property
     def timeout_label(self) -> Label | None:
         """The label of a prediction that times out, or None if it is dropped."""
-        return self._value.timeout_label
+        return self._value.setup.timeout_label
 
     @property
     def now(self) -> float | None:
@@ -333,13 +438,18 @@ class Monitor(Shell[Progress]):
         return dict(self._value.alerts.states)
 
     @property
+    def firing_groups(self) -> dict[str, list[Any]]:
+        """For each alert with `per_group`, by its name, the groups for which it is firing."""
+        return {name: sorted(keys) for name, keys in self._value.alerts.firing.items()}
+
+    @property
     def alerts(self) -> tuple[Alert, ...]:
         """The alerts. A checkpoint has no callbacks, so set them again. States go by name."""
         return self._value.alerts.alerts
 
     @alerts.setter
     def alerts(self, alerts: Iterable[Alert]) -> None:
-        self._run(lambda draft: draft.watch_for(AlertStates.of(alerts, draft.alerts.states)))
+        self._run(lambda draft: draft.watch_for(draft.alerts.handed_to(alerts)))
 
     def reset(self) -> Self:
         """Forget all events and the window's rows, and keep the settings and alerts.
@@ -349,7 +459,7 @@ class Monitor(Shell[Progress]):
         """
         with self._lock:
             window = self.window
-            window._value, self._value = _readied(
+            window._value, self._value = starting.readied(
                 self._emptied(self._value), window._emptied(window._value)
             )
         return self
@@ -362,48 +472,28 @@ class Monitor(Shell[Progress]):
         return Settings(self._KIND, {name: getattr(self, name) for name in names})
 
     def _emptied(self, value: Progress) -> Progress:
-        join = Join(value.join.timeout, value.join.limit, value.join.timeout_label)
-        return Progress(value.window, value.timeout_label, join, AlertStates.of(self.alerts, {}))
+        skew = None if value.gate is None else value.gate.skew
+        return starting.empty(value.setup, value.join.rules, AlertStates.of(self.alerts, {}), skew)
 
     def _copied(self) -> Progress:
-        with self._lock:
-            value = self._value
-            alerts = AlertStates.of(self.alerts, value.alerts.states)
-            return value._replace(window=value.window.copy(), join=value.join.copy(), alerts=alerts)
+        value, contents = self._frozen()
+        join = Join(value.join.rules, IdLog(contents), value.join.counts.copy())
+        return value._replace(join=join, alerts=value.alerts.handed_to(value.alerts.alerts))
 
     def _encode(self) -> Tree:
+        return encode_monitor(*self._frozen())
+
+    def _frozen(self) -> tuple[Progress, Any]:
+        """Give its value with a window of its own, and its join's contents. Only this blocks."""
         with self._lock:
             value = self._value
-            window, join = value.window._encode(), encode_join(value.join)
-        return {
-            "kind": self._KIND,
-            "window": window,
-            "label_timeout": value.join.timeout,
-            "max_pending": value.join.limit,
-            "timeout_label": value.timeout_label,
-            "alerts": list(map(encode_alert, value.alerts.alerts)),
-            "alert_states": value.alerts.states,
-            "clock": {name: getattr(value, name) for name in _CLOCK},
-            **join,
-        }
+            setup = value.setup._replace(window=value.setup.window.copy())
+            scores = value.scores and Held.of(value.scores.buffered.state())
+            return value._replace(setup=setup, scores=scores), value.join.log.contents()
 
     @classmethod
     def _decode(cls, tree: Tree) -> Progress:
-        kind, clock = kind_of(tree["window"]), tree["clock"]
-        value = _attached(
-            kind._holding(kind._decode(tree["window"])),
-            as_count(tree["label_timeout"], "label_timeout", 1 << 62),
-            tree["max_pending"],
-            tree["timeout_label"],
-            AlertStates.of(map(decode_alert, tree["alerts"]), tree["alert_states"]),
-        )
-        decode_join(value.join, tree)
-        return value._replace(
-            now=None if clock["now"] is None else int(clock["now"]),
-            live=as_flag(clock["live"], "live"),
-            last_label=int(clock["last_label"]),
-            unchecked=int(clock["unchecked"]),
-        )
+        return decode_monitor(tree)
 
     def __repr__(self) -> str:
         counts = " ".join(f"{name}={count}" for name, count in self.counts().items())
@@ -414,36 +504,13 @@ def _with_alerts(value: Progress, changes: dict[str, Any]) -> Progress:
     return value._replace(alerts=replace(value.alerts, **changes))
 
 
-def _attached(window: Any, timeout: int, limit: Any, label: Any, alerts: AlertStates) -> Progress:
-    """Start a monitor, and ready its window for it."""
-    timed, label = isinstance(window, TimeWindow), as_label(label, "timeout_label")
-    if not (window._settings.holds_binary if timed else isinstance(window, SlidingWindow)):
-        raise TypeError(
-            f"window must be a SlidingWindow, or a TimeWindow of two classes, not {window!r:.100}"
-        )
-    if timed and label is not None:
-        span, step, delay = (window._settings[name] for name in ("span", "step", "delay"))
-        if timeout > span + delay - step:
-            text = (
-                "with {timeout_label}, a row counts only after {label_timeout}, when it would be "
-                "too old for this window; set {delay} to {seconds:g} s, rounded up to whole steps"
-            )
-            raise ValueError(say(text, seconds=timeout / times.SECOND))
-    join = Join(timeout, as_count(limit, "max_pending", 1 << 40), None)
-    with window._lock:
-        window._value, value = _readied(Progress(window, label, join, alerts), window._value)
-    return value
-
-
-def _readied(value: Progress, rows: Any) -> tuple[Any, Progress]:
-    """Teach a window's value the monitor's `timeout_label`, and its alerts' thresholds."""
-    draft = Draft(value)
-    draft.rows = rows
-    if value.timeout_label is not None:
-        try:
-            (draft.join.timeout_label,) = draft.classes(np.array([value.timeout_label]))
-        except ValueError as error:
-            text = "{timeout_label} is not one of the window's labels: {why}"
-            raise ValueError(say(text, why=error.args[0])) from None
-    draft.watch_for(value.alerts)
-    return draft.finished()
+def _one_prediction(
+    draft: Draft, score: Any, weight: Any, group: Any, cluster: Any
+) -> dict[str, Any]:
+    if draft.setup.forms.plain and group is None and cluster is None:
+        values = {"score": events.as_score(score)}
+    else:
+        given = {"groups": group, "clusters": cluster}
+        keys = {name: event_forms.objects([key]) for name, key in given.items() if key is not None}
+        values = event_forms.values_at(draft.predictions(1, event_forms.as_batch(score), **keys), 0)
+    return values if weight is None else values | {"weight": events.as_weight(weight)}

@@ -183,6 +183,9 @@ class SlidingWindow(Shell[_Value]):
         """Every threshold is exact already."""
         return value
 
+    def _inside_of(self, value: _Value) -> BinaryState:
+        return BinaryState(self._settings, self._table_of(value))
+
     def _table_of(self, value: _Value) -> Table:
         return value[0].sorted_rows(value[1]).table
 

@@ -15,7 +15,6 @@ from streamauc._accumulators.templates import ABSENT
 from streamauc._arrays import Array, Floats
 from streamauc._buckets.cells import ALWAYS_PINNED
 from streamauc._buckets.rows import Event, Rows
-from streamauc._buckets.table import Table
 from streamauc._format.container import Tree
 from streamauc._format.saved_counts import decode_count
 from streamauc._inputs import times
@@ -29,13 +28,15 @@ from streamauc._metrics.figures import AUC
 from streamauc._shell.accumulator import Accumulator, Held, accumulator_of, empty_state
 from streamauc._shell.base import Setting
 from streamauc._states.by_time import Panes
-from streamauc._states.state import Buffered
+from streamauc._states.state import Buffered, State
+from streamauc._warnings import warn
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
     from typing_extensions import Self
 
 MAX_PANES = 100_000
+_FEW_LATE = 100
 _MAX_BUCKETS = templates.Unset(8_192)
 _DURATIONS = ("span", "step", "delay", "keep")
 
@@ -180,7 +181,17 @@ class TimeWindow(Accumulator[Panes]):
         """Return the rows that are inside now, in an accumulator like the template."""
         with self._lock:
             state, labels = self._current()
-            return accumulator_of(state.inside(), labels)
+            inside = accumulator_of(state.inside(), labels)
+        if state.late > max(state.rows - state.late, _FEW_LATE) and not self._settings["keep"]:
+            newest = np.datetime64(
+                (state.newest or 0) * self._settings["step"] // times.SECOND, "s"
+            )
+            warn(
+                f"most rows were too old for the window, whose newest pane starts at {newest}Z, so "
+                "its figures leave them out; check the clock of the rows that took it there",
+                UserWarning,
+            )
+        return inside
 
     def history(self, *, level: float = 0.95) -> dict[str, Array]:
         """Give each pane's figures, ready for a DataFrame.
@@ -303,9 +314,12 @@ class TimeWindow(Accumulator[Panes]):
             raise ValueError(say(text, new=new.tolist()))
         return Held(Buffered(empty_state(settings.with_pins(changed)).merged([state])), held.seen)
 
-    def _table_of(self, held: Held) -> Table:
-        table: Table = held.buffered.state().inside().table
-        return table
+    def _reading(self, held: Held, y_true: Any, y_score: Any, weights: Any, **rest: Any) -> Held:
+        return held.reading(_timed_batch(held.buffered.settings, y_true, y_score, weights, **rest))
+
+    def _inside_of(self, held: Held) -> State:
+        inside: State = held.buffered.state().inside()
+        return inside
 
 
 def _settings(held: Settings, span: int, step: int, delay: int, keep: int) -> Settings:

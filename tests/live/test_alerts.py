@@ -112,7 +112,10 @@ def test_thresholds_are_pinned_or_refused():
 
 def test_the_example_fires_after_the_break_and_then_clears(tmp_path):
     text = output("examples/monitor.py", tmp_path / "history.png")
-    marks = [text.index(mark) for mark in ("breaks", "is firing", "is fixed", "has recovered")]
-    assert marks == sorted(marks)
-    assert text.count("is firing") == 1
+    fired = [line.split(":")[:2] for line in text.splitlines() if "is firing" in line]
+    assert fired == [
+        ["day 41", " score_drift_per_group is firing for 'pt'"],
+        ["day 78", " auc_below_0.85_per_group is firing for 'pt'"],
+    ]
+    assert "'skewed': 1" in text
     assert (tmp_path / "history.png").exists()

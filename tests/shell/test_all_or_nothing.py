@@ -228,6 +228,29 @@ def test_a_monitor_takes_whole_calls(window, timeout_label, call):
     check_every_line(start.copy, calls[call], go_on)
 
 
+@pytest.mark.parametrize("call", ["predictions", "labels", "advance"])
+def test_a_monitor_takes_whole_runs_of_events(call):
+    y, s, _ = np.array(ROWS).T
+    of, ids = streamauc.GroupedAccumulator(), np.arange(200)
+    options = {"reference": of.copy().update(y, s, groups=y), "max_skew": 5, "timeout_label": 0}
+    start = Monitor(TimeWindow(200, 100, of=of), label_timeout=8, **options)
+    start.log_predictions(ids[:60], s[:60], groups=ids[:60] % 2, timestamp=ids[:60] / 5)
+    start.log_label("odd", 1, timestamp=99)
+    calls = {
+        "predictions": lambda m: m.log_predictions(
+            ids[50:110], s[:60], groups=1, timestamp=ids[60:120] / 5
+        ),
+        "labels": lambda m: m.log_labels(ids[30:80], y[:50], timestamp=12 + ids[:50] / 50),
+        "advance": lambda m: m.advance(19),
+    }
+
+    def go_on(monitor):
+        monitor.log_labels([59, 70], [0, 1])
+        return monitor.to_bytes()
+
+    check_every_line(start.copy, calls[call], go_on)
+
+
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="there are no timer signals here")
 def test_real_signals(tmp_path):
     assert "passed" in output(ROOT / "tests/scripts/signals.py", tmp_path)

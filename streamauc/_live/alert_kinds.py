@@ -1,0 +1,31 @@
+"""Each kind of alert, by its name in a saved state."""
+
+from streamauc._format.container import Tree
+from streamauc._live.alert_rules import Alert, AucBelow, AucDrop, MetricBelow, NoLabels
+from streamauc._live.challenger import ChallengerBetter
+from streamauc._live.score_alerts import ExpectedAucBelow, ScoreDrift
+
+_KINDS: dict[str, type[Alert]] = {
+    kind.__name__: kind
+    for kind in (
+        AucBelow,
+        AucDrop,
+        MetricBelow,
+        NoLabels,
+        ScoreDrift,
+        ExpectedAucBelow,
+        ChallengerBetter,
+    )
+}
+
+
+def encode_alert(alert: Alert) -> Tree:
+    kind = next(name for name, kind in _KINDS.items() if isinstance(alert, kind))
+    return {"kind": kind, "name": alert.name, "rule": alert._rule}
+
+
+def decode_alert(tree: Tree) -> Alert:
+    alert = _KINDS[tree["kind"]].__new__(_KINDS[tree["kind"]])
+    alert._rule = dict(tree["rule"])
+    Alert.__init__(alert, name=tree["name"])
+    return alert

@@ -1,0 +1,194 @@
+"""Alerts before labels come, for each group, and on challengers."""
+
+import numpy as np
+import pytest
+
+import streamauc
+from streamauc import BinaryAccumulator, GroupedAccumulator, Monitor, TimeWindow, alerts
+
+pytestmark = pytest.mark.filterwarnings("ignore::streamauc.UndefinedMetricWarning")
+COUNTRIES, SHARES = np.array(["de", "fr", "nl", "pt"]), [0.5, 0.3, 0.12, 0.08]
+
+
+def draw(random, rows):
+    """Each country's scores lie elsewhere, though all are healthy."""
+    which, y = random.choice(4, rows, p=SHARES), random.random(rows) < 0.3
+    return y, random.normal(size=rows) + 1.2 * y + which, COUNTRIES[which]
+
+
+def watching(random, *rules):
+    y, scores, groups = draw(random, 50_000)
+    reference, heard = GroupedAccumulator().update(y, scores, groups=groups), []
+    rules = [rule(reference, on_fire=heard.append, on_recover=heard.append) for rule in rules]
+    window = TimeWindow(4, 1, of=GroupedAccumulator())
+    return Monitor(window, label_timeout=2, reference=reference, alerts=rules), heard
+
+
+def replay(monitor, random, panes, change=lambda scores, _: scores, labelled=False):
+    for pane in panes:
+        y, scores, groups = draw(random, 5000)
+        ids = 5000 * pane + np.arange(5000)
+        monitor.log_predictions(ids, change(scores, groups), groups=groups, timestamp=pane)
+        if labelled:
+            monitor.log_labels(ids, y)
+
+
+def test_a_small_segment_that_breaks_is_named_within_two_panes_without_labels():
+    random = np.random.default_rng(0)
+    monitor, heard = watching(
+        random,
+        lambda _, **c: alerts.ScoreDrift(per_group=True, **c),
+        lambda _, **c: alerts.ScoreDrift(**c),
+    )
+    replay(monitor, random, range(20))
+    assert (heard, set(monitor.alert_states.values())) == ([], {"ok"})
+    replay(monitor, random, (20, 21), lambda scores, groups: scores + 1.14 * (groups == "pt"))
+    assert [(own.name, own.group, own.timestamp) for own in heard] == [
+        ("score_drift_per_group", "pt", 21)
+    ]
+    assert "for 'pt'" in heard[0].message
+
+    restarted = streamauc.from_bytes(monitor.to_bytes())
+    restarted.alerts = monitor.alerts
+    assert restarted.firing_groups == {"score_drift_per_group": ["pt"]}
+    assert restarted.scores()["pt"].n == monitor.scores()["pt"].n
+    assert restarted.scores().n == 4 * 5000
+    replay(restarted, random, (22, 23))
+    assert [(own.state, own.group) for own in heard[1:]] == [("ok", "pt")]
+
+
+def test_a_drift_needs_a_size_as_well_as_significance():
+    random = np.random.default_rng(0)
+    reference = streamauc.ScoreAccumulator().update(random.normal(size=200_000))
+    for shift, rows, state in [(0.1, 100_000, "ok"), (0.5, 40, "ok"), (0.5, 2000, "firing")]:
+        rules = [alerts.ScoreDrift(on_fire=id)]
+        monitor = Monitor(TimeWindow(2, 1), label_timeout=1, reference=reference, alerts=rules)
+        monitor.log_predictions(range(rows), random.normal(shift, size=rows), timestamp=0)
+        monitor.check_alerts()
+        assert monitor.alert_states == {"score_drift": "insufficient_data"}  # no pane is complete
+        monitor.advance(1)
+        assert monitor.alert_states == {"score_drift": state}
+        drift = monitor.scores().drift(reference)
+        assert drift.psi > 0.1 or drift.p_value < 1e-9
+        assert monitor.summary()["score_psi"] == drift.psi
+
+
+def test_the_expected_auc_falls_when_scores_bunch_up():
+    random = np.random.default_rng(0)
+    monitor, heard = watching(
+        random, lambda _, **c: alerts.ExpectedAucBelow(0.75, panes=2, per_group=True, **c)
+    )
+    replay(monitor, random, range(4))
+    replay(monitor, random, range(4, 7), lambda s, groups: np.where(groups == "de", s / 4 + 0.3, s))
+    assert [own.group for own in heard] == ["de"]
+    assert "estimate" in heard[0].message
+    assert 0.5 < monitor.summary()["expected_auc"] < 1
+
+
+def test_a_group_without_a_reference_has_too_little_data():
+    random = np.random.default_rng(0)
+    monitor, heard = watching(random, lambda _, **c: alerts.ScoreDrift(per_group=True, **c))
+    monitor.log_predictions(range(999), np.full(999, 77), groups="new", timestamp=0)
+    monitor.advance(1)
+    assert (heard, list(monitor.alert_states.values())) == ([], ["insufficient_data"])
+
+
+def test_alerts_on_labels_name_the_group_that_the_whole_hides():
+    random = np.random.default_rng(0)
+    monitor, heard = watching(
+        random,
+        lambda healthy, **c: alerts.AucDrop(healthy, per_group=True, **c),
+        lambda healthy, **c: alerts.AucDrop(healthy, by=0.02, **c),
+        lambda _, **c: alerts.AucBelow(0.7, per_group=True, **c),
+        lambda _, **c: alerts.MetricBelow("recall", 0.65, threshold=0.25, per_group=True, **c),
+    )
+    replay(monitor, random, range(6), labelled=True)
+    assert heard == []
+
+    def shuffled(scores, groups):
+        scores[groups == "pt"] = random.permutation(scores[groups == "pt"])
+        return scores
+
+    replay(monitor, random, range(6, 11), shuffled, labelled=True)
+    assert {(own.name, own.group) for own in heard} == {
+        ("auc_drop_per_group", "pt"),
+        ("auc_below_0.7_per_group", "pt"),
+    }
+    assert streamauc.from_bytes(monitor.to_bytes()) == monitor
+
+
+def test_the_false_alarm_rate_is_for_all_groups_together():
+    """Each of 40 groups is just at the floor, with a chance of 1% for each window's length."""
+    random, fired = np.random.default_rng(0), 0
+    rule, y = (
+        alerts.AucBelow(0.76025, false_alarm_rate=0.999, per_group=True, on_fire=id),
+        np.arange(8000) % 2,
+    )
+    for _ in range(60):
+        window = TimeWindow(1, 1, of=GroupedAccumulator())
+        window.update(y, random.normal(y), groups=np.arange(8000) // 200, timestamp=0)
+        (monitor := Monitor(window, label_timeout=1, alerts=[rule])).check_alerts()
+        fired += "firing" in monitor.alert_states.values()
+    assert fired <= 3  # where a chance of 1% for each group would give 20
+
+
+def test_a_challenger_is_called_better_only_once_it_is():
+    random, heard = np.random.default_rng(0), []
+    rule = alerts.ChallengerBetter("new", "old", on_fire=heard.append)
+    window = TimeWindow(4, 1, of=streamauc.ComparisonAccumulator(["old", "new"], folds=16))
+    monitor = Monitor(window, label_timeout=1, alerts=[rule, alerts.AucBelow(0.7)])
+    for pane in range(30):
+        y, ids = random.random(1000) < 0.3, 1000 * pane + np.arange(1000)
+        scores = {
+            "old": random.normal(1.2 * y),
+            "new": random.normal((1.2 + 0.5 * (pane >= 25)) * y),
+        }
+        monitor.log_predictions(ids, scores, clusters=ids // 5, timestamp=pane)
+        monitor.log_labels(ids, y)
+    assert [(own.name, own.timestamp > 25) for own in heard] == [("new_better_than_old", True)]
+    assert monitor.alert_states["auc_below_0.7"] == "ok"
+
+
+def test_the_auc_of_classes_is_their_mean():
+    random, y = np.random.default_rng(0), np.arange(3000) % 3
+    healthy = streamauc.MulticlassAccumulator(3).update(y, random.normal(2 * np.eye(3)[y]))
+    rules = [alerts.AucBelow(0.6, on_fire=id), alerts.AucDrop(healthy, on_fire=id)]
+    monitor = Monitor(TimeWindow(1, 1, of=healthy.copy().reset()), label_timeout=1, alerts=rules)
+    monitor.log_predictions(range(3000), random.normal(np.eye(3)[y]), timestamp=0)
+    monitor.log_labels(range(3000), y)
+    monitor.advance(1)
+    assert list(monitor.alert_states.values()) == ["ok", "firing"]
+
+
+BINARY = BinaryAccumulator().update([0, 1], [1, 2])
+
+
+@pytest.mark.parametrize(
+    ("of", "options", "cause"),
+    [
+        (None, {"alerts": [alerts.ScoreDrift()]}, "needs a reference"),
+        (None, {"alerts": [alerts.ScoreDrift(panes=3)], "reference": BINARY}, "at most .* 2 panes"),
+        (None, {"alerts": [alerts.AucBelow(0.5, per_group=True)]}, "GroupedAccumulator"),
+        (None, {"alerts": [alerts.ChallengerBetter("a", "b")]}, "cannot judge"),
+        (None, {"reference": BinaryAccumulator()}, "no rows"),
+        (
+            None,
+            {
+                "alerts": [alerts.ExpectedAucBelow(0.7)],
+                "reference": streamauc.ScoreAccumulator().update(1),
+            },
+            "with labels",
+        ),
+        (GroupedAccumulator(), {"reference": BINARY}, "healthy groups differ"),
+        (streamauc.MulticlassAccumulator(2), {"reference": BINARY}, "two classes"),
+        (
+            streamauc.ComparisonAccumulator(["a", "c"]),
+            {"alerts": [alerts.ChallengerBetter("a", "b")]},
+            "two of the models",
+        ),
+        (streamauc.ScoreAccumulator(), {}, "with labels"),
+    ],
+)
+def test_what_does_not_suit_the_window_is_refused(of, options, cause):
+    with pytest.raises((ValueError, TypeError), match=cause):
+        Monitor(TimeWindow(2, 1, of=of), label_timeout=1, **options)
