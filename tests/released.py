@@ -26,7 +26,16 @@ FIXTURES = Path(__file__).parent / "format" / "fixtures"
 POSITION = {"offset": 7}
 MODULES = ["streamauc", "streamauc.alerts", "streamauc.plot"] + [
     f"streamauc.integrations.{name}"
-    for name in ("dask", "keras", "prometheus", "spark", "torch", "torchmetrics", "transformers")
+    for name in (
+        "dask",
+        "kafka",
+        "keras",
+        "prometheus",
+        "spark",
+        "torch",
+        "torchmetrics",
+        "transformers",
+    )
 ]
 
 
@@ -120,6 +129,28 @@ STATES = {
 }
 
 
+def _second_monitor(name, k, y, scores):
+    options, keys = (
+        {"label_timeout": 25, "max_skew": 5, "relabel": True},
+        {"groups": (k % 2, k % 2)},
+    )
+    if name == "monitor-of-groups":
+        y, scores, of = y > 0, scores[:, 0], streamauc.GroupedAccumulator()
+        healthy, each = of.copy().update(y, -scores, **keys), {"per_group": True, "min_rows": 2}
+        rules = alerts.ScoreDrift(on_fire=id, **each), alerts.AucDrop(healthy, **each)
+        options |= {"reference": healthy, "alerts": [*rules, alerts.ExpectedAucBelow(0.2)]}
+    elif name == "monitor-of-models":
+        y, of = y > 0, streamauc.ComparisonAccumulator(["a", "b", "c"], folds=4)
+        keys, options["alerts"] = {"clusters": k % 7}, [alerts.ChallengerBetter("b", "a")]
+    else:
+        of, keys = streamauc.MulticlassAccumulator(3), {}
+    monitor = streamauc.Monitor(streamauc.TimeWindow(60, 30, of=of), **options)
+    monitor.log_labels(k[:9], y[:9])
+    monitor.log_predictions(k, scores, timestamp=k + 99 * (k % 29 == 28), **keys)
+    monitor.log_labels(k[40:50], y[40:50])
+    return monitor
+
+
 def _second(name):
     k = np.arange(60)
     y, scores = k % 3, np.stack([(k * 37 % 101) / 101, (k * 11 % 53) / 8 - 3, k % 4 / 4], axis=1)
@@ -146,6 +177,10 @@ def _second(name):
         return acc.update(
             y > 0, scores, 1 + k % 4 / 4, clusters=(k % 7, np.array(["x", "é"])[k % 2])
         )
+    if name == "scores":
+        return streamauc.ScoreAccumulator(max_buckets=12).update(scores[:, 1], 1 + k % 2)
+    if name.startswith("monitor"):
+        return _second_monitor(name, k, y, scores)
     if name == "tiny-weights":
         return BinaryAccumulator().update(y > 0, scores[:, 0], (1 + k % 2) * 2.0**-600)
     days = np.datetime64("2025-01-01") + k % 2
@@ -159,6 +194,7 @@ STATES_2 = {
     for name in (
         *("window-of-groups", "window-of-matrices", "pinned-window"),
         *("tiny-weights", "keys", "adaptive", "comparison", "weighted-comparison"),
+        *("scores", "monitor-of-groups", "monitor-of-models", "monitor-of-classes"),
     )
 }
 

@@ -103,6 +103,11 @@ def test_the_benchmark_of_frameworks_runs_at_small_scale():
     assert "| ctr |" in output("benchmarks/frameworks.py", *options)
 
 
+def test_the_benchmarks_of_monitors_run_at_small_scale():
+    assert "| 32 characters |" in output("benchmarks/joins.py", "--scale=0.002", "--rounds=1")
+    assert "within two | 100.0%" in output("benchmarks/segments.py", "--streams=2", "--windows=3")
+
+
 def test_the_plot_example(tmp_path):
     pytest.importorskip("matplotlib")
     output("examples/plots.py", tmp_path / "plots.png")

@@ -41,6 +41,14 @@ def named(name: str, columns: Collection[str]) -> list[str]:
     return [name] if name in columns else [c for c in columns if _loose(c) == _loose(name)]
 
 
+def may_be_one(role: str, *names: str | None) -> bool:
+    """Whether two flags could mean one field, where None leaves it to be found by its name."""
+    given = [name for name in names if name]
+    if len(given) == 1:
+        return bool(obvious(role, given))
+    return len(set(map(_loose, given))) < 2
+
+
 class Finder:
     def __init__(self, columns: Collection[str], hint: str) -> None:
         """`hint` ends the error for a column that is not there."""

@@ -142,30 +142,45 @@ def merge(states: tuple[str, ...], output: Path) -> None:
 @streamauc.command()
 @click.argument("file", default="-", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
 @option("--label", metavar="COL", help="The field with the true label.")
-@option("--score", metavar="COL", help="The field with the score.")
+@option("--score", metavar="COL", multiple=True, help="The score; several for models or classes.")
+@option("--classes", metavar="A,B,...", help="The class of each score, or of each in a list.")
+@option("--softmax", is_flag=True, help="Apply softmax to the classes' scores.")
+@option("--by", metavar="COL", multiple=True, help="Watch each group too; several for one key.")
+@option("--cluster", metavar="COL", help="With several models, each row's user or the like.")
 @option("--id", metavar="COL", help="The field that joins a later label to its score.")
 @_rows
 @option("--size", type=int, metavar="N", help="Keep the last N rows.  [default: 10000]")
 @option("--span", **_DURATION, help="Or keep this much time.")
 @option("--step", **_DURATION, help="Of the span's panes; by default, 24 or more.")
 @option("--delay", **_DURATION, help="End the span this long ago, so that labels can mature.")
+@option("--keep", **_DURATION, help="Keep panes this long past the span, for show's history.")
 @option("--label-timeout", **_DURATION, default="1h", show_default=True, help="Wait for a label.")
 @option("--timeout-label", **_LABEL, help="The label of a score whose own never comes.")
+@option("--relabel", is_flag=True, help="Let the last label within the timeout count.")
+@option("--max-skew", metavar="DURATION", help="Doubt an event this far ahead; or off.")
 @option("--max-pending", type=int, default=1_000_000, show_default=True, help="Ids that may wait.")
 @_thresholds
 @option("--min-auc", **_FLOOR, help="Alert when the AUC is under this.")
 @option("--baseline", type=click.Path(exists=True), help="Alert on a drop from this saved state.")
 @option("--min-precision", **_FLOOR, help="Alert when precision at a --threshold is under this.")
 @option("--min-recall", **_FLOOR, help="Alert when recall at a --threshold is under this.")
+@option("--reference", type=click.Path(exists=True), help="Saved healthy rows, to judge scores by.")
+@option("--max-psi", type=float, metavar="X", help="Alert on a drift from those.  [default: 0.1]")
+@option("--min-expected-auc", **_FLOOR, help="Alert when the AUC to expect by those is under this.")
+@option("--challengers", is_flag=True, help="Alert when a later --score beats the first.")
 @option("--no-labels", **_DURATION, help="Alert when no label comes for this long.")
 @option("--checkpoint", **_OUT, help="Save here, and resume from here.")
 @option("--checkpoint-every", **_DURATION, default="10s", show_default=True)
 @option("--interval", **_DURATION, default="1s", show_default=True, help="Between reports.")
-@option("--follow/--no-follow", default=True, help="Whether to wait for a file to grow.")
+@option("--follow/--no-follow", default=True, help="Whether to wait for more.")
+@option("--kafka", metavar="SERVERS", help="Read from these brokers, in place of a FILE.")
+@option("--topic", "topics", metavar="NAME", multiple=True, help="A topic to read; repeatable.")
+@option("--kafka-option", "kafka_options", metavar="K=V", multiple=True, help="For its client.")
+@option("--kafka-share", metavar="K/N", default="0/1", help="Be reader K of N, counted from 0.")
 @option("--metrics-port", type=click.IntRange(1, 65_535), metavar="PORT", help="For Prometheus.")
 @option("--metrics-host", default="127.0.0.1", show_default=True, help="The address to serve on.")
 def watch(**options: Any) -> None:
-    """Follow JSON Lines from a pipe or a growing FILE.
+    """Follow JSON Lines from a pipe, a growing FILE or Kafka.
 
     An event has a score and a label, or either one and an id. On a terminal the display is live;
     otherwise each report and alert is a line of JSON.

@@ -52,8 +52,23 @@ class ReportOptions(RowOptions, OutputOptions):
 class WatchOptions(RowOptions):
     file: str
     label: str | None
-    score: str | None
+    score: tuple[str, ...]
     id: str | None
+    by: tuple[str, ...]
+    cluster: str | None
+    classes: str | None
+    softmax: bool
+    kafka: str | None
+    topics: tuple[str, ...]
+    kafka_options: tuple[str, ...]
+    kafka_share: str
+    keep: float | None
+    relabel: bool
+    max_skew: str | None
+    reference: str | None
+    max_psi: float | None
+    min_expected_auc: float | None
+    challengers: bool
     size: int | None
     span: float | None
     step: float | None

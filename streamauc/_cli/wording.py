@@ -8,6 +8,7 @@ from streamauc import reword
 
 _SETTINGS = (
     "pos_label ignore_label timeout_label label_timeout max_pending max_buckets classes delay step"
+    " max_skew relabel reference"
 )
 _TERMS = {name: "--" + name.replace("_", "-") for name in _SETTINGS.split()} | {
     "narrow_bounds": "evaluate the rows with --adaptive, a larger --max-buckets, or --exact",

@@ -132,10 +132,9 @@ def test_metrics_are_served_on_loopback():
         process.stdin.flush()
         assert reaches(process, 50)
         with build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}/metrics") as response:
-            assert (
-                f"streamauc_auc {streamauc.roc_auc_score(Y[:50], S[:50])}\n"
-                in response.read().decode()
-            )
+            text = response.read().decode()
+        assert f"streamauc_auc {streamauc.roc_auc_score(Y[:50], S[:50])}\n" in text
+        assert "streamauc_malformed_events_total 0.0\n" in text
         socket.create_server(("127.0.0.2", port)).close()  # which a wildcard listener would prevent
 
 
@@ -190,3 +189,123 @@ def test_waiting_scores_still_time_out_after_a_restart():
 def test_a_count_window_takes_whole_rows_with_or_without_a_time():
     append('{"label": 1, "score": 0.5, "time": 1700000000}\n' + lines(0, 9))
     assert once()[0][-1]["n"] == 10
+
+
+def write(events):
+    append("".join(json.dumps(event) + "\n" for event in events))
+
+
+def fired(reports):
+    return {(own["name"], own["group"]) for own in reports if own.get("state") == "firing"}
+
+
+def breaking(**more):
+    """Four minutes of two cities, in the last two of which Lima's scores are reversed."""
+    for i in range(8000):
+        city, score = ["Oslo", "Oslo", "Oslo", "Lima"][i % 4], S[i]
+        score = 0.4 - score / 4 if city == "Lima" and i >= 4000 else score
+        event = {"ts": 1.7e9 + 40 + i * 0.03, "city": city, "label": int(Y[i]), "score": score}
+        yield event | {name: own(i) for name, own in more.items()}
+
+
+@pytest.mark.parametrize(
+    ("flags", "name"),
+    [
+        ("--min-auc 0.6", "auc_below_0.6"),
+        ("--baseline healthy", "auc_drop"),
+        ("--min-precision 0.3 --threshold 0.3", "precision_at_0.3_below_0.3"),
+        ("--min-recall 0.2 --threshold 0.5", "recall_at_0.5_below_0.2"),
+        ("--reference healthy", "score_drift"),
+        ("--reference healthy --max-psi 99 --min-expected-auc 0.78", "expected_auc_below_0.78"),
+    ],
+)
+def test_each_alert_names_the_group_that_broke(flags, name):
+    cities = ["Oslo", "Lima"] * 10_000
+    streamauc.GroupedAccumulator().update(Y[10_000:], S[10_000:], groups=cities).save("healthy")
+    write(breaking())
+    reports, _ = once("--span", "1m", "--step", "1m", "--by", "city", *flags.split())
+    assert {own for own in fired(reports) if own[1]} == {(f"{name}_per_group", "Lima")}
+    assert reports[-1]["firing_groups"][f"{name}_per_group"] == ["Lima"]
+    assert [row["group"] for row in reports[-1]["by_group"]] == ["Lima", "Oslo"]
+
+
+def test_several_models_with_a_history_to_show():
+    write(breaking(new=lambda i: S[i], user=lambda i: i // 3))
+    flags = "--span 1m --step 1m --keep 9m --score score,new --cluster user --challengers"
+    reports, _ = once(*flags.split(), "--checkpoint", "state")
+    assert fired(reports) == {("new_better_than_score", None)}
+    assert reports[-1]["auc/new"] == streamauc.roc_auc_score(Y[6000:8000], S[6000:8000])
+    assert reports[-1]["differences"][0]["lower"] > 0
+    history = strictly(run("show", "state", "--json").stdout)["models"][1]["by_time"]
+    assert [row["n"] for row in history] == [2000] * 4
+    assert history[0]["auc"] == streamauc.roc_auc_score(Y[:2000], S[:2000])
+    assert "2023-11-14T22:14:00Z" in run("show", "state", "--html", "page.html").stdout
+    assert "over time" in Path("page.html").read_text().lower()
+
+
+@pytest.mark.parametrize("scores", ["p", "p_cat,p_dog"])
+def test_classes_by_groups_of_two_fields(scores):
+    rows = zip(["cat", "dog"] * 2, [0.8, 0.7, 0.4, 0.1], strict=True)
+    for i, (label, p) in enumerate(rows):
+        event = {"id": i, "p": [p, 1 - p], "p_cat": p, "p_dog": 1 - p, "a": "x", "b": 7}
+        write([event, {"id": i, "label": label}])
+    last = once("--span", "1h", "--classes", "cat,dog", "--score", scores, "--by", "a,b")[0][-1]
+    assert (last["auc"], last["accuracy"], last["by_group"][0]["group"]) == (0.75, 0.5, ["x", "7"])
+
+
+@pytest.mark.filterwarnings("default::UserWarning")
+def test_corrections_and_one_wrong_clock():
+    write({"id": i, "score": i, "ts": 1.7e9 + i} for i in range(3))
+    write([{"id": "odd", "score": 0, "ts": 1.7e9 + 540}])
+    write({"id": i, "label": y, "ts": 1.7e9 + 9} for y in (0, 1) for i in range(3))
+    write([{"id": 0, "label": 0, "ts": 1.7e9 + 10}, {"id": 9, "score": 0, "ts": 1.7e9 + 70}])
+    last = once("--label-timeout", "1m", "--relabel")[0][-1]
+    assert (last["positives"], last["auc"], last["skewed"]) == (2, 1, 1)
+    reports, errors = once("--label-timeout", "1m", "--max-skew", "off")
+    assert reports[-1]["n"] == 0
+    assert "id 'odd'" in errors
+    assert "--max-skew" in errors
+
+
+def test_a_kill_just_after_a_rotation_loses_no_row():
+    flags = "--checkpoint", "state", "--checkpoint-every", "1h"
+    append(lines(0, 100))
+    once(*flags)
+    append(lines(100, 300))
+    with watching("log", *flags) as process:
+        assert reaches(process, 300)
+        os.rename("log", "old")
+        append(lines(300, 350))
+        assert reaches(process, 350)
+    once(*flags)
+    assert holds(350)
+
+
+def test_cells_that_report_refuses_are_malformed():
+    row = {"label": 1, "score": 1, "time": 1.7e9}
+    write([row | {"time": "0001-01-01T00:00:00+01:00"}, row | {"time": 20240101}])
+    write([row | {"score": str(2**53 + 1)}, row])
+    last = once("--span", "1h")[0][-1]
+    assert (last["malformed"], last["n"]) == (3, 1)
+
+
+@pytest.mark.parametrize("field", ["score", "risk"])
+def test_a_misspelt_score_is_named(field):
+    write([{"id": 1, "label": 1, field: 0.5}] * 2)
+    assert once("--score", "scroe")[1].count("--score 'scroe'") == 1
+
+
+def test_a_checkpoint_keeps_to_its_model_but_may_grow():
+    write([{"label": 1, "score": 0.5, "other": 0.2}])
+    once("--checkpoint", "state", "--max-pending", "5")
+    assert "--score" in refusal("watch", "log", "--checkpoint", "state", "--score", "other")
+    assert "--max-pending 5" in refusal("watch", "log", "--checkpoint=state", "--max-pending=4")
+    once("--checkpoint", "state", "--score", "Score", "--max-pending", "9")
+    assert streamauc.load("state").max_pending == 9
+
+
+def test_an_alert_at_the_end_is_told_once_and_rows_leave_no_ids():
+    append(lines(0, 2000))
+    flags = "--checkpoint", "state", "--min-auc", "0.99", "--span", "1d"
+    assert [len(fired(once(*flags)[0])) for _ in range(2)] == [1, 0]
+    assert os.path.getsize("state") < 2000 * 40

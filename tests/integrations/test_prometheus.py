@@ -10,8 +10,15 @@ import numpy as np
 import pytest
 from processes import ROOT
 
-from streamauc import ComparisonAccumulator, ConfusionMatrix, Monitor, SlidingWindow, TimeWindow
-from streamauc.alerts import NoLabels
+from streamauc import (
+    ComparisonAccumulator,
+    ConfusionMatrix,
+    GroupedAccumulator,
+    Monitor,
+    SlidingWindow,
+    TimeWindow,
+)
+from streamauc.alerts import NoLabels, ScoreDrift
 
 client = pytest.importorskip("prometheus_client")
 Collector = pytest.importorskip("streamauc.integrations.prometheus").Collector
@@ -66,13 +73,51 @@ def test_a_window_of_a_comparison_labels_each_model():
     registry.register(Collector(window.update([0, 1], [[2, 1], [1, 2]])))
     for name, auc in (("old", 0), ("new/2_lower", 1)):
         assert registry.get_sample_value("streamauc_auc", {"candidate": name}) == auc
+    assert registry.get_sample_value("streamauc_auc_difference", {"candidate": name}) == 1
+
+
+def test_a_dict_is_read_at_each_scrape():
+    registry, models = client.CollectorRegistry(), {"v1": SlidingWindow(5)}
+    registry.register(Collector(models))
+    models["v2"] = SlidingWindow(5).update([0, 1], [1, 2])
+    assert registry.get_sample_value("streamauc_auc", {"model": "v2"}) == 1
+
+
+def segmented():
+    y, groups = np.arange(1200) % 2, np.repeat(["big", "big", "big", "mid", "mid", NAME], 200)
+    scores = np.random.default_rng(0).normal(y)
+    reference = GroupedAccumulator().update(y, scores, groups=groups)
+    options = {"reference": reference, "alerts": [ScoreDrift(per_group=True, on_fire=id)]}
+    window = TimeWindow(9, 1, of=GroupedAccumulator())
+    monitor, registry = (
+        Monitor(window, label_timeout=9, max_skew=5, **options),
+        client.CollectorRegistry(),
+    )
+    registry.register(Collector(monitor, thresholds=[0.3], max_groups=2, malformed=lambda: 7))
+    monitor.log_predictions(range(1200), scores + 2 * (groups == NAME), groups=groups, timestamp=0)
+    monitor.log_labels(range(1200), y)
+    monitor.advance(1)
+    return monitor, registry
+
+
+def test_groups_that_are_firing_or_large_get_series_of_their_own():
+    monitor, registry = segmented()
+    value = registry.get_sample_value
+    assert value("streamauc_group_auc", {"group": "big"}) == monitor.window["big"].auc()
+    assert value("streamauc_group_score_psi", {"group": NAME}) > 1
+    assert value("streamauc_alert_firing_group", {"alert": "score_drift_per_group", "group": NAME})
+    assert value("streamauc_group_auc", {"group": "mid"}) is None
+    assert value("streamauc_groups_not_exported") == 1
+    assert value("streamauc_expected_auc") == monitor.summary()["expected_auc"]
+    assert value("streamauc_malformed_events_total") == 7
+    assert value("streamauc_skewed_events_total") == 0
 
 
 @with_server
 def test_promtool_accepts_the_metrics_and_the_rules(registry):
-    subprocess.run(
-        ["promtool", "check", "metrics"], input=client.generate_latest(registry), check=True
-    )
+    for own in (registry, segmented()[1]):
+        text = client.generate_latest(own)
+        subprocess.run(["promtool", "check", "metrics"], input=text, check=True)
     subprocess.run(
         ["promtool", "check", "rules", ROOT / "examples/prometheus_rules.yml"], check=True
     )

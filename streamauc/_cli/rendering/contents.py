@@ -12,6 +12,7 @@ import numpy as np
 
 from streamauc import (
     BinaryAccumulator,
+    ComparisonAccumulator,
     Confusion,
     ConfusionMatrix,
     GroupedAccumulator,
@@ -30,6 +31,8 @@ Figures = dict[str, Any]
 
 #: An interval takes a visit to each group, which millions of users cannot afford.
 MAX_INTERVALS = 10_000
+#: `watch` reports on this many groups, the largest.
+_MOST_WATCHED = 100
 #: Bounds further apart than this are wide.
 _WIDE = 0.002
 _COUNTS = {"n", "positives", "negatives", "tp", "fp", "fn", "tn", "groups", "groups_left_out"}
@@ -42,6 +45,8 @@ class Model:
     #: Grouped by the number of each period, which lasts `every` microseconds.
     periods: GroupedAccumulator | None = None
     every: int = 0
+    #: Or the saved time window that its rows are in.
+    window: TimeWindow | None = None
 
 
 @dataclass
@@ -134,6 +139,35 @@ def _of_model(model: Model, thresholds: tuple[float, ...], clusters: Paired | No
         figures["by_time"] = _by_group(model.periods, "time", model.name, clusters)
         for row in figures["by_time"]:
             row["time"] = f"{np.datetime64(row['time'] * model.every // 10**6, 's')}Z"
+    elif model.window and (history := _history(model.window, model.name)):
+        figures["by_time"] = history
+    return figures
+
+
+def _history(window: TimeWindow, candidate: Any) -> list[Figures]:
+    """The panes of a time window that have rows. Of a comparison, one candidate's figures."""
+    with collected():
+        columns = window.history()
+    own = {name.removesuffix(f"/{candidate}"): column for name, column in columns.items()}
+    filled = {n: column[columns["n"] > 0].tolist() for n, column in own.items() if "/" not in n}
+    return [_whole(row) | {"time": f"{row['time'].isoformat()}Z"} for row in _rows(filled)]
+
+
+def of_window(monitor: Monitor, thresholds: tuple[float, ...]) -> Figures:
+    """A monitor's figures for `watch`. Those of groups' rows together take the place of means."""
+    figures: Figures = monitor.summary() | {"thresholds": []}
+    if isinstance(rows := inside(monitor), GroupedAccumulator):
+        figures |= {"gauc": figures["auc"]} if "auc" in figures else {}
+        columns = rows.by_group()
+        largest = np.sort(np.argsort(-columns["n"], kind="stable")[:_MOST_WATCHED])
+        figures["by_group"] = _rows({name: own[largest].tolist() for name, own in columns.items()})
+        figures |= (rows := rows.overall()).summary()
+    if isinstance(rows, BinaryAccumulator):
+        figures["ci_lower"], figures["ci_upper"] = rows.auc_ci()
+        figures["thresholds"] = [of_confusion(rows.confusion(t)) for t in thresholds]
+    if isinstance(rows, ComparisonAccumulator):
+        with collected():  # a young window has too few rows
+            figures["differences"] = Paired(rows, rows.clustered).differences()
     return figures
 
 

@@ -16,7 +16,6 @@ from streamauc import (
     BinaryAccumulator,
     ConfusionMatrix,
     Difference,
-    Monitor,
     MulticlassAccumulator,
     MultilabelAccumulator,
     TimeWindow,
@@ -121,10 +120,8 @@ def _charts(report: Report, series: dict[str, BinaryAccumulator]) -> Iterator[tu
 
 
 def _over_time(report: Report) -> str | None:
-    state = report.models[0].state
-    window = state.window if isinstance(state, Monitor) else state
-    if isinstance(window, TimeWindow):
-        return _picture(partial(plot.history, window), width=10)
+    if windows := [(model.name, model.window) for model in report.models if model.window]:
+        return _picture(partial(_histories, windows), width=10)
     if not report.figures[0].get("by_time"):
         return None
 
@@ -143,6 +140,15 @@ def _over_time(report: Report) -> str | None:
             plot.history(panes, step=step, ax=ax, label=label)
 
     return _picture(draw, width=10)
+
+
+def _histories(windows: list[tuple[Any, TimeWindow]], ax: Any) -> None:
+    """Draw a window's history, or that of each model in its comparison."""
+    columns, step = (window := windows[0][1]).history(), window.step
+    for name, _ in windows:
+        own = f"auc/{name}" in columns
+        label = wording.printable(name) if own else None
+        plot.history(columns, metric=f"auc/{name}" if own else None, step=step, ax=ax, label=label)
 
 
 def _picture(draw: Callable[..., Any], width: float = 4.8) -> str:

@@ -33,9 +33,21 @@ _TITLES = {name: title[0].upper() + title[1:] for name, title in FIGURE_TITLES.i
     "gauc": "Mean AUC of groups",
     "groups_left_out": "  left out of means",
     "n": "Rows",
+    "score_psi": "PSI of the scores",
+    "score_ks": "KS of the scores",
+    "expected_auc": "Expected AUC (an estimate)",
 }
 #: The counts of a window or a monitor, and those of them that are not shown.
-EVENT_COUNTS = ("delayed", "waiting", "matched", "expired", "evicted", "duplicate", "late")
+EVENT_COUNTS = (
+    "delayed",
+    "waiting",
+    "matched",
+    "expired",
+    "evicted",
+    "duplicate",
+    "late",
+    "skewed",
+)
 _UNSHOWN = {"name", "predictions", "labels", "aged_out", "alerts_firing", "exact"}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from streamauc import ComparisonAccumulator, Monitor, SavedStateError, load, merge_all
+from streamauc import ComparisonAccumulator, Monitor, SavedStateError, TimeWindow, load, merge_all
 from streamauc._cli import wording
 from streamauc._cli.flags import OutputOptions
 from streamauc._cli.rendering import output, terminal
@@ -16,10 +16,16 @@ from streamauc._cli.rendering.paired import Paired
 def show(path: str, options: OutputOptions) -> bool:
     output.check_apart([options.html], [path])
     name, paired = Path(path).name, None
-    models = [Model(name, state := load(path))]
+    state = load(path)
+    window = state.window if isinstance(state, Monitor) else state
+    window = window if isinstance(window, TimeWindow) else None
+    models = [Model(name, state, window=window)]
     if isinstance(rows := plain(state), ComparisonAccumulator):
         names: list[Any] = list(rows)
-        models, paired = [Model(own, rows[own]) for own in names], Paired(rows, rows.clustered)
+        models, paired = (
+            [Model(own, rows[own], window=window) for own in names],
+            Paired(rows, rows.clustered),
+        )
     return output.deliver(Report.of(models, options.thresholds, paired), name, options)
 
 

@@ -1,73 +1,68 @@
 """Hands lines of JSON to a monitor."""
 
-import json
+import contextlib
 import math
 import time
-from functools import lru_cache
 from typing import Any
 
 from streamauc import Monitor
 from streamauc._cli import column_names, parsing
 from streamauc._cli.flags import WatchOptions
 from streamauc._cli.rendering import terminal
-from streamauc._cli.watching.lines import MAX_LINE
+from streamauc._cli.watching.fields import Fields, Parts
 
 # A stream whose events are stamped this many seconds from the wall clock is taken to keep up.
 _LAG = 60
+# Once events come apart, one may be ahead by this many seconds, or by half the timeout if less.
+_MAX_SKEW = 3600
 
 
 class Events:
     def __init__(self, monitor: Monitor, options: WatchOptions, position: dict[str, Any]) -> None:
         self._monitor, self._options = monitor, options
-        self._fields = lru_cache(256)(self._find_fields)
+        self._fields = Fields(options)
+        # Whether any event has had the --score, or its lack has been told of.
+        self._scored = bool(monitor.counts()["predictions"])
         # Whether scores come with their own times.
         self._timed = position.get("timed", False) or bool(options.time)
         # Whether time goes on while no event comes, as it does not in a replay.
         self._live = position.get("live", False)
-        self._doubted = False
+        # Whether the default --max-skew is still that for whole rows.
+        self._loose = position.get("loose", not position) and options.max_skew is None
+        self._doubted, self._last = False, 0.0
         self._hear()
         self._started = self._heard
 
     def position(self) -> dict[str, bool]:
-        return {"timed": self._timed, "live": self._live}
+        return {"timed": self._timed, "live": self._live, "loose": self._loose}
 
-    def wait(self) -> None:
+    def wait(self, caught_up: bool) -> None:
         """Let time pass while the source is quiet."""
         # Stamped events that are on their way, or in a source that is still connecting after a
         # restart, must not find that their time has passed.
         now, lag = time.time(), _LAG * self._timed
-        if self._live and now - self._started >= lag:
+        if caught_up and self._live and now - self._started >= lag:
             self._monitor.advance(now - lag)
         self._monitor.check_silence(self._silence + max(now - self._heard, 0))
 
     def _hear(self) -> None:
         self._heard, self._silence = time.time(), self._monitor.silence
 
-    def log(self, line: bytes) -> None:
-        """Log all of an event, or raise ValueError and log none of it."""
-        if len(line) > MAX_LINE:
-            raise ValueError(f"it is longer than {MAX_LINE:,} bytes")
-        try:
-            event = json.loads(line)
-        except (ValueError, RecursionError) as error:
-            raise ValueError(f"it is not JSON ({error})") from None
-        if not isinstance(event, dict):
-            raise ValueError("it is not a JSON object")
-        values = [None if name is None else event[name] for name in self._fields(tuple(event))]
-        if any(isinstance(value, list | dict) for value in values):
-            raise ValueError("it has a list or an object where one value must be")
-        label, score, key, stamp, weight = values
-        if isinstance(label, str):
-            label = parsing.label_or_none(
-                label, (self._options.pos_label, self._options.ignore_label)
-            )
+    def time_of(self, line: bytes) -> float | None:
+        with contextlib.suppress(ValueError):
+            return self._time(self._fields.of(line).time)
+        return None
+
+    def log(self, line: bytes, sent: float | None) -> None:
+        """Log all of an event, or raise ValueError and log none of it. `sent` is Kafka's time."""
+        label, score, key, stamp, weight, keys, names = parts = self._fields.of(line)
+        if not self._scored and (score is not None or column_names.obvious("score", names)):
+            self.check_scored(parts)
         if (score is None and label is None) or (key is None and None in (score, label)):
             raise ValueError(
                 "it needs a score and a label, or either one and an id; name those fields with "
-                f"--score, --label and --id. It has {list(event)!r:.200}"
+                f"--score, --label and --id. It has {names!r:.200}"
             )
-        if self._options.weight and score is not None and weight is None:
-            raise ValueError(f"it has no {self._options.weight!r}")
         # A count window has no use for the time of a row that waits for nothing.
         needed = self._options.span or self._options.time or None in (score, label)
         try:
@@ -76,42 +71,42 @@ class Events:
             if needed:
                 raise
             stamp = None
+        stamp = sent if stamp is None and not (self._options.time and score is not None) else stamp
         monitor, unstamped = self._monitor, stamp is None
         if self._timed and score is not None and unstamped:
             if needed:
                 raise ValueError(f"it has no {self._options.time or 'time, as other scores do'}")
-            stamp = monitor.now or 0
+            stamp = self._last if monitor.now is None else monitor.now
 
-        score, weight = (parsing.as_number(x) if isinstance(x, str) else x for x in (score, weight))
-        # No id from JSON is a tuple.
-        key = ("row", monitor.counts()["predictions"]) if key is None else parsing.as_id(key)
+        key = None if key is None else parsing.as_id(key)
         sets_pace = score is not None and not (self._timed and unstamped)
         received = time.time() if unstamped and self._live and not sets_pace else None
+        given = {"timestamp": stamp, "sample_weight": weight, **keys}
+        if self._loose and None in (score, label) and monitor.max_skew:
+            monitor.max_skew, self._loose = min(self._options.label_timeout / 2, _MAX_SKEW), False
         if label is None:
-            monitor.log_prediction(key, score, timestamp=stamp, sample_weight=weight)
+            monitor.log_prediction(key, score, **given)
         elif score is None:
             monitor.log_label(key, label, timestamp=stamp, received=received)
         else:
-            monitor.log_row(
-                key, score, label, timestamp=stamp, sample_weight=weight, received=received
-            )
+            monitor.log_row(key, score, label, received=received, **given)
         if sets_pace:
             self._timed |= not unstamped
-            self._live = stamp is None or abs(stamp - time.time()) < _LAG
+            # In a replay, one event with today's date must not set the wall clock going.
+            clocks = (stamp,) if self._live else (stamp, monitor.now)
+            self._live = all(own is None or abs(own - time.time()) < _LAG for own in clocks)
+            self._last = stamp or 0
         self._hear()
 
-    def _find_fields(self, names: tuple[str, ...]) -> list[str | None]:
-        options, fields = self._options, []
-        given = options.label, options.score, options.id, options.time, options.weight
-        for role, name in zip(("label", "score", "id", "time", "weight"), given, strict=True):
-            if name:
-                found = column_names.named(name, names)
-            else:
-                found = [] if role == "weight" else column_names.obvious(role, names)
-            if len(found) > 1:
-                raise ValueError(f"{found} could each be the {role}; name one with --{role}")
-            fields.append(found[0] if found else None)
-        return fields
+    def check_scored(self, event: Parts | None = None) -> None:
+        """Warn, once, if neither this event nor any before it has had the --score."""
+        if self._options.score and not self._scored and (event is None or event.score is None):
+            hint = f"; one has {event.names!r:.200}" if event else ""
+            names = ", ".join(self._options.score)
+            terminal.note(
+                f"Warning: no event has had the --score {names!r}, so check its name{hint}"
+            )
+        self._scored = True
 
     def _time(self, stamp: Any) -> float | None:
         """Give epoch seconds."""

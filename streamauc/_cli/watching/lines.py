@@ -24,6 +24,8 @@ class Lines:
             self._regular = self._regular and os.lseek(self._file, 0, os.SEEK_CUR) == 0
             self._follow = False
         self.ended = False
+        #: Whether it has turned to another file, which the last checkpoint cannot lead to.
+        self.turned = False
         self._rewind()
         if self._regular and position and position.get("offset"):
             if self._fingerprint(position["offset"]) == position["fingerprint"]:
@@ -54,6 +56,7 @@ class Lines:
             return
         if self._fingerprint(self._offset) != self._mark:
             self._note(f"{self._path} has been rewritten, so it is read from its start")
+            self.turned = True
             self._rewind()
         # Asking before the read means that nothing written to the old file until then is missed.
         replaced = self._follow and self._replaced()
@@ -62,7 +65,7 @@ class Lines:
         elif replaced:
             yield from self._split(b"\n")
             os.close(self._file)
-            self._file = os.open(self._path, os.O_RDONLY)
+            self._file, self.turned = os.open(self._path, os.O_RDONLY), True
             self._rewind()
         elif self._rest and _is_whole(self._rest):
             self._offset, rest, self._rest = self._read_to, self._rest, b""
@@ -74,6 +77,13 @@ class Lines:
             self.ended = True
             if self._rest.strip():
                 self._note(f"line {self.number + 1:,} is unfinished, and is left for the next run")
+
+    #: Lines have no time of their own, and a quiet source has nothing on its way.
+    timestamp, caught_up = None, True
+
+    @property
+    def place(self) -> str:
+        return f"Line {self.number:,}"
 
     def close(self) -> None:
         os.close(self._file)

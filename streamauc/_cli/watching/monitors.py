@@ -1,16 +1,31 @@
 """Makes the monitor that `watch` was asked for, or resumes it from its checkpoint."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from streamauc import BinaryAccumulator, Monitor, SlidingWindow, TimeWindow, load
+from streamauc import (
+    BinaryAccumulator,
+    ComparisonAccumulator,
+    GroupedAccumulator,
+    Monitor,
+    MulticlassAccumulator,
+    SlidingWindow,
+    TimeWindow,
+    alerts,
+    load,
+)
+from streamauc._cli import column_names, parsing
 from streamauc._cli.flags import WatchOptions
-from streamauc._cli.rendering.contents import plain
-from streamauc.alerts import Alert, AucBelow, AucDrop, MetricBelow, NoLabels
+from streamauc._cli.rendering import terminal
+from streamauc._cli.rendering.contents import inside, plain
+from streamauc._cli.watching.fields import listed, scores_in
 
-_WINDOW = ("size", "span", "step", "delay", "max_buckets", "pos_label", "ignore_label")
+_WINDOW = ("size", "span", "step", "delay", "keep", "max_buckets", "pos_label", "ignore_label")
 _STEPS = (1, 10, 60, 600, 3600, 21_600, 86_400)
-_JOIN = ("label_timeout", "max_pending", "timeout_label")
+_JOIN = ("label_timeout", "timeout_label", "relabel")
+#: In seconds: a time that no event is ahead by.
+_FOR_EVER = 1e11
 
 
 def monitor_for(options: WatchOptions, on_change: Callable[[Any], None]) -> Monitor:
@@ -19,23 +34,56 @@ def monitor_for(options: WatchOptions, on_change: Callable[[Any], None]) -> Moni
         label_timeout=options.label_timeout,
         max_pending=options.max_pending,
         timeout_label=options.timeout_label,
+        relabel=options.relabel,
+        max_skew=_max_skew(options),
+        reference=_healthy(options.reference, options) if options.reference else None,
     )
     if options.checkpoint and options.checkpoint.exists():
-        saved = load(options.checkpoint)
-        if not isinstance(saved, Monitor):
-            raise ValueError(f"{options.checkpoint} is not a checkpoint of watch; name a new file")
-        ours = _settings(monitor)
-        for name, theirs in _settings(saved).items():
-            if ours[name] != theirs:
-                raise ValueError(
-                    f"{options.checkpoint} has --{name.replace('_', '-')} {theirs}, not "
-                    f"{ours[name]}; use its options, or a new --checkpoint"
-                )
-        monitor = saved
+        monitor = _resumed(monitor, options)
     if isinstance(monitor.window, TimeWindow):
         monitor.window.pin(options.thresholds)
     monitor.alerts = _alerts(options, on_fire=on_change, on_recover=on_change)
     return monitor
+
+
+def fields_of(options: WatchOptions) -> dict[str, Any]:
+    """What gives a checkpoint's rows their meaning, beyond the monitor's own settings."""
+    given = {name: getattr(options, name) for name in ("label", "weight", "cluster", "classes")}
+    several = {"score": ",".join(scores_in(options)), "by": ",".join(listed(options.by))}
+    return {
+        name: own or None for name, own in (given | several | {"softmax": options.softmax}).items()
+    }
+
+
+def _resumed(new: Monitor, options: WatchOptions) -> Monitor:
+    assert options.checkpoint is not None
+    saved = load(options.checkpoint)
+    if not isinstance(saved, Monitor):
+        raise ValueError(f"{options.checkpoint} is not a checkpoint of watch; name a new file")
+    ours, theirs = _settings(new) | fields_of(options), _settings(saved)
+    # A checkpoint of the first release does not say which fields it read, and had no groups.
+    position = saved.position if isinstance(saved.position, dict) else {}
+    theirs |= position.get("fields", {})
+    for name in ("label", "score"):
+        if name in theirs and column_names.may_be_one(name, ours[name], theirs[name]):
+            del theirs[name]
+    if options.max_skew is not None:
+        ours["max_skew"], theirs["max_skew"] = new.max_skew, saved.max_skew
+    if new.max_pending < saved.max_pending:
+        ours["max_pending"], theirs["max_pending"] = new.max_pending, saved.max_pending
+    remedy = "use its options, or a new --checkpoint"
+    for name in theirs:
+        if ours[name] != theirs[name]:
+            flag = f"--{name.replace('_', '-')}"
+            raise ValueError(
+                f"{options.checkpoint} has {flag} {theirs[name]}, not {ours[name]}; {remedy}"
+            )
+    if _kinds(new) != _kinds(saved):
+        raise ValueError(f"{options.checkpoint} has other --by, --score or --classes; {remedy}")
+    if new.reference != saved.reference:
+        raise ValueError(f"{options.checkpoint} has another --reference; {remedy}")
+    saved.max_pending = new.max_pending
+    return saved
 
 
 def _settings(monitor: Monitor) -> dict[str, Any]:
@@ -43,37 +91,102 @@ def _settings(monitor: Monitor) -> dict[str, Any]:
     return window | {name: getattr(monitor, name) for name in _JOIN}
 
 
+def _kinds(monitor: Monitor) -> tuple[type, type]:
+    return type(inside(monitor)), type(plain(monitor))
+
+
+def _max_skew(options: WatchOptions) -> float | None:
+    if options.max_skew is None:
+        # Whole rows wait for nothing, so one does harm only if it ages the others out.
+        return options.span or _FOR_EVER
+    return None if options.max_skew == "off" else parsing.as_seconds(options.max_skew)
+
+
+def _healthy(path: str, options: WatchOptions) -> Any:
+    """Saved rows, in groups only if those are watched."""
+    rows = inside(load(path))
+    if options.by and not isinstance(rows, GroupedAccumulator):
+        raise ValueError(f"with --by, {path} must have groups; save it with report --by")
+    return rows if options.by else plain(rows)
+
+
 def _window(options: WatchOptions) -> SlidingWindow | TimeWindow:
     labels: dict[str, Any] = {"pos_label": options.pos_label, "ignore_label": options.ignore_label}
     if options.span is None:
-        if options.step or options.delay or options.max_buckets:
-            raise ValueError("--step, --delay and --max-buckets need --span, a window of time")
+        names = "step", "delay", "max_buckets", "keep", "by", "classes", "reference", "challengers"
+        if given := [name for name in names if getattr(options, name)]:
+            raise ValueError(f"--{given[0].replace('_', '-')} needs --span, a window of time")
+        if len(options.score) > 1:
+            terminal.note("Warning: only the last --score counts; to compare several, pass --span")
         return SlidingWindow(10_000 if options.size is None else options.size, **labels)
     if options.size is not None:
         raise ValueError("pass --size for a window of rows or --span for one of time, not both")
-    fitting = (s for s in _STEPS if options.span % s == (options.delay or 0) % s == 0)
+    lengths = options.span, options.delay or 0, options.keep or 0
+    fitting = (step for step in _STEPS if not any(own % step for own in lengths))
     step = options.step or max((s for s in fitting if 24 * s <= options.span), default=1)
+    of = _template(options, labels)
+    of = GroupedAccumulator(of=of) if options.by else of
+    return TimeWindow(options.span, step, of=of, keep=options.keep, delay=options.delay or 0)
+
+
+def _template(options: WatchOptions, labels: dict[str, Any]) -> Any:
     # 0 and 0.5 are always pinned, and naming them would part this window from its peers.
+    pins, scores = [t for t in options.thresholds if t not in (0, 0.5)], scores_in(options)
     settings: dict[str, Any] = labels | {
-        "thresholds": [t for t in options.thresholds if t not in (0, 0.5)]
+        "thresholds": pins,
+        "max_buckets": options.max_buckets or 8_192,
+        "adaptive": True,
     }
-    settings |= {"max_buckets": options.max_buckets} if options.max_buckets else {}
-    return TimeWindow(options.span, step, delay=options.delay or 0, adaptive=True, **settings)
+    if options.cluster and (options.classes or len(scores) < 2):
+        raise ValueError("--cluster is for comparing models; pass a --score for each")
+    if options.classes:
+        classes = list(map(parsing.as_label, options.classes.split(",")))
+        if settings.pop("pos_label") is not None or len(scores) not in (0, 1, len(classes)):
+            raise ValueError(
+                "--classes takes a --score for each, or one with a list; no --pos-label"
+            )
+        return MulticlassAccumulator(classes, softmax=options.softmax, **settings)
+    if options.softmax:
+        raise ValueError("--softmax needs --classes")
+    return (
+        ComparisonAccumulator(scores, **settings)
+        if len(scores) > 1
+        else BinaryAccumulator(**settings)
+    )
 
 
-def _alerts(options: WatchOptions, **calls: Any) -> tuple[Alert, ...]:
-    alerts: list[Alert] = []
+def _alerts(options: WatchOptions, **calls: Any) -> tuple[alerts.Alert, ...]:
+    """With groups, each alert on rows or scores comes twice: for all together, and for each."""
+    rules: list[Callable[..., alerts.Alert]] = []
     if options.min_auc is not None:
-        alerts.append(AucBelow(options.min_auc, **calls))
+        rules.append(partial(alerts.AucBelow, options.min_auc))
     if options.baseline:
-        if not isinstance(baseline := plain(load(options.baseline)), BinaryAccumulator):
-            raise ValueError("--baseline must be a saved state of two classes")
-        alerts.append(AucDrop(baseline, **calls))
+        baseline = inside(load(options.baseline))
+        if not isinstance(plain(baseline), BinaryAccumulator | MulticlassAccumulator):
+            raise ValueError("--baseline must be a saved state of two classes, or of --classes")
+        rules.append(partial(alerts.AucDrop, baseline))
     for metric, floor in (("precision", options.min_precision), ("recall", options.min_recall)):
         if floor is not None:
             if not options.thresholds:
                 raise ValueError(f"--min-{metric} needs a --threshold")
-            alerts += [MetricBelow(metric, floor, threshold=t, **calls) for t in options.thresholds]
+            rules += [
+                partial(alerts.MetricBelow, metric, floor, threshold=t) for t in options.thresholds
+            ]
+    if options.reference or options.max_psi is not None:
+        rules.append(
+            partial(alerts.ScoreDrift, 0.1 if options.max_psi is None else options.max_psi)
+        )
+    if options.min_expected_auc is not None:
+        rules.append(partial(alerts.ExpectedAucBelow, options.min_expected_auc))
+    if options.challengers:
+        if options.classes or len(scores := scores_in(options)) < 2:
+            raise ValueError("--challengers needs a --score for each of several models")
+        rules += [partial(alerts.ChallengerBetter, own, scores[0]) for own in scores[1:]]
+    found = [
+        rule(per_group=each, **calls)
+        for rule in rules
+        for each in (False, True)[: 1 + bool(options.by)]
+    ]
     if options.no_labels is not None:
-        alerts.append(NoLabels(options.no_labels, **calls))
-    return tuple(alerts)
+        found.append(alerts.NoLabels(options.no_labels, **calls))
+    return tuple(found)

@@ -12,22 +12,27 @@ from rich.console import Group
 from rich.live import Live
 from rich.text import Text
 
-from streamauc import InputError, Monitor, UndefinedMetricWarning
+from streamauc import InputError, UndefinedMetricWarning
 from streamauc._cli import wording
 from streamauc._cli.flags import WatchOptions
 from streamauc._cli.rendering import output, tables, terminal
-from streamauc._cli.rendering.contents import of_confusion
+from streamauc._cli.rendering.contents import of_window
 from streamauc._cli.watching.json_events import Events
 from streamauc._cli.watching.lines import Lines
-from streamauc._cli.watching.monitors import monitor_for
+from streamauc._cli.watching.monitors import fields_of, monitor_for
+from streamauc._cli.watching.topics import Topics
 from streamauc.alerts import AlertEvent
 
 # Malformed lines past this many in one run are counted, and shown ever more rarely.
 _MOST_SHOWN = 100
+#: The groups on the live display.
+_MOST_ROWS = 10
 
 
 def watch(options: WatchOptions) -> None:
-    output.check_apart([options.checkpoint], filter(None, [options.file, options.baseline]))
+    output.check_apart(
+        [options.checkpoint], filter(None, [options.file, options.baseline, options.reference])
+    )
     with warnings.catch_warnings(), contextlib.ExitStack() as stack:
         warnings.simplefilter("ignore", UndefinedMetricWarning)
         warnings.showwarning = _warn
@@ -36,7 +41,7 @@ def watch(options: WatchOptions) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             stack.callback(signal.signal, number, signal.signal(number, watcher.stop))
         if options.metrics_port:
-            _serve(watcher.monitor, options, options.metrics_port)
+            _serve(watcher, options, options.metrics_port)
         if sys.stdout.isatty():
             watcher.display = stack.enter_context(Live(auto_refresh=False))
         watcher.run()
@@ -50,13 +55,16 @@ def _warn(message: Warning | str, *args: Any, **kwargs: Any) -> None:
     terminal.note(f"Warning: {wording.in_flags(message, **remedies)}")
 
 
-def _serve(monitor: Monitor, options: WatchOptions, port: int) -> None:
+def _serve(watcher: "_Watcher", options: WatchOptions, port: int) -> None:
     import prometheus_client
 
     from streamauc.integrations.prometheus import Collector
 
     registry = prometheus_client.CollectorRegistry()
-    registry.register(Collector(monitor, thresholds=options.thresholds))
+    thresholds = () if options.classes or len(options.score) > 1 else options.thresholds
+    registry.register(
+        Collector(watcher.monitor, thresholds=thresholds, malformed=lambda: watcher.malformed)
+    )
     try:
         prometheus_client.start_http_server(port, options.metrics_host, registry)
     except OSError as error:
@@ -70,9 +78,15 @@ class _Watcher:
         self._news: list[AlertEvent] = []
         self.monitor = monitor_for(options, self._news.append)
         position = self.monitor.position if isinstance(self.monitor.position, dict) else {}
-        self._malformed, self._shown = position.get("malformed", 0), 0
+        self.malformed, self._shown = position.get("malformed", 0), 0
         self._events = Events(self.monitor, options, position)
-        self.lines = Lines(options.file, options.follow, position, terminal.note)
+        if options.kafka is None and (options.topics or options.kafka_options):
+            raise ValueError("--topic and --kafka-option need --kafka, with the brokers' addresses")
+        self.lines = (
+            Topics(options, position, self._events.time_of)
+            if options.kafka
+            else Lines(options.file, options.follow, position, terminal.note)
+        )
         self.display: Live | None = None
 
     def stop(self, *_: Any) -> None:
@@ -87,7 +101,7 @@ class _Watcher:
                 quiet = False
                 self._log(line)
             if quiet and not self.lines.ended:
-                self._events.wait()
+                self._events.wait(self.lines.caught_up)
             try:
                 self._announce()
                 if time.monotonic() - reported >= options.interval:
@@ -96,31 +110,44 @@ class _Watcher:
             except BrokenPipeError:
                 self._save()
                 raise
-            if time.monotonic() - saved >= options.checkpoint_every:
+            if self.lines.turned or time.monotonic() - saved >= options.checkpoint_every:
                 self._save()
-                saved = time.monotonic()
-        self._save()
-        if self.lines.ended:
-            self.monitor.check_alerts()
-            self._announce()
+                saved, self.lines.turned = time.monotonic(), False
+        try:
+            if self.lines.ended:
+                self._end()
+        finally:
+            self._save()
+        self._announce()
         self._report()
+
+    def _end(self) -> None:
+        # With a checkpoint the stream goes on, so later events can still judge the held ones.
+        if not self._options.checkpoint or self.monitor.now is None:
+            self.monitor.flush()
+        self.monitor.check_alerts()
+        if self.monitor.counts()["labels"]:
+            self._events.check_scored()
 
     def _log(self, line: bytes) -> None:
         try:
             if line.strip():
-                self._events.log(line)
+                self._events.log(line, self.lines.timestamp)
         except ValueError as error:
-            self._malformed, self._shown = self._malformed + 1, self._shown + 1
+            self.malformed, self._shown = self.malformed + 1, self._shown + 1
             if self._shown <= _MOST_SHOWN or self._shown.bit_count() == 1:
                 of_label = isinstance(error, InputError) and error.argument == "y_true"
                 named = {"argument": "it"} if of_label else {}
                 cause = wording.in_flags(error, at="on this line", **named)
-                count = f"{self._malformed:,} so far"
-                terminal.note(f"Line {self.lines.number:,} is malformed ({count}): {cause}")
+                count = f"{self.malformed:,} so far"
+                terminal.note(f"{self.lines.place} is malformed ({count}): {cause}")
 
     def _save(self) -> None:
         if self._options.checkpoint:
-            own = {"malformed": self._malformed} | self._events.position()
+            own = {
+                "malformed": self.malformed,
+                "fields": fields_of(self._options),
+            } | self._events.position()
             self.monitor.save(self._options.checkpoint, position=self.lines.position() | own)
 
     def _announce(self) -> None:
@@ -134,18 +161,23 @@ class _Watcher:
 
     def _report(self) -> None:
         monitor = self.monitor
-        figures: dict[str, Any] = monitor.summary() | monitor.counts()
-        figures["ci_lower"], figures["ci_upper"] = monitor.window.auc_ci()
-        at = [of_confusion(monitor.window.confusion(t)) for t in self._options.thresholds]
-        figures |= {"malformed": self._malformed, "thresholds": at, "alerts": monitor.alert_states}
+        figures = of_window(monitor, self._options.thresholds) | monitor.counts()
+        figures |= {"malformed": self.malformed, "alerts": monitor.alert_states}
+        figures |= {"firing_groups": monitor.firing_groups} if self._options.by else {}
         if self.display is None:
             terminal.print_json({"type": "summary", **figures})
             return
         # A short terminal cuts the end off, so the alerts come first and idle counters go.
         idle = [name for name in tables.EVENT_COUNTS if figures.get(name) == 0]
         own = {name: value for name, value in figures.items() if name not in idle}
-        shown = list(tables.tables([own | {"name": "window", "best_f1": None}], {}, 0))
+        shown = list(tables.tables([own | {"name": "window", "best_f1": None}], {}, _MOST_ROWS))
         if states := monitor.alert_states:
-            rows = [["Alert", "State"], *map(list, states.items())]
+            firing = {
+                name: ", ".join(map(str, own[:10])) for name, own in monitor.firing_groups.items()
+            }
+            rows = [
+                ["Alert", "State"],
+                *([n, f"{x} {firing.get(n, '')}".strip()] for n, x in states.items()),
+            ]
             shown.insert(0, tables.Table("alerts", "", rows))
         self.display.update(Group(*(Group(terminal.drawn(t), "") for t in shown)), refresh=True)

@@ -1,0 +1,97 @@
+"""Finds the parts of an event among the fields of a line of JSON."""
+
+import json
+import unicodedata
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from streamauc._cli import column_names, parsing
+from streamauc._cli.flags import WatchOptions
+from streamauc._cli.watching.lines import MAX_LINE
+
+
+class Parts(NamedTuple):
+    """None stands for what the event lacks."""
+
+    label: Any
+    score: Any
+    id: Any
+    time: Any
+    weight: Any
+    #: The `group` and the `cluster`, as a monitor takes them.
+    keys: dict[str, Any]
+    #: The event's fields.
+    names: list[str]
+
+
+def listed(names: tuple[str, ...]) -> list[str]:
+    return [name.strip() for own in names for name in own.split(",")]
+
+
+def scores_in(options: WatchOptions) -> list[str]:
+    """A window of rows holds one score, which is the last to be named."""
+    return listed(options.score) if options.span else list(options.score[-1:])
+
+
+class Fields:
+    def __init__(self, options: WatchOptions) -> None:
+        self._options, self._by, self._scores = options, listed(options.by), scores_in(options)
+        self._find = lru_cache(256)(self._found)
+
+    def of(self, line: bytes) -> Parts:
+        if len(line) > MAX_LINE:
+            raise ValueError(f"it is longer than {MAX_LINE:,} bytes")
+        try:
+            event = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"it is not JSON ({error})") from None
+        if not isinstance(event, dict):
+            raise ValueError("it is not a JSON object")
+        options = self._options
+        values = [None if name is None else event[name] for name in self._find(tuple(event))]
+        label, key, stamp, weight, cluster, *rest = values
+        groups, scores = rest[: len(self._by)], rest[len(self._by) :]
+        if options.classes and len(scores) == 1 and isinstance(scores[0], list):
+            scores = scores[0]
+        if any(isinstance(value, list | dict) for value in (*values[:5], *groups, *scores)):
+            raise ValueError("it has a list or an object where one value must be")
+        if isinstance(label, str):
+            label = parsing.label_or_none(label, (options.pos_label, options.ignore_label))
+        if all(score is None for score in scores):
+            return Parts(label, None, key, stamp, None, {}, list(event))
+
+        needed = [*zip(self._scores, scores, strict=False), *zip(self._by, groups, strict=True)]
+        for name, value in [*needed, (options.weight, weight), (options.cluster, cluster)]:
+            if name and value is None:
+                raise ValueError(f"it has no {name!r}")
+        weight, *scores = (
+            parsing.as_number(x) if isinstance(x, str) else x for x in (weight, *scores)
+        )
+        keys: dict[str, Any] = {} if cluster is None else {"cluster": parsing.as_id(cluster)}
+        if groups:
+            texts = tuple(map(_as_group, groups))
+            keys["group"] = texts if len(texts) > 1 else texts[0]
+        score = scores if len(scores) > 1 or options.classes else scores[0]
+        return Parts(label, score, key, stamp, weight, keys, list(event))
+
+    def _found(self, names: tuple[str, ...]) -> list[str | None]:
+        options, fields = self._options, []
+        roles = [
+            (role, getattr(options, role)) for role in ("label", "id", "time", "weight", "cluster")
+        ]
+        roles += [*(("by", n) for n in self._by), *(("score", n) for n in self._scores or [""])]
+        for role, name in roles:
+            if name:
+                found = column_names.named(name, names)
+            else:
+                found = [] if role in ("weight", "cluster") else column_names.obvious(role, names)
+            if len(found) > 1:
+                raise ValueError(f"{found} could each be the {role}; name one with --{role}")
+            fields.append(found[0] if found else None)
+        return fields
+
+
+def _as_group(value: Any) -> str:
+    """As `report --by` has it, so that its saved groups can be the reference."""
+    text = value if isinstance(value, str) else json.dumps(value)
+    return unicodedata.normalize("NFC", text.strip())
