@@ -57,7 +57,7 @@ def test_what_format_1_cannot_hold_is_saved_as_format_2(name):
     data, new = (FIXTURES / f"v2-{name}.sauc").read_bytes(), released.STATES_2[name]()
     old = streamauc.from_bytes(data)
     assert (data[8], new.to_bytes()) == (2, data)
-    assert old + new == new + new
+    assert old == new if "monitor" in name else old + new == new + new
     np.testing.assert_equal(released.answers(old), released.answers(new))
 
 
