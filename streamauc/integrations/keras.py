@@ -17,10 +17,9 @@ from streamauc.integrations._outputs import Evaluation
 
 with needs("keras"):
     import keras
-    from keras import ops
 
     from streamauc.integrations._keras import areas
-    from streamauc.integrations._keras.backends import has_values
+    from streamauc.integrations._keras.backends import has_values, ops
     from streamauc.integrations._keras.cell_counts import BAD_VALUES, CellCounts
     from streamauc.integrations._keras.validation_data import batches_of, by_output, plain
 
@@ -108,19 +107,18 @@ class AUC(keras.metrics.Metric):  # type: ignore[misc]
 
     def result(self) -> Any:
         """Return the area, or NaN if it is undefined. An average leaves out undefined labels."""
-        if (counts := self._counts) is None:
+        counts = self._counts  # TensorFlow's AutoGraph cannot read a := in a compiled step
+        if counts is None:
             return ops.cast(float("nan"), self.dtype)
-        negatives, positives = counts.counts()
-        each = areas.areas(negatives, positives, self.curve, self.summation_method)
+        cells = areas.Shares.of(*counts.counts())
+        each = areas.areas(cells, self.curve, self.summation_method)
         weighed = self.multi_label and self.label_weights is not None
         weights = ops.convert_to_tensor(self.label_weights) if weighed else ops.ones_like(each)
         weights = ops.where(ops.isnan(each), 0.0, weights)
         shares, bad = weights / ops.sum(weights), counts.has_bad_values()
         area = ops.sum(shares * ops.where(ops.isnan(each), 0.0, each))
         if has_values(area):
-            doubt = ops.sum(
-                shares * areas.doubts(negatives, positives, counts.spread(), self.curve)
-            )
+            doubt = ops.sum(shares * areas.doubts(cells, counts.spread(), self.curve))
             if bad:
                 warn(f"{self.name} is NaN, as {BAD_VALUES}", RuntimeWarning)
             elif doubt > _WIDE and counts.rows() >= _ENOUGH_ROWS:

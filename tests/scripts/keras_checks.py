@@ -1,6 +1,7 @@
 """Check the Keras metric on the backend that KERAS_BACKEND names: keras_checks.py FOLDER."""
 
 import contextlib
+import os
 import sys
 import warnings
 from pathlib import Path
@@ -170,6 +171,7 @@ if __name__ == "__main__":
     if tensorflow := keras.backend.backend() == "tensorflow":
         import tensorflow as tf
 
+        os.environ["AUTOGRAPH_STRICT_CONVERSION"] = "1"
         cpu = tf.config.list_physical_devices("CPU")[0]
         tf.config.set_logical_device_configuration(
             cpu, [tf.config.LogicalDeviceConfiguration()] * 2

@@ -1,9 +1,8 @@
 """Keras' three areas, in operations that compile. Cells run from the highest score down."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from keras import ops
-
+from streamauc.integrations._keras.backends import ops
 from streamauc.integrations._keras.fixed_cells import BLOCK
 
 CURVES = ("ROC", "PR", "PRGAIN")
@@ -13,16 +12,32 @@ HEIGHTS = {
     "minoring": ops.minimum,
     "majoring": ops.maximum,
 }
+#: The same for a height that only rises, as a share of the way from one end to the other.
+_THROUGH = {"interpolation": 0.5, "minoring": 0.0, "majoring": 1.0}
 
 
-def areas(negatives: Any, positives: Any, curve: str, method: str) -> Any:
+class Shares(NamedTuple):
+    """Each cell's share of each class, which no scale of the weights can overflow."""
+
+    neg: Any
+    pos: Any
+    totals: list[Any]
+
+    @classmethod
+    def of(cls, *counts: Any) -> "Shares":
+        totals = [_total(side)[:, None] for side in counts]
+        neg, pos = (
+            side / ops.where(own > 0, own, 1.0) for side, own in zip(counts, totals, strict=True)
+        )
+        return cls(neg, pos, totals)
+
+
+def areas(shares: Shares, curve: str, method: str) -> Any:
     """Give each label's area, which is NaN where it is undefined."""
-    totals = [_total(side)[:, None] for side in (negatives, positives)]
-    # As shares of their class, which no scale of the weights can overflow.
-    neg, pos = ops.divide_no_nan(negatives, totals[0]), ops.divide_no_nan(positives, totals[1])
+    neg, pos, totals = shares
     recall, height = _before(pos), HEIGHTS[method]
     if curve == "ROC":
-        each = neg * height(recall, recall + pos)
+        each = neg * (recall + pos * _THROUGH[method])
     elif curve == "PR":
         odds = ops.divide_no_nan(*totals)
         flagged, step = recall + _before(neg) * odds, pos + neg * odds
@@ -41,10 +56,9 @@ def areas(negatives: Any, positives: Any, curve: str, method: str) -> Any:
     return ops.where(defined[:, 0], _total(each), float("nan"))
 
 
-def doubts(negatives: Any, positives: Any, spread: Any, curve: str) -> Any:
+def doubts(shares: Shares, spread: Any, curve: str) -> Any:
     """Give about how far each label's area could move, were the rows in a cell in another order."""
-    totals = [_total(side)[:, None] for side in (negatives, positives)]
-    neg, pos = ops.divide_no_nan(negatives, totals[0]), ops.divide_no_nan(positives, totals[1])
+    neg, pos, totals = shares
     if curve == "ROC":
         return _total(ops.where(spread, neg * pos, 0.0)) / 2
     # Halfway through a cell's positives, none of its negatives may be flagged, or all.

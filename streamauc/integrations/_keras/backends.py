@@ -1,9 +1,34 @@
-"""The two things that `keras.ops` cannot do alike on every backend."""
+"""What `keras.ops` cannot do alike, or quickly, on every backend."""
 
+import math
 import sys
 from typing import Any
 
 import keras
+
+
+class _Operations:
+    """`keras.ops`, but for some of torch's own. Uncompiled, checks would take most of the time."""
+
+    def __init__(self) -> None:
+        if keras.backend.backend() != "torch":
+            return
+        torch = sys.modules["torch"]
+        for name in ("abs", "cumsum", "isfinite", "isnan", "reshape", "stack", "sum", "where"):
+            setattr(self, name, getattr(torch, name))
+        self.take = lambda values, places, axis: values.index_select(axis, places)
+        self.scatter_update = lambda old, places, new: old.index_put((places[:, 0],), new)
+        # Keras would count in float32 here.
+        self.segment_sum = lambda new, places, size: new.new_zeros(size).index_add_(0, places, new)
+        self.segment_max = lambda new, places, size: new.new_full(
+            (size,), -math.inf
+        ).scatter_reduce_(0, places.long(), new, "amax")
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(keras.ops, name)
+
+
+ops: Any = _Operations()
 
 
 def bits_of(floats: Any) -> Any:

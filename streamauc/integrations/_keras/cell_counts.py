@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from keras import ops
 
 from streamauc import BinaryAccumulator, Buckets
+from streamauc.integrations._keras.backends import ops
 from streamauc.integrations._keras.fixed_cells import Cells
 
 _TINY = float(np.finfo(np.float32).tiny)
@@ -56,22 +56,32 @@ class CellCounts:
         amounts = ops.cast(good, "float32") if weights is None else ops.where(good, weights, 0.0)
         squares = (ops.where(side, amounts * amounts, 0.0) for side in (~positive, positive))
         each = [ops.cast(own, "float32") for own in (good, bad, good & (amounts != 1), *squares)]
-        _add(self._totals, ops.sum(ops.stack(each), axis=1))
+        totals = _sum(map(ops.convert_to_tensor, self._totals), ops.sum(ops.stack(each), axis=1))
+        for variable, new in zip(self._totals, totals, strict=True):
+            variable.assign(new)
 
         # Devices disagree on whether subnormal numbers are 0, so here they are.
         scores = _flat(ops.where(good & (ops.abs(scores) >= _TINY), scores, 0.0))
         cells = ops.reshape(self._cells.of(scores), (-1, self.labels))
         cells = _flat(cells + ops.arange(0, half, self._cells.count, dtype="int32"))
         good, places = _flat(good), cells + half * _flat(ops.cast(positive, "int32"))
-        rows = ops.segment_sum(ops.cast(good, "int32"), places, 2 * half)
+
+        def in_its_place(values: Any) -> Any:
+            """For each row, the sum over all that share its place."""
+            return ops.take(ops.segment_sum(values, places, 2 * half), places, axis=0)
+
+        rows = in_its_place(ops.cast(good, "int32"))
         sums = ops.cast(rows, "float32")
         if weights is None:
-            _add(self._counts, sums, ops.cast(rows - ops.cast(sums, "int32"), "float32"))
+            rest = ops.cast(rows - ops.cast(sums, "int32"), "float32")
         else:
             # A long float32 sum drifts. That of the differences from its mean says how far.
-            means = ops.segment_sum(_flat(amounts), places, 2 * half) / ops.maximum(sums, 1.0)
-            rest = ops.where(good, _flat(amounts) - ops.take(means, places, axis=0), 0.0)
-            _add(self._counts, means * sums + ops.segment_sum(rest, places, 2 * half))
+            means = in_its_place(_flat(amounts)) / ops.maximum(sums, 1.0)
+            sums, rest = means * sums, in_its_place(ops.where(good, _flat(amounts) - means, 0.0))
+        before = list(map(ops.convert_to_tensor, self._counts))
+        after = _sum([ops.take(own, places, axis=0) for own in before], sums, rest)
+        for variable, old, new in zip(self._counts, before, after, strict=True):
+            variable.assign(ops.scatter_update(old, places[:, None], new))
 
         ends = ops.concatenate([ops.where(good, side, -np.inf) for side in (-scores, scores)])
         ends = ops.segment_max(ends, ops.concatenate([cells, cells + half]), 2 * half)
@@ -86,7 +96,9 @@ class CellCounts:
     def spread(self) -> Any:
         """Which cells have several scores. Under tf.distribute, none is known to."""
         ends = ops.reshape(ops.convert_to_tensor(self._ends), (2, self.labels, -1))
-        return (ends[1] > -ends[0]) & (ops.convert_to_tensor(self._replicas) <= 1)
+        return ends[1] + ends[0] > ops.where(
+            ops.convert_to_tensor(self._replicas) <= 1, 0.0, np.inf
+        )
 
     def rows(self) -> Any:
         return ops.max(ops.convert_to_tensor(self._totals[0])[_ROWS])
@@ -121,15 +133,14 @@ class CellCounts:
         return columns
 
 
-def _add(pair: tuple[Any, Any], amounts: Any, small: Any = 0.0) -> None:
+def _sum(parts: Any, amounts: Any, small: Any = 0.0) -> tuple[Any, Any]:
     """Add to a sum of two parts, by Knuth's two-sum. Counts stay exact up to 2^48."""
-    value, rounded_off = map(ops.convert_to_tensor, pair)
+    value, rounded_off = parts
     total = value + amounts
     taken = total - value
     rest = (value - (total - taken)) + (amounts - taken) + rounded_off + small
     value = total + rest
-    pair[0].assign(value)
-    pair[1].assign(rest - (value - total))
+    return value, rest - (value - total)
 
 
 def _lowest(shape: Any, dtype: Any = "float32") -> Any:

@@ -7,9 +7,8 @@ crowd. So each halving of that distance has the same number of cells.
 from typing import Any
 
 import numpy as np
-from keras import ops
 
-from streamauc.integrations._keras.backends import bits_of
+from streamauc.integrations._keras.backends import bits_of, ops
 
 _FLOAT = np.finfo(np.float32)
 _MOST_CELLS = 1 << 18

@@ -78,6 +78,13 @@ class AccumulatorMetric(Metric):
         """Whether it has had an update or any rows since the last reset."""
         return self._update_count > 0 or self.accumulator.n > 0
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        # A collection sets these on every member at every batch, and torch's checks are slow.
+        if name in ("rows", "_computed", "_update_count"):
+            object.__setattr__(self, name, value)
+        else:
+            super().__setattr__(name, value)
+
     def _to_feed(self) -> Any:
         if self._borrowed:
             self._rows, self._borrowed = copy.deepcopy(self._rows), False
