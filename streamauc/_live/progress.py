@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamauc._arrays import Array, Ints
-from streamauc._buckets.key_arrays import key_array, united
+from streamauc._buckets.key_arrays import key_array, sort_of, united
 from streamauc._inputs import events, times
 from streamauc._inputs.batch import Seen
 from streamauc._inputs.labels import Label
@@ -96,6 +97,13 @@ class Draft:
         before = self.join.counts["predictions"] + len(self.gate.held if self.gate else ())
         forms, seen = self.setup.forms, self._seen()
         values, seen = forms.predictions(count, scores, keys, seen, self._find_keys, before)
+        if "group" in values and (reference := self.setup.reference) is not None:
+            ours, theirs = values["group"].item(0), reference._state().keys.item(0)
+            if sort_of(ours) != sort_of(theirs):
+                raise ValueError(
+                    f"the group {ours!r:.60} is unlike the reference's, such as {theirs!r:.60}; "
+                    "make them alike"
+                )
         self._keys = seen.keys
         return values
 
@@ -158,13 +166,20 @@ class Draft:
     # Taking them
 
     def take(self, event: Event) -> None:
-        if self.gate is not None:
-            self.gate, passing = self.gate.offered(event, self.now, self._is_absurd)
-            for own in passing:
-                self._apply(own)
+        if self.gate is None:
+            self._pass(event)
             return
+        self.gate, passing = self.gate.offered(event, self.now, self._is_absurd)
+        for own in passing:
+            self._pass(own)
+
+    def _pass(self, event: Event) -> None:
         now, time, timeout = self.now, event.time, self.join.rules.timeout
-        if time is not None and not event.live and self.jumps.minds(time, now, timeout):
+        if time is None or event.live or not self.jumps.minds(time, now, timeout):
+            pass
+        elif self.gate and (now is None or time - now > self.gate.skew):  # so it was confirmed
+            self.jumps = Jumps(max(self.jumps.widest, 0 if now is None else time - now))
+        else:
             waiting = self.join.log.waiting
             self._advance(time)
             self.jumps, news = self.jumps.after(event, now, timeout, waiting, self.join.log.waiting)
@@ -233,9 +248,9 @@ class Draft:
             stamps = np.full(len(keys), times.now() if self.live else self.now)
         nows = np.maximum(np.maximum.accumulate(stamps), self.now)
         steps, timeout = np.diff(nows, prepend=self.now), self.join.rules.timeout
-        odd = steps > (min(self.gate.skew, _LEAST_REACH) if self.gate else timeout // 2)
+        odd = steps > timeout // 2
         if self.gate and own_times:
-            odd &= (steps > self.gate.skew) | (nows > times.now())
+            odd |= (steps > self.gate.skew) | ((steps > _LEAST_REACH) & (nows > times.now()))
         if self.filing.timed:
             odd |= nows // self.filing.step > self.filing.newest
         if self.alerts.on_silence:
@@ -271,13 +286,17 @@ class Draft:
         self._advance(time)
 
     def flush(self) -> None:
+        """A last event that would empty the window is believed only if such gaps are usual."""
+        latest, lengths = math.inf, self.setup.window._settings
+        if self.filing.timed and self.now is not None:
+            latest = self.now + max(lengths["span"] + lengths["delay"], 3 * self.jumps.widest)
         if self.gate:
-            self._release(self.gate.ended(), self.now)
+            self._release(self.gate.ended(latest), self.now)
 
     def _release(self, gate: Gate, now: int | None) -> None:
         self.gate, passing = gate.settled(now, self._is_absurd)
         for event in passing:
-            self._apply(event)
+            self._pass(event)
 
     def _advance(self, time: int) -> int:
         """Return the time that it is then, which never goes back."""

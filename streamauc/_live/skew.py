@@ -15,6 +15,8 @@ from streamauc._messages import say
 #: So many later events confirm a time by coming near or after it, or refute it by coming before.
 #: One is enough to confirm the very first, against which nothing speaks.
 CONFIRMING, REFUTING = 2, 5
+#: An event of the other sort, or one that is behind the rest anyway, has this share of a say.
+_WEAK = 4
 #: Labels without a time wait behind their held prediction, while fewer events than this are held.
 _MOST_HELD = 64
 #: A jump is warned of at once only if it times out at least this many entries.
@@ -27,6 +29,7 @@ Absurd = Callable[[int, "int | None"], bool]
 class Doubted(NamedTuple):
     event: Event
     confirming: int = 0
+    #: In weak votes.
     refuting: int = 0
 
 
@@ -45,24 +48,29 @@ class Gate(NamedTuple):
             return self, [event]
         if not held and now is not None and time <= now:
             return self, [event]
-        votes = (self._voted(own, event) for own in held)
+        votes = (self._voted(own, event, now) for own in held)
         new = Doubted(event, CONFIRMING * event.live)
         return self._replace(held=(*votes, new)).settled(now, absurd)
 
-    def _voted(self, own: Doubted, voter: Event) -> Doubted:
+    def _voted(self, own: Doubted, voter: Event, now: int | None) -> Doubted:
         # An id's two events may well come from one clock.
         if own.event.time is None or (own.event.id is not None and own.event.id == voter.id):
             return own
         if (voter.time or 0) >= own.event.time - self.skew:
             return own._replace(confirming=own.confirming + 1)
-        return own._replace(refuting=own.refuting + 1)
+        alike = voter.sort & own.event.sort and (now is None or (voter.time or 0) >= now)
+        return own._replace(refuting=own.refuting + (_WEAK if alike else 1))
 
-    def ended(self) -> Gate:
-        """No more events will come, so those that none has contradicted are believed."""
-        votes = ((0, REFUTING) if own.refuting else (CONFIRMING, 0) for own in self.held)
-        return self._replace(
-            held=tuple(Doubted(o.event, *v) for o, v in zip(self.held, votes, strict=True))
-        )
+    def ended(self, latest: float) -> Gate:
+        """No more events will come. Believe those that none has contradicted, up to some time."""
+
+        def judged(own: Doubted) -> Doubted:
+            lone = not own.confirming and (own.event.time or 0) > latest
+            return Doubted(
+                own.event, *(0, REFUTING * _WEAK) if own.refuting or lone else (CONFIRMING, 0)
+            )
+
+        return self._replace(held=tuple(map(judged, self.held)))
 
     def settled(self, now: int | None, absurd: Absurd) -> tuple[Gate, list[Event]]:
         held, passing, (predictions, labels), place = list(self.held), [], self.skewed, 0
@@ -76,7 +84,7 @@ class Gate(NamedTuple):
                     if now is None
                     else confirming >= CONFIRMING or time <= now + self.skew
                 )
-                bad = absurd(time, now) if good else refuting >= REFUTING
+                bad = absurd(time, now) if good else refuting >= REFUTING * _WEAK
             if not (good or bad):
                 place += 1
                 continue
@@ -99,7 +107,7 @@ class Gate(NamedTuple):
 
 
 class Jumps(NamedTuple):
-    """What a monitor without a gate has noticed. It is not saved."""
+    """What a monitor has noticed of the events that no gate stopped. It is not saved."""
 
     #: The furthest that one event has moved time.
     widest: int = 0
@@ -132,7 +140,7 @@ class Jumps(NamedTuple):
 def _warning(event: Event, harm: str) -> str:
     text = (
         "the {sort} with the id {id!r:.80} moved time on to {time}Z, which {harm}. If its clock "
-        "is wrong, results are too; {max_skew} sets such events aside"
+        "is wrong, results are too; a {max_skew} well under {label_timeout} sets such events aside"
     )
     sort, time = ("prediction", "label", "row")[event.sort - 1], (event.time or 0) // SECOND
     return say(text, sort=sort, id=event.id, time=np.datetime64(time, "s"), harm=harm)

@@ -21,7 +21,7 @@ __all__ = ["Message", "Reader"]
 
 _DEFAULTS = {"group.id": "streamauc", "fetch.wait.max.ms": 100, "auto.offset.reset": "error"}
 _FIXED = {"enable.auto.commit": False, "enable.partition.eof": True}
-#: A partition's time is the least of its next few, so that one wrong clock does not hold it back.
+#: A partition's time is told by its next few, so that one wrong clock does not hold it back.
 _AHEAD = 3
 #: Fetching stops for a partition while it has this many messages that wait for the others.
 _MOST_BUFFERED, _BATCH = 20_000, 5_000
@@ -68,7 +68,8 @@ class _Partition:
     paused: bool = False
 
     def next_time(self) -> float:
-        return min(own for own, _ in itertools.islice(self.waiting, _AHEAD))
+        first, *rest = (own for own, _ in itertools.islice(self.waiting, _AHEAD))
+        return min(rest) if len(rest) == _AHEAD - 1 and first > max(rest) else first
 
 
 class Reader:
@@ -106,6 +107,7 @@ class Reader:
                 "afresh, since the rows so far are of its partitions"
             )
         self._from_end = config.get("auto.offset.reset") in ("latest", "largest", "end")
+        self._resets = config.get("auto.offset.reset", "error") != "error"
         self._partitions: dict[tuple[str, int], _Partition] = {}
         try:
             self._consumer = client.Consumer({**_DEFAULTS, **config, **_FIXED})
@@ -143,12 +145,20 @@ class Reader:
         starts = self._ends(
             new, client.OFFSET_END if self._from_end and first else client.OFFSET_BEGINNING
         )
+        ends = self._ends(new, client.OFFSET_END)
         for topic, number in new:
             offset = (
                 self._saved.get("offsets", {})
                 .get(topic, {})
                 .get(str(number), starts[topic, number])
             )
+            if offset > ends[topic, number]:
+                if not self._resets:
+                    raise OSError(
+                        f"{topic} ends before the saved offset, so it has been made anew; to read "
+                        "it from its start, set auto.offset.reset=earliest"
+                    )
+                offset = starts[topic, number]
             self._partitions[topic, number] = _Partition(offset, offset)
             self._consumer.incremental_assign([client.TopicPartition(topic, number, offset)])
 

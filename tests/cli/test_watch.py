@@ -257,14 +257,27 @@ def test_classes_by_groups_of_two_fields(scores):
 def test_corrections_and_one_wrong_clock():
     write({"id": i, "score": i, "ts": 1.7e9 + i} for i in range(3))
     write([{"id": "odd", "score": 0, "ts": 1.7e9 + 540}])
-    write({"id": i, "label": y, "ts": 1.7e9 + 9} for y in (0, 1) for i in range(3))
+    write({"id": i, "label": y, "ts": 1.7e9 + 9} for y in (0, 1) * 4 for i in range(3))
     write([{"id": 0, "label": 0, "ts": 1.7e9 + 10}, {"id": 9, "score": 0, "ts": 1.7e9 + 70}])
-    last = once("--label-timeout", "1m", "--relabel")[0][-1]
+    (*_, last), errors = once("--label-timeout", "1m", "--relabel")
+    assert "set aside" in errors
     assert (last["positives"], last["auc"], last["skewed"]) == (2, 1, 1)
     reports, errors = once("--label-timeout", "1m", "--max-skew", "off")
     assert reports[-1]["n"] == 0
     assert "id 'odd'" in errors
     assert "--max-skew" in errors
+
+
+def test_events_in_any_order_within_the_timeout_all_count():
+    write({"id": i, "score": S[i], "ts": 1.7e9 + 86_400 * 3 * S[i]} for i in range(300))
+    write({"id": i, "label": int(Y[i])} for i in range(300))
+    assert once("--span", "7d", "--label-timeout", "7d")[0][-1]["n"] == 300
+
+
+def test_a_reference_must_have_the_same_sort_of_key():
+    streamauc.GroupedAccumulator().update(Y, S, groups="Lima").save("healthy")
+    for flag in ("--reference", "--baseline"):
+        assert "keys of 2 texts" in refusal("watch", "--span=1h", "--by=a,b", flag, "healthy")
 
 
 def test_a_kill_just_after_a_rotation_loses_no_row():
@@ -300,7 +313,8 @@ def test_a_checkpoint_keeps_to_its_model_but_may_grow():
     once("--checkpoint", "state", "--max-pending", "5")
     assert "--score" in refusal("watch", "log", "--checkpoint", "state", "--score", "other")
     assert "--max-pending 5" in refusal("watch", "log", "--checkpoint=state", "--max-pending=4")
-    once("--checkpoint", "state", "--score", "Score", "--max-pending", "9")
+    once("--checkpoint", "state", "--score", "Score", "--max-pending", "9", "--max-skew", "1m")
+    assert streamauc.load("state").max_skew.seconds == 60
     assert streamauc.load("state").max_pending == 9
 
 

@@ -72,6 +72,8 @@ def test_a_kill_loses_and_repeats_nothing(cluster, tmp_path):
             assert any(strictly(line)["matched"] > rows for line in process.stdout)
             process.send_signal(signal.SIGKILL)
     assert 0 < streamauc.load(tmp_path / "state").counts()["matched"] < ROWS
+    (tmp_path / "none").touch()
+    last_report("watch", tmp_path / "none", *arguments[4:])
     found = last_report(*arguments)
     assert (found["matched"], found["duplicate"], found["auc"]) == (ROWS, 0, WHOLE.auc())
 
@@ -115,11 +117,27 @@ def test_mistakes_are_named(cluster):
     assert "no.such" in refusal(*flags(cluster), "--kafka-option=no.such=1")
     assert "0/2 and 1/2" in refusal(*flags(cluster), "--kafka-share=2/2")
     assert "need --kafka" in refusal("watch", "--topic=labels")
-    gone = {"offsets": {"labels": {"0": 10**9}}}
-    reader = Reader("labels", {"bootstrap.servers": cluster[1], "log_level": 0}, position=gone)
+
+
+def test_a_topic_that_was_made_anew(cluster):
+    config, gone = {"bootstrap.servers": cluster[1]}, {"offsets": {"labels": {"0": 10**9}}}
     with pytest.raises(OSError, match=r"auto\.offset\.reset=earliest"):
-        [list(reader.read()) for _ in range(200)]
+        Reader("labels", config, position=gone)
+    reader = Reader("labels", config | {"auto.offset.reset": "earliest"}, position=gone)
+    assert reader.position()["offsets"]["labels"]["0"] == 0
     reader.close()
+
+
+def test_a_time_in_the_past_hurries_no_other_message(cluster):
+    for topic, times in (("dense", range(0, 100, 10)), ("sparse", [25, 55, -999, 85])):
+        for own in times:
+            cluster[0].produce(topic, str(own), partition=0, timestamp=1000 * (START + own))
+    cluster[0].flush(10)
+    reader, found = Reader(["dense", "sparse"], {"bootstrap.servers": cluster[1]}), []
+    while not reader.caught_up:
+        found += [int(message.value) for message in reader.read()]
+    reader.close()
+    assert [own for own in found if own >= 0] == sorted([*range(0, 100, 10), 25, 55, 85])
 
 
 def test_the_example(cluster, tmp_path):

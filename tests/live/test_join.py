@@ -190,9 +190,9 @@ def test_one_wrong_clock_changes_nothing_else(before, wrong):
     assert monitor.window == clean.window
 
 
-@pytest.mark.parametrize("before", [0, 5])
-def test_without_max_skew_the_event_is_named(before):
-    monitor = Monitor(TimeWindow(600, 60), label_timeout=60)
+@pytest.mark.parametrize(("before", "skew"), [(0, None), (5, None), (5, 3600)])
+def test_an_event_that_no_max_skew_stops_is_named(before, skew):
+    monitor = Monitor(TimeWindow(600, 60), label_timeout=60, max_skew=skew)
     pairs(monitor, START, before)
     monitor.log_prediction("odd", 0.5, timestamp=START + 540)
     with pytest.warns(
@@ -227,6 +227,23 @@ def test_a_real_gap_loses_nothing(gaps, stamped):
         monitor.log_label(i, i % 2, timestamp=moment + 1 if stamped else None)
     monitor.flush()
     assert adding_up(monitor) == {"matched": 30}
+
+
+def test_older_labels_do_not_refute_the_first_prediction_after_a_gap():
+    monitor = Monitor(SlidingWindow(99), label_timeout=9000, max_skew=30)
+    monitor.log_predictions(range(10), range(10), timestamp=START)
+    monitor.log_prediction(10, 0.5, timestamp=START + 7200)
+    monitor.log_labels(range(10), [1] * 10, timestamp=START + 9)
+    monitor.log_predictions([11, 12], [0.5, 0.5], timestamp=START + 7200)
+    assert adding_up(monitor) == {"matched": 10, "waiting": 3}
+
+
+def test_a_last_event_that_would_empty_the_window_is_set_aside():
+    monitor = Monitor(TimeWindow(3600, 60), label_timeout=60, max_skew=30)
+    pairs(monitor, START, 10)
+    monitor.log_prediction("odd", 0.5, timestamp=START + 300 * DAY)
+    monitor.flush()
+    assert (monitor.window.n, monitor.counts()["skewed"]) == (10, 1)
 
 
 def test_advance_vouches_for_a_held_event():

@@ -13,8 +13,6 @@ from streamauc._cli.watching.fields import Fields, Parts
 
 # A stream whose events are stamped this many seconds from the wall clock is taken to keep up.
 _LAG = 60
-# Once events come apart, one may be ahead by this many seconds, or by half the timeout if less.
-_MAX_SKEW = 3600
 
 
 class Events:
@@ -83,7 +81,8 @@ class Events:
         received = time.time() if unstamped and self._live and not sets_pace else None
         given = {"timestamp": stamp, "sample_weight": weight, **keys}
         if self._loose and None in (score, label) and monitor.max_skew:
-            monitor.max_skew, self._loose = min(self._options.label_timeout / 2, _MAX_SKEW), False
+            skew = min(self._options.label_timeout / 2, monitor.max_skew.total_seconds())
+            monitor.max_skew, self._loose = skew, False
         if label is None:
             monitor.log_prediction(key, score, **given)
         elif score is None:

@@ -1,5 +1,6 @@
 """Makes the monitor that `watch` was asked for, or resumes it from its checkpoint."""
 
+import itertools
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -67,8 +68,6 @@ def _resumed(new: Monitor, options: WatchOptions) -> Monitor:
     for name in ("label", "score"):
         if name in theirs and column_names.may_be_one(name, ours[name], theirs[name]):
             del theirs[name]
-    if options.max_skew is not None:
-        ours["max_skew"], theirs["max_skew"] = new.max_skew, saved.max_skew
     if new.max_pending < saved.max_pending:
         ours["max_pending"], theirs["max_pending"] = new.max_pending, saved.max_pending
     remedy = "use its options, or a new --checkpoint"
@@ -83,6 +82,8 @@ def _resumed(new: Monitor, options: WatchOptions) -> Monitor:
     if new.reference != saved.reference:
         raise ValueError(f"{options.checkpoint} has another --reference; {remedy}")
     saved.max_pending = new.max_pending
+    if options.max_skew is not None and (new.max_skew or saved.max_skew):
+        saved.max_skew = new.max_skew or _FOR_EVER
     return saved
 
 
@@ -97,8 +98,9 @@ def _kinds(monitor: Monitor) -> tuple[type, type]:
 
 def _max_skew(options: WatchOptions) -> float | None:
     if options.max_skew is None:
-        # Whole rows wait for nothing, so one does harm only if it ages the others out.
-        return options.span or _FOR_EVER
+        # Whole rows wait for nothing, but to be corrected, and harm only by ageing others out.
+        waits = options.label_timeout if options.relabel else _FOR_EVER
+        return min(options.span or _FOR_EVER, waits) / 2
     return None if options.max_skew == "off" else parsing.as_seconds(options.max_skew)
 
 
@@ -107,7 +109,18 @@ def _healthy(path: str, options: WatchOptions) -> Any:
     rows = inside(load(path))
     if options.by and not isinstance(rows, GroupedAccumulator):
         raise ValueError(f"with --by, {path} must have groups; save it with report --by")
+    _check_keys(rows, path, options)
     return rows if options.by else plain(rows)
+
+
+def _check_keys(rows: Any, path: str, options: WatchOptions) -> None:
+    fields = len(listed(options.by))
+    for key in itertools.islice(rows, 1) if fields and isinstance(rows, GroupedAccumulator) else ():
+        if list(map(type, key if isinstance(key, tuple) else [key])) != [str] * fields:
+            raise ValueError(
+                f"{path} has groups such as {key!r:.60}, but --by makes keys of {fields} texts; "
+                "use a checkpoint of watch with the same --by, or for one field, report --save"
+            )
 
 
 def _window(options: WatchOptions) -> SlidingWindow | TimeWindow:
@@ -164,6 +177,7 @@ def _alerts(options: WatchOptions, **calls: Any) -> tuple[alerts.Alert, ...]:
         baseline = inside(load(options.baseline))
         if not isinstance(plain(baseline), BinaryAccumulator | MulticlassAccumulator):
             raise ValueError("--baseline must be a saved state of two classes, or of --classes")
+        _check_keys(baseline, options.baseline, options)
         rules.append(partial(alerts.AucDrop, baseline))
     for metric, floor in (("precision", options.min_precision), ("recall", options.min_recall)):
         if floor is not None:

@@ -79,6 +79,8 @@ class _Watcher:
         self.monitor = monitor_for(options, self._news.append)
         position = self.monitor.position if isinstance(self.monitor.position, dict) else {}
         self.malformed, self._shown = position.get("malformed", 0), 0
+        # A checkpoint keeps its place in Kafka while it reads a file, and the other way round.
+        self._position, self._skewed = position, self.monitor.counts().get("skewed", 0)
         self._events = Events(self.monitor, options, position)
         if options.kafka is None and (options.topics or options.kafka_options):
             raise ValueError("--topic and --kafka-option need --kafka, with the brokers' addresses")
@@ -148,7 +150,9 @@ class _Watcher:
                 "malformed": self.malformed,
                 "fields": fields_of(self._options),
             } | self._events.position()
-            self.monitor.save(self._options.checkpoint, position=self.lines.position() | own)
+            self.monitor.save(
+                self._options.checkpoint, position=self._position | self.lines.position() | own
+            )
 
     def _announce(self) -> None:
         while self._news:
@@ -161,6 +165,12 @@ class _Watcher:
 
     def _report(self) -> None:
         monitor = self.monitor
+        if (skewed := monitor.counts().get("skewed", 0)) >= 2 * self._skewed + 1:
+            self._skewed = skewed
+            terminal.note(
+                f"Warning: events were set aside for a time far ahead of the rest ({skewed:,} so "
+                "far). If their clocks are right, raise --max-skew"
+            )
         figures = of_window(monitor, self._options.thresholds) | monitor.counts()
         figures |= {"malformed": self.malformed, "alerts": monitor.alert_states}
         figures |= {"firing_groups": monitor.firing_groups} if self._options.by else {}
