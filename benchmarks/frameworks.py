@@ -88,6 +88,7 @@ def _keras_step(steps, rounds):
 
     random = np.random.default_rng(0)
     x, y = random.random((128 * steps, 28, 28, 1), np.float32), random.integers(0, 2, 128 * steps)
+    parts = batches(128, x, y)
 
     def epoch(metric):
         model = keras.Sequential(
@@ -98,8 +99,9 @@ def _keras_step(steps, rounds):
             ]
         )
         model.compile("adam", "binary_crossentropy", metrics=[metric])
-        model.fit(x[:128], y[:128], 128, verbose=0)  # which compiles the step
-        return lambda: model.fit(x, y, 128, verbose=0)
+        model.train_on_batch(*parts[0])  # which compiles the step
+        # TensorFlow's fit would wait up to a second for its data's threads.
+        return lambda: [model.train_on_batch(*part) for part in parts]
 
     times = race({"ours": epoch(AUC()), "theirs": epoch(keras.metrics.AUC())}, 3 * rounds)
     return {

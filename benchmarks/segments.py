@@ -75,7 +75,7 @@ def challenger_stream(seed, windows):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--streams", type=int, default=200)
+    parser.add_argument("--streams", type=int, default=100)
     parser.add_argument("--windows", type=int, default=100)
     args = parser.parse_args()
     with multiprocessing.get_context("spawn").Pool() as pool:

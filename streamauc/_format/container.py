@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import struct
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -24,7 +25,7 @@ PREFIX_SIZE = _PREFIX.size
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
 _ARRAY_TYPES = ("<f8", "<i8", "|u1")
 _ALIGNMENT = 8
-_PIECE = 1 << 12
+_PIECE, _MB = 1 << 12, 1 << 20
 _JSON: dict[str, Any] = {"sort_keys": True, "separators": (",", ":"), "allow_nan": False}
 
 
@@ -47,6 +48,8 @@ class LongList:
 
     def pieces(self) -> Iterator[bytes]:
         for start in range(0, len(self.chosen), _PIECE):
+            if start:  # NumPy lets go of Python's lock too briefly for a waiting thread to get it
+                time.sleep(1e-5)
             items = self.objects[self.chosen[start : start + _PIECE]].tolist()
             items = list(map(self.plain, items)) if self.plain else items
             yield b"," * (start > 0) + json.dumps(items, **_JSON)[1:-1].encode()
@@ -79,8 +82,9 @@ def encode(tree: Tree, version: int) -> bytes:
     checksum = hashlib.sha256()
     for block in blocks:
         checksum.update(block)
-    # Python lets other threads run during a long join, but only if all of its parts are bytes.
-    return b"".join([*(map(bytes, blocks) if lists else blocks), checksum.digest()])
+    if lists:  # Python lets other threads run during a long join, but only one of plain bytes
+        blocks = [bytes(own[i : i + _MB]) for own in blocks for i in range(0, len(own), _MB)]
+    return b"".join([*blocks, checksum.digest()])
 
 
 def check_prefix(prefix: bytes, actual_size: int) -> tuple[int, int]:

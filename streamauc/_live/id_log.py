@@ -65,7 +65,9 @@ class IdLog:
         self.waiting = self.used - self.closed
         self._oldest, self._newest = TimeOrder(1), TimeOrder(-1)
         #: No waiting entry is before this time.
-        self.earliest: float = -math.inf
+        self.earliest: float = math.inf
+        if self.waiting:
+            self.earliest = int(columns["time"][_waiting(columns["state"])].min())
         self._notes: list[tuple[str, Any, Any]] = []
 
     def _view(self) -> Contents:
