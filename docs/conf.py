@@ -11,5 +11,5 @@ napoleon_use_ivar = True
 autodoc_member_order = "groupwise"
 autodoc_typehints = "none"
 # Keras is left out even if it is there, as importing it needs a backend.
-_frameworks = ("dask", "pyarrow", "pyspark", "torch", "torchmetrics")
+_frameworks = ("confluent_kafka", "dask", "pyarrow", "pyspark", "torch", "torchmetrics")
 autodoc_mock_imports = ["keras", *(name for name in _frameworks if find_spec(name) is None)]

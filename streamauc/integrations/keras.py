@@ -29,7 +29,6 @@ __all__ = ["AUC", "AUCCallback"]
 _WIDE, _ENOUGH_ROWS = 0.01, 100
 
 
-@keras.saving.register_keras_serializable("streamauc")
 class AUC(keras.metrics.Metric):  # type: ignore[misc]
     """`keras.metrics.AUC`, with cells that are fine wherever probabilities or logits crowd.
 
@@ -148,6 +147,9 @@ class AUC(keras.metrics.Metric):  # type: ignore[misc]
             raise ValueError("the metric has had no batch yet; give it one, or pass num_labels")
         columns = self._counts.columns()
         return MultilabelAccumulator.from_columns(columns) if self.multi_label else columns[0]
+
+
+keras.saving.register_keras_serializable("streamauc")(AUC)
 
 
 def _shaped_as(scores: Any, values: Any, name: str, *, repeats: bool) -> Any:
