@@ -21,7 +21,10 @@ def join_run(
     log.reserve(len(keys))
     slots, states, places = log.find_all(keys)
     again = _again(keys, places)
-    if (count := _independent(join, event, slots, states, again, times, nows)) == 0:
+    count = len(keys)
+    if not _only_evicts(join, states, again, times, nows):
+        count = _independent(join, event, slots, states, again, times, nows)
+    if count == 0:
         return np.zeros(0, bool)
     slots, states, again = slots[:count], states[:count], again[:count]
     times, nows = times[:count], nows[:count]
@@ -53,6 +56,9 @@ def join_run(
             log.change(name, slots[labelled], given[name][:count][labelled])
     slots[new] = log.append_all(places[new], {name: own[new] for name, own in given.items()})
 
+    for now in nows[count - max(log.waiting - rules.limit, 0) :].tolist():
+        join.evict(now)
+
     done = partners & (not join.maturing)
     done[new] |= times[new] < nows[new] - rules.timeout
     _finish(join, slots[done], done.nonzero()[0], nows, filer)
@@ -82,6 +88,14 @@ def _again(keys: Array, places: Ints) -> Bools:
     firsts: dict[object, int] = {}
     again[turns] = turns != list(map(firsts.setdefault, keys[turns].tolist(), turns.tolist()))
     return again
+
+
+def _only_evicts(join: Join, states: Array, again: Bools, times: Ints, nows: Ints) -> bool:
+    """Whether new ids come in order to a full join, so that each pushes the oldest out."""
+    log, oldest = join.log, int(nows[-1]) - join.rules.timeout
+    if join.maturing or log.waiting + len(times) <= join.rules.limit or states.any() or again.any():
+        return False
+    return bool(times[0] >= oldest and (np.diff(times) >= 0).all() and not len(log.due(oldest)))
 
 
 def _independent(

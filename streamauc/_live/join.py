@@ -176,9 +176,12 @@ class Join:
         if (state == BOTH and not self.maturing) or time < now - self.rules.timeout:
             self._finish(slot, state, now, filer)
         elif log.waiting > self.rules.limit:
-            # Where rows must mature, dropping the oldest would drop each just before it did.
-            slot = log.outermost(newest=self.maturing)
-            counts["evicted"] += self._close(slot, log.columns["state"].item(slot), now)
+            self.evict(now)
+
+    def evict(self, now: int) -> None:
+        # Where rows must mature, dropping the oldest would drop each just before it did.
+        slot = self.log.outermost(newest=self.maturing)
+        self.counts["evicted"] += self._close(slot, self.log.columns["state"].item(slot), now)
 
     def _close(self, slot: int, state: int, now: int) -> int:
         self.counts["waiting"] -= EVENTS_IN[state]
