@@ -23,7 +23,7 @@ from streamauc._inputs.settings import Settings
 from streamauc._metrics.bounds import Bounds
 from streamauc._metrics.figures import AVERAGE_PRECISION
 from streamauc._shell import findings
-from streamauc._shell.accumulator import Accumulator, accumulator_of
+from streamauc._shell.accumulator import Accumulator, Held, accumulator_of
 from streamauc._shell.base import Setting
 from streamauc._states.binary_groups import BinaryGroups
 from streamauc._states.by_key import AnyGroups, Groups
@@ -107,6 +107,13 @@ class GroupedAccumulator(Accumulator[Groups]):
     @classmethod
     def _decode_settings(cls, tree: Tree) -> Settings:
         return _settings(tree["max_groups"], templates.decode_held(tree))
+
+    @classmethod
+    def _decode(cls, tree: Tree) -> Held:
+        held = super()._decode(tree)
+        if len(tree["keys"]) > tree["max_groups"]:
+            raise ValueError("it has more groups than its max_groups")
+        return held
 
     def update(
         self,

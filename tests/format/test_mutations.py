@@ -47,9 +47,10 @@ def changed(value, random):
 
 
 def use(thing):
-    thing.summary()
+    summary = thing.summary()
     streamauc.from_bytes(thing.to_bytes())
-    if isinstance(thing, streamauc.Accumulator) and thing.n < 2**40:
+    rows = sum(summary.get(name, 0) for name in ("n", "late", "aged_out"))
+    if isinstance(thing, streamauc.Accumulator) and rows < 2**40:
         (thing + thing).summary()
     if isinstance(thing, streamauc.BinaryAccumulator):
         scores = np.random.default_rng(0).normal(size=200_000)
