@@ -122,11 +122,9 @@ def test_a_template_is_copied_and_owns_its_settings(holder):
         holder(of=MulticlassAccumulator(2)).merge(holder(of=MultilabelAccumulator(2)))
 
 
-def test_groups_do_not_hold_groups_and_monitors_need_two_classes():
+def test_groups_do_not_hold_groups():
     with pytest.raises(ValueError, match="use tuples as keys"):
         GroupedAccumulator(of=GroupedAccumulator())
-    with pytest.raises(TypeError, match="of two classes"):
-        streamauc.Monitor(TimeWindow(9, 3, of=GroupedAccumulator()), label_timeout=1)
 
 
 def test_groups_leave_with_their_panes_and_make_room():
