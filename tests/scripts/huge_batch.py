@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import traceback
 import warnings
 
 import numpy as np
@@ -30,8 +31,11 @@ jobs = [
 parent, children = os.getpid(), []
 
 
-def fork_if_helped(*_):
+def fork_if_helped(_, frame):
     """The child goes on with the call, though the helpers are gone."""
+    # In Thread.start, Python itself would have the child wait for ever for a thread that is gone.
+    if any(own.f_code is threading.Thread.start.__code__ for own, _ in traceback.walk_stack(frame)):
+        return
     if os.getpid() == parent and not children and threading.active_count() > 1:
         children.append(None)
         children[0] = os.fork()
