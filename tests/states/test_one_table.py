@@ -107,7 +107,8 @@ def test_the_index_spares_nearly_all_rows_the_sort(family):
     labels, scores = families.draw(family, 600_000)
     acc = BinaryAccumulator(max_buckets=4096).update(labels[:500_000], scores[:500_000])
     left = _kernel.index_of(acc._table()).count(Rows(scores[500_000:], labels[500_000:] == 1), {})
-    assert len(left.scores) < 10_000
+    # NumPy's plainer index has one bucket for each slot, and so misses more where scores crowd.
+    assert len(left.scores) < (10_000 if _kernel.kernel() == "compiled" else 30_000)
 
 
 def test_an_index_is_closed_before_its_counters_can_overflow(monkeypatch):
