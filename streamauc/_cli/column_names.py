@@ -27,6 +27,11 @@ _OBVIOUS = {
 }
 
 
+# In a file, these do where none of the above is there.
+_LESS_OBVIOUS = {"label": "true gold", "score": "conf confidence"}
+_STEP = re.compile(r"\[(\d{1,9})\]|\.([^.\[]+)")
+
+
 def _loose(name: str) -> str:
     return re.sub(r"[\s_-]+", "", name.casefold())
 
@@ -41,6 +46,27 @@ def named(name: str, columns: Collection[str]) -> list[str]:
     return [name] if name in columns else [c for c in columns if _loose(c) == _loose(name)]
 
 
+def nested(name: str, columns: Collection[str]) -> tuple[str, list[int | str]] | None:
+    """For a name such as out[0].score: the column, and the steps to the value within it."""
+    if name in columns:
+        return None
+    for cut in reversed([mark.start() for mark in re.finditer(r"[.\[]", name)]):
+        roots, rest = named(name[:cut], columns), name[cut:]
+        if len(roots) == 1 and not _STEP.sub("", rest):
+            return roots[0], [int(place) if place else key for place, key in _STEP.findall(rest)]
+    return None
+
+
+def like_scores(columns: Collection[str]) -> list[str]:
+    return [c for c in columns if re.search("prob|score|conf|logit", c.casefold())]
+
+
+def rivals(label: str, columns: Collection[str]) -> list[str]:
+    """The other columns whose names would do for the labels."""
+    names = " ".join(_OBVIOUS["label"]).split()
+    return [c for c in columns if c != label and _loose(c) in names]
+
+
 def may_be_one(role: str, *names: str | None) -> bool:
     """Whether two flags could mean one field, where None leaves it to be found by its name."""
     given = [name for name in names if name]
@@ -49,75 +75,120 @@ def may_be_one(role: str, *names: str | None) -> bool:
     return len(set(map(_loose, given))) < 2
 
 
-class Finder:
-    def __init__(self, columns: Collection[str], hint: str) -> None:
-        """`hint` ends the error for a column that is not there."""
-        self._columns, self._hint = columns, hint
+class NoColumnError(ValueError):
+    """A column that is needed cannot be found."""
 
-    def one(self, name: str | None, flag: str) -> str | None:
-        if name is None:
-            return None
-        found = named(name, self._columns)
+
+class Finder:
+    def __init__(self, file: str, columns: Collection[str], hint: str = "") -> None:
+        """`hint` ends the error for a column that is not there."""
+        self._file, self.columns, self._hint = file, columns, hint
+
+    def has(self, name: str) -> bool:
+        return bool(named(name, self.columns) or nested(name, self.columns))
+
+    def one(self, name: str, flag: str) -> str:
+        found = named(name, self.columns)
+        if not found and nested(name, self.columns):
+            return name
         if found and found != [name]:
             # DuckDB adds _1 to a name that differs from an earlier one only in case.
-            found += [c for c in self._columns if c.casefold() == f"{found[0].casefold()}_1"]
+            found += [c for c in self.columns if c.casefold() == f"{found[0].casefold()}_1"]
         if len(found) != 1:
             raise self._error(
                 f"{flag} {name!r} matches {'several columns' if found else 'no column'}"
             )
         return found[0]
 
-    def several(self, names: Sequence[str], role: str) -> list[str]:
+    def listed(self, names: Sequence[str]) -> list[str]:
+        """Part the names at their commas, but for those that a column has."""
+        return [p for n in names for p in ([n] if named(n, self.columns) else n.split(","))]
+
+    def several(self, names: Sequence[str], role: str, spare: Sequence[str] = ()) -> list[str]:
+        """Without `names`, the obvious column, or else the only `spare` one."""
         if not names:
-            if len(found := obvious(role, self._columns)) != 1:
+            found = obvious(role, self.columns)
+            found = found or [c for c in self.columns if _loose(c) in _LESS_OBVIOUS[role].split()]
+            if len(found := found or list(spare)) != 1:
                 raise self._error(f"say which column has the {role}s, with --{role}")
             return found
         found = []
-        for name in names:
-            for part in [name] if named(name, self._columns) else name.split(","):
-                pattern = ".*".join(map(re.escape, part.casefold().split("*")))
-                matches = [c for c in self._columns if re.fullmatch(pattern, c.casefold())]
-                if "*" not in part or part in self._columns or not matches:
-                    matches = [str(self.one(part, f"--{role}"))]
-                found += sorted(matches, key=natural)
+        for part in self.listed(names):
+            pattern = ".*".join(map(re.escape, part.casefold().split("*")))
+            matches = [c for c in self.columns if re.fullmatch(pattern, c.casefold())]
+            if "*" not in part or part in self.columns or not matches:
+                matches = [self.one(part, f"--{role}")]
+            found += sorted(matches, key=natural)
         if len(set(found)) < len(found):
-            raise ValueError(f"--{role} names a column twice")
+            raise ValueError(f"{self._file}: --{role} names a column twice")
         return found
 
-    def _error(self, cause: str) -> ValueError:
-        listed = ", ".join(map(repr, self._columns))
-        return ValueError(f"{cause}. The columns are {listed:.1000}{self._hint}")
+    def _error(self, cause: str) -> NoColumnError:
+        listed = ", ".join(map(repr, self.columns))
+        return NoColumnError(f"{self._file}: {cause}. The columns are {listed:.1000}{self._hint}")
 
 
 @dataclass(frozen=True)
 class ChosenColumns:
-    """The columns to read from one file."""
+    """The columns to read from one file of scores, and from the file of labels if there is one."""
 
     labels: list[str]
     scores: list[str]
+    by: list[str]
     weight: str | None
-    by: str | None
     time: str | None
     cluster: str | None
+    predicted: str | None
+    #: With a file of labels: the column of ids in each of the two files, if they have one.
+    ids: tuple[str, str] | None
+    #: Those besides the labels that only the file of labels has.
+    with_labels: frozenset[str]
 
     @classmethod
-    def of(cls, finder: Finder, options: ReportOptions) -> ChosenColumns:
-        labels, scores = (
-            finder.several(options.label, "label"),
-            finder.several(options.score, "score"),
-        )
-        if both := set(labels) & set(scores):
+    def of(cls, own: Finder, other: Finder | None, options: ReportOptions) -> ChosenColumns:
+        with_labels = set()
+
+        def find(name: str, flag: str) -> str:
+            if other is None or own.has(name) or not other.has(name):
+                return own.one(name, flag)
+            with_labels.add(found := other.one(name, flag))
+            return found
+
+        further = {
+            role: None if (name := getattr(options, role)) is None else find(name, f"--{role}")
+            for role in ("weight", "time", "cluster", "predicted")
+        }
+        by = list(dict.fromkeys(find(name, "--by") for name in own.listed(options.by)))
+        ids = _ids(own, other, options.id) if other else None
+        used = {*further.values(), *by, *(ids or ())}
+
+        def spare(finder: Finder) -> list[str]:
+            apart = other or options.positives
+            return [c for c in finder.columns if apart and c not in used]
+
+        labels = []
+        if not options.positives:
+            labels = (other or own).several(options.label, "label", spare(other or own))
+        scores = own.several(options.score, "score", spare(own))
+        if both := set() if other else set(labels) & set(scores):
             raise ValueError(f"{both.pop()!r} is named as both a label and a score")
         if len(labels) > 1:
             scores = _paired(labels, scores, any("*" in n for n in options.label + options.score))
-        weight, by = finder.one(options.weight, "--weight"), finder.one(options.by, "--by")
-        time, cluster = finder.one(options.time, "--time"), finder.one(options.cluster, "--cluster")
-        return cls(labels, scores, weight, by, time, cluster)
+        return cls(labels, scores, by, **further, ids=ids, with_labels=frozenset(with_labels))
 
     def same_as(self, other: ChosenColumns) -> bool:
         """Whether another file's columns mean the same."""
         pairs = (self.labels, other.labels), (self.scores, other.scores)
         return all(list(map(_loose, ours)) == list(map(_loose, theirs)) for ours, theirs in pairs)
+
+
+def _ids(own: Finder, other: Finder, name: str | None) -> tuple[str, str] | None:
+    if name is not None:
+        ours, _, theirs = (name, "", "") if own.has(name) else name.partition("=")
+        return own.one(ours, "--id"), other.one(theirs or ours, "--id")
+    shared = [c for c in own.columns if len(named(c, other.columns)) == 1]
+    found = obvious("id", shared) or [c for c in shared if _loose(c).endswith("id")]
+    return (found[0], named(found[0], other.columns)[0]) if found else None
 
 
 def stems(names: list[str]) -> list[str]:
@@ -146,8 +217,10 @@ def _paired(labels: list[str], scores: list[str], by_pattern: bool) -> list[str]
     return scores
 
 
-def classes_of(scores: list[str], sample: list[str], options: ReportOptions) -> list[Any] | None:
-    """The class of each score column, or None if each is a model of two classes."""
+def classes_of(
+    scores: list[str], sample: list[str], options: ReportOptions, *, in_a_list: bool
+) -> list[Any] | None:
+    """The class of each score, or None if each is a model of two classes."""
     if options.classes is not None:
         classes = list(map(as_label, options.classes.split(",")))
         if len(classes) != len(scores):
@@ -155,6 +228,13 @@ def classes_of(scores: list[str], sample: list[str], options: ReportOptions) -> 
         return classes
     met = {as_label(text) for text in sample if text.strip().lower() not in MISSING}
     met -= {options.ignore_label}
+    if in_a_list:
+        if strays := sorted(met - set(range(len(scores))), key=str):
+            raise ValueError(
+                f"the scores are lists of {len(scores)}, but the label {strays[0]!r:.80} is no "
+                "place in them, counted from 0; give the classes in their order with --classes"
+            )
+        return list(range(len(scores)))
     # Labels of 0 and 1 beside m_0 and m_1 may be two models', but names are surely classes.
     plain = len(met) > 2 or any(isinstance(label, str) for label in met)
     if options.multiclass or options.softmax or (plain and options.pos_label is None):

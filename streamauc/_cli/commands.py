@@ -2,14 +2,14 @@
 
 import os
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
 from streamauc import __version__
-from streamauc._cli import parsing, wording
+from streamauc._cli import parsing, periods, wording
+from streamauc._cli.command_help import Command, job, option
 from streamauc._cli.flags import OutputOptions, ReportOptions, WatchOptions
 
 #: The exit statuses of a user's mistake, and of a failed `--min-auc` or `--fail-if-worse`.
@@ -17,6 +17,8 @@ MISTAKE, BELOW = 2, 3
 
 
 class _Group(click.Group):
+    command_class = Command
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -27,15 +29,6 @@ class _Group(click.Group):
             sys.exit(MISTAKE)
 
 
-def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    def apply(command: Any) -> Any:
-        for one in reversed(options):
-            command = one(command)
-        return command
-
-    return apply
-
-
 def _writable(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
     """Refuse now what would otherwise fail after a long run."""
     if path is not None and not os.access(path.parent, os.W_OK):
@@ -43,7 +36,6 @@ def _writable(ctx: click.Context, param: click.Parameter, path: Path | None) -> 
     return path
 
 
-option = click.option
 _OUT: dict[str, Any] = {"type": click.Path(dir_okay=False, path_type=Path), "callback": _writable}
 _DURATION: dict[str, Any] = {"type": parsing.as_seconds, "metavar": "DURATION"}
 _LABEL: dict[str, Any] = {"type": parsing.as_label, "metavar": "VALUE"}
@@ -54,65 +46,121 @@ _FLOOR: dict[str, Any] = _RATE | {"type": click.FloatRange(0, 1, min_open=True, 
 _thresholds = option(
     "--threshold", "thresholds", type=float, multiple=True, help="Give the counts here; repeatable."
 )
-_rows = _together(
-    option("--weight", metavar="COL", help="Each row's weight."),
+_labels = (
     option("--pos-label", **_LABEL, help="The positive label, unless that is 1 or true."),
     option("--ignore-label", **_LABEL, help="Skip rows with this label."),
+    option("--weight", metavar="COL", help="Each row's weight."),
+)
+_times = (
     option("--time", metavar="COL", help="Each row's date or time; UTC unless it has a zone."),
     option("--time-format", metavar="FORMAT", help="Such as %d/%m/%Y; or s, ms, us or ns."),
-    option("--max-buckets", type=click.IntRange(4), metavar="N", help="More are more exact."),
 )
-_output = _together(
+_max_buckets = option(
+    "--max-buckets", type=click.IntRange(4), metavar="N", help="More are more exact."
+)
+_output = job(
+    "Output",
     _thresholds,
     option("--json", "as_json", is_flag=True, help="Print strict JSON."),
-    option("--html", **_OUT, help="Also write a self-contained page."),
-    option("--min-auc", **_RATE, help=f"Exit with status {BELOW} unless the AUC reaches this."),
-    option(
-        "--fail-if-worse",
-        is_flag=True,
-        help=f"Exit with status {BELOW} if a later model's AUC is under the first's beyond noise.",
-    ),
+    option("--html", **_OUT, help="Also write a page, to send to anyone."),
 )
+_gates = job(
+    f"Checks for CI, which exit with status {BELOW}",
+    option("--min-auc", **_RATE, help="Fail unless the AUC reaches this."),
+    option("--fail-if-worse", is_flag=True, help="Fail if a later model is worse beyond noise."),
+)
+_KINDS = click.Choice(["csv", "parquet", "json", "xlsx", "npy", "npz"])
+_WEEKDAY = click.Choice(periods.WEEKDAYS, case_sensitive=False)
+_ENCODINGS = click.Choice(["utf-8", "utf-16", "latin-1"])
 
 
 @click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
 def streamauc() -> None:
-    """ROC AUC and confusion counts from files and streams of any size."""
+    """ROC AUC and confusion counts from files and streams of any size.
+
+    \b
+    Examples:
+      streamauc report predictions.csv --html report.html
+      streamauc watch events.jsonl --span 1h --min-auc 0.7
+      streamauc report --help
+    """
 
 
-@streamauc.command()
-@click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@option("--label", metavar="COL", multiple=True, help="The true labels; several for multilabel.")
-@option("--score", metavar="COL", multiple=True, help="The scores; several for models or classes.")
-@_rows
-@option("--every", **_DURATION, help="With --time, the length of a period.  [default: 1d]")
-@option("--by", metavar="COL", help="Also report each group.")
-@option(
-    "--cluster", metavar="COL", help="Let intervals allow for rows that share it, as of a user."
+@streamauc.command(short_help="Evaluate files of predictions.")
+@click.argument("files", nargs=-1, metavar="FILE...")
+@job(
+    "Labels and scores",
+    option(
+        "--label", metavar="COL", multiple=True, help="The true labels; several for multilabel."
+    ),
+    option("--score", metavar="COL", multiple=True, help="The scores; several to compare models."),
+    option("--predicted", metavar="COL", help="The class that the score is the confidence in."),
+    *_labels,
+    option("--drop-missing", is_flag=True, help="Skip and count rows with a missing value."),
 )
-@option("--drop-missing", is_flag=True, help="Skip and count rows with a missing value.")
-@option("--multiclass", is_flag=True, help="The scores are one model's, a column for each class.")
-@option("--classes", metavar="A,B,...", help="The class of each score column, in their order.")
-@option("--softmax", is_flag=True, help="Apply softmax to multiclass scores.")
-@option(
-    "--adaptive", is_flag=True, help="Let buckets follow the rows from the start, for --save too."
+@job(
+    "Labels kept apart from the scores",
+    option("--label-file", metavar="FILE", help="The labels; paired by row, unless by --id."),
+    option(
+        "--id", metavar="COL", help="The column to join by; A=B if the labels' has another name."
+    ),
+    option("--positives", metavar="FILE", multiple=True, help="The scores of the positive rows."),
+    option("--negatives", metavar="FILE", multiple=True, help="And those of the negative rows."),
 )
-@option("--exact", is_flag=True, help="Keep every distinct score; memory grows.")
-@option("--save", **_OUT, help="Save the state, for merge and show.")
+@job(
+    "Several classes",
+    option("--multiclass", is_flag=True, help="The scores are one model's, one for each class."),
+    option("--classes", metavar="A,B,...", help="The class of each score, in their order."),
+    option("--softmax", is_flag=True, help="The scores are logits."),
+)
+@job(
+    "Groups and time",
+    option("--by", metavar="COL", multiple=True, help="Also report each group; repeatable."),
+    *_times,
+    option("--every", metavar="PERIOD", help="Such as 6h, 1w, 1mo, 1q or 1y.  [default: 1d]"),
+    option(
+        "--week-start", type=_WEEKDAY, metavar="DAY", help="Such as monday.  [default: thursday]"
+    ),
+    option(
+        "--cluster", metavar="COL", help="Let intervals allow for rows of one user or the like."
+    ),
+)
 @_output
-@option("--format", "kind", type=click.Choice(["csv", "parquet", "json"]), help="If not as named.")
-@option("--delimiter", metavar="CHAR", help=r"Of a CSV file; \t for a tab.")
-@option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.")
-@option("--header/--no-header", default=None, help="Whether the first row names the columns.")
-@option("--skip", type=click.IntRange(0), metavar="N", help="Lines above the header.")
-@option("--quote", metavar="CHAR", help="""The quote mark; '' for none.  [default: "]""")
-@option("--encoding", type=click.Choice(["utf-8", "utf-16", "latin-1"]), default="utf-8")
+@job("Output", option("--save", **_OUT, help="Save the state, for merge and show."))
+@_gates
+@job(
+    "Accuracy",
+    _max_buckets,
+    option("--adaptive", is_flag=True, help="Let buckets follow the rows, for --save too."),
+    option("--exact", is_flag=True, help="Keep every distinct score; memory grows."),
+)
+@job(
+    "If a file is misread",
+    option("--format", "kind", type=_KINDS, help="If it is not as named."),
+    option("--sheet", metavar="NAME", help="Of a workbook.  [default: the first]"),
+    option("--delimiter", metavar="CHAR", help=r"Of a CSV file; \t for a tab."),
+    option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    option("--header/--no-header", default=None, help="Whether the first row names the columns."),
+    option("--skip", type=click.IntRange(0), metavar="N", help="Lines above the header."),
+    option("--quote", metavar="CHAR", help="""The quote mark; '' for none.  [default: "]"""),
+    option("--encoding", type=_ENCODINGS, default="utf-8"),
+)
 def report(**options: Any) -> None:
-    """Evaluate predictions in CSV, TSV, Parquet or JSON Lines files.
+    """\b
+    Examples:
+      streamauc report rows.csv --html report.html
+      streamauc report rows.csv --label fraud --score old,new --by city
+      streamauc report rows.parquet --time day --every 1mo
+      streamauc report scores.csv --label-file labels.csv --id id
+      streamauc report probabilities.npy --label-file labels.npy
+      streamauc report --positives genuine.txt --negatives impostor.txt
 
-    A FILE may be compressed, a glob, or - for standard input. Where several columns can be named,
-    repeat the flag, list them with commas, or give a pattern such as 'prob_*'.
+    Evaluates predictions in CSV or other text tables, Parquet, JSON Lines, Excel or NumPy files. A
+    FILE may be compressed, a glob, or - for standard input.
+
+    A COL is a column, or a value within one, such as 'out[0].score'. To name several, repeat the
+    flag or list them with commas. --label and --score also take patterns, such as 'prob_*'.
     """
     from streamauc._cli.reporting import report
 
@@ -122,6 +170,7 @@ def report(**options: Any) -> None:
 @streamauc.command()
 @click.argument("state", type=click.Path(exists=True, dir_okay=False))
 @_output
+@_gates
 def show(state: str, **options: Any) -> None:
     """Report on a saved state or a checkpoint."""
     from streamauc._cli.reporting import saved
@@ -131,7 +180,7 @@ def show(state: str, **options: Any) -> None:
 
 @streamauc.command()
 @click.argument("states", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False))
-@option("-o", "--output", required=True, **_OUT, help="Where to save the result.")
+@job("Output", option("-o", "--output", required=True, **_OUT, help="Where to save the result."))
 def merge(states: tuple[str, ...], output: Path) -> None:
     """Merge saved states into one."""
     from streamauc._cli.reporting.saved import merge
@@ -139,51 +188,96 @@ def merge(states: tuple[str, ...], output: Path) -> None:
     merge(states, output)
 
 
-@streamauc.command()
+@streamauc.command(short_help="Follow a stream of predictions, and alert.")
 @click.argument("file", default="-", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
-@option("--label", metavar="COL", help="The field with the true label.")
-@option("--score", metavar="COL", multiple=True, help="The score; several for models or classes.")
-@option("--classes", metavar="A,B,...", help="The class of each score, or of each in a list.")
-@option("--softmax", is_flag=True, help="Apply softmax to the classes' scores.")
-@option("--by", metavar="COL", multiple=True, help="Watch each group too; several for one key.")
-@option("--cluster", metavar="COL", help="With several models, each row's user or the like.")
-@option("--id", metavar="COL", help="The field that joins a later label to its score.")
-@_rows
-@option("--size", type=int, metavar="N", help="Keep the last N rows.  [default: 10000]")
-@option("--span", **_DURATION, help="Or keep this much time.")
-@option("--step", **_DURATION, help="Of the span's panes; by default, 24 or more.")
-@option("--delay", **_DURATION, help="End the span this long ago, so that labels can mature.")
-@option("--keep", **_DURATION, help="Keep panes this long past the span, for show's history.")
-@option("--label-timeout", **_DURATION, default="1h", show_default=True, help="Wait for a label.")
-@option("--timeout-label", **_LABEL, help="The label of a score whose own never comes.")
-@option("--relabel", is_flag=True, help="Let the last label within the timeout count.")
-@option("--max-skew", metavar="DURATION", help="Doubt an event this far ahead; or off.")
-@option("--max-pending", type=int, default=1_000_000, show_default=True, help="Ids that may wait.")
-@_thresholds
-@option("--min-auc", **_FLOOR, help="Alert when the AUC is under this.")
-@option("--baseline", type=click.Path(exists=True), help="Alert on a drop from this saved state.")
-@option("--min-precision", **_FLOOR, help="Alert when precision at a --threshold is under this.")
-@option("--min-recall", **_FLOOR, help="Alert when recall at a --threshold is under this.")
-@option("--reference", type=click.Path(exists=True), help="Saved healthy rows, to judge scores by.")
-@option("--max-psi", type=float, metavar="X", help="Alert on a drift from those.  [default: 0.1]")
-@option("--min-expected-auc", **_FLOOR, help="Alert when the AUC to expect by those is under this.")
-@option("--challengers", is_flag=True, help="Alert when a later --score beats the first.")
-@option("--no-labels", **_DURATION, help="Alert when no label comes for this long.")
-@option("--checkpoint", **_OUT, help="Save here, and resume from here.")
-@option("--checkpoint-every", **_DURATION, default="10s", show_default=True)
-@option("--interval", **_DURATION, default="1s", show_default=True, help="Between reports.")
-@option("--follow/--no-follow", default=True, help="Whether to wait for more.")
-@option("--kafka", metavar="SERVERS", help="Read from these brokers, in place of a FILE.")
-@option("--topic", "topics", metavar="NAME", multiple=True, help="A topic to read; repeatable.")
-@option("--kafka-option", "kafka_options", metavar="K=V", multiple=True, help="For its client.")
-@option("--kafka-share", metavar="K/N", default="0/1", help="Be reader K of N, counted from 0.")
-@option("--metrics-port", type=click.IntRange(1, 65_535), metavar="PORT", help="For Prometheus.")
-@option("--metrics-host", default="127.0.0.1", show_default=True, help="The address to serve on.")
+@job(
+    "Fields of an event",
+    option("--label", metavar="COL", help="The field with the true label."),
+    option(
+        "--score", metavar="COL", multiple=True, help="The score; several for models or classes."
+    ),
+    option("--classes", metavar="A,B,...", help="The class of each score, or of each in a list."),
+    option("--softmax", is_flag=True, help="Apply softmax to the classes' scores."),
+    *_labels,
+    option("--by", metavar="COL", multiple=True, help="Watch each group too; several for one key."),
+    option("--cluster", metavar="COL", help="With several models, each row's user or the like."),
+    *_times,
+)
+@job(
+    "The window",
+    option("--size", type=int, metavar="N", help="Keep the last N rows.  [default: 10000]"),
+    option("--span", **_DURATION, help="Or keep this much time."),
+    option("--step", **_DURATION, help="Of the span's panes; by default, 24 or more."),
+    option("--delay", **_DURATION, help="End the span this long ago, so that labels can mature."),
+    option("--keep", **_DURATION, help="Keep panes this long past the span, for show's history."),
+    _max_buckets,
+    option("--max-skew", metavar="DURATION", help="Doubt an event this far ahead; or off."),
+)
+@job(
+    "Labels that come later",
+    option("--id", metavar="COL", help="The field that joins a later label to its score."),
+    option(
+        "--label-timeout", **_DURATION, default="1h", show_default=True, help="Wait for a label."
+    ),
+    option("--timeout-label", **_LABEL, help="The label of a score whose own never comes."),
+    option("--relabel", is_flag=True, help="Let the last label within the timeout count."),
+    option(
+        "--max-pending", type=int, default=1_000_000, show_default=True, help="Ids that may wait."
+    ),
+)
+@job(
+    "Alerts",
+    option("--min-auc", **_FLOOR, help="Alert when the AUC is under this."),
+    option(
+        "--baseline", type=click.Path(exists=True), help="Alert on a drop from this saved state."
+    ),
+    option(
+        "--min-precision", **_FLOOR, help="Alert when precision at a --threshold is under this."
+    ),
+    option("--min-recall", **_FLOOR, help="Alert when recall at a --threshold is under this."),
+    option(
+        "--reference", type=click.Path(exists=True), help="Saved healthy rows, to judge scores by."
+    ),
+    option(
+        "--max-psi", type=float, metavar="X", help="Alert on a drift from those.  [default: 0.1]"
+    ),
+    option(
+        "--min-expected-auc", **_FLOOR, help="Alert when the AUC to expect by those is under this."
+    ),
+    option("--challengers", is_flag=True, help="Alert when a later --score beats the first."),
+    option("--no-labels", **_DURATION, help="Alert when no label comes for this long."),
+)
+@job(
+    "Output",
+    _thresholds,
+    option("--interval", **_DURATION, default="1s", show_default=True, help="Between reports."),
+    option(
+        "--metrics-port", type=click.IntRange(1, 65_535), metavar="PORT", help="For Prometheus."
+    ),
+    option(
+        "--metrics-host", default="127.0.0.1", show_default=True, help="The address to serve on."
+    ),
+)
+@job(
+    "Reading and resuming",
+    option("--follow/--no-follow", default=True, help="Whether to wait for more."),
+    option("--checkpoint", **_OUT, help="Save here, and resume from here."),
+    option("--checkpoint-every", **_DURATION, default="10s", show_default=True),
+    option("--kafka", metavar="SERVERS", help="Read from these brokers, in place of a FILE."),
+    option("--topic", "topics", metavar="NAME", multiple=True, help="A topic to read; repeatable."),
+    option("--kafka-option", "kafka_options", metavar="K=V", multiple=True, help="For its client."),
+    option("--kafka-share", metavar="K/N", default="0/1", help="Be reader K of N, counted from 0."),
+)
 def watch(**options: Any) -> None:
-    """Follow JSON Lines from a pipe, a growing FILE or Kafka.
+    """\b
+    Examples:
+      tail -f events.jsonl | streamauc watch --size 1000
+      streamauc watch events.jsonl --span 1h --min-auc 0.7 --by city
+      streamauc watch --kafka HOST:9092 --topic events --span 1d
 
-    An event has a score and a label, or either one and an id. On a terminal the display is live;
-    otherwise each report and alert is a line of JSON.
+    Follows JSON Lines from a pipe, a growing FILE or Kafka. An event has a score and a label, or
+    either one and an id. On a terminal the display is live; otherwise each report and alert is a
+    line of JSON.
     """
     from streamauc._cli.watching import watch
 

@@ -29,8 +29,14 @@ class ReportOptions(RowOptions, OutputOptions):
     files: tuple[str, ...]
     label: tuple[str, ...]
     score: tuple[str, ...]
-    every: float | None
-    by: str | None
+    predicted: str | None
+    label_file: str | None
+    id: str | None
+    positives: tuple[str, ...]
+    negatives: tuple[str, ...]
+    every: str | None
+    week_start: str | None
+    by: tuple[str, ...]
     cluster: str | None
     drop_missing: bool
     multiclass: bool
@@ -46,6 +52,7 @@ class ReportOptions(RowOptions, OutputOptions):
     skip: int | None
     quote: str | None
     encoding: str
+    sheet: str | None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,7 @@ import contextlib
 import math
 import re
 import time
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from datetime import datetime, timezone
 from decimal import Decimal, InvalidOperation
 
@@ -16,8 +16,16 @@ EPOCH_UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 #: No time is further than this from the epoch, in seconds.
 MAX_SECONDS = 1e11
 _DATES = ("%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y")
-#: Dates that read only one way, besides ISO's. 01/02/2024 needs --time-format.
-SPELLINGS = [date + hour for date in _DATES for hour in ("", " %H:%M:%S", " %H:%M")]
+_HOURS = ("", " %H:%M:%S", " %H:%M")
+#: Dates that read only one way, besides ISO's.
+SPELLINGS = [date + hour for date in _DATES for hour in _HOURS]
+#: And those, such as 01/02/2024, of which one alone may not show its order.
+_IN_EITHER_ORDER = [
+    mark.join(order) + hour
+    for mark in "/-"
+    for order in (("%d", "%m", "%Y"), ("%m", "%d", "%Y"))
+    for hour in (*_HOURS, " %I:%M:%S %p", " %I:%M %p")
+]
 
 _DURATIONS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
@@ -100,6 +108,8 @@ def as_time(cell: str | float, spelling: str | None) -> float:
         else:
             seconds = float(text) if numeric and not spelling else _date(text, spelling)
     except (ValueError, OverflowError, re.error):
+        if fitting := orders_that_fit([text]):
+            remedy = "pass " + " or ".join(f"--time-format '{own}'" for own in fitting)
         raise ValueError(fault + remedy) from None
     if not abs(seconds) < MAX_SECONDS:
         units = "pass --time-format ms for milliseconds, or us or ns"
@@ -113,6 +123,21 @@ def as_time(cell: str | float, spelling: str | None) -> float:
     if seconds < least:
         raise DoubtfulTimeError(fault + remedy, seconds, like_a_date=like_a_date)
     raise ValueError(fault + remedy)
+
+
+def orders_that_fit(texts: Iterable[str]) -> list[str]:
+    """The spellings, with the day or the month first, that read all of these dates."""
+    fitting = _IN_EITHER_ORDER
+    for text in map(str.strip, texts):
+        if text.lower() not in MISSING:
+            fitting = [spelling for spelling in fitting if _fits(text, spelling)]
+    return fitting
+
+
+def _fits(text: str, spelling: str) -> bool:
+    with contextlib.suppress(ValueError):
+        return bool(datetime.strptime(text, spelling))
+    return False
 
 
 def _date(text: str, spelling: str | None) -> float:
@@ -129,7 +154,7 @@ def _date(text: str, spelling: str | None) -> float:
 
 def _spelled(text: str) -> datetime:
     for spelling in SPELLINGS:
-        with contextlib.suppress(ValueError):
+        if _fits(text, spelling):
             return datetime.strptime(text, spelling)
     raise ValueError(text)
 

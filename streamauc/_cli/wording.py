@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 from streamauc import reword
@@ -23,13 +25,27 @@ _TERMS = {name: "--" + name.replace("_", "-") for name in _SETTINGS.split()} | {
 }
 
 
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
 def in_flags(problem: BaseException | str, **terms: str) -> str:
     return reword(problem, **_TERMS | terms)
 
 
 def printable(text: object) -> str:
-    """Spell out what a terminal would obey."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+    """Spell out what a terminal would obey, or what would reorder the text around it."""
+    return _CONTROLS.sub(lambda found: repr(found[0])[1:-1], str(text))
+
+
+def listing(names: Sequence[object], most: int = 5) -> str:
+    """Join names as a sentence does."""
+    shown = [*map(str, names[:most]), *[f"{len(names) - most:,} more"] * (len(names) > most)]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def key_text(key: object) -> str:
+    """Show the key of a group."""
+    return ", ".join(map(key_text, key)) if isinstance(key, tuple) else str(key) or "(empty)"
 
 
 def natural(text: object) -> list[Any]:
@@ -49,13 +65,21 @@ def figure(value: Any) -> str:
     return f"{value:.3g}" if 0 < abs(value) < 0.001 else f"{value:,.4f}"
 
 
+def percent(share: float) -> str:
+    """Show a share to three digits, or as many more as keep it off 100%."""
+    digits = next((d for d in range(3, 12) if float(f"{share:.{d}g}") < 1), 3)
+    return "undefined" if math.isnan(share) else f"{Decimal(f'{100 * share:.{digits}g}'):f}%"
+
+
 def between(lower: float, upper: float) -> str:
     """Show an interval to four places, or as many more as keep its ends apart and off 0."""
+    if not lower <= upper:
+        return ""
     for places in range(4, 16):
         ends = round(lower, places), round(upper, places)
         if ends[0] != ends[1] and (not ends[0], not ends[1]) == (not lower, not upper):
             return f"{lower:.{places}f} to {upper:.{places}f}"
-    return f"{lower:.4f} to {upper:.4f}" if lower <= upper else ""
+    return f"{lower:.4f} to {upper:.4f}"
 
 
 def strict(value: Any) -> Any:

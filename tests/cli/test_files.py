@@ -11,7 +11,7 @@ import pytest
 from command import figures, refusal, run
 
 import streamauc
-from streamauc._cli.reading.sources import connect
+from streamauc._cli.reading.database import connect
 
 ROWS = "0,0.2\n1,0.3\n0,0.6\n1,0.9\n"
 CLEAN = "label,score\n" + ROWS
@@ -164,4 +164,4 @@ def test_a_folders_name_adds_a_column_but_never_replaces_one():
     assert all(state(path) == EXPECTED for path in Path("score=0.5").iterdir())
     assert state("city=Rome/a.parquet", "--by", "city")["Rome"] == EXPECTED
     FRAME.assign(g=[1.5, 1.5, 1.5, np.nan]).to_parquet("nan.parquet")
-    assert "--drop-missing" in refusal("report", "nan.parquet", "--by", "g")
+    assert list(state("nan.parquet", "--by", "g")) == ["", "1.5"]

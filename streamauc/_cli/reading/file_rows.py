@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from streamauc import InputError
 from streamauc._arrays import Array
-from streamauc._cli import parsing, wording
-from streamauc._cli.column_names import ChosenColumns, Finder
+from streamauc._cli import wording
 from streamauc._cli.flags import ReportOptions
-from streamauc._cli.reading import sql_cells as cells
-from streamauc._cli.reading.sources import DIALECT, Source
+from streamauc._cli.reading.layout import Layout
+from streamauc._cli.reading.sources import BATCH_ROWS
 from streamauc._cli.reading.sql_cells import Cells
+
+if TYPE_CHECKING:
+    from streamauc._cli.reading.label_file import LabelFile
 
 #: Why a line of a file is not among the rows.
 LEFT_OUT = ("title_lines", "empty", "missing", "ignored", "zero_weight")
@@ -29,136 +30,171 @@ class Batch:
     labels: Array
     scores: list[Array]
     weights: Array | None
-    groups: Array | None
+    #: A tuple if there are several columns.
+    groups: Array | tuple[Array, ...] | None
     clusters: Array | None
     seconds: Array | None
-    #: Each row's number in its file, from 1.
+    predicted: Array | None
+    #: Each row's number in its file, from 1, and in the file of its label.
     numbers: Array
+    label_numbers: Array
+
+
+@dataclass
+class _Column:
+    role: str
+    name: str
+    cells: Cells
+    file: str
+    numbers: Array
+
+    def at(self, row: int) -> str:
+        return f"{self.file}, row {self.numbers[row]:,}, column {self.name!r}"
 
 
 class Reader:
-    def __init__(self, source: Source, options: ReportOptions) -> None:
-        self.source, self._options = source, options
-        hint = f". If they are not, set {DIALECT}" * bool(source.delimiter)
-        if not source.header:
-            hint = ", as the file seems to have no header. If it has one, pass --header or --skip"
-        try:
-            self.chosen = ChosenColumns.of(Finder(source.columns, hint), options)
-        except ValueError as error:
-            raise ValueError(f"{source.name}: {error}") from None
-        self._numeric = [*self.chosen.scores, *filter(None, [self.chosen.weight])]
-        # Spreadsheets part cells with semicolons where the decimal mark is a comma.
-        texts = (text for name in self._numeric for text in source.sample(name))
-        commas = source.delimiter == ";" and any("," in text for text in texts)
-        self._decimal = options.decimal or ("," if commas else ".")
+    def __init__(self, layout: Layout, options: ReportOptions, label: int | None = None) -> None:
+        """A file of one class has no labels but this `label`."""
+        self.layout, self._options, self._label = layout, options, label
+        self.source, self.chosen = layout.source, layout.chosen
+        #: A warning, if the rows were paired by their order and their ids are at odds with it.
+        self.doubt = ""
 
-    def batches(self, classes: list[Any] | None, left_out: Counter[str]) -> Iterator[Batch]:
-        source, chosen, options = self.source, self.chosen, self._options
-        sql, kinds = source.sql, source.columns
-        known = {options.pos_label, options.ignore_label, *(classes or ())}
-        numbers = partial(cells.parsed, parse=partial(parsing.as_number, decimal=self._decimal))
-        readers: list[tuple[str, list[str], Callable[..., Cells]]] = [
-            *(
-                (c, cells.text_sql(sql(c)), partial(cells.labels, known=known))
-                for c in chosen.labels
-            ),
-            *(
-                (c, cells.number_sql(sql(c), kinds[c], self._decimal), numbers)
-                for c in self._numeric
-            ),
-        ]
-        for key, keys in ((chosen.by, cells.groups), (chosen.cluster, cells.clusters)):
-            if key:
-                readers.append((key, cells.group_sql(sql(key), kinds[key]), keys))
-        parameters = {}
-        if chosen.time:
-            spelling = options.time_format
-            times = partial(cells.parsed, parse=partial(parsing.as_time, spelling=spelling))
-            readers.append(
-                (chosen.time, cells.time_sql(sql(chosen.time), kinds[chosen.time], spelling), times)
-            )
-            if spelling not in (None, *parsing.EPOCH_UNITS):
-                parameters["spelling"] = spelling
-
+    def batches(
+        self, classes: list[Any] | None, labels: LabelFile | None, left_out: Counter[str]
+    ) -> Iterator[Batch]:
+        source, fields = self.source, self.layout.fields(classes)
+        width = sum(len(field.names) for field in fields)
+        expressions = [part for field in fields if field.source is source for part in field.parts]
         left_out["title_lines"] += source.title_lines
-        start = 1
-        for batch in source.batches(
-            [part for _, parts, _ in readers for part in parts], chosen.scores[0], **parameters
-        ):
-            given = iter(batch.columns)
-            read = [
-                (name, reader(*(next(given) for _ in parts))) for name, parts, reader in readers
-            ]
-            # A row of NAs is not an empty one. Each text is in the last of a column's parts.
-            ends = np.cumsum([len(parts) for _, parts, _ in readers]) - 1
-            yield self._clean(read, [batch.column(int(i)) for i in ends], start, left_out)
-            start += batch.num_rows
+        done = 0
+        for batch in source.batches(expressions, max(BATCH_ROWS // (1 + width // 16), 256)):
+            start, done = done + 1, done + len(batch)
+            batch, other = labels.beside(batch) if labels else (batch, None)
+            if not len(batch):
+                continue
+            raw, numbers = {source: batch.columns}, {source: np.arange(start, start + len(batch))}
+            if labels and other:
+                raw[labels.source] = other.columns[1:]
+                numbers[labels.source] = other[0].fill_null(0).to_numpy()
+            given, read = {file: iter(own) for file, own in raw.items()}, []
+            for role, names, file, parts, parse in fields:
+                each = zip(names, parse(*(next(given[file]) for _ in parts)), strict=True)
+                read += [_Column(role, *named, file.name, numbers[file]) for named in each]
+            # Only spreadsheets leave empty rows. Elsewhere, such a row has other field names.
+            empty = (
+                _all_null([c for own in raw.values() for c in own]) if source.delimiter else None
+            )
+            yield self._clean(read, empty, left_out)
+        source.check_whole(done, self.chosen.scores[0])
 
-    def _clean(
-        self, read: list[tuple[str, Cells]], texts: list[Any], start: int, left_out: Counter[str]
-    ) -> Batch:
-        chosen, options, width = self.chosen, self._options, len(self.chosen.labels)
-        kept = np.ones(len(read[0][1].values), bool)
+    def _clean(self, read: list[_Column], empty: Array | None, left_out: Counter[str]) -> Batch:
+        options, kept = self._options, np.ones(len(read[0].numbers), bool)
+
+        def of(role: str) -> list[_Column]:
+            return [column for column in read if column.role == role]
 
         def drop(rows: Array, reason: str) -> None:
             left_out[reason] += int(np.count_nonzero(rows & kept))
             kept[rows] = False
 
-        empty = np.all([column.missing for _, column in read], axis=0)
-        # Only spreadsheets leave empty rows. Elsewhere, such a row has other field names.
-        if self.source.delimiter and empty.any():
-            for text in texts:
-                empty &= text.is_null().to_numpy(zero_copy_only=False)
+        if empty is not None:
             drop(empty, "empty")
-        ignored = [
-            (c.values == options.ignore_label) & ~c.missing
-            for _, c in read[:width]
-            if options.ignore_label is not None
-        ]
-        if ignored:
+        if of("id"):
+            self._compare_ids(*of("id"))
+        excused: dict[int, Array] = {}
+        if options.ignore_label is not None:
+            ignored = [
+                (c.cells.values == options.ignore_label) & ~c.cells.missing for c in of("label")
+            ]
             drop(np.all(ignored, axis=0), "ignored")
-        if chosen.weight:
-            drop(read[width + len(chosen.scores)][1].values == 0, "zero_weight")
-        for place, (name, column) in enumerate(read):
             # The score of an ignored multilabel entry is never looked at.
-            skipped = ignored[place - width] if ignored and width <= place < 2 * width else False
-            matters = kept & ~np.asarray(skipped)
-            if (bad := column.bad & matters).any():
-                row = int(bad.argmax())
-                raise ValueError(f"{self._at(start + row)}, column {name!r}: {column.fault(row)}")
-            if (missing := column.missing & matters).any() and not options.drop_missing:
+            excused = dict(zip(map(id, of("score")), ignored, strict=False))
+        for column in of("weight"):
+            drop(column.cells.values == 0, "zero_weight")
+        for column in read:
+            if column.cells.bad.any() or column.cells.missing.any():
+                matters = kept & ~excused.get(id(column), np.False_)
+                drop(self._missing_in(column, matters), "missing")
+
+        places = slice(None) if kept.all() else kept.nonzero()[0]
+
+        def values(role: str) -> list[Array]:
+            return [column.cells.values[places] for column in of(role)]
+
+        def one(role: str) -> Array | None:
+            return next(iter(values(role)), None)
+
+        numbers = of("score")[0].numbers[places]
+        labels = values("label") or [np.full(len(numbers), self._label)]
+        return Batch(
+            labels=labels[0] if len(labels) == 1 else np.stack(labels, axis=1),
+            scores=values("score"),
+            weights=one("weight"),
+            groups=tuple(values("by")) if len(of("by")) > 1 else one("by"),
+            clusters=one("cluster"),
+            seconds=one("time"),
+            predicted=one("predicted"),
+            numbers=numbers,
+            label_numbers=read[0].numbers[places],
+        )
+
+    def _missing_in(self, column: _Column, matters: Array) -> Array:
+        """Which of the rows that matter lack a value. A value that is bad is an error."""
+        if (bad := column.cells.bad & matters).any():
+            row = int(bad.argmax())
+            cause = column.cells.fault(row)
+            if column.numbers[row] == 1 and self.source.delimiter and not bad[1:3].any():
+                cause += ". If that is a second row of the header, remove it"
+            raise ValueError(f"{column.at(row)}: {cause}")
+        missing: Array = column.cells.missing & matters
+        if missing.any() and not self._options.drop_missing:
+            row = int(missing.argmax())
+            if not column.numbers[row]:  # no row of the labels was joined to it
                 raise ValueError(
-                    f"{self._at(start + int(missing.argmax()))}, column {name!r}: the value is "
-                    "missing; pass --drop-missing to skip and count such rows"
+                    f"{self.source.name}: a row has no id; pass --drop-missing to skip and count it"
                 )
-            drop(missing, "missing")
+            raise ValueError(
+                f"{column.at(row)}: the value is missing; pass --drop-missing to skip and count "
+                "such rows"
+            )
+        return missing
 
-        places = kept.nonzero()[0]
-        values = iter(c.values if len(places) == len(kept) else c.values[places] for _, c in read)
-        labels = [next(values) for _ in chosen.labels]
-        scores = [next(values) for _ in chosen.scores]
-        further = chosen.weight, chosen.by, chosen.cluster, chosen.time
-        weights, groups, clusters, seconds = (next(values) if c else None for c in further)
-        truth = labels[0] if width == 1 else np.stack(labels, axis=1)
-        return Batch(truth, scores, weights, groups, clusters, seconds, places + start)
-
-    def _at(self, row: int) -> str:
-        return f"{self.source.name}, row {row:,}"
+    def _compare_ids(self, ours: _Column, theirs: _Column) -> None:
+        if not self.doubt and (differ := ours.cells.values != theirs.cells.values).any():
+            row = int(differ.argmax())
+            one, other = (f"{side.cells.values[row]!r:.80}" for side in (ours, theirs))
+            self.doubt = (
+                f"the files were paired by row, but {ours.at(row)} is {one} where {theirs.file} "
+                f"has {other}. To join them by that column, pass --id {ours.name}"
+            )
 
     def explained(self, error: ValueError, batch: Batch) -> ValueError:
         """Put an accumulator's refusal in terms of this file."""
-        terms, chosen = {}, self.chosen
+        terms, layout, file = {}, self.layout, self.source
         if isinstance(error, InputError):
             columns: dict[str, list[Any]] = {
-                "y_true": chosen.labels,
-                "y_score": chosen.scores,
-                "groups": [chosen.by],
+                "y_true": layout.labels,
+                "y_score": layout.scores,
+                "groups": self.chosen.by,
             }
-            names = columns.get(error.argument, [chosen.weight])
+            names = columns.get(error.argument, [self.chosen.weight])
             names = names if error.column is None else [names[error.column]]
+            numbers = batch.numbers
+            if error.argument == "y_true":
+                file, numbers = layout.label_source, batch.label_numbers
             terms["argument"] = f"column {' or '.join(map(repr, names)):.200}"
-            terms["at"] = f"at row {batch.numbers[error.row]:,}"
-        if len(chosen.labels) == 1:
-            hint = ". For several classes, give each a --score, and pass --multiclass"
-            terms["for_more_classes"] = hint
-        return ValueError(f"{self.source.name}: {wording.in_flags(error, **terms)}")
+            terms["at"] = f"at row {numbers[error.row]:,}"
+        if len(layout.labels) == 1:
+            terms["for_more_classes"] = (
+                ". For several classes, give each a --score and pass --multiclass, or if the score "
+                "is the confidence in a predicted class, name its column with --predicted"
+            )
+        return ValueError(f"{file.name}: {wording.in_flags(error, **terms)}")
+
+
+def _all_null(columns: list[Any]) -> Array | None:
+    """Which rows have nothing in any column, if any may. A row of NAs is not one of them."""
+    if not all(column.null_count for column in columns):
+        return None
+    return np.asarray(np.all([c.is_null().to_numpy(zero_copy_only=False) for c in columns], axis=0))

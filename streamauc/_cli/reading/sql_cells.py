@@ -7,10 +7,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
 from streamauc._arrays import Array, Bools
 from streamauc._cli import parsing
+from streamauc._cli.reading.database import literal
 
 
 class Cells(NamedTuple):
@@ -21,13 +21,26 @@ class Cells(NamedTuple):
     fault: Callable[[int], str]
 
 
-def text_sql(column: str) -> list[str]:
-    return [f"CAST({column} AS VARCHAR)"]
+def label_sql(column: str, kind: str) -> list[str]:
+    """Small whole numbers, which most labels are, and the text of the others."""
+    if kind in ("BOOLEAN", "TINYINT"):
+        return [f"{column}::TINYINT", "NULL::VARCHAR"]
+    number = f"CASE {column}::VARCHAR WHEN '0' THEN 0::TINYINT WHEN '1' THEN 1::TINYINT END"
+    if kind.endswith(("INT", "INTEGER")):
+        number = f"TRY_CAST({column} AS TINYINT)"
+    return [number, f"CASE WHEN {number} IS NULL THEN {column}::VARCHAR END"]
 
 
-def group_sql(column: str, kind: str) -> list[str]:
+def id_sql(column: str) -> str:
+    """One file may have as 7.0 the user whom another has as 7."""
+    return rf"nullif(regexp_replace(trim({column}::VARCHAR), '^(-?\d+)[.,]0*$', '\1'), '')"
+
+
+def group_sql(column: str, kind: str) -> str:
     floats = kind in ("FLOAT", "DOUBLE")
-    return text_sql(f"CASE WHEN NOT isnan({column}) THEN {column} END" if floats else column)
+    return (
+        f"(CASE WHEN NOT isnan({column}) THEN {column} END)" if floats else column
+    ) + "::VARCHAR"
 
 
 def _distinct(column: Any) -> tuple[list[str], Array]:
@@ -37,20 +50,26 @@ def _distinct(column: Any) -> tuple[list[str], Array]:
     return texts, coded.indices.fill_null(len(texts) - 1).to_numpy()
 
 
-def groups(column: Any) -> Cells:
-    """Only an empty cell is missing, as NA is a country."""
+def groups(column: Any, needed: bool) -> Cells:
+    """Only an empty cell can be missing, as NA is a country. Unless `needed`, it is a key too."""
     texts, which = _distinct(column)
     keys = np.array([unicodedata.normalize("NFC", text.strip()) for text in texts], object)
-    return Cells(keys.take(which), (keys == "").take(which), np.zeros(len(which), bool), str)
+    missing = ((keys == "") & needed).take(which)
+    return Cells(keys.take(which), missing, np.zeros(len(which), bool), str)
 
 
-def clusters(column: Any) -> Cells:
-    """One file may have as 7.0 the user whom another has as 7."""
-    return groups(pc.replace_substring_regex(column, r"^\s*(-?\d+)[.,]0*\s*$", r"\1"))
-
-
-def labels(column: Any, known: set[Any]) -> Cells:
-    texts, which = _distinct(column)
+def labels(numbers: Any, others: Any, known: set[Any]) -> Cells:
+    if not numbers.null_count:
+        nowhere = np.zeros(len(numbers), bool)
+        return Cells(numbers.to_numpy(), nowhere, nowhere, str)
+    texts, which = _distinct(others)
+    small = np.sort(numbers.drop_null().unique())
+    which = np.where(
+        numbers.is_valid().to_numpy(zero_copy_only=False),
+        len(texts) + small.searchsorted(numbers.fill_null(0)),
+        which,
+    )
+    texts += map(str, small)
     values = [parsing.label_or_none(text, known) for text in texts]
     missing = np.array([value is None for value in values])
     present = [value for value, gone in zip(values, missing, strict=True) if not gone] or [0]
@@ -72,14 +91,32 @@ def number_sql(column: str, kind: str, decimal: str) -> list[str]:
     ]
 
 
+def list_sql(column: str, kind: str) -> list[str]:
+    return [
+        column if kind == "FLOAT[]" else f"TRY_CAST({column} AS DOUBLE[])",
+        f"nullif({column} IS NOT NULL, false)",
+    ]
+
+
+def listed(lists: Any, present: Any, length: int) -> list[Cells]:
+    """The numbers at each place of the lists, which must all be of one length."""
+    fits = np.asarray(lists.value_lengths().fill_null(0)) == length
+    values = (lists if fits.all() else lists.filter(fits)).flatten().to_numpy(zero_copy_only=False)
+    columns = np.full((length, len(lists)), np.nan, values.dtype)
+    columns[:, slice(None) if fits.all() else fits] = values.reshape(-1, length).T
+    bad = ~fits & present.is_valid().to_numpy(zero_copy_only=False)
+    fault = f"it is no list of {length} numbers, as the first row's is"
+    return [Cells(own, np.isnan(own) & ~bad, bad, lambda _: fault) for own in columns]
+
+
 def time_sql(column: str, kind: str, spelling: str | None) -> list[str]:
-    """Epoch seconds, and the text where there are none. A `spelling` comes as $spelling."""
+    """Epoch seconds, and the text where there are none."""
     text = f"trim({column}::VARCHAR)"
     number = f"TRY_CAST({text} AS DOUBLE)"
     if spelling in parsing.EPOCH_UNITS:
         seconds = f"{number} / {parsing.EPOCH_UNITS[spelling]}"
     elif spelling is not None:
-        seconds = f"epoch(try_strptime({text}, $spelling))"
+        seconds = f"epoch(try_strptime({text}, {literal(spelling)}))"
     elif kind.startswith(("TIMESTAMP", "DATE")):
         seconds = f"epoch({column})"
     else:

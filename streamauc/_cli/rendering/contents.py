@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -22,9 +23,12 @@ from streamauc import (
     NoThresholdError,
     SlidingWindow,
     TimeWindow,
+    UndefinedMetricWarning,
     WideBoundsWarning,
 )
 from streamauc._cli import wording
+from streamauc._cli.periods import Periods
+from streamauc._cli.rendering import standing
 from streamauc._cli.rendering.paired import Paired, interval
 
 Figures = dict[str, Any]
@@ -33,6 +37,8 @@ Figures = dict[str, Any]
 MAX_INTERVALS = 10_000
 #: `watch` reports on this many groups, the largest.
 _MOST_WATCHED = 100
+#: The pairs of classes that are listed as confused, and the most classes to search for them.
+_MOST_CONFUSIONS, _MOST_CONFUSED = 10, 3000
 #: Bounds further apart than this are wide.
 _WIDE = 0.002
 _COUNTS = {"n", "positives", "negatives", "tp", "fp", "fn", "tn", "groups", "groups_left_out"}
@@ -42,9 +48,9 @@ _COUNTS = {"n", "positives", "negatives", "tp", "fp", "fn", "tn", "groups", "gro
 class Model:
     name: Any
     state: Any
-    #: Grouped by the number of each period, which lasts `every` microseconds.
+    #: Grouped by the number of each period of `every`.
     periods: GroupedAccumulator | None = None
-    every: int = 0
+    every: Periods | None = None
     #: Or the saved time window that its rows are in.
     window: TimeWindow | None = None
 
@@ -58,6 +64,9 @@ class Report:
     wide: bool
     differences: list[Figures]
     clustered: bool
+    #: Of a report from files: the columns that were read, and the rows that were not.
+    read: Figures = field(default_factory=dict)
+    left_out: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -118,14 +127,21 @@ def _of_model(model: Model, thresholds: tuple[float, ...], clusters: Paired | No
     if isinstance(state, GroupedAccumulator):
         figures |= {"gauc": figures["auc"]} if "auc" in figures else {}
         figures["by_group"] = _by_group(state, "group", model.name, clusters)
-        if isinstance(next(iter(state), None), str):
+        if isinstance(next(iter(state), None), str | tuple):
             figures["by_group"].sort(key=lambda row: wording.natural(row["group"]))
         state = state.overall()
         figures |= _whole(state.summary())
     if isinstance(state, BinaryAccumulator):
         figures |= _of_binary(state, thresholds)
+        gains = state.gains() if not math.isnan(figures["auc"]) else {}
+        figures["gains"] = _rows({name: column.tolist() for name, column in gains.items()})
+    if isinstance(state, BinaryAccumulator | MultilabelAccumulator):
+        figures["pos_label"] = 1 if state.pos_label is None else state.pos_label
     if isinstance(state, MulticlassAccumulator | MultilabelAccumulator):
-        figures["by_class"] = [{"class": c} | _of_binary(state[c], thresholds) for c in state]
+        with warnings.catch_warnings():  # the summary has named the classes that lack a figure
+            warnings.simplefilter("ignore", UndefinedMetricWarning)
+            figures["by_class"] = [{"class": c} | _of_binary(state[c], thresholds) for c in state]
+        standing.mark(figures["by_class"])
         figures |= {f"auc_{a}": state.auc(average=a) for a in ("weighted", "micro")}
     if isinstance(state, MulticlassAccumulator | ConfusionMatrix):
         matrix = state if isinstance(state, ConfusionMatrix) else state.confusion_matrix()
@@ -133,15 +149,36 @@ def _of_model(model: Model, thresholds: tuple[float, ...], clusters: Paired | No
         names = ("tp", "fp", "fn", "tn", "precision", "recall", "f1")
         columns = {"class": matrix.classes} | {name: getattr(each, name).tolist() for name in names}
         figures["predicted_classes"] = _rows(columns)
+        figures["confusions"] = _confusions(matrix)
     if clusters and "ci_lower" in figures:
         figures |= interval(clusters.overall, model.name, figures["auc"])
-    if model.periods is not None:
+    if model.periods is not None and model.every:
         figures["by_time"] = _by_group(model.periods, "time", model.name, clusters)
         for row in figures["by_time"]:
-            row["time"] = f"{np.datetime64(row['time'] * model.every // 10**6, 's')}Z"
+            row["time"] = model.every.start(row["time"])
     elif model.window and (history := _history(model.window, model.name)):
         figures["by_time"] = history
+        standing.mark(history)
     return figures
+
+
+def _confusions(matrix: ConfusionMatrix) -> list[Figures]:
+    """The commonest mistakes, each with its share of the true class's rows."""
+    classes = matrix.classes
+    if not 0 < len(classes) <= _MOST_CONFUSED:
+        return []
+    counts = matrix.matrix()
+    pairs = np.argwhere(counts * ~np.eye(len(classes), dtype=bool))
+    commonest = np.argsort(-counts[tuple(pairs.T)], kind="stable")[:_MOST_CONFUSIONS]
+    return [
+        {
+            "true": classes[true],
+            "predicted": classes[predicted],
+            "rows": counts[true, predicted].item(),
+            "share": float(counts[true, predicted] / counts[true].sum()),
+        }
+        for true, predicted in pairs[commonest]
+    ]
 
 
 def _history(window: TimeWindow, candidate: Any) -> list[Figures]:
@@ -176,8 +213,13 @@ def _of_binary(acc: BinaryAccumulator, thresholds: tuple[float, ...]) -> Figures
     acc.auc_ci()  # which says why, if there is none
     figures |= _interval_of(acc)
     figures["thresholds"] = [of_confusion(acc.confusion(t)) for t in thresholds]
+    defined = not math.isnan(figures["auc"])
+    figures |= {"eer": acc.eer(), "ks": acc.ks()} if defined else {"eer": math.nan, "ks": math.nan}
     figures["best_f1"] = None
-    with contextlib.suppress(NoThresholdError):
+    with contextlib.suppress(NoThresholdError), warnings.catch_warnings():
+        # Of reversed scores, `doubts` has more to say.
+        warnings.simplefilter("ignore", UserWarning)
+        warnings.simplefilter("always", WideBoundsWarning)
         figures["best_f1"] = of_confusion(acc.operating_point(maximize="f1"))
     if len(thresholds) == 1:  # as summary(threshold=...) has them
         figures = figures["thresholds"][0] | figures
@@ -196,7 +238,11 @@ def _by_group(
     acc: GroupedAccumulator, key: str, model: Any, clusters: Paired | None
 ) -> list[Figures]:
     rows = _rows({key if n == "group" else n: c.tolist() for n, c in acc.by_group().items()})
-    if isinstance(acc.of, BinaryAccumulator) and len(rows) <= MAX_INTERVALS:
+    if isinstance(each := acc.of, MulticlassAccumulator | MultilabelAccumulator):
+        if len(rows) * len(each) <= MAX_INTERVALS:
+            parts = (acc[row[key]] for row in rows)
+            standing.mark(rows, [[part[name].figures() for name in part] for part in parts])
+    elif isinstance(each, BinaryAccumulator) and len(rows) <= MAX_INTERVALS:
         # Small groups would each have something to warn of.
         for row in rows:
             with collected() as caught:
@@ -206,6 +252,7 @@ def _by_group(
                     row |= _interval_of(acc[row[key]])
             if any(note.category is UserWarning for note in caught):  # it has too few clusters
                 row |= interval(None, model, row["auc"])
+        standing.mark(rows)
     return rows
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from streamauc._cli.flags import OutputOptions
-from streamauc._cli.rendering import paired, tables, terminal
+from streamauc._cli.rendering import doubts, paired, tables, terminal, verdicts
 from streamauc._cli.rendering.contents import Report
 
 _MOST_ROWS = 40
@@ -21,21 +21,22 @@ def check_apart(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) ->
 
 
 def deliver(report: Report, title: str, options: OutputOptions, **reading: Any) -> bool:
-    """Say whether it passes the checks. `reading` tells of the passes and the rows left out."""
-    left_out = reading.get("left_out", {})
+    """Say whether it passes the checks. `reading` goes into the JSON."""
     failures = [] if options.min_auc is None else report.shortfalls(options.min_auc)
     if options.fail_if_worse:
         failures += paired.worse_than_first(report.differences)
+    report.warnings[:0] = doubts.about(report)
     if options.html:
         from streamauc._cli.rendering import page
 
-        options.html.write_text(page.render(report, title, left_out), "utf-8", "replace")
+        options.html.write_text(page.render(report, title), "utf-8", "replace")
     if options.as_json:
         several = {"models": report.figures} if len(report.figures) > 1 else {}
+        reading |= {"read": report.read, "left_out": report.left_out} if report.read else {}
         rest = {"differences": report.differences, **reading, "warnings": report.warnings}
         terminal.print_json(report.figures[0] | several | rest, 2)
     else:
-        terminal.print_tables(tables.of_report(report, left_out, _MOST_ROWS))
+        terminal.print_report(verdicts.what_was_read(report), tables.of_report(report, _MOST_ROWS))
     for line in [*(f"Warning: {warning}" for warning in report.warnings), *failures]:
         terminal.note(line)
     return not failures

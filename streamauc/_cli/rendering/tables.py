@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from streamauc import FIGURE_TITLES
 from streamauc._cli.rendering import verdicts
 from streamauc._cli.rendering.contents import Figures, Report
-from streamauc._cli.wording import between, figure
+from streamauc._cli.wording import between, figure, listing, percent
 
 _REASONS = {
     "title_lines": "Lines above the header",
@@ -30,9 +31,11 @@ _AT = {
 _TITLES = {name: title[0].upper() + title[1:] for name, title in FIGURE_TITLES.items()} | {
     "auc_weighted": "AUC (weighted)",
     "auc_micro": "AUC (micro)",
-    "gauc": "Mean AUC of groups",
-    "groups_left_out": "  left out of means",
+    "gauc": "Mean AUC of the groups",
+    "groups_left_out": "Groups without an AUC",
     "n": "Rows",
+    "eer": "Equal error rate",
+    "ks": "KS statistic",
     "score_psi": "PSI of the scores",
     "score_ks": "KS of the scores",
     "expected_auc": "Expected AUC (an estimate)",
@@ -48,7 +51,12 @@ EVENT_COUNTS = (
     "late",
     "skewed",
 )
-_UNSHOWN = {"name", "predictions", "labels", "aged_out", "alerts_firing", "exact"}
+_UNSHOWN = {"name", "predictions", "labels", "aged_out", "alerts_firing", "exact"} | {
+    "pos_label",
+    "few_rows",
+    "class",
+    "group",
+}
 
 
 class Table(NamedTuple):
@@ -59,50 +67,85 @@ class Table(NamedTuple):
     note: str = ""
     #: What it shows, in sentences.
     verdicts: tuple[str, ...] = ()
+    #: If there are more rows than it lists, how many.
+    total: int = 0
+    #: For each row of a breakdown: "lower", "higher", "few" or nothing.
+    marks: tuple[str, ...] = ()
 
 
-def of_report(report: Report, left_out: dict[str, int], most: int) -> list[Table]:
-    first, *rest = tables(report.figures, left_out, most)
-    return [first, *([_differences(report)] if report.differences else []), *rest]
+def of_report(report: Report, most: int, first: int | None = None) -> list[Table]:
+    head, *rest = tables(report.figures, report.left_out, most, first)
+    return [head, *([_differences(report)] if report.differences else []), *rest]
 
 
-def tables(models: list[Figures], left_out: dict[str, int], most: int) -> Iterator[Table]:
-    """No table lists more than `most` groups, periods or classes."""
+def tables(
+    models: list[Figures], left_out: dict[str, int], most: int, first: int | None = None
+) -> Iterator[Table]:
+    """No table lists more than `most` rows. If `first` are not all, the telling ones lead."""
     columns = list(map(overview, models))
     rows = [[name, *(column.get(name, "") for column in columns)] for name in columns[0]]
     rows += [[_REASONS[why], *[figure(n)] * len(models)] for why, n in left_out.items() if n]
     yield Table("overview", "Overview", [["", *(str(m["name"]) for m in models)], *rows])
 
+    for key in ("class", "group", "time"):
+        if models[0].get(f"by_{key}"):
+            yield _breakdown(key, models, most, first or most)
+        if key == "class" and models[0].get("confusions"):
+            yield _confusions(models[0]["confusions"])
+
     parts = [(str(m["name"]), m) for m in models if "best_f1" in m]
-    parts += [(str(row["class"]), row) for m in models for row in m.get("by_class", [])[:most]]
+    parts += [(str(row["class"]), row) for m in models for row in m.get("by_class", [])]
     counts = [
-        [*[name] * (len(parts) > 1), _threshold(at) + note, *(figure(at[key]) for key in _AT)]
+        [*[name] * (len(parts) > 1), *_at_threshold(at, note)]
         for name, part in parts
-        for at, note in [*((at, "") for at in part["thresholds"]), (part["best_f1"], " (best F1)")]
+        for at, note in [*((at, "") for at in part["thresholds"]), (part["best_f1"], "best F1")]
         if at
     ]
     if counts:
-        heading = [*[""] * (len(parts) > 1), "Threshold", *_AT.values()]
-        yield Table("thresholds", "Flagging scores at or above a threshold", [heading, *counts])
-
+        whose = "Class" if "by_class" in models[0] else "Model"
+        heading = [*[whose] * (len(parts) > 1), "Threshold", *_AT.values(), "Note"]
+        yield _cut("thresholds", "Flagging scores at or above a threshold", heading, counts, most)
+    if listed := models[0].get("predicted_classes"):
+        rows = [[str(row["class"]), *(figure(row[key]) for key in _AT)] for row in listed]
+        yield _cut("predicted", "Predicted classes", ["Class", *_AT.values()], rows, most)
     for model in models:
-        whose = f", {model['name']}" * (len(models) > 1)
-        for key in ("class", "group", "time"):
-            if listed := model.get(f"by_{key}"):
-                yield _breakdown(key, f"By {key}{whose}", listed, most)
-        if listed := model.get("predicted_classes"):
-            rows = [
-                [str(row["class"]), *(figure(row[key]) for key in _AT)] for row in listed[:most]
-            ]
-            note = f"The first {most} of {len(listed):,}; --json has all." * (len(listed) > most)
-            yield Table("predicted", "Predicted classes", [["Class", *_AT.values()], *rows], note)
+        if model.get("gains"):
+            yield _gains(model["gains"], f", {model['name']}" * (len(models) > 1))
+
+
+def _cut(key: str, title: str, heading: list[str], rows: list[list[str]], most: int) -> Table:
+    return Table(key, title, [heading, *rows[:most]], total=len(rows) * (len(rows) > most))
+
+
+def _confusions(confusions: list[Figures]) -> Table:
+    rows = [
+        [str(row["true"]), str(row["predicted"]), count(row["rows"]), percent(row["share"])]
+        for row in confusions
+    ]
+    heading = ["True class", "Taken for", "Rows", "Share of the class"]
+    return Table("confusions", "Main confusions", [heading, *rows])
+
+
+def _gains(gains: list[Figures], whose: str) -> Table:
+    heading = ["Top rows", "Threshold", "Positives found", "Lift"]
+    heading += ["Rows in band", "Positive in band", "Lift in band"]
+    rows = [
+        [
+            *(percent(row["flagged"]), repr(row["threshold"]), percent(row["gain"])),
+            *(f"{row['cumulative_lift']:,.2f}", count(row["rows"]), percent(row["rate"])),
+            f"{row['lift']:,.2f}",
+        ]
+        for row in gains
+    ]
+    note = "Lift is how many times as common positives are there as among all rows."
+    return Table("gains", f"Gains and lift{whose}", [heading, *rows], note)
 
 
 def _differences(report: Report) -> Table:
     rows = [
         [
             f"{row['a']} - {row['b']}",
-            _title(row["metric"]),
+            title_of(row["metric"]),
             figure(row["value"]),
             between(row["lower"], row["upper"]),
             verdicts.p_value(row),
@@ -122,25 +165,31 @@ def overview(figures: Figures) -> dict[str, str]:
     if "positives" in figures:
         total = figures["positives"] + figures["negatives"]
         for side in ("positives", "negatives"):
-            share = f" ({100 * figures[side] / total:.3g}%)" if total else ""
-            shown[side.capitalize()] = _count(figures[side]) + share
+            share = f" ({percent(figures[side] / total)})" if total else ""
+            shown[side.capitalize()] = count(figures[side]) + share
     macro = " (macro)" * ("by_class" in figures)
     # With one threshold, its counts are among the figures too, and have a table of their own.
     apart = {"n", "positives", "negatives", *next(iter(figures.get("thresholds", [])), ())}
     names = [name for name in _numbers(figures) if name not in apart]
     for name in sorted(names, key=lambda name: (name not in FIGURE_TITLES, name in EVENT_COUNTS)):
         counted = name in (*EVENT_COUNTS, "malformed")
-        shown[_title(name) + macro * (name in FIGURE_TITLES)] = (_count if counted else figure)(
+        shown[title_of(name) + macro * (name in FIGURE_TITLES)] = (count if counted else figure)(
             figures[name]
         )
         if name == "auc" and "auc_upper" in figures:
             reach = (figures["auc_upper"] - figures["auc_lower"]) / 2
-            shown["  error bound"] = (
-                "exact" if reach < 1e-12 else f"+-{reach:.2g}" if reach > 0 else ""
-            )
+            shown["  error bound"] = "exact" if reach < 1e-12 else _at_most(reach)
             if "ci_lower" in figures:
                 shown["  95% interval"] = _interval(figures)
     return shown
+
+
+def _at_most(error: float) -> str:
+    """The next power of ten, or for a larger error, two digits."""
+    if not error < 0.001:
+        return f"within {error:.2g}" if error > 0 else ""
+    places = -math.ceil(math.log10(error))
+    return f"within {10.0**-places:.{places}f}"
 
 
 def _numbers(figures: Figures) -> list[str]:
@@ -149,34 +198,79 @@ def _numbers(figures: Figures) -> list[str]:
     return [n for n in names if n not in _UNSHOWN and not n.endswith(("_lower", "_upper"))]
 
 
-def _title(name: str) -> str:
+def main_figure(figures: Figures) -> str | None:
+    """The key of the first that is no count."""
+    counts = ("n", "positives", "negatives", "groups", "groups_left_out")
+    return next((name for name in _numbers(figures) if name not in counts), None)
+
+
+def title_of(name: str) -> str:
     return _TITLES.get(name) or name.replace("_", " ").capitalize()
 
 
-def _breakdown(key: str, title: str, rows: list[Figures], most: int) -> Table:
-    note = ""
-    if len(rows) > most:
-        note = (
-            f"The {'last' if key == 'time' else 'largest'} {most} of {len(rows):,}; --json has all."
-        )
-        rows = rows[-most:] if key == "time" else sorted(rows, key=lambda row: -row["n"])[:most]
-    daily = key == "time" and all(row[key].endswith("T00:00:00Z") for row in rows)
+def _breakdown(key: str, models: list[Figures], most: int, first: int) -> Table:
+    """A row for each class, group or period. Several models get a column each."""
+    lines: list[Any] = list(zip(*(model[f"by_{key}"] for model in models), strict=True))
+    total = len(lines)
+    if key == "class":
+        lines.sort(key=lambda line: weakest_first(line[0]))
+    elif total > first:
+        lines = lines[::-1] if key == "time" else sorted(lines, key=lambda line: -line[0]["n"])
+        lines.sort(key=lambda line: _mark(line) != "lower")
+    lines = lines[:most]
+    rows = [line[0] for line in lines]
+
+    name_of = verdicts.namer(key, models[0])
     apart = {key, "negatives", *next(iter(rows[0].get("thresholds", [])), ())}
-    columns = {key.capitalize(): [_key_text(row[key])[: 10 if daily else 200] for row in rows]}
+    apart |= {"n"} if key == "class" else set()
+    heading = {"class": "Class", "group": "Group", "time": "Period from"}[key]
+    columns = [(heading, [name_of(row)[:200] for row in rows])]
     for name in _numbers(rows[0]):
-        if name not in apart:
-            show = _count if name in ("n", "positives") else figure
-            columns[_title(name)] = [show(row[name]) for row in rows]
-        if name == "auc" and "ci_lower" in rows[0]:
-            columns["95% interval"] = list(map(_interval, rows))
-    return Table(key, title, [list(columns), *map(list, zip(*columns.values(), strict=True))], note)
+        show = count if name in ("n", "positives") else figure
+        if name not in apart and (len(models) == 1 or show is count):
+            columns.append((title_of(name), [show(row[name]) for row in rows]))
+        if name == "auc" and len(models) > 1:
+            for model, own in zip(models, zip(*lines, strict=True), strict=True):
+                columns.append((f"AUC of {model['name']}", [figure(row[name]) for row in own]))
+        elif name == "auc" and "ci_lower" in rows[0]:
+            columns.append(("95% interval", list(map(_interval, rows))))
+    marks, note = tuple(map(_mark, lines)), ""
+    if any(marks):
+        columns.append(("Note", [_remark(line, models) for line in lines]))
+    if {"lower", "higher"} & set(marks):
+        note = f"Lower and higher are than the others, beyond noise, allowing for all {total:,}."
+    if total > first and key != "class":
+        order = "latest" if key == "time" else "largest"
+        note += f" {'Lower ones' if 'lower' in marks else 'The ' + order} come first"
+        note += f", and then the {order}." if "lower" in marks else "."
+    headings, cells = zip(*columns, strict=True)
+    table = [list(headings), *map(list, zip(*cells, strict=True))]
+    title = {"class": "By class, weakest first", "group": "By group", "time": "By time"}[key]
+    said = tuple(verdicts.of_weakest(key, models))
+    return Table(key, title, table, note.strip(), said, total * (total > most), marks)
 
 
-def _key_text(key: object) -> str:
-    return ", ".join(map(_key_text, key)) if isinstance(key, tuple) else str(key)
+def weakest_first(row: Figures) -> tuple[bool, float]:
+    return math.isnan(row["auc"]), row["auc"]
 
 
-def _count(value: float) -> str:
+def _mark(line: tuple[Figures, ...]) -> str:
+    sides = [row.get("stands_out") for row in line]
+    few = "few" * line[0].get("few_rows", False)
+    return next((side for side in ("lower", "higher") if side in sides), few)
+
+
+def _remark(line: tuple[Figures, ...], models: list[Figures]) -> str:
+    remarks = ["few rows"] * line[0].get("few_rows", False)
+    for side in ("lower", "higher"):
+        pairs = zip(models, line, strict=True)
+        if names := [model["name"] for model, row in pairs if row.get("stands_out") == side]:
+            whose = "all" if len(names) == len(models) else listing(names)
+            remarks.append(side + f" for {whose}" * (len(models) > 1))
+    return "; ".join(remarks)
+
+
+def count(value: float) -> str:
     return figure(int(value) if value % 1 == 0 else value)
 
 
@@ -184,6 +278,7 @@ def _interval(figures: Figures) -> str:
     return between(figures.get("ci_lower", 1), figures.get("ci_upper", 0))
 
 
-def _threshold(at: Figures) -> str:
-    """In full, since a rounded threshold can give other counts."""
-    return repr(at["threshold"]) + f" (taken as {at['effective_threshold']!r})" * (not at["exact"])
+def _at_threshold(at: Figures, note: str) -> list[str]:
+    """The threshold is in full, since a rounded one can give other counts."""
+    note = note if at["exact"] else f"{note} taken as {at['effective_threshold']!r}".strip()
+    return [repr(at["threshold"]), *(figure(at[key]) for key in _AT), note]

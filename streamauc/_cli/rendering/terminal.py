@@ -1,24 +1,23 @@
 """What is printed. Every cell is plain text, so no value can carry markup or escape codes."""
 
+from __future__ import annotations
+
 import json
 import sys
-from typing import Any
-
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from typing import TYPE_CHECKING, Any
 
 from streamauc._cli import wording
 from streamauc._cli.rendering import tables
 
-
-def console() -> Console:
-    # A pipe has no width, and a figure must not be cut to fit an imagined one.
-    return Console(width=None if sys.stdout.isatty() else 10_000)
+if TYPE_CHECKING:  # JSON need not wait for rich to load
+    from rich.table import Table
 
 
 def drawn(table: tables.Table) -> Table:
+    from rich import box
+    from rich.table import Table
+    from rich.text import Text
+
     heading, *rows = ([Text(wording.printable(cell)) for cell in row] for row in table.rows)
     shown = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for place, name in enumerate(heading):
@@ -28,14 +27,21 @@ def drawn(table: tables.Table) -> Table:
     return shown
 
 
-def print_tables(every: list[tables.Table]) -> None:
-    screen = console()
+def print_report(opening: str, every: list[tables.Table]) -> None:
+    from rich.console import Console
+
+    # A pipe has no width, and a figure must not be cut to fit an imagined one.
+    width = None if sys.stdout.isatty() else 10_000
+    screen = Console(width=width, markup=False, emoji=False, highlight=False)
+    if opening:
+        screen.print(wording.printable(opening) + "\n")
     for place, table in enumerate(every):
         if place:
-            screen.print(Text(f"\n{wording.printable(table.title)}", "bold"))
+            screen.print(f"\n{wording.printable(table.title)}", style="bold")
         screen.print(drawn(table))
-        for line in filter(None, [*table.verdicts, table.note]):
-            screen.print(Text(wording.printable(line)))
+        shown = f"{len(table.rows) - 1:,} of {table.total:,} are listed; --json has all."
+        for line in filter(None, [*table.verdicts, table.note, shown * bool(table.total)]):
+            screen.print(wording.printable(line))
 
 
 def print_json(value: Any, indent: int | None = None) -> None:

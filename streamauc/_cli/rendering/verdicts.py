@@ -1,12 +1,118 @@
-"""Says in words which model is better."""
+"""Says in words what was read, how good it is, which model is better, and where it is weak."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from streamauc._cli.rendering.contents import Figures
-from streamauc._cli.wording import between, figure
+from streamauc._cli.rendering.contents import Figures, Report
+from streamauc._cli.wording import between, figure, key_text, listing, percent
 
 _MOST_SENTENCES = 5
+_ROLES = {
+    "weight": "Weights are from {}.",
+    "by": "Groups are by {}.",
+    "cluster": "Clusters are by {}.",
+    "time": "Times are from {}",
+}
+
+
+def what_was_read(report: Report) -> str:
+    read, positive = report.read, report.figures[0].get("pos_label")
+    if not read:
+        return "" if positive is None else f"The positive label is {positive!r}."
+
+    def quoted(key: str) -> str:
+        names = read[key] if isinstance(read[key], list) else [read[key]]
+        return listing(list(map(repr, names)))
+
+    if read["positives"]:
+        labels = (
+            f"Positives are from {quoted('positives')}, and negatives from {quoted('negatives')}"
+        )
+    else:
+        labels = f"Labels are from {quoted('label')}"
+        if read["label_file"]:
+            pairing = f"joined by {quoted('id')}" if read["id"] else "paired by row"
+            labels += f" in {read['label_file']}, {pairing}"
+        if read["pos_label"] is not None:
+            labels += f"; {read['pos_label']!r} is positive"
+    said = [f"{labels}.", f"Scores are from {quoted('score')}"]
+    if read["classes"]:
+        said[-1] += f", for {quoted('classes')}" + ", after softmax" * read["softmax"]
+    if read["predicted"]:
+        said[-1] += f", as the confidence in the class in {quoted('predicted')}"
+        said[-1] += "; a right prediction is positive" * (read["pos_label"] is None)
+    said[-1] += "."
+    said += [words.format(quoted(role)) for role, words in _ROLES.items() if read[role]]
+    if read["time"]:
+        said[-1] += f", read as {read['time_format']}" * bool(read["time_format"])
+        said[-1] += f", in periods of {read['every']} in UTC"
+        said[-1] += f" from {str(read['week_start']).title()}" * bool(read["week_start"]) + "."
+    return " ".join(said)
+
+
+def how_good(report: Report) -> Iterator[str]:
+    """Of several models, it speaks of the best."""
+    model = _best(report.figures)
+    if "accuracy" in model and not math.isnan(model["accuracy"]):
+        yield f"The model picks the right class for {percent(model['accuracy'])} of the rows."
+    if "auc" not in model:
+        return
+    auc, scale = model["auc"], "0.5 is guessing and 1 is perfect"
+    if math.isnan(auc):
+        yield "These rows give no AUC, since that takes both positives and negatives."
+    elif "by_class" in model:
+        yield f"The mean AUC of the {len(model['by_class']):,} classes is {figure(auc)}; {scale}."
+    else:
+        who = model["name"] if len(report.figures) > 1 else "The model"
+        pair = "a positive row above a negative one"
+        if report.read.get("predicted") and report.read["pos_label"] is None:
+            who, pair = "The confidence", "a right prediction above a wrong one"
+        ends = between(model.get("ci_lower", 1), model.get("ci_upper", 0))
+        yield (
+            f"{who} ranks {pair} {percent(auc)} of the time. That is an AUC of {figure(auc)}"
+            + f" (95% interval {ends})" * bool(ends)
+            + f"; {scale}."
+        )
+    for row in model.get("confusions", [])[:1]:
+        yield (
+            f"Its commonest mistake is to take {row['true']} for {row['predicted']}, as it does "
+            f"for {percent(row['share'])} of that class."
+        )
+
+
+def _best(models: list[Figures]) -> Figures:
+    return max(models, key=lambda model: model.get("auc", 0))
+
+
+def namer(key: str, model: Figures) -> Callable[[Figures], str]:
+    """Gives the name of a class, a group or a period."""
+    daily = key == "time" and all(row[key].endswith("T00:00:00Z") for row in model["by_time"])
+    return lambda row: row[key][:-10] if daily else key_text(row[key])
+
+
+def of_weakest(key: str, models: list[Figures]) -> Iterator[str]:
+    """Where the best model is weaker than elsewhere, beyond noise."""
+    model = _best(models)
+    rows, name_of = model[f"by_{key}"], namer(key, model)
+    noun, whose = key.replace("time", "period"), f" for {model['name']}" * (len(models) > 1)
+    defined = [row for row in rows if not math.isnan(row.get("auc", math.nan))]
+    if len(defined) < 2:
+        return
+    if "stands_out" not in rows[0] or all(math.isnan(r.get("ci_lower", 0)) for r in defined):
+        yield f"No {noun} is judged against noise, as they are too many or too small."
+        return
+    lower = sorted((r for r in defined if r["stands_out"] == "lower"), key=lambda r: r["auc"])
+    if not lower:
+        yield f"No {noun} is weaker than the others{whose} beyond noise."
+        return
+    worst, *rest = lower
+    name = "that from " * (key == "time") + name_of(worst)
+    yield (
+        f"The weakest {noun}{whose} beyond noise is {name}, with an AUC of "
+        f"{figure(worst['auc'])} against {figure(model['auc'])} overall."
+        + f" Weaker too: {listing(list(map(name_of, rest)), 3)}."
+        * bool(rest)
+    )
 
 
 def p_value(difference: Figures) -> str:
@@ -22,7 +128,7 @@ def better(difference: Figures) -> str:
 
 def of_best(models: list[Figures], differences: list[Figures]) -> Iterator[str]:
     """Set the model with the highest AUC against its nearest rivals."""
-    best = max(models, key=lambda model: model["auc"])["name"]
+    best = _best(models)["name"]
     own = [d for d in differences if d["metric"] == "auc" and best in (d["a"], d["b"])]
     for row in sorted(own, key=lambda row: abs(row["value"]))[:_MOST_SENTENCES]:
         rival, sign = (row["b"], 1) if row["a"] == best else (row["a"], -1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,14 @@ from streamauc import (
     MultilabelAccumulator,
 )
 from streamauc._cli.flags import ReportOptions
+from streamauc._cli.periods import Periods
 from streamauc._cli.reading.file_rows import Batch
 from streamauc._cli.rendering.contents import Model
 from streamauc._cli.rendering.paired import Paired
 
 MAX_PERIODS = 10_000
-_PERIOD_BUCKETS = 8192
+#: For each period, and at least for each of its classes.
+_PERIOD_BUCKETS, _CLASS_BUCKETS = 8192, 1024
 # A comparison's buckets have counts for every fold, so all of its models share a limit.
 _PAIRED_BUCKETS = 1 << 19
 _MOST_CLUSTERED_PARTS, _PART_BUCKETS = 400, 512
@@ -28,11 +31,10 @@ _MOST_CLUSTERED_PARTS, _PART_BUCKETS = 400, 512
 def feed(models: list[Model], paired: Paired | None, batch: Batch) -> None:
     """Each model has a column of scores, unless one has them all."""
     groups = {} if batch.groups is None else {"groups": batch.groups}
-    several = isinstance(models[0].state, MulticlassAccumulator | MultilabelAccumulator)
-    columns = [np.stack(batch.scores, axis=1)] if several else batch.scores
-    numbers = None
-    if batch.seconds is not None:
-        numbers = (batch.seconds * 1e6).round().astype(np.int64) // models[0].every
+    several = len(batch.scores) > len(models)
+    columns = [np.stack(batch.scores).T] if several else batch.scores
+    every = models[0].every
+    numbers = every.numbers(batch.seconds) if every and batch.seconds is not None else None
     for model, scores in zip(models, columns, strict=True):
         model.state.update(batch.labels, scores, batch.weights, **groups)
         if model.periods is not None:
@@ -72,9 +74,9 @@ def paired_for(models: list[Model], options: ReportOptions) -> Paired | None:
 
 
 def models_for(
-    labels: list[str], scores: list[str], classes: list[Any] | None, options: ReportOptions
+    scores: list[str], classes: list[Any] | None, labels: list[Any] | None, options: ReportOptions
 ) -> list[Model]:
-    """`labels` and `scores` are the names of columns."""
+    """A model for each of the `scores`, or one for all `classes`, or all multilabel `labels`."""
     settings: dict[str, Any] = {
         "ignore_label": options.ignore_label,
         "thresholds": options.thresholds,
@@ -82,33 +84,24 @@ def models_for(
     }
     if options.exact or options.max_buckets:
         settings["max_buckets"] = None if options.exact else options.max_buckets
-    if classes or len(labels) > 1:
-        if options.by or options.time:
-            raise ValueError(
-                "--by and --time need two classes; report one class or label at a time"
-            )
-        if options.cluster:
-            raise ValueError("--cluster needs two classes; report one class or label at a time")
-        if classes:
-            return [
-                Model(
-                    "multiclass",
-                    MulticlassAccumulator(classes, softmax=options.softmax, **settings),
-                )
-            ]
-        return [
-            Model(
-                "multilabel", MultilabelAccumulator(labels, pos_label=options.pos_label, **settings)
-            )
-        ]
+    empty: Any = partial(BinaryAccumulator, pos_label=options.pos_label)
+    names = scores
+    if classes:
+        empty = partial(MulticlassAccumulator, classes, softmax=options.softmax)
+        names = ["multiclass"]
+    elif labels:
+        empty = partial(MultilabelAccumulator, labels, pos_label=options.pos_label)
+        names = ["multilabel"]
+    if (classes or labels) and options.cluster:
+        raise ValueError("--cluster needs two classes; report one class or label at a time")
 
-    settings["pos_label"] = options.pos_label
-    kind = GroupedAccumulator if options.by else BinaryAccumulator
-    models = [Model(name, kind(**settings)) for name in scores]
-    for model in models if options.time else ():
-        model.every = round(1e6 * (86_400 if options.every is None else options.every))
-        if not 0 < model.every <= 10**17:
-            raise ValueError("--every must be above 0, and under 3,000 years")
-        limits: dict[str, Any] = {"max_groups": MAX_PERIODS, "max_buckets": _PERIOD_BUCKETS}
-        model.periods = GroupedAccumulator(**limits | settings)
+    models = [Model(name, empty(**settings)) for name in names]
+    for model in models:
+        if options.by:
+            model.state = GroupedAccumulator(of=model.state)
+        if options.time:
+            budget = max(_PERIOD_BUCKETS * len(names) // len(scores), _CLASS_BUCKETS)
+            period = empty(**{"max_buckets": budget} | settings)
+            model.periods = GroupedAccumulator(of=period, max_groups=MAX_PERIODS)
+            model.every = Periods.of(options.every or "1d", options.week_start)
     return models

@@ -37,6 +37,8 @@ class Fields:
     def __init__(self, options: WatchOptions) -> None:
         self._options, self._by, self._scores = options, listed(options.by), scores_in(options)
         self._find = lru_cache(256)(self._found)
+        #: The fields that the latest label and score were in.
+        self.read: dict[str, Any] = {"label": [], "score": self._scores}
 
     def of(self, line: bytes) -> Parts:
         if len(line) > MAX_LINE:
@@ -48,13 +50,21 @@ class Fields:
         if not isinstance(event, dict):
             raise ValueError("it is not a JSON object")
         options = self._options
-        values = [None if name is None else event[name] for name in self._find(tuple(event))]
+        paths = self._find(tuple(event))
+        values = [_within(event, path) if path else None for path in paths]
+        if values[0] is not None:
+            self.read["label"] = [paths[0][0] if len(paths[0]) == 1 else options.label]
+        if values[-1] is not None and not self._scores:
+            self.read["score"] = paths[-1]
         label, key, stamp, weight, cluster, *rest = values
         groups, scores = rest[: len(self._by)], rest[len(self._by) :]
         if options.classes and len(scores) == 1 and isinstance(scores[0], list):
             scores = scores[0]
         if any(isinstance(value, list | dict) for value in (*values[:5], *groups, *scores)):
-            raise ValueError("it has a list or an object where one value must be")
+            raise ValueError(
+                "it has a list or an object where one value must be; name a value within it, as in "
+                "--score 'out[0].score', or for a score of each class, pass --classes"
+            )
         if isinstance(label, str):
             label = parsing.label_or_none(label, (options.pos_label, options.ignore_label))
         if all(score is None for score in scores):
@@ -74,7 +84,8 @@ class Fields:
         score = scores if len(scores) > 1 or options.classes else scores[0]
         return Parts(label, score, key, stamp, weight, keys, list(event))
 
-    def _found(self, names: tuple[str, ...]) -> list[str | None]:
+    def _found(self, names: tuple[str, ...]) -> list[list[Any]]:
+        """The steps from an event to each of its parts; none, if it lacks that."""
         options, fields = self._options, []
         roles = [
             (role, getattr(options, role)) for role in ("label", "id", "time", "weight", "cluster")
@@ -87,8 +98,20 @@ class Fields:
                 found = [] if role in ("weight", "cluster") else column_names.obvious(role, names)
             if len(found) > 1:
                 raise ValueError(f"{found} could each be the {role}; name one with --{role}")
-            fields.append(found[0] if found else None)
+            inner = column_names.nested(name, names) if name and not found else None
+            fields.append([inner[0], *inner[1]] if inner else found)
         return fields
+
+
+def _within(value: Any, path: list[Any]) -> Any:
+    for step in path:
+        if isinstance(value, dict):
+            value = value.get(str(step))
+        elif isinstance(value, list) and str(step).isdecimal() and int(step) < len(value):
+            value = value[int(step)]
+        else:
+            return None
+    return value
 
 
 def _as_group(value: Any) -> str:

@@ -19,6 +19,7 @@ class Events:
     def __init__(self, monitor: Monitor, options: WatchOptions, position: dict[str, Any]) -> None:
         self._monitor, self._options = monitor, options
         self._fields = Fields(options)
+        self.read = self._fields.read
         # Whether any event has had the --score, or its lack has been told of.
         self._scored = bool(monitor.counts()["predictions"])
         # Whether scores come with their own times.

@@ -119,7 +119,7 @@ def _check_keys(rows: Any, path: str, options: WatchOptions) -> None:
         if list(map(type, key if isinstance(key, tuple) else [key])) != [str] * fields:
             raise ValueError(
                 f"{path} has groups such as {key!r:.60}, but --by makes keys of {fields} texts; "
-                "use a checkpoint of watch with the same --by, or for one field, report --save"
+                "use a checkpoint of watch, or report --save, with the same --by"
             )
 
 

@@ -174,8 +174,10 @@ class _Watcher:
         figures = of_window(monitor, self._options.thresholds) | monitor.counts()
         figures |= {"malformed": self.malformed, "alerts": monitor.alert_states}
         figures |= {"firing_groups": monitor.firing_groups} if self._options.by else {}
+        positive = 1 if self._options.pos_label is None else self._options.pos_label
+        read = self._events.read | {"pos_label": None if self._options.classes else positive}
         if self.display is None:
-            terminal.print_json({"type": "summary", **figures})
+            terminal.print_json({"type": "summary", **figures, "read": read})
             return
         # A short terminal cuts the end off, so the alerts come first and idle counters go.
         idle = [name for name in tables.EVENT_COUNTS if figures.get(name) == 0]
@@ -190,4 +192,11 @@ class _Watcher:
                 *([n, f"{x} {firing.get(n, '')}".strip()] for n, x in states.items()),
             ]
             shown.insert(0, tables.Table("alerts", "", rows))
-        self.display.update(Group(*(Group(terminal.drawn(t), "") for t in shown)), refresh=True)
+        drawn = (Group(terminal.drawn(table), "") for table in shown)
+        self.display.update(Group(Text(wording.printable(_told(read))), *drawn), refresh=True)
+
+
+def _told(read: dict[str, Any]) -> str:
+    label, score = (", ".join(map(repr, read[role])) or "none yet" for role in ("label", "score"))
+    positive = f" ({read['pos_label']!r} is positive)" * (read["pos_label"] is not None)
+    return f"Labels: {label}{positive}. Scores: {score}."

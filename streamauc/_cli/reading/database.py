@@ -1,0 +1,44 @@
+"""Connections to DuckDB that download nothing and stay small."""
+
+import os
+from contextlib import suppress
+from typing import Any
+
+import duckdb
+
+# By default DuckDB reads far ahead and hoards what it frees, so memory would grow with the file.
+_LEAN = {
+    "read_ahead_depth": "0",
+    "streaming_buffer_size": "4MB",
+    "allocator_flush_threshold": "8MB",
+    "allocator_bulk_deallocation_flush_threshold": "8MB",
+}
+
+
+def connect(**config: Any) -> duckdb.DuckDBPyConnection:
+    usual: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "enable_external_file_cache": False,
+        "temp_directory": "",
+        # Each thread has buffers of its own, and more than a few outrun the accumulator.
+        "threads": min(os.cpu_count() or 1, 4),
+    }
+    connection = duckdb.connect(config=usual | config)
+    connection.execute("SET enable_progress_bar = true; SET enable_progress_bar_print = false")
+    for name, value in _LEAN.items():
+        with suppress(duckdb.CatalogException):  # not every release has all of them
+            connection.execute(f"SET {name} = '{value}'")
+    return connection
+
+
+def run(connection: duckdb.DuckDBPyConnection, query: str, **parameters: Any) -> Any:
+    # Python 3.10 gets DuckDB 1, whose `sql` does not stream a query with parameters.
+    if duckdb.__version__.startswith("1."):
+        return connection.execute(query, parameters)
+    return connection.sql(query, params=parameters)
+
+
+def literal(text: str) -> str:
+    """Text as SQL, for the places that take no parameter."""
+    return "'" + text.replace("'", "''") + "'"

@@ -1,0 +1,178 @@
+"""All that a report reads: it opens the files, and makes one stream of their rows."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from streamauc._cli import column_names
+from streamauc._cli.flags import ReportOptions
+from streamauc._cli.reading import conversions, database, paths
+from streamauc._cli.reading.confidence import Confidence
+from streamauc._cli.reading.file_rows import Batch, Reader
+from streamauc._cli.reading.layout import Layout
+from streamauc._cli.reading.sources import Source
+from streamauc._cli.reading.text_tables import TextTable
+
+if TYPE_CHECKING:
+    from streamauc._cli.reading.label_file import LabelFile
+
+_KINDS = {".pq": "parquet", ".jsonl": "json", ".ndjson": "json", ".xlsm": "xlsx"} | {
+    f".{kind}": kind for kind in ("parquet", "json", "xlsx", "npy", "npz")
+}
+
+
+class Inputs:
+    def __init__(self, options: ReportOptions, scratch: Path, stack: ExitStack) -> None:
+        """Connections stay open as long as the `stack`."""
+        _check(options)
+        self._options, self._scratch, self._stack = options, scratch, stack
+        self._warnings: list[str] = []
+        #: The files that are read, which no output may replace.
+        self.paths: list[Path] = []
+        self._connection, labels = self._connect(), None
+        if options.label_file:
+            labels = self._label_source(options.label_file)
+        named = {None: options.files, 1: options.positives, 0: options.negatives}
+        self.readers = [
+            Reader(
+                Layout(self._open(self._connection, *file, options), labels, options), options, own
+            )
+            for own, names in named.items()
+            for file in paths.paths_of(names, scratch)
+        ]
+        if options.positives and len(set(self.paths)) < len(self.paths):
+            raise ValueError("one file is among both the --positives and the --negatives")
+        self.layout = first = self.readers[0].layout
+        for own in (reader.layout for reader in self.readers):
+            alike = (len(own.scores), own.chosen.with_labels, own.chosen.ids is None)
+            if alike != (
+                len(first.scores),
+                first.chosen.with_labels,
+                first.chosen.ids is None,
+            ) or not (
+                own.chosen.same_as(first.chosen) or (options.positives and len(own.scores) == 1)
+            ):
+                raise ValueError(
+                    f"{own.source.name} has other label or score columns than {first.source.name}; "
+                    "name those that both have with --label and --score"
+                )
+        self.confidence = None
+        if options.predicted:
+            self.confidence = Confidence.of([reader.layout for reader in self.readers], options)
+        self.classes = self._classes()
+        #: With several labels for each row, what to call them.
+        self.label_names: list[Any] | None = first.labels if len(first.labels) > 1 else None
+        if self.label_names and first.in_a_list:
+            self.label_names = column_names.classes_of(first.scores, [], options, in_a_list=True)
+        self._labels = self._label_file(labels) if labels else None
+
+    def _connect(self) -> Any:
+        connection = self._stack.enter_context(database.connect())
+        if self._options.time or self._options.by or self._options.id or self._options.cluster:
+            connection.execute("SET TimeZone = 'UTC'")  # it takes a while, and only times need it
+        return connection
+
+    def _open(self, connection: Any, name: str, path: Path, options: ReportOptions) -> Source:
+        self.paths.append(path)
+        if path.stat().st_size == 0:
+            raise ValueError(f"{name} is empty")
+        suffix = Path(re.sub(r"\.(gz|zst)$", "", path.name.lower())).suffix
+        if suffix in (".xls", ".ods", ".zip", ".bz2", ".xz", ".pkl", ".pickle", ".pt"):
+            raise ValueError(f"{name}: {suffix} files are not read; save or unpack it as CSV")
+        kind = options.kind or _KINDS.get(suffix, "csv")
+        if kind in ("npy", "npz"):
+            path, left_out = conversions.arrays_as_parquet(name, path, self._scratch)
+            source = Source(connection, name, path, "parquet")
+            source.hint = f". Not among them: {'; '.join(left_out):.500}" * bool(left_out)
+            return source
+        if kind == "xlsx":
+            path, doubt = conversions.workbook_as_csv(name, path, options.sheet, self._scratch)
+            options = replace(options, delimiter=",", quote='"', encoding="utf-8")
+            self._warnings.append(doubt)
+        if kind in ("csv", "xlsx"):
+            return TextTable(connection, name, path, options, self._scratch)
+        return Source(connection, name, path, kind)
+
+    def _label_source(self, pattern: str) -> Source:
+        # A connection streams one result at a time, so this file has its own.
+        connection, options = self._connect(), replace(self._options, kind=None)
+        if len(files := paths.paths_of([pattern], self._scratch)) > 1:
+            raise ValueError(f"--label-file takes one file, but {pattern!r} matches {len(files):,}")
+        source = self._open(connection, *files[0], options)
+        last = list(source.columns)[-1]
+        named = column_names.obvious("label", source.columns) or options.header is not None
+        # Of a column of words, the first would pass for its name.
+        if source.delimiter and source.header and not named and last in source.sample(last):
+            source = self._open(connection, *files[0], replace(options, header=False))
+        return source
+
+    def _classes(self) -> list[Any] | None:
+        layout, options = self.layout, self._options
+        wanted = len(layout.scores) > 1 or options.multiclass or options.softmax or options.classes
+        if options.positives and len(layout.scores) > 1 and layout.in_a_list:
+            raise ValueError(f"say which score to read, as in --score '{layout.scores[-1]}'")
+        if len(layout.labels) != 1 or not wanted or self.confidence:
+            return None
+        sample = layout.label_source.sample(layout.chosen.labels[0])
+        if layout.in_a_list and options.pos_label is not None:
+            raise ValueError(
+                "a list is a score for each class, so it takes no --pos-label. For one class, "
+                f"name its place, as in --score '{layout.scores[-1]}'"
+            )
+        return column_names.classes_of(layout.scores, sample, options, in_a_list=layout.in_a_list)
+
+    def _label_file(self, source: Source) -> LabelFile:
+        from streamauc._cli.reading.label_file import LabelFile
+
+        fields = self.layout.fields(self.classes)
+        parts = [part for field in fields if field.source is source for part in field.parts]
+        ids = self.layout.chosen.ids if self._options.id else None
+        scores = [
+            (reader.source, reader.chosen.ids[0], reader.chosen.scores[0])
+            for reader in self.readers
+            if ids and reader.chosen.ids
+        ]
+        return LabelFile((source, ids and ids[1]), parts, scores, self._scratch)
+
+    def batches(self, left_out: Counter[str]) -> Iterator[tuple[Reader, Batch, float]]:
+        """Read every file. With each batch comes the share of all that is done."""
+        if self._labels:
+            self._labels.rewind()
+            left_out["title_lines"] += self._labels.source.title_lines
+        for done, reader in enumerate(self.readers):
+            for batch in reader.batches(self.classes, self._labels, left_out):
+                share = max(self._connection.query_progress(), 0) / 100
+                try:
+                    batch = self.confidence.applied(batch) if self.confidence else batch
+                except ValueError as error:
+                    raise reader.explained(error, batch) from None
+                yield reader, batch, (done + share) / len(self.readers)
+        if self._labels:
+            self._labels.check_end()
+
+    @property
+    def warnings(self) -> list[str]:
+        doubts = [*self._warnings, next(filter(None, (r.doubt for r in self.readers)), "")]
+        return list(filter(None, [*doubts, self.confidence.doubt if self.confidence else ""]))
+
+
+def _check(options: ReportOptions) -> None:
+    if options.positives or options.negatives:
+        if options.files or not (options.positives and options.negatives):
+            raise ValueError("give both --positives and --negatives, in place of any other FILE")
+        for flag in ("label", "label_file", "pos_label", "ignore_label", "predicted", "classes"):
+            if getattr(options, flag) not in (None, ()):
+                name = flag.replace("_", "-")
+                raise ValueError(f"--positives and --negatives are the labels; leave --{name} out")
+    elif not options.files:
+        raise ValueError("name a FILE of predictions, or - for standard input")
+    if options.id and not options.label_file:
+        raise ValueError("--id joins the scores to a --label-file; name that too")
+    if not options.time and (options.every or options.time_format or options.week_start):
+        raise ValueError("--every, --week-start and --time-format need --time, the column of dates")
