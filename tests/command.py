@@ -1,10 +1,16 @@
 """Runs the command line in this process."""
 
 import json
+from pathlib import Path
 
 from click.testing import CliRunner
 
 from streamauc._cli.commands import streamauc
+
+
+def written(content, name="rows.csv"):
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return name
 
 
 def run(*arguments, status=0, input=None):

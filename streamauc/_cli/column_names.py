@@ -104,11 +104,14 @@ class Finder:
         """Part the names at their commas, but for those that a column has."""
         return [p for n in names for p in ([n] if named(n, self.columns) else n.split(","))]
 
-    def several(self, names: Sequence[str], role: str, spare: Sequence[str] = ()) -> list[str]:
-        """Without `names`, the obvious column, or else the only `spare` one."""
+    def several(
+        self, names: Sequence[str], role: str, spare: Sequence[str] = (), never: str | None = None
+    ) -> list[str]:
+        """Without `names`, the obvious column other than `never`, or else the only `spare` one."""
         if not names:
-            found = obvious(role, self.columns)
-            found = found or [c for c in self.columns if _loose(c) in _LESS_OBVIOUS[role].split()]
+            free = [column for column in self.columns if column != never]
+            found = obvious(role, free)
+            found = found or [c for c in free if _loose(c) in _LESS_OBVIOUS[role].split()]
             if len(found := found or list(spare)) != 1:
                 raise self._error(f"say which column has the {role}s, with --{role}")
             return found
@@ -166,10 +169,10 @@ class ChosenColumns:
             apart = other or options.positives
             return [c for c in finder.columns if apart and c not in used]
 
-        labels = []
+        labels, never = [], further["predicted"]
         if not options.positives:
-            labels = (other or own).several(options.label, "label", spare(other or own))
-        scores = own.several(options.score, "score", spare(own))
+            labels = (other or own).several(options.label, "label", spare(other or own), never)
+        scores = own.several(options.score, "score", spare(own), never)
         if both := set() if other else set(labels) & set(scores):
             raise ValueError(f"{both.pop()!r} is named as both a label and a score")
         if len(labels) > 1:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from command import figures, refusal, run
+from command import figures, refusal, run, written
 
 import streamauc
 from streamauc._cli.reading.database import connect
@@ -17,11 +17,6 @@ ROWS = "0,0.2\n1,0.3\n0,0.6\n1,0.9\n"
 CLEAN = "label,score\n" + ROWS
 FRAME = pd.DataFrame({"label": [0, 1, 0, 1], "score": [0.2, 0.3, 0.6, 0.9]})
 EXPECTED = streamauc.BinaryAccumulator().update(FRAME.label, FRAME.score)
-
-
-def written(content, name="rows.csv"):
-    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return name
 
 
 def state(*arguments, **options):
@@ -39,6 +34,12 @@ def state(*arguments, **options):
         ("\ufeff" + CLEAN.replace("\n", "\r\n"), "", {}),
         (CLEAN.encode("utf-16"), "--encoding utf-16", {}),
         (FRAME.to_csv(), "", {}),
+        (CLEAN.replace("\n", "\r\n", 2), "", {}),
+        (CLEAN.replace("\n", "\r\n").replace("\r", "", 2), "", {}),
+        (CLEAN.replace("\n", "\n   \n", 3), "", {}),
+        (CLEAN + " \n", "", {}),
+        (CLEAN.replace(",", "  "), "", {}),
+        (FRAME.to_csv(sep=" ", index=False, quoting=2), "", {}),
         (CLEAN.replace("\n", ',"a\n').replace(",", "\t"), "--quote=", {}),
         (CLEAN.replace("\n", ',"\n'), "--quote=", {}),
         (CLEAN.replace("\n", ',"a\n1,2,b"\n'), '--quote="', {}),
@@ -73,7 +74,11 @@ def test_the_clean_files_result(content, flags, left_out):
         (CLEAN + ROWS * 10 + "label,score,city\n" + ROWS.replace("\n", ",x\n"), "line 46"),
         (ROWS, "'column0', 'column1'.*no header"),
         ("a,b\n" + ROWS, "--label. The columns are 'a', 'b'"),
-        ("Results, May\n" + CLEAN, "--skip"),
+        ("Results, May\n" + CLEAN, "title.*--skip 1$"),
+        ("Results,,\nof May,,\n" + FRAME.to_csv(), "title.*--skip 2$"),
+        ("truth,model\n" + CLEAN, "upper row of the header; pass --skip 1$"),
+        ("label,score\nint,float\n" + ROWS, "second row of the header"),
+        (CLEAN.replace(",", ":"), "--delimiter"),
         ("label,score,prob\n" + ROWS.replace("\n", ",1\n"), "with --score"),
         (CLEAN + "1,NA\n", "row 5, column 'score'.*--drop-missing"),
         (CLEAN + "1,high\n", "row 5, column 'score': 'high' is no number"),
@@ -108,7 +113,7 @@ def test_every_format_from_a_file_a_glob_or_a_pipe():
     assert "missing" in refusal(
         "report", written('{"label":1,"score":1}\n{"y":0,"s":2}', "b.jsonl")
     )
-    assert "no file" in refusal("report", "absent.csv")
+    assert "no file 'max_buckets.csv'" in refusal("report", "max_buckets.csv")
     assert "cannot be read" in refusal("report", written(CLEAN, "c.parquet"))
 
 
@@ -147,6 +152,25 @@ def test_dates(spelling, flags):
     assert [row["time"] for row in periods] == ["2024-02-01T00:00:00Z", "2024-03-01T00:00:00Z"]
     if flags:
         assert "--time-format" in refusal("report", name, "--time", "t")
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%Y", "%m/%d/%Y %H:%M", "%d-%m-%Y"])
+def test_dates_that_fit_one_order_only(spelling):
+    days = pd.to_datetime(["2015-10-01"] * 3 + ["2015-10-27"]).strftime(spelling)
+    FRAME.assign(t=days).to_csv("rows.csv")
+    found = figures("rows.csv", "--time", "t")
+    assert [row["time"][:10] for row in found["by_time"]] == ["2015-10-01", "2015-10-27"]
+    assert found["read"]["time_format"] == spelling
+    FRAME.assign(t=days)[:3].to_csv("rows.csv")
+    assert f"--time-format '{spelling}'" in refusal("report", "rows.csv", "--time", "t")
+
+
+@pytest.mark.parametrize("untidy", ["  \n", "0,0.2\r\n"])
+def test_an_untidy_line_far_down_loses_and_repeats_no_row(untidy):
+    rows = [f"{n % 2},{n % 1001}\n" for n in range(1_500_000)]
+    lines = ["label,score\n", *rows[:-9], untidy, *rows[-9:]]
+    clean = "".join(line.strip() + "\n" for line in lines if line.strip())
+    assert state(written("".join(lines))) == state(written(clean))
 
 
 def test_duckdb_downloads_nothing():

@@ -147,6 +147,14 @@ def test_names_stay_text_in_sql_and_on_the_terminal(frame):
     assert text.count(ODD.replace("\x1b", r"\x1b")) == 3
 
 
+@pytest.mark.parametrize("command", ["report", "watch"])
+def test_help_starts_with_examples_and_groups_the_flags(command):
+    text = run(command, "--help").stdout
+    assert text.splitlines()[2].strip() == "Examples:"
+    assert len(re.findall(r"(?m)^\w.*:$", text)) > 5
+    assert text.partition("\nOther:\n")[2].split()[:2] == ["-h,", "--help"]
+
+
 def test_help_loads_no_heavy_library():
     script = """
 import sys

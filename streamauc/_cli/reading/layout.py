@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from streamauc._cli import column_names, parsing, wording
+from streamauc._cli import column_names, parsing
 from streamauc._cli.column_names import ChosenColumns, Finder, NoColumnError
 from streamauc._cli.flags import ReportOptions
 from streamauc._cli.reading import sql_cells as cells
@@ -84,11 +84,13 @@ class Layout:
         if self._options.score or not others or self.in_a_list:
             return
         met = {parsing.label_or_none(text, ()) for text in self.source.sample(name)} - {None}
-        if len(met) <= 2 and not any(isinstance(value, float) for value in met):
+        kinds = set(map(type, met))
+        if kinds == {str} or (kinds == {int} and len(met) <= 2):
             raise ValueError(
                 f"{self.source.name}: {name!r} looks like predicted classes, and not scores. Say "
                 f"which column has the scores, with --score: perhaps "
-                f"{wording.listing(list(map(repr, others))).replace(' and ', ' or ')}"
+                f"{' or '.join(map(repr, others)):.200}. If that "
+                f"is the confidence in the predicted class, pass --predicted {name}"
             )
 
     def _decimal(self, source: Source, numeric: list[str]) -> str:

@@ -71,6 +71,8 @@ class TextTable(Source):
             self.hint = ", as the file seems to have no header. If it has one, pass --header"
         elif len(self.columns) == 1:
             self.hint = ". If that is several, pass the --delimiter between them"
+        elif set(self._suggested.values()) == {"VARCHAR"}:
+            self.hint = ". If the first line is no header, pass --no-header"
 
     def _sniff(self, more: str = "") -> Any:
         wanted = "Columns, Delimiter, Escape, SkipRows, HasHeader"

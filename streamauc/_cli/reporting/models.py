@@ -21,7 +21,7 @@ from streamauc._cli.rendering.contents import Model
 from streamauc._cli.rendering.paired import Paired
 
 MAX_PERIODS = 10_000
-#: For each period, and at least for each of its classes.
+#: For each period. Over four classes share that of four, down to the second number each.
 _PERIOD_BUCKETS, _CLASS_BUCKETS = 8192, 1024
 # A comparison's buckets have counts for every fold, so all of its models share a limit.
 _PAIRED_BUCKETS = 1 << 19
@@ -100,7 +100,9 @@ def models_for(
         if options.by:
             model.state = GroupedAccumulator(of=model.state)
         if options.time:
-            budget = max(_PERIOD_BUCKETS * len(names) // len(scores), _CLASS_BUCKETS)
+            budget = max(
+                4 * _PERIOD_BUCKETS // max(len(classes or labels or ()), 4), _CLASS_BUCKETS
+            )
             period = empty(**{"max_buckets": budget} | settings)
             model.periods = GroupedAccumulator(of=period, max_groups=MAX_PERIODS)
             model.every = Periods.of(options.every or "1d", options.week_start)
