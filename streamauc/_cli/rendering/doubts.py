@@ -78,9 +78,10 @@ def _of_logits(acc: MulticlassAccumulator) -> Iterator[str]:
 def of_guessed_label(report: Report, label: str, columns: list[str]) -> Iterator[str]:
     """`columns` are those of its file that could hold the labels."""
     taken = f"{label!r} was taken for the true labels by its name"
+    perfect = 1 in map(report.figures[0].get, ("auc", "accuracy"))
     if rivals := column_names.rivals(label, columns):
         yield f"{taken}, but {rivals[0]!r} could be them too; say which with --label"
-    elif len(columns) > 1 and 1 in map(report.figures[0].get, ("auc", "accuracy")):
+    elif len(columns) > 1 and perfect and not report.read["predicted"]:
         yield (
             f"{taken}, and the scores fit it perfectly, as they would a predicted class; say which "
             "column has the truth with --label"

@@ -238,7 +238,9 @@ def _breakdown(key: str, models: list[Figures], most: int, first: int) -> Table:
     if any(marks):
         columns.append(("Note", [_remark(line, models) for line in lines]))
     if {"lower", "higher"} & set(marks):
-        note = f"Lower and higher are than the others, beyond noise, allowing for all {total:,}."
+        note = (
+            f"Marked rows differ from the others beyond noise, allowing for there being {total:,}."
+        )
     if total > first and key != "class":
         order = "latest" if key == "time" else "largest"
         note += f" {'Lower ones' if 'lower' in marks else 'The ' + order} come first"

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from streamauc._cli.rendering.contents import Figures, Report
 from streamauc._cli.wording import between, figure, key_text, listing, percent
 
-_MOST_SENTENCES = 5
 _ROLES = {
     "weight": "Weights are from {}.",
     "by": "Groups are by {}.",
@@ -37,7 +36,9 @@ def what_was_read(report: Report) -> str:
             labels += f"; {read['pos_label']!r} is positive"
     said = [f"{labels}.", f"Scores are from {quoted('score')}"]
     if read["classes"]:
-        said[-1] += f", for {quoted('classes')}" + ", after softmax" * read["softmax"]
+        alike = read["classes"] == read["score"]
+        said[-1] += ", one for each class" if alike else f", for the classes {quoted('classes')}"
+        said[-1] += ", after softmax" * read["softmax"]
     if read["predicted"]:
         said[-1] += f", as the confidence in the class in {quoted('predicted')}"
         said[-1] += "; a right prediction is positive" * (read["pos_label"] is None)
@@ -53,7 +54,7 @@ def what_was_read(report: Report) -> str:
 def how_good(report: Report) -> Iterator[str]:
     """Of several models, it speaks of the best."""
     model = _best(report.figures)
-    if "accuracy" in model and not math.isnan(model["accuracy"]):
+    if "predicted_classes" in model and model["n"]:
         yield f"The model picks the right class for {percent(model['accuracy'])} of the rows."
     if "auc" not in model:
         return
@@ -98,17 +99,18 @@ def of_weakest(key: str, models: list[Figures]) -> Iterator[str]:
     defined = [row for row in rows if not math.isnan(row.get("auc", math.nan))]
     if len(defined) < 2:
         return
-    if "stands_out" not in rows[0] or all(math.isnan(r.get("ci_lower", 0)) for r in defined):
+    judged = [r for r in defined if r.get("few_rows") is False and r.get("ci_lower", 0) >= 0]
+    if len(judged) < 2:
         yield f"No {noun} is judged against noise, as they are too many or too small."
         return
     lower = sorted((r for r in defined if r["stands_out"] == "lower"), key=lambda r: r["auc"])
     if not lower:
-        yield f"No {noun} is weaker than the others{whose} beyond noise."
+        yield f"No {noun} is weaker than the others beyond noise{whose and ','}{whose}."
         return
     worst, *rest = lower
-    name = "that from " * (key == "time") + name_of(worst)
+    name = ("starts on " if key == "time" else "is ") + name_of(worst)
     yield (
-        f"The weakest {noun}{whose} beyond noise is {name}, with an AUC of "
+        f"The weakest {noun}{whose} beyond noise {name}, with an AUC of "
         f"{figure(worst['auc'])} against {figure(model['auc'])} overall."
         + f" Weaker too: {listing(list(map(name_of, rest)), 3)}."
         * bool(rest)
@@ -127,10 +129,12 @@ def better(difference: Figures) -> str:
 
 
 def of_best(models: list[Figures], differences: list[Figures]) -> Iterator[str]:
-    """Set the model with the highest AUC against its nearest rivals."""
+    """Set the model with the highest AUC against its rivals; if they are many, the nearest first."""
     best = _best(models)["name"]
     own = [d for d in differences if d["metric"] == "auc" and best in (d["a"], d["b"])]
-    for row in sorted(own, key=lambda row: abs(row["value"]))[:_MOST_SENTENCES]:
+    own.sort(key=lambda row: abs(row["value"]))
+    told = len(own) if len(own) < 3 else 1
+    for row in own[:told]:
         rival, sign = (row["b"], 1) if row["a"] == best else (row["a"], -1)
         gap, lower, upper = sign * row["value"], *sorted([sign * row["lower"], sign * row["upper"]])
         chance = p_value(row)
@@ -149,3 +153,10 @@ def of_best(models: list[Figures], differences: list[Figures]) -> Iterator[str]:
                 f"{best} is not clearly better than {rival}: their AUCs differ by "
                 f"{figure(abs(gap))}, which is within noise ({noise})."
             )
+    if rest := own[told:]:
+        close = [row["b" if row["a"] == best else "a"] for row in rest if better(row) != str(best)]
+        yield (
+            f"Of the other {len(rest)} models, it is not clearly better than {listing(close)}."
+            if close
+            else f"It is better than each of the other {len(rest)} models too, beyond noise."
+        )

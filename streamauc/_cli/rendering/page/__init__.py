@@ -11,7 +11,7 @@ from streamauc._cli.rendering import tables, verdicts
 from streamauc._cli.rendering.contents import Report, collected
 from streamauc._cli.rendering.page import chart_data
 
-#: The rows of a table that show at first, and that the page holds at all.
+#: The most rows of a table that all show at first, and that the page holds at all.
 _FIRST_ROWS, _MOST_ROWS = 30, 20_000
 #: Thresholds get what the rest leaves of this many bytes, up to a share of their own.
 _PAGE_BYTES, _THRESHOLD_BYTES = 2_700_000, 1_500_000

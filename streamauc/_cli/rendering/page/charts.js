@@ -40,7 +40,7 @@ function timeTicks(low, high) {
     return multiples(step, low, high).map((time) => (time % DAY ? hours(time) : iso(time, 0, 10)));
   }
   const [from, to] = [low, high].map((time) => 1970 * 12 + time / (30.436875 * DAY));
-  const months = [1, 2, 3, 6, 12, 24, 60, 120, 600, 6000].find((own) => (to - from) / own <= 5);
+  const months = [1, 2, 3, 6, 12, 24, 60, 120, 600, 6000].find((own) => (to - from) / own <= 7);
   return multiples(months, from - 1, to + 1).map((month) =>
     iso(Date.UTC(2000, month - 2000 * 12), 0, months < 12 ? 7 : 4),
   );

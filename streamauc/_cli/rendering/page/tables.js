@@ -2,7 +2,7 @@
 
 const UNSORTED = ["overview", "matrix"];
 const LONG = 24;
-const WIDE = 12;
+const WIDE = 8;
 const collator = new Intl.Collator("en", { numeric: true });
 
 /** The number that a cell starts with, or NaN. */
@@ -19,15 +19,21 @@ function order(column, direction) {
     isBlank(a) - isBlank(b) || direction * (numberIn(a) - numberIn(b) || collator.compare(a, b));
 }
 
+/** Lets a long name break after its underscores. */
+function fill(node, text) {
+  const parts = text.length > LONG ? text.split(/(?<=_)/) : [text];
+  node.replaceChildren(...parts.flatMap((part) => [document.createElement("wbr"), part]).slice(1));
+}
+
 function rowElement({ cells, mark }, headings, isMatrix) {
   const row = Object.assign(document.createElement("tr"), { className: mark });
   const total = isMatrix ? cells.slice(1).reduce((sum, text) => sum + numberIn(text), 0) : 0;
   for (const [place, text] of cells.entries()) {
     const cell = row.appendChild(document.createElement(place ? "td" : "th"));
-    cell.textContent = text;
+    fill(cell, text);
     cell.dataset.heading = headings[place];
     cell.classList.toggle("long", text.length > LONG);
-    cell.classList.toggle("wide", text.length > WIDE || headings[place].length > LONG);
+    cell.classList.toggle("wide", text.length > WIDE || headings[place].length > 1.5 * WIDE);
     if (place === 0) {
       cell.scope = "row";
     } else if (total) {
@@ -89,9 +95,11 @@ function enliven(sheet) {
     head.classList.toggle("long", headings[place].length > LONG);
     if (rows.length > 2 && !UNSORTED.includes(table.classList[0])) {
       const button = Object.assign(document.createElement("button"), { type: "button" });
-      button.textContent = headings[place];
+      fill(button, headings[place]);
       button.addEventListener("click", () => sortBy(place));
       head.replaceChildren(button);
+    } else {
+      fill(head, headings[place]);
     }
   }
   if (more) {
