@@ -6,12 +6,15 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
+from functools import partial
 from pathlib import Path
 
 from harness import print_table, race
 from memory import in_fresh_process
 
 ROW_GROUP = 1_000_000
+OURS = ["-m", "streamauc", "report", "--json"]
 THEIRS = """
 import json, sys, pandas, sklearn.metrics
 frame = getattr(pandas, "read_" + sys.argv[1].rpartition(".")[2])(sys.argv[1])
@@ -31,6 +34,19 @@ def write(path, rows):
             file.write_table(pa.table({"label": labels, "score": scores}))
 
 
+def write_apart(folder, rows):
+    """The scores, shuffled, and the labels in the order of their ids."""
+    import families
+    import numpy as np
+    import pyarrow as pa
+    from pyarrow import csv
+
+    labels, scores = families.draw("balanced", rows)
+    order = np.random.default_rng(0).permutation(rows)
+    csv.write_csv(pa.table({"id": order, "score": scores[order]}), folder / "scores.csv")
+    csv.write_csv(pa.table({"id": np.arange(rows), "label": labels}), folder / "labels.csv")
+
+
 def run(*arguments):
     """Return the AUC that a process prints, and its peak memory."""
     with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE) as process:
@@ -40,7 +56,7 @@ def run(*arguments):
 
 def measure(path, rows, rounds):
     commands, results = (
-        {"ours": ["-m", "streamauc", "report", "--json"], "theirs": ["-c", THEIRS]},
+        {"ours": OURS, "theirs": ["-c", THEIRS]},
         {},
     )
     in_fresh_process(write, path, rows)
@@ -59,6 +75,27 @@ def measure(path, rows, rounds):
     }
 
 
+def measure_join(folder, rows):
+    in_fresh_process(write_apart, folder, rows)
+    start = time.perf_counter()
+    _, peak = run(*OURS, folder / "scores.csv", "--label-file", folder / "labels.csv", "--id=id")
+    return {"rows": f"{rows:,}", "time": f"{time.perf_counter() - start:.1f} s", "peak": peak}
+
+
+def measure_start(path, rounds):
+    in_fresh_process(write, path, 1000)
+    commands = {
+        "import duckdb": ["-c", "import duckdb"],
+        "import duckdb, numpy, pyarrow": ["-c", "import duckdb, numpy, pyarrow"],
+        "report on 1,000 rows": [*OURS, path],
+    }
+    start = partial(subprocess.run, stdout=subprocess.DEVNULL, check=True)
+    times = race({k: partial(start, [sys.executable, *c]) for k, c in commands.items()}, 3 * rounds)
+    for name, taken in times.items():
+        ratio = f"{taken / times['import duckdb']:.1f}x"
+        yield {"process": name, "time": f"{taken:.2f} s", "over DuckDB's import": ratio}
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies every row count")
@@ -68,3 +105,6 @@ if __name__ == "__main__":
         paths = Path(folder, "rows.csv"), Path(folder, "rows.parquet")
         rows = (measure(path, int(20e6 * args.scale), args.rounds) for path in paths)
         print_table("The command line, beside pandas and scikit-learn", rows)
+        sizes = (int(size * args.scale) for size in (4e6, 40e6))
+        print_table("Two CSV files joined by id", (measure_join(Path(folder), n) for n in sizes))
+        print_table("A small file", measure_start(paths[0], args.rounds))

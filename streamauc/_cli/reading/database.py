@@ -9,14 +9,16 @@ import duckdb
 # By default DuckDB reads far ahead and hoards what it frees, so memory would grow with the file.
 _LEAN = {
     "read_ahead_depth": "0",
-    "streaming_buffer_size": "4MB",
+    # With less, threads wait for each other. With much more, one gets so far ahead that the other's
+    # CSV buffers are never freed.
+    "streaming_buffer_size": "12MB",
     "allocator_flush_threshold": "8MB",
     "allocator_bulk_deallocation_flush_threshold": "8MB",
 }
 
 
-def connect(**config: Any) -> duckdb.DuckDBPyConnection:
-    usual: dict[str, Any] = {
+def connect() -> duckdb.DuckDBPyConnection:
+    config: dict[str, Any] = {
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
         "enable_external_file_cache": False,
@@ -24,7 +26,7 @@ def connect(**config: Any) -> duckdb.DuckDBPyConnection:
         # Each thread has buffers of its own, and more than a few outrun the accumulator.
         "threads": min(os.cpu_count() or 1, 4),
     }
-    connection = duckdb.connect(config=usual | config)
+    connection = duckdb.connect(config=config)
     connection.execute("SET enable_progress_bar = true; SET enable_progress_bar_print = false")
     for name, value in _LEAN.items():
         with suppress(duckdb.CatalogException):  # not every release has all of them

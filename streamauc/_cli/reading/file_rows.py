@@ -15,7 +15,7 @@ from streamauc._cli import wording
 from streamauc._cli.flags import ReportOptions
 from streamauc._cli.reading.layout import Layout
 from streamauc._cli.reading.sources import BATCH_ROWS
-from streamauc._cli.reading.sql_cells import Cells
+from streamauc._cli.reading.sql_cells import Cells, all_null
 
 if TYPE_CHECKING:
     from streamauc._cli.reading.label_file import LabelFile
@@ -82,9 +82,7 @@ class Reader:
                 each = zip(names, parse(*(next(given[file]) for _ in parts)), strict=True)
                 read += [_Column(role, *named, file.name, numbers[file]) for named in each]
             # Only spreadsheets leave empty rows. Elsewhere, such a row has other field names.
-            empty = (
-                _all_null([c for own in raw.values() for c in own]) if source.delimiter else None
-            )
+            empty = all_null([c for own in raw.values() for c in own]) if source.delimiter else None
             yield self._clean(read, empty, left_out)
         source.check_whole(done, self.chosen.scores[0])
 
@@ -161,9 +159,10 @@ class Reader:
         return missing
 
     def _compare_ids(self, ours: _Column, theirs: _Column) -> None:
-        if not self.doubt and (differ := ours.cells.values != theirs.cells.values).any():
-            row = int(differ.argmax())
-            one, other = (f"{side.cells.values[row]!r:.80}" for side in (ours, theirs))
+        sides: list[Any] = [ours.cells.values, theirs.cells.values]
+        if not self.doubt and not sides[0].equals(sides[1]):
+            pairs = enumerate(zip(*(side.to_pylist() for side in sides), strict=True))
+            row, one, other = next((n, f"{a!r:.80}", f"{b!r:.80}") for n, (a, b) in pairs if a != b)
             self.doubt = (
                 f"the files were paired by row, but {ours.at(row)} is {one} where {theirs.file} "
                 f"has {other}. To join them by that column, pass --id {ours.name}"
@@ -191,10 +190,3 @@ class Reader:
                 "is the confidence in a predicted class, name its column with --predicted"
             )
         return ValueError(f"{file.name}: {wording.in_flags(error, **terms)}")
-
-
-def _all_null(columns: list[Any]) -> Array | None:
-    """Which rows have nothing in any column, if any may. A row of NAs is not one of them."""
-    if not all(column.null_count for column in columns):
-        return None
-    return np.asarray(np.all([c.is_null().to_numpy(zero_copy_only=False) for c in columns], axis=0))

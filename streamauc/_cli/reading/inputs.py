@@ -102,6 +102,7 @@ class Inputs:
     def _label_source(self, pattern: str) -> Source:
         # A connection streams one result at a time, so this file has its own.
         connection, options = self._connect(), replace(self._options, kind=None)
+        connection.execute("SET threads = 1")  # the others are busy with the scores
         if len(files := paths.paths_of([pattern], self._scratch)) > 1:
             raise ValueError(f"--label-file takes one file, but {pattern!r} matches {len(files):,}")
         source = self._open(connection, *files[0], options)
@@ -132,13 +133,11 @@ class Inputs:
 
         fields = self.layout.fields(self.classes)
         parts = [part for field in fields if field.source is source for part in field.parts]
-        ids = self.layout.chosen.ids if self._options.id else None
-        scores = [
-            (reader.source, reader.chosen.ids[0], reader.chosen.scores[0])
-            for reader in self.readers
-            if ids and reader.chosen.ids
-        ]
-        return LabelFile((source, ids and ids[1]), parts, scores, self._scratch)
+        labels = LabelFile(source, parts)
+        if self._options.id and (ids := self.layout.chosen.ids):
+            scores = [(own.source, own.chosen.ids[0]) for own in self.readers if own.chosen.ids]
+            labels.join(ids[1], scores, self._scratch)
+        return labels
 
     def batches(self, left_out: Counter[str]) -> Iterator[tuple[Reader, Batch, float]]:
         """Read every file. With each batch comes the share of all that is done."""

@@ -6,18 +6,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import parquet
 
-from streamauc._cli.reading import database, sql_cells
-from streamauc._cli.reading.paths import fresh
+from streamauc._cli.reading import sql_cells
+from streamauc._cli.reading.join import Joined, MismatchError
 from streamauc._cli.reading.sources import BATCH_ROWS, Source
-
-#: Beyond this, a sort goes on in temporary files.
-_SORT_MEMORY = "96MB"
+from streamauc._cli.reading.sql_cells import all_null
 
 
 class _Rows:
@@ -41,25 +36,22 @@ class _Rows:
 
 
 class LabelFile:
-    def __init__(
-        self,
-        labels: tuple[Source, str | None],
-        expressions: list[str],
-        scores: list[tuple[Source, str, str]] | None,
-        scratch: Path,
-    ) -> None:
-        """The arguments are as for `_by_id`. Without `scores`, rows pair up in their order."""
-        self.source, self._expressions = labels[0], expressions
-        self._joined = scores and _by_id(
-            (self.source, str(labels[1])), expressions, scores, scratch
-        )
+    def __init__(self, source: Source, expressions: list[str]) -> None:
+        """Its rows pair up with the scores' in their order, unless it is then joined to them."""
+        self.source, self._expressions = source, expressions
+        self._joined: Joined | None = None
         self.rewind()
 
+    def join(self, column: str, scores: list[tuple[Source, str]], scratch: Path) -> None:
+        """Each of the `scores` comes with its column of ids."""
+        filled = map(_without_empty, _with_ids([(self.source, column)], self._expressions))
+        try:
+            self._joined = Joined(_with_ids(scores, []), filled, scratch)
+        except MismatchError as error:
+            raise ValueError(_mismatch(self.source.name, *error.args)) from None
+
     def rewind(self) -> None:
-        joined, source = self._joined, self.source
-        self._rows = _Rows(
-            _in_order(joined) if joined else _numbered(source, self._expressions, "")
-        )
+        self._rows = _Rows(self._joined or _numbered(self.source, self._expressions))
 
     def beside(self, scores: Any) -> tuple[Any, Any]:
         """A batch of the scores' file, and that of these rows. Its first column numbers them."""
@@ -88,106 +80,30 @@ def _has_values(columns: list[Any]) -> bool:
     return any(column.null_count < len(column) for column in columns)
 
 
-def _numbered(
-    source: Source, expressions: list[str], landmark: str, start: int = 1
-) -> Iterator[Any]:
-    """The file's batches, with the number of each row in front as "row"."""
+def _without_empty(batch: Any) -> Any:
+    empty = all_null(batch.columns[2:])
+    return batch if empty is None else batch.filter(~empty)
+
+
+def _numbered(source: Source, expressions: list[str], start: int = 1) -> Iterator[Any]:
+    """The file's batches, with the number of each row in front."""
     done = 0
-    for batch in source.batches([f"{part} AS part{i}" for i, part in enumerate(expressions)]):
+    for batch in source.batches(expressions):
         yield batch.add_column(0, "row", pa.array(np.arange(len(batch)) + start + done))
         done += len(batch)
-    source.check_whole(done, landmark)
+    source.check_whole(done, "")
 
 
-def _by_id(
-    labels: tuple[Source, str],
-    expressions: list[str],
-    scores: list[tuple[Source, str, str]],
-    scratch: Path,
-) -> Path:
-    """Write the label file's `expressions` for each row of the scores, to be read by `_in_order`.
-
-    Each source comes with its column of ids, and those of `scores` with a column of numbers too.
-    """
-    source, column = labels
-    ours = _numbered(source, [sql_cells.id_sql(source.sql(column)), *expressions], "")
-    theirs = _ids_of(scores)
-    files = {
-        "labels": _written(ours, source.name, scratch),
-        "scores": _written(theirs, scores[0][0].name, scratch),
-    }
-    filled = " OR ".join(f"part{i} IS NOT NULL" for i in range(len(expressions) + 1))
-    both = (
-        "FROM (SELECT *, false AS labelled FROM read_parquet($scores) WHERE part0 IS NOT NULL "
-        f"UNION ALL BY NAME SELECT *, true AS labelled FROM read_parquet($labels) WHERE {filled})"
-    )
-
-    def pairs(connection: Any) -> Iterator[Any]:
-        # Once sorted, each id must stand twice: among the scores, and then among the labels.
-        ordered = database.run(connection, f"{both} ORDER BY part0, labelled", **files)
-        rows = _Rows(ordered.to_arrow_reader(BATCH_ROWS))
-        while batch := rows.take(BATCH_ROWS):
-            ids, labelled = batch["part0"], batch["labelled"].to_numpy(zero_copy_only=False)
-            first, second = np.arange(0, len(batch), 2), np.arange(1, len(batch) + 1, 2)
-            second = second.clip(max=len(batch) - 1)
-            same = pc.equal(ids.take(first), ids.take(second)).fill_null(False)
-            fits = same.to_numpy(zero_copy_only=False) & ~labelled[first] & labelled[second]
-            if not fits.all():
-                bad = ids[first[fits.argmin()]].as_py()
-                query = f"SELECT count_if(NOT labelled), count_if(labelled) {both} WHERE part0 "
-                found = database.run(
-                    connection, query + "IS NOT DISTINCT FROM $id", id=bad, **files
-                )
-                raise ValueError(_mismatch(source.name, bad, *found.fetchall()[0]))
-            paired = batch.take(second).drop_columns(["part0", "labelled"])
-            yield paired.append_column("place", batch["row"].take(first))
-
-    with _sorter(scratch) as connection:
-        paired = _written(pairs(connection), source.name, scratch)
-        # Rows without an id get no label, and so count as empty or as missing one.
-        query = (
-            "SELECT * EXCLUDE place FROM (FROM read_parquet($paired) UNION ALL BY NAME SELECT row "
-            "AS place FROM read_parquet($scores) WHERE part0 IS NULL) ORDER BY place"
-        )
-        ordered = database.run(connection, query, paired=paired, scores=files["scores"])
-        return Path(_written(ordered.to_arrow_reader(BATCH_ROWS), source.name, scratch))
-
-
-def _in_order(path: Path) -> Iterator[Any]:
-    with parquet.ParquetFile(path) as file:
-        for group in range(file.num_row_groups):
-            yield from file.read_row_group(group, use_threads=False).to_batches()
-
-
-def _ids_of(scores: list[tuple[Source, str, str]]) -> Iterator[Any]:
-    start = 1
-    for source, column, landmark in scores:
-        for batch in _numbered(source, [sql_cells.id_sql(source.sql(column))], landmark, start):
-            start += len(batch)
+def _with_ids(files: list[tuple[Source, str]], expressions: list[str]) -> Iterator[Any]:
+    rows = 0
+    for source, column in files:
+        key = sql_cells.id_sql(source.sql(column))
+        named = (f"{part} AS part{place}" for place, part in enumerate(expressions))
+        for batch in _numbered(source, [f"hash({key}) AS hash", f"{key} AS id", *named], rows + 1):
+            rows += len(batch)
             yield batch
-
-
-def _sorter(scratch: Path) -> duckdb.DuckDBPyConnection:
-    return database.connect(
-        memory_limit=_SORT_MEMORY, temp_directory=str(fresh(scratch)), threads=2
-    )
-
-
-def _written(batches: Iterable[Any], name: str, scratch: Path) -> str:
-    path, stream = str(fresh(scratch, ".parquet")), iter(batches)
-    try:
-        if (first := next(stream, None)) is None:
-            raise ValueError(f"{name} has no rows to join")
-        with parquet.ParquetWriter(path, first.schema, use_dictionary=False) as writer:
-            writer.write_batch(first)
-            for batch in stream:
-                writer.write_batch(batch)
-    except duckdb.Error as error:
-        cause = str(error).splitlines()[0]
-        raise ValueError(
-            f"{name} cannot be joined: {cause}. TMPDIR must have room for it"
-        ) from None
-    return path
+    if not rows:
+        raise ValueError(f"{files[0][0].name} has no rows to join")
 
 
 def _mismatch(name: str, key: str | None, scored: int, labelled: int) -> str:

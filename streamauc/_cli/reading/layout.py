@@ -111,8 +111,8 @@ class Layout:
         fields = [self._field(role, name, known) for role, own in roles.items() for name in own]
         if chosen.ids and not options.id:
             for file, name in zip((self.source, self.label_source), chosen.ids, strict=True):
-                parts, parse = [cells.id_sql(file.sql(name))], partial(cells.groups, needed=False)
-                fields.append(Field("id", [name], file, parts, _alone(parse)))
+                parts = [cells.id_sql(file.sql(name))]
+                fields.append(Field("id", [name], file, parts, _alone(cells.ids)))
         return fields
 
     def _field(self, role: str, name: str, known: set[Any]) -> Field:

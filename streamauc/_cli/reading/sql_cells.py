@@ -33,7 +33,10 @@ def label_sql(column: str, kind: str) -> list[str]:
 
 def id_sql(column: str) -> str:
     """One file may have as 7.0 the user whom another has as 7."""
-    return rf"nullif(regexp_replace(trim({column}::VARCHAR), '^(-?\d+)[.,]0*$', '\1'), '')"
+    text = f"{column}::VARCHAR"
+    tidied = rf"regexp_replace(trim({text}), '^(-?\d+)[.,]0*$', '\1')"
+    odd = " OR ".join(f"contains({text}, '{mark}')" for mark in " .,")
+    return f"CASE WHEN {odd} THEN nullif({tidied}, '') WHEN {text} <> '' THEN {text} END"
 
 
 def group_sql(column: str, kind: str) -> str:
@@ -56,6 +59,12 @@ def groups(column: Any, needed: bool) -> Cells:
     keys = np.array([unicodedata.normalize("NFC", text.strip()) for text in texts], object)
     missing = ((keys == "") & needed).take(which)
     return Cells(keys.take(which), missing, np.zeros(len(which), bool), str)
+
+
+def ids(column: Any) -> Cells:
+    """They are only compared, so they stay in Arrow."""
+    nowhere = np.zeros(len(column), bool)
+    return Cells(column, nowhere, nowhere, str)
 
 
 def labels(numbers: Any, others: Any, known: set[Any]) -> Cells:
@@ -147,3 +156,10 @@ def parsed(column: Any, unusual: Any, parse: Callable[[str], float]) -> Cells:
     values = np.where(which < len(texts) - 1, numbers.take(which), values)
     bad = np.array(list(map(bool, faults))).take(which)
     return Cells(values, np.isnan(values) & ~bad, bad, lambda row: faults[which[row]])
+
+
+def all_null(columns: list[Any]) -> Array | None:
+    """Which rows have nothing in any column, if any may. A row of NAs is not one of them."""
+    if not all(column.null_count for column in columns):
+        return None
+    return np.asarray(np.all([c.is_null().to_numpy(zero_copy_only=False) for c in columns], axis=0))

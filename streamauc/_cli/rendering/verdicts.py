@@ -129,7 +129,7 @@ def better(difference: Figures) -> str:
 
 
 def of_best(models: list[Figures], differences: list[Figures]) -> Iterator[str]:
-    """Set the model with the highest AUC against its rivals; if they are many, the nearest first."""
+    """Set the best model against its rivals. Of many, only the nearest in full."""
     best = _best(models)["name"]
     own = [d for d in differences if d["metric"] == "auc" and best in (d["a"], d["b"])]
     own.sort(key=lambda row: abs(row["value"]))
