@@ -174,13 +174,23 @@ def test_a_terminal_gets_a_progress_bar(frame):
     os.close(terminal)
 
 
-def test_the_commands_in_the_docs(frame):
+@pytest.mark.parametrize("page", ["command-line", "files"])
+def test_the_commands_in_the_docs(frame, page):
     days = pd.to_datetime(frame.t, unit="s")
     frame[["label", "score", "other"]].assign(city=frame.g, user=frame.index % 99, day=days).to_csv(
         "rows.csv", index=False
     )
     frame[["label", "score"]].to_json("events.jsonl", orient="records", lines=True)
-    commands = re.findall(r"(?m)^\$ streamauc (.*)", (ROOT / "docs/command-line.md").read_text())
+    for column in ("score", "label"):
+        frame[column].to_csv(f"{column}s.csv", index_label="id")
+        np.save(f"{column}s.npy", frame[column])
+    for name, label in (("genuine", 1), ("impostor", 0)):
+        np.savetxt(f"{name}.txt", frame.score[frame.label == label])
+    sure = {"guess": frame.score > 0.5, "conf": np.maximum(frame.score, 1 - frame.score)}
+    pd.DataFrame({"truth": frame.label} | sure).to_csv("confidence.csv")
+    nested = frame[["label"]].assign(out=[[{"scores": [1 - p, p]}] for p in frame.score])
+    nested.to_json("nested.jsonl", orient="records", lines=True)
+    commands = re.findall(r"(?m)^\$ streamauc (.*)", (ROOT / f"docs/{page}.md").read_text())
     assert commands
     for command in commands:
         subprocess.run(

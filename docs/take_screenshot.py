@@ -1,0 +1,27 @@
+"""Make report.png, the README's picture of the page, from made-up rows. It needs Chromium."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from playwright.sync_api import sync_playwright
+
+random, size = np.random.default_rng(0), 50_000
+fraud = random.random(size) < 0.08
+city = random.choice(["Oslo", "Lima", "Accra", "Hanoi"], size)
+evidence = random.normal(fraud * np.where(city == "Lima", 1.4, 2.0))
+rows = {"fraud": fraud, "city": city, "score": (1 / (1 + np.exp(4.2 - 1.9 * evidence))).round(4)}
+
+with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+    pd.DataFrame(rows).to_csv(Path(folder, "predictions.csv"), index=False)
+    flags = "report predictions.csv --label fraud --by city --threshold 0.3 --html page.html"
+    subprocess.run([sys.executable, "-m", "streamauc", *flags.split()], cwd=folder, check=True)
+    browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    page = browser.new_page(viewport={"width": 1000, "height": 1235})
+    page.goto(Path(folder, "page.html").as_uri())
+    page.locator("#pr .plot").hover(position={"x": 110, "y": 50})
+    page.screenshot(path=Path(__file__).with_name("report.png"))
