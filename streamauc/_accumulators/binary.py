@@ -367,6 +367,19 @@ class BinaryAccumulator(Accumulator[BinaryState]):
             findings.warn_undefined(table, "recall")
         return curves.pr_curve(table)
 
+    def effective_rows(self) -> tuple[float, float]:
+        """Return how many rows of equal weight the negatives, and the positives, are worth.
+
+        Without weights, these are their counts. With them, they are Kish's effective sample sizes.
+
+        Example:
+            >>> acc = BinaryAccumulator().update([0, 0, 1, 1], [1, 2, 3, 4], [9, 9, 1, 3])
+            >>> [round(rows, 9) for rows in acc.effective_rows()]
+            [2.0, 1.6]
+        """
+        negatives, positives = self._table().effective_rows.tolist()
+        return negatives, positives
+
     def buckets(self) -> Buckets:
         """Return the buckets as they are now. Later rows do not change the arrays.
 

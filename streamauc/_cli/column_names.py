@@ -28,7 +28,7 @@ _OBVIOUS = {
 
 
 # In a file, these do where none of the above is there.
-_LESS_OBVIOUS = {"label": "true gold", "score": "conf confidence"}
+_LESS_OBVIOUS = {"label": "true gold", "score": "conf confidence logits probabilities"}
 _STEP = re.compile(r"\[(\d{1,9})\]|\.([^.\[]+)")
 
 
@@ -148,7 +148,10 @@ class ChosenColumns:
     with_labels: frozenset[str]
 
     @classmethod
-    def of(cls, own: Finder, other: Finder | None, options: ReportOptions) -> ChosenColumns:
+    def of(
+        cls, own: Finder, other: Finder | None, options: ReportOptions, ids: tuple[str, str] | None
+    ) -> ChosenColumns:
+        """`ids` are those that the files seem to share, if `--id` names none."""
         with_labels = set()
 
         def find(name: str, flag: str) -> str:
@@ -162,17 +165,21 @@ class ChosenColumns:
             for role in ("weight", "time", "cluster", "predicted")
         }
         by = list(dict.fromkeys(find(name, "--by") for name in own.listed(options.by)))
-        ids = _ids(own, other, options.id) if other else None
-        used = {*further.values(), *by, *(ids or ())}
+        if other and options.id is not None:
+            ours, _, theirs = (
+                (options.id, "", "") if own.has(options.id) else options.id.partition("=")
+            )
+            ids = own.one(ours, "--id"), other.one(theirs or ours, "--id")
 
-        def spare(finder: Finder) -> list[str]:
-            apart = other or options.positives
-            return [c for c in finder.columns if apart and c not in used]
+        def several(names: Sequence[str], role: str, finder: Finder) -> list[str]:
+            used = {c for c in (*further.values(), *by) if (c in with_labels) == (finder is other)}
+            never = further["predicted"] if further["predicted"] in used else None
+            used |= {ids[finder is other]} if ids else set()
+            spare = [c for c in finder.columns if c not in used and (other or options.positives)]
+            return finder.several(names, role, spare, never)
 
-        labels, never = [], further["predicted"]
-        if not options.positives:
-            labels = (other or own).several(options.label, "label", spare(other or own), never)
-        scores = own.several(options.score, "score", spare(own), never)
+        labels = [] if options.positives else several(options.label, "label", other or own)
+        scores = several(options.score, "score", own)
         if both := set() if other else set(labels) & set(scores):
             raise ValueError(f"{both.pop()!r} is named as both a label and a score")
         if len(labels) > 1:
@@ -185,13 +192,11 @@ class ChosenColumns:
         return all(list(map(_loose, ours)) == list(map(_loose, theirs)) for ours, theirs in pairs)
 
 
-def _ids(own: Finder, other: Finder, name: str | None) -> tuple[str, str] | None:
-    if name is not None:
-        ours, _, theirs = (name, "", "") if own.has(name) else name.partition("=")
-        return own.one(ours, "--id"), other.one(theirs or ours, "--id")
-    shared = [c for c in own.columns if len(named(c, other.columns)) == 1]
+def shared_id(ours: Collection[str], theirs: Collection[str]) -> tuple[str, str] | None:
+    """A column that both files have, and that is named like an id."""
+    shared = [c for c in ours if len(named(c, theirs)) == 1]
     found = obvious("id", shared) or [c for c in shared if _loose(c).endswith("id")]
-    return (found[0], named(found[0], other.columns)[0]) if found else None
+    return (found[0], named(found[0], theirs)[0]) if found else None
 
 
 def stems(names: list[str]) -> list[str]:

@@ -139,6 +139,7 @@ def streamauc() -> None:
     "If a file is misread",
     option("--format", "kind", type=_KINDS, help="If it is not as named."),
     option("--sheet", metavar="NAME", help="Of a workbook.  [default: the first]"),
+    option("--label-sheet", metavar="NAME", help="The same, for --label-file."),
     option("--delimiter", metavar="CHAR", help=r"Of a CSV file; \t for a tab."),
     option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     option("--header/--no-header", default=None, help="Whether the first row names the columns."),

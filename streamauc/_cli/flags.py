@@ -31,6 +31,7 @@ class ReportOptions(RowOptions, OutputOptions):
     score: tuple[str, ...]
     predicted: str | None
     label_file: str | None
+    label_sheet: str | None
     id: str | None
     positives: tuple[str, ...]
     negatives: tuple[str, ...]

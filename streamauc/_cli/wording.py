@@ -45,7 +45,9 @@ def listing(names: Sequence[object], most: int = 5) -> str:
 
 def key_text(key: object) -> str:
     """Show the key of a group."""
-    return ", ".join(map(key_text, key)) if isinstance(key, tuple) else str(key) or "(empty)"
+    if isinstance(key, tuple):
+        return ", ".join(f'"{text}"' if "," in text else text for text in map(key_text, key))
+    return str(key) or "(empty)"
 
 
 def natural(text: object) -> list[Any]:

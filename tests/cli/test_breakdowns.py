@@ -84,13 +84,29 @@ def test_the_weak_group_is_named_and_a_tiny_one_is_not():
     assert "weakest group beyond noise is Lima" in run("report", "rows.csv", "--by", "city").stdout
 
 
+def test_no_all_clear_is_given_that_the_rows_do_not_earn():
+    def said(rows, *flags):
+        rows.to_parquet("rows.parquet")
+        return run("report", "rows.parquet", "--by", "city", *flags).stdout
+
+    assert "is Lima" in said(ROWS.assign(w=np.where(Y, 1, 1000)), "--weight", "w")
+    mostly_weak = ROWS.assign(score=_random.normal(Y * np.where(ROWS.city == "Bath", 2, 0.3)))
+    assert "stronger beyond noise in Bath" in (text := said(mostly_weak))
+    assert "No group is weaker" not in text
+    users = np.where(ROWS.city == "Lima", 0, ROWS.index)
+    assert "Only 3 of the 4" in said(ROWS.assign(user=users), "--cluster", "user")
+    steady = ROWS.assign(steady=_random.normal(Y * 2))
+    assert "score is weak beyond noise in the group Lima" in said(steady, "--score", "score,steady")
+
+
 @pytest.mark.parametrize(("groups", "share", "shift"), [(2, 0.5, 1), (25, 0.5, 1), (25, 0.1, 3)])
 def test_equal_groups_are_seldom_marked(groups, share, shift):
     random, marked, runs = np.random.default_rng(1), 0, 100
     for _ in range(runs):
         labels = (random.random(size) < share for size in random.integers(30, 600, groups))
-        rows = [BinaryAccumulator().update(y, random.normal(shift * y)).figures() for y in labels]
-        standing.mark(rows)
+        each = [BinaryAccumulator().update(y, random.normal(shift * y)) for y in labels]
+        rows = [acc.figures() for acc in each]
+        standing.mark(rows, [[standing.Noise.of(a.figures(), a.effective_rows())] for a in each])
         marked += any(row["stands_out"] for row in rows)
     assert marked <= standing.FALSE_MARKS * runs
 

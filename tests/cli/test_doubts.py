@@ -44,6 +44,10 @@ def test_a_third_class_is_seen_however_late_it_comes():
         ("Churn,Label,Score\n0,0,0.9\n0,0,0.8\n1,1,0.7\n1,1,0.6\n", "", "--label"),
         ("Churn,Label,Score\n0,0,0.1\n1,0,0.3\n0,1,0.7\n1,1,0.6\n", "", "fit it perfectly"),
         ("y,label,score\n0,0,0.1\n1,0,0.3\n0,1,0.2\n", "", "'y' could be them too"),
+        ("label,score\n0,90\n1,95\n1,60\n", "", "between 50 and 100"),
+        ("y,pred,conf\na,A,.9\nb,b,.6\nc,b,.8\n", "--predicted pred", "'A', which no label has"),
+        ('y,logits\n0,"[3,1]"\n1,"[0,2.5]"\n', "--score logits[1]", "--softmax"),
+        ("0,1\n0,0.2\n1,0.4\n", "--label column0 --score column1", "pass --header"),
         ("label,score\n0,0\n1,1\n1,0\n", "", "like predicted classes"),
         ("label,score\n1,0.1\n0,0.3\n", "", "seem reversed.*--pos-label.*--score.*--predicted"),
         ("label,a,b,c\na,.5,.3,.2\nb,.2,.7,.1\n", "--score a,b,c", "no row has the class 'c'"),
@@ -73,6 +77,8 @@ def test_an_auc_under_a_half_is_doubted_only_beyond_noise(shift, warns):
         ("y,pred,conf\n-1,0,.9\n1,1,.8\n", "--predicted pred", "write each class alike"),
         ("y,pred,conf\na,0,.9\nb,1,.8\nc,2,.8\n", "--predicted pred", "write each class alike"),
         ("y,pred,conf\n0,0,90\n1,1,80\n", "--predicted pred", "row 1 has the confidence 90"),
+        ("y,score\n0,.1\n", "--score score[0] --drop-missing", "no 'score[0]' in cells such as .1"),
+        ("y,score\n0,[.9 .1]\n", "", "no list of numbers"),
         ("true,pred,conf\na,a,.9\nb,c,.6\nc,c,.8\n", "", "--predicted pred"),
     ],
 )
@@ -87,7 +93,7 @@ def test_every_output_says_what_was_read():
     assert expected.items() <= figures(*flags)["read"].items()
     assert run("report", *flags, "--save", "state").stdout.startswith(
         "Labels are from 'Outcome'; 'Poor' is positive. Scores are from 'prob'. Weights are from "
-        "'w'. Groups are by 'city'."
+        "'w', so counts other than Rows are sums of weights. Groups are by 'city'."
     )
     assert "The positive label is 'Poor'" in run("show", "state").stdout
 

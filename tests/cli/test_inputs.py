@@ -40,8 +40,17 @@ def test_labels_in_another_file(labels, scores, flags):
     assert "--id" not in "".join(found["warnings"])
 
 
-def test_pairing_by_row_warns_if_the_ids_disagree():
-    assert "pass --id id" in figures(*apart(LABELS, SCORES))["warnings"][0]
+@pytest.mark.parametrize(
+    ("ours", "theirs", "flag"), [("id", "id", "id"), ("image", "image", "image"), ("a", "b", "a=b")]
+)
+def test_pairing_by_row_warns_if_the_ids_disagree(ours, theirs, flag):
+    files = apart(LABELS.replace("id", theirs), SCORES.replace("id", ours))
+    assert figures(*files)["warnings"][0].endswith(f"pass --id {flag}")
+
+
+def test_the_predicted_class_may_have_the_name_of_the_other_files_labels():
+    files = apart("label\n0\n1\n1\n", "label,score\n0,.9\n0,.6\n1,.8\n", "--predicted", "label")
+    assert figures(*files)["auc"] == 1
 
 
 @pytest.mark.parametrize(
@@ -65,14 +74,17 @@ def test_files_that_do_not_match_are_refused(labels, scores, flags, cause):
     assert re.search(cause, refusal("report", *apart(labels, scores, *flags.split())))
 
 
-@pytest.mark.parametrize("flags", [["--id", "id"], []])
+@pytest.mark.parametrize("flags", [["--id", "key"], []])
 def test_shards_of_many_batches_join_one_file_that_has_the_groups(flags):
     random, size = np.random.default_rng(0), 300_001
     rows = pd.DataFrame({"id": random.permutation(size), "label": random.integers(0, 2, size)})
     rows = rows.assign(score=random.integers(0, 99, size) + 9 * rows.label, part=rows.id % 3)
-    rows[["id", "score"]][:1000].to_csv("scores-1.csv", index=False)
-    rows[["id", "score"]][1000:].to_parquet("scores-2.parquet")
-    (rows.sort_values("id") if flags else rows).drop(columns="score").to_csv("labels.csv")
+    rows = rows.rename(columns={"id": "key"})
+    rows[["key", "score"]][:200_000].to_csv("scores-1.csv", index=False)
+    rows[["key", "score"]][200_000:].to_parquet("scores-2.parquet")
+    (rows.sort_values("key") if flags else rows).drop(columns="score").to_csv(
+        "labels.csv", index=False
+    )
     found = figures("scores-*", "--label-file", "labels.csv", "--by", "part", *flags)
     expected = [roc_auc_score(own.label, own.score) for _, own in rows.groupby("part")]
     assert [row["auc"] for row in found["by_group"]] == pytest.approx(expected)
@@ -181,8 +193,20 @@ def test_workbooks():
     book.save("rows.xlsx")
     assert "--sheet" in figures("rows.xlsx")["warnings"][0]
     assert figures("rows.xlsx", "--sheet", "june")["n"] == 1
+    both = "rows.xlsx", "--label-file", "rows.xlsx", "--sheet", "June", "--label-sheet", "June"
+    assert figures(*both)["n"] == 1
     assert "'Sheet', 'June'" in refusal("report", "rows.xlsx", "--sheet", "July")
     assert "as a workbook" in refusal("report", written("label,score\n", "text.xlsx"))
+
+
+@pytest.mark.parametrize("name", ["rows.npz", "rows.xlsx"])
+def test_a_damaged_archive_is_refused(name):
+    with zipfile.ZipFile(name, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("[Content_Types].xml", str(list(range(999))))
+    whole = Path(name).read_bytes()
+    assert "cannot be read" in refusal(
+        "report", written(whole[:49] + b"\xff" * 9 + whole[58:], name)
+    )
 
 
 def test_a_workbook_past_the_limits_is_refused():

@@ -94,8 +94,12 @@ def test_a_threshold_is_typed_dragged_found_and_copied(opened):
         page.fill("#threshold", typed)
         assert counts(page) == true_counts(page, Y, ROWS.score)
         assert page.inner_text("#status") == "These counts are exact."
-    page.fill("#threshold", "half")
-    assert "Type a number" in page.inner_text("#status")
+    for typed in ("half", "1,000"):
+        page.fill("#threshold", typed)
+        assert "Type a number" in page.inner_text("#status")
+    page.fill("#threshold", "0,5")
+    page.type("#wanted-precision", "900")
+    assert page.input_value("#threshold") == "0,5"
 
     page.focus("#slider")
     seen = set()

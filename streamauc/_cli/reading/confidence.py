@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,16 @@ from streamauc._cli.reading.file_rows import Batch
 from streamauc._cli.reading.layout import Layout
 from streamauc._cli.reading.sources import Source
 
+_MOST_CLASSES = 100_000
+
 
 @dataclass
 class Confidence:
     #: With two classes, the positive one. With more there is none, and being right is positive.
     positive: Any
-    #: A warning, if the scores do not look like confidences.
-    doubt: str = ""
+    _unsure: bool = False
+    _true: set[Any] = field(default_factory=set)
+    _predicted: set[Any] = field(default_factory=set)
 
     @classmethod
     def of(cls, layouts: list[Layout], options: ReportOptions) -> Confidence:
@@ -29,12 +32,14 @@ class Confidence:
         columns = [(own, str(own.chosen.predicted)) for own in layouts]
         predicted = _some_classes({(own.home(name), name) for own, name in columns}, options)
         many = options.multiclass or max(len(true), len(predicted)) > 2
-        unlike = true.isdisjoint(predicted) if many else len(true | predicted) > 2
-        if unlike and not options.multiclass:
+        apart = bool(true and predicted) and true.isdisjoint(predicted)
+        if apart or (not many and len(true | predicted) > 2):
             lists = (wording.listing(sorted(map(repr, own))) for own in (true, predicted))
             raise ValueError(
-                "the labels have {}, but --predicted has {}; write each class alike in both, or "
-                "if these are several classes, pass --multiclass".format(*lists)
+                "the labels have {}, but --predicted has {}; write each class alike in both".format(
+                    *lists
+                )
+                + ", or if these are several classes, pass --multiclass" * (not apart)
             )
         if many and options.pos_label is not None:
             raise ValueError(
@@ -45,19 +50,31 @@ class Confidence:
 
     def applied(self, batch: Batch) -> Batch:
         if self.positive is None:
+            if batch.predicted is not None and len(self._true | self._predicted) < _MOST_CLASSES:
+                self._true.update(batch.labels.tolist())
+                self._predicted.update(batch.predicted.tolist())
             return replace(batch, labels=np.asarray(batch.labels == batch.predicted))
         (sure,) = batch.scores
         if (outside := (sure < 0) | (sure > 1)).any():
             raise ValueError(
                 f"row {batch.numbers[outside.argmax()]:,} has the confidence {sure[outside][0]}; "
-                "with two classes, --predicted needs probabilities, from 0 to 1"
+                "with two classes, --predicted needs probabilities, from 0 to 1. Divide "
+                "percentages by 100"
             )
-        if (sure < 0.5).any():
-            self.doubt = (
-                "some scores are under 0.5, which a confidence in the likelier of two classes "
-                "never is. If they are the positive class's own, leave --predicted out"
-            )
+        self._unsure |= bool((sure < 0.5).any())
         return replace(batch, scores=[np.where(batch.predicted == self.positive, sure, 1 - sure)])
+
+    def doubt(self) -> str:
+        """A warning, if the rows so far are not as they should be."""
+        if strays := sorted(map(repr, self._predicted - self._true)):
+            return (
+                f"--predicted has {wording.listing(strays)}, which no label has, so those rows all "
+                "count as wrong. Check that both columns write and number the classes alike"
+            )
+        return self._unsure * (
+            "some scores are under 0.5, which a confidence in the likelier of two classes never "
+            "is. If they are the positive class's own, leave --predicted out"
+        )
 
 
 def _some_classes(columns: set[tuple[Source, str]], options: ReportOptions) -> set[Any]:

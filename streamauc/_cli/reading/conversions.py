@@ -4,6 +4,8 @@ import csv
 import shutil
 import warnings
 import zipfile
+import zlib
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from streamauc._cli.reading.paths import fresh
 
 #: A workbook is read whole, so these limit its bytes once unpacked, and the cells of the sheet.
 MAX_WORKBOOK_BYTES, MAX_CELLS = 200_000_000, 20_000_000
+_DAMAGED = zipfile.BadZipFile, zlib.error, EOFError
 _CHUNK_VALUES = 1 << 19
 
 
@@ -35,7 +38,7 @@ def workbook_as_csv(name: str, path: Path, sheet: str | None, scratch: Path) -> 
                 title for title in sheets if not sheet or title.casefold() == sheet.casefold()
             ]
             rows = _rows_of(sheets[titles[0]]) if titles else []
-    except (zipfile.BadZipFile, KeyError, SyntaxError, ValueError, OSError) as error:
+    except (*_DAMAGED, KeyError, SyntaxError, ValueError, OSError) as error:
         raise ValueError(f"{name} cannot be read as a workbook: {error}; save it as CSV") from None
     listed = f"{', '.join(map(repr, sheets)):.500}"
     if not titles:
@@ -51,7 +54,7 @@ def workbook_as_csv(name: str, path: Path, sheet: str | None, scratch: Path) -> 
         writer = csv.writer(text)
         writer.writerows([cell for cell in row if cell is not None] for row in rows[:start])
         writer.writerows(row + [None] * (width - len(row)) for row in rows[start:])
-    doubt = f"{name}: only the first of the sheets {listed} was read; choose one with --sheet"
+    doubt = f"{name}: only the first of the sheets {listed} was read"
     return copy, doubt * (len(titles) > 1)
 
 
@@ -78,9 +81,10 @@ def arrays_as_parquet(name: str, path: Path, scratch: Path) -> tuple[Path, list[
             lengths[key] = len(_mapped(file))
         except ValueError as error:
             left_out.append(f"{key!r} {error}")
-    if not (rows := max(lengths.values(), default=0)):
+    often = Counter(lengths.values())
+    if not (rows := max(often, key=lambda length: (often[length], length), default=0)):
         raise ValueError(f"{name} has no rows: {'; '.join(left_out) or 'it is empty':.500}")
-    left_out += [f"{key!r} has {n:,} rows, not {rows:,}" for key, n in lengths.items() if n < rows]
+    left_out += [f"{key!r} has {n:,} rows, not {rows:,}" for key, n in lengths.items() if n != rows]
     files = {key: files[key] for key, length in lengths.items() if length == rows}
 
     def table(chunk: slice) -> Any:
@@ -114,7 +118,7 @@ def _unpacked(name: str, path: Path, scratch: Path) -> dict[str, Path]:
                 files[member.removesuffix(".npy")] = copy = fresh(scratch)
                 with archive.open(member) as packed, copy.open("wb") as file:
                     shutil.copyfileobj(packed, file)
-    except zipfile.BadZipFile as error:
+    except _DAMAGED as error:
         raise ValueError(f"{name} cannot be read: {error}; save it again") from None
     return files
 
@@ -135,5 +139,7 @@ def _mapped(path: Path) -> Any:
 def _column(values: Any) -> Any:
     if values.ndim > 1 and values[0].size > 1:
         return pa.FixedSizeListArray.from_arrays(_column(values.ravel()), values[0].size)
-    usable = {"e": np.float32, "S": str}.get(values.dtype.char, values.dtype.newbyteorder("="))
+    if values.dtype.char == "S":
+        values = np.char.decode(values, "utf-8", "backslashreplace")
+    usable = np.float32 if values.dtype.char == "e" else values.dtype.newbyteorder("=")
     return pa.array(np.ascontiguousarray(values.ravel(), usable))

@@ -163,9 +163,10 @@ class Reader:
         if not self.doubt and not sides[0].equals(sides[1]):
             pairs = enumerate(zip(*(side.to_pylist() for side in sides), strict=True))
             row, one, other = next((n, f"{a!r:.80}", f"{b!r:.80}") for n, (a, b) in pairs if a != b)
+            key = "=".join(dict.fromkeys([ours.name, theirs.name]))
             self.doubt = (
                 f"the files were paired by row, but {ours.at(row)} is {one} where {theirs.file} "
-                f"has {other}. To join them by that column, pass --id {ours.name}"
+                f"has {other}. To join them by that column, pass --id {key}"
             )
 
     def explained(self, error: ValueError, batch: Batch) -> ValueError:

@@ -15,7 +15,7 @@ from streamauc._cli.flags import ReportOptions
 from streamauc._cli.reading import conversions, database, paths
 from streamauc._cli.reading.confidence import Confidence
 from streamauc._cli.reading.file_rows import Batch, Reader
-from streamauc._cli.reading.layout import Layout
+from streamauc._cli.reading.layout import Layout, likely_ids
 from streamauc._cli.reading.sources import Source
 from streamauc._cli.reading.text_tables import TextTable
 
@@ -39,29 +39,26 @@ class Inputs:
         if options.label_file:
             labels = self._label_source(options.label_file)
         named = {None: options.files, 1: options.positives, 0: options.negatives}
-        self.readers = [
-            Reader(
-                Layout(self._open(self._connection, *file, options), labels, options), options, own
-            )
-            for own, names in named.items()
+        sources = [
+            (self._open(self._connection, *file, options), label)
+            for label, names in named.items()
             for file in paths.paths_of(names, scratch)
+        ]
+        ids = likely_ids(sources[0][0], labels) if labels and not options.id else None
+        self.readers = [
+            Reader(Layout(source, labels, options, ids), options, label)
+            for source, label in sources
         ]
         if options.positives and len(set(self.paths)) < len(self.paths):
             raise ValueError("one file is among both the --positives and the --negatives")
         self.layout = first = self.readers[0].layout
-        for own in (reader.layout for reader in self.readers):
-            alike = (len(own.scores), own.chosen.with_labels, own.chosen.ids is None)
-            if alike != (
-                len(first.scores),
-                first.chosen.with_labels,
-                first.chosen.ids is None,
-            ) or not (
-                own.chosen.same_as(first.chosen) or (options.positives and len(own.scores) == 1)
-            ):
+        for reader in self.readers:
+            if not _alike(reader.layout, first, by_name=not options.positives):
                 raise ValueError(
-                    f"{own.source.name} has other label or score columns than {first.source.name}; "
-                    "name those that both have with --label and --score"
+                    f"{reader.source.name} has other label or score columns than "
+                    f"{first.source.name}; name those that both have with --label and --score"
                 )
+        self._warnings.append(first.doubt)
         self.confidence = None
         if options.predicted:
             self.confidence = Confidence.of([reader.layout for reader in self.readers], options)
@@ -86,6 +83,8 @@ class Inputs:
         if suffix in (".xls", ".ods", ".zip", ".bz2", ".xz", ".pkl", ".pickle", ".pt"):
             raise ValueError(f"{name}: {suffix} files are not read; save or unpack it as CSV")
         kind = options.kind or _KINDS.get(suffix, "csv")
+        if kind in ("npy", "npz", "xlsx") and path.suffix.lower() in (".gz", ".zst"):
+            raise ValueError(f"{name}: only text is read compressed; unpack it first")
         if kind in ("npy", "npz"):
             path, left_out = conversions.arrays_as_parquet(name, path, self._scratch)
             source = Source(connection, name, path, "parquet")
@@ -94,14 +93,16 @@ class Inputs:
         if kind == "xlsx":
             path, doubt = conversions.workbook_as_csv(name, path, options.sheet, self._scratch)
             options = replace(options, delimiter=",", quote='"', encoding="utf-8")
-            self._warnings.append(doubt)
+            flag = "--sheet" if connection is self._connection else "--label-sheet"
+            self._warnings.append(doubt and f"{doubt}; choose one with {flag}")
         if kind in ("csv", "xlsx"):
             return TextTable(connection, name, path, options, self._scratch)
         return Source(connection, name, path, kind)
 
     def _label_source(self, pattern: str) -> Source:
         # A connection streams one result at a time, so this file has its own.
-        connection, options = self._connect(), replace(self._options, kind=None)
+        connection = self._connect()
+        options = replace(self._options, kind=None, sheet=self._options.label_sheet)
         connection.execute("SET threads = 1")  # the others are busy with the scores
         if len(files := paths.paths_of([pattern], self._scratch)) > 1:
             raise ValueError(f"--label-file takes one file, but {pattern!r} matches {len(files):,}")
@@ -109,7 +110,8 @@ class Inputs:
         last = list(source.columns)[-1]
         named = column_names.obvious("label", source.columns) or options.header is not None
         # Of a column of words, the first would pass for its name.
-        if source.delimiter and source.header and not named and last in source.sample(last):
+        guessed = source.delimiter and source.header and not named
+        if guessed and (last == options.pos_label or last in source.sample(last)):
             source = self._open(connection, *files[0], replace(options, header=False))
         return source
 
@@ -123,8 +125,9 @@ class Inputs:
         sample = layout.label_source.sample(layout.chosen.labels[0])
         if layout.in_a_list and options.pos_label is not None:
             raise ValueError(
-                "a list is a score for each class, so it takes no --pos-label. For one class, "
-                f"name its place, as in --score '{layout.scores[-1]}'"
+                "a list is a score for each class, so leave --pos-label out. If it has "
+                f"probabilities, you can name one class's place, as in "
+                f"--score '{layout.scores[-1]}'"
             )
         return column_names.classes_of(layout.scores, sample, options, in_a_list=layout.in_a_list)
 
@@ -158,7 +161,14 @@ class Inputs:
     @property
     def warnings(self) -> list[str]:
         doubts = [*self._warnings, next(filter(None, (r.doubt for r in self.readers)), "")]
-        return list(filter(None, [*doubts, self.confidence.doubt if self.confidence else ""]))
+        return list(filter(None, [*doubts, self.confidence.doubt() if self.confidence else ""]))
+
+
+def _alike(one: Layout, other: Layout, *, by_name: bool) -> bool:
+    """Whether two files' rows can go together. A lone score needs its name only if `by_name`."""
+    shapes = {(len(own.scores), own.chosen.with_labels, not own.chosen.ids) for own in (one, other)}
+    named = one.chosen.same_as(other.chosen) or (len(one.scores) == 1 and not by_name)
+    return len(shapes) == 1 and named
 
 
 def _check(options: ReportOptions) -> None:

@@ -72,7 +72,7 @@ class LabelFile:
     def _unequal(self, lengths: str) -> ValueError:
         return ValueError(
             f"{lengths}. To pair up by row they must be of one length; check for a header that "
-            "only one has, or join them with --id"
+            "only one has (--header, --no-header), or join them with --id"
         )
 
 

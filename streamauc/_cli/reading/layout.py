@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,12 +11,13 @@ from streamauc._cli import column_names, parsing
 from streamauc._cli.column_names import ChosenColumns, Finder, NoColumnError
 from streamauc._cli.flags import ReportOptions
 from streamauc._cli.reading import sql_cells as cells
-from streamauc._cli.reading.sources import Source
+from streamauc._cli.reading.sources import SAMPLE_ROWS, Source
 from streamauc._cli.reading.sql_cells import Cells
 
 #: A list of scores may be this long. One that is longer is likelier all the rows in one cell.
 MAX_LIST = 50_000
-_HEADER_WITHIN = 10
+#: The lines that are searched for a header, and the columns for an id.
+_HEADER_WITHIN, _IDS_WITHIN = 10, 3
 
 
 class Field(NamedTuple):
@@ -29,16 +31,29 @@ class Field(NamedTuple):
 
 
 class Layout:
-    def __init__(self, source: Source, labels: Source | None, options: ReportOptions) -> None:
+    def __init__(
+        self,
+        source: Source,
+        labels: Source | None,
+        options: ReportOptions,
+        ids: tuple[str, str] | None,
+    ) -> None:
+        """`ids` are as `likely_ids` gives them."""
         self.source, self.label_source, self._options = source, labels or source, options
+        ids = ids if ids and ids[0] in source.columns else None
         try:
-            self.chosen = ChosenColumns.of(
-                _finder(source), _finder(labels) if labels else None, options
-            )
+            finders = _finder(source), _finder(labels) if labels else None
+            self.chosen = ChosenColumns.of(*finders, options, ids)
         except NoColumnError:
-            for file in filter(None, [source, labels]):
-                _check_header(file, options)
+            _check_header(
+                source, ["score"] + ["label"] * (not labels and not options.positives), options
+            )
+            if labels:
+                _check_header(labels, ["label"], options)
             raise
+        for file, names in ((source, self.chosen.scores), (self.label_source, self.chosen.labels)):
+            for name in names:
+                _check_path(file, name)
         #: The names of the values, where each place in a list has its own.
         self.scores = self._spread(source, self.chosen.scores)
         self.labels = self.chosen.labels
@@ -75,6 +90,13 @@ class Layout:
                 f"{source.name}: {columns[0]!r} holds a list of {length:,} in one row. A list is a "
                 f"score for each class, of up to {MAX_LIST:,}; save a row for each prediction"
             )
+        cell = source.sql(columns[0])
+        numbers, texts = source.first([f"TRY_CAST({cell} AS DOUBLE[])", f"{cell}::VARCHAR"], 100)
+        if not any(number is not None for own in numbers.to_pylist() for number in own or ()):
+            raise ValueError(
+                f"{source.name}: {columns[0]!r} holds {texts.drop_null()[0]!s:.200}, which is no "
+                "list of numbers parted by commas; name a value within it, or save it as one"
+            )
         return [f"{columns[0]}[{place}]" for place in range(length)]
 
     def _check_hard_predictions(self) -> None:
@@ -92,6 +114,23 @@ class Layout:
                 f"{' or '.join(map(repr, others)):.200}. If that "
                 f"is the confidence in the predicted class, pass --predicted {name}"
             )
+
+    @property
+    def doubt(self) -> str:
+        """A warning, if the first row may be the header that pandas gives to unnamed columns."""
+        source = self.source
+        if source.header or self._options.header is not None:
+            return ""
+        columns = [
+            own for own in source.first(list(map(source.sql, source.columns)), 9) if len(own)
+        ]
+        first = [own[0].as_py() for own in columns if own[0].is_valid]
+        if first != list(map(str, range(len(first)))) or not first:
+            return ""
+        return (
+            f"{source.name}: the first line, {','.join(first):.40}, was counted as a row. If it "
+            "is a header, as pandas writes for unnamed columns, pass --header"
+        ) * any("." in str(cell) for cell in columns[-1][1:])
 
     def _decimal(self, source: Source, numeric: list[str]) -> str:
         # Spreadsheets part cells with semicolons where the decimal mark is a comma.
@@ -149,7 +188,38 @@ def _finder(source: Source) -> Finder:
     return Finder(source.name, source.columns, source.hint)
 
 
-def _check_header(source: Source, options: ReportOptions) -> None:
+def likely_ids(scores: Source, labels: Source) -> tuple[str, str] | None:
+    """Columns named as ids; or else early ones that repeat no value, and have some in common."""
+    if found := column_names.shared_id(scores.columns, labels.columns):
+        return found
+    keys = []
+    for source in (scores, labels):
+        names = list(source.columns)[: min(len(source.columns) - 1, _IDS_WITHIN)]
+        columns = (
+            source.first([cells.id_sql(source.sql(n)) for n in names], SAMPLE_ROWS) if names else []
+        )
+        values = {
+            n: own.drop_null().to_pylist()
+            for n, own in zip(names, columns, strict=True)
+            if len(own)
+        }
+        keys.append({n: set(own) for n, own in values.items() if len(set(own)) == len(own) > 2})
+    pairs = itertools.product(*(own.items() for own in keys))
+    return next(((a, b) for (a, ours), (b, theirs) in pairs if ours & theirs), None)
+
+
+def _check_path(source: Source, name: str) -> None:
+    """A nested value that is never there is a mistake, and not a missing value."""
+    if (path := column_names.nested(name, source.columns)) is None:
+        return
+    source.type_of(name)
+    found, cells = source.first([source.sql(name), f"{source.sql(path[0])}::VARCHAR"], SAMPLE_ROWS)
+    if len(found) and found.null_count == len(found) > cells.null_count:
+        example = cells.drop_null()[0]
+        raise ValueError(f"{source.name}: there is no {name!r} in cells such as {example!s:.200}")
+
+
+def _check_header(source: Source, roles: list[str], options: ReportOptions) -> None:
     """If a later line has the names that the first lacks, say so."""
     if not source.delimiter or len(source.columns) < 2:
         return
@@ -157,12 +227,13 @@ def _check_header(source: Source, options: ReportOptions) -> None:
     for place, row in enumerate(zip(*(map(str, own) for own in columns), strict=True)):
         finder = Finder(source.name, [cell.strip() for cell in row])
         try:
-            finder.several(options.label, "label")
-            finder.several(options.score, "score")
+            for role in roles:
+                finder.several(getattr(options, role), role)
         except ValueError:
             continue
-        above = source.title_lines + source.header + place
+        remedy = f"pass --skip {source.title_lines + source.header + place}"
+        remedy += " if both files have it, or else remove it" * bool(options.label_file)
         raise ValueError(
             f"{source.name}: the columns' names are not on the first line, which seems to be a "
-            f"title or an upper row of the header; pass --skip {above}"
+            f"title or an upper row of the header; {remedy}"
         ) from None

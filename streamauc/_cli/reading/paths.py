@@ -15,6 +15,8 @@ from streamauc._cli.wording import natural
 _SIGNATURES = {
     b"PAR1": ".parquet",
     b"{": ".jsonl",
+    b"[{": ".json",
+    b"[\n": ".json",
     b"\xef\xbb\xbf{": ".jsonl",
     b"\x93NUM": ".npy",
     b"\x1f\x8b": ".gz",

@@ -15,7 +15,7 @@ from streamauc._cli.column_names import nested
 from streamauc._cli.reading import database
 
 BATCH_ROWS = 1 << 17
-_SAMPLE_ROWS = 100_000
+SAMPLE_ROWS = 100_000
 
 
 class Source:
@@ -70,6 +70,7 @@ class Source:
         if column in self.columns:
             return self.columns[column]
         try:
+            self._run(f"SELECT {self.sql(column)} IS NULL FROM {self._call()} LIMIT 1").fetchall()
             return self._types_of(f"{self.sql(column)} AS found")["found"]
         except duckdb.Error:
             name, _ = nested(column, self.columns) or (column, [])
@@ -89,7 +90,7 @@ class Source:
 
     def sample(self, column: str) -> list[str]:
         """The distinct values of the first rows."""
-        (texts,) = self.first([f"CAST({self.sql(column)} AS VARCHAR)"], _SAMPLE_ROWS)
+        (texts,) = self.first([f"CAST({self.sql(column)} AS VARCHAR)"], SAMPLE_ROWS)
         return list(texts.drop_null().unique().to_pylist()) if len(texts) else []
 
     def first(self, expressions: list[str], rows: int) -> list[Any]:

@@ -50,7 +50,7 @@ class TextTable(Source):
             # A bad row has hidden the dialect, or made all above it seem a title. The strict
             # reading that follows will name its line.
             self._arguments.setdefault("skip", 0)
-            found = self._sniff(", ignore_errors = true")
+            found = self._under_odd_header(self._sniff(", ignore_errors = true"))
         columns, self.delimiter, escape, self.title_lines, self.header = found
         self._suggested = {column["name"]: column["type"] for column in columns}
         self.columns = dict.fromkeys(self._suggested, "VARCHAR")
@@ -77,6 +77,24 @@ class TextTable(Source):
     def _sniff(self, more: str = "") -> Any:
         wanted = "Columns, Delimiter, Escape, SkipRows, HasHeader"
         return self._run(f"SELECT {wanted} FROM {self._call('sniff_csv', more)}").fetchall()[0]
+
+    def _under_odd_header(self, found: Any) -> Any:
+        """R's header has no cell for the rows' names, and NumPy's starts with a # of its own."""
+        names = [column["name"] for column in found[0]]
+        if len(names) < 2 or not found[4] or self._options.skip is not None:
+            return found
+        usual, self._arguments = self._arguments, self._arguments | {"skip": 1, "header": False}
+        try:
+            below = self._sniff()
+        except duckdb.InvalidInputException:
+            return found
+        finally:
+            self._arguments = usual
+        names = names[1:] if names[0] == "#" else ["(row)", *names]
+        if len(names) != len(below[0]) or below[1] != found[1]:
+            return found
+        columns = [own | {"name": name} for own, name in zip(below[0], names, strict=True)]
+        return columns, *below[1:3], 0, True
 
     def _sniffed(self) -> Any:
         """The dialect, or None if there is none that keeps all rows."""

@@ -28,8 +28,8 @@ from streamauc import (
 )
 from streamauc._cli import wording
 from streamauc._cli.periods import Periods
-from streamauc._cli.rendering import standing
 from streamauc._cli.rendering.paired import Paired, interval
+from streamauc._cli.rendering.standing import Noise, mark
 
 Figures = dict[str, Any]
 
@@ -141,7 +141,8 @@ def _of_model(model: Model, thresholds: tuple[float, ...], clusters: Paired | No
         with warnings.catch_warnings():  # the summary has named the classes that lack a figure
             warnings.simplefilter("ignore", UndefinedMetricWarning)
             figures["by_class"] = [{"class": c} | _of_binary(state[c], thresholds) for c in state]
-        standing.mark(figures["by_class"])
+        listed = figures["by_class"]
+        mark(listed, [[Noise.of(row, state[row["class"]].effective_rows())] for row in listed])
         figures |= {f"auc_{a}": state.auc(average=a) for a in ("weighted", "micro")}
     if isinstance(state, MulticlassAccumulator | ConfusionMatrix):
         matrix = state if isinstance(state, ConfusionMatrix) else state.confusion_matrix()
@@ -158,8 +159,14 @@ def _of_model(model: Model, thresholds: tuple[float, ...], clusters: Paired | No
             row["time"] = model.every.start(row["time"])
     elif model.window and (history := _history(model.window, model.name)):
         figures["by_time"] = history
-        standing.mark(history)
+        # A history does not tell how many rows its weights are worth.
+        if "ci_lower" in history[0] and not any(map(is_weighted, history)):
+            mark(history, [[Noise.of(r, (r["negatives"], r["positives"]))] for r in history])
     return figures
+
+
+def is_weighted(figures: Figures) -> bool:
+    return "positives" in figures and figures["positives"] + figures["negatives"] != figures["n"]
 
 
 def _confusions(matrix: ConfusionMatrix) -> list[Figures]:
@@ -238,21 +245,26 @@ def _by_group(
     acc: GroupedAccumulator, key: str, model: Any, clusters: Paired | None
 ) -> list[Figures]:
     rows = _rows({key if n == "group" else n: c.tolist() for n, c in acc.by_group().items()})
+    noises = []
     if isinstance(each := acc.of, MulticlassAccumulator | MultilabelAccumulator):
-        if len(rows) * len(each) <= MAX_INTERVALS:
-            parts = (acc[row[key]] for row in rows)
-            standing.mark(rows, [[part[name].figures() for name in part] for part in parts])
+        for row in rows if len(rows) * len(each) <= MAX_INTERVALS else ():
+            part = acc[row[key]]
+            classes = (part[name] for name in part)
+            noises.append([Noise.of(own.figures(), own.effective_rows()) for own in classes])
     elif isinstance(each, BinaryAccumulator) and len(rows) <= MAX_INTERVALS:
         # Small groups would each have something to warn of.
         for row in rows:
+            part = acc[row[key]]
             with collected() as caught:
                 if clusters:
                     row |= interval(clusters.of_part(key, row[key]), model, row["auc"])
                 else:
-                    row |= _interval_of(acc[row[key]])
+                    row |= _interval_of(part)
             if any(note.category is UserWarning for note in caught):  # it has too few clusters
                 row |= interval(None, model, row["auc"])
-        standing.mark(rows)
+            noises.append([Noise.of(row, part.effective_rows())])
+    if noises:
+        mark(rows, noises)
     return rows
 
 

@@ -1,5 +1,6 @@
 """Warns of figures which suggest that the wrong columns, or the wrong label, were taken."""
 
+import re
 from collections.abc import Iterator
 
 from streamauc import BinaryAccumulator, MulticlassAccumulator
@@ -16,7 +17,7 @@ def about(report: Report) -> Iterator[str]:
         whose, rows = f"{model.name}: " * (len(report.models) > 1), plain(model.state)
         found: list[str] = []
         if isinstance(rows, BinaryAccumulator) and rows.n:
-            found = [*_of_scores(rows, report.read), *_of_direction(figures)]
+            found = [*_of_scores(rows, report.read), *_of_direction(figures, report.read)]
         elif "by_class" in figures and rows.n:
             found = [*_of_classes(figures["by_class"])]
         if isinstance(rows, MulticlassAccumulator) and report.read and not rows.softmax:
@@ -33,11 +34,18 @@ def _of_scores(acc: BinaryAccumulator, read: Figures) -> Iterator[str]:
             f"the only scores are {lowest[0]:g} and {lowest[1]:g}, like predicted classes. Those "
             "give a lower AUC than the model's own scores would; name these with --score"
         )
-    elif len(lowest) > 1 and lowest[0] >= 0.5 and highest.max() <= 1:
+    elif read["positives"] or len(lowest) < 2:
+        return
+    elif top := next((t for t in (1, 100) if t / 2 <= lowest[0] and highest.max() <= t), None):
         yield (
-            "every score is between 0.5 and 1, like a confidence in the predicted class. If that "
-            "is what they are, these figures are wrong: name the column of the predicted class "
-            "with --predicted, and that of the true one with --label"
+            f"every score is between {top / 2:g} and {top}, like a confidence in the predicted "
+            "class. If that is what they are, these figures are wrong: name the column of the "
+            "predicted class with --predicted, and that of the true one with --label"
+        )
+    elif re.search(r"(?i)logits?\[\d+\]$", read["score"][0]):
+        yield (
+            "one class's logit ranks the rows otherwise than its probability does. For that, name "
+            "the whole list, and pass --softmax"
         )
 
 
@@ -45,15 +53,19 @@ def _reversed(figures: Figures) -> bool:
     return bool(figures["auc_upper"] < (0.5 if figures["ci_upper"] < 0.48 else _FAR_BELOW))
 
 
-def _of_direction(figures: Figures) -> Iterator[str]:
+def _of_direction(figures: Figures, read: Figures) -> Iterator[str]:
+    causes = (
+        f"A higher score must mean that {figures['pos_label']!r} is likelier. The other label may "
+        "be the positive one (--pos-label). The column may be the other class's score or a "
+        "distance (--score), or the confidence in a predicted class (--predicted)"
+    )
+    if read.get("positives"):
+        causes = "The files of --positives and --negatives may be swapped, or hold distances"
+    elif read.get("predicted") and read["pos_label"] is None:
+        causes = "The column may be an uncertainty, or the classes be numbered in two ways"
     if _reversed(figures):
-        yield (
-            f"the AUC is {figure(figures['auc'])}, worse than guessing, so the scores seem "
-            f"reversed. A higher score must mean that {figures['pos_label']!r} is likelier. The "
-            "other label may be the positive one (--pos-label). The column may be the other "
-            "class's score or a distance (--score), or the confidence in a predicted class "
-            "(--predicted)"
-        )
+        auc = figure(figures["auc"])
+        yield f"the AUC is {auc}, worse than guessing, so the scores seem reversed. {causes}"
 
 
 def _of_classes(classes: list[Figures]) -> Iterator[str]:

@@ -4,9 +4,11 @@ Each is set against the weighted median of the others, so that a few broken ones
 rest look good. Bonferroni's rule keeps the chance of any false mark in a table to `FALSE_MARKS`.
 """
 
+from __future__ import annotations
+
 import math
 from statistics import NormalDist
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,12 +20,25 @@ FEW_ROWS = 10
 _INTERVAL_WIDTH = 2 * NormalDist().inv_cdf(0.975)
 
 
-def mark(rows: list[dict[str, Any]], classes: list[list[dict[str, Any]]] | None = None) -> None:
-    """Add `stands_out` and `few_rows`. If each row's AUC is a mean, `classes` has its parts."""
-    if not rows or not (classes or "ci_lower" in rows[0]):
-        return
-    parts = np.array([list(map(_noise, own)) for own in classes or [[row] for row in rows]])
-    errors, usual, fewest = np.moveaxis(parts, 2, 0)
+class Noise(NamedTuple):
+    """Of one AUC: its standard error, what that usually goes by, and the rarer side's rows."""
+
+    error: float
+    usual: float
+    fewest: float
+
+    @classmethod
+    def of(cls, figures: dict[str, Any], rows: tuple[float, float]) -> Noise:
+        """`rows` has the effective number on each side."""
+        if not min(rows) > 0:
+            return cls(math.nan, math.nan, 0)
+        error = (figures["ci_upper"] - figures["ci_lower"]) / _INTERVAL_WIDTH
+        return cls(error, math.sqrt(1 / rows[0] + 1 / rows[1]), round(min(rows), 6))
+
+
+def mark(rows: list[dict[str, Any]], noises: list[list[Noise]]) -> None:
+    """Add `few_rows`, `judged` and `stands_out`. An AUC that is a mean has several `noises`."""
+    errors, usual, fewest = np.moveaxis(np.array(noises), 2, 0)
     known = ~np.isnan(errors)
     if known.any():
         # A lucky small sample has a narrow interval too, so none may beat what its size suggests.
@@ -34,7 +49,7 @@ def mark(rows: list[dict[str, Any]], classes: list[list[dict[str, Any]]] | None 
         errors = np.where(counted, errors, 0).sum(axis=1) / counted.sum(axis=1)
     few = np.where(counted, fewest, 0).max(axis=1) < FEW_ROWS
     for row, tiny in zip(rows, few.tolist(), strict=True):
-        row |= {"stands_out": None, "few_rows": tiny}
+        row |= {"few_rows": tiny, "judged": False, "stands_out": None}
 
     aucs = np.array([row["auc"] for row in rows])
     judged = np.flatnonzero((errors > 0) & ~few)
@@ -42,18 +57,9 @@ def mark(rows: list[dict[str, Any]], classes: list[list[dict[str, Any]]] | None 
     if len(judged) > 1:
         limit = -NormalDist().inv_cdf(FALSE_MARKS / 2 / len(judged))
         for place, gap in zip(judged, _gaps(aucs[judged], errors[judged]), strict=True):
+            rows[place]["judged"] = True
             if abs(gap) > limit:
                 rows[place]["stands_out"] = "higher" if gap > 0 else "lower"
-
-
-def _noise(row: dict[str, Any]) -> tuple[float, float, float]:
-    """The standard error, what that is usually in proportion to, and the rarer class's rows."""
-    sides = row["positives"], row["negatives"]
-    if not all(sides):
-        return math.nan, math.nan, 0
-    rows = [row["n"] * side / sum(sides) for side in sides]  # the sides may be sums of weights
-    error = (row["ci_upper"] - row["ci_lower"]) / _INTERVAL_WIDTH
-    return error, math.sqrt(1 / rows[0] + 1 / rows[1]), min(rows)
 
 
 def _median(values: Floats, weights: Floats) -> float:

@@ -54,6 +54,7 @@ EVENT_COUNTS = (
 _UNSHOWN = {"name", "predictions", "labels", "aged_out", "alerts_firing", "exact"} | {
     "pos_label",
     "few_rows",
+    "judged",
     "class",
     "group",
 }
@@ -216,7 +217,8 @@ def _breakdown(key: str, models: list[Figures], most: int, first: int) -> Table:
         lines.sort(key=lambda line: weakest_first(line[0]))
     elif total > first:
         lines = lines[::-1] if key == "time" else sorted(lines, key=lambda line: -line[0]["n"])
-        lines.sort(key=lambda line: _mark(line) != "lower")
+        ranks = {"lower": 0, "higher": 1}
+        lines.sort(key=lambda line: ranks.get(_mark(line), 2 + math.isnan(line[0].get("auc", 0))))
     lines = lines[:most]
     rows = [line[0] for line in lines]
 
@@ -235,16 +237,13 @@ def _breakdown(key: str, models: list[Figures], most: int, first: int) -> Table:
         elif name == "auc" and "ci_lower" in rows[0]:
             columns.append(("95% interval", list(map(_interval, rows))))
     marks, note = tuple(map(_mark, lines)), ""
-    if any(marks):
-        columns.append(("Note", [_remark(line, models) for line in lines]))
+    if any(remarks := [_remark(line, models) for line in lines]) and total > 1:
+        columns.append(("Note", remarks))
     if {"lower", "higher"} & set(marks):
-        note = (
-            f"Marked rows differ from the others beyond noise, allowing for there being {total:,}."
-        )
+        note = "Marked rows differ from the others beyond noise, allowing for their number."
     if total > first and key != "class":
         order = "latest" if key == "time" else "largest"
-        note += f" {'Lower ones' if 'lower' in marks else 'The ' + order} come first"
-        note += f", and then the {order}." if "lower" in marks else "."
+        note += f" The list starts with {'those, and then ' * bool(note)}the {order}."
     headings, cells = zip(*columns, strict=True)
     table = [list(headings), *map(list, zip(*cells, strict=True))]
     title = {"class": "By class, weakest first", "group": "By group", "time": "By time"}[key]
@@ -263,7 +262,8 @@ def _mark(line: tuple[Figures, ...]) -> str:
 
 
 def _remark(line: tuple[Figures, ...], models: list[Figures]) -> str:
-    remarks = ["few rows"] * line[0].get("few_rows", False)
+    unjudged = "few rows" if line[0].get("few_rows") else "not judged"
+    remarks = [unjudged] * (line[0].get("judged") is False)
     for side in ("lower", "higher"):
         pairs = zip(models, line, strict=True)
         if names := [model["name"] for model, row in pairs if row.get("stands_out") == side]:

@@ -1,13 +1,14 @@
 """Says in words what was read, how good it is, which model is better, and where it is weak."""
 
 import math
+import statistics
 from collections.abc import Callable, Iterator
 
-from streamauc._cli.rendering.contents import Figures, Report
+from streamauc._cli.rendering.contents import Figures, Report, is_weighted
 from streamauc._cli.wording import between, figure, key_text, listing, percent
 
 _ROLES = {
-    "weight": "Weights are from {}.",
+    "weight": "Weights are from {}, so counts other than Rows are sums of weights.",
     "by": "Groups are by {}.",
     "cluster": "Clusters are by {}.",
     "time": "Times are from {}",
@@ -17,7 +18,12 @@ _ROLES = {
 def what_was_read(report: Report) -> str:
     read, positive = report.read, report.figures[0].get("pos_label")
     if not read:
-        return "" if positive is None else f"The positive label is {positive!r}."
+        said = [f"The positive label is {positive!r}."] * (positive is not None)
+        said += ["Counts other than Rows are sums of weights."] * is_weighted(report.figures[0])
+        if window := report.models[0].window:
+            hours = window.span.total_seconds() / 3600
+            said.append(f"Figures other than those by time are of a window of {hours:,g} hours.")
+        return " ".join(said)
 
     def quoted(key: str) -> str:
         names = read[key] if isinstance(read[key], list) else [read[key]]
@@ -68,9 +74,12 @@ def how_good(report: Report) -> Iterator[str]:
         pair = "a positive row above a negative one"
         if report.read.get("predicted") and report.read["pos_label"] is None:
             who, pair = "The confidence", "a right prediction above a wrong one"
+            right = model["positives"] / (model["positives"] + model["negatives"])
+            yield f"The model picks the right class for {percent(right)} of the rows."
         ends = between(model.get("ci_lower", 1), model.get("ci_upper", 0))
         yield (
-            f"{who} ranks {pair} {percent(auc)} of the time. That is an AUC of {figure(auc)}"
+            f"{who} ranks {pair} {percent(auc)} of the time, with ties as half. "
+            f"That is an AUC of {figure(auc)}"
             + f" (95% interval {ends})" * bool(ends)
             + f"; {scale}."
         )
@@ -92,29 +101,53 @@ def namer(key: str, model: Figures) -> Callable[[Figures], str]:
 
 
 def of_weakest(key: str, models: list[Figures]) -> Iterator[str]:
-    """Where the best model is weaker than elsewhere, beyond noise."""
-    model = _best(models)
-    rows, name_of = model[f"by_{key}"], namer(key, model)
-    noun, whose = key.replace("time", "period"), f" for {model['name']}" * (len(models) > 1)
-    defined = [row for row in rows if not math.isnan(row.get("auc", math.nan))]
-    if len(defined) < 2:
+    """Where the best model is weaker than elsewhere beyond noise, and where only a rival is."""
+    best = _best(models)
+    rows, name_of, noun = best[f"by_{key}"], namer(key, best), key.replace("time", "period")
+    whose = f" for {best['name']}" * (len(models) > 1)
+    if len(rows) < 2 or "auc" not in rows[0]:
         return
-    judged = [r for r in defined if r.get("few_rows") is False and r.get("ci_lower", 0) >= 0]
-    if len(judged) < 2:
-        yield f"No {noun} is judged against noise, as they are too many or too small."
+    if not (judged := [row for row in rows if row.get("judged")]):
+        reason = ", as they have too few rows or clusters" * ("judged" in rows[0])
+        yield f"No {noun} is judged against noise{reason}."
         return
-    lower = sorted((r for r in defined if r["stands_out"] == "lower"), key=lambda r: r["auc"])
-    if not lower:
-        yield f"No {noun} is weaker than the others beyond noise{whose and ','}{whose}."
-        return
-    worst, *rest = lower
-    name = ("starts on " if key == "time" else "is ") + name_of(worst)
-    yield (
-        f"The weakest {noun}{whose} beyond noise {name}, with an AUC of "
-        f"{figure(worst['auc'])} against {figure(model['auc'])} overall."
-        + f" Weaker too: {listing(list(map(name_of, rest)), 3)}."
-        * bool(rest)
-    )
+
+    def against(some: list[Figures], side: str) -> str:
+        others = [row["auc"] for row in judged if row["stands_out"] != side] or [math.nan]
+        own = figure(statistics.median(row["auc"] for row in some))
+        return f"an AUC of {own} against about {statistics.median(others):.2f} for the others"
+
+    lower, higher = _standing_out(rows, "lower"), _standing_out(rows, "higher")
+    if lower:
+        name = ("starts on " if key == "time" else "is ") + name_of(lower[0])
+        rest = f" Weaker too: {listing(list(map(name_of, lower[1:])), 3)}." * (len(lower) > 1)
+        gap = against(lower[:1], "lower")
+        yield f"The weakest {noun}{whose} beyond noise {name}, with {gap}.{rest}"
+    if higher and not (lower and (key == "class" or len(judged) == 2)):
+        names = listing(list(map(name_of, higher[::-1])), 3)
+        yield (
+            f"By {noun}, the model{whose and ' ' + str(best['name'])} is stronger beyond noise in "
+            f"{names} than elsewhere, with {against(higher, 'higher')}."
+        )
+    if not lower and not higher:
+        only = f" Only {len(judged):,} of the {len(rows):,} have enough rows or clusters to judge."
+        yield (
+            f"No {noun} is weaker than the others beyond noise{whose and ','}{whose}."
+            + only * (len(judged) < len(rows))
+        )
+    known = set(map(name_of, lower))
+    for rival in (model for model in models if model is not best):
+        own = [r for r in _standing_out(rival[f"by_{key}"], "lower") if name_of(r) not in known]
+        if own:
+            known |= set(map(name_of, own))
+            yield (
+                f"{rival['name']} is weak beyond noise in the {noun} {name_of(own[0])}, with an "
+                f"AUC of {figure(own[0]['auc'])}."
+            )
+
+
+def _standing_out(rows: list[Figures], side: str) -> list[Figures]:
+    return sorted((r for r in rows if r.get("stands_out") == side), key=lambda row: row["auc"])
 
 
 def p_value(difference: Figures) -> str:

@@ -8,7 +8,7 @@ import jinja2
 
 from streamauc._cli import wording
 from streamauc._cli.rendering import tables, verdicts
-from streamauc._cli.rendering.contents import Report, collected
+from streamauc._cli.rendering.contents import Report, collected, is_weighted
 from streamauc._cli.rendering.page import chart_data
 
 #: The most rows of a table that all show at first, and that the page holds at all.
@@ -25,6 +25,7 @@ def render(report: Report, title: str) -> str:
         data: dict[str, Any] = {
             "matrix": chart_data.heat_map(matrix),
             "time": chart_data.over_time(report),
+            "weighted": is_weighted(report.figures[0].get("by_class", report.figures)[0]),
             "ofClasses": "by_class" in report.figures[0],
         }
         every += chart_data.matrix_table(matrix)

@@ -71,7 +71,8 @@ export function axis(title, [low, high] = [0, 1], scale = "linear") {
 }
 
 function pathOf({ points, shape }) {
-  const clamp = (at) => Math.round(SIZE * Math.min(Math.max(at, -1), 2));
+  const beyond = shape === "dots" ? 0 : 1;
+  const clamp = (at) => Math.round(SIZE * Math.min(Math.max(at, -beyond), 1 + beyond));
   let [path, last] = ["", null];
   for (const [across, up] of points) {
     const [x, y] = [clamp(across), clamp(1 - up)];
@@ -122,7 +123,7 @@ function nearest(lines, [across, up], heightCounts) {
  * and `tell(index)` for the readout. `read(place)` can give the readout instead, and `choose(found)`
  * hears of clicks. Returns the `plot`, and `mark(node, x, y)` to place one of its children.
  */
-export function chart(figure, { x, y, lines = [], heightCounts = 1, read, choose }) {
+export function chart(figure, { x, y, lines = [], heightCounts = 1, steps = 50, read, choose }) {
   const frame = figure.querySelector(".chart");
   frame.replaceChildren();
   element(frame, "div", "", y.title);
@@ -157,7 +158,8 @@ export function chart(figure, { x, y, lines = [], heightCounts = 1, read, choose
 
   const spot = element(plot, "span", "spot");
   const readout = Object.assign(element(plot, "span", "readout"), { role: "status" });
-  let [pointer, found] = [[0.5, 0.5], null];
+  const middle = (Math.floor(steps / 2) + 0.5) / steps;
+  let [pointer, found] = [[middle, middle], null];
   function point(place) {
     found = place && (read ? read(place) : nearest(lines, place, heightCounts));
     spot.hidden = readout.hidden = !found;
@@ -182,7 +184,7 @@ export function chart(figure, { x, y, lines = [], heightCounts = 1, read, choose
     const moves = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowDown: [0, -1], ArrowUp: [0, 1] };
     if (event.key in moves) {
       event.preventDefault();
-      point(pointer.map((at, i) => Math.min(Math.max(at + moves[event.key][i] / 50, 0), 1)));
+      point(pointer.map((at, i) => Math.min(Math.max(at + moves[event.key][i] / steps, 0), 1)));
     } else if (event.key === "Enter" && found) {
       choose?.(found);
     }

@@ -8,7 +8,12 @@ const COLOURS = 8;
 const SLIDER_STEPS = 400;
 const colour = (place) => `var(--c${place % COLOURS})`;
 const guide = (...values) => ({ values, colour: "var(--soft)", width: 1, dashed: true });
-const count = (value) => value.toLocaleString("en", { maximumFractionDigits: 4 });
+const count = (value) =>
+  value.toLocaleString(
+    "en",
+    value < 1e5 ? { maximumSignificantDigits: 5 } : { maximumFractionDigits: 0 },
+  );
+const amount = (value) => (data.weighted ? `a weight of ${count(value)}` : `${count(value)} rows`);
 const fixed = (value) => (Number.isFinite(value) ? value.toFixed(4) : "undefined");
 const percent = (share) =>
   Number.isNaN(share)
@@ -63,13 +68,17 @@ function stopAt(stops, value) {
   return { index: value - below.threshold < stop.floor - value ? index - 1 : index, doubt };
 }
 
+/** A comma is a decimal mark, unless it could as well part thousands. */
 function numberOf(text) {
+  if (/^\W*[1-9]\d{0,2},\d{3}\s*$/.test(text)) return Number.NaN;
   const tidy = text.trim().replace(",", ".").replace("\u2212", "-");
   return tidy === "" ? Number.NaN : Number(tidy.replace(/^([-+]?)inf$/i, "$1Infinity"));
 }
 
 const chosen = () => data.series[byId("series").selectedIndex];
 let markers = [];
+/** The stops that the slider rests at, and the threshold before a rate was asked for. */
+let [notches, before] = [[], ""];
 
 /** Shows the counts at the threshold in the box. `remark` says how it was found. */
 function show(remark = "") {
@@ -77,13 +86,13 @@ function show(remark = "") {
   const value = numberOf(byId("threshold").value);
   byId("try").classList.toggle("doubted", Number.isNaN(value));
   if (Number.isNaN(value)) {
-    byId("status").textContent = "Type a number, such as 0.5.";
+    byId("status").textContent = "Type a number, such as 0.5 or 1000.";
     return;
   }
   const { index, doubt } = stopAt(stops, value);
   const stop = stops[index];
   const exactness = doubt
-    ? `These counts are not exact: up to ${count(doubt)} rows may be on the other side.`
+    ? `These counts are not exact: up to ${amount(doubt)} may be on the other side.`
     : "These counts are exact.";
   byId("status").textContent = `${remark} ${exactness}`.trim();
   for (const [name, other] of Object.entries({ tp: "fn", fn: "tp", fp: "tn", tn: "fp" })) {
@@ -95,7 +104,7 @@ function show(remark = "") {
   for (const name of ["precision", "recall", "fpr", "f1"]) {
     byId(name).textContent = (name === "f1" ? fixed : percent)(stop[name]);
   }
-  byId("slider").value = Math.round((index * byId("slider").max) / (stops.length - 2 || 1));
+  byId("slider").value = notches.findLastIndex((notch) => notch <= index);
   byId("slider").ariaValueText = byId("threshold").value;
   for (const move of markers) move(stop, value);
 }
@@ -112,6 +121,7 @@ function find(rate, other) {
   const number = numberOf(text.replace("%", ""));
   const least = text.includes("%") || number > 1 ? number / 100 : number;
   byId(`wanted-${other}`).value = "";
+  byId("threshold").value = before;
   if (!(least >= 0 && least <= 1)) return show(text ? `Give the ${rate} as 90% or 0.9.` : "");
   const stops = stopsOf(chosen()).slice(0, -1);
   const enough = stops.filter((stop) => stop[rate] >= least - 1e-12);
@@ -224,7 +234,7 @@ function drawCalibration() {
       values: all.slice(0, bins).map((score, bin) => [score, all[bins + bin]]),
       tell: (bin) =>
         `${series.name}: mean score ${Number(all[bin].toPrecision(4))}, and ` +
-        `${percent(all[bins + bin])} of ${count(all[2 * bins + bin])} rows are positive`,
+        `${percent(all[bins + bin])} of ${amount(all[2 * bins + bin])} positive`,
     };
   }).filter((line) => line.values.length);
   const top = Math.min(1.05 * Math.max(0, ...lines.flatMap((line) => line.values.flat())), 1) || 1;
@@ -239,7 +249,6 @@ function drawCalibration() {
 function drawTime({ metric, daily, few, models, ...packed }) {
   const [starts, rows] = [unpacked(packed.starts), unpacked(packed.rows)];
   const step = Math.min(...starts.slice(1).map((start, i) => start - starts[i]), 4e10);
-  const isSolid = (i) => few[i] === "0" || !few.includes("0");
   const [lines, signs, heights] = [[], [], []];
   for (const [place, model] of models.entries()) {
     const [values, lower, upper] = [model.values, model.lower, model.upper].map((text) =>
@@ -250,10 +259,11 @@ function drawTime({ metric, daily, few, models, ...packed }) {
     // Lines break where a period is absent or has too few rows.
     const runs = [];
     for (const i of starts.keys()) {
-      if (!isSolid(i) || Number.isNaN(values[i])) continue;
+      if (Number.isNaN(values[i])) continue;
+      if (few[i] === "0" || !few.includes("0")) heights.push(values[i]);
+      if (few[i] === "1") continue;
       if (runs.at(-1)?.at(-1) !== i - 1 || starts[i] - starts[i - 1] > 1.5 * step) runs.push([]);
       runs.at(-1).push(i);
-      heights.push(values[i]);
       if (model.marks[i] !== "-") signs.push([model.marks[i] === "l", starts[i], values[i]]);
     }
     const joined = (part) => runs.flatMap((run) => [...part(run), [Number.NaN, 0]]);
@@ -267,7 +277,7 @@ function drawTime({ metric, daily, few, models, ...packed }) {
     const width = starts.length > 150 ? 1 : 2;
     lines.push(
       { ...own, values: models.length > 2 ? [] : joined(band), filled: true, width: 0 },
-      { ...own, values: all.map(at(values)), shape: "dots", width: 4, opacity: 0.25, tell },
+      { ...own, values: all.map(at(values)), shape: "dots", width: 4, opacity: 0.35, tell },
       { ...own, values: runs.flat().map(at(values)), shape: "dots", width: 2.5 * width },
       { ...own, values: joined((run) => run.map(at(values))), name: model.name, width },
     );
@@ -308,7 +318,7 @@ function drawMatrix({ classes, counts: packed }) {
     const rows = counts[row * size + column];
     return {
       point: [(column + 0.5) / size, 1 - (row + 0.5) / size],
-      text: `${classes[row]} taken for ${classes[column]}: ${count(rows)} rows, ${percent(rows / totals[row])}`,
+      text: `${classes[row]} taken for ${classes[column]}: ${amount(rows)}, ${percent(rows / totals[row])}`,
     };
   };
   const span = `${classes[0]} to ${classes.at(-1)}`;
@@ -316,6 +326,7 @@ function drawMatrix({ classes, counts: packed }) {
   const { plot } = chart(byId("heat"), {
     x: bare(`Predicted class, left to right: ${span}`),
     y: bare(`True class, top to bottom: ${span}`),
+    steps: size,
     read,
   });
   const canvas = Object.assign(element(plot, "canvas"), { width: size, height: size });
@@ -325,6 +336,13 @@ function drawMatrix({ classes, counts: packed }) {
     pen.globalAlpha = Math.sqrt(rows / totals[Math.floor(cell / size)]) || 0;
     pen.fillRect(cell % size, Math.floor(cell / size), 1, 1);
   }
+}
+
+/** Even steps through both sides' rows, so that rare positives get half of the slider. */
+function notchesOf(stops) {
+  const step = ({ recall, fpr }) => Math.ceil((SLIDER_STEPS / 2) * ((recall || 0) + (fpr || 0)));
+  const isKept = (i) => i === 0 || i === stops.length - 2 || step(stops[i]) < step(stops[i - 1]);
+  return [...stops.keys()].slice(0, -1).filter((i) => stops.length <= SLIDER_STEPS || isKept(i));
 }
 
 function open(place, threshold = data.series[place].start) {
@@ -342,7 +360,8 @@ function open(place, threshold = data.series[place].start) {
   );
   drawScores(series);
   if (byId("calibration")) drawCalibration();
-  byId("slider").max = Math.min(stopsOf(series).length - 2, SLIDER_STEPS);
+  notches = notchesOf(stopsOf(series));
+  byId("slider").max = notches.length - 1;
   byId("wanted-precision").value = byId("wanted-recall").value = "";
   byId("threshold").value = threshold;
   show();
@@ -356,19 +375,21 @@ function listen() {
     show();
   });
   on("threshold", "dblclick", () => byId("threshold").select());
+  for (const rate of ["precision", "recall"]) {
+    on(`wanted-${rate}`, "focus", () => {
+      before = byId("threshold").value;
+    });
+  }
   on("wanted-precision", "input", () => find("precision", "recall"));
   on("wanted-recall", "input", () => find("recall", "precision"));
-  on("slider", "input", ({ target: { value, max } }) => {
-    const stops = stopsOf(chosen());
-    moveTo(stops[Math.round((value * (stops.length - 2)) / max) || 0]);
-  });
+  on("slider", "input", ({ target }) => moveTo(stopsOf(chosen())[notches[target.value]]));
   on("copy", "click", () => {
     byId("threshold").select();
     // Unlike navigator.clipboard, this works wherever the file is served from.
     show(document.execCommand("copy") ? "Copied." : "The threshold is selected, to be copied.");
   });
   // Browsers restore controls in their own ways, so the page keeps its choices and sets them all.
-  for (const type of ["change", "click"]) {
+  for (const type of ["change", "click", "keyup"]) {
     addEventListener(type, () =>
       history.replaceState([byId("series").selectedIndex, byId("threshold").value], ""),
     );

@@ -1,6 +1,7 @@
 // Makes the page's tables sortable, searchable and complete, and stacks those that are too wide.
 
 const UNSORTED = ["overview", "matrix"];
+const ALL_ON_PAPER = 30;
 const LONG = 24;
 const WIDE = 8;
 const collator = new Intl.Collator("en", { numeric: true });
@@ -107,6 +108,10 @@ function enliven(sheet) {
     search.addEventListener("input", draw);
     showMore.addEventListener("click", () => {
       most = most > atFirst ? atFirst : rows.length;
+      draw();
+    });
+    addEventListener("beforeprint", () => {
+      most = rows.length <= ALL_ON_PAPER ? rows.length : most;
       draw();
     });
     sheet.prepend(search);
