@@ -113,28 +113,27 @@ def of_weakest(key: str, models: list[Figures]) -> Iterator[str]:
         return
 
     def against(some: list[Figures], side: str) -> str:
-        others = [row["auc"] for row in judged if row["stands_out"] != side] or [math.nan]
-        own = figure(statistics.median(row["auc"] for row in some))
-        return f"an AUC of {own} against about {statistics.median(others):.2f} for the others"
+        others = [row for row in judged if row["stands_out"] != side]
+        ours, theirs = (figure(statistics.median(r["auc"] for r in own)) for own in (some, others))
+        typically = "typically " * (len(some) > 1)
+        return f"an AUC of {typically}{ours} against {'typically ' * (len(others) > 1)}{theirs}"
 
     lower, higher = _standing_out(rows, "lower"), _standing_out(rows, "higher")
     if lower:
         name = ("starts on " if key == "time" else "is ") + name_of(lower[0])
         rest = f" Weaker too: {listing(list(map(name_of, lower[1:])), 3)}." * (len(lower) > 1)
         gap = against(lower[:1], "lower")
-        yield f"The weakest {noun}{whose} beyond noise {name}, with {gap}.{rest}"
+        yield f"The weakest {noun}{whose} beyond noise {name}, with {gap} elsewhere.{rest}"
     if higher and not (lower and (key == "class" or len(judged) == 2)):
         names = listing(list(map(name_of, higher[::-1])), 3)
         yield (
             f"By {noun}, the model{whose and ' ' + str(best['name'])} is stronger beyond noise in "
-            f"{names} than elsewhere, with {against(higher, 'higher')}."
+            f"{names}, with {against(higher, 'higher')} elsewhere."
         )
     if not lower and not higher:
-        only = f" Only {len(judged):,} of the {len(rows):,} have enough rows or clusters to judge."
-        yield (
-            f"No {noun} is weaker than the others beyond noise{whose and ','}{whose}."
-            + only * (len(judged) < len(rows))
-        )
+        yield f"No {noun} is weaker than the others beyond noise{whose and ','}{whose}."
+    if len(judged) < len(rows) and not lower:
+        yield f"Only {len(judged):,} of the {len(rows):,} have enough rows or clusters to judge."
     known = set(map(name_of, lower))
     for rival in (model for model in models if model is not best):
         own = [r for r in _standing_out(rival[f"by_{key}"], "lower") if name_of(r) not in known]
