@@ -154,7 +154,7 @@ def _date(text: str, spelling: str | None) -> float:
 
 def _spelled(text: str) -> datetime:
     for spelling in SPELLINGS:
-        if _fits(text, spelling):
+        with contextlib.suppress(ValueError):
             return datetime.strptime(text, spelling)
     raise ValueError(text)
 

@@ -150,10 +150,6 @@ class Inputs:
         for done, reader in enumerate(self.readers):
             for batch in reader.batches(self.classes, self._labels, left_out):
                 share = max(self._connection.query_progress(), 0) / 100
-                try:
-                    batch = self.confidence.applied(batch) if self.confidence else batch
-                except ValueError as error:
-                    raise reader.explained(error, batch) from None
                 yield reader, batch, (done + share) / len(self.readers)
         if self._labels:
             self._labels.check_end()

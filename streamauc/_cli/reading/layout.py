@@ -121,10 +121,8 @@ class Layout:
         source = self.source
         if source.header or self._options.header is not None:
             return ""
-        columns = [
-            own for own in source.first(list(map(source.sql, source.columns)), 9) if len(own)
-        ]
-        first = [own[0].as_py() for own in columns if own[0].is_valid]
+        columns = source.first(list(map(source.sql, source.columns)), 9)
+        first = [cell for own in columns for cell in own[:1].drop_null().to_pylist()]
         if first != list(map(str, range(len(first)))) or not first:
             return ""
         return (
@@ -192,20 +190,21 @@ def likely_ids(scores: Source, labels: Source) -> tuple[str, str] | None:
     """Columns named as ids; or else early ones that repeat no value, and have some in common."""
     if found := column_names.shared_id(scores.columns, labels.columns):
         return found
-    keys = []
-    for source in (scores, labels):
-        names = list(source.columns)[: min(len(source.columns) - 1, _IDS_WITHIN)]
-        columns = (
-            source.first([cells.id_sql(source.sql(n)) for n in names], SAMPLE_ROWS) if names else []
-        )
-        values = {
-            n: own.drop_null().to_pylist()
-            for n, own in zip(names, columns, strict=True)
-            if len(own)
-        }
-        keys.append({n: set(own) for n, own in values.items() if len(set(own)) == len(own) > 2})
-    pairs = itertools.product(*(own.items() for own in keys))
+    pairs = itertools.product(_keys(scores).items(), _keys(labels).items())
     return next(((a, b) for (a, ours), (b, theirs) in pairs if ours & theirs), None)
+
+
+def _keys(source: Source) -> dict[str, set[str]]:
+    """The early columns whose first rows repeat no value, with those values."""
+    if not (names := list(source.columns)[: min(len(source.columns) - 1, _IDS_WITHIN)]):
+        return {}
+    columns = source.first([cells.id_sql(source.sql(name)) for name in names], SAMPLE_ROWS)
+    keys = {}
+    for name, column in zip(names, columns, strict=True):
+        values = set(column.drop_null().to_pylist())
+        if len(values) == len(column) - column.null_count > 2:
+            keys[name] = values
+    return keys
 
 
 def _check_path(source: Source, name: str) -> None:
@@ -214,7 +213,7 @@ def _check_path(source: Source, name: str) -> None:
         return
     source.type_of(name)
     found, cells = source.first([source.sql(name), f"{source.sql(path[0])}::VARCHAR"], SAMPLE_ROWS)
-    if len(found) and found.null_count == len(found) > cells.null_count:
+    if found.null_count == len(found) > cells.null_count:
         example = cells.drop_null()[0]
         raise ValueError(f"{source.name}: there is no {name!r} in cells such as {example!s:.200}")
 

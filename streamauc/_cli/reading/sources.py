@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+import pyarrow as pa
 
 from streamauc._cli.column_names import nested
 from streamauc._cli.reading import database
@@ -25,12 +26,12 @@ class Source:
     delimiter = ""
     header = True
     title_lines = 0
-    #: What to add to an error about a column that is not there, or about a failed read.
+    #: What to add to an error about a column that is not there.
     hint = ""
     _remedy = "If it is of another kind than its name says, pass --format"
 
     def __init__(self, connection: Any, name: str, path: Path, kind: str) -> None:
-        self.connection, self.name, self._kind = connection, name, kind
+        self._connection, self.name, self._kind = connection, name, kind
         # DuckDB makes a column of a folder named key=value, even over the file's own.
         self._arguments: dict[str, Any] = {
             "path": glob.escape(str(path)),
@@ -83,7 +84,7 @@ class Source:
         if not suggested.endswith(("]", "VARCHAR", "JSON")):
             return None
         lengths = self.first([f"len(TRY_CAST({self.sql(column)} AS VARCHAR[]))"], 100)[0]
-        return next(filter(None, lengths.to_pylist()), None) if len(lengths) else None
+        return next(filter(None, lengths.to_pylist()), None)
 
     def is_one_row(self) -> bool:
         return len(self.first(["1"], 2)[0]) == 1
@@ -91,13 +92,13 @@ class Source:
     def sample(self, column: str) -> list[str]:
         """The distinct values of the first rows."""
         (texts,) = self.first([f"CAST({self.sql(column)} AS VARCHAR)"], SAMPLE_ROWS)
-        return list(texts.drop_null().unique().to_pylist()) if len(texts) else []
+        return list(texts.drop_null().unique().to_pylist())
 
     def first(self, expressions: list[str], rows: int) -> list[Any]:
         """The first rows, as Arrow columns."""
         with self._reading():
             found = list(self._stream(expressions, rows, f" LIMIT {rows}"))
-        return found[0].columns if found else [[] for _ in expressions]
+        return found[0].columns if found else [pa.nulls(0, pa.string())] * len(expressions)
 
     def batches(self, expressions: list[str], rows: int = BATCH_ROWS) -> Iterator[Any]:
         """Yield Arrow batches, in the file's order."""
@@ -116,7 +117,7 @@ class Source:
         return f"{function or f'read_{self._kind}'}($path{named}{more})"
 
     def _run(self, query: str) -> Any:
-        return database.run(self.connection, query, **self._arguments)
+        return database.run(self._connection, query, **self._arguments)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

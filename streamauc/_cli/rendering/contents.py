@@ -7,6 +7,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,11 @@ class Model:
     every: Periods | None = None
     #: Or the saved time window that its rows are in.
     window: TimeWindow | None = None
+
+    @cached_property
+    def rows(self) -> Any:
+        """All rows together, once they are all in. Pooling groups takes a pass over them."""
+        return plain(self.state)
 
 
 @dataclass
@@ -129,7 +135,7 @@ def _of_model(model: Model, thresholds: tuple[float, ...], clusters: Paired | No
         figures["by_group"] = _by_group(state, "group", model.name, clusters)
         if isinstance(next(iter(state), None), str | tuple):
             figures["by_group"].sort(key=lambda row: wording.natural(row["group"]))
-        state = state.overall()
+        state = model.rows
         figures |= _whole(state.summary())
     if isinstance(state, BinaryAccumulator):
         figures |= _of_binary(state, thresholds)
@@ -138,11 +144,7 @@ def _of_model(model: Model, thresholds: tuple[float, ...], clusters: Paired | No
     if isinstance(state, BinaryAccumulator | MultilabelAccumulator):
         figures["pos_label"] = 1 if state.pos_label is None else state.pos_label
     if isinstance(state, MulticlassAccumulator | MultilabelAccumulator):
-        with warnings.catch_warnings():  # the summary has named the classes that lack a figure
-            warnings.simplefilter("ignore", UndefinedMetricWarning)
-            figures["by_class"] = [{"class": c} | _of_binary(state[c], thresholds) for c in state]
-        listed = figures["by_class"]
-        mark(listed, [[Noise.of(row, state[row["class"]].effective_rows())] for row in listed])
+        figures["by_class"] = _by_class(state, thresholds)
         figures |= {f"auc_{a}": state.auc(average=a) for a in ("weighted", "micro")}
     if isinstance(state, MulticlassAccumulator | ConfusionMatrix):
         matrix = state if isinstance(state, ConfusionMatrix) else state.confusion_matrix()
@@ -239,6 +241,20 @@ def of_confusion(at: Confusion[float]) -> Figures:
 
 def _interval_of(acc: BinaryAccumulator) -> Figures:
     return {name: value for name, value in acc.figures().items() if name.startswith("ci_")}
+
+
+def _by_class(
+    acc: MulticlassAccumulator | MultilabelAccumulator, thresholds: tuple[float, ...]
+) -> list[Figures]:
+    rows, noises = [], []
+    with warnings.catch_warnings():  # the summary has named the classes that lack a figure
+        warnings.simplefilter("ignore", UndefinedMetricWarning)
+        for name in acc:
+            part = acc[name]
+            rows.append(row := {"class": name} | _of_binary(part, thresholds))
+            noises.append([Noise.of(row, part.effective_rows())])
+    mark(rows, noises)
+    return rows
 
 
 def _by_group(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from streamauc import BinaryAccumulator, MulticlassAccumulator
 from streamauc._cli import column_names
-from streamauc._cli.rendering.contents import Figures, Report, plain
+from streamauc._cli.rendering.contents import Figures, Report
 from streamauc._cli.wording import figure, listing
 
 #: An AUC under this is suspect however few the rows.
@@ -14,7 +14,7 @@ _FAR_BELOW = 0.35
 
 def about(report: Report) -> Iterator[str]:
     for model, figures in zip(report.models, report.figures, strict=True):
-        whose, rows = f"{model.name}: " * (len(report.models) > 1), plain(model.state)
+        whose, rows = f"{model.name}: " * (len(report.models) > 1), model.rows
         found: list[str] = []
         if isinstance(rows, BinaryAccumulator) and rows.n:
             found = [*_of_scores(rows, report.read), *_of_direction(figures, report.read)]
@@ -26,9 +26,9 @@ def about(report: Report) -> Iterator[str]:
 
 
 def _of_scores(acc: BinaryAccumulator, read: Figures) -> Iterator[str]:
-    lowest, highest, *_ = acc.buckets()
     if not read or read["predicted"]:
         return
+    lowest, highest, *_ = acc.buckets()
     if len(lowest) == 2 and acc.exact and acc.n > 2 and not (lowest % 1).any():
         yield (
             f"the only scores are {lowest[0]:g} and {lowest[1]:g}, like predicted classes. Those "

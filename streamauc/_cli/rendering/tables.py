@@ -51,12 +51,16 @@ EVENT_COUNTS = (
     "late",
     "skewed",
 )
-_UNSHOWN = {"name", "predictions", "labels", "aged_out", "alerts_firing", "exact"} | {
+_UNSHOWN = {
+    "name",
+    "predictions",
+    "labels",
+    "aged_out",
+    "alerts_firing",
+    "exact",
     "pos_label",
     "few_rows",
     "judged",
-    "class",
-    "group",
 }
 
 
@@ -181,7 +185,7 @@ def overview(figures: Figures) -> dict[str, str]:
             reach = (figures["auc_upper"] - figures["auc_lower"]) / 2
             shown["  error bound"] = "exact" if reach < 1e-12 else _at_most(reach)
             if "ci_lower" in figures:
-                shown["  95% interval"] = _interval(figures)
+                shown["  95% interval"] = verdicts.interval_text(figures)
     return shown
 
 
@@ -235,7 +239,7 @@ def _breakdown(key: str, models: list[Figures], most: int, first: int) -> Table:
             for model, own in zip(models, zip(*lines, strict=True), strict=True):
                 columns.append((f"AUC of {model['name']}", [figure(row[name]) for row in own]))
         elif name == "auc" and "ci_lower" in rows[0]:
-            columns.append(("95% interval", list(map(_interval, rows))))
+            columns.append(("95% interval", list(map(verdicts.interval_text, rows))))
     marks, note = tuple(map(_mark, lines)), ""
     if any(remarks := [_remark(line, models) for line in lines]) and total > 1:
         columns.append(("Note", remarks))
@@ -274,10 +278,6 @@ def _remark(line: tuple[Figures, ...], models: list[Figures]) -> str:
 
 def count(value: float) -> str:
     return figure(int(value) if value % 1 == 0 else value)
-
-
-def _interval(figures: Figures) -> str:
-    return between(figures.get("ci_lower", 1), figures.get("ci_upper", 0))
 
 
 def _at_threshold(at: Figures, note: str) -> list[str]:

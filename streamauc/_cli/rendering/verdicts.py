@@ -76,7 +76,7 @@ def how_good(report: Report) -> Iterator[str]:
             who, pair = "The confidence", "a right prediction above a wrong one"
             right = model["positives"] / (model["positives"] + model["negatives"])
             yield f"The model picks the right class for {percent(right)} of the rows."
-        ends = between(model.get("ci_lower", 1), model.get("ci_upper", 0))
+        ends = interval_text(model)
         yield (
             f"{who} ranks {pair} {percent(auc)} of the time, with ties as half. "
             f"That is an AUC of {figure(auc)}"
@@ -94,9 +94,18 @@ def _best(models: list[Figures]) -> Figures:
     return max(models, key=lambda model: model.get("auc", 0))
 
 
+def interval_text(figures: Figures) -> str:
+    return between(figures.get("ci_lower", 1), figures.get("ci_upper", 0))
+
+
+def at_midnight(periods: list[Figures]) -> bool:
+    """Whether all start then, so that their dates are enough to name them."""
+    return all(row["time"].endswith("T00:00:00Z") for row in periods)
+
+
 def namer(key: str, model: Figures) -> Callable[[Figures], str]:
     """Gives the name of a class, a group or a period."""
-    daily = key == "time" and all(row[key].endswith("T00:00:00Z") for row in model["by_time"])
+    daily = key == "time" and at_midnight(model["by_time"])
     return lambda row: row[key][:-10] if daily else key_text(row[key])
 
 

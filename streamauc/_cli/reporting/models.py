@@ -74,7 +74,11 @@ def paired_for(models: list[Model], options: ReportOptions) -> Paired | None:
 
 
 def models_for(
-    scores: list[str], classes: list[Any] | None, labels: list[Any] | None, options: ReportOptions
+    scores: list[str],
+    classes: list[Any] | None,
+    labels: list[Any] | None,
+    every: Periods | None,
+    options: ReportOptions,
 ) -> list[Model]:
     """A model for each of the `scores`, or one for all `classes`, or all multilabel `labels`."""
     settings: dict[str, Any] = {
@@ -95,15 +99,14 @@ def models_for(
     if (classes or labels) and options.cluster:
         raise ValueError("--cluster needs two classes; report one class or label at a time")
 
-    models = [Model(name, empty(**settings)) for name in names]
+    models = [Model(name, empty(**settings), every=every) for name in names]
     for model in models:
         if options.by:
             model.state = GroupedAccumulator(of=model.state)
-        if options.time:
+        if every:
             budget = max(
                 4 * _PERIOD_BUCKETS // max(len(classes or labels or ()), 4), _CLASS_BUCKETS
             )
             period = empty(**{"max_buckets": budget} | settings)
             model.periods = GroupedAccumulator(of=period, max_groups=MAX_PERIODS)
-            model.every = Periods.of(options.every or "1d", options.week_start)
     return models

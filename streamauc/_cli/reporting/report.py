@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from streamauc._cli.flags import ReportOptions
+from streamauc._cli.periods import Periods
 from streamauc._cli.reading.file_rows import LEFT_OUT
 from streamauc._cli.reading.inputs import Inputs
 from streamauc._cli.rendering import doubts, output
@@ -19,12 +20,13 @@ from streamauc._cli.reporting.models import feed, models_for, paired_for
 
 
 def report(options: ReportOptions) -> bool:
+    every = Periods.of(options.every or "1d", options.week_start) if options.time else None
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         inputs = Inputs(options, Path(scratch), stack)
         output.check_apart([options.save, options.html], inputs.paths)
         if inputs.confidence and inputs.confidence.positive is None:
             options = replace(options, ignore_label=None)  # the labels are now right and wrong
-        task = inputs.layout.scores, inputs.classes, inputs.label_names
+        task = inputs.layout.scores, inputs.classes, inputs.label_names, every
         first = models = models_for(*task, options)
         if options.save and len(models) > 1:
             raise ValueError("--save holds one model; run once for each --score")
@@ -56,7 +58,9 @@ def _fill(models: list[Model], paired: Paired | None, inputs: Inputs, doing: str
     with _progress(doing) as show:
         for reader, batch, share in inputs.batches(left_out):
             try:
-                feed(models, paired, batch)
+                feed(
+                    models, paired, inputs.confidence.applied(batch) if inputs.confidence else batch
+                )
             except ValueError as error:
                 raise reader.explained(error, batch) from None
             show(share)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from streamauc import BinaryAccumulator, ConfusionMatrix, MulticlassAccumulator
+from streamauc import BinaryAccumulator, Buckets, ConfusionMatrix, MulticlassAccumulator
 from streamauc._arrays import Array
 from streamauc._cli.rendering import tables, verdicts
-from streamauc._cli.rendering.contents import Figures, Report, plain
+from streamauc._cli.rendering.contents import Figures, Report
 from streamauc._scales import SCALES, best_scale, quantiles, shares
 
 #: A confusion matrix is a table up to the first size, and a picture up to the second.
@@ -27,7 +27,7 @@ def series(report: Report, room: int) -> list[Figures]:
     """Each model, or each class from the weakest on, in about `room` bytes together."""
     found = []
     for model, figures in zip(report.models, report.figures, strict=True):
-        if isinstance(state := plain(model.state), BinaryAccumulator):
+        if isinstance(state := model.rows, BinaryAccumulator):
             found.append((model.name, state, figures))
         for row in sorted(figures.get("by_class", []), key=tables.weakest_first):
             found.append((row["class"], state[row["class"]], row))
@@ -56,16 +56,16 @@ def _series(name: Any, acc: BinaryAccumulator, figures: Figures, room: int) -> F
         "axis": {"scale": scale, "range": [float(left), float(right)]},
         "shares": _packed([shares(lowest, own, edges) for own in (negatives, positives)], "<f4"),
         "calibration": calibration,
-    } | _stops(acc, [*named, *acc.thresholds], room)
+    } | _stops(acc, buckets, [*named, *acc.thresholds], room)
 
 
-def _stops(acc: BinaryAccumulator, named: list[float], room: int) -> Figures:
+def _stops(acc: BinaryAccumulator, buckets: Buckets, named: list[float], room: int) -> Figures:
     """Counts at as many thresholds as fit, and at one more above all scores.
 
     A stop's counts are exact for any threshold from its own down to just above its `floor`, the
     highest score below it. Where adaptive buckets overlap, they may be `slack` rows off.
     """
-    lowest, highest, *classes = acc.buckets()
+    lowest, highest, *classes = buckets
     floors = np.append(np.nan, np.maximum.accumulate(highest))
     overlap = bool((floors[1:-1] >= lowest[1:]).any())
     most = max(room // (_VALUE_BYTES * (4 + overlap)), _FEWEST_STOPS)
@@ -97,7 +97,7 @@ def _stops(acc: BinaryAccumulator, named: list[float], room: int) -> Figures:
 
 
 def matrix_of(report: Report) -> ConfusionMatrix | None:
-    state = plain(report.models[0].state)
+    state = report.models[0].rows
     state = state.confusion_matrix() if isinstance(state, MulticlassAccumulator) else state
     fits = isinstance(state, ConfusionMatrix) and 0 < len(state.classes) <= _MOST_IN_PICTURE
     return state if fits and state.n else None
@@ -133,7 +133,7 @@ def over_time(report: Report) -> Figures | None:
     return {
         "metric": tables.title_of(metric),
         "starts": _packed(starts.astype(np.int64)),
-        "daily": len(verdicts.namer("time", first)(rows[0])) < len(rows[0]["time"]),
+        "daily": verdicts.at_midnight(rows),
         "rows": _packed([row["n"] for row in rows]),
         "few": "".join("01"[row.get("few_rows", False)] for row in rows),
         "models": [

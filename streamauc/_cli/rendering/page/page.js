@@ -109,9 +109,13 @@ function show(remark = "") {
   for (const move of markers) move(stop, value);
 }
 
+function clearWishes() {
+  byId("wanted-precision").value = byId("wanted-recall").value = "";
+}
+
 function moveTo(stop, remark) {
   byId("threshold").value = simplest(stop);
-  if (!remark) byId("wanted-precision").value = byId("wanted-recall").value = "";
+  if (!remark) clearWishes();
   show(remark);
 }
 
@@ -249,6 +253,7 @@ function drawCalibration() {
 function drawTime({ metric, daily, few, models, ...packed }) {
   const [starts, rows] = [unpacked(packed.starts), unpacked(packed.rows)];
   const step = Math.min(...starts.slice(1).map((start, i) => start - starts[i]), 4e10);
+  const areAllFew = !few.includes("0");
   const [lines, signs, heights] = [[], [], []];
   for (const [place, model] of models.entries()) {
     const [values, lower, upper] = [model.values, model.lower, model.upper].map((text) =>
@@ -260,7 +265,7 @@ function drawTime({ metric, daily, few, models, ...packed }) {
     const runs = [];
     for (const i of starts.keys()) {
       if (Number.isNaN(values[i])) continue;
-      if (few[i] === "0" || !few.includes("0")) heights.push(values[i]);
+      if (few[i] === "0" || areAllFew) heights.push(values[i]);
       if (few[i] === "1") continue;
       if (runs.at(-1)?.at(-1) !== i - 1 || starts[i] - starts[i - 1] > 1.5 * step) runs.push([]);
       runs.at(-1).push(i);
@@ -362,7 +367,7 @@ function open(place, threshold = data.series[place].start) {
   if (byId("calibration")) drawCalibration();
   notches = notchesOf(stopsOf(series));
   byId("slider").max = notches.length - 1;
-  byId("wanted-precision").value = byId("wanted-recall").value = "";
+  clearWishes();
   byId("threshold").value = threshold;
   show();
 }
@@ -371,7 +376,7 @@ function listen() {
   const on = (id, type, act) => byId(id).addEventListener(type, act);
   on("series", "change", () => open(byId("series").selectedIndex));
   on("threshold", "input", () => {
-    byId("wanted-precision").value = byId("wanted-recall").value = "";
+    clearWishes();
     show();
   });
   on("threshold", "dblclick", () => byId("threshold").select());
