@@ -23,7 +23,7 @@ from streamauc._metrics.confusion import Confusion
 from streamauc._metrics.delong import Interval
 from streamauc._metrics.figures import AVERAGE_PRECISION, EER, FIGURES, GINI, KS, Figure
 from streamauc._shell import findings, huge_batch
-from streamauc._shell.accumulator import Accumulator, Held
+from streamauc._shell.accumulator import Accumulator, AdaptiveSetting, Held
 from streamauc._shell.base import Setting
 from streamauc._states.one_table import BinaryState
 from streamauc._warnings import quietly
@@ -40,7 +40,7 @@ _MAX_BINS = 1_000_000
 class Buckets(NamedTuple):
     """An accumulator's buckets in rising order, as read-only arrays.
 
-    With `adaptive=True` they rise by their lowest score, and may overlap.
+    Once they are adaptive they rise by their lowest score, and may overlap.
 
     Attributes:
         lowest: The lowest score seen in each bucket.
@@ -63,8 +63,9 @@ class BinaryAccumulator(Accumulator[BinaryState]):
     Args:
         max_buckets: Results are exact up to this many distinct scores. Past it, close scores share
             buckets and memory stops growing. At least 4, or None to keep every distinct score.
-        adaptive: Whether shared buckets follow the rows, which keeps the bounds tight even where
-            scores crowd. The last digits of results then depend on the order of the rows.
+        adaptive: Whether shared buckets follow the rows, which keeps the bounds tight where scores
+            crowd. The last digits of results then depend on the order of the rows. By default they
+            start to once scores crowd; with True they do from the start, and with False never.
         pos_label: The positive label. Without it, labels must be 0/1, -1/+1 or bools.
         ignore_label: Rows with this label, or with any in this list, are skipped.
         thresholds: Scores at which `confusion` stays exact for ever, as it does at 0 and 0.5.
@@ -80,7 +81,7 @@ class BinaryAccumulator(Accumulator[BinaryState]):
     _SHOWN = "n", "positives", "negatives", "n_buckets", "max_buckets", "exact"
 
     max_buckets = Setting[int | None]("The budget of buckets, or None if there is none.")
-    adaptive = Setting[bool]("Whether buckets follow the rows.")
+    adaptive = AdaptiveSetting()
     pos_label = Setting[Label | None]("The positive label, if one was named.")
     ignore_label = Setting[Any]("The label that is skipped, a tuple of several, or None.")
     thresholds = Setting[tuple[float, ...]]("The pinned thresholds, in rising order.")
@@ -89,7 +90,7 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         self,
         *,
         max_buckets: int | None = 65_536,
-        adaptive: bool = False,
+        adaptive: bool | None = None,
         pos_label: float | str | None = None,
         ignore_label: IgnoreLabel = None,
         thresholds: ArrayLike = (),
@@ -460,7 +461,7 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         """Return an empty accumulator that is finer wherever these rows are crowded.
 
         Feed it the same rows again. With several workers, merge first and start them all from the
-        one result. Its automatic pins replace any that this accumulator has.
+        one result. It has `adaptive=False`, and its automatic pins replace any that this has.
         """
         pins = automatic_pins(self._table())
         return self._restarted(replace(self._settings.all_pins, automatic=pins))

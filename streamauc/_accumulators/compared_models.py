@@ -74,7 +74,7 @@ class ComparisonAccumulator(Accumulator[PairedState]):
         *,
         folds: int = 64,
         max_buckets: int | None = 8_192,
-        adaptive: bool = False,
+        adaptive: bool | None = None,
         pos_label: float | str | None = None,
         ignore_label: IgnoreLabel = None,
         thresholds: ArrayLike = (),

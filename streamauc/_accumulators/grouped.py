@@ -93,7 +93,7 @@ class GroupedAccumulator(Accumulator[Groups]):
         of: Accumulator[Any] | None = None,
         max_groups: int = 10_000_000,
         max_buckets: int | None = _MAX_BUCKETS,
-        adaptive: bool = False,
+        adaptive: bool | None = None,
         pos_label: float | str | None = None,
         ignore_label: IgnoreLabel = None,
         thresholds: ArrayLike = (),

@@ -14,7 +14,7 @@ from streamauc._inputs.batch import Batch
 from streamauc._inputs.keys import as_classes
 from streamauc._inputs.labels import IgnoreLabel, Label
 from streamauc._inputs.matrices import MulticlassBatch
-from streamauc._inputs.options import as_count, as_flag, check_choice
+from streamauc._inputs.options import as_count, as_flag, as_optional_flag, check_choice
 from streamauc._inputs.settings import Settings
 from streamauc._metrics.bounds import Bounds
 from streamauc._shell import findings
@@ -57,17 +57,17 @@ class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
     _SCALARS = ("top_k_accuracy",)
 
     classes = Setting[tuple[Label, ...]]("The classes, in the order of the score columns.")
-    softmax = Setting[bool]("Whether softmax is applied to each row of scores.")
+    softmax = Setting[bool | None]("Whether softmax is applied to each row of scores.")
     one_vs_one = Setting[bool]("Whether there is a table for each pair of classes.")
 
     def __init__(
         self,
         classes: int | Iterable[float | str],
         *,
-        softmax: bool = False,
+        softmax: bool | None = None,
         one_vs_one: bool = False,
         max_buckets: int | Literal["auto"] | None = "auto",
-        adaptive: bool = False,
+        adaptive: bool | None = None,
         ignore_label: IgnoreLabel = None,
         thresholds: ArrayLike = (),
     ) -> None:
@@ -79,7 +79,7 @@ class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
             )
         super().__init__(
             classes=names,
-            softmax=as_flag(softmax, "softmax"),
+            softmax=as_optional_flag(softmax, "softmax"),
             one_vs_one=one_vs_one,
             max_buckets=budget_for(len(names) ** (1 + one_vs_one), max_buckets),
             adaptive=adaptive,

@@ -56,7 +56,7 @@ class MultilabelAccumulator(ColumnAccumulator[MultilabelState]):
         labels: int | Iterable[float | str],
         *,
         max_buckets: int | Literal["auto"] | None = "auto",
-        adaptive: bool = False,
+        adaptive: bool | None = None,
         pos_label: float | str | None = None,
         ignore_label: IgnoreLabel = None,
         thresholds: ArrayLike = (),

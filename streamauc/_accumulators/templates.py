@@ -53,7 +53,7 @@ def held_settings(holder: str, of: Any, **binary: Any) -> Settings:
 
 
 def _is_given(value: Any) -> bool:
-    return value is not None and value is not False and np.size(value) > 0
+    return value is not None and np.size(value) > 0
 
 
 def _check_nesting(holder: str, held: str) -> None:

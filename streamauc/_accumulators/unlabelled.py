@@ -95,7 +95,7 @@ class ScoreAccumulator(Accumulator[BinaryState]):
         self,
         *,
         max_buckets: int | None = 65_536,
-        adaptive: bool = False,
+        adaptive: bool | None = None,
         thresholds: ArrayLike = (),
     ) -> None:
         super().__init__(max_buckets=max_buckets, adaptive=adaptive, thresholds=thresholds)

@@ -77,11 +77,12 @@ class Grid:
     max_buckets: int | None
     #: Sorted scores that each have a cell of their own.
     pins: Floats
-    #: Whether buckets follow the rows once they are too many, rather than `cut`.
-    adaptive: bool = False
+    #: Whether buckets follow the rows once they are too many, rather than `cut`. With None, a
+    #: table's buckets start to once its scores crowd.
+    adaptive: bool | None = False
 
     @classmethod
-    def of(cls, max_buckets: int | None, *pins: Floats, adaptive: bool = False) -> Grid:
+    def of(cls, max_buckets: int | None, *pins: Floats, adaptive: bool | None = False) -> Grid:
         return cls(max_buckets, np.unique(np.concatenate([ALWAYS_PINNED, *pins])), adaptive)
 
     @property

@@ -17,7 +17,7 @@ from streamauc._arrays import Array
 #: Dicts, lists, strings, finite numbers and None, with NumPy arrays anywhere among them.
 Tree: TypeAlias = dict[str, Any]
 
-VERSION = 2
+VERSION = 3
 # The high bit and the line ends show up a transfer in text mode, as in PNG's signature.
 _MAGIC = b"\x89SAUC\r\n\x1a"
 _PREFIX = struct.Struct("<8sIIQ")  # magic, version, header size, total size
@@ -55,7 +55,7 @@ class LongList:
             yield b"," * (start > 0) + json.dumps(items, **_JSON)[1:-1].encode()
 
 
-def encode(tree: Tree, version: int) -> bytes:
+def encode(tree: Tree) -> bytes:
     blocks: list[bytes | memoryview] = []
     lists: list[LongList] = []
     mark: list[str] = []
@@ -78,7 +78,7 @@ def encode(tree: Tree, version: int) -> bytes:
     header.append(b" " * (-sum(map(len, header)) % _ALIGNMENT))
     header_size = sum(map(len, header))
     size = PREFIX_SIZE + header_size + sum(map(len, blocks)) + _CHECKSUM_SIZE
-    blocks[:0] = [_PREFIX.pack(_MAGIC, version, header_size, size), *header]
+    blocks[:0] = [_PREFIX.pack(_MAGIC, VERSION, header_size, size), *header]
     checksum = hashlib.sha256()
     for block in blocks:
         checksum.update(block)

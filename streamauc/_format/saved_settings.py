@@ -14,8 +14,6 @@ from streamauc._inputs.settings import Pins, Settings, as_pins
 
 def encode_settings(settings: Settings, labels: BinaryLabels) -> Tree:
     tree = {"kind": settings.kind, **settings.options}
-    if not tree.get("adaptive", True):
-        del tree["adaptive"]
     if settings.of is not None:
         tree["of"] = encode_settings(settings.of, labels)
     if "pos_label" in tree:

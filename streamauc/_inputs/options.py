@@ -38,6 +38,14 @@ def as_flag(value: Any, name: str) -> bool:
     return bool(value)
 
 
+def as_optional_flag(value: Any, name: str) -> bool | None:
+    if value is None:
+        return None
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True, False or None, not {value!r}")
+    return bool(value)
+
+
 def check_choice(value: Any, name: str, *choices: str | None) -> None:
     if not isinstance(value, str | None) or value not in choices:
         listed = ", ".join(map(repr, choices[:-1]))

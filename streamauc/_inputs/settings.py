@@ -17,7 +17,7 @@ from streamauc._caching import cached
 from streamauc._inputs.keys import MAX_CLASSES, ClassNumbers
 from streamauc._inputs.labels import BinaryLabels, as_ignored, as_label
 from streamauc._inputs.numbers import as_thresholds
-from streamauc._inputs.options import as_flag
+from streamauc._inputs.options import as_optional_flag
 from streamauc._messages import say, term
 
 MIN_BUCKETS = 4
@@ -85,9 +85,11 @@ class KeyLimit(NamedTuple):
 
 #: Parts that differ in these merge all the same.
 _RESOLUTION = ("max_buckets", "adaptive")
+#: Of the values that the parts of a merge have for a setting, the result takes the first here.
+_PRECEDENCE = {"adaptive": (True, None, False), "softmax": (True, False, None)}
 _CHECKS: dict[str, Callable[[Any], Any]] = {
     "max_buckets": as_max_buckets,
-    "adaptive": lambda value: as_flag(value, "adaptive"),
+    "adaptive": lambda value: as_optional_flag(value, "adaptive"),
     "pos_label": lambda value: as_label(value, "pos_label"),
     "ignore_label": as_ignored,
 }
@@ -220,16 +222,21 @@ class Settings:
             if len(added) and not np.isin(added, part.grid.pins).all() and not can_pin(place):
                 added = np.intersect1d(added, part.grid.pins)
         budgets = {part.get("max_buckets") for part in parts} - {None}
-        options = {"max_buckets": min(budgets)} if budgets else {}
-        options |= {"adaptive": True} if any(part.get("adaptive") for part in parts) else {}
+        options: dict[str, Any] = {"max_buckets": min(budgets)} if budgets else {}
+        for name, precedence in _PRECEDENCE.items():
+            if name in self.innermost.options:
+                options[name] = min((part[name] for part in parts), key=precedence.index)
         return self.with_pins(replace(self.all_pins, thresholds=fixed, added=added), **options)
 
     def _check_alike(self, other: Settings) -> None:
         if self.kind != other.kind:
             raise _difference("of", self.kind, other.kind)
         for name, ours in self.options.items():
-            if name not in _RESOLUTION and ours != other.options[name]:
-                raise _difference(name, ours, other.options[name])
+            theirs = other.options[name]
+            # Both None and False take the scores as they are.
+            alike = bool(ours) == bool(theirs) if name == "softmax" else ours == theirs
+            if not alike and name not in _RESOLUTION:
+                raise _difference(name, ours, theirs)
         if self.of is not None and other.of is not None:
             self.of._check_alike(other.of)
         elif self.pins is not None and other.pins is not None:

@@ -18,7 +18,7 @@ _CLOCK = ("now", "live", "last_label", "unchecked")
 
 
 def encode_monitor(value: Progress, contents: Contents) -> Tree:
-    """What a monitor does not use is left out, so that format 1 can hold the rest."""
+    """What a monitor does not use is left out."""
     setup, rules, alerts = value.setup, value.join.rules, value.alerts
     tree = {
         "kind": "monitor",

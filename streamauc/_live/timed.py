@@ -92,7 +92,7 @@ class TimeWindow(Accumulator[Panes]):
         keep: timedelta | float | None = None,
         delay: timedelta | float = 0,
         max_buckets: int | None = _MAX_BUCKETS,
-        adaptive: bool = False,
+        adaptive: bool | None = None,
         pos_label: float | str | None = None,
         ignore_label: IgnoreLabel = None,
         thresholds: ArrayLike = (),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
-from streamauc._buckets.table import check_total
+from streamauc._buckets.table import ADAPTED, check_total
 from streamauc._format.container import Tree
 from streamauc._format.saved_settings import decode_labels, encode_settings
 from streamauc._inputs.batch import Batch, BinaryBatch, Seen
@@ -15,7 +15,7 @@ from streamauc._inputs.options import as_level
 from streamauc._inputs.settings import Pins, Settings
 from streamauc._metrics.bounds import Bounds
 from streamauc._metrics.figures import Figure
-from streamauc._shell.base import KINDS, Shell
+from streamauc._shell.base import KINDS, Setting, Shell
 from streamauc._shell.findings import Finding
 from streamauc._shell.staging import Staged
 from streamauc._states.state import Buffered, State
@@ -187,8 +187,8 @@ class Accumulator(Shell[Held], Generic[_State]):
 
         Args:
             *others: Of the same kind and settings; they stay as they are. Unequal `max_buckets`
-                merge to the smallest, and the result is `adaptive` if any part is. Each costs
-                O(buckets), so pass many in one call.
+                merge to the smallest. `adaptive` becomes True if any part has that, and stays
+                False only if all do. Each costs O(buckets), so pass many in one call.
 
         Returns:
             This accumulator.
@@ -224,8 +224,9 @@ class Accumulator(Shell[Held], Generic[_State]):
     # What the shell needs
 
     def _restarted(self, pins: Pins) -> Self:
-        """An empty copy with other pins."""
-        return self.copy()._begin(Held.of(empty_state(self._settings.with_pins(pins))))
+        """Give an empty copy with other pins, whose cells stay as they are."""
+        settings = self._settings.with_pins(pins, adaptive=False)
+        return self.copy()._begin(Held.of(empty_state(settings)))
 
     def _emptied(self, value: Held) -> Held:
         return Held.of(empty_state(value.buffered.settings))
@@ -246,6 +247,21 @@ class Accumulator(Shell[Held], Generic[_State]):
         if self._commit(self._unstaged)._value.staged.dropped:
             return f"<{type(self).__name__} with a dropped batch to report>"
         return super().__repr__()
+
+
+class AdaptiveSetting(Setting[bool | None]):
+    """Gives `adaptive`, which reads as True once buckets have turned by themselves."""
+
+    def __init__(self) -> None:
+        super().__init__("Whether buckets follow the rows; by default None, until scores crowd.")
+
+    def _read(self, shell: Any) -> Any:
+        setting = super()._read(shell)
+        # Groups and panes turn singly, so their holder gives the setting of its template.
+        if setting is not None or shell._settings.of is not None:
+            return setting
+        turned = any(table.level == ADAPTED for table in shell._state().tables())
+        return True if turned else None
 
 
 def empty_state(settings: Settings) -> Any:

@@ -98,7 +98,6 @@ class Shell(ABC, Generic[_Value]):
     @classmethod
     def _decode_settings(cls, tree: Tree) -> Settings:
         """Saved settings are checked as new ones are, by the constructor."""
-        tree = {"adaptive": False} | tree
         names = inspect.signature(cls._kind()).parameters
         settings: Settings = cls._kind()(**{name: tree[name] for name in names})._settings
         return replace(settings, pins=settings.pins and decode_pins(tree))
@@ -124,7 +123,7 @@ class Shell(ABC, Generic[_Value]):
 
     def to_bytes(self) -> bytes:
         """Return the state as bytes, for `from_bytes`. It takes O(buckets)."""
-        return container.encode(*versions.oldest(self._encode()))
+        return container.encode(self._encode())
 
     def save(self, path: str | os.PathLike[str], *, position: Any = None) -> None:
         """Write the state for `load`. The file is replaced whole or not at all.
@@ -140,7 +139,7 @@ class Shell(ABC, Generic[_Value]):
             own = {} if position is None else {"position": json.dumps(position, default=_plain)}
         except TypeError as error:
             raise ValueError(f"position must be a JSON value: {error}") from None
-        files.write(path, container.encode(*versions.oldest(self._encode() | own)))
+        files.write(path, container.encode(self._encode() | own))
 
     def _open(self, tree: Tree, version: int) -> Self:
         try:
@@ -205,10 +204,14 @@ class Setting(Generic[_Value]):
     @overload
     def __get__(self, shell: Shell[Any], owner: type) -> _Value: ...
     def __get__(self, shell: Shell[Any] | None, owner: type) -> Any:
+        return self if shell is None else self._read(shell)
+
+    def _read(self, shell: Any) -> Any:
         try:
-            return self if shell is None else shell._settings[self._name]
+            return shell._settings[self._name]
         except KeyError:
-            raise AttributeError(f"what this {owner.__name__} holds has no {self._name}") from None
+            holder = type(shell).__name__
+            raise AttributeError(f"what this {holder} holds has no {self._name}") from None
 
     def __set__(self, shell: Shell[Any], value: None) -> None:
         raise AttributeError(f"{self._name} is fixed at construction")

@@ -193,9 +193,9 @@ def test_the_setting_is_checked_and_shown():
     ],
 )
 def test_an_impossible_saved_state_is_refused(change, cause):
-    tree, version = container.decode(fed(*collapse()).to_bytes())
+    tree, _ = container.decode(fed(*collapse()).to_bytes())
     with pytest.raises(streamauc.SavedStateError, match=cause):
-        streamauc.from_bytes(container.encode(tree | change, version))
+        streamauc.from_bytes(container.encode(tree | change))
 
 
 @pytest.mark.parametrize("weight", [None, 0.3])

@@ -91,13 +91,13 @@ def test_an_impossible_table_is_refused_despite_a_right_checksum(field, change):
     state = container.decode(DATA)[0]
     state["table"][field] = change(state["table"][field])
     with pytest.raises(SavedStateError, match="damaged"):
-        streamauc.from_bytes(container.encode(state, 1))
+        streamauc.from_bytes(container.encode(state))
 
 
 def test_the_container_holds_nested_states_with_text_and_arrays():
     panes = [{"keys": np.arange(n, dtype=np.uint8), "sums": np.ones((n, 2))} for n in (3, 0, 1)]
     state = {"panes": panes, "names": ["$array", "é\ud800\x00", None, 2**70], "span": 0.1}
-    np.testing.assert_equal(container.decode(container.encode(state, 1)), (state, 1))
+    np.testing.assert_equal(container.decode(container.encode(state)), (state, container.VERSION))
 
 
 def test_sums_of_squared_weights_survive_merging_and_saving():

@@ -70,7 +70,7 @@ def test_a_changed_state(path):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             try:
-                thing = streamauc.from_bytes(container.encode(tree, version))
+                thing = streamauc.from_bytes(container.encode(tree))
             except streamauc.SavedStateError:
                 refused += 1
             else:

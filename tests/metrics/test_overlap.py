@@ -55,7 +55,7 @@ def dealt_at_random(draw, rows, pins):
         between_pins = (edges < row[1]).sum(), (edges <= row[1]).sum()
         buckets.setdefault((between_pins, draw(st.integers(0, 5))), []).append(row)
     buckets = sorted(buckets.values(), key=lambda own: min(row[1] for row in own))
-    tree, version = container.decode(filled(rows, thresholds=pins, adaptive=True).to_bytes())
+    tree, _ = container.decode(filled(rows, thresholds=pins, adaptive=True).to_bytes())
     counts = [[sum(w for y, _, w in own if y == side) for own in buckets] for side in (0, 1)]
     tree["table"] |= {
         "lo": np.array([min(row[1] for row in own) for own in buckets]) + 0.0,
@@ -63,7 +63,7 @@ def dealt_at_random(draw, rows, pins):
         "counts": np.array(counts, tree["table"]["counts"].dtype),
         "level": ADAPTED,
     }
-    return streamauc.from_bytes(container.encode(tree, version))
+    return streamauc.from_bytes(container.encode(tree))
 
 
 @st.composite

@@ -313,7 +313,7 @@ def test_a_state_with_a_part_missing_or_cut_short_is_refused(kind):
             yield (*path, key)
             yield from paths(child, (*path, key))
 
-    whole, version = container.decode(data)
+    whole, _ = container.decode(data)
     for *parents, key in paths(whole):
         state = node = container.decode(data)[0]
         for parent in parents:
@@ -323,7 +323,7 @@ def test_a_state_with_a_part_missing_or_cut_short_is_refused(kind):
         else:
             del node[key]
         with pytest.raises(streamauc.SavedStateError):
-            streamauc.from_bytes(container.encode(state, version))
+            streamauc.from_bytes(container.encode(state))
 
 
 def test_worker_processes_and_files_give_the_bytes_of_one_process(tmp_path):
