@@ -8,12 +8,10 @@ TERMS = {
     **{name: name for name in ("label_timeout", "timeout_label", "max_pending", "delay", "step")},
     **{name: name for name in ("max_skew", "relabel", "reference")},
     "narrow_bounds": (
-        "count with adaptive=True, feed the same rows to second_pass(), or raise max_buckets "
-        "(None is always exact)"
+        "count the rows again without adaptive=False, feed them to second_pass(), or raise "
+        "max_buckets (None is always exact)"
     ),
-    "narrow_adaptive_bounds": (
-        "raise max_buckets (None is always exact), and give adaptive=True to every part of a merge"
-    ),
+    "narrow_adaptive_bounds": "raise max_buckets (None is always exact)",
     "narrow_paired_bounds": "raise max_buckets",
     "pin_thresholds": "thresholds=[...]",
     "see_count_bounds": "; confusion_bounds() gives their range",

@@ -8,6 +8,13 @@ from streamauc._buckets.cells import TOP_LEVEL, Grid
 from streamauc._buckets.table import ADAPTED, MAX_ROWS, Table
 from streamauc._format.container import Tree
 
+#: The levels that a table can have, by its setting of `adaptive`.
+_LEVELS = {
+    True: (0, ADAPTED),
+    False: tuple(range(TOP_LEVEL + 1)),
+    None: (*range(TOP_LEVEL + 1), ADAPTED),
+}
+
 
 def encode_table(table: Table) -> Tree:
     parts = {name: getattr(table, name) for name in ("lo", "hi", "counts", "rows", "level")}
@@ -55,7 +62,7 @@ def check_table(table: Table, grid: Grid) -> None:
         lo.dtype == hi.dtype == np.float64
         and lo.shape == hi.shape == (len(table),)
         and type(table.rows) is type(table.level) is int
-        and table.level in ((0, ADAPTED) if grid.adaptive else range(TOP_LEVEL + 1))
+        and table.level in _LEVELS[grid.adaptive]
         and len(table) <= table.rows <= MAX_ROWS
     ):
         raise ValueError("the table's parts do not fit together")

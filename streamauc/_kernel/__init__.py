@@ -11,9 +11,8 @@ from streamauc._arrays import Floats, Ints
 from streamauc._buckets import squares
 from streamauc._buckets.cells import Grid
 from streamauc._buckets.rows import Rows
-from streamauc._buckets.table import Table
-from streamauc._kernel import adapting, chosen
-from streamauc._kernel.adapting import intake
+from streamauc._buckets.table import ADAPTED, Table
+from streamauc._kernel import adapting, chosen, crowding
 from streamauc._kernel.chosen import (
     join_small,
     kernel,
@@ -54,11 +53,15 @@ __all__ = [
 
 
 def _joined(first: Table, second: Table, grid: Grid, sums: Floats | None, fill: float) -> Table:
-    table = (
-        adapting.merge(first, second, grid, sums, fill)
-        if grid.adaptive
-        else merge(first, second, grid)
-    )
+    """Merge in cells where the grid and the scores allow that, and otherwise adaptively."""
+    if not grid.adaptive and ADAPTED not in (first.level, second.level):
+        table = merge(first, second, grid)
+        table.weight_squares = sums
+        if grid.adaptive is False or grid.max_buckets is None:
+            return table
+        if not crowding.is_crowded(table, (first, second), grid.max_buckets):
+            return table
+    table = adapting.merge(first, second, grid, sums, fill)
     table.weight_squares = sums
     return table
 
@@ -76,6 +79,22 @@ def fold(table: Table, rows: Rows, grid: Grid) -> Table:
 def index_of(table: Table) -> Index:
     """For a table of 1 to `MAX_INDEXED` buckets."""
     return adapting.FineIndex(table) if table.overlaps else chosen.index_of(table)
+
+
+def intake(table: Table, grid: Grid) -> Floats | None:
+    """Give how much of each class a spread bucket may gain between folds, for each row so far.
+
+    Any more may be a crowd, so its rows must be sorted and merged in. None means no limit.
+    """
+    budget = grid.max_buckets
+    if table.level == 0 or grid.adaptive is False or budget is None:
+        return None
+    share = adapting.intake(budget) if table.level == ADAPTED else crowding.intake(table, budget)
+    totals = table.counts.sum(axis=1)
+    full = adapting.full_counts(totals, table.squares if table.weighted else None, budget)
+    # A class that has yet to come starts as if with one row of the usual weight.
+    full = np.where(totals > 0, full, totals.sum() / table.rows * budget)
+    return full * (share / table.rows)
 
 
 def located(table: Table, rows: Rows, grid: Grid) -> Ints:

@@ -33,7 +33,7 @@ def merge(
         return chosen.merge(first, second, EXACT)
     totals = first.counts.sum(axis=1) + second.counts.sum(axis=1)
     scales, heavy = (
-        0.5 / np.maximum(_full_counts(totals, weight_squares, budget), 1e-308),
+        0.5 / np.maximum(full_counts(totals, weight_squares, budget), 1e-308),
         _HEAVY / budget,
     )
     pins, most_wide = grid.adaptive_pins, budget // _WIDE_ONE_IN
@@ -61,10 +61,10 @@ def _with_wide(fine: Table, wide: Table, rows: int, level: int) -> Table:
     return table
 
 
-def _full_counts(totals: Array, weight_squares: Floats | None, budget: int) -> Floats:
-    """Each class's total; or more if it has few rows, or each would be taken for a crowd."""
+def full_counts(totals: Array, weight_squares: Floats | None, least_rows: float) -> Floats:
+    """Give each class's total as if it had at least so many rows, or each would seem a crowd."""
     rows = totals if weight_squares is None else squares.effective_rows(totals, weight_squares)
-    return np.asarray(totals * np.maximum(budget / np.where(rows > 0, rows, budget), 1))
+    return np.asarray(totals * np.maximum(least_rows / np.where(rows > 0, rows, least_rows), 1))
 
 
 def _joined_by_node(wide: Table, pins: Floats) -> Table:
@@ -87,18 +87,9 @@ def _joined_by_node(wide: Table, pins: Floats) -> Table:
     return joined.take(np.lexsort((-hi, lo)))
 
 
-def intake(table: Table, grid: Grid) -> Floats | None:
-    """How much of each class a spread bucket may take in between two merges, for each row so far.
-
-    Any more may be a crowd, so its rows must be sorted and merged in.
-    """
-    budget, totals = grid.max_buckets, table.counts.sum(axis=1)
-    if table.level != ADAPTED or budget is None:
-        return None
-    full = _full_counts(totals, table.squares if table.weighted else None, budget)
-    # A class that has yet to come starts as if with one row of the usual weight.
-    full = np.where(totals > 0, full, totals.sum() / table.rows * budget)
-    return full * (2 * _HEAVY / budget / table.rows)
+def intake(budget: int) -> float:
+    """Give the share of a class that a spread bucket may gain before it needs a closer look."""
+    return 2 * _HEAVY / budget
 
 
 class FineIndex:

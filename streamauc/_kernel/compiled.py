@@ -153,14 +153,20 @@ class _Index:
         lookup, size = self._lookup(narrow)
         if (narrow, weighted) not in counters:
             counters[narrow, weighted] = np.zeros(size, np.float64 if weighted else np.uint32)
-        own, missed = counters[narrow, weighted], np.empty(len(rows), np.int64)
-        before = own if most is None else own.copy()
-        misses = _loops.count(lookup, *_contents(rows), None, own, missed)
-        if most is not None:
-            closed = np.empty(size // 2, bool)
-            if _loops.close_full(lookup, weighted, own, most, closed):
-                own[:] = before
-                misses = _loops.count(lookup, *_contents(rows), closed, own, missed)
+        own = counters[narrow, weighted]
+        missed = np.empty(len(rows), np.int64)
+        contents = _contents(rows)
+        # Sums of weights cannot be taken back exactly, as counts can.
+        before = own.copy() if weighted and most is not None else None
+        misses = _loops.count(lookup, *contents, None, own, missed)
+        closed = np.empty(size // 2, bool)
+        if most is not None and _loops.close_full(lookup, weighted, own, most, closed):
+            if before is None:
+                added = np.zeros_like(own)
+                _loops.count(lookup, *contents, None, added, missed)
+                before = own - added
+            own[:] = before
+            misses = _loops.count(lookup, *contents, closed, own, missed)
         return rows.take(missed[:misses])
 
     def counts(self, counters: Counters) -> Array:

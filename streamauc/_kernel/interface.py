@@ -52,8 +52,8 @@ class Index(Protocol):
     def count(self, rows: Rows, counters: Counters, most: Floats | None = None) -> Rows:
         """Add the rows whose bucket it finds to `counters`, and return the others.
 
-        `most` is for an `ADAPTED` table. A spread bucket takes none of these rows if its counters
-        would then have more than that of a class.
+        A spread bucket takes none of these rows if its counters would then have more than `most`
+        of a class.
         """
 
     def locate(self, scores: Array) -> Ints:

@@ -102,7 +102,7 @@ class SlidingWindow(Shell[_Value]):
             table = self._table_of(value)
         options = {
             "max_buckets": None,
-            "adaptive": False,
+            "adaptive": None,
             "pos_label": self.pos_label,
             "ignore_label": self.ignore_label,
         }

@@ -178,8 +178,9 @@ class Shell(ABC, Generic[_Value]):
         if settings.of is not None and not settings.holds_binary:
             shown["of"] = settings.of.kind
         for name in [*settings.innermost.options, "thresholds"]:
-            value = settings.get(name)
-            if not (value is None or value is False or value == () or name == "max_buckets"):
+            value = getattr(self, name, None) if name == "adaptive" else settings.get(name)
+            is_default = value is None or value == () or (value is False and name != "adaptive")
+            if not is_default and name != "max_buckets":
                 shown.setdefault(name, value)
         if automatic := len(settings.all_pins.automatic):
             shown["automatic_pins"] = automatic

@@ -89,8 +89,9 @@ def in_table(figure: Figure, table: Table) -> Finding:
 
 def in_state(figure: Figure, state: BinaryState) -> Finding:
     """The same, but from the state's running sums where those will do."""
-    if figure.of_pairs and not state.settings.grid.adaptive:
-        value, bounds, _ = figure.of_pairs(state.pair_sums())
+    sums = state.pair_sums() if figure.of_pairs else None
+    if figure.of_pairs and sums:
+        value, bounds, _ = figure.of_pairs(sums)
         if not math.isnan(value):
             return Finding(figure, value, bounds, None, lambda: _crowd(figure, state, bounds))
     return in_table(figure, state.table)

@@ -10,10 +10,11 @@ import numpy as np
 
 from streamauc import _kernel
 from streamauc._buckets.rows import Rows, joined
-from streamauc._buckets.table import Table
+from streamauc._buckets.table import ADAPTED, Table
 from streamauc._format.container import Tree
 from streamauc._format.saved_tables import decode_table, encode_table
 from streamauc._inputs.settings import Settings
+from streamauc._kernel import crowding
 from streamauc._kernel.interface import MAX_INDEXED, PairSums, Running
 from streamauc._states.state import State
 from streamauc._states.tally import Tally
@@ -24,6 +25,9 @@ _INDEX_ROWS = 1 << 15
 _FOLD_ROWS = 1 << 17
 # A running count pays for up to this many rows a step, and takes some steps to pay for itself.
 _STEP_ROWS, _STEPS_BEFORE_RUNNING = 1 << 12, 8
+# A running count's half-width may grow by this factor, and this much more, between two folds.
+_DOUBT_GROWTH = 1.1
+_DOUBT_STEP = 5e-6
 _NO_ROWS = Tally()
 
 
@@ -32,6 +36,8 @@ class BinaryState(State):
     _sums: PairSums | None = None
     #: The short steps in a row that have each had them asked for, since a running count failed.
     _steps = 0
+    #: The AUC's half-width past which the rows that wait beside a running count are folded in.
+    _most_doubt = 0.0
 
     def __init__(
         self,
@@ -69,9 +75,19 @@ class BinaryState(State):
             self.parts = table, _NO_ROWS
         return table
 
-    def pair_sums(self) -> PairSums:
-        sums = self._sums = self._sums or _kernel.pair_sums(self.table)
-        return sums
+    def pair_sums(self) -> PairSums | None:
+        """Give the table's sums, unless its buckets are adaptive and so may overlap."""
+        if self.settings.grid.adaptive:
+            return None
+        if self._sums is None and self.table.level != ADAPTED:
+            self._sums = _kernel.pair_sums(self.table)
+        # A running count's sums are those of cells, and the table may have turned since.
+        return None if self._has_turned else self._sums
+
+    @property
+    def _has_turned(self) -> bool:
+        """Whether the rows that have been folded in so far have made the buckets adaptive."""
+        return self.parts[0].level == ADAPTED
 
     def plus(self, pieces: Sequence[Rows]) -> BinaryState:
         count = sum(map(len, pieces))
@@ -103,18 +119,28 @@ class BinaryState(State):
         running, steps, grid = self._running.pop(None, None), self._steps + 1, self.settings.grid
         if rows.weights is None and steps >= _STEPS_BEFORE_RUNNING:
             if running is None and not self.table.weighted and 0 < len(self.table) <= MAX_INDEXED:
-                running = _kernel.running(self.table, grid)
-            if running and (sums := running.add(rows)):
+                running = None if self._has_turned else _kernel.running(self.table, grid)
+            sums = running.add(rows) if running and not self._has_turned else None
+            if running and sums:
                 table, old = self.parts
                 tally = Tally(misses=(*old.misses, rows), missed=old.missed + len(rows.scores))
                 new = BinaryState(self.settings, table, tally)
                 new._sums, new._steps, new._running[None] = sums, steps, running
                 new.notes = self.notes
+                new._most_doubt = self._most_doubt
+                if grid.adaptive is None:
+                    new._look_for_crowd(crowding.doubt(sums))
                 return new
             steps = 0
         new = BinaryState(self.settings, _kernel.fold(self.table, rows, grid))
         new._steps = steps
         return new
+
+    def _look_for_crowd(self, doubt: float) -> None:
+        """Fold early if a running count's bounds have grown, since only a fold can turn a table."""
+        if doubt > self._most_doubt:
+            self.tables()
+            self._most_doubt = min(doubt * _DOUBT_GROWTH + _DOUBT_STEP, crowding.MOST_DOUBT)
 
     def is_due(self, rows: int, nbytes: int) -> bool:
         return rows >= self.due

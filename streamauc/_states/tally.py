@@ -25,7 +25,7 @@ class Tally:
     index: Index | None = None
     #: Of all these rows, if any of them or of the table's has a weight.
     weight_squares: Floats | None = None
-    #: For an adaptive table, its `intake` and its number of rows.
+    #: The table's `intake`, if it has one, and its number of rows.
     intake: Floats | None = None
     table_rows: int = 0
     counters: Counters = field(default_factory=dict)

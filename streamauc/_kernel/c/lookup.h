@@ -241,13 +241,14 @@ INLINE size_t count_as(Index index, bool uneven, const void *scores, const uint8
 }
 
 /* There are two counters for each place: uint32, or with weights float64. Note the
- * numbers of the rows that are left uncounted, and return how many they are. If `uneven`, a place
- * that is `closed` takes none. */
+ * numbers of the rows that are left uncounted, and return how many they are. A place that is
+ * `closed` takes none. */
 VECTORISED size_t count(const Index *index, const void *scores, const uint8_t *truth,
                         const double *weights, const uint8_t *closed, size_t n, void *counters,
                         int64_t *missed) {
 #define COUNT_AS(uneven, weights, closed) \
     count_as(*index, uneven, scores, truth, weights, closed, n, counters, missed)
+    if (!index->uneven && closed) return COUNT_AS(false, weights, closed);
     if (!index->uneven)
         return weights ? COUNT_AS(false, weights, NULL) : COUNT_AS(false, NULL, NULL);
     return weights || closed ? COUNT_AS(true, weights, closed) : COUNT_AS(true, NULL, NULL);
