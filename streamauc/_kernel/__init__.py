@@ -52,10 +52,12 @@ __all__ = [
 ]
 
 
-def _joined(first: Table, second: Table, grid: Grid, sums: Floats | None, fill: float) -> Table:
+def _joined(
+    first: Table, second: Table, grid: Grid, sums: Floats | None, fill: float, lasting: bool = True
+) -> Table:
     """Merge in cells where the grid and the scores allow that, and otherwise adaptively."""
     if not grid.adaptive and ADAPTED not in (first.level, second.level):
-        table = merge(first, second, grid)
+        table = merge(first, second, grid, lasting=lasting)
         table.weight_squares = sums
         if grid.adaptive is False or grid.max_buckets is None:
             return table
@@ -66,14 +68,14 @@ def _joined(first: Table, second: Table, grid: Grid, sums: Floats | None, fill: 
     return table
 
 
-def fold(table: Table, rows: Rows, grid: Grid) -> Table:
-    """Return a table with these rows too."""
+def fold(table: Table, rows: Rows, grid: Grid, *, lasting: bool = True) -> Table:
+    """Return a table with these rows too. Unless it is `lasting`, it may hold spare memory."""
     if len(rows) == 0:
         return table
     weighted = table.weighted or rows.weights is not None
     sums = table.squares + squares.of_rows(rows) if weighted else None
     # More rows will follow. With fewer buckets, more of them fall inside one, and are found sooner.
-    return _joined(table, tabulate(rows), grid, sums, fill=0.5)
+    return _joined(table, tabulate(rows), grid, sums, fill=0.5, lasting=lasting)
 
 
 def index_of(table: Table) -> Index:

@@ -65,6 +65,11 @@ def add_counters(
 ) -> None:
     """Add counters to the counts of the index's table."""
 
+def class_loads(
+    lo: Floats, hi: Floats, neg: Array, pos: Array, weighted: bool, loads: Floats, /,
+) -> None:
+    """Write each class's total, and then the most that any spread bucket holds of it."""
+
 def count_pairs(
     lo: Floats, hi: Floats, neg: Array, pos: Array, weighted: bool, starts: Ints, sums: Array, /,
 ) -> None:

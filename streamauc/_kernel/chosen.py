@@ -5,6 +5,7 @@ import os
 from typing import Literal
 
 __all__ = [
+    "class_loads",
     "index_of",
     "join_small",
     "kernel",
@@ -41,6 +42,7 @@ def _can_use_compiled() -> bool:
 _COMPILED = _can_use_compiled()
 if _COMPILED:
     from streamauc._kernel.compiled import (
+        class_loads,
         index_of,
         join_small,
         merge,
@@ -58,6 +60,7 @@ if _COMPILED:
     )
 else:
     from streamauc._kernel.reference import (
+        class_loads,
         index_of,
         join_small,
         merge,

@@ -101,13 +101,13 @@ def tabulate(rows: Rows) -> Table:
     return room.table(size, len(rows), lasting=False)
 
 
-def merge(first: Table, second: Table, grid: Grid) -> Table:
+def merge(first: Table, second: Table, grid: Grid, *, lasting: bool = True) -> Table:
     weighted, level = first.weighted or second.weighted, max(first.level, second.level)
     cells, size = _cells(grid, level), len(first) + len(second)
     room = _Room(min(size, cells[2] + 4 * len(grid.pins)), weighted, not level and grid.fits(size))
     both = *_columns(first, weighted), *_columns(second, weighted)
     size, level = _loops.merge(*both, *cells, weighted, room.lo, room.hi, room.counts)
-    return room.table(size, first.rows + second.rows, level)
+    return room.table(size, first.rows + second.rows, level, lasting=lasting)
 
 
 def overlay(first: Table, second: Table, scales: Floats, heavy: float) -> tuple[Table, Table]:
@@ -125,6 +125,12 @@ def overlay(first: Table, second: Table, scales: Floats, heavy: float) -> tuple[
 def thin(table: Table, scales: Floats, room: int, pins: Floats) -> Table:
     size = _loops.thin(table.lo, table.hi, table.neg, table.pos, scales, room, pins, table.weighted)
     return Table(table.lo[:size], table.hi[:size], table.counts[:, :size])
+
+
+def class_loads(table: Table) -> Floats:
+    loads = np.empty((2, 2))
+    _loops.class_loads(*_columns(table, table.weighted), table.weighted, loads)
+    return loads
 
 
 class _Index:

@@ -1,15 +1,16 @@
 """When a table of cells must turn adaptive: before a crowd of scores is lost inside one bucket.
 
-Amounts here are in *even shares*. A bucket has one even share of a class if it holds
-1 / `max_buckets` of it. Only spread buckets matter, since the rows of any other are known to tie.
+The limits are in *even shares*. A bucket has one even share of a class if it holds 1 / `max_buckets`
+of it. Only spread buckets matter, since the rows of any other are known to tie.
 """
+
+import weakref
+from typing import NamedTuple
 
 import numpy as np
 
-from streamauc._arrays import Array, Floats
 from streamauc._buckets.table import Table
 from streamauc._kernel import chosen
-from streamauc._kernel.adapting import full_counts
 from streamauc._kernel.interface import PairSums
 
 #: The most that the AUC's half-width may be with cells.
@@ -24,35 +25,39 @@ _BURST = 16
 _BURST_GROWTH = 4
 
 
+class _ClassLoad(NamedTuple):
+    """How one class, which has rows, is spread over a table."""
+
+    #: 0 for the negatives, or 1 for the positives.
+    side: int
+    total: float
+    #: The most that any spread bucket holds.
+    fullest: float
+    #: The weight of a usual row.
+    row_weight: float
+
+    def amount(self, even_shares: float, budget: int) -> float:
+        """Give so many even shares as a count. A share is never less than a row."""
+        return even_shares * max(self.total / budget, self.row_weight)
+
+
+#: A table is measured when it is made, and again as a part of the next.
+_LOADS = weakref.WeakKeyDictionary[Table, list[_ClassLoad]]()
+
+
 def is_crowded(merged: Table, parts: tuple[Table, Table], budget: int) -> bool:
     """Say whether the cells that two tables were merged into would hide too much."""
     if merged.level == 0:
         return False
-    totals = merged.counts.sum(axis=1)
-    squares = merged.weight_squares
-    fullest = _fullest(merged)
-    crowd = full_counts(totals, squares, budget * _FEW_ROWS / _CROWD) * (_CROWD / budget)
-    if (fullest > crowd).any():
+    if _has_crowd(merged, budget) or _has_wide_bounds(merged):
         return True
-    # The half-width is at most half of the fullest bucket's share of either class.
-    could_be_wide = (fullest > 2 * MOST_DOUBT * totals).all()
-    if could_be_wide and doubt(chosen.pair_sums(merged)) > MOST_DOUBT:
-        return True
-    full = full_counts(totals, squares, budget)
-    if (fullest <= full * (_BURST / budget)).all():
-        return False
     first, second = parts
-    return any(
-        _has_burst(cells, added, fullest, full, budget)
-        for cells, added in ((first, second), (second, first))
-        if cells.level
-    )
+    return _has_burst(first, second, merged, budget) or _has_burst(second, first, merged, budget)
 
 
 def intake(table: Table, budget: int) -> float:
     """Give the share of a class that a spread bucket may gain before it needs a closer look."""
-    share = _fullest_share(table, budget)
-    return 0.0 if share > _CROWD / budget else _burst_share(share, budget)
+    return 0.0 if _has_crowd(table, budget) else _least_burst(table, budget) / budget
 
 
 def doubt(sums: PairSums) -> float:
@@ -61,32 +66,53 @@ def doubt(sums: PairSums) -> float:
     return float(sums.in_doubt / (2 * pairs)) if pairs else 0.0
 
 
-def _has_burst(cells: Table, added: Table, fullest: Array, full: Floats, budget: int) -> bool:
+def _has_crowd(table: Table, budget: int) -> bool:
+    return any(
+        load.fullest > max(load.total * _CROWD / budget, load.row_weight * _FEW_ROWS)
+        for load in _loads(table)
+    )
+
+
+def _has_wide_bounds(table: Table) -> bool:
+    # The half-width is at most half of the fullest bucket's share of either class.
+    if any(load.fullest <= 2 * MOST_DOUBT * load.total for load in _loads(table)):
+        return False
+    return doubt(chosen.pair_sums(table)) > MOST_DOUBT
+
+
+def _has_burst(cells: Table, added: Table, merged: Table, budget: int) -> bool:
     """Say whether a burst of the added rows falls inside one bucket of `cells`.
 
-    The merged buckets cannot tell, since they also grow when the level rises.
+    The merged buckets alone cannot tell, since they also grow when the level rises.
     """
-    burst = full * _burst_share(_fullest_share(cells, budget), budget)
-    if (fullest <= burst).all():
+    if cells.level == 0:
         return False
-    starts = added.lo.searchsorted(cells.lo[cells.spread], "left")
-    stops = added.hi.searchsorted(cells.hi[cells.spread], "right")
-    below = np.pad(added.counts.cumsum(axis=1), ((0, 0), (1, 0)))
-    gains = below[:, stops] - below[:, starts]
-    return bool((gains > burst[:, None]).any())
+    even_shares = _least_burst(cells, budget)
+    for load in _loads(merged):
+        burst = load.amount(even_shares, budget)
+        if load.fullest > burst:
+            starts = added.lo.searchsorted(cells.lo[cells.spread], "left")
+            stops = added.hi.searchsorted(cells.hi[cells.spread], "right")
+            below = np.append(0, added.counts[load.side].cumsum())
+            if (below[stops] - below[starts] > burst).any():
+                return True
+    return False
 
 
-def _burst_share(fullest_share: float, budget: int) -> float:
-    return min(max(_BURST_GROWTH * fullest_share, _BURST / budget), _CROWD / budget)
+def _least_burst(table: Table, budget: int) -> float:
+    """Give the even shares that one of this table's buckets must gain to make a burst."""
+    fullest = max(load.fullest / load.amount(1, budget) for load in _loads(table))
+    return min(max(_BURST_GROWTH * fullest, _BURST), _CROWD)
 
 
-def _fullest_share(table: Table, budget: int) -> float:
-    """Give the greatest share of either class that any spread bucket holds."""
-    squares = table.squares if table.weighted else None
-    full = full_counts(table.counts.sum(axis=1), squares, budget)
-    return float(np.divide(_fullest(table), full, out=np.zeros(2), where=full > 0).max())
-
-
-def _fullest(table: Table) -> Array:
-    """Give the most that any spread bucket holds of each class."""
-    return np.asarray((table.counts * table.spread).max(axis=1, initial=0))
+def _loads(table: Table) -> list[_ClassLoad]:
+    if table not in _LOADS:
+        totals, fullest = chosen.class_loads(table).tolist()
+        rows = table.effective_rows.tolist() if table.weighted else totals
+        _LOADS[table] = [
+            # Format 1 may lack the squares of tiny weights, and so the effective rows.
+            _ClassLoad(side, totals[side], fullest[side], totals[side] / (rows[side] or table.rows))
+            for side in range(2)
+            if totals[side]
+        ]
+    return _LOADS[table]

@@ -77,8 +77,11 @@ def tabulate(rows: Rows) -> Table:
     return Table(scores, scores, np.stack([totals - pos, pos], dtype=np.int64), len(rows))
 
 
-def merge(first: Table, second: Table, grid: Grid) -> Table:
-    """Make one new table of two, without its `weight_squares`. Their buckets may repeat a score."""
+def merge(first: Table, second: Table, grid: Grid, *, lasting: bool = True) -> Table:
+    """Make one new table of two, without its `weight_squares`. Their buckets may repeat a score.
+
+    Unless it is `lasting`, it may hold spare memory.
+    """
     lo = np.concatenate([first.lo, second.lo])
     order = lo.argsort(kind="stable")
     lo = lo.take(order)
@@ -148,6 +151,12 @@ def thin(table: Table, scales: Floats, room: int, pins: Floats) -> Table:
     ):
         kept[edges] = True
     return _joined(table, kept[:-1].nonzero()[0])
+
+
+def class_loads(table: Table) -> Floats:
+    """Give each class's total, and then the most that any spread bucket holds of it."""
+    fullest = (table.counts * table.spread).max(axis=1, initial=0)
+    return np.stack([table.counts.sum(axis=1), fullest]).astype(np.float64)
 
 
 def _mass_below(table: Table, scales: Floats) -> Floats:

@@ -71,7 +71,8 @@ class BinaryState(State):
             self.parts = _, tally = table, Tally(misses=misses, missed=tally.missed)
         if tally.misses:
             folded = _kernel.fold(table, joined(tally.misses), self.settings.grid)
-            table = replace(folded, weight_squares=table.weight_squares)
+            folded.weight_squares = table.weight_squares  # which has those of the misses already
+            table = folded
             self.parts = table, _NO_ROWS
         return table
 
@@ -132,7 +133,7 @@ class BinaryState(State):
                     new._look_for_crowd(crowding.doubt(sums))
                 return new
             steps = 0
-        new = BinaryState(self.settings, _kernel.fold(self.table, rows, grid))
+        new = BinaryState(self.settings, _kernel.fold(self.table, rows, grid, lasting=False))
         new._steps = steps
         return new
 

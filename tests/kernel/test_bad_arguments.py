@@ -114,6 +114,10 @@ def pairs(junk, n):
     loops.count_pairs(*junk.table(n), junk.weighted, junk.starts(9, n), junk.room(36))
 
 
+def class_loads(junk, n):
+    loops.class_loads(*junk.table(n), junk.weighted, junk.room(4))
+
+
 def running(junk, n):
     blocks = loops.new_running(*junk.table(n), *(grid := junk.grid()))
     for _ in range(3 if blocks else 0):  # it must even bear being used after it has given up
@@ -157,7 +161,7 @@ def rank_labels(junk, n):
 CALLS = [read, tabulate, merge, index, pairs, running, keys, deal_tables, deal_rows, sort_tables]
 
 
-@pytest.mark.parametrize("call", [*CALLS, overlay, thin, slide, rank_classes, rank_labels])
+@pytest.mark.parametrize("call", [*CALLS, class_loads, overlay, thin, slide, rank_classes, rank_labels])
 def test_junk_is_refused_or_does_no_harm(call):
     taken = 0
     for junk in map(Junk, range(ROUNDS)):

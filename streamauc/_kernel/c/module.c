@@ -6,6 +6,7 @@
 #include "common.h"
 
 #include "adapting.h"
+#include "loads.h"
 #include "lookup.h"
 #include "merging.h"
 #include "pairs.h"
@@ -309,6 +310,15 @@ static uint64_t *next_starts(Call *call, int flags, size_t buckets, size_t *tabl
     return check(call, fine) ? starts : NULL;
 }
 
+FUNCTION(class_loads) {
+    Table table = next_table(call, READ);
+    bool weighted = next_number(call);
+    double *loads = next_of_length(call, WRITE, 8, 4);
+    if (call->failed) return NULL;
+    WITHOUT_GIL(table.n, class_loads(&table, weighted, loads));
+    Py_RETURN_NONE;
+}
+
 FUNCTION(count_pairs) {
     Table table = next_table(call, READ);
     bool weighted = next_number(call);
@@ -470,12 +480,12 @@ FUNCTION(rank_labels) {
 #define ENTRY(name) {#name, (PyCFunction)(void (*)(void))name##_entry, METH_FASTCALL, NULL}
 
 static PyMethodDef functions[] = {
-    ENTRY(read),           ENTRY(tabulate),     ENTRY(merge),        ENTRY(new_index),
-    ENTRY(count),          ENTRY(add_counters), ENTRY(count_pairs),  ENTRY(new_running),
-    ENTRY(run_on),         ENTRY(number_keys),  ENTRY(deal_rows),    ENTRY(sort_tables),
-    ENTRY(deal_tables),    ENTRY(slide),        ENTRY(rank_classes), ENTRY(rank_labels),
-    ENTRY(overlay),        ENTRY(thin),         ENTRY(locate),       ENTRY(close_full),
-    {NULL, NULL, 0, NULL},
+    ENTRY(read),        ENTRY(tabulate),       ENTRY(merge),        ENTRY(new_index),
+    ENTRY(count),       ENTRY(add_counters),   ENTRY(count_pairs),  ENTRY(new_running),
+    ENTRY(run_on),      ENTRY(number_keys),    ENTRY(deal_rows),    ENTRY(sort_tables),
+    ENTRY(deal_tables), ENTRY(slide),          ENTRY(rank_classes), ENTRY(rank_labels),
+    ENTRY(overlay),     ENTRY(thin),           ENTRY(locate),       ENTRY(close_full),
+    ENTRY(class_loads), {NULL, NULL, 0, NULL},
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_loops", .m_methods = functions};
