@@ -61,7 +61,7 @@ def _joined(
         table.weight_squares = sums
         if grid.adaptive is False or grid.max_buckets is None:
             return table
-        if not crowding.is_crowded(table, (first, second), grid.max_buckets):
+        if not crowding.is_crowded(table, second, grid.max_buckets):
             return table
     table = adapting.merge(first, second, grid, sums, fill)
     table.weight_squares = sums
@@ -91,7 +91,9 @@ def intake(table: Table, grid: Grid) -> Floats | None:
     budget = grid.max_buckets
     if table.level == 0 or grid.adaptive is False or budget is None:
         return None
-    share = adapting.intake(budget) if table.level == ADAPTED else crowding.intake(table, budget)
+    share = adapting.intake(budget)
+    if table.level != ADAPTED:
+        share = max(share, crowding.usual_share(table, budget))
     totals = table.counts.sum(axis=1)
     full = adapting.full_counts(totals, table.squares if table.weighted else None, budget)
     # A class that has yet to come starts as if with one row of the usual weight.

@@ -36,7 +36,7 @@ def overlay(
 
 def thin(
     lo: Floats, hi: Floats, neg: Array, pos: Array,
-    scales: Floats, room: int, pins: Floats, weighted: bool, /,
+    scales: Floats, aside: Floats, room: int, pins: Floats, weighted: bool, /,
 ) -> int:
     """As `reference.thin`, in place. Return the new length."""
 
@@ -65,10 +65,10 @@ def add_counters(
 ) -> None:
     """Add counters to the counts of the index's table."""
 
-def class_loads(
-    lo: Floats, hi: Floats, neg: Array, pos: Array, weighted: bool, loads: Floats, /,
+def fullest_buckets(
+    lo: Floats, hi: Floats, neg: Array, pos: Array, weighted: bool, totals: Floats, places: Ints, /,
 ) -> None:
-    """Write each class's total, and then the most that any spread bucket holds of it."""
+    """Write what `reference.fullest_buckets` returns."""
 
 def count_pairs(
     lo: Floats, hi: Floats, neg: Array, pos: Array, weighted: bool, starts: Ints, sums: Array, /,

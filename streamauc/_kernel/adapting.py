@@ -43,9 +43,22 @@ def merge(
             break
         heavy *= 2
     if len(fine) > (room := budget - len(wide)):
-        fine, coarse = chosen.thin(fine, scales, max(int(room * fill), 3), pins), True
+        aside = _mass_aside(fine, wide, scales)
+        fine = chosen.thin(fine, scales, aside, max(int(room * fill), 3), pins)
+        coarse = True
 
     return _with_wide(fine, wide, first.rows + second.rows, ADAPTED * coarse)
+
+
+def _mass_aside(fine: Table, wide: Table, scales: Floats) -> Floats:
+    """Deal each wide bucket's mass to the two fine buckets at its ends.
+
+    Otherwise the few new rows beneath several wide buckets would be joined into one that is wider
+    still, and the bounds would loosen with every thinning.
+    """
+    halves = (wide.neg * scales[0] + wide.pos * scales[1]) / 2
+    places = fine.lo.searchsorted(np.concatenate([wide.lo, wide.hi])).clip(max=len(fine) - 1)
+    return np.bincount(places, np.tile(halves, 2), len(fine)).astype(np.float64, copy=False)
 
 
 def _with_wide(fine: Table, wide: Table, rows: int, level: int) -> Table:

@@ -5,7 +5,7 @@ import os
 from typing import Literal
 
 __all__ = [
-    "class_loads",
+    "fullest_buckets",
     "index_of",
     "join_small",
     "kernel",
@@ -42,7 +42,7 @@ def _can_use_compiled() -> bool:
 _COMPILED = _can_use_compiled()
 if _COMPILED:
     from streamauc._kernel.compiled import (
-        class_loads,
+        fullest_buckets,
         index_of,
         join_small,
         merge,
@@ -60,7 +60,7 @@ if _COMPILED:
     )
 else:
     from streamauc._kernel.reference import (
-        class_loads,
+        fullest_buckets,
         index_of,
         join_small,
         merge,

@@ -122,15 +122,17 @@ def overlay(first: Table, second: Table, scales: Floats, heavy: float) -> tuple[
     return Table(lo[:fine], hi[:fine], counts[:, :fine]), aside
 
 
-def thin(table: Table, scales: Floats, room: int, pins: Floats) -> Table:
-    size = _loops.thin(table.lo, table.hi, table.neg, table.pos, scales, room, pins, table.weighted)
+def thin(table: Table, scales: Floats, aside: Floats, room: int, pins: Floats) -> Table:
+    columns = table.lo, table.hi, table.neg, table.pos
+    size = _loops.thin(*columns, scales, aside, room, pins, table.weighted)
     return Table(table.lo[:size], table.hi[:size], table.counts[:, :size])
 
 
-def class_loads(table: Table) -> Floats:
-    loads = np.empty((2, 2))
-    _loops.class_loads(*_columns(table, table.weighted), table.weighted, loads)
-    return loads
+def fullest_buckets(table: Table) -> tuple[Floats, Ints]:
+    totals = np.empty(2)
+    places = np.empty(2, np.int64)
+    _loops.fullest_buckets(*_columns(table, table.weighted), table.weighted, totals, places)
+    return totals, places
 
 
 class _Index:

@@ -1,14 +1,17 @@
 """When a table of cells must turn adaptive: before a crowd of scores is lost inside one bucket.
 
-The limits are in *even shares*. A bucket has one even share of a class if it holds 1 / `max_buckets`
-of it. Only spread buckets matter, since the rows of any other are known to tie.
+A bucket has one *even share* of a class if it holds 1 / `max_buckets` of it. Only spread buckets
+matter, since the rows of any other are known to tie.
 """
 
-import weakref
+import itertools
+import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
+from streamauc._arrays import Floats
 from streamauc._buckets.table import Table
 from streamauc._kernel import chosen
 from streamauc._kernel.interface import PairSums
@@ -16,48 +19,62 @@ from streamauc._kernel.interface import PairSums
 #: The most that the AUC's half-width may be with cells.
 MOST_DOUBT = 0.001
 #: A bucket with more even shares holds a crowd. Smooth scores reach about 110.
-_CROWD = 256
-#: It takes more rows than this to make a crowd, however rare their class.
-_FEW_ROWS = 16
-#: A crowd that comes late starts as a burst: a bucket gains over this many even shares at once,
-_BURST = 16
-#: and over this many times the share of the fullest bucket before.
-_BURST_GROWTH = 4
+_CROWD_SHARES = 256
+#: Fewer rows are no crowd, however rare their class.
+_CROWD_ROWS = 16
+#: A crowd that comes late shows first as a peak: a bucket with this many times what any cell
+#: nearby has, and more by this many standard deviations.
+_PEAK_RATIO = 1.5
+_PEAK_DEVIATIONS = 5
+#: Nearby buckets lie this far away, since a crowd may take a few cells. A cell is up to 3 buckets.
+_NEARBY = range(12, 48)
+#: A peak of fewer even shares does no harm.
+_PEAK_SHARES = 8
+#: In a step of up to this many scores, these quantiles are tried for a bucket that takes two.
+_SHORT_STEP = 1 << 14
+_QUANTILES = (np.arange(32) + 0.5) / 32
+#: Between two folds, a bucket may gain a little more than the share of the fullest one.
+_INTAKE = 1.25
 
 
-class _ClassLoad(NamedTuple):
-    """How one class, which has rows, is spread over a table."""
+class _Share(NamedTuple):
+    """What a spread bucket holds of one class."""
 
     #: 0 for the negatives, or 1 for the positives.
     side: int
-    total: float
-    #: The most that any spread bucket holds.
-    fullest: float
-    #: The weight of a usual row.
-    row_weight: float
+    place: int
+    share: float
+    #: With weights, its part of the class's effective rows.
+    rows: float
 
-    def amount(self, even_shares: float, budget: int) -> float:
-        """Give so many even shares as a count. A share is never less than a row."""
-        return even_shares * max(self.total / budget, self.row_weight)
-
-
-#: A table is measured when it is made, and again as a part of the next.
-_LOADS = weakref.WeakKeyDictionary[Table, list[_ClassLoad]]()
+    def even_shares(self, budget: int) -> float:
+        """An even share is at least one row, as in `adapting.full_counts`."""
+        return min(self.share * budget, self.rows)
 
 
-def is_crowded(merged: Table, parts: tuple[Table, Table], budget: int) -> bool:
-    """Say whether the cells that two tables were merged into would hide too much."""
-    if merged.level == 0:
+def is_crowded(table: Table, added: Table, budget: int) -> bool:
+    """Say whether the cells of a table, which has just taken those of `added`, hide too much."""
+    if table.level == 0:
         return False
-    if _has_crowd(merged, budget) or _has_wide_bounds(merged):
+    totals, places = chosen.fullest_buckets(table)
+    fullest = _shares(table, totals, enumerate(places.tolist()))
+    if any(part.share > _CROWD_SHARES / budget and part.rows > _CROWD_ROWS for part in fullest):
         return True
-    first, second = parts
-    return _has_burst(first, second, merged, budget) or _has_burst(second, first, merged, budget)
+    busy = _shares(table, totals, itertools.product((0, 1), _busy_buckets(table, added)))
+    if any(_is_peak(table, part, budget) for part in fullest + busy):
+        return True
+    # The half-width is at most half of the fullest bucket's share of either class.
+    if len(fullest) < 2 or min(part.share for part in fullest) <= 2 * MOST_DOUBT:
+        return False
+    return doubt(chosen.pair_sums(table)) > MOST_DOUBT
 
 
-def intake(table: Table, budget: int) -> float:
-    """Give the share of a class that a spread bucket may gain before it needs a closer look."""
-    return 0.0 if _has_crowd(table, budget) else _least_burst(table, budget) / budget
+def usual_share(table: Table, budget: int) -> float:
+    """Give the share of a class that a spread bucket may gain with no sign of a new crowd."""
+    totals, places = chosen.fullest_buckets(table)
+    fullest = _shares(table, totals, enumerate(places.tolist()))
+    even_shares = max((part.even_shares(budget) for part in fullest), default=0.0)
+    return min(_INTAKE * even_shares, _CROWD_SHARES) / budget
 
 
 def doubt(sums: PairSums) -> float:
@@ -66,53 +83,36 @@ def doubt(sums: PairSums) -> float:
     return float(sums.in_doubt / (2 * pairs)) if pairs else 0.0
 
 
-def _has_crowd(table: Table, budget: int) -> bool:
-    return any(
-        load.fullest > max(load.total * _CROWD / budget, load.row_weight * _FEW_ROWS)
-        for load in _loads(table)
-    )
+def _shares(table: Table, totals: Floats, wanted: Iterable[tuple[int, int]]) -> list[_Share]:
+    """Measure each wanted class and place. A place of -1, or one without that class, gives none."""
+    shares = []
+    for side, place in wanted:
+        if place >= 0 and table.counts[side, place] > 0:
+            share = float(table.counts[side, place] / totals[side])
+            class_rows = table.effective_rows[side] if table.weighted else totals[side]
+            shares.append(_Share(side, place, share, share * float(class_rows)))
+    return shares
 
 
-def _has_wide_bounds(table: Table) -> bool:
-    # The half-width is at most half of the fullest bucket's share of either class.
-    if any(load.fullest <= 2 * MOST_DOUBT * load.total for load in _loads(table)):
+def _busy_buckets(table: Table, added: Table) -> list[int]:
+    """Find the spread buckets that took much of a short step, which may not be the fullest yet."""
+    if not 0 < len(added) <= _SHORT_STEP:
+        return []
+    below = (added.neg + added.pos).cumsum()
+    scores = added.lo.take(below.searchsorted(_QUANTILES * below[-1]))
+    places = table.lo.searchsorted(scores, "right") - 1
+    repeated = set(places[1:][places[1:] == places[:-1]].tolist())
+    return [place for place in repeated if table.lo[place] < table.hi[place]]
+
+
+def _is_peak(table: Table, part: _Share, budget: int) -> bool:
+    if part.even_shares(budget) <= _PEAK_SHARES:
         return False
-    return doubt(chosen.pair_sums(table)) > MOST_DOUBT
-
-
-def _has_burst(cells: Table, added: Table, merged: Table, budget: int) -> bool:
-    """Say whether a burst of the added rows falls inside one bucket of `cells`.
-
-    The merged buckets alone cannot tell, since they also grow when the level rises.
-    """
-    if cells.level == 0:
-        return False
-    even_shares = _least_burst(cells, budget)
-    for load in _loads(merged):
-        burst = load.amount(even_shares, budget)
-        if load.fullest > burst:
-            starts = added.lo.searchsorted(cells.lo[cells.spread], "left")
-            stops = added.hi.searchsorted(cells.hi[cells.spread], "right")
-            below = np.append(0, added.counts[load.side].cumsum())
-            if (below[stops] - below[starts] > burst).any():
-                return True
-    return False
-
-
-def _least_burst(table: Table, budget: int) -> float:
-    """Give the even shares that one of this table's buckets must gain to make a burst."""
-    fullest = max(load.fullest / load.amount(1, budget) for load in _loads(table))
-    return min(max(_BURST_GROWTH * fullest, _BURST), _CROWD)
-
-
-def _loads(table: Table) -> list[_ClassLoad]:
-    if table not in _LOADS:
-        totals, fullest = chosen.class_loads(table).tolist()
-        rows = table.effective_rows.tolist() if table.weighted else totals
-        _LOADS[table] = [
-            # Format 1 may lack the squares of tiny weights, and so the effective rows.
-            _ClassLoad(side, totals[side], fullest[side], totals[side] / (rows[side] or table.rows))
-            for side in range(2)
-            if totals[side]
-        ]
-    return _LOADS[table]
+    counts = table.counts[part.side]
+    below = counts[max(part.place - _NEARBY.stop, 0) : max(part.place - _NEARBY.start, 0)]
+    above = counts[part.place + _NEARBY.start : part.place + _NEARBY.stop]
+    nearby = np.concatenate([below, above])
+    cells = nearby[:-2] + nearby[1:-1] + nearby[2:]
+    nearby_rows = part.rows * float(cells.max(initial=0) / counts[part.place])
+    noise = _PEAK_DEVIATIONS * math.sqrt(part.rows)
+    return part.rows > max(_PEAK_RATIO * nearby_rows, nearby_rows + noise)

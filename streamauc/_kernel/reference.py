@@ -120,14 +120,15 @@ def overlay(first: Table, second: Table, scales: Floats, heavy: float) -> tuple[
     return _joined(fine, apart.nonzero()[0]), both.take(wide.nonzero()[0])
 
 
-def thin(table: Table, scales: Floats, room: int, pins: Floats) -> Table:
+def thin(table: Table, scales: Floats, aside: Floats, room: int, pins: Floats) -> Table:
     """Join neighbours until there are at most `room`, and 2 more for each pin.
 
     The mass is dealt into stretches, which are shorter towards both ends. Each keeps the one gap
     that has the roundest score in it, so that other workers are likely to keep the same.
-    `table` must come from `overlay`, and is of no more use afterwards.
+    `aside` has more mass for each bucket. `table` must come from `overlay`, and is of no more use
+    afterwards.
     """
-    below = _mass_below(table, scales)
+    below = _mass_below(table, scales, aside)
     share = below / below[-1]
     from_end = np.sqrt(np.minimum(share, 1 - share) / 2)
     along = share + np.where(share < 0.5, from_end, 1 - from_end)
@@ -153,14 +154,14 @@ def thin(table: Table, scales: Floats, room: int, pins: Floats) -> Table:
     return _joined(table, kept[:-1].nonzero()[0])
 
 
-def class_loads(table: Table) -> Floats:
-    """Give each class's total, and then the most that any spread bucket holds of it."""
-    fullest = (table.counts * table.spread).max(axis=1, initial=0)
-    return np.stack([table.counts.sum(axis=1), fullest]).astype(np.float64)
+def fullest_buckets(table: Table) -> tuple[Floats, Ints]:
+    """Give each class's total, and the first spread bucket that holds most of it, or else -1."""
+    hidden = np.pad(table.counts * table.spread, ((0, 0), (1, 0)))
+    return table.counts.sum(axis=1).astype(np.float64), hidden.argmax(axis=1) - 1
 
 
-def _mass_below(table: Table, scales: Floats) -> Floats:
-    return np.append(0.0, (table.neg * scales[0] + table.pos * scales[1]).cumsum())
+def _mass_below(table: Table, scales: Floats, aside: Floats | float = 0.0) -> Floats:
+    return np.append(0.0, (table.neg * scales[0] + table.pos * scales[1] + aside).cumsum())
 
 
 def _joined(table: Table, starts: Ints) -> Table:

@@ -83,11 +83,19 @@ def test_adapting(rows, more, grid, heavy, data):
     for pair in zip(ours, theirs, strict=True):
         assert_same(*pair)
     if len(theirs[0]) > room:
-        options = scales, room, grid.adaptive_pins
+        options = scales, np.arange(len(theirs[0])) % 5 // 4 / 8, room, grid.adaptive_pins
         assert_same(
             thinned := compiled.thin(ours[0], *options), reference.thin(theirs[0], *options)
         )
         assert len(thinned) <= room + 2 * len(grid.pins) + 2
+
+
+@given(any_rows(), grids)
+def test_fullest_buckets(rows, grid):
+    table = table_of(rows, grid)
+    ours, theirs = compiled.fullest_buckets(table), reference.fullest_buckets(table)
+    np.testing.assert_allclose(ours[0], theirs[0], rtol=1e-12)
+    np.testing.assert_array_equal(ours[1], theirs[1])
 
 
 @given(any_rows())

@@ -94,7 +94,8 @@ def overlay(junk, n):
 
 def thin(junk, n):
     pins = junk.values(junk.size() // 9)
-    assert loops.thin(*junk.table(n), junk.values(2), junk.size(), pins, junk.weighted) <= n
+    masses = junk.values(2), junk.values(n)
+    assert loops.thin(*junk.table(n), *masses, junk.size(), pins, junk.weighted) <= n
 
 
 def index(junk, n):
@@ -114,8 +115,8 @@ def pairs(junk, n):
     loops.count_pairs(*junk.table(n), junk.weighted, junk.starts(9, n), junk.room(36))
 
 
-def class_loads(junk, n):
-    loops.class_loads(*junk.table(n), junk.weighted, junk.room(4))
+def fullest_buckets(junk, n):
+    loops.fullest_buckets(*junk.table(n), junk.weighted, junk.room(2), junk.room(2, "q"))
 
 
 def running(junk, n):
@@ -161,7 +162,9 @@ def rank_labels(junk, n):
 CALLS = [read, tabulate, merge, index, pairs, running, keys, deal_tables, deal_rows, sort_tables]
 
 
-@pytest.mark.parametrize("call", [*CALLS, class_loads, overlay, thin, slide, rank_classes, rank_labels])
+@pytest.mark.parametrize(
+    "call", [*CALLS, fullest_buckets, overlay, thin, slide, rank_classes, rank_labels]
+)
 def test_junk_is_refused_or_does_no_harm(call):
     taken = 0
     for junk in map(Junk, range(ROUNDS)):

@@ -99,14 +99,17 @@ VECTORISED void overlay(const Table *both, const double *scales, double heavy, b
     else overlay_as(both, scales, heavy, false, scratch, fine, wide);
 }
 
-INLINE size_t thin_as(Table table, const double *scales, double room, const double *pins,
-                      size_t n_pins, bool weighted, double *scratch) {
+INLINE size_t thin_as(Table table, const double *scales, const double *aside, double room,
+                      const double *pins, size_t n_pins, bool weighted, double *scratch) {
     /* Gap i lies just below bucket i. */
     size_t n = table.n;
     double *stretch = scratch;
     uint8_t *restrict kept = memset(scratch + n + 1, 0, n + 1);
-    sum_masses(&table, scales, weighted, stretch);
-    double total = stretch[n];
+    double total = stretch[0] = 0;
+    for (size_t i = 0; i < n; i++) {
+        total += mass_in(&table, i, scales, weighted) + aside[i];
+        stretch[i + 1] = total;
+    }
     for (size_t i = 0; i <= n; i++) {
         double share = stretch[i] / total, from_end = sqrt(LESSER(share, 1 - share) / 2);
         double along = floor((share + (share < 0.5 ? from_end : 1 - from_end)) * ((room - 1) / 2));
@@ -137,8 +140,8 @@ INLINE size_t thin_as(Table table, const double *scales, double room, const doub
 #define THIN_SCRATCH(n) ((n) + 2 + (n) / 8)
 
 /* In place. Return how many buckets are left. */
-VECTORISED size_t thin(Table table, const double *scales, double room, const double *pins,
-                       size_t n_pins, bool weighted, double *scratch) {
-    return weighted ? thin_as(table, scales, room, pins, n_pins, true, scratch)
-                    : thin_as(table, scales, room, pins, n_pins, false, scratch);
+VECTORISED size_t thin(Table table, const double *scales, const double *aside, double room,
+                       const double *pins, size_t n_pins, bool weighted, double *scratch) {
+    return weighted ? thin_as(table, scales, aside, room, pins, n_pins, true, scratch)
+                    : thin_as(table, scales, aside, room, pins, n_pins, false, scratch);
 }

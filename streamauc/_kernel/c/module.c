@@ -6,7 +6,7 @@
 #include "common.h"
 
 #include "adapting.h"
-#include "loads.h"
+#include "fullest.h"
 #include "lookup.h"
 #include "merging.h"
 #include "pairs.h"
@@ -219,6 +219,7 @@ FUNCTION(overlay) {
 FUNCTION(thin) {
     Table table = next_table(call, WRITE);
     const double *scales = next_of_length(call, READ, 8, 2);
+    const double *aside = next_of_length(call, READ, 8, table.n);
     double room = (double)next_number(call);
     size_t n_pins, left;
     const double *pins = next_array(call, READ, 8, &n_pins);
@@ -226,7 +227,7 @@ FUNCTION(thin) {
     if (call->failed) return NULL;
     double *scratch = malloc(THIN_SCRATCH(table.n) * sizeof *scratch);
     if (!scratch) return PyErr_NoMemory();
-    WITHOUT_GIL(table.n, left = thin(table, scales, room, pins, n_pins, weighted, scratch));
+    WITHOUT_GIL(table.n, left = thin(table, scales, aside, room, pins, n_pins, weighted, scratch));
     free(scratch);
     return PyLong_FromSize_t(left);
 }
@@ -310,12 +311,13 @@ static uint64_t *next_starts(Call *call, int flags, size_t buckets, size_t *tabl
     return check(call, fine) ? starts : NULL;
 }
 
-FUNCTION(class_loads) {
+FUNCTION(fullest_buckets) {
     Table table = next_table(call, READ);
     bool weighted = next_number(call);
-    double *loads = next_of_length(call, WRITE, 8, 4);
+    double *totals = next_of_length(call, WRITE, 8, 2);
+    int64_t *places = next_of_length(call, WRITE, 8, 2);
     if (call->failed) return NULL;
-    WITHOUT_GIL(table.n, class_loads(&table, weighted, loads));
+    WITHOUT_GIL(table.n, fullest_buckets(&table, weighted, totals, places));
     Py_RETURN_NONE;
 }
 
@@ -480,12 +482,14 @@ FUNCTION(rank_labels) {
 #define ENTRY(name) {#name, (PyCFunction)(void (*)(void))name##_entry, METH_FASTCALL, NULL}
 
 static PyMethodDef functions[] = {
-    ENTRY(read),        ENTRY(tabulate),       ENTRY(merge),        ENTRY(new_index),
-    ENTRY(count),       ENTRY(add_counters),   ENTRY(count_pairs),  ENTRY(new_running),
-    ENTRY(run_on),      ENTRY(number_keys),    ENTRY(deal_rows),    ENTRY(sort_tables),
-    ENTRY(deal_tables), ENTRY(slide),          ENTRY(rank_classes), ENTRY(rank_labels),
-    ENTRY(overlay),     ENTRY(thin),           ENTRY(locate),       ENTRY(close_full),
-    ENTRY(class_loads), {NULL, NULL, 0, NULL},
+    ENTRY(read),           ENTRY(tabulate),    ENTRY(merge),
+    ENTRY(new_index),      ENTRY(count),       ENTRY(add_counters),
+    ENTRY(count_pairs),    ENTRY(new_running), ENTRY(run_on),
+    ENTRY(number_keys),    ENTRY(deal_rows),   ENTRY(sort_tables),
+    ENTRY(deal_tables),    ENTRY(slide),       ENTRY(rank_classes),
+    ENTRY(rank_labels),    ENTRY(overlay),     ENTRY(thin),
+    ENTRY(locate),         ENTRY(close_full),  ENTRY(fullest_buckets),
+    {NULL, NULL, 0, NULL},
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_loops", .m_methods = functions};
