@@ -35,13 +35,14 @@ def test_smooth_scores_are_on_target_without_a_warning(family):
 
 
 @pytest.mark.parametrize("family", ["atom", "spike"])
-def test_crowded_scores_warn_and_a_second_pass_is_on_target(family):
+def test_crowded_scores_in_cells_warn_and_a_second_pass_is_on_target(family):
     labels, scores = families.draw(family, 4_000_000)
-    acc, truth = BinaryAccumulator().update(labels, scores), exact_auc(labels, scores)
+    acc = BinaryAccumulator(adaptive=False).update(labels, scores)
+    truth = exact_auc(labels, scores)
     assert acc.auc_bounds().lower <= truth <= acc.auc_bounds().upper
     for query in (acc.auc, acc.summary, acc.average_precision, lambda: acc.auc(max_fpr=0.5)):
         with pytest.warns(
-            WideBoundsWarning, match=r"adaptive=True.*second_pass\(\).*max_buckets"
+            WideBoundsWarning, match=r"without adaptive=False.*second_pass\(\).*max_buckets"
         ) as caught:
             query()
         lo, hi = re.search(r"between (\S+) and (\S+),", str(caught[0].message)).groups()
@@ -51,7 +52,8 @@ def test_crowded_scores_warn_and_a_second_pass_is_on_target(family):
 
 @pytest.mark.parametrize("budget", [300, 1000, 3000, 10_000])
 def test_warnings_come_exactly_when_a_bound_is_wide(budget):
-    acc = BinaryAccumulator(max_buckets=budget).update(*families.draw("clipped", 50_000))
+    acc = BinaryAccumulator(max_buckets=budget, adaptive=False)
+    acc.update(*families.draw("clipped", 50_000))
     for query, (lower, upper), limit in [
         (acc.auc, acc.auc_bounds(), 0.001),
         (acc.average_precision, acc.average_precision_bounds(), 0.005),
@@ -65,7 +67,7 @@ def test_warnings_come_exactly_when_a_bound_is_wide(budget):
 def test_average_precision_can_warn_while_the_auc_does_not():
     labels = np.repeat([0, 1, 0], [100_000, 50, 50])
     scores = np.append(np.linspace(0.01, 0.4, 100_000), 7.3 + np.arange(100) * 1e-9)
-    acc = BinaryAccumulator(max_buckets=4000).update(labels, scores)
+    acc = BinaryAccumulator(max_buckets=4000, adaptive=False).update(labels, scores)
     assert acc.auc() == pytest.approx(exact_auc(labels, scores), abs=1e-3)
     with pytest.warns(WideBoundsWarning, match=r"average precision.*between 7\.3"):
         acc.average_precision()
@@ -75,7 +77,7 @@ def test_average_precision_can_warn_while_the_auc_does_not():
 
 def test_a_threshold_inside_a_bucket_moves_to_the_nearer_edge():
     scores = np.linspace(2, 2.99, 100)
-    acc = BinaryAccumulator(max_buckets=4).update(np.ones(100), scores)
+    acc = BinaryAccumulator(max_buckets=4, adaptive=False).update(np.ones(100), scores)
     with pytest.warns(WideBoundsWarning, match=r"threshold 2.1 cuts.*thresholds=\["):
         at = acc.confusion([2.1, 2.9, 2.005])
     assert at.effective_threshold.tolist() == [scores[1], 2.99, 2.005]

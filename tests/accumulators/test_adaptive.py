@@ -152,7 +152,7 @@ def test_every_kind_saves_and_merges_with_ordinary_ones(kind):
         else [acc]
     ):
         again = pickle.loads(pickle.dumps(total))
-        assert (again == total, total.to_bytes()[8]) == (True, 2)
+        assert (again == total, total.to_bytes()[8]) == (True, 3)
         assert getattr(again, "window", again).adaptive
         assert figures(again)["auc_lower"] <= truth <= figures(again)["auc_upper"]
 
@@ -163,14 +163,12 @@ def test_a_state_of_format_1_merges_in_and_later_rows_are_tight():
     total = old + BinaryAccumulator(adaptive=True, thresholds=old.thresholds)
     assert (total.adaptive, total.n, total.confusion(0.9)) == (True, old.n, old.confusion(0.9))
     lower, upper = total.update(*collapse()).auc_bounds()
-    assert (
-        upper - lower < 12 / old.max_buckets < np.diff(old.update(*collapse()).auc_bounds())[0] / 4
-    )
+    assert upper - lower < 12 / old.max_buckets
 
 
-def test_the_warning_names_adaptive_first_unless_it_is_in_use():
-    with pytest.warns(streamauc.WideBoundsWarning, match="To narrow it, count with adaptive=True"):
-        BinaryAccumulator().update(*collapse()).auc()
+def test_the_warning_names_the_setting_that_stands_in_the_way():
+    with pytest.warns(streamauc.WideBoundsWarning, match="again without adaptive=False"):
+        BinaryAccumulator(adaptive=False).update(*collapse()).auc()
     with pytest.warns(streamauc.WideBoundsWarning, match="To narrow it, raise max_buckets"):
         fed(*collapse(), max_buckets=20).auc()
 
@@ -178,7 +176,8 @@ def test_the_warning_names_adaptive_first_unless_it_is_in_use():
 def test_the_setting_is_checked_and_shown():
     assert "adaptive=True" in repr(TimeWindow(2, 1, of=GroupedAccumulator(adaptive=True)))
     assert "adaptive" not in repr(BinaryAccumulator())
-    with pytest.raises(ValueError, match="adaptive must be True or False"):
+    assert "adaptive=False" in repr(BinaryAccumulator(adaptive=False))
+    with pytest.raises(ValueError, match="adaptive must be True, False or None"):
         BinaryAccumulator(adaptive="no")
     with pytest.raises(ValueError, match="adaptive belongs to the template"):
         GroupedAccumulator(of=BinaryAccumulator(), adaptive=True)

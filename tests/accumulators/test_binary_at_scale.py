@@ -14,7 +14,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::streamauc.WideBoundsWarning")
 
 def test_worker_processes_give_the_bytes_of_one_process():
     labels, scores = families.draw("logits", 300_000)
-    empty = BinaryAccumulator(max_buckets=1000)
+    empty = BinaryAccumulator()
     shards = [np.split(column, [0, 100, 170_000]) for column in (labels, scores)]
     with ProcessPoolExecutor(2, mp_context=multiprocessing.get_context("spawn")) as pool:
         merged = sum(pool.map(empty.update, *shards))

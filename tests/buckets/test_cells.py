@@ -65,7 +65,7 @@ def test_no_zone_spills_into_the_next():
 def test_the_table_is_cut_at_the_lowest_level_that_fits(rows, budget, pins):
     scores = [row[1] + 0.0 for row in rows]
     level = next(k for k in range(64) if len(buckets_at(scores, k, [])) <= budget)
-    table = strategies.filled(rows, max_buckets=budget, thresholds=pins)._table()
+    table = strategies.filled(rows, max_buckets=budget, adaptive=False, thresholds=pins)._table()
     assert table.level == level
     assert list(zip(table.lo, table.hi, strict=True)) == buckets_at(scores, level, [0, 0.5, *pins])
     assert len(table) <= budget + 4 * (2 + len(pins))

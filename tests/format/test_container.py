@@ -11,7 +11,8 @@ import streamauc
 from streamauc import BinaryAccumulator, SavedStateError
 from streamauc._format import container
 
-ACC = BinaryAccumulator(max_buckets=6).update(np.arange(20) % 2, np.linspace(2, 2.9, 20))
+ACC = BinaryAccumulator(max_buckets=6, adaptive=False)
+ACC.update(np.arange(20) % 2, np.linspace(2, 2.9, 20))
 DATA = ACC.to_bytes()
 
 
@@ -44,7 +45,7 @@ def test_every_flipped_bit_is_refused():
         (b"label,score\n1,0.5\n", "not a streamauc state"),
         (DATA.replace(b"\r\n", b"\n"), "not a streamauc state"),
         (DATA + DATA, "where its header says"),
-        (sealed({}, version=3), "version 3, newer.*upgrade streamauc"),
+        (sealed({}, version=4), "version 4, newer.*upgrade streamauc"),
         (sealed({}, version=0), "damaged"),
         (sealed({"kind": "hologram"}), "kind 'hologram'.*upgrade"),
         (sealed({"kind": "binary"}), "lacks"),

@@ -2,16 +2,21 @@
 
 import os
 import warnings
-from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
+from released import FIXTURES, RECIPES, RECIPES_1
 
 import streamauc
 from streamauc._format import container
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "300")) // 5
-SAVED = sorted((Path(__file__).parent / "fixtures").glob("*.sauc"))
+SAVED = [
+    *(f"v1-{name}" for name in RECIPES_1),
+    *(f"v2-{name}" for name in RECIPES if name not in RECIPES_1),
+    *(f"new-{name}" for name in RECIPES if "comparison" in name),
+]
 NUMBERS = [0, 1, -1, 2, 63, 255, 2**31, 2**32, 2**62 - 1, 2**63 - 1, -(2**63)]
 FLOATS = [np.nan, np.inf, -np.inf, -0.0, 5e-324, 1e308, 0.5]
 
@@ -60,17 +65,23 @@ def use(thing):
             ).auc()
 
 
-@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
-def test_a_changed_state(path):
+@pytest.mark.parametrize("name", SAVED)
+def test_a_changed_state(name):
+    if name.startswith("new-"):
+        data = RECIPES[name.removeprefix("new-")]().made().to_bytes()
+    else:
+        data = (FIXTURES / f"{name}.sauc").read_bytes()
     refused = 0
     for seed in range(ROUNDS):
-        random, (tree, version) = np.random.default_rng(seed), container.decode(path.read_bytes())
+        random, (tree, version) = np.random.default_rng(seed), container.decode(data)
         holder, key = (every := list(places(tree)))[random.integers(len(every))]
         holder[key] = changed(holder[key], random)
+        with mock.patch.object(container, "VERSION", version):
+            mutated = container.encode(tree)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             try:
-                thing = streamauc.from_bytes(container.encode(tree))
+                thing = streamauc.from_bytes(mutated)
             except streamauc.SavedStateError:
                 refused += 1
             else:

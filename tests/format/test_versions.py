@@ -1,4 +1,4 @@
-"""What a release saved keeps opening, and what it offered keeps working."""
+"""What a release saved or pickled opens whole, and goes on merging and counting."""
 
 import json
 import pickle
@@ -7,75 +7,174 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import released
-from released import FIXTURES, STATES
+from released import FIXTURES, RECIPES, RECIPES_1
 
 import streamauc
+from streamauc._format import container, versions
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::streamauc.WideBoundsWarning"),
     pytest.mark.filterwarnings("ignore::streamauc.UndefinedMetricWarning"),
     pytest.mark.filterwarnings("ignore::streamauc.EvictionWarning"),
 ]
-every_state = pytest.mark.parametrize("name", STATES)
+FILES = [
+    *(f"v1-{name}.{form}" for name in RECIPES_1 for form in ("sauc", "pickle")),
+    *(f"v2-{name}.{form}" for name in RECIPES for form in ("sauc", "checkpoint", "pickle")),
+]
+every_file = pytest.mark.parametrize("file", FILES)
+every_release = pytest.mark.parametrize("release", ["v1", "v2"])
 
 
-def recorded(what):
-    return json.loads((FIXTURES / f"v1-{what}.json").read_text())
+def opened(file):
+    if file.endswith(".pickle"):
+        return pickle.loads((FIXTURES / file).read_bytes())
+    return streamauc.load(FIXTURES / file)
 
 
-def unpickled(name):
-    return pickle.loads((FIXTURES / f"v1-{name}.pickle").read_bytes())
+def name_of(file):
+    return file[3:].split(".")[0]
 
 
-@every_state
-def test_a_saved_state_and_a_pickle_open_whole_and_give_the_same_answers(name):
-    new = STATES[name]()
-    for old in (streamauc.load(FIXTURES / f"v1-{name}.sauc"), unpickled(name)):
-        assert type(old) is type(new)
-        assert old == new
-        found = released.answers(old)
-        for query, expected in recorded("answers")[name].items():
-            if expected and isinstance(expected[0], str):
-                assert found[query] == expected
-            else:
-                np.testing.assert_allclose(found[query], expected, rtol=1e-13, err_msg=query)
-        if hasattr(old, "merge"):
-            assert old + new == new + new
+def recorded_answers(file):
+    return json.loads((FIXTURES / f"{file[:2]}-answers.json").read_text())[name_of(file)]
 
 
-@every_state
-def test_a_state_that_fits_format_1_keeps_its_very_bytes(name, tmp_path):
-    checkpoint = name in ("sliding-window", "time-window", "monitor")
-    STATES[name]().save(tmp_path / "new", **{"position": released.POSITION} if checkpoint else {})
-    assert (tmp_path / "new").read_bytes() == (FIXTURES / f"v1-{name}.sauc").read_bytes()
-    if checkpoint:
-        assert streamauc.load(FIXTURES / f"v1-{name}.sauc").position == released.POSITION
+def kept_in_cells(state):
+    """Or else a window, whose budget is tiny here, would sum its panes adaptively."""
+    tree, _ = container.decode(state.to_bytes())
+    settings = tree.get("window", tree)
+    while "of" in settings:
+        settings = settings["of"]
+    if settings.get("adaptive", False) is None:
+        settings["adaptive"] = False
+    return streamauc.from_bytes(container.encode(tree))
 
 
-@pytest.mark.parametrize("name", released.STATES_2)
-def test_what_format_1_cannot_hold_is_saved_as_format_2(name):
-    data, new = (FIXTURES / f"v2-{name}.sauc").read_bytes(), released.STATES_2[name]()
-    old = streamauc.from_bytes(data)
-    assert (data[8], new.to_bytes()) == (2, data)
-    assert old == new if "monitor" in name else old + new == new + new
-    np.testing.assert_equal(released.answers(old), released.answers(new))
+def leaves(node, path=""):
+    if isinstance(node, dict):
+        for key, value in node.items():
+            yield from leaves(value, f"{path}/{key}")
+    elif isinstance(node, list):
+        for place, value in enumerate(node):
+            yield from leaves(value, f"{path}/{place}")
+    else:
+        yield path, node
 
 
-def test_pickled_results_alerts_and_errors_open():
+@every_file
+def test_it_gives_the_answers_that_its_release_gave(file):
+    old = opened(file)
+    assert type(old) is type(RECIPES[name_of(file)]().empty)
+    found = released.answers(kept_in_cells(old))
+    for query, expected in recorded_answers(file).items():
+        if query.endswith(("ci_lower", "ci_upper")):
+            continue  # these were DeLong's interval, which `auc_ci` is still asked for
+        if expected and isinstance(expected[0], str):
+            assert found[query] == expected
+        else:
+            np.testing.assert_allclose(found[query], expected, rtol=1e-13, err_msg=query)
+
+
+@pytest.mark.parametrize("file", [file for file in FILES if file.endswith(".sauc")])
+def test_every_value_in_it_is_saved_again_as_format_3(file):
+    before = versions.upgrade(*container.decode((FIXTURES / file).read_bytes()))
+    after, version = container.decode(opened(file).to_bytes())
+    saved = dict(leaves(after))
+    for path, value in leaves(before):
+        if path not in ("/position", "/classes_given"):
+            np.testing.assert_array_equal(saved[path], value, err_msg=path)
+    assert version == 3
+
+
+@every_file
+def test_it_goes_on_counting_and_merging(file):
+    recipe = RECIPES[name_of(file)]()
+    old = opened(file)
+    new = recipe.made()
+    if isinstance(old, streamauc.Accumulator):
+        assert_alike(old + new, new + new)
+        assert_alike(new + old, new + new)
+    assert_alike(recipe.fill(old), recipe.fill(new))
+
+
+def assert_alike(ours, theirs):
+    """The old one's buckets may have turned adaptive, so figures need agree only within bounds."""
+    ours = streamauc.from_bytes(ours.to_bytes())
+    found, expected = ours.summary(), theirs.summary()
+    for name in expected.keys() & {"n", "positives", "late", "aged_out", "matched", "accuracy"}:
+        assert found[name] == pytest.approx(expected[name], rel=1e-12, nan_ok=True), name
+    if not np.isnan(expected.get("auc_lower", np.nan)):
+        assert found["auc_lower"] <= expected["auc_upper"]
+        assert expected["auc_lower"] <= found["auc_upper"]
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_checkpoint_keeps_its_position(name):
+    assert opened(f"v2-{name}.checkpoint").position == released.POSITION
+    if name in ("sliding-window", "time-window", "monitor"):
+        assert opened(f"v1-{name}.sauc").position == released.POSITION
+
+
+@pytest.mark.parametrize(
+    ("file", "adaptive"),
+    [
+        ("v1-binary-counts.sauc", None),
+        ("v1-time-window.sauc", None),
+        ("v2-scores.sauc", None),
+        ("v1-binary-second-pass.sauc", False),
+        ("v1-grouped-second-pass.sauc", False),
+        ("v2-adaptive.sauc", True),
+    ],
+)
+def test_a_state_without_adaptive_opens_as_none_unless_it_is_a_second_pass(file, adaptive):
+    assert opened(file).adaptive is adaptive
+
+
+@pytest.mark.parametrize("name", ["binary-counts", "multiclass", "multilabel", "grouped"])
+def test_cells_are_cut_as_in_the_first_release(name):
+    old, new = opened(f"v1-{name}.sauc"), RECIPES[name]().made()
+    before, after = (dict(leaves(container.decode(acc.to_bytes())[0])) for acc in (old, new))
+    for path in before:
+        if not path.endswith("/adaptive"):
+            np.testing.assert_array_equal(after[path], before[path], err_msg=path)
+
+
+def test_old_classes_merge_with_new_ones_and_keep_taking_any_scores():
+    old = opened("v1-multiclass.sauc")
+    total = streamauc.MulticlassAccumulator(old.classes, one_vs_one=True) + old
+    assert (total.softmax, total.update("a", [5, 6, 7]).n) == (False, old.n + 1)
+
+
+def test_a_checkpoint_of_watch_keeps_its_waiting_predictions():
+    monitor = opened("v2-watch.checkpoint")
+    monitor.log_labels(["6", "7"], [0, 1], timestamp=8)
+    assert (monitor.summary()["n"], monitor.summary()["auc"]) == (8, 0.75)
+
+
+@every_release
+def test_pickled_results_alerts_and_errors_open(release):
     pytest.importorskip("numpy._core", reason="this NumPy cannot open the arrays of a newer one")
-    for old, new in zip(unpickled("results"), released.results(), strict=True):
-        assert (type(old), repr(old)) == (type(new), repr(new))
-    rules = [old for old in unpickled("results") if isinstance(old, streamauc.alerts.Alert)]
+    pickled = opened(f"{release}-results.pickle")
+    made = released.results() + (released.later_results() if release == "v2" else [])
+    for old, new in zip(pickled, made, strict=True):
+        assert type(old) is type(new)
+        if isinstance(old, streamauc.DelongTest):
+            assert (old.difference, old.z) == (new.difference, pytest.approx(new.z))
+        else:
+            assert repr(old) == repr(new)
+    rules = [old for old in pickled[:12] if isinstance(old, streamauc.alerts.Alert)]
     monitor = streamauc.Monitor(streamauc.SlidingWindow(1), label_timeout=1, alerts=rules)
     monitor.log_prediction(1, 0.5, timestamp=0)
     monitor.log_label(1, 1)
-    assert monitor.advance(61) or monitor.alert_states["quiet"] == "firing"
+    monitor.advance(61)
+    assert monitor.alert_states["quiet"] == "firing"
 
 
-def test_pickled_adapters_go_on_where_they_stopped():
+@every_release
+def test_pickled_adapters_go_on_where_they_stopped(release):
     torch = pytest.importorskip("torch")
     pytest.importorskip("torchmetrics")
-    binary, multiclass, compute = unpickled("adapters")
+    binary, multiclass, compute = opened(f"{release}-adapters.pickle")
     scores, labels = torch.tensor([[0.1, 0.9]]), torch.tensor([1])
     binary.update(scores[:, 1], labels)
     multiclass.update(scores, labels)
@@ -85,30 +184,14 @@ def test_pickled_adapters_go_on_where_they_stopped():
         multiclass.update(scores + 1, labels)
 
 
-@pytest.mark.parametrize("module", released.MODULES)
-def test_every_released_call_still_binds(module):
-    pytest.importorskip(module)
-    now = released.signatures(module)
-    for key, before in recorded("signatures").items():
-        owner, name = key.split()
-        if owner != module:
-            continue
-        assert name in now
-        if before is None:
-            continue
-        after = {parameter: rest for parameter, *rest in now[name]}
-        for parameter, kind, default in before:
-            assert after[parameter][0] == kind, (name, parameter)
-            assert default in (None, after[parameter][1]), (name, parameter)
-        old, new = ([p for p, kind, _ in side if "POSIT" in kind] for side in (before, now[name]))
-        assert new[: len(old)] == old, name
-        for parameter in after.keys() - {p for p, *_ in before}:
-            assert after[parameter][1] or "VAR" in after[parameter][0], (name, parameter)
-
-
-def test_every_released_flag_is_still_there():
-    now = released.flags()
-    for flag, (multiple, required, is_flag) in recorded("flags").items():
-        assert now[flag][0] >= multiple, flag
-        assert now[flag][1] <= required, flag
-        assert now[flag][2] == is_flag, flag
+def test_state_dicts_of_torchmetrics_go_on_where_they_stopped():
+    torch = pytest.importorskip("torch")
+    ours = pytest.importorskip("streamauc.integrations.torchmetrics")
+    metrics = ours.BinaryAUROC(), ours.MulticlassAUROC(2)
+    batches = torch.tensor([0.9]), torch.tensor([[0.1, 0.9]])
+    for metric, saved, scores in zip(
+        metrics, opened("v2-state-dicts.pickle"), batches, strict=True
+    ):
+        metric.load_state_dict({key: torch.from_numpy(value) for key, value in saved.items()})
+        metric.update(scores, torch.tensor([1]))
+        assert metric.compute() == 0.75

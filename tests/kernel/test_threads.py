@@ -23,7 +23,7 @@ def test_a_huge_batch(family, budget, order):
     y, s = families.draw(family, 1_200_000)
     which = {"shuffled": np.arange(len(y)), "by label": -y, "by score": s}[order].argsort()
     y, s = y[which], s[which]
-    start = BinaryAccumulator(max_buckets=budget).update(y[:9], s[:9])
+    start = BinaryAccumulator(max_buckets=budget, adaptive=False).update(y[:9], s[:9])
     with strategies.three_threads():
         acc = start.copy().update(y, s)
     assert acc == start.update(y, s)

@@ -1,4 +1,4 @@
-"""Every route into a table gives the table that sorting all the rows at once does."""
+"""Every route into a table of cells gives the table that sorting all the rows at once does."""
 
 import tracemalloc
 
@@ -34,7 +34,7 @@ def assert_same(table, expected):
 class Machine(RuleBasedStateMachine):
     @initialize(budget=strategies.budgets, pins=strategies.pins)
     def start(self, budget, pins):
-        self.settings = {"max_buckets": budget, "thresholds": pins}
+        self.settings = {"max_buckets": budget, "adaptive": False, "thresholds": pins}
         self.acc, self.rows = BinaryAccumulator(**self.settings), []
 
     @rule(rows=strategies.rows(), size=st.integers(1, 9), narrow=st.booleans())
@@ -77,7 +77,7 @@ TestMachine = Machine.TestCase
 
 @given(strategies.rows(both_classes=True), strategies.rows(), strategies.budgets, st.data())
 def test_the_index_counts_a_row_only_in_the_bucket_that_holds_it(old, new, budget, data):
-    table = filled(old, max_buckets=budget)._table()
+    table = filled(old, max_buckets=budget, adaptive=False)._table()
     with np.errstate(over="ignore"):
         scores = np.array([row[1] for row in old + new], data.draw(st.sampled_from("fd")))
         scores = np.concatenate([scores, *(np.nextafter(scores, s * np.inf) for s in (-1, 1))])
@@ -98,14 +98,16 @@ def test_the_index_counts_a_row_only_in_the_bucket_that_holds_it(old, new, budge
 def test_long_streams_match_one_sort(family, dtype, weighted):
     labels, scores = families.draw(family, 400_000, dtype=dtype)
     weights = np.random.default_rng(1).exponential(size=len(labels)) if weighted else None
-    acc = BinaryAccumulator(max_buckets=8192).update(labels, scores, weights)
+    acc = BinaryAccumulator(max_buckets=8192, adaptive=False).update(labels, scores, weights)
     assert_same(acc._table(), by_sorting(acc, labels, scores, weights))
 
 
 @pytest.mark.parametrize("family", sorted(set(families.NAMES) - {"drift"}))
 def test_the_index_spares_nearly_all_rows_the_sort(family):
     labels, scores = families.draw(family, 600_000)
-    acc = BinaryAccumulator(max_buckets=4096).update(labels[:500_000], scores[:500_000])
+    acc = BinaryAccumulator(max_buckets=4096, adaptive=False).update(
+        labels[:500_000], scores[:500_000]
+    )
     left = _kernel.index_of(acc._table()).count(Rows(scores[500_000:], labels[500_000:] == 1), {})
     # NumPy's plainer index has one bucket for each slot, and so misses more where scores crowd.
     assert len(left.scores) < (10_000 if _kernel.kernel() == "compiled" else 30_000)
@@ -124,7 +126,7 @@ def test_an_index_is_closed_before_its_counters_can_overflow(monkeypatch):
 @pytest.mark.parametrize("budget", [300, 1000, None])
 def test_a_query_after_every_few_rows_changes_nothing(family, budget):
     labels, scores = families.draw(family, 6000)
-    acc = BinaryAccumulator(max_buckets=budget, thresholds=[0.003, 0.7, 4])
+    acc = BinaryAccumulator(max_buckets=budget, adaptive=False, thresholds=[0.003, 0.7, 4])
     for start in range(0, len(labels), 8):
         acc.update(labels[start : start + 8], scores[start : start + 8])
         assert acc.positives + acc.negatives == start + 8
@@ -136,7 +138,7 @@ def test_a_query_after_every_few_rows_changes_nothing(family, budget):
 @pytest.mark.parametrize("budget", [300, 3000, None])
 def test_the_auc_after_every_few_rows_is_that_of_a_fresh_table(family, budget):
     labels, scores = families.draw(family, 8000)
-    options = {"max_buckets": budget, "thresholds": [0.003, 0.7, 4]}
+    options = {"max_buckets": budget, "adaptive": False, "thresholds": [0.003, 0.7, 4]}
     acc = BinaryAccumulator(**options).update(labels[:80], scores[:80])
     for stop in range(100, len(labels), 20):
         acc.update(labels[stop - 20 : stop], scores[stop - 20 : stop])
@@ -150,7 +152,7 @@ def test_the_auc_after_every_few_rows_is_that_of_a_fresh_table(family, budget):
 def test_weighted_and_plain_batches_of_both_widths_mix():
     labels, scores = families.draw("logits", 600_000)
     weights = np.random.default_rng(1).exponential(size=len(labels))
-    acc = BinaryAccumulator(max_buckets=2000)
+    acc = BinaryAccumulator(max_buckets=2000, adaptive=False)
     ends = [0, 200_000, 250_000, 300_000, 300_010, 300_020, 300_030, 400_000, 500_000, 600_000]
     for k, part in enumerate(map(slice, ends, ends[1:])):
         plain = k % 2 == 0
