@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from streamauc._cli.flags import ReportOptions
 from streamauc._cli.parsing import MISSING, as_label
@@ -29,32 +29,53 @@ _OBVIOUS = {
 
 # In a file, these do where none of the above is there.
 _LESS_OBVIOUS = {"label": "true gold", "score": "conf confidence logits probabilities"}
-_STEP = re.compile(r"\[(\d{1,9})\]|\.([^.\[]+)")
+_STEP = re.compile(r"\[(\d{1,9})\]|\.([^.\[]+)|\[(\w+)=([^\]]*)\]")
 
 
-def _loose(name: str) -> str:
+class Entry(NamedTuple):
+    """The step [label=cat], to the object in a list that has this label under this key."""
+
+    key: str
+    label: str
+
+
+def loose(name: str) -> str:
     return re.sub(r"[\s_-]+", "", name.casefold())
 
 
 def obvious(role: str, columns: Collection[str]) -> list[str]:
-    tiers = ([c for c in columns if _loose(c) in tier.split()] for tier in _OBVIOUS[role])
+    tiers = ([c for c in columns if loose(c) in tier.split()] for tier in _OBVIOUS[role])
     return next(filter(None, tiers), [])
 
 
 def named(name: str, columns: Collection[str]) -> list[str]:
     """The column of just this name, or else those that differ only in case and spacing."""
-    return [name] if name in columns else [c for c in columns if _loose(c) == _loose(name)]
+    return [name] if name in columns else [c for c in columns if loose(c) == loose(name)]
 
 
-def nested(name: str, columns: Collection[str]) -> tuple[str, list[int | str]] | None:
+def nested(name: str, columns: Collection[str]) -> tuple[str, list[int | str | Entry]] | None:
     """For a name such as out[0].score: the column, and the steps to the value within it."""
     if name in columns:
         return None
     for cut in reversed([mark.start() for mark in re.finditer(r"[.\[]", name)]):
         roots, rest = named(name[:cut], columns), name[cut:]
         if len(roots) == 1 and not _STEP.sub("", rest):
-            return roots[0], [int(place) if place else key for place, key in _STEP.findall(rest)]
+            return roots[0], [_step(*parts) for parts in _STEP.findall(rest)]
     return None
+
+
+def _step(place: str, field: str, key: str, label: str) -> int | str | Entry:
+    return int(place) if place else field or Entry(key, label)
+
+
+def like_predictions(name: str) -> bool:
+    """Whether a column's name suggests a model's output, and not the truth."""
+    return bool(re.search("pred|guess|yhat|decision", loose(name)))
+
+
+def is_score_name(name: str) -> bool:
+    """Whether the column would be taken for the scores by its name."""
+    return bool(obvious("score", [name])) or loose(name) in _LESS_OBVIOUS["score"].split()
 
 
 def like_scores(columns: Collection[str]) -> list[str]:
@@ -64,7 +85,7 @@ def like_scores(columns: Collection[str]) -> list[str]:
 def rivals(label: str, columns: Collection[str]) -> list[str]:
     """The other columns whose names would do for the labels."""
     names = " ".join(_OBVIOUS["label"]).split()
-    return [c for c in columns if c != label and _loose(c) in names]
+    return [c for c in columns if c != label and loose(c) in names]
 
 
 def may_be_one(role: str, *names: str | None) -> bool:
@@ -72,7 +93,7 @@ def may_be_one(role: str, *names: str | None) -> bool:
     given = [name for name in names if name]
     if len(given) == 1:
         return bool(obvious(role, given))
-    return len(set(map(_loose, given))) < 2
+    return len(set(map(loose, given))) < 2
 
 
 class NoColumnError(ValueError):
@@ -111,7 +132,7 @@ class Finder:
         if not names:
             free = [column for column in self.columns if column != never]
             found = obvious(role, free)
-            found = found or [c for c in free if _loose(c) in _LESS_OBVIOUS[role].split()]
+            found = found or [c for c in free if loose(c) in _LESS_OBVIOUS[role].split()]
             if len(found := found or list(spare)) != 1:
                 raise self._error(f"say which column has the {role}s, with --{role}")
             return found
@@ -189,13 +210,13 @@ class ChosenColumns:
     def same_as(self, other: ChosenColumns) -> bool:
         """Whether another file's columns mean the same."""
         pairs = (self.labels, other.labels), (self.scores, other.scores)
-        return all(list(map(_loose, ours)) == list(map(_loose, theirs)) for ours, theirs in pairs)
+        return all(list(map(loose, ours)) == list(map(loose, theirs)) for ours, theirs in pairs)
 
 
 def shared_id(ours: Collection[str], theirs: Collection[str]) -> tuple[str, str] | None:
     """A column that both files have, and that is named like an id."""
     shared = [c for c in ours if len(named(c, theirs)) == 1]
-    found = obvious("id", shared) or [c for c in shared if _loose(c).endswith("id")]
+    found = obvious("id", shared) or [c for c in shared if loose(c).endswith("id")]
     return (found[0], named(found[0], theirs)[0]) if found else None
 
 
@@ -217,7 +238,7 @@ def _paired(labels: list[str], scores: list[str], by_pattern: bool) -> list[str]
     """Put each label's score in its place: by their names, or else in the order given."""
     if len(labels) != len(scores):
         raise ValueError(f"there are {len(labels)} labels but {len(scores)} scores; give one each")
-    wanted, known = list(map(_loose, stems(labels))), list(map(_loose, stems(scores)))
+    wanted, known = list(map(loose, stems(labels))), list(map(loose, stems(scores)))
     if sorted(wanted) == sorted(set(known)):
         return [scores[known.index(stem)] for stem in wanted]
     if by_pattern:

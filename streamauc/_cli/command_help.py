@@ -1,4 +1,4 @@
-"""Commands whose help groups the flags by job, and which warn of a flag that is given twice."""
+"""Commands whose help groups the flags by job, and which refuse a flag that is given twice."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -44,6 +44,6 @@ class Command(click.Command):
         for parameter, times in Counter(given).items():
             valued = isinstance(parameter, click.Option) and not parameter.is_flag
             if times > 1 and valued and not parameter.multiple:
-                text = f"{parameter.opts[-1]} takes one value but is given {times}; the last counts"
-                click.echo(f"Warning: {text}", err=True)
+                text = f"{parameter.opts[-1]} takes one value, but is given {times}; keep one"
+                raise click.UsageError(text, ctx)
         return super().parse_args(ctx, args)

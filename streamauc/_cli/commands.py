@@ -55,6 +55,7 @@ _times = (
     option("--time", metavar="COL", help="Each row's date or time; UTC unless it has a zone."),
     option("--time-format", metavar="FORMAT", help="Such as %d/%m/%Y; or s, ms, us or ns."),
 )
+_as_is = option("--as-is", is_flag=True, help="Take the columns as they stand, even if doubted.")
 _max_buckets = option(
     "--max-buckets", type=click.IntRange(4), metavar="N", help="More are more exact."
 )
@@ -98,6 +99,7 @@ def streamauc() -> None:
     option("--predicted", metavar="COL", help="The class that the score is the confidence in."),
     *_labels,
     option("--drop-missing", is_flag=True, help="Skip and count rows with a missing value."),
+    _as_is,
 )
 @job(
     "Labels kept apart from the scores",
@@ -132,13 +134,13 @@ def streamauc() -> None:
 @job(
     "Accuracy",
     _max_buckets,
-    option("--adaptive", is_flag=True, help="Let buckets follow the rows, for --save too."),
+    option("--adaptive", is_flag=True, help="Adapt buckets before the scores crowd."),
     option("--exact", is_flag=True, help="Keep every distinct score; memory grows."),
 )
 @job(
     "If a file is misread",
     option("--format", "kind", type=_KINDS, help="If it is not as named."),
-    option("--sheet", metavar="NAME", help="Of a workbook.  [default: the first]"),
+    option("--sheet", metavar="NAME", help="Of a workbook that has several tables."),
     option("--label-sheet", metavar="NAME", help="The same, for --label-file."),
     option("--delimiter", metavar="CHAR", help=r"Of a CSV file; \t for a tab."),
     option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
@@ -199,6 +201,7 @@ def merge(states: tuple[str, ...], output: Path) -> None:
     ),
     option("--classes", metavar="A,B,...", help="The class of each score, or of each in a list."),
     option("--softmax", is_flag=True, help="Apply softmax to the classes' scores."),
+    _as_is,
     *_labels,
     option("--by", metavar="COL", multiple=True, help="Watch each group too; several for one key."),
     option("--cluster", metavar="COL", help="With several models, each row's user or the like."),

@@ -13,6 +13,15 @@ class RowOptions:
     time_format: str | None
     max_buckets: int | None
     thresholds: tuple[float, ...]
+    softmax: bool
+    as_is: bool
+
+
+def softmax_of(options: RowOptions) -> bool | None:
+    """The library's `softmax`. With neither flag, it refuses scores that may be logits."""
+    if options.softmax:
+        return True
+    return False if options.as_is else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +51,6 @@ class ReportOptions(RowOptions, OutputOptions):
     drop_missing: bool
     multiclass: bool
     classes: str | None
-    softmax: bool
     exact: bool
     adaptive: bool
     save: Path | None
@@ -65,7 +73,6 @@ class WatchOptions(RowOptions):
     by: tuple[str, ...]
     cluster: str | None
     classes: str | None
-    softmax: bool
     kafka: str | None
     topics: tuple[str, ...]
     kafka_options: tuple[str, ...]

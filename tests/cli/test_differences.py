@@ -119,6 +119,7 @@ def test_real_models():
 @pytest.mark.parametrize("size", [5, 200_000])
 def test_separated_rows_have_an_interval_of_some_width(size):
     rows = "label,score\n" + "".join(f"{i % 2},{i % 2}\n" for i in range(size))
-    line = next(x for x in run("report", "-", input=rows).stdout.splitlines() if "interval" in x)
+    text = run("report", "-", "--score", "score", input=rows).stdout
+    line = next(x for x in text.splitlines() if "interval" in x)
     lower, upper = map(float, line.split()[-3::2])
     assert lower < (0.5 if size == 5 else 1) <= upper == 1

@@ -1,11 +1,13 @@
-"""A guess that could be wrong is a question or a warning, and the output says what was read."""
+"""A guess that could be wrong is a question, and the output says what was read."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from command import figures, refusal, run, written
+from sklearn.metrics import roc_auc_score
 
 CHURN = "Churn,prediction_label,prediction_score\n0,0,0.9\n0,0,0.8\n1,1,0.7\n1,0,0.6\n"
 NAMED = "--label Churn --score prediction_score"
@@ -39,20 +41,23 @@ def test_a_third_class_is_seen_however_late_it_comes():
 @pytest.mark.parametrize(
     ("content", "flags", "cause"),
     [
-        (CHURN, NAMED, "like a confidence.*--predicted"),
-        (CHURN + "1,1,0.2\n", WITH_CLASS, "leave --predicted out"),
-        ("Churn,Label,Score\n0,0,0.9\n0,0,0.8\n1,1,0.7\n1,1,0.6\n", "", "--label"),
-        ("Churn,Label,Score\n0,0,0.1\n1,0,0.3\n0,1,0.7\n1,1,0.6\n", "", "fit it perfectly"),
-        ("y,label,score\n0,0,0.1\n1,0,0.3\n0,1,0.2\n", "", "'y' could be them too"),
         ("label,score\n0,90\n1,95\n1,60\n", "", "between 50 and 100"),
-        ("y,pred,conf\na,A,.9\nb,b,.6\nc,b,.8\n", "--predicted pred", "'A', which no label has"),
-        ('y,logits\n0,"[3,1]"\n1,"[0,2.5]"\n', "--score logits[1]", "--softmax"),
-        ("0,1\n0,0.2\n1,0.4\n", "--label column0 --score column1", "pass --header"),
-        ("label,score\n0,0\n1,1\n1,0\n", "", "like predicted classes"),
+        ("y,pred,conf\na,d,.9\nb,b,.6\nc,b,.8\n", "--predicted pred", "'d', which no label has"),
+        ("label,score\n0,0\n1,1\n1,0\n", "--score score", "look like predicted classes"),
+        (
+            "predict,p0,p1\n0,.9,.1\n1,.2,.8\n1,.4,.6\n0,.6,.4\n",
+            "--label predict --score p1",
+            "'predict' perfectly, so these look like predicted classes",
+        ),
+        (
+            "y_a,y_b,p_a,p_b\n1,0,1,0\n0,1,0,0\n1,1,0,1\n",
+            "--label y_* --score p_*",
+            "look like predicted classes",
+        ),
+        ("y,a,b,c\na,1,0,0\nb,0,0,1\nc,0,0,1\n", "--score a,b,c", "look like predicted classes"),
         ("label,score\n1,0.1\n0,0.3\n", "", "seem reversed.*--pos-label.*--score.*--predicted"),
         ("label,a,b,c\na,.5,.3,.2\nb,.2,.7,.1\n", "--score a,b,c", "no row has the class 'c'"),
         ("label,a,b\na,.1,.9\nb,.7,.3\n", "--score a,b", "worse than guessing.*--classes"),
-        ("label,a,b\na,3,-1\nb,0,2\n", "--score a,b", "--softmax"),
     ],
 )
 def test_a_warning_names_the_likely_cause(content, flags, cause):
@@ -98,8 +103,94 @@ def test_every_output_says_what_was_read():
     assert "The positive label is 'Poor'" in run("show", "state").stdout
 
 
-def test_a_flag_of_one_value_that_is_given_twice_warns():
-    flags = written("label,score\n0,.1\n1,.3\n0,.4\n1,.7\n"), "--pos-label=0", "--pos-label", 1
-    result = run("report", *flags, "--threshold", 0.1, "--threshold", 0.2)
-    assert "1 is positive" in result.stdout
-    assert result.stderr == "Warning: --pos-label takes one value but is given 2; the last counts\n"
+def test_a_flag_of_one_value_that_is_given_twice_is_refused():
+    flags = written("label,score\n0,.1\n1,.3\n0,.4\n1,.7\n"), "--pos-label=0"
+    assert "--pos-label takes one value" in refusal("report", *flags, "--pos-label", 1)
+    assert len(figures(*flags, "--threshold", 0.1, "--threshold", 0.2)["thresholds"]) == 2
+
+
+GUESS = "y,guess,confidence\n0,0,.9\n0,0,.8\n1,1,.7\n1,0,.6\n"
+TOP_CLASS = "".join(
+    f'{{"y": {y}, "out": [{{"label": {guess}, "score": {sure}}}]}}\n'
+    for y, guess, sure in [(0, 0, 0.9), (0, 0, 0.8), (1, 1, 0.7), (1, 0, 0.6)]
+)
+LOGITS = [(0, 3, 2), (1, 0, 1.5), (0, 1, 0)]
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "readings"),
+    [
+        (GUESS, "--label y --score confidence", {"--predicted guess": 1, "--as-is": 0}),
+        (GUESS, "", {"--predicted guess": 1, "--as-is": 0}),
+        (CHURN, NAMED, {"--predicted prediction_label": 1, "--as-is": 0}),
+        (
+            "Churn,Label,Score\n0,0,.9\n0,0,.8\n1,1,.7\n1,0,.6\n1,1,.95\n",
+            "",
+            {"--label Churn --predicted Label": 1, "--as-is": 2 / 3},
+        ),
+        (TOP_CLASS, "--format json --score out[0].score", {"--as-is": 0}),
+        ("label,fraud,score\n0,1,.1\n1,0,.9\n", "", {"--label label": 1, "--label fraud": 0}),
+        (
+            "Churn,Label,Score\nno,0,.1\nyes,0,.3\nno,1,.7\nyes,1,.6\n",
+            "",
+            {"--label Label": 1},
+        ),
+        ("y,label,score\n0,0,.1\n1,0,.3\n0,1,.2\n", "", {"--label label": 0.5, "--label y": 1}),
+        ("label,prediction\n0,0\n1,1\n1,0\n", "", {"--score prediction": 0.75, "--as-is": 0.75}),
+        ("label,pred,p_score\n0,0,.1\n1,1,.8\n1,0,.4\n", "", {"--as-is": 0.75}),
+        (GUESS + "1,1,.15\n", "--predicted guess", {"--as-is": 5 / 6}),
+        ("y,pred,conf\na,A,.9\nb,b,.6\nc,b,.8\n", "--predicted pred", {"--as-is": 0}),
+        ("y,pred,conf\n1,0,.9\n2,2,.6\n3,2,.8\n", "--predicted pred", {"--as-is": 0}),
+        (
+            "y,logits\n" + "".join(f'{y},"[{a},{b}]"\n' for y, a, b in LOGITS),
+            "--score logits[1]",
+            {"--as-is": 0.5},
+        ),
+        (
+            "y,logit_0,logit_1\n" + "".join(f"{y},{a},{b}\n" for y, a, b in LOGITS),
+            "--score logit_1",
+            {"--as-is": 0.5},
+        ),
+    ],
+)
+def test_a_refusal_has_the_flags_for_each_reading(content, flags, readings):
+    given = written(content), *flags.split()
+    message = refusal("report", *given, "--save", "state")
+    assert not Path("state").exists()
+    for remedy, auc in readings.items():
+        assert remedy in message
+        assert figures(*given, *remedy.split())["auc"] == pytest.approx(auc)
+
+
+@pytest.mark.parametrize("rows", ["0,.2\n1,.4\n0,.3\n", ".2,0\n.4,1\n.3,0\n"])
+def test_the_header_that_pandas_gives_unnamed_columns_is_asked_about(rows):
+    label, score = (0, 1) if rows.startswith("0") else (1, 0)
+    unnamed = written("0,1\n" + rows), "--label", f"column{label}", "--score", f"column{score}"
+    assert re.search("--no-header .* --header", refusal("report", *unnamed))
+    assert figures(*unnamed, "--no-header")["n"] == 4
+    assert figures("rows.csv", "--header", "--label", label, "--score", score)["n"] == 3
+
+
+@pytest.mark.parametrize("other", ["sex", "pred", "class", "obs", "y"])
+def test_ordinary_columns_beside_high_scores_raise_no_question(other):
+    random = np.random.default_rng(0)
+    label = random.integers(0, 2, 500)
+    score = 0.5 + 0.1 * label + 0.4 * random.random(500)
+    columns = {
+        "sex": random.integers(0, 2, 500),
+        "pred": (score > 0.75).astype(int),
+        "class": np.where(label, "spam", "ham"),
+        "obs": random.integers(0, 9, 500),
+        "y": random.random(500),
+    }
+    rows = pd.DataFrame({"label": label, "score": score, other: columns[other]})
+    rows.to_csv("rows.csv")
+    assert figures("rows.csv")["auc"] == pytest.approx(roc_auc_score(label, score))
+
+
+def test_probabilities_that_rounding_took_past_1_are_taken_as_they_are():
+    rows = written("label,a,b,c\na,1.00001,0,0\nb,.2,.7,.1\nc,.3,.3,.4\na,.25,.5,.25\n")
+    found = figures(rows, "--score", "a,b,c")
+    assert found["auc"] == pytest.approx(11 / 12)
+    assert found["warnings"] == []
+    assert figures(written(GUESS + "1,1,1.00001\n"), "--predicted", "guess")["auc"] == 1

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from command import figures, refusal, run, written
 
@@ -118,6 +119,25 @@ def test_every_format_from_a_file_a_glob_or_a_pipe():
     )
     assert "no file 'max_buckets.csv'" in refusal("report", "max_buckets.csv")
     assert "cannot be read" in refusal("report", written(CLEAN, "c.parquet"))
+
+
+@pytest.mark.parametrize("codec", ["gz", "zst"])
+@pytest.mark.parametrize("kind", ["csv", "jsonl"])
+def test_a_compressed_file_is_read_whole_or_refused(kind, codec):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"label": random.integers(0, 2, 60_000), "score": random.random(60_000)})
+    text = rows.to_csv() if kind == "csv" else rows.to_json(orient="records", lines=True)
+    # Parallel compressors write several members, one after the other.
+    halves = text[: len(text) // 2], text[len(text) // 2 :]
+    packer = pa.Codec({"gz": "gzip", "zst": "zstd"}[codec])
+    whole = b"".join(packer.compress(half.encode(), asbytes=True) for half in halves)
+    name = f"rows.{kind}.{codec}"
+    assert figures(written(whole, name))["n"] == 60_000
+    for size in (len(whole) * 2 // 5, len(whole) - 3):
+        assert "cut short" in refusal("report", written(whole[:size], name))
+    assert "cut short" in run("report", "-", input=whole[:-9999], status=2).stderr
+    scores = written("0.5\n" * 60_000, "scores.csv")
+    assert "cut short" in refusal("report", scores, "--label-file", name)
 
 
 def map_decimal(values):

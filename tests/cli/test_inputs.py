@@ -43,9 +43,19 @@ def test_labels_in_another_file(labels, scores, flags):
 @pytest.mark.parametrize(
     ("ours", "theirs", "flag"), [("id", "id", "id"), ("image", "image", "image"), ("a", "b", "a=b")]
 )
-def test_pairing_by_row_warns_if_the_ids_disagree(ours, theirs, flag):
+def test_pairing_by_row_is_refused_if_the_ids_disagree(ours, theirs, flag):
     files = apart(LABELS.replace("id", theirs), SCORES.replace("id", ours))
-    assert figures(*files)["warnings"][0].endswith(f"pass --id {flag}")
+    assert re.search(f"pass --id {flag};.*--as-is", refusal("report", *files))
+    assert figures(*files, "--id", flag)["auc"] == 0.5
+    assert figures(*files, "--as-is")["auc"] == 1
+
+
+def test_ids_that_disagree_cannot_pass_a_gate():
+    files = apart("id,label\nb,1\na,0\n", "id,score\na,.9\nb,.1\n", "--min-auc", 0.9)
+    assert "--id id" in refusal("report", *files)
+    assert figures(*files, "--id", "id", status=3)["auc"] == 0
+    last = apart("label,image\n0,a\n1,b\n1,c\n", "score,image\n.4,c\n.5,a\n.8,b\n")
+    assert "--id image" in refusal("report", *last)
 
 
 def test_the_predicted_class_may_have_the_name_of_the_other_files_labels():
@@ -65,7 +75,7 @@ def test_the_predicted_class_may_have_the_name_of_the_other_files_labels():
         (LABELS, SCORES + ",1\n", "--id id", "scores.csv: a row has no id"),
         (LABELS.replace("c,1", "c,"), SCORES, "--id id", "labels.csv, row 3, column 'y'"),
         (LABELS.replace("b,1", "b,2"), SCORES, "--id id", "labels.csv: column 'y'.* row [23]"),
-        (LABELS + "d,1\n", SCORES, "", "scores have 3 rows, and labels.csv more"),
+        (LABELS + "d,1\n", SCORES, "--as-is", "scores have 3 rows, and labels.csv more"),
         (LABELS, SCORES + "d,1\n", "", "labels.csv has 3 rows, and the scores more"),
         ("id,y\n", SCORES, "", "labels.csv has 0 rows"),
     ],
@@ -188,14 +198,23 @@ def test_workbooks():
     assert (found["auc"], found["by_time"][0]["time"][:10]) == (0.75, "2024-05-02")
     assert found["warnings"] == []
 
+    notes = book.create_sheet("Notes", 0)
+    notes.append(["Made by the risk team"])
+    notes.append(["Scores are probabilities"])
+    book.create_sheet("Empty")
+    book.save("rows.xlsx")
+    assert figures("rows.xlsx")["auc"] == 0.75
+
     book.create_sheet("June").append(["label", "score"])
     book["June"].append([1, 0.5])
     book.save("rows.xlsx")
-    assert "--sheet" in figures("rows.xlsx")["warnings"][0]
+    assert "--sheet 'Sheet' or --sheet 'June'" in refusal("report", "rows.xlsx")
+    assert figures("rows.xlsx", "--as-is")["auc"] == 0.75
     assert figures("rows.xlsx", "--sheet", "june")["n"] == 1
     both = "rows.xlsx", "--label-file", "rows.xlsx", "--sheet", "June", "--label-sheet", "June"
     assert figures(*both)["n"] == 1
-    assert "'Sheet', 'June'" in refusal("report", "rows.xlsx", "--sheet", "July")
+    assert "--label-sheet 'June'" in refusal("report", *both[:-2])
+    assert "'Sheet', 'Empty', 'June'" in refusal("report", "rows.xlsx", "--sheet", "July")
     assert "as a workbook" in refusal("report", written("label,score\n", "text.xlsx"))
 
 

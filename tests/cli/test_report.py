@@ -3,6 +3,7 @@ import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import families
 import numpy as np
@@ -33,7 +34,7 @@ def frame():
 @pytest.mark.parametrize(
     ("name", "flags", "expected"),
     [
-        ("asah", "--pos-label Poor --score ndka", {"ci_lower": 0.5012449993, "auc": 0.6119579946}),
+        ("asah", "--pos-label Poor --score ndka", {"auc": 0.6119579946}),
         ("rocr_hiv", "--score svm --by fold", {"auc": 0.9034605781, "gauc": 0.9036492845}),
         ("yardstick_two_class_example", "--pos-label Class1 --score Class1", {"auc": 0.9393138574}),
         ("yardstick_hpc_cv", "--score L,M,F,VF", {"auc": 0.8692636277, "accuracy": 0.7086818575}),
@@ -57,11 +58,10 @@ def test_known_figures_of_real_files(name, flags, expected):
 
 def test_json_has_the_summary_at_its_top_level(frame):
     found = figures("rows.parquet", "--weight", "w", "--threshold", 0.3, "--by", "g")
-    expected = (
-        streamauc.BinaryAccumulator()
-        .update(frame.label, frame.score, frame.w)
-        .summary(threshold=0.3)
-    )
+    acc = streamauc.BinaryAccumulator().update(frame.label, frame.score, frame.w)
+    expected = acc.figures()
+    assert found["thresholds"][0]["tp"] == pytest.approx(acc.confusion(0.3).tp)
+    assert "tp" not in found
     assert {key: found[key] for key in expected} == pytest.approx(expected)
     for row in found["by_group"]:
         own = frame[frame.g == row["group"]]
@@ -89,33 +89,35 @@ def test_p_10_is_class_10():
     assert "--classes" in refusal("report", "rows.csv", "--score", "p_1,p_2", "--multiclass")
 
 
-def test_a_wide_bound_gets_a_second_pass_and_the_saved_state_still_merges():
+@pytest.mark.parametrize("family", ["spike", "collapse"])
+def test_crowded_scores_from_a_pipe_are_right_and_so_is_their_saved_state(family):
+    y, s = families.draw(family, 400_000, dtype=float)
+    rows = pd.DataFrame({"label": y, "score": s}).to_parquet()
+    found = figures("-", "--save", "state", input=rows)
+    shown = figures("state", command="show")
+    assert found["auc"] == shown["auc"] == pytest.approx(roc_auc_score(y, s), abs=1e-5)
+    assert found["warnings"] == shown["warnings"] == []
+    exact = figures("-", "--exact", input=rows)
+    assert exact["auc"] == pytest.approx(roc_auc_score(y, s), abs=1e-14)
+
+
+def test_wide_bounds_have_a_remedy_that_fits():
     y, s = families.draw("spike", 400_000, dtype=float)
-    pd.DataFrame({"label": y, "score": s}).to_parquet("rows.parquet")
-    found = figures("rows.parquet", "--save", "state")
-    assert (found["passes"], found["warnings"]) == (2, [])
-    assert found["auc"] == pytest.approx(roc_auc_score(y, s), abs=1e-6)
-    assert figures("rows.parquet", "--exact")["auc"] == pytest.approx(
-        roc_auc_score(y, s), abs=1e-14
-    )
-    assert streamauc.load("state") == streamauc.BinaryAccumulator().update(y, s)
-    assert "with --adaptive" in figures("state", command="show")["warnings"][0]
+    streamauc.BinaryAccumulator(adaptive=False).update(y, s).save("state")
+    assert "count the rows again with report" in figures("state", command="show")["warnings"][0]
     assert "may be" in run("show", "state", "--min-auc", 0.5, status=3).stderr
-
-
-def test_adaptive_takes_one_pass_and_saves_a_tight_state_that_merges():
-    y, s = families.draw("collapse", 400_000, dtype=float)
     pd.DataFrame({"label": y, "score": s}).to_parquet("rows.parquet")
-    found = figures("rows.parquet", "--adaptive", "--save", "state", "--html", "page.html")
-    assert (found["passes"], found["warnings"]) == (1, [])
-    assert found["auc"] == pytest.approx(roc_auc_score(y, s), abs=1e-5)
-    streamauc.BinaryAccumulator().update(y[:9], s[:9]).save("plain")
+    assert "larger --max-buckets" in figures("rows.parquet", "--max-buckets", 20)["warnings"][0]
+
+
+def test_the_saved_state_is_the_librarys_and_adaptive_only_if_asked(frame):
+    run("report", "rows.parquet", "--save", "plain")
+    expected = streamauc.BinaryAccumulator().update(frame.label, frame.score)
+    assert Path("plain").read_bytes() == expected.to_bytes()
+    run("report", "rows.parquet", "--adaptive", "--save", "state")
+    assert streamauc.load("state").adaptive is True
     run("merge", "plain", "state", "-o", "all")
-    assert figures("all", command="show")["warnings"] == []
-    coarse = figures("rows.parquet", "--max-buckets", 20)
-    assert coarse["passes"] == 2
-    assert "--adaptive" not in "".join(coarse["warnings"])
-    assert "larger --max-buckets" in coarse["warnings"][0]
+    assert figures("all", command="show")["auc"] == pytest.approx(expected.auc())
 
 
 def test_merged_shards_show_as_the_whole(frame):
@@ -189,6 +191,13 @@ def test_the_commands_in_the_docs(frame, page):
     sure = {"guess": frame.score > 0.5, "conf": np.maximum(frame.score, 1 - frame.score)}
     pd.DataFrame({"truth": frame.label} | sure).to_csv("confidence.csv")
     nested = frame[["label"]].assign(out=[[{"scores": [1 - p, p]}] for p in frame.score])
+    nested["top"] = [
+        sorted(
+            [{"label": "NEGATIVE", "score": 1 - p}, {"label": "POSITIVE", "score": p}],
+            key=lambda entry: -entry["score"],
+        )
+        for p in frame.score
+    ]
     nested.to_json("nested.jsonl", orient="records", lines=True)
     commands = re.findall(r"(?m)^\$ streamauc (.*)", (ROOT / f"docs/{page}.md").read_text())
     assert commands

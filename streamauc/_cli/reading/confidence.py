@@ -7,20 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from streamauc._cli import parsing, wording
+from streamauc._cli import column_names, parsing, wording
 from streamauc._cli.flags import ReportOptions
 from streamauc._cli.reading.file_rows import Batch
 from streamauc._cli.reading.layout import Layout
 from streamauc._cli.reading.sources import Source
 
 _MOST_CLASSES = 100_000
+#: How far rounding may take a probability past its limits.
+_ROUNDING = 0.001
 
 
 @dataclass
 class Confidence:
     #: With two classes, the positive one. With more there is none, and being right is positive.
     positive: Any
-    _unsure: bool = False
+    _as_is: bool
     _true: set[Any] = field(default_factory=set)
     _predicted: set[Any] = field(default_factory=set)
 
@@ -46,7 +48,8 @@ class Confidence:
                 "with over two classes, --predicted tells how well the confidence parts right "
                 "from wrong, so leave --pos-label out"
             )
-        return cls(None if many else 1 if options.pos_label is None else options.pos_label)
+        positive = 1 if options.pos_label is None else options.pos_label
+        return cls(None if many else positive, options.as_is)
 
     def applied(self, batch: Batch) -> Batch:
         if self.positive is None:
@@ -55,26 +58,43 @@ class Confidence:
                 self._predicted.update(batch.predicted.tolist())
             return replace(batch, labels=np.asarray(batch.labels == batch.predicted))
         (sure,) = batch.scores
-        if (outside := (sure < 0) | (sure > 1)).any():
+        outside = (sure < -_ROUNDING) | (sure > 1 + _ROUNDING)
+        if outside.any():
             raise ValueError(
                 f"row {batch.numbers[outside.argmax()]:,} has the confidence {sure[outside][0]}; "
                 "with two classes, --predicted needs probabilities, from 0 to 1. Divide "
                 "percentages by 100"
             )
-        self._unsure |= bool((sure < 0.5).any())
+        unsure = sure < 0.5 - _ROUNDING
+        if unsure.any() and not self._as_is:
+            raise ValueError(
+                f"row {batch.numbers[unsure.argmax()]:,} has the score {sure[unsure][0]}, but a "
+                "confidence in the likelier of two classes is at least 0.5. If the scores are the "
+                "positive class's own, leave --predicted out; if the class was chosen by another "
+                "threshold, pass --as-is"
+            )
         return replace(batch, scores=[np.where(batch.predicted == self.positive, sure, 1 - sure)])
 
-    def doubt(self) -> str:
-        """A warning, if the rows so far are not as they should be."""
-        if strays := sorted(map(repr, self._predicted - self._true)):
-            return (
-                f"--predicted has {wording.listing(strays)}, which no label has, so those rows all "
-                "count as wrong. Check that both columns write and number the classes alike"
-            )
-        return self._unsure * (
-            "some scores are under 0.5, which a confidence in the likelier of two classes never "
-            "is. If they are the positive class's own, leave --predicted out"
+    def check_spelling(self) -> None:
+        """Refuse predicted classes that seem to be the labels, written or numbered another way."""
+        strays = self._predicted - self._true
+        spellings = {column_names.loose(str(label)) for label in self._true}
+        respelled = any(column_names.loose(str(stray)) in spellings for stray in strays)
+        shifted = all(isinstance(own, int) for own in self._true | self._predicted) and any(
+            {own + step for own in self._predicted} <= self._true for step in (-1, 1)
         )
+        if strays and (respelled or shifted):
+            raise ValueError(
+                f"--predicted has {wording.listing(sorted(map(repr, strays)))}, which no label "
+                "has. Write and number the classes alike in both columns, or if those predictions "
+                "are all wrong, pass --as-is"
+            )
+
+    def warnings(self) -> list[str]:
+        strays = sorted(map(repr, self._predicted - self._true))
+        if not strays:
+            return []
+        return [f"--predicted has {wording.listing(strays)}, which no label has, so is never right"]
 
 
 def _some_classes(columns: set[tuple[Source, str]], options: ReportOptions) -> set[Any]:

@@ -12,16 +12,21 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from streamauc._cli.parsing import as_label
 from streamauc._cli.reading.paths import fresh
 
 #: A workbook is read whole, so these limit its bytes once unpacked, and the cells of the sheet.
 MAX_WORKBOOK_BYTES, MAX_CELLS = 200_000_000, 20_000_000
 _DAMAGED = zipfile.BadZipFile, zlib.error, EOFError
 _CHUNK_VALUES = 1 << 19
+#: The rows and the columns in which a sheet is searched for a table.
+_SEARCHED = 200
 
 
-def workbook_as_csv(name: str, path: Path, sheet: str | None, scratch: Path) -> tuple[Path, str]:
-    """Also gives a warning, if the sheet was a guess."""
+def workbook_as_csv(
+    name: str, path: Path, sheet: str | None, scratch: Path
+) -> tuple[Path, list[str]]:
+    """Also gives the titles of the sheets that could be meant. The first of them is the copy."""
     import openpyxl
 
     try:
@@ -34,9 +39,10 @@ def workbook_as_csv(name: str, path: Path, sheet: str | None, scratch: Path) -> 
             warnings.simplefilter("ignore")
             book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
             sheets = {own.title: own for own in book.worksheets}
-            titles = [
-                title for title in sheets if not sheet or title.casefold() == sheet.casefold()
-            ]
+            if sheet:
+                titles = [title for title in sheets if title.casefold() == sheet.casefold()]
+            else:
+                titles = _with_tables(sheets) or list(sheets)[:1]
             rows = _rows_of(sheets[titles[0]]) if titles else []
     except (*_DAMAGED, KeyError, SyntaxError, ValueError, OSError) as error:
         raise ValueError(f"{name} cannot be read as a workbook: {error}; save it as CSV") from None
@@ -54,8 +60,25 @@ def workbook_as_csv(name: str, path: Path, sheet: str | None, scratch: Path) -> 
         writer = csv.writer(text)
         writer.writerows([cell for cell in row if cell is not None] for row in rows[:start])
         writer.writerows(row + [None] * (width - len(row)) for row in rows[start:])
-    doubt = f"{name}: only the first of the sheets {listed} was read"
-    return copy, doubt * (len(titles) > 1)
+    return copy, titles
+
+
+def _with_tables(sheets: dict[str, Any]) -> list[str]:
+    """The titles of the sheets that hold rows. Those of text alone, as notes are, come last."""
+    filled, tables = [], []
+    for title, sheet in sheets.items():
+        sheet.reset_dimensions()
+        rows = sheet.iter_rows(max_row=_SEARCHED, max_col=_SEARCHED, values_only=True)
+        rows = [row for row in rows if any(cell is not None for cell in row)]
+        if len(rows) > 1:
+            filled.append(title)
+            if any(_is_number(cell) for row in rows for cell in row):
+                tables.append(title)
+    return tables or filled
+
+
+def _is_number(cell: Any) -> bool:
+    return cell is not None and not isinstance(as_label(str(cell)), str)
 
 
 def _rows_of(sheet: Any) -> list[list[Any]]:

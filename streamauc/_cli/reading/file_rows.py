@@ -57,8 +57,6 @@ class Reader:
         """A file of one class has no labels but this `label`."""
         self.layout, self._options, self._label = layout, options, label
         self.source, self.chosen = layout.source, layout.chosen
-        #: A warning, if the rows were paired by their order and their ids are at odds with it.
-        self.doubt = ""
 
     def batches(
         self, classes: list[Any] | None, labels: LabelFile | None, left_out: Counter[str]
@@ -159,14 +157,17 @@ class Reader:
         return missing
 
     def _compare_ids(self, ours: _Column, theirs: _Column) -> None:
+        """Rows that are paired by their order must not have other ids."""
+        import pyarrow.compute as pc
+
         sides: list[Any] = [ours.cells.values, theirs.cells.values]
-        if not self.doubt and not sides[0].equals(sides[1]):
-            pairs = enumerate(zip(*(side.to_pylist() for side in sides), strict=True))
-            row, one, other = next((n, f"{a!r:.80}", f"{b!r:.80}") for n, (a, b) in pairs if a != b)
+        row = pc.index(pc.not_equal(*sides), True).as_py()
+        if row >= 0:
+            one, other = (f"{side[row].as_py()!r:.80}" for side in sides)
             key = "=".join(dict.fromkeys([ours.name, theirs.name]))
-            self.doubt = (
-                f"the files were paired by row, but {ours.at(row)} is {one} where {theirs.file} "
-                f"has {other}. To join them by that column, pass --id {key}"
+            raise ValueError(
+                f"{ours.at(row)} is {one} where {theirs.file} has {other}. To join the files by "
+                f"that column, pass --id {key}; to pair them by row all the same, pass --as-is"
             )
 
     def explained(self, error: ValueError, batch: Batch) -> ValueError:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from streamauc._cli import column_names
 from streamauc._cli.flags import ReportOptions
-from streamauc._cli.reading import conversions, database, paths
+from streamauc._cli.reading import conversions, database, labelled_scores, paths
 from streamauc._cli.reading.confidence import Confidence
 from streamauc._cli.reading.file_rows import Batch, Reader
 from streamauc._cli.reading.layout import Layout, likely_ids
@@ -32,7 +32,6 @@ class Inputs:
         """Connections stay open as long as the `stack`."""
         _check(options)
         self._options, self._scratch, self._stack = options, scratch, stack
-        self._warnings: list[str] = []
         #: The files that are read, which no output may replace.
         self.paths: list[Path] = []
         self._connection, labels = self._connect(), None
@@ -58,13 +57,19 @@ class Inputs:
                     f"{reader.source.name} has other label or score columns than "
                     f"{first.source.name}; name those that both have with --label and --score"
                 )
-        self._warnings.append(first.doubt)
+            # One file may have as 7 the user whom another has as "7".
+            reader.layout.numbered_clusters = first.numbered_clusters
         self.confidence = None
         if options.predicted:
             self.confidence = Confidence.of([reader.layout for reader in self.readers], options)
         self.classes = self._classes()
         #: With several labels for each row, what to call them.
         self.label_names: list[Any] | None = first.labels if len(first.labels) > 1 else None
+        if self.label_names and first.labelled:
+            raise ValueError(
+                f"{first.chosen.scores[0]!r} has a score for each class, so it needs one true "
+                "class for each row; for several labels, give each a --label and a --score"
+            )
         if self.label_names and first.in_a_list:
             self.label_names = column_names.classes_of(first.scores, [], options, in_a_list=True)
         self._labels = self._label_file(labels) if labels else None
@@ -85,16 +90,19 @@ class Inputs:
         kind = options.kind or _KINDS.get(suffix, "csv")
         if kind in ("npy", "npz", "xlsx") and path.suffix.lower() in (".gz", ".zst"):
             raise ValueError(f"{name}: only text is read compressed; unpack it first")
+        paths.check_complete(name, path)
         if kind in ("npy", "npz"):
             path, left_out = conversions.arrays_as_parquet(name, path, self._scratch)
             source = Source(connection, name, path, "parquet")
             source.hint = f". Not among them: {'; '.join(left_out):.500}" * bool(left_out)
             return source
         if kind == "xlsx":
-            path, doubt = conversions.workbook_as_csv(name, path, options.sheet, self._scratch)
+            path, sheets = conversions.workbook_as_csv(name, path, options.sheet, self._scratch)
+            if len(sheets) > 1 and not options.as_is:
+                flag = "--sheet" if connection is self._connection else "--label-sheet"
+                choices = " or ".join(f"{flag} {title!r}" for title in sheets)
+                raise ValueError(f"{name} has several sheets with rows; pass {choices:.500}")
             options = replace(options, delimiter=",", quote='"', encoding="utf-8")
-            flag = "--sheet" if connection is self._connection else "--label-sheet"
-            self._warnings.append(doubt and f"{doubt}; choose one with {flag}")
         if kind in ("csv", "xlsx"):
             return TextTable(connection, name, path, options, self._scratch)
         return Source(connection, name, path, kind)
@@ -123,6 +131,8 @@ class Inputs:
         if len(layout.labels) != 1 or not wanted or self.confidence:
             return None
         sample = layout.label_source.sample(layout.chosen.labels[0])
+        if layout.labelled and options.pos_label is None:
+            return labelled_scores.classes_for(layout.labelled.labels, sample, options)
         if layout.in_a_list and options.pos_label is not None:
             raise ValueError(
                 "a list is a score for each class, so leave --pos-label out. If it has "
@@ -145,7 +155,6 @@ class Inputs:
     def batches(self, left_out: Counter[str]) -> Iterator[tuple[Reader, Batch, float]]:
         """Read every file. With each batch comes the share of all that is done."""
         if self._labels:
-            self._labels.rewind()
             left_out["title_lines"] += self._labels.source.title_lines
         for done, reader in enumerate(self.readers):
             for batch in reader.batches(self.classes, self._labels, left_out):
@@ -154,16 +163,13 @@ class Inputs:
         if self._labels:
             self._labels.check_end()
 
-    @property
-    def warnings(self) -> list[str]:
-        doubts = [*self._warnings, next(filter(None, (r.doubt for r in self.readers)), "")]
-        return list(filter(None, [*doubts, self.confidence.doubt() if self.confidence else ""]))
-
 
 def _alike(one: Layout, other: Layout, *, by_name: bool) -> bool:
     """Whether two files' rows can go together. A lone score needs its name only if `by_name`."""
     shapes = {(len(own.scores), own.chosen.with_labels, not own.chosen.ids) for own in (one, other)}
     named = one.chosen.same_as(other.chosen) or (len(one.scores) == 1 and not by_name)
+    if (one.labelled or other.labelled) and one.scores != other.scores:
+        return False
     return len(shapes) == 1 and named
 
 

@@ -39,19 +39,15 @@ class LabelFile:
     def __init__(self, source: Source, expressions: list[str]) -> None:
         """Its rows pair up with the scores' in their order, unless it is then joined to them."""
         self.source, self._expressions = source, expressions
-        self._joined: Joined | None = None
-        self.rewind()
+        self._rows = _Rows(_numbered(source, expressions))
 
     def join(self, column: str, scores: list[tuple[Source, str]], scratch: Path) -> None:
         """Each of the `scores` comes with its column of ids."""
         filled = map(_without_empty, _with_ids([(self.source, column)], self._expressions))
         try:
-            self._joined = Joined(_with_ids(scores, []), filled, scratch)
+            self._rows = _Rows(Joined(_with_ids(scores, []), filled, scratch))
         except MismatchError as error:
             raise ValueError(_mismatch(self.source.name, *error.args)) from None
-
-    def rewind(self) -> None:
-        self._rows = _Rows(self._joined or _numbered(self.source, self._expressions))
 
     def beside(self, scores: Any) -> tuple[Any, Any]:
         """A batch of the scores' file, and that of these rows. Its first column numbers them."""

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 from streamauc._cli import column_names, parsing
 from streamauc._cli.column_names import ChosenColumns, Finder, NoColumnError
 from streamauc._cli.flags import ReportOptions
+from streamauc._cli.reading import labelled_lists
 from streamauc._cli.reading import sql_cells as cells
 from streamauc._cli.reading.sources import SAMPLE_ROWS, Source
 from streamauc._cli.reading.sql_cells import Cells
@@ -40,6 +42,8 @@ class Layout:
     ) -> None:
         """`ids` are as `likely_ids` gives them."""
         self.source, self.label_source, self._options = source, labels or source, options
+        if options.header is None and not options.as_is:
+            _check_numbered_header(source)
         ids = ids if ids and ids[0] in source.columns else None
         try:
             finders = _finder(source), _finder(labels) if labels else None
@@ -54,14 +58,24 @@ class Layout:
         for file, names in ((source, self.chosen.scores), (self.label_source, self.chosen.labels)):
             for name in names:
                 _check_path(file, name)
+        if not options.as_is and not options.predicted:
+            scores = [labelled_lists.by_label(source, name) for name in self.chosen.scores]
+            self.chosen = replace(self.chosen, scores=scores)
+        #: If the scores are lists that say which class each score is for, how to read those.
+        self.labelled = labelled_lists.find(source, self.chosen, options)
         #: The names of the values, where each place in a list has its own.
-        self.scores = self._spread(source, self.chosen.scores)
+        self.scores = (
+            self.labelled.names if self.labelled else self._spread(source, self.chosen.scores)
+        )
         self.labels = self.chosen.labels
         if self.in_a_list:
             self.labels = self._spread(self.label_source, self.labels)
         if len(self.labels) not in (0, 1, len(self.scores)):
             raise ValueError(f"there are {len(self.labels)} labels but {len(self.scores)} scores")
         self._check_hard_predictions()
+        cluster = self.chosen.cluster
+        #: Whether clusters reach the library as integers, as they would from a data frame.
+        self.numbered_clusters = cluster is not None and self.home(cluster).holds_numbers(cluster)
 
         numeric = [*self.chosen.scores, *filter(None, [self.chosen.weight])]
         self._decimals = {
@@ -103,7 +117,7 @@ class Layout:
         """A guessed column must not be hard predictions, where the scores may be beside it."""
         name, columns = self.chosen.scores[0], self.source.columns
         others = [c for c in column_names.like_scores(columns) if c not in (name, *self.labels)]
-        if self._options.score or not others or self.in_a_list:
+        if self._options.score or self._options.as_is or not others or self.in_a_list:
             return
         met = {parsing.label_or_none(text, ()) for text in self.source.sample(name)} - {None}
         kinds = set(map(type, met))
@@ -112,23 +126,9 @@ class Layout:
                 f"{self.source.name}: {name!r} looks like predicted classes, and not scores. Say "
                 f"which column has the scores, with --score: perhaps "
                 f"{' or '.join(map(repr, others)):.200}. If that "
-                f"is the confidence in the predicted class, pass --predicted {name}"
+                f"is the confidence in the predicted class, pass --predicted {name}. To take "
+                f"{name!r} for the scores all the same, pass --as-is"
             )
-
-    @property
-    def doubt(self) -> str:
-        """A warning, if the first row may be the header that pandas gives to unnamed columns."""
-        source = self.source
-        if source.header or self._options.header is not None:
-            return ""
-        columns = source.first(list(map(source.sql, source.columns)), 9)
-        first = [cell for own in columns for cell in own[:1].drop_null().to_pylist()]
-        if first != list(map(str, range(len(first)))) or not first:
-            return ""
-        return (
-            f"{source.name}: the first line, {','.join(first):.40}, was counted as a row. If it "
-            "is a header, as pandas writes for unnamed columns, pass --header"
-        ) * any("." in str(cell) for cell in columns[-1][1:])
 
     def _decimal(self, source: Source, numeric: list[str]) -> str:
         # Spreadsheets part cells with semicolons where the decimal mark is a comma.
@@ -146,7 +146,7 @@ class Layout:
             if (name := getattr(chosen, role))
         }
         fields = [self._field(role, name, known) for role, own in roles.items() for name in own]
-        if chosen.ids and not options.id:
+        if chosen.ids and not options.id and not options.as_is:
             for file, name in zip((self.source, self.label_source), chosen.ids, strict=True):
                 parts = [cells.id_sql(file.sql(name))]
                 fields.append(Field("id", [name], file, parts, _alone(cells.ids)))
@@ -157,6 +157,9 @@ class Layout:
         sql, kind = file.sql(name), file.type_of(name)
         names = {"label": self.labels, "score": self.scores}.get(role, [name])
         parse: Callable[..., Cells]
+        if role == "score" and self.labelled:
+            by_label = partial(cells.by_label, wanted=self.labelled.labels)
+            return Field(role, names, file, self.labelled.parts, by_label)
         if name not in names:
             lists = partial(cells.listed, length=len(names))
             return Field(role, names, file, cells.list_sql(sql, kind), lists)
@@ -168,6 +171,9 @@ class Layout:
         elif role == "cluster":
             parts = [cells.id_sql(cells.group_sql(sql, kind))]
             parse = partial(cells.groups, needed=True)
+            if self.numbered_clusters:
+                parts = [cells.numbered_sql(parts[0])]
+                parse = cells.numbered
         elif role == "time":
             parts = cells.time_sql(sql, kind, self.time_format)
             parse = partial(cells.parsed, parse=partial(parsing.as_time, spelling=self.time_format))
@@ -187,17 +193,20 @@ def _finder(source: Source) -> Finder:
 
 
 def likely_ids(scores: Source, labels: Source) -> tuple[str, str] | None:
-    """Columns named as ids; or else early ones that repeat no value, and have some in common."""
+    """Columns named as ids; or else ones that repeat no value, and have some in common."""
     if found := column_names.shared_id(scores.columns, labels.columns):
         return found
-    pairs = itertools.product(_keys(scores).items(), _keys(labels).items())
+    shared = [name for name in scores.columns if name in labels.columns]
+    pairs = itertools.product(_keys(scores, shared).items(), _keys(labels, shared).items())
     return next(((a, b) for (a, ours), (b, theirs) in pairs if ours & theirs), None)
 
 
-def _keys(source: Source) -> dict[str, set[str]]:
-    """The early columns whose first rows repeat no value, with those values."""
-    if not (names := list(source.columns)[: min(len(source.columns) - 1, _IDS_WITHIN)]):
+def _keys(source: Source, shared: list[str]) -> dict[str, set[str]]:
+    """The early or `shared` columns whose first rows repeat no value, with those values."""
+    if len(source.columns) < 2:
         return {}
+    early = list(source.columns)[: min(len(source.columns) - 1, _IDS_WITHIN)]
+    names = list(dict.fromkeys([*early, *shared[:_IDS_WITHIN]]))
     columns = source.first([cells.id_sql(source.sql(name)) for name in names], SAMPLE_ROWS)
     keys = {}
     for name, column in zip(names, columns, strict=True):
@@ -216,6 +225,22 @@ def _check_path(source: Source, name: str) -> None:
     if found.null_count == len(found) > cells.null_count:
         example = cells.drop_null()[0]
         raise ValueError(f"{source.name}: there is no {name!r} in cells such as {example!s:.200}")
+
+
+def _check_numbered_header(source: Source) -> None:
+    """pandas calls unnamed columns 0, 1 and so on, which reads like a row of numbers."""
+    if source.header:
+        return
+    columns = source.first(list(map(source.sql, source.columns)), _HEADER_WITHIN)
+    first = [cell for own in columns for cell in own[:1].drop_null().to_pylist()]
+    numbered = bool(first) and first == list(map(str, range(len(first))))
+    below = (str(cell) for own in columns for cell in own[1:])
+    if numbered and any("." in cell or "," in cell for cell in below):
+        raise ValueError(
+            f"{source.name}: the first line, {','.join(first):.40}, may be a row or the header "
+            "that pandas writes for unnamed columns. Pass --no-header if it is a row, or --header "
+            "if it names the columns"
+        )
 
 
 def _check_header(source: Source, roles: list[str], options: ReportOptions) -> None:

@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
+import pyarrow as pa
+
 from streamauc._cli.wording import natural
 
 # A stream has no name to say what it is.
@@ -22,6 +24,7 @@ _SIGNATURES = {
     b"\x1f\x8b": ".gz",
     b"\x28\xb5\x2f\xfd": ".zst",
 }
+_CODECS = {".gz": "gzip", ".zst": "zstd"}
 
 
 def fresh(scratch: Path, suffix: str = "") -> Path:
@@ -30,7 +33,7 @@ def fresh(scratch: Path, suffix: str = "") -> Path:
 
 
 def paths_of(names: Sequence[str], scratch: Path) -> list[tuple[str, Path]]:
-    """Each file's name and path. A stream is copied to `scratch`, so that it can be read twice."""
+    """Each file's name and path. A stream is copied to `scratch`, to sample its first rows."""
     found: dict[Path, str] = {}
     for pattern in names:
         literal = pattern == "-" or os.path.exists(pattern)
@@ -47,6 +50,21 @@ def paths_of(names: Sequence[str], scratch: Path) -> list[tuple[str, Path]]:
                 raise ValueError(f"{name!r} is named twice, so its rows would count twice")
             found[path] = "standard input" if name == "-" else name
     return [(name, path) for path, name in found.items()]
+
+
+def check_complete(name: str, path: Path) -> None:
+    """Refuse a compressed file that is cut short or damaged. DuckDB would read what is left."""
+    codec = _CODECS.get(path.suffix.lower())
+    if codec is None:
+        return
+    try:
+        with pa.input_stream(path, compression=codec) as stream:
+            while stream.read_buffer(1 << 20):
+                pass
+    except OSError as error:
+        raise ValueError(
+            f"{name} is cut short or damaged ({error}); copy or compress it again"
+        ) from None
 
 
 def _copied(name: str, path: Path) -> Path:

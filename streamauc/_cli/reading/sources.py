@@ -12,11 +12,26 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from streamauc._cli.column_names import nested
+from streamauc._cli.column_names import Entry, nested
 from streamauc._cli.reading import database
 
 BATCH_ROWS = 1 << 17
 SAMPLE_ROWS = 100_000
+
+
+def _pointer(steps: list[Any]) -> str:
+    """A JSON pointer, as SQL."""
+    parts = (str(step).replace("~", "~0").replace("/", "~1") for step in steps)
+    return database.literal("".join(f"/{part}" for part in parts))
+
+
+def _within(cell: str, steps: list[Any], is_text: bool) -> str:
+    """Step into a cell of JSON text, or into one of lists and structs."""
+    if steps and is_text:
+        return f"TRY({cell} ->> {_pointer(steps)})"
+    for step in steps:
+        cell = f"({cell})[{step + 1 if isinstance(step, int) else database.literal(step)}]"
+    return cell
 
 
 class Source:
@@ -60,12 +75,20 @@ class Source:
         """Refer to a column, or to a value within one, such as out[0].score."""
         name, steps = nested(column, self.columns) or (column, [])
         cell = f"#{list(self.columns).index(name) + 1}"
-        if steps and self.columns[name] in ("VARCHAR", "JSON"):
-            pointer = "".join(f"/{str(s).replace('~', '~0').replace('/', '~1')}" for s in steps)
-            return f"TRY({cell} ->> {database.literal(pointer)})"
-        for step in steps:
-            cell = f"({cell})[{step + 1 if isinstance(step, int) else database.literal(step)}]"
-        return cell
+        is_text = self.columns[name] in ("VARCHAR", "JSON")
+        for place, step in enumerate(steps):
+            if isinstance(step, Entry):
+                before, after = steps[:place], steps[place + 1 :]
+                entries = f"TRY_CAST({_within(cell, before, is_text)}::JSON AS JSON[])"
+                label = f"TRY(entry ->> {_pointer([step.key])})"
+                test = f"lambda entry: {label} = {database.literal(step.label)}"
+                return _within(f"list_filter({entries}, {test})[1]", after, is_text=True)
+        return _within(cell, steps, is_text)
+
+    def holds_numbers(self, column: str) -> bool:
+        """Whether it is a column of numbers, by its type or else by its first rows."""
+        suggested = self._suggested.get(column) or self.type_of(column)
+        return suggested.endswith(("INT", "INTEGER", "FLOAT", "DOUBLE"))
 
     def type_of(self, column: str) -> str:
         if column in self.columns:

@@ -34,9 +34,22 @@ def label_sql(column: str, kind: str) -> list[str]:
 def id_sql(column: str) -> str:
     """One file may have as 7.0 the user whom another has as 7."""
     text = f"{column}::VARCHAR"
-    tidied = rf"regexp_replace(trim({text}), '^(-?\d+)[.,]0*$', '\1')"
+    # Three zeros may be those of a thousand, and 1,000 is another user than 1.
+    tidied = rf"regexp_replace(trim({text}), '^(-?\d+)[.,](0?0?|0000+)$', '\1')"
     odd = " OR ".join(f"contains({text}, '{mark}')" for mark in " .,")
     return f"CASE WHEN {odd} THEN nullif({tidied}, '') WHEN {text} <> '' THEN {text} END"
+
+
+def numbered_sql(key: str) -> str:
+    """An id as the integer that it spells. Any other gets 63 bits of its hash, to stay distinct."""
+    number = f"TRY_CAST({key} AS BIGINT)"
+    hashed = f"(md5_number_lower({key}) >> 1)::BIGINT"
+    return f"CASE WHEN {number}::VARCHAR = {key} THEN {number} ELSE {hashed} END"
+
+
+def numbered(column: Any) -> Cells:
+    missing = column.is_null().to_numpy(zero_copy_only=False)
+    return Cells(column.fill_null(0).to_numpy(), missing, np.zeros(len(column), bool), str)
 
 
 def group_sql(column: str, kind: str) -> str:
@@ -115,6 +128,26 @@ def listed(lists: Any, present: Any, length: int) -> list[Cells]:
     columns[:, slice(None) if fits.all() else fits] = values.reshape(-1, length).T
     bad = ~fits & present.is_valid().to_numpy(zero_copy_only=False)
     fault = f"it is no list of {length} numbers, as the first row's is"
+    return [Cells(own, np.isnan(own) & ~bad, bad, lambda _: fault) for own in columns]
+
+
+def by_label(lists: Any, labels: Any, wanted: list[str]) -> list[Cells]:
+    """The number for each of the `wanted` labels. Each row must list them all, in any order."""
+    count = len(wanted)
+    fits = np.asarray(lists.value_lengths().fill_null(0)) == count
+    fits &= np.asarray(labels.value_lengths().fill_null(0)) == count
+    texts, which = _distinct(labels.filter(fits).flatten())
+    known = {label: place for place, label in enumerate(wanted)}
+    places = np.array([known.get(text, -1) for text in texts]).take(which).reshape(-1, count)
+    values = lists.filter(fits).flatten().to_numpy(zero_copy_only=False).reshape(-1, count)
+    columns = np.full((count, len(lists)), np.nan)
+    columns[:, fits] = np.take_along_axis(values, places.argsort(axis=1), axis=1).T
+    fits[fits.nonzero()] = (np.sort(places, axis=1) == np.arange(count)).all(axis=1)
+    bad = ~fits & lists.is_valid().to_numpy(zero_copy_only=False)
+    fault = (
+        f"it does not have one score for each of {wanted!r:.200}, as the first row does; save the "
+        "scores of all classes, and not only the highest"
+    )
     return [Cells(own, np.isnan(own) & ~bad, bad, lambda _: fault) for own in columns]
 
 

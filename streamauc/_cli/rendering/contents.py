@@ -29,7 +29,7 @@ from streamauc import (
 )
 from streamauc._cli import wording
 from streamauc._cli.periods import Periods
-from streamauc._cli.rendering.paired import Paired, interval
+from streamauc._cli.rendering.paired import NO_INTERVAL, Paired, interval
 from streamauc._cli.rendering.standing import Noise, mark
 
 Figures = dict[str, Any]
@@ -66,8 +66,6 @@ class Report:
     models: list[Model]
     figures: list[Figures]
     warnings: list[str]
-    #: Whether another pass over the rows might help.
-    wide: bool
     differences: list[Figures]
     clustered: bool
     #: Of a report from files: the columns that were read, and the rows that were not.
@@ -87,9 +85,8 @@ class Report:
         with collected() as caught:
             differences = paired.differences() if paired else []
         notes += [("comparing models: ", note) for note in caught]
-        wide = any(issubclass(note.category, WideBoundsWarning) for _, note in notes)
         texts = dict.fromkeys(whose + wording.in_flags(note.message) for whose, note in notes)
-        return cls(models, figures, list(texts), wide, differences, clusters is not None)
+        return cls(models, figures, list(texts), differences, clusters is not None)
 
     def shortfalls(self, least: float) -> list[str]:
         """An AUC passes unless it is undefined, under `least`, or too uncertain to tell."""
@@ -139,6 +136,7 @@ def _of_model(model: Model, thresholds: tuple[float, ...], clusters: Paired | No
         figures |= _whole(state.summary())
     if isinstance(state, BinaryAccumulator):
         figures |= _of_binary(state, thresholds)
+        figures |= interval(clusters.overall, model.name) if clusters else _interval_of(state)
         gains = state.gains() if not math.isnan(figures["auc"]) else {}
         figures["gains"] = _rows({name: column.tolist() for name, column in gains.items()})
     if isinstance(state, BinaryAccumulator | MultilabelAccumulator):
@@ -153,8 +151,6 @@ def _of_model(model: Model, thresholds: tuple[float, ...], clusters: Paired | No
         columns = {"class": matrix.classes} | {name: getattr(each, name).tolist() for name in names}
         figures["predicted_classes"] = _rows(columns)
         figures["confusions"] = _confusions(matrix)
-    if clusters and "ci_lower" in figures:
-        figures |= interval(clusters.overall, model.name, figures["auc"])
     if model.periods is not None and model.every:
         figures["by_time"] = _by_group(model.periods, "time", model.name, clusters)
         for row in figures["by_time"]:
@@ -209,7 +205,7 @@ def of_window(monitor: Monitor, thresholds: tuple[float, ...]) -> Figures:
         figures["by_group"] = _rows({name: own[largest].tolist() for name, own in columns.items()})
         figures |= (rows := rows.overall()).summary()
     if isinstance(rows, BinaryAccumulator):
-        figures["ci_lower"], figures["ci_upper"] = rows.auc_ci()
+        figures |= _interval_of(rows)
         figures["thresholds"] = [of_confusion(rows.confusion(t)) for t in thresholds]
     if isinstance(rows, ComparisonAccumulator):
         with collected():  # a young window has too few rows
@@ -219,8 +215,6 @@ def of_window(monitor: Monitor, thresholds: tuple[float, ...]) -> Figures:
 
 def _of_binary(acc: BinaryAccumulator, thresholds: tuple[float, ...]) -> Figures:
     figures: Figures = _whole(acc.summary()) | {"exact": acc.exact}
-    acc.auc_ci()  # which says why, if there is none
-    figures |= _interval_of(acc)
     figures["thresholds"] = [of_confusion(acc.confusion(t)) for t in thresholds]
     defined = not math.isnan(figures["auc"])
     figures |= {"eer": acc.eer(), "ks": acc.ks()} if defined else {"eer": math.nan, "ks": math.nan}
@@ -230,8 +224,6 @@ def _of_binary(acc: BinaryAccumulator, thresholds: tuple[float, ...]) -> Figures
         warnings.simplefilter("ignore", UserWarning)
         warnings.simplefilter("always", WideBoundsWarning)
         figures["best_f1"] = of_confusion(acc.operating_point(maximize="f1"))
-    if len(thresholds) == 1:  # as summary(threshold=...) has them
-        figures = figures["thresholds"][0] | figures
     return figures
 
 
@@ -240,7 +232,8 @@ def of_confusion(at: Confusion[float]) -> Figures:
 
 
 def _interval_of(acc: BinaryAccumulator) -> Figures:
-    return {name: value for name, value in acc.figures().items() if name.startswith("ci_")}
+    lower, upper = acc.auc_ci()
+    return {"ci_lower": lower, "ci_upper": upper}
 
 
 def _by_class(
@@ -251,7 +244,8 @@ def _by_class(
         warnings.simplefilter("ignore", UndefinedMetricWarning)
         for name in acc:
             part = acc[name]
-            rows.append(row := {"class": name} | _of_binary(part, thresholds))
+            row = {"class": name} | _of_binary(part, thresholds) | _interval_of(part)
+            rows.append(row)
             noises.append([Noise.of(row, part.effective_rows())])
     mark(rows, noises)
     return rows
@@ -272,12 +266,9 @@ def _by_group(
         for row in rows:
             part = acc[row[key]]
             with collected() as caught:
-                if clusters:
-                    row |= interval(clusters.of_part(key, row[key]), model, row["auc"])
-                else:
-                    row |= _interval_of(part)
-            if any(note.category is UserWarning for note in caught):  # it has too few clusters
-                row |= interval(None, model, row["auc"])
+                row |= clusters.within(key, row, model) if clusters else _interval_of(part)
+            if clusters and any(note.category is UserWarning for note in caught):
+                row |= NO_INTERVAL  # it has too few clusters
             noises.append([Noise.of(row, part.effective_rows())])
     if noises:
         mark(rows, noises)

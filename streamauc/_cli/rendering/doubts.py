@@ -1,15 +1,17 @@
-"""Warns of figures which suggest that the wrong columns, or the wrong label, were taken."""
+"""Warns of figures that are right for the columns named, but suggest that others were meant."""
 
-import re
 from collections.abc import Iterator
+from typing import Any
 
-from streamauc import BinaryAccumulator, MulticlassAccumulator
+from streamauc import BinaryAccumulator
 from streamauc._cli import column_names
 from streamauc._cli.rendering.contents import Figures, Report
 from streamauc._cli.wording import figure, listing
 
 #: An AUC under this is suspect however few the rows.
 _FAR_BELOW = 0.35
+#: From this many rows on, a model that makes no mistake is suspect.
+_TOO_MANY_TO_BE_RIGHT = 100
 
 
 def about(report: Report) -> Iterator[str]:
@@ -20,32 +22,62 @@ def about(report: Report) -> Iterator[str]:
             found = [*_of_scores(rows, report.read), *_of_direction(figures, report.read)]
         elif "by_class" in figures and rows.n:
             found = [*_of_classes(figures["by_class"])]
-        if isinstance(rows, MulticlassAccumulator) and report.read and not rows.softmax:
-            found += _of_logits(rows)
+        if report.read and "auc" in figures:
+            found += [*_of_hard_scores(rows, report.read), *_of_labels(figures, report.read)]
         yield from (whose + text for text in found)
 
 
-def _of_scores(acc: BinaryAccumulator, read: Figures) -> Iterator[str]:
-    if not read or read["predicted"]:
-        return
+def are_hard(rows: Any) -> bool:
+    """Whether the scores of a model, or of all its classes, are just two whole numbers."""
+    parts = [rows] if isinstance(rows, BinaryAccumulator) else (rows[name] for name in rows)
+    met: set[float] = set()
+    for part in parts:
+        met.update(part.buckets().lowest[:3].tolist())
+        if len(met) > 2 or not part.exact:
+            return False
+    return rows.n > 2 and len(met) == 2 and all(score.is_integer() for score in met)
+
+
+def confidence_scale(acc: BinaryAccumulator) -> int | None:
+    """1 or 100, if the scores vary between half of that and all of it, as confidences do."""
     lowest, highest, *_ = acc.buckets()
-    if len(lowest) == 2 and acc.exact and acc.n > 2 and not (lowest % 1).any():
+    if len(lowest) < 2:
+        return None
+    fits = (top for top in (1, 100) if top / 2 <= lowest[0] and highest.max() <= top * 1.001)
+    return next(fits, None)
+
+
+def fits_perfectly(figures: Figures) -> bool:
+    return 1 in (figures.get("auc"), figures.get("accuracy"))
+
+
+def _of_hard_scores(rows: Any, read: Figures) -> Iterator[str]:
+    if not read["predicted"] and are_hard(rows):
         yield (
-            f"the only scores are {lowest[0]:g} and {lowest[1]:g}, like predicted classes. Those "
-            "give a lower AUC than the model's own scores would; name these with --score"
+            "the scores are just two whole numbers, and look like predicted classes. Those give a "
+            "lower AUC than the model's own scores would; name these with --score"
         )
-    elif read["positives"] or len(lowest) < 2:
+
+
+def _of_labels(figures: Figures, read: Figures) -> Iterator[str]:
+    if read["predicted"] or not read["label"] or not fits_perfectly(figures):
         return
-    elif top := next((t for t in (1, 100) if t / 2 <= lowest[0] and highest.max() <= t), None):
+    named_so = all(map(column_names.like_predictions, read["label"]))
+    if named_so or figures["n"] >= _TOO_MANY_TO_BE_RIGHT:
+        yield (
+            f"the scores fit the labels in {listing(list(map(repr, read['label'])))} perfectly, so "
+            "these look like predicted classes. If they are, name the true ones with --label"
+        )
+
+
+def _of_scores(acc: BinaryAccumulator, read: Figures) -> Iterator[str]:
+    if not read or read["predicted"] or read["positives"]:
+        return
+    top = confidence_scale(acc)
+    if top:
         yield (
             f"every score is between {top / 2:g} and {top}, like a confidence in the predicted "
-            "class. If that is what they are, these figures are wrong: name the column of the "
-            "predicted class with --predicted, and that of the true one with --label"
-        )
-    elif re.search(r"(?i)logits?\[\d+\]$", read["score"][0]):
-        yield (
-            "one class's logit ranks the rows otherwise than its probability does. For that, name "
-            "the whole list, and pass --softmax"
+            "class. If that is what they are, save that class too, and name it with --predicted"
         )
 
 
@@ -75,26 +107,4 @@ def _of_classes(classes: list[Figures]) -> Iterator[str]:
         yield (
             f"the AUC of {listing(wrong)} is worse than guessing. The scores may be in another "
             "order than the classes (--classes), or be distances, which run the other way"
-        )
-
-
-def _of_logits(acc: MulticlassAccumulator) -> Iterator[str]:
-    edges = (acc[name].buckets().lowest for name in acc)
-    if any(len(own) and not 0 <= own[0] <= own[-1] <= 1 for own in edges):
-        yield (
-            "the scores are not probabilities, and each class's AUC is that of its column as it "
-            "stands. If they are logits, pass --softmax"
-        )
-
-
-def of_guessed_label(report: Report, label: str, columns: list[str]) -> Iterator[str]:
-    """`columns` are those of its file that could hold the labels."""
-    taken = f"{label!r} was taken for the true labels by its name"
-    perfect = 1 in map(report.figures[0].get, ("auc", "accuracy"))
-    if rivals := column_names.rivals(label, columns):
-        yield f"{taken}, but {rivals[0]!r} could be them too; say which with --label"
-    elif len(columns) > 1 and perfect and not report.read["predicted"]:
-        yield (
-            f"{taken}, and the scores fit it perfectly, as they would a predicted class; say which "
-            "column has the truth with --label"
         )

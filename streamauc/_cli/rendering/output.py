@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from streamauc._cli.flags import OutputOptions
 from streamauc._cli.rendering import doubts, paired, tables, terminal, verdicts
@@ -20,8 +19,8 @@ def check_apart(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) ->
         taken.add(os.path.realpath(path))
 
 
-def deliver(report: Report, title: str, options: OutputOptions, **reading: Any) -> bool:
-    """Say whether it passes the checks. `reading` goes into the JSON."""
+def deliver(report: Report, title: str, options: OutputOptions) -> bool:
+    """Say whether it passes the checks."""
     failures = [] if options.min_auc is None else report.shortfalls(options.min_auc)
     if options.fail_if_worse:
         failures += paired.worse_than_first(report.differences)
@@ -32,7 +31,7 @@ def deliver(report: Report, title: str, options: OutputOptions, **reading: Any) 
         options.html.write_text(page.render(report, title), "utf-8", "replace")
     if options.as_json:
         several = {"models": report.figures} if len(report.figures) > 1 else {}
-        reading |= {"read": report.read, "left_out": report.left_out} if report.read else {}
+        reading = {"read": report.read, "left_out": report.left_out} if report.read else {}
         rest = {"differences": report.differences, **reading, "warnings": report.warnings}
         terminal.print_json(report.figures[0] | several | rest, 2)
     else:

@@ -13,6 +13,9 @@ from streamauc import FIGURE_TITLES, ComparisonAccumulator, GroupedAccumulator
 
 #: With more models than this, each is set against the first alone.
 _MOST_FOR_ALL_PAIRS = 10
+#: The p value that goes with a 95% interval.
+_SIGNIFICANT = 0.05
+NO_INTERVAL = {"ci_lower": math.nan, "ci_upper": math.nan}
 
 
 @dataclass
@@ -34,17 +37,31 @@ class Paired:
             for b, a in pairs
         ]
 
-    def of_part(self, sort: str, key: Any) -> ComparisonAccumulator | None:
-        return self.parts[sort][key] if sort in self.parts else None
+    def within(self, sort: str, row: dict[str, Any], model: Any) -> dict[str, float]:
+        """A model's interval in one group or period, around the AUC of the row's finer buckets."""
+        if sort not in self.parts:
+            return NO_INTERVAL
+        found = self.parts[sort][row[sort]].interval(model=model)
+        ends = np.array([found.lower, found.upper]) + (row["auc"] - found.value)
+        lower, upper = ends.clip(0, 1).tolist()
+        return {"ci_lower": lower, "ci_upper": upper}
 
 
-def interval(comparison: ComparisonAccumulator | None, model: Any, auc: float) -> dict[str, float]:
-    """A model's interval, moved to be around an AUC that finer buckets may have given."""
-    ends = [math.nan] * 2
-    if comparison is not None:
-        value, _, *ends = comparison.interval(model=model)
-        ends = np.clip(np.add(ends, auc - value), 0, 1).tolist()
-    return dict(zip(("ci_lower", "ci_upper"), ends, strict=True))
+def interval(comparison: ComparisonAccumulator, model: Any) -> dict[str, float]:
+    """A model's interval, which allows for the clusters."""
+    found = comparison.interval(model=model)
+    return {"ci_lower": found.lower, "ci_upper": found.upper}
+
+
+def beyond_noise(difference: dict[str, Any]) -> bool:
+    """With few positives the interval is widened, so it and the p value must both say so."""
+    one_sided = difference["lower"] > 0 or difference["upper"] < 0
+    return bool(one_sided and difference["p_value"] < _SIGNIFICANT)
+
+
+def is_untested(difference: dict[str, Any]) -> bool:
+    """Whether the rows are too few for a p value or an interval."""
+    return math.isnan(difference["p_value"]) or math.isnan(difference["upper"])
 
 
 def worse_than_first(differences: list[dict[str, Any]]) -> list[str]:
@@ -55,9 +72,9 @@ def worse_than_first(differences: list[dict[str, Any]]) -> list[str]:
     for row in differences:
         if (row["metric"], row["b"]) != ("auc", differences[0]["b"]):
             continue
-        if row["upper"] < 0:
+        if row["value"] < 0 and beyond_noise(row):
             text = f"the AUC is under that of {row['b']} by {-row['value']:.3g}, beyond noise"
             found.append(f"{row['a']}: {text}")
-        elif math.isnan(row["upper"]) and not row["value"] >= 0:
+        elif is_untested(row) and not row["value"] >= 0:
             found.append(f"{row['a']}: these rows cannot show that it is no worse than {row['b']}")
     return found

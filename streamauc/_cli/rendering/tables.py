@@ -173,9 +173,7 @@ def overview(figures: Figures) -> dict[str, str]:
             share = f" ({percent(figures[side] / total)})" if total else ""
             shown[side.capitalize()] = count(figures[side]) + share
     macro = " (macro)" * ("by_class" in figures)
-    # With one threshold, its counts are among the figures too, and have a table of their own.
-    apart = {"n", "positives", "negatives", *next(iter(figures.get("thresholds", [])), ())}
-    names = [name for name in _numbers(figures) if name not in apart]
+    names = [name for name in _numbers(figures) if name not in ("n", "positives", "negatives")]
     for name in sorted(names, key=lambda name: (name not in FIGURE_TITLES, name in EVENT_COUNTS)):
         counted = name in (*EVENT_COUNTS, "malformed")
         shown[title_of(name) + macro * (name in FIGURE_TITLES)] = (count if counted else figure)(
@@ -227,7 +225,7 @@ def _breakdown(key: str, models: list[Figures], most: int, first: int) -> Table:
     rows = [line[0] for line in lines]
 
     name_of = verdicts.namer(key, models[0])
-    apart = {key, "negatives", *next(iter(rows[0].get("thresholds", [])), ())}
+    apart = {key, "negatives"}
     apart |= {"n"} if key == "class" else set()
     heading = {"class": "Class", "group": "Group", "time": "Period from"}[key]
     columns = [(heading, [name_of(row)[:200] for row in rows])]

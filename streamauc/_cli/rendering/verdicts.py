@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Callable, Iterator
 
 from streamauc._cli.rendering.contents import Figures, Report, is_weighted
+from streamauc._cli.rendering.paired import beyond_noise, is_untested
 from streamauc._cli.wording import between, figure, key_text, listing, percent
 
 _ROLES = {
@@ -164,9 +165,9 @@ def p_value(difference: Figures) -> str:
 
 
 def better(difference: Figures) -> str:
-    if difference["lower"] > 0 or difference["upper"] < 0:
+    if beyond_noise(difference):
         return str(difference["a" if difference["value"] > 0 else "b"])
-    return "(cannot tell)" if math.isnan(difference["p_value"]) else "(within noise)"
+    return "(cannot tell)" if is_untested(difference) else "(within noise)"
 
 
 def of_best(models: list[Figures], differences: list[Figures]) -> Iterator[str]:
@@ -180,9 +181,9 @@ def of_best(models: list[Figures], differences: list[Figures]) -> Iterator[str]:
         gap, lower, upper = sign * row["value"], *sorted([sign * row["lower"], sign * row["upper"]])
         chance = p_value(row)
         noise = f"95% interval {between(lower, upper)}, p {'= ' * ('<' not in chance)}{chance}"
-        if not chance:
+        if is_untested(row):
             yield f"These rows cannot show whether {best} or {rival} is better."
-        elif lower > 0:
+        elif gap > 0 and beyond_noise(row):
             yield (
                 f"{best} is better than {rival}: its AUC is higher by {figure(gap)}, which is "
                 f"beyond noise ({noise})."

@@ -14,7 +14,7 @@ from streamauc import (
     MulticlassAccumulator,
     MultilabelAccumulator,
 )
-from streamauc._cli.flags import ReportOptions
+from streamauc._cli.flags import ReportOptions, softmax_of
 from streamauc._cli.periods import Periods
 from streamauc._cli.reading.file_rows import Batch
 from streamauc._cli.rendering.contents import Model
@@ -23,7 +23,7 @@ from streamauc._cli.rendering.paired import Paired
 MAX_PERIODS = 10_000
 #: For each period. Over four classes share that of four, down to the second number each.
 _PERIOD_BUCKETS, _CLASS_BUCKETS = 8192, 1024
-# A comparison's buckets have counts for every fold, so all of its models share a limit.
+# A comparison's buckets have counts for every fold, so its models share a limit on what is asked.
 _PAIRED_BUCKETS = 1 << 19
 _MOST_CLUSTERED_PARTS, _PART_BUCKETS = 400, 512
 
@@ -59,11 +59,16 @@ def paired_for(models: list[Model], options: ReportOptions) -> Paired | None:
         raise ValueError("--fail-if-worse needs several models of two classes, each a --score")
     if len(names) == 1 and not options.cluster:
         return None
-    budget = min(first.max_buckets or _PAIRED_BUCKETS, _PAIRED_BUCKETS // len(names))
     labels: dict[str, Any] = {"pos_label": options.pos_label, "ignore_label": options.ignore_label}
-    overall = ComparisonAccumulator(
-        names, max_buckets=budget, adaptive=options.adaptive, thresholds=first.thresholds, **labels
-    )
+    # Unless a flag says otherwise, the settings are the library's, and so the answers are too.
+    settings: dict[str, Any] = {
+        "adaptive": options.adaptive or None,
+        "thresholds": first.thresholds,
+    }
+    if options.exact or options.max_buckets:
+        asked = first.max_buckets or _PAIRED_BUCKETS
+        settings["max_buckets"] = min(asked, _PAIRED_BUCKETS // len(names))
+    overall = ComparisonAccumulator(names, **settings, **labels)
     part = ComparisonAccumulator(names, max_buckets=_PART_BUCKETS, adaptive=True, **labels)
     parts = {
         sort: GroupedAccumulator(of=part, max_groups=_MOST_CLUSTERED_PARTS)
@@ -84,14 +89,14 @@ def models_for(
     settings: dict[str, Any] = {
         "ignore_label": options.ignore_label,
         "thresholds": options.thresholds,
-        "adaptive": options.adaptive,
+        "adaptive": options.adaptive or None,
     }
     if options.exact or options.max_buckets:
         settings["max_buckets"] = None if options.exact else options.max_buckets
     empty: Any = partial(BinaryAccumulator, pos_label=options.pos_label)
     names = scores
     if classes:
-        empty = partial(MulticlassAccumulator, classes, softmax=options.softmax)
+        empty = partial(MulticlassAccumulator, classes, softmax=softmax_of(options))
         names = ["multiclass"]
     elif labels:
         empty = partial(MultilabelAccumulator, labels, pos_label=options.pos_label)

@@ -13,10 +13,12 @@ from streamauc._cli.flags import ReportOptions
 from streamauc._cli.periods import Periods
 from streamauc._cli.reading.file_rows import LEFT_OUT
 from streamauc._cli.reading.inputs import Inputs
-from streamauc._cli.rendering import doubts, output
+from streamauc._cli.rendering import output
 from streamauc._cli.rendering.contents import Model, Report
 from streamauc._cli.rendering.paired import Paired
+from streamauc._cli.reporting import misreadings
 from streamauc._cli.reporting.models import feed, models_for, paired_for
+from streamauc._cli.reporting.state_files import StateFile
 
 
 def report(options: ReportOptions) -> bool:
@@ -26,36 +28,29 @@ def report(options: ReportOptions) -> bool:
         output.check_apart([options.save, options.html], inputs.paths)
         if inputs.confidence and inputs.confidence.positive is None:
             options = replace(options, ignore_label=None)  # the labels are now right and wrong
-        task = inputs.layout.scores, inputs.classes, inputs.label_names, every
-        first = models = models_for(*task, options)
-        if options.save and len(models) > 1:
-            raise ValueError("--save holds one model; run once for each --score")
-
-        for passes in (1, 2):
-            paired = paired_for(models, options)
-            left_out = _fill(models, paired, inputs, "Reading" if passes == 1 else "Zooming in")
-            result = Report.of(models, options.thresholds, paired)
-            if not result.wide or options.adaptive:
-                break
-            options = replace(options, adaptive=True)
-            models = models_for(*task, options)
+        scores = inputs.layout.scores
+        models = models_for(scores, inputs.classes, inputs.label_names, every, options)
+        paired = paired_for(models, options)
+        left_out = _fill(models, paired, inputs)
+        result = Report.of(models, options.thresholds, paired)
+        result.read = _description(inputs, result, options)
+        result.left_out = left_out
+        if not options.as_is:
+            misreadings.check(result, inputs, options)
     if options.save:
-        # Only the first pass is sure to give the same bytes however the rows were split in files.
-        first[0].state.save(options.save)
-    result.read, result.left_out = _description(inputs, result, options), left_out
-    result.warnings[:0] = inputs.warnings
-    if not options.label and len(labels := inputs.layout.labels) == 1:
-        others = [c for c in inputs.layout.label_source.columns if c not in inputs.layout.scores]
-        result.warnings[:0] = doubts.of_guessed_label(result, labels[0], others)
+        StateFile.of(models, paired).save(options.save)
+    if inputs.confidence:
+        result.warnings[:0] = inputs.confidence.warnings()
     title = Path(inputs.layout.source.name).name
-    title += f" and {len(inputs.readers) - 1:,} more" * (len(inputs.readers) > 1)
-    return output.deliver(result, title, options, passes=passes)
+    if len(inputs.readers) > 1:
+        title += f" and {len(inputs.readers) - 1:,} more"
+    return output.deliver(result, title, options)
 
 
-def _fill(models: list[Model], paired: Paired | None, inputs: Inputs, doing: str) -> dict[str, int]:
+def _fill(models: list[Model], paired: Paired | None, inputs: Inputs) -> dict[str, int]:
     """Feed every file to the models, and count the rows left out."""
     left_out: Counter[str] = Counter()
-    with _progress(doing) as show:
+    with _progress() as show:
         for reader, batch, share in inputs.batches(left_out):
             try:
                 feed(
@@ -68,7 +63,7 @@ def _fill(models: list[Model], paired: Paired | None, inputs: Inputs, doing: str
 
 
 @contextmanager
-def _progress(doing: str) -> Iterator[Callable[[float], None]]:
+def _progress() -> Iterator[Callable[[float], None]]:
     if not sys.stderr.isatty():
         yield lambda share: None
         return
@@ -76,7 +71,7 @@ def _progress(doing: str) -> Iterator[Callable[[float], None]]:
     from rich.progress import Progress
 
     with Progress(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(doing, total=1)
+        task = bar.add_task("Reading", total=1)
         yield lambda share: bar.update(task, completed=share)
 
 

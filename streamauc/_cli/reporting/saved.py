@@ -5,27 +5,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from streamauc import ComparisonAccumulator, Monitor, SavedStateError, TimeWindow, load, merge_all
+from streamauc import Monitor, SavedStateError, load, merge_all
 from streamauc._cli import wording
 from streamauc._cli.flags import OutputOptions
 from streamauc._cli.rendering import output, terminal
-from streamauc._cli.rendering.contents import Model, Report, plain
-from streamauc._cli.rendering.paired import Paired
+from streamauc._cli.rendering.contents import Report
+from streamauc._cli.reporting.state_files import StateFile
 
 
 def show(path: str, options: OutputOptions) -> bool:
     output.check_apart([options.html], [path])
-    name, paired = Path(path).name, None
-    state = load(path)
-    window = state.window if isinstance(state, Monitor) else state
-    window = window if isinstance(window, TimeWindow) else None
-    models = [Model(name, state, window=window)]
-    if isinstance(rows := plain(state), ComparisonAccumulator):
-        names: list[Any] = list(rows)
-        models, paired = (
-            [Model(own, rows[own], window=window) for own in names],
-            Paired(rows, rows.clustered),
-        )
+    name = Path(path).name
+    models, paired = StateFile.load(path).contents(name)
     return output.deliver(Report.of(models, options.thresholds, paired), name, options)
 
 
@@ -39,19 +30,34 @@ def merge(paths: tuple[str, ...], target: Path) -> None:
             raise ValueError(
                 f"{target} is no saved state, so it is not replaced; change -o"
             ) from None
-    opened: list[str] = []
+    current = paths[0]
+    merged = StateFile.load(current)
+    extras_met = set(merged.extras)
+
+    def states() -> Iterator[Any]:
+        """Open one file at a time, and merge its extra states on the way."""
+        nonlocal current
+        yield _mergeable(merged.state)
+        for current in paths[1:]:
+            part = StateFile.load(current)
+            yield _mergeable(part.state)
+            extras_met.update(part.extras)
+            merged.merge_extras(part)
+
     try:
-        merged = merge_all(_parts(paths, opened))
+        merged.state = merge_all(states())
     except SavedStateError:
         raise
     except (ValueError, TypeError) as error:
-        raise ValueError(f"{opened[-1]}: {wording.in_flags(error)}") from None
+        raise ValueError(f"{current}: {wording.in_flags(error)}") from None
     merged.save(target)
-    terminal.note(f"{target}: {merged.n:,} rows from {len(paths):,} states")
+    terminal.note(f"{target}: {merged.state.n:,} rows from {len(paths):,} states")
+    if extras_met != set(merged.extras):
+        terminal.note(
+            "Some figures by period or group are left out, as the states differ in --time, --every "
+            "or --by, or together have too many groups for intervals by cluster"
+        )
 
 
-def _parts(paths: tuple[str, ...], opened: list[str]) -> Iterator[Any]:
-    for path in paths:
-        opened.append(path)
-        part = load(path)
-        yield part.window if isinstance(part, Monitor) else part
+def _mergeable(state: Any) -> Any:
+    return state.window if isinstance(state, Monitor) else state

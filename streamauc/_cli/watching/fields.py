@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from streamauc._cli import column_names, parsing
 from streamauc._cli.flags import WatchOptions
+from streamauc._cli.reading import labelled_scores
 from streamauc._cli.watching.lines import MAX_LINE
 
 
@@ -24,6 +25,10 @@ class Parts(NamedTuple):
     names: list[str]
 
 
+class MisreadingError(ValueError):
+    """The flags misread the whole stream, so it is no use to go on to the next line."""
+
+
 def listed(names: tuple[str, ...]) -> list[str]:
     return [name.strip() for own in names for name in own.split(",")]
 
@@ -37,6 +42,8 @@ class Fields:
     def __init__(self, options: WatchOptions) -> None:
         self._options, self._by, self._scores = options, listed(options.by), scores_in(options)
         self._find = lru_cache(256)(self._found)
+        #: For each score that is a place in a labelled list, the label that was first there.
+        self._first_labels: dict[str, Any] = {}
         #: The fields that the latest label and score were in.
         self.read: dict[str, Any] = {"label": [], "score": self._scores}
 
@@ -59,7 +66,11 @@ class Fields:
         label, key, stamp, weight, cluster, *rest = values
         groups, scores = rest[: len(self._by)], rest[len(self._by) :]
         if options.classes and len(scores) == 1 and isinstance(scores[0], list):
-            scores = scores[0]
+            beside = _within(event, [*paths[-1][:-1], "labels"])
+            scores = labelled_scores.in_order(scores[0], beside, options.classes.split(","))
+        elif not options.as_is:
+            for flag, path in zip(self._scores, paths[5 + len(self._by) :], strict=False):
+                self._check_place(event, flag, path)
         if any(isinstance(value, list | dict) for value in (*values[:5], *groups, *scores)):
             raise ValueError(
                 "it has a list or an object where one value must be; name a value within it, as in "
@@ -84,6 +95,15 @@ class Fields:
         score = scores if len(scores) > 1 or options.classes else scores[0]
         return Parts(label, score, key, stamp, weight, keys, list(event))
 
+    def _check_place(self, event: dict[str, Any], name: str, path: list[Any]) -> None:
+        """One place in a labelled list must always have the score of one class."""
+        found = _label_at(event, path)
+        if found is not None:
+            key, label = found
+            first = self._first_labels.setdefault(name, label)
+            if label != first:
+                raise MisreadingError(labelled_scores.moving_place(name, key, first, label))
+
     def _found(self, names: tuple[str, ...]) -> list[list[Any]]:
         """The steps from an event to each of its parts; none, if it lacks that."""
         options, fields = self._options, []
@@ -105,13 +125,34 @@ class Fields:
 
 def _within(value: Any, path: list[Any]) -> Any:
     for step in path:
-        if isinstance(value, dict):
+        if isinstance(step, column_names.Entry):
+            entries = value if isinstance(value, list) else []
+            value = next((own for own in entries if _has_label(own, step)), None)
+        elif isinstance(value, dict):
             value = value.get(str(step))
         elif isinstance(value, list) and str(step).isdecimal() and int(step) < len(value):
             value = value[int(step)]
         else:
             return None
     return value
+
+
+def _label_at(event: dict[str, Any], path: list[Any]) -> tuple[str | None, Any] | None:
+    """For a place in a labelled list: the key of its labels, if any, and the label there."""
+    if len(path) > 2 and isinstance(path[-2], int):
+        entry = _within(event, path[:-1])
+        keys = labelled_scores.keys_of(entry)
+        if keys is not None:
+            return keys.label, entry[keys.label]
+    if len(path) > 1 and isinstance(path[-1], int):
+        label = _within(event, [*path[:-2], "labels", path[-1]])
+        if isinstance(label, str):
+            return None, label
+    return None
+
+
+def _has_label(entry: Any, step: column_names.Entry) -> bool:
+    return isinstance(entry, dict) and str(entry.get(step.key)) == step.label
 
 
 def _as_group(value: Any) -> str:

@@ -17,7 +17,7 @@ from streamauc import (
     load,
 )
 from streamauc._cli import column_names, parsing
-from streamauc._cli.flags import WatchOptions
+from streamauc._cli.flags import WatchOptions, softmax_of
 from streamauc._cli.rendering import terminal
 from streamauc._cli.rendering.contents import inside, plain
 from streamauc._cli.watching.fields import listed, scores_in
@@ -148,7 +148,6 @@ def _template(options: WatchOptions, labels: dict[str, Any]) -> Any:
     settings: dict[str, Any] = labels | {
         "thresholds": pins,
         "max_buckets": options.max_buckets or 8_192,
-        "adaptive": True,
     }
     if options.cluster and (options.classes or len(scores) < 2):
         raise ValueError("--cluster is for comparing models; pass a --score for each")
@@ -158,7 +157,7 @@ def _template(options: WatchOptions, labels: dict[str, Any]) -> Any:
             raise ValueError(
                 "--classes takes a --score for each, or one with a list; no --pos-label"
             )
-        return MulticlassAccumulator(classes, softmax=options.softmax, **settings)
+        return MulticlassAccumulator(classes, softmax=softmax_of(options), **settings)
     if options.softmax:
         raise ValueError("--softmax needs --classes")
     return (

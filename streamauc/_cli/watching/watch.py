@@ -17,6 +17,7 @@ from streamauc._cli import wording
 from streamauc._cli.flags import WatchOptions
 from streamauc._cli.rendering import output, tables, terminal
 from streamauc._cli.rendering.contents import of_window
+from streamauc._cli.watching.fields import MisreadingError
 from streamauc._cli.watching.json_events import Events
 from streamauc._cli.watching.lines import Lines
 from streamauc._cli.watching.monitors import fields_of, monitor_for
@@ -49,7 +50,7 @@ def watch(options: WatchOptions) -> None:
 
 def _warn(message: Warning | str, *args: Any, **kwargs: Any) -> None:
     remedies = {
-        "narrow_bounds": "start a new --checkpoint, as new windows have adaptive buckets",
+        "narrow_bounds": "start a new --checkpoint, whose buckets adapt to crowded scores",
         "narrow_adaptive_bounds": "raise --max-buckets",
     }
     terminal.note(f"Warning: {wording.in_flags(message, **remedies)}")
@@ -135,6 +136,8 @@ class _Watcher:
         try:
             if line.strip():
                 self._events.log(line, self.lines.timestamp)
+        except MisreadingError:
+            raise
         except ValueError as error:
             self.malformed, self._shown = self.malformed + 1, self._shown + 1
             if self._shown <= _MOST_SHOWN or self._shown.bit_count() == 1:
