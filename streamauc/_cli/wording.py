@@ -29,7 +29,8 @@ _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\ud
 
 
 def in_flags(problem: BaseException | str, **terms: str) -> str:
-    return reword(problem, **_TERMS | terms)
+    text = reword(problem, **_TERMS | terms)
+    return text.replace("softmax=True", "--softmax").replace("softmax=False", "--as-is")
 
 
 def printable(text: object) -> str:

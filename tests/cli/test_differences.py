@@ -9,6 +9,7 @@ from command import figures, refusal, run
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from streamauc import ComparisonAccumulator
+from streamauc._cli.rendering import paired, verdicts
 
 _random = np.random.default_rng(0)
 Y, SCORES, USERS = intervals.users(_random, np.full(200, 30)).values()
@@ -109,6 +110,53 @@ def test_show_reports_a_saved_comparison(path, tmp_path):
     assert (shown["differences"], shown["models"]) == (read["differences"], read["models"])
     ComparisonAccumulator(2).update(Y, SCORES).save(tmp_path / "state")
     assert "1 - 0" in run("show", tmp_path / "state", "--html", tmp_path / "page.html").stdout
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_published_p_value_fails_the_gate_in_any_order(seed):
+    rows = real.read("asah.csv")
+    orders = [rows, rows[::-1], *(rows.sample(frac=1, random_state=n) for n in range(3))]
+    orders[seed].to_csv("rows.csv", index=False)
+    flags = "--pos-label", "Poor", "--score", "wfns,s100b", "--fail-if-worse"
+    found = figures("rows.csv", *flags, status=3)
+    assert found["differences"][0]["p_value"] == pytest.approx(0.0271757822291882, abs=1e-12)
+
+
+def test_clustered_rows_give_the_answer_of_python_however_users_are_numbered():
+    expected = compared(["old", "twin"]).difference("twin", "old")._asdict()
+    shuffled = np.random.default_rng(1).permutation(200)[USERS]
+    thousands = [f"{user // 2},000" if user % 2 else str(user // 2) for user in USERS]
+    for users in (USERS, shuffled, 2**62 + shuffled, [f"{n:05}x" for n in shuffled], thousands):
+        FRAME.assign(user=users).to_csv("rows.csv", index=False)
+        found = figures("rows.csv", "--score", "old,twin", "--cluster", "user")["differences"][0]
+        assert {key: found[key] for key in expected} == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("kind", [int, str])
+def test_so_do_more_rows_than_a_comparison_keeps(kind):
+    labels, scores, users = intervals.users(np.random.default_rng(1), np.full(5000, 60)).values()
+    rows = pd.DataFrame({"label": labels, "old": scores[:, 0], "new": scores[:, 1], "user": users})
+    rows = rows.astype({"user": kind})
+    rows.to_parquet("rows.parquet")
+    found = figures("rows.parquet", "--score", "old,new", "--cluster", "user")
+    acc = compared(["old", "new"], rows)
+    assert found["differences"][0]["p_value"] == acc.difference("new", "old").p_value
+    assert found["ci_lower"] == acc.interval(model="old").lower
+
+
+@pytest.mark.parametrize(
+    ("lower", "upper", "p_value", "winner"),
+    [
+        (-0.3, -0.1, 0.01, "b"),
+        (-0.5, 0.1, 0.01, "(within noise)"),
+        (-0.3, -0.1, 0.06, "(within noise)"),
+    ],
+)
+def test_a_verdict_needs_both_the_interval_and_the_p_value(lower, upper, p_value, winner):
+    row = {"a": "a", "b": "b", "metric": "auc", "value": -0.2}
+    row |= {"lower": lower, "upper": upper, "p_value": p_value}
+    assert verdicts.better(row) == winner
+    assert bool(paired.worse_than_first([row])) == (winner == "b")
 
 
 def test_real_models():

@@ -188,6 +188,19 @@ def test_ordinary_columns_beside_high_scores_raise_no_question(other):
     assert figures("rows.csv")["auc"] == pytest.approx(roc_auc_score(label, score))
 
 
+def test_logits_of_several_classes_need_a_flag():
+    flags = written("label,a,b,c\na,1,0,0\nb,5,6,5\nc,2,2,3\n"), "--score", "a,b,c"
+    assert re.search("row 2.*--softmax.*--as-is", refusal("report", *flags))
+    assert figures(*flags, "--softmax")["auc"] == 1
+    assert figures(*flags, "--as-is")["auc"] == pytest.approx(2 / 3)
+
+
+def test_log_probabilities_need_none():
+    scores = np.array([[0.5, 0.3, 0.2], [0.6, 0.3, 0.1], [0.4, 0.2, 0.4]])
+    np.savez("rows.npz", label=[0, 1, 2], score=np.log(scores))
+    assert figures("rows.npz")["auc"] == 0.75
+
+
 def test_probabilities_that_rounding_took_past_1_are_taken_as_they_are():
     rows = written("label,a,b,c\na,1.00001,0,0\nb,.2,.7,.1\nc,.3,.3,.4\na,.25,.5,.25\n")
     found = figures(rows, "--score", "a,b,c")

@@ -253,6 +253,35 @@ def test_classes_by_groups_of_two_fields(scores):
     assert (last["auc"], last["accuracy"], last["by_group"][0]["group"]) == (0.75, 0.5, ["x", "7"])
 
 
+def test_a_stream_of_logits_is_refused_but_one_such_line_is_only_malformed():
+    logits = [{"label": y, "p": p} for y, p in enumerate([[2, 1], [5, 6]])]
+    flags = "--span", "1h", "--classes", "0,1", "--score", "p"
+    write(logits)
+    assert "--softmax" in refusal("watch", "log", "--no-follow", *flags)
+    assert once(*flags, "--softmax")[0][-1]["auc"] == 1
+    assert once(*flags, "--as-is")[0][-1]["auc"] == 0.5
+    os.remove("log")
+    write([{"label": 0, "p": [0.8, 0.2]}, {"label": 1, "p": [0.4, 0.6]}, logits[0]])
+    last = once(*flags)[0][-1]
+    assert (last["n"], last["malformed"]) == (2, 1)
+
+
+def test_few_separated_rows_get_the_interval_of_the_library_and_of_report():
+    labels, scores = [0, 0, 0, 1, 1], [0.1, 0.2, 0.3, 0.8, 0.9]
+    write({"label": y, "score": score} for y, score in zip(labels, scores, strict=True))
+    expected = streamauc.BinaryAccumulator().update(labels, scores).auc_ci()
+    assert expected.lower < 0.6
+    reported = strictly(run("report", "log", "--format", "json", "--json").stdout)
+    for found in (once()[0][-1], once("--span", "1h")[0][-1], reported):
+        assert (found["ci_lower"], found["ci_upper"]) == tuple(expected)
+
+
+def test_a_time_window_keeps_its_cells_until_scores_crowd():
+    append(lines(0, 100))
+    once("--span", "1h", "--checkpoint", "state")
+    assert streamauc.load("state").window.snapshot().adaptive is None
+
+
 @pytest.mark.filterwarnings("default::UserWarning")
 def test_corrections_and_one_wrong_clock():
     write({"id": i, "score": i, "ts": 1.7e9 + i} for i in range(3))

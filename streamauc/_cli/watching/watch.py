@@ -77,6 +77,7 @@ class _Watcher:
     def __init__(self, options: WatchOptions) -> None:
         self._options, self._stopped = options, False
         self._news: list[AlertEvent] = []
+        self._off_scale = 0
         self.monitor = monitor_for(options, self._news.append)
         position = self.monitor.position if isinstance(self.monitor.position, dict) else {}
         self.malformed, self._shown = position.get("malformed", 0), 0
@@ -139,13 +140,24 @@ class _Watcher:
         except MisreadingError:
             raise
         except ValueError as error:
-            self.malformed, self._shown = self.malformed + 1, self._shown + 1
+            self._check_scale(error)
+            self.malformed += 1
+            self._shown += 1
             if self._shown <= _MOST_SHOWN or self._shown.bit_count() == 1:
                 of_label = isinstance(error, InputError) and error.argument == "y_true"
                 named = {"argument": "it"} if of_label else {}
                 cause = wording.in_flags(error, at="on this line", **named)
                 count = f"{self.malformed:,} so far"
                 terminal.note(f"{self.lines.place} is malformed ({count}): {cause}")
+
+    def _check_scale(self, error: ValueError) -> None:
+        """Stop if most rows are logits. The few that look like probabilities are no fair sample."""
+        of_scores = isinstance(error, InputError) and error.argument == "y_score"
+        if self._options.classes and of_scores and "--softmax" in wording.in_flags(error):
+            self._off_scale += 1
+            if self._off_scale > self.monitor.counts()["predictions"]:
+                cause = wording.in_flags(error, argument="it", at="on this line")
+                raise MisreadingError(f"{self.lines.place}: {cause}") from None
 
     def _save(self) -> None:
         if self._options.checkpoint:
