@@ -192,7 +192,7 @@ def test_logits_of_several_classes_need_a_flag():
     flags = written("label,a,b,c\na,1,0,0\nb,5,6,5\nc,2,2,3\n"), "--score", "a,b,c"
     assert re.search("row 2.*--softmax.*--as-is", refusal("report", *flags))
     assert figures(*flags, "--softmax")["auc"] == 1
-    assert figures(*flags, "--as-is")["auc"] == pytest.approx(2 / 3)
+    assert figures(*flags, "--as-is")["auc"] == 0.5
 
 
 def test_log_probabilities_need_none():

@@ -195,7 +195,7 @@ def classes(count):
 
 def test_the_weakest_class_comes_first_and_any_can_be_chosen(opened):
     rows, labels, logits = classes(200)
-    page = opened(rows)
+    page = opened(rows, "--as-is")
     assert page.locator("table").first.locator("tbody th").first.inner_text() == "199"
     page.select_option("#series", label="150")
     assert counts(page) == true_counts(page, labels == 150, logits[:, 150])
@@ -235,7 +235,8 @@ def test_a_dark_theme_that_prints_light(opened):
 )
 @pytest.mark.parametrize("labels", [[0, 1, 0, 1], [0, 0, 0, 0]])
 def test_odd_scores_and_one_class(opened, labels, scores):
-    page = opened(pd.DataFrame({"label": labels, "score": scores, "t": 1.7e9}), "--time", "t")
+    rows = pd.DataFrame({"label": labels, "score": scores, "t": 1.7e9})
+    page = opened(rows, "--score", "score", "--time", "t")
     assert counts(page) == true_counts(page, np.array(labels), scores)
     for key in ("End", "Home"):
         page.press("#slider", key)

@@ -181,6 +181,8 @@ class Reader:
             }
             names = columns.get(error.argument, [self.chosen.weight])
             names = names if error.column is None else [names[error.column]]
+            if error.argument == "y_score" and error.column is None:
+                names = self.chosen.scores  # a list goes by its own name
             numbers = batch.numbers
             if error.argument == "y_true":
                 file, numbers = layout.label_source, batch.label_numbers
