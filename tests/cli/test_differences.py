@@ -156,7 +156,7 @@ def test_a_verdict_needs_both_the_interval_and_the_p_value(lower, upper, p_value
     row = {"a": "a", "b": "b", "metric": "auc", "value": -0.2}
     row |= {"lower": lower, "upper": upper, "p_value": p_value}
     assert verdicts.better(row) == winner
-    assert bool(paired.worse_than_first([row])) == (winner == "b")
+    assert bool(paired.worse_than_first([row], rarer_rows=100)) == (winner == "b")
 
 
 def test_real_models():

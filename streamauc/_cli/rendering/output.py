@@ -23,7 +23,8 @@ def deliver(report: Report, title: str, options: OutputOptions) -> bool:
     """Say whether it passes the checks."""
     failures = [] if options.min_auc is None else report.shortfalls(options.min_auc)
     if options.fail_if_worse:
-        failures += paired.worse_than_first(report.differences)
+        sizes = report.models[0].rows.effective_rows() if report.differences else [0]
+        failures += paired.worse_than_first(report.differences, round(min(sizes), 6))
     report.warnings[:0] = doubts.about(report)
     if options.html:
         from streamauc._cli.rendering import page

@@ -15,6 +15,8 @@ from streamauc import FIGURE_TITLES, ComparisonAccumulator, GroupedAccumulator
 _MOST_FOR_ALL_PAIRS = 10
 #: The p value that goes with a 95% interval.
 _SIGNIFICANT = 0.05
+#: With fewer rows than this of a class, a test would pass nearly any model.
+_FEWEST_TO_TEST = 5
 NO_INTERVAL = {"ci_lower": math.nan, "ci_upper": math.nan}
 
 
@@ -64,8 +66,11 @@ def is_untested(difference: dict[str, Any]) -> bool:
     return math.isnan(difference["p_value"]) or math.isnan(difference["upper"])
 
 
-def worse_than_first(differences: list[dict[str, Any]]) -> list[str]:
-    """A model passes unless it is worse beyond noise, or may be and the noise cannot be told."""
+def worse_than_first(differences: list[dict[str, Any]], rarer_rows: float) -> list[str]:
+    """A model passes unless it is worse beyond noise, or may be and the noise cannot be told.
+
+    `rarer_rows` is the effective number of rows in the smaller class.
+    """
     if not differences:
         raise ValueError("--fail-if-worse needs several models of two classes, each a --score")
     found = []
@@ -75,6 +80,6 @@ def worse_than_first(differences: list[dict[str, Any]]) -> list[str]:
         if row["value"] < 0 and beyond_noise(row):
             text = f"the AUC is under that of {row['b']} by {-row['value']:.3g}, beyond noise"
             found.append(f"{row['a']}: {text}")
-        elif is_untested(row) and not row["value"] >= 0:
+        elif (is_untested(row) or rarer_rows < _FEWEST_TO_TEST) and not row["value"] >= 0:
             found.append(f"{row['a']}: these rows cannot show that it is no worse than {row['b']}")
     return found
