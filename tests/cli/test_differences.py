@@ -76,10 +76,12 @@ def test_a_user_is_one_cluster_however_a_file_writes_the_number(tmp_path):
     assert split["ci_lower"] == whole["ci_lower"]
 
 
-def test_a_group_of_few_clusters_has_no_interval(tmp_path):
+def test_a_group_of_few_clusters_has_the_wide_interval_of_python(tmp_path):
     FRAME.assign(city=np.where(USERS < 3, "Bath", "Oslo")).to_csv(path := tmp_path / "rows.csv")
     found = figures(path, "--score", "old", "--by", "city", "--cluster", "user")
-    assert [row["ci_lower"] is None for row in found["by_group"]] == [True, False]
+    bath, expected = found["by_group"][0], compared(["old"], FRAME[USERS < 3]).interval()
+    assert (bath["ci_lower"], bath["ci_upper"]) == pytest.approx(expected[2:], abs=1e-3)
+    assert bath["ci_upper"] - bath["ci_lower"] > 0.3
 
 
 def test_the_terminal_and_the_page_say_which_is_better(path, tmp_path):

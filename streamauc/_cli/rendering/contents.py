@@ -29,7 +29,7 @@ from streamauc import (
 )
 from streamauc._cli import wording
 from streamauc._cli.periods import Periods
-from streamauc._cli.rendering.paired import NO_INTERVAL, Paired, interval
+from streamauc._cli.rendering.paired import Paired, interval
 from streamauc._cli.rendering.standing import Noise, mark
 
 Figures = dict[str, Any]
@@ -265,10 +265,8 @@ def _by_group(
         # Small groups would each have something to warn of.
         for row in rows:
             part = acc[row[key]]
-            with collected() as caught:
+            with collected():
                 row |= clusters.within(key, row, model) if clusters else _interval_of(part)
-            if clusters and any(note.category is UserWarning for note in caught):
-                row |= NO_INTERVAL  # it has too few clusters
             noises.append([Noise.of(row, part.effective_rows())])
     if noises:
         mark(rows, noises)

@@ -17,7 +17,6 @@ _MOST_FOR_ALL_PAIRS = 10
 _SIGNIFICANT = 0.05
 #: With fewer rows than this of a class, a test would pass nearly any model.
 _FEWEST_TO_TEST = 5
-NO_INTERVAL = {"ci_lower": math.nan, "ci_upper": math.nan}
 
 
 @dataclass
@@ -42,7 +41,7 @@ class Paired:
     def within(self, sort: str, row: dict[str, Any], model: Any) -> dict[str, float]:
         """A model's interval in one group or period, around the AUC of the row's finer buckets."""
         if sort not in self.parts:
-            return NO_INTERVAL
+            return {"ci_lower": math.nan, "ci_upper": math.nan}
         found = self.parts[sort][row[sort]].interval(model=model)
         ends = np.array([found.lower, found.upper]) + (row["auc"] - found.value)
         lower, upper = ends.clip(0, 1).tolist()
