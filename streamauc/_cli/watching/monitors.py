@@ -51,9 +51,8 @@ def fields_of(options: WatchOptions) -> dict[str, Any]:
     """What gives a checkpoint's rows their meaning, beyond the monitor's own settings."""
     given = {name: getattr(options, name) for name in ("label", "weight", "cluster", "classes")}
     several = {"score": ",".join(scores_in(options)), "by": ",".join(listed(options.by))}
-    return {
-        name: own or None for name, own in (given | several | {"softmax": options.softmax}).items()
-    }
+    scale = {"softmax": options.softmax, "as_is": options.as_is and bool(options.classes)}
+    return {name: own or None for name, own in (given | several | scale).items()}
 
 
 def _resumed(new: Monitor, options: WatchOptions) -> Monitor:
