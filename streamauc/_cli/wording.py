@@ -13,7 +13,7 @@ _SETTINGS = (
     " max_skew relabel reference"
 )
 _TERMS = {name: "--" + name.replace("_", "-") for name in _SETTINGS.split()} | {
-    "narrow_bounds": "evaluate the rows with --adaptive, a larger --max-buckets, or --exact",
+    "narrow_bounds": "count the rows again with report, whose buckets adapt to crowded scores",
     "narrow_adaptive_bounds": "evaluate the rows with a larger --max-buckets, or --exact",
     "narrow_paired_bounds": "evaluate the rows with a larger --max-buckets, as far as that goes",
     "pin_thresholds": "--threshold",
@@ -29,7 +29,8 @@ _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\ud
 
 
 def in_flags(problem: BaseException | str, **terms: str) -> str:
-    return reword(problem, **_TERMS | terms)
+    text = reword(problem, **_TERMS | terms)
+    return text.replace("softmax=True", "--softmax").replace("softmax=False", "--as-is")
 
 
 def printable(text: object) -> str:

@@ -9,6 +9,7 @@ from command import figures, refusal, run
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from streamauc import ComparisonAccumulator
+from streamauc._cli.rendering import paired, verdicts
 
 _random = np.random.default_rng(0)
 Y, SCORES, USERS = intervals.users(_random, np.full(200, 30)).values()
@@ -75,10 +76,12 @@ def test_a_user_is_one_cluster_however_a_file_writes_the_number(tmp_path):
     assert split["ci_lower"] == whole["ci_lower"]
 
 
-def test_a_group_of_few_clusters_has_no_interval(tmp_path):
+def test_a_group_of_few_clusters_has_the_wide_interval_of_python(tmp_path):
     FRAME.assign(city=np.where(USERS < 3, "Bath", "Oslo")).to_csv(path := tmp_path / "rows.csv")
     found = figures(path, "--score", "old", "--by", "city", "--cluster", "user")
-    assert [row["ci_lower"] is None for row in found["by_group"]] == [True, False]
+    bath, expected = found["by_group"][0], compared(["old"], FRAME[USERS < 3]).interval()
+    assert (bath["ci_lower"], bath["ci_upper"]) == pytest.approx(expected[2:], abs=1e-3)
+    assert bath["ci_upper"] - bath["ci_lower"] > 0.3
 
 
 def test_the_terminal_and_the_page_say_which_is_better(path, tmp_path):
@@ -111,6 +114,53 @@ def test_show_reports_a_saved_comparison(path, tmp_path):
     assert "1 - 0" in run("show", tmp_path / "state", "--html", tmp_path / "page.html").stdout
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_the_published_p_value_fails_the_gate_in_any_order(seed):
+    rows = real.read("asah.csv")
+    orders = [rows, rows[::-1], *(rows.sample(frac=1, random_state=n) for n in range(3))]
+    orders[seed].to_csv("rows.csv", index=False)
+    flags = "--pos-label", "Poor", "--score", "wfns,s100b", "--fail-if-worse"
+    found = figures("rows.csv", *flags, status=3)
+    assert found["differences"][0]["p_value"] == pytest.approx(0.0271757822291882, abs=1e-12)
+
+
+def test_clustered_rows_give_the_answer_of_python_however_users_are_numbered():
+    expected = compared(["old", "twin"]).difference("twin", "old")._asdict()
+    shuffled = np.random.default_rng(1).permutation(200)[USERS]
+    thousands = [f"{user // 2},000" if user % 2 else str(user // 2) for user in USERS]
+    for users in (USERS, shuffled, 2**62 + shuffled, [f"{n:05}x" for n in shuffled], thousands):
+        FRAME.assign(user=users).to_csv("rows.csv", index=False)
+        found = figures("rows.csv", "--score", "old,twin", "--cluster", "user")["differences"][0]
+        assert {key: found[key] for key in expected} == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("kind", [int, str])
+def test_so_do_more_rows_than_a_comparison_keeps(kind):
+    labels, scores, users = intervals.users(np.random.default_rng(1), np.full(5000, 60)).values()
+    rows = pd.DataFrame({"label": labels, "old": scores[:, 0], "new": scores[:, 1], "user": users})
+    rows = rows.astype({"user": kind})
+    rows.to_parquet("rows.parquet")
+    found = figures("rows.parquet", "--score", "old,new", "--cluster", "user")
+    acc = compared(["old", "new"], rows)
+    assert found["differences"][0]["p_value"] == acc.difference("new", "old").p_value
+    assert found["ci_lower"] == acc.interval(model="old").lower
+
+
+@pytest.mark.parametrize(
+    ("lower", "upper", "p_value", "winner"),
+    [
+        (-0.3, -0.1, 0.01, "b"),
+        (-0.5, 0.1, 0.01, "(within noise)"),
+        (-0.3, -0.1, 0.06, "(within noise)"),
+    ],
+)
+def test_a_verdict_needs_both_the_interval_and_the_p_value(lower, upper, p_value, winner):
+    row = {"a": "a", "b": "b", "metric": "auc", "value": -0.2}
+    row |= {"lower": lower, "upper": upper, "p_value": p_value}
+    assert verdicts.better(row) == winner
+    assert bool(paired.worse_than_first([row], rarer_rows=100)) == (winner == "b")
+
+
 def test_real_models():
     text = run("report", real.path_of("rocr_hiv.csv"), "--score", "svm,nn").stdout
     assert "svm is better than nn: its AUC is higher by 0.0407" in text
@@ -119,6 +169,7 @@ def test_real_models():
 @pytest.mark.parametrize("size", [5, 200_000])
 def test_separated_rows_have_an_interval_of_some_width(size):
     rows = "label,score\n" + "".join(f"{i % 2},{i % 2}\n" for i in range(size))
-    line = next(x for x in run("report", "-", input=rows).stdout.splitlines() if "interval" in x)
+    text = run("report", "-", "--score", "score", input=rows).stdout
+    line = next(x for x in text.splitlines() if "interval" in x)
     lower, upper = map(float, line.split()[-3::2])
     assert lower < (0.5 if size == 5 else 1) <= upper == 1

@@ -17,6 +17,7 @@ from streamauc._cli import wording
 from streamauc._cli.flags import WatchOptions
 from streamauc._cli.rendering import output, tables, terminal
 from streamauc._cli.rendering.contents import of_window
+from streamauc._cli.watching.fields import MisreadingError
 from streamauc._cli.watching.json_events import Events
 from streamauc._cli.watching.lines import Lines
 from streamauc._cli.watching.monitors import fields_of, monitor_for
@@ -49,7 +50,7 @@ def watch(options: WatchOptions) -> None:
 
 def _warn(message: Warning | str, *args: Any, **kwargs: Any) -> None:
     remedies = {
-        "narrow_bounds": "start a new --checkpoint, as new windows have adaptive buckets",
+        "narrow_bounds": "start a new --checkpoint, whose buckets adapt to crowded scores",
         "narrow_adaptive_bounds": "raise --max-buckets",
     }
     terminal.note(f"Warning: {wording.in_flags(message, **remedies)}")
@@ -76,6 +77,7 @@ class _Watcher:
     def __init__(self, options: WatchOptions) -> None:
         self._options, self._stopped = options, False
         self._news: list[AlertEvent] = []
+        self._off_scale = 0
         self.monitor = monitor_for(options, self._news.append)
         position = self.monitor.position if isinstance(self.monitor.position, dict) else {}
         self.malformed, self._shown = position.get("malformed", 0), 0
@@ -135,14 +137,27 @@ class _Watcher:
         try:
             if line.strip():
                 self._events.log(line, self.lines.timestamp)
+        except MisreadingError:
+            raise
         except ValueError as error:
-            self.malformed, self._shown = self.malformed + 1, self._shown + 1
+            self._check_scale(error)
+            self.malformed += 1
+            self._shown += 1
             if self._shown <= _MOST_SHOWN or self._shown.bit_count() == 1:
                 of_label = isinstance(error, InputError) and error.argument == "y_true"
                 named = {"argument": "it"} if of_label else {}
                 cause = wording.in_flags(error, at="on this line", **named)
                 count = f"{self.malformed:,} so far"
                 terminal.note(f"{self.lines.place} is malformed ({count}): {cause}")
+
+    def _check_scale(self, error: ValueError) -> None:
+        """Stop if most rows are logits. The few that look like probabilities are no fair sample."""
+        of_scores = isinstance(error, InputError) and error.argument == "y_score"
+        if self._options.classes and of_scores and "--softmax" in wording.in_flags(error):
+            self._off_scale += 1
+            if self._off_scale > self.monitor.counts()["predictions"]:
+                cause = wording.in_flags(error, argument="it", at="on this line")
+                raise MisreadingError(f"{self.lines.place}: {cause}") from None
 
     def _save(self) -> None:
         if self._options.checkpoint:
