@@ -181,7 +181,8 @@ def test_a_second_pass_keeps_its_cells_and_so_its_bytes():
 
 
 def test_groups_panes_and_labels_turn_singly():
-    labels, scores = collapse()
+    both = families.draw("balanced", 500_000), families.draw("needle", 500_000)
+    labels, scores = map(np.concatenate, zip(*both, strict=True))
     halves = np.arange(len(labels)) * 2 // len(labels)
     groups = GroupedAccumulator().update(labels, scores, groups=halves)
     assert [groups[0].adaptive, groups[1].adaptive, groups.of.adaptive] == [None, True, None]
