@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from streamauc._accumulators.matrix import ConfusionMatrix
 from streamauc._accumulators.per_column import ColumnAccumulator, budget_for
+from streamauc._arrays import Array
+from streamauc._buckets.key_arrays import NO_KEYS, key_array
 from streamauc._buckets.problems import ordered_pairs
 from streamauc._buckets.table import Table
+from streamauc._inputs import scales
 from streamauc._inputs.batch import Batch
 from streamauc._inputs.keys import as_classes
 from streamauc._inputs.labels import IgnoreLabel, Label
@@ -30,6 +33,23 @@ if TYPE_CHECKING:
 MAX_ONE_VS_ONE = 100
 
 
+class _OneScaleState(MulticlassState):
+    """With `softmax=None`, it holds probabilities or log-probabilities, and never both."""
+
+    def distinct(self, what: str, newest: int | None = None) -> Array:
+        scale = scales.scale_in(self.columns()) if what == "scales" else None
+        return NO_KEYS if scale is None else key_array([scale])
+
+    def merged(self, parts: Sequence[MulticlassState]) -> MulticlassState:
+        if self.settings["softmax"] is None:
+            met = {scales.scale_in(part.columns()) for part in parts} - {None}
+            if len(met) > 1:
+                raise ValueError(
+                    f"cannot merge probabilities with log-probabilities; {scales.MIXED}"
+                )
+        return super().merged(parts)
+
+
 class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
     """Takes a score for each class, and keeps a binary table for each class against the rest.
 
@@ -38,7 +58,9 @@ class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
     Args:
         classes: A count, for labels from 0; or the labels, in the order of the score columns.
         softmax: Whether the scores are logits to turn into probabilities. That changes each
-            column's ranking, so it is never guessed.
+            column's ranking, so it is never guessed. By default, probabilities or
+            log-probabilities are taken as they are, and other scores are refused. False takes
+            any scores as they are.
         one_vs_one: Whether also to keep a table for each pair of classes, up to 100 classes.
         max_buckets: For each table. "auto" is 2^23 // tables, kept between 256 and 65,536.
         adaptive: As for `BinaryAccumulator`.
@@ -52,7 +74,7 @@ class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
         (0.75, 1.0)
     """
 
-    _KIND, _STATE, _BATCH = "multiclass", MulticlassState, MulticlassBatch
+    _KIND, _STATE, _BATCH = "multiclass", _OneScaleState, MulticlassBatch
     _NAMES, _SHOWN = "classes", ("n", "classes", "max_buckets")
     _SCALARS = ("top_k_accuracy",)
 
@@ -94,7 +116,6 @@ class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
         sample_weight: Any = None,
         *,
         class_axis: int | None = None,
-        probabilities: bool = False,
     ) -> Self:
         """Add a batch, or a single row, in amortised O(classes) a row.
 
@@ -103,8 +124,7 @@ class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
             y_score: A score for each class in each row.
             sample_weight: A weight for each row.
             class_axis: The axis of `y_score` that runs over the classes, such as 1 for
-                (N, C, H, W). By default it is the last, with a warning if another fits too.
-            probabilities: Whether to refuse scores outside [0, 1].
+                (N, C, H, W). By default it is the last, unless another fits too.
 
         Returns:
             This accumulator.
@@ -112,8 +132,7 @@ class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
         Raises:
             ValueError: If any value is bad. None of the batch counts then.
         """
-        options = {"class_axis": class_axis, "probabilities": probabilities}
-        return self._update(y_true, y_score, sample_weight, **options)
+        return self._update(y_true, y_score, sample_weight, class_axis=class_axis)
 
     def _on_device(self, held: Held, batches: Sequence[Batch]) -> Held | None:
         from streamauc._device.counting import multiclass_plus

@@ -82,7 +82,7 @@ class MultilabelAccumulator(ColumnAccumulator[MultilabelState]):
             sample_weight: A weight for each row, or for each score. Where a whole row is weighed,
                 as in `average="samples"`, it has the mean weight of its entries that count.
             class_axis: The axis that runs over the labels, such as 1 for (N, C, H, W). By default
-                it is the last, with a warning if another fits too.
+                it is the last, unless another fits too.
 
         Returns:
             This accumulator.

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from streamauc._buckets.rows import Rows
+from streamauc._inputs import scales
 from streamauc._inputs.batch import Batch
 from streamauc._inputs.columns import MAX_INTEGER, on_device
 from streamauc._inputs.labels import BinaryLabels, Label
@@ -94,6 +95,17 @@ def class_numbers(rows: DeviceRows, classes: tuple[Label, ...]) -> Tensor | None
     known, columns = torch.tensor(classes, device=rows.truth.device).sort()
     places = torch.searchsorted(known, rows.truth).clamp_(max=len(classes) - 1)
     return columns[places] if (known[places] == rows.truth).all() else None
+
+
+def on_scale(rows: DeviceRows, before: str | None) -> bool:
+    """Whether the scores are all probabilities, or all their logs, like any rows before them."""
+    scores = rows.scores
+    if ((scores >= -scales.ROUNDING) & (scores <= 1 + scales.ROUNDING)).all():
+        return before != scales.LOG_PROBABILITIES
+    errors = (scores.exp().sum(dim=1) - 1).abs()
+    # A device sums differently, so the host judges the rows that come near the limit.
+    limit = 0.99 * scales.log_tolerance(scores.shape[1])
+    return before != scales.PROBABILITIES and bool((errors <= limit).all())
 
 
 def ranks_of(truth: Tensor, scores: Tensor) -> Tensor:

@@ -20,6 +20,7 @@ from streamauc._device import checking
 from streamauc._device.checking import DeviceRows
 from streamauc._inputs.batch import Batch
 from streamauc._inputs.labels import BinaryLabels
+from streamauc._inputs.scales import scale_in
 from streamauc._states.column_tables import MulticlassState
 from streamauc._states.one_table import BinaryState
 from streamauc._states.state import Buffered
@@ -52,10 +53,11 @@ def multiclass_plus(
     rows = checking.joined(batches, len(classes))
     if rows is None or (truth := checking.class_numbers(rows, classes)) is None:
         return None
-    only_probabilities = any(getattr(batch, "probabilities", False) for batch in batches)
-    if len(truth) == 0 or (only_probabilities and ((rows.scores < 0) | (rows.scores > 1)).any()):
+    if len(truth) == 0:
         return None
     state = buffered.state()
+    if settings["softmax"] is None and not checking.on_scale(rows, scale_in(state.columns())):
+        return None
     tables = [
         _plus(table, DeviceRows(rows.scores[:, i], truth == i, rows.weights), settings.grid_of(i))
         for i, table in enumerate(state.tables())

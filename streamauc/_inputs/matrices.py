@@ -10,15 +10,16 @@ import numpy as np
 
 from streamauc import _kernel
 from streamauc._arrays import Array, Bools, Floats
+from streamauc._buckets.key_arrays import NO_KEYS, key_array
 from streamauc._buckets.rows import IGNORED, Rows
 from streamauc._inputs.batch import Batch
 from streamauc._inputs.columns import Column, Shape, alike, axis_last, check_names, names_of
+from streamauc._inputs.key_limits import KnownKeys
 from streamauc._inputs.labels import among, equal
 from streamauc._inputs.numbers import as_scores, as_weights
-from streamauc._inputs.options import as_flag
 from streamauc._inputs.piece import Piece
+from streamauc._inputs.scales import scale_of
 from streamauc._inputs.settings import Settings
-from streamauc._warnings import warn
 
 _PIECE_VALUES = 1 << 18
 
@@ -55,21 +56,19 @@ class _MatrixBatch(Batch):
             )
         self.shape = shape
         if axis is None and width > 1:
-            self._warn_of_other_axes(noun)
+            self._refuse_other_axes(noun)
         super().__init__(settings, Shape("one column of y_score", shape[:-1]), weights)
 
-    def _warn_of_other_axes(self, noun: str) -> None:
+    def _refuse_other_axes(self, noun: str) -> None:
         """Channels often come first, and the last axis may fit by chance."""
         shape, labels = self.shape, self.truth.shape
         for axis in range(1, len(shape) - 1):
             rest = shape[:axis] + shape[axis + 1 :]
             if shape[axis] == self.width and (alike(labels, rest) or alike(labels, shape)):
-                warn(
-                    f"both axis {axis} of y_score and its last could hold the {noun}, and the last "
-                    f"is taken; say which with class_axis={axis} or class_axis=-1",
-                    UserWarning,
+                raise ValueError(
+                    f"y_score has shape {shape}, so both axis {axis} and its last could hold the "
+                    f"{noun}; say which with class_axis={axis} or class_axis=-1"
                 )
-                return
 
     def _mismatch(self, remedy: str) -> ValueError:
         return ValueError(
@@ -92,10 +91,8 @@ class MulticlassBatch(_MatrixBatch):
         sample_weight: Any = None,
         *,
         class_axis: int | None = None,
-        probabilities: bool = False,
     ) -> None:
         super().__init__(settings, "classes", y_true, y_score, sample_weight, class_axis)
-        self.probabilities = as_flag(probabilities, "probabilities")
         self._one_hot = not alike(self.truth.shape, self.shape[:-1])
         if self._one_hot and not alike(self.truth.shape, self.shape):
             raise self._mismatch("pass one label, or one one-hot row, for each row")
@@ -109,10 +106,8 @@ class MulticlassBatch(_MatrixBatch):
             y, weights = self.read_truth(piece)
             truth = self.settings.class_numbers.of(y, "y_true", piece)
         scores = self._checked(piece.of(self.scores, self.width), piece)
-        if self.probabilities:
-            outside = np.asarray(((scores < 0) | (scores > 1)).any(axis=1))
-            remedy = "pass softmax=True for logits, or softmax=False to rank them as they are"
-            piece.refuse("y_score", outside, "row{s} with scores outside [0, 1]", remedy)
+        if self.settings["softmax"] is None:
+            self._check_scale(scores, piece)
         # Ranks come before softmax, whose rounding can tie scores that differ.
         extra = {"best": scores.argmax(axis=1), "rank": _kernel.rank_classes(truth, scores)}
         if self.settings["softmax"]:
@@ -121,6 +116,22 @@ class MulticlassBatch(_MatrixBatch):
             piece.refuse("y_score", np.isinf(scores.max(axis=1)), what, remedy)
             scores = softmax(scores)
         return Rows(scores, truth.astype(np.int32), weights, extra)
+
+    def _check_scale(self, scores: Array, piece: Piece) -> None:
+        if not scores.any():  # zeros alone tell nothing
+            return
+        known = self.seen.keys.get("scales")
+        before = self._scales_held() if known is None else known.keys
+        scale = scale_of(scores, piece, before.item(0) if len(before) else None)
+        if known is None:
+            known = KnownKeys(key_array([scale]), scale)
+            self.seen = self.seen._replace(keys={**self.seen.keys, "scales": known})
+
+    def _scales_held(self) -> Array:
+        try:
+            return self._find_keys("scales", self.seen.newest)
+        except TypeError:  # a monitor can list only the keys of its waiting predictions
+            return NO_KEYS
 
     def _ignored_rows(self, y: Array) -> Bools | None:
         """One-hot rows that are ignored labels throughout, or that pick one as their class."""

@@ -11,17 +11,8 @@ from streamauc._inputs.columns import alike, axis_last, on_device, to_array
 from streamauc._inputs.options import as_flag, check_choice
 
 
-class _ProbabilityAccumulator(MulticlassAccumulator):
-    """Other libraries apply softmax to what looks like logits, so here their users must say."""
-
-    def update(self, *arguments: Any, **options: Any) -> Any:
-        return super().update(*arguments, **options | {"probabilities": True})
-
-
-def multiclass(classes: int, softmax: bool | None, **settings: Any) -> MulticlassAccumulator:
-    if softmax is None:
-        return _ProbabilityAccumulator(classes, **settings)
-    return MulticlassAccumulator(classes, softmax=softmax, **settings)
+#: The name under which pickles of earlier releases have their multiclass accumulator.
+_ProbabilityAccumulator = MulticlassAccumulator
 
 
 class Evaluation:
@@ -103,7 +94,7 @@ class Evaluation:
                 "task='binary' for a mask"
             )
         if task == "multiclass":
-            return multiclass(width, self._softmax, **self._settings)
+            return MulticlassAccumulator(width, softmax=self._softmax, **self._settings)
         if self._softmax and not (task == "binary" and width == 2):
             raise ValueError("softmax=True needs a column for each rival class; leave it out")
         if task == "multilabel":

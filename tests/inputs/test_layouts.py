@@ -29,11 +29,11 @@ def test_classes_on_another_axis(kind, y):
 
 
 @pytest.mark.parametrize("kind", [MulticlassAccumulator, MultilabelAccumulator])
-def test_a_last_axis_that_fits_by_chance_is_warned_of(kind):
+def test_a_last_axis_that_fits_by_chance_is_refused(kind):
     y = MASK if kind is MulticlassAccumulator else np.stack([1 - MASK, MASK], 1)
-    with pytest.warns(UserWarning, match="class_axis=1 or class_axis=-1"):
-        guessed = kind(2).update(y, CHANNELS)
-    assert guessed == kind(2).update(y, CHANNELS, class_axis=-1)
+    with pytest.raises(ValueError, match="class_axis=1 or class_axis=-1"):
+        kind(2).update(y, CHANNELS)
+    assert kind(2).update(y, CHANNELS, class_axis=-1).n == 4
     MulticlassAccumulator(2).update(np.zeros((2, 5)), np.zeros((2, 5, 2)))  # no other axis fits
 
 
@@ -44,7 +44,7 @@ def test_several_ignored_labels_and_fractions():
         for kind in (BinaryAccumulator, lambda **o: streamauc.SlidingWindow(9, **o)):
             acc = streamauc.from_bytes(kind(ignore_label=ignored).to_bytes())
             assert acc.update(labels, s).auc() == 0.75
-        classes = MulticlassAccumulator(2, ignore_label=ignored)
+        classes = MulticlassAccumulator(2, softmax=False, ignore_label=ignored)
         assert classes.update(labels, np.stack([-s, s], 1)).auc() == 0.75
         assert MultilabelAccumulator(1, ignore_label=ignored).update(labels, s).auc() == 0.75
         assert streamauc.ConfusionMatrix(ignore_label=ignored).update(labels, [0] * 6).n == 4

@@ -7,9 +7,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import torch
 from torch import Tensor
 
-from streamauc import BinaryAccumulator, GroupedAccumulator, MultilabelAccumulator
+from streamauc import (
+    BinaryAccumulator,
+    GroupedAccumulator,
+    MulticlassAccumulator,
+    MultilabelAccumulator,
+)
 from streamauc._inputs.options import as_count, as_flag
-from streamauc.integrations._outputs import multiclass
 from streamauc.integrations._torchmetrics.answers import Answer
 from streamauc.integrations._torchmetrics.constructors import with_signature
 
@@ -80,7 +84,7 @@ class Multiclass(Task):
 
     def _start(self, named: dict[str, Any], **settings: Any) -> Any:
         classes = _count(named, "num_classes")
-        return multiclass(classes, named["softmax"], **settings)
+        return MulticlassAccumulator(classes, softmax=named["softmax"], **settings)
 
     def _feed(self, accumulator: Any, preds: Tensor, target: Tensor, weights: Any) -> None:
         accumulator.update(target, preds, weights, class_axis=_class_axis(preds, len(accumulator)))

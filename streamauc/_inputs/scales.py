@@ -1,0 +1,64 @@
+"""Tells probabilities and log-probabilities from logits, for `softmax=None`.
+
+A column of either ranks the rows as the model means it to, and a column of logits does not. Nor
+does a column that mixes the two, as every log-probability would rank below every probability.
+"""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from streamauc._arrays import Array, Bools
+from streamauc._buckets.table import Table
+from streamauc._inputs.piece import Piece
+
+PROBABILITIES = "probabilities"
+LOG_PROBABILITIES = "log-probabilities"
+
+#: How far rounding may take a probability out of [0, 1]. The next bfloat16 after 1 is 1.0078.
+ROUNDING = 0.01
+
+_SAY_WHICH = (
+    "row{s} with scores outside [0, 1] that are not log-probabilities either",
+    "pass softmax=True for logits, or softmax=False to rank each column as it is",
+)
+MIXED = "the two do not rank together, so convert them all to one, or pass softmax=True for logs"
+
+
+def log_tolerance(width: int) -> float:
+    """How far from 1 the exponentials of a row may sum, once bfloat16 has rounded their logs."""
+    return ROUNDING + math.log(width) / 256
+
+
+def scale_of(scores: Array, piece: Piece, before: str | None) -> str:
+    """Give the scale of some rows, or refuse them. `before` is that of earlier rows, if any."""
+    if before != LOG_PROBABILITIES and scores.min() >= -ROUNDING and scores.max() <= 1 + ROUNDING:
+        return PROBABILITIES
+
+    plain = np.asarray(((scores >= -ROUNDING) & (scores <= 1 + ROUNDING)).all(axis=1))
+    logs = _are_logs(scores)
+    piece.refuse("y_score", ~(plain | logs), *_SAY_WHICH)
+    scale = before or (LOG_PROBABILITIES if logs[0] else PROBABILITIES)
+    if scale == PROBABILITIES:
+        piece.refuse("y_score", logs, "row{s} of log-probabilities after probabilities", MIXED)
+    else:
+        piece.refuse("y_score", plain, "row{s} of probabilities after log-probabilities", MIXED)
+    return scale
+
+
+def scale_in(columns: Iterable[Table]) -> str | None:
+    """Give the scale of rows that have been counted, or None if no row tells."""
+    filled = [table for table in columns if len(table)]
+    # A row of log-probabilities has one of log(1/2) or less.
+    if any(table.lo[0] < -0.5 for table in filled):
+        return LOG_PROBABILITIES
+    if any(table.lo[0] != 0 or table.hi[-1] != 0 for table in filled):
+        return PROBABILITIES
+    return None
+
+
+def _are_logs(scores: Array) -> Bools:
+    with np.errstate(over="ignore", under="ignore"):
+        totals = np.exp(scores).sum(axis=1, dtype=np.float64)
+    return np.asarray(np.abs(totals - 1) <= log_tolerance(scores.shape[1]))
