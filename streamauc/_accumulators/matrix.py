@@ -11,7 +11,7 @@ import numpy as np
 
 from streamauc._accumulators import matrix_text
 from streamauc._accumulators.binary import BinaryAccumulator
-from streamauc._arrays import Array
+from streamauc._arrays import Array, Bools
 from streamauc._buckets.table import Table
 from streamauc._inputs.batch import PredictionBatch
 from streamauc._inputs.keys import as_classes
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 MAX_DENSE = 1 << 14
 
 _NEVER = {"precision": "predicted", "recall": "the true class", "f1": "met"}
+_MOST_NAMED = 5
 
 
 class ConfusionMatrix(Accumulator[MatrixState]):
@@ -130,7 +131,10 @@ class ConfusionMatrix(Accumulator[MatrixState]):
         return float(_rate(self._state(), "recall", "micro"))
 
     def precision(self, *, average: str | None = "macro") -> Any:
-        """Give TP / (TP + FP) of the classes. Averages leave out undefined ones, with a warning.
+        """Give TP / (TP + FP) of the classes.
+
+        A class that is never predicted has NaN, and as in scikit-learn it counts as 0 in an
+        average. Only a class that neither occurs nor is predicted is left out.
 
         Args:
             average: "macro", "weighted" (by each class's true rows), "micro", or None.
@@ -194,12 +198,26 @@ def _rate(state: MatrixState, name: str, average: str | None) -> Any:
     rates = getattr(each := per_class(state.pairs, len(classes)), name)
     if state.rows == 0:
         findings.warn_undefined(Table(), "accuracy" if average == "micro" else name)
+        return rates if average is None else math.nan
     if average == "micro":
         # Each mistake is one class's FP and another's FN, so all three rates are the accuracy.
         right, wrong = each.tp.sum().item(), each.fn.sum().item()
-        return right / (right + wrong) if state.rows else math.nan
-    gap = findings.why_left_out(name, classes, np.isnan(rates), f"never {_NEVER[name]}")
-    if gap and state.rows:
-        warn(gap, UndefinedMetricWarning)
-    weights = each.tp + each.fn if average == "weighted" else np.ones(len(rates))
-    return rates if average is None else weighted_mean(rates, weights)
+        return right / (right + wrong)
+    if average is None:
+        _warn_of(name, classes, np.isnan(rates), "so it is NaN")
+        return rates
+    true = each.tp + each.fn
+    met = true + each.fp > 0
+    weights = true if average == "weighted" else met.astype(np.float64)
+    # Leaving such a class out would reward a model for never predicting it.
+    _warn_of(name, classes, np.isnan(rates) & (weights > 0), "so it counts as 0 in the average")
+    return weighted_mean(np.where(met, np.nan_to_num(rates), np.nan), weights)
+
+
+def _warn_of(name: str, classes: tuple[Label, ...], undefined: Bools, outcome: str) -> None:
+    if undefined.any():
+        named = [classes[place] for place in undefined.nonzero()[0][:_MOST_NAMED]]
+        listed = ", ".join(f"{label!r:.60}" for label in named)
+        more = " and others" if np.count_nonzero(undefined) > _MOST_NAMED else ""
+        text = f"{name} is undefined for {listed}{more} (never {_NEVER[name]}), {outcome}"
+        warn(text, UndefinedMetricWarning)

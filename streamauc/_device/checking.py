@@ -51,6 +51,7 @@ def joined(batches: Sequence[Batch], width: int) -> DeviceRows | None:
         and s.dtype in _FLOATS
         and (w is None or s.device.type != "mps")  # which has no float64
         and all(map(_fits, ignored))
+        and not any(batch.may_have_two_columns for batch in batches)
         and all(batch.truth.size * width == batch.scores.size for batch in batches)
     ):
         return None

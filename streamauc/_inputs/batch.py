@@ -22,6 +22,7 @@ from streamauc._inputs.labels import BinaryLabels, among
 from streamauc._inputs.numbers import as_scores, as_weights
 from streamauc._inputs.piece import Piece
 from streamauc._inputs.settings import Settings
+from streamauc._inputs.two_columns import check_not_two_columns
 
 
 class Seen(NamedTuple):
@@ -54,6 +55,8 @@ class Batch(ABC):
     seen: Seen
     #: The rows before the piece that is being read, those of earlier batches included.
     counted = 0
+    #: Whether each value of the arguments is a score of two classes, whatever their shape.
+    pools_scores = True
 
     def __init__(self, settings: Settings, rows: Shaped, sample_weight: Any) -> None:
         """`rows` has the shape of an argument with one value for each row."""
@@ -63,6 +66,7 @@ class Batch(ABC):
             check_shapes(rows, self.weights)
         self.groups: list[Column] = []
         self.times: Column | int | None = None
+        self._unstamped = False
 
     @abstractmethod
     def read(self, piece: Piece) -> Rows:
@@ -74,6 +78,7 @@ class Batch(ABC):
 
     def by_time(self, settings: Settings, timestamp: Any) -> Batch:
         self.settings, self.times = settings, times.times_for(self.rows, timestamp)
+        self._unstamped = timestamp is None
         return self
 
     def flat(self) -> tuple[Any, Any, Any]:
@@ -87,6 +92,11 @@ class Batch(ABC):
         """Copy the arguments, so that the batch can be read later."""
         for column in set(self.columns()):
             column.detach()
+
+    @property
+    def may_have_two_columns(self) -> bool:
+        """Whether the shape is that of a column for each of two classes, which must not pool."""
+        return self.pools_scores and len(self.rows.shape) > 1 and self.rows.shape[-1] == 2
 
     @property
     def starts(self) -> range:
@@ -107,6 +117,8 @@ class Batch(ABC):
             rows = self.read(piece)
             if len(rows) == 0:
                 continue
+            if self.may_have_two_columns:
+                check_not_two_columns(rows, piece, labelled=self.truth is not self.scores)
             rows = Rows(_owned(rows.scores), _owned(rows.truth), _owned(rows.weights), rows.extra)
             if self.times is not None:
                 panes = times.times_in(self.times, piece, len(rows)) // self.settings["step"]
@@ -125,7 +137,8 @@ class Batch(ABC):
             self.counted += len(rows)
             yield rows
         if panes_met:
-            times.check_pane_jumps(self.settings, seen.newest, sorted(panes_met))
+            rising = sorted(panes_met)
+            times.check_new_panes(self.settings, seen.newest, rising, unstamped=self._unstamped)
 
     def drop_unwanted(self, piece: Piece, ignored: Bools | None) -> Floats | None:
         """Drop ignored rows and those of weight 0 unread, as they are often padding.
@@ -197,6 +210,8 @@ class ScoreBatch(Batch):
 
 class PredictionBatch(Batch):
     """A true and a predicted class for each row. The second stands where scores would."""
+
+    pools_scores = False
 
     def __init__(
         self, settings: Settings, y_true: Any, y_pred: Any, sample_weight: Any = None

@@ -25,6 +25,8 @@ _PIECE_VALUES = 1 << 18
 
 
 class _MatrixBatch(Batch):
+    pools_scores = False
+
     def __init__(
         self, settings: Settings, noun: str, y_true: Any, y_score: Any, weights: Any, axis: Any
     ) -> None:

@@ -37,7 +37,7 @@ def scale_of(scores: Array, piece: Piece, before: str | None) -> str:
         return PROBABILITIES
 
     plain = np.asarray(((scores >= -ROUNDING) & (scores <= 1 + ROUNDING)).all(axis=1))
-    logs = _are_logs(scores)
+    logs = are_logs(scores)
     piece.refuse("y_score", ~(plain | logs), *_SAY_WHICH)
     scale = before or (LOG_PROBABILITIES if logs[0] else PROBABILITIES)
     if scale == PROBABILITIES:
@@ -58,7 +58,7 @@ def scale_in(columns: Iterable[Table]) -> str | None:
     return None
 
 
-def _are_logs(scores: Array) -> Bools:
+def are_logs(scores: Array) -> Bools:
     with np.errstate(over="ignore", under="ignore"):
         totals = np.exp(scores).sum(axis=1, dtype=np.float64)
     return np.asarray(np.abs(totals - 1) <= log_tolerance(scores.shape[1]))

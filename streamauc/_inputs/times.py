@@ -18,6 +18,8 @@ SECOND = 1_000_000
 MAX_SECONDS = 10**11
 
 _YEAR = 365 * 86_400 * SECOND
+#: A time without a zone that is this near the local time has just come from `datetime.now()`.
+_JUST_NOW = datetime.timedelta(seconds=10)
 _EPOCH = datetime.datetime(1970, 1, 1)
 _MICROSECOND = datetime.timedelta(microseconds=1)
 
@@ -117,6 +119,52 @@ def check_pane_jumps(window: Settings, newest: int | None, panes: list[int]) -> 
     step = window["step"]
     if ahead := [pane * step for pane in panes if newest is None or pane > newest]:
         check_jumps(newest and newest * step, ahead, window["span"] + window["delay"])
+
+
+def check_new_panes(
+    window: Settings, newest: int | None, panes: list[int], *, unstamped: bool
+) -> None:
+    """Refuse rising panes that would move a window past its rows, or past those that come now."""
+    step = window["step"]
+    ahead = [pane * step for pane in panes if newest is None or pane > newest]
+    if not ahead:
+        return
+    # A whole span ahead pushes the newest pane out. The very next pane is never a leap.
+    reach = max(window["span"] + window["delay"] - step, step)
+    reached = now() if newest is None else newest * step
+    if unstamped and ahead[0] - reached > max(_YEAR, reach):
+        raise ValueError(
+            f"rows without a timestamp are filed now, over a year past the window's newest pane "
+            f"at {np.datetime64(reached // SECOND, 's')}Z, and would make all its rows too old; "
+            "pass timestamp=, or if time has really come that far, call advance() first"
+        )
+    check_jumps(reached, ahead, reach)
+
+
+def has_no_zone(timestamp: Any) -> bool:
+    """Whether these are dates or times that are taken for UTC, to judge by the first."""
+    if timestamp is None or isinstance(timestamp, float | int):
+        return False
+    if getattr(getattr(timestamp, "dtype", None), "tz", None):
+        return False
+    first = Column(timestamp[:1] if isinstance(timestamp, list) else timestamp, "timestamp")
+    return any(
+        isinstance(value, np.datetime64 | datetime.date) and not getattr(value, "tzinfo", None)
+        for value in first.read(0, 1)
+    )
+
+
+def check_not_local(timestamp: Any) -> None:
+    """Refuse the `datetime.now()` of a machine that is not on UTC."""
+    if not isinstance(timestamp, datetime.datetime) or timestamp.tzinfo is not None:
+        return
+    local = datetime.datetime.now().astimezone()
+    if local.utcoffset() and abs(timestamp - local.replace(tzinfo=None)) <= _JUST_NOW:
+        raise ValueError(
+            f"timestamp {timestamp:%Y-%m-%d %H:%M:%S} has no zone, which means UTC, but it is the "
+            f"time now in this machine's zone, {local:%Z (UTC%z)}; pass time.time(), or give it a "
+            "zone, as datetime.now(timezone.utc) does"
+        )
 
 
 def _object_in_seconds(value: Any) -> float:

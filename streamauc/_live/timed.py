@@ -77,6 +77,9 @@ class TimeWindow(Accumulator[Panes]):
 
     _KIND, _STATE, _BATCH = "time_window", Panes, _timed_batch
 
+    #: Whether it has taken a time without a zone. A replay of those may pass the local time.
+    _takes_utc = False
+
     max_buckets = Setting[int | None]("The budget of each table, in a pane and in the window.")
     adaptive = BinaryAccumulator.adaptive
     pos_label = BinaryAccumulator.pos_label
@@ -132,19 +135,31 @@ class TimeWindow(Accumulator[Panes]):
             This window.
 
         Raises:
-            ValueError: If any value is bad, or a timestamp is far in the future. None of the batch
-                counts then.
+            ValueError: If any value is bad, or a time is so odd that rows would be lost by it. None
+                of the batch counts then.
         """
+        first_without_zone = self._is_first_without_zone(timestamp)
         if type(y_score) is not np.ndarray and sample_weight is None and not options:
-            return self._commit(self._with_event, y_true, y_score, timestamp)
-        return self._update(y_true, y_score, sample_weight, timestamp=timestamp, **options)
+            self._commit(self._with_event, y_true, y_score, timestamp)
+        else:
+            self._update(y_true, y_score, sample_weight, timestamp=timestamp, **options)
+        if first_without_zone:
+            self._takes_utc = True
+        return self
+
+    def _is_first_without_zone(self, timestamp: Any) -> bool:
+        """Also refuse such a time if it is the local one."""
+        if type(timestamp) is float or self._takes_utc or not times.has_no_zone(timestamp):
+            return False
+        times.check_not_local(timestamp)
+        return True
 
     def _with_event(self, held: Held, y_true: Any, y_score: Any, timestamp: Any) -> Held:
         settings, seen = held.buffered.settings, held.seen
         if settings.holds_binary and (row := usual_event(seen.labels, y_true, y_score)):
             pane = times.as_time(timestamp) // settings.options["step"]
             if pane != seen.newest:
-                times.check_pane_jumps(settings, seen.newest, [pane])
+                times.check_new_panes(settings, seen.newest, [pane], unstamped=timestamp is None)
                 seen = seen.at(pane)
             return Held(held.buffered.plus((*row, pane)), seen)
         return held.reading(_timed_batch(settings, y_true, y_score, None, timestamp=timestamp))
@@ -158,7 +173,20 @@ class TimeWindow(Accumulator[Panes]):
         Returns:
             This window.
         """
-        return self._commit(self._advanced, times.as_time(timestamp) // self._settings["step"])
+        first_without_zone = self._is_first_without_zone(timestamp)
+        self._commit(self._advanced, times.as_time(timestamp) // self._settings["step"])
+        if first_without_zone:
+            self._takes_utc = True
+        return self
+
+    def reset(self) -> Self:
+        """Forget all rows and the time, and keep the settings and pins.
+
+        Returns:
+            This window.
+        """
+        self._takes_utc = False
+        return super().reset()
 
     def pin(self, thresholds: ArrayLike) -> Self:
         """Keep the counts at more thresholds exact from now on.

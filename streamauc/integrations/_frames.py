@@ -32,8 +32,9 @@ class Job:
             raise TypeError(
                 f"accumulator must be an empty one, such as BinaryAccumulator(), not {template!r}"
             )
-        self._template = template.copy().reset()
-        if template != self._template:
+        self._template = template.copy()
+        # A window's `n` is only of its span, and it may have been advanced without rows.
+        if template._state().rows:  # noqa: SLF001
             raise ValueError(
                 "accumulator has rows, which each partition would count again; pass an empty one, "
                 "and merge the result with this"

@@ -7,12 +7,24 @@ from typing import Any
 import numpy as np
 
 from streamauc import BinaryAccumulator, MulticlassAccumulator, MultilabelAccumulator
+from streamauc._format import container, versions
 from streamauc._inputs.columns import alike, axis_last, on_device, to_array
 from streamauc._inputs.options import as_flag, check_choice
+from streamauc._inputs.scales import ROUNDING
 
 
-#: The name under which pickles of earlier releases have their multiclass accumulator.
-_ProbabilityAccumulator = MulticlassAccumulator
+class _ProbabilityAccumulator(MulticlassAccumulator):
+    """Earlier releases pickled `softmax=None` under this name, and saved it as False."""
+
+    def __setstate__(self, data: bytes) -> None:
+        super().__setstate__(with_default_softmax(data))
+        self.__class__ = MulticlassAccumulator  # type: ignore[assignment]
+
+
+def with_default_softmax(saved: bytes) -> bytes:
+    """Turn the `softmax=False` of a saved state into None."""
+    tree = versions.upgrade(*container.decode(saved))
+    return container.encode(tree | {"softmax": None}) if tree.get("softmax") is False else saved
 
 
 class Evaluation:
@@ -54,10 +66,17 @@ class Evaluation:
         shapes = tuple(np.shape(labels)), tuple(outputs.shape)
         if self.accumulator is None:
             self.accumulator = self._start(*shapes)
+        # Sequences have their classes last in both frameworks, and any length may come by.
+        classes_are_last = self._class_axis is not None or len(outputs.shape) == 3
         options = {}
         if not isinstance(self.accumulator, BinaryAccumulator):
-            options["class_axis"] = None if self._class_axis is None else -1
+            options["class_axis"] = -1 if classes_are_last else None
         elif _has_two_columns(*shapes):
+            if not classes_are_last and outputs.shape[1:2] == (2,) and len(outputs.shape) > 2:
+                raise ValueError(
+                    f"the outputs have shape {shapes[1]}, so both axis 1 and their last could hold "
+                    "the classes; say which with class_axis=1 or class_axis=-1"
+                )
             outputs = self._one_score(outputs)
         self.accumulator.update(labels, outputs, weights, **options)
 
@@ -67,7 +86,7 @@ class Evaluation:
             raise ValueError("with two columns of outputs, pos_label must be that of one: 0 or 1")
         if self._softmax or (self._softmax is None and self._logits):
             return _margin(outputs, column)
-        if self._softmax is None and ((outputs < 0) | (outputs > 1)).any():
+        if self._softmax is None and ((outputs < -ROUNDING) | (outputs > 1 + ROUNDING)).any():
             raise ValueError(
                 "the two columns of outputs have scores outside [0, 1]; pass softmax=True for "
                 "logits, or softmax=False to rank the positive class's column as it is"

@@ -25,8 +25,8 @@ with needs("keras"):
 
 __all__ = ["AUC", "AUCCallback"]
 
-#: The metric warns if it may be off by more than this, once it has so many rows.
-_WIDE, _ENOUGH_ROWS = 0.01, 100
+#: The metric is NaN if it may be off by more than this, and by more than one row's share.
+_WIDE = 0.01
 
 
 class AUC(keras.metrics.Metric):  # type: ignore[misc]
@@ -105,7 +105,10 @@ class AUC(keras.metrics.Metric):  # type: ignore[misc]
         self._counts.add(*matrices)
 
     def result(self) -> Any:
-        """Return the area, or NaN if it is undefined. An average leaves out undefined labels."""
+        """Return the area, or NaN if it is undefined or if scores crowd too much to tell it.
+
+        An average leaves out undefined labels.
+        """
         counts = self._counts  # TensorFlow's AutoGraph cannot read a := in a compiled step
         if counts is None:
             return ops.cast(float("nan"), self.dtype)
@@ -116,17 +119,18 @@ class AUC(keras.metrics.Metric):  # type: ignore[misc]
         weights = ops.where(ops.isnan(each), 0.0, weights)
         shares, bad = weights / ops.sum(weights), counts.has_bad_values()
         area = ops.sum(shares * ops.where(ops.isnan(each), 0.0, each))
+        doubt = ops.sum(shares * areas.doubts(cells, counts.untied(), self.curve))
+        crowded = doubt > ops.maximum(_WIDE, 1 / ops.maximum(counts.rows(), 1.0))
         if has_values(area):
-            doubt = ops.sum(shares * areas.doubts(cells, counts.spread(), self.curve))
             if bad:
                 warn(f"{self.name} is NaN, as {BAD_VALUES}", RuntimeWarning)
-            elif doubt > _WIDE and counts.rows() >= _ENOUGH_ROWS:
+            elif crowded:
                 warn(
-                    f"{self.name} may be off by over {_WIDE}, as scores crowd into few cells; see "
-                    "the bounds of its accumulator, and use AUCCallback with adaptive=True",
+                    f"{self.name} is NaN, as scores crowd into so few of its fixed cells that it "
+                    f"could be off by over {_WIDE}; use AUCCallback, which takes any scores",
                     WideBoundsWarning,
                 )
-        return ops.cast(ops.where(bad, float("nan"), area), self.dtype)
+        return ops.cast(ops.where(bad | crowded, float("nan"), area), self.dtype)
 
     def reset_state(self) -> None:
         """Forget all rows. Keras does so before each epoch and each evaluation."""
@@ -179,9 +183,8 @@ class AUCCallback(keras.callbacks.Callback):  # type: ignore[misc]
             batches that can be read again each epoch.
         task: "binary", "multiclass" or "multilabel". Needed only if the labels have the shape of
             several columns of outputs.
-        softmax: Whether a column for each class holds logits. Scores outside [0, 1] are an error
-            until it is set. Of two columns the score is the second, or with True, the second
-            minus the first.
+        softmax: Whether a column for each class holds logits. Those are an error until it is
+            set. Of two columns the score is the second, or with True, the second minus the first.
         average: For several classes or labels.
         class_axis: The axis of the outputs that runs over the classes; by default, the last.
         batch_size: For arrays.
@@ -190,7 +193,7 @@ class AUCCallback(keras.callbacks.Callback):  # type: ignore[misc]
         outputs: The names of those to evaluate, of a model with several; by default, all.
         ema: Whether to evaluate the optimizer's moving average of the weights, as Keras does under
             `SwapEMAWeights`, which must then come later in the list. If the optimizer keeps one,
-            there is a warning until this is set.
+            this must be set.
         **settings: For the accumulator, such as `ignore_label`.
 
     Attributes:
@@ -231,6 +234,22 @@ class AUCCallback(keras.callbacks.Callback):  # type: ignore[misc]
         self._ema = None if ema is None else as_flag(ema, "ema")
         self.accumulator: Any = None
 
+    def on_train_begin(self, logs: dict[str, Any] | None = None) -> None:
+        """Refuse now what would otherwise fail only after an epoch. Keras calls this.
+
+        Args:
+            logs: Unused.
+        """
+        self._check_ema()
+
+    def _check_ema(self) -> None:
+        # A callback cannot see the others, and so not whether SwapEMAWeights is among them.
+        if self._ema is None and getattr(getattr(self.model, "optimizer", None), "use_ema", False):
+            raise ValueError(
+                "the optimizer keeps a moving average of the weights; pass ema=True to evaluate "
+                "that, as Keras does under SwapEMAWeights, or ema=False for the plain weights"
+            )
+
     def on_epoch_end(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
         """Evaluate the model. Keras calls this.
 
@@ -238,12 +257,7 @@ class AUCCallback(keras.callbacks.Callback):  # type: ignore[misc]
             epoch: The epoch's number.
             logs: Gains the two figures.
         """
-        if self._ema is None and getattr(self.model.optimizer, "use_ema", False):
-            warn(
-                "the optimizer keeps a moving average of the weights; pass ema=True to evaluate "
-                "that, as Keras does under SwapEMAWeights, or ema=False for the plain weights",
-                UserWarning,
-            )
+        self._check_ema()
         swaps = keras.callbacks.CallbackList(
             [keras.callbacks.SwapEMAWeights()] if self._ema else [], model=self.model
         )

@@ -56,11 +56,14 @@ def areas(shares: Shares, curve: str, method: str) -> Any:
     return ops.where(defined[:, 0], _total(each), float("nan"))
 
 
-def doubts(shares: Shares, spread: Any, curve: str) -> Any:
-    """Give about how far each label's area could move, were the rows in a cell in another order."""
+def doubts(shares: Shares, untied: Any, curve: str) -> Any:
+    """Give about how far each label's area could move, were the rows in a cell in another order.
+
+    `untied` is the share of each cell's pairs that could have another.
+    """
     neg, pos, totals = shares
     if curve == "ROC":
-        return _total(ops.where(spread, neg * pos, 0.0)) / 2
+        return _total(untied * neg * pos) / 2
     # Halfway through a cell's positives, none of its negatives may be flagged, or all.
     start, fpr, odds = _before(pos), _before(neg), ops.divide_no_nan(*totals)
     recall = start + pos / 2
@@ -70,7 +73,7 @@ def doubts(shares: Shares, spread: Any, curve: str) -> Any:
     else:
         ends = (_gains(x, fpr, ops.divide_no_nan(1.0, odds))[0] for x in (start + pos, start))
         each = ops.subtract(*ends) * ops.divide_no_nan(neg, recall)
-    return _total(ops.where(spread, each, 0.0)) / 2
+    return _total(untied * each) / 2
 
 
 def _gains(recall: Any, fpr: Any, odds: Any) -> tuple[Any, Any]:

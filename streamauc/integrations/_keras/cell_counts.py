@@ -7,6 +7,7 @@ import numpy as np
 from streamauc import BinaryAccumulator, Buckets
 from streamauc.integrations._keras.backends import ops
 from streamauc.integrations._keras.fixed_cells import Cells
+from streamauc.integrations._keras.ties import Ties
 
 _TINY = float(np.finfo(np.float32).tiny)
 #: What each label totals: rows, bad rows, rows whose weight is not 1, and each class's squared
@@ -37,9 +38,10 @@ class CellCounts:
         self._ends = variable("ends", size, start=_lowest)
         #: tf.distribute reads any variable as the sum over its replicas, so this counts them.
         self._replicas = variable("replicas")
+        self._ties = Ties(variable, size // 2)
 
     def reset(self) -> None:
-        for own in (*self._counts, *self._totals, self._replicas):
+        for own in (*self._counts, *self._totals, self._replicas, *self._ties.variables):
             own.assign(ops.zeros(own.shape, "float32"))
         self._ends.assign(_lowest(self._ends.shape))
 
@@ -79,6 +81,7 @@ class CellCounts:
             means = in_its_place(_flat(amounts)) / ops.maximum(sums, 1.0)
             sums, rest = means * sums, in_its_place(ops.where(good, _flat(amounts) - means, 0.0))
         before = list(map(ops.convert_to_tensor, self._counts))
+        self._ties.add(scores, _flat(amounts), cells, places, before[0])
         after = _sum([ops.take(own, places, axis=0) for own in before], sums, rest)
         for variable, old, new in zip(self._counts, before, after, strict=True):
             variable.assign(ops.scatter_update(old, places[:, None], new))
@@ -93,12 +96,10 @@ class CellCounts:
         both = ops.reshape(ops.convert_to_tensor(self._counts[0]), (2, self.labels, -1))
         return both[0], both[1]
 
-    def spread(self) -> Any:
-        """Which cells have several scores. Under tf.distribute, none is known to."""
-        ends = ops.reshape(ops.convert_to_tensor(self._ends), (2, self.labels, -1))
-        return ends[1] + ends[0] > ops.where(
-            ops.convert_to_tensor(self._replicas) <= 1, 0.0, np.inf
-        )
+    def untied(self) -> Any:
+        """The share of each cell's pairs whose order is unknown, with a row for each label."""
+        shares = self._ties.untied(ops.convert_to_tensor(self._counts[0]))
+        return ops.reshape(shares, (self.labels, -1))
 
     def rows(self) -> Any:
         return ops.max(ops.convert_to_tensor(self._totals[0])[_ROWS])

@@ -1,7 +1,7 @@
 """Cells that are fixed beforehand, as the state of a compiled step must be.
 
-A score's cell is the leading bits of its distance from 0, 0.5 or 1, which is where probabilities
-crowd. So each halving of that distance has the same number of cells.
+A score's cell is the leading bits of its distance from -1, 0, 0.5, 1 or 100, which is where
+bounded scores crowd. So each halving of that distance has the same number of cells.
 """
 
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 from streamauc.integrations._keras.backends import bits_of, ops
 
 _FLOAT = np.finfo(np.float32)
-_MOST_CELLS = 1 << 18
+_MOST_CELLS = 300_000
 #: Each halving has 2 to the power of this many cells. Many labels have fewer each.
 _FEWEST_BITS, _MOST_BITS = 4, 8
 #: Sums run within blocks of this many cells and then across them, so that little is rounded off.
@@ -21,7 +21,10 @@ BLOCK = 256
 #: 2 between which they are told apart. Stretches of one value have one cell.
 _STRETCHES = [
     (-np.inf, 0, 0, 0),
-    (_FLOAT.min, 0, -30, 30),
+    (_FLOAT.min, 0, 0, 30),
+    (-1, 0, 0, 0),
+    (-1 + _FLOAT.epsneg, -1, -24, -1),
+    (-0.5, 0, -30, -1),
     (0, 0, 0, 0),
     (_FLOAT.tiny, 0, -126, -2),
     (0.25, 0.5, -25, -2),
@@ -29,7 +32,10 @@ _STRETCHES = [
     (0.5 + _FLOAT.epsneg, 0.5, -24, -2),
     (0.75, 1, -24, -2),
     (1, 0, 0, 0),
-    (1 + _FLOAT.eps, 1, -23, 30),
+    (1 + _FLOAT.eps, 1, -23, 6),
+    (65, 100, -17, 6),
+    (100, 0, 0, 0),
+    (100 + 2**-17, 0, 6, 30),
     (np.inf, 0, 0, 0),
 ]
 

@@ -18,6 +18,7 @@ from streamauc import (
     WideBoundsWarning,
 )
 from streamauc._inputs.options import as_count, as_flag, as_max_fpr, check_choice
+from streamauc._inputs.scales import ROUNDING
 from streamauc._warnings import quietly, warn
 from streamauc.integrations._torchmetrics.metric import AccumulatorMetric
 
@@ -69,14 +70,22 @@ class Answer(AccumulatorMetric):
     def _has_logits(self, columns: list[BinaryAccumulator]) -> bool:
         if self.from_logits is not None or self.normalization is None:
             return bool(self.from_logits)
-        buckets = (column.buckets() for column in columns)
-        if outside := any(((own.lowest < 0) | (own.highest > 1)).any() for own in buckets):
-            warn(
-                "there are scores outside [0, 1], so all are taken for logits and reported after a "
-                "sigmoid; pass from_logits=True to confirm that, or False to keep them as they are",
-                UserWarning,
-            )
-        return outside
+        lowest, highest = _extremes(columns)
+        return (lowest < 0 or highest > 1) and not _is_rounding(lowest, highest)
+
+
+def _extremes(columns: list[BinaryAccumulator]) -> tuple[float, float]:
+    """The lowest score or 0, and the highest or 0."""
+    buckets = [column.buckets() for column in columns]
+    lowest = min(own.lowest.min(initial=0) for own in buckets)
+    highest = max(own.highest.max(initial=0) for own in buckets)
+    return float(lowest), float(highest)
+
+
+def _is_rounding(lowest: float, highest: float) -> bool:
+    """Whether probabilities have only just left [0, 1]. A new model's logits all lie near 0."""
+    near = lowest >= -ROUNDING and 0.5 < highest <= 1 + ROUNDING
+    return near and (lowest < 0 or highest > 1)
 
 
 def columns_of(accumulator: Any) -> list[BinaryAccumulator]:
@@ -97,7 +106,7 @@ def _is_float32(values: Any) -> bool:
 def _warn_if_wide(name: str, error: float) -> None:
     if error > _WIDE:
         text = f"{name} may be off by {error:.2g}, as scores crowd into few buckets"
-        warn(f"{text}; pass adaptive=True, or a greater max_buckets", WideBoundsWarning)
+        warn(f"{text}; raise max_buckets, and leave adaptive at its default", WideBoundsWarning)
 
 
 class _Averaged(Answer):
@@ -256,18 +265,20 @@ class Calibration(Answer):
 
     def _value(self, accumulator: BinaryAccumulator) -> Tensor:
         logits = self._has_logits([accumulator])
-        usual = quietly(
-            lambda: accumulator.calibration(bins=self.n_bins, from_logits=logits),
-            about=WideBoundsWarning if accumulator.n == 0 else Warning,
-        )
-        if accumulator.n == 0:
-            return self._tensor(math.nan)
-        _warn_if_wide("the calibration error", usual.max_errors["ece"])
+        if logits or not _is_rounding(*_extremes([accumulator])):
+            usual = quietly(
+                lambda: accumulator.calibration(bins=self.n_bins, from_logits=logits),
+                about=WideBoundsWarning if accumulator.n == 0 else Warning,
+            )
+            if accumulator.n == 0:
+                return self._tensor(math.nan)
+            _warn_if_wide("the calibration error", usual.max_errors["ece"])
 
         # Unlike `calibration`, torchmetrics has a bin include its lower edge, and a bin for 1.
         lowest, highest, negatives, positives = accumulator.buckets()
         dtype = torch.float32 if _is_float32(lowest) else torch.float64
         scores = (sigmoid(lowest) + sigmoid(highest) if logits else lowest + highest) / 2
+        scores = scores.clip(0, 1)
         edges = torch.linspace(0, 1, self.n_bins + 1, dtype=dtype).numpy()
         bins, rows = edges.searchsorted(scores.astype(edges.dtype), "right"), negatives + positives
         counts, excess = np.bincount(bins, rows), np.bincount(bins, positives - rows * scores)

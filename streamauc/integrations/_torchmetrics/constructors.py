@@ -35,11 +35,11 @@ ARGUMENTS: dict[str, tuple[Any, str]] = {
     "from_logits": (None, "Whether to report scores after a sigmoid. Rankings need none."),
     "softmax": (
         None,
-        "Whether scores are logits. Any outside [0, 1] are an error until it is set.",
+        "Whether scores are logits. By default they are if the first batch has any outside [0, 1].",
     ),
     "max_groups": (10_000_000, _AS_USUAL),
     "max_buckets": ("auto", _AS_USUAL),
-    "adaptive": (False, _AS_USUAL),
+    "adaptive": (None, _AS_USUAL),
 }
 
 

@@ -30,6 +30,8 @@ class AccumulatorMetric(Metric):
 
     #: Tells how `update` reads a batch.
     _TASK: ClassVar[str]
+    #: The rank that saved the rows which were loaded last.
+    _loaded_owner = 0
 
     def __init__(self, accumulator: Any, arguments: dict[str, Any], **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -52,6 +54,22 @@ class AccumulatorMetric(Metric):
     def _value(self, accumulator: Any) -> Any:
         raise NotImplementedError
 
+    # What a task overrides if its first batch picks among accumulators
+
+    def _blank(self) -> Any:
+        """An empty accumulator that reads a batch as the present one does."""
+        return self._empty.copy()
+
+    def _restored(self, saved: bytes) -> Any:
+        return self._empty + from_bytes(saved)
+
+    def _merge_in(self, theirs: Any) -> None:
+        self._to_feed().merge(theirs)
+
+    def _reduced(self, make: Callable[[], Any], group: Any) -> Any:
+        """Merge what `make` gives on each rank."""
+        return reduce_made(make, group) if place_in(group) else all_reduce(make(), group)
+
     # The state, which the metrics of a collection borrow from the first of their group
 
     @property
@@ -62,7 +80,8 @@ class AccumulatorMetric(Metric):
     @rows.setter
     def rows(self, state: list[Tensor]) -> None:
         if state is not self._rows:
-            self._rows, self._borrowed = self._rows.like(state, self._empty), True
+            self._rows = self._rows.like(state, self._empty, self._restored)
+            self._borrowed = True
 
     @property
     def accumulator(self) -> Any:
@@ -112,7 +131,7 @@ class AccumulatorMetric(Metric):
         if isinstance(incoming_state, dict) and "rows" in incoming_state:
             self._reduce_states(incoming_state)
         elif isinstance(incoming_state, type(self)):
-            self._to_feed().merge(incoming_state.accumulator)
+            self._merge_in(incoming_state.accumulator)
             self._update_count += incoming_state.update_count
             theirs = incoming_state.metric_state
             with self._other_states():
@@ -123,7 +142,8 @@ class AccumulatorMetric(Metric):
             )
 
     def _reduce_states(self, incoming_state: dict[str, Any]) -> None:
-        self._to_feed().merge(self._rows.like(incoming_state["rows"], self._empty).accumulator)
+        theirs = self._rows.like(incoming_state["rows"], self._empty, self._restored)
+        self._merge_in(theirs.accumulator)
         with self._other_states():
             super()._reduce_states(incoming_state)
 
@@ -162,7 +182,7 @@ class AccumulatorMetric(Metric):
 
         with self._emptied():
             if self.dist_sync_on_step and place_in(self.process_group):
-                self.accumulator = reduce_made(batch, self.process_group)
+                self.accumulator = self._reduced(batch, self.process_group)
                 with self._other_states():
                     super()._sync_dist(process_group=self.process_group)
             else:
@@ -177,7 +197,7 @@ class AccumulatorMetric(Metric):
         """Set every state aside, to be back whatever happens."""
         with self._other_states():
             fresh: dict[str, Any] = copy.deepcopy(self._defaults)
-        fresh |= {"_rows": SharedRows(self._empty.copy(), self._rows.form), "_borrowed": False}
+        fresh |= {"_rows": SharedRows(self._blank(), self._rows.form), "_borrowed": False}
         fresh |= {"_update_count": 0, "_to_sync": False, "compute_with_cache": False}
         before = {name: getattr(self, name) for name in fresh}
         try:
@@ -222,13 +242,18 @@ class AccumulatorMetric(Metric):
 
     def _sync_dist(self, dist_sync_fn: Any = None, process_group: Any = None) -> None:
         group = process_group or self.process_group
-        if self._loaded_alone and (place_in(group) or (0, 1))[0]:
-            warn(
-                "this metric's rows were loaded before the process group began, so they count "
-                "once for each rank that loaded them; load after init_process_group",
-                RuntimeWarning,
-            )
-        fed, self.accumulator = self._rows.fed, all_reduce(self.accumulator, group)
+        rank, ranks = place_in(group) or (0, 1)
+
+        def own_rows() -> Any:
+            if self._loaded_alone and rank != self._loaded_owner % ranks:
+                raise ValueError(
+                    "this metric's rows were loaded before the process group began, so they would "
+                    "count once for each rank that loaded them; load after init_process_group"
+                )
+            return self.accumulator
+
+        fed = self._rows.fed
+        self.accumulator = self._reduced(own_rows, group)
         self._rows.fed = fed
         with self._other_states():
             super()._sync_dist(dist_sync_fn, process_group)
@@ -253,8 +278,7 @@ class AccumulatorMetric(Metric):
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
         if f"{prefix}accumulator" in state_dict:
-            saved = from_bytes(as_bytes(state_dict.pop(f"{prefix}accumulator")))
-            restored = self._empty + saved
+            saved = self._restored(as_bytes(state_dict.pop(f"{prefix}accumulator")))
             owner, owners = state_dict.pop(f"{prefix}rank_and_ranks").tolist()
             place = place_in(self.process_group)
             rank, ranks = place or (0, 1)
@@ -267,7 +291,9 @@ class AccumulatorMetric(Metric):
             self.reset()
             # Every rank loads the one checkpoint, and its rows must count once.
             if saved.n and rank == owner % ranks:
-                self.accumulator, self._loaded_alone = restored, place is None
+                self.accumulator = saved
+                self._loaded_alone = place is None
+                self._loaded_owner = owner
             self._update_count, self._rows.fed = int(saved.n > 0), True
         super()._load_from_state_dict(state_dict, prefix, *rest)
 
@@ -281,6 +307,8 @@ class AccumulatorMetric(Metric):
         if first is not None:
             self._declare(first if state["_local"] is None else state["_local"], state["_fed"])
             self._is_synced = False
+        # The text of a form differs between releases.
+        self._rows.form = self._form()
 
     def plot(self, val: Any = None, ax: Any = None) -> Any:
         """Plot values, as torchmetrics does. `streamauc.plot` draws the accumulator's curves."""

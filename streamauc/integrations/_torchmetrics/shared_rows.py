@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 from torch import Tensor
-
-from streamauc import from_bytes
 
 
 class SharedRows(list[Tensor]):
@@ -24,18 +22,20 @@ class SharedRows(list[Tensor]):
         self.form = form
         #: Whether any update has reached these rows, even an empty one.
         self.fed = fed
+        #: Whether rows are known to have counted, which settles how later ones are read.
+        self.decided = False
 
     def __iter__(self) -> Iterator[Tensor]:
         yield as_tensor(self.form.encode())
         yield as_tensor(self.accumulator.to_bytes())
 
-    def like(self, state: list[Tensor], empty: Any) -> SharedRows:
+    def like(self, state: list[Tensor], empty: Any, restored: Callable[[bytes], Any]) -> SharedRows:
         """Take another state of this form, which a wrapper may have made a plain list."""
         if not isinstance(state, SharedRows):
             if not state:
                 return SharedRows(empty.copy(), self.form)
             form, saved = map(as_bytes, state)
-            state = SharedRows(empty + from_bytes(saved), form.decode(), fed=True)
+            state = SharedRows(restored(saved), form.decode(), fed=True)
         if state.form != self.form:
             raise ValueError(
                 f"a metric of {self.form} cannot take the rows of {state.form}; only metrics of "
@@ -45,6 +45,7 @@ class SharedRows(list[Tensor]):
 
     def clear(self) -> None:
         self.accumulator, self.fed = self.accumulator.copy().reset(), False
+        self.decided = False
 
     def __deepcopy__(self, memo: dict[int, Any]) -> SharedRows:
         return SharedRows(self.accumulator.copy(), self.form, self.fed)

@@ -14,8 +14,11 @@ from streamauc import (
     MultilabelAccumulator,
 )
 from streamauc._inputs.options import as_count, as_flag
+from streamauc._inputs.scales import ROUNDING
+from streamauc.integrations._outputs import with_default_softmax
 from streamauc.integrations._torchmetrics.answers import Answer
 from streamauc.integrations._torchmetrics.constructors import with_signature
+from streamauc.integrations._torchmetrics.logits import TellsLogits
 
 #: What a metric has for the arguments that it does not take.
 _NOT_TAKEN: dict[str, Any] = {
@@ -78,7 +81,7 @@ class Binary(Task):
         return BinaryAccumulator(**settings)
 
 
-class Multiclass(Task):
+class Multiclass(TellsLogits, Task):
     _TASK, _FIRST, _LAST = "multiclass", "num_classes", "softmax"
     plot_legend_name = "Class"
 
@@ -86,7 +89,22 @@ class Multiclass(Task):
         classes = _count(named, "num_classes")
         return MulticlassAccumulator(classes, softmax=named["softmax"], **settings)
 
-    def _feed(self, accumulator: Any, preds: Tensor, target: Tensor, weights: Any) -> None:
+    def _decides(self) -> bool:
+        return self._empty.softmax is None
+
+    def _empty_for_logits(self) -> Any:
+        names = "max_buckets", "adaptive", "ignore_label"
+        settings = {name: getattr(self._empty, name) for name in names}
+        return MulticlassAccumulator(len(self._empty), softmax=True, **settings)
+
+    def _holds_logits(self, accumulator: Any) -> bool:
+        return bool(getattr(accumulator, "softmax", False))
+
+    def _restored(self, saved: bytes) -> Any:
+        # Earlier releases saved the default as False, which would let logits in unread.
+        return super()._restored(with_default_softmax(saved) if self._decides() else saved)
+
+    def _add(self, accumulator: Any, preds: Tensor, target: Tensor, weights: Any) -> None:
         accumulator.update(target, preds, weights, class_axis=_class_axis(preds, len(accumulator)))
 
 
@@ -101,7 +119,7 @@ class Multilabel(Task):
         accumulator.update(target, preds, weights, class_axis=_class_axis(preds, len(accumulator)))
 
 
-class TopClass(Binary):
+class TopClass(TellsLogits, Binary):
     """Each row's highest probability, and whether its class was the right one."""
 
     _TASK, _FIRST, _LAST = "top class", "num_classes", "softmax"
@@ -119,7 +137,18 @@ class TopClass(Binary):
     def _form(self) -> str:
         return f"{super()._form()} {self.softmax=} {self.ignore_index=}"
 
-    def _feed(self, accumulator: Any, preds: Tensor, target: Tensor, weights: Any) -> None:
+    def _decides(self) -> bool:
+        return self.softmax is None
+
+    def _empty_for_logits(self) -> Any:
+        # Naming the usual positive label changes no count, and marks the rows as those of logits.
+        settings = {name: getattr(self._empty, name) for name in ("max_buckets", "adaptive")}
+        return BinaryAccumulator(pos_label=1, **settings)
+
+    def _holds_logits(self, accumulator: Any) -> bool:
+        return getattr(accumulator, "pos_label", None) is not None
+
+    def _add(self, accumulator: Any, preds: Tensor, target: Tensor, weights: Any) -> None:
         if preds.shape != (*target.shape[:1], self.num_classes, *target.shape[1:]):
             raise ValueError(
                 f"preds has shape {tuple(preds.shape)} and target {tuple(target.shape)}; pass "
@@ -129,13 +158,13 @@ class TopClass(Binary):
         truth, scores = target[kept], preds.movedim(1, -1)[kept]
         if not torch.isin(truth, torch.arange(self.num_classes, device=truth.device)).all():
             raise ValueError(f"target must hold classes from 0 to {self.num_classes - 1}")
-        if self.softmax:
+        if self.softmax or self._holds_logits(accumulator):
             scores = scores.softmax(1, dtype=torch.promote_types(scores.dtype, torch.float32))
-        if ((scores < 0) | (scores > 1)).any():
+        if ((scores < -ROUNDING) | (scores > 1 + ROUNDING)).any():
             raise ValueError("preds has scores outside [0, 1]; for logits, pass softmax=True")
         highest, guess = scores.max(1)
         weights = None if weights is None else torch.as_tensor(weights, device=kept.device)[kept]
-        accumulator.update(guess == truth, highest, weights)
+        accumulator.update(guess == truth, highest.clamp(0, 1), weights)
 
 
 class Grouped(Binary):

@@ -1,0 +1,48 @@
+"""Refuses a column for each of two classes where one score a row is expected.
+
+Labels and scores of one shape are pooled, as a mask should be. Pooling both columns of
+`predict_proba` would rank each class's scores against the other's.
+"""
+
+import numpy as np
+
+from streamauc._arrays import Array
+from streamauc._buckets.rows import Rows
+from streamauc._inputs import scales
+from streamauc._inputs.piece import Piece
+
+#: So many one-hot rows are no chance, even where the scores are logits and tell nothing.
+_MANY_ROWS = 32
+
+
+def check_not_two_columns(rows: Rows, piece: Piece, *, labelled: bool) -> None:
+    """Take the flat rows of a piece whose arguments have a last axis of length 2."""
+    count = len(rows) // 2
+    # The short end of a long batch might fit by chance.
+    if count == 0 or (piece.start > 0 and count < _MANY_ROWS) or not _in_pairs(piece, len(rows)):
+        return
+    pairs = rows.scores.reshape(count, 2, -1)
+    found = any(_sum_to_one(pairs[:, :, model]) for model in range(pairs.shape[2]))
+    remedy = "pass one column, such as y_score[:, 1]"
+    if labelled:
+        first, second = rows.truth[0::2], rows.truth[1::2]
+        # Ranking pairs, whose positive always comes first or always second, are meant to be pooled.
+        varied = count >= _MANY_ROWS and first.any() and second.any()
+        found = (found or varied) and (first != second).all()
+        remedy = "pass one column of the labels and the scores: y_true[:, 1] and y_score[:, 1]"
+    if found:
+        text = f"has a column for each of two classes; {remedy}. To pool them, flatten them"
+        raise piece.error("y_score", 0, text)
+
+
+def _in_pairs(piece: Piece, size: int) -> bool:
+    """Whether the values that were not dropped still make whole rows."""
+    if piece.kept is None:
+        return True
+    return size % 2 == 0 and np.array_equal(piece.kept[0::2] // 2, piece.kept[1::2] // 2)
+
+
+def _sum_to_one(pairs: Array) -> bool:
+    with np.errstate(over="ignore", invalid="ignore"):
+        plain = np.abs(pairs.sum(axis=1) - 1) <= scales.ROUNDING
+    return bool(plain.all() or scales.are_logs(pairs).all())
