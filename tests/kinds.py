@@ -135,7 +135,11 @@ _COMPARISON = Kind(
 #: Those that merge.
 KINDS = [
     *(_BINARY, _SOFTMAX, _MULTILABEL, _MATRIX),
-    Kind("multiclass", _multiclass(one_vs_one=True), lambda row: (_class(row), _spread(row))),
+    Kind(
+        "multiclass",
+        _multiclass(softmax=False, one_vs_one=True),
+        lambda row: (_class(row), _spread(row)),
+    ),
     *(_BINARY.by_group(), _MULTILABEL.by_group(), _MATRIX.by_group().by_time()),
     *(_BINARY.by_time(), _SOFTMAX.by_group().by_time(keep=20)),
     *(_COMPARISON, _COMPARISON.by_group().by_time()),

@@ -17,11 +17,14 @@ kernel = pytest.importorskip("streamauc._device.counting")
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 pytestmark = pytest.mark.filterwarnings("ignore::streamauc.WideBoundsWarning")
+#: Buckets that turn adaptive depend on the batches, and so few would turn.
+SETTINGS = {"max_buckets": 200, "adaptive": False, "ignore_label": -100}
+SCALES = "softmax", "log_softmax"
 KINDS = {
-    "binary": lambda: BinaryAccumulator(max_buckets=200, ignore_label=-100),
-    "multiclass": lambda: MulticlassAccumulator([2, 0, 1], max_buckets=200, ignore_label=-100),
-    "softmax": lambda: MulticlassAccumulator(3, softmax=True, max_buckets=200, ignore_label=-100),
-    "multilabel": lambda: streamauc.MultilabelAccumulator(3, max_buckets=200, ignore_label=-100),
+    "binary": lambda: BinaryAccumulator(**SETTINGS),
+    "multiclass": lambda: MulticlassAccumulator([2, 0, 1], softmax=False, **SETTINGS),
+    "softmax": lambda: MulticlassAccumulator(3, softmax=True, **SETTINGS),
+    "multilabel": lambda: streamauc.MultilabelAccumulator(3, **SETTINGS),
 }
 
 
@@ -69,7 +72,8 @@ def test_any_scores_give_the_bytes_of_the_host(some, budget, at, dtype):
     y, s = np.array([row[0] for row in some], int), np.array([row[1] for row in some])
     with np.errstate(over="ignore"):
         narrow = np.tile(s.astype(dtype), 5)
-    first = BinaryAccumulator(max_buckets=budget, thresholds=at).update([y, y], [s, s])
+    first = BinaryAccumulator(max_buckets=budget, adaptive=False, thresholds=at)
+    first.update(np.tile(y, 2), np.tile(s, 2))
     assert feed(first.copy(), np.tile(y, 5), narrow) == first.update(np.tile(y, 5), narrow)
 
 
@@ -93,8 +97,8 @@ def test_most_rows_never_reach_the_host(monkeypatch):
 
     y, s = families.draw("balanced", 2_000_000)
     monkeypatch.setattr(torch.Tensor, "numpy", counting)
-    acc = feed(BinaryAccumulator(max_buckets=2000), y, s, size=10_000)
-    assert acc == BinaryAccumulator(max_buckets=2000).update(y, s)
+    acc = feed(BinaryAccumulator(max_buckets=2000, adaptive=False), y, s, size=10_000)
+    assert acc == BinaryAccumulator(max_buckets=2000, adaptive=False).update(y, s)
     assert 0 < sum(copied) < s.nbytes / 10
 
 
@@ -114,6 +118,22 @@ def test_a_bad_batch_is_dropped_whole_and_reported_once(kind, fault, query):
         getattr(acc, query)()
     good = np.r_[:500, 1000:1500]
     assert acc.summary() == pytest.approx(KINDS[kind]().update(y[good], s[good], w[good]).summary())
+
+
+@pytest.mark.parametrize("first", ["softmax", "log_softmax"])
+def test_probabilities_or_their_logs_are_counted_there_and_others_dropped(first, monkeypatch):
+    y, logits = draw("multiclass")
+    scores = {name: getattr(torch, name)(torch.tensor(logits), 1).numpy() for name in SCALES}
+    counted, on_device = [], kernel._counted
+    monkeypatch.setattr(kernel, "_counted", lambda *given: counted.append(1) or on_device(*given))
+    acc = feed(MulticlassAccumulator(3, **SETTINGS), y, scores[first])
+    expected = MulticlassAccumulator(3, **SETTINGS).update(y, scores.pop(first))
+    assert acc == expected
+    assert counted
+    for other, cause in ((logits, "softmax=True"), (*scores.values(), "do not rank together")):
+        with pytest.raises(ValueError, match=cause):
+            feed(acc, y, other).auc()
+        assert acc == expected
 
 
 def test_staged_tensors_are_copies_without_a_graph():

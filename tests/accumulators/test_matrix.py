@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
-from streamauc import ConfusionMatrix, UndefinedMetricWarning
+from streamauc import ConfusionMatrix, MulticlassAccumulator, UndefinedMetricWarning
 
 TEXTBOOK = list("AAABBBCCC"), list("AABBACCBB")
 
@@ -36,7 +36,7 @@ def test_everything_matches_scikit_learn(classes, weighted):
     assert matrix.accuracy() == pytest.approx(metrics.accuracy_score(y, p, sample_weight=w))
     for average in ("macro", "weighted", "micro", None):
         *expected, _ = metrics.precision_recall_fscore_support(
-            y, p, average=average, sample_weight=w, zero_division=np.nan
+            y, p, average=average, sample_weight=w, zero_division=0 if average else np.nan
         )
         found = [rate(average=average) for rate in (matrix.precision, matrix.recall, matrix.f1)]
         assert np.allclose(found, expected, equal_nan=True)
@@ -56,10 +56,33 @@ def test_given_classes_keep_their_order_and_those_never_met_are_nan():
     matrix = ConfusionMatrix(list("DCBA")).update(*TEXTBOOK)
     assert matrix.matrix()[3].tolist() == [0, 0, 1, 2]
     assert matrix.confusion("D").tn == 9
-    with pytest.warns(UndefinedMetricWarning, match="for 'D': never predicted"):
-        assert matrix.precision() == pytest.approx((2 / 3 + 1 / 4 + 1 / 2) / 3)
+    assert matrix.precision() == pytest.approx((2 / 3 + 1 / 4 + 1 / 2) / 3)
+    with pytest.warns(UndefinedMetricWarning, match=r"for 'D' \(never predicted\), so it is NaN"):
+        assert np.isnan(matrix.precision(average=None)).tolist() == [True, False, False, False]
     with pytest.raises(ValueError, match="y_pred has 'E' at row 0, which is not among"):
         matrix.update("A", "E")
+
+
+@pytest.mark.parametrize("classes", [None, list("ABCD")])
+def test_a_class_that_is_never_predicted_counts_as_0_in_an_average(classes):
+    matrix = ConfusionMatrix(classes).update(list("AAAABC"), list("AAAAAA"))
+    with pytest.warns(UndefinedMetricWarning, match="for 'B', 'C' .* counts as 0"):
+        found = matrix.precision(), matrix.precision(average="weighted")
+    assert found == pytest.approx((2 / 9, 4 / 9))
+    assert (matrix.recall(), matrix.f1()) == pytest.approx((1 / 3, 4 / 15))
+
+
+def test_so_does_the_recall_of_a_class_that_is_only_predicted():
+    matrix = ConfusionMatrix().update(list("AAAAAA"), list("AAAABC"))
+    with pytest.warns(UndefinedMetricWarning, match="never the true class"):
+        assert matrix.summary()["recall"] == pytest.approx(2 / 9)
+    assert matrix.recall(average="weighted") == pytest.approx(2 / 3)
+
+
+def test_the_matrix_of_multiclass_scores_averages_alike():
+    acc = MulticlassAccumulator(4).update([0, 0, 0, 0, 1, 2], np.eye(4)[[0] * 6])
+    with pytest.warns(UndefinedMetricWarning, match="counts as 0"):
+        assert acc.confusion_matrix().precision() == pytest.approx(2 / 9)
 
 
 def test_spellings_of_one_label_are_one_class():

@@ -35,7 +35,7 @@ def test_the_worked_example():
 def test_softmax_is_applied_only_on_request():
     y, logits = [0, 1], [[2, 1], [5, 6]]
     assert MulticlassAccumulator(2, softmax=True).update(y, logits).auc() == 1
-    assert MulticlassAccumulator(2).update(y, logits).auc() == 1 / 2
+    assert MulticlassAccumulator(2, softmax=False).update(y, logits).auc() == 1 / 2
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -64,8 +64,8 @@ def test_one_vs_one_matches_scikit_learn(average):
 
 def test_each_class_is_the_binary_accumulator_of_its_column():
     y, scores, _ = draw()
-    chosen = {"max_buckets": 100, "thresholds": [0.7]}
-    acc = MulticlassAccumulator(5, **chosen).update(y, scores)
+    chosen = {"max_buckets": 100, "adaptive": False, "thresholds": [0.7]}
+    acc = MulticlassAccumulator(5, softmax=False, **chosen).update(y, scores)
     assert list(acc) == [0, 1, 2, 3, 4]
     for c in acc:
         assert acc[c] == BinaryAccumulator(**chosen).update(y == c, scores[:, c])
@@ -80,9 +80,11 @@ def test_each_class_is_the_binary_accumulator_of_its_column():
 def test_counts_for_each_class_at_a_threshold(threshold):
     y, scores, _ = draw()
     expected = metrics.multilabel_confusion_matrix(np.eye(5)[y], scores >= threshold)
-    at = MulticlassAccumulator(5).update(y, scores).confusion(threshold)
+    at = MulticlassAccumulator(5, softmax=False).update(y, scores).confusion(threshold)
     assert np.array_equal(np.array([at.tn, at.fp, at.fn, at.tp]).T, expected.reshape(5, 4))
-    coarse = MulticlassAccumulator(5, max_buckets=30).update(y, scores)
+    coarse = MulticlassAccumulator(5, softmax=False, max_buckets=30, adaptive=False).update(
+        y, scores
+    )
     fewest, most = coarse.confusion_bounds(threshold)
     assert ((fewest.tp <= at.tp) & (at.tp <= most.tp)).all()
     with pytest.warns(WideBoundsWarning, match="cuts a bucket"):
@@ -93,7 +95,7 @@ def test_counts_for_each_class_at_a_threshold(threshold):
 def test_arg_max_and_top_k_match_scikit_learn(weighted):
     y, scores, w = draw()
     w = w if weighted else None
-    acc = MulticlassAccumulator(5, max_buckets=4).update(y, scores, w)
+    acc = MulticlassAccumulator(5, softmax=False, max_buckets=4).update(y, scores, w)
     expected = metrics.confusion_matrix(y, scores.argmax(axis=1), sample_weight=w)
     assert acc.confusion_matrix().matrix() == pytest.approx(expected)
     for k in (1, 2, 4):
@@ -119,7 +121,8 @@ def test_a_class_that_never_occurs_is_nan_and_named():
 
 
 def test_every_spelling_of_the_input_gives_the_same_state():
-    y, scores, _ = draw(24, 3)
+    y, logits, _ = draw(24, 3)
+    scores = softmax(logits, axis=1)
     expected = MulticlassAccumulator(3).update(y, scores)
     for labels, values in [
         (y.tolist(), scores.tolist()),
@@ -140,7 +143,7 @@ def test_every_spelling_of_the_input_gives_the_same_state():
 def test_tensors_with_gradients_in_bfloat16():
     torch = pytest.importorskip("torch")
     y, scores, _ = draw(30_000, 12)
-    tensor = torch.tensor(scores, requires_grad=True).bfloat16()
+    tensor = torch.tensor(scores, requires_grad=True).bfloat16().softmax(1)
     expected = MulticlassAccumulator(12).update(y, tensor.detach().float().numpy())
     assert MulticlassAccumulator(12).update(torch.tensor(y), tensor) == expected
 
@@ -188,7 +191,7 @@ def test_bad_batches(y, s, message):
         (lambda: MulticlassAccumulator({"a", "b"}), "in column order"),
         (lambda: MulticlassAccumulator(["a", "a"]), "twice"),
         (lambda: MulticlassAccumulator(["a", 1]), "all strings or all numbers"),
-        (lambda: MulticlassAccumulator(3, softmax="no"), "True or False"),
+        (lambda: MulticlassAccumulator(3, softmax="no"), "True, False or None"),
         (lambda: MulticlassAccumulator(101, one_vs_one=True), "at most 100"),
         (lambda: MulticlassAccumulator(3).auc(multi_class="ovo"), "one_vs_one=True"),
         (lambda: MulticlassAccumulator(3).auc(average="samples"), "average must be"),
@@ -213,7 +216,8 @@ def test_the_default_budget_shrinks_as_classes_grow():
 def test_further_passes_narrow_the_micro_average_too():
     y, scores, _ = draw(60_000)
     scores = np.where(np.arange(60_000)[:, None] % 5, 0.37 + 1e-8 * scores, scores)
-    first = MulticlassAccumulator(5, max_buckets=2000).update(y, scores)
+    first = MulticlassAccumulator(5, softmax=False, max_buckets=2000, adaptive=False)
+    first.update(y, scores)
     exact = metrics.roc_auc_score(np.eye(5)[y], scores, average="micro")
     assert np.ptp(first.auc_bounds(average="micro")) > 0.1
     second = first.second_pass().update(y, scores)
@@ -233,7 +237,8 @@ def test_memory_does_not_grow_with_the_stream_or_the_batch(monkeypatch):
 
 
 def test_an_interrupted_query_loses_and_repeats_nothing(monkeypatch):
-    y, scores, _ = draw()
+    y, logits, _ = draw()
+    scores = softmax(logits, axis=1)
     acc, fold, calls = MulticlassAccumulator(5).update(y, scores), _kernel.fold, iter(range(99))
 
     def interrupted(*arguments):

@@ -81,7 +81,8 @@ def test_tiny_weights_give_the_interval_of_ordinary_ones(scale):
 
 
 def test_buckets_are_a_read_only_snapshot():
-    acc = BinaryAccumulator(max_buckets=4).update([0, 1, 1, 0, 1], [2.0, 2.1, 2.2, 2.3, 2.3])
+    acc = BinaryAccumulator(max_buckets=4, adaptive=False)
+    acc.update([0, 1, 1, 0, 1], [2.0, 2.1, 2.2, 2.3, 2.3])
     buckets = acc.update(0, 2.15).buckets()
     acc.update(1, 2.0).auc_bounds()
     assert buckets.lowest.tolist() == [2, 2.1, 2.2, 2.3]

@@ -6,6 +6,7 @@ import sys
 from decimal import Decimal
 from types import SimpleNamespace
 
+import families
 import numpy as np
 import pandas as pd
 import pytest
@@ -59,13 +60,16 @@ def engine(request):
 @pytest.mark.parametrize(
     ("empty", "chosen"),
     [
-        (BinaryAccumulator(max_buckets=100), {"label": "y", "score": "b.c`"}),
+        (BinaryAccumulator(max_buckets=100, adaptive=False), {"label": "y", "score": "b.c`"}),
         (
-            streamauc.MulticlassAccumulator(NAMES, max_buckets=99),
+            streamauc.MulticlassAccumulator(NAMES, max_buckets=99, adaptive=False),
             {"label": "class", "score": NAMES},
         ),
         (streamauc.MultilabelAccumulator(3), {"label": ["y", "y1", "y2"], "score": "list"}),
-        (streamauc.GroupedAccumulator(max_buckets=99), {"label": "y", "score": "a", "by": "class"}),
+        (
+            streamauc.GroupedAccumulator(max_buckets=99, adaptive=False),
+            {"label": "y", "score": "a", "by": "class"},
+        ),
         (streamauc.ConfusionMatrix(), {"label": "y", "score": "y"}),
     ],
 )
@@ -80,12 +84,27 @@ def test_the_bytes_are_those_of_one_process(engine, empty, chosen):
 
 
 def test_a_window_of_groups_of_classes_on_several_keys(engine):
-    of = streamauc.GroupedAccumulator(of=streamauc.MulticlassAccumulator(NAMES, max_buckets=99))
+    of = streamauc.GroupedAccumulator(
+        of=streamauc.MulticlassAccumulator(NAMES, max_buckets=99, adaptive=False)
+    )
     empty = streamauc.TimeWindow(3, 1, of=of)
     chosen = {"label": "class", "score": NAMES, "by": ["y", "y1"], "time": "y2"}
     rows = {"groups": FRAME[["y", "y1"]], "timestamp": FRAME.y2}
     expected = empty.copy().update(FRAME["class"], FRAME[NAMES], **rows)
     assert engine.accumulate(engine.df, empty, **chosen) == expected
+
+
+def test_crowded_scores_need_no_option(engine):
+    y, scores = families.draw("needle", 100_000)
+    df = engine.spread(pd.DataFrame({"y": y, "s": scores}))
+    found = engine.accumulate(df, BinaryAccumulator(), label="y", score="s")
+    assert found.auc() == pytest.approx(streamauc.roc_auc_score(y, scores), abs=1e-4)
+
+
+def test_a_window_may_be_advanced_to_rows_in_the_future(engine):
+    empty = streamauc.TimeWindow(60, 60).advance(1e10)
+    df = engine.spread(pd.DataFrame({"y": [0, 1], "s": [0.2, 0.3], "t": 1e10}))
+    assert engine.accumulate(df, empty, label="y", score="s", time="t").auc() == 1
 
 
 def test_decimal_scores(engine):
@@ -177,9 +196,11 @@ def test_a_dask_worker_killed_midway_changes_nothing(tmp_path):
     df = dask.dataframe.from_pandas(frame, npartitions=30).map_partitions(kill_once, meta=frame[:0])
     local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with distributed.LocalCluster(n_workers=2, **local) as cluster, distributed.Client(cluster):
-        found = accumulate(df, BinaryAccumulator(max_buckets=100), label="y", score="a")
+        found = accumulate(
+            df, BinaryAccumulator(max_buckets=100, adaptive=False), label="y", score="a"
+        )
     assert (tmp_path / "killed").exists()
-    assert found == BinaryAccumulator(max_buckets=100).update(frame.y, frame.a)
+    assert found == BinaryAccumulator(max_buckets=100, adaptive=False).update(frame.y, frame.a)
 
 
 def test_the_dask_example():
@@ -191,7 +212,7 @@ def test_a_comparisons_clusters_may_be_spread_over_workers(engine):
     frame = FRAME[["y", "a", "d", "class"]].assign(user=np.arange(3000) % 97)
     df, empty = (
         engine.spread(frame),
-        streamauc.ComparisonAccumulator(["old", "new"], max_buckets=99),
+        streamauc.ComparisonAccumulator(["old", "new"], max_buckets=99, adaptive=False),
     )
     for score, cluster in (({"new": "d", "old": "a"}, "user"), (["a", "d"], ["user", "class"])):
         found = engine.accumulate(df, empty, label="y", score=score, cluster=cluster)

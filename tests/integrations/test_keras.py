@@ -149,7 +149,7 @@ def test_a_moving_average_of_the_weights_is_evaluated_as_keras_does():
     assert logs["False_auc"] != pytest.approx(logs["val_auc"], abs=0.02)
     model = keras.Sequential([keras.layers.Dense(1, "sigmoid")])
     model.compile(keras.optimizers.SGD(use_ema=True), "mse")
-    with pytest.warns(UserWarning, match="ema=True"):
+    with pytest.raises(ValueError, match="ema=True"):
         model.fit(X, y, verbose=0, callbacks=[AUCCallback((X, y))])
 
 

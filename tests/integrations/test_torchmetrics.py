@@ -1,15 +1,14 @@
 import inspect
 import io
-import pickle
 import warnings
 
+import families
 import numpy as np
 import pytest
 from processes import ROOT, output
 from sklearn.metrics import roc_auc_score
 
 from streamauc import UndefinedMetricWarning, WideBoundsWarning
-from streamauc._inputs import columns
 
 ours = pytest.importorskip("streamauc.integrations.torchmetrics")
 torch = pytest.importorskip("torch")
@@ -18,6 +17,7 @@ theirs = torchmetrics.classification
 
 OURS = [name for name in ours.__all__ if "streamauc" in getattr(ours, name).__module__]
 TASKS = {"Binary": {}, "Multiclass": {"num_classes": 3}, "Multilabel": {"num_labels": 3}}
+LOGITS = torch.eye(2) * 3, torch.arange(2)
 LIMITS = {
     "RecallAtFixedPrecision": "min_precision",
     "PrecisionAtFixedRecall": "min_recall",
@@ -139,8 +139,7 @@ def test_logits_are_reported_as_probabilities(name, options):
     rows = preds * 8 - 4, target.abs()
     expected = getattr(theirs, name)(**options)(*rows)
     same(getattr(ours, name)(**options, from_logits=True)(*rows), expected)
-    with pytest.warns(UserWarning, match="from_logits=True"):
-        same(getattr(ours, name)(**options)(*rows), expected)
+    same(getattr(ours, name)(**options)(*rows), expected)
 
 
 def test_thresholds_can_stay_as_they_are_in_their_own_precision():
@@ -187,7 +186,7 @@ def test_past_the_budget_a_value_is_close_or_warns(make):
     expected = make(max_buckets=None)(preds, target)
     torch.testing.assert_close(close(preds, target), expected, atol=2e-4, rtol=0)
     assert not close.accumulator.exact
-    with pytest.warns(WideBoundsWarning, match="adaptive=True"):
+    with pytest.warns(WideBoundsWarning, match="raise max_buckets"):
         make(max_buckets=4)(preds, target)
 
 
@@ -214,7 +213,7 @@ def test_the_grouped_auc_is_the_mean_over_users():
         (lambda: ours.MulticlassROC(3, average="weighted"), "average"),
         (lambda: ours.BinaryPrecisionAtFixedRecall(90), "min_recall"),
         (lambda: ours.BinaryAUROC(bins=3), "bins"),
-        (lambda: ours.MulticlassCalibrationError(2)(torch.eye(2) * 3, torch.arange(2)), "softmax"),
+        (lambda: ours.MulticlassCalibrationError(2, softmax=False)(*LOGITS), "softmax"),
         (lambda: ours.MulticlassCalibrationError(2)(torch.eye(2), torch.arange(1, 3)), "0 to 1"),
         (lambda: ours.MulticlassCalibrationError(3)(torch.eye(2), torch.arange(2)), "shape"),
     ],
@@ -236,15 +235,13 @@ def test_values_and_curves_can_be_plotted():
     pyplot.close("all")
 
 
-@pytest.mark.parametrize("as_device", [False, True])
-def test_multiclass_logits_are_an_error_until_softmax_is_set(as_device, monkeypatch):
-    monkeypatch.setattr(columns, "_CPU_IS_A_DEVICE", as_device)
-    rows = torch.tensor([[2.0, 1], [5, 6]] * 4), torch.tensor([0, 1] * 4)
-    metric = pickle.loads(pickle.dumps(ours.MulticlassAUROC(2, max_buckets=4).clone()))
-    with pytest.raises(ValueError, match="softmax=True"):
-        metric.update(*rows) or metric.compute()
-    assert ours.MulticlassAUROC(2, softmax=True)(*rows) == 1
-    assert ours.MulticlassAUROC(2, softmax=False)(*rows) == 0.5
+@pytest.mark.parametrize("name", ["BinaryAUROC", "MultilabelAUROC", "GroupedAUROC"])
+def test_crowded_scores_need_no_option(name):
+    y, scores = map(torch.tensor, families.draw("needle", 200_000))
+    metric = ours.MultilabelAUROC(1) if "label" in name else getattr(ours, name)()
+    groups = [torch.zeros(len(y), dtype=int)] if "Grouped" in name else []
+    metric.update(scores[:, None], y[:, None], *groups)
+    assert metric.compute().item() == pytest.approx(roc_auc_score(y, scores), abs=1e-4)
 
 
 def test_a_model_that_holds_a_metric_can_be_compiled_and_scripted():

@@ -35,10 +35,58 @@ def test_a_causal_models_logits_are_for_the_next_token():
     logits = 9 * np.eye(3)[[[1, 2, 0, 1, 1]]]
     assert evaluate(ComputeMetrics(softmax=True, shift=True), tokens, logits)["accuracy"] == 1
     assert evaluate(ComputeMetrics(softmax=True, shift=False), tokens, logits)["accuracy"] == 0
-    with pytest.warns(UserWarning, match="shift=True"):
-        evaluate(ComputeMetrics(softmax=True), tokens, logits)
     with pytest.raises(ValueError, match="leave it out"):
         evaluate(ComputeMetrics(shift=True), [0, 1], np.eye(2))
+
+
+def test_without_a_model_to_ask_the_logits_tell_a_causal_one():
+    tokens = np.random.default_rng(0).integers(0, 5, (8, 5))
+    own, following = 9 * np.eye(5)[tokens], 9 * np.eye(5)[np.roll(tokens, -1, axis=1)]
+    metrics = ComputeMetrics(softmax=True)
+    for row in range(7):
+        one = SimpleNamespace(predictions=following[[row]], label_ids=tokens[[row]])
+        assert metrics(one, compute_result=False) == {}
+    with pytest.raises(ValueError, match=r"predict the next label.*shift=True"):
+        evaluate(metrics, tokens[7:], following[7:])
+    with pytest.raises(ValueError, match=r"may be a vocabulary.*shift=True"):
+        evaluate(metrics, tokens, np.zeros((8, 5, 256)))
+    # As many tokens as classes leave no doubt about the axis.
+    assert evaluate(metrics, tokens, own)["auc"] == 1
+
+
+@pytest.mark.parametrize("width", [2, 3])
+def test_images_whose_width_fits_the_classes_need_their_axis(width):
+    labels = np.random.default_rng(0).integers(0, width, (4, width, width))
+    logits = np.moveaxis(9 * np.eye(width)[labels], -1, 1)
+    with pytest.raises(ValueError, match="class_axis=1 or class_axis=-1"):
+        evaluate(ComputeMetrics(softmax=True), labels, logits)
+    assert evaluate(ComputeMetrics(softmax=True, class_axis=1), labels, logits)["auc"] == 1
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("causal", [True, False])
+def test_a_trainers_language_model_needs_shift_only_if_it_is_causal(causal, tmp_path):
+    transformers = pytest.importorskip("transformers")
+    width = 6 if causal else 300
+    tokens = np.random.default_rng(0).integers(0, 6, (20, 7))
+    data = [{"input_ids": row, "labels": row} for row in tokens]
+    sizes = {"hidden_size": 8, "num_attention_heads": 1, "num_hidden_layers": 1}
+    if causal:
+        model = transformers.GPT2LMHeadModel(transformers.GPT2Config(vocab_size=width, **sizes))
+    else:
+        model = transformers.BertForMaskedLM(transformers.BertConfig(vocab_size=width, **sizes))
+    arguments = transformers.TrainingArguments(tmp_path, batch_eval_metrics=True, use_cpu=True)
+    trainer = transformers.Trainer(model, arguments, compute_metrics=ComputeMetrics(softmax=True))
+    if causal:
+        with pytest.raises(ValueError, match=r"is a causal language model.*shift=True"):
+            trainer.evaluate(data)
+        trainer.compute_metrics = ComputeMetrics(softmax=True, shift=True)
+    result = trainer.predict(data)
+    scores = softmax(result.predictions.astype(float), axis=-1)[..., :6]
+    if causal:
+        tokens, scores = tokens[:, 1:], scores[:, :-1]
+    expected = roc_auc_score(np.eye(6)[tokens.ravel()], scores.reshape(-1, 6))
+    assert result.metrics["test_auc"] == pytest.approx(expected, abs=1e-9)
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -16,7 +16,9 @@ for s in (z, (1 / (1 + np.exp(-9 * z))).astype(np.float32), z.round(2)):
     for acc in (
         streamauc.BinaryAccumulator(**options).update(y, s),
         streamauc.BinaryAccumulator(max_buckets=None).update(y, s),
-        streamauc.MulticlassAccumulator(30, **options).update(users[::30] % 30, matrix),
+        streamauc.MulticlassAccumulator(30, softmax=False, **options).update(
+            users[::30] % 30, matrix
+        ),
         streamauc.MultilabelAccumulator(30, **options).update(y.reshape(-1, 30), matrix),
         streamauc.GroupedAccumulator(**options).update(y, s, groups=users),
         window.update(y, s, timestamp=np.arange(size) // 10_000),

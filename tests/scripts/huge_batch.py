@@ -25,7 +25,9 @@ y, s = random.integers(0, 2, 8_000_000), random.random(8_000_000, np.float32)
 jobs = [
     lambda: BinaryAccumulator().update(y, s).to_bytes(),
     lambda: (
-        MulticlassAccumulator(100, max_buckets=99).update(y[::100], s.reshape(-1, 100)).to_bytes()
+        MulticlassAccumulator(100, max_buckets=99, adaptive=False)
+        .update(y[::100], s.reshape(-1, 100))
+        .to_bytes()
     ),
 ]
 parent, children = os.getpid(), []

@@ -1,6 +1,5 @@
 """Check the Keras metric on the backend that KERAS_BACKEND names: keras_checks.py FOLDER."""
 
-import contextlib
 import os
 import sys
 import warnings
@@ -34,23 +33,42 @@ def compiled(width, **options):
     return model
 
 
-def it_is_close_on_probabilities_and_logits():
-    for name in sorted(set(families.SMOOTH) - {"credit", "percent", "tanh"}):
+def it_is_close_where_scores_are_smooth_or_tied():
+    for name in (*families.SMOOTH, "atom", "trees"):
         y, scores = families.draw(name, 100_000, dtype=np.float32)
         metric, exact = fed(y, scores), roc_auc_score(y, scores)
-        # A clipped score shares its cell with its neighbours, so the bounds are wide.
-        with pytest.warns(WideBoundsWarning) if name == "clipped" else contextlib.nullcontext():
-            assert float(metric.result()) == pytest.approx(exact, abs=1e-4), name
+        assert float(metric.result()) == pytest.approx(exact, abs=1e-4), name
         acc = metric.accumulator
         assert acc.auc_bounds().lower <= exact <= acc.auc_bounds().upper, name
         assert (acc.n, acc.adaptive) == (100_000, True)
 
 
+def ties_are_found_in_small_batches():
+    y, scores = families.draw("clipped", 400, dtype=np.float32)
+    # The first row of the lowest cell is not its common score.
+    y[0], scores[0] = 1, 0.0100001
+    metric = AUC()
+    for rows in np.split(np.arange(400), [1, 2, 3, *range(20, 400, 20)]):
+        metric.update_state(y[rows], scores[rows])
+    assert float(metric.result()) == pytest.approx(roc_auc_score(y, scores), abs=2e-3)
+
+
+def it_is_nan_where_scores_crowd():
+    for rows in (4, 20, 200):
+        y = np.arange(rows) % 2
+        scores = 0.3 + 1e-5 * (random.standard_normal(rows) + 3.3 * y)
+        with pytest.warns(WideBoundsWarning, match="AUCCallback"):
+            assert np.isnan(float(fed(y, scores).result()))
+    model = compiled(1, metrics=[AUC(name="auc")])
+    with pytest.warns(WideBoundsWarning, match="AUCCallback"):
+        assert np.isnan(model.fit(scores[:, None], y, 1, verbose=0).history["auc"]).all()
+
+
 def any_float_has_a_cell_in_order():
     scores = random.integers(0, 1 << 32, 50_000).astype(np.uint32).view(np.float32)
-    marks = np.float32([0, -0.0, 0.25, 0.5, 0.75, 1, 2, np.inf, -np.inf])
+    marks = np.float32([0, -0.0, 0.25, 0.5, 0.75, 1, 2, -1, -0.5, 65, 100, np.inf, -np.inf])
     scores = np.concatenate(
-        [scores, marks, *(np.nextafter(marks, np.float32(to)) for to in (-9, 9))]
+        [scores, marks, *(np.nextafter(marks, np.float32(to)) for to in (-999, 999))]
     )
     scores = scores[~np.isnan(scores)]
     y = np.arange(len(scores)) % 2
@@ -128,16 +146,13 @@ def nothing_is_silently_wrong():
                 _ = metric.accumulator
             metric.reset_state()
             assert float(metric([0, 1], [0.2, 0.3])) == 1
-    y, scores = families.draw("spike", 4000)
-    with pytest.warns(WideBoundsWarning, match="AUCCallback"):
-        compiled(1, metrics=[AUC()]).evaluate(scores[:, None], y, 4000, verbose=0)
     y = np.arange(20_000) < 20
     scores = np.where(np.arange(20_000) < 100, 0.9 + 1e-6 * y, random.random(20_000) / 2)
     assert float(fed(y, scores).result()) > 0.99
     with pytest.warns(WideBoundsWarning):
-        fed(y, scores, curve="PR").result()
+        assert np.isnan(float(fed(y, scores, curve="PR").result()))
     with pytest.warns(WideBoundsWarning):
-        fed(*families.draw("spike", 4000), curve="PRGAIN").result()
+        assert np.isnan(float(fed(*families.draw("spike", 4000), curve="PRGAIN").result()))
     with pytest.raises(ValueError, match="a 0 or 1 for each score"):
         fed(np.arange(3), np.eye(3))
 
@@ -163,6 +178,9 @@ def replicas_of_tensorflow_add_up():
     assert found == pytest.approx([roc_auc_score(y, scores)] * 2, abs=1e-4)
     with pytest.raises(RuntimeError, match="one device"):
         _ = metric.accumulator
+    y, scores = families.draw("spike", 4000)
+    with pytest.warns(WideBoundsWarning, match="AUCCallback"):
+        assert np.isnan(model.evaluate(scores[:, None], y, 500, verbose=0, return_dict=True)["auc"])
 
 
 if __name__ == "__main__":
@@ -176,7 +194,9 @@ if __name__ == "__main__":
         tf.config.set_logical_device_configuration(
             cpu, [tf.config.LogicalDeviceConfiguration()] * 2
         )
-    it_is_close_on_probabilities_and_logits()
+    it_is_close_where_scores_are_smooth_or_tied()
+    ties_are_found_in_small_batches()
+    it_is_nan_where_scores_crowd()
     any_float_has_a_cell_in_order()
     it_agrees_with_keras_where_that_grid_is_exact()
     for jit in (True, False) if tensorflow else ["auto"]:

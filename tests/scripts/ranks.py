@@ -15,7 +15,12 @@ from torchmetrics import MetricCollection
 import streamauc
 from streamauc._inputs import columns
 from streamauc.integrations.torch import UnpaddedSampler, all_reduce
-from streamauc.integrations.torchmetrics import BinaryAUROC, BinaryAveragePrecision
+from streamauc.integrations.torchmetrics import (
+    BinaryAUROC,
+    BinaryAveragePrecision,
+    MulticlassAUROC,
+    MulticlassCalibrationError,
+)
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from kinds import KINDS
@@ -24,9 +29,10 @@ from kinds import KINDS
 def every_kind_gives_the_bytes_of_one_process():
     rows = [(int(label), float(score), 1) for label, score in zip(y, s, strict=True)]
     for kind in KINDS:
-        local = kind.filled(rows[own], max_buckets=50)
+        settings = {"max_buckets": 50} | ({"adaptive": False} if kind.has_buckets else {})
+        local = kind.filled(rows[own], **settings)
         before = local.to_bytes()
-        assert all_reduce(local) == all_reduce(local) == kind.filled(rows, max_buckets=50)
+        assert all_reduce(local) == all_reduce(local) == kind.filled(rows, **settings)
         assert local.to_bytes() == before
     assert all_reduce(streamauc.BinaryAccumulator()).n == 0
 
@@ -126,8 +132,33 @@ def a_checkpoint_of_rank_0_counts_once():
     assert ["only the rows of rank 0" in str(w.message) for w in caught] == [True] * (rank > 0)
 
 
+def ranks_must_agree_on_what_are_logits():
+    preds, target = torch.tensor(np.c_[-s, s] * 3), torch.tensor(y)
+    for kind in (MulticlassAUROC, MulticlassCalibrationError):
+        expected = kind(2, softmax=True, sync_on_compute=False)(preds, target).item()
+        metric = kind(2)
+        metric.update(preds[own], target[own])
+        assert metric.compute().item() == pytest.approx(expected)
+        assert kind(2, dist_sync_on_step=True)(preds[own], target[own]) == pytest.approx(expected)
+        metric = kind(2)
+        metric.update(preds[own].softmax(1) if rank == 1 else preds[own], target[own])
+        with pytest.raises(ValueError, match="some ranks took their scores for logits"):
+            metric.compute()
+
+
+def loaded_before_the_group():
+    saved, metric = BinaryAUROC(), BinaryAUROC()
+    saved.persistent(True)
+    saved.update(torch.tensor([0.2, 0.3]), torch.tensor([0, 1]))
+    metric.load_state_dict(saved.state_dict())
+    return metric
+
+
 if __name__ == "__main__":
+    early = loaded_before_the_group()
     dist.init_process_group("gloo")
+    with pytest.raises(ValueError, match="load after init_process_group"):
+        early.compute()
     rank, random = dist.get_rank(), np.random.default_rng(0)
     y = random.integers(0, 2, 601)
     s = random.standard_normal(601) + y
@@ -142,5 +173,6 @@ if __name__ == "__main__":
     an_error_on_one_rank_raises_on_all()
     the_sampler_repeats_no_row()
     a_checkpoint_of_rank_0_counts_once()
+    ranks_must_agree_on_what_are_logits()
     dist.destroy_process_group()
     print(f"rank {rank} passed")

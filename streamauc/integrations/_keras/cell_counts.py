@@ -81,7 +81,7 @@ class CellCounts:
             means = in_its_place(_flat(amounts)) / ops.maximum(sums, 1.0)
             sums, rest = means * sums, in_its_place(ops.where(good, _flat(amounts) - means, 0.0))
         before = list(map(ops.convert_to_tensor, self._counts))
-        self._ties.add(scores, _flat(amounts), cells, places, before[0])
+        self._ties.add(scores, _flat(amounts), cells, _flat(positive), before[0])
         after = _sum([ops.take(own, places, axis=0) for own in before], sums, rest)
         for variable, old, new in zip(self._counts, before, after, strict=True):
             variable.assign(ops.scatter_update(old, places[:, None], new))
