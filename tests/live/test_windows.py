@@ -58,7 +58,7 @@ class Windows(RuleBasedStateMachine):
     )
     def start(self, size, panes, delay, budget):
         self.sliding = SlidingWindow(size)
-        self.timed = TimeWindow(2 * panes, 2, delay=2 * delay, max_buckets=budget)
+        self.timed = TimeWindow(2 * panes, 2, delay=2 * delay, max_buckets=budget, adaptive=False)
         self.panes, self.delay, self.rows, self.now, self.late = panes, delay, [], -9, 0
         self.timed.advance(self.now)
 
@@ -226,7 +226,8 @@ def test_replicas_merge_to_the_bytes_of_one_window():
     y, s, t = random.integers(0, 2, 9000), random.random(9000), T0 + np.arange(9000)
 
     def window(which, **options):
-        return TimeWindow(3600, 60, **options).update(y[which], s[which], timestamp=t[which])
+        empty = TimeWindow(3600, 60, adaptive=False, **options)
+        return empty.update(y[which], s[which], timestamp=t[which])
 
     parts = [window(slice(i, 8000, 3), max_buckets=50 + i) for i in range(3)]
     assert sum([*parts, window(slice(8000, None))]) == window(slice(None), max_buckets=50)

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
 from streamauc import from_bytes
 from streamauc._inputs.scales import ROUNDING
-from streamauc.integrations._torchmetrics.answers import Answer
+from streamauc.integrations._torchmetrics.metric import AccumulatorMetric
 
 
-class TellsLogits(Answer):
+class TellsLogits(AccumulatorMetric):
     """Until `softmax` is set, the first batch since the last reset decides what the scores are.
 
     Logits go to an accumulator with a setting of their own. So the decision is saved and sent with
     the rows, and rows that were read in different ways never merge.
     """
+
+    if TYPE_CHECKING:  # TorchScript would try to read this
+        ignore_index: int | None
 
     def _decides(self) -> bool:
         """Whether `softmax` is left to the first batch."""

@@ -155,6 +155,10 @@ class TopClass(TellsLogits, Binary):
                 f"(N, {self.num_classes}, ...) and (N, ...)"
             )
         kept = target == target if self.ignore_index is None else target != self.ignore_index
+        if weights is not None:
+            weights = torch.as_tensor(weights, device=kept.device)
+            kept &= weights != 0
+            weights = weights[kept]
         truth, scores = target[kept], preds.movedim(1, -1)[kept]
         if not torch.isin(truth, torch.arange(self.num_classes, device=truth.device)).all():
             raise ValueError(f"target must hold classes from 0 to {self.num_classes - 1}")
@@ -163,7 +167,6 @@ class TopClass(TellsLogits, Binary):
         if ((scores < -ROUNDING) | (scores > 1 + ROUNDING)).any():
             raise ValueError("preds has scores outside [0, 1]; for logits, pass softmax=True")
         highest, guess = scores.max(1)
-        weights = None if weights is None else torch.as_tensor(weights, device=kept.device)[kept]
         accumulator.update(guess == truth, highest.clamp(0, 1), weights)
 
 
