@@ -12,6 +12,7 @@ from streamauc._arrays import Array
 from streamauc._buckets.key_arrays import NO_KEYS, key_array
 from streamauc._buckets.problems import ordered_pairs
 from streamauc._buckets.table import Table
+from streamauc._format import container
 from streamauc._inputs import scales
 from streamauc._inputs.batch import Batch
 from streamauc._inputs.keys import as_classes
@@ -40,7 +41,7 @@ class _OneScaleState(MulticlassState):
         scale = scales.scale_in(self.columns()) if what == "scales" else None
         return NO_KEYS if scale is None else key_array([scale])
 
-    def merged(self, parts: Sequence[MulticlassState]) -> MulticlassState:
+    def merged(self, parts: Sequence[MulticlassState]) -> Any:
         if self.settings["softmax"] is None:
             met = {scales.scale_in(part.columns()) for part in parts} - {None}
             if len(met) > 1:
@@ -133,6 +134,11 @@ class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
             ValueError: If any value is bad. None of the batch counts then.
         """
         return self._update(y_true, y_score, sample_weight, class_axis=class_axis)
+
+    def _unset_softmax(self) -> None:
+        """Keep the rows, and from now on check scores as `softmax=None` does."""
+        tree, version = container.decode(self.to_bytes())
+        self._open(tree | {"softmax": None}, version)
 
     def _on_device(self, held: Held, batches: Sequence[Batch]) -> Held | None:
         from streamauc._device.counting import multiclass_plus

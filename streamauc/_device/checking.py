@@ -12,7 +12,7 @@ from torch import Tensor
 from streamauc._buckets.rows import Rows
 from streamauc._inputs import scales
 from streamauc._inputs.batch import Batch
-from streamauc._inputs.columns import MAX_INTEGER, on_device
+from streamauc._inputs.columns import MAX_INTEGER, ROUNDING, on_device
 from streamauc._inputs.labels import BinaryLabels, Label
 
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
@@ -101,7 +101,7 @@ def class_numbers(rows: DeviceRows, classes: tuple[Label, ...]) -> Tensor | None
 def on_scale(rows: DeviceRows, before: str | None) -> bool:
     """Whether the scores are all probabilities, or all their logs, like any rows before them."""
     scores = rows.scores
-    if ((scores >= -scales.ROUNDING) & (scores <= 1 + scales.ROUNDING)).all():
+    if ((scores >= -ROUNDING) & (scores <= 1 + ROUNDING)).all():
         return before != scales.LOG_PROBABILITIES
     errors = (scores.exp().sum(dim=1) - 1).abs()
     # A device sums differently, so the host judges the rows that come near the limit.

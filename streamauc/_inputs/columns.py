@@ -14,6 +14,8 @@ from streamauc._arrays import Array
 PIECE = 1 << 16
 #: Up to here float64 holds every integer.
 MAX_INTEGER = 1 << 53
+#: How far rounding may take a probability out of [0, 1]. The next bfloat16 after 1 is 1.0078.
+ROUNDING = 0.01
 # Lets the accelerators' path be tested without one.
 _CPU_IS_A_DEVICE = False
 

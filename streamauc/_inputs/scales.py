@@ -11,13 +11,11 @@ import numpy as np
 
 from streamauc._arrays import Array, Bools
 from streamauc._buckets.table import Table
+from streamauc._inputs.columns import ROUNDING
 from streamauc._inputs.piece import Piece
 
 PROBABILITIES = "probabilities"
 LOG_PROBABILITIES = "log-probabilities"
-
-#: How far rounding may take a probability out of [0, 1]. The next bfloat16 after 1 is 1.0078.
-ROUNDING = 0.01
 
 _SAY_WHICH = (
     "row{s} with scores outside [0, 1] that are not log-probabilities either",

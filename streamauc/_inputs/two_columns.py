@@ -9,6 +9,7 @@ import numpy as np
 from streamauc._arrays import Array
 from streamauc._buckets.rows import Rows
 from streamauc._inputs import scales
+from streamauc._inputs.columns import ROUNDING
 from streamauc._inputs.piece import Piece
 
 #: So many one-hot rows are no chance, even where the scores are logits and tell nothing.
@@ -28,7 +29,7 @@ def check_not_two_columns(rows: Rows, piece: Piece, *, labelled: bool) -> None:
         first, second = rows.truth[0::2], rows.truth[1::2]
         # Ranking pairs, whose positive always comes first or always second, are meant to be pooled.
         varied = count >= _MANY_ROWS and first.any() and second.any()
-        found = (found or varied) and (first != second).all()
+        found = bool((found or varied) and (first != second).all())
         remedy = "pass one column of the labels and the scores: y_true[:, 1] and y_score[:, 1]"
     if found:
         text = f"has a column for each of two classes; {remedy}. To pool them, flatten them"
@@ -44,5 +45,5 @@ def _in_pairs(piece: Piece, size: int) -> bool:
 
 def _sum_to_one(pairs: Array) -> bool:
     with np.errstate(over="ignore", invalid="ignore"):
-        plain = np.abs(pairs.sum(axis=1) - 1) <= scales.ROUNDING
+        plain = np.abs(pairs.sum(axis=1) - 1) <= ROUNDING
     return bool(plain.all() or scales.are_logs(pairs).all())

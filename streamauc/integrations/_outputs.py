@@ -7,24 +7,17 @@ from typing import Any
 import numpy as np
 
 from streamauc import BinaryAccumulator, MulticlassAccumulator, MultilabelAccumulator
-from streamauc._format import container, versions
-from streamauc._inputs.columns import alike, axis_last, on_device, to_array
+from streamauc._inputs.columns import ROUNDING, alike, axis_last, on_device, to_array
 from streamauc._inputs.options import as_flag, check_choice
-from streamauc._inputs.scales import ROUNDING
 
 
 class _ProbabilityAccumulator(MulticlassAccumulator):
     """Earlier releases pickled `softmax=None` under this name, and saved it as False."""
 
     def __setstate__(self, data: bytes) -> None:
-        super().__setstate__(with_default_softmax(data))
+        super().__setstate__(data)
+        self._unset_softmax()
         self.__class__ = MulticlassAccumulator  # type: ignore[assignment]
-
-
-def with_default_softmax(saved: bytes) -> bytes:
-    """Turn the `softmax=False` of a saved state into None."""
-    tree = versions.upgrade(*container.decode(saved))
-    return container.encode(tree | {"softmax": None}) if tree.get("softmax") is False else saved
 
 
 class Evaluation:

@@ -102,7 +102,10 @@ class Windows(RuleBasedStateMachine):
             y, s = [row[0] for row in rows], [row[1] for row in rows]
             check(window, y, s, [row[3] or 1 for row in rows])
             if not any(row[3] for row in rows):
-                alone = BinaryAccumulator(max_buckets=window.snapshot().max_buckets).update(y, s)
+                alone = (
+                    self.timed.of if window is self.timed else BinaryAccumulator(max_buckets=None)
+                )
+                alone.update(y, s)
                 assert window.snapshot() == alone
         summary = self.timed.summary()
         assert summary["late"] == self.late

@@ -56,7 +56,7 @@ def ties_are_found_in_small_batches():
 def it_is_nan_where_scores_crowd():
     for rows in (4, 20, 200):
         y = np.arange(rows) % 2
-        scores = 0.3 + 1e-5 * (random.standard_normal(rows) + 3.3 * y)
+        scores = 0.3 + 1e-5 * (np.random.default_rng(0).standard_normal(rows) + 3.3 * y)
         with pytest.warns(WideBoundsWarning, match="AUCCallback"):
             assert np.isnan(float(fed(y, scores).result()))
     model = compiled(1, metrics=[AUC(name="auc")])

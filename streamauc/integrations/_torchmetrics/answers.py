@@ -17,8 +17,8 @@ from streamauc import (
     UndefinedMetricWarning,
     WideBoundsWarning,
 )
+from streamauc._inputs.columns import ROUNDING
 from streamauc._inputs.options import as_count, as_flag, as_max_fpr, check_choice
-from streamauc._inputs.scales import ROUNDING
 from streamauc._warnings import quietly, warn
 from streamauc.integrations._torchmetrics.metric import AccumulatorMetric
 

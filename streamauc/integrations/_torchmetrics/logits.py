@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from streamauc import from_bytes
-from streamauc._inputs.scales import ROUNDING
+from streamauc._inputs.columns import ROUNDING
 from streamauc.integrations._torchmetrics.metric import AccumulatorMetric
 
 

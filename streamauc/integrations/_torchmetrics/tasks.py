@@ -13,9 +13,8 @@ from streamauc import (
     MulticlassAccumulator,
     MultilabelAccumulator,
 )
+from streamauc._inputs.columns import ROUNDING
 from streamauc._inputs.options import as_count, as_flag
-from streamauc._inputs.scales import ROUNDING
-from streamauc.integrations._outputs import with_default_softmax
 from streamauc.integrations._torchmetrics.answers import Answer
 from streamauc.integrations._torchmetrics.constructors import with_signature
 from streamauc.integrations._torchmetrics.logits import TellsLogits
@@ -101,8 +100,11 @@ class Multiclass(TellsLogits, Task):
         return bool(getattr(accumulator, "softmax", False))
 
     def _restored(self, saved: bytes) -> Any:
+        restored = super()._restored(saved)
         # Earlier releases saved the default as False, which would let logits in unread.
-        return super()._restored(with_default_softmax(saved) if self._decides() else saved)
+        if self._decides() and restored.softmax is False:
+            restored._unset_softmax()  # noqa: SLF001
+        return restored
 
     def _add(self, accumulator: Any, preds: Tensor, target: Tensor, weights: Any) -> None:
         accumulator.update(target, preds, weights, class_axis=_class_axis(preds, len(accumulator)))
