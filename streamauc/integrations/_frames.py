@@ -33,8 +33,7 @@ class Job:
                 f"accumulator must be an empty one, such as BinaryAccumulator(), not {template!r}"
             )
         self._template = template.copy()
-        # A window's `n` is only of its span, and it may have been advanced without rows.
-        if template._state().rows:  # noqa: SLF001
+        if _has_rows(template):
             raise ValueError(
                 "accumulator has rows, which each partition would count again; pass an empty one, "
                 "and merge the result with this"
@@ -100,6 +99,14 @@ class Job:
                 values[role] = several if role in _KEYS else np.stack(several, axis=1)
         given = [values.pop(role) for role in ("label", "score") if role in values]
         accumulator.update(*given, **values)
+
+
+def _has_rows(accumulator: Any) -> bool:
+    """A window may have been advanced without rows, and its `n` counts only those in its span."""
+    if not isinstance(accumulator, TimeWindow):
+        return bool(accumulator.n)
+    counts = accumulator.figures()
+    return bool(accumulator.n or counts["delayed"] or counts["aged_out"] or counts["late"])
 
 
 def has_nulls(name: object) -> ValueError:

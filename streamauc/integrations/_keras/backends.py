@@ -19,7 +19,9 @@ class _Operations:
         self.take = lambda values, places, axis: values.index_select(axis, places)
         self.scatter_update = lambda old, places, new: old.index_put((places[:, 0],), new)
         # Keras would count in float32 here.
-        self.segment_sum = lambda new, places, size: new.new_zeros(size).index_add_(0, places, new)
+        self.segment_sum = lambda new, places, size: new.new_zeros(size, *new.shape[1:]).index_add_(
+            0, places, new
+        )
         self.segment_max = lambda new, places, size: new.new_full(
             (size,), -math.inf
         ).scatter_reduce_(0, places.long(), new, "amax")
