@@ -17,6 +17,7 @@ from streamauc import (
     TimeWindow,
 )
 from streamauc._inputs.columns import check_names
+from streamauc._warnings import quietly
 
 _COLUMNS = MulticlassAccumulator | MultilabelAccumulator | ComparisonAccumulator
 _KEYS = ("groups", "clusters")
@@ -105,7 +106,7 @@ def _has_rows(accumulator: Any) -> bool:
     """A window may have been advanced without rows, and its `n` counts only those in its span."""
     if not isinstance(accumulator, TimeWindow):
         return bool(accumulator.n)
-    counts = accumulator.figures()
+    counts = quietly(accumulator.summary)
     return bool(accumulator.n or counts["delayed"] or counts["aged_out"] or counts["late"])
 
 

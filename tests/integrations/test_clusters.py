@@ -105,6 +105,9 @@ def test_a_window_may_be_advanced_to_rows_in_the_future(engine):
     empty = streamauc.TimeWindow(60, 60).advance(1e10)
     df = engine.spread(pd.DataFrame({"y": [0, 1], "s": [0.2, 0.3], "t": 1e10}))
     assert engine.accumulate(df, empty, label="y", score="s", time="t").auc() == 1
+    aged = streamauc.TimeWindow(60, 60).update(1, 0.5, timestamp=0).advance(1e10)
+    with pytest.raises(ValueError, match="has rows"):
+        engine.accumulate(df, aged, label="y", score="s", time="t")
 
 
 def test_decimal_scores(engine):
