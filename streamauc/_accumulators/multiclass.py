@@ -8,12 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from streamauc._accumulators.matrix import ConfusionMatrix
 from streamauc._accumulators.per_column import ColumnAccumulator, budget_for
-from streamauc._arrays import Array
-from streamauc._buckets.key_arrays import NO_KEYS, key_array
 from streamauc._buckets.problems import ordered_pairs
 from streamauc._buckets.table import Table
 from streamauc._format import container
-from streamauc._inputs import scales
 from streamauc._inputs.batch import Batch
 from streamauc._inputs.keys import as_classes
 from streamauc._inputs.labels import IgnoreLabel, Label
@@ -32,23 +29,6 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 MAX_ONE_VS_ONE = 100
-
-
-class _OneScaleState(MulticlassState):
-    """With `softmax=None`, it holds probabilities or log-probabilities, and never both."""
-
-    def distinct(self, what: str, newest: int | None = None) -> Array:
-        scale = scales.scale_in(self.columns()) if what == "scales" else None
-        return NO_KEYS if scale is None else key_array([scale])
-
-    def merged(self, parts: Sequence[MulticlassState]) -> Any:
-        if self.settings["softmax"] is None:
-            met = {scales.scale_in(part.columns()) for part in parts} - {None}
-            if len(met) > 1:
-                raise ValueError(
-                    f"cannot merge probabilities with log-probabilities; {scales.MIXED}"
-                )
-        return super().merged(parts)
 
 
 class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
@@ -75,7 +55,7 @@ class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
         (0.75, 1.0)
     """
 
-    _KIND, _STATE, _BATCH = "multiclass", _OneScaleState, MulticlassBatch
+    _KIND, _STATE, _BATCH = "multiclass", MulticlassState, MulticlassBatch
     _NAMES, _SHOWN = "classes", ("n", "classes", "max_buckets")
     _SCALARS = ("top_k_accuracy",)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from streamauc import _kernel
 from streamauc._arrays import Array, Bools, Floats
-from streamauc._buckets.key_arrays import NO_KEYS, key_array
+from streamauc._buckets.key_arrays import key_array
 from streamauc._buckets.rows import IGNORED, Rows
 from streamauc._inputs.batch import Batch
 from streamauc._inputs.columns import Column, Shape, alike, axis_last, check_names, names_of
@@ -123,17 +123,11 @@ class MulticlassBatch(_MatrixBatch):
         if not scores.any():  # zeros alone tell nothing
             return
         known = self.seen.keys.get("scales")
-        before = self._scales_held() if known is None else known.keys
+        before = self._find_keys("scales", self.seen.newest) if known is None else known.keys
         scale = scale_of(scores, piece, before.item(0) if len(before) else None)
         if known is None:
             known = KnownKeys(key_array([scale]), scale)
             self.seen = self.seen._replace(keys={**self.seen.keys, "scales": known})
-
-    def _scales_held(self) -> Array:
-        try:
-            return self._find_keys("scales", self.seen.newest)
-        except TypeError:  # a monitor can list only the keys of its waiting predictions
-            return NO_KEYS
 
     def _ignored_rows(self, y: Array) -> Bools | None:
         """One-hot rows that are ignored labels throughout, or that pick one as their class."""

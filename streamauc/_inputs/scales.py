@@ -21,7 +21,7 @@ _SAY_WHICH = (
     "row{s} with scores outside [0, 1] that are not log-probabilities either",
     "pass softmax=True for logits, or softmax=False to rank each column as it is",
 )
-MIXED = "the two do not rank together, so convert them all to one, or pass softmax=True for logs"
+_MIXED = "the two do not rank together, so convert them all to one, or pass softmax=True for logs"
 
 
 def log_tolerance(width: int) -> float:
@@ -39,9 +39,9 @@ def scale_of(scores: Array, piece: Piece, before: str | None) -> str:
     piece.refuse("y_score", ~(plain | logs), *_SAY_WHICH)
     scale = before or (LOG_PROBABILITIES if logs[0] else PROBABILITIES)
     if scale == PROBABILITIES:
-        piece.refuse("y_score", logs, "row{s} of log-probabilities after probabilities", MIXED)
+        piece.refuse("y_score", logs, "row{s} of log-probabilities after probabilities", _MIXED)
     else:
-        piece.refuse("y_score", plain, "row{s} of probabilities after log-probabilities", MIXED)
+        piece.refuse("y_score", plain, "row{s} of probabilities after log-probabilities", _MIXED)
     return scale
 
 
@@ -54,6 +54,12 @@ def scale_in(columns: Iterable[Table]) -> str | None:
     if any(table.lo[0] != 0 or table.hi[-1] != 0 for table in filled):
         return PROBABILITIES
     return None
+
+
+def check_alike(parts: Iterable[Array]) -> None:
+    """Refuse a merge whose parts, each given by its scales, have both."""
+    if len({scale for part in parts for scale in part.tolist()}) > 1:
+        raise ValueError(f"cannot merge probabilities with log-probabilities; {_MIXED}")
 
 
 def are_logs(scores: Array) -> Bools:

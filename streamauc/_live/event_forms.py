@@ -168,6 +168,8 @@ class Forms:
 
     def keys_in(self, what: str, columns: Columns) -> list[Any]:
         """The "groups", "classes" or "clusterings" that these entries will bring to the window."""
+        if what == "scales":  # which the reader of their scores has checked
+            return []
         if what == "clusterings":
             own = columns["clustering"][~np.isnan(columns["score"][:, 0])]
             return [CLUSTERINGS[number] for number in np.unique(own)]

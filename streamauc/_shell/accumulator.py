@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 from streamauc._buckets.table import ADAPTED, check_total
 from streamauc._format.container import Tree
 from streamauc._format.saved_settings import decode_labels, encode_settings
+from streamauc._inputs import scales
 from streamauc._inputs.batch import Batch, BinaryBatch, Seen
 from streamauc._inputs.columns import on_device
 from streamauc._inputs.labels import BinaryLabels
@@ -284,6 +285,8 @@ def _merged(parts: Sequence[tuple[State, BinaryLabels]]) -> Held:
     for _, theirs in parts:
         labels = labels.meeting(theirs.negative, "cannot merge: one part")
     check_total(sum(state.rows for state in states))
+    if settings.get("softmax", False) is None:
+        scales.check_alike(state.distinct("scales") for state in states)
     merged = empty_state(settings).merged(states)
     for what, limit in settings.key_limits.items():
         if len(keys := merged.distinct(what)) > limit.most:

@@ -11,12 +11,14 @@ import numpy as np
 from streamauc import _kernel
 from streamauc._arrays import Array, Floats
 from streamauc._buckets import problems
+from streamauc._buckets.key_arrays import NO_KEYS, key_array
 from streamauc._buckets.pairs import NO_PAIRS, Pairs, summed
 from streamauc._buckets.rows import Rows, joined_weights
 from streamauc._buckets.table import Table, check_total
 from streamauc._format import saved_counts
 from streamauc._format.container import Tree
 from streamauc._format.saved_tables import decode_table, encode_table
+from streamauc._inputs.scales import scale_in
 from streamauc._inputs.settings import Settings
 from streamauc._kernel import threads
 from streamauc._metrics.averages import RowMean
@@ -137,6 +139,10 @@ class MulticlassState(ColumnTables):
         self.pairs = summed([self.pairs, Pairs.of_rows(truth, best, weights)])
         self.ranks = self.ranks + np.bincount(ranks, weights, self.width)
         return self
+
+    def distinct(self, what: str, newest: int | None = None) -> Array:
+        scale = scale_in(self.columns()) if what == "scales" else None
+        return NO_KEYS if scale is None else key_array([scale])
 
     def merged(self, parts: Sequence[MulticlassState]) -> MulticlassState:
         state = super().merged(parts)

@@ -119,7 +119,7 @@ def test_a_window_stays_tight_and_an_alert_sees_a_crowd_that_ranks_badly():
 def test_classes_labels_and_groups_are_tight():
     labels, scores = collapse()
     truth, both = roc_auc_score(labels, scores), np.stack([-scores, scores], axis=1)
-    classes = streamauc.MulticlassAccumulator(2, one_vs_one=True, adaptive=True)
+    classes = streamauc.MulticlassAccumulator(2, softmax=False, one_vs_one=True, adaptive=True)
     columns = streamauc.MultilabelAccumulator(1, adaptive=True)
     groups = GroupedAccumulator(adaptive=True).update(labels, scores, groups=np.arange(10**6) % 3)
     columns.update(labels[:, None], scores[:, None])
