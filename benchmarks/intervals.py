@@ -1,7 +1,10 @@
 """Check intervals and tests by seeded simulation, and time a comparison of two models."""
 
+import itertools
+import math
 import time
 import warnings
+from statistics import NormalDist
 
 import families
 import numpy as np
@@ -102,20 +105,74 @@ def beside_delong(samples):
         }
 
 
+#: Each gives positives' scores at some distance from the negatives', which are standard normal.
+SHAPES = {
+    "normal": lambda random, gap, size: random.normal(gap, 1, size),
+    "wide positives": lambda random, gap, size: random.normal(gap, 3, size),
+    "narrow positives": lambda random, gap, size: random.normal(gap, 1 / 3, size),
+    "some positives hidden": lambda random, gap, size: random.normal(
+        8 * (random.random(size) < gap)
+    ),
+}
+#: The numbers of positives and of negatives.
+SIZES = ((5, 5), (5, 1000), (10, 100), (30, 1000), (100, 100), (300, 3000), (1000, 10))
+AUCS = (0.6, 0.8, 0.95, 0.99, 0.999)
+
+
+def scores_of(random, shape, auc, y):
+    """Scores whose true AUC is `auc`."""
+    spread = {"wide positives": 3, "narrow positives": 1 / 3}.get(shape, 1)
+    gap = NormalDist().inv_cdf(auc) * math.hypot(1, spread)
+    if shape == "some positives hidden":
+        gap = 2 * auc - 1
+    return np.where(y, SHAPES[shape](random, gap, len(y)), random.normal(size=len(y)))
+
+
+def labels_of(positives, negatives):
+    return np.arange(positives + negatives) < positives
+
+
+def auc_ci_coverage(random, shape, auc, y, samples, weighted=False):
+    """How often the default interval covers, and how often DeLong's does."""
+    covered = np.zeros(2)
+    for _ in range(samples):
+        weights = random.exponential(size=len(y)) if weighted else None
+        acc = BinaryAccumulator().update(y, scores_of(random, shape, auc, y), weights)
+        ends = acc.auc_ci(), acc.auc_ci(method="delong")
+        covered += [lower <= auc <= upper for lower, upper in ends]
+    return covered / samples
+
+
+def width_over_delongs(random, shape, auc, samples):
+    """With 2,000 rows of each class."""
+    y = labels_of(2000, 2000)
+    widths = np.zeros(2)
+    for _ in range(samples):
+        acc = BinaryAccumulator().update(y, scores_of(random, shape, auc, y))
+        widths += [upper - lower for lower, upper in (acc.auc_ci(), acc.auc_ci(method="delong"))]
+    return widths[0] / widths[1]
+
+
 def small_samples(samples):
     random = np.random.default_rng(0)
-    for negatives, positives in ((3, 3), (5, 5), (10, 10), (100, 5), (50, 50)):
-        row, y = (
-            {"negatives, positives": f"{negatives}, {positives}"},
-            np.arange(negatives + positives) >= negatives,
+    for shape, weighted in [*((shape, False) for shape in SHAPES), ("normal", True)]:
+        designs = list(itertools.product(AUCS, SIZES))
+        ours, delongs = np.transpose(
+            [
+                auc_ci_coverage(random, shape, auc, labels_of(*sizes), samples, weighted)
+                for auc, sizes in designs
+            ]
         )
-        for truth, gap in ((0.7, 0.7416), (0.9, 1.8124), (0.99, 3.29)):
-            accs = [BinaryAccumulator().update(y, random.normal(gap * y)) for _ in range(samples)]
-            ends = [np.array([acc.auc_ci(method=m) for acc in accs]).T for m in ("score", "delong")]
-            row[f"AUC {truth}"] = " / ".join(
-                f"{np.mean((lo <= truth) & (truth <= hi)):.0%}" for lo, hi in ends
-            )
-        yield row
+        widths = [
+            width_over_delongs(random, shape, auc, 1 + samples // 20) for auc in (0.6, 0.8, 0.9)
+        ]
+        yield {
+            "scores": f"{shape}, with exponential weights" if weighted else shape,
+            "covers": f"{ours.min():.1%} to {ours.max():.1%}",
+            "least at": "AUC {}, rows {}".format(*designs[ours.argmin()]),
+            "DeLong's covers": f"{delongs.min():.0%} to {delongs.max():.0%}",
+            "greatest width over DeLong's": "" if weighted else f"{max(widths):.3f}x",
+        }
 
 
 def two_models(rows, rounds):
@@ -168,7 +225,7 @@ if __name__ == "__main__":
             beside_delong(1 + samples // 5),
         )
     if "small" in args.tables:
-        print_table("Coverage of auc_ci: score / DeLong", small_samples(2 * samples))
+        print_table("Coverage of auc_ci, over all AUCs and sizes", small_samples(2 * samples))
     if "coverage" in args.tables:
         title = f"{samples} samples: 95% intervals that cover / equal models called different"
         print_table(title, (coverage(name, samples) for name in DESIGNS))

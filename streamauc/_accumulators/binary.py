@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import fields, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 from streamauc._accumulators import decisions
@@ -166,7 +165,7 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         """
         return self._finding(findings.auc_up_to(max_fpr)).checked_bounds()
 
-    def auc_ci(self, level: float = 0.95, *, method: str = "delong") -> Interval:
+    def auc_ci(self, level: float = 0.95, *, method: str = "auto") -> Interval:
         """Give a confidence interval for the AUC of the population behind these rows.
 
         Rows are taken to be independent, and weights to be sampling weights. If a user has many
@@ -175,13 +174,14 @@ class BinaryAccumulator(Accumulator[BinaryState]):
 
         Args:
             level: How often such an interval covers the truth.
-            method: "delong"; or "score" for Newcombe's, which holds up with few rows and at an
-                AUC of 1.
+            method: "auto" holds its level with few rows and at an AUC near 1, and nears DeLong's
+                with many. To match published figures, there are "delong", and "score" for
+                Newcombe's.
 
         Returns:
-            The interval. It is NaN without 2 rows of each class, or for "score", without 1.
+            The interval. It is NaN without both classes, or for "delong", without 2 rows of each.
         """
-        check_choice(method, "method", "delong", "score")
+        check_choice(method, "method", "auto", "delong", "score")
         return decisions.auc_interval(self._table(), as_level(level), method)
 
     def average_precision(self) -> float:
@@ -446,13 +446,10 @@ class BinaryAccumulator(Accumulator[BinaryState]):
             level: As in `auc_ci`.
 
         Returns:
-            The keys of `summary`, and `ci_lower` and `ci_upper`. The interval is DeLong's, or
-            where that would have no width, the score interval.
+            The keys of `summary`, and `ci_lower` and `ci_upper` from `auc_ci`.
         """
         now = self.copy()
         lower, upper = quietly(now.auc_ci, level)
-        if lower == upper:
-            lower, upper = quietly(partial(now.auc_ci, method="score"), level)
         summary = list(quietly(now.summary).items())
         at = [name for name, _ in summary].index("auc_upper") + 1
         return dict([*summary[:at], ("ci_lower", lower), ("ci_upper", upper), *summary[at:]])

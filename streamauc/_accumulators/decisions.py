@@ -9,6 +9,7 @@ from streamauc._arrays import Array
 from streamauc._buckets.table import Table
 from streamauc._messages import say
 from streamauc._metrics import calibration, delong, rates
+from streamauc._metrics.auc_interval import AucNoise, critical_z
 from streamauc._metrics.confusion import Confusion, confusion
 from streamauc._metrics.figures import AUC
 from streamauc._metrics.thresholds import FLAGGED, Goal, choose, leads_anywhere
@@ -65,7 +66,7 @@ def _check_sense(table: Table, goal: Goal) -> None:
         )
     area = AUC.formula(table).bounds.upper
     if area < 0.5 and (
-        not leads_anywhere(table) or delong.score_interval(area, sizes, 0.999).upper < 0.5
+        not leads_anywhere(table) or AucNoise(area, *sizes).interval(critical_z(0.999)).upper < 0.5
     ):
         text = (
             "the scores seem reversed: the AUC is under 0.5, and a higher score must mean more "
@@ -76,12 +77,14 @@ def _check_sense(table: Table, goal: Goal) -> None:
 
 def auc_interval(table: Table, level: float, method: str) -> delong.Interval:
     area = findings.in_table(AUC, table).checked_value()
+    if method == "auto":
+        return AucNoise.of_table(table, area).interval(critical_z(level))
     if method == "score":
-        return delong.score_interval(area, table.effective_rows, level)
+        return AucNoise(area, *table.effective_rows.tolist()).interval(critical_z(level))
     variance = delong.auc_variance(table)
     if math.isnan(variance) and not math.isnan(area):
         warn(
-            "the AUC's confidence interval is undefined, and so NaN: it needs at least 2 rows "
+            "DeLong's interval is undefined, and so NaN: it needs at least 2 rows "
             "of each class, or with weights, an effective sample size of 2",
             UndefinedMetricWarning,
         )

@@ -13,7 +13,8 @@ from streamauc._arrays import Floats
 from streamauc._buckets.table import Table
 from streamauc._inputs.labels import BinaryLabels
 from streamauc._messages import say
-from streamauc._metrics import delong, half_samples, overlap
+from streamauc._metrics import half_samples, overlap
+from streamauc._metrics.auc_interval import AucNoise, critical_z
 from streamauc._metrics.bounds import Bounds
 from streamauc._metrics.figures import AUC, BY_NAME
 from streamauc._metrics.half_samples import Difference, Estimate
@@ -119,7 +120,7 @@ class Resampling:
             return Estimate(*[math.nan] * 4)
         if self._figure is AUC and value in (0, 1) and min(folds := self._effective_folds()) > 1:
             # No replicate can differ. The score interval needs no spread, and a fold is its row.
-            return Estimate(value, math.nan, *delong.score_interval(value, np.array(folds), level))
+            return Estimate(value, math.nan, *AucNoise(value, *folds).interval(critical_z(level)))
         error, freedom = self._noise(replicates)
         least = self._figure.least if self._figure else -math.inf
         return half_samples.estimated(value, error, freedom, level, least)

@@ -24,8 +24,8 @@ from streamauc._inputs.options import as_count, as_flag, check_choice
 from streamauc._inputs.settings import Settings
 from streamauc._metrics import evidence
 from streamauc._metrics.auc import auc
+from streamauc._metrics.auc_interval import AucNoise, critical_z
 from streamauc._metrics.confusion import confusion
-from streamauc._metrics.delong import auc_variance
 from streamauc._metrics.figures import AUC
 from streamauc._shell import findings
 from streamauc._states.by_fold import PairedState
@@ -179,7 +179,7 @@ class WindowAlert(Alert):
         if (area := MeanAuc.of(tables, self._rule["min_rows"])) is None:
             return None
         # Neither firing nor recovery may rest on the order within a bucket.
-        variance = area.variance + own_variance
+        variance = area.variance_down_from(limit) + own_variance
         most, least = (evidence.shortfall(end, limit, variance) for end in (area.lower, area.upper))
         return Reading(area.value, limit, least > critical, most <= leeway, area.crowded)
 
@@ -195,8 +195,7 @@ class MeanAuc(NamedTuple):
     value: float
     lower: float
     upper: float
-    #: The tables share their rows, so their errors are taken to add up, which is the worst case.
-    variance: float
+    noises: list[AucNoise]
     crowded: Table | None
 
     @classmethod
@@ -205,15 +204,32 @@ class MeanAuc(NamedTuple):
         tables = [own for own in tables if own.effective_rows.min() >= max(min_rows, 2) - 1e-6]
         if not tables:
             return None
-        areas, variances = list(map(auc, tables)), list(map(auc_variance, tables))
-        variance = variances[0] if len(tables) == 1 else float(np.sqrt(variances).mean() ** 2)
+        areas = list(map(auc, tables))
+        noises = [AucNoise.of_table(t, area.value) for t, area in zip(tables, areas, strict=True)]
         wide = (own for own, area in zip(tables, areas, strict=True) if area.half_width > AUC.wide)
         means = np.mean([(area.value, *area.bounds) for area in areas], axis=0).tolist()
-        return (
-            None
-            if math.isnan(variance)
-            else cls(means[0], means[1], means[2], variance, next(wide, None))
-        )
+        if math.isnan(means[0]):
+            return None
+        return cls(means[0], means[1], means[2], noises, next(wide, None))
+
+    def variance_down_from(self, limit: float) -> float:
+        """That of `auc_ci`, if the truth were at the limit.
+
+        Near 1, an AUC falls far short more often than a normal variable does. So its variance at
+        its own value stands if that is greater.
+        """
+        errors = []
+        for noise in self.noises:
+            truth = min(max(noise.area + limit - self.value, 0.0), 1.0)
+            errors.append(math.sqrt(max(noise.variance_at(truth), noise.variance_at(noise.area))))
+        # The tables share their rows, so their errors are taken to add up, which is the worst case.
+        return float(np.mean(errors) ** 2)
+
+    def variance_as_baseline(self) -> float:
+        """That of `auc_ci` at its lower end, since a baseline may be high by luck."""
+        z = critical_z(0.95)
+        errors = [(noise.area - noise.interval(z).lower) / z for noise in self.noises]
+        return float(np.mean(errors) ** 2)
 
 
 class AucBelow(WindowAlert):
@@ -270,7 +286,7 @@ class AucDrop(WindowAlert):
             area = MeanAuc.of(tables_of(part_of(state, group) or state), 2)
             if area and area.crowded:
                 findings.in_table(AUC, area.crowded).checked_value()
-            return area and [area.lower - by, area.variance]
+            return area and [area.lower - by, area.variance_as_baseline()]
 
         if (whole := limit_of(None)) is None:
             raise ValueError("baseline needs at least 2 rows of each class; feed it more")

@@ -1,6 +1,5 @@
 """The sampling variance of the AUC (DeLong, DeLong and Clarke-Pearson, 1988), and its intervals."""
 
-import bisect
 import math
 from statistics import NormalDist
 from typing import NamedTuple
@@ -59,24 +58,3 @@ def interval(
         return -NormalDist().inv_cdf(chance) * math.sqrt(variance)
 
     return Interval(*np.clip(sides.ends(centre, reach, level, alternative), least, 1).tolist())
-
-
-def score_interval(area: float, sizes: Floats, level: float) -> Interval:
-    """All AUCs within whose own noise this one lies (Newcombe, 2006, method 5).
-
-    `sizes` has the rows of each class. The variance is Hanley and McNeil's, made symmetric.
-    """
-    if math.isnan(area) or not sizes.all():
-        return Interval(math.nan, math.nan)
-    z, pairs = -NormalDist().inv_cdf((1 - level) / 2), float(sizes.prod())
-    others, steps = float(sizes.mean()) - 1, 2**52
-
-    def lower_end(found: float) -> float:
-        def fits(step: int) -> bool:
-            x = found * step / steps
-            variance = x * (1 - x) * (1 + others * ((1 - x) / (2 - x) + x / (1 + x))) / pairs
-            return (found - x) ** 2 <= z * z * variance
-
-        return found * bisect.bisect_left(range(steps), True, key=fits) / steps
-
-    return Interval(lower_end(area), 1 - lower_end(1 - area))

@@ -64,9 +64,9 @@ def test_published_confusion_counts(finding, threshold, counts, budget):
 
 def test_published_delong_figures():
     frame = read("asah")
-    lower, upper = streamed(frame, "outcome", "wfns", pos_label="Poor").auc_ci()
+    lower, upper = streamed(frame, "outcome", "wfns", pos_label="Poor").auc_ci(method="delong")
     assert ((upper - lower) / 2 / norm.ppf(0.975)) ** 2 == pytest.approx(0.00146991470882363, 1e-12)
-    interval = streamed(frame, "outcome", "ndka", pos_label="Poor").auc_ci()
+    interval = streamed(frame, "outcome", "ndka", pos_label="Poor").auc_ci(method="delong")
     assert interval == pytest.approx((0.501244999271703, 0.722670989888189), abs=1e-13)
     test = streamauc.delong_test(frame.outcome, frame.wfns, frame.s100b, pos_label="Poor")
     assert (test.z, test.p_value) == pytest.approx((2.20898359144091, 0.0271757822291882), 1e-12)

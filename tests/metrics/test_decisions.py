@@ -114,10 +114,10 @@ def test_delong_agrees_with_counting_pairs():
     of_a, of_b = placements_by_pairs(y, a), placements_by_pairs(y, b)
     deviation = np.sqrt(sum(side.var(ddof=1) / len(side) for side in of_a))
     expected = stats.norm.interval(0.9, of_a[0].mean(), deviation)
-    assert BinaryAccumulator().update(y, a).auc_ci(0.9) == pytest.approx(expected)
-    assert BinaryAccumulator().update(y, a, np.full(400, 1e-9)).auc_ci(0.9) == pytest.approx(
-        expected
-    )
+    for weights in (None, np.full(400, 1e-9)):
+        acc = BinaryAccumulator().update(y, a, weights)
+        assert acc.auc_ci(0.9, method="delong") == pytest.approx(expected)
+        assert acc.auc_ci() == pytest.approx(BinaryAccumulator().update(y, a).auc_ci())
 
     gaps = [first - second for first, second in zip(of_a, of_b, strict=True)]
     deviation = np.sqrt(sum(side.var(ddof=1) / len(side) for side in gaps))
@@ -142,14 +142,15 @@ def test_the_interval_covers_the_true_auc_about_95_times_in_100(design):
             w = random.exponential(size=2000) if design == "exponential" else None
         lower, upper = BinaryAccumulator().update(y, s, w).auc_ci()
         covered += lower <= truth <= upper
-    # Weights that depend on the score are more than an effective sample size can describe.
-    assert 930 <= covered <= 970 or (design == "by score" and 900 <= covered <= 970)
+    assert 930 <= covered <= 970
 
 
 def test_intervals_at_the_edges():
-    assert BinaryAccumulator().update(*B).auc_ci().upper == 1
+    assert BinaryAccumulator().update(*B).auc_ci(method="delong").upper == 1
     with pytest.warns(UndefinedMetricWarning, match="at least 2 rows"):
-        assert np.isnan(BinaryAccumulator().update([0, 0, 1], [1, 2, 3]).auc_ci()).all()
+        assert np.isnan(
+            BinaryAccumulator().update([0, 0, 1], [1, 2, 3]).auc_ci(method="delong")
+        ).all()
     with pytest.warns(UndefinedMetricWarning, match="no positive"):
         assert np.isnan(BinaryAccumulator().update([0, 0], [1, 2]).auc_ci()).all()
     with pytest.raises(ValueError, match=r"such as 0\.95"):

@@ -210,7 +210,7 @@ def test_the_score_interval_covers_with_few_rows(size, truth):
 def test_figures_and_histories_have_no_zero_width_interval():
     for scores in ([1, 2, 3, 4, 5], [1] * 5):
         window = streamauc.TimeWindow(1, 1).update([0, 0, 1, 1, 1], scores, timestamp=0)
-        ends = window.auc_ci(method="score")
+        ends = window.auc_ci()
         assert ends.upper - ends.lower > 0.5
         for figures in (window.figures(), window.history()):
             assert (figures["ci_lower"], figures["ci_upper"]) == ends
