@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 import time
 import warnings
 from statistics import NormalDist
@@ -74,7 +75,7 @@ def coverage(name, samples):
         for own, metric, truth in zip(found, METRICS.values(), truths, strict=True):
             _, _, lower, upper = acc.interval(metric, model="a")
             own += lower <= truth <= upper, acc.difference("a", "b", metric).p_value < 0.05
-        lower, upper = acc["a"].auc_ci()
+        lower, upper = acc["a"].auc_ci(method="delong")
         usual += (
             lower <= truths[0] <= upper,
             delong_test(rows["y_true"], *rows["y_score"].T).p_value < 0.05,
@@ -89,7 +90,8 @@ def beside_delong(samples):
     random, ratios = np.random.default_rng(0), []
     for _ in range(samples):
         acc = ComparisonAccumulator(["a", "b"]).update(**(rows := independent(random, 20)))
-        test, (lower, upper) = delong_test(rows["y_true"], *rows["y_score"].T), acc["a"].auc_ci()
+        test = delong_test(rows["y_true"], *rows["y_score"].T)
+        lower, upper = acc["a"].auc_ci(method="delong")
         own, paired = acc.interval(model="a"), acc.difference("a", "b")
         ratios.append(
             (
@@ -175,6 +177,99 @@ def small_samples(samples):
         }
 
 
+def paired_design(random, shape, aucs, y, copies):
+    """Two models with these true AUCs. With `copies`, each row stands for a cluster of near twins."""
+    seed = random.integers(1 << 62)
+    first, twin = (scores_of(np.random.default_rng(seed), shape, auc, y) for auc in aucs)
+    second = np.where(random.random(len(y)) < 0.5, twin, scores_of(random, shape, aucs[1], y))
+    scores = np.stack([first, second], axis=1)
+    if copies == 1:
+        return {"y_true": y, "y_score": scores}
+    owners = np.arange(len(y)).repeat(copies)
+    afresh = np.stack([scores_of(random, shape, auc, y[owners]) for auc in aucs], axis=1)
+    is_twin = random.random((len(owners), 1)) < 0.8
+    return {
+        "y_true": y[owners],
+        "y_score": np.where(is_twin, scores[owners], afresh),
+        "clusters": owners,
+    }
+
+
+def paired_coverage(random, shape, aucs, sizes, samples, metric="auc", copies=1):
+    """How often a comparison's interval for one model covers, and that for the difference."""
+    y = labels_of(*sizes)
+    truths = aucs
+    if metric != "auc":
+        many = labels_of(*(size * (1_000_000 // len(y)) for size in sizes))
+        ask = metric if callable(metric) else operator.methodcaller(metric)
+        models = (scores_of(random, shape, auc, many) for auc in aucs)
+        truths = [ask(BinaryAccumulator().update(many, scores)) for scores in models]
+    covered = np.zeros(2)
+    for _ in range(samples):
+        acc = ComparisonAccumulator(["a", "b"])
+        acc.update(**paired_design(random, shape, aucs, y, copies))
+        own, gap = acc.interval(metric, model="a"), acc.difference("a", "b", metric)
+        covered += (
+            own.lower <= truths[0] <= own.upper,
+            gap.lower <= truths[0] - truths[1] <= gap.upper,
+        )
+    return covered / samples
+
+
+FEW_METRICS = {
+    "AUC": "auc",
+    "average precision": "average_precision",
+    "KS": "ks",
+    "equal error rate": "eer",
+    "recall at 1.5": lambda acc: acc.confusion(1.5).recall,
+    "precision at 1.5": lambda acc: acc.confusion(1.5).precision,
+}
+AUC_PAIRS = ((0.7, 0.6), (0.95, 0.95), (0.99, 0.9), (0.999, 0.98))
+
+
+def few_positives(samples):
+    random = np.random.default_rng(0)
+    cases = [("AUC", 5), *((name, 1) for name in FEW_METRICS)]
+    for name, copies in cases:
+        shapes = ("normal", "wide positives", "some positives hidden")
+        designs = list(itertools.product(shapes, AUC_PAIRS, ((5, 100), (30, 300), (100, 100))))
+        count = samples if name == "AUC" else 1 + samples // 5
+        found = [paired_coverage(random, *d, count, FEW_METRICS[name], copies) for d in designs]
+        row = {"metric": name if copies == 1 else f"{name}, in clusters of {copies}"}
+        for title, own in zip(("one model", "difference"), np.transpose(found), strict=True):
+            row[title] = f"{own.min():.1%} to {own.max():.1%}"
+            row[f"{title}: least at"] = "{}, {}, {}".format(*designs[own.argmin()])
+        yield row
+
+
+def luck_of_order(family, rows, orders, weighted=False):
+    """The standard deviation of a difference's standard error over its mean, and that over DeLong's."""
+    random = np.random.default_rng(0)
+    y, a = families.draw(family, rows)
+    ranks = a.argsort().argsort() / rows
+    scores = np.stack([a, ranks + random.normal(0, 0.1, rows)], axis=1)
+    weights = random.lognormal(size=rows) if weighted else None
+    errors = []
+    for _ in range(orders):
+        order = random.permutation(rows)
+        acc = ComparisonAccumulator(["a", "b"])
+        acc.update(y[order], scores[order], weights[order] if weighted else None)
+        errors.append(acc.difference("a", "b").standard_error)
+    test = delong_test(y, *scores.T)
+    return np.std(errors, ddof=1) / np.mean(errors), np.mean(errors) * test.z / test.difference
+
+
+def orders(rows, count):
+    cases = [(family, False) for family in ("balanced", "ctr", "bimodal", "trees")]
+    for family, weighted in [*cases, ("balanced", True)]:
+        spread, over_delongs = luck_of_order(family, rows, count, weighted)
+        yield {
+            "scores": f"{family}, with log-normal weights" if weighted else family,
+            "standard deviation": f"{spread:.1%}",
+            "mean over DeLong's": "" if weighted else f"{over_delongs:.3f}x",
+        }
+
+
 def two_models(rows, rounds):
     warnings.simplefilter("ignore")
     y, a = families.draw("balanced", rows)
@@ -212,7 +307,9 @@ def two_models(rows, rounds):
 if __name__ == "__main__":
     parser = options(__doc__)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--tables", nargs="+", default=["speed", "delong", "small", "coverage"])
+    parser.add_argument(
+        "--tables", nargs="+", default=["speed", "delong", "orders", "small", "few", "coverage"]
+    )
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     samples = max(int(500 * args.scale), 1)
@@ -223,6 +320,13 @@ if __name__ == "__main__":
         print_table(
             "Standard errors over DeLong's, on 100,000 independent rows",
             beside_delong(1 + samples // 5),
+        )
+    if "orders" in args.tables:
+        title = "The standard error of a difference in AUC, over orders of the same 1M rows"
+        print_table(title, orders(max(int(1e6 * args.scale), 20_000), 2 + samples // 25))
+    if "few" in args.tables:
+        print_table(
+            "Coverage of a comparison's intervals, with few positives", few_positives(samples)
         )
     if "small" in args.tables:
         print_table("Coverage of auc_ci, over all AUCs and sizes", small_samples(2 * samples))

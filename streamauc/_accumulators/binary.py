@@ -182,7 +182,7 @@ class BinaryAccumulator(Accumulator[BinaryState]):
             The interval. It is NaN without both classes, or for "delong", without 2 rows of each.
         """
         check_choice(method, "method", "auto", "delong", "score")
-        return decisions.auc_interval(self._table(), as_level(level), method)
+        return decisions.auc_interval(self._state(), as_level(level), method)
 
     def average_precision(self) -> float:
         """Return scikit-learn's step sum over the precision-recall curve; NaN without positives.

@@ -9,20 +9,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from streamauc._accumulators.binary import BinaryAccumulator
+from streamauc._accumulators.decisions import ComparedModel
 from streamauc._accumulators.resampling import Resampling
 from streamauc._buckets.quantiles import automatic_pins
 from streamauc._inputs.keys import as_classes
 from streamauc._inputs.labels import IgnoreLabel, Label, canonical
 from streamauc._inputs.model_scores import PairedBatch
 from streamauc._inputs.options import as_count, as_level, check_choice
+from streamauc._metrics.delong import Interval
 from streamauc._metrics.figures import FIGURES
 from streamauc._metrics.half_samples import Difference, Estimate
 from streamauc._metrics.sides import ALTERNATIVES
 from streamauc._shell import findings
 from streamauc._shell.accumulator import Accumulator, accumulator_of
 from streamauc._shell.base import Setting
-from streamauc._states.by_fold import PairedState
 from streamauc._states.one_table import BinaryState
+from streamauc._states.paired import PairedState
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -36,8 +38,8 @@ _PINS = 2048
 class ComparisonAccumulator(Accumulator[PairedState]):
     """Takes several models' scores for the same rows, and tells their differences from noise.
 
-    Each row goes to one of `folds` by its cluster. A metric is worked out about as many times,
-    each with another half of the folds played down, and its spread gives the standard error.
+    Up to 65,536 rows it keeps them all, so that no result depends on their order or on the keys of
+    their clusters. Past that, it counts them in buckets, by the fold that their cluster goes to.
 
     Args:
         models: Their names; one will do, for intervals alone.
@@ -125,7 +127,7 @@ class ComparisonAccumulator(Accumulator[PairedState]):
             level: How often such an interval covers the truth.
 
         Returns:
-            The metric and its interval. Too few clusters give a warning, and perhaps NaNs.
+            The metric and its interval. That is NaN if a class rests on one row or cluster.
         """
         if model is None and len(self) > 1:
             raise ValueError(f"say which of {list(self)!r:.200} is meant, with model=")
@@ -154,8 +156,8 @@ class ComparisonAccumulator(Accumulator[PairedState]):
                 so. The interval then has no limit at one end, but for the metric's own.
 
         Returns:
-            The difference, its interval and its p value. Too few clusters give a warning, and
-            perhaps NaNs.
+            The difference, its interval and its p value. With few rows the interval is the more
+            cautious of the two. Both are NaN if a class rests on one row or cluster.
         """
         check_choice(alternative, "alternative", *ALTERNATIVES)
         places, level = (self._place(a), self._place(b)), as_level(level)
@@ -163,7 +165,7 @@ class ComparisonAccumulator(Accumulator[PairedState]):
 
     def summary(self) -> dict[str, float]:
         """Return `n`, `positives`, `negatives`, and each model's figures, such as `auc/new`."""
-        tables = self._state().tables()
+        tables = self._state().store.finest_tables
         summary = {
             "n": tables[0].rows,
             "positives": tables[0].pos.sum(),
@@ -201,10 +203,19 @@ class ComparisonAccumulator(Accumulator[PairedState]):
             model: Its name.
 
         Returns:
-            A copy of its rows.
+            A copy of its rows. Until that is changed or saved, its `auc_ci` is this comparison's
+            `interval`, and so allows for the clusters.
         """
         state, labels = self._current()
-        binary = BinaryState(state.settings.of_table(), state.table(self._place(model)))
+        place = self._place(model)
+
+        def interval(level: float) -> Interval:
+            found = Resampling(state, labels, "auc").interval(place, level)
+            return Interval(found.lower, found.upper)
+
+        binary = BinaryState(state.settings.of_table(), state.table(place))
+        if state.clustered or binary.table.weighted:
+            binary = ComparedModel(binary.settings, binary.table, interval)
         acc: BinaryAccumulator = accumulator_of(binary, labels)
         return acc
 

@@ -1,12 +1,14 @@
 """Queries of one table that have warnings of their own: thresholds, intervals and calibration."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from streamauc._arrays import Array
 from streamauc._buckets.table import Table
+from streamauc._inputs.settings import Settings
 from streamauc._messages import say
 from streamauc._metrics import calibration, delong, rates
 from streamauc._metrics.auc_interval import AucNoise, critical_z
@@ -14,6 +16,7 @@ from streamauc._metrics.confusion import Confusion, confusion
 from streamauc._metrics.figures import AUC
 from streamauc._metrics.thresholds import FLAGGED, Goal, choose, leads_anywhere
 from streamauc._shell import findings
+from streamauc._states.one_table import BinaryState
 from streamauc._warnings import UndefinedMetricWarning, WideBoundsWarning, warn
 
 #: How much better than an operating point a threshold inside a bucket may be, unannounced.
@@ -26,6 +29,16 @@ _WIDE_BINS = 0.005
 
 class NoThresholdError(ValueError):
     """No threshold meets the limits given to `operating_point`."""
+
+
+class ComparedModel(BinaryState):
+    """One model of a comparison, which knows more of the AUC's noise than the table tells."""
+
+    def __init__(
+        self, settings: Settings, table: Table, interval: Callable[[float], delong.Interval]
+    ) -> None:
+        super().__init__(settings, table)
+        self.interval = interval
 
 
 def operating_point(table: Table, goal: Goal) -> Confusion[float]:
@@ -75,7 +88,10 @@ def _check_sense(table: Table, goal: Goal) -> None:
         warn(say(text), UserWarning)
 
 
-def auc_interval(table: Table, level: float, method: str) -> delong.Interval:
+def auc_interval(state: BinaryState, level: float, method: str) -> delong.Interval:
+    if method == "auto" and isinstance(state, ComparedModel):
+        return state.interval(level)
+    table = state.table
     area = findings.in_table(AUC, table).checked_value()
     if method == "auto":
         return AucNoise.of_table(table, area).interval(critical_z(level))
@@ -88,7 +104,7 @@ def auc_interval(table: Table, level: float, method: str) -> delong.Interval:
             "of each class, or with weights, an effective sample size of 2",
             UndefinedMetricWarning,
         )
-    return delong.interval(area, variance, level, least=0.0)
+    return delong.interval(area, variance, critical_z(level))
 
 
 def checked_gains(table: Table, bins: int) -> dict[str, Array]:

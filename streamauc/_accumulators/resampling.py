@@ -1,164 +1,160 @@
-"""A comparison's intervals and tests, and when they deserve a warning."""
+"""A comparison's intervals and tests."""
 
 from __future__ import annotations
 
 import math
 import weakref
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from streamauc._accumulators.decisions import NoThresholdError
+from streamauc._accumulators import comparison_noise
+from streamauc._accumulators.compared_metrics import as_metric
 from streamauc._arrays import Floats
-from streamauc._buckets.table import Table
 from streamauc._inputs.labels import BinaryLabels
 from streamauc._messages import say
-from streamauc._metrics import half_samples, overlap
-from streamauc._metrics.auc_interval import AucNoise, critical_z
+from streamauc._metrics import half_samples, paired, sides, student
+from streamauc._metrics.auc_interval import AucNoise
 from streamauc._metrics.bounds import Bounds
-from streamauc._metrics.figures import AUC, BY_NAME
+from streamauc._metrics.figures import AUC, GINI
 from streamauc._metrics.half_samples import Difference, Estimate
-from streamauc._shell import findings
-from streamauc._shell.accumulator import accumulator_of
-from streamauc._states.by_fold import PairedState
-from streamauc._states.one_table import BinaryState
-from streamauc._warnings import UndefinedMetricWarning, WideBoundsWarning, quietly, warn
+from streamauc._metrics.paired import Noise, Room
+from streamauc._states.kept_rows import KeptRows
+from streamauc._states.paired import PairedState
+from streamauc._warnings import UndefinedMetricWarning, WideBoundsWarning, warn
 
-#: With either class in fewer folds than this, in effect, an interval is warned of.
-_FEW_FOLDS = 10
 #: Those of each named figure and model, since several pairs need the same.
 _REPLICATES = weakref.WeakKeyDictionary[PairedState, dict[tuple[str, int], Floats]]()
 
 
-class _Resampled(NamedTuple):
-    value: float
-    #: How far the buckets leave it in doubt.
-    bounds: Bounds
-    replicates: Floats
-
-
 class Resampling:
-    """Of one metric at one moment."""
+    """The intervals and tests of one metric, on the rows of one moment.
+
+    The AUC's noise has a formula, and so has the Gini coefficient's. Any other metric is worked out
+    again with half of the folds played down.
+    """
 
     def __init__(self, state: PairedState, labels: BinaryLabels, metric: Any) -> None:
-        if not callable(metric) and (not isinstance(metric, str) or metric not in BY_NAME):
-            raise ValueError(
-                f"metric must be one of {', '.join(map(repr, BY_NAME))}, or a function from a "
-                f"BinaryAccumulator to a number, not {metric!r:.60}"
-            )
-        self._state, self._labels, self._metric = state, labels, metric
-        self._figure = None if callable(metric) else BY_NAME[metric]
-        self._title = self._figure.title if self._figure else "metric"
-        self._binary, self._folds = state.settings.of_table(), len(state.filled)
-
-    def _of(self, table: Table) -> float:
-        if self._figure:
-            return float(self._figure.formula(table).value)
-        value = self._metric(accumulator_of(BinaryState(self._binary, table), self._labels))
-        try:
-            return float(value)
-        except (TypeError, ValueError):
-            raise TypeError(f"metric must return one number, not {value!r:.80}") from None
-
-    def _if_defined(self, table: Table) -> float:
-        try:
-            return quietly(self._of, table)
-        except NoThresholdError:
-            return math.nan
-
-    def _resampled(self, model: int) -> _Resampled:
-        table = self._state.table(model)
-        if self._figure:
-            finding = findings.in_table(self._figure, table)
-            value, bounds = finding.checked_value(), finding.bounds
-        else:
-            # A function has no bounds, so it is tried on the worst and the best order of the rows.
-            tried = [value := self._of(table)]
-            if table.spread.any():
-                tried += map(self._if_defined, overlap.extremes(table))
-            bounds = Bounds(np.fmin.reduce(tried), np.fmax.reduce(tried))
-        replicates = np.empty(0) if math.isnan(value) else self._replicates(model)
-        return _Resampled(value, bounds, replicates)
-
-    def _replicates(self, model: int) -> Floats:
-        known = _REPLICATES.setdefault(self._state, {}) if self._figure else {}
-        if (key := (self._title, model)) not in known:
-            tables = self._state.replicates(model, half_samples.weightings(self._folds))
-            known[key] = np.array(list(map(self._if_defined, tables)))
-        return known[key]
-
-    def _effective_folds(self) -> list[float]:
-        """Those of each class that has rows."""
-        amounts = self._state.models[0].counts.sum(axis=0).T
-        return [half_samples.effective_folds(own) for own in amounts if own.any()]
-
-    def _noise(self, replicates: Floats, less: Floats | float = 0.0) -> tuple[float, float]:
-        """Give the standard error and its degrees of freedom, and warn if they are doubtful."""
-        state, error = self._state, half_samples.standard_error(self._folds, replicates, less)
-        folds = min(self._effective_folds())
-        what, unit = f"the {self._title}'s interval", "clusters" if state.clustered else "rows"
-        few = folds <= 1
-        if few or not error > 0:
-            how = "never varies" if error == 0 else "is sometimes undefined"
-            why = f"one class rests on too few {unit}" if few else f"when resampled, it {how}"
-            warn(
-                f"{what} is undefined, and so NaN: {why}. It needs more {unit} of each class",
-                UndefinedMetricWarning,
-            )
-            return math.nan, 1.0
-        if folds < min(_FEW_FOLDS, len(state.sizes) / 2):
-            warn(
-                f"{what} is unreliable: one class rests on under {_FEW_FOLDS} {unit}, counted by "
-                f"their share of it. It needs more {unit} of each class",
-                UserWarning,
-            )
-        return error, max(round(folds) - 1.0, 1.0)
+        binary = state.settings.of_table()
+        if isinstance(state.store, KeptRows):
+            binary = replace(binary, options={**binary.options, "max_buckets": None})
+        self._state = state
+        self._tables = state.store.finest_tables
+        self._metric = as_metric(metric, binary, labels)
+        figure = self._metric.figure
+        #: If the metric is a multiple of the AUC, but for a constant, then that multiple.
+        self._per_auc = 1 - figure.least if figure and figure in (AUC, GINI) else None
+        self._known = _REPLICATES.setdefault(state, {}) if figure else {}
 
     def interval(self, model: int, level: float) -> Estimate:
-        value, _, replicates = self._resampled(model)
-        if math.isnan(value):
-            return Estimate(*[math.nan] * 4)
-        if self._figure is AUC and value in (0, 1) and min(folds := self._effective_folds()) > 1:
-            # No replicate can differ. The score interval needs no spread, and a fold is its row.
-            return Estimate(value, math.nan, *AucNoise(value, *folds).interval(critical_z(level)))
-        error, freedom = self._noise(replicates)
-        least = self._figure.least if self._figure else -math.inf
-        return half_samples.estimated(value, error, freedom, level, least)
+        value, _ = self._metric.measured(self._tables[model])
+        noise = None if math.isnan(value) else self._noise(model)
+        if noise is None:
+            return Estimate(value, math.nan, math.nan, math.nan)
+        chance = sides.chance_beyond(level, "two-sided")
+        if self._per_auc:
+            least = 1 - self._per_auc
+            area = AUC.formula(self._tables[model]).value
+            sizes = comparison_noise.independent_rows(self._state, model)
+            of_area = AucNoise.measured(area, (noise.error / self._per_auc) ** 2, sizes)
+            lower, upper = of_area.interval(student.beyond(chance, noise.freedom))
+            ends = least + lower * self._per_auc, least + upper * self._per_auc
+        else:
+            room = self._room(model, value, paired.unseen_rows(paired.UNSEEN_IN_ONE, chance))
+            ends = self._in_range(noise.ends(value, room, chance), [model], lambda own: own)
+        return Estimate(value, noise.error, *ends)
 
     def difference(self, a: int, b: int, level: float, alternative: str) -> Difference:
-        first, second = self._resampled(a), self._resampled(b)
-        value = first.value - second.value
-        if math.isnan(value):
-            return Difference(*[math.nan] * 5)
-        doubt = first.bounds.lower - second.bounds.upper, first.bounds.upper - second.bounds.lower
-        if np.array_equal(first.replicates, second.replicates) and self._rank_alike(a, b):
-            if a == b or not any(self._state.table(model).spread.any() for model in (a, b)):
-                return Difference(0.0, 0.0, 0.0, 0.0, 1.0)
-            self._warn_of_buckets(*doubt)  # inside which the two may yet differ
-            return Difference(0.0, 0.0, *doubt, 1.0)
-        error, freedom = self._noise(first.replicates, second.replicates)
+        first, first_bounds = self._metric.measured(self._tables[a])
+        second, second_bounds = self._metric.measured(self._tables[b])
+        value = first - second
+        noise = None if math.isnan(value) else self._noise(a, b)
+        if noise is None:
+            return Difference(value, math.nan, math.nan, math.nan, math.nan)
+        if a == b:
+            return Difference(0.0, 0.0, 0.0, 0.0, 1.0)
 
-        def tested(at: float) -> Difference:
-            return half_samples.tested(at, error, freedom, level, alternative)
+        chance = sides.chance_beyond(level, alternative)
+        factor = paired.UNSEEN_IN_AUC_DIFFERENCE if self._per_auc else paired.UNSEEN_IN_DIFFERENCE
+        rows = paired.unseen_rows(factor, chance)
+        room = self._room(a, first, rows).less(self._room(b, second, rows))
 
-        if len({(own.lower > 0, own.upper < 0) for own in map(tested, doubt)}) > 1:
-            self._warn_of_buckets(*doubt)
-        found, most = tested(value), 1 - self._figure.least if self._figure else math.inf
-        lower, upper = np.clip([found.lower, found.upper], -most, most).tolist()
-        return found._replace(lower=lower, upper=upper)
+        def ends_around(centre: float) -> tuple[float, float]:
+            return sides.opened(*noise.ends(centre, room, chance), alternative)
+
+        least = first_bounds.lower - second_bounds.upper
+        most = first_bounds.upper - second_bounds.lower
+        if len({(lower > 0, upper < 0) for lower, upper in map(ends_around, (least, most))}) > 1:
+            self._warn_of_buckets(least, most)
+        ends = ends_around(value)
+        if noise.error == 0:  # the models may yet differ inside the buckets
+            ends = min(ends[0], least), max(ends[1], most)
+        units = comparison_noise.effective_units(self._state)
+        p_value = noise.p_value(value, float(units[units > 0].min()), alternative)
+        return Difference(value, noise.error, *self._in_range(ends, [a, b], _of_gaps), p_value)
+
+    def _noise(self, a: int, b: int | None = None) -> Noise | None:
+        """Of one model's metric, or of that less another's. If it cannot be told, this warns."""
+        state = self._state
+        amounts = state.store.unit_amounts if self._per_auc else state.store.fold_amounts
+        units = half_samples.effective_counts(amounts)
+        if not state.rows or not units[units > 0].min() > 1:
+            self._warn_undefined("one class rests on too few {unit}")
+            return None
+        if self._per_auc:
+            noise = comparison_noise.auc_noise(state, a, b)
+            return noise._replace(error=noise.error * self._per_auc)
+        less = 0.0 if b is None else self._replicates(b)
+        error = half_samples.standard_error(amounts.shape[1], self._replicates(a), less)
+        if math.isnan(error):
+            self._warn_undefined("when resampled, it is sometimes undefined")
+            return None
+        freedom = comparison_noise.freedom_of(units)
+        return Noise(error, freedom, freedom)
+
+    def _replicates(self, model: int) -> Floats:
+        key = self._metric.title, model
+        if key not in self._known:
+            store = self._state.store
+            tables = store.replicates(model, half_samples.weightings(store.fold_amounts.shape[1]))
+            self._known[key] = np.array(list(map(self._metric.if_defined, tables)))
+        return self._known[key]
+
+    def _room(self, model: int, value: float, rows: float) -> Room:
+        sizes = comparison_noise.independent_rows(self._state, model)
+        return self._metric.room(self._tables[model], value, rows, sizes)
+
+    def _in_range(
+        self, ends: tuple[float, float], models: list[int], range_of: Callable[[Bounds], Bounds]
+    ) -> tuple[float, float]:
+        """Keep an interval within its range, which `range_of` makes of the metric's limits."""
+        seen = np.empty(0) if self._per_auc else np.concatenate(list(map(self._replicates, models)))
+        least, most = range_of(self._metric.limits(seen))
+        if ends[0] < least or ends[1] > most:  # only now is a closer look worth its time
+            least, most = range_of(self._metric.limits(seen, [self._tables[m] for m in models]))
+        return float(max(ends[0], least)), float(min(ends[1], most))
+
+    def _warn_undefined(self, why: str) -> None:
+        unit = "clusters" if self._state.clustered else "rows"
+        warn(
+            f"the {self._metric.title}'s interval is undefined, and so NaN: "
+            f"{why.format(unit=unit)}. It needs more {unit} of each class",
+            UndefinedMetricWarning,
+        )
 
     def _warn_of_buckets(self, least: float, most: float) -> None:
         text = (
             "the buckets leave the difference in {title} between {least:.2g} and {most:.2g}, "
             "which could change whether it is beyond noise. To settle it, {remedy}."
         )
-        remedy = say("{narrow_paired_bounds}" if self._binary["adaptive"] else "{narrow_bounds}")
-        message = say(text, title=self._title, least=least, most=most, remedy=remedy)
+        can_adapt = self._state.settings["adaptive"] is not False
+        remedy = say("{narrow_paired_bounds}" if can_adapt else "{narrow_bounds}")
+        message = say(text, title=self._metric.title, least=least, most=most, remedy=remedy)
         warn(message, WideBoundsWarning)
 
-    def _rank_alike(self, a: int, b: int) -> bool:
-        """Whether nothing tells the two models' orders apart, on enough rows for that to count."""
-        ours, theirs = (self._state.models[model] for model in (a, b))
-        enough = self._folds >= min(_FEW_FOLDS, len(self._state.sizes))
-        enough = enough and min(self._effective_folds()) > 1
-        return enough and np.array_equal(ours.counts, theirs.counts)
+
+def _of_gaps(limits: Bounds) -> Bounds:
+    """The range of the gap between two values within these limits."""
+    return Bounds(limits.lower - limits.upper, limits.upper - limits.lower)

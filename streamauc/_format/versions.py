@@ -5,6 +5,7 @@ Each step takes the tree of one version, and gives that of the next.
 
 import numpy as np
 
+from streamauc._buckets.hashing import hashes_of
 from streamauc._format.container import Tree
 
 _BINARY_SETTINGS = ("max_buckets", "pos_label", "ignore_label", "negative_label", "thresholds")
@@ -43,7 +44,7 @@ def _from_1(tree: Tree) -> Tree:
 
 
 def _from_2(tree: Tree) -> Tree:
-    """In version 2, `adaptive` was saved only if it was true."""
+    """In version 2, `adaptive` was saved only if it was true, and a monitor kept only folds."""
     tree = dict(tree)
     for name in ("of", "window", "reference"):
         if tree.get(name) is not None:
@@ -52,4 +53,23 @@ def _from_2(tree: Tree) -> Tree:
         # A second pass was chosen for its bytes, which adaptive buckets would change.
         is_second_pass = len(tree["automatic_pins"]) > 0 or bool(tree.get("own_pins"))
         tree["adaptive"] = False if is_second_pass else None
+    if tree.get("kind") == "monitor" and "folds" in tree["waiting"]:
+        comparison = tree["window"]
+        while "of" in comparison:
+            comparison = comparison["of"]
+        tree["waiting"] = _with_hashes(tree["waiting"], comparison["folds"])
+        if "held" in tree:
+            tree["held"] = [_with_hashes(event, comparison["folds"]) for event in tree["held"]]
     return tree
+
+
+def _with_hashes(entries: Tree, folds: int) -> Tree:
+    """Give a monitor's entries hashes that lead to their folds. A fold's clusters become one."""
+    entries = dict(entries)
+    own = entries.pop("folds")
+    if own.dtype != np.int64 or not ((own >= 0) & (own < folds)).all():
+        raise ValueError("an entry has an impossible fold")
+    high = -(-(own << 32) // folds)
+    numbers = hashes_of(np.arange(len(own), dtype=np.int64))
+    low = np.where(entries["clusterings"] == 0, numbers % 2**32, 0)
+    return entries | {"hashes": high << 32 | low}

@@ -14,8 +14,9 @@ from streamauc._inputs.numbers import as_scores
 from streamauc._inputs.options import as_level, check_choice
 from streamauc._inputs.piece import Piece
 from streamauc._kernel import tabulate
-from streamauc._metrics import delong, sides
+from streamauc._metrics import delong, paired, sides
 from streamauc._metrics.auc import auc
+from streamauc._metrics.paired import Noise, Room
 from streamauc._warnings import UndefinedMetricWarning, warn
 
 
@@ -29,7 +30,8 @@ class DelongTest:
         difference: `auc_a - auc_b`.
         z: The difference in standard errors.
         p_value: How often equal models would differ this much.
-        interval: A confidence interval for the difference.
+        interval: A confidence interval for the difference. With few rows it is wider than
+            DeLong's, which would cover too seldom.
     """
 
     auc_a: float
@@ -64,7 +66,8 @@ def delong_test(
             The interval then reaches to 1 or -1.
 
     Returns:
-        The test. Without 2 rows of each class, z, the p-value and the interval are NaN.
+        The test. Without 2 rows of each class, z, the p-value and the interval are NaN. If the
+        AUCs differ with no variance, z is NaN and the p-value is the sign test's.
 
     Example:
         >>> delong_test([0, 1, 0, 1], [0.1, 0.7, 0.4, 0.9], [0.2, 0.3, 0.6, 0.9]).difference
@@ -80,20 +83,24 @@ def delong_test(
         models.append(Rows(as_scores(column.read(0, column.size), Piece(), column.name), positive))
 
     (auc_a, of_a), (auc_b, of_b) = map(_placed, models)
+    difference = auc_a - auc_b
     each = [(of_a - of_b)[side] for side in (~positive, positive)]
     variance = sum(delong.variance_of_mean(gaps, np.ones(len(gaps)), len(gaps)) for gaps in each)
-    difference = auc_a - auc_b
     if math.isnan(variance):
         message = "DeLong's test is undefined, and so NaN: it needs at least 2 rows of each class"
         warn(message, UndefinedMetricWarning)
-    if variance == 0:
-        z = math.copysign(math.inf, difference) if difference else 0.0
-        if difference:
-            warn("DeLong's test finds no variance, so its p value of 0 is unreliable", UserWarning)
-    else:
-        z = difference / math.sqrt(variance)
-    interval = delong.interval(difference, variance, level, least=-1.0, alternative=alternative)
-    p_value = sides.p_value(z, lambda x: math.erfc(x / math.sqrt(2)) / 2, alternative)
+        undefined = delong.Interval(math.nan, math.nan)
+        return DelongTest(auc_a, auc_b, difference, math.nan, math.nan, undefined)
+
+    noise = Noise(paired.beyond_rounding(math.sqrt(variance)))
+    size = min(map(len, each))
+    chance = sides.chance_beyond(level, alternative)
+    unseen = paired.unseen_rows(paired.UNSEEN_IN_AUC_DIFFERENCE, chance)
+    room = Room.of_unseen(auc_a, unseen, size).less(Room.of_unseen(auc_b, unseen, size))
+    lower, upper = sides.opened(*noise.ends(difference, room, chance), alternative)
+    interval = delong.Interval(max(lower, -1.0), min(upper, 1.0))
+    p_value = noise.p_value(difference, size, alternative)
+    z = difference / (noise.error or math.nan) if difference else 0.0
     return DelongTest(auc_a, auc_b, difference, z, p_value, interval)
 
 

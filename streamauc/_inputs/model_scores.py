@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from streamauc._arrays import Array
-from streamauc._buckets.hashing import folds_of
+from streamauc._buckets.hashing import hashes_of
 from streamauc._buckets.key_arrays import key_array
 from streamauc._buckets.rows import Rows
 from streamauc._inputs.batch import Batch
@@ -33,7 +33,7 @@ _PIECE_VALUES = 1 << 17
 
 
 class PairedBatch(Batch):
-    """Beside each row go its `fold`, and its `clustering` as a place in `CLUSTERINGS`."""
+    """Beside each row go its cluster's `hash`, and its `clustering` as a place in `CLUSTERINGS`."""
 
     def __init__(
         self,
@@ -83,8 +83,10 @@ class PairedBatch(Batch):
                 0,
             )
         self._check_alike(CLUSTERINGS[clustering])
-        folds = folds_of(keys, self.settings["folds"])
-        extra = {"fold": folds, "clustering": np.full(len(folds), clustering, np.int8)}
+        extra: dict[str, Array] = {
+            "hash": hashes_of(keys),
+            "clustering": np.full(len(keys), clustering, np.int8),
+        }
         return Rows(scores, positive, weights, extra)
 
     def _checked(self, values: Array, place: int, piece: Piece) -> Array:

@@ -28,9 +28,9 @@ from streamauc._metrics.auc_interval import AucNoise, critical_z
 from streamauc._metrics.confusion import confusion
 from streamauc._metrics.figures import AUC
 from streamauc._shell import findings
-from streamauc._states.by_fold import PairedState
 from streamauc._states.by_key import Groups
 from streamauc._states.column_tables import ColumnTables
+from streamauc._states.paired import PairedState
 from streamauc._states.state import State
 
 #: `false_alarm_rate` is over this many windows' worth of a steady stream.
@@ -180,14 +180,16 @@ class WindowAlert(Alert):
             return None
         # Neither firing nor recovery may rest on the order within a bucket.
         variance = area.variance_down_from(limit) + own_variance
-        most, least = (evidence.shortfall(end, limit, variance) for end in (area.lower, area.upper))
+        correction = float(np.mean([max(noise.correction, 0.0) for noise in area.noises]))
+        most = evidence.shortfall(area.lower, limit, variance)
+        least = evidence.shortfall(area.upper + correction, limit, variance)
         return Reading(area.value, limit, least > critical, most <= leeway, area.crowded)
 
 
 def tables_of(state: State) -> list[Table]:
     """That of two classes, that of a comparison's first model, or that of each class."""
     if isinstance(state, PairedState):
-        return [state.table(0)]
+        return [state.store.finest_tables[0]]
     return state.columns() if isinstance(state, ColumnTables) else list(state.tables())
 
 

@@ -12,7 +12,7 @@ from streamauc._inputs.options import check_choice
 from streamauc._inputs.settings import Settings
 from streamauc._live.alert_rules import Look, Reading, WindowAlert
 from streamauc._metrics.figures import BY_NAME, FIGURE_TITLES
-from streamauc._states.by_fold import PairedState
+from streamauc._states.paired import PairedState
 from streamauc._states.state import State
 from streamauc._warnings import quietly
 
@@ -53,13 +53,14 @@ class ChallengerBetter(WindowAlert):
     def _read(self, state: State, look: Look) -> Reading | None:
         assert isinstance(state, PairedState)
         a, b = (state.settings["models"].index(self._rule[name]) for name in "ab")
-        if state.table(a).effective_rows.min() < self._rule["min_rows"] - 1e-6:
+        if state.store.finest_tables[a].effective_rows.min() < self._rule["min_rows"] - 1e-6:
             return None
         resampling = Resampling(state, look.scene.labels, self._rule["metric"])
         found = quietly(resampling.difference, a, b, NormalDist().cdf(look.critical), "greater")
         if math.isnan(found.lower):
             return None
         # Firing may not rest on the order within a bucket.
-        first, second = (BY_NAME[self._rule["metric"]].formula(state.table(m)) for m in (a, b))
+        formula = BY_NAME[self._rule["metric"]].formula
+        first, second = (formula(state.store.finest_tables[model]) for model in (a, b))
         doubt = found.value - (first.bounds.lower - second.bounds.upper)
         return Reading(found.value, 0.0, found.lower > doubt, found.value <= found.standard_error)

@@ -56,7 +56,7 @@ class Forms:
         types |= {"arrival": np.int64, "label": np.int8 if self.two_classes else object}
         types |= {"label_time": np.int64} if relabel else {}
         types |= {"group": object} if self.grouped else {}
-        types |= {"fold": np.int16, "clustering": np.int8} if self.kind == "comparison" else {}
+        types |= {"hash": np.int64, "clustering": np.int8} if self.kind == "comparison" else {}
         scores = np.empty((0, *self._width), object if self.kind == "confusion_matrix" else float)
         return {name: np.empty(0, own) for name, own in types.items()} | {"score": scores}
 
@@ -127,7 +127,7 @@ class Forms:
 
     def rows(self, columns: Columns, slots: Ints, labels: Array) -> Rows:
         """Of two classes. The slots must all have weights, or none."""
-        extra = {name: columns[name][slots] for name in ("fold", "clustering") if name in columns}
+        extra = {name: columns[name][slots] for name in ("hash", "clustering") if name in columns}
         if self.grouped:
             extra["group"] = key_array(columns["group"][slots].tolist())
         extra["pane"] = columns["time"][slots] // self._settings["step"]
@@ -158,9 +158,8 @@ class Forms:
         slots = (columns["state"] & PREDICTED).nonzero()[0]
         if self.grouped and len(slots):
             group_keys([Column(columns["group"][slots], "groups")], Piece(), len(slots))
-        for name, most in (("fold", self._settings.get("folds")), ("clustering", len(CLUSTERINGS))):
-            if name in columns and ((columns[name] < 0) | (columns[name] >= most)).any():
-                raise ValueError(f"an entry has an impossible {name}")
+        if not np.isin(columns.get("clustering", ()), range(len(CLUSTERINGS))).all():
+            raise ValueError("an entry has an impossible clustering")
         if not self.two_classes:
             labels = columns["label"][columns["state"] & LABELLED > 0].tolist()
             for given in (labels, *[columns["score"][slots].tolist()] * (not self._width)):

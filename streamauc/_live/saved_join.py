@@ -38,9 +38,9 @@ def _encode(columns: Columns, slots: Array) -> Tree:
     tree: Tree = {"weights": np.full(len(slots), np.nan)}
     for name, column in columns.items():
         if column.dtype == object:
-            tree[f"{name}s"] = LongList(column, slots, encode_key if name == "group" else None)
+            tree[_plural(name)] = LongList(column, slots, encode_key if name == "group" else None)
         elif name != "state":
-            tree[f"{name}s"] = column[slots].astype(np.result_type(column, np.int64))
+            tree[_plural(name)] = column[slots].astype(np.result_type(column, np.int64))
     if columns["label"].dtype != object:
         tree["labels"][columns["state"][slots] & LABELLED == 0] = _NO_LABEL
     return tree
@@ -52,7 +52,7 @@ def _decode(tree: Tree, empty: Columns) -> dict[str, Array]:
     for name, like in {**empty, "weight": np.empty(0)}.items():
         if name == "state":
             continue
-        saved = tree[f"{name}s"]
+        saved = tree[_plural(name)]
         if like.dtype == object:
             read = readers.get(name, _label)
             saved = objects([None if own is None else read(own) for own in saved])
@@ -120,6 +120,10 @@ def decode_gate(tree: Tree, forms: Forms) -> Gate:
     predictions, labels = map(decode_count, tree["skewed"])
     skew = as_count(tree["max_skew"], "max_skew", 1 << 62)
     return Gate(skew, tuple(held), (predictions, labels))
+
+
+def _plural(name: str) -> str:
+    return "hashes" if name == "hash" else f"{name}s"
 
 
 def _label(saved: Any) -> Any:

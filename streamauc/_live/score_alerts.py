@@ -111,4 +111,5 @@ class ExpectedAucBelow(_ScoreAlert):
             return None
         panes, tables = self._rule["panes"], [expected_table(scores, healthy)]
         critical = evidence.critical_value(look.chance * panes / look.scene.looks, panes)
-        return self._read_auc(tables, critical, self._rule["floor"], known.variance, leeway=0.0)
+        variance = known.variance_as_baseline()
+        return self._read_auc(tables, critical, self._rule["floor"], variance, leeway=0.0)

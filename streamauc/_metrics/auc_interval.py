@@ -19,10 +19,10 @@ from streamauc._buckets.table import Table
 from streamauc._metrics import overlap
 from streamauc._metrics.delong import Interval, placements
 
-#: With this many misranked rows, the measured variance counts as much as the assumed one.
-PRIOR_ROWS = 10
+#: With this many misranked rows, the assumed variance still counts for a quarter.
+_PRIOR_ROWS = 15
 #: The assumed variance over Newcombe's. It allows for a few positives that look like negatives.
-_PRIOR_SCALE = 1.5
+_PRIOR_SCALE = 2.5
 #: Each step towards an end of the interval gains at least one digit.
 _MOST_STEPS = 30
 
@@ -36,22 +36,31 @@ class AucNoise(NamedTuple):
     positives: float
     #: The variance over Newcombe's.
     scale: float = 1.0
+    #: Half a row's share of the smaller class, for a continuity correction.
+    half_row: float = 0.0
 
     @classmethod
     def measured(cls, area: float, variance: float, sizes: Floats) -> AucNoise:
         """Take the variance that the rows show, which is NaN if they are too few to show any."""
         newcombe = cls(area, *sizes.tolist())
-        misranked = misranked_rows(area, sizes)
-        if not misranked > 0 or math.isnan(variance):
-            return newcombe._replace(scale=_PRIOR_SCALE)
+        half_row = 0.5 / max(float(sizes.min()), 1.0)
+        trust = trust_in_variance(area, sizes)
+        if not trust > 0 or math.isnan(variance):
+            return newcombe._replace(scale=_PRIOR_SCALE, half_row=half_row)
         ratio = variance / newcombe.variance_at(area)
-        blend = (misranked * ratio + PRIOR_ROWS * _PRIOR_SCALE) / (misranked + PRIOR_ROWS)
-        return newcombe._replace(scale=max(ratio, blend))
+        blend = trust * ratio + (1 - trust) * _PRIOR_SCALE
+        return newcombe._replace(scale=max(ratio, blend), half_row=half_row)
 
     @classmethod
     def of_table(cls, table: Table, area: float) -> AucNoise:
         """For independent rows."""
         return cls.measured(area, sum(class_variances(table)), table.effective_rows)
+
+    @property
+    def correction(self) -> float:
+        """A step towards the nearer limit, or one misranked row would rule out all AUCs near it."""
+        step = self.half_row * (2 * self.area - 1)
+        return min(max(step, -self.area), 1 - self.area)
 
     def variance_at(self, truth: float) -> float:
         return truth * (1 - truth) * self._factor(truth)
@@ -66,8 +75,8 @@ class AucNoise(NamedTuple):
         """All AUCs from which this one lies within `critical` of their own standard errors."""
         if math.isnan(self.area) or not self.negatives * self.positives > 0:
             return Interval(math.nan, math.nan)
-        lower = self._end_below(self.area, critical)
-        upper = 1 - self._end_below(1 - self.area, critical)
+        lower = self._end_below(self.area + min(self.correction, 0), critical)
+        upper = 1 - self._end_below(1 - self.area - max(self.correction, 0), critical)
         return Interval(min(lower, self.area), max(upper, self.area))
 
     def _end_below(self, area: float, critical: float) -> float:
@@ -88,9 +97,10 @@ def critical_z(level: float) -> float:
     return -NormalDist().inv_cdf((1 - level) / 2)
 
 
-def misranked_rows(area: float, sizes: Floats) -> float:
-    """How many rows of the smaller class, if scored by chance, would give this AUC."""
-    return 2 * float(sizes.min()) * min(area, 1 - area)
+def trust_in_variance(area: float, sizes: Floats) -> float:
+    """From 0 to 1, by how many rows of the smaller class, scored by chance, give this AUC."""
+    misranked = 2 * float(sizes.min()) * min(area, 1 - area)
+    return 1 - (_PRIOR_ROWS / (_PRIOR_ROWS + misranked)) ** 2
 
 
 def class_variances(table: Table) -> list[float]:

@@ -1,14 +1,13 @@
 """The sampling variance of the AUC (DeLong, DeLong and Clarke-Pearson, 1988), and its intervals."""
 
 import math
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from streamauc._arrays import Array, Floats
 from streamauc._buckets.table import Table
-from streamauc._metrics import overlap, sides
+from streamauc._metrics import overlap
 from streamauc._metrics.bounds import running
 
 
@@ -49,12 +48,7 @@ def auc_variance(table: Table) -> float:
     return sum(map(variance_of_mean, placements(table), table.counts, sizes))
 
 
-def interval(
-    centre: float, variance: float, level: float, least: float, alternative: str = "two-sided"
-) -> Interval:
-    """The normal interval, kept between `least` and 1."""
-
-    def reach(chance: float) -> float:
-        return -NormalDist().inv_cdf(chance) * math.sqrt(variance)
-
-    return Interval(*np.clip(sides.ends(centre, reach, level, alternative), least, 1).tolist())
+def interval(area: float, variance: float, critical: float) -> Interval:
+    """The normal interval, kept between 0 and 1."""
+    reach = critical * math.sqrt(variance)
+    return Interval(*np.clip([area - reach, area + reach], 0, 1).tolist())

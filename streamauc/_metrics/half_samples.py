@@ -1,4 +1,4 @@
-"""Intervals and tests for any figure, from its values with half of the folds played down.
+"""The standard error of any figure, from its values with half of the folds played down.
 
 This is balanced repeated replication (McCarthy, 1969) in Fay's form (Judkins, 1990). Leaving out
 one fold at a time would not do for a figure that jumps, such as the recall at some precision.
@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from streamauc._arrays import Array, Floats
-from streamauc._metrics import sides, student
 
 #: A fold's weight moves up or down by this much. It is under 1 so that no class can vanish.
 _SWING = 7 / 8
@@ -69,35 +68,10 @@ def standard_error(folds: int, replicates: Floats, less: Floats | float = 0.0) -
     return math.sqrt(np.square(moves).mean() * folds / (folds - 1)) / _SWING
 
 
-def effective_folds(amounts: Array) -> float:
-    """How many equal folds would hold as much information as those with these amounts."""
-    shares = amounts / amounts.sum()
-    return float(1 / (shares * shares).sum())
-
-
-def tested(
-    value: float, error: float, freedom: float, level: float, alternative: str
-) -> Difference:
-    """Student's interval, and the p value against a true value of 0."""
-    if not error > 0:
-        return Difference(value, math.nan, math.nan, math.nan, math.nan)
-    ends = sides.ends(value, lambda p: error * student.beyond(p, freedom), level, alternative)
-    chance = sides.p_value(value / error, lambda t: student.tail(t, freedom), alternative)
-    return Difference(value, error, *ends, chance)
-
-
-def estimated(value: float, error: float, freedom: float, level: float, least: float) -> Estimate:
-    """Student's interval. For a figure from `least` to 1, it is taken on the scale of log odds.
-
-    Near a limit the error shrinks with the figure, so an even interval there is too short.
-    """
-    _, error, lower, upper, _ = tested(value, error, freedom, level, "two-sided")
-    if least > -math.inf and error > 0:
-        below, above = value - least, 1 - value
-        if below > 0 and above > 0:
-            stretch = math.exp(min((upper - value) * (1 / below + 1 / above), 700))
-            lower, upper = (
-                least + (1 - least) * below / (below + above * by) for by in (stretch, 1 / stretch)
-            )
-        lower, upper = max(lower, least), min(upper, 1.0)
-    return Estimate(value, error, lower, upper)
+def effective_counts(amounts: Floats) -> Floats:
+    """For each class, how many equal parts would tell as much as those with these amounts."""
+    counts = np.zeros(2)
+    for side, own in enumerate(amounts):
+        if own.any():
+            counts[side] = 1 / np.square(own / own.sum()).sum()
+    return counts

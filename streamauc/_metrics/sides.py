@@ -13,10 +13,13 @@ def p_value(statistic: float, tail: Callable[[float], float], alternative: str) 
     return tail(-statistic if alternative == "less" else statistic)
 
 
-def ends(
-    centre: float, reach: Callable[[float], float], level: float, alternative: str
-) -> tuple[float, float]:
-    """`reach` gives the distance beyond which some chance lies on one side."""
-    far = reach((1 - level) / (1 + (alternative == "two-sided")))
-    below, above = (math.inf if alternative == side else far for side in ("less", "greater"))
-    return (math.nan, math.nan) if math.isnan(far) else (centre - below, centre + above)
+def chance_beyond(level: float, alternative: str) -> float:
+    """The chance that the truth lies past one end of an interval."""
+    return (1 - level) / 2 if alternative == "two-sided" else 1 - level
+
+
+def opened(lower: float, upper: float, alternative: str) -> tuple[float, float]:
+    """Drop the end that a one-sided interval lacks."""
+    if alternative == "less":
+        return -math.inf, upper
+    return lower, math.inf if alternative == "greater" else upper

@@ -1,14 +1,17 @@
-"""Student's t distribution, which NumPy lacks."""
+"""Student's t distribution, which NumPy lacks. With infinite freedom it is the normal one."""
 
 import bisect
 import math
 from functools import lru_cache
+from statistics import NormalDist
 
 import numpy as np
 
 
 def tail(t: float, freedom: float) -> float:
     """The chance of a value above `t`."""
+    if freedom == math.inf:
+        return math.erfc(t / math.sqrt(2)) / 2
     square = min(t * t, 1e300)
     if square > 3:
         beyond = _incomplete_beta(freedom / (freedom + square), freedom / 2, 0.5) / 2
@@ -30,6 +33,8 @@ def _incomplete_beta(x: float, a: float, b: float) -> float:
 @lru_cache
 def beyond(chance: float, freedom: float) -> float:
     """The `t` whose `tail` is this chance."""
+    if freedom == math.inf:
+        return -NormalDist().inv_cdf(chance)
 
     def t_at(step: int) -> float:
         return math.tan(math.pi / 2 * (step / 2**52 - 1))

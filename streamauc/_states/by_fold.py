@@ -1,4 +1,4 @@
-"""The state of several models on the same rows: for each, a table with counts by fold."""
+"""A long comparison's counts: for each model, a table whose buckets are counted by fold."""
 
 from __future__ import annotations
 
@@ -12,36 +12,40 @@ from streamauc._arrays import Array, Floats, Ints
 from streamauc._buckets import squares
 from streamauc._buckets.cells import Grid
 from streamauc._buckets.fold_table import FoldTable, holders
-from streamauc._buckets.key_arrays import NO_KEYS, key_array
+from streamauc._buckets.hashing import folds_of
 from streamauc._buckets.rows import Rows, joined_weights
 from streamauc._buckets.table import MAX_ROWS, Table
+from streamauc._caching import cached
 from streamauc._format import saved_tables
 from streamauc._format.container import Tree
-from streamauc._inputs.model_scores import CLUSTERINGS
 from streamauc._inputs.settings import Settings
 from streamauc._kernel.interface import MAX_INDEXED
-from streamauc._states.state import State
+from streamauc._metrics import paired
 
 # Each step copies all counts, so the steps grow as the tables learn where the rows fall.
 _LEAST_ROWS, _MOST_ROWS, _MOST_BYTES = 1 << 16, 1 << 20, 1 << 24
 
 
+def is_due(counted: int, waiting: int, nbytes: int) -> bool:
+    return waiting >= min(max(counted, _LEAST_ROWS), _MOST_ROWS) or nbytes >= _MOST_BYTES
+
+
 @dataclass(eq=False)
-class PairedState(State):
+class FoldCounts:
+    """A value. It answers as `KeptRows` does, with folds in the place of clusters."""
+
     settings: Settings
     models: list[FoldTable]
     #: Of shape (folds, 2): each class's rows.
     sizes: Ints
     #: With weights, their sums of squares as in `squares`, with the folds on a middle axis.
     weight_squares: Floats | None = None
-    #: Of `CLUSTERINGS`. With more than one, it is the result of a merge that will be refused.
-    clusterings: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
         self.rows = int(self.sizes.sum())
 
     @classmethod
-    def empty(cls, settings: Settings) -> PairedState:
+    def empty(cls, settings: Settings) -> FoldCounts:
         sizes = np.zeros((settings["folds"], 2), np.int64)
         nothing = FoldTable(np.zeros((0, *sizes.shape), np.uint8))
         return cls(settings, [nothing] * len(settings["models"]), sizes)
@@ -53,17 +57,40 @@ class PairedState(State):
         sums = None if self.weight_squares is None else self.weight_squares.sum(axis=1)
         return replace(self.models[model].table, rows=self.rows, weight_squares=sums)
 
+    @cached
     def tables(self) -> list[Table]:
         return list(map(self.table, range(len(self.models))))
 
     @property
-    def clustered(self) -> bool:
-        return bool(self.clusterings - {CLUSTERINGS[0]})
+    def finest_tables(self) -> list[Table]:
+        return self.tables
 
     @property
     def filled(self) -> Ints:
         """The folds that have rows."""
         return np.flatnonzero(self.sizes.any(axis=1))
+
+    @cached
+    def fold_amounts(self) -> Floats:
+        """For each class, the rows or weight of each of those folds."""
+        amounts = self.sizes if self.weight_squares is None else self.models[0].counts.sum(axis=0)
+        return np.asarray(amounts[self.filled].T, np.float64)
+
+    @property
+    def unit_amounts(self) -> Floats:
+        return self.fold_amounts
+
+    def influences(self, model: int) -> Floats:
+        """What each of them adds to the AUC's error, as `paired.standard_error` takes it."""
+        table = self.table(model)
+        # A bucket that overlaps others lies between the placements of its two ends.
+        deviations = (paired.deviations(table, table.lo) + paired.deviations(table, table.hi)) / 2
+        sums = np.empty((2, len(self.sizes)))
+        for side, totals in enumerate(table.counts):
+            centred = deviations[side] - (deviations[side] * (totals / totals.sum())).sum()
+            counts = self.models[model].counts[:, :, side]
+            sums[side] = np.einsum("b,bf->f", centred, counts) / totals.sum()
+        return sums[:, self.filled]
 
     def replicates(self, model: int, weightings: Floats) -> Iterator[Table]:
         """A model's table, for each row of weights of the `filled` folds."""
@@ -72,16 +99,12 @@ class PairedState(State):
         for weights, counts in zip(every, self.models[model].weighed(every), strict=True):
             yield replace(table, counts=counts, weight_squares=weights**2 @ sums)
 
-    def distinct(self, what: str, newest: int | None = None) -> Array:
-        return key_array(sorted(self.clusterings)) if what == "clusterings" else NO_KEYS
-
-    def is_due(self, rows: int, nbytes: int) -> bool:
-        return rows >= min(max(self.rows, _LEAST_ROWS), _MOST_ROWS) or nbytes >= _MOST_BYTES
-
-    def plus(self, pieces: Sequence[Rows]) -> PairedState:
+    def plus(self, pieces: Sequence[Rows]) -> FoldCounts:
         shape, weights = self.sizes.shape, joined_weights(pieces)
-        sides = np.concatenate([2 * rows.detach("fold")[0] + rows.truth for rows in pieces])
+        folds = (folds_of(rows.detach("hash")[0], shape[0]) for rows in pieces)
+        sides = 2 * np.concatenate([own.astype(np.int16) for own in folds])
         truth = np.concatenate([rows.truth for rows in pieces])
+        sides += truth
 
         def by_fold(amounts: Floats | None) -> Array:
             return np.bincount(sides, amounts, self.sizes.size).reshape(shape)
@@ -99,10 +122,9 @@ class PairedState(State):
             models.append(
                 _plus(replace(own, table=self.table(number)), rows, sides, self.settings.grid)
             )
-        met = {CLUSTERINGS[pieces[0].detach("clustering")[0][0]]}
-        return PairedState(self.settings, models, self.sizes + sizes, sums, self.clusterings | met)
+        return FoldCounts(self.settings, models, self.sizes + sizes, sums)
 
-    def merged(self, parts: Sequence[PairedState]) -> PairedState:
+    def merged(self, parts: Sequence[FoldCounts]) -> FoldCounts:
         weighted, models = any(part.weight_squares is not None for part in parts), []
         for number in range(len(self.models)):
             edges = _kernel.pool((part.table(number) for part in parts), self.settings.grid)
@@ -111,14 +133,8 @@ class PairedState(State):
                 counts += part.models[number].counts_in(edges, counts.dtype.type)
             models.append(FoldTable.summing(counts, edges).packed())
         sums = sum((part._squares() for part in parts), self._squares()) if weighted else None
-        clusterings = self.clusterings.union(*(part.clusterings for part in parts))
-        return PairedState(
-            self.settings,
-            models,
-            sum((part.sizes for part in parts), self.sizes),
-            sums,
-            clusterings,
-        )
+        sizes = sum((part.sizes for part in parts), self.sizes)
+        return FoldCounts(self.settings, models, sizes, sums)
 
     def encode(self) -> Tree:
         def saved(counts: Array) -> Array:
@@ -133,17 +149,16 @@ class PairedState(State):
             }
             for own in self.models
         ]
-        clustering = min(self.clusterings, default=None)
-        tree = {"tables": tables, "rows": self.sizes, "clustering": clustering}
+        tree = {"tables": tables, "rows": self.sizes}
         return tree | saved_tables.encode_squares(self._squares())
 
-    def decode(self, tree: Tree) -> PairedState:
-        sizes, clustering, models = tree["rows"], tree["clustering"], []
+    def decode(self, tree: Tree) -> FoldCounts:
+        sizes = tree["rows"]
+        models = []
         if not (
             (sizes.dtype, sizes.shape) == (np.int64, self.sizes.shape)
             and sizes.min() >= 0
             and sizes.sum(dtype=float) <= MAX_ROWS + 1
-            and clustering in (CLUSTERINGS if sizes.any() else [None])
             and len(tree["tables"]) == len(self.models)
             and len({saved["counts"].dtype.kind == "f" for saved in tree["tables"]}) == 1
         ):
@@ -159,9 +174,8 @@ class PairedState(State):
             if not ((amounts > 0) == (sizes > 0) if own.table.weighted else amounts == sizes).all():
                 raise ValueError("the counts do not add up to the number of rows")
             models.append(own.packed())
-        met = frozenset(filter(None, [clustering]))
         sums = saved_tables.decode_squares(tree, amounts)
-        return PairedState(self.settings, models, sizes, sums if own.table.weighted else None, met)
+        return FoldCounts(self.settings, models, sizes, sums if own.table.weighted else None)
 
 
 def _plus(own: FoldTable, rows: Rows, sides: Array, grid: Grid) -> FoldTable:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from streamauc._buckets.table import Table
 from streamauc._format.container import Tree
 from streamauc._format.saved_settings import decode_keys, encode_keys
 from streamauc._inputs.settings import Settings
+from streamauc._states import paired
 from streamauc._states.state import State
 
 
@@ -74,7 +76,20 @@ class AnyGroups(Groups):
     def rounding(self) -> float:
         return max((state.rows for state in self._states), default=0) * 2.0**-52
 
+    def leaves(self) -> Iterable[Any]:
+        return self._states
+
+    def mapped(self, change: Callable[[Any], Any]) -> AnyGroups:
+        states = list(map(change, self._states))
+        return AnyGroups(self.settings, change(self.empty), self.keys, states, self._weights)
+
     def plus(self, pieces: Sequence[Rows]) -> AnyGroups:
+        if paired.is_past_limit(self.settings, self.rows + sum(map(len, pieces))):
+            (groups,) = paired.all_in_folds([self])
+            return paired.with_shared_sample(groups._plus(pieces))
+        return self._plus(pieces)
+
+    def _plus(self, pieces: Sequence[Rows]) -> AnyGroups:
         given, rows = joined(pieces).detach("group")
         keys, (places, owners) = united([self.keys, given])
         states = [self.empty] * len(keys)
@@ -91,6 +106,12 @@ class AnyGroups(Groups):
         return self.empty.is_due(rows // 4, 2 * nbytes)
 
     def merged(self, parts: Sequence[AnyGroups]) -> AnyGroups:
+        if paired.is_past_limit(self.settings, sum(part.rows for part in parts)):
+            empty, *parts = paired.all_in_folds([self, *parts])
+            return paired.with_shared_sample(empty._merged(parts))
+        return self._merged(parts)
+
+    def _merged(self, parts: Sequence[AnyGroups]) -> AnyGroups:
         keys, places = united([part.keys for part in parts])
         weights = np.zeros(len(keys))
         shares: list[list[State]] = [[] for _ in keys]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from streamauc._buckets.table import Table
 from streamauc._format.container import Tree
 from streamauc._format.saved_counts import decode_count
 from streamauc._inputs.settings import Settings
+from streamauc._states import paired
 from streamauc._states.by_key import merged_or_shared
 from streamauc._states.chunked import ChunkedDict
 from streamauc._states.state import Buffered, State
@@ -77,10 +79,36 @@ class Panes(State):
             self._sums.discard(pane - pane % width + width // 2)
             width *= _FAN
 
+    def leaves(self) -> Iterable[Any]:
+        return (leaf for _, state in self.states() for leaf in state.leaves())
+
+    def mapped(self, change: Callable[[Any], Any]) -> Panes:
+        """The sums are changed too, as it would take long to work them out again."""
+        draft = self._draft()
+        draft.empty = self.empty.mapped(change)
+        draft._inside = None
+        for pane, state in self.states():
+            draft._panes[pane] = Buffered(state.mapped(change))
+        for middle, total in self._sums.among(self.held):
+            draft._sums[middle] = total.mapped(change)
+        return draft
+
+    def _without_sums(self) -> Panes:
+        draft = self._draft()
+        draft._sums = ChunkedDict()
+        return draft
+
     def plus(self, pieces: Sequence[Rows]) -> Panes:
         draft = self._draft()
+        total = self.rows + sum(map(len, pieces))
+        is_past_limit = paired.is_past_limit(self.settings, total)
+        if is_past_limit and not paired.is_past_limit(self.settings, self.rows):
+            (draft,) = paired.all_in_folds([self._without_sums()])
         for rows in pieces:
             draft._add(*rows.detach("pane"))
+        # Thinning visits every pane, so samples may first grow by a limit's worth of rows.
+        if is_past_limit and total // paired.ROW_LIMIT > self.rows // paired.ROW_LIMIT:
+            return paired.with_shared_sample(draft)
         return draft
 
     def _add(self, panes: Array, rows: Rows) -> None:
@@ -132,6 +160,12 @@ class Panes(State):
         return [total]
 
     def merged(self, parts: Sequence[Panes]) -> Panes:
+        if paired.is_past_limit(self.settings, sum(part.rows for part in parts)):
+            empty, *parts = paired.all_in_folds([own._without_sums() for own in (self, *parts)])
+            return paired.with_shared_sample(empty._merged(parts))
+        return self._merged(parts)
+
+    def _merged(self, parts: Sequence[Panes]) -> Panes:
         new = self._draft()
         for part in parts:
             if part.newest is not None:
@@ -174,4 +208,6 @@ class Panes(State):
             state = self.empty.decode(saved)
             new._panes[pane] = Buffered(state.compact())
             new.rows += state.rows * (pane in new.live)
+        if paired.is_past_limit(self.settings, new.rows):
+            (new,) = paired.all_in_folds([new])
         return new

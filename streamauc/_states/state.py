@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from streamauc._arrays import Array
@@ -65,6 +65,15 @@ class State(ABC):
     def tables(self) -> Iterable[Table]:
         """Every bucket that the state has."""
         return ()
+
+    def leaves(self) -> Iterable[Any]:
+        """The states in its groups and panes that hold no others; without those, itself."""
+        return (self,)
+
+    def mapped(self, change: Callable[[Any], Any]) -> Self:
+        """Return one with each leaf changed, and so too the empty one that new leaves start as."""
+        changed: Self = change(self)
+        return changed
 
     def distinct(self, what: str, newest: int | None = None) -> Array:
         """The "groups" or "classes" that rows have brought, in rising order."""
