@@ -115,6 +115,9 @@ SHAPES = {
     "some positives hidden": lambda random, gap, size: random.normal(
         8 * (random.random(size) < gap)
     ),
+    "some positives lowest": lambda random, gap, size: random.normal(
+        np.where(random.random(size) < gap, 8, -8)
+    ),
 }
 #: The numbers of positives and of negatives.
 SIZES = ((5, 5), (5, 1000), (10, 100), (30, 1000), (100, 100), (300, 3000), (1000, 10))
@@ -127,6 +130,8 @@ def scores_of(random, shape, auc, y):
     gap = NormalDist().inv_cdf(auc) * math.hypot(1, spread)
     if shape == "some positives hidden":
         gap = 2 * auc - 1
+    elif shape == "some positives lowest":
+        gap = auc
     return np.where(y, SHAPES[shape](random, gap, len(y)), random.normal(size=len(y)))
 
 
@@ -178,7 +183,7 @@ def small_samples(samples):
 
 
 def paired_design(random, shape, aucs, y, copies):
-    """Two models with these true AUCs. With `copies`, each row stands for a cluster of near twins."""
+    """Two models with these true AUCs. With `copies`, each row becomes a cluster of twins."""
     seed = random.integers(1 << 62)
     first, twin = (scores_of(np.random.default_rng(seed), shape, auc, y) for auc in aucs)
     second = np.where(random.random(len(y)) < 0.5, twin, scores_of(random, shape, aucs[1], y))
@@ -209,10 +214,8 @@ def paired_coverage(random, shape, aucs, sizes, samples, metric="auc", copies=1)
         acc = ComparisonAccumulator(["a", "b"])
         acc.update(**paired_design(random, shape, aucs, y, copies))
         own, gap = acc.interval(metric, model="a"), acc.difference("a", "b", metric)
-        covered += (
-            own.lower <= truths[0] <= own.upper,
-            gap.lower <= truths[0] - truths[1] <= gap.upper,
-        )
+        covered[0] += own.lower <= truths[0] <= own.upper
+        covered[1] += gap.lower <= truths[0] - truths[1] <= gap.upper
     return covered / samples
 
 
@@ -243,7 +246,7 @@ def few_positives(samples):
 
 
 def luck_of_order(family, rows, orders, weighted=False):
-    """The standard deviation of a difference's standard error over its mean, and that over DeLong's."""
+    """A difference's standard error: its deviation over its mean, and that over DeLong's."""
     random = np.random.default_rng(0)
     y, a = families.draw(family, rows)
     ranks = a.argsort().argsort() / rows

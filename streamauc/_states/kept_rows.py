@@ -130,9 +130,8 @@ class KeptRows:
     def _folds(self) -> Ints:
         """Each row's. Clusters are shuffled first, or the folds would be more alike than chance."""
         clusters = self._arranged.clusters
-        turns = (
-            hashes_of(np.arange(clusters.max(initial=-1) + 1, dtype=np.int64)).argsort().argsort()
-        )
+        numbers = np.arange(clusters.max(initial=-1) + 1, dtype=np.int64)
+        turns = hashes_of(numbers).argsort().argsort()
         folds: Ints = turns.take(clusters) % self.settings["folds"]
         return folds
 

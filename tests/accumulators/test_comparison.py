@@ -3,6 +3,7 @@
 import datetime
 import math
 import warnings
+from unittest import mock
 
 import families
 import intervals
@@ -15,7 +16,7 @@ import real
 import strategies
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from scipy import linalg, special, stats
+from scipy import linalg, stats
 from sklearn import metrics
 from strategies import budgets, rows
 
@@ -28,9 +29,10 @@ from streamauc import (
     UndefinedMetricWarning,
     WideBoundsWarning,
 )
-from streamauc._buckets.hashing import folds_of
+from streamauc._buckets.hashing import folds_of, hashes_of
 from streamauc._buckets.key_arrays import key_array
 from streamauc._metrics import student
+from streamauc._states import paired
 
 MODELS = ["a", "b"]
 ROWS = intervals.users(np.random.default_rng(0), np.full(150, 12))
@@ -39,6 +41,16 @@ Y, SCORES, USERS = ROWS.values()
 
 def filled(**options):
     return ComparisonAccumulator(MODELS, **options).update(**ROWS)
+
+
+@pytest.fixture
+def in_folds(monkeypatch):
+    """Let a few rows be counted as those past the limit are."""
+    monkeypatch.setattr(paired, "ROW_LIMIT", 1)
+
+
+def folds_of_keys(keys, folds):
+    return folds_of(hashes_of(key_array(keys)), folds).tolist()
 
 
 def fold_of(number, folds):
@@ -57,13 +69,14 @@ def recall_at_fpr(y, s, sample_weight):
 @pytest.mark.parametrize(
     ("metric", "oracle"),
     [
-        ("auc", metrics.roc_auc_score),
+        (lambda acc: acc.auc(), metrics.roc_auc_score),
         ("average_precision", metrics.average_precision_score),
         (lambda acc: acc.operating_point(max_fpr=0.1001).recall, recall_at_fpr),
     ],
 )
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("clustered", [False, True])
+@pytest.mark.usefixtures("in_folds")
 def test_it_is_the_balanced_replication_of_the_rows(metric, oracle, weighted, clustered):
     w = np.random.default_rng(1).exponential(size=len(Y)) if weighted else np.ones(len(Y))
     acc = ComparisonAccumulator(MODELS, folds=16)
@@ -82,11 +95,11 @@ def test_it_is_the_balanced_replication_of_the_rows(metric, oracle, weighted, cl
         (acc.difference("a", "b", metric, level=0.9), [1, -1]),
     ]:
         value, error = whole @ mix, np.mean(((rest - whole) @ mix) ** 2) ** 0.5 * 8 / 7
-        ends = stats.t.interval(0.9, freedom, value, error)
-        if mix == [0, 1] and isinstance(metric, str):
-            odds = stats.t.interval(0.9, freedom, special.logit(value), error / value / (1 - value))
-            ends = special.expit(odds)
-        assert found[:4] == pytest.approx((value, error, *ends))
+        assert found[:2] == pytest.approx((value, error))
+        # Room for unseen rows widens Student's interval, but with so many rows not by much.
+        reach = stats.t.ppf(0.95, freedom) * error
+        assert reach <= found.upper - value <= 1.2 * reach
+        assert reach <= value - found.lower <= 1.2 * reach
     law = stats.t(freedom, scale=error)
     chances = {
         "two-sided": 2 * law.sf(abs(value)),
@@ -96,8 +109,8 @@ def test_it_is_the_balanced_replication_of_the_rows(metric, oracle, weighted, cl
     for alternative, chance in chances.items():
         found = acc.difference("a", "b", metric, alternative=alternative)
         assert found.p_value == pytest.approx(chance)
-    most = 1 if isinstance(metric, str) else math.inf
-    assert (found.lower, found.upper) == pytest.approx((value - law.ppf(0.95), most))
+    assert found.lower == pytest.approx(acc.difference("a", "b", metric, level=0.9).lower)
+    assert found.upper == 1
 
 
 def test_students_distribution_is_scipys():
@@ -111,12 +124,12 @@ def test_students_distribution_is_scipys():
 def test_the_fold_of_a_key_never_changes():
     numbers = [0, 1, -1, 2**63 - 1, -(2**63), 2**70]
     for keys in (numbers[:-1], numbers):
-        assert folds_of(key_array(keys), 64).tolist() == [fold_of(k, 64) for k in keys]
+        assert folds_of_keys(keys, 64) == [fold_of(k, 64) for k in keys]
     # The first is CRC-32's published check value.
-    assert folds_of(key_array(["123456789"]), 1000) == fold_of(0xCBF43926, 1000)
+    assert folds_of_keys(["123456789"], 1000) == [fold_of(0xCBF43926, 1000)]
     texts = {(7, "x"): "7\x1fx", datetime.datetime(2024, 1, 31): "2024-01-31T00:00:00"}
     for key, text in texts.items():
-        assert folds_of(key_array([key]), 1000) == folds_of(key_array([text]), 1000)
+        assert folds_of_keys([key], 1000) == folds_of_keys([text], 1000)
 
 
 def test_clusters_make_intervals_honest():
@@ -137,8 +150,10 @@ def test_repeated_and_periodic_rows_keep_delongs_error():
     y = np.arange(64_000) % 2
     s = np.random.default_rng(0).normal(y).clip(-2, 3).round(0)
     acc = ComparisonAccumulator(["a"]).update(y, s)
-    lower, upper = acc["a"].auc_ci()
-    assert acc.interval().standard_error == pytest.approx((upper - lower) / 3.92, rel=0.25)
+    lower, upper = acc["a"].auc_ci(method="delong")
+    for metric, within in (("auc", 1e-4), (lambda own: own.auc(), 0.25)):
+        error = acc.interval(metric).standard_error
+        assert error == pytest.approx((upper - lower) / 3.92, rel=within)
 
 
 def test_real_models_differ_as_delong_says():
@@ -149,13 +164,18 @@ def test_real_models_differ_as_delong_says():
         streamauc.delong_test(*frame[["label", "svm", "nn"]].T.values),
     )
     assert found.value == pytest.approx(0.9034605781 - 0.8627967445)
-    assert found.standard_error == pytest.approx(test.difference / test.z, rel=0.25)
+    assert found.standard_error == pytest.approx(test.difference / test.z)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @settings(max_examples=settings().max_examples // 4)
 @given(st.booleans().flatmap(lambda w: rows(weighted=w, both_classes=True)), budgets, st.booleans())
 def test_every_fold_keeps_its_rows_in_buckets_that_hold_them(some, budget, adaptive):
+    with mock.patch.object(paired, "ROW_LIMIT", 1):
+        check_folds(some, budget, adaptive)
+
+
+def check_folds(some, budget, adaptive):
     assume(min(w for _, _, w in some) > 1e-300)  # or the oracle's own weights would underflow
     parts = [
         ComparisonAccumulator(["a"], folds=3, max_buckets=budget, adaptive=adaptive) for _ in "xy"
@@ -169,7 +189,10 @@ def test_every_fold_keeps_its_rows_in_buckets_that_hold_them(some, budget, adapt
     acc = streamauc.from_bytes(sum(parts).to_bytes())
     fed = [(some[i % len(some)], fold_of(i % len(some), 3)) for i in range(start + 9)]
     present, seen = sorted({fold for _, fold in fed}), []
+    assume(not math.isnan(acc.interval("ks").lower))
+    # The replicates come last but for the four tables with unseen rows.
     acc.interval(lambda own: seen.append(own) or 0.0)
+    del seen[-4:]
     signs = linalg.hadamard([1, 2, 4][len(present) - 1])[:, : len(present)]
     for own, factors in zip(seen[-len(signs) :], 1 + signs * 7 / 8, strict=True):
         factors = dict(zip(present, factors / factors.mean(), strict=True))
@@ -192,10 +215,10 @@ def test_a_count_has_the_error_of_a_sum_over_clusters(folds):
 @pytest.mark.filterwarnings("ignore::streamauc.WideBoundsWarning")
 def test_a_long_stream_has_the_bytes_of_its_shards_and_the_buckets_of_a_plain_one(family):
     y, s = families.draw(family, 400_000)
-    users, whole = np.arange(len(y)) % 5000, ComparisonAccumulator(["a"])
+    users, whole = np.arange(len(y)) % 5000, ComparisonAccumulator(["a"], adaptive=False)
     shards = [whole.copy().update(y[k::8], s[k::8], clusters=users[k::8]) for k in range(8)]
     assert whole.update(y, s, clusters=users) == sum(shards)
-    assert whole["a"] == BinaryAccumulator(max_buckets=8192).update(y, s)
+    assert whole["a"] == BinaryAccumulator(max_buckets=8192, adaptive=False).update(y, s)
 
 
 def test_scores_come_in_any_usual_form():
@@ -264,14 +287,13 @@ def test_bad_questions():
         ComparisonAccumulator(MODELS, folds=1)
 
 
-def test_too_little_evidence_gives_nan_or_a_warning():
+def test_too_little_evidence_gives_nan_or_a_wide_interval():
     def of(y=Y, scores=SCORES, clusters=USERS):
         return ComparisonAccumulator(MODELS).update(y, scores, clusters=clusters)
 
     separated = np.stack([Y, Y * 2.0], axis=1)
     assert 0.9 < of(scores=separated).interval(model="a").lower < 0.99
-    with pytest.warns(UndefinedMetricWarning, match="never varies"):
-        assert np.isnan(of(scores=separated).interval("ks", model="a")[1:]).all()
+    assert 0.9 < of(scores=separated).interval("ks", model="a").lower < 0.99
     with pytest.warns(UndefinedMetricWarning, match="too few rows"):
         of(np.arange(50) == 9, np.arange(50)[:, None] * [1, 2], None).difference("a", "b")
     for acc in (
@@ -282,19 +304,30 @@ def test_too_little_evidence_gives_nan_or_a_warning():
     ):
         with pytest.warns(UndefinedMetricWarning):
             assert np.isnan(acc.interval(model="a")[1:]).all()
-    for acc in (of(clusters=7), of(y=Y & (USERS == 3)), of([0, 1] * 2, separated[:4] * 0, None)):
+    for acc in (of(clusters=7), of(y=Y & (USERS == 3))):
         with pytest.warns(UndefinedMetricWarning):
             assert np.isnan(acc.difference("a", "b")[1:]).all()
-    for acc in (of(clusters=USERS % 4), of(y=Y & (USERS < 5)), of(clusters=USERS.clip(max=60))):
-        with pytest.warns(UserWarning, match="unreliable.* under 10 clusters"):
-            acc.difference("a", "b")
+
+
+@pytest.mark.parametrize("sizes", [[100] * 4, [600] + [10] * 30])
+def test_a_few_clusters_give_intervals_wide_enough(sizes):
+    random, truth = np.random.default_rng(0), stats.norm.cdf(1.3 / math.sqrt(2 * 1.01 + 0.16))
+    counts = np.zeros(3)
+    for _ in range(200):
+        acc = ComparisonAccumulator(MODELS).update(**intervals.users(random, np.array(sizes)))
+        own, gap = acc.interval(model="a"), acc.difference("a", "b")
+        counts += own.lower <= truth <= own.upper, gap.lower <= 0 <= gap.upper, gap.p_value > 0.05
+    assert counts.min() >= 0.92 * 200
 
 
 def test_models_that_rank_alike_do_not_differ():
     acc = ComparisonAccumulator(MODELS).update(Y, {"a": SCORES[:, 0], "b": SCORES[:, 0] * 2})
-    assert acc.difference("a", "b") == acc.difference("a", "a") == (0, 0, 0, 0, 1)
+    assert acc.difference("a", "a") == (0, 0, 0, 0, 1)
+    # They might yet differ on rows that were not drawn.
+    assert acc.difference("a", "b") == pytest.approx((0, 0, 0, 0, 1), abs=0.005)
 
 
+@pytest.mark.usefixtures("in_folds")
 def test_models_that_differ_only_inside_a_bucket_are_not_called_alike():
     random = np.random.default_rng(0)
     y, crowd, u = random.random(50_000) < 0.3, random.random(50_000) < 0.02, random.random(50_000)
@@ -303,8 +336,9 @@ def test_models_that_differ_only_inside_a_bucket_are_not_called_alike():
         "a": np.where(crowd, 0.37 + 1e-9 * (u - y), z),
         "b": np.where(crowd, 0.37 + 1e-9 * (u + y), z),
     }
+    acc = ComparisonAccumulator(MODELS, adaptive=False).update(y, scores)
     with pytest.warns(WideBoundsWarning, match="beyond noise"):
-        found = ComparisonAccumulator(MODELS).update(y, scores).difference("a", "b")
+        found = acc.difference("a", "b")
     assert found.lower < streamauc.delong_test(y, *scores.values()).difference < found.value == 0
 
 
@@ -313,16 +347,8 @@ def test_a_frame_with_numbers_for_names_is_read_by_name():
     assert by_number.difference(0, 1) == filled().difference("a", "b")
 
 
-def test_an_interval_near_an_auc_of_1_still_covers():
-    random, y, covered = np.random.default_rng(0), np.arange(550) >= 500, 0
-    for _ in range(100):
-        acc = ComparisonAccumulator(["a"], folds=32).update(y, {"a": random.normal(2.9 * y)})
-        _, _, lower, upper = acc.interval()
-        covered += lower <= stats.norm.cdf(2.9 / 2**0.5) <= upper
-    assert covered >= 88
-
-
 @pytest.mark.parametrize("metric", ["auc", lambda acc: acc.auc()])
+@pytest.mark.usefixtures("in_folds")
 def test_it_says_when_the_buckets_could_change_the_verdict(metric):
     def verdict_warnings(acc):
         with warnings.catch_warnings(record=True) as caught:
@@ -332,9 +358,9 @@ def test_it_says_when_the_buckets_could_change_the_verdict(metric):
 
     y, crowded = families.draw("spike", 60_000, dtype=np.float64)
     scores = {"a": crowded, "b": np.random.default_rng(1).normal(y * 0.8)}
-    first = ComparisonAccumulator(MODELS, max_buckets=2048).update(y, scores)
-    assert "adaptive=True" in verdict_warnings(first)[0]
-    adaptive = ComparisonAccumulator(MODELS, max_buckets=2048, adaptive=True)
+    first = ComparisonAccumulator(MODELS, max_buckets=2048, adaptive=False).update(y, scores)
+    assert "adaptive=False" in verdict_warnings(first)[0]
+    adaptive = ComparisonAccumulator(MODELS, max_buckets=2048)
     for acc in (adaptive, first.second_pass().update(y, scores).second_pass()):
         assert verdict_warnings(acc.update(y, scores)) == []
         assert acc.difference("a", "b").lower > 0

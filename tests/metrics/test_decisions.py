@@ -125,7 +125,13 @@ def test_delong_agrees_with_counting_pairs():
     assert test.difference == pytest.approx(gaps[0].mean())
     assert test.z == pytest.approx(gaps[0].mean() / deviation)
     assert test.p_value == pytest.approx(2 * stats.norm.sf(abs(test.z)))
-    assert test.interval == pytest.approx(stats.norm.interval(0.95, test.difference, deviation))
+    lower, upper = stats.norm.interval(0.95, test.difference, deviation)
+    # It allows for 0.4 z^2 more positives, which the one model ranks first and the other last.
+    unseen = 0.4 * stats.norm.ppf(0.975) ** 2
+    share = unseen / (y.sum() + unseen)
+    down = np.hypot(test.difference - lower, share * (1 + test.difference))
+    up = np.hypot(upper - test.difference, share * (1 - test.difference))
+    assert test.interval == pytest.approx((test.difference - down, test.difference + up))
 
 
 @pytest.mark.parametrize("design", ["none", "exponential", "downsampled", "by score"])
@@ -156,7 +162,11 @@ def test_intervals_at_the_edges():
     with pytest.raises(ValueError, match=r"such as 0\.95"):
         BinaryAccumulator().auc_ci(95)
     same = delong_test(*B, B[1])
-    assert (same.z, same.p_value, same.interval) == (0, 1, (0, 0))
+    assert (same.z, same.p_value) == (0, 1)
+    assert same.interval.lower == -same.interval.upper < 0
+    four = delong_test([0, 0, 1, 1], [1, 2, 3, 4], [1, 1, 1, 1])
+    assert four.p_value == stats.binomtest(2, 2).pvalue
+    assert four.interval.lower < 0
     for y in ([], [1, 1], [0, 1]):
         with pytest.warns(UndefinedMetricWarning):
             assert np.isnan(delong_test(y, y, y).p_value)
