@@ -112,7 +112,7 @@ class Resampling:
             self._warn_undefined("when resampled, it is sometimes undefined")
             return None
         freedom = comparison_noise.freedom_of(units)
-        return Noise(error, freedom, freedom)
+        return Noise(error, freedom, freedom, half_samples.bias(self._replicates(a), less))
 
     def _replicates(self, model: int) -> Floats:
         key = self._metric.title, model

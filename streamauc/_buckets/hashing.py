@@ -1,7 +1,6 @@
 """A cluster's hash, and its fold. Saved states rely on both, so they can never change."""
 
 import datetime
-import hashlib
 import zlib
 from typing import Any
 
@@ -19,8 +18,16 @@ def hashes_of(keys: Array) -> Ints:
     if keys.dtype != object:
         return _mixed(keys)
     distinct, places = factorized(keys)
-    parts = np.fromiter(map(_number_and_digest, distinct.tolist()), (np.uint64, 2), len(distinct))
-    hashes: Ints = _mixed(parts[:, 0]) ^ parts[:, 1].view(np.int64)
+    items = distinct.tolist()
+    texts = [_as_text(key).encode(errors="surrogatepass") for key in items]
+    # Some of 50,000 texts may well share a CRC, so that of the text backwards fills the low half.
+    digests = np.fromiter((zlib.crc32(text[::-1]) for text in texts), np.int64, len(texts))
+    if items and type(items[0]) is int:
+        numbers = np.fromiter((key % 2**64 for key in items), np.uint64, len(items))
+        digests[[-(1 << 63) <= key < 1 << 63 for key in items]] = 0
+    else:
+        numbers = np.fromiter(map(zlib.crc32, texts), np.uint64, len(texts))
+    hashes: Ints = _mixed(numbers) ^ digests
     return hashes.take(places)
 
 
@@ -45,15 +52,6 @@ def _mixed(numbers: Array) -> Ints:
         mixed ^= mixed >> np.uint64(shift)
         mixed *= np.uint64(factor)
     return mixed.view(np.int64)
-
-
-def _number_and_digest(key: Any) -> tuple[int, int]:
-    """The digest's 32 bits part keys that share a number, as some of 50,000 texts well may."""
-    if type(key) is int and -(1 << 63) <= key < 1 << 63:
-        return key % 2**64, 0
-    text = _as_text(key).encode(errors="surrogatepass")
-    number = key % 2**64 if type(key) is int else zlib.crc32(text)
-    return number, int.from_bytes(hashlib.blake2s(text, digest_size=4).digest(), "little")
 
 
 def _as_text(key: Any) -> str:

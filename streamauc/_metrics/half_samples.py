@@ -68,6 +68,15 @@ def standard_error(folds: int, replicates: Floats, less: Floats | float = 0.0) -
     return math.sqrt(np.square(moves).mean() * folds / (folds - 1)) / _SWING
 
 
+def bias(replicates: Floats, less: Floats | float = 0.0) -> float:
+    """About how far a figure lies above the truth, as does one that picks the best threshold.
+
+    Replicates are like samples of half the size, in which such a bias is about half as much again.
+    """
+    values = replicates - less
+    return 2 * float(values.mean() - values[0])
+
+
 def effective_counts(amounts: Floats) -> Floats:
     """For each class, how many equal parts would tell as much as those with these amounts."""
     counts = np.zeros(2)

@@ -43,6 +43,8 @@ class Noise(NamedTuple):
     freedom: float = math.inf
     #: Those of its p value.
     test_freedom: float = math.inf
+    #: How far the value may lie above the truth on average. The interval reaches that much further.
+    bias: float = 0.0
 
     def ends(self, value: float, unseen: Room, chance: float) -> tuple[float, float]:
         """Give the ends beyond each of which the truth lies with this chance.
@@ -52,6 +54,8 @@ class Noise(NamedTuple):
         """
         critical = student.beyond(chance, self.freedom)
         down, up = (math.hypot(critical * self.error, room) for room in unseen)
+        down += max(self.bias, 0.0)
+        up += max(-self.bias, 0.0)
         return value - math.copysign(down, critical), value + math.copysign(up, critical)
 
     def p_value(self, value: float, units: float, alternative: str) -> float:

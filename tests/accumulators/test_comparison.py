@@ -98,8 +98,9 @@ def test_it_is_the_balanced_replication_of_the_rows(metric, oracle, weighted, cl
         assert found[:2] == pytest.approx((value, error))
         # Room for unseen rows widens Student's interval, but with so many rows not by much.
         reach = stats.t.ppf(0.95, freedom) * error
-        assert reach <= found.upper - value <= 1.2 * reach
-        assert reach <= value - found.lower <= 1.2 * reach
+        bias = 2 * ((rest - whole) @ mix).sum() / 16
+        assert reach <= found.upper - value - max(-bias, 0) <= 1.2 * reach
+        assert reach <= value - found.lower - max(bias, 0) <= 1.2 * reach
     law = stats.t(freedom, scale=error)
     chances = {
         "two-sided": 2 * law.sf(abs(value)),

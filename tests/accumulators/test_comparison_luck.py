@@ -144,6 +144,7 @@ def test_crowded_scores_are_compared_exactly():
         ("some positives hidden", (0.999, 0.98), (100, 100), "auc", 1),
         ("wide positives", (0.99, 0.9), (5, 50), "auc", 5),
         ("normal", (0.99, 0.9), (10, 100), "average_precision", 1),
+        ("normal", (0.7, 0.6), (5, 100), "ks", 1),
     ],
 )
 def test_intervals_cover_with_few_positives(shape, aucs, sizes, metric, copies):

@@ -52,7 +52,7 @@ def test_every_group_and_every_mean_matches_scikit_learn(weighted):
 def test_each_group_and_the_whole_are_the_binary_accumulators_of_their_rows(budget):
     y, s, _, keys = draw(100_000, 40)
     s[keys == keys.min()] = s[keys == keys.min()].round()
-    chosen = {"max_buckets": budget, "thresholds": [0.3]}
+    chosen = {"max_buckets": budget, "thresholds": [0.3], "adaptive": False}
     acc = GroupedAccumulator(**chosen)
     for part in np.array_split(np.arange(len(y)), [10, 20_000, 30_000]):
         acc = streamauc.from_bytes(acc.update(y[part], s[part], groups=keys[part]).to_bytes())

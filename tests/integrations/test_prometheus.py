@@ -11,6 +11,7 @@ import pytest
 from processes import ROOT
 
 from streamauc import (
+    BinaryAccumulator,
     ComparisonAccumulator,
     ConfusionMatrix,
     GroupedAccumulator,
@@ -159,7 +160,8 @@ def test_a_real_server_reads_the_right_values(registry, tmp_path):
     with subprocess.Popen(["prometheus", *options], cwd=tmp_path) as server:
         try:
             assert query("streamauc_auc") == {NAME: "0.75", "idle": "NaN"}
-            assert query('streamauc_auc_interval{side="upper"}')[NAME] == "1"
+            upper = float(query('streamauc_auc_interval{side="upper"}')[NAME])
+            assert upper == BinaryAccumulator().update([0, 1, 0, 1], range(4)).auc_ci()[1]
             assert query('streamauc_confusion{threshold="0.25",outcome="fp"}')[NAME] == "1"
             assert query('streamauc_rows{class="positive"}') == {NAME: "2", "idle": "0"}
             assert query('streamauc_events_total{outcome="duplicate"}') == {NAME: "1"}

@@ -82,7 +82,8 @@ def test_every_decision_warns_of_a_crowd_and_none_of_smooth_scores():
     def queries(acc):
         return [lambda: acc.operating_point(maximize="f1"), acc.ks, acc.auc_ci]
 
-    for query in queries(BinaryAccumulator().update(*families.draw("spike", 500_000, 0, float))):
+    crowded = BinaryAccumulator(adaptive=False).update(*families.draw("spike", 500_000, 0, float))
+    for query in queries(crowded):
         with pytest.warns(WideBoundsWarning, match=r"0\.3.*second_pass"):
             query()
     smooth = BinaryAccumulator().update(*families.draw("balanced", 500_000))

@@ -164,7 +164,7 @@ def test_calibration_from_logits_and_normalised_entropy(budget):
 
 
 def test_each_warns_of_a_crowd_and_is_nan_when_undefined():
-    crowded = BinaryAccumulator().update(*families.draw("spike", 500_000, 0, float))
+    crowded = BinaryAccumulator(adaptive=False).update(*families.draw("spike", 500_000, 0, float))
     for name in ("eer", "gini", "gains"):
         with pytest.warns(WideBoundsWarning):
             getattr(crowded, name)()
