@@ -14,7 +14,7 @@ from streamauc._buckets.cells import Grid
 from streamauc._buckets.fold_table import FoldTable, holders
 from streamauc._buckets.hashing import folds_of
 from streamauc._buckets.rows import Rows, joined_weights
-from streamauc._buckets.table import MAX_ROWS, Table
+from streamauc._buckets.table import ADAPTED, MAX_ROWS, Table
 from streamauc._caching import cached
 from streamauc._format import saved_tables
 from streamauc._format.container import Tree
@@ -178,6 +178,15 @@ class FoldCounts:
         return FoldCounts(self.settings, models, sizes, sums if own.table.weighted else None)
 
 
+def _gains_a_crowd(before: Table, after: Table, grid: Grid) -> bool:
+    """Whether `located` might have kept some of these new rows out of their bucket."""
+    intake = _kernel.intake(before, grid)
+    if intake is None:
+        return False
+    gains = (after.counts - before.counts)[:, before.spread]
+    return bool((intake * after.rows < gains.T).any())
+
+
 def _plus(own: FoldTable, rows: Rows, sides: Array, grid: Grid) -> FoldTable:
     """`sides` has twice each row's fold, plus its class."""
     table, width = own.table, own.counts.shape[1] * 2
@@ -191,16 +200,23 @@ def _plus(own: FoldTable, rows: Rows, sides: Array, grid: Grid) -> FoldTable:
             counts.reshape(-1), homes, wide(1) if rows.weights is None else rows.weights[which]
         )
 
-    if 0 < len(table) <= min(table.rows // 2, len(rows), MAX_INDEXED):
-        # The rows that no bucket holds go to a spare one, and are then sorted in.
-        homes = _kernel.located(table, rows, grid)
+    def counted_in(homes: Array) -> tuple[FoldTable, Ints]:
+        """The rows that no bucket holds go to a spare one, and are given back by their places."""
         missed = np.flatnonzero(homes == len(table))
         counts = np.zeros((len(table) + 1, *own.counts.shape[1:]), wide)
         counts[:-1] = own.counts
         add(counts, homes, slice(None))
-        own = FoldTable.summing(
-            counts[:-1], replace(table, rows=table.rows + len(rows) - len(missed))
-        )
+        total = table.rows + len(rows) - len(missed)
+        return FoldTable.summing(counts[:-1], replace(table, rows=total)), missed
+
+    if 0 < len(table) <= min(table.rows // 2, len(rows), MAX_INDEXED):
+        # Cells seldom gain a crowd, and looking for one afterwards spares a pass over the rows.
+        counted = None
+        if table.level != ADAPTED:
+            counted = counted_in(_kernel.index_of(table).locate(rows.scores))
+        if counted is None or _gains_a_crowd(table, counted[0].table, grid):
+            counted = counted_in(_kernel.located(table, rows, grid))
+        own, missed = counted
         rows, sides = rows.take(missed), sides.take(missed)
     if len(rows):
         edges = _kernel.fold(own.table, rows, grid)
