@@ -85,7 +85,8 @@ class AnyGroups(Groups):
 
     def plus(self, pieces: Sequence[Rows]) -> AnyGroups:
         if paired.is_past_limit(self.settings, self.rows + sum(map(len, pieces))):
-            (groups,) = paired.all_in_folds([self])
+            groups, pieces = paired.filled_to_limit(self, pieces)
+            (groups,) = paired.all_in_folds([groups])
             return paired.with_shared_sample(groups._plus(pieces))
         return self._plus(pieces)
 

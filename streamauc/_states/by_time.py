@@ -103,7 +103,8 @@ class Panes(State):
         total = self.rows + sum(map(len, pieces))
         is_past_limit = paired.is_past_limit(self.settings, total)
         if is_past_limit and not paired.is_past_limit(self.settings, self.rows):
-            (draft,) = paired.all_in_folds([self._without_sums()])
+            draft, pieces = paired.filled_to_limit(self, pieces)
+            (draft,) = paired.all_in_folds([draft._without_sums()])
         for rows in pieces:
             draft._add(*rows.detach("pane"))
         # Thinning visits every pane, so samples may first grow by a limit's worth of rows.

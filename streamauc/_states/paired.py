@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+import numpy as np
+
 from streamauc._arrays import Array
 from streamauc._buckets.key_arrays import NO_KEYS, key_array
 from streamauc._buckets.rows import Rows
@@ -71,7 +73,8 @@ class PairedState(State):
     def plus(self, pieces: Sequence[Rows]) -> PairedState:
         state = self
         if self.rows + sum(map(len, pieces)) > ROW_LIMIT:
-            state = self.in_folds(0)
+            state, pieces = filled_to_limit(self, pieces)
+            state = state.in_folds(0)
         clustering = CLUSTERINGS[pieces[0].detach("clustering")[0][0]]
         return replace(state, clusterings=self.clusterings | {clustering})._stored(pieces)
 
@@ -130,6 +133,28 @@ class PairedState(State):
 def is_past_limit(settings: Settings, rows: int) -> bool:
     """Whether groups or panes hold comparisons, which must give up their rows at this total."""
     return rows > ROW_LIMIT and settings.innermost.kind == "comparison"
+
+
+def filled_to_limit(state: _State, pieces: Sequence[Rows]) -> tuple[_State, Sequence[Rows]]:
+    """Of rows that pass the limit, add those that fit, and give back the rest.
+
+    Kept rows are numbered afresh for their folds. So the same rows must be kept, however the stream
+    was cut into batches.
+    """
+    room = ROW_LIMIT - state.rows
+    if room <= 0:
+        return state, pieces
+    first, rest = [], []
+    for rows in pieces:
+        if room >= len(rows):
+            first.append(rows)
+        elif room > 0:
+            first.append(rows.take(np.arange(room)))
+            rest.append(rows.take(np.arange(room, len(rows))))
+        else:
+            rest.append(rows)
+        room -= len(rows)
+    return state.plus(first), rest
 
 
 def all_in_folds(holders: Sequence[_State]) -> list[_State]:

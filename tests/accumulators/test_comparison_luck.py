@@ -235,6 +235,14 @@ def test_one_row_parts_get_folds_of_their_own_past_the_limit():
     assert found.standard_error == pytest.approx(merged.difference("a", "b")[1], rel=0.3)
 
 
+@pytest.mark.usefixtures("low_limits")
+def test_past_the_limit_batches_and_queries_change_nothing():
+    acc = new()
+    for rows in np.array_split(np.arange(len(Y)), 9):
+        acc.update(Y[rows], SCORES[rows]).summary()
+    assert acc == new().update(Y, SCORES)
+
+
 def test_a_monitor_keeps_its_clusters_across_a_restart():
     monitor = Monitor(TimeWindow(60, 60, of=new()), label_timeout=60)
     monitor.log_predictions(range(len(Y)), SCORES, timestamp=0, clusters=USERS)

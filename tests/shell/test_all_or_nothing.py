@@ -17,6 +17,7 @@ from processes import ROOT, output
 import streamauc
 from streamauc import BinaryAccumulator, Monitor, SlidingWindow, TimeWindow, alerts
 from streamauc._inputs import columns
+from streamauc._states import paired, row_sample
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::UserWarning"),
@@ -147,6 +148,26 @@ def test_a_sliding_window_keeps_its_ranks_right(size, batch):
 
     rows = (int(y[-1]), float(s[-1])) if batch == 1 else (y[-batch:], s[-batch:])
     check_every_line(make, lambda window: window.update(*rows).auc(), go_on)
+
+
+@pytest.mark.parametrize("operation", ["update", "merge"])
+def test_a_window_of_comparisons_that_passes_its_limit(operation, monkeypatch):
+    monkeypatch.setattr(paired, "ROW_LIMIT", 6)
+    monkeypatch.setattr(row_sample, "SAMPLE_ROWS", 2)
+
+    def fed(rows, window=None):
+        window = window or TimeWindow(1, 1, of=streamauc.ComparisonAccumulator(["a"], folds=2))
+        y, scores, _ = zip(*rows, strict=True)
+        return window.update(y, scores, timestamp=0)
+
+    other = fed(ROWS[4:8])
+    calls = {
+        "update": lambda own: fed(ROWS[4:8], own).n_buckets,
+        "merge": lambda own: own.merge(other),
+    }
+    check_every_line(
+        lambda: fed(ROWS[:4]), calls[operation], lambda own: fed(ROWS[8:10], own).summary()
+    )
 
 
 def test_a_few_rows_in_a_large_table():
