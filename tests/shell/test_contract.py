@@ -5,6 +5,7 @@ import math
 import multiprocessing
 import pickle
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from random import Random
 
@@ -39,6 +40,11 @@ _random = np.random.default_rng(0)
 PLAIN = [(i % 2, float(_random.normal(i % 2)), 1) for i in range(600)]
 
 
+def in_cells(kind):
+    """The kind with buckets that never turn adaptive, as only those are the same in any order."""
+    return replace(kind, make=partial(kind.make, adaptive=False)) if kind.has_buckets else kind
+
+
 def sharded(kind, some_rows, random, **settings):
     """Deal the rows out at random, with queries in between, and merge in a random tree."""
     some_rows = random.sample(some_rows, len(some_rows))
@@ -59,6 +65,7 @@ def sharded(kind, some_rows, random, **settings):
 @settings(max_examples=settings().max_examples // 3)
 @given(rows(), budgets, pins, randoms)
 def test_any_order_batching_and_merge_tree_gives_the_same_bytes(kind, some, budget, at, random):
+    kind = in_cells(kind)
     chosen = {"max_buckets": budget, "thresholds": at}
     expected = kind.filled(some, **chosen)
     found = sharded(kind, some, random, **chosen)
@@ -72,6 +79,7 @@ def test_any_order_batching_and_merge_tree_gives_the_same_bytes(kind, some, budg
 @briefly
 @given(rows(weighted=True, both_classes=True), budgets, randoms)
 def test_weighted_results_agree_to_rounding_however_rows_are_split(kind, some, budget, random):
+    kind = in_cells(kind)
     expected = kind.filled(some, max_buckets=budget).summary()
     with strategies.tiny_buffers():
         found = sharded(kind, some, random, max_buckets=budget).summary()
@@ -82,6 +90,7 @@ def test_weighted_results_agree_to_rounding_however_rows_are_split(kind, some, b
 @briefly
 @given(rows(), rows(), rows(), budgets)
 def test_merging_is_a_commutative_monoid_that_leaves_its_operands_alone(kind, x, y, z, budget):
+    kind = in_cells(kind)
     a, b, c, empty = parts = [kind.filled(some, max_buckets=budget) for some in (x, y, z, [])]
     before = [part.to_bytes() for part in parts]
     assert a + empty == empty + a == a
@@ -97,6 +106,7 @@ def test_merging_is_a_commutative_monoid_that_leaves_its_operands_alone(kind, x,
 @briefly
 @given(rows(), rows(), budgets, budgets)
 def test_unequal_budgets_merge_to_the_smaller(kind, x, y, first, second):
+    kind = in_cells(kind)
     smaller = min({first, second} - {None}, default=None)
     merged = kind.filled(x, max_buckets=first) + kind.filled(y, max_buckets=second)
     assert merged == kind.filled(x + y, max_buckets=smaller)
@@ -107,6 +117,7 @@ def test_unequal_budgets_merge_to_the_smaller(kind, x, y, first, second):
 @briefly
 @given(any_rows, rows(), budgets, pins)
 def test_every_kind_of_copy_is_equal_and_independent(kind, some, more, budget, at):
+    kind = in_cells(kind)
     acc = kind.filled(some, max_buckets=budget, thresholds=at)
     twins = [acc.copy(), copy.copy(acc), copy.deepcopy(acc), pickle.loads(pickle.dumps(acc))]
     before, more = acc.to_bytes(), [*more, (1, 0.25, 1)]
@@ -190,6 +201,7 @@ def test_the_exact_answer_lies_within_the_bounds(kind, some, budget, at):
 
 @with_an_auc
 def test_a_crowd_is_warned_of_and_further_passes_resolve_it(kind):
+    kind = in_cells(kind)
     crowded = [(y, 0.37 + 1e-9 * s if i % 5 else s, 1) for i, (y, s, _) in enumerate(PLAIN)]
     if "softmax" in kind.name:
         crowded = [(y, s, 1) for y, s, _ in PLAIN]
