@@ -22,7 +22,7 @@ from streamauc._metrics.delong import Interval, placements
 #: With this many misranked rows, the assumed variance still counts for a quarter.
 _PRIOR_ROWS = 15
 #: The assumed variance over Newcombe's. It allows for a few positives that look like negatives.
-_PRIOR_SCALE = 2.5
+_PRIOR_SCALE = 3.0
 #: Each step towards an end of the interval gains at least one digit.
 _MOST_STEPS = 30
 
