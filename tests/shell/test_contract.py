@@ -340,7 +340,7 @@ def test_a_state_with_a_part_missing_or_cut_short_is_refused(kind):
 
 def test_worker_processes_and_files_give_the_bytes_of_one_process(tmp_path):
     with ProcessPoolExecutor(2, mp_context=multiprocessing.get_context("spawn")) as pool:
-        for kind in KINDS:
+        for kind in map(in_cells, KINDS):
             jobs = [
                 pool.submit(partial(kind.new(max_buckets=50).update, **kind.arguments(shard)))
                 for shard in (PLAIN[:100], [], PLAIN[100:])
@@ -351,6 +351,7 @@ def test_worker_processes_and_files_give_the_bytes_of_one_process(tmp_path):
 
 @every_merging_kind
 def test_threads_may_update_and_query_one_accumulator(kind):
+    kind = in_cells(kind)
     acc = kind.new(max_buckets=100)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda i: kind.feed(acc, PLAIN[i : i + 10]).summary(), range(0, 600, 10)))
@@ -365,6 +366,7 @@ def test_a_copy_of_a_checkpoint_keeps_its_position(kind, tmp_path):
 
 @every_merging_kind
 def test_many_parts_merge_to_the_same_bytes_in_one_call_and_as_they_come(kind):
+    kind = in_cells(kind)
     parts = [kind.filled(PLAIN[i : i + 20], max_buckets=50) for i in range(0, 600, 20)]
     before, whole = [part.to_bytes() for part in parts], kind.filled(PLAIN, max_buckets=50)
     assert kind.new(max_buckets=50).merge(*parts) == streamauc.merge_all(iter(parts)) == whole
