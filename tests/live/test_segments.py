@@ -151,7 +151,9 @@ def test_a_challenger_is_called_better_only_once_it_is():
 
 def test_the_auc_of_classes_is_their_mean():
     random, y = np.random.default_rng(0), np.arange(3000) % 3
-    healthy = streamauc.MulticlassAccumulator(3).update(y, random.normal(2 * np.eye(3)[y]))
+    healthy = streamauc.MulticlassAccumulator(3, softmax=False).update(
+        y, random.normal(2 * np.eye(3)[y])
+    )
     rules = [alerts.AucBelow(0.6, on_fire=id), alerts.AucDrop(healthy, on_fire=id)]
     monitor = Monitor(TimeWindow(1, 1, of=healthy.copy().reset()), label_timeout=1, alerts=rules)
     monitor.log_predictions(range(3000), random.normal(np.eye(3)[y]), timestamp=0)
@@ -180,7 +182,7 @@ BINARY = BinaryAccumulator().update([0, 1], [1, 2])
             "with labels",
         ),
         (GroupedAccumulator(), {"reference": BINARY}, "healthy groups differ"),
-        (streamauc.MulticlassAccumulator(2), {"reference": BINARY}, "two classes"),
+        (streamauc.MulticlassAccumulator(2, softmax=False), {"reference": BINARY}, "two classes"),
         (
             streamauc.ComparisonAccumulator(["a", "c"]),
             {"alerts": [alerts.ChallengerBetter("a", "b")]},
