@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 MAX_PANES = 100_000
 _FEW_LATE = 100
-_MAX_BUCKETS = templates.Unset(8_192)
+_MAX_BUCKETS = templates.Unset(16_384)
 _DURATIONS = ("span", "step", "delay", "keep")
 
 

@@ -2,6 +2,9 @@
 
 import json
 import pickle
+import shutil
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -151,6 +154,17 @@ def test_a_checkpoint_of_watch_keeps_its_waiting_predictions():
     monitor = opened("v2-watch.checkpoint")
     monitor.log_labels(["6", "7"], [0, 1], timestamp=8)
     assert (monitor.summary()["n"], monitor.summary()["auc"]) == (8, 0.75)
+
+
+def test_watch_goes_on_from_that_checkpoint(tmp_path):
+    pytest.importorskip("click")
+    shutil.copy(FIXTURES / "v2-watch.checkpoint", tmp_path / "watch.sauc")
+    labels = '{"id": 6, "label": 0, "time": 8}\n{"id": 7, "label": 1, "time": 8}\n'
+    command = [sys.executable, "-m", "streamauc", "watch", "-", *released.WATCH_FLAGS]
+    done = subprocess.run(command, cwd=tmp_path, input=labels, text=True, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    summary = json.loads(done.stdout.splitlines()[-1])
+    assert (summary["n"], summary["auc"]) == (8, 0.75)
 
 
 @every_release

@@ -146,7 +146,7 @@ def _template(options: WatchOptions, labels: dict[str, Any]) -> Any:
     pins, scores = [t for t in options.thresholds if t not in (0, 0.5)], scores_in(options)
     settings: dict[str, Any] = labels | {
         "thresholds": pins,
-        "max_buckets": options.max_buckets or 8_192,
+        "max_buckets": options.max_buckets or 16_384,
     }
     if options.cluster and (options.classes or len(scores) < 2):
         raise ValueError("--cluster is for comparing models; pass a --score for each")
