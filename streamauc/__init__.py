@@ -36,7 +36,7 @@ from streamauc._shell.accumulator import Accumulator, merge_all
 from streamauc._shell.loading import from_bytes, load
 from streamauc._warnings import EvictionWarning, UndefinedMetricWarning, WideBoundsWarning
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "FIGURE_TITLES",
