@@ -104,12 +104,13 @@ def test_a_window_stays_tight_and_an_alert_sees_a_crowd_that_ranks_badly():
     labels, scores = (column[1_880_000:2_120_000] for column in (labels, scores.astype(float)))
     noise = np.random.default_rng(1).normal(0.21, 1e-6, 120_000)
     scores[120_000:] = np.where(abs(scores[120_000:] - 0.21) < 1e-4, noise, scores[120_000:])
-    for adaptive, state in ((True, "firing"), (False, "ok")):
+    for adaptive, state in ((True, "firing"), (None, "firing"), (False, "ok")):
         rule = alerts.AucDrop(
             BinaryAccumulator().update(labels[:120_000], scores[:120_000]), by=0.1
         )
-        monitor = Monitor(TimeWindow(24, 1, adaptive=adaptive), label_timeout=1, alerts=[rule])
-        with pytest.warns() if not adaptive else contextlib.nullcontext():
+        window = TimeWindow(24, 1, max_buckets=8192, adaptive=adaptive)
+        monitor = Monitor(window, label_timeout=1, alerts=[rule])
+        with pytest.warns() if adaptive is False else contextlib.nullcontext():
             for pane, ids in enumerate(np.arange(108_000, 240_000).reshape(33, -1)):
                 monitor.log_predictions(ids, scores[ids], timestamp=pane)
                 monitor.log_labels(ids, labels[ids], timestamp=pane)

@@ -30,7 +30,7 @@ def test_quantiles_are_numpys():
     assert ScoreAccumulator().update([1, 2, 3], [1, 0, 5]).summary() == {"n": 2, "median": 3}
     with pytest.warns(streamauc.UndefinedMetricWarning):
         assert np.isnan(acc.reset().quantile(0.5))
-    with pytest.warns(streamauc.WideBoundsWarning, match="adaptive=True"):
+    with pytest.warns(streamauc.WideBoundsWarning, match="max_buckets"):
         ScoreAccumulator(max_buckets=8).update(scores).quantile(0.3)
     with pytest.raises(ValueError, match="from 0 to 1"):
         acc.quantile(50)
@@ -67,7 +67,8 @@ def test_a_constant_that_moves_is_a_finite_drift(live, healthy):
 
 def test_a_crowd_that_hides_a_drift_is_warned_of():
     acc, reference = (
-        ScoreAccumulator().update(families.draw("needle", 400_000, n)[1]) for n in (0, 1)
+        ScoreAccumulator(adaptive=False).update(families.draw("needle", 400_000, n)[1])
+        for n in (0, 1)
     )
     with pytest.warns(streamauc.WideBoundsWarning):
         assert acc.drift(reference).p_value > 0.05
@@ -104,10 +105,15 @@ def test_the_expected_auc_on_nannymls_car_loans():
 
 def test_it_merges_saves_and_goes_in_groups_and_windows():
     scores = random.normal(size=5000)
-    whole = ScoreAccumulator(max_buckets=99).update(scores)
-    parts = [ScoreAccumulator(max_buckets=99).update(own) for own in np.array_split(scores, 7)]
+    whole = ScoreAccumulator(max_buckets=99, adaptive=False).update(scores)
+    parts = [
+        ScoreAccumulator(max_buckets=99, adaptive=False).update(own)
+        for own in np.array_split(scores, 7)
+    ]
     assert streamauc.from_bytes(sum(parts).to_bytes()) == whole
-    window = TimeWindow(10, 1, of=GroupedAccumulator(of=ScoreAccumulator(max_buckets=99)))
+    window = TimeWindow(
+        10, 1, of=GroupedAccumulator(of=ScoreAccumulator(max_buckets=99, adaptive=False))
+    )
     window.update(scores, groups=scores > 0, timestamp=np.arange(5000) % 10)
     assert streamauc.from_bytes(window.to_bytes()).overall() == whole
     assert window[1].n == (scores > 0).sum()

@@ -43,9 +43,9 @@ def test_what_becomes_of_each_event():
     monitor.log_predictions([1, 2, 3, 4, 1], [0.1, 0.2, 0.3, 0.4, 0.5], timestamp=0)
     monitor.log_labels([1, 1, 4, 9], [1, 0, -1, 1], timestamp=5)
     assert nonzero(monitor) == {"matched": 2, "duplicate": 2, "waiting": 3}
-    assert monitor.window.snapshot() == BinaryAccumulator(max_buckets=8192, ignore_label=-1).update(
-        1, 0.1
-    )
+    assert monitor.window.snapshot() == BinaryAccumulator(
+        max_buckets=16_384, ignore_label=-1
+    ).update(1, 0.1)
     monitor.log_label(2, 1, timestamp=100)  # in time for its prediction, but not for the window
     monitor.log_label(3, 1, timestamp=101)
     monitor.advance(106)
@@ -161,7 +161,7 @@ def test_threads_log_while_another_reads():
             assert summary["n"] == summary["matched"]
         for job in jobs:
             job.result()
-    assert monitor.window.snapshot() == BinaryAccumulator(max_buckets=8192).update(y, s)
+    assert monitor.window.snapshot() == BinaryAccumulator(max_buckets=16_384).update(y, s)
 
 
 SAVER = """

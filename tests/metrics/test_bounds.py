@@ -102,8 +102,8 @@ def test_bounds_are_reached_by_the_best_and_the_worst_order_within_a_bucket(weig
     inside = np.linspace(2.1, 2.8, 40).tolist()
     worst = [(int(i < 20), s, weight) for i, s in enumerate(inside)] + ends
     best = [(int(i >= 20), s, weight) for i, s in enumerate(inside)] + ends
-    acc = filled(worst, max_buckets=6)
-    assert acc == filled(best, max_buckets=6)
+    acc = filled(worst, max_buckets=6, adaptive=False)
+    assert acc == filled(best, max_buckets=6, adaptive=False)
     assert acc.auc_bounds() == pytest.approx([oracles.pair_auc(worst), oracles.pair_auc(best)])
     extremes = [oracles.partial_auc(rows, 0.5) for rows in (worst, best)]
     assert acc.auc_bounds(max_fpr=0.5) == pytest.approx(extremes)

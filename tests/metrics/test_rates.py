@@ -181,7 +181,7 @@ def test_classes_groups_and_windows_have_them_too():
     y, s = families.draw("balanced", 400)
     plain, two = BinaryAccumulator().update(y, s), np.stack([-s, s], axis=1)
     grouped = streamauc.GroupedAccumulator().update(y, s, groups="all")
-    classes = streamauc.MulticlassAccumulator(2).update(y, two)
+    classes = streamauc.MulticlassAccumulator(2, softmax=False).update(y, two)
     for acc in (grouped["all"], classes[1], streamauc.SlidingWindow(400).update(y, s)):
         np.testing.assert_equal(acc.gains(), plain.gains())
         assert (acc.eer(), acc.gini()) == (grouped.eer(), grouped.gini())

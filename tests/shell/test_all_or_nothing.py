@@ -91,8 +91,14 @@ def check_every_line(make, call, go_on):
     assert go_on(state) == list(futures.values())[-1]
 
 
+def small(kind):
+    """Adaptive buckets depend on when rows are folded in, which in groups a query can change."""
+    in_cells = kind.has_buckets and "grouped" in kind.name
+    return {"max_buckets": 8, "adaptive": False} if in_cells else {"max_buckets": 8}
+
+
 def operations(kind, folder):
-    other, arguments = kind.filled(ROWS[30:36], max_buckets=8), kind.arguments(ROWS[12:21])
+    other, arguments = kind.filled(ROWS[30:36], **small(kind)), kind.arguments(ROWS[12:21])
     return {
         "update": lambda acc: acc.update(**arguments),
         "merge": lambda acc: acc.merge(other, other),
@@ -126,7 +132,7 @@ def test_an_exception_at_any_line_loses_no_row(kind, operation, tmp_path, monkey
         return kind.feed(acc, ROWS[21:23]).to_bytes()
 
     with strategies.tiny_buffers():
-        start = kind.filled(ROWS[:6] * 3, max_buckets=8)
+        start = kind.filled(ROWS[:6] * 3, **small(kind))
         start.save(tmp_path / "state")
         whole = {start.to_bytes(), make().to_bytes()}
         check_every_line(make, operations(kind, tmp_path)[operation], go_on)

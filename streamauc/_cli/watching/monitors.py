@@ -67,6 +67,8 @@ def _resumed(new: Monitor, options: WatchOptions) -> Monitor:
     for name in ("label", "score"):
         if name in theirs and column_names.may_be_one(name, ours[name], theirs[name]):
             del theirs[name]
+    if options.max_buckets is None:  # so it keeps its own, which may be an earlier default
+        del theirs["max_buckets"]
     if new.max_pending < saved.max_pending:
         ours["max_pending"], theirs["max_pending"] = new.max_pending, saved.max_pending
     remedy = "use its options, or a new --checkpoint"
