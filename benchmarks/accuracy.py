@@ -116,7 +116,7 @@ def ks_error(labels, scores):
     def update(acc, part):
         acc.update(others[part])
 
-    ways = each_way(streamauc.ScoreAccumulator(), update, len(others), lambda acc: acc.summary())
+    ways = each_way(streamauc.ScoreAccumulator(), update, len(others), lambda acc: acc.figures())
     return f"{max(abs(acc.drift(reference).ks - exact) for acc in ways):.1e}"
 
 

@@ -75,7 +75,9 @@ def coverage(name, samples):
         for own, metric, truth in zip(found, METRICS.values(), truths, strict=True):
             _, _, lower, upper = acc.interval(metric, model="a")
             own += lower <= truth <= upper, acc.difference("a", "b", metric).p_value < 0.05
-        lower, upper = acc["a"].auc_ci(method="delong")
+        plain = BinaryAccumulator()
+        plain.update(rows["y_true"], rows["y_score"][:, 0], rows.get("sample_weight"))
+        lower, upper = plain.auc_ci(method="delong")
         usual += (
             lower <= truths[0] <= upper,
             delong_test(rows["y_true"], *rows["y_score"].T).p_value < 0.05,

@@ -8,7 +8,7 @@ TERMS = {
     **{name: name for name in ("label_timeout", "timeout_label", "max_pending", "delay", "step")},
     **{name: name for name in ("max_skew", "relabel", "reference")},
     "narrow_bounds": (
-        "count the rows again without adaptive=False, feed them to second_pass(), or raise "
+        "count the rows again with adaptive=True, feed them to second_pass(), or raise "
         "max_buckets (None is always exact)"
     ),
     "narrow_adaptive_bounds": "raise max_buckets (None is always exact)",

@@ -215,7 +215,7 @@ class ComparisonAccumulator(Accumulator[PairedState]):
 
         binary = BinaryState(state.settings.of_table(), state.table(place))
         if state.clustered or binary.table.weighted:
-            binary = ComparedModel(binary.settings, binary.table, interval)
+            binary = ComparedModel(binary.settings, binary.table, interval, state.clustered)
         acc: BinaryAccumulator = accumulator_of(binary, labels)
         return acc
 

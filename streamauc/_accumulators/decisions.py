@@ -35,9 +35,14 @@ class ComparedModel(BinaryState):
     """One model of a comparison, which knows more of the AUC's noise than the table tells."""
 
     def __init__(
-        self, settings: Settings, table: Table, interval: Callable[[float], delong.Interval]
+        self,
+        settings: Settings,
+        table: Table,
+        interval: Callable[[float], delong.Interval],
+        clustered: bool,
     ) -> None:
         super().__init__(settings, table)
+        self.clustered = clustered
         self.interval = interval
 
 
@@ -89,8 +94,14 @@ def _check_sense(table: Table, goal: Goal) -> None:
 
 
 def auc_interval(state: BinaryState, level: float, method: str) -> delong.Interval:
-    if method == "auto" and isinstance(state, ComparedModel):
-        return state.interval(level)
+    if isinstance(state, ComparedModel):
+        if method == "auto":
+            return state.interval(level)
+        if state.clustered:
+            raise ValueError(
+                f"method={method!r} would ignore the clusters that these rows came with; leave it "
+                "out, or ask the comparison for its interval()"
+            )
     table = state.table
     area = findings.in_table(AUC, table).checked_value()
     if method == "auto":

@@ -13,6 +13,7 @@ from streamauc._inputs.labels import BinaryLabels, as_label
 from streamauc._inputs.numbers import as_scores
 from streamauc._inputs.options import as_level, check_choice
 from streamauc._inputs.piece import Piece
+from streamauc._inputs.two_columns import check_not_two_columns
 from streamauc._kernel import tabulate
 from streamauc._metrics import delong, paired, sides
 from streamauc._metrics.auc import auc
@@ -80,7 +81,10 @@ def delong_test(
     models = []
     for column in (Column(score_a, "score_a"), Column(score_b, "score_b")):
         check_shapes(truth, column)
-        models.append(Rows(as_scores(column.read(0, column.size), Piece(), column.name), positive))
+        rows = Rows(as_scores(column.read(0, column.size), Piece(), column.name), positive)
+        if len(truth.shape) > 1 and truth.shape[-1] == 2:
+            check_not_two_columns(rows, Piece(), labelled=True)
+        models.append(rows)
 
     (auc_a, of_a), (auc_b, of_b) = map(_placed, models)
     difference = auc_a - auc_b

@@ -12,7 +12,9 @@ from streamauc._inputs import scales
 from streamauc._inputs.columns import ROUNDING
 from streamauc._inputs.piece import Piece
 
-#: So many one-hot rows are no chance, even where the scores are logits and tell nothing.
+#: So many one-hot rows are seldom chance, even where the scores are logits and tell nothing.
+_ONE_HOT_ROWS = 4
+#: The end of a long batch is judged only if it has so many rows.
 _MANY_ROWS = 32
 
 
@@ -28,7 +30,7 @@ def check_not_two_columns(rows: Rows, piece: Piece, *, labelled: bool) -> None:
     if labelled:
         first, second = rows.truth[0::2], rows.truth[1::2]
         # Ranking pairs, whose positive always comes first or always second, are meant to be pooled.
-        varied = count >= _MANY_ROWS and first.any() and second.any()
+        varied = count >= _ONE_HOT_ROWS and first.any() and second.any()
         found = bool((found or varied) and (first != second).all())
         remedy = "pass one column of the labels and the scores: y_true[:, 1] and y_score[:, 1]"
     if found:

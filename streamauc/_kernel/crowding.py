@@ -16,8 +16,9 @@ from streamauc._buckets.table import Table
 from streamauc._kernel import chosen
 from streamauc._kernel.interface import PairSums
 
-#: The most that the AUC's half-width may be with cells.
-MOST_DOUBT = 0.001
+#: The most that the AUC's half-width may be with cells. It can grow by a tenth after they have
+#: turned, and must stay under the 0.001 that is warned of.
+MOST_DOUBT = 0.0008
 #: A bucket with more even shares holds a crowd. Smooth scores reach about 110.
 _CROWD_SHARES = 256
 #: Fewer rows are no crowd, however rare their class.

@@ -42,7 +42,7 @@ def test_crowded_scores_in_cells_warn_and_a_second_pass_is_on_target(family):
     assert acc.auc_bounds().lower <= truth <= acc.auc_bounds().upper
     for query in (acc.auc, acc.summary, acc.average_precision, lambda: acc.auc(max_fpr=0.5)):
         with pytest.warns(
-            WideBoundsWarning, match=r"without adaptive=False.*second_pass\(\).*max_buckets"
+            WideBoundsWarning, match=r"adaptive=True.*second_pass\(\).*max_buckets"
         ) as caught:
             query()
         lo, hi = re.search(r"between (\S+) and (\S+),", str(caught[0].message)).groups()

@@ -167,8 +167,8 @@ def test_a_state_of_format_1_merges_in_and_later_rows_are_tight():
     assert upper - lower < 12 / old.max_buckets
 
 
-def test_the_warning_names_the_setting_that_stands_in_the_way():
-    with pytest.warns(streamauc.WideBoundsWarning, match="again without adaptive=False"):
+def test_the_warning_names_adaptive_first_unless_it_is_in_use():
+    with pytest.warns(streamauc.WideBoundsWarning, match="again with adaptive=True"):
         BinaryAccumulator(adaptive=False).update(*collapse()).auc()
     with pytest.warns(streamauc.WideBoundsWarning, match="To narrow it, raise max_buckets"):
         fed(*collapse(), max_buckets=20).auc()

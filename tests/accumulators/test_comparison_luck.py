@@ -122,6 +122,8 @@ def test_one_model_of_a_comparison_allows_for_its_clusters():
     expected = acc.interval(model="a", level=0.9)[2:]
     assert acc["a"].auc_ci(0.9) == (figures["ci_lower"], figures["ci_upper"]) == expected
     assert expected[0] < new().update(Y, SCORES)["a"].auc_ci(0.9).lower
+    with pytest.raises(ValueError, match=r"ignore the clusters.*interval\(\)"):
+        acc["a"].auc_ci(method="delong")
 
 
 def test_crowded_scores_are_compared_exactly():

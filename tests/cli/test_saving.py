@@ -48,7 +48,7 @@ def numbers(report):
 def test_show_gives_the_figures_of_the_report(flags, size):
     rows_of(size).to_parquet("rows.parquet")
     found = figures("rows.parquet", *flags.split(), "--threshold", 0.3, "--save", "state")
-    shown = figures("state", "--threshold", 0.3, command="show")
+    shown = figures("state", command="show")
     assert numbers(shown) == numbers(found)
     assert streamauc.load("state").n == size
 

@@ -33,11 +33,16 @@ def test_both_columns_of_probabilities_are_refused(taker, scores):
     assert TAKERS[taker](Y.ravel(), scores.ravel()).n >= 8
 
 
+def test_delongs_test_refuses_them_too():
+    with pytest.raises(InputError, match="pass one column"):
+        streamauc.delong_test(Y, BOTH, BOTH)
+
+
 def test_the_remedy_gives_the_right_auc():
     assert BinaryAccumulator().update(Y[:, 1], BOTH[:, 1]).auc() == 1 / 3
 
 
-@pytest.mark.parametrize("rows", [40, 3_000_000])
+@pytest.mark.parametrize("rows", [8, 3_000_000])
 def test_two_columns_of_logits_are_refused_once_they_are_no_chance(rows):
     random = np.random.default_rng(0)
     y = np.eye(2, dtype=np.int8)[random.integers(0, 2, rows)]

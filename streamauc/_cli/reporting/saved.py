@@ -17,7 +17,8 @@ def show(path: str, options: OutputOptions) -> bool:
     output.check_apart([options.html], [path])
     name = Path(path).name
     models, paired = StateFile.load(path).contents(name)
-    return output.deliver(Report.of(models, options.thresholds, paired), name, options)
+    thresholds = options.thresholds or getattr(models[0].state, "thresholds", ())
+    return output.deliver(Report.of(models, thresholds, paired), name, options)
 
 
 def merge(paths: tuple[str, ...], target: Path) -> None:

@@ -74,7 +74,10 @@ class StateFile:
     def merge_extras(self, other: StateFile) -> None:
         """Add the other's extra states to these. Those that only one of the two has are dropped."""
         if (_CLUSTERS in self.extras) != (_CLUSTERS in other.extras):
-            raise ValueError("only some of the states have clusters; make each with --cluster")
+            raise ValueError(
+                "only some of the states have clusters; make each with --cluster, or none. Those "
+                "of releases before 0.2 have none, however they were made"
+            )
         names = self.extras.keys() & other.extras.keys()
         if self.every != other.every:
             self.every = None
