@@ -22,7 +22,7 @@ def restart_peak():
     return peak_mb()
 
 
-def ours(name, rows, batch, adaptive=False):
+def ours(name, rows, batch, adaptive=None):
     warnings.simplefilter("ignore")
     parts = batches(batch, *families.draw(name, rows))
     before = restart_peak()

@@ -120,7 +120,10 @@ def adaptive(name, scale, rounds):
     row = {}
     for title, rows in (("4M", 4e6), ("20M", 20e6), ("100M", 100e6)):
         parts = batches(LARGE, *families.draw(name, int(rows * scale)))
-        times = race({"ordinary": ours(parts), "adaptive": ours(parts, adaptive=True)}, 3 * rounds)
+        times = race(
+            {"ordinary": ours(parts, adaptive=False), "adaptive": ours(parts, adaptive=True)},
+            3 * rounds,
+        )
         each = times["adaptive"] / int(rows * scale) * 1e9
         row[title] = f"{each:.1f} ns, {times['adaptive'] / times['ordinary']:.2f}x"
     return row
@@ -169,7 +172,7 @@ TABLES = {
     "float64": (float64_scores, "The same with float64 scores"),
     "small": (small_batches, "4M rows in batches of 256, then the result"),
     "step": (every_step, "One 256-row update and the result, after 10M rows"),
-    "adaptive": (adaptive, "With adaptive=True: a row's time, and that over the ordinary one"),
+    "adaptive": (adaptive, "With adaptive=True: a row's time, and that over adaptive=False"),
 }
 #: These take only the first family.
 CASES = {

@@ -13,7 +13,7 @@ _SETTINGS = (
     " max_skew relabel reference"
 )
 _TERMS = {name: "--" + name.replace("_", "-") for name in _SETTINGS.split()} | {
-    "narrow_bounds": "count the rows again with report, whose buckets adapt to crowded scores",
+    "narrow_bounds": "evaluate the rows with --adaptive, a larger --max-buckets, or --exact",
     "narrow_adaptive_bounds": "evaluate the rows with a larger --max-buckets, or --exact",
     "narrow_paired_bounds": "evaluate the rows with a larger --max-buckets, as far as that goes",
     "pin_thresholds": "--threshold",

@@ -60,6 +60,11 @@ def close_full(
 ) -> bool:
     """Mark the spread buckets that have more of a class than `most`, and say if any has."""
 
+def is_overfull(
+    index: object, scores: Array, with_weights: bool, counters: Array, most: Floats, /,
+) -> bool:
+    """Say if the place of any of these scores is spread, and has more of a class than `most`."""
+
 def add_counters(
     index: object, with_weights: bool, weighted: bool, counters: Array, counts: Array, /,
 ) -> None:

@@ -115,6 +115,9 @@ class FineIndex:
     def count(self, rows: Rows, counters: Counters, most: Floats | None = None) -> Rows:
         return self._index.count(rows, counters, most)
 
+    def is_overfull(self, rows: Rows, counters: Counters, most: Floats) -> bool:
+        return self._index.is_overfull(rows, counters, most)
+
     def locate(self, scores: Array) -> Ints:
         return np.append(self._fine, len(self._table)).take(self._index.locate(scores))
 

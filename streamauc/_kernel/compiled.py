@@ -13,7 +13,7 @@ from streamauc._buckets.small_tables import SmallTables
 from streamauc._buckets.table import ADAPTED, MAX_ROWS, Table
 from streamauc._kernel import _loops, reference
 from streamauc._kernel._loops import read as read
-from streamauc._kernel.interface import Counters, Index, OwnedRows, PairSums, Running
+from streamauc._kernel.interface import PROBE_STEP, Counters, Index, OwnedRows, PairSums, Running
 
 # With fewer rows, a table's pairs fit the loops' integers.
 _EXACT_ROWS = 1 << 32
@@ -163,19 +163,21 @@ class _Index:
             counters[narrow, weighted] = np.zeros(size, np.float64 if weighted else np.uint32)
         own = counters[narrow, weighted]
         missed = np.empty(len(rows), np.int64)
-        contents = _contents(rows)
-        # Sums of weights cannot be taken back exactly, as counts can.
-        before = own.copy() if weighted and most is not None else None
-        misses = _loops.count(lookup, *contents, None, own, missed)
-        closed = np.empty(size // 2, bool)
-        if most is not None and _loops.close_full(lookup, weighted, own, most, closed):
-            if before is None:
-                added = np.zeros_like(own)
-                _loops.count(lookup, *contents, None, added, missed)
-                before = own - added
-            own[:] = before
-            misses = _loops.count(lookup, *contents, closed, own, missed)
+        before = own if most is None else own.copy()
+        misses = _loops.count(lookup, *_contents(rows), None, own, missed)
+        if most is not None:
+            closed = np.empty(size // 2, bool)
+            if _loops.close_full(lookup, weighted, own, most, closed):
+                own[:] = before
+                misses = _loops.count(lookup, *_contents(rows), closed, own, missed)
         return rows.take(missed[:misses])
+
+    def is_overfull(self, rows: Rows, counters: Counters, most: Floats) -> bool:
+        narrow = rows.scores.itemsize == 4
+        weighted = rows.weights is not None
+        lookup, _ = self._lookup(narrow)
+        probes = rows.scores[::PROBE_STEP].copy()
+        return _loops.is_overfull(lookup, probes, weighted, counters[narrow, weighted], most)
 
     def counts(self, counters: Counters) -> Array:
         keys: list[Any] = list(counters)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamauc._arrays import Floats
+from streamauc._buckets import squares
 from streamauc._buckets.table import Table
 from streamauc._kernel import chosen
 from streamauc._kernel.interface import PairSums
@@ -34,8 +35,8 @@ _PEAK_SHARES = 8
 #: In a step of up to this many scores, these quantiles are tried for a bucket that takes two.
 _SHORT_STEP = 1 << 14
 _QUANTILES = (np.arange(32) + 0.5) / 32
-#: Between two folds, a bucket may gain a little more than the share of the fullest one.
-_INTAKE = 1.25
+#: Between two folds, a bucket may gain this many times the share of the fullest one.
+_INTAKE = 1.5
 
 
 class _Share(NamedTuple):
@@ -86,12 +87,14 @@ def doubt(sums: PairSums) -> float:
 
 def _shares(table: Table, totals: Floats, wanted: Iterable[tuple[int, int]]) -> list[_Share]:
     """Measure each wanted class and place. A place of -1, or one without that class, gives none."""
+    wanted = [(side, place) for side, place in wanted if place >= 0 and table.counts[side, place]]
+    if not wanted:
+        return []
+    class_rows = squares.effective_rows(totals, table.squares) if table.weighted else totals
     shares = []
     for side, place in wanted:
-        if place >= 0 and table.counts[side, place] > 0:
-            share = float(table.counts[side, place] / totals[side])
-            class_rows = table.effective_rows[side] if table.weighted else totals[side]
-            shares.append(_Share(side, place, share, share * float(class_rows)))
+        share = float(table.counts[side, place] / totals[side])
+        shares.append(_Share(side, place, share, share * float(class_rows[side])))
     return shares
 
 

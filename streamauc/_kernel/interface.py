@@ -10,6 +10,8 @@ from streamauc._buckets.rows import Rows
 MAX_INDEXED = 1 << 20
 #: How many rows an index's counters may take, as they can have 32 bits.
 MAX_COUNTED = 1 << 30
+#: One row in this many is tried for an overfull bucket. A prime falls in step with no usual cycle.
+PROBE_STEP = 251
 
 #: An index's counts so far. Their layout is its own affair.
 Counters: TypeAlias = dict[Hashable, Array]
@@ -54,6 +56,12 @@ class Index(Protocol):
 
         A spread bucket takes none of these rows if its counters would then have more than `most`
         of a class.
+        """
+
+    def is_overfull(self, rows: Rows, counters: Counters, most: Floats) -> bool:
+        """Say whether a spread bucket has more than `most` of a class in `counters`.
+
+        It tries only the buckets of a few of these rows, which it has just counted.
         """
 
     def locate(self, scores: Array) -> Ints:

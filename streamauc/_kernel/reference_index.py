@@ -5,7 +5,7 @@ import numpy as np
 from streamauc._arrays import Array, Floats, Ints
 from streamauc._buckets.rows import Rows
 from streamauc._buckets.table import Table
-from streamauc._kernel.interface import Counters
+from streamauc._kernel.interface import PROBE_STEP, Counters
 
 _PAGE_BITS = 14
 
@@ -62,6 +62,13 @@ class SlotIndex:
             places[others] = spare
         np.add.at(counters[amounts.dtype], places, amounts)
         return rows.take(others)
+
+    def is_overfull(self, rows: Rows, counters: Counters, most: Floats) -> bool:
+        homes = self.locate(rows.scores[::PROBE_STEP])
+        homes = homes[homes < len(self._table)]
+        homes = homes[self._table.lo[homes] < self._table.hi[homes]]
+        gains = sum(counter[:-1].reshape(-1, 2)[homes] for counter in counters.values())
+        return bool(np.any(gains > most))
 
     def counts(self, counters: Counters) -> Array:
         added = (counter[:-1].reshape(-1, 2).T for counter in counters.values())

@@ -5,6 +5,7 @@ They share the table's index, and each has a tally. When those are full, one thr
 
 import copy
 from collections.abc import Iterator
+from dataclasses import replace
 
 from streamauc._buckets.key_arrays import NO_KEYS
 from streamauc._buckets.rows import Rows
@@ -40,7 +41,11 @@ def _counted(state: BinaryState, seen: Seen, batch: Batch, count: int) -> tuple[
         while starts and not own.is_full(state.due, count):
             for rows in pieces(reader, starts[:1]):
                 own.add(rows)
-            yield own, (starts := starts[1:])
+            starts = starts[1:]
+            if own.overfull:
+                own = replace(task[0].blank(), careful=True)
+                starts = task[1]
+            yield own, starts
 
     # Each thread has its own pieces, so that sums of weights come out alike in every run.
     shares = [batch.starts[number::count] for number in range(count)]

@@ -70,7 +70,7 @@ class BinaryState(State):
             misses = (joined(tally.misses),) if tally.misses else ()
             self.parts = _, tally = table, Tally(misses=misses, missed=tally.missed)
         if tally.misses:
-            folded = _kernel.fold(table, joined(tally.misses), self.settings.grid)
+            folded = _kernel.fold(table, joined(tally.misses), self.settings.grid, lasting=False)
             folded.weight_squares = table.weight_squares  # which has those of the misses already
             table = folded
             self.parts = table, _NO_ROWS
@@ -95,10 +95,8 @@ class BinaryState(State):
         if count <= _STEP_ROWS and self._sums and not self._packed:
             return self._stepped(joined(pieces))
         if indexed := self._indexed(pieces):
-            table, tally = indexed[0], indexed[1].plus([])
-            for rows in pieces:
-                tally.add(rows)
-            return BinaryState(self.settings, table, tally)
+            table, tally = indexed
+            return BinaryState(self.settings, table, tally.with_rows(pieces))
         table = _kernel.fold(self.table, joined(pieces), self.settings.grid)
         return BinaryState(self.settings, table, packed=self._packed)
 
@@ -113,7 +111,8 @@ class BinaryState(State):
             return None
         table, sums = self.table, np.zeros((2, 2)) if weighted else None
         intake = _kernel.intake(table, self.settings.grid)
-        return table, Tally(_kernel.index_of(table), sums, intake, table.rows)
+        careful = table.level == ADAPTED
+        return table, Tally(_kernel.index_of(table), sums, intake, table.rows, careful)
 
     def _stepped(self, rows: Rows) -> BinaryState:
         """Take a few rows between two queries of the AUC, if it can with no pass over the table."""
@@ -132,7 +131,8 @@ class BinaryState(State):
                 if grid.adaptive is None:
                     new._look_for_crowd(crowding.doubt(sums))
                 return new
-            steps = 0
+            # A running count that has paid for itself is worth starting again at once.
+            steps = _STEPS_BEFORE_RUNNING if steps >= 2 * _STEPS_BEFORE_RUNNING else 0
         new = BinaryState(self.settings, _kernel.fold(self.table, rows, grid, lasting=False))
         new._steps = steps
         return new

@@ -28,6 +28,10 @@ class Tally:
     #: The table's `intake`, if it has one, and its number of rows.
     intake: Floats | None = None
     table_rows: int = 0
+    #: Whether each piece is held to the intake, which takes a pass over the counters. If not, a few
+    #: rows are tried afterwards, and a tally that is found `overfull` must be made again with care.
+    careful: bool = False
+    overfull: bool = False
     counters: Counters = field(default_factory=dict)
     counted: int = 0
     misses: tuple[Rows, ...] = ()
@@ -38,13 +42,24 @@ class Tally:
             self.weight_squares = self.weight_squares + squares.of_rows(rows)
         so_far = self.table_rows + self.counted + len(rows.scores)
         most = None if self.intake is None else self.intake * so_far
-        others = self.index.count(rows, self.counters, most) if self.index else rows
+        others = rows
+        if self.index:
+            others = self.index.count(rows, self.counters, most if self.careful else None)
+            if most is not None and not self.careful:
+                self.overfull |= self.index.is_overfull(rows, self.counters, most)
         self.counted += len(rows.scores) - (missed := len(others.scores))
         self.misses, self.missed = self.misses + (others,) * (missed > 0), self.missed + missed
 
+    def with_rows(self, pieces: Sequence[Rows]) -> Tally:
+        """Return a new one that has these rows too."""
+        new = self.plus([])
+        for rows in pieces:
+            new.add(rows)
+        return replace(self, careful=True).with_rows(pieces) if new.overfull else new
+
     def blank(self) -> Tally:
         sums = None if self.weight_squares is None else np.zeros((2, 2))
-        return Tally(self.index, sums, self.intake, self.table_rows)
+        return Tally(self.index, sums, self.intake, self.table_rows, self.careful)
 
     def plus(self, others: Sequence[Tally]) -> Tally:
         """Return a new one. The others must have started as its `blank`."""

@@ -108,6 +108,7 @@ def index(junk, n):
     loops.locate(lookup, junk.scores(rows), homes := junk.room(rows, "q"))
     assert ((homes >= 0) & (homes <= n)).all()
     loops.close_full(lookup, junk.weighted, counters, junk.values(2), junk.room(size // 2, "?"))
+    loops.is_overfull(lookup, junk.scores(rows), junk.weighted, counters, junk.values(2))
     loops.add_counters(lookup, junk.weighted, junk.flag(), counters, junk.room(2 * n))
 
 

@@ -50,7 +50,7 @@ def watch(options: WatchOptions) -> None:
 
 def _warn(message: Warning | str, *args: Any, **kwargs: Any) -> None:
     remedies = {
-        "narrow_bounds": "start a new --checkpoint, whose buckets adapt to crowded scores",
+        "narrow_bounds": "raise --max-buckets, with a new --checkpoint",
         "narrow_adaptive_bounds": "raise --max-buckets",
     }
     terminal.note(f"Warning: {wording.in_flags(message, **remedies)}")

@@ -19,6 +19,11 @@ VECTORISED double total_of(const Amount *counts, size_t n, bool weighted) {
 VECTORISED int64_t fullest_of(const Table *table, const Amount *counts) {
     Amount record = 0;
     int64_t place = -1;
+    /* Start just under the best of a sample, or counts that rise would set a record in each block.
+     */
+    for (size_t i = 0; i < table->n; i += FULLEST_BLOCK) {
+        if (counts[i] > record && table->lo[i] < table->hi[i]) record = counts[i] - 1;
+    }
     for (size_t first = 0; first < table->n; first += FULLEST_BLOCK) {
         size_t stop = LESSER(first + FULLEST_BLOCK, table->n);
         Amount margins = 0;

@@ -298,6 +298,24 @@ VECTORISED bool close_full(const Index *index, const void *counters, bool with_w
     return any;
 }
 
+/* Return if the place of any of these scores is one that `close_full` would close. */
+static bool is_overfull(const Index *index, const void *scores, size_t n, const void *counters,
+                        bool with_weights, const double *most) {
+    for (size_t i = 0; i < n; i++) {
+        uint64_t key = key_in(index, score_at(scores, i, index->narrow));
+        size_t at = 2 * (index->uneven ? bucket_of(index, key) : slot_of(index, key));
+        for (size_t side = 0; side < 2; side++) {
+            double gain = with_weights ? ((const double *)counters)[at + side]
+                                       : ((const uint32_t *)counters)[at + side];
+            if (!(gain > most[side])) continue;
+            uint64_t keys = index->narrow ? ((const uint32_t *)index->spans)[at + 1]
+                                          : ((const uint64_t *)index->spans)[at + 1];
+            if (keys > 1) return true;
+        }
+    }
+    return false;
+}
+
 /* Add each place's counters to its bucket's counts. */
 static void add_counters(const Index *index, const void *counters, bool with_weights, Table table,
                          bool weighted) {

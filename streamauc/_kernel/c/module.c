@@ -286,6 +286,19 @@ FUNCTION(close_full) {
     return PyBool_FromLong(any);
 }
 
+FUNCTION(is_overfull) {
+    const Index *index = next_capsule(call, "index");
+    bool narrow;
+    size_t n;
+    const void *scores = next_scores(call, READ, &narrow, &n);
+    bool with_weights = next_number(call);
+    if (!check(call, index && narrow == index->narrow)) return NULL;
+    const void *counters = next_of_length(call, READ, with_weights ? 8 : 4, 2 * index->n_places);
+    const double *most = next_of_length(call, READ, 8, 2);
+    if (call->failed) return NULL;
+    return PyBool_FromLong(is_overfull(index, scores, n, counters, with_weights, most));
+}
+
 FUNCTION(add_counters) {
     const Index *index = next_capsule(call, "index");
     bool with_weights = next_number(call), weighted = next_number(call);
@@ -482,13 +495,17 @@ FUNCTION(rank_labels) {
 #define ENTRY(name) {#name, (PyCFunction)(void (*)(void))name##_entry, METH_FASTCALL, NULL}
 
 static PyMethodDef functions[] = {
-    ENTRY(read),           ENTRY(tabulate),    ENTRY(merge),
-    ENTRY(new_index),      ENTRY(count),       ENTRY(add_counters),
-    ENTRY(count_pairs),    ENTRY(new_running), ENTRY(run_on),
-    ENTRY(number_keys),    ENTRY(deal_rows),   ENTRY(sort_tables),
-    ENTRY(deal_tables),    ENTRY(slide),       ENTRY(rank_classes),
-    ENTRY(rank_labels),    ENTRY(overlay),     ENTRY(thin),
-    ENTRY(locate),         ENTRY(close_full),  ENTRY(fullest_buckets),
+    ENTRY(read),           ENTRY(tabulate),
+    ENTRY(merge),          ENTRY(new_index),
+    ENTRY(count),          ENTRY(add_counters),
+    ENTRY(count_pairs),    ENTRY(new_running),
+    ENTRY(run_on),         ENTRY(number_keys),
+    ENTRY(deal_rows),      ENTRY(sort_tables),
+    ENTRY(deal_tables),    ENTRY(slide),
+    ENTRY(rank_classes),   ENTRY(rank_labels),
+    ENTRY(overlay),        ENTRY(thin),
+    ENTRY(locate),         ENTRY(close_full),
+    ENTRY(is_overfull),    ENTRY(fullest_buckets),
     {NULL, NULL, 0, NULL},
 };
 
