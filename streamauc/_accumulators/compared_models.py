@@ -75,7 +75,7 @@ class ComparisonAccumulator(Accumulator[PairedState]):
         models: Iterable[str | int],
         *,
         folds: int = 64,
-        max_buckets: int | None = 16_384,
+        max_buckets: int | None = 12_288,
         adaptive: bool | None = None,
         pos_label: float | str | None = None,
         ignore_label: IgnoreLabel = None,

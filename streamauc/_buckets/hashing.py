@@ -48,8 +48,9 @@ def _mixed(numbers: Array) -> Ints:
     """SplitMix64's mix (Steele, Lea and Flood, 2014), which maps no two numbers to one."""
     mixed: Array = numbers.view(np.uint64) + np.uint64(1)
     mixed *= np.uint64(0x9E3779B97F4A7C15)
+    shifted = np.empty_like(mixed)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed ^= mixed >> np.uint64(shift)
+        mixed ^= np.right_shift(mixed, np.uint64(shift), out=shifted)
         mixed *= np.uint64(factor)
     return mixed.view(np.int64)
 

@@ -14,6 +14,7 @@ from streamauc._buckets.rows import Rows
 from streamauc._buckets.table import ADAPTED, Table
 from streamauc._kernel import adapting, chosen, crowding
 from streamauc._kernel.chosen import (
+    count_by_fold,
     join_small,
     kernel,
     merge,
@@ -31,6 +32,7 @@ from streamauc._kernel.chosen import (
 from streamauc._kernel.interface import Index
 
 __all__ = [
+    "count_by_fold",
     "fold",
     "index_of",
     "intake",

@@ -70,6 +70,9 @@ def add_counters(
 ) -> None:
     """Add counters to the counts of the index's table."""
 
+def count_by_fold(counts: Array, width: int, homes: Ints, sides: Array, /) -> None:
+    """As `reference.count_by_fold`, for uint32 counts with `width` of them to a bucket."""
+
 def fullest_buckets(
     lo: Floats, hi: Floats, neg: Array, pos: Array, weighted: bool, totals: Floats, places: Ints, /,
 ) -> None:

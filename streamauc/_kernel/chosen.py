@@ -5,6 +5,7 @@ import os
 from typing import Literal
 
 __all__ = [
+    "count_by_fold",
     "fullest_buckets",
     "index_of",
     "join_small",
@@ -42,6 +43,7 @@ def _can_use_compiled() -> bool:
 _COMPILED = _can_use_compiled()
 if _COMPILED:
     from streamauc._kernel.compiled import (
+        count_by_fold,
         fullest_buckets,
         index_of,
         join_small,
@@ -60,6 +62,7 @@ if _COMPILED:
     )
 else:
     from streamauc._kernel.reference import (
+        count_by_fold,
         fullest_buckets,
         index_of,
         join_small,

@@ -189,6 +189,13 @@ class _Index:
         return counts
 
 
+def count_by_fold(counts: Array, homes: Ints, sides: Array, weights: Floats | None) -> None:
+    if counts.dtype == np.uint32:
+        _loops.count_by_fold(counts, 2 * counts.shape[1], _plain(homes), _plain(sides))
+    else:
+        reference.count_by_fold(counts, homes, sides, weights)
+
+
 def index_of(table: Table) -> Index:
     return _Index(table)
 

@@ -172,6 +172,15 @@ def _joined(table: Table, starts: Ints) -> Table:
     return Table(table.lo.take(starts), hi, counts)
 
 
+def count_by_fold(counts: Array, homes: Ints, sides: Array, weights: Floats | None) -> None:
+    """Add rows to counts of shape (buckets, folds, 2), in place.
+
+    `homes` has each row's bucket, and `sides` twice its fold plus its class, as int16.
+    """
+    places = homes * (2 * counts.shape[1]) + sides
+    np.add.at(counts.reshape(-1), places, counts.dtype.type(1) if weights is None else weights)
+
+
 def index_of(table: Table) -> Index:
     """For a table of 1 to `MAX_INDEXED` buckets, which do not overlap."""
     return SlotIndex(table)

@@ -189,16 +189,13 @@ def _gains_a_crowd(before: Table, after: Table, grid: Grid) -> bool:
 
 def _plus(own: FoldTable, rows: Rows, sides: Array, grid: Grid) -> FoldTable:
     """`sides` has twice each row's fold, plus its class."""
-    table, width = own.table, own.counts.shape[1] * 2
+    table = own.table
     weighted = table.weighted or rows.weights is not None
     wide = np.float64 if weighted else np.uint32 if table.rows + len(rows) < 1 << 32 else np.int64
 
     def add(counts: Array, homes: Array, which: Array | slice) -> None:
-        homes *= width
-        homes += sides[which]
-        np.add.at(
-            counts.reshape(-1), homes, wide(1) if rows.weights is None else rows.weights[which]
-        )
+        weights = None if rows.weights is None else rows.weights[which]
+        _kernel.count_by_fold(counts, homes, sides[which], weights)
 
     def counted_in(homes: Array) -> tuple[FoldTable, Ints]:
         """The rows that no bucket holds go to a spare one, and are given back by their places."""

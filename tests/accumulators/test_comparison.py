@@ -219,7 +219,7 @@ def test_a_long_stream_has_the_bytes_of_its_shards_and_the_buckets_of_a_plain_on
     users, whole = np.arange(len(y)) % 5000, ComparisonAccumulator(["a"], adaptive=False)
     shards = [whole.copy().update(y[k::8], s[k::8], clusters=users[k::8]) for k in range(8)]
     assert whole.update(y, s, clusters=users) == sum(shards)
-    assert whole["a"] == BinaryAccumulator(max_buckets=16_384, adaptive=False).update(y, s)
+    assert whole["a"] == BinaryAccumulator(max_buckets=12_288, adaptive=False).update(y, s)
 
 
 def test_scores_come_in_any_usual_form():

@@ -98,6 +98,17 @@ def test_fullest_buckets(rows, grid):
     np.testing.assert_array_equal(ours[1], theirs[1])
 
 
+@pytest.mark.parametrize("rows", [0, 5, 3000])
+def test_counting_by_fold(rows):
+    random = np.random.default_rng(rows)
+    where = random.integers(0, 7, rows), random.integers(0, 6, rows, np.int16)
+    ours, theirs = np.ones((2, 7, 3, 2), np.uint32)
+    compiled.count_by_fold(ours, *where, None)
+    reference.count_by_fold(theirs, *where, None)
+    np.testing.assert_array_equal(ours, theirs)
+    assert ours.sum() == ours.size + rows
+
+
 @given(any_rows())
 def test_sorting(rows):
     assert_same(compiled.tabulate(rows), reference.tabulate(rows))

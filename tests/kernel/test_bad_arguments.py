@@ -116,6 +116,11 @@ def pairs(junk, n):
     loops.count_pairs(*junk.table(n), junk.weighted, junk.starts(9, n), junk.room(36))
 
 
+def count_by_fold(junk, n):
+    where = junk.numbers(n, 9, "q"), junk.numbers(n, 8, "h")
+    loops.count_by_fold(junk.room(junk.size(), "I"), junk.size(), *where)
+
+
 def fullest_buckets(junk, n):
     loops.fullest_buckets(*junk.table(n), junk.weighted, junk.room(2), junk.room(2, "q"))
 
@@ -164,7 +169,8 @@ CALLS = [read, tabulate, merge, index, pairs, running, keys, deal_tables, deal_r
 
 
 @pytest.mark.parametrize(
-    "call", [*CALLS, fullest_buckets, overlay, thin, slide, rank_classes, rank_labels]
+    "call",
+    [*CALLS, count_by_fold, fullest_buckets, overlay, thin, slide, rank_classes, rank_labels],
 )
 def test_junk_is_refused_or_does_no_harm(call):
     taken = 0

@@ -6,6 +6,7 @@
 #include "common.h"
 
 #include "adapting.h"
+#include "folds.h"
 #include "fullest.h"
 #include "lookup.h"
 #include "merging.h"
@@ -324,6 +325,17 @@ static uint64_t *next_starts(Call *call, int flags, size_t buckets, size_t *tabl
     return check(call, fine) ? starts : NULL;
 }
 
+FUNCTION(count_by_fold) {
+    size_t n_counts, n;
+    uint32_t *counts = next_array(call, WRITE, 4, &n_counts);
+    size_t width = (size_t)next_number(call);
+    const uint64_t *homes = next_array(call, READ, 8, &n);
+    const uint16_t *sides = next_of_length(call, READ, 2, n);
+    if (call->failed) return NULL;
+    WITHOUT_GIL(n, count_by_fold(counts, n_counts, width, homes, sides, n));
+    Py_RETURN_NONE;
+}
+
 FUNCTION(fullest_buckets) {
     Table table = next_table(call, READ);
     bool weighted = next_number(call);
@@ -495,18 +507,12 @@ FUNCTION(rank_labels) {
 #define ENTRY(name) {#name, (PyCFunction)(void (*)(void))name##_entry, METH_FASTCALL, NULL}
 
 static PyMethodDef functions[] = {
-    ENTRY(read),           ENTRY(tabulate),
-    ENTRY(merge),          ENTRY(new_index),
-    ENTRY(count),          ENTRY(add_counters),
-    ENTRY(count_pairs),    ENTRY(new_running),
-    ENTRY(run_on),         ENTRY(number_keys),
-    ENTRY(deal_rows),      ENTRY(sort_tables),
-    ENTRY(deal_tables),    ENTRY(slide),
-    ENTRY(rank_classes),   ENTRY(rank_labels),
-    ENTRY(overlay),        ENTRY(thin),
-    ENTRY(locate),         ENTRY(close_full),
-    ENTRY(is_overfull),    ENTRY(fullest_buckets),
-    {NULL, NULL, 0, NULL},
+    ENTRY(read),          ENTRY(tabulate),     ENTRY(merge),           ENTRY(new_index),
+    ENTRY(count),         ENTRY(add_counters), ENTRY(count_pairs),     ENTRY(new_running),
+    ENTRY(run_on),        ENTRY(number_keys),  ENTRY(deal_rows),       ENTRY(sort_tables),
+    ENTRY(deal_tables),   ENTRY(slide),        ENTRY(rank_classes),    ENTRY(rank_labels),
+    ENTRY(overlay),       ENTRY(thin),         ENTRY(locate),          ENTRY(close_full),
+    ENTRY(count_by_fold), ENTRY(is_overfull),  ENTRY(fullest_buckets), {NULL, NULL, 0, NULL},
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_loops", .m_methods = functions};
