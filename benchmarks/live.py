@@ -94,7 +94,9 @@ def _day(panes, rows):
                 part = slice(first := (pane * 10 + i) * 1000 % (rows - 1000), first + 1000)
                 window.update(labels[part], scores[part], timestamp=pane * DAY // panes).auc()
             # The rest of the pane's rows keep the window full, and are not timed.
-            pause, rest = time.perf_counter(), slice(max(per - 1000 * each, 0))
+            # Each pane takes other rows, as the same scores in all of them would be a crowd.
+            pause = time.perf_counter()
+            rest = slice(pane % panes * per + 1000 * each, (pane % panes + 1) * per)
             window.update(labels[rest], scores[rest], timestamp=pane * DAY // panes).auc()
             start += time.perf_counter() - pause
         costs.append((time.perf_counter() - start) / 48 / each)

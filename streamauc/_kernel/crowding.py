@@ -100,7 +100,7 @@ def _shares(table: Table, totals: Floats, wanted: Iterable[tuple[int, int]]) -> 
 
 def _busy_buckets(table: Table, added: Table) -> list[int]:
     """Find the spread buckets that took much of a short step, which may not be the fullest yet."""
-    if not 0 < len(added) <= _SHORT_STEP:
+    if added.level or not 0 < len(added) <= _SHORT_STEP:
         return []
     below = (added.neg + added.pos).cumsum()
     scores = added.lo.take(below.searchsorted(_QUANTILES * below[-1]))
