@@ -65,6 +65,7 @@ def _joined(
             return table
         if not crowding.is_crowded(table, second, grid.max_buckets):
             return table
+        del table
     table = adapting.merge(first, second, grid, sums, fill)
     table.weight_squares = sums
     return table

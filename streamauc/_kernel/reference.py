@@ -107,6 +107,7 @@ def overlay(first: Table, second: Table, scales: Floats, heavy: float) -> tuple[
     lo, hi = np.concatenate([first.lo, second.lo]), np.concatenate([first.hi, second.hi])
     both = Table(lo, hi, np.concatenate([first.counts, second.counts], axis=1))
     both = both.take(lo.argsort(kind="stable"))
+    del lo, hi
     wide = both.spread
     start, stop = np.zeros((2, np.count_nonzero(wide)))
     for table in (first, second):

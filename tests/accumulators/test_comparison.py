@@ -360,7 +360,7 @@ def test_it_says_when_the_buckets_could_change_the_verdict(metric):
     y, crowded = families.draw("spike", 60_000, dtype=np.float64)
     scores = {"a": crowded, "b": np.random.default_rng(1).normal(y * 0.8)}
     first = ComparisonAccumulator(MODELS, max_buckets=2048, adaptive=False).update(y, scores)
-    assert "adaptive=False" in verdict_warnings(first)[0]
+    assert "adaptive=True" in verdict_warnings(first)[0]
     adaptive = ComparisonAccumulator(MODELS, max_buckets=2048)
     for acc in (adaptive, first.second_pass().update(y, scores).second_pass()):
         assert verdict_warnings(acc.update(y, scores)) == []
