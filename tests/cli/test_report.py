@@ -104,7 +104,7 @@ def test_crowded_scores_from_a_pipe_are_right_and_so_is_their_saved_state(family
 def test_wide_bounds_have_a_remedy_that_fits():
     y, s = families.draw("spike", 400_000, dtype=float)
     streamauc.BinaryAccumulator(adaptive=False).update(y, s).save("state")
-    assert "count the rows again with report" in figures("state", command="show")["warnings"][0]
+    assert "evaluate the rows with --adaptive" in figures("state", command="show")["warnings"][0]
     assert "may be" in run("show", "state", "--min-auc", 0.5, status=3).stderr
     pd.DataFrame({"label": y, "score": s}).to_parquet("rows.parquet")
     assert "larger --max-buckets" in figures("rows.parquet", "--max-buckets", 20)["warnings"][0]
