@@ -21,9 +21,6 @@ from streamauc._functions.ranking import (
     roc_curve,
 )
 from streamauc._kernel import kernel
-from streamauc._live.monitor import Monitor, MonitorSnapshot
-from streamauc._live.sliding import SlidingWindow
-from streamauc._live.timed import TimeWindow
 from streamauc._messages import InputError, reword
 from streamauc._metrics.bounds import Bounds
 from streamauc._metrics.calibration import Calibration
@@ -32,9 +29,12 @@ from streamauc._metrics.delong import Interval
 from streamauc._metrics.drift import Drift
 from streamauc._metrics.figures import FIGURE_TITLES
 from streamauc._metrics.half_samples import Difference, Estimate
+from streamauc._monitor.monitor import Monitor, MonitorSnapshot
 from streamauc._shell.accumulator import Accumulator, merge_all
 from streamauc._shell.loading import from_bytes, load
 from streamauc._warnings import EvictionWarning, UndefinedMetricWarning, WideBoundsWarning
+from streamauc._windows.sliding import SlidingWindow
+from streamauc._windows.timed import TimeWindow
 
 __version__ = "0.2.0"
 

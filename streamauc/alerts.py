@@ -1,9 +1,9 @@
 """Alerts for a `Monitor`. Each is a rule and its callbacks; the monitor holds their states."""
 
-from streamauc._live.alert_rules import Alert, AucBelow, AucDrop, MetricBelow, NoLabels
-from streamauc._live.alert_states import STATES, AlertEvent
-from streamauc._live.challenger import ChallengerBetter
-from streamauc._live.score_alerts import ExpectedAucBelow, ScoreDrift
+from streamauc._monitor.alerts.challenger import ChallengerBetter
+from streamauc._monitor.alerts.on_scores import ExpectedAucBelow, ScoreDrift
+from streamauc._monitor.alerts.rules import Alert, AucBelow, AucDrop, MetricBelow, NoLabels
+from streamauc._monitor.alerts.states import STATES, AlertEvent
 
 __all__ = [
     "STATES",

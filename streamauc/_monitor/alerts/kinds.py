@@ -1,9 +1,9 @@
 """Each kind of alert, by its name in a saved state."""
 
 from streamauc._format.container import Tree
-from streamauc._live.alert_rules import Alert, AucBelow, AucDrop, MetricBelow, NoLabels
-from streamauc._live.challenger import ChallengerBetter
-from streamauc._live.score_alerts import ExpectedAucBelow, ScoreDrift
+from streamauc._monitor.alerts.challenger import ChallengerBetter
+from streamauc._monitor.alerts.on_scores import ExpectedAucBelow, ScoreDrift
+from streamauc._monitor.alerts.rules import Alert, AucBelow, AucDrop, MetricBelow, NoLabels
 
 _KINDS: dict[str, type[Alert]] = {
     kind.__name__: kind

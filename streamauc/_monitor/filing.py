@@ -10,8 +10,8 @@ import numpy as np
 from streamauc._arrays import Array, Bools, Ints
 from streamauc._buckets.key_arrays import NO_KEYS, key_array
 from streamauc._buckets.rows import IGNORED, Event, Rows
-from streamauc._live.event_forms import Forms, objects, weights_at
-from streamauc._live.id_log import Columns
+from streamauc._monitor.event_forms import Forms, objects, weights_at
+from streamauc._monitor.id_log import Columns
 from streamauc._shell.accumulator import Held
 
 #: Alerts on a sliding window are checked this many times in its length.

@@ -13,14 +13,14 @@ from streamauc._buckets.key_arrays import key_array, sort_of, united
 from streamauc._inputs import events, times
 from streamauc._inputs.batch import Seen
 from streamauc._inputs.labels import Label
-from streamauc._live.alert_rules import MetricBelow, Scene
-from streamauc._live.alert_states import AlertStates
-from streamauc._live.bulk import join_run
-from streamauc._live.event_forms import Event, Forms, values_at
-from streamauc._live.filing import SLIDING_LOOKS, Filing, with_scores
-from streamauc._live.id_log import LABELLED, PREDICTED, Columns
-from streamauc._live.join import Join
-from streamauc._live.skew import Gate, Jumps
+from streamauc._monitor.alerts.rules import MetricBelow, Scene
+from streamauc._monitor.alerts.states import AlertStates
+from streamauc._monitor.bulk import join_run
+from streamauc._monitor.event_forms import Event, Forms, values_at
+from streamauc._monitor.filing import SLIDING_LOOKS, Filing, with_scores
+from streamauc._monitor.id_log import LABELLED, PREDICTED, Columns
+from streamauc._monitor.join import Join
+from streamauc._monitor.skew import Gate, Jumps
 from streamauc._shell.accumulator import Held
 from streamauc._states.by_time import Panes
 from streamauc._states.state import State
@@ -333,5 +333,7 @@ class Draft:
 
         looks = window._settings["span"] // filing.step if filing.timed else SLIDING_LOOKS
         rows, labels = window._inside_of(filing.rows), window._labels_of(filing.rows)
-        scene = Scene(rows, labels, looks, scores, reference and reference._state())
-        self.alerts = self.alerts.after_window(scene, now)
+        step = filing.step if filing.timed else 0
+        time = 0 if not step else (now // step if complete is None else complete + 1) * step
+        scene = Scene(rows, labels, looks, scores, reference and reference._state(), step, time)
+        self.alerts = self.alerts.after_rows(scene, now).after_scores(scene, now)

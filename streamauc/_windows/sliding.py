@@ -23,13 +23,13 @@ from streamauc._inputs.numbers import as_scores, as_thresholds, as_weights
 from streamauc._inputs.options import as_count
 from streamauc._inputs.piece import Piece
 from streamauc._inputs.settings import Pins, Settings
-from streamauc._live.forwarding import with_binary_queries
 from streamauc._metrics import auc
 from streamauc._metrics.confusion import Confusion
 from streamauc._shell.accumulator import accumulator_of
 from streamauc._shell.base import Setting, Shell
 from streamauc._states.last_rows import RowLog, as_tuples
 from streamauc._states.one_table import BinaryState
+from streamauc._windows.forwarding import with_binary_queries
 
 if TYPE_CHECKING:
     from typing_extensions import Self

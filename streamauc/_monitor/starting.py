@@ -9,16 +9,16 @@ from streamauc._accumulators.unlabelled import ScoreAccumulator
 from streamauc._inputs import times
 from streamauc._inputs.labels import as_label
 from streamauc._inputs.options import as_count, as_flag
-from streamauc._live.alert_states import AlertStates
-from streamauc._live.event_forms import Forms
-from streamauc._live.id_log import Contents, IdLog
-from streamauc._live.join import COUNTS, Join, Rules
-from streamauc._live.progress import Draft, Progress, Setup
-from streamauc._live.skew import Gate
-from streamauc._live.sliding import SlidingWindow
-from streamauc._live.timed import TimeWindow
 from streamauc._messages import say, term
+from streamauc._monitor.alerts.states import AlertStates
+from streamauc._monitor.event_forms import Forms
+from streamauc._monitor.id_log import Contents, IdLog
+from streamauc._monitor.join import COUNTS, Join, Rules
+from streamauc._monitor.progress import Draft, Progress, Setup
+from streamauc._monitor.skew import Gate
 from streamauc._shell.accumulator import Accumulator, Held
+from streamauc._windows.sliding import SlidingWindow
+from streamauc._windows.timed import TimeWindow
 
 
 def attached(

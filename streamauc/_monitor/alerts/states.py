@@ -11,8 +11,11 @@ import numpy as np
 
 from streamauc._arrays import Bools, Ints
 from streamauc._buckets.table import Table
+from streamauc._format.container import Tree
+from streamauc._format.saved_settings import decode_key, encode_key
 from streamauc._inputs.times import SECOND
-from streamauc._live.alert_rules import Alert, NoLabels, Reading, Scene, WindowAlert
+from streamauc._monitor.alerts.kinds import decode_alert, encode_alert
+from streamauc._monitor.alerts.rules import Alert, NoLabels, Reading, Scene, WindowAlert
 
 OK, FIRING, TOO_LITTLE = "ok", "firing", "insufficient_data"
 #: The states that an alert can be in.
@@ -76,13 +79,40 @@ class AlertStates:
         groups = {a.name: (firing or {}).get(a.name, frozenset()) for a in alerts if a._per_group}
         return cls(alerts, states, on_window, on_silence, groups)
 
+    def encode(self) -> Tree:
+        """Give the alerts, without their callbacks, and all that they remember, as JSON values."""
+        tree = {"alerts": list(map(encode_alert, self.alerts)), "alert_states": dict(self.states)}
+        if self.firing:
+            tree["firing_groups"] = {
+                name: list(map(encode_key, sorted(keys))) for name, keys in self.firing.items()
+            }
+        return tree
+
+    @classmethod
+    def decode(cls, tree: Tree) -> AlertStates:
+        firing = {
+            name: frozenset(map(decode_key, keys)) - {None}
+            for name, keys in tree.get("firing_groups", {}).items()
+        }
+        return cls.of(map(decode_alert, tree["alerts"]), tree["alert_states"], firing)
+
     def handed_to(self, alerts: Iterable[Alert]) -> AlertStates:
         return self.of(alerts, self.states, self.firing)
 
-    def after_window(self, scene: Scene, now: int) -> AlertStates:
+    def after_rows(self, scene: Scene, now: int) -> AlertStates:
+        """Judge the rows in the span."""
         after = self
         for alert in self.on_window:
-            after = after._noting(alert, alert._readings(scene), now)
+            if alert._NEEDS_LABELS:
+                after = after._noting(alert, alert._readings(scene), now)
+        return after
+
+    def after_scores(self, scene: Scene, now: int) -> AlertStates:
+        """Judge the scores of the newest complete panes."""
+        after = self
+        for alert in self.on_window:
+            if not alert._NEEDS_LABELS:
+                after = after._noting(alert, alert._readings(scene), now)
         return after
 
     def after_silence(self, silence: int, now: int, *, labelled: bool = False) -> AlertStates:

@@ -3,14 +3,12 @@
 from typing import Any
 
 from streamauc._format.container import Tree
-from streamauc._format.saved_settings import decode_key, encode_key
 from streamauc._inputs.options import as_count, as_flag
-from streamauc._live import starting
-from streamauc._live.alert_kinds import decode_alert, encode_alert
-from streamauc._live.alert_states import AlertStates
-from streamauc._live.id_log import Contents
-from streamauc._live.progress import Progress
-from streamauc._live.saved_join import decode_gate, decode_join, encode_gate, encode_join
+from streamauc._monitor import starting
+from streamauc._monitor.alerts.states import AlertStates
+from streamauc._monitor.id_log import Contents
+from streamauc._monitor.progress import Progress
+from streamauc._monitor.saved_join import decode_gate, decode_join, encode_gate, encode_join
 from streamauc._shell.accumulator import Held
 from streamauc._shell.base import kind_of
 
@@ -26,8 +24,7 @@ def encode_monitor(value: Progress, contents: Contents) -> Tree:
         "label_timeout": rules.timeout,
         "max_pending": rules.limit,
         "timeout_label": setup.timeout_label,
-        "alerts": list(map(encode_alert, alerts.alerts)),
-        "alert_states": alerts.states,
+        **alerts.encode(),
         "clock": {name: getattr(value, name) for name in _CLOCK},
         **encode_join(contents, value.join.counts),
     }
@@ -38,22 +35,17 @@ def encode_monitor(value: Progress, contents: Contents) -> Tree:
     if value.scores:
         scores = value.scores.buffered.state().encode()
         tree |= {"reference": setup.reference._encode(), "scores": scores}
-    if alerts.firing:
-        each = alerts.firing.items()
-        tree["firing_groups"] = {name: list(map(encode_key, sorted(own))) for name, own in each}
     return tree
 
 
 def decode_monitor(tree: Tree) -> Progress:
-    firing = tree.get("firing_groups", {})
-    firing = {name: frozenset(map(decode_key, keys)) - {None} for name, keys in firing.items()}
     value = starting.attached(
         _opened(tree["window"]),
         as_count(tree["label_timeout"], "label_timeout", 1 << 62),
         tree["max_pending"],
         tree["timeout_label"],
         tree.get("relabel", False),
-        AlertStates.of(map(decode_alert, tree["alerts"]), tree["alert_states"], firing),
+        AlertStates.decode(tree),
         _opened(tree["reference"]) if "reference" in tree else None,
         None,
     )

@@ -22,7 +22,6 @@ from streamauc._inputs.batch import Batch
 from streamauc._inputs.events import usual_event
 from streamauc._inputs.labels import BinaryLabels, IgnoreLabel
 from streamauc._inputs.settings import Settings, as_pins
-from streamauc._live.forwarding import Forwarded, forwarded, with_binary_queries
 from streamauc._messages import say
 from streamauc._metrics.figures import AUC
 from streamauc._shell.accumulator import Accumulator, Held, accumulator_of, empty_state
@@ -30,6 +29,7 @@ from streamauc._shell.base import Setting
 from streamauc._states.by_time import Panes
 from streamauc._states.state import Buffered, State
 from streamauc._warnings import warn
+from streamauc._windows.forwarding import Forwarded, forwarded, with_binary_queries
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike

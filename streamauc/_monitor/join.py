@@ -9,7 +9,7 @@ import numpy as np
 
 from streamauc._arrays import Array, Bools, Ints
 from streamauc._inputs.events import Id
-from streamauc._live.id_log import BOTH, CLOSED, LABELLED, PREDICTED, Columns, IdLog
+from streamauc._monitor.id_log import BOTH, CLOSED, LABELLED, PREDICTED, Columns, IdLog
 
 #: What becomes of an event. A `matched` counts two, and the others one.
 OUTCOMES = ("matched", "expired", "evicted", "duplicate", "late")

@@ -10,8 +10,8 @@ from streamauc._accumulators.resampling import Resampling
 from streamauc._inputs.labels import as_label
 from streamauc._inputs.options import check_choice
 from streamauc._inputs.settings import Settings
-from streamauc._live.alert_rules import Look, Reading, WindowAlert
 from streamauc._metrics.figures import BY_NAME, FIGURE_TITLES
+from streamauc._monitor.alerts.rules import Look, Reading, WindowAlert
 from streamauc._states.paired import PairedState
 from streamauc._states.state import State
 from streamauc._warnings import quietly

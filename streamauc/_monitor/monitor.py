@@ -16,23 +16,23 @@ from streamauc._inputs import events, times
 from streamauc._inputs.labels import Label
 from streamauc._inputs.options import as_count
 from streamauc._inputs.settings import Settings
-from streamauc._live import event_forms, starting
-from streamauc._live.alert_rules import Alert
-from streamauc._live.alert_states import FIRING, AlertStates, announce
-from streamauc._live.event_forms import Event
-from streamauc._live.id_log import BOTH, LABELLED, PREDICTED, IdLog
-from streamauc._live.join import Join
-from streamauc._live.progress import Draft, Progress
-from streamauc._live.saved_monitor import decode_monitor, encode_monitor
-from streamauc._live.skew import Gate
-from streamauc._live.sliding import SlidingWindow
-from streamauc._live.timed import TimeWindow
 from streamauc._messages import say
 from streamauc._metrics.figures import AUC
+from streamauc._monitor import event_forms, starting
+from streamauc._monitor.alerts.rules import Alert
+from streamauc._monitor.alerts.states import FIRING, AlertStates, announce
+from streamauc._monitor.event_forms import Event
+from streamauc._monitor.id_log import BOTH, LABELLED, PREDICTED, IdLog
+from streamauc._monitor.join import Join
+from streamauc._monitor.progress import Draft, Progress
+from streamauc._monitor.saved_monitor import decode_monitor, encode_monitor
+from streamauc._monitor.skew import Gate
 from streamauc._shell import findings
 from streamauc._shell.accumulator import Held, accumulator_of
 from streamauc._shell.base import Shell
 from streamauc._warnings import EvictionWarning, quietly, warn
+from streamauc._windows.sliding import SlidingWindow
+from streamauc._windows.timed import TimeWindow
 
 if TYPE_CHECKING:
     from typing_extensions import Self

@@ -60,6 +60,9 @@ class Scene(NamedTuple):
     #: Gives the scores of so many of the newest complete panes.
     scores: Callable[[int], State]
     reference: State | None
+    #: For a time window, in microseconds: a pane's length, and the end of the newest complete one.
+    step: int = 0
+    time: int = 0
 
 
 class Look(NamedTuple):
@@ -135,6 +138,8 @@ class WindowAlert(Alert):
 
     #: The kinds of rows that it can judge.
     _KINDS: ClassVar[tuple[str, ...]] = ("binary", "comparison", "multiclass", "multilabel")
+    #: Whether it judges the span's rows. If not, it judges the newest scores, and never waits.
+    _NEEDS_LABELS: ClassVar[bool] = True
 
     def __init__(
         self,

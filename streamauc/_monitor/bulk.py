@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from streamauc._arrays import Array, Bools, Ints
-from streamauc._live.id_log import BOTH, CLOSED, LABELLED, PREDICTED, Columns, lengthened
-from streamauc._live.join import Filer, Join
+from streamauc._monitor.id_log import BOTH, CLOSED, LABELLED, PREDICTED, Columns, lengthened
+from streamauc._monitor.join import Filer, Join
 
 
 def join_run(

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamauc._inputs.times import SECOND
-from streamauc._live.event_forms import Event
-from streamauc._live.id_log import LABELLED, PREDICTED
 from streamauc._messages import say
+from streamauc._monitor.event_forms import Event
+from streamauc._monitor.id_log import LABELLED, PREDICTED
 
 #: So many later events confirm a time by coming near or after it, or refute it by coming before.
 #: One is enough to confirm the very first, against which nothing speaks.

@@ -12,10 +12,10 @@ from streamauc._format.saved_counts import decode_count
 from streamauc._format.saved_settings import decode_key, encode_key
 from streamauc._inputs.events import Id, as_id
 from streamauc._inputs.options import as_count
-from streamauc._live.event_forms import Event, Forms, objects, values_at
-from streamauc._live.id_log import BOTH, CLOSED, LABELLED, PREDICTED, Columns, Contents, IdLog
-from streamauc._live.join import COUNTS, OUTCOMES, Join, Rules
-from streamauc._live.skew import Doubted, Gate
+from streamauc._monitor.event_forms import Event, Forms, objects, values_at
+from streamauc._monitor.id_log import BOTH, CLOSED, LABELLED, PREDICTED, Columns, Contents, IdLog
+from streamauc._monitor.join import COUNTS, OUTCOMES, Join, Rules
+from streamauc._monitor.skew import Doubted, Gate
 
 _NO_LABEL = -2
 _NONE = np.array(None)

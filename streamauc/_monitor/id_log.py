@@ -10,8 +10,8 @@ import numpy as np
 
 from streamauc._arrays import Array, Ints
 from streamauc._inputs.events import Id
-from streamauc._live.id_index import IdIndex
-from streamauc._live.time_order import TimeOrder
+from streamauc._monitor.id_index import IdIndex
+from streamauc._monitor.time_order import TimeOrder
 
 #: A slot's state: which of its id's events have come, and whether it is done with. 0 is forgotten.
 PREDICTED, LABELLED, CLOSED = 1, 2, 4

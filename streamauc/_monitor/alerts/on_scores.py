@@ -10,7 +10,9 @@ from streamauc._accumulators.unlabelled import expected_table, measured_drift
 from streamauc._buckets.table import Table
 from streamauc._inputs.options import as_count
 from streamauc._inputs.settings import Settings
-from streamauc._live.alert_rules import (
+from streamauc._messages import say
+from streamauc._metrics import evidence
+from streamauc._monitor.alerts.rules import (
     Look,
     MeanAuc,
     Reading,
@@ -20,8 +22,6 @@ from streamauc._live.alert_rules import (
     part_of,
     tables_of,
 )
-from streamauc._messages import say
-from streamauc._metrics import evidence
 from streamauc._states.state import State
 from streamauc._warnings import quietly
 
@@ -30,6 +30,8 @@ _RECOVERED, _CHANCE = 0.8, 0.05
 
 
 class _ScoreAlert(WindowAlert):
+    _NEEDS_LABELS = False
+
     def _check_fits(self, window: Settings, reference: Any) -> None:
         super()._check_fits(window, reference)
         if reference is None:

@@ -20,7 +20,7 @@ from streamauc._inputs.model_scores import CLUSTERINGS
 from streamauc._inputs.numbers import as_scores, as_weights
 from streamauc._inputs.piece import Piece
 from streamauc._inputs.settings import Settings
-from streamauc._live.id_log import LABELLED, PREDICTED, Columns, lengthened
+from streamauc._monitor.id_log import LABELLED, PREDICTED, Columns, lengthened
 from streamauc._shell.base import KINDS
 
 

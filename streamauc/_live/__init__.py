@@ -1,1 +1,0 @@
-"""Live monitoring: windows, the join of predictions with labels, and alerts."""

@@ -1,0 +1,1 @@
+"""The rules that a monitor checks, and their states."""
