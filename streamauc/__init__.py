@@ -30,6 +30,7 @@ from streamauc._metrics.drift import Drift
 from streamauc._metrics.figures import FIGURE_TITLES
 from streamauc._metrics.half_samples import Difference, Estimate
 from streamauc._monitor.monitor import Monitor, MonitorSnapshot
+from streamauc._monitor.reports import Coverage
 from streamauc._shell.accumulator import Accumulator, merge_all
 from streamauc._shell.loading import from_bytes, load
 from streamauc._warnings import EvictionWarning, UndefinedMetricWarning, WideBoundsWarning
@@ -48,6 +49,7 @@ __all__ = [
     "ComparisonAccumulator",
     "Confusion",
     "ConfusionMatrix",
+    "Coverage",
     "DelongTest",
     "Difference",
     "Drift",

@@ -6,7 +6,8 @@ from typing import Any
 TERMS = {
     **{name: name for name in ("pos_label", "ignore_label", "max_buckets", "classes")},
     **{name: name for name in ("label_timeout", "timeout_label", "max_pending", "delay", "step")},
-    **{name: name for name in ("max_skew", "relabel", "reference")},
+    **{name: name for name in ("max_skew", "relabel", "reference", "wait_for_labels")},
+    **{name: name for name in ("store", "keep", "span", "size")},
     "narrow_bounds": (
         "count the rows again with adaptive=True, feed them to second_pass(), or raise "
         "max_buckets (None is always exact)"

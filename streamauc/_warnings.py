@@ -21,17 +21,21 @@ class WideBoundsWarning(UserWarning):
 
 
 class EvictionWarning(UserWarning):
-    """A monitor has dropped waiting events to stay within `max_pending`."""
+    """A monitor has dropped some of its ids to stay within `max_pending`."""
 
 
-def warn(message: str, category: type[Warning]) -> None:
-    """Warn at the caller's own line, however deep in the package this is."""
+def warn(message: str, category: type[Warning]) -> bool:
+    """Warn at the caller's own line, however deep in the package this is.
+
+    Return False if the call is being made `quietly`, and so nothing was said.
+    """
     if (quiet := _QUIET.get()) and issubclass(category, quiet):
-        return
+        return False
     frame, depth = inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, depth = frame.f_back, depth + 1
     warnings.warn(message, category, stacklevel=depth)
+    return True
 
 
 def quietly(

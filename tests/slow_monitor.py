@@ -112,7 +112,9 @@ class Model:
                 else:
                     early.append((event, arrival))
                 continue
-            is_repeat = any((row.time, row.score) == (event.time, event.score) for row in rows)
+            is_repeat = any(
+                (e.time, e.score) == (event.time, event.score) for e, a in events if a < arrival
+            )
             is_in_conflict = is_open and not rows[-1].labels
             if is_repeat or is_in_conflict:
                 continue

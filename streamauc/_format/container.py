@@ -1,13 +1,11 @@
 """The versioned, checksummed bytes around a saved state. docs/format.md gives the layout."""
 
+import contextlib
 import hashlib
 import json
 import math
 import struct
-import time
-import uuid
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -25,7 +23,6 @@ PREFIX_SIZE = _PREFIX.size
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
 _ARRAY_TYPES = ("<f8", "<i8", "|u1")
 _ALIGNMENT = 8
-_PIECE, _MB = 1 << 12, 1 << 20
 _JSON: dict[str, Any] = {"sort_keys": True, "separators": (",", ":"), "allow_nan": False}
 
 
@@ -37,44 +34,35 @@ def damaged(reason: str) -> SavedStateError:
     return SavedStateError(f"the saved state is damaged: {reason}; restore it from another copy")
 
 
-@dataclass
-class LongList:
-    """Some objects of an array. They are written a few at a time, so that other threads can run."""
-
-    objects: Array
-    chosen: Array
-    #: Makes each fit for JSON.
-    plain: Callable[[Any], Any] | None = None
-
-    def pieces(self) -> Iterator[bytes]:
-        for start in range(0, len(self.chosen), _PIECE):
-            if start:  # NumPy lets go of Python's lock too briefly for a waiting thread to get it
-                time.sleep(1e-5)
-            items = self.objects[self.chosen[start : start + _PIECE]].tolist()
-            items = list(map(self.plain, items)) if self.plain else items
-            yield b"," * (start > 0) + json.dumps(items, **_JSON)[1:-1].encode()
+@contextlib.contextmanager
+def refusing_damage() -> Iterator[None]:
+    """Report any error in reading a tree as damage. Its checksum held, but its values may not."""
+    try:
+        yield
+    except SavedStateError:
+        raise
+    except KeyError as error:
+        raise damaged(f"it lacks {error}") from error
+    except (
+        ValueError,
+        TypeError,
+        AttributeError,
+        ArithmeticError,
+        IndexError,
+        RecursionError,
+    ) as error:
+        raise damaged(str(error)) from error
 
 
 def encode(tree: Tree) -> bytes:
     blocks: list[bytes | memoryview] = []
-    lists: list[LongList] = []
-    mark: list[str] = []
 
-    def describe(array: Array | LongList) -> Any:
-        if isinstance(array, LongList):
-            lists.append(array)
-            mark[:] = mark or [uuid.uuid4().hex]
-            return mark
+    def describe(array: Array) -> Any:
         little = array.astype(array.dtype.newbyteorder("<"), order="C", copy=False)
         blocks.extend([little.reshape(-1).view(np.uint8).data, bytes(-little.nbytes % _ALIGNMENT)])
         return {"$array": little.dtype.str, "shape": little.shape}
 
     header = [json.dumps(tree, default=describe, **_JSON).encode()]
-    if lists:
-        *parts, last = header.pop().split(f'"{mark[0]}"'.encode())
-        for part, own in zip(parts, lists, strict=True):
-            header += [part, *own.pieces()]
-        header.append(last)
     header.append(b" " * (-sum(map(len, header)) % _ALIGNMENT))
     header_size = sum(map(len, header))
     size = PREFIX_SIZE + header_size + sum(map(len, blocks)) + _CHECKSUM_SIZE
@@ -82,8 +70,6 @@ def encode(tree: Tree) -> bytes:
     checksum = hashlib.sha256()
     for block in blocks:
         checksum.update(block)
-    if lists:  # Python lets other threads run during a long join, but only one of plain bytes
-        blocks = [bytes(own[i : i + _MB]) for own in blocks for i in range(0, len(own), _MB)]
     return b"".join([*blocks, checksum.digest()])
 
 

@@ -10,12 +10,19 @@ from streamauc._format.container import PREFIX_SIZE, check_prefix
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
+_SQLITE_MAGIC = b"SQLite format 3\0"
+
 
 def write(path: PathLike, data: bytes) -> None:
     """Replace the file at once, so that a crash leaves either the old state or the new one."""
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise OSError(f"cannot save to {os.fspath(path)!r}: it is not a regular file; name one")
+    if _has_log(target):
+        raise OSError(
+            f"cannot save to {os.fspath(path)!r}: it is a monitor's store that is in use, or was "
+            "not closed; name another file"
+        )
     draft = target.with_name(f".streamauc-{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("xb") as file:
@@ -31,6 +38,19 @@ def write(path: PathLike, data: bytes) -> None:
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def is_store(path: PathLike) -> bool:
+    """Say whether a file is an SQLite database, as a monitor's store is."""
+    # Closing a file drops all of a process's locks on it, so one that SQLite has is not opened.
+    if _has_log(Path(path).resolve()) and os.path.exists(path):
+        return True
+    with open(path, "rb") as file:
+        return file.read(len(_SQLITE_MAGIC)) == _SQLITE_MAGIC
+
+
+def _has_log(path: Path) -> bool:
+    return os.path.exists(f"{path}-wal")
 
 
 def read(path: PathLike) -> bytes:

@@ -61,6 +61,13 @@ def as_time(value: Any) -> int:
     return int(as_times(column.read(0), Piece())[0])
 
 
+def check_saved(time: Any) -> int:
+    """Refuse a saved time that no timestamp could have given."""
+    if type(time) is not int or abs(time) > MAX_SECONDS * SECOND:
+        raise ValueError(f"it has the impossible time {time!r:.60}")
+    return time
+
+
 def times_for(rows: Shaped, timestamp: Any) -> Column | int:
     """Give the one time of a batch, or the column with that of each row."""
     if timestamp is None or np.isscalar(timestamp):
@@ -112,13 +119,6 @@ def check_jumps(reached: int | None, times: list[int], reach: int) -> None:
             )
             raise ValueError(say(text, time=np.datetime64(after // SECOND, "s")))
         before = after
-
-
-def check_pane_jumps(window: Settings, newest: int | None, panes: list[int]) -> None:
-    """The same for the rising numbers of a time window's panes."""
-    step = window["step"]
-    if ahead := [pane * step for pane in panes if newest is None or pane > newest]:
-        check_jumps(newest and newest * step, ahead, window["span"] + window["delay"])
 
 
 def check_new_panes(

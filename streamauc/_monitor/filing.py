@@ -1,126 +1,62 @@
-"""Puts finished rows into a window's next value, and scores into that of the newest span."""
-
-from __future__ import annotations
-
-from collections.abc import Callable, Mapping
-from typing import Any
+"""Passes rows to the stored window, and has its alerts checked when they change what was judged."""
 
 import numpy as np
 
-from streamauc._arrays import Array, Bools, Ints
-from streamauc._buckets.key_arrays import NO_KEYS, key_array
-from streamauc._buckets.rows import IGNORED, Event, Rows
-from streamauc._monitor.event_forms import Forms, objects, weights_at
-from streamauc._monitor.id_log import Columns
-from streamauc._shell.accumulator import Held
-
-#: Alerts on a sliding window are checked this many times in its length.
-SLIDING_LOOKS = 10
+from streamauc._arrays import Ints
+from streamauc._monitor import checks
+from streamauc._monitor.forms import NEGATIVE
+from streamauc._monitor.ledger import Ledger, RowChanges
+from streamauc._monitor.pane_counts import BASE, JOINED, SCORES
+from streamauc._monitor.records import Records, repeated
 
 
-class Filing:
-    """`check` is called when a sliding window has had enough new rows, with the time if known."""
+def file_rows(ledger: Ledger, changes: RowChanges, nows: Ints | None = None) -> bool:
+    """Return whether any row that the window had has changed.
 
-    def __init__(self, window: Any, forms: Forms, unchecked: int) -> None:
-        self.window, self._forms, self._rows = window, forms, window._value
-        #: The rows filed in a sliding window since its last check.
-        self.unchecked = unchecked
-        self.check: Callable[[int | None], None] | None = None
-        self._new: list[Event] = []
-        self.timed = type(self._rows) is Held
-        if self.timed:
-            lengths, self.newest = self._rows.buffered.settings.options, self._rows.seen.newest
-            self.step = lengths["step"]
-            self._live = (lengths["span"] + lengths["delay"]) // self.step
-
-    @property
-    def rows(self) -> Any:
-        """The window's value."""
-        if self._new:
-            self._rows, self._new = self.window._filed(self._rows, self._new), []
-        return self._rows
-
-    @rows.setter
-    def rows(self, value: Any) -> None:
-        self._rows = value
-
-    def file(self, columns: Columns, slot: int, label: Any) -> bool:
-        if not self._forms.plain:
-            return bool(self.file_all(columns, np.array([slot]), objects([label]), NO_KEYS)[0])
-        weight = float(columns["weight"][slot]) if "weight" in columns else None
-        if label == IGNORED or weight == 0:
-            return False
-        row = float(columns["score"][slot]), label == 1, weight if weight == weight else None
-        # Rows with and without weights stay apart, so that only the panes of the first get any.
-        if self._new and (row[2] is None) != (self._new[-1][2] is None):
-            self.rows = self.rows
-        if not self.timed:
-            self._slide([row], None)
-            return False
-        pane = int(columns["time"][slot]) // self.step
-        if self.newest is None or pane > self.newest:
-            self.newest = pane
-        self._new.append((*row, pane))
-        return bool(self.newest - pane >= self._live)
-
-    def file_all(self, columns: Columns, slots: Ints, labels: Array, nows: Ints) -> Bools:
-        counted = labels != IGNORED if self._forms.two_classes else np.ones(len(slots), bool)
-        for run in _runs(columns, slots, counted):
-            if self.timed:
-                self._file_timed(columns, slots[run], labels[run])
-                continue
-            weights = weights_at(columns, slots[run])
-            sides = columns["score"][slots[run]].tolist(), (labels[run] == 1).tolist()
-            each = [None] * len(run) if weights is None else weights.tolist()
-            self._slide(list(zip(*sides, each, strict=True)), nows[run])
-        if not (self.timed and counted.any()):
-            return np.zeros(len(slots), bool)
-        return np.asarray(
-            counted & (self.newest - columns["time"][slots] // self.step >= self._live)
-        )
-
-    def _file_timed(self, columns: Columns, slots: Ints, labels: Array) -> None:
-        held, latest = self.rows, int(columns["time"][slots].max()) // self.step
-        self.newest = latest if self.newest is None else max(self.newest, latest)
-        if self._forms.two_classes:
-            seen = held.seen.at(latest)._replace(keys={})
-            self.rows = Held(held.buffered.plus(self._forms.rows(columns, slots, labels)), seen)
-        else:
-            held = held._replace(seen=held.seen.at(latest))
-            self.rows = self.window._reading(held, **self._forms.arguments(columns, slots, labels))
-
-    def _slide(self, rows: list[Event], nows: Ints | None) -> None:
-        start = 0
-        while self.check:
-            room = max(-(-self._rows[0].size // SLIDING_LOOKS) - self.unchecked, 1)
-            if room > len(rows) - start:
-                self.unchecked += len(rows) - start
-                break
-            self._new += rows[start : start + room]
-            start, self.unchecked = start + room, 0
-            self.check(None if nows is None else int(nows[start - 1]))
-        self._new += rows[start:]
+    The new rows must be in the order of their joining. `nows` has the clock's time as each was
+    joined, if that was not just now.
+    """
+    if ledger.setup.is_timed:
+        times = np.concatenate([changes.corrected.time, changes.withdrawn.time])
+        for pane in np.unique(times // ledger.setup.step).tolist():
+            ledger.counts.mark_stale(pane)
+        _add_to_panes(ledger, changes.new)
+    else:
+        ledger.last_rows.correct(changes.corrected)
+        ledger.last_rows.withdraw(changes.withdrawn)
+        _slide(ledger, changes.new, nows)
+    return len(changes.corrected) + len(changes.withdrawn) > 0
 
 
-def _runs(columns: Columns, slots: Ints, counted: Bools) -> list[Ints]:
-    """Split the rows that count into runs with weights and without. Those of weight 0 do not."""
-    if "weight" not in columns:
-        return [counted.nonzero()[0]] if counted.any() else []
-    weights = columns["weight"][slots]
-    counted &= weights != 0
-    plain = np.isnan(weights[kept := counted.nonzero()[0]])
-    return np.split(kept, (plain[1:] != plain[:-1]).nonzero()[0] + 1) if len(kept) else []
+def file_scores(ledger: Ledger, predictions: Records) -> None:
+    """Keep the scores of new predictions, to be set beside the reference."""
+    weighty = predictions[ledger.forms.carry_weight(predictions)]
+    weighty.label = repeated(NEGATIVE, len(weighty))
+    for pane, rows in ledger.rows_by_pane(weighty):
+        ledger.scores.add_rows(SCORES, pane, rows)
 
 
-def with_scores(scores: Held, values: Mapping[str, Array], times: Ints, chosen: Bools) -> Held:
-    """Add the chosen ones of some predictions to a window of scores alone."""
-    chosen = chosen & (values["weight"][: len(chosen)] > 0) if "weight" in values else chosen
-    if len(slots := chosen.nonzero()[0]) == 0:
-        return scores
-    extra = {"pane": times[slots] // scores.buffered.settings["step"]}
-    if "group" in values:
-        extra["group"] = key_array(values["group"][slots].tolist())
-    rows = Rows(
-        values["score"][slots], np.zeros(len(slots), bool), weights_at(values, slots), extra
-    )
-    return scores._replace(buffered=scores.buffered.plus(rows))
+def _add_to_panes(ledger: Ledger, records: Records) -> None:
+    is_stored = records.id != ""
+    for layer, own in ((JOINED, records[is_stored]), (BASE, records[~is_stored])):
+        for pane, rows in ledger.rows_by_pane(own):
+            ledger.counts.add_rows(layer, pane, rows)
+    last_checked = ledger.progress.checked.rows_pane
+    if last_checked is not None:
+        ages = last_checked - records.time // ledger.setup.step
+        were_judged = (ages >= 0) & (ages < ledger.setup.panes_in("span"))
+        ledger.progress.checked.new_rows += int(np.count_nonzero(were_judged))
+
+
+def _slide(ledger: Ledger, records: Records, nows: Ints | None) -> None:
+    checked = ledger.progress.checked
+    start = 0
+    while checks.judges_rows(ledger) and checks.rows_until_check(ledger) <= len(records) - start:
+        stop = start + checks.rows_until_check(ledger)
+        ledger.last_rows.append(records[start:stop])
+        checked.new_rows = 0
+        now = ledger.progress.clock.time if nows is None else nows[stop - 1]
+        checks.check_sliding(ledger, int(now or 0))
+        start = stop
+    ledger.last_rows.append(records[start:])
+    checked.new_rows += len(records) - start

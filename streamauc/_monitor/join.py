@@ -1,215 +1,277 @@
-"""Pairs predictions with their labels, in bounded memory. Times are in microseconds."""
+"""The join: which predictions and labels make a row.
+
+The outcome depends on the events' times, and on the order in which they arrived only where times
+tie. So each time that an id has a new event, all of its events are joined afresh.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple, Protocol
+import itertools
+import json
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from streamauc._arrays import Array, Bools, Ints
-from streamauc._inputs.events import Id
-from streamauc._monitor.id_log import BOTH, CLOSED, LABELLED, PREDICTED, Columns, IdLog
+from streamauc._arrays import Bools, Ints
+from streamauc._monitor.records import (
+    CONFLICT,
+    LABELLED,
+    LATE,
+    PREDICTED,
+    RETIRED,
+    SPENT,
+    STRAY,
+    UNSTAMPED,
+    WHOLE,
+    Record,
+    Records,
+)
+from streamauc._monitor.timeouts import Timeout
 
-#: What becomes of an event. A `matched` counts two, and the others one.
-OUTCOMES = ("matched", "expired", "evicted", "duplicate", "late")
-COUNTS = ("predictions", "labels", "waiting", *OUTCOMES)
-#: The events in an entry of each state.
-EVENTS_IN = (0, 1, 1, 2)
-# Up to this many entries, a loop is quicker than NumPy.
-_FEW = 8
+#: An id that is used over and over must not make each of its events slow. So only its newest rows
+#: can still change, and a row remembers only so many events.
+MOST_ROWS = 100
+_MOST_EVENTS = 100
+#: Past this many events, a row forgets labels that only repeat their neighbours.
+_FEW_EVENTS = 10
 
 
-class Rules(NamedTuple):
-    timeout: int
-    limit: int
-    #: As the window's forms have it, or None.
-    timeout_label: Any
-    relabel: bool
+class Change(NamedTuple):
+    """Stored records that are to go, and the records that are to come."""
+
+    removed: Records
+    added: Records
+
+
+class _Event(NamedTuple):
+    time: int
+    arrival: int
+    flags: int
+    #: A prediction's numbers in hexadecimal, or a label's text.
+    value: str
+    keys: str = ""
+
+
+@dataclass
+class _Row:
+    """The events that make one record, in the order of their times."""
+
+    prediction: _Event | None = None
+    labels: list[_Event] = field(default_factory=list)
+    #: Later predictions that came while it had no label.
+    rivals: list[_Event] = field(default_factory=list)
+    is_late: bool = False
 
     @property
-    def maturing(self) -> bool:
-        """Whether every row waits out its timeout."""
-        return self.relabel or self.timeout_label is not None
+    def first(self) -> _Event:
+        return self.prediction or self.labels[0]
 
 
-class Filer(Protocol):
-    """Takes finished rows, and says which of them came too late for the window."""
+def join(stored: Records, new: Records, timeout: Timeout, relabel: bool) -> Change:
+    """Join new events with each other, and with the stored records of their ids."""
+    records = Records.together([stored, new])
+    numbers: dict[str, int] = {}
+    ids = records.id.tolist()
+    owners = np.fromiter(map(numbers.setdefault, ids, itertools.count()), np.int64, len(ids))
+    is_new = np.arange(len(records)) >= len(stored)
+    sizes = np.bincount(owners)[owners]
+    records = _with_labels_after_predictions(records, owners, is_new)
 
-    def file(self, columns: Columns, slot: int, label: Any) -> bool: ...
-    def file_all(self, columns: Columns, slots: Ints, labels: Array, nows: Ints) -> Bools: ...
+    # Nearly every id has one prediction and one label, so those are paired in bulk.
+    predictions, labels = _simple_pairs(records, owners, sizes == 2, timeout)
+    is_paired = np.zeros(len(records), bool)
+    is_paired[predictions] = True
+    is_paired[labels] = True
+    pairs = replace(
+        records[predictions],
+        flags=records.flags[predictions] | LABELLED,
+        lag=records.time[labels] - records.time[predictions],
+        label_arrival=records.arrival[labels],
+        label=records.label[labels],
+    )
+
+    is_tangled = (sizes > 1) & ~is_paired
+    by_id: dict[str, list[Record]] = {}
+    for record in records[is_tangled].each():
+        by_id.setdefault(record.id, []).append(record)
+    untangled = [record for own in by_id.values() for record in _join_one_id(own, timeout, relabel)]
+    before = records[is_tangled & ~is_new].each()
+    unchanged = set(before) & set(untangled)
+    gone = Records.of([own for own in before if own not in unchanged], new.numbers.dtype)
+    come = Records.of([own for own in untangled if own not in unchanged], new.numbers.dtype)
+
+    removed = Records.together([records[is_paired & ~is_new], gone])
+    added = Records.together([records[is_new & (sizes == 1)], pairs, come])
+    return Change(removed, added)
 
 
-class Join:
-    """The rules for one event. `bulk.py` follows them for many at once."""
+def _with_labels_after_predictions(records: Records, owners: Ints, is_new: Bools) -> Records:
+    """Date no new label before the prediction that it followed, if it came without a time.
 
-    __slots__ = ("counts", "log", "maturing", "rules")
+    It was given the clock's time, and that prediction may be ahead of the clock.
+    """
+    is_undated = is_new & (records.flags == LABELLED | UNSTAMPED)
+    is_prediction = records.has(PREDICTED)
+    if not (is_undated.any() and is_prediction.any()):
+        return records
+    if records.time[is_prediction].max() <= records.time[is_undated].min():
+        return records
+    order = np.lexsort((records.arrival, owners))
+    latest = np.maximum.accumulate(np.where(is_prediction[order], np.arange(len(order)), 0))
+    followed = np.empty_like(order)
+    followed[order] = order[latest]
+    moves = is_undated & is_prediction[followed] & (owners[followed] == owners)
+    later = np.maximum(records.time, records.time[followed])
+    return replace(records, time=np.where(moves, later, records.time))
 
-    def __init__(self, rules: Rules, log: IdLog, counts: dict[str, int]) -> None:
-        self.rules, self.log, self.counts, self.maturing = rules, log, counts, rules.maturing
 
-    def draft(self) -> Join:
-        return Join(self.rules, self.log.draft(), self.counts.copy())
+def _simple_pairs(
+    records: Records, owners: Ints, is_one_of_two: Bools, timeout: Timeout
+) -> tuple[Ints, Ints]:
+    """Find the ids that have just a prediction and a label in time, and give the places of both."""
+    second = np.flatnonzero(is_one_of_two & (owners != np.arange(len(owners))))
+    first = owners[second]
+    first_is_label = records.flags[first] & PREDICTED == 0
+    predictions = np.where(first_is_label, second, first)
+    labels = np.where(first_is_label, first, second)
+    is_simple = (
+        (records.flags[predictions] & WHOLE == PREDICTED)
+        & (records.flags[labels] & WHOLE == LABELLED)
+        & (records.history[predictions] == "")
+        & (records.history[labels] == "")
+        & timeout.allows(records.time[predictions], records.time[labels])
+    )
+    return predictions[is_simple], labels[is_simple]
 
-    def prediction(
-        self, key: Id, values: Mapping[str, Any], time: int, now: int, filer: Filer
-    ) -> bool:
-        """Return whether it is its id's first."""
-        log, counts = self.log, self.counts
-        counts["predictions"] += 1
-        log.reserve(1)
-        slot, state, place = log.find(key)
-        if state & (CLOSED | PREDICTED):
-            self._repeated(slot, state, PREDICTED)
-            return not state & PREDICTED
-        if state:
-            log.withdraw(slot, 1)
-            counts["waiting"] -= 1
-            # Had the prediction come first, it would have timed out before this label.
-            if self.maturing and log.columns["time"].item(slot) > time + self.rules.timeout:
-                counts["late"] += 1
-                state = 0
+
+def _join_one_id(records: list[Record], timeout: Timeout, relabel: bool) -> list[Record]:
+    spent = [record for record in records if record.flags & SPENT]
+    events = [event for record in records for event in _events_of(record)]
+    for record in spent:
+        # What came for it before was counted, so more of the same must not be.
+        events = [
+            event
+            for event in events
+            if event.time > record.time and not timeout.allows(record.time, event.time)
+        ]
+    rows = _rows_of(_in_order(events), timeout)
+    joined = [_record_of(row, records[0], relabel) for row in rows]
+    retired = [record._replace(id=RETIRED) for record in joined[:-MOST_ROWS]]
+    return spent + retired + joined[-MOST_ROWS:]
+
+
+def _in_order(events: list[_Event]) -> list[_Event]:
+    """Sort by time and arrival, but let no label come before the first prediction of its time."""
+    events = sorted(events)
+    firsts = {event.time: event for event in reversed(events) if event.flags & PREDICTED}
+    return sorted(events, key=lambda event: (event.time, event is not firsts.get(event.time)))
+
+
+def _rows_of(events: list[_Event], timeout: Timeout) -> list[_Row]:
+    rows: list[_Row] = []
+    early: list[_Event] = []
+    late: dict[tuple[int, str], _Event] = {}
+    predicted: set[tuple[int, str, str]] = set()
+    for event in events:
+        is_open = bool(rows) and timeout.allows(rows[-1].first.time, event.time)
+        if event.flags & LABELLED:
+            if is_open:
+                rows[-1].labels.append(event)
+            elif rows:
+                late.setdefault((event.time, event.value), event)
             else:
-                values = {**values, **{name: log.columns[name][slot] for name in self.of_label}}
-        self._arrive(key, place, state | PREDICTED, values, time, now, filer)
-        return True
+                early.append(event)
+            continue
 
-    def label(self, key: Id, label: Any, time: int, now: int, filer: Filer) -> None:
-        log, counts = self.log, self.counts
-        counts["labels"] += 1
-        log.reserve(1)
-        slot, state, place = log.find(key)
-        if state == PREDICTED:
-            log.change("state", slot, BOTH)
-            self._label(slot, label, time)
-            counts["waiting"] += 1
-            if not self.maturing:
-                self._finish(slot, BOTH, now, filer)
-        elif state:
-            self._repeated(slot, state, LABELLED)
-            if self.rules.relabel and state < CLOSED and time >= log.columns["label_time"][slot]:
-                self._label(slot, label, time)
+        is_repeat = (event.time, event.value, event.keys) in predicted
+        predicted.add((event.time, event.value, event.keys))
+        if is_open and event.flags & UNSTAMPED:
+            is_repeat = is_repeat or _says_the_same(event, rows[-1].first)
+        if is_repeat:
+            continue
+        if is_open and not rows[-1].labels:
+            rows[-1].rivals.append(event)
+            continue
+        near = [label for label in early if timeout.allows(label.time, event.time)]
+        early = early[: len(early) - len(near)]
+        rows.append(_Row(event, near))
+
+    lone: list[_Row] = []
+    for label in early:
+        if lone and timeout.allows(lone[-1].first.time, label.time):
+            lone[-1].labels.append(label)
         else:
-            self._arrive(key, place, LABELLED, self._labelling(label, time), time, now, filer)
+            lone.append(_Row(labels=[label]))
+    rows += [_Row(labels=[label], is_late=True) for label in late.values()]
+    return sorted(lone + rows, key=lambda row: row.first)
 
-    def pair(
-        self, key: Id, values: Mapping[str, Any], label: Any, time: int, now: int, filer: Filer
-    ) -> bool:
-        """Take both at once, so that the prediction cannot time out in between."""
-        self.log.reserve(1)
-        _, state, place = self.log.find(key)
-        if state:
-            first = self.prediction(key, values, time, now, filer)
-            self.label(key, label, time, now, filer)
-            return first
-        self.counts["predictions"] += 1
-        self.counts["labels"] += 1
-        self._arrive(key, place, BOTH, {**values, **self._labelling(label, time)}, time, now, filer)
-        return True
 
-    def nameless(self, columns: Columns, label: Any, filer: Filer) -> None:
-        """Take a whole row that has no id, and need not mature. Nothing is remembered of it."""
-        self.counts["predictions"] += 1
-        self.counts["labels"] += 1
-        late = filer.file(columns, 0, label)
-        self.counts["late" if late else "matched"] += 1 + late
+def _says_the_same(one: _Event, other: _Event) -> bool:
+    return one.value == other.value and one.keys == other.keys
 
-    def expire(self, now: int, filer: Filer) -> None:
-        log, oldest = self.log, now - self.rules.timeout
-        for _ in range(_FEW):
-            if oldest <= log.earliest:
-                break
-            log.reserve(0)
-            slot, state = log.next_due(oldest)
-            if state:
-                self._finish(slot, state, now, filer)
-        else:
-            if len(slots := log.due(oldest)):
-                self.finish_all(slots, np.full(len(slots), now), filer)
-            log.none_before(oldest)
-        log.forget(oldest, self.rules.limit)
 
-    def date(self, time: int) -> None:
-        """Give the first time known to the labels that came before it."""
-        if self.log.used:
-            columns, closings, _ = contents = self.log.contents()
-            dated = {
-                n: np.full(self.log.used, time) for n in ("time", "label_time") if n in columns
-            }
-            times = np.full(len(closings), time)
-            self.log = IdLog(contents._replace(columns={**columns, **dated}, closing_times=times))
+def _events_of(record: Record) -> list[_Event]:
+    if record.history:
+        return [_Event(*event) for event in json.loads(record.history)]
+    events = []
+    if record.flags & PREDICTED:
+        flags = record.flags & (PREDICTED | UNSTAMPED | STRAY)
+        events.append(_Event(record.time, record.arrival, flags, record.numbers.hex(), record.keys))
+    if record.flags & LABELLED:
+        time = record.time + record.lag
+        arrival = record.label_arrival or record.arrival
+        events.append(_Event(time, arrival, LABELLED, record.label))
+    return events
 
-    @property
-    def of_label(self) -> tuple[str, ...]:
-        """The columns that a label fills."""
-        return ("label", "label_time") if self.rules.relabel else ("label",)
 
-    def _labelling(self, label: Any, time: int) -> dict[str, Any]:
-        return {"label": label, "label_time": time} if self.rules.relabel else {"label": label}
+def _record_of(row: _Row, like: Record, relabel: bool) -> Record:
+    """Make the record of a row. `like` is any record of the same id."""
+    first = row.first
+    flags = LATE if row.is_late else 0
+    numbers = bytes(len(like.numbers))
+    if row.prediction is not None:
+        conflicts = sum(not _says_the_same(rival, first) for rival in row.rivals)
+        flags |= first.flags | min(conflicts, _MOST_EVENTS) * CONFLICT
+        numbers = bytes.fromhex(first.value)
 
-    def _label(self, slot: int, label: Any, time: int) -> None:
-        self.log.change("label", slot, label)
-        if self.rules.relabel:
-            self.log.change("label_time", slot, time)
+    label = ""
+    lag = 0
+    label_arrival = 0
+    if row.labels:
+        flags |= LABELLED
+        label = row.labels[-1 if relabel else 0].value
+    if row.labels and row.prediction is not None:
+        first_label = min(row.labels, key=lambda event: event.arrival)
+        lag = first_label.time - first.time
+        label_arrival = 0 if first_label.arrival == first.arrival else first_label.arrival
 
-    def _repeated(self, slot: int, state: int, event: int) -> None:
-        """Count an event whose id has had one like it, or is done with."""
-        self.counts["duplicate" if state & event else "late"] += 1
-        self.log.change("state", slot, state | event)
+    others = _worth_keeping(row.rivals) + _worth_keeping(row.labels)
+    history = ""
+    if row.rivals or len(others) > 1:
+        events = others if row.prediction is None else [row.prediction, *others]
+        history = json.dumps(events, separators=(",", ":"))
+    return Record(
+        time=first.time,
+        arrival=first.arrival,
+        flags=flags,
+        lag=lag,
+        label_arrival=label_arrival,
+        id=like.id,
+        numbers=numbers,
+        keys=first.keys,
+        label=label,
+        history=history,
+    )
 
-    def _arrive(
-        self,
-        key: Id,
-        place: int,
-        state: int,
-        values: Mapping[str, Any],
-        time: int,
-        now: int,
-        filer: Filer,
-    ) -> None:
-        log, counts = self.log, self.counts
-        arrival = counts["predictions"] + counts["labels"]
-        slot = log.append(
-            place, {**values, "id": key, "state": state, "time": time, "arrival": arrival}
-        )
-        counts["waiting"] += EVENTS_IN[state]
-        if (state == BOTH and not self.maturing) or time < now - self.rules.timeout:
-            self._finish(slot, state, now, filer)
-        elif log.waiting > self.rules.limit:
-            self.evict(now)
 
-    def evict(self, now: int) -> None:
-        # Where rows must mature, dropping the oldest would drop each just before it did.
-        slot = self.log.outermost(newest=self.maturing)
-        self.counts["evicted"] += self._close(slot, self.log.columns["state"].item(slot), now)
-
-    def _close(self, slot: int, state: int, now: int) -> int:
-        self.counts["waiting"] -= EVENTS_IN[state]
-        self.log.close(slot, state, now)
-        if self.log.closed > self.rules.limit:
-            self.log.forget(-(1 << 63), self.rules.limit)
-        return EVENTS_IN[state]
-
-    def _finish(self, slot: int, state: int, now: int, filer: Filer) -> None:
-        events, columns = self._close(slot, state, now), self.log.columns
-        label = columns["label"].item(slot) if state & LABELLED else self.rules.timeout_label
-        if state & PREDICTED and label is not None and filer.file(columns, slot, label):
-            self.counts["late"] += events
-        else:
-            self.counts["matched" if state == BOTH else "expired"] += 1
-
-    def finish_all(self, slots: Ints, nows: Ints, filer: Filer) -> None:
-        """The caller sees to it that closed ids are forgotten."""
-        columns, counts, default = self.log.columns, self.counts, self.rules.timeout_label
-        states, labels = columns["state"][slots], columns["label"][slots]
-        self.log.close_all(slots, nows)
-        whole, late = states == BOTH, np.zeros(len(slots), bool)
-        rows = whole if default is None else states & PREDICTED > 0
-        if default is not None:
-            labels[~whole] = default
-        if rows.any():
-            late[rows] = filer.file_all(columns, slots[rows], labels[rows], nows[rows])
-        counts["waiting"] -= len(slots) + int(whole.sum())
-        counts["late"] += int(late.sum() + (late & whole).sum())
-        counts["matched"] += int((whole & ~late).sum())
-        counts["expired"] += int((~whole & ~late).sum())
+def _worth_keeping(events: list[_Event]) -> list[_Event]:
+    """Thin the labels of a row, or its rivals, once they are many. The first and the last stay."""
+    if len(events) <= _FEW_EVENTS:
+        return events
+    middle = [
+        event
+        for before, event, after in zip(events, events[1:], events[2:], strict=False)
+        if not (_says_the_same(before, event) and _says_the_same(event, after))
+    ]
+    return [events[0], *middle[-_MOST_EVENTS:], events[-1]]

@@ -1,43 +1,73 @@
-"""Joins predictions with late labels, files them in a window, and checks alerts."""
+"""Joins predictions with late labels, counts the rows in a window, and checks alerts."""
 
 from __future__ import annotations
 
-import threading
+import atexit
+import contextlib
+import json
+import os
+import sys
+import weakref
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from datetime import timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from streamauc._accumulators.binary import BinaryAccumulator
 from streamauc._accumulators.grouped import GroupedAccumulator
 from streamauc._accumulators.unlabelled import ScoreAccumulator
-from streamauc._format.container import Tree
-from streamauc._inputs import events, times
-from streamauc._inputs.labels import Label
-from streamauc._inputs.options import as_count
+from streamauc._arrays import Array
+from streamauc._format import container
+from streamauc._format.container import SavedStateError, Tree
+from streamauc._inputs import times
+from streamauc._inputs.labels import Label, as_label
+from streamauc._inputs.options import as_flag
 from streamauc._inputs.settings import Settings
-from streamauc._messages import say
-from streamauc._metrics.figures import AUC
-from streamauc._monitor import event_forms, starting
+from streamauc._monitor import checks, intake, opening, problems, reports, saving, window_changes
 from streamauc._monitor.alerts.rules import Alert
-from streamauc._monitor.alerts.states import FIRING, AlertStates, announce
-from streamauc._monitor.event_forms import Event
-from streamauc._monitor.id_log import BOTH, LABELLED, PREDICTED, IdLog
-from streamauc._monitor.join import Join
-from streamauc._monitor.progress import Draft, Progress
-from streamauc._monitor.saved_monitor import decode_monitor, encode_monitor
-from streamauc._monitor.skew import Gate
-from streamauc._shell import findings
-from streamauc._shell.accumulator import Held, accumulator_of
-from streamauc._shell.base import Shell
-from streamauc._warnings import EvictionWarning, quietly, warn
+from streamauc._monitor.alerts.states import AlertStates
+from streamauc._monitor.dispatch import Dispatcher
+from streamauc._monitor.forms import Prediction
+from streamauc._monitor.ledger import Ledger
+from streamauc._monitor.reader import Call, Reader
+from streamauc._monitor.record_table import DAWN
+from streamauc._monitor.reports import Coverage
+from streamauc._monitor.settings import Setup, check_window, checked_rules
+from streamauc._monitor.store import Store
+from streamauc._monitor.upgrade import upgrade_monitor
+from streamauc._monitor.window_link import WindowLink
+from streamauc._shell.accumulator import Held, empty_state
+from streamauc._shell.base import Shell, position_text
+from streamauc._shell.loading import load
+from streamauc._warnings import quietly
+from streamauc._windows.history import ALL_GROUPS
 from streamauc._windows.sliding import SlidingWindow
 from streamauc._windows.timed import TimeWindow
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-_FEW_LATE = 100
+
+class _Default:
+    """Stands for an argument that was left out, so that a store keeps its own value."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __repr__(self) -> str:
+        return self._text
+
+
+def _default(text: str) -> Any:
+    return _Default(text)
+
+
+_THIRTY_DAYS = _default("timedelta(days=30)")
+_TEN_MINUTES = _default("timedelta(minutes=10)")
+_HUNDRED_MILLION = _default("100_000_000")
+_NO_ALERTS = _default("()")
+_NONE = _default("None")
+_TRUE = _default("True")
 
 
 class MonitorSnapshot(NamedTuple):
@@ -54,30 +84,37 @@ class MonitorSnapshot(NamedTuple):
     alert_states: dict[str, str]
 
 
-class Monitor(Shell[Progress]):
+class Monitor(Shell[Store]):
     """Joins each prediction with its label, in either order, under the prediction's time.
 
-    An event costs amortised O(log max_pending). Threads may log and read at once. A call that
-    raises, for a bad event or any other reason, has logged all of its events or none.
+    It keeps the events in SQLite, so labels may come weeks later, and may be corrected. An event
+    costs O(log events). Threads may log and read at once, and with a `store`, so may processes. A
+    call with a bad event logs none of its events.
 
     Args:
-        window: Takes the rows. It is used as it is, not copied. A time window may be `of` any kind
+        window: Shows the rows. It is used as it is, not copied. A time window may be `of` any kind
             with labels, and predictions and labels then have the form that this kind takes.
-        label_timeout: How long an event waits for its partner: a timedelta or seconds.
-        max_pending: The most ids that wait. Past it some are evicted, with a warning.
+        store: The path of a file that keeps all across restarts. If it exists, the monitor goes on
+            from there, and settings that are left out keep their stored values. By default the
+            store is temporary and private.
+        label_timeout: How long an event waits for its partner, and is stored: a timedelta or
+            seconds.
+        max_pending: The most ids that wait. Past it, only a fair sample of the ids is kept.
         timeout_label: The label of a prediction that times out, as with clicks. Every row then
             counts only once its timeout has passed, so that early positives cannot bias results.
+            It needs a `label_timeout`.
         alerts: From `streamauc.alerts`. Their thresholds are pinned in the window.
         reference: An accumulator of healthy rows, to judge the scores by before labels come. It is
             copied. It is a `BinaryAccumulator` or a `ScoreAccumulator`, or for groups, one of those
             for each.
-        relabel: Whether an id's last label within the timeout counts, and not its first. Every row
-            then counts only once its timeout has passed.
-        max_skew: An event further ahead than this waits until the next ones confirm its time, and
-            is set aside if they do not: a timedelta or seconds.
+        relabel: Whether a row's latest label counts, and not its first.
+        max_skew: An event that is further than this ahead of the rest does not move the clock, and
+            counts once the clock reaches it: a timedelta or seconds. None believes every time.
+        wait_for_labels: Whether a time window's span ends where the slow labels have come too. If
+            not, it ends at the newest pane.
 
     Example:
-        >>> monitor = Monitor(SlidingWindow(1000), label_timeout=3600)
+        >>> monitor = Monitor(SlidingWindow(1000))
         >>> monitor.log_predictions(["a", "b", "c"], [0.2, 0.9, 0.4])
         >>> monitor.log_labels(["b", "a"], [1, 0])
         >>> summary = monitor.summary()
@@ -87,69 +124,48 @@ class Monitor(Shell[Progress]):
 
     _KIND = "monitor"
 
+    #: The kinds of problem that `problems` can give.
+    PROBLEMS = problems.KINDS
+
     def __init__(
         self,
         window: SlidingWindow | TimeWindow,
         *,
-        label_timeout: timedelta | float,
-        max_pending: int = 1_000_000,
-        timeout_label: float | str | None = None,
-        alerts: Iterable[Alert] = (),
-        reference: BinaryAccumulator | ScoreAccumulator | GroupedAccumulator | None = None,
-        relabel: bool = False,
-        max_skew: timedelta | float | None = None,
+        store: str | os.PathLike[str] | None = None,
+        label_timeout: timedelta | float = _THIRTY_DAYS,
+        max_pending: int = _HUNDRED_MILLION,
+        timeout_label: float | str | None = _NONE,
+        alerts: Iterable[Alert] = _NO_ALERTS,
+        reference: BinaryAccumulator | ScoreAccumulator | GroupedAccumulator | None = _NONE,
+        relabel: bool = _TRUE,
+        max_skew: timedelta | float | None = _TEN_MINUTES,
+        wait_for_labels: bool = _TRUE,
     ) -> None:
-        timeout = times.as_duration(label_timeout, "label_timeout")
-        skew = None if max_skew is None else times.as_duration(max_skew, "max_skew")
-        rules = timeout, max_pending, timeout_label, relabel
-        self._begin(starting.attached(window, *rules, AlertStates.of(alerts, {}), reference, skew))
+        if not isinstance(window, SlidingWindow | TimeWindow):
+            raise TypeError(f"window must be a SlidingWindow or a TimeWindow, not {window!r:.100}")
+        check_window(window._settings)
+        rules = _given(
+            label_timeout=label_timeout,
+            max_pending=max_pending,
+            max_skew=max_skew,
+            wait_for_labels=wait_for_labels,
+        )
+        setup = _given(timeout_label=timeout_label, reference=reference, relabel=relabel)
+        if "timeout_label" in setup:
+            setup["timeout_label"] = as_label(timeout_label, "timeout_label")
+        if "relabel" in setup:
+            setup["relabel"] = as_flag(relabel, "relabel")
+        if isinstance(reference, Shell):
+            setup["reference"] = reference.copy()
+        given_alerts = None if alerts is _NO_ALERTS else AlertStates.of(alerts, {}).alerts
+        request = opening.Request(
+            window.copy(), window._was_monitored, checked_rules(**rules), setup, given_alerts
+        )
+        path = None if store is None else Path(store).resolve()
+        self._attach(opening.opened_store(path, request, _load_checkpoint), window)
+        self._listen_for(given_alerts or ())
 
-    def _make_locks(self) -> None:
-        self._announcer = threading.Lock()
-
-    @property
-    def _lock(self) -> Any:  # type: ignore[override]
-        """One lock for both keeps them in step, even for those who read the window itself."""
-        return self._value.setup.window._lock
-
-    def _run(self, work: Callable[[Draft], object]) -> None:
-        with self._value.setup.window._lock:
-            before = self._value
-            work(draft := Draft(before))
-            # One statement, so that no signal or exception can come between the two.
-            before.setup.window._value, self._value = after = draft.finished()
-        if draft.alerts.news or draft.alerts.crowded:
-            self._announce()
-        if draft.warning:
-            warn(draft.warning, UserWarning)
-        counts, earlier = draft.join.counts, before.join.counts
-        if draft.gate and before.gate and draft.gate.skewed != before.gate.skewed:
-            counts, earlier = after[1].counts(), before.counts()
-        if counts["evicted"] > earlier["evicted"]:
-            text = (
-                "over {max_pending}={most:,} ids are waiting, so some are evicted, which can bias "
-                "results; raise {max_pending}, shorten {label_timeout}, or log a sample of the ids"
-            )
-            warn(say(text, most=self.max_pending), EvictionWarning)
-        if counts["late"] > max(earlier["late"], counts["matched"] + counts["evicted"], _FEW_LATE):
-            text = (
-                "more events come too late than are matched, which can bias results; check the "
-                "senders' clocks, raise {label_timeout}, or set {delay} to keep rows longer"
-            )
-            warn(say(text), UserWarning)
-
-    def _announce(self) -> None:
-        """Make the calls in order, on one thread at a time, and leave them to any that is at it."""
-        while self._value.alerts.news and not self._announcer.locked():
-            with self._announcer:
-                with self._lock:
-                    news = self._value.alerts.news
-                    self._commit(_with_alerts, {"news": news[1:]})
-                for alert, event in news[:1]:
-                    announce(alert, event)
-        if (table := self._value.alerts.crowded) is not None:
-            self._commit(_with_alerts, {"crowded": None})
-            findings.in_table(AUC, table).checked_value()
+    # Logging
 
     def log_prediction(
         self,
@@ -164,21 +180,15 @@ class Monitor(Shell[Progress]):
         """Log a score, to wait for its label.
 
         Args:
-            id: An integer, a string, a UUID or a tuple of those.
+            id: An integer, a string, a UUID or a tuple of those. 7 and "7" are one id.
             score: The model's score. For classes, one for each; for a comparison, a dict by model.
             timestamp: When it was made; by default, now.
             sample_weight: The row's weight.
             group: For a window of groups, the row's key, which may be a tuple.
             cluster: For a comparison, the row's user, or whatever else ties rows together.
         """
-        key, time = events.as_id(id), times.as_time(timestamp)
-
-        def work(draft: Draft) -> None:
-            values = _one_prediction(draft, score, sample_weight, group, cluster)
-            draft.check_jump(time)
-            draft.take(Event(PREDICTED, key, time, timestamp is None, values, None))
-
-        self._run(work)
+        prediction = Prediction(score, sample_weight, group, cluster)
+        self._dispatcher.log(self._reader.prediction(id, prediction, timestamp))
 
     def log_predictions(
         self,
@@ -200,39 +210,22 @@ class Monitor(Shell[Progress]):
             groups: For a window of groups, as its `update` takes them.
             clusters: For a comparison, the same.
         """
-        count = len(keys := event_forms.ids_of(ids))
-        weights = event_forms.weights_of(count, sample_weight)
-        stamps = event_forms.times_of(count, timestamp)
-
-        def work(draft: Draft) -> None:
-            values = draft.predictions(count, scores, groups=groups, clusters=clusters)
-            draft.check_jumps(stamps)
-            draft.take_all(PREDICTED, keys, values | weights, stamps, timestamp is None)
-
-        self._run(work)
+        predictions = Prediction(scores, sample_weight, groups, clusters)
+        self._dispatcher.log(self._reader.predictions(ids, predictions, timestamp))
 
     def log_label(
         self, id: Any, label: Any, *, timestamp: Any = None, received: Any = None
     ) -> None:
-        """Log a label, before or after its prediction.
+        """Log a label, before or after its prediction. A later one for the same id corrects it.
 
         Args:
             id: The prediction's id.
             label: The true label.
-            timestamp: When it came. The default is now, or if predictions carry their own times,
-                the newest of those.
+            timestamp: When it came. The default is now, or in a replay, the monitor's time.
             received: When it came by the wall clock, if that is ahead of the monitor's time. It
                 tells `NoLabels` that labels are still coming, and does not move time.
         """
-        key, time = events.as_id(id), None if timestamp is None else times.as_time(timestamp)
-
-        def work(draft: Draft) -> None:
-            known = draft.label(label)
-            draft.check_jump(time)
-            draft.take(Event(LABELLED, key, time, False, {}, known))
-            draft.received(received)
-
-        self._run(work)
+        self._log_received(self._reader.label(id, label, timestamp), received)
 
     def log_labels(self, ids: Any, labels: Any, *, timestamp: Any = None) -> None:
         """Log several labels.
@@ -242,16 +235,7 @@ class Monitor(Shell[Progress]):
             labels: A true label for each.
             timestamp: A time for each, or one for all. The default is as in `log_label`.
         """
-        count = len(keys := event_forms.ids_of(ids))
-        stamps = None if timestamp is None else event_forms.times_of(count, timestamp)
-
-        def work(draft: Draft) -> None:
-            known = draft.labels(count, labels)
-            if stamps is not None:
-                draft.check_jumps(stamps)
-            draft.take_all(LABELLED, keys, {"label": known}, stamps, False)
-
-        self._run(work)
+        self._dispatcher.log(self._reader.labels(ids, labels, timestamp))
 
     def log_row(
         self,
@@ -265,10 +249,11 @@ class Monitor(Shell[Progress]):
         group: Any = None,
         cluster: Any = None,
     ) -> None:
-        """Log a prediction that comes with its label. However old it is, it cannot time out.
+        """Log a prediction that comes with its label. It joins with no other event.
 
         Args:
-            id: As in `log_prediction`; or None, and then no duplicate can be told.
+            id: As in `log_prediction`, so that a repeat of this very row is known for a duplicate;
+                or None.
             score: The model's score.
             label: The true label.
             timestamp: When the prediction was made; by default, now.
@@ -277,20 +262,78 @@ class Monitor(Shell[Progress]):
             group: As in `log_prediction`.
             cluster: As in `log_prediction`.
         """
-        key, time = None if id is None else events.as_id(id), times.as_time(timestamp)
+        prediction = Prediction(score, sample_weight, group, cluster)
+        self._log_received(self._reader.row(id, prediction, label, timestamp), received)
 
-        def work(draft: Draft) -> None:
-            values = _one_prediction(draft, score, sample_weight, group, cluster)
-            known = draft.label(label)
-            draft.check_jump(time)
-            draft.take(Event(BOTH, key, time, timestamp is None, values, known))
-            draft.received(received)
+    def _log_received(self, call: Call, received: Any) -> None:
+        if received is None:
+            self._dispatcher.log(call)
+            return
+        time = times.as_time(received)
+        with self.transaction():
+            self._dispatcher.log(call)
+            self._commit_with_events(lambda ledger: checks.note_label(ledger, time))
 
-        self._run(work)
+    def _commit_with_events(self, change: Callable[[Ledger], None]) -> None:
+        self._dispatcher.log(Call(change, 0, DAWN, False))
 
-    def flush(self) -> None:
-        """At the end of a stream, take the events that `max_skew` holds, unless contradicted."""
-        self._run(Draft.flush)
+    # Committing
+
+    def transaction(self) -> contextlib.AbstractContextManager[None]:
+        """Make all that this thread logs inside a `with` block commit together, or not at all.
+
+        Set `position` inside it, and a restart neither loses nor repeats an event. If an exception
+        leaves the block, nothing in it is logged. Queries inside it do not see its events.
+        """
+        return self._dispatcher.transaction()
+
+    @property
+    def position(self) -> Any:
+        """Any JSON value, such as your offsets in a source. The store keeps it."""
+        return json.loads(self._dispatcher.read(lambda ledger: ledger.position))
+
+    @position.setter
+    def position(self, position: Any) -> None:
+        text = position_text(position)
+        self._commit_with_events(lambda ledger: setattr(ledger, "position", text))
+
+    def commit(self) -> None:
+        """Commit what has been logged now. Otherwise a timer does so, within half a second."""
+        self._dispatcher.commit()
+
+    def close(self) -> None:
+        """Commit what has been logged, and let go of the store. The window stays as it then is.
+
+        It is also done at the end of a `with` block, and when the monitor or its process goes.
+        """
+        self._close(refresh=True)
+
+    def _close(self, *, refresh: bool) -> None:
+        store = self._value
+        if store.is_closed:
+            return
+        try:
+            if store.path is not None or store.outlook.has_alerts:
+                store.commit()
+            quietly(lambda: self._link.release(refresh=refresh))
+        finally:
+            self._link.release(refresh=False)
+            self._dispatcher.stop_timer()
+            store.close()
+        self._dispatcher.announce()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __del__(self) -> None:
+        if "_link" in vars(self) and not sys.is_finalizing():
+            del self._window  # so that it is brought up to date only if somebody else has it
+            self.close()
+
+    # Time and alerts
 
     def advance(self, timestamp: Any = None) -> None:
         """Move time on. Call it regularly, or a quiet stream stands still.
@@ -298,11 +341,16 @@ class Monitor(Shell[Progress]):
         Args:
             timestamp: The time that it is; by default, now.
         """
-        self._run(lambda draft: draft.advance(times.as_time(timestamp)))
+        time = times.as_time(timestamp)
+        self._dispatcher.change(lambda ledger: intake.advance(ledger, time))
+
+    def flush(self) -> None:
+        """At the end of a stream, move time on to its last events, unless they look wrong."""
+        self._dispatcher.change(intake.end_input)
 
     def check_alerts(self) -> None:
         """Judge the window now, as at the end of a stream, without waiting for the next check."""
-        self._run(Draft.check)
+        self._dispatcher.change(checks.check_now)
 
     def check_silence(self, duration: timedelta | float) -> None:
         """Judge `NoLabels` by your own clock, without moving time, as while a replay is stalled.
@@ -311,145 +359,192 @@ class Monitor(Shell[Progress]):
             duration: How long no label has come: a timedelta or seconds.
         """
         silence = times.as_duration(duration, "duration", zero=True)
+        self._dispatcher.change(lambda ledger: checks.check_silence(ledger, silence, times.now()))
 
-        def work(draft: Draft) -> None:
-            draft.alerts = draft.alerts.after_silence(silence, times.now())
+    # Results
 
-        self._run(work)
+    def summary(self, *, threshold: float | None = None) -> dict[str, float]:
+        """Give the main metrics as plain floats, all of one moment.
+
+        Args:
+            threshold: Also give every count and rate of the window at this score.
+
+        Returns:
+            The window's summary, with the rows of all groups pooled and the mean of their AUCs as
+            `gauc`. Then the `counts`, with `corrected` and `conflicting` among the duplicates;
+            `alerts_firing`; and the `coverage`, as `covers_from`, `covers_until`, `provisional` and
+            `labelled`. With a reference, also `score_psi` and `score_ks`, and if that has labels,
+            the estimate `expected_auc`.
+        """
+        return self._link.at_one_moment(
+            reports.standing_of,
+            lambda window, standing: reports.summary_of(window, standing, threshold),
+        )
+
+    def history(self, *, group: Any = ALL_GROUPS, level: float = 0.95) -> dict[str, Array]:
+        """Give each pane's metrics, ready for a DataFrame. It needs a time window.
+
+        Args:
+            group: The key of one group. By default the rows of all are pooled, and the column
+                `gauc` has the mean of their AUCs.
+            level: Of the AUC's confidence interval.
+
+        Returns:
+            The columns of `TimeWindow.history`. They go on past the span's end to the newest pane
+            with a label, and `provisional` marks the panes that still wait for labels. `labelled`
+            is the share of a pane's predictions that have one, in all groups together.
+        """
+        return self._link.at_one_moment(
+            reports.past_of, lambda window, past: reports.history_in(window, past, group, level)
+        )
+
+    def problems(self) -> list[str]:
+        """Say what is being lost, why, and what to do about it.
+
+        Returns:
+            A sentence for each way in which over 5% of the recent predictions or labels are lost.
+            Each also has that `share`, and a `kind` from `PROBLEMS`.
+        """
+        return list(self._dispatcher.read(lambda ledger: ledger.progress.losses.problems()))
+
+    def coverage(self) -> Coverage:
+        """Return the times that the metrics are about, and how many of their labels have come."""
+        return self._dispatcher.read(reports.coverage_of)
 
     def counts(self) -> dict[str, int]:
         """Return what has become of every event.
 
-        predictions + labels = 2 x matched + waiting + expired + evicted + duplicate + late. With
-        `max_skew`, `skewed` tells how many of the late ones it set aside.
+        predictions + labels = 2 x matched + waiting + expired + evicted + duplicate + late. Apart
+        from that sum, `skewed` counts the predictions that came too far ahead of the clock.
         """
-        return self._value.counts()
+        return self._dispatcher.read(reports.counts_of)
 
     def scores(self) -> Any:
         """Return the scores of the newest span, with a label or not. It needs a `reference`.
 
         They are in a `ScoreAccumulator`, or for groups, in a `GroupedAccumulator` of those.
         """
-        with self._lock:
-            value = self._value
-            if value.scores is None:
-                raise ValueError("scores are kept only beside a reference; pass reference=")
-            panes = value.scores.buffered.state()
-            panes = (
-                panes if value.now is None else panes.advanced(value.now // panes.settings["step"])
-            )
-            return accumulator_of(panes.inside(), value.scores.seen.labels)
+        return self._dispatcher.read(reports.scores_of)
 
     def snapshot(self) -> MonitorSnapshot:
         """Return the window, the counts and the alerts' states, all of one moment."""
-        with self._lock:
-            return MonitorSnapshot(self.window.copy(), self.counts(), self.alert_states)
-
-    def summary(self, *, threshold: float | None = None) -> dict[str, float]:
-        """Give the main figures as plain floats, all of one moment.
-
-        Args:
-            threshold: Also give every count and rate of the window at this score.
-
-        Returns:
-            The window's summary, the `counts`, and `alerts_firing`. With a reference, also
-            `score_psi` and `score_ks`, and if that has labels, the estimate `expected_auc`.
-        """
-        with self._lock:
-            own = self.counts() | {"alerts_firing": [*self.alert_states.values()].count(FIRING)}
-            figures = self.window.summary(threshold=threshold)
-            if (reference := self._value.setup.reference) is not None:
-                both = [self.scores(), reference]
-                scores, healthy = (x.overall() for x in both) if self._grouped else both
-                figures |= quietly(scores.beside, healthy)
-        return {**figures, **{name: float(count) for name, count in own.items()}}
+        return self._link.at_one_moment(
+            lambda ledger: (reports.counts_of(ledger), dict(ledger.alerts.states)),
+            lambda window, rest: MonitorSnapshot(window.copy(), *rest),
+        )
 
     @property
     def window(self) -> Any:
-        """The window that takes the rows."""
-        return self._value.setup.window
-
-    @property
-    def label_timeout(self) -> timedelta:
-        """How long an event waits for its partner."""
-        return timedelta(microseconds=self._value.join.rules.timeout)
-
-    @property
-    def max_pending(self) -> int:
-        """The most ids that wait. It can be raised."""
-        return self._value.join.rules.limit
-
-    @max_pending.setter
-    def max_pending(self, most: int) -> None:
-        def work(draft: Draft) -> None:
-            rules = draft.join.rules
-            draft.join.rules = rules._replace(
-                limit=as_count(most, "max_pending", 1 << 40, rules.limit)
-            )
-
-        self._run(work)
-
-    @property
-    def relabel(self) -> bool:
-        """Whether an id's last label counts."""
-        return self._value.join.rules.relabel
-
-    @property
-    def max_skew(self) -> timedelta | None:
-        """How far ahead an event may be without being confirmed, or None. It can be changed."""
-        return None if (gate := self._value.gate) is None else timedelta(microseconds=gate.skew)
-
-    @max_skew.setter
-    def max_skew(self, skew: timedelta | float) -> None:
-        def work(draft: Draft) -> None:
-            gate = draft.gate or Gate(0)
-            draft.gate = gate._replace(skew=times.as_duration(skew, "max_skew"))
-
-        self._run(work)
-
-    @property
-    def reference(self) -> Any:
-        """A copy of the healthy rows, or None."""
-        return (reference := self._value.setup.reference) and reference.copy()
-
-    @property
-    def _grouped(self) -> bool:
-        return self._value.setup.forms.grouped
-
-    @property
-    def timeout_label(self) -> Label | None:
-        """The label of a prediction that times out, or None if it is dropped."""
-        return self._value.setup.timeout_label
+        """The window that shows the rows. It is up to date whenever it is read."""
+        return self._window
 
     @property
     def now(self) -> float | None:
         """The monitor's time in epoch seconds, or None before the first event."""
-        return None if (now := self._value.now) is None else now / times.SECOND
+        now = self._dispatcher.read(lambda ledger: ledger.progress.clock.time)
+        return None if now is None else now / times.SECOND
+
+    @property
+    def live(self) -> bool:
+        """Whether most recent predictions were stamped near the wall clock, unlike a replay's."""
+        return self._dispatcher.read(lambda ledger: ledger.progress.clock.is_live)
 
     @property
     def silence(self) -> float:
         """The seconds since the last label, by the monitor's time."""
-        progress = self._value
-        return max((progress.now or 0) - progress.last_label, 0) / times.SECOND
+        return self._dispatcher.read(checks.silence_of) / times.SECOND
 
     @property
     def alert_states(self) -> dict[str, str]:
         """Whether each alert is "ok", "firing" or has "insufficient_data", by its name."""
-        return dict(self._value.alerts.states)
+        return self._dispatcher.read(lambda ledger: dict(ledger.alerts.states))
 
     @property
     def firing_groups(self) -> dict[str, list[Any]]:
         """For each alert with `per_group`, by its name, the groups for which it is firing."""
-        return {name: sorted(keys) for name, keys in self._value.alerts.firing.items()}
+        firing = self._dispatcher.read(lambda ledger: ledger.alerts.firing)
+        return {name: sorted(keys) for name, keys in firing.items()}
+
+    # Settings
 
     @property
     def alerts(self) -> tuple[Alert, ...]:
-        """The alerts. A checkpoint has no callbacks, so set them again. States go by name."""
-        return self._value.alerts.alerts
+        """The alerts. A store has no callbacks, so give them again. States go by name."""
+        stored = self._dispatcher.read(lambda ledger: ledger.alerts.alerts)
+        return tuple(self._dispatcher.alerts.get(alert.name, alert) for alert in stored)
 
     @alerts.setter
     def alerts(self, alerts: Iterable[Alert]) -> None:
-        self._run(lambda draft: draft.watch_for(draft.alerts.handed_to(alerts)))
+        given = AlertStates.of(alerts, {}).alerts
+        self._dispatcher.change(lambda ledger: opening.change_alerts(ledger, given))
+        self._listen_for(given)
+
+    def _listen_for(self, alerts: Iterable[Alert]) -> None:
+        """Announce these alerts from now on, and first any changes that have waited for that."""
+        self._dispatcher.alerts = {alert.name: alert for alert in alerts}
+        self._value.read(lambda ledger: None)
+
+    @property
+    def label_timeout(self) -> timedelta:
+        """How long an event waits for its partner. It can be changed."""
+        return timedelta(microseconds=self._rule("label_timeout"))
+
+    @label_timeout.setter
+    def label_timeout(self, timeout: timedelta | float) -> None:
+        self._change_rules(label_timeout=timeout)
+
+    @property
+    def max_pending(self) -> int:
+        """The most ids that wait. It can be changed."""
+        return int(self._rule("max_pending"))
+
+    @max_pending.setter
+    def max_pending(self, most: int) -> None:
+        self._change_rules(max_pending=most)
+
+    @property
+    def max_skew(self) -> timedelta | None:
+        """How far ahead of the rest an event may be and still move the clock. It can be changed."""
+        skew = self._rule("max_skew")
+        return None if skew is None else timedelta(microseconds=skew)
+
+    @max_skew.setter
+    def max_skew(self, skew: timedelta | float | None) -> None:
+        self._change_rules(max_skew=skew)
+
+    @property
+    def wait_for_labels(self) -> bool:
+        """Whether a time window's span waits for slow labels. It can be changed."""
+        return bool(self._rule("wait_for_labels"))
+
+    @wait_for_labels.setter
+    def wait_for_labels(self, waits: bool) -> None:
+        self._change_rules(wait_for_labels=waits)
+
+    def _rule(self, name: str) -> Any:
+        return getattr(self._dispatcher.read(lambda ledger: ledger.rules), name)
+
+    def _change_rules(self, **given: Any) -> None:
+        changes = checked_rules(**given)
+        self._dispatcher.change(lambda ledger: opening.change_rules(ledger, changes))
+
+    @property
+    def relabel(self) -> bool:
+        """Whether a row's latest label counts."""
+        return self._setup.relabel
+
+    @property
+    def timeout_label(self) -> Label | None:
+        """The label of a prediction that times out, or None if it is dropped."""
+        return self._setup.timeout_label
+
+    @property
+    def reference(self) -> Any:
+        """A copy of the healthy rows, or None."""
+        reference = self._setup.reference
+        return None if reference is None else reference.copy()
+
+    # Copying and saving
 
     def reset(self) -> Self:
         """Forget all events and the window's rows, and keep the settings and alerts.
@@ -457,60 +552,112 @@ class Monitor(Shell[Progress]):
         Returns:
             This monitor.
         """
-        with self._lock:
-            window = self.window
-            window._value, self._value = starting.readied(
-                self._emptied(self._value), window._emptied(window._value)
-            )
+        self._dispatcher.change(window_changes.clear)
+        self._dispatcher.warned.clear()
+        self._reader = self._new_reader()
         return self
 
-    # What the shell needs
+    def copy(self) -> Self:
+        """Return an independent monitor on a temporary store, with the same events and alerts."""
+        twin = self._holding(self._copied())
+        vars(twin).update({**vars(self), **vars(twin)})
+        twin._listen_for(self.alerts)
+        return twin
+
+    def _attach(self, store: Store, window: Any) -> None:
+        self._dispatcher = Dispatcher(store)
+        super()._begin(store)
+        self._setup: Setup = store.read(lambda ledger: ledger.setup)
+        self._reader = self._new_reader()
+        for other in list(_OPEN.values()):
+            if window is not None and vars(other).get("_window") is window:
+                other._show_in(None)
+        self._show_in(window)
+        _OPEN[id(self)] = self
+
+    def _show_in(self, window: Any) -> None:
+        """Take this window, or with None, a new one."""
+        settings = self._setup.window
+        if self._setup.is_timed:
+            fresh = TimeWindow._holding(Held.of(empty_state(settings)))
+        else:
+            fresh = SlidingWindow._like(settings)
+        if window is not None:
+            window._value = fresh._value
+        self._window = fresh if window is None else window
+        self._link = WindowLink(self._window, self._dispatcher)
+
+    def _new_reader(self) -> Reader:
+        return Reader(self._value, self._setup, self._value.read(lambda ledger: ledger.labels))
+
+    def _begin(self, value: Store) -> Self:
+        """Take a temporary store that was copied or loaded. Its problems are no news."""
+        self._attach(value, None)
+        self._listen_for(value.read(lambda ledger: ledger.alerts.alerts))
+        self._dispatcher.warned.update(problem.kind for problem in value.outlook.problems)
+        return self
+
+    def _make_locks(self) -> None:
+        self._dispatcher.make_locks()
+        if "_reader" in vars(self):
+            self._reader.make_lock()
 
     @property
     def _settings(self) -> Settings:
-        names = "label_timeout", "max_pending", "timeout_label"
-        return Settings(self._KIND, {name: getattr(self, name) for name in names})
+        return self._setup.window
 
-    def _emptied(self, value: Progress) -> Progress:
-        skew = None if value.gate is None else value.gate.skew
-        return starting.empty(value.setup, value.join.rules, AlertStates.of(self.alerts, {}), skew)
-
-    def _copied(self) -> Progress:
-        value, contents = self._frozen()
-        join = Join(value.join.rules, IdLog(contents), value.join.counts.copy())
-        return value._replace(join=join, alerts=value.alerts.handed_to(value.alerts.alerts))
+    def _copied(self) -> Store:
+        return opening.copy_of(self._value)
 
     def _encode(self) -> Tree:
-        return encode_monitor(*self._frozen())
-
-    def _frozen(self) -> tuple[Progress, Any]:
-        """Give its value with a window of its own, and its join's contents. Only this blocks."""
-        with self._lock:
-            value = self._value
-            setup = value.setup._replace(window=value.setup.window.copy())
-            scores = value.scores and Held.of(value.scores.buffered.state())
-            return value._replace(setup=setup, scores=scores), value.join.log.contents()
+        # A signal handler may be saving, so no callback is made and nothing is warned of.
+        return self._value.read(saving.encode_monitor)
 
     @classmethod
-    def _decode(cls, tree: Tree) -> Progress:
-        return decode_monitor(tree)
+    def _decode(cls, tree: Tree) -> Store:
+        fill = upgrade_monitor if "waiting" in tree else saving.decode_monitor
+        return opening.temporary_store(lambda database: fill(database, tree))
+
+    @classmethod
+    def _from_store(cls, path: str | os.PathLike[str]) -> Self:
+        return cls._holding(opening.copy_at(Path(path).resolve()))
+
+    def __eq__(self, other: object) -> bool:
+        """Whether both have the same settings, events and rows."""
+        if not isinstance(other, Monitor):
+            return NotImplemented
+        trees = [self._encode(), other._encode()]
+        for tree in trees:
+            del tree["progress"]["losses"]  # which depend a little on when events were committed
+        return container.encode(trees[0]) == container.encode(trees[1])
 
     def __repr__(self) -> str:
+        if self._value.is_closed:
+            return "<Monitor closed>"
         counts = " ".join(f"{name}={count}" for name, count in self.counts().items())
         return f"<Monitor {counts} window={self.window!r}>"
 
 
-def _with_alerts(value: Progress, changes: dict[str, Any]) -> Progress:
-    return value._replace(alerts=replace(value.alerts, **changes))
+def _given(**arguments: Any) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if not isinstance(value, _Default)}
 
 
-def _one_prediction(
-    draft: Draft, score: Any, weight: Any, group: Any, cluster: Any
-) -> dict[str, Any]:
-    if draft.setup.forms.plain and group is None and cluster is None:
-        values = {"score": events.as_score(score)}
-    else:
-        given = {"groups": group, "clusters": cluster}
-        keys = {name: event_forms.objects([key]) for name, key in given.items() if key is not None}
-        values = event_forms.values_at(draft.predictions(1, event_forms.as_batch(score), **keys), 0)
-    return values if weight is None else values | {"weight": events.as_weight(weight)}
+def _load_checkpoint(path: Path) -> Store:
+    saved = load(path)
+    if not isinstance(saved, Monitor):
+        raise SavedStateError(
+            f"{path} holds a {type(saved).__name__}, and is no monitor's store; name a new file"
+        )
+    with saved:
+        return saved._copied()
+
+
+#: By id.
+_OPEN = weakref.WeakValueDictionary[int, Monitor]()
+
+
+@atexit.register
+def _close_all() -> None:
+    with contextlib.ExitStack() as stack:
+        for monitor in list(_OPEN.values()):
+            stack.callback(monitor._close, refresh=False)

@@ -181,6 +181,14 @@ class Accumulator(Shell[Held], Generic[_State]):
         """Whether every distinct score has a bucket of its own, so that every result is exact."""
         return self._state().exact
 
+    def reset(self) -> Self:
+        """Forget all rows, and keep the settings and pins.
+
+        Returns:
+            This accumulator.
+        """
+        return self._commit(lambda held: Held.of(empty_state(held.buffered.settings)))
+
     # Merging
 
     def merge(self, *others: Self) -> Self:
@@ -228,9 +236,6 @@ class Accumulator(Shell[Held], Generic[_State]):
         """Give an empty copy with other pins, whose cells stay as they are."""
         settings = self._settings.with_pins(pins, adaptive=False)
         return self.copy()._begin(Held.of(empty_state(settings)))
-
-    def _emptied(self, value: Held) -> Held:
-        return Held.of(empty_state(value.buffered.settings))
 
     def _copied(self) -> Held:
         return Held.of(*self._current())

@@ -83,9 +83,6 @@ class Shell(ABC, Generic[_Value]):
     def _settings(self) -> Settings: ...
 
     @abstractmethod
-    def _emptied(self, value: _Value) -> _Value: ...
-
-    @abstractmethod
     def _copied(self) -> _Value: ...
 
     @abstractmethod
@@ -113,13 +110,13 @@ class Shell(ABC, Generic[_Value]):
         vars(twin).update(vars(self))
         return twin._begin(self._copied())
 
+    @abstractmethod
     def reset(self) -> Self:
         """Forget all rows, and keep the settings and pins.
 
         Returns:
             This object.
         """
-        return self._commit(self._emptied)
 
     def to_bytes(self) -> bytes:
         """Return the state as bytes, for `from_bytes`. It takes O(buckets)."""
@@ -135,22 +132,15 @@ class Shell(ABC, Generic[_Value]):
             position: Any JSON value, such as your offsets in a source. It comes back as the
                 attribute `position`.
         """
-        try:
-            own = {} if position is None else {"position": json.dumps(position, default=_plain)}
-        except TypeError as error:
-            raise ValueError(f"position must be a JSON value: {error}") from None
+        own = {} if position is None else {"position": position_text(position)}
         files.write(path, container.encode(self._encode() | own))
 
     def _open(self, tree: Tree, version: int) -> Self:
-        try:
-            self.position = json.loads(tree.get("position", "null"))
-            return self._begin(self._decode(versions.upgrade(tree, version)))
-        except SavedStateError:
-            raise
-        except KeyError as error:
-            raise container.damaged(f"it lacks {error}") from error
-        except (ValueError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
-            raise container.damaged(str(error)) from error
+        with container.refusing_damage():
+            position = json.loads(tree.get("position", "null"))
+            self._begin(self._decode(versions.upgrade(tree, version)))
+        self.position = position
+        return self
 
     def __getstate__(self) -> bytes:
         return self.to_bytes()
@@ -225,6 +215,13 @@ def kind_of(tree: Tree) -> type[Any]:
             "know; upgrade streamauc"
         )
     return kind
+
+
+def position_text(position: Any) -> str:
+    try:
+        return json.dumps(position, default=_plain)
+    except TypeError as error:
+        raise ValueError(f"position must be a JSON value: {error}") from None
 
 
 def _plain(value: Any) -> Any:

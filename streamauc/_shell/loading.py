@@ -5,7 +5,7 @@ from typing import Any
 
 from streamauc._format import container, files
 from streamauc._format.container import SavedStateError
-from streamauc._shell.base import kind_of
+from streamauc._shell.base import KINDS, kind_of
 
 
 def from_bytes(data: bytes | bytearray | memoryview) -> Any:
@@ -30,16 +30,19 @@ def load(path: str | os.PathLike[str]) -> Any:
     """Open a saved accumulator, window or monitor. No code in the file is run.
 
     Args:
-        path: The file that its `save` wrote.
+        path: The file that its `save` wrote, or a monitor's store.
 
     Returns:
-        An object of the same kind, with the same settings, rows and `position`.
+        An object of the same kind, with the same settings, rows and `position`. A monitor is
+        independent of the file, and has a temporary store.
 
     Raises:
         SavedStateError: If the file is cut short, damaged, foreign or from a newer release.
     """
     if isinstance(path, bytes):
         raise TypeError("load takes a path; for bytes, use streamauc.from_bytes(data)")
+    if files.is_store(path):
+        return KINDS["monitor"]._from_store(path)
     try:
         return from_bytes(files.read(path))
     except SavedStateError as error:

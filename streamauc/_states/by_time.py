@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from streamauc._buckets.rows import Rows
 from streamauc._buckets.table import Table
 from streamauc._format.container import Tree
 from streamauc._format.saved_counts import decode_count
+from streamauc._inputs import times
 from streamauc._inputs.settings import Settings
 from streamauc._states import paired
 from streamauc._states.by_key import merged_or_shared
@@ -55,6 +56,24 @@ class Panes(State):
     def advanced(self, pane: int) -> Panes:
         draft = self._draft()
         draft._advance(pane)
+        return draft
+
+    def with_panes(
+        self, panes: Mapping[int, Buffered[State]], *, live: int, late: int, aged_out: int
+    ) -> Panes:
+        """Give one in which these panes hold these rows instead, and which has these totals."""
+        draft = self._draft()
+        draft.rows = live + late + aged_out
+        draft.late = late
+        draft.aged_out = aged_out
+        for pane, own in panes.items():
+            if own.rows:
+                draft._panes[pane] = own
+            else:
+                draft._panes.discard(pane)
+            draft._changed(pane)
+            if pane in self.reported:
+                draft._inside = None
         return draft
 
     def _advance(self, newest: int) -> None:
@@ -200,7 +219,11 @@ class Panes(State):
         }
 
     def decode(self, tree: Tree) -> Panes:
-        new = self._draft() if tree["newest"] is None else self.advanced(int(tree["newest"]))
+        new = self._draft()
+        if tree["newest"] is not None:
+            step = self.settings["step"]
+            times.check_saved((tree["newest"] + (tree["newest"] < 0)) * step)
+            new = self.advanced(tree["newest"])
         new.late, new.aged_out = decode_count(tree["late"]), decode_count(tree["aged_out"])
         new.rows = new.late + new.aged_out
         for pane, saved in zip(tree["panes"], tree["states"], strict=True):

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from streamauc._accumulators.binary import BinaryAccumulator
-from streamauc._arrays import Floats
 from streamauc._buckets.key_arrays import NO_KEYS
 from streamauc._buckets.rows import Event, Rows
 from streamauc._buckets.table import Table
@@ -30,6 +28,7 @@ from streamauc._shell.base import Setting, Shell
 from streamauc._states.last_rows import RowLog, as_tuples
 from streamauc._states.one_table import BinaryState
 from streamauc._windows.forwarding import with_binary_queries
+from streamauc._windows.monitored import MonitorLink
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -61,6 +60,10 @@ class SlidingWindow(Shell[_Value]):
 
     _KIND, _SHOWN = "sliding_window", ("size", "n", "positives", "negatives")
 
+    #: The monitor that has it now, and whether any ever has.
+    _monitor: MonitorLink | None = None
+    _was_monitored = False
+
     size = Setting[int]("The most rows that it holds.")
     pos_label = BinaryAccumulator.pos_label
     ignore_label = BinaryAccumulator.ignore_label
@@ -86,6 +89,9 @@ class SlidingWindow(Shell[_Value]):
         Raises:
             ValueError: If any value is bad. None of the batch counts then.
         """
+        if self._monitor is not None:
+            self._monitor.change(lambda blank: blank.update(y_true, y_score, sample_weight))
+            return self
         # This is `_commit` written out, as two more calls would add a fifth to a single row's cost.
         with self._lock:
             log, stop, labels = self._value
@@ -95,8 +101,21 @@ class SlidingWindow(Shell[_Value]):
                 return self
         return self._commit(_with_rows, y_true, y_score, sample_weight)
 
+    def reset(self) -> Self:
+        """Forget all rows, and keep the settings.
+
+        Returns:
+            This window.
+        """
+        if self._monitor is None:
+            return self._commit(lambda _: self._like(self._settings)._value)
+        self._monitor.clear()
+        return self
+
     def snapshot(self) -> BinaryAccumulator:
         """Return the rows that are inside now, as an accumulator of their own."""
+        if self._monitor is not None:
+            self._monitor.refresh()
         with self._lock:
             value = self._value
             table = self._table_of(value)
@@ -119,6 +138,8 @@ class SlidingWindow(Shell[_Value]):
         Returns:
             The AUC, or NaN without both classes.
         """
+        if self._monitor is not None:
+            self._monitor.refresh()
         if max_fpr is None:
             with self._lock:
                 log, stop, _ = self._value
@@ -140,6 +161,8 @@ class SlidingWindow(Shell[_Value]):
             The counts, with fields of the shape of `threshold`.
         """
         thresholds = as_thresholds(threshold, "threshold")
+        if self._monitor is not None:
+            self._monitor.refresh()
         with self._lock:
             log, stop, _ = self._value
             if thresholds.ndim or not (ranks := log.ranks(stop)) or ranks.weighted:
@@ -150,6 +173,8 @@ class SlidingWindow(Shell[_Value]):
     @property
     def n(self) -> int:
         """The number of rows inside."""
+        if self._monitor is not None:
+            self._monitor.refresh()
         return min(self._value[1], self.size)
 
     @property
@@ -168,23 +193,25 @@ class SlidingWindow(Shell[_Value]):
 
         def __getattr__(self, name: str) -> Any: ...
 
-    # What a monitor needs, as functions of a value that it has yet to commit
+    # What a monitor needs
 
-    def _labels_of(self, value: _Value) -> BinaryLabels:
-        return value[2]
+    @classmethod
+    def _like(cls, settings: Settings) -> SlidingWindow:
+        return cls._holding((RowLog(settings, []), 0, settings.labels))
 
-    def _with_labels(self, value: _Value, labels: BinaryLabels) -> _Value:
-        return value[0], value[1], labels
+    def _catch_up(self, rows: list[Event], labels: BinaryLabels, *, is_whole: bool) -> None:
+        """Add rows that have been checked, or with `is_whole`, hold only those."""
+        log, stop, _ = self._value
+        if is_whole:
+            self._value = RowLog(log.settings, rows), len(rows), labels
+        else:
+            self._value = *log.plus(stop, rows), labels
 
-    def _filed(self, value: _Value, rows: Sequence[Event]) -> _Value:
-        return *value[0].plus(value[1], rows), value[2]
-
-    def _pinned(self, value: _Value, thresholds: Floats, *, for_good: bool) -> _Value:
-        """Every threshold is exact already."""
-        return value
-
-    def _inside_of(self, value: _Value) -> BinaryState:
-        return BinaryState(self._settings, self._table_of(value))
+    def _begin(self, value: _Value) -> Self:
+        """A copy belongs to no monitor."""
+        self._monitor = None
+        self._was_monitored = False
+        return super()._begin(value)
 
     def _table_of(self, value: _Value) -> Table:
         return value[0].sorted_rows(value[1]).table
@@ -195,10 +222,9 @@ class SlidingWindow(Shell[_Value]):
     def _settings(self) -> Settings:
         return self._value[0].settings
 
-    def _emptied(self, value: _Value) -> _Value:
-        return RowLog(self._settings, []), 0, self._settings.labels
-
     def _copied(self) -> _Value:
+        if self._monitor is not None:
+            self._monitor.refresh()
         with self._lock:
             log, stop, labels = self._value
             rows = log.inside(stop)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
@@ -14,7 +14,6 @@ from streamauc._accumulators.binary import BinaryAccumulator
 from streamauc._accumulators.templates import ABSENT
 from streamauc._arrays import Array, Floats
 from streamauc._buckets.cells import ALWAYS_PINNED
-from streamauc._buckets.rows import Event, Rows
 from streamauc._format.container import Tree
 from streamauc._format.saved_counts import decode_count
 from streamauc._inputs import times
@@ -23,13 +22,14 @@ from streamauc._inputs.events import usual_event
 from streamauc._inputs.labels import BinaryLabels, IgnoreLabel
 from streamauc._inputs.settings import Settings, as_pins
 from streamauc._messages import say
-from streamauc._metrics.figures import AUC
 from streamauc._shell.accumulator import Accumulator, Held, accumulator_of, empty_state
 from streamauc._shell.base import Setting
 from streamauc._states.by_time import Panes
-from streamauc._states.state import Buffered, State
+from streamauc._states.state import Buffered
 from streamauc._warnings import warn
 from streamauc._windows.forwarding import Forwarded, forwarded, with_binary_queries
+from streamauc._windows.history import ALL_GROUPS, history_of, of_group
+from streamauc._windows.monitored import MonitorLink
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -79,6 +79,11 @@ class TimeWindow(Accumulator[Panes]):
 
     #: Whether it has taken a time without a zone. A replay of those may pass the local time.
     _takes_utc = False
+    #: Whether it was given a `keep`. If not, a monitor's store goes on with its own.
+    _names_keep = False
+    #: The monitor that has it now, and whether any ever has.
+    _monitor: MonitorLink | None = None
+    _was_monitored = False
 
     max_buckets = Setting[int | None]("The budget of each table, in a pane and in the window.")
     adaptive = BinaryAccumulator.adaptive
@@ -107,6 +112,7 @@ class TimeWindow(Accumulator[Panes]):
         given = zip(_DURATIONS, (span, step, delay, 0 if keep is None else keep), strict=True)
         lengths = (times.as_duration(x, name, zero=name in ("delay", "keep")) for name, x in given)
         self._start(_settings(held, *lengths))
+        self._names_keep = keep is not None
 
     @classmethod
     def _decode_settings(cls, tree: Tree) -> Settings:
@@ -139,7 +145,10 @@ class TimeWindow(Accumulator[Panes]):
                 of the batch counts then.
         """
         first_without_zone = self._is_first_without_zone(timestamp)
-        if type(y_score) is not np.ndarray and sample_weight is None and not options:
+        if self._monitor is not None:
+            arguments = y_true, y_score, sample_weight
+            self._through_monitor(TimeWindow.update, *arguments, timestamp=timestamp, **options)
+        elif type(y_score) is not np.ndarray and sample_weight is None and not options:
             self._commit(self._with_event, y_true, y_score, timestamp)
         else:
             self._update(y_true, y_score, sample_weight, timestamp=timestamp, **options)
@@ -174,7 +183,10 @@ class TimeWindow(Accumulator[Panes]):
             This window.
         """
         first_without_zone = self._is_first_without_zone(timestamp)
-        self._commit(self._advanced, times.as_time(timestamp) // self._settings["step"])
+        if self._monitor is not None:
+            self._through_monitor(TimeWindow.advance, timestamp)
+        else:
+            self._commit(_advanced, times.as_time(timestamp) // self._settings["step"])
         if first_without_zone:
             self._takes_utc = True
         return self
@@ -186,7 +198,24 @@ class TimeWindow(Accumulator[Panes]):
             This window.
         """
         self._takes_utc = False
-        return super().reset()
+        if self._monitor is None:
+            return super().reset()
+        self._monitor.clear()
+        return self
+
+    def merge(self, *others: Self) -> Self:
+        """Add the rows of other windows. The result ends with the newest pane of any.
+
+        Args:
+            *others: As for any `Accumulator`.
+
+        Returns:
+            This window.
+        """
+        if self._monitor is None:
+            return super().merge(*others)
+        self._through_monitor(TimeWindow.merge, *others)
+        return self
 
     def pin(self, thresholds: ArrayLike) -> Self:
         """Keep the counts at more thresholds exact from now on.
@@ -203,12 +232,17 @@ class TimeWindow(Accumulator[Panes]):
         Raises:
             ValueError: If its rows share buckets already.
         """
-        return self._commit(lambda held: self._pinned(held, as_pins(thresholds), for_good=False))
+        if self._monitor is None:
+            self._pin(as_pins(thresholds), for_good=False)
+        else:
+            self._through_monitor(TimeWindow.pin, thresholds)
+            self._monitor.refresh()
+        return self
 
     def snapshot(self) -> Any:
         """Return the rows that are inside now, in an accumulator like the template."""
+        state, labels = self._current()
         with self._lock:
-            state, labels = self._current()
             inside = accumulator_of(state.inside(), labels)
         if state.late > max(state.rows - state.late, _FEW_LATE) and not self._settings["keep"]:
             newest = np.datetime64(
@@ -221,31 +255,24 @@ class TimeWindow(Accumulator[Panes]):
             )
         return inside
 
-    def history(self, *, level: float = 0.95) -> dict[str, Array]:
+    def history(self, *, group: Any = ALL_GROUPS, level: float = 0.95) -> dict[str, Array]:
         """Give each pane's figures, ready for a DataFrame.
 
         Args:
+            group: With groups inside, the key of one. By default the figures are means over them.
             level: Of the AUC's confidence interval.
 
         Returns:
             Columns with a row for each pane, oldest first, from `keep` to the end of the span.
             They are `time` (the pane's start, in UTC), and the keys of the template's `figures`.
         """
-        state, labels = self._current()
-        numbers, empty = range(state.held.start, state.reported.stop), self.of.figures(level=level)
-        columns = {name: np.full(len(numbers), value) for name, value in empty.items()}
-        widest, width = None, 2 * AUC.wide
-        for pane, own in state.states():
-            if pane in numbers:
-                figures = (acc := accumulator_of(own, labels)).figures(level=level)
-                for name, value in figures.items():
-                    columns[name][pane - numbers.start] = value
-                if (gap := figures.get("auc_upper", 0) - figures.get("auc_lower", 0)) > width:
-                    widest, width = acc, gap
-        if widest is not None:
-            widest._finding(AUC)._replace(gap=None).checked_value()
-        starts = (np.array(numbers, np.int64) * self._settings["step"]).astype("M8[us]")
-        return {"time": starts, **columns, "n": columns["n"].astype(np.int64)}
+        window, labels = self._current()
+        numbers = range(window.held.start, window.reported.stop)
+        empty = window.empty
+        states = {pane: state for pane, state in window.states() if pane in numbers}
+        if group is not ALL_GROUPS:
+            empty, states = of_group(empty, states, group)
+        return history_of(empty, states, numbers, self._settings["step"], labels, level)
 
     def summary(self, *, threshold: float | None = None, **options: Any) -> dict[str, float]:
         """Give the template's summary of the rows inside, and count those outside.
@@ -304,50 +331,80 @@ class TimeWindow(Accumulator[Panes]):
         durations = [name for name in _DURATIONS if self._settings[name]]
         return *durations, "n", *("positives", "negatives") * self._settings.holds_binary, "late"
 
-    # What a monitor needs, as functions of a value that it has yet to commit
+    def _pin(self, thresholds: Floats, *, for_good: bool) -> None:
+        def pinned(held: Held) -> Held:
+            before = held.buffered.settings
+            settings = with_pins(before, thresholds, for_good=for_good)
+            if settings is before:
+                return held
+            state = held.buffered.state()
+            new = np.setdiff1d(thresholds, before.grid.pins)
+            if len(new) and not state.exact:
+                raise CannotPinError.of(new)
+            return Held(Buffered(empty_state(settings).merged([state])), held.seen)
 
-    def _labels_of(self, held: Held) -> BinaryLabels:
-        return held.seen.labels
+        self._commit(pinned)
 
-    def _with_labels(self, held: Held, labels: BinaryLabels) -> Held:
-        return held._replace(seen=held.seen._replace(labels=labels))
+    # In a monitor
 
-    def _filed(self, held: Held, rows: Sequence[Event]) -> Held:
-        """The rows must all have weights, or none."""
-        if len(rows) == 1:
-            return Held(held.buffered.plus(rows[0]), held.seen.at(rows[0][3]))
-        return Held(held.buffered.plus(Rows.of_events(rows)), held.seen.at(max(r[3] for r in rows)))
+    def _through_monitor(
+        self, method: Callable[..., object], *arguments: Any, **options: Any
+    ) -> None:
+        assert self._monitor is not None
+        self._monitor.change(lambda blank: method(blank, *arguments, **options))
 
-    def _advanced(self, held: Held, pane: int) -> Held:
-        if (seen := held.seen.at(pane)) is held.seen:
-            return held
-        return Held(Buffered(held.buffered.state().advanced(pane)), seen)
+    def _held(self) -> Held:
+        if self._monitor is not None:
+            self._monitor.refresh()
+        return super()._held()
 
-    def _pinned(self, held: Held, thresholds: Floats, *, for_good: bool) -> Held:
-        settings = held.buffered.settings
-        pins, new = settings.all_pins, np.setdiff1d(thresholds, settings.grid.pins)
-        if for_good:
-            fixed = np.union1d(pins.thresholds, np.setdiff1d(thresholds, ALWAYS_PINNED))
-            changed = replace(pins, thresholds=fixed, added=np.setdiff1d(pins.added, fixed))
-        else:
-            changed = replace(pins, added=np.union1d(pins.added, new))
-        if len(new) == 0 and len(changed.thresholds) == len(pins.thresholds):
-            return held
-        state = held.buffered.state()
-        if len(new) and not state.exact:
-            text = (
-                "the window's rows already share buckets, so {new} cannot be pinned now; create "
-                "the window with those in {pin_thresholds}"
-            )
-            raise ValueError(say(text, new=new.tolist()))
-        return Held(Buffered(empty_state(settings.with_pins(changed)).merged([state])), held.seen)
+    def _current(self) -> tuple[Panes, BinaryLabels]:
+        # Refreshing may call an alert's callback, which must not find the lock taken.
+        held = self._held()
+        with self._lock:
+            return held.buffered.state(), held.seen.labels
 
-    def _reading(self, held: Held, y_true: Any, y_score: Any, weights: Any, **rest: Any) -> Held:
-        return held.reading(_timed_batch(held.buffered.settings, y_true, y_score, weights, **rest))
+    def _begin(self, value: Held) -> Self:
+        """A copy belongs to no monitor."""
+        self._monitor = None
+        self._was_monitored = False
+        return super()._begin(value)
 
-    def _inside_of(self, held: Held) -> State:
-        inside: State = held.buffered.state().inside()
-        return inside
+
+class CannotPinError(ValueError):
+    """A threshold cannot be pinned in rows that share buckets."""
+
+    @classmethod
+    def of(cls, thresholds: Floats) -> CannotPinError:
+        text = (
+            "the window's rows already share buckets, so {new} cannot be pinned now; create "
+            "the window with those in {pin_thresholds}"
+        )
+        return cls(say(text, new=thresholds.tolist()))
+
+
+def with_pins(settings: Settings, thresholds: Floats, *, for_good: bool) -> Settings:
+    """Give settings that have these pins too, or the same object if they have them already.
+
+    Pins that are not `for_good` are kept by a merge only if it can.
+    """
+    pins = settings.all_pins
+    new = np.setdiff1d(thresholds, settings.grid.pins)
+    if for_good:
+        fixed = np.union1d(pins.thresholds, np.setdiff1d(thresholds, ALWAYS_PINNED))
+        changed = replace(pins, thresholds=fixed, added=np.setdiff1d(pins.added, fixed))
+    else:
+        changed = replace(pins, added=np.union1d(pins.added, new))
+    if len(new) == 0 and len(changed.thresholds) == len(pins.thresholds):
+        return settings
+    return settings.with_pins(changed)
+
+
+def _advanced(held: Held, pane: int) -> Held:
+    seen = held.seen.at(pane)
+    if seen is held.seen:
+        return held
+    return Held(Buffered(held.buffered.state().advanced(pane)), seen)
 
 
 def _settings(held: Settings, span: int, step: int, delay: int, keep: int) -> Settings:

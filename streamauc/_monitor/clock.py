@@ -1,0 +1,240 @@
+"""A monitor's clock. It goes by what most events say, so that no single host can move it.
+
+Nothing is lost when it errs: events are stored whatever it shows, and it can step back.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from streamauc._arrays import Bools, Ints
+from streamauc._inputs.times import SECOND
+
+#: The default `max_skew`. Without one, a stream is still called live within this of the wall clock.
+USUAL_SKEW = 600 * SECOND
+
+_RECENT = 64
+#: A running vote stays within this of 0, so that it follows the recent events.
+_VOTES = _RECENT // 2
+#: A time is plausible up to this many times the recent times' lower spread past their median. In a
+#: steady or shuffled stream, the newest is at 2. The clock steps back only from beyond the second.
+_PLAUSIBLE = 4
+_IMPLAUSIBLE = 12
+
+
+class Limits(NamedTuple):
+    #: `max_skew`, or None to believe every time.
+    skew: int | None
+    #: How far past the wall clock one event may take a live stream without emptying its window.
+    slack: int
+
+
+class Arrivals(NamedTuple):
+    """What the clock made of some events."""
+
+    #: Each event's time. A label that had none has been given one.
+    times: Ints
+    #: The clock's time once each had come.
+    nows: Ints
+    #: The predictions that were well behind a stream which is otherwise in order.
+    strays: Bools
+
+
+@dataclass
+class Clock:
+    """Times are in microseconds."""
+
+    time: int | None = None
+    #: The times of the last predictions, and of labels that were not behind the clock.
+    recent: deque[int] = field(default_factory=lambda: deque(maxlen=_RECENT))
+    #: Running votes on whether predictions are near the wall clock, and on whether they are in order.
+    live_votes: int = 0
+    order_votes: int = 0
+    #: The last events in a row that were too far ahead to believe, and the predictions among them.
+    ahead: int = 0
+    doubted: int = 0
+    #: The predictions that stayed too far ahead, and the most such events that came in a row.
+    skewed: int = 0
+    longest_refuted: int = 0
+    #: The predictions since the last jump that have borne it out, and those that were behind it.
+    support: int = 0
+    against: int = 0
+    #: Whether the caller or the wall clock has vouched for the time since then.
+    is_vouched_for: bool = False
+    #: How many events in a row a jump needs. It grows each time that the clock must step back.
+    patience: int = 0
+
+    def __post_init__(self) -> None:
+        self.recent = deque(self.recent, _RECENT)
+
+    @property
+    def is_live(self) -> bool:
+        return self.live_votes > 0
+
+    def take(
+        self, times: Ints, walls: Ints, is_prediction: Bools, has_no_time: Bools, limits: Limits
+    ) -> Arrivals:
+        """Follow some events, given the wall clock's time as each came.
+
+        `has_no_time` marks the labels that need one. The clock must be able to give it.
+        """
+        given = times.tolist()
+        nows = []
+        strays = []
+        events = zip(walls.tolist(), is_prediction.tolist(), has_no_time.tolist(), strict=True)
+        for place, (wall, predicts, needs_time) in enumerate(events):
+            if predicts:
+                if self._take_prediction(given[place], wall, limits):
+                    strays.append(place)
+            else:
+                if needs_time:
+                    given[place] = wall if self.is_live else self.time
+                if self.time is None or given[place] > self.time:
+                    self._take_label(given[place], wall, limits)
+            nows.append(self.time)
+        is_stray = np.zeros(len(given), bool)
+        is_stray[strays] = True
+        return Arrivals(np.array(given, np.int64), np.array(nows, np.int64), is_stray)
+
+    def advance(self, time: int) -> None:
+        """Move on to a time that the caller vouches for."""
+        if self.time is None or time >= self.time:
+            self.time = time
+            self.is_vouched_for = True
+            if self.ahead and time >= self.recent[-1]:
+                self.ahead = 0
+                self.doubted = 0
+
+    def end_input(self, span: int | None) -> None:
+        """No more events will come, so believe the last ones if nothing speaks against them."""
+        if self.time is None or not self.ahead:
+            return
+        last = sorted(list(self.recent)[-self.ahead :])
+        fence = _fence(last, _PLAUSIBLE)
+        newest = max(time for time in last if time <= fence)
+        would_empty_alone = self.ahead == 1 and span is not None and newest - self.time > span
+        is_usual_for_a_wrong_clock = self.ahead <= max(2 * self.longest_refuted, self.patience)
+        if self.is_live or would_empty_alone or is_usual_for_a_wrong_clock:
+            self._refute()
+        else:
+            self._jump(max(newest, self.time))
+
+    def _take_prediction(self, time: int, wall: int, limits: Limits) -> bool:
+        """Return whether it is a stray."""
+        skew = USUAL_SKEW if limits.skew is None else limits.skew
+        self.recent.append(time)
+        self.live_votes = _voted(self.live_votes, abs(time - wall) <= skew)
+        if self.time is None:
+            self._jump(time)
+        assert self.time is not None
+        if self.live_votes > 0 and self.time > wall + skew and limits.skew is not None:
+            self.time = wall
+
+        is_behind = time < self.time - skew
+        self.order_votes = _voted(self.order_votes, not is_behind)
+        if is_behind:
+            self._refute()
+            self._weigh_against(limits)
+            return self.order_votes > 0
+        if not self._follow(time, wall, limits):
+            self.doubted += 1
+            return False
+        self._refute()
+        self.support += 1
+        if self.live_votes == _VOTES:
+            self.is_vouched_for = True
+        return False
+
+    def _take_label(self, time: int, wall: int, limits: Limits) -> None:
+        """Labels often come long after their times, so they can only move the clock on."""
+        self.recent.append(time)
+        if self.time is None:
+            self._jump(time)
+        else:
+            self._follow(time, wall, limits)
+
+    def _follow(self, time: int, wall: int, limits: Limits) -> bool:
+        """Move on to a time if it can be believed, and return whether it can."""
+        assert self.time is not None
+        if time <= self.time:
+            return True
+        if limits.skew is None:
+            self.time = time
+            return True
+        is_near = time <= self.time + limits.skew
+        if self.live_votes > 0:
+            is_believed = time <= wall + limits.slack or (
+                time <= wall + limits.skew
+                and time <= _fence(sorted(self.recent), _PLAUSIBLE) + limits.slack
+            )
+        else:
+            is_believed = is_near or self._is_borne_out(time, limits.skew)
+        if not is_believed:
+            self.ahead += 1
+        elif is_near:
+            self.time = time
+        else:
+            self._jump(time)
+        return is_believed
+
+    def _is_borne_out(self, time: int, skew: int) -> bool:
+        """Say whether the stream is sparse enough for this step, or has mostly made it already."""
+        assert self.time is not None
+        recent = sorted(self.recent)
+        if time > _fence(recent, _PLAUSIBLE) + skew:
+            return False
+        most_are_ahead = recent[len(recent) // 2] > self.time + skew
+        return not most_are_ahead or self.ahead >= self.patience
+
+    def _jump(self, time: int) -> None:
+        self.time = time
+        self.support = self.doubted
+        self.against = 0
+        self.ahead = 0
+        self.doubted = 0
+        self.is_vouched_for = False
+        self.patience -= self.patience // 4
+
+    def _refute(self) -> None:
+        """The stream has gone on without the events that were ahead."""
+        if self.ahead:
+            self.skewed += self.doubted
+            self.longest_refuted = max(self.longest_refuted, self.ahead)
+            self.ahead = 0
+            self.doubted = 0
+
+    def _weigh_against(self, limits: Limits) -> None:
+        """Count a prediction that is behind, and step back if the last jump now looks wrong."""
+        assert self.time is not None
+        self.against += 1
+        if limits.skew is None or self.is_vouched_for or self.against < self.support:
+            return
+        # In a shuffled stream nearly every event is behind, so look only now and then.
+        if self.against > _RECENT and self.against % 8:
+            return
+        recent = sorted(self.recent)
+        if self.time <= _fence(recent, _IMPLAUSIBLE) + limits.skew:
+            return
+        fence = _fence(recent, _PLAUSIBLE) + limits.skew
+        self.time = max(time for time in recent if time <= fence)
+        self.skewed += self.support
+        self.patience = 2 * max(self.support, self.patience, 1)
+        self.support = self.against
+        self.against = 0
+
+
+def _voted(votes: int, is_for: bool) -> int:
+    if is_for:
+        return votes + 1 if votes < _VOTES else votes
+    return votes - 1 if votes > -_VOTES else votes
+
+
+def _fence(rising: list[int], spreads: int) -> int:
+    """Give a limit on plausible times. Only the lower half sets it, as the upper may be wrong."""
+    median = rising[len(rising) // 2]
+    quartile = rising[len(rising) // 4]
+    return median + spreads * (median - quartile)

@@ -1,0 +1,260 @@
+"""The SQLite file of a store: opening it, transactions, and moving columns in and out in bulk."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from streamauc._format import container
+from streamauc._format.container import SavedStateError
+
+#: "SAUC", which tells a store from any other SQLite file.
+_APPLICATION_ID = 0x53415543
+#: How many seconds to wait for another process to finish its commit.
+LOCK_WAIT = 120.0
+#: A store up to this size is checked whole when it is opened. A larger one is as it is read.
+_SMALL_STORE = 32 << 20
+#: Rows are inserted in statements of these sizes. Before 3.32, one could have only 999 values.
+_ROWS_AT_ONCE = (512, 32, 1) if sqlite3.sqlite_version_info >= (3, 32) else (64, 8, 1)
+
+_SCHEMA = """
+create table state (name text primary key, value blob) without rowid;
+create table records (
+    time integer, arrival integer, flags integer, lag integer, label_arrival integer,
+    id text, numbers blob, keys text, label text, history text,
+    primary key (time, arrival)) without rowid;
+create table new_ids (
+    hash integer, time integer, arrival integer, primary key (hash, time, arrival)) without rowid;
+create table old_ids (
+    hash integer, time integer, arrival integer, primary key (hash, time, arrival)) without rowid;
+create table panes (
+    pane integer primary key, records integer, predictions integer, labelled integer,
+    unlabelled integer, counted integer, last_arrival integer);
+create table parts (
+    number integer primary key autoincrement, layer text, pane integer, form text, data blob);
+create index parts_by_pane on parts (pane, layer);
+create table last_rows (
+    number integer primary key autoincrement, time integer, arrival integer, numbers blob,
+    label text);
+create table known_keys (what text, key text, pane integer, primary key (what, key)) without rowid
+"""
+_TABLES = ("records", "new_ids", "old_ids", "panes", "parts", "last_rows", "known_keys")
+
+
+class MustWriteError(Exception):
+    """A transaction that began as a read has something to write, and must begin again."""
+
+
+class Database:
+    """A connection to a durable store, or with no path to a temporary one.
+
+    SQLite makes the file of a temporary one only once its cache is full. It gives that file no name
+    and to its owner alone, so it goes with the connection, even if the process is killed.
+    """
+
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        self._connection: sqlite3.Connection | None = None
+        self._may_write = False
+        #: Whether a fork has given another process this temporary file too.
+        self._is_shared = False
+        self._has_been_open = False
+
+    # Opening and closing
+
+    def _connected(self) -> sqlite3.Connection:
+        if self._connection is None:
+            self._connection = self._connect()
+            self._has_been_open = True
+        elif self._is_shared:
+            own = self._connect()
+            self._connection.backup(own)
+            self._connection.close()
+            self._connection = own
+            self._is_shared = False
+        return self._connection
+
+    def _connect(self) -> sqlite3.Connection:
+        address = ""
+        if self.path is not None:
+            # A store that has been deleted meanwhile must not start again as an empty one.
+            address = f"{self.path.as_uri()}?mode={'rw' if self._has_been_open else 'rwc'}"
+        connection = sqlite3.connect(
+            address, LOCK_WAIT, isolation_level=None, check_same_thread=False, uri=True
+        )
+        try:
+            connection.executescript(
+                "pragma page_size = 8192; pragma cache_size = -64000; pragma secure_delete = fast"
+            )
+            if self.path is not None:
+                _check_is_store(connection)
+                _use_write_ahead_log(connection)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+    def before_fork(self) -> None:
+        """SQLite's locks do not survive a fork, and two processes must not write one private file.
+
+        So a durable store is closed until its next use. A temporary one is left as it is for good,
+        and each process copies it when it next needs it.
+        """
+        if self.path is not None:
+            self.close()
+        elif self._connection is not None:
+            self._is_shared = True
+
+    def copy_to(self, other: Database) -> None:
+        """Replace all that the other holds with one moment of this."""
+        with self._errors_explained():
+            self._connected().backup(other._connected())
+
+    # Transactions
+
+    @contextlib.contextmanager
+    def transaction(self, *, write: bool) -> Iterator[None]:
+        with self._errors_explained():
+            connection = self._connected()
+            connection.execute("begin immediate" if write else "begin")
+            self._may_write = write
+            try:
+                yield
+                connection.execute("commit")
+            finally:
+                connection.rollback()
+
+    @contextlib.contextmanager
+    def _errors_explained(self) -> Iterator[None]:
+        name = "the temporary store" if self.path is None else f"the store {self.path}"
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            raise OSError(
+                f"cannot use {name}: {error}. What it has committed is unharmed; check that its "
+                "folder exists, can be written and has room, and that no stopped process holds it"
+            ) from error
+        except sqlite3.DatabaseError as error:
+            raise SavedStateError(
+                f"{name} is damaged ({error}); restore it from another copy, or name a new file"
+            ) from error
+        except SavedStateError as error:
+            if self.path is None or str(self.path) in error.args[0]:
+                raise
+            raise SavedStateError(f"{self.path}: {error}") from error
+
+    # The tables
+
+    def is_empty(self) -> bool:
+        return not self.value("select count(*) from sqlite_master")
+
+    def create(self) -> None:
+        for statement in _SCHEMA.split(";"):
+            self.write(statement)
+        self.write(f"pragma application_id = {_APPLICATION_ID}")
+        self.write(f"pragma user_version = {container.VERSION}")
+
+    def check_if_small(self) -> None:
+        size = self.value("pragma page_count") * self.value("pragma page_size")
+        if size <= _SMALL_STORE and self.value("pragma quick_check(1)") != "ok":
+            raise container.damaged("its pages do not fit together")
+
+    def clear(self) -> None:
+        """Delete all events and counts."""
+        for table in _TABLES:
+            self.write(f"delete from {table}")
+
+    def read(self, sql: str, *values: Any) -> list[Any]:
+        return self._connected().execute(sql, values).fetchall()
+
+    def value(self, sql: str, *values: Any) -> Any:
+        """Give the first value that a query finds, or None."""
+        rows = self.read(sql, *values)
+        return rows[0][0] if rows else None
+
+    def write(self, sql: str, *values: Any) -> int:
+        """Return how many rows have changed."""
+        if not self._may_write:
+            raise MustWriteError
+        return self._connected().execute(sql, values).rowcount
+
+    def write_rows(self, sql: str, columns: Sequence[list[Any]]) -> None:
+        """Run a statement in which `{rows}` stands for a list of these columns' rows.
+
+        Python lets other threads run at each statement, and may then wait long for its turn. So
+        many rows go into each.
+        """
+        width = len(columns)
+        values: list[Any] = [None] * (width * len(columns[0]))
+        for place, column in enumerate(columns):
+            values[place::width] = column
+        start = 0
+        for count in _ROWS_AT_ONCE:
+            statement = _with_rows(sql, width, count)
+            while start + width * count <= len(values):
+                self.write(statement, *values[start : start + width * count])
+                start += width * count
+
+
+@functools.lru_cache(64)
+def _with_rows(sql: str, width: int, count: int) -> str:
+    row = f"({','.join('?' * width)})"
+    return sql.format(rows="values " + ",".join([row] * count))
+
+
+def _check_is_store(connection: sqlite3.Connection) -> None:
+    """Refuse another program's database, or a newer release's store, before anything is written."""
+    query = (
+        "select *, (select count(*) from sqlite_master) "
+        "from pragma_application_id, pragma_user_version"
+    )
+    application, version, tables = connection.execute(query).fetchone()
+    if tables and application != _APPLICATION_ID:
+        raise SavedStateError("it is another program's database, and no store; name a new file")
+    if version > container.VERSION:
+        raise SavedStateError(
+            f"the store has format version {version}, newer than this release can read "
+            f"({container.VERSION}); upgrade streamauc"
+        )
+
+
+def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+    """With the log, readers and a writer do not wait for each other, and a commit needs no sync."""
+    # SQLite does not wait for its lock here, and several processes may make a store at once.
+    for pause in (0.01, 0.03, 0.1, 0.3, 1.0, 3.0):
+        with contextlib.suppress(sqlite3.OperationalError):
+            connection.execute("pragma journal_mode = wal").fetchall()
+            break
+        time.sleep(pause)
+    connection.executescript(
+        "pragma journal_mode = wal; pragma synchronous = normal; pragma wal_autocheckpoint = 4096;"
+        f"pragma journal_size_limit = {64 << 20}"
+    )
+
+
+@contextlib.contextmanager
+def one_process_at_a_time(path: Path) -> Iterator[None]:
+    """Hold a lock beside `path`, which is for a job that only the first to come need do."""
+    lock = Path(f"{path}-lock")
+    try:
+        with contextlib.closing(sqlite3.connect(lock, LOCK_WAIT, isolation_level=None)) as holder:
+            holder.execute("pragma journal_mode = off")
+            holder.execute("begin exclusive")
+            yield
+    except sqlite3.OperationalError as error:
+        raise OSError(
+            f"cannot lock {lock}: {error}; check that its folder can be written"
+        ) from None
+    with contextlib.suppress(OSError):
+        os.remove(lock)

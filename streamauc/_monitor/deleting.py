@@ -1,0 +1,69 @@
+"""Deletes old events and counts.
+
+This is the one step that cannot be undone, so it does not trust the clock of the moment. It goes by
+the lowest that the clock has been over many predictions, and the more it would delete, the more of
+those it needs.
+"""
+
+from streamauc._monitor.ledger import Ledger
+from streamauc._monitor.progress import Evidence
+from streamauc._monitor.record_table import DAWN, DUSK
+from streamauc._monitor.span import Span, follows_labels
+
+_LEAST_EVIDENCE = 1000
+#: Deleting most of what there is needs at least this many.
+_LEAST_FOR_MOST = 20_000
+
+
+def delete_what_is_old(ledger: Ledger, span: Span | None) -> None:
+    """The caller has added the new predictions and the clock's lowest time to the evidence."""
+    progress = ledger.progress
+    evidence = progress.housekeeping.evidence
+    if span is not None:
+        evidence.lowest_pane = min(evidence.lowest_pane, span.end)
+    if evidence.predictions < _LEAST_EVIDENCE:
+        return
+    step = ledger.setup.step
+    oldest = min(ledger.timeout.oldest_at(evidence.lowest_time), progress.oldest_waiting)
+    timed_out = ledger.panes.undisturbed(oldest // step, evidence.first_arrival)
+    first_kept = oldest // step if span is None else _first_pane_needed(ledger)
+
+    doomed = sum(timed_out.values()) + ledger.panes.rows_without_records(first_kept)
+    held = progress.housekeeping.index.records + ledger.panes.rows_without_records(DUSK)
+    needed = max(doomed // 2, _LEAST_FOR_MOST if 2 * doomed > held else 0)
+    if evidence.predictions < needed:
+        return
+
+    for pane in timed_out:
+        if span is not None and pane >= first_kept:
+            ledger.counts.seal(pane)
+        ledger.records.delete_between(pane * step, (pane + 1) * step)
+        ledger.panes.seal(pane)
+    forgotten = ledger.panes.forget(first_kept)
+    if span is not None:
+        ledger.counts.forget(forgotten)
+        ledger.database.write(
+            "delete from known_keys where pane < ?", min(first_kept, oldest // step)
+        )
+    if ledger.setup.reference is not None:
+        ledger.scores.forget_before(
+            evidence.lowest_time // step - ledger.setup.panes_in("span") - 1
+        )
+    progress.pauses = [pause for pause in progress.pauses if pause[1] >= oldest]
+
+    assert progress.clock.time is not None
+    progress.housekeeping.evidence = Evidence(
+        first_arrival=progress.arrivals,
+        lowest_time=progress.clock.time,
+        lowest_pane=DUSK if span is None else span.end,
+    )
+
+
+def _first_pane_needed(ledger: Ledger) -> int:
+    """The span may yet draw back to wait for the oldest prediction that has no label."""
+    end = ledger.progress.housekeeping.evidence.lowest_pane
+    if follows_labels(ledger.setup, ledger.rules):
+        start = max(ledger.progress.oldest_waiting // ledger.setup.step, DAWN)
+        waiting = ledger.panes.oldest_with("unlabelled", start, end + 1)
+        end = end if waiting is None else waiting - 1
+    return end + 1 - ledger.setup.panes_in("span", "keep")

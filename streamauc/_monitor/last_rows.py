@@ -1,0 +1,117 @@
+"""The stored rows of a sliding window, in the order in which they were joined."""
+
+from __future__ import annotations
+
+import json
+from typing import NamedTuple
+
+import numpy as np
+
+from streamauc._buckets.rows import Event
+from streamauc._monitor.database import Database
+from streamauc._monitor.forms import NEGATIVE, POSITIVE
+from streamauc._monitor.progress import Housekeeping
+from streamauc._monitor.records import Records
+
+
+class Bookmark(NamedTuple):
+    """How much of the table a reader has seen."""
+
+    edits: int = -1
+    last_number: int = 0
+
+
+class NewRows(NamedTuple):
+    rows: list[Event]
+    #: Whether they take the place of all that the reader has, as some of those have changed.
+    is_whole: bool
+    bookmark: Bookmark
+
+
+class LastRows:
+    def __init__(self, database: Database, size: int, state: Housekeeping) -> None:
+        self._database = database
+        self._size = size
+        self._state = state
+
+    def append(self, records: Records) -> None:
+        last = records[-self._size :]
+        self._append([own.tolist() for own in (last.time, last.arrival, last.numbers, last.label)])
+
+    def append_rows(self, rows: list[Event]) -> None:
+        """Take rows that have no records and no times, as a window holds them."""
+        numbers = np.array([(row[0], row[2] or np.nan) for row in rows], "<f8").reshape(-1, 2)
+        labels = [POSITIVE if row[1] else NEGATIVE for row in rows]
+        nothing = [None] * len(rows)
+        self._append([nothing, nothing, numbers.view("V16").reshape(-1).tolist(), labels])
+
+    def correct(self, records: Records) -> None:
+        """Give those of these rows that are still inside their new labels."""
+        for label in (NEGATIVE, POSITIVE):
+            self._edit(f"update last_rows set label = '{label}'", records[records.label == label])
+
+    def withdraw(self, records: Records) -> None:
+        self._state.last_rows -= self._edit("delete from last_rows", records)
+
+    def since(self, bookmark: Bookmark) -> NewRows:
+        is_whole = bookmark.edits != self._state.last_rows_edits
+        after = 0 if is_whole else bookmark.last_number
+        ((last, numbers, labels),) = self._database.read(
+            "select max(number), group_concat(hex(numbers), ''), group_concat(label, '')"
+            " from (select * from last_rows where number > ? order by number)",
+            after,
+        )
+        scores, weights = np.frombuffer(bytes.fromhex(numbers or ""), "<f8").reshape(-1, 2).T
+        rows = [
+            (score, label == POSITIVE, weight if weight > 0 else None)
+            for score, label, weight in zip(
+                scores.tolist(), labels or "", weights.tolist(), strict=True
+            )
+        ]
+        return NewRows(rows, is_whole, Bookmark(self._state.last_rows_edits, last or after))
+
+    def times(self) -> tuple[int | None, int | None]:
+        """Give the times of the oldest and the newest row."""
+        ((oldest, newest),) = self._database.read("select min(time), max(time) from last_rows")
+        return oldest, newest
+
+    def encode(self) -> list[list[object]]:
+        sql = "select time, arrival, hex(numbers), label from last_rows order by number"
+        return list(map(list, self._database.read(sql)))
+
+    def decode(self, saved: list[list[object]]) -> None:
+        if not saved:
+            return
+        times, arrivals, texts, labels = map(list, zip(*saved, strict=True))
+        numbers = list(map(bytes.fromhex, texts))
+        scores, weights = np.frombuffer(b"".join(numbers), "<f8").reshape(len(saved), 2).T
+        is_sound = (
+            not (np.isnan(scores).any() or (weights <= 0).any())
+            and set(labels) <= {NEGATIVE, POSITIVE}
+            and set(map(type, times + arrivals)) <= {int, type(None)}
+        )
+        if not is_sound or len(saved) > self._size:
+            raise ValueError("its rows do not fit the window")
+        self._append([times, arrivals, numbers, labels])
+
+    def _append(self, columns: list[list[object]]) -> None:
+        sql = "insert into last_rows (time, arrival, numbers, label) {rows}"
+        self._database.write_rows(sql, columns)
+        self._state.last_rows += len(columns[0])
+        if self._state.last_rows > self._size:
+            self._state.last_rows -= self._database.write(
+                "delete from last_rows where number in"
+                " (select number from last_rows order by number limit ?)",
+                self._state.last_rows - self._size,
+            )
+
+    def _edit(self, statement: str, records: Records) -> int:
+        if len(records) == 0:
+            return 0
+        changed = self._database.write(
+            f"{statement} where arrival in (select value from json_each(?))",
+            json.dumps(records.arrival.tolist()),
+        )
+        if changed:
+            self._state.last_rows_edits += 1
+        return changed

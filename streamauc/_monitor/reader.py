@@ -1,0 +1,187 @@
+"""Turns the arguments of a monitor's calls into events, or refuses them.
+
+Events are committed later, when no error could reach their caller. So all is checked here.
+"""
+
+from __future__ import annotations
+
+import threading
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamauc._arrays import Array, Ints
+from streamauc._buckets.key_arrays import sort_of
+from streamauc._inputs import times
+from streamauc._inputs.batch import Seen
+from streamauc._inputs.columns import Shape
+from streamauc._inputs.labels import BinaryLabels
+from streamauc._inputs.piece import Piece
+from streamauc._monitor import window_changes
+from streamauc._monitor.forms import Prediction
+from streamauc._monitor.ids import id_text, id_texts, whole_row_id
+from streamauc._monitor.records import LABELLED, PREDICTED, UNSTAMPED, WHOLE, Records, repeated
+from streamauc._monitor.settings import Setup
+from streamauc._monitor.store import Batch, Entry, Store
+
+#: Without a `max_skew`, a time may always be this far in the future.
+_LEAST_LEAP = 600 * times.SECOND
+
+
+class Call(NamedTuple):
+    """The events of one call."""
+
+    entry: Entry
+    count: int
+    #: The newest of their times, and whether any is a label.
+    time: int
+    has_label: bool
+
+
+class Reader:
+    def __init__(self, store: Store, setup: Setup, labels: BinaryLabels) -> None:
+        self._store = store
+        self._setup = setup
+        self._forms = setup.forms
+        self._seen = Seen(labels)
+        #: The names of the facts that the store is known to have.
+        self._settled: set[str] = set()
+        self._newest: int | None = None
+        self.make_lock()
+
+    def make_lock(self) -> None:
+        self._lock = threading.RLock()
+
+    def prediction(self, key: Any, given: Prediction, timestamp: Any) -> Call:
+        text = id_text(key)
+        wall = times.now()
+        time = self._time(timestamp, wall)
+        with self._lock:
+            numbers, keys, seen = self._forms.one_prediction(given, self._seen, self._find_keys)
+            self._accept(seen)
+        flags = PREDICTED | UNSTAMPED if timestamp is None else PREDICTED
+        return Call((time, 0, flags, 0, 0, text, numbers, keys, "", "", wall), 1, time, False)
+
+    def label(self, key: Any, label: Any, timestamp: Any) -> Call:
+        text = id_text(key)
+        wall = times.now()
+        time = 0 if timestamp is None else self._time(timestamp, wall)
+        with self._lock:
+            spelled, seen = self._forms.one_label(label, self._seen, self._find_keys)
+            self._accept(seen)
+        flags = LABELLED | UNSTAMPED if timestamp is None else LABELLED
+        numbers = self._forms.no_numbers
+        return Call((time, 0, flags, 0, 0, text, numbers, "", spelled, "", wall), 1, time, True)
+
+    def row(self, key: Any, given: Prediction, label: Any, timestamp: Any) -> Call:
+        text = "" if key is None else id_text(key)
+        wall = times.now()
+        time = self._time(timestamp, wall)
+        with self._lock:
+            numbers, keys, seen = self._forms.one_prediction(given, self._seen, self._find_keys)
+            spelled, seen = self._forms.one_label(label, seen, self._find_keys)
+            self._accept(seen)
+        flags = WHOLE | UNSTAMPED if timestamp is None else WHOLE
+        if text:
+            text = whole_row_id(text, numbers, keys, spelled, None if timestamp is None else time)
+        return Call((time, 0, flags, 0, 0, text, numbers, keys, spelled, "", wall), 1, time, True)
+
+    def predictions(self, ids: Any, given: Prediction, timestamp: Any) -> Call:
+        batch = self._batch(PREDICTED, ids, timestamp)
+        events = batch.events
+        with self._lock:
+            checked = self._forms.predictions(len(events), given, self._seen, self._find_keys)
+            events.numbers, events.keys, seen = checked
+            self._accept(seen)
+        return Call(batch, len(events), int(events.time.max(initial=0)), False)
+
+    def labels(self, ids: Any, labels: Any, timestamp: Any) -> Call:
+        batch = self._batch(LABELLED, ids, timestamp)
+        events = batch.events
+        with self._lock:
+            events.label, seen = self._forms.labels(
+                len(events), labels, self._seen, self._find_keys
+            )
+            self._accept(seen)
+        newest = 0 if timestamp is None else int(events.time.max(initial=0))
+        return Call(batch, len(events), newest, True)
+
+    def _batch(self, flags: int, ids: Any, timestamp: Any) -> Batch:
+        """Make events that have all but their scores or labels."""
+        texts = id_texts(ids)
+        count = len(texts)
+        walls = np.full(count, times.now())
+        stamps = walls if timestamp is None else _times_of(count, timestamp)
+        if self._store.outlook.most_leap is not None and timestamp is not None:
+            self._check_leaps(np.unique(stamps).tolist())
+        zeros = np.zeros(count, np.int64)
+        nothing = repeated("", count)
+        events = Records(
+            time=stamps,
+            arrival=zeros,
+            flags=np.full(count, flags | UNSTAMPED if timestamp is None else flags),
+            lag=zeros,
+            label_arrival=zeros,
+            id=texts,
+            numbers=np.zeros(count, self._forms.numbers_type),
+            keys=nothing,
+            label=nothing,
+            history=nothing,
+        )
+        return Batch(events, walls)
+
+    def _time(self, timestamp: Any, wall: int) -> int:
+        time = wall if timestamp is None else times.as_time(timestamp)
+        if self._store.outlook.most_leap is not None:
+            self._check_leaps([time])
+        return time
+
+    def _check_leaps(self, rising: list[int]) -> None:
+        """Without a `max_skew` the clock believes any time, so refuse one that is surely wrong."""
+        outlook = self._store.outlook
+        known = [time for time in (outlook.now, self._newest) if time is not None]
+        reached = max(known, default=None)
+        if not rising or (reached is not None and rising[-1] <= reached):
+            return
+        if rising[-1] > times.now():
+            ahead = [time for time in rising if reached is None or time > reached]
+            times.check_jumps(reached, ahead, max(outlook.most_leap or 0, _LEAST_LEAP))
+            if self._setup.is_timed and reached is not None:
+                step = self._setup.step
+                panes = [time // step for time in ahead]
+                times.check_new_panes(self._setup.window, reached // step, panes, unstamped=False)
+        self._newest = rising[-1]
+
+    def _find_keys(self, what: str, _: int | None) -> Array:
+        return self._store.read(lambda ledger: ledger.known_keys(what))
+
+    def _accept(self, seen: Seen) -> None:
+        """Keep what a call has settled. Other processes learn of it at once, or it is refused."""
+        if seen is self._seen:
+            return
+        facts = {what: known.example for what, known in seen.keys.items()}
+        if seen.labels.negative is not None:
+            facts["negative_label"] = seen.labels.negative
+        if not facts.keys() <= self._settled:
+            if "groups" in facts and self._setup.reference is not None:
+                _check_like_reference(facts["groups"], self._setup.reference)
+            self._store.change(lambda ledger: window_changes.settle(ledger, facts))
+            self._settled.update(facts)
+        self._seen = seen
+
+
+def _check_like_reference(group: Any, reference: Any) -> None:
+    theirs = next(iter(reference))
+    if sort_of(group) != sort_of(theirs):
+        raise ValueError(
+            f"the group {group!r:.60} is unlike the reference's, such as {theirs!r:.60}; "
+            "make them alike"
+        )
+
+
+def _times_of(count: int, timestamp: Any) -> Ints:
+    shape = np.shape(timestamp) if np.size(timestamp) == count else (count,)
+    stamps = times.times_for(Shape("ids", shape), timestamp)
+    if isinstance(stamps, int):
+        return np.full(count, stamps)
+    return times.as_times(stamps.read(0, stamps.size), Piece()).copy()

@@ -1,0 +1,127 @@
+"""Records: the form in which a monitor keeps its events.
+
+A record is a prediction, a label, or a prediction with its label. Each new event starts as a record
+of its own, and the join puts those of one id together. Times are in microseconds.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamauc._arrays import Array, Bools, Ints
+
+# The bits of a record's flags.
+PREDICTED = 1
+LABELLED = 2
+#: The event came without a time, and was given one.
+UNSTAMPED = 4
+#: The prediction was stamped well behind those that came with it.
+STRAY = 8
+#: The label came over `label_timeout` after its prediction.
+LATE = 16
+#: The id was finished in a checkpoint of an earlier release, which kept nothing else of it.
+SPENT = 32
+#: The bits from this one up count the predictions that are in conflict with the record's own.
+CONFLICT = 64
+
+WHOLE = PREDICTED | LABELLED
+
+#: The id of a record that can no longer be found by its own.
+RETIRED = "["
+
+
+class Record(NamedTuple):
+    #: The prediction's time, or without one, the label's.
+    time: int
+    #: The number of that event among all that were logged, from 1. No two records have the same.
+    arrival: int
+    flags: int
+    #: Of the first label to arrive: its time less the prediction's, and its own arrival. Both
+    #: are 0 if the record has only one event, or came as a whole row.
+    lag: int
+    label_arrival: int
+    #: As `ids.py` spells it. A row without an id has the empty text.
+    id: str
+    #: The prediction's `numbers` and `keys`, and the label that counts, as `forms.py` spells them.
+    numbers: bytes
+    keys: str
+    label: str
+    #: If there were further events, such as corrections: all of the events, as JSON.
+    history: str
+
+
+INTEGER_FIELDS = ("time", "arrival", "flags", "lag", "label_arrival")
+
+
+@dataclass(slots=True, eq=False)
+class Records:
+    """Many records, as an array for each field of `Record`."""
+
+    time: Ints
+    arrival: Ints
+    flags: Ints
+    lag: Ints
+    label_arrival: Ints
+    id: Array
+    numbers: Array
+    keys: Array
+    label: Array
+    history: Array
+
+    @classmethod
+    def of(cls, records: Sequence[Sequence[Any]], numbers_type: np.dtype[Any]) -> Records:
+        """Gather single records. Each of their `numbers` has the size of `numbers_type`."""
+        values = list(zip(*records, strict=True)) or [()] * len(Record._fields)
+        columns = []
+        for name, column in zip(Record._fields, values, strict=True):
+            if name in INTEGER_FIELDS:
+                columns.append(np.array(column, np.int64))
+            elif name == "numbers":
+                columns.append(np.frombuffer(b"".join(column), numbers_type))
+            else:
+                columns.append(objects(column))
+        return cls(*columns)
+
+    @classmethod
+    def together(cls, parts: Sequence[Records]) -> Records:
+        if len(parts) == 1:
+            return parts[0]
+        return cls(*map(np.concatenate, zip(*(part.columns() for part in parts), strict=True)))
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, which: Array | slice) -> Records:
+        return Records(*(column[which] for column in self.columns()))
+
+    def columns(self) -> list[Array]:
+        return [getattr(self, name) for name in Record._fields]
+
+    def each(self) -> list[Record]:
+        rows = zip(*(column.tolist() for column in self.columns()), strict=True)
+        return list(map(Record._make, rows))
+
+    @property
+    def joined(self) -> Ints:
+        """The arrival of the event that made each a row."""
+        return np.maximum(self.arrival, self.label_arrival)
+
+    def has(self, flag: int) -> Bools:
+        """Say which records have all the bits of `flag`."""
+        return np.asarray(self.flags & flag == flag)
+
+
+def objects(items: Sequence[Any]) -> Array:
+    """Make a flat array of Python objects, even if they are tuples."""
+    return np.fromiter(items, object, len(items))
+
+
+def repeated(text: str, count: int) -> Array:
+    """Make an array that refers to one text many times."""
+    array = np.empty(count, object)
+    array.fill(text)
+    return array

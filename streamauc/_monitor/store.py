@@ -1,0 +1,271 @@
+"""One process's hold on a store: the events that it has yet to commit, and its transactions."""
+
+from __future__ import annotations
+
+import gc
+import itertools
+import os
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from streamauc._arrays import Ints
+from streamauc._buckets.table import Table
+from streamauc._inputs import times
+from streamauc._monitor import checks, intake
+from streamauc._monitor.alerts.states import AlertEvent
+from streamauc._monitor.database import Database, MustWriteError
+from streamauc._monitor.ledger import Ledger
+from streamauc._monitor.outlook import Outlook, outlook_of
+from streamauc._monitor.records import Records
+from streamauc._monitor.worker import Worker
+
+_Result = TypeVar("_Result")
+
+#: Events are joined this many at a time, which bounds the memory that it takes.
+_EVENTS_AT_ONCE = 1 << 16
+
+
+class Batch(NamedTuple):
+    events: Records
+    #: The wall clock's time when each was logged.
+    walls: Ints
+
+
+#: A call's events: a batch, or the fields of one record and then the wall clock's time. Anything
+#: else that must commit with them is a function.
+Entry: TypeAlias = Batch | tuple[Any, ...] | Callable[[Ledger], None]
+
+
+class Store:
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        self.database = Database(path)
+        #: Lists of entries, each of which must commit whole. Any thread may append one.
+        self.buffer = deque[list[Entry]]()
+        #: The names of the alerts that this process announces, and the changes that it has yet to.
+        self.listens_for: set[str] = set()
+        self.news = deque[AlertEvent]()
+        self.crowded: Table | None = None
+        self.outlook = Outlook()
+        #: Whether the last try to commit the buffer has failed.
+        self.is_stuck = False
+        self.is_closed = False
+        self._ledger: Ledger | None = None
+        self._running_since = times.now()
+        self._worker = Worker()
+        _OPEN.add(self)
+
+    def read(self, query: Callable[[Ledger], _Result]) -> _Result:
+        """Commit the buffer, and then answer from one moment of the store."""
+        return self._worker_run(lambda: self._read(query))
+
+    def change(self, change: Callable[[Ledger], _Result]) -> _Result:
+        """Commit the buffer, and then make a change whole or not at all."""
+
+        def work() -> _Result:
+            self._commit_buffer()
+            return self._transaction(change, write=True)
+
+        return self._worker_run(work)
+
+    def commit(self) -> None:
+        self._worker_run(self._commit_buffer)
+
+    def create(self, begin: Callable[[Database], Ledger]) -> bool:
+        """Start the store with `begin` unless it exists already, and return whether it was new."""
+
+        def work() -> bool:
+            with self.database.transaction(write=False):
+                if not self.database.is_empty():
+                    self.database.check_if_small()
+                    return False
+            with self.database.transaction(write=True):
+                if not self.database.is_empty():  # another process was quicker
+                    return False
+                self.database.create()
+                ledger = begin(self.database)
+                ledger.write()
+            self._ledger = ledger
+            return True
+
+        return self._worker_run(work)
+
+    def copy_to(self, other: Store) -> None:
+        """Commit the buffer, and fill a new store that nobody uses yet with all that this holds."""
+
+        def work() -> None:
+            self._commit_buffer()
+            self.database.copy_to(other.database)
+
+        self._worker_run(work)
+
+    def take_back(self, entries: list[Entry]) -> bool:
+        """Remove a call's entries from the buffer, and return whether they were still there."""
+
+        def work() -> bool:
+            for place in range(len(self.buffer)):
+                if self.buffer[place] is entries:
+                    del self.buffer[place]
+                    return True
+            return False
+
+        return self._worker_run(work)
+
+    def close(self) -> None:
+        """Let go of the file. What is still in the buffer is dropped."""
+
+        def work() -> None:
+            self.is_closed = True
+            self._ledger = None
+            self.database.close()
+
+        if not self.is_closed:
+            self._worker.run(work)
+            self._worker.stop()
+            _OPEN.discard(self)
+
+    def _worker_run(self, work: Callable[[], _Result]) -> _Result:
+        def if_open() -> _Result:
+            if self.is_closed:
+                raise ValueError("this monitor is closed; make a new one, with its store to go on")
+            return work()
+
+        return if_open() if self.is_closed else self._worker.run(if_open)
+
+    # On the worker's thread
+
+    def _read(self, query: Callable[[Ledger], _Result]) -> _Result:
+        self._commit_buffer()
+        try:
+            return self._transaction(query, write=False)
+        except MustWriteError:  # a pane must be counted again, or there is news to take
+            return self._transaction(query, write=True)
+
+    def _commit_buffer(self) -> None:
+        calls = self.buffer.copy()
+        if not calls:
+            self.is_stuck = False
+            return
+        self.is_stuck = True
+        entries = itertools.chain.from_iterable(calls)
+        self._transaction(lambda ledger: _take(ledger, entries), write=True)
+        for _ in calls:
+            self.buffer.popleft()
+        self.is_stuck = False
+
+    def _transaction(self, work: Callable[[Ledger], _Result], *, write: bool) -> _Result:
+        # Until the commit has succeeded, what is in memory may differ from what is stored.
+        known = self._ledger
+        self._ledger = None
+        news = []
+        with self.database.transaction(write=write):
+            ledger = Ledger.read(self.database, known)
+            try:
+                if write:
+                    intake.note_start(ledger, self._running_since)
+                elif checks.has_news(ledger, self.listens_for):
+                    raise MustWriteError
+                result = work(ledger)
+            except MustWriteError:
+                self._ledger = ledger
+                raise
+            if write:
+                news = checks.take_news(ledger, self.listens_for)
+                ledger.write()
+            outlook = outlook_of(ledger)
+        self._ledger = ledger
+        self.outlook = outlook
+        self.news += sorted(news, key=lambda event: event.timestamp)
+        if ledger.crowded is not None:
+            self.crowded = ledger.crowded
+            ledger.crowded = None
+        return result
+
+    # Forks
+
+    def _before_fork(self) -> None:
+        if self.path is not None and self.buffer:
+            try:
+                self.commit()
+            except (OSError, ValueError):
+                self.is_stuck = True  # so the parent's next call raises it
+        self._worker.busy.acquire()
+        self.database.before_fork()
+
+    def _in_child(self) -> None:
+        self._worker = Worker()
+        self.news.clear()
+        if self.path is not None:
+            self.buffer.clear()
+
+
+def _take(ledger: Ledger, entries: Iterator[Entry]) -> None:
+    batches = []
+    others = []
+    for sort, run in itertools.groupby(entries, type):
+        alike: list[Any] = list(run)
+        if sort is Batch:
+            batches += alike
+        elif sort is tuple:
+            events = Records.of([entry[:-1] for entry in alike], ledger.forms.numbers_type)
+            batches.append(Batch(events, np.array([entry[-1] for entry in alike], np.int64)))
+        else:
+            others += alike
+    if batches:
+        events = Records.together([batch.events for batch in batches])
+        walls = np.concatenate([batch.walls for batch in batches])
+        for start in range(0, len(events), _EVENTS_AT_ONCE):
+            piece = slice(start, start + _EVENTS_AT_ONCE)
+            intake.take_events(ledger, events[piece], walls[piece])
+    for change in others:
+        change(ledger)
+
+
+def commit_others_at(path: Path) -> None:
+    """Commit what this process has logged to a store, before it opens that store once more."""
+    for store in list(_OPEN):
+        if store.path == path:
+            store.commit()
+
+
+_OPEN = weakref.WeakSet[Store]()
+
+
+class _Fork:
+    """Keeps all workers idle during a fork, so that the child inherits no store in mid-change."""
+
+    def __init__(self) -> None:
+        self._paused: list[Store] = []
+        self._was_collecting = False
+
+    def before(self) -> None:
+        # A monitor that was collected now would wait for its worker for ever.
+        self._was_collecting = gc.isenabled()
+        gc.disable()
+        for store in list(_OPEN):
+            store._before_fork()
+            self._paused.append(store)
+
+    def in_parent(self) -> None:
+        while self._paused:
+            self._paused.pop()._worker.busy.release()
+        if self._was_collecting:
+            gc.enable()
+
+    def in_child(self) -> None:
+        while self._paused:
+            self._paused.pop()._in_child()
+        if self._was_collecting:
+            gc.enable()
+
+
+if hasattr(os, "register_at_fork"):
+    _FORK = _Fork()
+    os.register_at_fork(
+        before=_FORK.before, after_in_parent=_FORK.in_parent, after_in_child=_FORK.in_child
+    )
