@@ -265,6 +265,8 @@ def answers(state):
     """The state's answers to the queries that need no argument, as lists of numbers or text."""
     found = {}
     for query in filter(partial(hasattr, state), _QUERIES):
+        if query == "history" and isinstance(state, Monitor):
+            continue  # the releases had none
         options = {"method": "delong"} if query == "auc_ci" else {}
         answer = getattr(state, query)(**options)
         for key, value in (answer if isinstance(answer, dict) else {"": answer}).items():

@@ -38,6 +38,8 @@ class Arrivals(NamedTuple):
 
     #: Each event's time. A label that had none has been given one.
     times: Ints
+    #: For such a label, how much earlier it would be if the clock's last jump were wrong.
+    doubts: Ints
     #: The clock's time once each had come.
     nows: Ints
     #: The predictions that were well behind a stream which is otherwise in order.
@@ -60,6 +62,9 @@ class Clock:
     #: The predictions that stayed too far ahead, and the most such events that came in a row.
     skewed: int = 0
     longest_refuted: int = 0
+    #: The times before and after the last jump.
+    jumped_from: int = 0
+    jumped_to: int = 0
     #: The predictions since the last jump that have borne it out, and those that were behind it.
     support: int = 0
     against: int = 0
@@ -75,14 +80,27 @@ class Clock:
     def is_live(self) -> bool:
         return self.live_votes > 0
 
+    def surely_reached(self, skew: int | None) -> int:
+        """Give its time, or the one before the last jump until it has gone on from there.
+
+        A burst from a host with a wrong clock moves it once, and then no further.
+        """
+        assert self.time is not None
+        if skew is None or self.is_vouched_for or self.jumped_from == self.jumped_to:
+            return self.time
+        if self.time - self.jumped_to > skew:
+            return self.time
+        return min(self.jumped_from, self.time)
+
     def take(
         self, times: Ints, walls: Ints, is_prediction: Bools, has_no_time: Bools, limits: Limits
     ) -> Arrivals:
         """Follow some events, given the wall clock's time as each came.
 
-        `has_no_time` marks the labels that need one. The clock must be able to give it.
+        `has_no_time` marks the labels that need one. None of those may come before the first time.
         """
         given = times.tolist()
+        doubts = [0] * len(given)
         nows = []
         strays = []
         events = zip(walls.tolist(), is_prediction.tolist(), has_no_time.tolist(), strict=True)
@@ -92,13 +110,23 @@ class Clock:
                     strays.append(place)
             else:
                 if needs_time:
-                    given[place] = wall if self.is_live else self.time
+                    given[place], doubts[place] = self._time_for_label(wall, limits.skew)
                 if self.time is None or given[place] > self.time:
                     self._take_label(given[place], wall, limits)
             nows.append(self.time)
         is_stray = np.zeros(len(given), bool)
         is_stray[strays] = True
-        return Arrivals(np.array(given, np.int64), np.array(nows, np.int64), is_stray)
+        return Arrivals(np.array(given), np.array(doubts), np.array(nows), is_stray)
+
+    def _time_for_label(self, wall: int, skew: int | None) -> tuple[int, int]:
+        """Give a time and its doubt. The wall clock would rush a replay to today."""
+        assert self.time is not None
+        if self.is_live:
+            return wall, 0
+        earliest = self.surely_reached(skew)
+        if self.against and not self.is_vouched_for:
+            earliest = min(earliest, self.recent[-1])
+        return self.time, self.time - earliest
 
     def advance(self, time: int) -> None:
         """Move on to a time that the caller vouches for."""
@@ -190,7 +218,22 @@ class Clock:
         most_are_ahead = recent[len(recent) // 2] > self.time + skew
         return not most_are_ahead or self.ahead >= self.patience
 
+    def _catch_up(self, limits: Limits) -> None:
+        """In a stream that is out of order, believe an earlier event that now looks plausible."""
+        assert self.time is not None
+        if limits.skew is None or self.is_live or self.order_votes > 0 or not self.recent:
+            return
+        recent = sorted(self.recent)
+        fence = _fence(recent, _PLAUSIBLE)
+        newest = max(time for time in recent if time <= fence)
+        if newest > self.time + limits.skew and recent[len(recent) // 2] <= self.time:
+            believed = sum(self.time + limits.skew < time <= newest for time in recent)
+            self.skewed = max(self.skewed - believed, 0)
+            self._jump(newest)
+
     def _jump(self, time: int) -> None:
+        self.jumped_from = time if self.time is None else self.time
+        self.jumped_to = time
         self.time = time
         self.support = self.doubted
         self.against = 0
@@ -218,6 +261,7 @@ class Clock:
             return
         recent = sorted(self.recent)
         if self.time <= _fence(recent, _IMPLAUSIBLE) + limits.skew:
+            self._catch_up(limits)
             return
         fence = _fence(recent, _PLAUSIBLE) + limits.skew
         self.time = max(time for time in recent if time <= fence)

@@ -7,18 +7,18 @@ those it needs.
 
 from streamauc._monitor.ledger import Ledger
 from streamauc._monitor.progress import Evidence
-from streamauc._monitor.record_table import DAWN, DUSK
+from streamauc._monitor.record_table import DUSK
 from streamauc._monitor.span import Span, follows_labels
 
 _LEAST_EVIDENCE = 1000
-#: Deleting most of what there is needs at least this many.
-_LEAST_FOR_MOST = 20_000
 
 
 def delete_what_is_old(ledger: Ledger, span: Span | None) -> None:
     """The caller has added the new predictions and the clock's lowest time to the evidence."""
     progress = ledger.progress
     evidence = progress.housekeeping.evidence
+    surely_reached = progress.clock.surely_reached(ledger.rules.max_skew)
+    evidence.lowest_time = min(evidence.lowest_time, surely_reached)
     if span is not None:
         evidence.lowest_pane = min(evidence.lowest_pane, span.end)
     if evidence.predictions < _LEAST_EVIDENCE:
@@ -29,9 +29,7 @@ def delete_what_is_old(ledger: Ledger, span: Span | None) -> None:
     first_kept = oldest // step if span is None else _first_pane_needed(ledger)
 
     doomed = sum(timed_out.values()) + ledger.panes.rows_without_records(first_kept)
-    held = progress.housekeeping.index.records + ledger.panes.rows_without_records(DUSK)
-    needed = max(doomed // 2, _LEAST_FOR_MOST if 2 * doomed > held else 0)
-    if evidence.predictions < needed:
+    if 2 * evidence.predictions < doomed:
         return
 
     for pane in timed_out:
@@ -51,19 +49,20 @@ def delete_what_is_old(ledger: Ledger, span: Span | None) -> None:
         )
     progress.pauses = [pause for pause in progress.pauses if pause[1] >= oldest]
 
-    assert progress.clock.time is not None
     progress.housekeeping.evidence = Evidence(
         first_arrival=progress.arrivals,
-        lowest_time=progress.clock.time,
+        lowest_time=surely_reached,
         lowest_pane=DUSK if span is None else span.end,
     )
 
 
 def _first_pane_needed(ledger: Ledger) -> int:
     """The span may yet draw back to wait for the oldest prediction that has no label."""
-    end = ledger.progress.housekeeping.evidence.lowest_pane
+    evidence = ledger.progress.housekeeping.evidence
+    lowest_newest = evidence.lowest_time // ledger.setup.step
+    end = min(evidence.lowest_pane, lowest_newest - ledger.setup.panes_in("delay"))
     if follows_labels(ledger.setup, ledger.rules):
-        start = max(ledger.progress.oldest_waiting // ledger.setup.step, DAWN)
+        start = ledger.timeout.oldest_at(evidence.lowest_time) // ledger.setup.step
         waiting = ledger.panes.oldest_with("unlabelled", start, end + 1)
         end = end if waiting is None else waiting - 1
     return end + 1 - ledger.setup.panes_in("span", "keep")

@@ -15,7 +15,7 @@ from streamauc._monitor.forms import IGNORED
 from streamauc._monitor.join import Change, join
 from streamauc._monitor.ledger import Ledger, RowChanges
 from streamauc._monitor.outcomes import Counts
-from streamauc._monitor.record_table import DAWN
+from streamauc._monitor.record_table import DAWN, DUSK
 from streamauc._monitor.records import (
     LABELLED,
     PREDICTED,
@@ -57,7 +57,8 @@ def take_events(ledger: Ledger, events: Records, walls: Ints) -> None:
 
     time_before = progress.clock.time
     arrivals = progress.clock.take(events.time, walls, is_prediction, has_no_time, _limits(ledger))
-    events = replace(events, time=arrivals.times, flags=events.flags | arrivals.strays * STRAY)
+    flags = events.flags | np.where(arrivals.strays, STRAY, 0)
+    events = replace(events, time=arrivals.times, flags=flags, lag=arrivals.doubts)
     if is_prediction.any():
         progress.is_unstamped = bool(events.has(UNSTAMPED)[is_prediction][-1])
     evidence = progress.housekeeping.evidence
@@ -80,7 +81,8 @@ def advance(ledger: Ledger, time: int) -> None:
     if progress.clock.time is None:
         _start(ledger, time)
     progress.clock.advance(time)
-    _after_moving(ledger, before)
+    checks.check_silences(ledger, np.array([progress.clock.time]), np.zeros(1, bool))
+    _follow_clock(ledger, before, Counter(), has_changed=False)
 
 
 def end_input(ledger: Ledger) -> None:
@@ -88,10 +90,44 @@ def end_input(ledger: Ledger) -> None:
     if progress.clock.time is None:
         return
     setup = ledger.setup
-    progress.clock.end_input(
-        setup.panes_in("span", "delay") * setup.step if setup.is_timed else None
-    )
-    _after_moving(ledger, replace(progress.counts))
+    span = setup.panes_in("span", "delay") * setup.step if setup.is_timed else None
+    progress.clock.end_input(span)
+    before = replace(progress.counts)
+    checks.check_silences(ledger, np.array([progress.clock.time]), np.zeros(1, bool))
+    losses = Counter[str]()
+    if setup.is_timed and not progress.clock.is_live:
+        losses["skewed"] = -_believe_what_is_harmless(ledger)
+    _follow_clock(ledger, before, losses, has_changed=False)
+
+
+def _believe_what_is_harmless(ledger: Ledger) -> int:
+    """Move on to predictions that are ahead, as far as no row leaves the span and none times out.
+
+    Return how many it has reached.
+    """
+    progress = ledger.progress
+    step = ledger.setup.step
+    now = progress.clock.time
+    span = ledger.span()
+    assert now is not None
+    assert span is not None
+    stop = DUSK
+    length = ledger.setup.panes_in("span")
+    oldest_row = ledger.panes.oldest_with("predictions", span.end + 1 - length, DUSK)
+    if oldest_row is not None:
+        stop = oldest_row + ledger.setup.panes_in("span", "delay")
+    waits = "unlabelled" if ledger.setup.timeout_label is None else "records"
+    oldest_waiting = ledger.panes.oldest_with(waits, progress.oldest_waiting // step, DUSK)
+    if oldest_waiting is not None:
+        stop = min(stop, oldest_waiting + ledger.rules.label_timeout // step + 1)
+    newest = ledger.panes.newest_with("predictions", now // step + 1, stop)
+    if newest is None:
+        return 0
+    reached = min(ledger.panes.total("predictions", now // step + 1, stop), progress.clock.skewed)
+    progress.clock.skewed -= reached
+    progress.clock.time = newest * step
+    progress.checked.last_label += newest * step - now  # as no label was to be had meanwhile
+    return reached
 
 
 def follow_rules(ledger: Ledger) -> None:
@@ -134,7 +170,6 @@ def join_events(ledger: Ledger, events: Records, nows: Ints, losses: Counter[str
     losses["evicted"] += evicted
 
     changes = ledger.apply(Change(removed, added))
-    ledger.progress.counts.corrected += len(changes.corrected)
     new = Records.together([changes.new, ledger.count_only(events[~has_id])])
     new = new[new.joined.argsort(kind="stable")]
     joined_at = nows[np.minimum(events.arrival.searchsorted(new.joined), len(nows) - 1)]
@@ -171,12 +206,6 @@ def _step_back(ledger: Ledger, time: int) -> None:
         checked.scores_pane = min(checked.scores_pane, last_complete)
     if checked.rows_pane is not None:
         checked.rows_pane = min(checked.rows_pane, last_complete - ledger.setup.panes_in("delay"))
-
-
-def _after_moving(ledger: Ledger, before: Counts) -> None:
-    now = ledger.progress.clock.time
-    checks.check_silences(ledger, np.array([now]), np.zeros(1, bool))
-    _follow_clock(ledger, before, Counter(), has_changed=False)
 
 
 def _follow_clock(ledger: Ledger, before: Counts, losses: Counter[str], has_changed: bool) -> None:

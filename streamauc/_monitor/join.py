@@ -16,6 +16,7 @@ import numpy as np
 from streamauc._arrays import Bools, Ints
 from streamauc._monitor.records import (
     CONFLICT,
+    CORRECTED,
     LABELLED,
     LATE,
     PREDICTED,
@@ -76,7 +77,7 @@ def join(stored: Records, new: Records, timeout: Timeout, relabel: bool) -> Chan
     owners = np.fromiter(map(numbers.setdefault, ids, itertools.count()), np.int64, len(ids))
     is_new = np.arange(len(records)) >= len(stored)
     sizes = np.bincount(owners)[owners]
-    records = _with_labels_after_predictions(records, owners, is_new)
+    records = _with_labels_dated(records, owners, is_new, timeout)
 
     # Nearly every id has one prediction and one label, so those are paired in bulk.
     predictions, labels = _simple_pairs(records, owners, sizes == 2, timeout)
@@ -106,24 +107,29 @@ def join(stored: Records, new: Records, timeout: Timeout, relabel: bool) -> Chan
     return Change(removed, added)
 
 
-def _with_labels_after_predictions(records: Records, owners: Ints, is_new: Bools) -> Records:
-    """Date no new label before the prediction that it followed, if it came without a time.
+def _with_labels_dated(records: Records, owners: Ints, is_new: Bools, timeout: Timeout) -> Records:
+    """Settle the times of new labels that came without one, and so have the clock's.
 
-    It was given the clock's time, and that prediction may be ahead of the clock.
+    None is earlier than the prediction that it followed, which may be ahead of the clock. And none
+    is late by a jump of the clock that is still in doubt. Its `lag` has the size of that jump.
     """
     is_undated = is_new & (records.flags == LABELLED | UNSTAMPED)
+    if not is_undated.any():
+        return records
     is_prediction = records.has(PREDICTED)
-    if not (is_undated.any() and is_prediction.any()):
-        return records
-    if records.time[is_prediction].max() <= records.time[is_undated].min():
-        return records
     order = np.lexsort((records.arrival, owners))
     latest = np.maximum.accumulate(np.where(is_prediction[order], np.arange(len(order)), 0))
     followed = np.empty_like(order)
     followed[order] = order[latest]
-    moves = is_undated & is_prediction[followed] & (owners[followed] == owners)
-    later = np.maximum(records.time, records.time[followed])
-    return replace(records, time=np.where(moves, later, records.time))
+    follows_one = is_undated & is_prediction[followed] & (owners[followed] == owners)
+    predicted_at = records.time[followed]
+    is_in_time = timeout.allows(predicted_at, records.time)
+    times = np.maximum(np.where(is_in_time, records.time, records.time - records.lag), predicted_at)
+    return replace(
+        records,
+        time=np.where(follows_one, times, records.time),
+        lag=np.where(is_undated, 0, records.lag),
+    )
 
 
 def _simple_pairs(
@@ -243,6 +249,8 @@ def _record_of(row: _Row, like: Record, relabel: bool) -> Record:
         label = row.labels[-1 if relabel else 0].value
     if row.labels and row.prediction is not None:
         first_label = min(row.labels, key=lambda event: event.arrival)
+        if label != first_label.value:
+            flags |= CORRECTED
         lag = first_label.time - first.time
         label_arrival = 0 if first_label.arrival == first.arrival else first_label.arrival
 

@@ -371,7 +371,7 @@ class Monitor(Shell[Store]):
 
         Returns:
             The window's summary, with the rows of all groups pooled and the mean of their AUCs as
-            `gauc`. Then the `counts`, with `corrected` and `conflicting` among the duplicates;
+            `gauc`. Then the `counts`, with `waiting_ids`, `corrected` and `conflicting`;
             `alerts_firing`; and the `coverage`, as `covers_from`, `covers_until`, `provisional` and
             `labelled`. With a reference, also `score_psi` and `score_ks`, and if that has labels,
             the estimate `expected_auc`.

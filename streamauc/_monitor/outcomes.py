@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from streamauc._monitor.records import CONFLICT, LABELLED, LATE, PREDICTED, SPENT, WHOLE
+from streamauc._monitor.records import CONFLICT, CORRECTED, LABELLED, LATE, PREDICTED, SPENT, WHOLE
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Counts:
     #: Labels that have no prediction, and predictions that timed out without a label.
     unmatched_labels: int = 0
     expired_predictions: int = 0
-    #: Of the duplicates: labels that changed a row which had been counted, and rival predictions.
+    #: The rows whose label has been corrected, and the duplicates that are rival predictions.
     corrected: int = 0
     conflicting: int = 0
     #: The rows that the window has counted, and those that were too old for its span by then.
@@ -43,6 +43,8 @@ class Counts:
         if flags & SPENT:
             return
         self.conflicting += count * (flags // CONFLICT)
+        if flags & CORRECTED:
+            self.corrected += count
         if flags & LATE:
             self.late += count
             return

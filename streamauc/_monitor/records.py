@@ -25,8 +25,10 @@ STRAY = 8
 LATE = 16
 #: The id was finished in a checkpoint of an earlier release, which kept nothing else of it.
 SPENT = 32
+#: The label that counts is unlike the first to arrive.
+CORRECTED = 64
 #: The bits from this one up count the predictions that are in conflict with the record's own.
-CONFLICT = 64
+CONFLICT = 128
 
 WHOLE = PREDICTED | LABELLED
 

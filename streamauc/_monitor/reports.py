@@ -97,6 +97,7 @@ def standing_of(ledger: Ledger) -> Standing:
     coverage = coverage_of(ledger)
     values = {
         **counts_of(ledger),
+        "waiting_ids": counts.waiting_ids,
         "corrected": counts.corrected,
         "conflicting": counts.conflicting,
         "alerts_firing": list(ledger.alerts.states.values()).count(FIRING),

@@ -15,7 +15,7 @@ ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "300")) // 5
 SAVED = [
     *(f"v1-{name}" for name in RECIPES_1),
     *(f"v2-{name}" for name in RECIPES if name not in RECIPES_1),
-    *(f"new-{name}" for name in RECIPES if "comparison" in name),
+    *(f"new-{name}" for name in RECIPES if "comparison" in name or "monitor" in name),
 ]
 NUMBERS = [0, 1, -1, 2, 63, 255, 2**31, 2**32, 2**62 - 1, 2**63 - 1, -(2**63)]
 FLOATS = [np.nan, np.inf, -np.inf, -0.0, 5e-324, 1e308, 0.5]

@@ -8,6 +8,7 @@ from slow_monitor import Event, Model
 
 import streamauc
 from streamauc import BinaryAccumulator, GroupedAccumulator, Monitor, SlidingWindow, TimeWindow
+from streamauc._format import container
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 STEP = 10
@@ -198,5 +199,5 @@ def test_deleting_old_events_changes_no_row(timeout_label):
     rows, counts = model.outcome(events, monitor.now)
     assert_counts(monitor, counts)
     assert_panes(monitor, rows)
-    # Each id takes over 50 bytes, so most of them are gone.
-    assert len(monitor.to_bytes()) < 12_000 * 25
+    saved, _ = container.decode(monitor.to_bytes())
+    assert 900 < sum(len(piece["time"]) for piece in saved["records"]) < 4500
