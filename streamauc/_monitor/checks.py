@@ -112,7 +112,7 @@ def check_silences(ledger: Ledger, nows: Ints, is_label: Bools) -> None:
     if not ledger.alerts.on_silence:
         return
 
-    # A state can change only at the first event or label, or where a silence passes a limit or ends.
+    # A state can change only at the first event or label, or where a long silence starts or ends.
     matters = np.zeros(len(nows), bool)
     matters[0] = True
     matters[is_label.argmax()] = True
@@ -147,7 +147,7 @@ def has_news(ledger: Ledger, names: set[str]) -> bool:
 
 
 def take_news(ledger: Ledger, names: set[str]) -> list[AlertEvent]:
-    """Give the changes of these alerts that nobody has announced. No other process will get them."""
+    """Give the changes of these alerts that nobody has announced. No other process gets them."""
     taken = [saved for saved in ledger.news if saved["name"] in names]
     ledger.news = [saved for saved in ledger.news if saved["name"] not in names]
     return list(map(_decode_event, taken))
@@ -216,5 +216,5 @@ def _encode_event(event: AlertEvent) -> Tree:
 
 
 def _decode_event(saved: Tree) -> AlertEvent:
-    numbers = {name: float(saved[name]) for name in _NUMBERS}
+    numbers: Tree = {name: float(saved[name]) for name in _NUMBERS}
     return AlertEvent(**(saved | numbers | {"group": key_of(saved["group"])}))

@@ -53,7 +53,7 @@ class Clock:
     time: int | None = None
     #: The times of the last predictions, and of labels that were not behind the clock.
     recent: deque[int] = field(default_factory=lambda: deque(maxlen=_RECENT))
-    #: Running votes on whether predictions are near the wall clock, and on whether they are in order.
+    #: Running votes on whether predictions are near the wall clock, and whether they are in order.
     live_votes: int = 0
     order_votes: int = 0
     #: The last events in a row that were too far ahead to believe, and the predictions among them.

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import math
 import threading
+import time
 import weakref
 from collections.abc import Callable, Iterator
 from typing import TypeVar
@@ -53,6 +55,8 @@ class Dispatcher:
     def make_locks(self) -> None:
         self._announcer = threading.Lock()
         self._timer: threading.Timer | None = None
+        #: Until this moment of `time.monotonic`, a timer is sure to commit what is logged.
+        self._timer_due = -math.inf
 
     @property
     def alerts(self) -> dict[str, Alert]:
@@ -87,7 +91,7 @@ class Dispatcher:
         elif calls:
             together = Call(
                 entry=(),
-                count=sum(call.count for call in calls),
+                events=sum(call.events for call in calls),
                 time=max(call.time for call in calls),
                 has_label=any(call.has_label for call in calls),
             )
@@ -98,7 +102,7 @@ class Dispatcher:
         if store.is_stuck or store.is_closed:
             store.commit()  # which raises, so that events do not pile up in memory
         store.buffer.append(entries)
-        self._buffered += call.count
+        self._buffered += call.events
         outlook = store.outlook
         is_time = call.time >= outlook.time and self._buffered >= self._least_for_time
         is_due = (
@@ -107,7 +111,8 @@ class Dispatcher:
             or (call.has_label and outlook.label)
         )
         if not is_due:
-            if self._timer is None and (store.path is not None or outlook.has_alerts):
+            needs_timer = store.path is not None or outlook.has_alerts
+            if needs_timer and time.monotonic() >= self._timer_due:
                 self._start_timer()
         else:
             try:
@@ -141,16 +146,15 @@ class Dispatcher:
         return result
 
     def stop_timer(self) -> None:
-        timer = self._timer
-        if timer is not None:
-            timer.cancel()
-        self._timer = None
+        if self._timer is not None:
+            self._timer.cancel()
 
     def _commit(self) -> None:
         self._buffered = 0
         self.store.commit()
 
     def _start_timer(self) -> None:
+        due = time.monotonic() + COMMIT_AFTER
         timer = threading.Timer(COMMIT_AFTER, _on_time, [weakref.ref(self)])
         # A process that ends waits for it, even one that runs no exit handlers.
         timer.daemon = False
@@ -160,9 +164,9 @@ class Dispatcher:
             self._commit()
         else:
             self._timer = timer
+            self._timer_due = due
 
     def _on_time(self) -> None:
-        self._timer = None
         if self.store.is_closed:
             return
         try:

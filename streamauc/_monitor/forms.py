@@ -1,4 +1,4 @@
-"""Checks events against what a window holds, spells them for the store, and reads them back as rows.
+"""Checks events against what a window holds, spells them for the store, and reads them back.
 
 A prediction's `numbers` are float64s: its scores, its weight or NaN, and in a comparison the bits
 of its cluster's hash. Its `keys` are its group and its predicted class, where it has those, as JSON

@@ -1,4 +1,4 @@
-"""Ids as the text that a store keeps, and their hashes. Stores rely on both, so neither can change."""
+"""The text of an id, and its hash. Stores rely on both, so neither can ever change."""
 
 import hashlib
 import json

@@ -43,6 +43,7 @@ def take_events(ledger: Ledger, events: Records, walls: Ints) -> None:
     progress.counts.predictions += int(np.count_nonzero(is_prediction))
     progress.counts.labels += int(np.count_nonzero(events.has(LABELLED)))
 
+    _note_pause(ledger)
     has_no_time = events.has(UNSTAMPED) & ~is_prediction
     if progress.clock.time is None:
         if has_no_time.all():
@@ -78,6 +79,7 @@ def take_events(ledger: Ledger, events: Records, walls: Ints) -> None:
 def advance(ledger: Ledger, time: int) -> None:
     progress = ledger.progress
     before = replace(progress.counts)
+    _note_pause(ledger)
     if progress.clock.time is None:
         _start(ledger, time)
     progress.clock.advance(time)
@@ -123,7 +125,7 @@ def _believe_what_is_harmless(ledger: Ledger) -> int:
     newest = ledger.panes.newest_with("predictions", now // step + 1, stop)
     if newest is None:
         return 0
-    reached = min(ledger.panes.total("predictions", now // step + 1, stop), progress.clock.skewed)
+    reached = max(progress.clock.skewed - ledger.panes.total("predictions", newest + 1, DUSK), 0)
     progress.clock.skewed -= reached
     progress.clock.time = newest * step
     progress.checked.last_label += newest * step - now  # as no label was to be had meanwhile
@@ -136,8 +138,9 @@ def follow_rules(ledger: Ledger) -> None:
         _follow_clock(ledger, replace(ledger.progress.counts), Counter(), has_changed=False)
 
 
-def note_start(ledger: Ledger, wall: int) -> None:
-    """A process has run since this time. If nothing was logged up to then, that was a pause."""
+def _note_pause(ledger: Ledger) -> None:
+    """If nothing had been logged for a while when this process started, that was a pause."""
+    wall = ledger.running_since
     progress = ledger.progress
     stopped = progress.clock.time
     if not progress.is_unstamped or stopped is None or wall - stopped < SECOND:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -75,11 +75,11 @@ class LastRows:
         ((oldest, newest),) = self._database.read("select min(time), max(time) from last_rows")
         return oldest, newest
 
-    def encode(self) -> list[list[object]]:
+    def encode(self) -> list[list[Any]]:
         sql = "select time, arrival, hex(numbers), label from last_rows order by number"
         return list(map(list, self._database.read(sql)))
 
-    def decode(self, saved: list[list[object]]) -> None:
+    def decode(self, saved: list[list[Any]]) -> None:
         if not saved:
             return
         times, arrivals, texts, labels = map(list, zip(*saved, strict=True))
@@ -94,7 +94,7 @@ class LastRows:
             raise ValueError("its rows do not fit the window")
         self._append([times, arrivals, numbers, labels])
 
-    def _append(self, columns: list[list[object]]) -> None:
+    def _append(self, columns: list[list[Any]]) -> None:
         sql = "insert into last_rows (time, arrival, numbers, label) {rows}"
         self._database.write_rows(sql, columns)
         self._state.last_rows += len(columns[0])

@@ -57,7 +57,9 @@ class Ledger:
         #: The caller's position, as JSON.
         self.position = "null"
         self.panes = PaneTable(database)
-        #: A table whose bounds an alert has found wide. It is not stored.
+        # These two are not stored: when this process opened the store, by the wall clock, and a
+        # table whose bounds an alert has found wide.
+        self.running_since = DAWN
         self.crowded: Table | None = None
         self._entries: dict[str, bytes] = {}
         self._saved_alerts: AlertStates | None = None
@@ -95,7 +97,7 @@ class Ledger:
     def write(self) -> None:
         """Store those of the small values that have changed."""
         progress = {"rules": asdict(self.rules), "progress": self.progress.encode()}
-        trees = {
+        trees: dict[str, Tree] = {
             "generation": {"generation": self.generation},
             "progress": progress | {"news": self.news},
             "position": {"position": self.position},
@@ -172,7 +174,7 @@ class Ledger:
         return self.counts.window_at(newest, live=live, late=late, aged_out=older - late)
 
     def known_keys(self, what: str) -> Array:
-        """Give the "groups", "classes", "clusterings" or "scales" in the window, or on their way."""
+        """Give the "groups", "classes", "clusterings" or "scales" that the window has or awaits."""
         if what not in ("groups", "classes"):
             return key_array([self.fact(what)]) if what in self.progress.facts else NO_KEYS
         span = self.span()
@@ -188,8 +190,8 @@ class Ledger:
         newest = np.full(len(distinct), DAWN)
         np.maximum.at(newest, places, panes)
         self.database.write_rows(
-            "insert into known_keys {rows}"
-            " on conflict (what, key) do update set pane = excluded.pane where excluded.pane > pane",
+            "insert into known_keys {rows} on conflict (what, key)"
+            " do update set pane = excluded.pane where excluded.pane > pane",
             [[what] * len(distinct), distinct.tolist(), newest.tolist()],
         )
 
@@ -211,7 +213,7 @@ class Ledger:
         )
 
     def count_only(self, records: Records) -> Records:
-        """Count whole rows that nothing can change, and so need no records. Give those that count."""
+        """Count whole rows that have no id, and so need no records. Give those that count."""
         rows = self._count(records, 1)
         self.panes.add(records.time // self.setup.step, PaneTotals(records=1), sign=-1)
         return rows

@@ -24,7 +24,7 @@ from streamauc._inputs.labels import Label, as_label
 from streamauc._inputs.options import as_flag
 from streamauc._inputs.settings import Settings
 from streamauc._monitor import checks, intake, opening, problems, reports, saving, window_changes
-from streamauc._monitor.alerts.rules import Alert
+from streamauc._monitor.alerts.rules import Alert, MetricBelow
 from streamauc._monitor.alerts.states import AlertStates
 from streamauc._monitor.dispatch import Dispatcher
 from streamauc._monitor.forms import Prediction
@@ -478,6 +478,8 @@ class Monitor(Shell[Store]):
         given = AlertStates.of(alerts, {}).alerts
         self._dispatcher.change(lambda ledger: opening.change_alerts(ledger, given))
         self._listen_for(given)
+        if any(isinstance(alert, MetricBelow) for alert in given):
+            self._link.refresh()  # so that the window lists their thresholds
 
     def _listen_for(self, alerts: Iterable[Alert]) -> None:
         """Announce these alerts from now on, and first any changes that have waited for that."""
@@ -554,6 +556,7 @@ class Monitor(Shell[Store]):
         """
         self._dispatcher.change(window_changes.clear)
         self._dispatcher.warned.clear()
+        self._value.facts = {}
         self._reader = self._new_reader()
         return self
 
@@ -578,6 +581,7 @@ class Monitor(Shell[Store]):
     def _show_in(self, window: Any) -> None:
         """Take this window, or with None, a new one."""
         settings = self._setup.window
+        fresh: Any
         if self._setup.is_timed:
             fresh = TimeWindow._holding(Held.of(empty_state(settings)))
         else:

@@ -138,8 +138,10 @@ def _begin(database: Database, request: Request) -> Ledger:
     take_filled_window(ledger, window)
     if has_timeout_label:
         settle_timeout_label(ledger)
-    if isinstance(window, TimeWindow) and window._state().newest is not None:
-        intake.advance(ledger, window._state().newest * setup.step)
+    if ledger.progress.earliest_end is not None:
+        intake.advance(
+            ledger, (ledger.progress.earliest_end + setup.panes_in("delay")) * setup.step
+        )
     change_alerts(ledger, request.alerts or ())
     return ledger
 
@@ -244,15 +246,16 @@ def _is_checkpoint(path: Path) -> bool:
 def _migrate(path: Path, request: Request, load: Callable[[Path], Store]) -> None:
     """Put a store in a checkpoint's place. Until that is complete, the checkpoint stays whole."""
     draft = path.with_name(f".streamauc-{uuid.uuid4().hex}.tmp")
-    with one_process_at_a_time(path):
-        if not _is_checkpoint(path):
-            return
-        try:
-            with contextlib.closing(load(path)) as old, contextlib.closing(Store(draft)) as new:
-                old.read(lambda ledger: _check_same(ledger, request))
+    with contextlib.closing(load(path)) as old:
+        old.read(lambda ledger: _check_same(ledger, request))
+        with one_process_at_a_time(path):
+            if not _is_checkpoint(path):  # another process was quicker
+                return
+            try:
                 draft.touch()
                 shutil.copymode(path, draft)
-                old.copy_to(new)
-            os.replace(draft, path)
-        finally:
-            draft.unlink(missing_ok=True)
+                with contextlib.closing(Store(draft)) as new:
+                    old.copy_to(new)
+                os.replace(draft, path)
+            finally:
+                draft.unlink(missing_ok=True)

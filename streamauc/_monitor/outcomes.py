@@ -38,7 +38,7 @@ class Counts:
     def add(self, flags: int, count: int, *, is_young: bool, rows_wait: bool) -> None:
         """Count some records with these flags, or with a negative `count` take them back.
 
-        `is_young` says that they are within the timeout, and `rows_wait` that a row must wait it out.
+        `is_young` says that they are within the timeout, and `rows_wait` that rows wait it out.
         """
         if flags & SPENT:
             return

@@ -29,12 +29,13 @@ BASE = "base"
 JOINED = "joined"
 SCORES = "scores"
 
-# The forms of a part. A stale one stands for all of the pane's records, which must be counted again.
+# The forms of a part. A stale one says that the pane's records must be counted again.
 _ROWS = "rows"
 _STATE = "state"
 _STALE = "stale"
 
-#: Parts are folded once they are this many, or their rows take this many bytes and more than the rest.
+#: Parts are folded once they are this many, or once their rows take this many bytes and a fair
+#: share of the whole.
 _MOST_PARTS = 48
 _MOST_ROW_BYTES = 1 << 17
 
@@ -61,7 +62,7 @@ class PaneCounts:
         self._recount = recount
         self._no_panes: Panes = empty_state(settings)
         self._empty = self._no_panes.empty
-        self._window = self._no_panes
+        self._window: Panes = self._no_panes
         self._loaded: dict[int, _Pane] = {}
         self._last_part = 0
 
@@ -237,6 +238,5 @@ def _encode_column(column: Array) -> Tree:
 
 def _decode_column(tree: Tree) -> Array:
     if "keys" in tree:
-        return decode_keys(tree["keys"]).take(tree["places"])
-    column: Array = tree["bytes"].view(tree["type"])
-    return column
+        return np.asarray(decode_keys(tree["keys"]).take(tree["places"]))
+    return np.asarray(tree["bytes"].view(tree["type"]))

@@ -1,4 +1,4 @@
-"""How many records, predictions and labels each pane has. A pane's number is its start over `step`."""
+"""How many records, predictions and labels each pane has, by its number: start over `step`."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class PaneTable:
         self._database = database
 
     def add(self, panes: Ints, each: PaneTotals, *, sign: int = 1, arrival: int = 0) -> None:
-        """Add to the totals, or take from them. `arrival` is that of the event that is the cause."""
+        """Add to the totals, or take from them. `arrival` is that of the newest event."""
         if len(panes) == 0:
             return
         distinct, places = factorized(panes)

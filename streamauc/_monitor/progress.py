@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, fields, is_dataclass
-from typing import Any, TypeVar
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Any
 
 from streamauc._format.container import Tree
 from streamauc._inputs import times
@@ -13,8 +14,6 @@ from streamauc._monitor.lags import Lags
 from streamauc._monitor.outcomes import Counts
 from streamauc._monitor.problems import Losses
 from streamauc._monitor.record_table import DAWN, DUSK, IndexState
-
-_Part = TypeVar("_Part")
 
 
 @dataclass
@@ -95,7 +94,7 @@ class Progress:
     @classmethod
     def decode(cls, tree: Tree) -> Progress:
         """Raise ValueError or TypeError unless each value is of its field's sort."""
-        progress = _decoded(cls(), tree)
+        progress: Progress = _decoded(cls(), tree)
         clock = progress.clock
         for time in (clock.time or 0, progress.checked.last_label, *clock.recent):
             times.check_saved(time)
@@ -109,23 +108,21 @@ class Progress:
 def _encoded(value: Any) -> Any:
     if isinstance(value, Lags):
         return value.encode()
-    if is_dataclass(value):
+    if hasattr(value, "__dataclass_fields__"):
         return {name: _encoded(own) for name, own in vars(value).items()}
-    return list(value) if hasattr(value, "maxlen") else value
+    return list(value) if isinstance(value, deque) else value
 
 
-def _decoded(default: _Part, saved: Any) -> _Part:
-    value: Any
+def _decoded(default: Any, saved: Any) -> Any:
+    """Read a saved value, which must be of the same sort as its default. None stands for an int."""
     if isinstance(default, Lags):
-        value = Lags.decode(saved)
-    elif is_dataclass(default):
-        names = [own.name for own in fields(default)]
-        value = type(default)(**{own: _decoded(getattr(default, own), saved[own]) for own in names})
-    elif default is None and saved is None:
-        value = None
-    else:
-        sort = int if default is None else list if hasattr(default, "maxlen") else type(default)
-        if type(saved) is not sort or (sort is int and not DAWN <= saved <= DUSK):
-            raise ValueError(f"it has {saved!r:.60} in place of a {sort.__name__} that can be")
-        value = saved
-    return value  # type: ignore[no-any-return]
+        return Lags.decode(saved)
+    if hasattr(default, "__dataclass_fields__"):
+        values = {name: _decoded(own, saved[name]) for name, own in vars(default).items()}
+        return type(default)(**values)
+    if default is None and saved is None:
+        return None
+    sort = type(0 if default is None else _encoded(default))
+    if type(saved) is not sort or (sort is int and not DAWN <= saved <= DUSK):
+        raise ValueError(f"it has the impossible value {saved!r:.60}")
+    return saved

@@ -32,7 +32,7 @@ class Call(NamedTuple):
     """The events of one call."""
 
     entry: Entry
-    count: int
+    events: int
     #: The newest of their times, and whether any is a label.
     time: int
     has_label: bool
@@ -44,8 +44,6 @@ class Reader:
         self._setup = setup
         self._forms = setup.forms
         self._seen = Seen(labels)
-        #: The names of the facts that the store is known to have.
-        self._settled: set[str] = set()
         self._newest: int | None = None
         self.make_lock()
 
@@ -162,11 +160,11 @@ class Reader:
         facts = {what: known.example for what, known in seen.keys.items()}
         if seen.labels.negative is not None:
             facts["negative_label"] = seen.labels.negative
-        if not facts.keys() <= self._settled:
+        if not facts.keys() <= self._store.facts.keys():
             if "groups" in facts and self._setup.reference is not None:
                 _check_like_reference(facts["groups"], self._setup.reference)
             self._store.change(lambda ledger: window_changes.settle(ledger, facts))
-            self._settled.update(facts)
+            self._store.facts |= facts
         self._seen = seen
 
 

@@ -124,17 +124,18 @@ class RecordTable:
         ((count, *texts),) = self._database.read(f"select {_COLUMNS} from {source}", *values)
         if count == 0:
             return Records.of([], self._numbers_type)
-        columns = []
-        for name, text in zip(Record._fields, texts, strict=True):
-            if name in INTEGER_FIELDS:
-                columns.append(np.fromstring(text, np.int64, sep=","))
-            elif name == "numbers":
-                columns.append(np.frombuffer(bytes.fromhex(text), self._numbers_type))
-            else:
-                columns.append(objects((text or "").split("\n")))
+        with container.refusing_damage():
+            columns = list(map(self._column, Record._fields, texts))
         if any(len(column) != count for column in columns):
             raise container.damaged("its records do not fit together")
         return Records(*columns)
+
+    def _column(self, name: str, text: str) -> Array:
+        if name in INTEGER_FIELDS:
+            return np.fromstring(text, np.int64, sep=",")
+        if name == "numbers":
+            return np.frombuffer(bytes.fromhex(text), self._numbers_type)
+        return objects((text or "").split("\n"))
 
     def _delete(self, records: Records) -> None:
         self._database.write_rows(

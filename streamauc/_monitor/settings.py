@@ -1,4 +1,4 @@
-"""A monitor's settings: those that are fixed for the life of its store, and those that may change."""
+"""A monitor's settings: those that are fixed for its store, and those that may change."""
 
 from __future__ import annotations
 

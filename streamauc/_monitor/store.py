@@ -19,6 +19,7 @@ from streamauc._inputs import times
 from streamauc._monitor import checks, intake
 from streamauc._monitor.alerts.states import AlertEvent
 from streamauc._monitor.database import Database, MustWriteError
+from streamauc._monitor.forms import key_text
 from streamauc._monitor.ledger import Ledger
 from streamauc._monitor.outlook import Outlook, outlook_of
 from streamauc._monitor.records import Records
@@ -52,6 +53,8 @@ class Store:
         self.news = deque[AlertEvent]()
         self.crowded: Table | None = None
         self.outlook = Outlook()
+        #: What this process's events have settled, such as the negative label.
+        self.facts: dict[str, Any] = {}
         #: Whether the last try to commit the buffer has failed.
         self.is_stuck = False
         self.is_closed = False
@@ -153,7 +156,7 @@ class Store:
             return
         self.is_stuck = True
         entries = itertools.chain.from_iterable(calls)
-        self._transaction(lambda ledger: _take(ledger, entries), write=True)
+        self._transaction(lambda ledger: _take(ledger, entries, self.facts), write=True)
         for _ in calls:
             self.buffer.popleft()
         self.is_stuck = False
@@ -165,10 +168,9 @@ class Store:
         news = []
         with self.database.transaction(write=write):
             ledger = Ledger.read(self.database, known)
+            ledger.running_since = self._running_since
             try:
-                if write:
-                    intake.note_start(ledger, self._running_since)
-                elif checks.has_news(ledger, self.listens_for):
+                if not write and checks.has_news(ledger, self.listens_for):
                     raise MustWriteError
                 result = work(ledger)
             except MustWriteError:
@@ -204,7 +206,9 @@ class Store:
             self.buffer.clear()
 
 
-def _take(ledger: Ledger, entries: Iterator[Entry]) -> None:
+def _take(ledger: Ledger, entries: Iterator[Entry], facts: dict[str, Any]) -> None:
+    for name, value in facts.copy().items():  # as another process may have reset the store
+        ledger.progress.facts.setdefault(name, key_text(value))
     batches = []
     others = []
     for sort, run in itertools.groupby(entries, type):

@@ -25,6 +25,7 @@ from streamauc._monitor.ids import id_text
 from streamauc._monitor.join import Change
 from streamauc._monitor.ledger import Ledger
 from streamauc._monitor.pane_counts import SCORES
+from streamauc._monitor.progress import Progress
 from streamauc._monitor.records import (
     LABELLED,
     PREDICTED,
@@ -79,6 +80,7 @@ def upgrade_monitor(database: Database, tree: Tree) -> Ledger:
     ledger.progress.checked.new_rows = decode_count(tree["clock"]["unchecked"])
     ledger.progress.losses.recent.clear()
     ledger.alerts = AlertStates.decode(tree)
+    Progress.decode(ledger.progress.encode())  # which refuses counts that add up to too much
     return ledger
 
 
@@ -169,9 +171,10 @@ def _take_events(ledger: Ledger, events: list[Record]) -> None:
 
 
 def _events_in(ledger: Ledger, saved: Tree) -> list[Record]:
-    """Give each saved entry's prediction and label as events, in the order that the entries came."""
+    """Give the saved entries' predictions and labels as events, in the order that they came."""
     forms = ledger.forms
     scores = objects(saved["scores"]) if forms.is_matrix else saved["scores"]
+    is_predicted: Any
     if forms.is_matrix:
         is_predicted = np.array([score is not None for score in scores], bool)
     else:
@@ -179,7 +182,7 @@ def _events_in(ledger: Ledger, saved: Tree) -> list[Record]:
     predictions = iter(_predictions_in(ledger, saved, scores, is_predicted))
     labels = _labels_in(ledger, saved["labels"])
     entry_times = saved["times"].tolist()
-    label_times = saved.get("label_times", saved["times"]).tolist()
+    label_times = saved["label_times" if "label_times" in saved else "times"].tolist()
 
     entries = []
     for place, key in enumerate(saved["ids"]):

@@ -34,7 +34,7 @@ def new_generation() -> str:
 
 
 def settle(ledger: Ledger, facts: dict[str, Any]) -> None:
-    """Record what a process's first events have settled, unless another's have done so otherwise."""
+    """Record what a process's first events have settled, or refuse it if it is unlike the rest."""
     for name, value in facts.items():
         stored = key_of(ledger.progress.facts.setdefault(name, key_text(value)))
         is_alike = sort_of(stored) == sort_of(value) if name in _EXAMPLES else stored == value

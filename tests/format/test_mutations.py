@@ -65,6 +65,7 @@ def use(thing):
             ).auc()
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("name", SAVED)
 def test_a_changed_state(name):
     if name.startswith("new-"):

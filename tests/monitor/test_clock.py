@@ -209,7 +209,7 @@ def test_labels_without_times_may_come_before_a_replay():
 @pytest.mark.parametrize("stop", [True, False])
 def test_between_events_without_times_only_the_time_running_counts(stop, tmp_path):
     def hours_later(hours):
-        return mock.patch("time.time_ns", lambda: int((START + hours * HOUR) * 1e9))
+        return mock.patch("time.time_ns", return_value=int((START + hours * HOUR) * 1e9))
 
     def opened():
         return Monitor(SlidingWindow(9), store=tmp_path / "store", label_timeout=HOUR)

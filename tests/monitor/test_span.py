@@ -91,11 +91,11 @@ def test_until_a_pane_is_ready_the_span_is_provisional():
     assert monitor.coverage() == (60 - HOUR, 60, False, 2 / 3)
 
 
-def nightly(monitor, aucs, *, own_times=False, share=1.0):
-    """Log a day for each AUC's shift, with its labels at 03:00 on the next. Yield the last day's."""
+def nightly(monitor, shifts, *, own_times=False, share=1.0):
+    """Log a day for each shift of the positives, with its labels at 03:00 on the next."""
     random = np.random.default_rng(0)
     labels = None
-    for day, shift in enumerate([*aucs, 0]):
+    for day, shift in enumerate([*shifts, 0]):
         times = START + DAY * day + np.arange(2400) * 36
         truth = random.random(2400) < 0.3
         scores = random.normal(shift * truth)
@@ -103,7 +103,7 @@ def nightly(monitor, aucs, *, own_times=False, share=1.0):
         monitor.log_predictions(ids[:300], scores[:300], timestamp=times[:300])
         if labels is not None:
             monitor.log_labels(*labels[:2], timestamp=labels[2] + 5 if own_times else None)
-        if day < len(aucs):
+        if day < len(shifts):
             monitor.log_predictions(ids[300:], scores[300:], timestamp=times[300:])
         known = random.random(2400) < share
         labels = ids[known], truth[known], times[known]

@@ -235,8 +235,9 @@ for line in sys.stdin:
     minute, shift = map(int, line.split())
     labels = np.arange(300) % 2
     scores = np.random.default_rng([server, minute]).normal(shift * labels)
-    monitor.log_predictions([(server, minute, i) for i in range(300)], scores, timestamp=60 * minute)
-    monitor.log_labels([(server, minute, i) for i in range(300)], labels, timestamp=60 * minute)
+    ids = [(server, minute, row) for row in range(300)]
+    monitor.log_predictions(ids, scores, timestamp=60 * minute)
+    monitor.log_labels(ids, labels, timestamp=60 * minute)
     monitor.commit()
     print("done", flush=True)
 """
@@ -276,8 +277,9 @@ def test_an_alert_waits_for_a_process_that_was_given_it(path, caplog):
 def test_one_process_cannot_log_keys_or_labels_unlike_anothers(path):
     one, other = (Monitor(TimeWindow(9, 9, of=GroupedAccumulator()), store=path) for _ in "ab")
     one.log_row(1, 0.5, 0, group="a", timestamp=0)
+    one.commit()
     for label, group in [(-1, "a"), (0, 7)]:
-        with pytest.raises(ValueError, match="alike|all strings"):
+        with pytest.raises(ValueError, match=r"alike|all strings"):
             other.log_row(2, 0.5, label, group=group, timestamp=0)
     assert other.window.n == 1
 
