@@ -1,95 +1,223 @@
-"""Check alerts on groups, on scores alone and on challengers, by seeded simulation."""
+"""Check alerts on groups, clusters, challengers, and days and nights, by seeded simulation."""
 
 import argparse
 import logging
 import multiprocessing
+from functools import partial
 from statistics import NormalDist
 
 import numpy as np
 from harness import print_table
+from scipy.special import ndtr
 
-from streamauc import ComparisonAccumulator, GroupedAccumulator, Monitor, TimeWindow, alerts
+from streamauc import (
+    ComparisonAccumulator,
+    GroupedAccumulator,
+    Monitor,
+    ScoreAccumulator,
+    TimeWindow,
+    alerts,
+)
+from streamauc._buckets.hashing import folds_of, hashes_of
+from streamauc._monitor.alerts.rules import Scene
+from streamauc._monitor.alerts.states import AlertStates
 
 #: The shares of ten groups, of which the last has 8%.
 SHARES = np.array([20, 14, 10, 8, 8, 8, 8, 8, 8, 8]) / 100
 GAP = 2**0.5 * NormalDist().inv_cdf(0.8)
+FOLDS = 16
+HOUR = 3600 * 10**6
 
 
 def _draw(random, rows):
     """Each group's scores lie elsewhere, and have an AUC of 0.8."""
-    groups, y = random.choice(len(SHARES), rows, p=SHARES), random.random(rows) < 0.2
+    groups = random.choice(len(SHARES), rows, p=SHARES)
+    y = random.random(rows) < 0.2
     return y, random.standard_normal(rows) + GAP * y + groups / 3, groups
 
 
 def groups_stream(seed, windows):
     """Which alerts a steady stream fires, and the panes that a break then takes to be named."""
     logging.disable()
-    random, heard = np.random.default_rng(seed), []
+    random = np.random.default_rng(seed)
+    heard = []
     y, scores, groups = _draw(random, 100_000)
-    healthy, each = (
-        GroupedAccumulator().update(y, scores, groups=groups),
-        {"per_group": True, "on_fire": heard.append},
-    )
-    rules = [
-        alerts.AucBelow(0.8, **each),
-        alerts.AucDrop(healthy, **each),
-        alerts.ScoreDrift(**each),
-    ]
-    monitor = Monitor(
-        TimeWindow(1, 1, of=GroupedAccumulator()), label_timeout=1, alerts=rules, reference=healthy
-    )
+    healthy = GroupedAccumulator().update(y, scores, groups=groups)
+    each = {"per_group": True, "on_fire": heard.append}
+    drift = alerts.ScoreDrift(**each)
+    rules = [alerts.AucBelow(0.8, **each), alerts.AucDrop(healthy, **each), drift]
+    window = TimeWindow(1, 1, of=GroupedAccumulator())
+    monitor = Monitor(window, label_timeout=1, alerts=rules, reference=healthy)
+    last_group = len(SHARES) - 1
     for pane in range(windows + 2):
-        (y, scores, groups), ids = _draw(random, 5000), 5000 * pane + np.arange(5000)
-        broken = (groups == len(SHARES) - 1) & (pane >= windows)
-        monitor.log_predictions(
-            ids, scores + broken * scores[groups == 0].std(), groups=groups, timestamp=pane
-        )
+        y, scores, groups = _draw(random, 5000)
+        ids = 5000 * pane + np.arange(5000)
+        if pane >= windows:
+            scores[groups == last_group] += scores[groups == 0].std()
+        monitor.log_predictions(ids, scores, groups=groups, timestamp=pane)
         if pane < windows:
             monitor.log_labels(ids, y)
-    monitor.advance(windows + 2)
-    steady = {event.name for event in heard if event.timestamp <= windows}
-    named = [
-        e.timestamp - windows
-        for e in heard
-        if (e.name, e.group) == (rules[2].name, len(SHARES) - 1)
-    ]
-    return [*(rule.name in steady for rule in rules), 1 in named, bool({1, 2} & set(named))]
-
-
-def challenger_stream(seed, windows):
-    """Whether equal models fire the alert, when each user has ten rows."""
-    random, heard = np.random.default_rng(seed), []
-    window = TimeWindow(2, 1, of=ComparisonAccumulator(["a", "b"], folds=16))
-    monitor = Monitor(
-        window, label_timeout=1, alerts=[alerts.ChallengerBetter("a", "b", on_fire=heard.append)]
-    )
-    for pane in range(2 * windows):
-        y, users = random.random(1000) < 0.3, np.arange(1000) // 10
-        skill = random.normal(GAP, 0.4, (100, 2))[users]
-        window.update(
-            y, random.normal(skill * y[:, None]), clusters=users + 100 * pane, timestamp=pane
-        )
         monitor.advance(pane + 1)
-    return [bool(heard)]
 
+    steady = {event.name for event in heard if event.timestamp <= windows}
+    delays = {
+        event.timestamp - windows
+        for event in heard
+        if event.name == drift.name and event.group == last_group
+    }
+    found = {f"a false `{type(rule).__name__}` in any group": rule.name in steady for rule in rules}
+    found["a break named by `ScoreDrift` within one pane"] = 1 in delays
+    found["a break named by `ScoreDrift` within two"] = bool({1, 2} & delays)
+    return found
+
+
+def _comparison_scene(rows, looks, in_folds):
+    """`in_folds` counts the rows as a comparison does once it is past its limit of rows."""
+    state, labels = rows._current()
+    if in_folds:
+        state = state.in_folds(0)
+    return Scene(state, labels, looks, None, None)
+
+
+def _clustered(random, users, gap):
+    """Each user has 20 rows, 30% of them positive. Half of the scores' variance is the user's."""
+    y = random.random((users, 20)) < 0.3
+    of_user = random.standard_normal((users, 2))
+    noise = np.where(y, of_user[:, :1], of_user[:, 1:]) + random.standard_normal(y.shape)
+    scores = gap * y + noise / 2**0.5
+    rows = ComparisonAccumulator(["model"], folds=FOLDS, thresholds=[GAP / 2])
+    return rows.update(y.ravel(), scores.reshape(-1, 1), clusters=np.arange(y.size) // 20)
+
+
+def clusters_stream(seed, windows, in_folds):
+    """Which alerts fire on windows of 100 users at the limit, and on three after a drop to 0.65."""
+    random = np.random.default_rng(seed)
+    recall = NormalDist().cdf(GAP / 2)
+    precision = 0.3 * recall / (0.3 * recall + 0.7 * (1 - recall))
+    rules = [
+        alerts.AucBelow(0.8, name="`AucBelow`"),
+        alerts.AucDrop(_clustered(random, 300, GAP)["model"], name="`AucDrop`"),
+        alerts.MetricBelow("recall", recall, threshold=GAP / 2, name="recall"),
+        alerts.MetricBelow("precision", precision, threshold=GAP / 2, name="precision"),
+    ]
+
+    def fired(gap, count):
+        states = AlertStates.of(rules, {})
+        for _ in range(count):
+            scene = _comparison_scene(_clustered(random, 100, gap), 1, in_folds)
+            states = states.after_rows(scene, 0)
+        return {event.name for _, event in states.news}
+
+    steady = fired(GAP, windows)
+    dropped = fired(2**0.5 * NormalDist().inv_cdf(0.65), 3)
+    found = {f"a false alarm of {rule.name}": rule.name in steady for rule in rules}
+    return found | {f"a drop caught by {rule.name}": rule.name in dropped for rule in rules}
+
+
+def _rough_leads(y, scores, looks, in_folds):
+    """Give the lead at each look, in standard errors, by Hajek's projection for equal models."""
+    area = ndtr(GAP / 2.16**0.5)
+    sides = np.where(y[..., None], scores, (GAP - scores) / 1.16**0.5)
+    influences = (ndtr(sides) - area) / np.where(y, 0.3, 0.7)[..., None]
+    by_user = (influences[..., 0] - influences[..., 1]).reshape(len(y), -1, 10).sum(axis=2)
+
+    def in_window(by_pane):
+        totals = by_pane.cumsum(axis=0)
+        return np.concatenate([totals[:looks], totals[looks:] - totals[:-looks]])
+
+    if not in_folds:
+        return in_window(by_user.sum(axis=1)) / in_window(np.square(by_user).sum(axis=1)) ** 0.5
+    folds = folds_of(hashes_of(np.arange(by_user.size)), FOLDS).reshape(by_user.shape)
+    by_fold = np.zeros((len(y), FOLDS))
+    np.add.at(by_fold, (np.arange(len(y))[:, None], folds), by_user)
+    by_fold = in_window(by_fold)
+    return by_fold.sum(axis=1) / (by_fold.std(axis=1, ddof=1) * FOLDS**0.5)
+
+
+def challenger_fires(random, windows, looks, in_folds, lead):
+    """Give the rough lead at which the alert first fires, if it does.
+
+    A window has 200 users with ten rows each. The alert needs at least 3.6 standard errors, or with
+    folds 4.7. To save time, it is shown only the windows whose rough lead is two thirds of that.
+    """
+    shape = (windows * looks, 2000 // looks)
+    y = random.random(shape) < 0.3
+    skill = random.normal([GAP + lead, GAP], 0.4, (shape[0], shape[1] // 10, 2)).repeat(10, axis=1)
+    scores = skill * y[..., None] + random.standard_normal((*shape, 2))
+    users = np.arange(y.size).reshape(shape) // 10
+
+    states = AlertStates.of([alerts.ChallengerBetter("a", "b")], {})
+    rough = _rough_leads(y, scores, looks, in_folds)
+    for pane in np.flatnonzero(rough > (3.1 if in_folds else 2.4)):
+        span = slice(max(pane + 1 - looks, 0), pane + 1)
+        rows = ComparisonAccumulator(["a", "b"], folds=FOLDS)
+        rows.update(y[span].ravel(), scores[span].reshape(-1, 2), clusters=users[span].ravel())
+        if states.after_rows(_comparison_scene(rows, looks, in_folds), 0).news:
+            return rough[pane]
+    return None
+
+
+def challenger_stream(seed, windows, looks, in_folds):
+    """Whether equal models fire the alert, and whether a lead of 0.06 does within three windows."""
+    random = np.random.default_rng(seed)
+    equal = challenger_fires(random, windows, looks, in_folds, 0.0)
+    better = challenger_fires(random, 3, looks, in_folds, 0.36)
+    return {"a false `ChallengerBetter`": equal is not None, "a lead found": better is not None}
+
+
+def _hour_of_scores(random, hour, shift=0.0):
+    """Nights have a quarter of the traffic, and scores that are lower by a standard deviation."""
+    if 7 <= hour % 24 < 22:
+        return random.normal(shift, size=1000)
+    return random.normal(shift - 1, size=250)
+
+
+def nights_stream(seed, windows):
+    """Whether 14 days have an alarm after the first, and how a break at some hour then fares."""
+    random = np.random.default_rng(seed)
+    week = np.concatenate([_hour_of_scores(random, hour) for hour in range(168)])
+    reference = ScoreAccumulator().update(week)._state()
+    break_at = 14 * 24 + seed % 24
+    states = AlertStates.of([alerts.ScoreDrift()], {})
+    firing = []
+    for hour in range(break_at + 48):
+        scores = _hour_of_scores(random, hour, shift=1.0 if hour >= break_at else 0.0)
+        pane = ScoreAccumulator().update(scores)._state()
+        end = (hour + 1) * HOUR
+        scene = Scene(None, None, 24, lambda _, pane=pane: pane, reference, HOUR, end)
+        states = states.after_scores(scene, end)
+        firing.append(states.states["score_drift"] == "firing")
+    return {
+        "a false `ScoreDrift` after the first day": any(firing[24:break_at]),
+        "a break named within two panes": firing[break_at + 1],
+        "that break firing for all of two days": all(firing[break_at + 1 :]),
+    }
+
+
+#: Each one's function, and how many streams it has by default.
+DESIGNS = {
+    "groups": (groups_stream, 100),
+    "clusters": (partial(clusters_stream, in_folds=False), 200),
+    "clusters-in-folds": (partial(clusters_stream, in_folds=True), 200),
+    "challenger": (partial(challenger_stream, looks=2, in_folds=False), 2000),
+    "challenger-in-folds": (partial(challenger_stream, looks=40, in_folds=True), 2000),
+    "nights": (nights_stream, 48),
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--streams", type=int, default=100)
+    parser.add_argument("--designs", nargs="+", choices=DESIGNS, default=list(DESIGNS))
+    parser.add_argument("--streams", type=int, help="for each design, instead of its own number")
     parser.add_argument("--windows", type=int, default=100)
+    parser.add_argument("--processes", type=int)
     args = parser.parse_args()
-    with multiprocessing.get_context("spawn").Pool() as pool:
-        jobs = [(seed, args.windows) for seed in range(args.streams)]
-        shares = np.concatenate(
-            [np.mean(pool.starmap(own, jobs), axis=0) for own in (groups_stream, challenger_stream)]
-        )
-    titles = [
-        f"a false `{name}`, in any of ten groups" for name in ("AucBelow", "AucDrop", "ScoreDrift")
-    ]
-    titles += [f"a break named by `ScoreDrift` within {own}" for own in ("one pane", "two")]
-    titles += ["a false `ChallengerBetter`"]
-    rows = (
-        {"streams with": title, "share": f"{own:.1%}"}
-        for title, own in zip(titles, shares, strict=True)
-    )
-    print_table(f"{args.streams} streams of {args.windows} windows", rows)
+    with multiprocessing.get_context("spawn").Pool(args.processes) as pool:
+        for name in args.designs:
+            stream, count = DESIGNS[name]
+            count = args.streams or count
+            outcomes = pool.starmap(stream, [(seed, args.windows) for seed in range(count)])
+            rows = (
+                {"streams with": title, "share": f"{np.mean([o[title] for o in outcomes]):.1%}"}
+                for title in outcomes[0]
+            )
+            print_table(f"{name}: {count} streams", rows)

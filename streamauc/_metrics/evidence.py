@@ -5,24 +5,37 @@ import math
 from functools import lru_cache
 from statistics import NormalDist
 
+from streamauc._metrics import student
+
 _NORMAL = NormalDist()
+#: More degrees of freedom than this change a critical value by under 0.5%, and take long.
+MOST_FREEDOM = 1000
 
 
-@lru_cache
-def critical_value(chance: float, looks: int) -> float:
-    """The z that noise crosses with this chance in one window's length, at `looks` evenly spaced.
+def critical_value(chance: float, looks: int, freedom: float = math.inf) -> float:
+    """The t that noise crosses with this chance in one window's length, at `looks` evenly spaced.
 
     Looks a step apart share all but 1/looks of their rows, which is their correlation. A crossing
-    needs one look below z and the next above; with endless looks, that tends to z times the normal
-    density for each window (Slepian, 1961).
+    needs one look below t and the next above. With endless looks, each window has about t squared
+    times the chance of a single look (Slepian, 1961).
+
+    A standard error that has few degrees of freedom moves from look to look as well. So it is not
+    enough to take the t that one look passes as rarely as it would pass the normal value.
     """
+    if freedom < math.inf:
+        freedom = min(freedom, MOST_FREEDOM)
+    return _critical_value(chance, looks, freedom)
 
-    def rare(thousandths: int) -> bool:
-        z = thousandths / 1000
-        fresh = 2 * _NORMAL.cdf(z / math.sqrt(2 * looks - 1)) - 1
-        return min(looks * fresh * _NORMAL.cdf(-z), z * _NORMAL.pdf(z)) <= chance
 
-    return bisect.bisect_left(range(10_000), True, 1000, key=rare) / 1000
+@lru_cache(maxsize=4096)
+def _critical_value(chance: float, looks: int, freedom: float) -> float:
+    def is_rare(thousandths: int) -> bool:
+        t = thousandths / 1000
+        fresh = 2 * _NORMAL.cdf(t / math.sqrt(2 * looks - 1)) - 1
+        tries = min(looks * fresh, t**2 + 1)
+        return tries * student.tail(t, freedom) <= chance
+
+    return bisect.bisect_left(range(10**9), True, 1000, key=is_rare) / 1000
 
 
 def shortfall(value: float, limit: float, variance: float) -> float:
@@ -34,6 +47,6 @@ def shortfall(value: float, limit: float, variance: float) -> float:
 
 def rate_shortfall(rate: float, limit: float, size: float) -> float:
     """The same for a share of `size` rows, by likelihood ratio, which holds up near 0 and 1."""
-    pairs = (rate, limit), (1 - rate, 1 - limit)
+    pairs = [(rate, limit), (1 - rate, 1 - limit)]
     divergence = sum(p * math.log(p / q) for p, q in pairs if p > 0)
     return math.copysign(math.sqrt(2 * size * max(divergence, 0)), limit - rate)

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
-from statistics import NormalDist
 from typing import Any
 
+from streamauc._accumulators import comparison_noise
 from streamauc._accumulators.resampling import Resampling
 from streamauc._inputs.labels import as_label
 from streamauc._inputs.options import check_choice
 from streamauc._inputs.settings import Settings
+from streamauc._metrics import evidence, half_samples, student
 from streamauc._metrics.figures import BY_NAME, FIGURE_TITLES
-from streamauc._monitor.alerts.rules import Look, Reading, WindowAlert
+from streamauc._monitor.alerts.base import Look, Reading, WindowAlert
 from streamauc._states.paired import PairedState
 from streamauc._states.state import State
 from streamauc._warnings import quietly
@@ -36,11 +37,9 @@ class ChallengerBetter(WindowAlert):
         self._rule = {"a": as_label(a, "a"), "b": as_label(b, "b"), "metric": metric}
         super().__init__(**options)
 
-    @property
-    def _subject(self) -> str:  # type: ignore[override]
-        return "the {title} of {a} less that of {b}".format(
-            title=FIGURE_TITLES[self._rule["metric"]], **self._rule
-        )
+    def _subject(self) -> str:
+        title = FIGURE_TITLES[self._rule["metric"]]
+        return f"the {title} of {self._rule['a']} less that of {self._rule['b']}"
 
     def _default_name(self) -> str:
         return "{a}_better_than_{b}".format(**self._rule)
@@ -52,15 +51,28 @@ class ChallengerBetter(WindowAlert):
 
     def _read(self, state: State, look: Look) -> Reading | None:
         assert isinstance(state, PairedState)
-        a, b = (state.settings["models"].index(self._rule[name]) for name in "ab")
-        if state.store.finest_tables[a].effective_rows.min() < self._rule["min_rows"] - 1e-6:
+        metric = self._rule["metric"]
+        a = state.settings["models"].index(self._rule["a"])
+        b = state.settings["models"].index(self._rule["b"])
+        tables = state.store.finest_tables
+        if tables[a].effective_rows.min() < self._least_rows:
             return None
-        resampling = Resampling(state, look.scene.labels, self._rule["metric"])
-        found = quietly(resampling.difference, a, b, NormalDist().cdf(look.critical), "greater")
-        if math.isnan(found.lower):
+        # The interval takes a level, which is the chance that one look stays within the margin.
+        freedom = _freedom(state, metric)
+        level = 1 - student.tail(look.critical(freedom), freedom)
+        resampling = Resampling(state, look.scene.labels, metric)
+        lead = quietly(resampling.difference, a, b, level, "greater")
+        if math.isnan(lead.lower):
             return None
         # Firing may not rest on the order within a bucket.
-        formula = BY_NAME[self._rule["metric"]].formula
-        first, second = (formula(state.store.finest_tables[model]) for model in (a, b))
-        doubt = found.value - (first.bounds.lower - second.bounds.upper)
-        return Reading(found.value, 0.0, found.lower > doubt, found.value <= found.standard_error)
+        formula = BY_NAME[metric].formula
+        least_lead = formula(tables[a]).bounds.lower - formula(tables[b]).bounds.upper
+        bad = lead.lower > lead.value - least_lead
+        return Reading(lead.value, 0.0, bad, lead.value <= lead.standard_error)
+
+
+def _freedom(state: PairedState, metric: str) -> float:
+    """Give the degrees of freedom that a difference's standard error has, at the least."""
+    amounts = state.store.unit_amounts if metric == "auc" else state.store.fold_amounts
+    freedom = comparison_noise.freedom_of(half_samples.effective_counts(amounts))
+    return min(freedom, evidence.MOST_FREEDOM)

@@ -1,9 +1,10 @@
 """Each kind of alert, by its name in a saved state."""
 
 from streamauc._format.container import Tree
+from streamauc._monitor.alerts.base import Alert
 from streamauc._monitor.alerts.challenger import ChallengerBetter
 from streamauc._monitor.alerts.on_scores import ExpectedAucBelow, ScoreDrift
-from streamauc._monitor.alerts.rules import Alert, AucBelow, AucDrop, MetricBelow, NoLabels
+from streamauc._monitor.alerts.rules import AucBelow, AucDrop, MetricBelow, NoLabels
 
 _KINDS: dict[str, type[Alert]] = {
     kind.__name__: kind
@@ -25,7 +26,8 @@ def encode_alert(alert: Alert) -> Tree:
 
 
 def decode_alert(tree: Tree) -> Alert:
-    alert = _KINDS[tree["kind"]].__new__(_KINDS[tree["kind"]])
+    kind = _KINDS[tree["kind"]]
+    alert = kind.__new__(kind)
     alert._rule = dict(tree["rule"])
     Alert.__init__(alert, name=tree["name"])
     return alert

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import math
 import numbers
+from collections.abc import Mapping
 from typing import Any
 
 from streamauc._accumulators.unlabelled import expected_table, measured_drift
+from streamauc._arrays import Floats
 from streamauc._buckets.table import Table
 from streamauc._inputs.options import as_count
 from streamauc._inputs.settings import Settings
 from streamauc._messages import say
 from streamauc._metrics import evidence
-from streamauc._monitor.alerts.rules import (
+from streamauc._monitor.alerts import histograms
+from streamauc._monitor.alerts.base import (
+    Check,
     Look,
-    MeanAuc,
     Reading,
     Scene,
     WindowAlert,
@@ -22,11 +25,19 @@ from streamauc._monitor.alerts.rules import (
     part_of,
     tables_of,
 )
+from streamauc._monitor.alerts.histograms import Bins
+from streamauc._monitor.alerts.noise import MeanAuc
+from streamauc._monitor.alerts.rhythm import DAY, HOUR, WEEK, Expectations, Pane, Rhythm
 from streamauc._states.state import State
 from streamauc._warnings import quietly
 
-#: A drift is over once its size is this share of the limit, or it might well be chance.
-_RECOVERED, _CHANCE = 0.8, 0.05
+#: The PSI under which a drift is usually taken for little.
+_LITTLE_PSI = 0.1
+#: A drift is over once its size is this share of the limit, or its p value over this chance.
+_RECOVERED_SHARE = 0.8
+_RECOVERED_CHANCE = 0.05
+#: An expected AUC can fall by 0.04 within a little drift, so its scores must be nearer to usual.
+_USUAL_PSI = 0.03
 
 
 class _ScoreAlert(WindowAlert):
@@ -36,24 +47,72 @@ class _ScoreAlert(WindowAlert):
         super()._check_fits(window, reference)
         if reference is None:
             raise ValueError(say("{name} needs a {reference}; pass one", name=self.name))
-        if self._rule["panes"] > (most := window["span"] // window["step"]):
+        most = window["span"] // window["step"]
+        if self._rule["panes"] > most:
             raise ValueError(f"{self.name} can judge at most the span's {most} panes; lower panes")
 
-    def _judged(self, scene: Scene) -> State:
-        return scene.scores(self._rule["panes"])
+    def _in_span(self, scene: Scene) -> State:
+        return scene.scores(scene.looks)
+
+    def _check(self, scene: Scene, rhythms: Mapping[Any, Rhythm]) -> Check:
+        panes = self._rule["panes"]
+        judged = scene.scores(panes)
+        # Longer panes blur the days, and a week of them has every hour, as the reference does.
+        if 0 < scene.step <= DAY * HOUR and panes * scene.step < WEEK * HOUR:
+            rhythms = self._learned(judged if panes == 1 else scene.scores(1), scene, rhythms)
+        else:
+            rhythms = {}
+        return Check(self._readings(judged, scene, rhythms), rhythms)
+
+    def _learned(
+        self, newest: State, scene: Scene, before: Mapping[Any, Rhythm]
+    ) -> dict[Any, Rhythm]:
+        """Show each group's rhythm its newest pane. A group gets one once it can be judged."""
+        rhythms = {
+            group: rhythm
+            for group, rhythm in before.items()
+            if rhythm.settled or scene.time - rhythm.until <= WEEK * HOUR
+        }
+        least_rows = self._least_rows / self._rule["panes"]
+        limit = self._rule.get("psi", _LITTLE_PSI)
+        for group, part in self._parts(newest).items():
+            rhythm = rhythms.get(group, Rhythm())
+            if rhythm.settled or part.rows < (1 if group in rhythms else least_rows):
+                continue
+            healthy = _reference_of(scene, group)
+            if healthy is None:
+                continue
+            bins = Bins(healthy)
+            pane = Pane(bins.count(tables_of(part)[0]), scene.time - scene.step, scene.time)
+            rhythms[group] = rhythm.after(pane, bins.reference, limit, least_rows)
+        return rhythms
 
     def _read(self, state: State, look: Look) -> Reading | None:
-        assert look.scene.reference is not None
-        if (healthy := part_of(look.scene.reference, look.group)) is None:
+        healthy = _reference_of(look.scene, look.group)
+        if healthy is None:
             return None
-        return self._compare(tables_of(state)[0], tables_of(healthy)[0], look)
+        return self._compare(tables_of(state)[0], healthy, look)
 
     def _compare(self, scores: Table, healthy: Table, look: Look) -> Reading | None:
         raise NotImplementedError
 
+    def _expectations(self, bins: Bins, look: Look) -> Expectations:
+        end = look.scene.time
+        start = end - self._rule["panes"] * look.scene.step
+        return (look.rhythm or Rhythm()).expectations(start, end, bins.reference, self._least_rows)
+
+
+def _reference_of(scene: Scene, group: Any) -> Table | None:
+    assert scene.reference is not None
+    part = part_of(scene.reference, group)
+    return None if part is None or not part.rows else tables_of(part)[0]
+
 
 class ScoreDrift(_ScoreAlert):
     """Fires when the newest scores are spread unlike the reference's, by enough and beyond noise.
+
+    Nights and weekends may differ from the reference as a whole. Once a day of the stream has added
+    up to the reference, the scores are set beside what is usual at their hour instead.
 
     Args:
         psi: The population stability index above which a drift is large enough to matter.
@@ -61,9 +120,7 @@ class ScoreDrift(_ScoreAlert):
         **options: As for `AucBelow`. `min_rows` counts the scores, and those of the reference.
     """
 
-    _subject = "the scores' PSI"
-
-    def __init__(self, psi: float = 0.1, *, panes: int = 1, **options: Any) -> None:
+    def __init__(self, psi: float = _LITTLE_PSI, *, panes: int = 1, **options: Any) -> None:
         if not isinstance(psi, numbers.Real) or not 0 < psi < math.inf:
             raise ValueError(f"psi must be above 0, such as 0.1, not {psi!r}")
         self._rule = {"psi": float(psi), "panes": as_count(panes, "panes", 1 << 31)}
@@ -72,29 +129,47 @@ class ScoreDrift(_ScoreAlert):
     def _default_name(self) -> str:
         return "score_drift"
 
+    def _subject(self) -> str:
+        return "the scores' PSI"
+
     def _compare(self, scores: Table, healthy: Table, look: Look) -> Reading | None:
-        if (
-            min(own.effective_rows.sum() for own in (scores, healthy))
-            < self._rule["min_rows"] - 1e-6
-        ):
+        if min(scores.effective_rows.sum(), healthy.effective_rows.sum()) < self._least_rows:
             return None
-        (psi, _, p_value), limit = quietly(measured_drift, scores, healthy), self._rule["psi"]
-        bad = psi > limit and p_value < look.chance / look.scene.looks
-        return Reading(psi, limit, bad, psi <= _RECOVERED * limit or p_value > _CHANCE)
+        bins = Bins(healthy)
+        histogram = bins.count(scores)
+        expected = self._expectations(bins, look)
+        drifts = [
+            (float(histograms.psi(histogram, usual)), float(histograms.p_value(histogram, usual)))
+            for usual in expected.usual
+        ]
+        if expected.includes_reference:
+            drift = quietly(measured_drift, scores, healthy)
+            drifts.append((drift.psi, drift.p_value))
+
+        limit = self._rule["psi"]
+        chance = look.chance / look.scene.looks
+        bad = all(psi > limit and p_value < chance for psi, p_value in drifts) and all(
+            histograms.differ(histogram, other, limit, chance) for other in expected.excusable
+        )
+        recovered = any(
+            psi <= _RECOVERED_SHARE * limit or p_value > _RECOVERED_CHANCE
+            for psi, p_value in drifts
+        )
+        return Reading(min(psi for psi, _ in drifts), limit, bad, recovered)
 
 
 class ExpectedAucBelow(_ScoreAlert):
     """Fires when the AUC to expect of the newest scores is under a floor by more than noise.
 
-    That is an estimate, which takes labels to follow scores as they did in the reference.
+    That is an estimate, which takes labels to follow scores as they did in the reference. If the
+    reference is over the floor, so that its own nights were healthy, an hour whose scores are as
+    usual for that hour is healthy too.
 
     Args:
         floor: The least that is healthy. It recovers once back at this.
         panes: How many of the newest complete panes are judged together.
         **options: As for `AucBelow`. `min_rows` counts the rows of each class to expect.
     """
-
-    _subject = "the expected AUC, an estimate without labels,"
 
     def __init__(self, floor: float, *, panes: int = 1, **options: Any) -> None:
         self._rule = {"floor": as_share(floor, "floor"), "panes": as_count(panes, "panes", 1 << 31)}
@@ -103,15 +178,37 @@ class ExpectedAucBelow(_ScoreAlert):
     def _default_name(self) -> str:
         return f"expected_auc_below_{self._rule['floor']}"
 
+    def _subject(self) -> str:
+        return "the expected AUC, an estimate without labels,"
+
     def _check_fits(self, window: Settings, reference: Any) -> None:
         super()._check_fits(window, reference)
         if reference._settings.innermost.kind != "binary":
             raise ValueError(say("{name} needs a {reference} with labels", name=self.name))
 
     def _compare(self, scores: Table, healthy: Table, look: Look) -> Reading | None:
-        if (known := MeanAuc.of([healthy], self._rule["min_rows"])) is None:
+        known = MeanAuc.of_tables([healthy], self._least_rows)
+        if known is None:
             return None
-        panes, tables = self._rule["panes"], [expected_table(scores, healthy)]
+        area = MeanAuc.of_tables([expected_table(scores, healthy)], self._least_rows)
+        if area is None:
+            return None
+        floor = self._rule["floor"]
+        panes = self._rule["panes"]
         critical = evidence.critical_value(look.chance * panes / look.scene.looks, panes)
-        variance = known.variance_as_baseline()
-        return self._read_auc(tables, critical, self._rule["floor"], variance, leeway=0.0)
+        reading = area.against(floor, critical, limit_variance=known.variance_as_baseline())
+        if reading.recovered or known.value < floor:
+            return reading
+
+        bins = Bins(healthy)
+        histogram = bins.count(scores)
+        expected = self._expectations(bins, look)
+
+        def is_like(others: list[Floats], chance: float) -> bool:
+            return not all(
+                histograms.differ(histogram, other, _USUAL_PSI, chance) for other in others
+            )
+
+        is_excused = is_like(expected.usual + expected.excusable, look.chance / look.scene.looks)
+        is_usual = is_like(expected.usual, _RECOVERED_CHANCE)
+        return reading._replace(bad=reading.bad and not is_excused, recovered=is_usual)

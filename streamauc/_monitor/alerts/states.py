@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import logging
+import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,15 @@ from streamauc._buckets.table import Table
 from streamauc._format.container import Tree
 from streamauc._format.saved_settings import decode_key, encode_key
 from streamauc._inputs.times import SECOND
+from streamauc._monitor.alerts.base import Alert, Reading, Scene, WindowAlert, part_of
 from streamauc._monitor.alerts.kinds import decode_alert, encode_alert
-from streamauc._monitor.alerts.rules import Alert, NoLabels, Reading, Scene, WindowAlert
+from streamauc._monitor.alerts.rhythm import Rhythm
+from streamauc._monitor.alerts.rules import NoLabels
+from streamauc._states.state import State
 
-OK, FIRING, TOO_LITTLE = "ok", "firing", "insufficient_data"
+OK = "ok"
+FIRING = "firing"
+TOO_LITTLE = "insufficient_data"
 #: The states that an alert can be in.
 STATES = (OK, FIRING, TOO_LITTLE)
 
@@ -31,8 +37,8 @@ class AlertEvent:
     Attributes:
         name: The alert's name.
         state: "firing" or "ok".
-        value: What was measured.
-        limit: What it was compared with.
+        value: What was measured; NaN if it has ended because its group has left the window.
+        limit: What it was compared with; NaN then too.
         timestamp: The monitor's time, in epoch seconds.
         message: All of that as a sentence.
         group: With `per_group`, the group's key.
@@ -49,12 +55,16 @@ class AlertEvent:
 
 @dataclass(frozen=True)
 class AlertStates:
+    """A monitor's alerts, and all that they remember. Each check gives a new value."""
+
     alerts: tuple[Alert, ...]
     states: Mapping[str, str]
     on_window: tuple[WindowAlert, ...]
     on_silence: tuple[NoLabels, ...]
     #: For each alert with `per_group`, the groups for which it is firing.
     firing: Mapping[str, frozenset[Any]]
+    #: For each alert on scores, what it has learned of each group's hours, or of all under None.
+    rhythms: Mapping[str, Mapping[Any, Rhythm]] = field(default_factory=dict)
     #: Callbacks and warnings may raise, so these wait until the monitor's state is whole.
     news: tuple[tuple[Alert, AlertEvent], ...] = ()
     crowded: Table | None = None
@@ -65,7 +75,9 @@ class AlertStates:
         alerts: Iterable[Alert],
         earlier: Mapping[str, str],
         firing: Mapping[str, frozenset[Any]] | None = None,
+        rhythms: Mapping[str, Mapping[Any, Rhythm]] | None = None,
     ) -> AlertStates:
+        """Start these alerts. Each takes over what is given under its name."""
         alerts = tuple(alerts)
         on_window = tuple(alert for alert in alerts if isinstance(alert, WindowAlert))
         on_silence = tuple(alert for alert in alerts if isinstance(alert, NoLabels))
@@ -76,8 +88,16 @@ class AlertStates:
             raise ValueError("two alerts have one name; tell them apart with name=")
         if not set(states.values()) <= set(STATES):
             raise ValueError("an alert is in an unknown state")
-        groups = {a.name: (firing or {}).get(a.name, frozenset()) for a in alerts if a._per_group}
-        return cls(alerts, states, on_window, on_silence, groups)
+
+        groups = {}
+        kept_rhythms = {}
+        for alert in on_window:
+            if alert._per_group:
+                groups[alert.name] = (firing or {}).get(alert.name, frozenset())
+            known = (rhythms or {}).get(alert.name, {})
+            if known and not alert._NEEDS_LABELS and alert._per_group == (None not in known):
+                kept_rhythms[alert.name] = known
+        return cls(alerts, states, on_window, on_silence, groups, kept_rhythms)
 
     def encode(self) -> Tree:
         """Give the alerts, without their callbacks, and all that they remember, as JSON values."""
@@ -85,6 +105,11 @@ class AlertStates:
         if self.firing:
             tree["firing_groups"] = {
                 name: list(map(encode_key, sorted(keys))) for name, keys in self.firing.items()
+            }
+        if self.rhythms:
+            tree["rhythms"] = {
+                name: [[encode_key(group), known[group].encoded] for group in sorted(known)]
+                for name, known in self.rhythms.items()
             }
         return tree
 
@@ -94,17 +119,22 @@ class AlertStates:
             name: frozenset(map(decode_key, keys)) - {None}
             for name, keys in tree.get("firing_groups", {}).items()
         }
-        return cls.of(map(decode_alert, tree["alerts"]), tree["alert_states"], firing)
+        rhythms = {
+            name: {decode_key(group): Rhythm.decode(saved) for group, saved in known}
+            for name, known in tree.get("rhythms", {}).items()
+        }
+        return cls.of(map(decode_alert, tree["alerts"]), tree["alert_states"], firing, rhythms)
 
     def handed_to(self, alerts: Iterable[Alert]) -> AlertStates:
-        return self.of(alerts, self.states, self.firing)
+        """Give other alerts what those of the same names remember."""
+        return self.of(alerts, self.states, self.firing, self.rhythms)
 
     def after_rows(self, scene: Scene, now: int) -> AlertStates:
         """Judge the rows in the span."""
         after = self
         for alert in self.on_window:
             if alert._NEEDS_LABELS:
-                after = after._noting(alert, alert._readings(scene), now)
+                after = after._after_check(alert, scene, now)
         return after
 
     def after_scores(self, scene: Scene, now: int) -> AlertStates:
@@ -112,16 +142,18 @@ class AlertStates:
         after = self
         for alert in self.on_window:
             if not alert._NEEDS_LABELS:
-                after = after._noting(alert, alert._readings(scene), now)
+                after = after._after_check(alert, scene, now)
         return after
 
     def after_silence(self, silence: int, now: int, *, labelled: bool = False) -> AlertStates:
+        """Judge the time since the last label. Only a label ends an alarm."""
         after = self
+        seconds = silence / SECOND
         for alert in self.on_silence:
-            seconds, limit = silence / SECOND, alert._rule["seconds"]
+            limit = alert._rule["seconds"]
             if self.states[alert.name] != (FIRING if seconds > limit else OK):
                 reading = Reading(seconds, limit, seconds > limit, labelled)
-                after = after._noting(alert, {None: reading}, now)
+                after = after._after_readings(alert, {None: reading}, now)
         return after
 
     def too_long(self, silences: Ints, *, labelled: bool) -> Bools:
@@ -134,32 +166,87 @@ class AlertStates:
                 odd |= labelled or state == TOO_LITTLE
         return odd
 
-    def _noting(
-        self, alert: Alert, readings: Mapping[Any, Reading | None], now: int
+    def _after_check(self, alert: WindowAlert, scene: Scene, now: int) -> AlertStates:
+        check = alert._check(scene, self.rhythms.get(alert.name, {}))
+        rhythms = {name: known for name, known in self.rhythms.items() if name != alert.name}
+        if check.rhythms:
+            rhythms[alert.name] = check.rhythms
+
+        gone = []
+        unread = self.firing.get(alert.name, frozenset()).difference(check.readings)
+        if unread:
+            in_span = alert._in_span(scene)
+            gone = [group for group in sorted(unread) if not _has_rows(in_span, group)]
+        return replace(self, rhythms=rhythms)._after_readings(alert, check.readings, now, gone)
+
+    def _after_readings(
+        self,
+        alert: Alert,
+        readings: Mapping[Any, Reading | None],
+        now: int,
+        gone: Iterable[Any] = (),
     ) -> AlertStates:
-        """Take a reading for each group, or one under None. A lack of data is no recovery."""
-        name, news, crowded = alert.name, list(self.news), self.crowded
-        firing = set(self.firing.get(name, [None] * (self.states[name] == FIRING)))
+        """Take a reading for each group, or one under None, and the groups that have left.
+
+        A lack of data is no recovery.
+        """
+        name = alert.name
+        if alert._per_group:
+            firing = set(self.firing[name])
+        else:
+            firing = {None} if self.states[name] == FIRING else set()
+        events = []
+        crowded = self.crowded
+        for group in gone:
+            firing.remove(group)
+            message = f"{name} has ended for {group!r}: the group has no rows left in the window"
+            events.append(AlertEvent(name, OK, math.nan, math.nan, now / SECOND, message, group))
         for group, reading in readings.items():
             if reading is None:
                 continue
-            crowded = crowded if reading.crowded is None else reading.crowded
-            if reading.recovered if group in firing else reading.bad:
-                firing ^= {group}
-                state, verb = (FIRING, "is firing") if group in firing else (OK, "has recovered")
-                message = (
-                    f"{name} {verb}{'' if group is None else f' for {group!r}'}: {alert._subject} "
-                    f"is {reading.value:.4g}, against a limit of {reading.limit:.4g}"
-                )
-                numbers = float(reading.value), reading.limit, now / SECOND
-                news.append((alert, AlertEvent(name, state, *numbers, message, group)))
-        state = FIRING if firing else OK if any(readings.values()) else TOO_LITTLE
-        groups = {**self.firing, name: frozenset(firing)} if name in self.firing else self.firing
-        states = {**self.states, name: state}
-        return replace(self, states=states, firing=groups, news=tuple(news), crowded=crowded)
+            if reading.crowded is not None:
+                crowded = reading.crowded
+            if group in firing and reading.recovered:
+                firing.remove(group)
+                events.append(_event(alert, OK, reading, group, now))
+            elif group not in firing and reading.bad:
+                firing.add(group)
+                events.append(_event(alert, FIRING, reading, group, now))
+
+        if firing:
+            state = FIRING
+        elif any(reading is not None for reading in readings.values()):
+            state = OK
+        else:
+            state = TOO_LITTLE
+        return replace(
+            self,
+            states={**self.states, name: state},
+            firing={**self.firing, name: frozenset(firing)} if alert._per_group else self.firing,
+            news=self.news + tuple((alert, event) for event in events),
+            crowded=crowded,
+        )
+
+
+def _has_rows(state: State, group: Any) -> bool:
+    part = part_of(state, group)
+    return part is not None and part.rows > 0
+
+
+def _event(alert: Alert, state: str, reading: Reading, group: Any, now: int) -> AlertEvent:
+    change = "is firing" if state == FIRING else "has recovered"
+    if group is not None:
+        change += f" for {group!r}"
+    message = (
+        f"{alert.name} {change}: {alert._subject()} is {reading.value:.4g}, "
+        f"against a limit of {reading.limit:.4g}"
+    )
+    value = float(reading.value)
+    return AlertEvent(alert.name, state, value, reading.limit, now / SECOND, message, group)
 
 
 def announce(alert: Alert, event: AlertEvent) -> None:
+    """Call the alert's callback. If it has none, or that raises, log the event."""
     firing = event.state == FIRING
     callback = alert.on_fire if firing else alert.on_recover
     if callback is None:

@@ -1,0 +1,221 @@
+"""What all alerts share: what they are shown at a check, and what they make of it."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple
+
+from streamauc._buckets.key_arrays import place_of
+from streamauc._buckets.table import Table
+from streamauc._inputs.labels import BinaryLabels
+from streamauc._inputs.options import as_count, as_flag
+from streamauc._inputs.settings import Settings
+from streamauc._metrics import evidence
+from streamauc._monitor.alerts.rhythm import Rhythm
+from streamauc._states.by_key import Groups
+from streamauc._states.column_tables import ColumnTables
+from streamauc._states.paired import PairedState
+from streamauc._states.state import State
+
+#: `false_alarm_rate` is over this many windows' worth of a steady stream.
+WINDOWS = 100
+
+Callback = Callable[[Any], object]
+
+
+class Reading(NamedTuple):
+    """What an alert makes of one group, or of all rows."""
+
+    value: float
+    limit: float
+    bad: bool
+    #: Between bad and recovered, an alert stays as it is, and so does not flap.
+    recovered: bool
+    #: A table whose bounds are wide enough to warn of.
+    crowded: Table | None = None
+
+
+class Scene(NamedTuple):
+    """What there is to judge at one check."""
+
+    #: Those inside the window.
+    rows: State
+    labels: BinaryLabels
+    #: How many checks there are in the window's length.
+    looks: int
+    #: Gives the scores of so many of the newest complete panes.
+    scores: Callable[[int], State]
+    reference: State | None
+    #: For a time window, in microseconds: a pane's length, and the end of the newest complete one.
+    step: int = 0
+    time: int = 0
+
+
+class Look(NamedTuple):
+    """One alert's look at one group, or at all rows."""
+
+    scene: Scene
+    group: Any
+    #: The chance of a false alarm that it may take in the window's length.
+    chance: float
+    #: For an alert on scores, what it knows of this group's days and weeks.
+    rhythm: Rhythm | None = None
+
+    def critical(self, freedom: float = math.inf) -> float:
+        """Give the margin for noise, in standard errors with these degrees of freedom."""
+        return evidence.critical_value(self.chance, self.scene.looks, freedom)
+
+
+class Check(NamedTuple):
+    """What an alert makes of a scene. Both parts go by group, or are under None for all rows."""
+
+    #: A reading of None is too little data.
+    readings: Mapping[Any, Reading | None]
+    #: What it needs to remember for the next check.
+    rhythms: Mapping[Any, Rhythm]
+
+
+class Alert:
+    """What every alert has.
+
+    Args:
+        name: Tells it from the monitor's others. By default it is made of its settings.
+        on_fire: Called with an `AlertEvent` when it starts to fire.
+        on_recover: Called when it stops.
+    """
+
+    #: The numbers that define the rule.
+    _rule: dict[str, Any]
+
+    def __init__(
+        self,
+        *,
+        name: str | None = None,
+        on_fire: Callback | None = None,
+        on_recover: Callback | None = None,
+    ) -> None:
+        if not isinstance(name, str | None):
+            raise ValueError(f"name must be a string, not {name!r}")
+        if not all(callback is None or callable(callback) for callback in (on_fire, on_recover)):
+            raise ValueError("on_fire and on_recover must be functions of one AlertEvent, or None")
+        if not name:
+            name = self._default_name()
+            if self._per_group:
+                name += "_per_group"
+        self._name = name
+        self.on_fire = on_fire
+        self.on_recover = on_recover
+
+    def _default_name(self) -> str:
+        raise NotImplementedError
+
+    def _subject(self) -> str:
+        """Say what it measures, as in mid-sentence."""
+        raise NotImplementedError
+
+    @property
+    def _per_group(self) -> bool:
+        return bool(self._rule.get("per_group"))
+
+    @property
+    def name(self) -> str:
+        """What tells it from the monitor's other alerts."""
+        return self._name
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self._name!r}>"
+
+
+class WindowAlert(Alert):
+    """An alert on the rows in the window."""
+
+    #: The kinds of rows that it can judge.
+    _KINDS: ClassVar[tuple[str, ...]] = ("binary", "comparison", "multiclass", "multilabel")
+    #: Whether it judges the span's rows. If not, it judges the newest scores, and never waits.
+    _NEEDS_LABELS: ClassVar[bool] = True
+
+    def __init__(
+        self,
+        *,
+        false_alarm_rate: float = 0.03,
+        min_rows: int = 30,
+        per_group: bool = False,
+        **common: Any,
+    ) -> None:
+        self._rule["false_alarm_rate"] = as_share(false_alarm_rate, "false_alarm_rate")
+        self._rule["min_rows"] = as_count(min_rows, "min_rows", 1 << 62)
+        if as_flag(per_group, "per_group"):
+            self._rule["per_group"] = True
+        super().__init__(**common)
+
+    @property
+    def _least_rows(self) -> float:
+        """`min_rows`, less what rounding may take from an effective number of rows."""
+        return float(self._rule["min_rows"]) - 1e-6
+
+    def _check_fits(self, window: Settings, reference: Any) -> None:
+        kind = "binary" if window.of is None else window.innermost.kind
+        if kind not in self._KINDS:
+            raise ValueError(f"{self.name} cannot judge a window of the kind {kind}; leave it out")
+        if self._per_group and window.get("max_groups") is None:
+            raise ValueError("per_group needs a window of=GroupedAccumulator(); leave it out")
+
+    def _check(self, scene: Scene, rhythms: Mapping[Any, Rhythm]) -> Check:
+        """Judge a scene, given what the last check remembered."""
+        return Check(self._readings(scene.rows, scene, {}), {})
+
+    def _readings(
+        self, state: State, scene: Scene, rhythms: Mapping[Any, Rhythm]
+    ) -> dict[Any, Reading | None]:
+        parts = {
+            group: part
+            for group, part in self._parts(state).items()
+            if part.rows >= self._rule["min_rows"]
+        }
+        chance = self._rule["false_alarm_rate"] / WINDOWS / max(len(parts), 1)
+        return {
+            group: self._read(part, Look(scene, group, chance, rhythms.get(group)))
+            for group, part in parts.items()
+        }
+
+    def _parts(self, state: State) -> dict[Any, State]:
+        """Give the rows that are judged apart: each group's, or all under None."""
+        if not isinstance(state, Groups):
+            return {} if self._per_group else {None: state}
+        if self._per_group:
+            return {key: state.group(number) for number, key in enumerate(state.keys.tolist())}
+        return {None: state.overall()}
+
+    def _read(self, state: State, look: Look) -> Reading | None:
+        raise NotImplementedError
+
+    def _in_span(self, scene: Scene) -> State:
+        """Give all of the span's rows of the sort that it judges."""
+        return scene.rows
+
+
+def part_of(state: State, group: Any) -> State | None:
+    """Give one group's rows, if it has any; or for a group of None, all rows."""
+    if not isinstance(state, Groups):
+        return state
+    if group is None:
+        return state.overall()
+    place = place_of(group, state.keys)
+    return None if place is None else state.group(place)
+
+
+def tables_of(state: State) -> list[Table]:
+    """Give the table of two classes, that of a comparison's first model, or that of each class."""
+    if isinstance(state, PairedState):
+        return [state.store.finest_tables[0]]
+    if isinstance(state, ColumnTables):
+        return state.columns()
+    return list(state.tables())
+
+
+def as_share(value: Any, name: str) -> float:
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
+        raise ValueError(f"{name} must be between 0 and 1, not {value!r}")
+    return float(value)

@@ -1,0 +1,205 @@
+"""The metrics that alerts watch, each with its noise. That allows for a comparison's clusters."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamauc._accumulators import comparison_noise
+from streamauc._arrays import Floats
+from streamauc._buckets.table import Table
+from streamauc._metrics import evidence, student
+from streamauc._metrics.auc import auc
+from streamauc._metrics.auc_interval import AucNoise, class_variances, trust_in_variance
+from streamauc._metrics.confusion import confusion
+from streamauc._metrics.figures import AUC
+from streamauc._monitor.alerts.base import Reading, tables_of
+from streamauc._states.kept_rows import KeptRows
+from streamauc._states.paired import PairedState
+from streamauc._states.state import State
+
+#: A baseline's noise is taken from the lower end of its 95% interval.
+BASELINE_LEVEL = 0.95
+
+
+class MeanAuc(NamedTuple):
+    """The AUC of two classes, or the mean of several, with its bounds and its noise."""
+
+    value: float
+    lower: float
+    upper: float
+    noises: list[AucNoise]
+    #: A table whose bounds are wide enough to warn of.
+    crowded: Table | None
+    #: The degrees of freedom of its standard error.
+    freedom: float = math.inf
+    #: Its variance over that of as many independent rows, and at least 1.
+    design_effect: float = 1.0
+
+    @classmethod
+    def of(cls, state: State, least_rows: float) -> MeanAuc | None:
+        """Give None if the rows, or their clusters, are too few."""
+        area = cls.of_tables(tables_of(state), least_rows)
+        if area is not None and isinstance(state, PairedState) and state.clustered:
+            return area._with_clusters(state)
+        return area
+
+    @classmethod
+    def of_tables(cls, tables: list[Table], least_rows: float) -> MeanAuc | None:
+        """Take the tables that have enough rows of each class, if any has, as independent rows."""
+        least_rows = max(least_rows, 2 - 1e-6)
+        areas = []
+        noises = []
+        crowded = None
+        for table in tables:
+            if table.effective_rows.min() < least_rows:
+                continue
+            area = auc(table)
+            areas.append((area.value, *area.bounds))
+            noises.append(AucNoise.of_table(table, area.value))
+            if crowded is None and area.half_width > AUC.wide:
+                crowded = table
+        if not areas:
+            return None
+        value, lower, upper = np.mean(areas, axis=0).tolist()
+        if math.isnan(value):
+            return None
+        return cls(value, lower, upper, noises, crowded)
+
+    def _with_clusters(self, state: PairedState) -> MeanAuc | None:
+        """Take the noise of the comparison's own `interval`."""
+        if not comparison_noise.effective_units(state).min() > 1:
+            return None
+        measured = comparison_noise.auc_noise(state, 0)
+        variance = measured.error**2
+        sizes = comparison_noise.independent_rows(state, 0)
+        unclustered = sum(class_variances(state.store.finest_tables[0]))
+        return self._replace(
+            noises=[AucNoise.measured(self.value, variance, sizes)],
+            freedom=measured.freedom,
+            design_effect=variance / unclustered if variance > unclustered > 0 else 1.0,
+        )
+
+    def against(
+        self, limit: float, critical: float, *, limit_variance: float = 0.0, leeway: float = 0.0
+    ) -> Reading:
+        """Judge it: bad `critical` standard errors under the limit, and recovered within `leeway`.
+
+        Neither firing nor recovery may rest on the order within a bucket.
+        """
+        variance = self._variance_down_from(limit) + limit_variance
+        correction = float(np.mean([max(noise.correction, 0.0) for noise in self.noises]))
+        most = evidence.shortfall(self.lower, limit, variance)
+        least = evidence.shortfall(self.upper + correction, limit, variance)
+        return Reading(self.value, limit, least > critical, most <= leeway, self.crowded)
+
+    def _variance_down_from(self, limit: float) -> float:
+        """That of `auc_ci`, if the truth were at the limit.
+
+        Near 1, an AUC falls far short more often than a normal variable does. So its variance at
+        its own value stands if that is greater.
+        """
+        errors = []
+        for noise in self.noises:
+            truth = min(max(noise.area + limit - self.value, 0.0), 1.0)
+            errors.append(math.sqrt(max(noise.variance_at(truth), noise.variance_at(noise.area))))
+        # The tables share their rows, so their errors are taken to add up, which is the worst case.
+        return float(np.mean(errors) ** 2)
+
+    def variance_as_baseline(self) -> float:
+        """That of `auc_ci` at its lower end, since a baseline may be high by luck."""
+        critical = student.beyond((1 - BASELINE_LEVEL) / 2, self.freedom)
+        reaches = [noise.area - noise.interval(critical).lower for noise in self.noises]
+        return variance_of_reach(float(np.mean(reaches)))
+
+
+def variance_of_reach(reach: float) -> float:
+    """Give the variance of a normal estimate whose interval at `BASELINE_LEVEL` reaches so far."""
+    return (reach / student.beyond((1 - BASELINE_LEVEL) / 2, math.inf)) ** 2
+
+
+class Rate(NamedTuple):
+    """Precision or recall at a threshold."""
+
+    value: float
+    #: How many independent rows of equal weight it rests on.
+    size: float
+    #: The degrees of freedom with which that is known.
+    freedom: float = math.inf
+
+    @classmethod
+    def of(
+        cls, state: State, metric: str, threshold: float, floor: float, least_rows: float
+    ) -> Rate | None:
+        """Give None if the rows, or their clusters, are too few."""
+        (table,) = tables_of(state)
+        counts = confusion(table, np.array(threshold))
+        if metric == "recall":
+            rate = cls(counts.recall, table.effective_rows[1])
+        else:
+            rate = cls(counts.precision, (counts.tp + counts.fp) / _flagged_weight(table, floor))
+        if rate.size < least_rows:
+            return None
+        if not (isinstance(state, PairedState) and state.clustered):
+            return rate
+        false_positives, true_positives = _flagged_by_unit(state, threshold)
+        if metric == "recall":
+            trials = state.store.unit_amounts[1]
+        else:
+            trials = true_positives + false_positives
+        return rate._with_clusters(true_positives, trials, isinstance(state.store, KeptRows))
+
+    def _with_clusters(self, hits: Floats, trials: Floats, are_clusters: bool) -> Rate | None:
+        """Take the amounts of each cluster or fold, and find the effective size (Kish, 1965).
+
+        That lies between the number of clusters and that of rows. While hits or misses are rare it
+        cannot be measured, and it stays near the former.
+        """
+        if np.count_nonzero(trials) < 2:
+            return None
+        shares = trials / trials.sum()
+        units = 1 / float(np.square(shares).sum())
+        if not units > 1:
+            return None
+        clusters = units if are_clusters else max(units, _clusters_behind(shares))
+        clusters = min(clusters, self.size)
+
+        rate = float(hits.sum() / trials.sum())
+        residuals = hits / trials.sum() - rate * shares
+        variance = float(np.square(residuals).sum()) * units / (units - 1)
+        measured = rate * (1 - rate) / variance if variance > 0 else math.inf
+        measured = min(max(measured, clusters), self.size)
+        trust = trust_in_variance(rate, np.array([clusters]))
+        size = measured**trust * clusters ** (1 - trust)
+        return Rate(self.value, size, comparison_noise.freedom_of(np.array([units])))
+
+
+def _flagged_weight(table: Table, floor: float) -> float:
+    """Give the weight that counts as one flagged row, if precision is at the floor."""
+    per_row = np.nan_to_num(table.counts.sum(axis=1) / np.maximum(table.effective_rows, 1e-300))
+    per_row[per_row == 0] = per_row.max() or 1
+    return float(floor * per_row[0] + (1 - floor) * per_row[1])
+
+
+def _flagged_by_unit(state: PairedState, threshold: float) -> Floats:
+    """For each class, what the first model flags of each of the store's `unit_amounts`."""
+    store = state.store
+    if isinstance(store, KeptRows):
+        rows, clusters = store._arranged
+        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        return store._summed(clusters, weights * (rows.scores[:, 0] >= threshold))
+    model = store.models[0]
+    by_fold = model.counts[model.table.lo >= threshold].sum(axis=0, dtype=np.float64)
+    return np.asarray(by_fold[store.filled].T)
+
+
+def _clusters_behind(shares: Floats) -> float:
+    """Estimate how many equal clusters were dealt into folds that have these shares.
+
+    Each cluster goes to a fold by chance. So the more there are, the more alike are the shares.
+    """
+    even = 1 / len(shares)
+    spread = float(np.square(shares - even).sum())
+    return (1 - even) / spread if spread > 0 else math.inf
