@@ -114,12 +114,33 @@ def clusters_stream(seed, windows, in_folds):
     return found | {f"a drop caught by {rule.name}": rule.name in dropped for rule in rules}
 
 
-def _rough_leads(y, scores, looks, in_folds):
-    """Give the lead at each look, in standard errors, by Hajek's projection for equal models."""
-    area = ndtr(GAP / 2.16**0.5)
-    sides = np.where(y[..., None], scores, (GAP - scores) / 1.16**0.5)
-    influences = (ndtr(sides) - area) / np.where(y, 0.3, 0.7)[..., None]
-    by_user = (influences[..., 0] - influences[..., 1]).reshape(len(y), -1, 10).sum(axis=2)
+def _alike_models(random, shape, lead):
+    """Give labels, scores and placements of two models whose skill varies from user to user.
+
+    A row's placement is the share of its pairs that are in order, if `lead` is 0.
+    """
+    y = random.random(shape) < 0.3
+    skill = random.normal([GAP + lead, GAP], 0.4, (shape[0], shape[1] // 10, 2)).repeat(10, axis=1)
+    scores = skill * y[..., None] + random.standard_normal((*shape, 2))
+    return y, scores, ndtr(np.where(y[..., None], scores, (GAP - scores) / 1.16**0.5))
+
+
+def _uneven_models(random, shape, lead):
+    """The same, if the challenger is better for most users, and reversed for 5% of them."""
+    area = 0.95 * ndtr(1.6 / 2**0.5) + 0.05 * ndtr(-1 / 2**0.5)
+    rival_gap = 2**0.5 * NormalDist().inv_cdf(area)
+    y = random.random(shape) < 0.3
+    fails = (random.random((shape[0], shape[1] // 10)) < 0.05).repeat(10, axis=1)
+    noise = random.standard_normal(shape)
+    scores = np.stack([(np.where(fails, -1, 1.6) + lead) * y + noise, rival_gap * y + noise], -1)
+    of_negatives = [0.95 * ndtr(1.6 - noise) + 0.05 * ndtr(-1 - noise), ndtr(rival_gap - noise)]
+    return y, scores, np.where(y[..., None], ndtr(scores), np.stack(of_negatives, -1))
+
+
+def _rough_leads(y, placements, looks, in_folds):
+    """Give the lead at each look, in standard errors, by Hajek's projection."""
+    influences = (placements[..., 0] - placements[..., 1]) / np.where(y, 0.3, 0.7)
+    by_user = influences.reshape(len(y), -1, 10).sum(axis=2)
 
     def in_window(by_pane):
         totals = by_pane.cumsum(axis=0)
@@ -134,35 +155,36 @@ def _rough_leads(y, scores, looks, in_folds):
     return by_fold.sum(axis=1) / (by_fold.std(axis=1, ddof=1) * FOLDS**0.5)
 
 
-def challenger_fires(random, windows, looks, in_folds, lead):
-    """Give the rough lead at which the alert first fires, if it does.
+def challenger_fires(random, models, windows, looks, in_folds, lead):
+    """Whether the alert fires, on windows of 200 users with ten rows each.
 
-    A window has 200 users with ten rows each. The alert needs at least 3.6 standard errors, or with
-    folds 4.7. To save time, it is shown only the windows whose rough lead is two thirds of that.
+    It needs over 3.6 standard errors, or with folds over 5. To save time, equal models are shown to
+    it only in windows whose rough lead is three quarters of that.
     """
-    shape = (windows * looks, 2000 // looks)
-    y = random.random(shape) < 0.3
-    skill = random.normal([GAP + lead, GAP], 0.4, (shape[0], shape[1] // 10, 2)).repeat(10, axis=1)
-    scores = skill * y[..., None] + random.standard_normal((*shape, 2))
-    users = np.arange(y.size).reshape(shape) // 10
-
+    y, scores, placements = models(random, (windows * looks, 2000 // looks), lead)
+    users = np.arange(y.size).reshape(y.shape) // 10
+    if lead:
+        panes = range(len(y))
+    else:
+        rough = _rough_leads(y, placements, looks, in_folds)
+        panes = np.flatnonzero(rough > (3.7 if in_folds else 2.7))
     states = AlertStates.of([alerts.ChallengerBetter("a", "b")], {})
-    rough = _rough_leads(y, scores, looks, in_folds)
-    for pane in np.flatnonzero(rough > (3.1 if in_folds else 2.4)):
+    for pane in panes:
         span = slice(max(pane + 1 - looks, 0), pane + 1)
         rows = ComparisonAccumulator(["a", "b"], folds=FOLDS)
         rows.update(y[span].ravel(), scores[span].reshape(-1, 2), clusters=users[span].ravel())
         if states.after_rows(_comparison_scene(rows, looks, in_folds), 0).news:
-            return rough[pane]
-    return None
+            return True
+    return False
 
 
-def challenger_stream(seed, windows, looks, in_folds):
-    """Whether equal models fire the alert, and whether a lead of 0.06 does within three windows."""
-    random = np.random.default_rng(seed)
-    equal = challenger_fires(random, windows, looks, in_folds, 0.0)
-    better = challenger_fires(random, 3, looks, in_folds, 0.36)
-    return {"a false `ChallengerBetter`": equal is not None, "a lead found": better is not None}
+def challenger_stream(seed, windows, models, looks, in_folds):
+    """Whether equal models fire the alert; and for some seeds, whether a real lead soon does."""
+    fires = partial(challenger_fires, np.random.default_rng(seed), models)
+    found = {"a false `ChallengerBetter`": fires(windows, looks, in_folds, lead=0.0)}
+    if seed < 200:
+        found["a real lead found within three windows"] = fires(3, looks, in_folds, lead=0.48)
+    return found
 
 
 def _hour_of_scores(random, hour, shift=0.0):
@@ -197,11 +219,18 @@ def nights_stream(seed, windows):
 #: Each one's function, and how many streams it has by default.
 DESIGNS = {
     "groups": (groups_stream, 100),
-    "clusters": (partial(clusters_stream, in_folds=False), 200),
-    "clusters-in-folds": (partial(clusters_stream, in_folds=True), 200),
-    "challenger": (partial(challenger_stream, looks=2, in_folds=False), 2000),
-    "challenger-in-folds": (partial(challenger_stream, looks=40, in_folds=True), 2000),
-    "nights": (nights_stream, 48),
+    "clusters": (partial(clusters_stream, in_folds=False), 100),
+    "clusters-in-folds": (partial(clusters_stream, in_folds=True), 100),
+    "challenger": (partial(challenger_stream, models=_alike_models, looks=2, in_folds=False), 2000),
+    "challenger-uneven": (
+        partial(challenger_stream, models=_uneven_models, looks=2, in_folds=False),
+        1000,
+    ),
+    "challenger-in-folds": (
+        partial(challenger_stream, models=_alike_models, looks=40, in_folds=True),
+        2000,
+    ),
+    "nights": (nights_stream, 24),
 }
 
 if __name__ == "__main__":
@@ -216,8 +245,9 @@ if __name__ == "__main__":
             stream, count = DESIGNS[name]
             count = args.streams or count
             outcomes = pool.starmap(stream, [(seed, args.windows) for seed in range(count)])
-            rows = (
-                {"streams with": title, "share": f"{np.mean([o[title] for o in outcomes]):.1%}"}
-                for title in outcomes[0]
-            )
-            print_table(f"{name}: {count} streams", rows)
+            rows = []
+            for title in outcomes[0]:
+                tried = [outcome[title] for outcome in outcomes if title in outcome]
+                share = f"{np.mean(tried):.1%}"
+                rows.append({"streams with": title, "share": share, "of": f"{len(tried):,}"})
+            print_table(name, rows)

@@ -50,3 +50,25 @@ def rate_shortfall(rate: float, limit: float, size: float) -> float:
     pairs = [(rate, limit), (1 - rate, 1 - limit)]
     divergence = sum(p * math.log(p / q) for p, q in pairs if p > 0)
     return math.copysign(math.sqrt(2 * size * max(divergence, 0)), limit - rate)
+
+
+def skewed_margin(critical: float, skew: float) -> float:
+    """The standard errors that a sum needs to be above 0, if its terms have this skew.
+
+    `skew` is their sum of cubes, over their sum of squares to the power 1.5. Where rare terms pull
+    the sum down, a sample that has too few of them has both a high sum and a small standard error.
+    This is the likelihood ratio's margin to the second order, as for a count of rare events.
+    """
+    shift = critical**2 * max(-skew, 0.0) / 3
+    return shift + math.hypot(shift, critical)
+
+
+def margin_with_unseen(margin: float, unseen: float) -> float:
+    """Widen a margin, for terms that were not drawn at all and could take `unseen` from the sum.
+
+    They explain a lead better than noise does only while the noise is small (Honda and Takemura,
+    2010, to the second order). So a margin of twice their size stays as it is.
+    """
+    if margin >= 2 * unseen:
+        return margin
+    return unseen + margin**2 / (4 * unseen)

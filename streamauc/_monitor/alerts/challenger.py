@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from streamauc._accumulators import comparison_noise
 from streamauc._accumulators.resampling import Resampling
 from streamauc._inputs.labels import as_label
@@ -13,9 +15,15 @@ from streamauc._inputs.settings import Settings
 from streamauc._metrics import evidence, half_samples, student
 from streamauc._metrics.figures import BY_NAME, FIGURE_TITLES
 from streamauc._monitor.alerts.base import Look, Reading, WindowAlert
+from streamauc._monitor.alerts.noise import clusters_in_folds
+from streamauc._states.kept_rows import KeptRows
 from streamauc._states.paired import PairedState
 from streamauc._states.state import State
 from streamauc._warnings import quietly
+
+#: On users that the window happens to lack, a challenger may lose this share of its rival's metric.
+#: That is as if an AUC of 0.8 were reversed for them. More would hide small, steady leads.
+_UNSEEN_LOSS = 0.75
 
 
 class ChallengerBetter(WindowAlert):
@@ -57,17 +65,26 @@ class ChallengerBetter(WindowAlert):
         tables = state.store.finest_tables
         if tables[a].effective_rows.min() < self._least_rows:
             return None
-        # The interval takes a level, which is the chance that one look stays within the margin.
         freedom = _freedom(state, metric)
-        level = 1 - student.tail(look.critical(freedom), freedom)
+        critical = look.critical(freedom)
+        chance = student.tail(critical, freedom)
         resampling = Resampling(state, look.scene.labels, metric)
-        lead = quietly(resampling.difference, a, b, level, "greater")
+        lead = quietly(resampling.difference, a, b, 1 - chance, "greater")
         if math.isnan(lead.lower):
             return None
+
         # Firing may not rest on the order within a bucket.
-        formula = BY_NAME[metric].formula
-        least_lead = formula(tables[a]).bounds.lower - formula(tables[b]).bounds.upper
-        bad = lead.lower > lead.value - least_lead
+        challenger = BY_NAME[metric].formula(tables[a])
+        rival = BY_NAME[metric].formula(tables[b])
+        least_lead = challenger.bounds.lower - rival.bounds.upper
+        bad = least_lead > lead.value - lead.lower
+        if bad:
+            # An interval takes the noise to be symmetric. So far out in its tail, a challenger that
+            # fails on a few users would look better whenever the window has too few of them.
+            margin = lead.standard_error * evidence.skewed_margin(critical, _skew(state, a, b))
+            unseen_share = 1 - chance ** (1 / _independent_parts(state))
+            unseen = unseen_share * _UNSEEN_LOSS * rival.value
+            bad = least_lead > evidence.margin_with_unseen(margin, unseen)
         return Reading(lead.value, 0.0, bad, lead.value <= lead.standard_error)
 
 
@@ -76,3 +93,23 @@ def _freedom(state: PairedState, metric: str) -> float:
     amounts = state.store.unit_amounts if metric == "auc" else state.store.fold_amounts
     freedom = comparison_noise.freedom_of(half_samples.effective_counts(amounts))
     return min(freedom, evidence.MOST_FREEDOM)
+
+
+def _skew(state: PairedState, a: int, b: int) -> float:
+    """Give that of what each cluster, row or fold adds to the lead in AUC.
+
+    It stands in for the skew in average precision too, which is no sum of such terms.
+    """
+    terms = (state.store.influences(a) - state.store.influences(b)).sum(axis=0)
+    scale = float(np.square(terms).sum()) ** 1.5
+    return float(np.power(terms, 3).sum()) / scale if scale > 0 else 0.0
+
+
+def _independent_parts(state: PairedState) -> float:
+    """Give the effective number of clusters, or else of rows, in the class that has fewer."""
+    rows = state.store.finest_tables[0].effective_rows
+    if not state.clustered:
+        return float(rows.min())
+    if isinstance(state.store, KeptRows):
+        return float(comparison_noise.effective_units(state).min())
+    return min(float(rows.min()), *map(clusters_in_folds, state.store.fold_amounts))

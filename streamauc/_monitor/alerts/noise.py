@@ -163,8 +163,7 @@ class Rate(NamedTuple):
         units = 1 / float(np.square(shares).sum())
         if not units > 1:
             return None
-        clusters = units if are_clusters else max(units, _clusters_behind(shares))
-        clusters = min(clusters, self.size)
+        clusters = min(units if are_clusters else clusters_in_folds(trials), self.size)
 
         rate = float(hits.sum() / trials.sum())
         residuals = hits / trials.sum() - rate * shares
@@ -195,11 +194,13 @@ def _flagged_by_unit(state: PairedState, threshold: float) -> Floats:
     return np.asarray(by_fold[store.filled].T)
 
 
-def _clusters_behind(shares: Floats) -> float:
-    """Estimate how many equal clusters were dealt into folds that have these shares.
+def clusters_in_folds(amounts: Floats) -> float:
+    """Estimate how many equal clusters were dealt into folds that hold these amounts.
 
-    Each cluster goes to a fold by chance. So the more there are, the more alike are the shares.
+    Each cluster goes to a fold by chance. So the more there are, the more alike are the folds.
     """
+    shares = amounts / amounts.sum()
     even = 1 / len(shares)
     spread = float(np.square(shares - even).sum())
-    return (1 - even) / spread if spread > 0 else math.inf
+    estimate = (1 - even) / spread if spread > 0 else math.inf
+    return max(estimate, 1 / float(np.square(shares).sum()))

@@ -31,12 +31,11 @@ from streamauc._monitor.alerts.rhythm import DAY, HOUR, WEEK, Expectations, Pane
 from streamauc._states.state import State
 from streamauc._warnings import quietly
 
-#: The PSI under which a drift is usually taken for little.
-_LITTLE_PSI = 0.1
 #: A drift is over once its size is this share of the limit, or its p value over this chance.
 _RECOVERED_SHARE = 0.8
 _RECOVERED_CHANCE = 0.05
-#: An expected AUC can fall by 0.04 within a little drift, so its scores must be nearer to usual.
+#: The PSI within which `ExpectedAucBelow` takes scores for usual. It is under the common 0.1,
+#: within which an expected AUC could fall a long way.
 _USUAL_PSI = 0.03
 
 
@@ -74,7 +73,7 @@ class _ScoreAlert(WindowAlert):
             if rhythm.settled or scene.time - rhythm.until <= WEEK * HOUR
         }
         least_rows = self._least_rows / self._rule["panes"]
-        limit = self._rule.get("psi", _LITTLE_PSI)
+        limit = self._rule.get("psi", _USUAL_PSI)
         for group, part in self._parts(newest).items():
             rhythm = rhythms.get(group, Rhythm())
             if rhythm.settled or part.rows < (1 if group in rhythms else least_rows):
@@ -120,7 +119,7 @@ class ScoreDrift(_ScoreAlert):
         **options: As for `AucBelow`. `min_rows` counts the scores, and those of the reference.
     """
 
-    def __init__(self, psi: float = _LITTLE_PSI, *, panes: int = 1, **options: Any) -> None:
+    def __init__(self, psi: float = 0.1, *, panes: int = 1, **options: Any) -> None:
         if not isinstance(psi, numbers.Real) or not 0 < psi < math.inf:
             raise ValueError(f"psi must be above 0, such as 0.1, not {psi!r}")
         self._rule = {"psi": float(psi), "panes": as_count(panes, "panes", 1 << 31)}
@@ -138,9 +137,10 @@ class ScoreDrift(_ScoreAlert):
         bins = Bins(healthy)
         histogram = bins.count(scores)
         expected = self._expectations(bins, look)
+        others = expected.usual if expected.steady is None else [*expected.usual, expected.steady]
         drifts = [
-            (float(histograms.psi(histogram, usual)), float(histograms.p_value(histogram, usual)))
-            for usual in expected.usual
+            (float(histograms.psi(histogram, other)), float(histograms.p_value(histogram, other)))
+            for other in others
         ]
         if expected.includes_reference:
             drift = quietly(measured_drift, scores, healthy)

@@ -64,9 +64,12 @@ class Expectations(NamedTuple):
 
     #: Whether the reference is one of them, since nothing better is known.
     includes_reference: bool
+    #: Those of this time of day, or of the week.
     usual: list[Floats]
     #: Scores like these start no alarm, but do not end one either.
     excusable: list[Floats]
+    #: The whole of a usual day whose hours are all alike. Weekends may set the reference off it.
+    steady: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,9 +157,6 @@ class Rhythm:
         varies = _varies(day, limit)
         if not is_odd.any():
             return Rhythm(day=day if varies else None, varies=varies, settled=True)
-        # Where weekends are far from weekdays, the reference is like neither.
-        if histograms.psi_beyond_noise(day.sum(axis=0), reference) > _SAME * limit:
-            varies = True
         odd_hours = week * is_odd.reshape(WEEK, 1)
         return Rhythm(day=day, varies=varies, odd_hours=odd_hours, settled=True)
 
@@ -189,13 +189,14 @@ class Rhythm:
             for shift in (-HOUR, HOUR)
         ]
         excusable = [histogram for histogram in nearby if histogram is not None]
+        whole_day = self.day.sum(axis=0)
         if not self.settled and of_day is not None:
-            whole_day = self.day.sum(axis=0)
             if _is_suspect(of_day, whole_day, reference):
                 excusable.append(reference)
             if np.isin(hours % WEEK, _WEEKEND).any():
                 excusable += _likely_weekends(of_day, whole_day, reference)
-        return Expectations(includes_reference, usual, excusable)
+        steady = None if self.varies else whole_day
+        return Expectations(includes_reference, usual, excusable, steady)
 
     # Saving
 
@@ -341,7 +342,12 @@ def _likely_weekends(hours: Floats, whole_day: Floats, reference: Floats) -> lis
     if not histograms.are_mixed(np.stack([whole_day, reference]), _LIKELY):
         return []
     lacking = histograms.shares(reference) - histograms.shares(whole_day)
-    return [
-        histograms.with_shares(hours, np.maximum(histograms.shares(hours) + reach * lacking, 0))
+    usual = histograms.shares(hours)
+    # The weekend may change these hours by as much as the day, or in the same proportions.
+    in_proportion = lacking * usual / np.maximum(histograms.shares(whole_day), 1e-9)
+    guesses = [
+        np.maximum(usual + reach * change, 0)
         for reach in _WEEKEND_REACHES
+        for change in (lacking, in_proportion)
     ]
+    return [histograms.with_shares(hours, guess) for guess in guesses if guess.any()]
