@@ -183,7 +183,7 @@ def challenger_stream(seed, windows, models, looks, in_folds):
     fires = partial(challenger_fires, np.random.default_rng(seed), models)
     found = {"a false `ChallengerBetter`": fires(windows, looks, in_folds, lead=0.0)}
     if seed < 200:
-        found["a real lead found within three windows"] = fires(3, looks, in_folds, lead=0.48)
+        found["a real lead found within three windows"] = fires(3, 2, in_folds, lead=0.36)
     return found
 
 

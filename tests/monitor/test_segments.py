@@ -132,6 +132,50 @@ def test_the_false_alarm_rate_is_for_all_groups_together():
     assert fired <= 3  # where a chance of 1% for each group would give 20
 
 
+def test_an_alert_on_labels_ends_when_its_group_leaves_the_window():
+    random = np.random.default_rng(0)
+    heard = []
+    rule = alerts.AucBelow(0.7, per_group=True, on_fire=heard.append, on_recover=heard.append)
+    monitor = Monitor(TimeWindow(2, 1, of=GroupedAccumulator()), label_timeout=1, alerts=[rule])
+
+    def log_pane(pane, **sizes):
+        for group, size in sizes.items():
+            ids = [f"{pane} {group} {row}" for row in range(size)]
+            monitor.log_predictions(ids, random.normal(size=size), groups=group, timestamp=pane)
+            monitor.log_labels(ids, np.arange(size) % 2, timestamp=pane)
+        monitor.advance(pane + 1)
+
+    log_pane(0, gone=600, quiet=600)
+    assert monitor.firing_groups == {rule.name: ["gone", "quiet"]}
+    for pane in range(1, 6):
+        log_pane(pane, quiet=2)
+    assert monitor.firing_groups == {rule.name: ["quiet"]}
+    assert monitor.alert_states == {rule.name: "firing"}
+    (ended,) = heard[2:]
+    assert (ended.state, ended.group) == ("ok", "gone")
+    assert (
+        ended.message
+        == f"{rule.name} has ended for 'gone': the group has no rows left in the window"
+    )
+    assert np.isnan(ended.value)
+
+
+def test_an_alert_on_scores_ends_when_its_group_leaves_the_span_and_not_the_newest_pane():
+    random = np.random.default_rng(0)
+    monitor, heard = watching(random, lambda _, **c: alerts.ScoreDrift(per_group=True, **c))
+    monitor.log_predictions(range(500), random.normal(9, size=500), groups="pt", timestamp=0)
+    for pane in range(1, 7):
+        ids = 500 * pane + np.arange(500)
+        scores = random.normal(1.2 * (random.random(500) < 0.3))
+        monitor.log_predictions(ids, scores, groups="de", timestamp=pane)
+        monitor.advance(pane + 1)
+    assert [(event.state, event.group, event.timestamp) for event in heard] == [
+        ("firing", "pt", 1),
+        ("ok", "pt", 5),
+    ]
+    assert monitor.alert_states == {"score_drift_per_group": "ok"}
+
+
 def test_a_challenger_is_called_better_only_once_it_is():
     random, heard = np.random.default_rng(0), []
     rule = alerts.ChallengerBetter("new", "old", on_fire=heard.append)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+import weakref
 from collections.abc import Mapping
 from typing import Any
 
@@ -37,6 +38,9 @@ _RECOVERED_CHANCE = 0.05
 #: The PSI within which `ExpectedAucBelow` takes scores for usual. It is under the common 0.1,
 #: within which an expected AUC could fall a long way.
 _USUAL_PSI = 0.03
+
+#: Each reference's bins, by group. They take several passes over its buckets.
+_BINS = weakref.WeakKeyDictionary[State, dict[Any, Bins]]()
 
 
 class _ScoreAlert(WindowAlert):
@@ -78,21 +82,21 @@ class _ScoreAlert(WindowAlert):
             rhythm = rhythms.get(group, Rhythm())
             if rhythm.settled or part.rows < (1 if group in rhythms else least_rows):
                 continue
-            healthy = _reference_of(scene, group)
-            if healthy is None:
+            bins = _bins_of(scene, group)
+            if bins is None:
                 continue
-            bins = Bins(healthy)
             pane = Pane(bins.count(tables_of(part)[0]), scene.time - scene.step, scene.time)
             rhythms[group] = rhythm.after(pane, bins.reference, limit, least_rows)
         return rhythms
 
     def _read(self, state: State, look: Look) -> Reading | None:
         healthy = _reference_of(look.scene, look.group)
-        if healthy is None:
+        bins = _bins_of(look.scene, look.group)
+        if healthy is None or bins is None:
             return None
-        return self._compare(tables_of(state)[0], healthy, look)
+        return self._compare(tables_of(state)[0], healthy, bins, look)
 
-    def _compare(self, scores: Table, healthy: Table, look: Look) -> Reading | None:
+    def _compare(self, scores: Table, healthy: Table, bins: Bins, look: Look) -> Reading | None:
         raise NotImplementedError
 
     def _expectations(self, bins: Bins, look: Look) -> Expectations:
@@ -105,6 +109,17 @@ def _reference_of(scene: Scene, group: Any) -> Table | None:
     assert scene.reference is not None
     part = part_of(scene.reference, group)
     return None if part is None or not part.rows else tables_of(part)[0]
+
+
+def _bins_of(scene: Scene, group: Any) -> Bins | None:
+    assert scene.reference is not None
+    known = _BINS.setdefault(scene.reference, {})
+    if group not in known:
+        healthy = _reference_of(scene, group)
+        if healthy is None:
+            return None
+        known[group] = Bins(healthy)
+    return known[group]
 
 
 class ScoreDrift(_ScoreAlert):
@@ -131,10 +146,9 @@ class ScoreDrift(_ScoreAlert):
     def _subject(self) -> str:
         return "the scores' PSI"
 
-    def _compare(self, scores: Table, healthy: Table, look: Look) -> Reading | None:
+    def _compare(self, scores: Table, healthy: Table, bins: Bins, look: Look) -> Reading | None:
         if min(scores.effective_rows.sum(), healthy.effective_rows.sum()) < self._least_rows:
             return None
-        bins = Bins(healthy)
         histogram = bins.count(scores)
         expected = self._expectations(bins, look)
         others = expected.usual if expected.steady is None else [*expected.usual, expected.steady]
@@ -186,7 +200,7 @@ class ExpectedAucBelow(_ScoreAlert):
         if reference._settings.innermost.kind != "binary":
             raise ValueError(say("{name} needs a {reference} with labels", name=self.name))
 
-    def _compare(self, scores: Table, healthy: Table, look: Look) -> Reading | None:
+    def _compare(self, scores: Table, healthy: Table, bins: Bins, look: Look) -> Reading | None:
         known = MeanAuc.of_tables([healthy], self._least_rows)
         if known is None:
             return None
@@ -200,7 +214,6 @@ class ExpectedAucBelow(_ScoreAlert):
         if reading.recovered or known.value < floor:
             return reading
 
-        bins = Bins(healthy)
         histogram = bins.count(scores)
         expected = self._expectations(bins, look)
 

@@ -8,9 +8,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
-from streamauc._arrays import Bools, Ints
 from streamauc._buckets.table import Table
 from streamauc._format.container import Tree
 from streamauc._format.saved_settings import decode_key, encode_key
@@ -155,16 +152,6 @@ class AlertStates:
                 reading = Reading(seconds, limit, seconds > limit, labelled)
                 after = after._after_readings(alert, {None: reading}, now)
         return after
-
-    def too_long(self, silences: Ints, *, labelled: bool) -> Bools:
-        """Which of these would change an alert's state, if a label ended each or none did."""
-        odd = np.zeros(len(silences), bool)
-        for alert in self.on_silence:
-            if (state := self.states[alert.name]) == OK:
-                odd |= silences / SECOND > alert._rule["seconds"]
-            else:
-                odd |= labelled or state == TOO_LITTLE
-        return odd
 
     def _after_check(self, alert: WindowAlert, scene: Scene, now: int) -> AlertStates:
         check = alert._check(scene, self.rhythms.get(alert.name, {}))
