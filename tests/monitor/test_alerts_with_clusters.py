@@ -65,7 +65,7 @@ def fired(rules, rows, in_folds=False):
 
 @pytest.mark.parametrize("in_folds", [False, True])
 def test_windows_at_the_limit_keep_to_the_rate_and_a_drop_is_caught(in_folds):
-    """Each look may take a chance of 1%. Taken for independent, a quarter of them would fire."""
+    """Each look may take a chance of 1%."""
     random = np.random.default_rng(0)
     rules = rules_at_the_truth(compared(*draw(random, 3000)), false_alarm_rate=0.999)
     alarms = []
@@ -112,7 +112,7 @@ def test_a_monitor_names_only_the_real_drop(per_group, rows_each):
     ids=["a comparison", "its model", "the rows without their clusters"],
 )
 def test_a_baseline_of_few_users_is_not_taken_at_its_word(baseline_of):
-    """Taken for independent, a fifth of these baselines would be too high by luck."""
+    """If their rows were taken for independent, some of these would be too high by luck."""
     random = np.random.default_rng(0)
     rules = [AucDrop(baseline_of(*draw(random, 80)), name=str(number)) for number in range(40)]
     assert fired(rules, compared(*draw(random, 3000))) == []

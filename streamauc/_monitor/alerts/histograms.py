@@ -85,7 +85,7 @@ def psi(first: Floats, second: Floats) -> Floats:
 
 def psi_beyond_noise(first: Floats, second: Floats) -> float:
     """Give the index of two histograms, less twice what chance alone gives on average."""
-    bins = first.shape[-1] - 1
+    bins = len(first) - 1
     noise = (bins - 1) / max(float(_joint_rows(first, second)), 1.0)
     return float(psi(first, second)) - 2 * noise
 
