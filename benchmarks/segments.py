@@ -55,8 +55,7 @@ def groups_stream(seed, windows):
         if pane >= windows:
             scores[groups == last_group] += scores[groups == 0].std()
         monitor.log_predictions(ids, scores, groups=groups, timestamp=pane)
-        if pane < windows:
-            monitor.log_labels(ids, y)
+        monitor.log_labels(ids, y)
         monitor.advance(pane + 1)
 
     steady = {event.name for event in heard if event.timestamp <= windows}
