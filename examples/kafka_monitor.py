@@ -1,32 +1,29 @@
-"""Feed a monitor from Kafka: kafka_monitor.py SERVERS CHECKPOINT. Run it again to go on."""
+"""Feed a monitor from Kafka: kafka_monitor.py SERVERS STORE. Run it again to go on."""
 
+import contextlib
 import json
-import os
 import sys
-import time
 
 import streamauc
 from streamauc.integrations.kafka import Reader
 
-servers, checkpoint = sys.argv[1:]
-if os.path.exists(checkpoint):
-    monitor = streamauc.load(checkpoint)
-else:
-    monitor = streamauc.Monitor(streamauc.TimeWindow(86_400, 3600), label_timeout=600, max_skew=60)
-
+servers, store = sys.argv[1:]
+monitor = streamauc.Monitor(streamauc.TimeWindow(86_400, 3600), store=store)
 reader = Reader(
-    ["predictions", "labels"], {"bootstrap.servers": servers}, position=monitor.position
+    ["predictions", "labels"],
+    {"bootstrap.servers": servers},
+    position=monitor.position,
+    follow=False,  # A service would leave this out, and loop for ever.
 )
-saved = time.monotonic()
-while not reader.caught_up:  # a service would go on for ever
-    for message in reader.read():
-        event = json.loads(message.value)
-        if message.topic == "predictions":
-            monitor.log_prediction(event["id"], event["score"], timestamp=message.timestamp)
-        else:
-            monitor.log_label(event["id"], event["label"], timestamp=message.timestamp)
-    if reader.caught_up or time.monotonic() - saved > 10:
-        monitor.save(checkpoint, position=reader.position())  # the rows and their offsets, together
-        saved = time.monotonic()
-reader.close()
-print(f"{monitor.counts()['matched']} pairs, AUC {monitor.window.auc():.3f}")
+
+with monitor, contextlib.closing(reader):
+    while not reader.caught_up:
+        with monitor.transaction():  # The events and their offsets are stored together.
+            for message in reader.read():
+                event = json.loads(message.value)
+                if message.topic == "predictions":
+                    monitor.log_prediction(event["id"], event["score"], timestamp=message.timestamp)
+                else:
+                    monitor.log_label(event["id"], event["label"], timestamp=message.timestamp)
+            monitor.position = reader.position()
+    print(f"{monitor.counts()['matched']} pairs, AUC {monitor.summary()['auc']:.3f}")

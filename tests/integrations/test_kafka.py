@@ -123,7 +123,8 @@ def test_a_topic_that_was_made_anew(cluster):
     config, gone = {"bootstrap.servers": cluster[1]}, {"offsets": {"labels": {"0": 10**9}}}
     with pytest.raises(OSError, match=r"auto\.offset\.reset=earliest"):
         Reader("labels", config, position=gone)
-    reader = Reader("labels", config | {"auto.offset.reset": "earliest"}, position=gone)
+    with pytest.warns(UserWarning, match="read from its start"):
+        reader = Reader("labels", config | {"auto.offset.reset": "earliest"}, position=gone)
     assert reader.position()["offsets"]["labels"]["0"] == 0
     reader.close()
 

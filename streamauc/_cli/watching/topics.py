@@ -6,8 +6,14 @@ from typing import Any
 
 from streamauc._cli.flags import WatchOptions
 
+#: Schema Registry's serializers put a zero and the schema's id, of four bytes, before a message.
+_REGISTRY_MARK = b"\0"
+_REGISTRY_BYTES = 5
+
 
 class Topics:
+    """The JSON in the messages of the `--topic`s, in order of time."""
+
     turned = False
 
     def __init__(
@@ -28,9 +34,13 @@ class Topics:
             {"bootstrap.servers": options.kafka} | config,
             position=position.get("kafka"),
             share=(int(share[1]), int(share[2])),
-            time_of=lambda message: time_of(message.value),
+            time_of=lambda message: time_of(_payload(message.value)),
+            follow=options.follow,
         )
-        self._follow, self.ended, self.place = options.follow, False, ""
+        self._follow = options.follow
+        self.ended = False
+        #: Where the last message lay, in words.
+        self.place = ""
         #: That of the last message, in epoch seconds.
         self.timestamp: float | None = None
 
@@ -38,7 +48,10 @@ class Topics:
         for message in self._reader.read():
             self.place = f"Message {message.offset:,} of {message.topic}[{message.partition}]"
             self.timestamp = message.timestamp
-            yield message.value
+            payload = _payload(message.value)
+            if payload is not message.value and not payload.lstrip().startswith(b"{"):
+                self.place += ", which may be Avro or Protobuf in place of JSON,"
+            yield payload
         self.ended = self.caught_up and not self._follow
 
     @property
@@ -50,3 +63,10 @@ class Topics:
 
     def close(self) -> None:
         self._reader.close()
+
+
+def _payload(value: bytes) -> bytes:
+    """A message without Schema Registry's header. No JSON starts as that does."""
+    if value.startswith(_REGISTRY_MARK) and len(value) > _REGISTRY_BYTES:
+        return value[_REGISTRY_BYTES:]
+    return value
