@@ -108,6 +108,11 @@ class Brokers:
 
     def message_at(self, topic: str, number: int, offset: int) -> Message | None:
         """Fetch the message at an offset, or None if there is none."""
+        # Asking also finds the partition's leader, which a fetch would wait up to a second for.
+        asked = client.TopicPartition(topic, number, client.OFFSET_BEGINNING)
+        (start,) = self._lookup.offsets_for_times([asked], _PATIENCE)
+        if offset < start.offset:
+            return None
         self._lookup.assign([client.TopicPartition(topic, number, offset)])
         try:
             record = self._lookup.poll(_PATIENCE)
