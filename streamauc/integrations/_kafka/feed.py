@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 import time
-import warnings
 from collections import deque
 from collections.abc import Callable
 from typing import Any
 
+from streamauc._warnings import warn
 from streamauc.integrations._kafka.brokers import (
     END_OF_LOG,
     OUT_OF_RANGE,
@@ -116,7 +116,7 @@ class Feed:
             self._fatal = f"cannot go on reading {cause}; check the credentials"
             raise OSError(self._fatal)
         if partition is None:
-            warnings.warn(f"an error from {cause}", stacklevel=2)
+            warn(f"an error from {cause}", UserWarning)
         elif error.name() == END_OF_LOG:
             partition.move_to(record.offset())  # past any transaction's markers
         elif error.name() == OUT_OF_RANGE:
@@ -153,10 +153,10 @@ class Feed:
         self._stalled_since = math.inf  # One warning is enough for one standstill.
         names = ", ".join(str(partition) for partition in self._in_doubt()[:5])
         cause = self._unanswered or "the brokers do not send the messages that they have"
-        warnings.warn(
+        warn(
             f"all reading has waited {_STALLED_AFTER:g} s for {names or 'Kafka'} ({cause}); "
             "check the brokers. It goes on when they answer",
-            stacklevel=2,
+            UserWarning,
         )
 
 
@@ -168,7 +168,7 @@ def _count_failure(partition: Partition, cause: str) -> None:
     partition.failed_at = now
     partition.failures += 1
     if partition.failures == 1:
-        warnings.warn(f"a fetch failed for {cause}; trying again", stacklevel=2)
+        warn(f"a fetch failed for {cause}; trying again", UserWarning)
     elif partition.failures >= _MOST_FAILURES:
         raise OSError(
             f"cannot go on reading {cause}, {partition.failures} times in a row; check the "

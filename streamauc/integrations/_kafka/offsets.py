@@ -10,11 +10,11 @@ from __future__ import annotations
 
 import math
 import time
-import warnings
 import zlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from streamauc._warnings import warn
 from streamauc.integrations._kafka.brokers import Brokers
 from streamauc.integrations._kafka.partitions import Message, Partition
 
@@ -132,7 +132,7 @@ class Offsets:
                 loss = f"unread messages of {partition} are gone, from {gone:,} offsets"
                 if not self._brokers.may_skip:
                     raise OSError(f"{loss}; to skip them, set auto.offset.reset=earliest")
-                warnings.warn(f"{loss}; raise the topic's retention", stacklevel=2)
+                warn(f"{loss}; raise the topic's retention", UserWarning)
                 partition.move_to(start)
             self._brokers.assign(partition)
 
@@ -200,7 +200,7 @@ class Offsets:
         change = f"the topic {topic!r} has been made anew or cut back since it was last read"
         if not self._brokers.may_skip:
             raise OSError(f"{change}; to read it from its start, set auto.offset.reset=earliest")
-        warnings.warn(f"{change}, so it is read from its start", stacklevel=2)
+        warn(f"{change}, so it is read from its start", UserWarning)
         for partition in self._of_topic(topic):
             self._brokers.unassign(partition)
             del self.partitions[topic, partition.number]
