@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from streamauc import (
-    FIGURE_TITLES,
     BinaryAccumulator,
     ComparisonAccumulator,
     GroupedAccumulator,
@@ -20,34 +19,13 @@ from streamauc._extras import needs
 from streamauc._inputs.options import as_count, as_level
 from streamauc._warnings import quietly
 from streamauc.alerts import STATES
+from streamauc.integrations._series import GROUP_COUNTS, help_texts, series_of
 
 with needs("prometheus"):
     from prometheus_client.core import Metric
 
 __all__ = ["Collector"]
 
-# A name that ends in _total is a counter's.
-_HELP = {
-    "auc_interval": "Confidence interval for the AUC.",
-    "rows": "Rows in the window, or their weight, by class.",
-    "confusion": "Rows in the window, or their weight, by outcome at a threshold.",
-    "confusion_exact": "1 if those are the counts at the very threshold, or 0 if at one nearby.",
-    "late_rows_total": "Rows that were too old for the window when they came.",
-    "received_events_total": "Predictions and labels logged.",
-    "events_total": "What became of events. A match stands for two.",
-    "waiting_events": "Events that wait for their partner, or to mature.",
-    "alert_state": "1 for the state that each alert is in.",
-    "alert_firing_group": "1 for each group for which an alert is firing.",
-    "skewed_events_total": "The late events that were set aside for their clocks.",
-    "malformed_events_total": "Input that could not be read as an event.",
-    "auc_difference": "A candidate's AUC less that of the first model.",
-    "auc_difference_interval": "Confidence interval for that difference.",
-    "score_psi": "Population stability index of the newest span's scores, against the reference.",
-    "score_ks": "Kolmogorov-Smirnov statistic of the same.",
-    "expected_auc": "An estimate without labels: the AUC to expect of the newest span's scores.",
-    "groups_not_exported": "Groups that have no series of their own, as there are too many.",
-}
-_BEFORE_LABELS = ("score_psi", "score_ks", "expected_auc")
 #: A group's key is cut to this many characters.
 _LONGEST_LABEL = 200
 
@@ -55,11 +33,14 @@ _Sample = tuple[str, dict[str, str], float]
 
 
 class Collector:
-    """Register it with `prometheus_client.REGISTRY.register`. Each scrape reads one moment.
+    """Register it with `prometheus_client.REGISTRY.register`. It is read at each scrape.
+
+    The series of a monitor with groups pool its rows, and `gauc` is the mean over the groups.
+    Those of a bare window of groups are means, as its own `auc()` is.
 
     Args:
-        source: A window or a monitor; or a dict of them, whose keys become the label `model`. It
-            is read at each scrape, so it may gain and lose entries.
+        source: A window or a monitor; or a dict of them, whose keys become the label `model`. That
+            may gain and lose entries.
         thresholds: Where to export confusion counts. They are pinned in each time window.
         level: Of the confidence interval.
         prefix: Of the metrics' names.
@@ -78,9 +59,11 @@ class Collector:
         max_groups: int = 100,
         malformed: Callable[[], int] | None = None,
     ) -> None:
-        self._source, self._malformed = source, malformed
+        self._source = source
+        self._malformed = malformed
         self._thresholds = BinaryAccumulator(thresholds=thresholds).thresholds
-        self._level, self._prefix = as_level(level), prefix
+        self._level = as_level(level)
+        self._prefix = prefix
         self._max_groups = as_count(max_groups, "max_groups", 1 << 20, least=0)
         windows = [_window_of(one) for _, one in self._sources()]
         if self._thresholds and not all(map(_has_two_classes, windows)):
@@ -100,91 +83,95 @@ class Collector:
 
     def collect(self) -> list[Metric]:
         """Return the metrics as they are now. The registry calls this at each scrape."""
-        families = self._families(sources := self._sources())
-        samples = [
-            (name, model | labels, value)
-            for model, source in sources
-            for name, labels, value in quietly(list[_Sample], self._samples(source))
-        ]
-        samples += [("malformed_events_total", {}, self._malformed())] if self._malformed else []
-        for name, labels, value in samples:
+        sources = self._sources()
+        families = self._families(sources)
+
+        def add(name: str, labels: dict[str, str], value: float) -> None:
             families[name].add_sample(f"{self._prefix}_{name}", labels, float(value))
+
+        for model, source in sources:
+            for name, labels, value in quietly(list[_Sample], self._samples(source)):
+                add(name, model | labels, value)
+        if self._malformed is not None:
+            add("malformed_events_total", {}, self._malformed())
         return [family for family in families.values() if family.samples]
 
     def _families(self, sources: list[tuple[dict[str, str], Any]]) -> dict[str, Metric]:
-        texts = {f"group_{name}": _HELP[name] for name in ("rows", "auc_interval", *_BEFORE_LABELS)}
-        for _, source in sources:
-            keys = _kind_in(_window_of(source)).figures()
-            for key in keys:
-                name, _ = _series_of(key)
-                figure = name.removesuffix("_bound")
-                form = "The {}; NaN if undefined." if name == figure else "Limits on the exact {}."
-                what = f"{FIGURE_TITLES.get(figure, figure)} of the rows in the window"
-                texts[name] = form.format(
-                    what + ", averaged over its groups" * ("groups" in keys and "groups" not in key)
-                )
-                if "groups" in keys and "groups" not in key:
-                    texts.setdefault(f"group_{name}", form.format(f"{what}, in one group"))
-        return {
-            name: Metric(
-                f"{self._prefix}_{name.removesuffix('_total')}",
-                text,
-                "counter" if name.endswith("_total") else "gauge",
-            )
-            for name, text in (texts | _HELP).items()
-        }
+        texts = help_texts(_kind_in(_window_of(source)) for _, source in sources)
+        families = {}
+        for name, text in texts.items():
+            kind = "counter" if name.endswith("_total") else "gauge"
+            families[name] = Metric(f"{self._prefix}_{name.removesuffix('_total')}", text, kind)
+        return families
 
     def _samples(self, source: Any) -> Iterator[_Sample]:
-        monitor = source if isinstance(source, Monitor) else None
-        window, counts, states = monitor.snapshot() if monitor else (source.copy(), {}, {})
-        inside = whole = window.snapshot()
-        yield from self._figures(inside)
-        reference = monitor and monitor.reference
-        scores = monitor.scores() if monitor and reference else None
-        if isinstance(inside, GroupedAccumulator):
-            firing = monitor.firing_groups if monitor else {}
-            yield from self._groups(inside, scores, reference, firing)
-            whole = inside.overall()
-            scores, reference = (own and own.overall() for own in (scores, reference))
-        for name, value in scores.beside(reference).items() if scores else ():
-            yield name, {}, value
-        for other in list(whole)[1:] if isinstance(whole, ComparisonAccumulator) else ():
-            found = whole.difference(other, whole.models[0], level=self._level)
-            yield "auc_difference", (labels := {"candidate": str(other)}), found.value
-            for side in ("lower", "upper"):
-                yield "auc_difference_interval", labels | {"side": side}, getattr(found, side)
-        for threshold in self._thresholds if _has_two_classes(window) else ():
-            labels, at = {"threshold": repr(threshold)}, whole.confusion(threshold)
-            yield "confusion_exact", labels, at.exact
-            for outcome in ("tp", "fp", "fn", "tn"):
-                yield "confusion", labels | {"outcome": outcome}, getattr(at, outcome)
+        if isinstance(source, Monitor):
+            return self._of_monitor(source)
+        return self._of_window(source.copy())
+
+    def _of_window(self, window: SlidingWindow | TimeWindow) -> Iterator[_Sample]:
+        rows = window.snapshot()
+        figures = rows.figures(level=self._level)
+        yield from _of_figures(figures)
+        if isinstance(rows, GroupedAccumulator):
+            yield from _mean_aucs(figures)
+            yield from self._of_groups(rows, None, None, {})
+            rows = rows.overall()
+        yield from self._of_decisions(rows)
         if isinstance(window, TimeWindow):
             yield "late_rows_total", {}, window.late
-        for name, count in counts.items():
-            if name == "waiting":
-                yield "waiting_events", {}, count
-            elif name == "skewed":
-                yield "skewed_events_total", {}, count
-            elif name in ("predictions", "labels"):
-                yield "received_events_total", {"kind": name.removesuffix("s")}, count
-            else:
-                yield "events_total", {"outcome": name}, count
+
+    def _of_monitor(self, monitor: Monitor) -> Iterator[_Sample]:
+        """Each read of a monitor goes to its store, so none is made twice."""
+        window, counts, states = monitor.snapshot()
+        rows = window.snapshot()
+        reference = monitor.reference
+        scores = None if reference is None else monitor.scores()
+        if isinstance(rows, GroupedAccumulator):
+            means = rows.figures()
+            yield from _mean_aucs(means)
+            yield from _of_figures({name: means[name] for name in GROUP_COUNTS})
+            yield from self._of_groups(rows, scores, reference, monitor.firing_groups)
+            rows = rows.overall()
+            if scores is not None:
+                scores = scores.overall()
+                reference = reference.overall()
+        yield from _of_figures(rows.figures(level=self._level))
+        yield from self._of_decisions(rows)
+        if scores is not None:
+            yield from _of_figures(scores.beside(reference))
+        if isinstance(window, TimeWindow):
+            yield "late_rows_now", {}, window.late
+        yield from _of_counts(counts)
+        yield from _of_coverage(monitor)
         for alert, current in states.items():
             for state in STATES:
                 yield "alert_state", {"alert": alert, "state": state}, state == current
 
-    def _figures(self, rows: Any) -> Iterator[_Sample]:
-        figures = rows.figures(level=self._level)
-        for key, value in figures.items():
-            if key != "n" or "positives" not in figures:
-                yield *_series_of(key), value
+    def _of_decisions(self, rows: Any) -> Iterator[_Sample]:
+        """The counts at each threshold, or the differences between models."""
+        if isinstance(rows, BinaryAccumulator):
+            for threshold in self._thresholds:
+                labels = {"threshold": repr(threshold)}
+                confusion = rows.confusion(threshold)
+                yield "confusion_exact", labels, confusion.exact
+                for outcome in ("tp", "fp", "fn", "tn"):
+                    yield "confusion", labels | {"outcome": outcome}, getattr(confusion, outcome)
+        elif isinstance(rows, ComparisonAccumulator):
+            first, *others = rows.models
+            for other in others:
+                labels = {"candidate": str(other)}
+                found = rows.difference(other, first, level=self._level)
+                yield "auc_difference", labels, found.value
+                for side in ("lower", "upper"):
+                    yield "auc_difference_interval", labels | {"side": side}, getattr(found, side)
 
-    def _groups(
+    def _of_groups(
         self, rows: Any, scores: Any, reference: Any, firing: dict[str, list[Any]]
     ) -> Iterator[_Sample]:
-        sizes: Counter[Any] = Counter()
-        for columns in (own.by_group() for own in (rows, scores) if own):
-            sizes.update(dict(zip(columns["group"].tolist(), columns["n"].tolist(), strict=True)))
+        sizes = _sizes(rows)
+        if scores is not None:
+            sizes.update(_sizes(scores))
         alarming = [key for keys in firing.values() for key in keys]
         every = dict.fromkeys([*alarming, *(key for key, _ in sizes.most_common())])
         chosen: dict[str, Any] = {}
@@ -192,13 +179,55 @@ class Collector:
             chosen.setdefault(_label_of(key), key)
         yield "groups_not_exported", {}, len(every) - len(chosen)
         for text, key in chosen.items():
-            samples = list(self._figures(rows[key])) if key in rows else []
-            if scores and key in scores and key in reference:
-                samples += [(name, {}, x) for name, x in scores[key].beside(reference[key]).items()]
-            for name, labels, value in samples:
+            figures = rows[key].figures(level=self._level) if key in rows else {}
+            if scores is not None and key in scores and key in reference:
+                figures |= scores[key].beside(reference[key])
+            for name, labels, value in _of_figures(figures):
                 yield f"group_{name}", labels | {"group": text}, value
-            for alert in (name for name, keys in firing.items() if key in keys):
-                yield "alert_firing_group", {"alert": alert, "group": text}, 1
+            for alert, keys in firing.items():
+                if key in keys:
+                    yield "alert_firing_group", {"alert": alert, "group": text}, 1
+
+
+def _of_figures(figures: Mapping[str, float]) -> Iterator[_Sample]:
+    for key, value in figures.items():
+        if key != "n" or "positives" not in figures:
+            yield *series_of(key), value
+
+
+def _mean_aucs(means: Mapping[str, float]) -> Iterator[_Sample]:
+    """The AUC among the means over groups. A comparison has one for each model."""
+    for name, labels, value in _of_figures(means):
+        if name == "auc":
+            yield "gauc", labels, value
+
+
+def _of_counts(counts: Mapping[str, int]) -> Iterator[_Sample]:
+    for name, count in counts.items():
+        if name in ("predictions", "labels"):
+            yield "received_events_total", {"kind": name.removesuffix("s")}, count
+        elif name in ("waiting", "skewed"):
+            yield f"{name}_events", {}, count
+        else:
+            yield "event_outcomes", {"outcome": name}, count
+    yield "events_total", {"outcome": "evicted"}, counts["evicted"]
+
+
+def _of_coverage(monitor: Monitor) -> Iterator[_Sample]:
+    coverage = monitor.coverage()
+    yield "covers_from_timestamp_seconds", {}, coverage.start
+    yield "covers_until_timestamp_seconds", {}, coverage.end
+    yield "provisional", {}, coverage.provisional
+    yield "labelled_ratio", {}, coverage.labelled
+    problems: list[Any] = monitor.problems()
+    shares = {problem.kind: problem.share for problem in problems}
+    for kind in Monitor.PROBLEMS:
+        yield "problem", {"kind": kind}, shares.get(kind, 0)
+
+
+def _sizes(groups: GroupedAccumulator) -> Counter[Any]:
+    columns = groups.by_group()
+    return Counter(dict(zip(columns["group"].tolist(), columns["n"].tolist(), strict=True)))
 
 
 def _label_of(key: Any) -> str:
@@ -209,19 +238,6 @@ def _label_of(key: Any) -> str:
 def _has_two_classes(window: SlidingWindow | TimeWindow) -> bool:
     kind = _kind_in(window)
     return isinstance(kind.of if isinstance(kind, GroupedAccumulator) else kind, BinaryAccumulator)
-
-
-def _series_of(key: str) -> tuple[str, dict[str, str]]:
-    """The metric and the labels that a key of `figures()` is exported as."""
-    if key in ("n", "positives", "negatives"):
-        return "rows", {"class": "all" if key == "n" else key.removesuffix("s")}
-    if "/" in key:  # one model's, in a comparison
-        figure, _, candidate = key.partition("/")
-        return figure, {"candidate": candidate}
-    figure, _, side = key.rpartition("_")
-    if side in ("lower", "upper"):
-        return "auc_interval" if figure == "ci" else f"{figure}_bound", {"side": side}
-    return key, {}
 
 
 def _window_of(source: Any) -> SlidingWindow | TimeWindow:
