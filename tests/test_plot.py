@@ -6,6 +6,7 @@ import families
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from monitors import nightly
 from sklearn import metrics
 
 import streamauc
@@ -144,3 +145,36 @@ def test_differences_are_drawn_with_their_intervals(ax):
     assert len(legend(plot.roc(acc, ax=Figure().subplots()))) == 3
     with pytest.raises(TypeError, match="several models"):
         plot.differences(acc["a"], ax=ax)
+
+
+def test_a_monitors_history_pools_its_groups_and_dots_what_is_provisional(ax):
+    monitor, days = nightly()
+    ready, provisional = (line.get_ydata()[::2] for line in plot.history(monitor, ax=ax).lines)
+    pooled = [metrics.roc_auc_score(day.y, day.scores) for day in days[:8]]
+    assert ready[np.isfinite(ready)] == pytest.approx(pooled)
+    assert np.flatnonzero(np.isfinite(provisional)).tolist() == [len(ready) - 1]
+    assert legend(ax) == ["AUC, with its 95% interval", "Provisional"]
+    assert ax.get_ylabel() == "AUC"
+
+
+@pytest.mark.parametrize("bare", [False, True])
+def test_the_history_of_one_group(ax, bare):
+    monitor, days = nightly()
+    source = monitor.window if bare else monitor
+    drawn = plot.history(source, group="canary", ax=ax).lines[0].get_ydata()[::2]
+    assert drawn[np.isfinite(drawn)] == pytest.approx([day.auc_of("canary") for day in days[:8]])
+    assert legend(ax)[0] == "AUC of canary, with its 95% interval"
+    with pytest.raises(KeyError, match="typo"):
+        plot.history(source, group="typo", ax=ax)
+
+
+@pytest.mark.parametrize("bare", [False, True])
+def test_a_history_of_means_over_groups_says_so(ax, bare):
+    monitor, days = nightly()
+    if bare:
+        plot.history(monitor.window, ax=ax)
+    else:
+        plot.history(monitor, metric="gauc", ax=ax)
+    drawn = ax.lines[0].get_ydata()[::2]
+    assert drawn[np.isfinite(drawn)] == pytest.approx([day.mean_auc() for day in days[:8]])
+    assert ax.get_ylabel() == "Mean AUC of groups"
