@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from command import run
+from monitors import nightly
 from processes import ROOT
 from sklearn.metrics import precision_recall_curve, roc_auc_score
 
@@ -249,3 +250,17 @@ def test_every_kind_of_state_has_a_page(opened):
         page = opened(state)
         assert page.inner_text("h1") == state.name
         page.close()
+
+
+@pytest.mark.filterwarnings("ignore:.*unmatched")
+def test_a_monitors_page_starts_with_its_problems_and_sets_provisional_panes_apart(opened):
+    monitor, _ = nightly(store="store")
+    with monitor:
+        monitor.log_labels([f"unknown {n}" for n in range(1000)], np.arange(1000) % 2)
+    page = opened("store")
+    assert "--label-timeout" in page.locator("h1 + .warning").text_content()
+    assert "until 2024-10-12 00:00:00 UTC" in page.locator("#opening").text_content()
+    assert page.locator(".time .few th").all_text_contents() == ["2024-10-12"]
+    assert page.locator(".time .lower").count() == 0
+    assert "or are provisional" in page.locator("#time figcaption").text_content()
+    assert page.evaluate(MEASURE)[0] == []

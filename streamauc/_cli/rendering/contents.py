@@ -29,6 +29,7 @@ from streamauc import (
 )
 from streamauc._cli import wording
 from streamauc._cli.periods import Periods
+from streamauc._cli.rendering import coverage, panes
 from streamauc._cli.rendering.paired import Paired, interval
 from streamauc._cli.rendering.standing import Noise, mark
 
@@ -54,6 +55,10 @@ class Model:
     every: Periods | None = None
     #: Or the saved time window that its rows are in.
     window: TimeWindow | None = None
+    #: The monitor that its rows are in, if any.
+    monitor: Monitor | None = None
+    #: The problems and coverage of that monitor, or of those that were merged into the window.
+    coverage: Figures = field(default_factory=dict)
 
     @cached_property
     def rows(self) -> Any:
@@ -126,9 +131,13 @@ def plain(state: Any) -> Any:
 
 
 def _of_model(model: Model, thresholds: tuple[float, ...], clusters: Paired | None) -> Figures:
-    figures, state = _whole(model.state.summary()), inside(model.state)
+    figures = _led_by(model.coverage, _whole(model.state.summary()))
+    if model.monitor is not None and model.monitor is not model.state:
+        figures |= _of_candidate(model.monitor, model.name)
+    state = inside(model.state)
     if isinstance(state, GroupedAccumulator):
-        figures |= {"gauc": figures["auc"]} if "auc" in figures else {}
+        if "auc" in figures:  # A monitor's is pooled already, and has the mean beside it.
+            figures.setdefault("gauc", figures["auc"])
         figures["by_group"] = _by_group(state, "group", model.name, clusters)
         if isinstance(next(iter(state), None), str | tuple):
             figures["by_group"].sort(key=lambda row: wording.natural(row["group"]))
@@ -155,11 +164,27 @@ def _of_model(model: Model, thresholds: tuple[float, ...], clusters: Paired | No
         figures["by_time"] = _by_group(model.periods, "time", model.name, clusters)
         for row in figures["by_time"]:
             row["time"] = model.every.start(row["time"])
-    elif model.window and (history := _history(model.window, model.name)):
-        figures["by_time"] = history
-        # A history does not tell how many rows its weights are worth.
-        if "ci_lower" in history[0] and not any(map(is_weighted, history)):
-            mark(history, [[Noise.of(r, (r["negatives"], r["positives"]))] for r in history])
+    elif model.window is not None:
+        history = _history(model)
+        if history:
+            figures["by_time"] = history
+            # A history does not tell how many rows its weights are worth.
+            if "ci_lower" in history[0] and not any(map(is_weighted, history)):
+                panes.judge(history)
+    return figures
+
+
+def _led_by(first: Figures, summary: Figures) -> Figures:
+    """Put some keys before those of a summary, and in place of any that it has too."""
+    return first | {name: value for name, value in summary.items() if name not in first}
+
+
+def _of_candidate(monitor: Monitor, name: Any) -> Figures:
+    """What a monitor of a comparison knows beyond one model's own rows."""
+    figures: Figures = dict(monitor.counts())
+    rows = inside(monitor)
+    if isinstance(rows, GroupedAccumulator):
+        figures["gauc"] = rows.figures()[f"auc/{name}"]
     return figures
 
 
@@ -186,24 +211,27 @@ def _confusions(matrix: ConfusionMatrix) -> list[Figures]:
     ]
 
 
-def _history(window: TimeWindow, candidate: Any) -> list[Figures]:
-    """The panes of a time window that have rows. Of a comparison, one candidate's figures."""
+def _history(model: Model) -> list[Figures]:
+    """The panes that have rows, with groups pooled. Of a comparison, this model's figures."""
     with collected():
-        columns = window.history()
-    own = {name.removesuffix(f"/{candidate}"): column for name, column in columns.items()}
+        columns = panes.pooled_history(model.window if model.monitor is None else model.monitor)
+    if model.coverage.get("provisional"):  # A merged window cannot tell this by itself.
+        columns["provisional"] = np.full(len(columns["n"]), True)
+    own = {name.removesuffix(f"/{model.name}"): column for name, column in columns.items()}
     filled = {n: column[columns["n"] > 0].tolist() for n, column in own.items() if "/" not in n}
     return [_whole(row) | {"time": f"{row['time'].isoformat()}Z"} for row in _rows(filled)]
 
 
 def of_window(monitor: Monitor, thresholds: tuple[float, ...]) -> Figures:
-    """A monitor's figures for `watch`. Those of groups' rows together take the place of means."""
-    figures: Figures = monitor.summary() | {"thresholds": []}
-    if isinstance(rows := inside(monitor), GroupedAccumulator):
-        figures |= {"gauc": figures["auc"]} if "auc" in figures else {}
+    """A monitor's problems, coverage and figures, for `watch`."""
+    figures = _led_by(coverage.of_monitor(monitor), monitor.summary())
+    figures["thresholds"] = []
+    rows = inside(monitor)
+    if isinstance(rows, GroupedAccumulator):
         columns = rows.by_group()
         largest = np.sort(np.argsort(-columns["n"], kind="stable")[:_MOST_WATCHED])
         figures["by_group"] = _rows({name: own[largest].tolist() for name, own in columns.items()})
-        figures |= (rows := rows.overall()).summary()
+        rows = rows.overall()
     if isinstance(rows, BinaryAccumulator):
         figures |= _interval_of(rows)
         figures["thresholds"] = [of_confusion(rows.confusion(t)) for t in thresholds]

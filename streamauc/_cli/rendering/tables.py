@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from streamauc import FIGURE_TITLES
-from streamauc._cli.rendering import verdicts
+from streamauc._cli.rendering import coverage, verdicts
 from streamauc._cli.rendering.contents import Figures, Report
 from streamauc._cli.wording import between, figure, listing, percent
 
@@ -50,6 +50,8 @@ EVENT_COUNTS = (
     "duplicate",
     "late",
     "skewed",
+    "corrected",
+    "conflicting",
 )
 _UNSHOWN = {
     "name",
@@ -57,10 +59,12 @@ _UNSHOWN = {
     "labels",
     "aged_out",
     "alerts_firing",
+    "waiting_ids",
     "exact",
     "pos_label",
     "few_rows",
     "judged",
+    *coverage.KEYS,
 }
 
 
@@ -166,7 +170,8 @@ def _differences(report: Report) -> Table:
 
 
 def overview(figures: Figures) -> dict[str, str]:
-    shown = {"Rows": figure(int(figures["n"]))}
+    shown = coverage.rows(figures)
+    shown["Rows"] = figure(int(figures["n"]))
     if "positives" in figures:
         total = figures["positives"] + figures["negatives"]
         for side in ("positives", "negatives"):
@@ -238,14 +243,21 @@ def _breakdown(key: str, models: list[Figures], most: int, first: int) -> Table:
                 columns.append((f"AUC of {model['name']}", [figure(row[name]) for row in own]))
         elif name == "auc" and "ci_lower" in rows[0]:
             columns.append(("95% interval", list(map(verdicts.interval_text, rows))))
-    marks, note = tuple(map(_mark, lines)), ""
-    if any(remarks := [_remark(line, models) for line in lines]) and total > 1:
+    if "labelled" in rows[0]:
+        columns.append(("Labelled", [percent(row["labelled"]) for row in rows]))
+    marks = tuple(map(_mark, lines))
+    remarks = [_remark(line, models) for line in lines]
+    provisional = any(row.get("provisional") for row in rows)
+    if any(remarks) and (total > 1 or provisional):
         columns.append(("Note", remarks))
+    note = ""
     if {"lower", "higher"} & set(marks):
         note = "Marked rows differ from the others beyond noise, allowing for their number."
     if total > first and key != "class":
         order = "latest" if key == "time" else "largest"
         note += f" The list starts with {'those, and then ' * bool(note)}the {order}."
+    if provisional:
+        note += " Provisional periods still wait for labels, so they are not judged."
     headings, cells = zip(*columns, strict=True)
     table = [list(headings), *map(list, zip(*cells, strict=True))]
     title = {"class": "By class, weakest first", "group": "By group", "time": "By time"}[key]
@@ -259,11 +271,20 @@ def weakest_first(row: Figures) -> tuple[bool, float]:
 
 def _mark(line: tuple[Figures, ...]) -> str:
     sides = [row.get("stands_out") for row in line]
-    few = "few" * line[0].get("few_rows", False)
-    return next((side for side in ("lower", "higher") if side in sides), few)
+    for side in ("lower", "higher"):
+        if side in sides:
+            return side
+    return "few" if is_faint(line[0]) else ""
+
+
+def is_faint(row: Figures) -> bool:
+    """Whether a row says too little to be shown as the others are."""
+    return bool(row.get("few_rows") or row.get("provisional"))
 
 
 def _remark(line: tuple[Figures, ...], models: list[Figures]) -> str:
+    if line[0].get("provisional"):
+        return "provisional"
     unjudged = "few rows" if line[0].get("few_rows") else "not judged"
     remarks = [unjudged] * (line[0].get("judged") is False)
     for side in ("lower", "higher"):

@@ -27,12 +27,14 @@ def drawn(table: tables.Table) -> Table:
     return shown
 
 
-def print_report(opening: str, every: list[tables.Table]) -> None:
+def print_report(cautions: list[str], opening: str, every: list[tables.Table]) -> None:
     from rich.console import Console
 
     # A pipe has no width, and a figure must not be cut to fit an imagined one.
     width = None if sys.stdout.isatty() else 10_000
     screen = Console(width=width, markup=False, emoji=False, highlight=False)
+    for caution in cautions:
+        screen.print(wording.printable(caution) + "\n", style="bold")
     if opening:
         screen.print(wording.printable(opening) + "\n")
     for place, table in enumerate(every):

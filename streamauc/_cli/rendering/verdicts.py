@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Callable, Iterator
 
+from streamauc._cli.rendering import coverage
 from streamauc._cli.rendering.contents import Figures, Report, is_weighted
 from streamauc._cli.rendering.paired import beyond_noise, is_untested
 from streamauc._cli.wording import between, figure, key_text, listing, percent
@@ -21,7 +22,9 @@ def what_was_read(report: Report) -> str:
     if not read:
         said = [f"The positive label is {positive!r}."] * (positive is not None)
         said += ["Counts other than Rows are sums of weights."] * is_weighted(report.figures[0])
-        if window := report.models[0].window:
+        said += coverage.sentences(report.figures[0])
+        window = report.models[0].window
+        if window is not None and not report.models[0].coverage:
             hours = window.span.total_seconds() / 3600
             said.append(f"Figures other than those by time are of a window of {hours:,g} hours.")
         return " ".join(said)
@@ -115,6 +118,7 @@ def of_weakest(key: str, models: list[Figures]) -> Iterator[str]:
     best = _best(models)
     rows, name_of, noun = best[f"by_{key}"], namer(key, best), key.replace("time", "period")
     whose = f" for {best['name']}" * (len(models) > 1)
+    rows = [row for row in rows if not row.get("provisional")]
     if len(rows) < 2 or "auc" not in rows[0]:
         return
     if not (judged := [row for row in rows if row.get("judged")]):

@@ -2,17 +2,20 @@
 
 The state is the model's, or with several models their comparison, so `streamauc.load` opens it.
 Periods, clusters and the single models are states too. They travel in its `position`, as base64.
+So do the problems and coverage of the monitors whose windows `merge` has put together.
 """
 
 from __future__ import annotations
 
 import base64
+import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from streamauc import ComparisonAccumulator, Monitor, TimeWindow, from_bytes, load, merge_all
 from streamauc._cli.periods import Periods
+from streamauc._cli.rendering import coverage, output
 from streamauc._cli.rendering.contents import Model, plain
 from streamauc._cli.rendering.paired import Paired
 
@@ -26,6 +29,7 @@ class StateFile:
     state: Any
     extras: dict[str, Any] = field(default_factory=dict)
     every: Periods | None = None
+    coverage: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, models: list[Model], paired: Paired | None) -> StateFile:
@@ -47,8 +51,10 @@ class StateFile:
 
     @classmethod
     def load(cls, path: str) -> StateFile:
-        """Open any saved state or checkpoint."""
+        """Open any saved state or checkpoint, or a copy of a monitor's store."""
         state = load(path)
+        if isinstance(state, Monitor):
+            return cls(state, coverage=coverage.of_monitor(state))
         position = state.position if isinstance(state.position, dict) else {}
         report = position.get("streamauc report")
         # A program may have added rows to the state since, and saved its position again.
@@ -57,10 +63,12 @@ class StateFile:
         extras = {
             name: from_bytes(base64.b64decode(text)) for name, text in report["extras"].items()
         }
-        return cls(state, extras, Periods(**report["every"]) if report["every"] else None)
+        every = Periods(**report["every"]) if report["every"] else None
+        return cls(state, extras, every, json.loads(report.get("coverage", "{}")))
 
     def save(self, path: Path) -> None:
-        if not self.extras:
+        output.check_no_store(path)
+        if not self.extras and not self.coverage:
             self.state.save(path)
             return
         extras = {
@@ -69,6 +77,8 @@ class StateFile:
         }
         every = asdict(self.every) if self.every else None
         report = {"rows": self.state.n, "every": every, "extras": extras}
+        if self.coverage:
+            report["coverage"] = json.dumps(self.coverage)  # as text, since it may hold NaN
         self.state.save(path, position={"streamauc report": report})
 
     def merge_extras(self, other: StateFile) -> None:
@@ -94,7 +104,8 @@ class StateFile:
 
     def contents(self, name: str) -> tuple[list[Model], Paired | None]:
         """The models and their comparison. A lone model that has no name is called `name`."""
-        window = self.state.window if isinstance(self.state, Monitor) else self.state
+        monitor = self.state if isinstance(self.state, Monitor) else None
+        window = self.state if monitor is None else monitor.window
         window = window if isinstance(window, TimeWindow) else None
         rows = plain(self.state)
         states: dict[Any, Any]
@@ -109,10 +120,10 @@ class StateFile:
         else:
             comparison = self.extras.get(_CLUSTERS)
             states = {name if comparison is None else comparison.models[0]: self.state}
-        models = [
-            Model(own, state, self.extras.get(f"{_PERIODS}{place}"), self.every, window)
-            for place, (own, state) in enumerate(states.items())
-        ]
+        models = []
+        for place, (own, state) in enumerate(states.items()):
+            periods = self.extras.get(f"{_PERIODS}{place}")
+            models.append(Model(own, state, periods, self.every, window, monitor, self.coverage))
         if comparison is None:
             return models, None
         parts = {

@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 
 from streamauc._cli import wording
-from streamauc._cli.rendering import tables, verdicts
+from streamauc._cli.rendering import coverage, tables, verdicts
 from streamauc._cli.rendering.contents import Report, collected, is_weighted
 from streamauc._cli.rendering.page import chart_data
 
@@ -42,6 +42,7 @@ def render(report: Report, title: str) -> str:
         title=title,
         opening=[*verdicts.how_good(report), *(said for t in every for said in t.verdicts)],
         read=verdicts.what_was_read(report),
+        cautions=list(coverage.cautions(report.figures[0])),
         warnings=report.warnings,
         tables=every,
         first=_FIRST_ROWS,

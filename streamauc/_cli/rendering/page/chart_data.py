@@ -135,7 +135,8 @@ def over_time(report: Report) -> Figures | None:
         "starts": _packed(starts.astype(np.int64)),
         "daily": verdicts.at_midnight(rows),
         "rows": _packed([row["n"] for row in rows]),
-        "few": "".join("01"[row.get("few_rows", False)] for row in rows),
+        "few": "".join("1" if tables.is_faint(row) else "0" for row in rows),
+        "provisional": any(row.get("provisional") for row in rows),
         "models": [
             {
                 "name": str(model["name"]),
