@@ -34,7 +34,22 @@ class OutputOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReportOptions(RowOptions, OutputOptions):
+class FileOptions:
+    """How a file is written. What is None is found from the file."""
+
+    as_is: bool
+    kind: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    skip: int | None = None
+    quote: str | None = None
+    encoding: str = "utf-8"
+    sheet: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportOptions(RowOptions, OutputOptions, FileOptions):
     files: tuple[str, ...]
     label: tuple[str, ...]
     score: tuple[str, ...]
@@ -54,14 +69,6 @@ class ReportOptions(RowOptions, OutputOptions):
     exact: bool
     adaptive: bool
     save: Path | None
-    kind: str | None
-    delimiter: str | None
-    decimal: str | None
-    header: bool | None
-    skip: int | None
-    quote: str | None
-    encoding: str
-    sheet: str | None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -12,19 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 from streamauc._cli import column_names
 from streamauc._cli.flags import ReportOptions
-from streamauc._cli.reading import conversions, database, labelled_scores, paths
+from streamauc._cli.reading import database, labelled_scores, opening, paths
 from streamauc._cli.reading.confidence import Confidence
 from streamauc._cli.reading.file_rows import Batch, Reader
 from streamauc._cli.reading.layout import Layout, likely_ids
 from streamauc._cli.reading.sources import Source
-from streamauc._cli.reading.text_tables import TextTable
 
 if TYPE_CHECKING:
     from streamauc._cli.reading.label_file import LabelFile
-
-_KINDS = {".pq": "parquet", ".jsonl": "json", ".ndjson": "json", ".xlsm": "xlsx"} | {
-    f".{kind}": kind for kind in ("parquet", "json", "xlsx", "npy", "npz")
-}
 
 
 class Inputs:
@@ -39,7 +33,7 @@ class Inputs:
             labels = self._label_source(options.label_file)
         named = {None: options.files, 1: options.positives, 0: options.negatives}
         sources = [
-            (self._open(self._connection, *file, options), label)
+            (self._open(*file), label)
             for label, names in named.items()
             for file in paths.paths_of(names, scratch)
         ]
@@ -80,32 +74,9 @@ class Inputs:
             connection.execute("SET TimeZone = 'UTC'")  # it takes a while, and only times need it
         return connection
 
-    def _open(self, connection: Any, name: str, path: Path, options: ReportOptions) -> Source:
+    def _open(self, name: str, path: Path) -> Source:
         self.paths.append(path)
-        if path.stat().st_size == 0:
-            raise ValueError(f"{name} is empty")
-        suffix = Path(re.sub(r"\.(gz|zst)$", "", path.name.lower())).suffix
-        if suffix in (".xls", ".ods", ".zip", ".bz2", ".xz", ".pkl", ".pickle", ".pt"):
-            raise ValueError(f"{name}: {suffix} files are not read; save or unpack it as CSV")
-        kind = options.kind or _KINDS.get(suffix, "csv")
-        if kind in ("npy", "npz", "xlsx") and path.suffix.lower() in (".gz", ".zst"):
-            raise ValueError(f"{name}: only text is read compressed; unpack it first")
-        paths.check_complete(name, path)
-        if kind in ("npy", "npz"):
-            path, left_out = conversions.arrays_as_parquet(name, path, self._scratch)
-            source = Source(connection, name, path, "parquet")
-            source.hint = f". Not among them: {'; '.join(left_out):.500}" * bool(left_out)
-            return source
-        if kind == "xlsx":
-            path, sheets = conversions.workbook_as_csv(name, path, options.sheet, self._scratch)
-            if len(sheets) > 1 and not options.as_is:
-                flag = "--sheet" if connection is self._connection else "--label-sheet"
-                choices = " or ".join(f"{flag} {title!r}" for title in sheets)
-                raise ValueError(f"{name} has several sheets with rows; pass {choices:.500}")
-            options = replace(options, delimiter=",", quote='"', encoding="utf-8")
-        if kind in ("csv", "xlsx"):
-            return TextTable(connection, name, path, options, self._scratch)
-        return Source(connection, name, path, kind)
+        return opening.open_table(self._connection, name, path, self._options, self._scratch)
 
     def _label_source(self, pattern: str) -> Source:
         # A connection streams one result at a time, so this file has its own.
@@ -114,14 +85,11 @@ class Inputs:
         connection.execute("SET threads = 1")  # the others are busy with the scores
         if len(files := paths.paths_of([pattern], self._scratch)) > 1:
             raise ValueError(f"--label-file takes one file, but {pattern!r} matches {len(files):,}")
-        source = self._open(connection, *files[0], options)
-        last = list(source.columns)[-1]
-        named = column_names.obvious("label", source.columns) or options.header is not None
-        # Of a column of words, the first would pass for its name.
-        guessed = source.delimiter and source.header and not named
-        if guessed and (last == options.pos_label or last in source.sample(last)):
-            source = self._open(connection, *files[0], replace(options, header=False))
-        return source
+        name, path = files[0]
+        self.paths.append(path)
+        return opening.open_labels(
+            connection, name, path, options, self._scratch, options.pos_label
+        )
 
     def _classes(self) -> list[Any] | None:
         layout, options = self.layout, self._options

@@ -83,11 +83,8 @@ class Layout:
         }
         self.time_format = options.time_format
         time = self.chosen.time
-        if time and not options.time_format and self.home(time).type_of(time) == "VARCHAR":
-            # Dates of one day differ only in their hours, which show nothing.
-            days = {text.strip().partition(" ")[0]: text for text in self.home(time).sample(time)}
-            fitting = parsing.orders_that_fit(days.values())
-            self.time_format = fitting[0] if len(fitting) == 1 else None
+        if time and not options.time_format:
+            self.time_format = spelling_of_times(self.home(time), time)
 
     @property
     def in_a_list(self) -> bool:
@@ -182,6 +179,16 @@ class Layout:
             parts = cells.number_sql(sql, kind, decimal)
             parse = partial(cells.parsed, parse=partial(parsing.as_number, decimal=decimal))
         return Field(role, [name], file, parts, _alone(parse))
+
+
+def spelling_of_times(source: Source, column: str) -> str | None:
+    """The format of dates such as 31/01/2024, if the first rows show which part is the day."""
+    if source.type_of(column) != "VARCHAR":
+        return None
+    # Dates of one day differ only in their hours, which show nothing.
+    days = {text.strip().partition(" ")[0]: text for text in source.sample(column)}
+    fitting = parsing.orders_that_fit(days.values())
+    return fitting[0] if len(fitting) == 1 else None
 
 
 def _alone(parse: Callable[..., Cells]) -> Callable[..., list[Cells]]:

@@ -15,7 +15,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from streamauc._cli.flags import ReportOptions
+from streamauc._cli.flags import FileOptions
 from streamauc._cli.reading.paths import fresh
 from streamauc._cli.reading.sources import Source
 
@@ -28,7 +28,7 @@ class TextTable(Source):
     )
 
     def __init__(
-        self, connection: Any, name: str, path: Path, options: ReportOptions, scratch: Path
+        self, connection: Any, name: str, path: Path, options: FileOptions, scratch: Path
     ) -> None:
         self._options, self._scratch, self._path = options, scratch, path
         self._quote = '"' if options.quote is None else options.quote
