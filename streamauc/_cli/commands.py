@@ -192,7 +192,7 @@ def merge(states: tuple[str, ...], output: Path) -> None:
 
 
 @streamauc.command(short_help="Follow a stream of predictions, and alert.")
-@click.argument("file", default="-", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
+@click.argument("file", default="-", type=click.Path(dir_okay=False, allow_dash=True))
 @job(
     "Fields of an event",
     option("--label", metavar="COL", help="The field with the true label."),
@@ -215,19 +215,37 @@ def merge(states: tuple[str, ...], output: Path) -> None:
     option("--delay", **_DURATION, help="End the span this long ago, so that labels can mature."),
     option("--keep", **_DURATION, help="Keep panes this long past the span, for show's history."),
     _max_buckets,
-    option("--max-skew", metavar="DURATION", help="Doubt an event this far ahead; or off."),
+    option(
+        "--max-skew",
+        metavar="DURATION",
+        help="Doubt an event this far ahead; or off.  [default: 10m]",
+    ),
 )
 @job(
     "Labels that come later",
-    option("--id", metavar="COL", help="The field that joins a later label to its score."),
+    option("--label-file", metavar="FILE", help="A file, folder or pattern of labels with ids."),
     option(
-        "--label-timeout", **_DURATION, default="1h", show_default=True, help="Wait for a label."
+        "--id",
+        metavar="COL",
+        help="The field that joins a label to its score; A=B if --label-file has another name.",
+    ),
+    option(
+        "--label-timeout",
+        **_DURATION,
+        help="Wait this long for a label.  [default: 30d; with --timeout-label, 1h]",
     ),
     option("--timeout-label", **_LABEL, help="The label of a score whose own never comes."),
-    option("--relabel", is_flag=True, help="Let the last label within the timeout count."),
     option(
-        "--max-pending", type=int, default=1_000_000, show_default=True, help="Ids that may wait."
+        "--relabel/--no-relabel",
+        default=None,
+        help="Whether a later label corrects the first.  [default: relabel]",
     ),
+    option(
+        "--wait-for-labels/--no-wait-for-labels",
+        default=None,
+        help="Whether the span ends where most labels have come.  [default: wait]",
+    ),
+    option("--max-pending", type=int, metavar="N", help="Ids that may wait.  [default: 100000000]"),
 )
 @job(
     "Alerts",
@@ -265,8 +283,8 @@ def merge(states: tuple[str, ...], output: Path) -> None:
 @job(
     "Reading and resuming",
     option("--follow/--no-follow", default=True, help="Whether to wait for more."),
-    option("--checkpoint", **_OUT, help="Save here, and resume from here."),
-    option("--checkpoint-every", **_DURATION, default="10s", show_default=True),
+    option("--checkpoint", **_OUT, help="Keep all in this file, and resume from it."),
+    option("--checkpoint-every", **_DURATION, default="1s", help="Commit sooner than each second."),
     option("--kafka", metavar="SERVERS", help="Read from these brokers, in place of a FILE."),
     option("--topic", "topics", metavar="NAME", multiple=True, help="A topic to read; repeatable."),
     option("--kafka-option", "kafka_options", metavar="K=V", multiple=True, help="For its client."),
@@ -277,6 +295,7 @@ def watch(**options: Any) -> None:
     Examples:
       tail -f events.jsonl | streamauc watch --size 1000
       streamauc watch events.jsonl --span 1h --min-auc 0.7 --by city
+      streamauc watch scores.jsonl --label-file labels/ --span 14d --checkpoint watch.db
       streamauc watch --kafka HOST:9092 --topic events --span 1d
 
     Follows JSON Lines from a pipe, a growing FILE or Kafka. An event has a score and a label, or

@@ -73,6 +73,8 @@ class ReportOptions(RowOptions, OutputOptions, FileOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class WatchOptions(RowOptions):
+    """A setting of the monitor that is None keeps the checkpoint's value, or else the default."""
+
     file: str
     label: str | None
     score: tuple[str, ...]
@@ -85,7 +87,9 @@ class WatchOptions(RowOptions):
     kafka_options: tuple[str, ...]
     kafka_share: str
     keep: float | None
-    relabel: bool
+    relabel: bool | None
+    wait_for_labels: bool | None
+    label_file: str | None
     max_skew: str | None
     reference: str | None
     max_psi: float | None
@@ -95,9 +99,9 @@ class WatchOptions(RowOptions):
     span: float | None
     step: float | None
     delay: float | None
-    label_timeout: float
+    label_timeout: float | None
     timeout_label: float | str | None
-    max_pending: int
+    max_pending: int | None
     min_auc: float | None
     baseline: str | None
     min_precision: float | None

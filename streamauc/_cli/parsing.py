@@ -33,10 +33,16 @@ _DURATIONS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 60
 class DoubtfulTimeError(ValueError):
     """A time has a likely reading, but no sure one."""
 
-    def __init__(self, message: str, seconds: float, *, like_a_date: bool = False) -> None:
+    def __init__(
+        self, message: str, seconds: float, *, is_small_number: bool, like_a_date: bool
+    ) -> None:
         super().__init__(message)
-        #: The reading, and whether it takes for seconds a number that reads as a date.
-        self.seconds, self.like_a_date = seconds, like_a_date
+        #: The likely reading.
+        self.seconds = seconds
+        #: Whether that takes a small number for seconds. If not, it takes text for a date.
+        self.is_small_number = is_small_number
+        #: Whether it has the digits of a date, as 20240131 has.
+        self.like_a_date = like_a_date
 
 
 def as_label(text: str) -> int | float | str:
@@ -119,9 +125,12 @@ def as_time(cell: str | float, spelling: str | None) -> float:
         return seconds
     like_a_date = bool(re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d", text))
     if like_a_date and isinstance(cell, str):
-        raise DoubtfulTimeError(fault + remedy, as_time(text, "%Y%m%d"))
+        day = as_time(text, "%Y%m%d")
+        raise DoubtfulTimeError(fault + remedy, day, is_small_number=False, like_a_date=True)
     if seconds < least:
-        raise DoubtfulTimeError(fault + remedy, seconds, like_a_date=like_a_date)
+        raise DoubtfulTimeError(
+            fault + remedy, seconds, is_small_number=True, like_a_date=like_a_date
+        )
     raise ValueError(fault + remedy)
 
 

@@ -10,7 +10,7 @@ from streamauc import reword
 
 _SETTINGS = (
     "pos_label ignore_label timeout_label label_timeout max_pending max_buckets classes delay step"
-    " max_skew relabel reference"
+    " max_skew relabel reference keep wait_for_labels"
 )
 _TERMS = {name: "--" + name.replace("_", "-") for name in _SETTINGS.split()} | {
     "narrow_bounds": "evaluate the rows with --adaptive, a larger --max-buckets, or --exact",
@@ -72,6 +72,14 @@ def percent(share: float) -> str:
     """Show a share to three digits, or as many more as keep it off 100%."""
     digits = next((d for d in range(3, 12) if float(f"{share:.{d}g}") < 1), 3)
     return "undefined" if math.isnan(share) else f"{Decimal(f'{100 * share:.{digits}g}'):f}%"
+
+
+def duration(seconds: float) -> str:
+    """Show a length of time as a flag would take it."""
+    for unit, length in (("d", 86_400), ("h", 3600), ("m", 60)):
+        if seconds and seconds % length == 0:
+            return f"{seconds // length:.0f}{unit}"
+    return f"{seconds:.15g}s"
 
 
 def between(lower: float, upper: float) -> str:

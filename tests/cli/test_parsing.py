@@ -51,11 +51,10 @@ def test_both_commands_refuse_a_cell_alike(event, cause):
     assert cause in refusal("report", "log", "--format=json", "--time=t")
 
 
-@pytest.mark.parametrize(("time", "day"), [(5, "1970-01-01"), ("20240131", "2024-01-31")])
-def test_watch_still_takes_a_doubtful_time_and_says_how(time, day):
-    last, errors = watched(t=time)
+def test_watch_takes_text_with_the_digits_of_a_date_and_says_how():
+    last, errors = watched(t="20240131")
     assert last["n"] == 1
-    assert f"It is taken as {day}" in errors
+    assert "It is taken as 2024-01-31" in errors
 
 
 def test_a_tied_game_can_be_ignored():
@@ -74,4 +73,5 @@ def test_users_words_are_not_taken_for_the_librarys():
 def test_a_count_of_seconds_may_pass_through_numbers_that_read_as_dates():
     events = ({"label": 1, "score": 1, "time": t} for t in range(20240090, 20240110))
     Path("log").write_text("".join(json.dumps(event) + "\n" for event in events))
-    assert strictly(run("watch", "log", "--no-follow", "--span=1h").stdout)["n"] == 20
+    result = run("watch", "log", "--no-follow", "--span=1h", "--time-format=s")
+    assert strictly(result.stdout)["n"] == 20

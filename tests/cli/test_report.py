@@ -176,13 +176,16 @@ def test_a_terminal_gets_a_progress_bar(frame):
     os.close(terminal)
 
 
-@pytest.mark.parametrize("page", ["command-line", "files"])
+@pytest.mark.parametrize("page", ["command-line", "files", "watch"])
 def test_the_commands_in_the_docs(frame, page):
     days = pd.to_datetime(frame.t, unit="s")
     frame[["label", "score", "other"]].assign(city=frame.g, user=frame.index % 99, day=days).to_csv(
         "rows.csv", index=False
     )
     frame[["label", "score"]].to_json("events.jsonl", orient="records", lines=True)
+    frame[["score"]].assign(id=frame.index).to_json("scores.jsonl", orient="records", lines=True)
+    os.mkdir("labels")
+    frame["label"].to_csv("labels/monday.csv", index_label="id")
     for column in ("score", "label"):
         frame[column].to_csv(f"{column}s.csv", index_label="id")
         np.save(f"{column}s.npy", frame[column])

@@ -1,59 +1,16 @@
-import contextlib
 import itertools
 import json
 import os
-import signal
 import socket
 import subprocess
-import sys
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
-import families
 import pytest
 from command import refusal, run, strictly
+from watching import COMMAND, S, Y, append, fired, first_report, lines, once, watching, write
 
 import streamauc
-
-Y, S = families.draw("balanced", 30_000, dtype=float)
-COMMAND = [sys.executable, "-m", "streamauc", "watch"]
-
-
-def lines(start, stop):
-    pairs = zip(Y[start:stop].tolist(), S[start:stop].tolist(), strict=True)
-    return "".join(json.dumps({"label": y, "score": s}) + "\n" for y, s in pairs)
-
-
-def append(text, name="log"):
-    with open(name, "a") as file:
-        file.write(text)
-
-
-def once(*flags):
-    result = run("watch", "log", "--no-follow", *flags)
-    return list(map(strictly, result.stdout.splitlines())), result.stderr
-
-
-@contextlib.contextmanager
-def watching(*flags, **options):
-    command = [*COMMAND, "--interval", "0", *flags]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, **options) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-def reaches(process, rows):
-    for _, line in zip(range(600), process.stdout, strict=False):
-        if strictly(line)["predictions"] >= rows:
-            return True
-    return False
-
-
-def holds(rows):
-    expected = streamauc.BinaryAccumulator(max_buckets=None).update(Y[:rows], S[:rows])
-    return streamauc.load("state").window.snapshot() == expected
 
 
 def test_a_pipe_with_late_labels_and_malformed_lines():
@@ -87,50 +44,13 @@ def test_a_time_window_with_an_alert():
     assert "--time-format ms" in errors
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_restart_loses_and_repeats_no_row(stop):
-    flags = "--size", "30000", "--checkpoint", "state"
-    text = lines(0, 30_000)
-    append(text[:-10])
-    every = "0" if stop == signal.SIGKILL else "1h"
-    with watching("log", *flags, "--checkpoint-every", every) as process:
-        assert reaches(process, 5000)
-        process.send_signal(stop)
-        process.communicate()
-    assert streamauc.load("state").window.n > 0
-    assert "unfinished" in once(*flags)[1]
-    assert holds(29_999)
-    append(text[-10:-1])
-    assert once(*flags)[0][-1]["malformed"] == 0
-    assert holds(30_000)
-    assert "--size 30000" in refusal("watch", "log", "--checkpoint", "state")
-
-
-def test_a_log_that_is_rotated_or_rewritten_is_followed():
-    flags = "--checkpoint", "state"
-    append(lines(0, 100))
-    with watching("log", *flags) as process:
-        assert reaches(process, 100)
-        os.rename("log", "old")
-        append(lines(100, 200), "old")
-        append(lines(200, 300))
-        assert reaches(process, 300)
-        Path("log").write_text(lines(300, 500))
-        assert reaches(process, 500)
-        process.terminate()
-        process.communicate()
-    Path("log").write_text(lines(500, 900))
-    assert "not the file of the checkpoint" in once(*flags)[1]
-    assert holds(900)
-
-
 def test_metrics_are_served_on_loopback():
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     with watching("--metrics-port", str(port), stdin=subprocess.PIPE) as process:
         process.stdin.write(lines(0, 50).encode())
         process.stdin.flush()
-        assert reaches(process, 50)
+        first_report(process, predictions=50)
         with build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}/metrics") as response:
             text = response.read().decode()
         assert f"streamauc_auc {streamauc.roc_auc_score(Y[:50], S[:50])}\n" in text
@@ -140,12 +60,15 @@ def test_metrics_are_served_on_loopback():
 
 def test_a_terminal_gets_a_live_display():
     append(lines(0, 50))
+    write({"id": i, "label": 1} for i in range(200))
     screen, terminal = os.openpty()
-    command = [*COMMAND, "log", "--no-follow", "--min-auc=0.6"]
+    command = [*COMMAND, "log", "--no-follow", "--min-auc=0.6", "--span=1h"]
     subprocess.run(command, stdout=terminal, env=os.environ | {"TERM": "xterm"}, check=True)
     shown = os.read(screen, 65_536).decode()
     assert f"{streamauc.roc_auc_score(Y[:50], S[:50]):.4f}" in shown
     assert "insufficient_data" in shown
+    assert "Covers 20" in shown
+    assert "Problem: " in shown
     os.close(screen)
     os.close(terminal)
 
@@ -168,35 +91,9 @@ def test_a_paused_replay_keeps_its_rows_and_still_misses_its_labels():
     assert (last["n"], last["malformed"]) == (2, 1)
 
 
-def test_a_redirected_file_resumes_and_is_checked_at_its_end():
-    append(lines(0, 2000))
-    for _ in range(2):
-        with open("log") as file:
-            command = [*COMMAND, "--checkpoint=state", "--span=1d", "--min-auc=0.99"]
-            result = subprocess.run(command, stdin=file, capture_output=True, check=True)
-    last = strictly(result.stdout.splitlines()[-1])
-    assert (last["n"], last["alerts_firing"]) == (2000, 1)
-
-
-def test_waiting_scores_still_time_out_after_a_restart():
-    flags = "--label-timeout", "2s", "--timeout-label", "0", "--checkpoint", "state"
-    append('{"id": 1, "score": 0.5}\n')
-    assert once(*flags)[0][-1]["waiting"] == 1
-    with watching("log", *flags) as process:
-        assert any(strictly(line)["expired"] for line in itertools.islice(process.stdout, 600))
-
-
 def test_a_count_window_takes_whole_rows_with_or_without_a_time():
     append('{"label": 1, "score": 0.5, "time": 1700000000}\n' + lines(0, 9))
     assert once()[0][-1]["n"] == 10
-
-
-def write(events):
-    append("".join(json.dumps(event) + "\n" for event in events))
-
-
-def fired(reports):
-    return {(own["name"], own["group"]) for own in reports if own.get("state") == "firing"}
 
 
 def breaking(**more):
@@ -253,6 +150,38 @@ def test_classes_by_groups_of_two_fields(scores):
     assert (last["auc"], last["accuracy"], last["by_group"][0]["group"]) == (0.75, 0.5, ["x", "7"])
 
 
+def test_several_scores_need_a_span():
+    write([{"label": 1, "score": 0.5, "new": 0.2}])
+    for flags in (["--score=score", "--score=new"], ["--score=score,new"]):
+        assert "--span" in refusal("watch", "log", "--no-follow", *flags)
+
+
+def test_small_times_are_refused_until_their_unit_is_named():
+    write({"label": int(Y[i]), "score": S[i], "time": 100 * i} for i in range(500))
+    flags = "--span", "1m", "--checkpoint", "state"
+    assert "--time-format" in refusal("watch", "log", "--no-follow", *flags)
+    assert os.listdir() == ["log"]
+    assert once(*flags, "--time-format", "ms")[0][-1]["n"] == 500
+    write([{"label": 1, "score": 0.5, "time": 50_000}])
+    assert once(*flags)[0][-1]["n"] == 501
+
+
+def test_one_small_time_among_real_ones_is_only_malformed():
+    write({"label": 1, "score": 0.5, "time": time} for time in (0, 1.7e9, 1.7e9 + 1))
+    last = once("--span", "1h")[0][-1]
+    assert (last["n"], last["malformed"]) == (2, 1)
+
+
+def test_a_missing_score_is_not_taken_for_logits():
+    append('{"label": 0, "p": [NaN, 0.5]}\n')
+    assert once("--span", "1h", "--classes", "0,1", "--score", "p")[0][-1]["malformed"] == 1
+
+
+def test_a_missing_file_is_refused():
+    assert "no file 'log'" in refusal("watch", "log", "--checkpoint", "state")
+    assert os.listdir() == []
+
+
 def test_a_stream_of_logits_is_refused_but_one_such_line_is_only_malformed():
     logits = [{"label": y, "p": p} for y, p in enumerate([[2, 1], [5, 6]])]
     flags = "--span", "1h", "--classes", "0,1", "--score", "p"
@@ -282,19 +211,14 @@ def test_a_time_window_keeps_its_cells_until_scores_crowd():
     assert streamauc.load("state").window.snapshot().adaptive is None
 
 
-@pytest.mark.filterwarnings("default::UserWarning")
-def test_corrections_and_one_wrong_clock():
+def test_a_later_label_corrects_the_first_unless_that_is_turned_off():
     write({"id": i, "score": i, "ts": 1.7e9 + i} for i in range(3))
-    write([{"id": "odd", "score": 0, "ts": 1.7e9 + 540}])
-    write({"id": i, "label": y, "ts": 1.7e9 + 9} for y in (0, 1) * 4 for i in range(3))
-    write([{"id": 0, "label": 0, "ts": 1.7e9 + 10}, {"id": 9, "score": 0, "ts": 1.7e9 + 70}])
-    (*_, last), errors = once("--label-timeout", "1m", "--relabel")
-    assert "set aside" in errors
-    assert (last["positives"], last["auc"], last["skewed"]) == (2, 1, 1)
-    reports, errors = once("--label-timeout", "1m", "--max-skew", "off")
-    assert reports[-1]["n"] == 0
-    assert "id 'odd'" in errors
-    assert "--max-skew" in errors
+    write({"id": i, "label": int(i == 0), "ts": 1.7e9 + 9} for i in range(3))
+    write({"id": i, "label": int(i > 0), "ts": 1.7e9 + 10} for i in range(3))
+    for flags in ([], ["--relabel"]):
+        last = once(*flags)[0][-1]
+        assert (last["n"], last["auc"], last["corrected"]) == (3, 1, 3)
+    assert once("--no-relabel")[0][-1]["auc"] == 0
 
 
 def test_events_in_any_order_within_the_timeout_all_count():
@@ -309,20 +233,6 @@ def test_a_reference_must_have_the_same_sort_of_key():
         assert "keys of 2 texts" in refusal("watch", "--span=1h", "--by=a,b", flag, "healthy")
 
 
-def test_a_kill_just_after_a_rotation_loses_no_row():
-    flags = "--checkpoint", "state", "--checkpoint-every", "1h"
-    append(lines(0, 100))
-    once(*flags)
-    append(lines(100, 300))
-    with watching("log", *flags) as process:
-        assert reaches(process, 300)
-        os.rename("log", "old")
-        append(lines(300, 350))
-        assert reaches(process, 350)
-    once(*flags)
-    assert holds(350)
-
-
 def test_cells_that_report_refuses_are_malformed():
     row = {"label": 1, "score": 1, "time": 1.7e9}
     write([row | {"time": "0001-01-01T00:00:00+01:00"}, row | {"time": 20240101}])
@@ -335,20 +245,3 @@ def test_cells_that_report_refuses_are_malformed():
 def test_a_misspelt_score_is_named(field):
     write([{"id": 1, "label": 1, field: 0.5}] * 2)
     assert once("--score", "scroe")[1].count("--score 'scroe'") == 1
-
-
-def test_a_checkpoint_keeps_to_its_model_but_may_grow():
-    write([{"label": 1, "score": 0.5, "other": 0.2}])
-    once("--checkpoint", "state", "--max-pending", "5")
-    assert "--score" in refusal("watch", "log", "--checkpoint", "state", "--score", "other")
-    assert "--max-pending 5" in refusal("watch", "log", "--checkpoint=state", "--max-pending=4")
-    once("--checkpoint", "state", "--score", "Score", "--max-pending", "9", "--max-skew", "1m")
-    assert streamauc.load("state").max_skew.seconds == 60
-    assert streamauc.load("state").max_pending == 9
-
-
-def test_an_alert_at_the_end_is_told_once_and_rows_leave_no_ids():
-    append(lines(0, 2000))
-    flags = "--checkpoint", "state", "--min-auc", "0.99", "--span", "1d"
-    assert [len(fired(once(*flags)[0])) for _ in range(2)] == [1, 0]
-    assert os.path.getsize("state") < 2000 * 40

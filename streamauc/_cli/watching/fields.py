@@ -34,8 +34,19 @@ def listed(names: tuple[str, ...]) -> list[str]:
 
 
 def scores_in(options: WatchOptions) -> list[str]:
-    """A window of rows holds one score, which is the last to be named."""
-    return listed(options.score) if options.span else list(options.score[-1:])
+    return listed(options.score)
+
+
+def classes_in(options: WatchOptions) -> list[Any]:
+    return list(map(parsing.as_label, options.classes.split(","))) if options.classes else []
+
+
+def id_names(options: WatchOptions) -> tuple[str | None, str | None]:
+    """What `--id` calls the ids in events, and in files of labels."""
+    if options.id and options.label_file and "=" in options.id:
+        in_events, _, in_files = options.id.partition("=")
+        return in_events, in_files
+    return options.id, options.id
 
 
 class Fields:
@@ -106,11 +117,17 @@ class Fields:
 
     def _found(self, names: tuple[str, ...]) -> list[list[Any]]:
         """The steps from an event to each of its parts; none, if it lacks that."""
-        options, fields = self._options, []
+        options = self._options
         roles = [
-            (role, getattr(options, role)) for role in ("label", "id", "time", "weight", "cluster")
+            ("label", options.label),
+            ("id", id_names(options)[0]),
+            ("time", options.time),
+            ("weight", options.weight),
+            ("cluster", options.cluster),
+            *(("by", name) for name in self._by),
+            *(("score", name) for name in self._scores or [""]),
         ]
-        roles += [*(("by", n) for n in self._by), *(("score", n) for n in self._scores or [""])]
+        fields = []
         for role, name in roles:
             if name:
                 found = column_names.named(name, names)

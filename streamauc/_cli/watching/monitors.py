@@ -1,206 +1,219 @@
 """Makes the monitor that `watch` was asked for, or resumes it from its checkpoint."""
 
-import itertools
-from collections.abc import Callable
-from functools import partial
+import contextlib
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
-from streamauc import (
-    BinaryAccumulator,
-    ComparisonAccumulator,
-    GroupedAccumulator,
-    Monitor,
-    MulticlassAccumulator,
-    SlidingWindow,
-    TimeWindow,
-    alerts,
-    load,
-)
-from streamauc._cli import column_names, parsing
-from streamauc._cli.flags import WatchOptions, softmax_of
+from streamauc import Monitor, SlidingWindow, TimeWindow, load
+from streamauc._cli import column_names, parsing, wording
+from streamauc._cli.flags import WatchOptions
 from streamauc._cli.rendering import terminal
 from streamauc._cli.rendering.contents import inside, plain
-from streamauc._cli.watching.fields import listed, scores_in
+from streamauc._cli.watching import checkpoints
+from streamauc._cli.watching.alert_flags import alerts_for, reference_for
+from streamauc._cli.watching.fields import id_names, listed, scores_in
+from streamauc._cli.watching.window_flags import window_for
+from streamauc.alerts import Alert, AlertEvent
 
-_WINDOW = ("size", "span", "step", "delay", "keep", "max_buckets", "pos_label", "ignore_label")
-_STEPS = (1, 10, 60, 600, 3600, 21_600, 86_400)
-_JOIN = ("label_timeout", "timeout_label", "relabel")
-#: In seconds: a time that no event is ahead by.
-_FOR_EVER = 1e11
-
-
-def monitor_for(options: WatchOptions, on_change: Callable[[Any], None]) -> Monitor:
-    monitor = Monitor(
-        _window(options),
-        label_timeout=options.label_timeout,
-        max_pending=options.max_pending,
-        timeout_label=options.timeout_label,
-        relabel=options.relabel,
-        max_skew=_max_skew(options),
-        reference=_healthy(options.reference, options) if options.reference else None,
-    )
-    if options.checkpoint and options.checkpoint.exists():
-        monitor = _resumed(monitor, options)
-    if isinstance(monitor.window, TimeWindow):
-        monitor.window.pin(options.thresholds)
-    monitor.alerts = _alerts(options, on_fire=on_change, on_recover=on_change)
-    return monitor
+#: With `--timeout-label` every row waits out the timeout, so by default that is short.
+_SHORT_TIMEOUT = 3600
+_REMEDY = "use its options, or a new --checkpoint"
 
 
-def fields_of(options: WatchOptions) -> dict[str, Any]:
-    """What gives a checkpoint's rows their meaning, beyond the monitor's own settings."""
-    given = {name: getattr(options, name) for name in ("label", "weight", "cluster", "classes")}
-    several = {"score": ",".join(scores_in(options)), "by": ",".join(listed(options.by))}
-    scale = {"softmax": options.softmax, "as_is": options.as_is and bool(options.classes)}
-    return {name: own or None for name, own in (given | several | scale).items()}
+@contextlib.contextmanager
+def opened(
+    options: WatchOptions, on_change: Callable[[AlertEvent], None]
+) -> Iterator[tuple[Monitor, WatchOptions]]:
+    """Give the monitor, and the options with what the checkpoint has for those left out."""
+    window = window_for(options)
+    settings = _settings_given(options)
+    path = options.checkpoint
+    with contextlib.ExitStack() as stack:
+        if path is not None:
+            stack.enter_context(checkpoints.claimed(path))
+        is_new = path is None or not path.exists() or path.stat().st_size == 0
+        stored_alerts: tuple[Alert, ...] = ()
+        if path is None or is_new:
+            if options.timeout_label is not None:
+                settings.setdefault("label_timeout", _SHORT_TIMEOUT)
+        else:
+            with _saved(path, options) as saved:
+                _check_same(saved, window, settings, options)
+                window = _like_saved(saved.window, options)
+                options = _with_remembered(options, position_of(saved))
+                stored_alerts = saved.alerts
+
+        alerts = alerts_for(options) or list(stored_alerts)
+        for alert in alerts:
+            alert.on_fire = on_change
+            alert.on_recover = on_change
+        monitor = stack.enter_context(Monitor(window, store=path, alerts=alerts, **settings))
+        _tell_of_changes(monitor, stored_alerts, options)
+        try:
+            yield monitor, options
+        except (ValueError, OSError):
+            # An empty checkpoint would only refuse the flags that mend the mistake.
+            if path is not None and is_new and _is_empty(monitor):
+                monitor.close()
+                checkpoints.remove(path)
+            raise
 
 
-def _resumed(new: Monitor, options: WatchOptions) -> Monitor:
-    assert options.checkpoint is not None
-    saved = load(options.checkpoint)
+def position_of(monitor: Monitor) -> dict[str, Any]:
+    position = monitor.position
+    return position if isinstance(position, dict) else {}
+
+
+def remembered(options: WatchOptions) -> dict[str, Any]:
+    """What a checkpoint's position keeps of the flags, beyond the monitor's own settings."""
+    return {
+        "fields": _fields(options),
+        "thresholds": list(map(repr, options.thresholds)),  # JSON has no infinity
+        "time_format": options.time_format,
+    }
+
+
+def pin(monitor: Monitor, threshold: float) -> bool:
+    """Keep the counts at a threshold exact. It is too late if old rows share buckets."""
+    try:
+        if isinstance(monitor.window, TimeWindow):
+            monitor.window.pin([threshold])
+    except ValueError:
+        return False
+    return True
+
+
+def _settings_given(options: WatchOptions) -> dict[str, Any]:
+    """The monitor's arguments. One that is left out keeps its stored value."""
+    names = ("label_timeout", "max_pending", "timeout_label", "relabel", "wait_for_labels")
+    settings = {name: getattr(options, name) for name in names}
+    settings = {name: value for name, value in settings.items() if value is not None}
+    if options.max_skew == "off":
+        settings["max_skew"] = None
+    elif options.max_skew is not None:
+        settings["max_skew"] = parsing.as_seconds(options.max_skew)
+    if options.reference:
+        settings["reference"] = reference_for(options.reference, options)
+    return settings
+
+
+def _fields(options: WatchOptions) -> dict[str, Any]:
+    """What gives a checkpoint's rows their meaning."""
+    fields = {
+        "label": options.label,
+        "score": ",".join(scores_in(options)),
+        "id": id_names(options)[0],
+        "time": options.time,
+        "weight": options.weight,
+        "by": ",".join(listed(options.by)),
+        "cluster": options.cluster,
+        "classes": options.classes,
+        "softmax": options.softmax,
+        "as_is": options.as_is and bool(options.classes),
+    }
+    return {name: value or None for name, value in fields.items()}
+
+
+def _saved(path: Path, options: WatchOptions) -> Monitor:
+    """Open a checkpoint to look at it, with nothing that would change it."""
+    if checkpoints.is_store(path):
+        # `load` copies a whole store, so it is kept for one that has another window.
+        with contextlib.suppress(ValueError):
+            return Monitor(window_for(replace(options, keep=None, thresholds=())), store=path)
+    saved = load(path)
     if not isinstance(saved, Monitor):
-        raise ValueError(f"{options.checkpoint} is not a checkpoint of watch; name a new file")
-    ours, theirs = _settings(new) | fields_of(options), _settings(saved)
-    # A checkpoint of the first release does not say which fields it read, and had no groups.
-    position = saved.position if isinstance(saved.position, dict) else {}
-    theirs |= position.get("fields", {})
-    for name in ("label", "score"):
-        if name in theirs and column_names.may_be_one(name, ours[name], theirs[name]):
-            del theirs[name]
-    if options.max_buckets is None:  # so it keeps its own, which may be an earlier default
-        del theirs["max_buckets"]
-    if new.max_pending < saved.max_pending:
-        ours["max_pending"], theirs["max_pending"] = new.max_pending, saved.max_pending
-    remedy = "use its options, or a new --checkpoint"
-    for name in theirs:
-        if ours[name] != theirs[name]:
-            flag = f"--{name.replace('_', '-')}"
-            raise ValueError(
-                f"{options.checkpoint} has {flag} {theirs[name]}, not {ours[name]}; {remedy}"
-            )
-    if _kinds(new) != _kinds(saved):
-        raise ValueError(f"{options.checkpoint} has other --by, --score or --classes; {remedy}")
-    if new.reference != saved.reference:
-        raise ValueError(f"{options.checkpoint} has another --reference; {remedy}")
-    saved.max_pending = new.max_pending
-    if options.max_skew is not None and (new.max_skew or saved.max_skew):
-        saved.max_skew = new.max_skew or _FOR_EVER
+        raise ValueError(f"{path} is not a checkpoint of watch; name a new file")
     return saved
 
 
-def _settings(monitor: Monitor) -> dict[str, Any]:
-    window = {name: getattr(monitor.window, name, None) for name in _WINDOW}
-    return window | {name: getattr(monitor, name) for name in _JOIN}
-
-
-def _kinds(monitor: Monitor) -> tuple[type, type]:
-    return type(inside(monitor)), type(plain(monitor))
-
-
-def _max_skew(options: WatchOptions) -> float | None:
-    if options.max_skew is None:
-        # Whole rows wait for nothing, but to be corrected, and harm only by ageing others out.
-        waits = options.label_timeout if options.relabel else _FOR_EVER
-        return min(options.span or _FOR_EVER, waits) / 2
-    return None if options.max_skew == "off" else parsing.as_seconds(options.max_skew)
-
-
-def _healthy(path: str, options: WatchOptions) -> Any:
-    """Saved rows, in groups only if those are watched."""
-    rows = inside(load(path))
-    if options.by and not isinstance(rows, GroupedAccumulator):
-        raise ValueError(f"with --by, {path} must have groups; save it with report --by")
-    _check_keys(rows, path, options)
-    return rows if options.by else plain(rows)
-
-
-def _check_keys(rows: Any, path: str, options: WatchOptions) -> None:
-    fields = len(listed(options.by))
-    for key in itertools.islice(rows, 1) if fields and isinstance(rows, GroupedAccumulator) else ():
-        if list(map(type, key if isinstance(key, tuple) else [key])) != [str] * fields:
-            raise ValueError(
-                f"{path} has groups such as {key!r:.60}, but --by makes keys of {fields} texts; "
-                "use a checkpoint of watch, or report --save, with the same --by"
-            )
-
-
-def _window(options: WatchOptions) -> SlidingWindow | TimeWindow:
-    labels: dict[str, Any] = {"pos_label": options.pos_label, "ignore_label": options.ignore_label}
-    if options.span is None:
-        names = "step", "delay", "max_buckets", "keep", "by", "classes", "reference", "challengers"
-        if given := [name for name in names if getattr(options, name)]:
-            raise ValueError(f"--{given[0].replace('_', '-')} needs --span, a window of time")
-        if len(options.score) > 1:
-            terminal.note("Warning: only the last --score counts; to compare several, pass --span")
-        return SlidingWindow(10_000 if options.size is None else options.size, **labels)
-    if options.size is not None:
-        raise ValueError("pass --size for a window of rows or --span for one of time, not both")
-    lengths = options.span, options.delay or 0, options.keep or 0
-    fitting = (step for step in _STEPS if not any(own % step for own in lengths))
-    step = options.step or max((s for s in fitting if 24 * s <= options.span), default=1)
-    of = _template(options, labels)
-    of = GroupedAccumulator(of=of) if options.by else of
-    return TimeWindow(options.span, step, of=of, keep=options.keep, delay=options.delay or 0)
-
-
-def _template(options: WatchOptions, labels: dict[str, Any]) -> Any:
-    # 0 and 0.5 are always pinned, and naming them would part this window from its peers.
-    pins, scores = [t for t in options.thresholds if t not in (0, 0.5)], scores_in(options)
-    settings: dict[str, Any] = labels | {
-        "thresholds": pins,
-        "max_buckets": options.max_buckets or 16_384,
+def _check_same(
+    saved: Monitor,
+    window: SlidingWindow | TimeWindow,
+    settings: dict[str, Any],
+    options: WatchOptions,
+) -> None:
+    """Refuse flags under which new rows would mean something else than the stored ones."""
+    names = ["size", "span", "delay", "pos_label", "ignore_label"]
+    names += [name for name in ("step", "max_buckets") if getattr(options, name) is not None]
+    pairs = {
+        name: (getattr(saved.window, name, None), getattr(window, name, None)) for name in names
     }
-    if options.cluster and (options.classes or len(scores) < 2):
-        raise ValueError("--cluster is for comparing models; pass a --score for each")
-    if options.classes:
-        classes = list(map(parsing.as_label, options.classes.split(",")))
-        if settings.pop("pos_label") is not None or len(scores) not in (0, 1, len(classes)):
+    for name in ("timeout_label", "relabel"):
+        if name in settings:
+            pairs[name] = (getattr(saved, name), settings[name])
+    # The checkpoints of earlier releases name fewer of their fields, or none.
+    fields = _fields(options)
+    for name, stored in position_of(saved).get("fields", {}).items():
+        is_found_by_name = name in ("label", "score", "id", "time")
+        if not (is_found_by_name and column_names.may_be_one(name, stored, fields[name])):
+            pairs[name] = (stored, fields[name])
+
+    path = options.checkpoint
+    for name, (stored, given) in pairs.items():
+        if stored != given:
             raise ValueError(
-                "--classes takes a --score for each, or one with a list; no --pos-label"
+                f"{path} has {_as_flag(name, stored)}, but this run has {_as_flag(name, given)}; "
+                f"{_REMEDY}"
             )
-        return MulticlassAccumulator(classes, softmax=softmax_of(options), **settings)
-    if options.softmax:
-        raise ValueError("--softmax needs --classes")
-    return (
-        ComparisonAccumulator(scores, **settings)
-        if len(scores) > 1
-        else BinaryAccumulator(**settings)
-    )
+    if _kinds(saved.window) != _kinds(window):
+        raise ValueError(f"{path} has other --by, --score or --classes; {_REMEDY}")
+    if "reference" in settings and settings["reference"] != saved.reference:
+        raise ValueError(f"{path} has another --reference; {_REMEDY}")
 
 
-def _alerts(options: WatchOptions, **calls: Any) -> tuple[alerts.Alert, ...]:
-    """With groups, each alert on rows or scores comes twice: for all together, and for each."""
-    rules: list[Callable[..., alerts.Alert]] = []
-    if options.min_auc is not None:
-        rules.append(partial(alerts.AucBelow, options.min_auc))
-    if options.baseline:
-        baseline = inside(load(options.baseline))
-        if not isinstance(plain(baseline), BinaryAccumulator | MulticlassAccumulator):
-            raise ValueError("--baseline must be a saved state of two classes, or of --classes")
-        _check_keys(baseline, options.baseline, options)
-        rules.append(partial(alerts.AucDrop, baseline))
-    for metric, floor in (("precision", options.min_precision), ("recall", options.min_recall)):
-        if floor is not None:
-            if not options.thresholds:
-                raise ValueError(f"--min-{metric} needs a --threshold")
-            rules += [
-                partial(alerts.MetricBelow, metric, floor, threshold=t) for t in options.thresholds
-            ]
-    if options.reference or options.max_psi is not None:
-        rules.append(
-            partial(alerts.ScoreDrift, 0.1 if options.max_psi is None else options.max_psi)
-        )
-    if options.min_expected_auc is not None:
-        rules.append(partial(alerts.ExpectedAucBelow, options.min_expected_auc))
-    if options.challengers:
-        if options.classes or len(scores := scores_in(options)) < 2:
-            raise ValueError("--challengers needs a --score for each of several models")
-        rules += [partial(alerts.ChallengerBetter, own, scores[0]) for own in scores[1:]]
-    found = [
-        rule(per_group=each, **calls)
-        for rule in rules
-        for each in (False, True)[: 1 + bool(options.by)]
-    ]
-    if options.no_labels is not None:
-        found.append(alerts.NoLabels(options.no_labels, **calls))
-    return tuple(found)
+def _as_flag(name: str, value: Any) -> str:
+    flag = "--" + name.replace("_", "-")
+    if value is None or value is False:
+        return f"no {flag}"
+    if value is True:
+        return flag
+    if isinstance(value, timedelta):
+        return f"{flag} {wording.duration(value.total_seconds())}"
+    return f"{flag} {value}"
+
+
+def _kinds(window: SlidingWindow | TimeWindow) -> tuple[type, type]:
+    rows = window.of if isinstance(window, TimeWindow) else inside(window)
+    return type(rows), type(plain(rows))
+
+
+def _like_saved(
+    saved: SlidingWindow | TimeWindow, options: WatchOptions
+) -> SlidingWindow | TimeWindow:
+    """An empty window with the stored panes and buckets, which the flags need not repeat."""
+    if not isinstance(saved, TimeWindow):
+        return window_for(options)
+    keep = options.keep
+    if keep is not None:
+        step = saved.step.total_seconds()
+        keep = math.ceil(keep / step) * step
+    return TimeWindow(saved.span, saved.step, of=saved.of, keep=keep, delay=saved.delay)
+
+
+def _with_remembered(options: WatchOptions, position: dict[str, Any]) -> WatchOptions:
+    thresholds = options.thresholds or tuple(map(float, position.get("thresholds", ())))
+    time_format = options.time_format or position.get("time_format")
+    return replace(options, thresholds=thresholds, time_format=time_format)
+
+
+def _tell_of_changes(
+    monitor: Monitor, stored_alerts: tuple[Alert, ...], options: WatchOptions
+) -> None:
+    ended = [alert.name for alert in stored_alerts if alert.name not in monitor.alert_states]
+    if ended:
+        terminal.note(f"These alerts are no longer among the flags, and end: {', '.join(ended)}")
+    for threshold in options.thresholds:
+        if not pin(monitor, threshold):
+            terminal.note(
+                f"Warning: the checkpoint's rows already share buckets, so the counts at the new "
+                f"--threshold {threshold} may be those of one nearby, and are not exported"
+            )
+
+
+def _is_empty(monitor: Monitor) -> bool:
+    counts = monitor.counts()
+    return counts["predictions"] + counts["labels"] == 0

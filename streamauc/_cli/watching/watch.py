@@ -1,71 +1,71 @@
 """The `watch` command."""
 
+from __future__ import annotations
+
+import collections
 import contextlib
-import dataclasses
+import os
 import signal
 import sys
 import time
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from rich.console import Group
 from rich.live import Live
-from rich.text import Text
 
-from streamauc import InputError, UndefinedMetricWarning
+from streamauc import Monitor, UndefinedMetricWarning
 from streamauc._cli import wording
 from streamauc._cli.flags import WatchOptions
-from streamauc._cli.rendering import output, tables, terminal
-from streamauc._cli.rendering.contents import of_window
+from streamauc._cli.rendering import output, terminal
+from streamauc._cli.watching import checkpoints, monitors
+from streamauc._cli.watching.bad_lines import BadLines
+from streamauc._cli.watching.display import Display, Warnings
 from streamauc._cli.watching.fields import MisreadingError
 from streamauc._cli.watching.json_events import Events
-from streamauc._cli.watching.lines import Lines
-from streamauc._cli.watching.monitors import fields_of, monitor_for
+from streamauc._cli.watching.lines import FileLines, PipeLines, open_lines
+from streamauc._cli.watching.quiet_time import QuietTime
 from streamauc._cli.watching.topics import Topics
 from streamauc.alerts import AlertEvent
 
-# Malformed lines past this many in one run are counted, and shown ever more rarely.
-_MOST_SHOWN = 100
-#: The groups on the live display.
-_MOST_ROWS = 10
+if TYPE_CHECKING:
+    from streamauc._cli.watching.label_files import LabelFiles
+
+#: In seconds. A transaction is held in memory, and alerts wait for its end.
+_LONGEST_TURN = 1.0
 
 
 def watch(options: WatchOptions) -> None:
-    output.check_apart(
-        [options.checkpoint], filter(None, [options.file, options.baseline, options.reference])
-    )
+    inputs = [options.file, options.label_file, options.baseline, options.reference]
+    output.check_apart([options.checkpoint], filter(None, inputs))
+    if options.kafka is None and (options.topics or options.kafka_options):
+        raise ValueError("--topic and --kafka-option need --kafka, with the brokers' addresses")
     with warnings.catch_warnings(), contextlib.ExitStack() as stack:
+        warnings.simplefilter("always", UserWarning)
         warnings.simplefilter("ignore", UndefinedMetricWarning)
-        warnings.showwarning = _warn
-        watcher = _Watcher(options)
-        stack.callback(watcher.lines.close)
+        told = Warnings()
+        warnings.showwarning = told.show
+        # Callbacks may come on the monitor's own thread.
+        news: collections.deque[AlertEvent] = collections.deque()
+        monitor, options = stack.enter_context(monitors.opened(options, news.append))
+        watcher = _Watcher(monitor, options, news, told, stack)
         for number in (signal.SIGINT, signal.SIGTERM):
             stack.callback(signal.signal, number, signal.signal(number, watcher.stop))
         if options.metrics_port:
-            _serve(watcher, options, options.metrics_port)
-        if sys.stdout.isatty():
-            watcher.display = stack.enter_context(Live(auto_refresh=False))
-        watcher.run()
+            _serve(monitor, watcher.bad_lines, options, options.metrics_port)
+        live = stack.enter_context(Live(auto_refresh=False)) if sys.stdout.isatty() else None
+        watcher.run(Display(monitor, options, live))
 
 
-def _warn(message: Warning | str, *args: Any, **kwargs: Any) -> None:
-    remedies = {
-        "narrow_bounds": "raise --max-buckets, with a new --checkpoint",
-        "narrow_adaptive_bounds": "raise --max-buckets",
-    }
-    terminal.note(f"Warning: {wording.in_flags(message, **remedies)}")
-
-
-def _serve(watcher: "_Watcher", options: WatchOptions, port: int) -> None:
+def _serve(monitor: Monitor, bad_lines: BadLines, options: WatchOptions, port: int) -> None:
     import prometheus_client
 
     from streamauc.integrations.prometheus import Collector
 
+    thresholds = []
+    if not options.classes and len(options.score) <= 1:
+        thresholds = [own for own in options.thresholds if monitors.pin(monitor, own)]
     registry = prometheus_client.CollectorRegistry()
-    thresholds = () if options.classes or len(options.score) > 1 else options.thresholds
-    registry.register(
-        Collector(watcher.monitor, thresholds=thresholds, malformed=lambda: watcher.malformed)
-    )
+    registry.register(Collector(monitor, thresholds=thresholds, malformed=lambda: bad_lines.count))
     try:
         prometheus_client.start_http_server(port, options.metrics_host, registry)
     except OSError as error:
@@ -74,144 +74,168 @@ def _serve(watcher: "_Watcher", options: WatchOptions, port: int) -> None:
 
 
 class _Watcher:
-    def __init__(self, options: WatchOptions) -> None:
-        self._options, self._stopped = options, False
-        self._news: list[AlertEvent] = []
-        self._off_scale = 0
-        self.monitor = monitor_for(options, self._news.append)
-        position = self.monitor.position if isinstance(self.monitor.position, dict) else {}
-        self.malformed, self._shown = position.get("malformed", 0), 0
+    """Reads in turns. Each commits its events together with the position that they lead to."""
+
+    def __init__(
+        self,
+        monitor: Monitor,
+        options: WatchOptions,
+        news: collections.deque[AlertEvent],
+        told: Warnings,
+        stack: contextlib.ExitStack,
+    ) -> None:
+        """Its inputs stay open as long as the `stack`."""
+        self._monitor = monitor
+        self._options = options
+        self._news = news
+        self._told = told
+        self._is_stopped = False
+        self._turn_length = min(options.checkpoint_every, options.interval, _LONGEST_TURN)
         # A checkpoint keeps its place in Kafka while it reads a file, and the other way round.
-        self._position, self._skewed = position, self.monitor.counts().get("skewed", 0)
-        self._events = Events(self.monitor, options, position)
-        if options.kafka is None and (options.topics or options.kafka_options):
-            raise ValueError("--topic and --kafka-option need --kafka, with the brokers' addresses")
-        self.lines = (
-            Topics(options, position, self._events.time_of)
-            if options.kafka
-            else Lines(options.file, options.follow, position, terminal.note)
-        )
-        self.display: Live | None = None
+        self._position = monitors.position_of(monitor)
+        self.bad_lines = BadLines(self._position.get("malformed", 0), bool(options.classes))
+        self._events = Events(monitor, options, self._position)
+        self._quiet_time = QuietTime(monitor)
+
+        store_files = checkpoints.files_of(options.checkpoint)
+        self._source: Topics | FileLines | PipeLines
+        if options.kafka:
+            self._source = Topics(options, self._position, self._events.time_of)
+        else:
+            self._source = open_lines(
+                options.file, options.follow, self._position, store_files.__contains__
+            )
+        stack.callback(self._source.close)
+
+        self._label_files: LabelFiles | None = None
+        if options.label_file:
+            from streamauc._cli.watching import label_files  # DuckDB takes a while to load
+
+            own_files = store_files | {os.path.realpath(options.file)}
+            self._label_files = label_files.LabelFiles(
+                monitor,
+                self._source,
+                options,
+                self._position,
+                lambda path: os.path.realpath(path) in own_files,
+            )
+            self._events.after_prediction = self._label_files.after_prediction
+            stack.callback(self._label_files.close)
 
     def stop(self, *_: Any) -> None:
-        """A signal only asks, so that no event is left half logged."""
-        self._stopped = True
+        """A signal only asks, so that the turn is finished first."""
+        self._is_stopped = True
 
-    def run(self) -> None:
-        options, reported, saved = self._options, time.monotonic(), time.monotonic()
-        while not (self._stopped or self.lines.ended):
-            quiet = True
-            for line in self.lines.read():
-                quiet = False
+    def run(self, display: Display) -> None:
+        reported = time.monotonic()
+        while not (self._is_stopped or self._is_finished()):
+            self._take_turn()
+            self._announce(display)
+            if time.monotonic() - reported >= self._options.interval:
+                self._report(display)
+                reported = time.monotonic()
+        if self._is_finished():
+            self._end()
+        self._announce(display)
+        self._report(display)
+
+    def _is_finished(self) -> bool:
+        return self._source.ended and (self._label_files is None or self._label_files.is_finished)
+
+    def _take_turn(self) -> None:
+        label_files = self._label_files
+        if label_files is not None:
+            label_files.prepare(self._deadline())
+        may_read = not self._source.ended and not (label_files and label_files.is_starting)
+        has_read = False
+        with self._monitor.transaction():
+            if label_files is not None and not label_files.is_starting:
+                label_files.log_due(self._deadline(), timed=self._events.timed)
+            if may_read:
+                has_read = self._read_events(self._deadline())
+            self.bad_lines.tell(self._events.predictions)
+            self._keep_position()
+
+        if has_read or (label_files is not None and label_files.has_logged()):
+            self._quiet_time.end()
+        elif may_read and not self._source.ended:
+            # Before the first prediction, nothing shows whether the stream is a replay.
+            may_advance = self._source.caught_up and self._events.predictions > 0
+            self._quiet_time.go_on(may_advance=may_advance, timed=self._events.timed)
+
+    def _deadline(self) -> float:
+        return time.monotonic() + self._turn_length
+
+    def _read_events(self, deadline: float) -> bool:
+        """Log lines until the source pauses or time is up. Say whether there were any."""
+        source = self._source
+        has_read = False
+        while True:
+            is_quiet = True
+            for line in source.read():
+                is_quiet = False
                 self._log(line)
-            if quiet and not self.lines.ended:
-                self._events.wait(self.lines.caught_up)
-            try:
-                self._announce()
-                if time.monotonic() - reported >= options.interval:
-                    self._report()
-                    reported = time.monotonic()
-            except BrokenPipeError:
-                self._save()
-                raise
-            if self.lines.turned or time.monotonic() - saved >= options.checkpoint_every:
-                self._save()
-                saved, self.lines.turned = time.monotonic(), False
-        try:
-            if self.lines.ended:
-                self._end()
-        finally:
-            self._save()
-        self._announce()
-        self._report()
-
-    def _end(self) -> None:
-        # With a checkpoint the stream goes on, so later events can still judge the held ones.
-        if not self._options.checkpoint or self.monitor.now is None:
-            self.monitor.flush()
-        self.monitor.check_alerts()
-        if self.monitor.counts()["labels"]:
-            self._events.check_scored()
+            has_read = has_read or not is_quiet
+            if is_quiet or source.ended or self._is_stopped or time.monotonic() >= deadline:
+                return has_read
 
     def _log(self, line: bytes) -> None:
         try:
             if line.strip():
-                self._events.log(line, self.lines.timestamp)
+                self._events.log(line, self._source.timestamp)
         except MisreadingError:
             raise
         except ValueError as error:
-            self._check_scale(error)
-            self.malformed += 1
-            self._shown += 1
-            if self._shown <= _MOST_SHOWN or self._shown.bit_count() == 1:
-                of_label = isinstance(error, InputError) and error.argument == "y_true"
-                named = {"argument": "it"} if of_label else {}
-                cause = wording.in_flags(error, at="on this line", **named)
-                count = f"{self.malformed:,} so far"
-                terminal.note(f"{self.lines.place} is malformed ({count}): {cause}")
+            self.bad_lines.add(error, self._source.place)
 
-    def _check_scale(self, error: ValueError) -> None:
-        """Stop if most rows are logits. The few that look like probabilities are no fair sample."""
-        of_scores = isinstance(error, InputError) and error.argument == "y_score"
-        if self._options.classes and of_scores and "--softmax" in wording.in_flags(error):
-            self._off_scale += 1
-            if self._off_scale > self.monitor.counts()["predictions"]:
-                cause = wording.in_flags(error, argument="it", at="on this line")
-                raise MisreadingError(f"{self.lines.place}: {cause}") from None
-
-    def _save(self) -> None:
-        if self._options.checkpoint:
-            own = {
-                "malformed": self.malformed,
-                "fields": fields_of(self._options),
-            } | self._events.position()
-            self.monitor.save(
-                self._options.checkpoint, position=self._position | self.lines.position() | own
-            )
-
-    def _announce(self) -> None:
-        while self._news:
-            event = self._news.pop(0)
-            if self.display is None:
-                terminal.print_json({"type": "alert", **dataclasses.asdict(event)})
-            else:
-                colour = "red" if event.state == "firing" else "green"
-                self.display.console.print(Text(f"{time.strftime('%X')} {event.message}", colour))
-
-    def _report(self) -> None:
-        monitor = self.monitor
-        if (skewed := monitor.counts().get("skewed", 0)) >= 2 * self._skewed + 1:
-            self._skewed = skewed
-            terminal.note(
-                f"Warning: events were set aside for a time far ahead of the rest ({skewed:,} so "
-                "far). If their clocks are right, raise --max-skew"
-            )
-        figures = of_window(monitor, self._options.thresholds) | monitor.counts()
-        figures |= {"malformed": self.malformed, "alerts": monitor.alert_states}
-        figures |= {"firing_groups": monitor.firing_groups} if self._options.by else {}
-        positive = 1 if self._options.pos_label is None else self._options.pos_label
-        read = self._events.read | {"pos_label": None if self._options.classes else positive}
-        if self.display is None:
-            terminal.print_json({"type": "summary", **figures, "read": read})
+    def _keep_position(self) -> None:
+        if not self._options.checkpoint:
             return
-        # A short terminal cuts the end off, so the alerts come first and idle counters go.
-        idle = [name for name in tables.EVENT_COUNTS if figures.get(name) == 0]
-        own = {name: value for name, value in figures.items() if name not in idle}
-        shown = list(tables.tables([own | {"name": "window", "best_f1": None}], {}, _MOST_ROWS))
-        if states := monitor.alert_states:
-            firing = {
-                name: ", ".join(map(str, own[:10])) for name, own in monitor.firing_groups.items()
-            }
-            rows = [
-                ["Alert", "State"],
-                *([n, f"{x} {firing.get(n, '')}".strip()] for n, x in states.items()),
-            ]
-            shown.insert(0, tables.Table("alerts", "", rows))
-        drawn = (Group(terminal.drawn(table), "") for table in shown)
-        self.display.update(Group(Text(wording.printable(_told(read))), *drawn), refresh=True)
+        position = self._position | self._source.position() | monitors.remembered(self._options)
+        position |= {"malformed": self.bad_lines.count, "timed": self._events.timed}
+        if self._label_files is not None:
+            position |= self._label_files.position()
+        if position != self._position:
+            self._monitor.position = position
+            self._position = position
 
+    def _end(self) -> None:
+        monitor = self._monitor
+        # With a checkpoint the stream goes on, so later events can still judge the last ones.
+        if not self._options.checkpoint or monitor.now is None:
+            monitor.flush()
+        monitor.check_alerts()
+        counts = monitor.counts()
+        if counts["labels"]:
+            self._events.check_scored()
+        if monitor.timeout_label is not None and counts["waiting"]:
+            self._tell_of_waiting_rows(counts["waiting"])
+        if self._label_files is not None and self._label_files.held:
+            terminal.note(
+                "no prediction has come, so the files of labels are left for the next run"
+            )
 
-def _told(read: dict[str, Any]) -> str:
-    label, score = (", ".join(map(repr, read[role])) or "none yet" for role in ("label", "score"))
-    positive = f" ({read['pos_label']!r} is positive)" * (read["pos_label"] is not None)
-    return f"Labels: {label}{positive}. Scores: {score}."
+    def _tell_of_waiting_rows(self, count: int) -> None:
+        timeout = wording.duration(self._monitor.label_timeout.total_seconds())
+        if self._options.checkpoint:
+            remedy = "They stay in the checkpoint, for the next run"
+        else:
+            remedy = "To keep them for a later run, pass --checkpoint"
+        terminal.note(
+            f"Warning: the input has ended, and {count:,} rows still wait for the --label-timeout "
+            f"of {timeout} to pass, as with --timeout-label a row counts only then. {remedy}"
+        )
+
+    def _announce(self, display: Display) -> None:
+        while self._news:
+            display.alert(self._news.popleft())
+
+    def _report(self, display: Display) -> None:
+        counts = {"malformed": self.bad_lines.count}
+        fields = dict(self._events.read)
+        if self._label_files is not None:
+            counts["held_labels"] = self._label_files.held
+            fields["label"] = fields["label"] or self._label_files.columns
+        for problem in self._monitor.problems():
+            self._told.show(problem)
+        display.summary(counts, fields)
