@@ -1,10 +1,10 @@
 """Writes logs of events, and runs `watch` on them, in this process or as another."""
 
 import contextlib
-import itertools
 import json
 import subprocess
 import sys
+import time
 
 import families
 from command import run, strictly
@@ -62,10 +62,13 @@ def watching(*flags, **options):
 def first_report(process, **least):
     """Wait for the first summary in which these counts are reached."""
     report = None
-    for line in itertools.islice(process.stdout, 2000):
+    deadline = time.monotonic() + 60
+    for line in process.stdout:
         report = strictly(line)
         if all(report.get(name, -1) >= count for name, count in least.items()):
             return report
+        if time.monotonic() > deadline:
+            break
     raise AssertionError(f"{least} is never reached; the last line is {report}")
 
 

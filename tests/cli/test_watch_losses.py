@@ -1,4 +1,4 @@
-"""With no options, `watch` loses no row to slow labels or wrong clocks, and says what it does lose."""
+"""With no options, `watch` loses no row to slow labels or wrong clocks, or else it says so."""
 
 import time
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import select
@@ -101,7 +102,10 @@ class FileLines(_Lines):
         #: Whether the last read found the end of the file.
         self._at_end = False
 
-        first, mark = self._resumed(file, position)
+        while True:
+            with contextlib.suppress(StillRotatingError):
+                first, mark = self._resumed(file, position)
+                break
         if file is not None and file is not first:
             file.close()
         super().__init__(first)
@@ -169,22 +173,31 @@ class FileLines(_Lines):
         if "offset" not in position:
             return self._existing(file), None
         mark = Mark(position["offset"], position["fingerprint"])
-        if file is not None and file.has(mark):
+        if file is not None and file.is_known_by(mark):
             return file, mark
+        has_mark = file is not None and file.has(mark)
         # The checkpoints of earlier releases have no more than the mark.
         path = os.path.abspath(self._path)
-        if self._folder is None or position.get("path", path) != path:
+        is_elsewhere = self._folder is None or position.get("path", path) != path
+        if has_mark and (is_elsewhere or not self._is_renamed(mark, position)):
+            return self._existing(file), mark
+        if is_elsewhere:
             if mark.offset:
                 note(
                     f"{self._path} is not the file of the checkpoint, so it is read from its start"
                 )
             return self._existing(file), None
-        while True:
-            try:
-                found, start = self._after_loss(file, mark, position)
-            except StillRotatingError:
-                continue
-            return self._existing(found or file), start
+        found, start = self._after_loss(file, mark, position)
+        return self._existing(found or file), start
+
+    def _is_renamed(self, mark: Mark, position: dict[str, Any]) -> bool:
+        """A short mark may be no more than a first line that every file of the log has."""
+        assert self._folder is not None
+        old = self._folder.find(mark, position.get("inode"), position.get("modified", 0))
+        if old is None:
+            return False
+        with contextlib.closing(old):
+            return old.status().st_ino == position.get("inode")
 
     def _existing(self, file: LogFile | None) -> LogFile:
         if file is None:
@@ -199,7 +212,12 @@ class FileLines(_Lines):
         in_place = file is not None and file.status().st_ino == position.get("inode")
         old = self._folder.find(mark, position.get("inode"), position.get("modified", 0))
         if old is not None:
-            if in_place:
+            if in_place and old.name.endswith(".gz"):  # a new file may have the old one's inode
+                note(
+                    f"{self._path} goes on in {old.name}. If that was made by copytruncate, rows "
+                    "written after the copy were lost"
+                )
+            elif in_place:
                 note(
                     f"Warning: {self._path} was copied to {old.name} and rewritten. The copy is "
                     "read, but rows written after it was made were lost; rotate by renaming"
