@@ -46,7 +46,7 @@ def test_one_event_eleven_hours_ahead_changes_no_alert():
         open("log", "w").close()
         write([*events[:3490], *odd, *events[3490:]])
         reports, _ = once("--span", "1d", "--min-auc", ".75", "--no-labels", "2h")
-        return [(own["name"], own["state"], own["time"]) for own in reports if "state" in own]
+        return [(own["name"], own["state"], own["timestamp"]) for own in reports if "state" in own]
 
     expected = alerts()
     assert [name for name, _, _ in expected] == ["auc_below_0.75"]

@@ -53,6 +53,7 @@ def test_a_restart_loses_and_repeats_no_row(stop):
     append(text[-10:-1])
     assert last_report(*flags)["malformed"] == 0
     assert holds(30_000)
+    assert "--size 30000" in refusal("watch", "log", *STATE)
 
 
 def test_kills_at_any_moment_lose_and_repeat_nothing():
@@ -149,7 +150,7 @@ def test_the_timeout_is_an_hour_with_a_timeout_label_and_stays_as_it_is_set():
     ("flags", "cause"),
     [
         ("--span=2h", "has --span 1h, but this run has --span 2h"),
-        ("--size=50", "--size 50"),
+        ("--span=1h --delay=1h", "--delay 1h"),
         ("--span=1h --step=5m", "--step 1m"),
         ("--span=1h --score=other", "--score other"),
         ("--span=1h --id=user", "--id user"),
@@ -192,12 +193,14 @@ def test_a_new_threshold_goes_on_and_is_kept(buckets):
     write(timed_rows(0, 1000))
     once(*flags, "--threshold=0.2")
     write(timed_rows(1000, 2000))
-    once(*flags, "--threshold=0.3")
+    _, errors = once(*flags, "--threshold=0.3")
     last = last_report(*flags)
-    assert last["n"] == 2000
     (counts,) = last["thresholds"]
-    assert counts["tp"] == np.sum((S[:2000] >= counts["threshold"]) & (Y[:2000] == 1))
-    assert counts["threshold"] == pytest.approx(0.3, abs=0.3 if buckets == 16 else 0)
+    assert (last["n"], counts["threshold"]) == (2000, 0.3)
+    if buckets == 16:
+        assert "--threshold 0.3 may be inexact" in errors
+    else:
+        assert counts["tp"] == np.sum((S[:2000] >= 0.3) & (Y[:2000] == 1))
 
 
 def test_an_alert_at_the_end_is_told_once():

@@ -10,7 +10,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from streamauc import Monitor
 from streamauc._cli import wording
@@ -70,6 +70,13 @@ class _Waiting:
     is_due: bool = False
 
 
+class _PutOff(NamedTuple):
+    """A bad file, or one with an unfinished line, and when to try that version of it again."""
+
+    version: Version
+    until: float
+
+
 class LabelFiles:
     def __init__(
         self,
@@ -87,8 +94,7 @@ class LabelFiles:
         self._arrivals = Arrivals(options.label_file, is_private)
         saved = position.get("label_files", {})
         self._records = {path: _Record.of(record) for path, record in saved.items()}
-        #: For a bad file or one with an unfinished line: its version, and when to try that again.
-        self._put_off: dict[str, tuple[Version, float]] = {}
+        self._put_off: dict[str, _PutOff] = {}
         self._held = HeldLabels()
         self._waiting: dict[str, _Waiting] = {}
         self._recent_times: list[float] = []
@@ -246,8 +252,9 @@ class LabelFiles:
 
     def _refuse(self, path: str, version: Version | None, cause: str) -> None:
         note(f"Warning: {cause.rstrip('.')}. This file is left out until it is replaced")
-        if version is not None:
-            self._put_off[path] = (version, math.inf)
+        # One whose last line was left out gets another try with that line.
+        if version is not None and not self._is_put_off(path, version):
+            self._put_off[path] = _PutOff(version, math.inf)
 
     def _read_all(self, *, patiently: bool) -> Iterator[None]:
         """Read the new and changed files, a batch at each step."""
@@ -261,10 +268,13 @@ class LabelFiles:
                 if Version.of(path) == version:
                     self._refuse(path, version, wording.in_flags(error))
 
+    def _is_put_off(self, path: str, version: Version) -> bool:
+        return path in self._put_off and self._put_off[path].version == version
+
     def _is_wanted(self, path: str, version: Version) -> bool:
-        tried, until = self._put_off.get(path, (None, 0.0))
-        if tried == version and time.monotonic() < until:
-            return until < math.inf and self._source.ended
+        if self._is_put_off(path, version):
+            until = self._put_off[path].until
+            return time.monotonic() >= until or (until < math.inf and self._source.ended)
         record = self._records.get(path)
         if record is None or record.version != version:
             return True
@@ -274,7 +284,8 @@ class LabelFiles:
         # A copy cannot change while it is read.
         copy = scratch / os.path.basename(path)
         by_line = is_read_by_line(copy)
-        is_rested = version.age >= LONG_REST or self._put_off.pop(path, (None,))[0] == version
+        is_rested = version.age >= LONG_REST or self._is_put_off(path, version)
+        self._put_off.pop(path, None)
         may_grow = by_line and not is_rested and self._options.follow and not self._source.ended
         label_paths.copy_file(path, copy, whole_lines=may_grow)
         if Version.of(path) != version and not may_grow:
@@ -282,7 +293,7 @@ class LabelFiles:
         contents = label_paths.contents_of(copy)
         is_whole = contents.size == version.size
         if not is_whole:
-            self._put_off[path] = (version, time.monotonic() + LONG_REST)
+            self._put_off[path] = _PutOff(version, time.monotonic() + LONG_REST)
         if contents.size == 0:
             return
 

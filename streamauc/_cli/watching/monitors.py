@@ -210,7 +210,7 @@ def _tell_of_changes(
         if not pin(monitor, threshold):
             terminal.note(
                 f"Warning: the checkpoint's rows already share buckets, so the counts at the new "
-                f"--threshold {threshold} may be those of one nearby, and are not exported"
+                f"--threshold {threshold} may be inexact, and Prometheus does not get them"
             )
 
 
