@@ -177,8 +177,9 @@ def test_a_missing_score_is_not_taken_for_logits():
     assert once("--span", "1h", "--classes", "0,1", "--score", "p")[0][-1]["malformed"] == 1
 
 
-def test_a_missing_file_is_refused():
+def test_a_refused_start_leaves_no_checkpoint():
     assert "no file 'log'" in refusal("watch", "log", "--checkpoint", "state")
+    assert "--reference" in refusal("watch", "--span=1h", "--max-psi=1", "--checkpoint", "state")
     assert os.listdir() == []
 
 

@@ -51,14 +51,16 @@ def opened(
         for alert in alerts:
             alert.on_fire = on_change
             alert.on_recover = on_change
-        monitor = stack.enter_context(Monitor(window, store=path, alerts=alerts, **settings))
-        _tell_of_changes(monitor, stored_alerts, options)
+        monitor = None
         try:
+            monitor = stack.enter_context(Monitor(window, store=path, alerts=alerts, **settings))
+            _tell_of_changes(monitor, stored_alerts, options)
             yield monitor, options
         except (ValueError, OSError):
             # An empty checkpoint would only refuse the flags that mend the mistake.
-            if path is not None and is_new and _is_empty(monitor):
-                monitor.close()
+            if path is not None and is_new and (monitor is None or _is_empty(monitor)):
+                if monitor is not None:
+                    monitor.close()
                 checkpoints.remove(path)
             raise
 
