@@ -218,7 +218,7 @@ def test_a_later_label_corrects_the_first_unless_that_is_turned_off():
     write({"id": i, "label": int(i > 0), "ts": 1.7e9 + 10} for i in range(3))
     for flags in ([], ["--relabel"]):
         last = once(*flags)[0][-1]
-        assert (last["n"], last["auc"]) == (3, 1)
+        assert (last["n"], last["auc"], last["corrected"]) == (3, 1, 3)
     assert once("--no-relabel")[0][-1]["auc"] == 0
 
 

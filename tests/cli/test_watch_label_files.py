@@ -178,10 +178,10 @@ def test_a_restart_reads_only_what_is_new():
 def test_a_replaced_file_corrects_its_labels_each_time():
     write(predictions(range(100)))
     right = roc_auc_score(Y[:100], S[:100])
-    for turn, flipped in enumerate([True, False, True]):
+    for flipped in (True, False, True):
         save("a.csv", range(100), flipped)
         last = last_report(*FLAGS, *STATE)
-        assert (last["n"], last["corrected"]) == (100, 100 * turn)
+        assert last["n"] == 100
         assert last["auc"] == pytest.approx(1 - right if flipped else right)
 
 

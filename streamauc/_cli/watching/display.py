@@ -21,7 +21,7 @@ _MOST_ROWS = 10
 #: The live display has these in a sentence, and not in its table.
 _COVERAGE = ("covers_from", "covers_until", "provisional", "labelled")
 #: And it leaves these out while they are 0.
-_COUNTERS = (*tables.EVENT_COUNTS, "corrected", "conflicting", "held_labels")
+_COUNTERS = (*tables.EVENT_COUNTS, "corrected", "conflicting", "waiting_ids", "held_labels")
 _REMEDIES = {
     "narrow_bounds": "raise --max-buckets, with a new --checkpoint",
     "narrow_adaptive_bounds": "raise --max-buckets",

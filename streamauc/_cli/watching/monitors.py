@@ -21,6 +21,7 @@ from streamauc.alerts import Alert, AlertEvent
 
 #: With `--timeout-label` every row waits out the timeout, so by default that is short.
 _SHORT_TIMEOUT = 3600
+_FIXED_SETTINGS = ("timeout_label", "relabel", "reference")
 _REMEDY = "use its options, or a new --checkpoint"
 
 
@@ -41,7 +42,7 @@ def opened(
             if options.timeout_label is not None:
                 settings.setdefault("label_timeout", _SHORT_TIMEOUT)
         else:
-            with _saved(path, options) as saved:
+            with _saved(path, options, settings) as saved:
                 _check_same(saved, window, settings, options)
                 window = _like_saved(saved.window, options)
                 options = _with_remembered(options, position_of(saved))
@@ -120,12 +121,15 @@ def _fields(options: WatchOptions) -> dict[str, Any]:
     return {name: value or None for name, value in fields.items()}
 
 
-def _saved(path: Path, options: WatchOptions) -> Monitor:
+def _saved(path: Path, options: WatchOptions, settings: dict[str, Any]) -> Monitor:
     """Open a checkpoint to look at it, with nothing that would change it."""
     if checkpoints.is_store(path):
-        # `load` copies a whole store, so it is kept for one that has another window.
+        window = window_for(replace(options, keep=None, thresholds=()))
+        # These matter if a run was killed as it made the store, which is then made now.
+        fixed = {name: settings[name] for name in _FIXED_SETTINGS if name in settings}
+        # `load` copies a whole store, so it is kept for one that has other settings.
         with contextlib.suppress(ValueError):
-            return Monitor(window_for(replace(options, keep=None, thresholds=())), store=path)
+            return Monitor(window, store=path, **fixed)
     saved = load(path)
     if not isinstance(saved, Monitor):
         raise ValueError(f"{path} is not a checkpoint of watch; name a new file")

@@ -209,7 +209,7 @@ class _Watcher:
         if counts["labels"]:
             self._events.check_scored()
         if monitor.timeout_label is not None and counts["waiting"]:
-            self._tell_of_waiting_rows(counts["waiting"])
+            self._tell_of_waiting_rows(int(monitor.summary()["waiting_ids"]))
         if self._label_files is not None and self._label_files.held:
             terminal.note(
                 "no prediction has come, so the files of labels are left for the next run"
