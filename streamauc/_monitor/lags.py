@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -113,22 +112,25 @@ class Lags:
             for counts in own.bins.values():
                 counts.start = min(counts.start, now - now % counts.period)
 
-    def encode(self) -> Tree:
-        return {
-            name: {
+    def encode(self) -> list[Tree]:
+        return [
+            {
+                "class": name,
                 "latest": own.latest,
                 "wait": own.wait,
                 "bins": [[number, *vars(own.bins[number]).values()] for number in sorted(own.bins)],
             }
-            for name, own in self._classes.items()
-        }
+            for name, own in sorted(self._classes.items())
+        ]
 
     @classmethod
-    def decode(cls, tree: dict[str, Any]) -> Lags:
+    def decode(cls, classes: list[Tree]) -> Lags:
         lags = cls()
-        for name, saved in tree.items():
+        for saved in classes:
             bins = {number: _Bin(*map(int, values)) for number, *values in saved["bins"]}
             if any(counts.period <= 0 for counts in bins.values()):
                 raise ValueError("its lags are impossible")
-            lags._classes[name] = _ClassLags(int(saved["latest"]), bins, int(saved["wait"]))
+            lags._classes[saved["class"]] = _ClassLags(
+                int(saved["latest"]), bins, int(saved["wait"])
+            )
         return lags

@@ -17,7 +17,6 @@ from streamauc._accumulators.binary import BinaryAccumulator
 from streamauc._accumulators.grouped import GroupedAccumulator
 from streamauc._accumulators.unlabelled import ScoreAccumulator
 from streamauc._arrays import Array
-from streamauc._format import container
 from streamauc._format.container import SavedStateError, Tree
 from streamauc._inputs import times
 from streamauc._inputs.labels import Label, as_label
@@ -284,6 +283,9 @@ class Monitor(Shell[Store]):
 
         Set `position` inside it, and a restart neither loses nor repeats an event. If an exception
         leaves the block, nothing in it is logged. Queries inside it do not see its events.
+
+        Returns:
+            The context manager of that block.
         """
         return self._dispatcher.transaction()
 
@@ -543,8 +545,7 @@ class Monitor(Shell[Store]):
     @property
     def reference(self) -> Any:
         """A copy of the healthy rows, or None."""
-        reference = self._setup.reference
-        return None if reference is None else reference.copy()
+        return self._setup.copy_of_reference()
 
     # Copying and saving
 
@@ -630,10 +631,7 @@ class Monitor(Shell[Store]):
         """Whether both have the same settings, events and rows."""
         if not isinstance(other, Monitor):
             return NotImplemented
-        trees = [self._encode(), other._encode()]
-        for tree in trees:
-            del tree["progress"]["losses"]  # which depend a little on when events were committed
-        return container.encode(trees[0]) == container.encode(trees[1])
+        return self._value.read(saving.contents_of) == other._value.read(saving.contents_of)
 
     def __repr__(self) -> str:
         if self._value.is_closed:

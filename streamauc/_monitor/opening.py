@@ -138,10 +138,9 @@ def _begin(database: Database, request: Request) -> Ledger:
     take_filled_window(ledger, window)
     if has_timeout_label:
         settle_timeout_label(ledger)
-    if ledger.progress.earliest_end is not None:
-        intake.advance(
-            ledger, (ledger.progress.earliest_end + setup.panes_in("delay")) * setup.step
-        )
+    end = ledger.progress.earliest_end
+    if end is not None:
+        intake.advance(ledger, (end + setup.panes_in("delay")) * setup.step)
     change_alerts(ledger, request.alerts or ())
     return ledger
 

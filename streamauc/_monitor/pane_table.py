@@ -93,8 +93,8 @@ class PaneTable:
 
     def decode(self, saved: Ints) -> None:
         panes, *totals = saved.astype(np.int64, casting="equiv").T
-        if (saved[:, 1:] < 0).any():
-            raise ValueError("a pane has a negative total")
+        if len(totals) != len(PaneTotals._fields) or (saved[:, 1:] < 0).any():
+            raise ValueError("a pane has impossible totals")
         self.add(panes, PaneTotals(*totals))
 
     def _first(self, name: str, start: int, stop: int, order: str) -> int | None:

@@ -110,6 +110,8 @@ def _encoded(value: Any) -> Any:
         return value.encode()
     if hasattr(value, "__dataclass_fields__"):
         return {name: _encoded(own) for name, own in vars(value).items()}
+    if isinstance(value, dict):
+        return sorted(map(list, value.items()))
     return list(value) if isinstance(value, deque) else value
 
 
@@ -125,4 +127,4 @@ def _decoded(default: Any, saved: Any) -> Any:
     sort = type(0 if default is None else _encoded(default))
     if type(saved) is not sort or (sort is int and not DAWN <= saved <= DUSK):
         raise ValueError(f"it has the impossible value {saved!r:.60}")
-    return saved
+    return dict(saved) if isinstance(default, dict) else saved

@@ -162,7 +162,7 @@ class Reader:
             facts["negative_label"] = seen.labels.negative
         if not facts.keys() <= self._store.facts.keys():
             if "groups" in facts and self._setup.reference is not None:
-                _check_like_reference(facts["groups"], self._setup.reference)
+                _check_like_reference(facts["groups"], self._setup.copy_of_reference())
             self._store.change(lambda ledger: window_changes.settle(ledger, facts))
             self._store.facts |= facts
         self._seen = seen

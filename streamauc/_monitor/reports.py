@@ -109,7 +109,7 @@ def standing_of(ledger: Ledger) -> Standing:
     span = ledger.span()
     if span is not None:
         values["delayed"] = ledger.panes.total("counted", span.end + 1, DUSK)
-    reference = ledger.setup.reference
+    reference = ledger.setup.copy_of_reference()
     scores = None if reference is None else scores_of(ledger)
     floats = {name: float(value) for name, value in values.items()}
     return Standing(floats, ledger.forms.is_grouped, scores, reference)
@@ -118,7 +118,7 @@ def standing_of(ledger: Ledger) -> Standing:
 def summary_of(window: Any, standing: Standing, threshold: float | None) -> dict[str, float]:
     if standing.is_grouped:
         summary = quietly(window.summary)
-        means = {"gauc": summary["auc"]} if "auc" in summary else {}
+        means = _mean_aucs(summary)
         at = {} if threshold is None else {"threshold": threshold}
         summary |= window.overall().summary(**at) | means
     else:
@@ -131,6 +131,11 @@ def summary_of(window: Any, standing: Standing, threshold: float | None) -> dict
             reference = reference.overall()
         summary |= quietly(scores.beside, reference)
     return {**summary, **standing.values}
+
+
+def _mean_aucs(means: dict[str, Any]) -> dict[str, Any]:
+    """Pick the AUC from the means over groups, and call it `gauc`. Each model has its own."""
+    return {f"g{name}": mean for name, mean in means.items() if name.partition("/")[0] == "auc"}
 
 
 class Past(NamedTuple):
@@ -181,8 +186,7 @@ def history_in(window: Any, past: Past, group: Any, level: float) -> dict[str, A
         columns = columns_of(empty, past.states)
     else:
         columns = columns_of(*pooled(empty, past.states))
-        if "auc" in columns:
-            columns["gauc"] = quietly(columns_of, empty, past.states)["auc"]
+        columns |= _mean_aucs(quietly(columns_of, empty, past.states))
     shares = [
         past.labelled.get(pane, 0) / past.predictions.get(pane, math.nan) for pane in past.numbers
     ]

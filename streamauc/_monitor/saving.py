@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from streamauc._arrays import Array
+from streamauc._format import container
 from streamauc._format.container import Tree
 from streamauc._inputs import times
 from streamauc._monitor import window_changes
@@ -20,7 +21,7 @@ from streamauc._monitor.ledger import Ledger
 from streamauc._monitor.pane_counts import BASE, JOINED, SCORES
 from streamauc._monitor.progress import Progress
 from streamauc._monitor.record_table import DAWN, DUSK
-from streamauc._monitor.records import INTEGER_FIELDS, Record, Records, objects
+from streamauc._monitor.records import INTEGER_FIELDS, LABELLED, Record, Records, objects, repeated
 from streamauc._monitor.settings import Rules, Setup
 
 
@@ -46,6 +47,20 @@ def encode_monitor(ledger: Ledger) -> Tree:
     if ledger.setup.reference is not None:
         tree["scores"] = ledger.scores.encode(SCORES)
     return tree
+
+
+def contents_of(ledger: Ledger) -> bytes:
+    """Give what two monitors must share to be equal. That leaves out the order of arrival."""
+    tree = encode_monitor(ledger)
+    progress = tree.pop("progress")
+    tree["counts"] = progress["counts"]
+    tree["now"] = progress["clock"]["time"]
+    tree["last_rows"] = [[time, *row] for time, _, *row in tree.get("last_rows", ())]
+    records = Records.together([ledger.no_records(), *ledger.records.between(DAWN, DUSK)])
+    records.arrival = records.label_arrival = np.zeros(len(records), np.int64)
+    records.history = repeated("", len(records))
+    tree["records"] = _encode_records(records[np.lexsort((records.id, records.time))])
+    return container.encode(tree)
 
 
 def decode_monitor(database: Database, tree: Tree) -> Ledger:
@@ -88,7 +103,7 @@ def _encode_records(records: Records) -> Tree:
         elif name == "numbers":
             tree[name] = column.view(np.uint8)
         else:
-            tree[name] = np.frombuffer("\n".join(column.tolist()).encode(), np.uint8)
+            tree[name] = np.frombuffer("\n".join(["", *column.tolist()]).encode(), np.uint8)
     return tree
 
 
@@ -100,10 +115,12 @@ def _decode_records(tree: Tree, numbers_type: np.dtype[Any]) -> Records:
         elif name == "numbers":
             columns.append(tree[name].view(numbers_type))
         else:
-            columns.append(objects(tree[name].tobytes().decode("ascii").split("\n")))
+            columns.append(objects(tree[name].tobytes().decode("ascii").split("\n")[1:]))
     records = Records(*columns)
     if {column.shape for column in columns} != {(len(records),)}:
         raise ValueError("its records do not fit together")
+    if (records.has(LABELLED) == (records.label == "")).any():
+        raise ValueError("a record lacks its label")
     dated = records.time[records.time != UNDATED]
     for time in (dated.min(initial=0), dated.max(initial=0)):
         times.check_saved(int(time))

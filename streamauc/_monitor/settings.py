@@ -66,7 +66,7 @@ class Setup:
     step: int
     timeout_label: Label | None = None
     relabel: bool = True
-    #: An accumulator of healthy rows, which nobody else has.
+    #: An accumulator of healthy rows, for the store's worker alone.
     reference: Any = None
     #: If the window came with rows, the checksum of its bytes.
     seed: str | None = None
@@ -78,6 +78,11 @@ class Setup:
     @property
     def is_timed(self) -> bool:
         return self.window.kind == TimeWindow._KIND
+
+    def copy_of_reference(self) -> Any:
+        """Give one for another thread. This takes no lock for which the worker could then wait."""
+        reference = self.reference
+        return None if reference is None else reference._holding(reference._value)
 
     def panes_in(self, *durations: str) -> int:
         """Give the number of panes in some of "span", "delay" and "keep" together."""

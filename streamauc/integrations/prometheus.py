@@ -61,6 +61,7 @@ class Collector:
     ) -> None:
         self._source = source
         self._malformed = malformed
+        self._counters: dict[str | None, _Counters] = {}
         self._thresholds = BinaryAccumulator(thresholds=thresholds).thresholds
         self._level = as_level(level)
         self._prefix = prefix
@@ -90,7 +91,10 @@ class Collector:
             families[name].add_sample(f"{self._prefix}_{name}", labels, float(value))
 
         for model, source in sources:
-            for name, labels, value in quietly(list[_Sample], self._samples(source)):
+            samples = quietly(list[_Sample], self._samples(source))
+            if isinstance(source, Monitor):
+                samples = self._counters.setdefault(model.get("model"), _Counters()).rising(samples)
+            for name, labels, value in samples:
                 add(name, model | labels, value)
         if self._malformed is not None:
             add("malformed_events_total", {}, self._malformed())
@@ -141,7 +145,7 @@ class Collector:
         if scores is not None:
             yield from _of_figures(scores.beside(reference))
         if isinstance(window, TimeWindow):
-            yield "late_rows_now", {}, window.late
+            yield "late_rows_total", {}, window.late
         yield from _of_counts(counts)
         yield from _of_coverage(monitor)
         for alert, current in states.items():
@@ -189,6 +193,31 @@ class Collector:
                     yield "alert_firing_group", {"alert": alert, "group": text}, 1
 
 
+class _Counters:
+    """Keeps a monitor's counters from falling, which Prometheus would take for a restart.
+
+    A backfill can take an outcome back. Its counter then waits for the count to catch up.
+    """
+
+    def __init__(self) -> None:
+        self._received = 0.0
+        self._highest: dict[str, float] = {}
+
+    def rising(self, samples: list[_Sample]) -> list[_Sample]:
+        received = sum(value for name, _, value in samples if name == "received_events_total")
+        if received < self._received:  # the monitor really has started again
+            self._highest = {}
+        self._received = received
+        kept = []
+        for name, labels, value in samples:
+            if name.endswith("_total"):
+                series = f"{name} {labels}"
+                value = max(value, self._highest.get(series, 0))
+                self._highest[series] = value
+            kept.append((name, labels, value))
+        return kept
+
+
 def _of_figures(figures: Mapping[str, float]) -> Iterator[_Sample]:
     for key, value in figures.items():
         if key != "n" or "positives" not in figures:
@@ -206,11 +235,12 @@ def _of_counts(counts: Mapping[str, int]) -> Iterator[_Sample]:
     for name, count in counts.items():
         if name in ("predictions", "labels"):
             yield "received_events_total", {"kind": name.removesuffix("s")}, count
-        elif name in ("waiting", "skewed"):
-            yield f"{name}_events", {}, count
+        elif name == "waiting":
+            yield "waiting_events", {}, count
+        elif name == "skewed":
+            yield "skewed_events_total", {}, count
         else:
-            yield "event_outcomes", {"outcome": name}, count
-    yield "events_total", {"outcome": "evicted"}, counts["evicted"]
+            yield "events_total", {"outcome": name}, count
 
 
 def _of_coverage(monitor: Monitor) -> Iterator[_Sample]:

@@ -115,7 +115,7 @@ def test_groups_that_are_firing_or_large_get_series_of_their_own():
     assert value("streamauc_groups_not_exported") == 1
     assert value("streamauc_expected_auc") == monitor.summary()["expected_auc"]
     assert value("streamauc_malformed_events_total") == 7
-    assert value("streamauc_skewed_events") == 0
+    assert value("streamauc_skewed_events_total") == 0
 
 
 def collected(source, **options):
@@ -213,12 +213,15 @@ def test_no_counter_falls_when_a_backfill_takes_outcomes_back():
     monitor.log_predictions(range(100), np.arange(100), timestamp=START)
     monitor.advance(START + 7200)
     before = counters()
-    assert registry.get_sample_value("streamauc_event_outcomes", {"outcome": "expired"}) == 100
+    assert registry.get_sample_value("streamauc_events_total", {"outcome": "expired"}) == 100
     monitor.log_labels(range(100), np.arange(100) % 2, timestamp=START + 60)
-    assert registry.get_sample_value("streamauc_event_outcomes", {"outcome": "expired"}) == 0
+    assert monitor.counts()["expired"] == 0
+    assert registry.get_sample_value("streamauc_events_total", {"outcome": "matched"}) == 100
     after = counters()
     assert len(before) >= 2
     assert all(after[series] >= count for series, count in before.items())
+    monitor.reset()
+    assert set(counters().values()) == {0}
 
 
 WRITER = """
@@ -335,7 +338,7 @@ def test_a_real_server_reads_the_right_values(registry, tmp_path):
             assert upper == BinaryAccumulator().update([0, 1, 0, 1], range(4)).auc_ci()[1]
             assert query('streamauc_confusion{threshold="0.25",outcome="fp"}')[NAME] == "1"
             assert query('streamauc_rows{class="positive"}') == {NAME: "2", "idle": "0"}
-            assert query('streamauc_event_outcomes{outcome="duplicate"}') == {NAME: "1"}
+            assert query('streamauc_events_total{outcome="duplicate"}') == {NAME: "1"}
             assert query('streamauc_alert_state{state="ok"}') == {NAME: "1"}
             assert "idle" in query('ALERTS{alertname="TooFewRowsOfAClass"}')
         finally:

@@ -255,7 +255,7 @@ def test_an_empty_accumulator_reports_nan_with_a_warning(kind):
     with pytest.warns(streamauc.UndefinedMetricWarning):
         summary = kind.new().summary()
     rates = {"auc", "auc_lower", "auc_upper", "average_precision"}
-    rates |= {"accuracy", "precision", "recall", "f1"}
+    rates |= {"accuracy", "precision", "recall", "f1", "covers_from", "covers_until", "labelled"}
     named = [(key.partition("/")[0], value) for key, value in summary.items()]
     assert any(name in rates for name, _ in named)
     assert all(math.isnan(value) if name in rates else value == 0 for name, value in named)

@@ -63,7 +63,6 @@ class Display:
         monitor = self._monitor
         options = self._options
         figures = of_window(monitor, options.thresholds) | monitor.counts() | counts
-        figures["problems"] = [wording.in_flags(problem) for problem in monitor.problems()]
         figures["alerts"] = monitor.alert_states
         if options.by:
             figures["firing_groups"] = monitor.firing_groups

@@ -14,8 +14,6 @@ _REGISTRY_BYTES = 5
 class Topics:
     """The JSON in the messages of the `--topic`s, in order of time."""
 
-    turned = False
-
     def __init__(
         self, options: WatchOptions, position: Any, time_of: Callable[[bytes], float | None]
     ) -> None:
