@@ -1,11 +1,10 @@
-"""Time the windows, simulate the alerts, and measure a monitor's memory."""
+"""Time the windows, and simulate the alerts."""
 
 import argparse
 import itertools
 import logging
 import multiprocessing
 import time
-import warnings
 from statistics import NormalDist
 
 import families
@@ -151,28 +150,11 @@ def alerts(scale, rounds):
             }
 
 
-def _unlabelled(rows):
-    warnings.simplefilter("ignore")
-    before, peaks, start = restart_peak(), [], time.perf_counter()
-    monitor, step = Monitor(TimeWindow(DAY, 60), label_timeout=DAY), rows // 1000
-    for first in range(0, rows, step):
-        ids = [f"{i:032x}" for i in range(first, first + step)]
-        monitor.log_predictions(ids, np.random.default_rng(first).random(step))
-        peaks.append(peak_mb() - before)
-    row = {f"{step * k:,}": f"{peaks[k - 1]:.0f} MB" for k in (100, 300, 600, 1000)}
-    return row | {"time for each": f"{(time.perf_counter() - start) / rows * 1e6:.1f} us"}
-
-
-def unlabelled(scale, rounds):
-    yield in_fresh_process(_unlabelled, int(10e6 * scale))
-
-
 TABLES = {
     "sliding": (sliding, "One event and the AUC, beside river's RollingROCAUC"),
     "batches": (sliding_batches, "1,024 rows and the AUC in a SlidingWindow of 200,000"),
     "timed": (timed, "A full TimeWindow of 24 hours and 10M rows: 1,000 more rows and the AUC"),
     "alerts": (alerts, "AucDrop on 1,000 streams of 100 windows"),
-    "unlabelled": (unlabelled, "A monitor's peak memory after so many predictions with no label"),
 }
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from streamauc._inputs.times import SECOND
 #: The default `max_skew`. Without one, a stream is still called live within this of the wall clock.
 USUAL_SKEW = 600 * SECOND
 
+_BLOCK = 4096
 _RECENT = 64
 #: A running vote stays within this of 0, so that it follows the recent events.
 _VOTES = _RECENT // 2
@@ -31,6 +32,17 @@ class Limits(NamedTuple):
     skew: int | None
     #: How far past the wall clock one event may take a live stream without emptying its window.
     slack: int
+
+
+class Stamps(NamedTuple):
+    """What the clock needs to know of some events."""
+
+    times: Ints
+    #: The wall clock's time when each was logged.
+    walls: Ints
+    is_prediction: Bools
+    #: The labels that need a time.
+    has_no_time: Bools
 
 
 class Arrivals(NamedTuple):
@@ -86,19 +98,59 @@ class Clock:
         A burst from a host with a wrong clock moves it once, and then no further.
         """
         assert self.time is not None
-        if skew is None or self.is_vouched_for or self.jumped_from == self.jumped_to:
-            return self.time
-        if self.time - self.jumped_to > skew:
+        if skew is None or self.is_vouched_for or self._has_settled(skew):
             return self.time
         return min(self.jumped_from, self.time)
 
-    def take(
-        self, times: Ints, walls: Ints, is_prediction: Bools, has_no_time: Bools, limits: Limits
-    ) -> Arrivals:
-        """Follow some events, given the wall clock's time as each came.
+    def _has_settled(self, skew: int) -> bool:
+        assert self.time is not None
+        return self.jumped_from == self.jumped_to or self.time - self.jumped_to > skew
 
-        `has_no_time` marks the labels that need one. None of those may come before the first time.
+    def take(self, stamps: Stamps, limits: Limits) -> Arrivals:
+        """Follow some events. No label without a time may come before the first time."""
+        parts = []
+        for start in range(0, len(stamps.times), _BLOCK):
+            block = Stamps(*(column[start : start + _BLOCK] for column in stamps))
+            parts.append(self._take_steady(block, limits) or self._take_each(block, limits))
+        return Arrivals(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _take_steady(self, stamps: Stamps, limits: Limits) -> Arrivals | None:
+        """A fast path, for events that only move the clock on in small steps.
+
+        It returns None to leave them to `_take_each`, which would take a fifth of their whole cost.
         """
+        times, walls, is_prediction, has_no_time = stamps
+        skew = limits.skew
+        if self.time is None or skew is None or self.ahead or len(times) < _RECENT:
+            return None
+        is_sure = self.is_vouched_for or (self._has_settled(skew) and not self.against)
+        if has_no_time.any() and not (self.is_live or is_sure):
+            return None
+        times = np.where(has_no_time, walls if self.is_live else self.time, times)
+        nows = np.maximum(np.maximum.accumulate(times), self.time)
+        before = np.append(self.time, nows[:-1])
+        if not self.is_live:
+            times = np.where(has_no_time, nows, times)
+        is_steady = times <= before + skew
+        if self.is_live:
+            is_steady &= nows <= walls + limits.slack
+        if is_prediction.any():
+            is_near_wall = abs(times - walls) <= skew
+            keeps_votes = (is_near_wall == self.is_live) & (times >= before - skew)
+            is_steady &= keeps_votes | ~is_prediction
+            is_steady &= abs(self.live_votes) == self.order_votes == _VOTES
+        if not is_steady.all():
+            return None
+
+        self.time = int(nows[-1])
+        self.recent.extend(times[is_prediction | (times > before)][-_RECENT:].tolist())
+        self.support += int(np.count_nonzero(is_prediction))
+        if self.is_live and is_prediction.any():
+            self.is_vouched_for = True
+        return Arrivals(times, np.zeros(len(times), np.int64), nows, np.zeros(len(times), bool))
+
+    def _take_each(self, stamps: Stamps, limits: Limits) -> Arrivals:
+        times, walls, is_prediction, has_no_time = stamps
         given = times.tolist()
         doubts = [0] * len(given)
         nows = []

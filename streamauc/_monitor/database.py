@@ -26,8 +26,9 @@ _ROWS_AT_ONCE = (512, 32, 1) if sqlite3.sqlite_version_info >= (3, 32) else (64,
 _SCHEMA = """
 create table state (name text primary key, value blob) without rowid;
 create table records (
-    time integer, arrival integer, flags integer, lag integer, label_arrival integer,
-    id text, numbers blob, keys text, label text, history text,
+    time integer, arrival integer, flags integer default 0, lag integer default 0,
+    label_arrival integer default 0, id text default '', numbers blob, keys text default '',
+    label text default '', history text default '',
     primary key (time, arrival)) without rowid;
 create table new_ids (
     hash integer, time integer, arrival integer, primary key (hash, time, arrival)) without rowid;
@@ -195,16 +196,18 @@ class Database:
         Python lets other threads run at each statement, and may then wait long for its turn. So
         many rows go into each.
         """
+        if not self._may_write:
+            raise MustWriteError
         width = len(columns)
         values: list[Any] = [None] * (width * len(columns[0]))
         for place, column in enumerate(columns):
             values[place::width] = column
         start = 0
         for count in _ROWS_AT_ONCE:
-            statement = _with_rows(sql, width, count)
             while start + width * count <= len(values):
-                self.write(statement, *values[start : start + width * count])
-                start += width * count
+                stop = start + width * count
+                self._connected().execute(_with_rows(sql, width, count), values[start:stop])
+                start = stop
 
 
 @functools.lru_cache(64)

@@ -10,7 +10,7 @@ import numpy as np
 from streamauc._arrays import Ints
 from streamauc._inputs.times import SECOND
 from streamauc._monitor import checks, deleting, eviction, filing
-from streamauc._monitor.clock import Limits
+from streamauc._monitor.clock import Limits, Stamps
 from streamauc._monitor.forms import IGNORED
 from streamauc._monitor.join import Change, join
 from streamauc._monitor.ledger import Ledger, RowChanges
@@ -56,8 +56,9 @@ def take_events(ledger: Ledger, events: Records, walls: Ints) -> None:
         events.time = np.where(has_no_time, events.time[first_timed], events.time)
         has_no_time[:first_timed] = False
 
+    stamps = Stamps(events.time, walls, is_prediction, has_no_time)
     time_before = progress.clock.time
-    arrivals = progress.clock.take(events.time, walls, is_prediction, has_no_time, _limits(ledger))
+    arrivals = progress.clock.take(stamps, _limits(ledger))
     flags = events.flags | np.where(arrivals.strays, STRAY, 0)
     events = replace(events, time=arrivals.times, flags=flags, lag=arrivals.doubts)
     if is_prediction.any():
@@ -163,7 +164,7 @@ def join_events(ledger: Ledger, events: Records, nows: Ints, losses: Counter[str
         events = replace(events, id=events.id.copy())
         events.id[nameless] = objects([f"[{own}" for own in events.arrival[nameless].tolist()])
     has_id = events.id != ""
-    named = events if has_id.all() else events[has_id]
+    named = events[has_id]
     removed, added = join(ledger.records.with_ids(named.id), named, ledger.timeout, setup.relabel)
     if setup.reference is not None:
         is_new = ~np.isin(added.arrival, removed.arrival[removed.has(PREDICTED)])

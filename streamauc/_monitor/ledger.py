@@ -285,8 +285,7 @@ class Ledger:
             seen = Seen(self.labels)
             default, _ = self.forms.one_label(self.setup.timeout_label, seen, lambda *_: NO_KEYS)
             rows = replace(rows, label=np.where(rows.has(LABELLED), rows.label, default))
-        counts = (rows.label != IGNORED) & self.forms.carry_weight(rows)
-        return rows if counts.all() else rows[counts]
+        return rows[(rows.label != IGNORED) & self.forms.carry_weight(rows)]
 
     def _recount(self, pane: int) -> Iterator[Rows]:
         step = self.setup.step

@@ -41,7 +41,8 @@ class PaneTable:
         if len(panes) == 0:
             return
         distinct, places = factorized(panes)
-        sums = [np.bincount(places, np.broadcast_to(values, len(panes))) for values in each]
+        sizes = np.bincount(places)
+        sums = [np.bincount(places, own) if np.ndim(own) else own * sizes for own in each]
         columns = [(sign * own).astype(np.int64).tolist() for own in sums]
         self._database.write_rows(_ADD, [distinct.tolist(), *columns, [arrival] * len(distinct)])
 

@@ -18,7 +18,7 @@ from streamauc._format import container
 from streamauc._monitor.database import Database
 from streamauc._monitor.ids import HASHES, id_hashes
 from streamauc._monitor.join import Change
-from streamauc._monitor.records import INTEGER_FIELDS, RETIRED, Record, Records, objects
+from streamauc._monitor.records import INTEGER_FIELDS, RETIRED, Record, Records, objects, repeated
 
 #: Before and after every time.
 DAWN, DUSK = -(1 << 62), 1 << 62
@@ -26,6 +26,7 @@ DAWN, DUSK = -(1 << 62), 1 << 62
 _SLICES = 32
 #: Records are read in pieces of about this many bytes.
 _PIECE_BYTES = 8 << 20
+_KEY = ("time", "arrival")
 _INDEXES = ("new_ids", "old_ids")
 
 
@@ -64,14 +65,14 @@ class RecordTable:
         )
         hashes = np.sort(id_hashes(ids))
         distinct = hashes[np.diff(hashes, prepend=-1) > 0]
-        return self._at(" union ".join(lookups), json.dumps(distinct.tolist()))
+        return self._at(" union all ".join(lookups), json.dumps(distinct.tolist()))
 
     def with_hashes(self, start: int, stop: int) -> Records:
         lookups = (
             f"select time, arrival from {index} where hash >= ?1 and hash < ?2"
             for index in _INDEXES
         )
-        return self._at(" union ".join(lookups), start, stop)
+        return self._at(" union all ".join(lookups), start, stop)
 
     def between(self, start: int, stop: int) -> Iterator[Records]:
         """Yield the records from one time up to another, in order, in pieces."""
@@ -105,9 +106,7 @@ class RecordTable:
         is_new = ~np.isin(added.arrival, removed.arrival)
         self._delete(removed[~stays])
         self._unindex(removed[~stays_indexed])
-        order = np.lexsort((added.arrival, added.time))
-        columns = [column[order].tolist() for column in added.columns()]
-        self._database.write_rows("replace into records {rows}", columns)
+        self._write(added)
         self._state.records += len(added) - len(removed)
         self._index(added[is_new & is_indexed])
 
@@ -118,24 +117,36 @@ class RecordTable:
         self._state.unswept = _SLICES
 
     def _at(self, places: str, *values: Any) -> Records:
-        return self._read(f"({places}) cross join records using (time, arrival)", *values)
+        in_order = f"({places} order by time, arrival limit -1)"
+        return self._read(f"{in_order} cross join records using (time, arrival)", *values)
 
     def _read(self, source: str, *values: Any) -> Records:
         ((count, *texts),) = self._database.read(f"select {_COLUMNS} from {source}", *values)
         if count == 0:
             return Records.of([], self._numbers_type)
         with container.refusing_damage():
-            columns = list(map(self._column, Record._fields, texts))
+            columns = [
+                self._column(*named, count) for named in zip(Record._fields, texts, strict=True)
+            ]
         if any(len(column) != count for column in columns):
             raise container.damaged("its records do not fit together")
         return Records(*columns)
 
-    def _column(self, name: str, text: str) -> Array:
+    def _column(self, name: str, text: str | None, count: int) -> Array:
+        text = text or ""
         if name in INTEGER_FIELDS:
             return np.fromstring(text, np.int64, sep=",")
         if name == "numbers":
             return np.frombuffer(bytes.fromhex(text), self._numbers_type)
-        return objects((text or "").split("\n"))
+        return repeated("", count) if len(text) == count - 1 else objects(text.split("\n"))
+
+    def _write(self, records: Records) -> None:
+        """Columns that have nothing in them are left to their defaults, which is quicker."""
+        in_order = records[np.lexsort((records.arrival, records.time))]
+        lists = zip(Record._fields, (own.tolist() for own in in_order.columns()), strict=True)
+        columns = {name: values for name, values in lists if name in _KEY or any(values)}
+        sql = f"replace into records ({', '.join(columns)}) {{rows}}"
+        self._database.write_rows(sql, list(columns.values()))
 
     def _delete(self, records: Records) -> None:
         self._database.write_rows(

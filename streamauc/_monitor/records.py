@@ -7,7 +7,7 @@ of its own, and the join puts those of one id together. Times are in microsecond
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,14 +90,21 @@ class Records:
 
     @classmethod
     def together(cls, parts: Sequence[Records]) -> Records:
+        parts = [part for part in parts if len(part)] or parts[:1]
         if len(parts) == 1:
-            return parts[0]
+            return replace(parts[0])
         return cls(*map(np.concatenate, zip(*(part.columns() for part in parts), strict=True)))
 
     def __len__(self) -> int:
         return len(self.time)
 
     def __getitem__(self, which: Array | slice) -> Records:
+        """Pick some by a slice, a mask or their places. The result may share these arrays."""
+        if not isinstance(which, slice):
+            places = np.flatnonzero(which) if which.dtype == bool else which
+            # Most picks are of neighbours in their order, and a slice copies nothing.
+            is_run = len(places) > 0 and (places[1:] - places[:-1] == 1).all()
+            which = slice(places[0], places[-1] + 1) if is_run else places
         return Records(*(column[which] for column in self.columns()))
 
     def columns(self) -> list[Array]:

@@ -28,7 +28,7 @@ from streamauc._monitor.worker import Worker
 _Result = TypeVar("_Result")
 
 #: Events are joined this many at a time, which bounds the memory that it takes.
-_EVENTS_AT_ONCE = 1 << 16
+_EVENTS_AT_ONCE = 1 << 15
 
 
 class Batch(NamedTuple):
