@@ -136,7 +136,9 @@ def singles(scale, rounds):
                     own.append(in_fresh_process(_one_by_one, max(int(rows * scale), 60), *options))
         ours, *other = map(statistics.median, found)
         row = {"store": title, "an event": f"{ours:.1f} us"}
-        yield row | {"the other's time over ours": times_over(own, ours) for own in other}
+        if other:
+            row["the other's time over ours"] = times_over(other[0], ours)
+        yield row
 
 
 def _waiting(rows):
@@ -242,7 +244,7 @@ TABLES = {
     "flat": (flat, "The store's size, with a label_timeout of 3 days"),
     "stored": (
         stored,
-        "10M stored rows. A restart includes a summary; the scrape is the worst of 10",
+        "10M stored rows; a restart with its summary, and the worst of 10 scrapes",
     ),
 }
 

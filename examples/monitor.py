@@ -1,61 +1,61 @@
-"""Simulated payments, whose frauds are reported weeks later: monitor.py [PICTURE].
+"""A service logs predictions, labels land each night, and an alert fires: monitor.py.
 
-On day 40 the model breaks for one small country, and on day 55 one sender's clock is wrong.
+Day 2's labels are wrong at first, the service restarts on day 5, and the model breaks on day 7.
 """
 
-import sys
-from datetime import timedelta
+import tempfile
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
 
 import numpy as np
 
-from streamauc import GroupedAccumulator, Monitor, TimeWindow, alerts, plot
+from streamauc import Monitor, TimeWindow
+from streamauc.alerts import AucBelow
 
-DAY, ROWS, BREAK = 86_400, 5000, 40
-START = np.datetime64("2025-01-01", "s").astype(int)
-COUNTRIES, SHARES = np.array(["de", "fr", "nl", "pt"]), [0.5, 0.3, 0.12, 0.08]
+DAY, ROWS = timedelta(days=1), 2000
+START = datetime(2025, 3, 3, tzinfo=timezone.utc)
 random = np.random.default_rng(0)
+truth = random.random((10, ROWS)) < 0.2
 
 
-def payments(count, broken=False):
-    """Each country's scores lie a little elsewhere. The break hides most of the signal."""
-    which, fraud = random.choice(4, count, p=SHARES), random.random(count) < 0.04
-    lost = broken & (COUNTRIES[which] == "pt")
-    logits = random.normal(np.where(lost, 0.8 * fraud - 1, 2.0 * fraud) + which / 4 - 4)
-    return fraud, 1 / (1 + np.exp(-logits)), COUNTRIES[which]
+def start_service(store):
+    """The same call starts a new store, or goes on with one."""
+
+    def say(event):
+        print(f"  alert: {event.message}")
+
+    window = TimeWindow(span=2 * DAY, step=DAY, keep=30 * DAY)
+    return Monitor(window, store=store, alerts=[AucBelow(0.75, on_fire=say, on_recover=say)])
 
 
-def say(event):
-    print(f"day {(event.timestamp - START) / DAY:.0f}: {event.message}")
+def ids_of(day):
+    return [f"order-{day}-{row}" for row in range(ROWS)]
 
 
-fraud, scores, countries = payments(100_000)
-healthy = GroupedAccumulator().update(fraud, scores, groups=countries)
-day, each = timedelta(days=1), {"per_group": True, "on_fire": say}
-monitor = Monitor(
-    TimeWindow(14 * day, day, of=GroupedAccumulator(), delay=30 * day, keep=60 * day),
-    label_timeout=30 * day,
-    timeout_label=0,  # a payment that nobody reports was no fraud
-    max_skew=day,
-    reference=healthy,
-    alerts=[
-        alerts.ScoreDrift(**each),
-        alerts.AucBelow(0.85, **each),
-        alerts.AucBelow(0.85, on_fire=say),  # for all countries together
-    ],
-)
+with tempfile.TemporaryDirectory() as folder:
+    store = Path(folder) / "monitor.db"
+    monitor = start_service(store)
+    for day in range(10):
+        print(f"day {day}")
+        three_at_night = START + day * DAY + timedelta(hours=3)
+        if day > 0:
+            labels = ~truth[2] if day == 3 else truth[day - 1]
+            monitor.log_labels(ids_of(day - 1), labels, timestamp=three_at_night)
+        if day == 3:
+            print("  day 2's labels are sent again, corrected")
+            monitor.log_labels(ids_of(2), truth[2], timestamp=three_at_night + timedelta(hours=5))
+        if day == 5:
+            print("  the service restarts")
+            monitor.close()
+            monitor = start_service(store)
 
-reports = {}
-for today in range(100):
-    fraud, scores, countries = payments(ROWS, broken=today >= BREAK)
-    ids, times = today * ROWS + np.arange(ROWS), START + DAY * (today + np.arange(ROWS) / ROWS)
-    if today == 55:
-        monitor.log_label(ids[0], 1, timestamp=times[0] + 29 * DAY)
-    monitor.log_predictions(ids, scores, groups=countries, timestamp=times)
-    reports[today + 25] = ids[fraud]
-    if today in reports:
-        monitor.log_labels(reports[today], np.ones(len(reports[today])))
+        signal = 1.5 if day < 7 else 0.2
+        scores = random.normal(signal * truth[day])
+        monitor.log_predictions(ids_of(day), scores, timestamp=START + (day + 0.5) * DAY)
 
-print(monitor.alert_states)
-print(monitor.counts())
-if len(sys.argv) > 1:
-    plot.history(monitor).figure.savefig(sys.argv[1])
+    history = monitor.history()
+    for time, rows, auc in zip(history["time"], history["n"], history["auc"], strict=True):
+        if rows:
+            print(f"{time.astype('M8[D]')}: {rows} rows, AUC {auc:.2f}")
+    print(f"problems: {monitor.problems()}")
+    monitor.close()

@@ -104,7 +104,7 @@ def test_the_benchmark_of_frameworks_runs_at_small_scale():
 
 
 def test_the_benchmarks_of_monitors_run_at_small_scale():
-    assert "| 32 characters |" in output("benchmarks/joins.py", "--scale=0.002", "--rounds=1")
+    assert "bytes a row |" in output("benchmarks/joins.py", "--scale=0.002", "--rounds=1")
     assert "within two | 100.0%" in output("benchmarks/segments.py", "--streams=2", "--windows=3")
 
 

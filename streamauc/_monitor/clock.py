@@ -212,7 +212,7 @@ class Clock:
             self._jump(time)
         assert self.time is not None
         if self.live_votes > 0 and self.time > wall + skew and limits.skew is not None:
-            self.time = wall
+            self._step_back(wall)
 
         is_behind = time < self.time - skew
         self.order_votes = _voted(self.order_votes, not is_behind)
@@ -294,6 +294,11 @@ class Clock:
         self.is_vouched_for = False
         self.patience -= self.patience // 4
 
+    def _step_back(self, time: int) -> None:
+        self.time = time
+        self.jumped_from = time
+        self.jumped_to = time
+
     def _refute(self) -> None:
         """The stream has gone on without the events that were ahead."""
         if self.ahead:
@@ -316,8 +321,10 @@ class Clock:
             self._catch_up(limits)
             return
         fence = _fence(recent, _PLAUSIBLE) + limits.skew
-        self.time = max(time for time in recent if time <= fence)
-        self.skewed += self.support
+        time = max(time for time in recent if time <= fence)
+        if time < self.jumped_to:  # or else labels have led it on, and no prediction was wrong
+            self.skewed += self.support
+        self._step_back(time)
         self.patience = 2 * max(self.support, self.patience, 1)
         self.support = self.against
         self.against = 0

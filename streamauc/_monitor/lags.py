@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from streamauc._arrays import Array, Ints
 from streamauc._buckets.key_arrays import factorized
-from streamauc._format.container import Tree
 
 #: A pane is ready once it is older than this share of each class's lags.
 _SHARE = 0.95
@@ -112,25 +112,20 @@ class Lags:
             for counts in own.bins.values():
                 counts.start = min(counts.start, now - now % counts.period)
 
-    def encode(self) -> list[Tree]:
-        return [
-            {
-                "class": name,
-                "latest": own.latest,
-                "wait": own.wait,
-                "bins": [[number, *vars(own.bins[number]).values()] for number in sorted(own.bins)],
-            }
-            for name, own in sorted(self._classes.items())
-        ]
+    def encode(self) -> list[list[Any]]:
+        """Give each class's name, latest arrival, wait and bins."""
+        saved = []
+        for name, own in sorted(self._classes.items()):
+            bins = [[number, *vars(own.bins[number]).values()] for number in sorted(own.bins)]
+            saved.append([name, own.latest, own.wait, bins])
+        return saved
 
     @classmethod
-    def decode(cls, classes: list[Tree]) -> Lags:
+    def decode(cls, saved: list[list[Any]]) -> Lags:
         lags = cls()
-        for saved in classes:
-            bins = {number: _Bin(*map(int, values)) for number, *values in saved["bins"]}
+        for name, latest, wait, saved_bins in saved:
+            bins = {number: _Bin(*map(int, values)) for number, *values in saved_bins}
             if any(counts.period <= 0 for counts in bins.values()):
                 raise ValueError("its lags are impossible")
-            lags._classes[saved["class"]] = _ClassLags(
-                int(saved["latest"]), bins, int(saved["wait"])
-            )
+            lags._classes[name] = _ClassLags(int(latest), bins, int(wait))
         return lags

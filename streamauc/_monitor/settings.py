@@ -9,7 +9,7 @@ from streamauc._accumulators.grouped import GroupedAccumulator
 from streamauc._accumulators.unlabelled import ScoreAccumulator
 from streamauc._caching import cached
 from streamauc._format.container import Tree
-from streamauc._format.saved_settings import encode_settings
+from streamauc._format.saved_settings import decode_labels, encode_settings
 from streamauc._inputs import times
 from streamauc._inputs.labels import Label, as_label
 from streamauc._inputs.options import as_count, as_flag
@@ -115,6 +115,8 @@ class Setup:
     def decode(cls, tree: Tree) -> Setup:
         window = kind_of(tree["window"])._decode_settings(tree["window"])
         check_window(window)
+        if decode_labels(tree["window"], window) != window.labels:
+            raise ValueError("its window has a negative label, which belongs in its progress")
         reference = tree["reference"]
         setup = cls(
             window=window,

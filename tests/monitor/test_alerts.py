@@ -123,8 +123,20 @@ def test_thresholds_are_pinned_or_refused():
         Monitor(window, label_timeout=60, alerts=alerts * 2)
 
 
-def test_the_example_fires_after_the_break_and_then_clears(tmp_path):
-    text = output("examples/monitor.py", tmp_path / "history.png")
+def test_the_example_of_nightly_labels_fires_for_the_wrong_file_and_for_the_break():
+    lines = [line.strip() for line in output("examples/monitor.py").splitlines()]
+    changes = [(lines[n - 1], line.split()[3]) for n, line in enumerate(lines) if "alert:" in line]
+    assert changes == [
+        ("day 3", "firing:"),
+        ("day 2's labels are sent again, corrected", "recovered:"),
+        ("day 8", "firing:"),
+    ]
+    assert sum("2000 rows, AUC 0.8" in line for line in lines) == 7
+    assert lines[-1] == "problems: []"
+
+
+def test_the_example_of_fraud_names_the_country_that_broke(tmp_path):
+    text = output("examples/fraud_monitor.py", tmp_path / "history.png")
     fired = [line.split(":")[:2] for line in text.splitlines() if "is firing" in line]
     assert fired == [
         ["day 41", " score_drift_per_group is firing for 'pt'"],
