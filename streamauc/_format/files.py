@@ -6,7 +6,7 @@ import uuid
 from pathlib import Path
 from typing import TypeAlias
 
-from streamauc._format.container import PREFIX_SIZE, check_prefix
+from streamauc._format.container import MAGIC, PREFIX_SIZE, check_prefix
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -47,6 +47,14 @@ def is_store(path: PathLike) -> bool:
         return True
     with open(path, "rb") as file:
         return file.read(len(_SQLITE_MAGIC)) == _SQLITE_MAGIC
+
+
+def is_saved_state(path: PathLike) -> bool:
+    """Say whether a file starts as a container or a store does. It may yet be damaged."""
+    if is_store(path):
+        return True
+    with open(path, "rb") as file:
+        return MAGIC.startswith(file.read(len(MAGIC)))
 
 
 def _has_log(path: Path) -> bool:

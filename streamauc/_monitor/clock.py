@@ -25,6 +25,8 @@ _VOTES = _RECENT // 2
 #: steady or shuffled stream, the newest is at 2. The clock steps back only from beyond the second.
 _PLAUSIBLE = 4
 _IMPLAUSIBLE = 12
+#: So many events in a row take even a long live stream into the future.
+_MOST_PATIENCE = 20_000
 
 
 class Limits(NamedTuple):
@@ -63,6 +65,8 @@ class Clock:
     """Times are in microseconds."""
 
     time: int | None = None
+    #: The newest time of a prediction that it has believed. Labels may have led it further.
+    predicted: int = -(1 << 62)
     #: The times of the last predictions, and of labels that were not behind the clock.
     recent: deque[int] = field(default_factory=lambda: deque(maxlen=_RECENT))
     #: Running votes on whether predictions are near the wall clock, and whether they are in order.
@@ -110,7 +114,7 @@ class Clock:
         """Follow some events. No label without a time may come before the first time."""
         parts = []
         for start in range(0, len(stamps.times), _BLOCK):
-            block = Stamps(*(column[start : start + _BLOCK] for column in stamps))
+            block = Stamps._make(column[start : start + _BLOCK] for column in stamps)
             parts.append(self._take_steady(block, limits) or self._take_each(block, limits))
         return Arrivals(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -143,6 +147,7 @@ class Clock:
             return None
 
         self.time = int(nows[-1])
+        self.predicted = int(times[is_prediction].max(initial=self.predicted))
         self.recent.extend(times[is_prediction | (times > before)][-_RECENT:].tolist())
         self.support += int(np.count_nonzero(is_prediction))
         if self.is_live and is_prediction.any():
@@ -214,15 +219,17 @@ class Clock:
         if self.live_votes > 0 and self.time > wall + skew and limits.skew is not None:
             self._step_back(wall)
 
-        is_behind = time < self.time - skew
-        self.order_votes = _voted(self.order_votes, not is_behind)
-        if is_behind:
+        is_in_order = time >= self.predicted - skew
+        self.order_votes = _voted(self.order_votes, is_in_order)
+        if time < self.time - skew:
+            self.predicted = max(self.predicted, time)
             self._refute()
             self._weigh_against(limits)
-            return self.order_votes > 0
+            return not is_in_order and self.order_votes > 0
         if not self._follow(time, wall, limits):
             self.doubted += 1
             return False
+        self.predicted = max(self.predicted, time)
         self._refute()
         self.support += 1
         if self.live_votes == _VOTES:
@@ -252,7 +259,7 @@ class Clock:
                 and time <= _fence(sorted(self.recent), _PLAUSIBLE) + limits.slack
             )
         else:
-            is_believed = is_near or self._is_borne_out(time, limits.skew)
+            is_believed = is_near or self._is_borne_out(time, wall, limits.skew)
         if not is_believed:
             self.ahead += 1
         elif is_near:
@@ -261,9 +268,13 @@ class Clock:
             self._jump(time)
         return is_believed
 
-    def _is_borne_out(self, time: int, skew: int) -> bool:
+    def _is_borne_out(self, time: int, wall: int, skew: int) -> bool:
         """Say whether the stream is sparse enough for this step, or has mostly made it already."""
         assert self.time is not None
+        # A stream that has kept to the wall clock has no real gap that leads past it.
+        leaves_wall = self.is_vouched_for and abs(self.time - wall) <= skew
+        if leaves_wall and self.ahead < min(self.support // 2, _MOST_PATIENCE):
+            return False
         recent = sorted(self.recent)
         if time > _fence(recent, _PLAUSIBLE) + skew:
             return False
@@ -295,6 +306,12 @@ class Clock:
         self.patience -= self.patience // 4
 
     def _step_back(self, time: int) -> None:
+        if time < min(self.jumped_to, self.predicted):  # or else only labels have led it on
+            self.skewed += self.support
+        self.predicted = min(self.predicted, time)
+        self.patience = 2 * max(self.support, self.patience, 1)
+        self.support = self.against
+        self.against = 0
         self.time = time
         self.jumped_from = time
         self.jumped_to = time
@@ -322,12 +339,7 @@ class Clock:
             return
         fence = _fence(recent, _PLAUSIBLE) + limits.skew
         time = max(time for time in recent if time <= fence)
-        if time < self.jumped_to:  # or else labels have led it on, and no prediction was wrong
-            self.skewed += self.support
         self._step_back(time)
-        self.patience = 2 * max(self.support, self.patience, 1)
-        self.support = self.against
-        self.against = 0
 
 
 def _voted(votes: int, is_for: bool) -> int:

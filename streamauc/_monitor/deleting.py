@@ -5,24 +5,34 @@ the lowest that the clock has been over many predictions, and the more it would 
 those it needs.
 """
 
+from streamauc._inputs import times
+from streamauc._monitor.clock import USUAL_SKEW
 from streamauc._monitor.ledger import Ledger
 from streamauc._monitor.progress import Evidence
-from streamauc._monitor.record_table import DUSK
 from streamauc._monitor.span import Span, follows_labels
 
 _LEAST_EVIDENCE = 1000
+#: Past the wall clock, the times are those of a simulation or else wrong.
+_LEAST_IN_FUTURE = 100_000
 
 
-def delete_what_is_old(ledger: Ledger, span: Span | None) -> None:
-    """The caller has added the new predictions and the clock's lowest time to the evidence."""
-    progress = ledger.progress
-    evidence = progress.housekeeping.evidence
-    surely_reached = progress.clock.surely_reached(ledger.rules.max_skew)
+def note_evidence(ledger: Ledger, span: Span | None) -> None:
+    """Take where the clock and the span are now."""
+    evidence = ledger.progress.housekeeping.evidence
+    surely_reached = ledger.progress.clock.surely_reached(ledger.rules.max_skew)
     evidence.lowest_time = min(evidence.lowest_time, surely_reached)
     if span is not None:
         evidence.lowest_pane = min(evidence.lowest_pane, span.end)
-    if evidence.predictions < _LEAST_EVIDENCE:
+
+
+def delete_what_is_old(ledger: Ledger) -> None:
+    """Call this once for a commit, so that no call's events can delete each other."""
+    progress = ledger.progress
+    evidence = progress.housekeeping.evidence
+    is_in_future = evidence.lowest_time > times.now() + USUAL_SKEW
+    if evidence.predictions < (_LEAST_IN_FUTURE if is_in_future else _LEAST_EVIDENCE):
         return
+    span = ledger.span()
     step = ledger.setup.step
     oldest = min(ledger.timeout.oldest_at(evidence.lowest_time), progress.oldest_waiting)
     timed_out = ledger.panes.undisturbed(oldest // step, evidence.first_arrival)
@@ -49,11 +59,8 @@ def delete_what_is_old(ledger: Ledger, span: Span | None) -> None:
         )
     progress.pauses = [pause for pause in progress.pauses if pause[1] >= oldest]
 
-    progress.housekeeping.evidence = Evidence(
-        first_arrival=progress.arrivals,
-        lowest_time=surely_reached,
-        lowest_pane=DUSK if span is None else span.end,
-    )
+    progress.housekeeping.evidence = Evidence(first_arrival=progress.arrivals)
+    note_evidence(ledger, span)
 
 
 def _first_pane_needed(ledger: Ledger) -> int:

@@ -8,10 +8,11 @@ import math
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from streamauc._metrics.figures import AUC
+from streamauc._monitor.alerts.kinds import decode_alert, encode_alert
 from streamauc._monitor.alerts.rules import Alert
 from streamauc._monitor.alerts.states import announce
 from streamauc._monitor.ledger import Ledger
@@ -41,7 +42,7 @@ class Dispatcher:
     def __init__(self, store: Store) -> None:
         self.store = store
         #: The alerts that this process was given, by name.
-        self._alerts: dict[str, Alert] = {}
+        self.alerts: dict[str, Alert] = {}
         #: The kinds of problem that have been warned of.
         self.warned: set[str] = set()
         self._told: Outlook | None = None
@@ -58,14 +59,11 @@ class Dispatcher:
         #: Until this moment of `time.monotonic`, a timer is sure to commit what is logged.
         self._timer_due = -math.inf
 
-    @property
-    def alerts(self) -> dict[str, Alert]:
-        return self._alerts
-
-    @alerts.setter
-    def alerts(self, alerts: dict[str, Alert]) -> None:
-        self._alerts = alerts
-        self.store.listens_for = set(alerts)
+    def listen_for(self, alerts: Iterable[Alert]) -> None:
+        """Announce the changes of these alerts from now on."""
+        self.alerts = {alert.name: alert for alert in alerts}
+        # Callbacks may refer to the monitor, which the store must not keep alive.
+        self.store.alerts = tuple(decode_alert(encode_alert(own)) for own in self.alerts.values())
 
     # Logging
 
@@ -201,8 +199,8 @@ class Dispatcher:
         while news and not self._announcer.locked():
             with self._announcer:
                 event = news.popleft() if news else None
-                if event is not None and event.name in self._alerts:
-                    announce(self._alerts[event.name], event)
+                if event is not None and event.name in self.alerts:
+                    announce(self.alerts[event.name], event)
 
 
 def _on_time(reference: weakref.ref[Dispatcher]) -> None:

@@ -94,10 +94,10 @@ class Forms:
         self, count: int, given: Prediction, seen: Seen, find_keys: FindKeys
     ) -> tuple[Array, Array, Seen]:
         """Give the `numbers` and `keys` of a batch, and what it has settled."""
-        if (given.groups is not None) != self.is_grouped:
-            raise ValueError(
-                "a group for each prediction goes with a window of=GroupedAccumulator()"
-            )
+        if given.groups is None and self.is_grouped:
+            raise ValueError("this window has groups, so pass a group for each prediction")
+        if given.groups is not None and not self.is_grouped:
+            raise ValueError("a group needs a window of=GroupedAccumulator(); leave it out")
         if given.clusters is not None and not self.is_comparison:
             raise ValueError("a cluster needs a window of=ComparisonAccumulator(...); leave it out")
         weights = None
@@ -303,7 +303,10 @@ def _as_batch(score: Any) -> Any:
 def _one_each(values: Any, name: str, count: int) -> Array:
     column = Column(values, name)
     if column.size != count:
-        raise ValueError(f"there are {count} ids but {column.size} {name}; pass one each")
+        remedy = "pass one each"
+        if name == "scores" and column.shape == (count, 2):
+            remedy = "pass only the positive class's column, as in [:, 1]"
+        raise ValueError(f"there are {count} ids but {column.size} {name}; {remedy}")
     return _whole(column)
 
 

@@ -9,14 +9,14 @@ import numpy as np
 
 from streamauc._arrays import Ints
 from streamauc._inputs.times import SECOND
-from streamauc._monitor import checks, deleting, eviction, filing
-from streamauc._monitor.clock import Limits, Stamps
-from streamauc._monitor.forms import IGNORED
+from streamauc._monitor import checks, deleting, eviction, filing, slow_labels
+from streamauc._monitor.clock import USUAL_SKEW, Limits, Stamps
 from streamauc._monitor.join import Change, join
 from streamauc._monitor.ledger import Ledger, RowChanges
 from streamauc._monitor.outcomes import Counts
 from streamauc._monitor.record_table import DAWN, DUSK
 from streamauc._monitor.records import (
+    BEHIND,
     LABELLED,
     PREDICTED,
     STRAY,
@@ -25,6 +25,7 @@ from streamauc._monitor.records import (
     objects,
 )
 from streamauc._monitor.span import follows_labels
+from streamauc._monitor.timeouts import Timeout
 
 #: The time of labels that come without one before the clock has started.
 UNDATED = DAWN // 2
@@ -60,6 +61,8 @@ def take_events(ledger: Ledger, events: Records, walls: Ints) -> None:
     time_before = progress.clock.time
     arrivals = progress.clock.take(stamps, _limits(ledger))
     flags = events.flags | np.where(arrivals.strays, STRAY, 0)
+    is_behind = arrivals.times < arrivals.nows - (ledger.rules.max_skew or USUAL_SKEW)
+    flags |= np.where(is_prediction & is_behind, BEHIND, 0)
     events = replace(events, time=arrivals.times, flags=flags, lag=arrivals.doubts)
     if is_prediction.any():
         progress.is_unstamped = bool(events.has(UNSTAMPED)[is_prediction][-1])
@@ -95,6 +98,7 @@ def end_input(ledger: Ledger) -> None:
     setup = ledger.setup
     span = setup.panes_in("span", "delay") * setup.step if setup.is_timed else None
     progress.clock.end_input(span)
+    progress.input_ended = progress.clock.time
     before = replace(progress.counts)
     checks.check_silences(ledger, np.array([progress.clock.time]), np.zeros(1, bool))
     losses = Counter[str]()
@@ -139,6 +143,15 @@ def follow_rules(ledger: Ledger) -> None:
         _follow_clock(ledger, replace(ledger.progress.counts), Counter(), has_changed=False)
 
 
+def finish_commit(ledger: Ledger) -> None:
+    """Do what goes by all the events of a commit together."""
+    progress = ledger.progress
+    if ledger.new_losses:
+        progress.losses.add(ledger.new_losses, progress.housekeeping.index.records)
+        ledger.new_losses.clear()
+        deleting.delete_what_is_old(ledger)
+
+
 def _note_pause(ledger: Ledger) -> None:
     """If nothing had been logged for a while when this process started, that was a pause."""
     wall = ledger.running_since
@@ -176,9 +189,12 @@ def join_events(ledger: Ledger, events: Records, nows: Ints, losses: Counter[str
     changes = ledger.apply(Change(removed, added))
     new = Records.together([changes.new, ledger.count_only(events[~has_id])])
     new = new[new.joined.argsort(kind="stable")]
-    joined_at = nows[np.minimum(events.arrival.searchsorted(new.joined), len(nows) - 1)]
+    places = np.minimum(events.arrival.searchsorted(new.joined), len(events) - 1)
+    joined_at = nows[places]
     if setup.is_timed and setup.timeout_label is None:
-        _note_lags(ledger, new, joined_at)
+        predictions_so_far = events.has(PREDICTED).cumsum()
+        predictions_so_far += ledger.progress.counts.predictions - predictions_so_far[-1]
+        slow_labels.note_lags(ledger, new, joined_at, predictions_so_far[places])
         _note_too_old(ledger, new, joined_at, losses)
     return filing.file_rows(ledger, changes._replace(new=new), joined_at)
 
@@ -217,7 +233,7 @@ def _follow_clock(ledger: Ledger, before: Counts, losses: Counter[str], has_chan
     progress = ledger.progress
     counts = progress.counts
     assert progress.clock.time is not None
-    for changes in ledger.move_timeout(ledger.timeout.oldest_at(progress.clock.time)):
+    for changes in ledger.move_timeout(_oldest_waiting(ledger, progress.clock.time)):
         filing.file_rows(ledger, changes, _times_out_at(ledger, changes))
     new_predictions = counts.predictions - before.predictions
     losses["evicted"] += eviction.keep_within_limit(ledger, new_predictions)
@@ -231,7 +247,7 @@ def _follow_clock(ledger: Ledger, before: Counts, losses: Counter[str], has_chan
             has_changed = has_changed or checks.LOOKS * progress.checked.new_rows >= rows
     if has_changed:
         checks.check_again(ledger)
-    deleting.delete_what_is_old(ledger, span)
+    deleting.note_evidence(ledger, span)
 
     losses["predictions"] = new_predictions
     losses["labels"] = counts.labels - before.labels
@@ -242,19 +258,23 @@ def _follow_clock(ledger: Ledger, before: Counts, losses: Counter[str], has_chan
     wants_labels = ledger.setup.reference is None or counts.labels > 0
     if ledger.setup.timeout_label is None and wants_labels:
         losses["unlabelled"] = counts.expired_predictions - before.expired_predictions
-    progress.losses.add(losses, progress.housekeeping.index.records)
+    ledger.new_losses.update(losses)
+
+
+def _oldest_waiting(ledger: Ledger, now: int) -> int:
+    """Once the input has ended, the labels of earlier pauses are in, so those pauses count too.
+
+    Otherwise a `timeout_label` would hardly ever come due in a program that runs now and then.
+    """
+    progress = ledger.progress
+    pauses = progress.pauses
+    if ledger.setup.timeout_label is not None:
+        pauses = [pause for pause in pauses if pause[1] > progress.input_ended]
+    return Timeout(ledger.rules.label_timeout, pauses).oldest_at(now)
 
 
 def _times_out_at(ledger: Ledger, changes: RowChanges) -> Ints:
     return changes.new.time + ledger.rules.label_timeout
-
-
-def _note_lags(ledger: Ledger, rows: Records, joined_at: Ints) -> None:
-    # A stray's clock is probably wrong, and so would its lag be.
-    tells = ~rows.has(STRAY) & (rows.label != IGNORED)
-    classes = ledger.forms.lag_classes(rows.label[tells])
-    period = max(ledger.setup.window["span"], ledger.rules.label_timeout // 30)
-    ledger.progress.lags.add(classes, rows.lag[tells], joined_at[tells], period)
 
 
 def _note_too_old(ledger: Ledger, rows: Records, joined_at: Ints, losses: Counter[str]) -> None:

@@ -15,6 +15,7 @@ import numpy as np
 
 from streamauc._arrays import Bools, Ints
 from streamauc._monitor.records import (
+    BEHIND,
     CONFLICT,
     CORRECTED,
     LABELLED,
@@ -24,6 +25,7 @@ from streamauc._monitor.records import (
     SPENT,
     STRAY,
     UNSTAMPED,
+    UNSTAMPED_LABEL,
     WHOLE,
     Record,
     Records,
@@ -84,9 +86,10 @@ def join(stored: Records, new: Records, timeout: Timeout, relabel: bool) -> Chan
     is_paired = np.zeros(len(records), bool)
     is_paired[predictions] = True
     is_paired[labels] = True
+    label_flags = np.where(records.has(UNSTAMPED)[labels], LABELLED | UNSTAMPED_LABEL, LABELLED)
     pairs = replace(
         records[predictions],
-        flags=records.flags[predictions] | LABELLED,
+        flags=records.flags[predictions] | label_flags,
         lag=records.time[labels] - records.time[predictions],
         label_arrival=records.arrival[labels],
         label=records.label[labels],
@@ -154,6 +157,9 @@ def _simple_pairs(
 def _join_one_id(records: list[Record], timeout: Timeout, relabel: bool) -> list[Record]:
     spent = [record for record in records if record.flags & SPENT]
     events = [event for record in records for event in _events_of(record)]
+    undated = {record.arrival for record in records if record.flags == LABELLED | UNSTAMPED}
+    if undated:
+        events = _with_corrections_last(events, undated, timeout)
     for record in spent:
         # What came for it before was counted, so more of the same must not be.
         events = [
@@ -165,6 +171,24 @@ def _join_one_id(records: list[Record], timeout: Timeout, relabel: bool) -> list
     joined = [_record_of(row, records[0], relabel) for row in rows]
     retired = [record._replace(id=RETIRED) for record in joined[:-MOST_ROWS]]
     return spent + retired + joined[-MOST_ROWS:]
+
+
+def _with_corrections_last(
+    events: list[_Event], undated: set[int], timeout: Timeout
+) -> list[_Event]:
+    """Date no label that came without a time before one that it corrects."""
+    dated = []
+    predicted_at = None
+    labelled_at = None
+    for event in sorted(events, key=lambda own: own.arrival):
+        if event.flags & PREDICTED:
+            predicted_at = event.time
+        elif event.arrival in undated and labelled_at is not None and labelled_at > event.time:
+            event = event._replace(time=labelled_at)
+        elif predicted_at is None or timeout.allows(predicted_at, event.time):
+            labelled_at = event.time if labelled_at is None else max(labelled_at, event.time)
+        dated.append(event)
+    return dated
 
 
 def _in_order(events: list[_Event]) -> list[_Event]:
@@ -222,12 +246,14 @@ def _events_of(record: Record) -> list[_Event]:
         return [_Event(*event) for event in json.loads(record.history)]
     events = []
     if record.flags & PREDICTED:
-        flags = record.flags & (PREDICTED | UNSTAMPED | STRAY)
+        flags = record.flags & (PREDICTED | UNSTAMPED | STRAY | BEHIND)
         events.append(_Event(record.time, record.arrival, flags, record.numbers.hex(), record.keys))
     if record.flags & LABELLED:
         time = record.time + record.lag
         arrival = record.label_arrival or record.arrival
-        events.append(_Event(time, arrival, LABELLED, record.label))
+        is_unstamped = record.flags & UNSTAMPED_LABEL or record.flags == LABELLED | UNSTAMPED
+        flags = LABELLED | UNSTAMPED if is_unstamped else LABELLED
+        events.append(_Event(time, arrival, flags, record.label))
     return events
 
 
@@ -246,7 +272,9 @@ def _record_of(row: _Row, like: Record, relabel: bool) -> Record:
     label_arrival = 0
     if row.labels:
         flags |= LABELLED
-        label = row.labels[-1 if relabel else 0].value
+        label = _latest(row.labels).value if relabel else row.labels[0].value
+        if row.labels[0].flags & UNSTAMPED:
+            flags |= UNSTAMPED_LABEL
     if row.labels and row.prediction is not None:
         first_label = min(row.labels, key=lambda event: event.arrival)
         if label != first_label.value:
@@ -271,6 +299,13 @@ def _record_of(row: _Row, like: Record, relabel: bool) -> Record:
         label=label,
         history=history,
     )
+
+
+def _latest(labels: list[_Event]) -> _Event:
+    """A time that a label was only given cannot make it outrank one that arrived after it."""
+    last_arrival = max(label.arrival for label in labels)
+    rivals = [own for own in labels if not own.flags & UNSTAMPED or own.arrival == last_arrival]
+    return rivals[-1]
 
 
 def _worth_keeping(events: list[_Event]) -> list[_Event]:

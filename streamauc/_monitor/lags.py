@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from streamauc._arrays import Array, Ints
+from streamauc._arrays import Array, Bools, Ints
 from streamauc._buckets.key_arrays import factorized
 
+#: The lag of a label that came after its prediction, but before their pane's end.
+WITHIN_PANE = 1
 #: A pane is ready once it is older than this share of each class's lags.
 _SHARE = 0.95
 #: Lags are counted in bins, of which this many lie between a lag and its double.
@@ -60,6 +62,31 @@ class _ClassLags:
         rising = [self.bins[number] for number in sorted(self.bins)]
         rates = np.cumsum([counts.rate_at(self.latest) for counts in rising])
         self.wait = rising[int(np.searchsorted(rates, _SHARE * rates[-1]))].longest
+
+
+@dataclass
+class Frontier:
+    """The newest prediction that has a label. A label for an older one is slower than others.
+
+    Only labels that came before the last prediction count. So a file that is logged after all its
+    predictions may be in any order.
+    """
+
+    settled: int = -(1 << 62)
+    newest: int = -(1 << 62)
+    #: How many predictions had come when the last label did.
+    turn: int = 0
+
+    def are_behind(self, times: Ints, turns: Ints) -> Bools:
+        """Take labels, by their predictions' times and the count of predictions before each."""
+        if len(times) == 0:
+            return np.zeros(0, bool)
+        newest = np.maximum.accumulate(np.append(self.newest, times))
+        settled = np.where(turns == self.turn, self.settled, newest[turns.searchsorted(turns)])
+        self.settled = int(settled[-1])
+        self.newest = int(newest[-1])
+        self.turn = int(turns[-1])
+        return np.asarray(times < settled)
 
 
 class Lags:

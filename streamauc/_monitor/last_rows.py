@@ -29,10 +29,15 @@ class NewRows(NamedTuple):
 
 
 class LastRows:
-    def __init__(self, database: Database, size: int, state: Housekeeping) -> None:
+    def __init__(
+        self, database: Database, size: int, state: Housekeeping, doubtful_from: int | None
+    ) -> None:
+        """Rows from `doubtful_from` on may yet be taken back, so they push none out for good."""
         self._database = database
         self._size = size
         self._state = state
+        self._doubtful_from = doubtful_from
+        self._inside = f"(select * from last_rows order by number desc limit {size})"
 
     def append(self, records: Records) -> None:
         last = records[-self._size :]
@@ -58,8 +63,10 @@ class LastRows:
         after = 0 if is_whole else bookmark.last_number
         ((last, numbers, labels),) = self._database.read(
             "select max(number), group_concat(hex(numbers), ''), group_concat(label, '')"
-            " from (select * from last_rows where number > ? order by number)",
+            " from (select * from (select * from last_rows where number > ?"
+            " order by number desc limit ?) order by number limit -1)",
             after,
+            self._size,
         )
         scores, weights = np.frombuffer(bytes.fromhex(numbers or ""), "<f8").reshape(-1, 2).T
         rows = [
@@ -72,11 +79,13 @@ class LastRows:
 
     def times(self) -> tuple[int | None, int | None]:
         """Give the times of the oldest and the newest row."""
-        ((oldest, newest),) = self._database.read("select min(time), max(time) from last_rows")
+        ((oldest, newest),) = self._database.read(
+            f"select min(time), max(time) from {self._inside}"
+        )
         return oldest, newest
 
     def encode(self) -> list[list[Any]]:
-        sql = "select time, arrival, hex(numbers), label from last_rows order by number"
+        sql = f"select time, arrival, hex(numbers), label from {self._inside} order by number"
         return list(map(list, self._database.read(sql)))
 
     def decode(self, saved: list[list[Any]]) -> None:
@@ -98,11 +107,15 @@ class LastRows:
         sql = "insert into last_rows (time, arrival, numbers, label) {rows}"
         self._database.write_rows(sql, columns)
         self._state.last_rows += len(columns[0])
-        if self._state.last_rows > self._size:
+        excess = self._state.last_rows - self._size
+        if excess > 0 and self._doubtful_from is not None:
+            sql = "select count(*) from last_rows where time >= ?"
+            excess -= self._database.value(sql, self._doubtful_from)
+        if excess > 0:
             self._state.last_rows -= self._database.write(
                 "delete from last_rows where number in"
                 " (select number from last_rows order by number limit ?)",
-                self._state.last_rows - self._size,
+                excess,
             )
 
     def _edit(self, statement: str, records: Records) -> int:

@@ -7,6 +7,7 @@ Every method must be called inside a transaction of the store.
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple
@@ -54,12 +55,15 @@ class Ledger:
         self.alerts = AlertStates.of((), {})
         #: The changes of alerts that no process has announced yet.
         self.news: list[Tree] = []
+        #: For each alert, the ids of the processes that were given it.
+        self.holders: dict[str, list[int]] = {}
         #: The caller's position, as JSON.
         self.position = "null"
         self.panes = PaneTable(database)
-        # These two are not stored: when this process opened the store, by the wall clock, and a
-        # table whose bounds an alert has found wide.
+        # These three are not stored: when this process opened the store, the events and losses of
+        # the commit under way, and a table whose bounds an alert has found wide.
         self.running_since = DAWN
+        self.new_losses = Counter[str]()
         self.crowded: Table | None = None
         self._entries: dict[str, bytes] = {}
         self._saved_alerts: AlertStates | None = None
@@ -87,6 +91,7 @@ class Ledger:
             self.rules = Rules(**tree["rules"])
             self.progress = Progress.decode(tree["progress"])
             self.news = tree["news"]
+            self.holders = tree["holders"]
         if "alerts" in changed or not self._entries:
             self.alerts = AlertStates.decode(_decoded(entries["alerts"]))
             self._saved_alerts = self.alerts
@@ -99,7 +104,7 @@ class Ledger:
         progress = {"rules": asdict(self.rules), "progress": self.progress.encode()}
         trees: dict[str, Tree] = {
             "generation": {"generation": self.generation},
-            "progress": progress | {"news": self.news},
+            "progress": progress | {"news": self.news, "holders": self.holders},
             "position": {"position": self.position},
         }
         if self.alerts is not self._saved_alerts:
@@ -136,7 +141,14 @@ class Ledger:
 
     @property
     def last_rows(self) -> LastRows:
-        return LastRows(self.database, self.setup.window["size"], self.progress.housekeeping)
+        clock = self.progress.clock
+        doubtful_from = None
+        if self.setup.timeout_label is not None and clock.time is not None:
+            oldest = self.timeout.oldest_at(clock.surely_reached(self.rules.max_skew))
+            if oldest < self.progress.oldest_waiting:
+                doubtful_from = oldest
+        size = self.setup.window["size"]
+        return LastRows(self.database, size, self.progress.housekeeping, doubtful_from)
 
     @property
     def timeout(self) -> Timeout:

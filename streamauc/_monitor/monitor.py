@@ -17,12 +17,22 @@ from streamauc._accumulators.binary import BinaryAccumulator
 from streamauc._accumulators.grouped import GroupedAccumulator
 from streamauc._accumulators.unlabelled import ScoreAccumulator
 from streamauc._arrays import Array
+from streamauc._format import files
 from streamauc._format.container import SavedStateError, Tree
 from streamauc._inputs import times
 from streamauc._inputs.labels import Label, as_label
 from streamauc._inputs.options import as_flag
 from streamauc._inputs.settings import Settings
-from streamauc._monitor import checks, intake, opening, problems, reports, saving, window_changes
+from streamauc._monitor import (
+    checks,
+    holders,
+    intake,
+    opening,
+    problems,
+    reports,
+    saving,
+    window_changes,
+)
 from streamauc._monitor.alerts.rules import Alert, MetricBelow
 from streamauc._monitor.alerts.states import AlertStates
 from streamauc._monitor.dispatch import Dispatcher
@@ -33,6 +43,7 @@ from streamauc._monitor.record_table import DAWN
 from streamauc._monitor.reports import Coverage
 from streamauc._monitor.settings import Setup, check_window, checked_rules
 from streamauc._monitor.store import Store
+from streamauc._monitor.termination import commit_on_sigterm
 from streamauc._monitor.upgrade import upgrade_monitor
 from streamauc._monitor.window_link import WindowLink
 from streamauc._shell.accumulator import Held, empty_state
@@ -163,6 +174,8 @@ class Monitor(Shell[Store]):
         path = None if store is None else Path(store).resolve()
         self._attach(opening.opened_store(path, request, _load_checkpoint), window)
         self._listen_for(given_alerts or ())
+        if path is not None:
+            commit_on_sigterm()
 
     # Logging
 
@@ -315,7 +328,10 @@ class Monitor(Shell[Store]):
         if store.is_closed:
             return
         try:
-            if store.path is not None or store.outlook.has_alerts:
+            names = list(self._dispatcher.alerts)
+            if store.path is not None and names:
+                store.change(lambda ledger: holders.release(ledger, names))
+            elif store.path is not None or names:
                 store.commit()
             quietly(lambda: self._link.release(refresh=refresh))
         finally:
@@ -478,14 +494,19 @@ class Monitor(Shell[Store]):
     @alerts.setter
     def alerts(self, alerts: Iterable[Alert]) -> None:
         given = AlertStates.of(alerts, {}).alerts
-        self._dispatcher.change(lambda ledger: opening.change_alerts(ledger, given))
+
+        def change(ledger: Ledger) -> None:
+            opening.change_alerts(ledger, given)
+            self._dispatcher.listen_for(given)
+
+        self._dispatcher.change(change)
         self._listen_for(given)
         if any(isinstance(alert, MetricBelow) for alert in given):
             self._link.refresh()  # so that the window lists their thresholds
 
     def _listen_for(self, alerts: Iterable[Alert]) -> None:
         """Announce these alerts from now on, and first any changes that have waited for that."""
-        self._dispatcher.alerts = {alert.name: alert for alert in alerts}
+        self._dispatcher.listen_for(alerts)
         self._value.read(lambda ledger: None)
 
     @property
@@ -645,6 +666,10 @@ def _given(**arguments: Any) -> dict[str, Any]:
 
 
 def _load_checkpoint(path: Path) -> Store:
+    if not files.is_saved_state(path):
+        raise SavedStateError(
+            f"{path} is no monitor's store, and is left as it is; name a new file"
+        )
     saved = load(path)
     if not isinstance(saved, Monitor):
         raise SavedStateError(

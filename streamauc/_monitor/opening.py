@@ -21,7 +21,7 @@ from streamauc._format import container, files
 from streamauc._inputs.batch import Seen
 from streamauc._inputs.settings import Settings
 from streamauc._messages import say, term
-from streamauc._monitor import intake, window_changes
+from streamauc._monitor import holders, intake, window_changes
 from streamauc._monitor.alerts.rules import Alert, MetricBelow
 from streamauc._monitor.alerts.states import AlertStates
 from streamauc._monitor.database import Database, one_process_at_a_time
@@ -84,11 +84,16 @@ def copy_of(source: Store) -> Store:
     store = Store(None)
     try:
         source.copy_to(store)
-        store.change(lambda ledger: ledger.news.clear())
+        store.change(_make_private)
     except BaseException:
         store.close()
         raise
     return store
+
+
+def _make_private(ledger: Ledger) -> None:
+    ledger.news = []
+    ledger.holders = {}
 
 
 def copy_at(path: Path) -> Store:
@@ -109,12 +114,9 @@ def change_rules(ledger: Ledger, changes: dict[str, Any]) -> None:
 
 
 def change_alerts(ledger: Ledger, alerts: tuple[Alert, ...]) -> None:
-    """Their states carry over by name. The store keeps no callbacks."""
-    states = ledger.alerts.handed_to(alerts)
-    for alert in states.on_window:
+    for alert in AlertStates.of(alerts, {}).on_window:
         alert._check_fits(ledger.setup.window, ledger.setup.reference)
-    ledger.alerts = AlertStates.decode(states.encode())
-    ledger.news = [saved for saved in ledger.news if saved["name"] in states.states]
+    holders.replace_alerts(ledger, alerts)
     _pin_if_possible(ledger, _thresholds_of(alerts))
 
 

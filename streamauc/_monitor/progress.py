@@ -10,7 +10,7 @@ from streamauc._format.container import Tree
 from streamauc._inputs import times
 from streamauc._monitor.clock import Clock
 from streamauc._monitor.ids import HASHES
-from streamauc._monitor.lags import Lags
+from streamauc._monitor.lags import Frontier, Lags
 from streamauc._monitor.outcomes import Counts
 from streamauc._monitor.problems import Losses
 from streamauc._monitor.record_table import DAWN, DUSK, IndexState
@@ -77,10 +77,15 @@ class Progress:
     #: Whether the last prediction came without a time, and the pauses of `Timeout`.
     is_unstamped: bool = False
     pauses: list[list[int]] = field(default_factory=list)
+    #: The clock's time when the input last ended.
+    input_ended: int = DAWN
     #: What the first events have settled for all: the negative label, an example of a group...
     facts: dict[str, str] = field(default_factory=dict)
     #: If the window came with rows, the pane before which its span may not end.
     earliest_end: int | None = None
+    #: The first and last pane of each stretch whose labels were missed, and came as a backfill.
+    backfills: list[list[int]] = field(default_factory=list)
+    frontier: Frontier = field(default_factory=Frontier)
     lags: Lags = field(default_factory=Lags)
     losses: Losses = field(default_factory=Losses)
     sample: Sample = field(default_factory=Sample)
@@ -125,6 +130,8 @@ def _decoded(default: Any, saved: Any) -> Any:
     if default is None and saved is None:
         return None
     sort = type(0 if default is None else _encoded(default))
-    if type(saved) is not sort or (sort is int and not DAWN <= saved <= DUSK):
+    is_in_range = not isinstance(saved, int) or DAWN <= saved <= DUSK
+    is_alike = type(saved) is sort
+    if not (is_alike and is_in_range):
         raise ValueError(f"it has the impossible value {saved!r:.60}")
     return dict(saved) if isinstance(default, dict) else saved

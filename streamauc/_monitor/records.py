@@ -27,8 +27,12 @@ LATE = 16
 SPENT = 32
 #: The label that counts is unlike the first to arrive.
 CORRECTED = 64
+#: The prediction was stamped well behind the clock, as a stray is and a whole backfill too.
+BEHIND = 128
+#: Beside a prediction: the label came without a time.
+UNSTAMPED_LABEL = 256
 #: The bits from this one up count the predictions that are in conflict with the record's own.
-CONFLICT = 128
+CONFLICT = 512
 
 WHOLE = PREDICTED | LABELLED
 

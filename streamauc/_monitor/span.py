@@ -5,6 +5,7 @@ Quick labels are no fair sample, so by default it waits until its panes have the
 
 from typing import NamedTuple
 
+from streamauc._monitor.lags import WITHIN_PANE
 from streamauc._monitor.pane_table import PaneTable
 from streamauc._monitor.progress import Progress
 from streamauc._monitor.record_table import DAWN
@@ -47,7 +48,9 @@ def _behind_labels(now: int, step: int, rules: Rules, progress: Progress, panes:
     """A pane is ready once it is old enough, or once none of its predictions waits for a label."""
     newest = now // step
     wait = progress.lags.wait(since=now - rules.label_timeout)
-    old_enough = (now - wait) // step - 1 if wait else newest
+    # Labels that are due at this very moment may be yet to come.
+    is_early = progress.checked.last_label < now
+    old_enough = (now - wait - is_early) // step - 1 if wait else newest
     # Labels may be stamped long before they come, so age counts only as far as they have got.
     last_labelled = panes.newest_with("labelled", DAWN, newest + 1)
     first_young = DAWN if last_labelled is None else min(old_enough, last_labelled) + 1
@@ -56,7 +59,13 @@ def _behind_labels(now: int, step: int, rules: Rules, progress: Progress, panes:
     last_ready = newest if first_unready is None else first_unready - 1
 
     last_with_rows = panes.newest_with("labelled", DAWN, last_ready + 1)
-    if last_with_rows is None and first_unready is not None:
+    is_none_ready = last_with_rows is None and first_unready is not None
+    # The first labels after a pane's end cannot show yet whether slower ones will follow.
+    if wait > WITHIN_PANE and last_with_rows is not None:
+        first = panes.oldest_with("labelled", DAWN, newest + 1)
+        assert first is not None
+        is_none_ready = first >= old_enough and panes.total("unlabelled", first, first + 1) > 0
+    if is_none_ready:
         return Span(newest if last_labelled is None else last_labelled, True, wait, None)
     end = min(old_enough, last_ready)
     if last_with_rows is not None:

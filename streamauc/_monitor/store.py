@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import itertools
 import os
+import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -16,7 +17,8 @@ import numpy as np
 from streamauc._arrays import Ints
 from streamauc._buckets.table import Table
 from streamauc._inputs import times
-from streamauc._monitor import checks, intake
+from streamauc._monitor import checks, holders, intake
+from streamauc._monitor.alerts.rules import Alert
 from streamauc._monitor.alerts.states import AlertEvent
 from streamauc._monitor.database import Database, MustWriteError
 from streamauc._monitor.forms import key_text
@@ -48,8 +50,8 @@ class Store:
         self.database = Database(path)
         #: Lists of entries, each of which must commit whole. Any thread may append one.
         self.buffer = deque[list[Entry]]()
-        #: The names of the alerts that this process announces, and the changes that it has yet to.
-        self.listens_for: set[str] = set()
+        #: The rules of the alerts that this process announces, and the changes that it has yet to.
+        self.alerts: tuple[Alert, ...] = ()
         self.news = deque[AlertEvent]()
         self.crowded: Table | None = None
         self.outlook = Outlook()
@@ -165,19 +167,25 @@ class Store:
         # Until the commit has succeeded, what is in memory may differ from what is stored.
         known = self._ledger
         self._ledger = None
+        alerts = self.alerts
+        names = {alert.name for alert in alerts}
         news = []
         with self.database.transaction(write=write):
             ledger = Ledger.read(self.database, known)
             ledger.running_since = self._running_since
             try:
-                if not write and checks.has_news(ledger, self.listens_for):
+                lacks_alerts = holders.are_missing(ledger, alerts)
+                if not write and (lacks_alerts or checks.has_news(ledger, names)):
                     raise MustWriteError
+                if lacks_alerts:
+                    holders.restore(ledger, alerts)
                 result = work(ledger)
             except MustWriteError:
                 self._ledger = ledger
                 raise
             if write:
-                news = checks.take_news(ledger, self.listens_for)
+                intake.finish_commit(ledger)
+                news = checks.take_news(ledger, names)
                 ledger.write()
             outlook = outlook_of(ledger)
         self._ledger = ledger
@@ -237,6 +245,12 @@ def commit_others_at(path: Path) -> None:
             store.commit()
 
 
+def commit_durable_stores() -> None:
+    for store in list(_OPEN):
+        if store.path is not None:
+            store.commit()
+
+
 _OPEN = weakref.WeakSet[Store]()
 
 
@@ -244,10 +258,12 @@ class _Fork:
     """Keeps all workers idle during a fork, so that the child inherits no store in mid-change."""
 
     def __init__(self) -> None:
+        self._one_at_a_time = threading.Lock()
         self._paused: list[Store] = []
         self._was_collecting = False
 
     def before(self) -> None:
+        self._one_at_a_time.acquire()
         # A monitor that was collected now would wait for its worker for ever.
         self._was_collecting = gc.isenabled()
         gc.disable()
@@ -258,14 +274,17 @@ class _Fork:
     def in_parent(self) -> None:
         while self._paused:
             self._paused.pop()._worker.busy.release()
-        if self._was_collecting:
-            gc.enable()
+        self._finish()
 
     def in_child(self) -> None:
         while self._paused:
             self._paused.pop()._in_child()
+        self._finish()
+
+    def _finish(self) -> None:
         if self._was_collecting:
             gc.enable()
+        self._one_at_a_time.release()
 
 
 if hasattr(os, "register_at_fork"):

@@ -78,7 +78,7 @@ def upgrade_monitor(database: Database, tree: Tree) -> Ledger:
     # All up to here has been judged already.
     intake.follow_rules(ledger)
     ledger.progress.checked.new_rows = decode_count(tree["clock"]["unchecked"])
-    ledger.progress.losses.recent.clear()
+    ledger.new_losses.clear()
     ledger.alerts = AlertStates.decode(tree)
     Progress.decode(ledger.progress.encode())  # which refuses counts that add up to too much
     return ledger

@@ -95,6 +95,38 @@ def test_a_burst_from_a_wrong_clock_deletes_nothing():
     assert monitor.window.n == 15_000
 
 
+def test_an_upload_from_a_wrong_clock_deletes_nothing_of_a_live_stream():
+    monitor = Monitor(TimeWindow(HOUR, 60))
+    monitor.log_predictions(range(3000), np.zeros(3000))
+    for ids in np.split(np.arange(10_000, 15_000), 10):
+        monitor.log_predictions(ids, ids, timestamp=time.time() + 365 * DAY + ids)
+        monitor.commit()
+    monitor.log_predictions(range(3000, 4000), np.zeros(1000))
+    monitor.log_labels(range(4000), np.arange(4000) % 2)
+    assert monitor.window.n == 4000
+
+
+def test_the_predictions_of_one_call_do_not_delete_each_other():
+    monitor = Monitor(TimeWindow(90 * DAY, DAY))
+    ids = np.arange(140_000)
+    times = START + ids * 90 * DAY / len(ids)
+    monitor.log_predictions(ids, ids, timestamp=times)
+    monitor.log_labels(ids, ids % 2, timestamp=times)
+    assert (monitor.window.n, monitor.problems()) == (len(ids), [])
+
+
+def test_rows_that_a_wrong_burst_times_out_push_none_out_of_a_sliding_window_for_good():
+    monitor = Monitor(SlidingWindow(1000), timeout_label=0, label_timeout=600)
+    for ids, ahead in [
+        (np.arange(3000), 0),
+        (np.arange(5000, 5100), DAY),
+        (np.arange(3000, 3200), 0),
+    ]:
+        monitor.log_predictions(ids, ids, timestamp=START + ahead + ids)
+        assert monitor.window.n == 1000
+    assert monitor.coverage()[:2] == (START + 1599, START + 2598)
+
+
 def test_one_event_far_ahead_moves_no_alert():
     def alerts_with(odd):
         random = np.random.default_rng(0)
@@ -161,13 +193,15 @@ def test_a_backfill_of_old_predictions_does_not_turn_the_clock_back():
     assert monitor.now == now
 
 
-def test_labels_that_are_logged_before_their_times_make_no_prediction_skewed():
-    monitor = Monitor(TimeWindow(30 * DAY, DAY))
+@pytest.mark.parametrize(("rows", "lag"), [(1000, DAY), (100, 20 * DAY)])
+def test_labels_that_are_logged_before_their_times_make_no_prediction_skewed(rows, lag):
+    monitor = Monitor(TimeWindow(7 * DAY, DAY))
     for day in range(6):
-        ids = 1000 * day + np.arange(1000)
-        monitor.log_predictions(ids, ids, timestamp=START + ids * DAY / 1000)
-        monitor.log_labels(ids, ids % 2, timestamp=START + DAY + ids * DAY / 1000)
-        assert (monitor.window.n, monitor.counts()["skewed"]) == (1000 * day + 1000, 0)
+        ids = rows * day + np.arange(rows)
+        monitor.log_predictions(ids, ids, timestamp=START + ids * DAY / rows)
+        monitor.log_labels(ids, ids % 2, timestamp=START + lag + ids * DAY / rows)
+        assert (monitor.window.n, monitor.counts()["skewed"]) == (rows * day + rows, 0)
+        assert monitor.problems() == []
 
 
 @pytest.mark.parametrize("live", [False, True])
@@ -203,6 +237,26 @@ def test_a_live_clock_does_not_pass_the_wall_clock_by_more_than_max_skew():
         monitor.log_prediction(step, 0.5, timestamp=time.time() + 60 * step)
     assert monitor.live
     assert monitor.now <= time.time() + 600
+
+
+@pytest.mark.parametrize(("batch", "turn"), [(50, 3), (1000, 3), (50, 1)])
+def test_batches_from_one_wrong_host_do_not_take_a_live_clock(batch, turn):
+    heard = []
+    monitor = Monitor(TimeWindow(HOUR, 60), alerts=[NoLabels(HOUR, on_fire=heard.append)])
+    good = 0
+    for call in range(24):
+        is_wrong = call % 4 == turn
+        ids = call * batch + np.arange(batch)
+        monitor.log_predictions(ids, ids, timestamp=time.time() + 3 * DAY * is_wrong)
+        monitor.log_labels(ids, ids % 2)
+        good += 0 if is_wrong else batch
+        # A burst as large as all that came before it is believed, until the others go on.
+        if call == 1:
+            heard.clear()
+        else:
+            assert monitor.window.n == good
+    assert heard == []
+    assert [problem.kind for problem in monitor.problems()][:1] == ["skewed"]
 
 
 def test_a_stream_that_is_all_ahead_is_followed_and_told_of():
@@ -257,3 +311,18 @@ def test_between_events_without_times_only_the_time_running_counts(stop, tmp_pat
     with hours_later(6.1):
         monitor.log_label(2, 1)
         assert monitor.counts()["late"] == (1 if stop else 2)
+
+
+def test_a_timeout_label_comes_due_in_a_program_that_runs_now_and_then(tmp_path):
+    rows = []
+    for run in range(3):
+        options = {"store": tmp_path / "store", "label_timeout": HOUR, "timeout_label": 0}
+        with (
+            mock.patch("time.time_ns", return_value=(START + 2 * run * HOUR) * 10**9),
+            Monitor(SlidingWindow(99), **options) as monitor,
+        ):
+            monitor.log_predictions([(run, 0), (run, 1)], [0.1, 0.2])
+            monitor.log_label((run - 1, 1), 1)
+            monitor.flush()
+            rows.append((monitor.window.n, monitor.window.positives))
+    assert rows == [(0, 0), (2, 1), (4, 2)]

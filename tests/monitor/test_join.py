@@ -140,6 +140,29 @@ def test_the_latest_label_by_its_time_counts_or_else_the_first(relabel, positive
     assert outcomes(monitor) == {"matched": 2, "duplicate": 2, "late": 1}
 
 
+@pytest.mark.parametrize("commits", [False, True])
+def test_a_correction_without_a_time_beats_a_label_that_is_ahead_of_the_clock(commits):
+    monitor = Monitor(SlidingWindow(9))
+    monitor.log_predictions(range(100), np.zeros(100), timestamp=START)
+    monitor.log_label(1, 0, timestamp=START + DAY)
+    for label in (1, 0, 1):
+        if commits:
+            monitor.commit()
+        monitor.log_label(1, label)
+    assert (monitor.window.positives, monitor.summary()["corrected"]) == (1, 1)
+
+
+@pytest.mark.parametrize("commits", [False, True])
+def test_a_correction_with_an_early_time_beats_a_label_that_had_none(commits):
+    monitor = Monitor(SlidingWindow(9))
+    monitor.log_predictions([1, 2], [0.1, 0.2], timestamp=[0, 500])
+    monitor.log_label(1, 0)
+    if commits:
+        monitor.commit()
+    monitor.log_label(1, 1, timestamp=60)
+    assert monitor.window.positives == 1
+
+
 def test_a_correction_to_the_ignored_label_takes_the_row_back():
     for window in (SlidingWindow(9, ignore_label=-1), TimeWindow(60, 60, ignore_label=-1)):
         monitor = Monitor(window)

@@ -14,7 +14,7 @@ HOUR, DAY = 3600, 86_400
 START = 19_700 * DAY
 
 
-def with_a_slow_label(**options):
+def with_a_slow_label(stamp=lambda now, lag: now, **options):
     """Each day's last label takes ten days, and the others one. Yield the monitor each day."""
     monitor = Monitor(TimeWindow(7 * DAY, DAY), label_timeout=14 * DAY, **options)
     for day in range(30):
@@ -23,14 +23,21 @@ def with_a_slow_label(**options):
             [(day, row) for row in range(4)], [0.8, 0.4, 0.1, 0.6], timestamp=now
         )
         if day >= 1:
-            monitor.log_labels([(day - 1, row) for row in range(3)], [1, 1, 0], timestamp=now)
+            monitor.log_labels(
+                [(day - 1, row) for row in range(3)], [1, 1, 0], timestamp=stamp(now, DAY)
+            )
         if day >= 10:
-            monitor.log_label((day - 10, 3), 0, timestamp=now)
+            monitor.log_label((day - 10, 3), 0, timestamp=stamp(now, 10 * DAY))
         yield monitor
 
 
-def test_the_span_waits_for_slow_labels_as_soon_as_one_has_come():
-    summaries = [monitor.summary() for monitor in with_a_slow_label()]
+@pytest.mark.parametrize(
+    "stamp",
+    [lambda now, lag: now, lambda now, lag: None, lambda now, lag: now - lag],
+    ids=["stamped as they come", "not stamped", "stamped as their predictions"],
+)
+def test_the_span_waits_for_slow_labels_as_soon_as_one_has_come(stamp):
+    summaries = [monitor.summary() for monitor in with_a_slow_label(stamp)]
     assert [summary["auc"] for summary in summaries[10:]] == [0.75] * 20
     assert summaries[9]["labelled"] == 0.75
     last = summaries[-1]
@@ -43,6 +50,16 @@ def test_without_waiting_the_span_ends_at_the_newest_pane():
     with pytest.warns(UserWarning, match="too late for the window"):
         monitor.commit()
     assert (monitor.summary()["auc"], monitor.coverage().end) == (1, START + 30 * DAY)
+
+
+def test_a_shuffled_file_of_quick_labels_after_all_predictions_is_not_slow():
+    monitor = Monitor(TimeWindow(DAY, HOUR))
+    times = START + np.arange(3000) * 300
+    monitor.log_predictions(range(3000), np.zeros(3000), timestamp=times)
+    for ids in np.split(np.random.default_rng(0).permutation(3000)[:2000], 4):
+        monitor.log_labels(ids, ids % 2, timestamp=times[ids] + 60)
+        monitor.commit()
+    assert times[-1] - monitor.coverage().end < 2 * HOUR
 
 
 def test_a_rare_slow_class_is_waited_for():
@@ -80,6 +97,24 @@ def test_the_span_catches_up_once_labels_are_quick_again():
     assert max(behind) <= 24
 
 
+@pytest.mark.parametrize("step", [DAY, 600])
+def test_a_backfill_does_not_hold_the_span_back(step):
+    monitor = Monitor(TimeWindow(2 * DAY, step))
+    rows = np.arange(500)
+
+    def send_labels(day, now):
+        for part in np.split(rows[rows % 100 != 50], 3):
+            monitor.log_labels(500 * day + part, part % 2, timestamp=now)
+            monitor.commit()
+
+    for day in range(24):
+        now = START + day * DAY
+        for own in {1: [0], 6: [], 7: [], 20: [19, 5, 6]}.get(day, [day - 1] if day else []):
+            send_labels(own, now)
+        monitor.log_predictions(500 * day + rows, rows, timestamp=now + rows * DAY / 500)
+        assert day < 9 or now - monitor.coverage().end <= DAY
+
+
 def test_until_a_pane_is_ready_the_span_is_provisional():
     monitor = Monitor(TimeWindow(HOUR, 60))
     assert all(map(math.isnan, monitor.coverage()[:2]))
@@ -87,7 +122,7 @@ def test_until_a_pane_is_ready_the_span_is_provisional():
     monitor.log_labels([1, 2], [0, 1], timestamp=100)
     assert monitor.coverage() == (60 - HOUR, 60, True, 2 / 3)
     assert monitor.history()["provisional"][-1]
-    monitor.advance(160)
+    monitor.advance(161)
     assert monitor.coverage() == (60 - HOUR, 60, False, 2 / 3)
 
 
@@ -119,6 +154,21 @@ def test_after_a_nights_labels_each_pane_passed_is_checked_in_order(own_times, s
     assert [event.state for event in heard] == ["firing", "ok"]
     assert monitor.summary()["n"] > 350
     assert monitor.problems() == []
+
+
+def test_a_day_with_only_some_labels_is_judged_the_night_that_they_come():
+    random = np.random.default_rng(0)
+    monitor = Monitor(TimeWindow(DAY, DAY), alerts=[AucBelow(0.7, on_fire=id, on_recover=id)])
+    states = []
+    for day, shift in enumerate([2, 2, 0, 2]):
+        ids = 2000 * day + np.arange(2000)
+        truth = random.random(2000) < 0.3
+        monitor.log_predictions(
+            ids, random.normal(shift * truth), timestamp=START + ids * DAY / 2000
+        )
+        monitor.log_labels(ids[::3], truth[::3], timestamp=START + (day + 1) * DAY + 3 * HOUR)
+        states += monitor.alert_states.values()
+    assert states == ["insufficient_data", "ok", "firing", "ok"]  # the first is provisional
 
 
 def test_a_break_that_is_over_by_night_still_fires():

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import os
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -191,6 +192,29 @@ def test_idle_events_are_committed_by_a_timer_and_the_last_ones_at_exit(path):
         assert reader.counts()["predictions"] == 2
 
 
+POOL = """
+import multiprocessing, sys, warnings, streamauc
+warnings.simplefilter("ignore")
+monitor = streamauc.Monitor(streamauc.TimeWindow(3600, 60), store=sys.argv[1])
+
+def serve(key):
+    monitor.log_prediction(key, 0.5)
+
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    pool.map(serve, range(2000))
+print(monitor.counts()["predictions"])
+"""
+
+
+@on_linux
+def test_sigterm_costs_no_event_and_still_ends_the_process(path):
+    with running(LOGGER, path) as process:
+        assert process.stdout.readline() == "logged\n"
+        process.terminate()
+        assert process.wait() == -signal.SIGTERM
+    assert output("-c", POOL, path) == "2001\n"
+
+
 RESUMER = """
 import sys, streamauc
 monitor = streamauc.Monitor(streamauc.TimeWindow(3600, 60), store=sys.argv[1])
@@ -272,6 +296,30 @@ def test_an_alert_waits_for_a_process_that_was_given_it(path, caplog):
         with opened(path, alerts=[NoLabels(5, on_fire=heard.append)]) as monitor:
             monitor.advance(10)
     assert [(event.state, event.timestamp) for event in heard] == [("firing", 9)]
+
+
+HOLDER = """
+import sys, streamauc
+from streamauc.alerts import NoLabels
+alert = NoLabels(5, name="theirs", on_fire=lambda event: print(event.name, flush=True))
+monitor = streamauc.Monitor(streamauc.TimeWindow(3600, 60), store=sys.argv[1], alerts=[alert])
+print("ready", flush=True)
+for _ in sys.stdin:
+    monitor.counts()
+"""
+
+
+def test_processes_may_have_alerts_of_their_own(path):
+    heard = []
+    ours = [NoLabels(5, name="ours", on_fire=heard.append)]
+    with running(HOLDER, path) as process:
+        assert process.stdout.readline() == "ready\n"
+        with opened(path, alerts=ours) as monitor:
+            fill(monitor, range(4)).advance(9)
+        print(file=process.stdin, flush=True)
+        assert process.stdout.readline() == "theirs\n"
+    assert [event.name for event in heard] == ["ours"]
+    assert opened(path, alerts=ours).alert_states == {"ours": "firing"}
 
 
 def test_one_process_cannot_log_keys_or_labels_unlike_anothers(path):
@@ -372,7 +420,7 @@ def a_bit_flipped(path):
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
-        (lambda path: path.write_text("id,label\n1,0\n"), "not a streamauc state"),
+        (lambda path: path.write_text("id,label\n1,0\n"), "no monitor's store"),
         (lambda path: BinaryAccumulator().save(path), "no monitor's store"),
         (another_database, "another program's database"),
         (a_newer_store, "format version 4"),

@@ -201,9 +201,7 @@ class _Watcher:
 
     def _end(self) -> None:
         monitor = self._monitor
-        # With a checkpoint the stream goes on, so later events can still judge the last ones.
-        if not self._options.checkpoint or monitor.now is None:
-            monitor.flush()
+        monitor.flush()
         monitor.check_alerts()
         counts = monitor.counts()
         if counts["labels"]:
