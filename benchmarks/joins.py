@@ -71,11 +71,14 @@ def a_second(events, spent):
 
 def batches(scale, rounds):
     numbers = np.arange(int(3e6 * scale))
-    shuffled = np.random.default_rng(0).permutation(numbers)
+    random = np.random.default_rng(0)
+    days = np.array_split(numbers, 6)
+    shuffled_by_day = np.concatenate([random.permutation(day) for day in days])
     cases = [
         ("10,000", BATCH, numbers),
         ("1,000", 1000, numbers),
-        ("10,000, labels shuffled", BATCH, shuffled),
+        ("10,000, each day's labels shuffled", BATCH, shuffled_by_day),
+        ("10,000, all six days' labels shuffled", BATCH, random.permutation(numbers)),
     ]
     for title, size, order in cases:
         spent = []
