@@ -19,7 +19,7 @@ TERMS = {
     "make_alike": "start each part as a copy() of one empty accumulator",
     "check_labels": "check that y_true comes before y_score",
     "for_more_classes": "",
-    "convert_milliseconds": "divide milliseconds by 1,000",
+    "convert_milliseconds": "divide milliseconds by 1,000, or nanoseconds by 1e9",
     "for_real_gap": ", or if time has really come that far, call advance() first",
 }
 

@@ -14,6 +14,9 @@ from streamauc._monitor.span import Span, follows_labels
 _LEAST_EVIDENCE = 1000
 #: Past the wall clock, the times are those of a simulation or else wrong.
 _LEAST_IN_FUTURE = 100_000
+#: The clock must also run on for one such part of `label_timeout`, which by default is a day. The
+#: machine's own clock may be wrong, and that leaves time to put it right.
+_PARTS_OF_TIMEOUT = 30
 
 
 def note_evidence(ledger: Ledger, span: Span | None) -> None:
@@ -31,6 +34,9 @@ def delete_what_is_old(ledger: Ledger) -> None:
     evidence = progress.housekeeping.evidence
     is_in_future = evidence.lowest_time > times.now() + USUAL_SKEW
     if evidence.predictions < (_LEAST_IN_FUTURE if is_in_future else _LEAST_EVIDENCE):
+        return
+    assert progress.clock.time is not None
+    if progress.clock.time - evidence.lowest_time < ledger.rules.label_timeout // _PARTS_OF_TIMEOUT:
         return
     span = ledger.span()
     step = ledger.setup.step

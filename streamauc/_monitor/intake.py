@@ -61,8 +61,13 @@ def take_events(ledger: Ledger, events: Records, walls: Ints) -> None:
     time_before = progress.clock.time
     arrivals = progress.clock.take(stamps, _limits(ledger))
     flags = events.flags | np.where(arrivals.strays, STRAY, 0)
-    is_behind = arrivals.times < arrivals.nows - (ledger.rules.max_skew or USUAL_SKEW)
+    skew = ledger.rules.max_skew or USUAL_SKEW
+    is_behind = arrivals.times < arrivals.nows - skew
     flags |= np.where(is_prediction & is_behind, BEHIND, 0)
+    if progress.clock.is_live and ledger.rules.max_skew is not None:
+        # No label comes from the future, so such a time must not outrank a later correction.
+        is_ahead = arrivals.times > walls + skew
+        flags |= np.where(is_ahead & ~is_prediction, UNSTAMPED, 0)
     events = replace(events, time=arrivals.times, flags=flags, lag=arrivals.doubts)
     if is_prediction.any():
         progress.is_unstamped = bool(events.has(UNSTAMPED)[is_prediction][-1])

@@ -1,6 +1,8 @@
 """Decides what each new label tells of how long labels take."""
 
 import itertools
+import math
+from collections import Counter
 
 import numpy as np
 
@@ -13,6 +15,9 @@ from streamauc._monitor.records import BEHIND, STRAY, Records
 _LEAST_LABELS = 20
 _LEAST_PREDICTIONS = 100
 _MOST_BACKFILLS = 100
+#: Such a stretch had under this part of the usual labels, and lacked more than chance explains.
+_SHORT = 0.9
+_STANDARD_ERRORS = 3
 
 
 def note_lags(ledger: Ledger, rows: Records, joined_at: Ints, turns: Ints) -> None:
@@ -33,13 +38,16 @@ def note_lags(ledger: Ledger, rows: Records, joined_at: Ints, turns: Ints) -> No
 
 
 def _are_backfilled(ledger: Ledger, panes: Ints, is_overtaken: Bools) -> Bools:
-    """Find the labels of a file that was missed. Waiting as long for every pane would blind alerts.
+    """Find the labels of a file that was missed or cut short.
 
-    Slow labels come to panes that have quick ones. A backfill comes to panes that have none.
+    Waiting as long for every pane would blind the alerts. Where labels are slow, an old pane has
+    no smaller a share of them than the newer ones. A backfill comes to panes that have less.
     """
     backfills = ledger.progress.backfills
     if np.count_nonzero(is_overtaken) >= _LEAST_LABELS:
-        backfills += _stretches_without_labels(ledger, panes[is_overtaken])
+        for stretch in _stretches_short_of_labels(ledger, panes[is_overtaken]):
+            if stretch not in backfills:
+                backfills.append(stretch)
         del backfills[:-_MOST_BACKFILLS]
     is_backfilled = np.zeros(len(panes), bool)
     for first, last in backfills if is_overtaken.any() else ():
@@ -47,21 +55,32 @@ def _are_backfilled(ledger: Ledger, panes: Ints, is_overtaken: Bools) -> Bools:
     return is_backfilled & is_overtaken
 
 
-def _stretches_without_labels(ledger: Ledger, panes: Ints) -> list[list[int]]:
-    """Give the first and last pane of each stretch that had no label before these new ones."""
-    distinct, counts = np.unique(panes, return_counts=True)
-    new: dict[int, int] = dict(zip(distinct.tolist(), counts.tolist(), strict=True))
-    start = int(distinct[0])
-    stop = int(distinct[-1]) + 1
-    predictions = ledger.panes.each("predictions", start, stop)
-    labelled = ledger.panes.each("labelled", start, stop)
+def _stretches_short_of_labels(ledger: Ledger, new_panes: Ints) -> list[list[int]]:
+    """Give the first and last pane of each stretch that had too few labels before the new ones."""
+    start = int(new_panes.min())
+    stop = ledger.progress.frontier.newest // ledger.setup.step + 1
+    predictions_by_pane = ledger.panes.each("predictions", start, stop)
+    labelled_by_pane = ledger.panes.each("labelled", start, stop)
+    new_by_pane = Counter(new_panes.tolist())
+    panes = sorted(predictions_by_pane)
+    predictions = np.array([predictions_by_pane[pane] for pane in panes])
+    had = np.array([labelled_by_pane.get(pane, 0) - new_by_pane[pane] for pane in panes])
 
-    def had_none(pane: int) -> bool:
-        return labelled.get(pane, 0) <= new.get(pane, 0)
+    share_in_newer = _sums_after(had) / np.maximum(_sums_after(predictions), 1)
+    expected = predictions * share_in_newer
+    is_short = (had < _SHORT * expected) & (np.array(panes) <= new_panes.max())
 
     stretches = []
-    for is_bare, run in itertools.groupby(sorted(predictions), had_none):
-        own = list(run)
-        if is_bare and sum(predictions[pane] for pane in own) >= _LEAST_PREDICTIONS:
-            stretches.append([own[0], own[-1]])
+    for are_short, run in itertools.groupby(range(len(panes)), is_short.item):
+        places = list(run)
+        if not are_short or predictions[places].sum() < _LEAST_PREDICTIONS:
+            continue
+        usual = expected[places].sum()
+        if usual - had[places].sum() > _STANDARD_ERRORS * math.sqrt(usual):
+            stretches.append([panes[places[0]], panes[places[-1]]])
     return stretches
+
+
+def _sums_after(counts: Ints) -> Ints:
+    """For each place, add up the counts in the later places."""
+    return np.asarray(counts.sum() - counts.cumsum())

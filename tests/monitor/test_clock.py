@@ -106,6 +106,29 @@ def test_an_upload_from_a_wrong_clock_deletes_nothing_of_a_live_stream():
     assert monitor.window.n == 4000
 
 
+def test_an_hour_in_which_the_machines_own_clock_is_a_year_ahead_deletes_nothing():
+    monitor = Monitor(TimeWindow(2 * DAY, DAY))
+    minutes = [*range(10), *range(365 * 1440, 365 * 1440 + 60), *range(70, 80)]
+    for call, minute in enumerate(minutes):
+        with mock.patch("time.time_ns", return_value=(START + 60 * minute) * 10**9):
+            monitor.log_predictions(200 * call + np.arange(200), np.zeros(200))
+            monitor.advance()
+    with mock.patch("time.time_ns", return_value=(START + 60 * 80) * 10**9):
+        monitor.log_labels(range(2000), np.arange(2000) % 2)
+        assert monitor.window.n == 2000
+
+
+@pytest.mark.parametrize("commits", [False, True])
+def test_a_label_from_a_host_that_is_ahead_does_not_outrank_its_correction(commits):
+    monitor = Monitor(TimeWindow(DAY, HOUR))
+    monitor.log_predictions(range(100), np.zeros(100))
+    monitor.log_labels(range(100), np.zeros(100), timestamp=time.time() + 9 * HOUR)
+    if commits:
+        monitor.commit()
+    monitor.log_labels(range(40), np.ones(40), timestamp=time.time())
+    assert (monitor.window.n, monitor.window.positives) == (100, 40)
+
+
 def test_the_predictions_of_one_call_do_not_delete_each_other():
     monitor = Monitor(TimeWindow(90 * DAY, DAY))
     ids = np.arange(140_000)

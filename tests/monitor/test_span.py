@@ -115,6 +115,42 @@ def test_a_backfill_does_not_hold_the_span_back(step):
         assert day < 9 or now - monitor.coverage().end <= DAY
 
 
+@pytest.mark.parametrize("step", [DAY, HOUR])
+@pytest.mark.parametrize("cut_at", [200, 700])
+def test_a_file_that_was_cut_short_and_comes_again_does_not_hold_the_span_back(step, cut_at):
+    monitor = Monitor(TimeWindow(2 * DAY, step))
+    rows = np.arange(2000)
+    sample = np.random.default_rng(0).permutation(rows)[:1000]
+    for day in range(12):
+        now = START + day * DAY
+        if day:
+            sent = sample[:cut_at] if day == 2 else sample
+            monitor.log_labels(2000 * (day - 1) + sent, sent % 2, timestamp=now)
+        if day == 6:
+            monitor.commit()
+            monitor.log_labels(2000 + sample, sample % 2, timestamp=now)
+        monitor.log_predictions(2000 * day + rows, rows, timestamp=now + rows * DAY / 2000)
+        assert day < 3 or now - monitor.coverage().end <= DAY
+    assert monitor.counts()["matched"] == 11 * 1000
+
+
+@pytest.mark.parametrize("step", [DAY, HOUR])
+def test_large_files_of_slow_labels_are_not_taken_for_backfills(step):
+    monitor = Monitor(TimeWindow(2 * DAY, step))
+    rows = np.arange(2000)
+    is_slow = np.random.default_rng(0).random((12, 2000)) < 0.5
+    for day in range(12):
+        now = START + day * DAY
+        if day >= 1:
+            quick = rows[~is_slow[day - 1]]
+            monitor.log_labels(2000 * (day - 1) + quick, quick % 2, timestamp=now)
+        if day >= 5:
+            slow = rows[is_slow[day - 5]]
+            monitor.log_labels(2000 * (day - 5) + slow, slow % 2, timestamp=now)
+        monitor.log_predictions(2000 * day + rows, rows, timestamp=now + rows * DAY / 2000)
+        assert day < 5 or monitor.coverage().labelled >= 0.95
+
+
 def test_until_a_pane_is_ready_the_span_is_provisional():
     monitor = Monitor(TimeWindow(HOUR, 60))
     assert all(map(math.isnan, monitor.coverage()[:2]))

@@ -18,14 +18,17 @@ class QuietTime:
         self._next_step = 0.0
         #: How long no label had come when the quiet began, by the monitor's time.
         self._silence_before: float | None = None
+        #: Whether the alerts have been checked since the quiet began.
+        self._has_checked = False
 
     def end(self) -> None:
         """An event has come."""
         self._heard = time.time()
         self._silence_before = None
+        self._has_checked = False
 
     def go_on(self, *, may_advance: bool, timed: bool) -> None:
-        """Move a live stream on by the wall clock. In a replay, only `NoLabels` hears of it."""
+        """Move a live stream on by the wall clock. In a replay, only the alerts hear of it."""
         if time.monotonic() < self._next_step:
             return
         self._next_step = time.monotonic() + _BETWEEN_STEPS
@@ -39,3 +42,8 @@ class QuietTime:
         if may_advance and now - self._started >= lag and monitor.live:
             monitor.advance(now - lag)
         monitor.check_silence(self._silence_before + max(now - self._heard, 0))
+        if may_advance and now - self._heard >= _LAG and not self._has_checked:
+            self._has_checked = True
+            # The last pane of a daily batch would otherwise not end until the next batch came.
+            if not monitor.live and not monitor.coverage().provisional:
+                monitor.check_alerts()

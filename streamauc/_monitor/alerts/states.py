@@ -225,11 +225,15 @@ def _event(alert: Alert, state: str, reading: Reading, group: Any, now: int) -> 
     if group is not None:
         change += f" for {group!r}"
     message = (
-        f"{alert.name} {change}: {alert._subject()} is {reading.value:.4g}, "
-        f"against a limit of {reading.limit:.4g}"
+        f"{alert.name} {change}: {alert._subject()} is {_readable(reading.value)}, "
+        f"against a limit of {_readable(reading.limit)}"
     )
     value = float(reading.value)
     return AlertEvent(alert.name, state, value, reading.limit, now / SECOND, message, group)
+
+
+def _readable(number: float) -> str:
+    return f"{number:,.0f}" if number >= 1000 else f"{number:.4g}"
 
 
 def announce(alert: Alert, event: AlertEvent) -> None:
