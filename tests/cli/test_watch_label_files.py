@@ -199,6 +199,7 @@ def test_of_two_files_in_a_backlog_the_newer_counts():
         ("b.csv", csv_text(range(100, 200)) + "7,maybe\n", "'maybe'"),
         ("b.csv", "user,label\n1,0\n", "which column has the ids"),
         ("b.csv", "id,label,time\n100,1,soon\n", "row 1, column 'time'"),
+        ("b.csv", "Labels,,\n,,\nid,label,note\n100,1,a\n", "seems to be a title"),
         ("b.parquet", "PAR1 and no more", "cannot be read"),
     ],
 )

@@ -252,19 +252,36 @@ def _check_numbered_header(source: Source) -> None:
 
 def _check_header(source: Source, roles: list[str], options: ReportOptions) -> None:
     """If a later line has the names that the first lacks, say so."""
+
+    def find_columns(names: list[str]) -> None:
+        finder = Finder(source.name, names)
+        for role in roles:
+            finder.several(getattr(options, role), role)
+
+    lines = lines_above_header(source, find_columns)
+    if lines is not None:
+        remedy = f"pass --skip {lines}"
+        if options.label_file:
+            remedy += " if both files have it, or else remove it"
+        raise title_error(source, remedy) from None
+
+
+def lines_above_header(source: Source, find_columns: Callable[[list[str]], object]) -> int | None:
+    """Look for a row whose cells `find_columns` takes as names without a ValueError."""
     if not source.delimiter or len(source.columns) < 2:
-        return
+        return None
     columns = source.first(list(map(source.sql, source.columns)), _HEADER_WITHIN)
     for place, row in enumerate(zip(*(map(str, own) for own in columns), strict=True)):
-        finder = Finder(source.name, [cell.strip() for cell in row])
         try:
-            for role in roles:
-                finder.several(getattr(options, role), role)
+            find_columns([cell.strip() for cell in row])
         except ValueError:
             continue
-        remedy = f"pass --skip {source.title_lines + source.header + place}"
-        remedy += " if both files have it, or else remove it" * bool(options.label_file)
-        raise ValueError(
-            f"{source.name}: the columns' names are not on the first line, which seems to be a "
-            f"title or an upper row of the header; {remedy}"
-        ) from None
+        return source.title_lines + source.header + place
+    return None
+
+
+def title_error(source: Source, remedy: str) -> ValueError:
+    return ValueError(
+        f"{source.name}: the columns' names are not on the first line, which seems to be a "
+        f"title or an upper row of the header; {remedy}"
+    )

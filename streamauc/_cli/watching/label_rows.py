@@ -15,7 +15,7 @@ from streamauc._cli import column_names, parsing, wording
 from streamauc._cli.column_names import Finder
 from streamauc._cli.flags import FileOptions, WatchOptions
 from streamauc._cli.reading import database, opening, sql_cells
-from streamauc._cli.reading.layout import spelling_of_times
+from streamauc._cli.reading.layout import lines_above_header, spelling_of_times, title_error
 from streamauc._cli.reading.sources import Source
 from streamauc._cli.watching.fields import classes_in, id_names
 
@@ -85,31 +85,43 @@ def label_batches(
 
 def _columns(source: Source, options: WatchOptions) -> tuple[str, str, str | None]:
     """The columns of the ids, the labels and perhaps the times."""
-    finder = Finder(source.name, source.columns)
+    find_columns = partial(_columns_among, source.name, options=options)
+    try:
+        return find_columns(list(source.columns))
+    except ValueError:
+        if lines_above_header(source, find_columns) is None:
+            raise
+        raise title_error(source, "remove the lines above the names") from None
+
+
+def _columns_among(
+    name: str, columns: list[str], options: WatchOptions
+) -> tuple[str, str, str | None]:
+    finder = Finder(name, columns)
     _, id_name = id_names(options)
-    id_column = finder.one(id_name, "--id") if id_name else _obvious(source, "id")
+    id_column = finder.one(id_name, "--id") if id_name else _obvious(name, columns, "id")
     if id_column is None:
-        listed = ", ".join(map(repr, source.columns))
+        listed = ", ".join(map(repr, columns))
         raise ValueError(
-            f"{source.name}: say which column has the ids, with --id, or with --id A=B if the "
+            f"{name}: say which column has the ids, with --id, or with --id A=B if the "
             f"events call them A and the file B. The columns are {listed:.1000}"
         )
 
     if not options.time:
-        time_column = _obvious(source, "time")
+        time_column = _obvious(name, columns, "time")
     else:  # labels may do without the time that predictions have
         time_column = finder.one(options.time, "--time") if finder.has(options.time) else None
 
     if options.label:
         return id_column, finder.one(options.label, "--label"), time_column
-    spare = [column for column in source.columns if column not in (id_column, time_column)]
+    spare = [column for column in columns if column not in (id_column, time_column)]
     return id_column, finder.several([], "label", spare)[0], time_column
 
 
-def _obvious(source: Source, role: str) -> str | None:
-    found = column_names.obvious(role, source.columns)
+def _obvious(name: str, columns: list[str], role: str) -> str | None:
+    found = column_names.obvious(role, columns)
     if len(found) > 1:
-        raise ValueError(f"{source.name}: {found} could each be the {role}; name one with --{role}")
+        raise ValueError(f"{name}: {found} could each be the {role}; name one with --{role}")
     return found[0] if found else None
 
 
