@@ -78,6 +78,17 @@ empty.copy().update(y[3:], s[3:], groups=g[3:], timestamp=30).save("second")
     assert (changed.folder / "new.html").read_text().count("0.2300") == 1
 
 
+def test_a_new_kind_works_in_a_monitor(changed):
+    script = """
+import streamauc as sa
+monitor = sa.Monitor(sa.TimeWindow(60, 10, of=sa.BrierAccumulator()))
+monitor.log_predictions(range(5), s, timestamp=0)
+monitor.log_labels(range(5), y)
+print(monitor.summary()["brier"])
+"""
+    assert float(changed("-c", ROWS + script)) == pytest.approx(0.23)
+
+
 @pytest.mark.parametrize(
     ("framework", "script"),
     [

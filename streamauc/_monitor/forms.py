@@ -60,12 +60,13 @@ class Forms:
         self.has_two_classes = self.is_comparison or KINDS[self.kind]._BATCH is BinaryBatch
         #: Whether a prediction is one number and no more.
         self.is_plain = self.kind == "binary" and not self.is_grouped
+        column_names = inner.get("models") or inner.get("labels") or inner.get("classes")
         #: How many scores a prediction has.
         self.width = 1
         if self.is_matrix:
             self.width = 0
-        elif self.kind != "binary":
-            self.width = len(inner.get("models") or inner.get("labels") or inner["classes"])
+        elif column_names:
+            self.width = len(column_names)
         self._count = self.width + (2 if self.is_comparison else 1)
         self.numbers_type = np.dtype(f"V{8 * self._count}")
         #: The `numbers` of a record that has no prediction.
