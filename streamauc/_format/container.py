@@ -17,7 +17,7 @@ Tree: TypeAlias = dict[str, Any]
 
 VERSION = 3
 # The high bit and the line ends show up a transfer in text mode, as in PNG's signature.
-MAGIC = b"\x89SAUC\r\n\x1a"
+_MAGIC = b"\x89SAUC\r\n\x1a"
 _PREFIX = struct.Struct("<8sIIQ")  # magic, version, header size, total size
 PREFIX_SIZE = _PREFIX.size
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
@@ -66,16 +66,21 @@ def encode(tree: Tree) -> bytes:
     header.append(b" " * (-sum(map(len, header)) % _ALIGNMENT))
     header_size = sum(map(len, header))
     size = PREFIX_SIZE + header_size + sum(map(len, blocks)) + _CHECKSUM_SIZE
-    blocks[:0] = [_PREFIX.pack(MAGIC, VERSION, header_size, size), *header]
+    blocks[:0] = [_PREFIX.pack(_MAGIC, VERSION, header_size, size), *header]
     checksum = hashlib.sha256()
     for block in blocks:
         checksum.update(block)
     return b"".join([*blocks, checksum.digest()])
 
 
+def has_magic(prefix: bytes) -> bool:
+    """Say whether some first bytes, however few, are those of a container."""
+    return _MAGIC.startswith(prefix[: len(_MAGIC)])
+
+
 def check_prefix(prefix: bytes, actual_size: int) -> tuple[int, int]:
     """Refuse what the first bytes and the size give away. Return the version and header size."""
-    if not MAGIC.startswith(prefix[: len(MAGIC)]):
+    if not has_magic(prefix):
         raise SavedStateError(
             f"this is not a streamauc state: it starts with {prefix[:8]!r}; "
             "pass what save() or to_bytes() produced"

@@ -6,7 +6,7 @@ import uuid
 from pathlib import Path
 from typing import TypeAlias
 
-from streamauc._format.container import MAGIC, PREFIX_SIZE, check_prefix
+from streamauc._format.container import PREFIX_SIZE, check_prefix, has_magic
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -54,7 +54,7 @@ def is_saved_state(path: PathLike) -> bool:
     if is_store(path):
         return True
     with open(path, "rb") as file:
-        return MAGIC.startswith(file.read(len(MAGIC)))
+        return has_magic(file.read(PREFIX_SIZE))
 
 
 def _has_log(path: Path) -> bool:

@@ -13,6 +13,7 @@ import numpy as np
 
 from streamauc._arrays import Bools, Ints
 from streamauc._inputs.times import SECOND
+from streamauc._monitor.record_table import DAWN
 
 #: The default `max_skew`. Without one, a stream is still called live within this of the wall clock.
 USUAL_SKEW = 600 * SECOND
@@ -66,7 +67,7 @@ class Clock:
 
     time: int | None = None
     #: The newest time of a prediction that it has believed. Labels may have led it further.
-    predicted: int = -(1 << 62)
+    predicted: int = DAWN
     #: The times of the last predictions, and of labels that were not behind the clock.
     recent: deque[int] = field(default_factory=lambda: deque(maxlen=_RECENT))
     #: Running votes on whether predictions are near the wall clock, and whether they are in order.

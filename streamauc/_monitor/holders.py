@@ -26,14 +26,13 @@ def replace_alerts(ledger: Ledger, alerts: Collection[Alert]) -> None:
         ledger.holders.setdefault(name, []).append(os.getpid())
 
 
-def are_missing(ledger: Ledger, alerts: Iterable[Alert]) -> bool:
-    return any(alert.name not in ledger.alerts.states for alert in alerts)
+def missing(ledger: Ledger, alerts: Iterable[Alert]) -> list[Alert]:
+    return [alert for alert in alerts if alert.name not in ledger.alerts.states]
 
 
 def restore(ledger: Ledger, alerts: Iterable[Alert]) -> None:
     """Put back alerts that another process has ended, as it could not see that this one runs."""
-    missing = [alert for alert in alerts if alert.name not in ledger.alerts.states]
-    _store(ledger, [*ledger.alerts.alerts, *missing])
+    _store(ledger, [*ledger.alerts.alerts, *alerts])
 
 
 def release(ledger: Ledger, names: Collection[str]) -> None:

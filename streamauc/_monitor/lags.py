@@ -9,6 +9,7 @@ import numpy as np
 
 from streamauc._arrays import Array, Bools, Ints
 from streamauc._buckets.key_arrays import factorized
+from streamauc._monitor.record_table import DAWN
 
 #: The lag of a label that came after its prediction, but before their pane's end.
 WITHIN_PANE = 1
@@ -72,8 +73,8 @@ class Frontier:
     predictions may be in any order.
     """
 
-    settled: int = -(1 << 62)
-    newest: int = -(1 << 62)
+    settled: int = DAWN
+    newest: int = DAWN
     #: How many predictions had come when the last label did.
     turn: int = 0
 

@@ -29,7 +29,7 @@ SPENT = 32
 CORRECTED = 64
 #: The prediction was stamped well behind the clock, as a stray is and a whole backfill too.
 BEHIND = 128
-#: Beside a prediction: the label came without a time.
+#: Beside a prediction: the label came without a time, or with one from the future.
 UNSTAMPED_LABEL = 256
 #: The bits from this one up count the predictions that are in conflict with the record's own.
 CONFLICT = 512

@@ -43,6 +43,8 @@ def _are_backfilled(ledger: Ledger, panes: Ints, is_overtaken: Bools) -> Bools:
     Waiting as long for every pane would blind the alerts. Where labels are slow, an old pane has
     no smaller a share of them than the newer ones. A backfill comes to panes that have less.
     """
+    if not is_overtaken.any():
+        return is_overtaken
     backfills = ledger.progress.backfills
     if np.count_nonzero(is_overtaken) >= _LEAST_LABELS:
         for stretch in _stretches_short_of_labels(ledger, panes[is_overtaken]):
@@ -50,7 +52,7 @@ def _are_backfilled(ledger: Ledger, panes: Ints, is_overtaken: Bools) -> Bools:
                 backfills.append(stretch)
         del backfills[:-_MOST_BACKFILLS]
     is_backfilled = np.zeros(len(panes), bool)
-    for first, last in backfills if is_overtaken.any() else ():
+    for first, last in backfills:
         is_backfilled |= (panes >= first) & (panes <= last)
     return is_backfilled & is_overtaken
 

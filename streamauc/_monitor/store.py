@@ -174,11 +174,11 @@ class Store:
             ledger = Ledger.read(self.database, known)
             ledger.running_since = self._running_since
             try:
-                lacks_alerts = holders.are_missing(ledger, alerts)
-                if not write and (lacks_alerts or checks.has_news(ledger, names)):
+                missing_alerts = holders.missing(ledger, alerts)
+                if not write and (missing_alerts or checks.has_news(ledger, names)):
                     raise MustWriteError
-                if lacks_alerts:
-                    holders.restore(ledger, alerts)
+                if missing_alerts:
+                    holders.restore(ledger, missing_alerts)
                 result = work(ledger)
             except MustWriteError:
                 self._ledger = ledger

@@ -158,6 +158,8 @@ def test_until_a_pane_is_ready_the_span_is_provisional():
     monitor.log_labels([1, 2], [0, 1], timestamp=100)
     assert monitor.coverage() == (60 - HOUR, 60, True, 2 / 3)
     assert monitor.history()["provisional"][-1]
+    monitor.advance(160)  # a label that is due at this very moment may be yet to come
+    assert monitor.coverage().provisional
     monitor.advance(161)
     assert monitor.coverage() == (60 - HOUR, 60, False, 2 / 3)
 
