@@ -14,6 +14,8 @@ TERMS = {
     ),
     "narrow_adaptive_bounds": "raise max_buckets (None is always exact)",
     "narrow_paired_bounds": "raise max_buckets",
+    "with_softmax": "softmax=True",
+    "without_softmax": "softmax=False",
     "pin_thresholds": "thresholds=[...]",
     "see_count_bounds": "; confusion_bounds() gives their range",
     "make_alike": "start each part as a copy() of one empty accumulator",

@@ -28,7 +28,14 @@ _WIDE_BINS = 0.005
 
 
 class NoThresholdError(ValueError):
-    """No threshold meets the limits given to `operating_point`."""
+    """No threshold meets the limits given to `operating_point`.
+
+    Attributes:
+        is_certain: False if a threshold inside a bucket, which the counts cannot tell apart, might
+            still meet the limits.
+    """
+
+    is_certain: bool = True
 
 
 class ComparedModel(BinaryState):
@@ -59,11 +66,15 @@ def operating_point(table: Table, goal: Goal) -> Confusion[float]:
     if choice.threshold is None:
         limits = " and ".join(f"{name}={limit:g}" for name, limit in goal.limits.items())
         cause = f"none has {limits}; ask for less"
+        is_certain = True
         if not table.neg.any():
             cause = "no negative rows have been seen"
         elif choice.hidden > -math.inf:
             cause += f". One might lie {crowd}; to find out, {{remedy}}"
-        raise NoThresholdError(say(f"no threshold qualifies: {cause}", remedy=remedy))
+            is_certain = False
+        error = NoThresholdError(say(f"no threshold qualifies: {cause}", remedy=remedy))
+        error.is_certain = is_certain
+        raise error
     if (gain := choice.hidden - choice.merit) > _HIDDEN_GAIN:
         better = f"{goal.maximize} is higher by up to {gain:.2g}"
         if goal.costs:

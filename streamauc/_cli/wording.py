@@ -16,6 +16,8 @@ _TERMS = {name: "--" + name.replace("_", "-") for name in _SETTINGS.split()} | {
     "narrow_bounds": "evaluate the rows with --adaptive, a larger --max-buckets, or --exact",
     "narrow_adaptive_bounds": "evaluate the rows with a larger --max-buckets, or --exact",
     "narrow_paired_bounds": "evaluate the rows with a larger --max-buckets, as far as that goes",
+    "with_softmax": "--softmax",
+    "without_softmax": "--as-is",
     "pin_thresholds": "--threshold",
     "make_alike": "make each with the same options",
     "check_labels": "check --label",
@@ -29,8 +31,7 @@ _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\ud
 
 
 def in_flags(problem: BaseException | str, **terms: str) -> str:
-    text = reword(problem, **_TERMS | terms)
-    return text.replace("softmax=True", "--softmax").replace("softmax=False", "--as-is")
+    return reword(problem, **_TERMS | terms)
 
 
 def printable(text: object) -> str:

@@ -13,15 +13,16 @@ from streamauc._arrays import Array, Bools
 from streamauc._buckets.table import Table
 from streamauc._inputs.columns import ROUNDING
 from streamauc._inputs.piece import Piece
+from streamauc._messages import say
 
 PROBABILITIES = "probabilities"
 LOG_PROBABILITIES = "log-probabilities"
 
 _SAY_WHICH = (
     "row{s} with scores outside [0, 1] that are not log-probabilities either",
-    "pass softmax=True for logits, or softmax=False to rank each column as it is",
+    "pass {with_softmax} for logits, or {without_softmax} to rank each column as it is",
 )
-_MIXED = "the two do not rank together, so convert them all to one, or pass softmax=True for logs"
+_MIXED = "the two do not rank together, so convert them all to one, or pass {with_softmax} for logs"
 
 
 def log_tolerance(width: int) -> float:
@@ -59,7 +60,7 @@ def scale_in(columns: Iterable[Table]) -> str | None:
 def check_alike(parts: Iterable[Array]) -> None:
     """Refuse a merge whose parts, each given by its scales, have both."""
     if len({scale for part in parts for scale in part.tolist()}) > 1:
-        raise ValueError(f"cannot merge probabilities with log-probabilities; {_MIXED}")
+        raise ValueError(say(f"cannot merge probabilities with log-probabilities; {_MIXED}"))
 
 
 def are_logs(scores: Array) -> Bools:

@@ -214,7 +214,7 @@ class AtLimit(Answer):
         try:
             best = column.operating_point(**goal)
         except NoThresholdError as error:
-            if "might lie" in str(error):
+            if not error.is_certain:
                 warn(str(error), WideBoundsWarning)
             return 0.0, math.nan
         rate = getattr(best, self._RATE)
