@@ -13,9 +13,9 @@ flags = ["-std=c11", "-O3", "-ffp-contract=off", "-fopenmp-simd"]
 flags += ["-fno-trapping-math", "-fno-math-errno"]
 
 loops = Extension(
-    "streamauc._kernel._loops",
-    ["streamauc/_kernel/c/module.c"],
-    depends=sorted(glob("streamauc/_kernel/c/*.h")),
+    "streamauc._sketch.kernel._loops",
+    ["streamauc/_sketch/kernel/c/module.c"],
+    depends=sorted(glob("streamauc/_sketch/kernel/c/*.h")),
     define_macros=[("Py_LIMITED_API", "0x030B0000")] if stable else [],
     extra_compile_args=["/std:c11"] if sys.platform == "win32" else flags,
     py_limited_api=stable,

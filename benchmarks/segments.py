@@ -18,7 +18,7 @@ from streamauc import (
     TimeWindow,
     alerts,
 )
-from streamauc._buckets.hashing import folds_of, hashes_of
+from streamauc._inputs.hashing import folds_of, hashes_of
 from streamauc._monitor.alerts.rules import Scene
 from streamauc._monitor.alerts.states import AlertStates
 

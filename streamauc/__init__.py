@@ -3,15 +3,17 @@
 import importlib as _importlib
 from types import ModuleType as _ModuleType
 
-from streamauc import _moved, alerts  # noqa: F401
-from streamauc._accumulators.binary import BinaryAccumulator, Buckets
-from streamauc._accumulators.compared_models import ComparisonAccumulator
-from streamauc._accumulators.decisions import NoThresholdError
-from streamauc._accumulators.grouped import GroupedAccumulator
-from streamauc._accumulators.matrix import ConfusionMatrix
-from streamauc._accumulators.multiclass import MulticlassAccumulator
-from streamauc._accumulators.multilabel import MultilabelAccumulator
-from streamauc._accumulators.unlabelled import Expected, ScoreAccumulator
+from streamauc import _moved, alerts
+from streamauc._accumulators.base.accumulator import Accumulator, merge_all
+from streamauc._accumulators.base.loading import from_bytes, load
+from streamauc._accumulators.binary.accumulator import BinaryAccumulator, Buckets
+from streamauc._accumulators.binary.decisions import NoThresholdError
+from streamauc._accumulators.classes.multiclass import MulticlassAccumulator
+from streamauc._accumulators.classes.multilabel import MultilabelAccumulator
+from streamauc._accumulators.comparison.accumulator import ComparisonAccumulator
+from streamauc._accumulators.grouped.accumulator import GroupedAccumulator
+from streamauc._accumulators.matrix.accumulator import ConfusionMatrix
+from streamauc._accumulators.scores import Expected, ScoreAccumulator
 from streamauc._format.container import SavedStateError
 from streamauc._functions.comparison import DelongTest, delong_test
 from streamauc._functions.ranking import (
@@ -20,22 +22,20 @@ from streamauc._functions.ranking import (
     roc_auc_score,
     roc_curve,
 )
-from streamauc._kernel import kernel
 from streamauc._messages import InputError, reword
 from streamauc._metrics.bounds import Bounds
 from streamauc._metrics.calibration import Calibration
 from streamauc._metrics.confusion import Confusion
 from streamauc._metrics.delong import Interval
 from streamauc._metrics.drift import Drift
-from streamauc._metrics.figures import FIGURE_TITLES
 from streamauc._metrics.half_samples import Difference, Estimate
+from streamauc._metrics.registry import FIGURE_TITLES
 from streamauc._monitor.monitor import Monitor, MonitorSnapshot
 from streamauc._monitor.reports import Coverage
-from streamauc._shell.accumulator import Accumulator, merge_all
-from streamauc._shell.loading import from_bytes, load
+from streamauc._sketch.kernel import kernel
 from streamauc._warnings import EvictionWarning, UndefinedMetricWarning, WideBoundsWarning
-from streamauc._windows.sliding import SlidingWindow
-from streamauc._windows.timed import TimeWindow
+from streamauc._windows.sliding.window import SlidingWindow
+from streamauc._windows.timed.window import TimeWindow
 
 __version__ = "0.2.0"
 
@@ -82,6 +82,21 @@ __all__ = [
     "roc_auc_score",
     "roc_curve",
 ]
+
+
+def _name_publicly(module_name: str, names: list[str]) -> dict[str, object]:
+    """Make a module's classes and functions pickle under its name, so that files may move."""
+    module = _importlib.import_module(module_name)
+    objects = {name: getattr(module, name) for name in names}
+    for value in objects.values():
+        if callable(value):
+            value.__module__ = module_name
+    return objects
+
+
+_moved.keep_old_pickles_opening(
+    _name_publicly("streamauc", __all__) | _name_publicly("streamauc.alerts", alerts.__all__)
+)
 
 
 def __getattr__(name: str) -> _ModuleType:

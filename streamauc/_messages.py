@@ -84,8 +84,6 @@ class InputError(ValueError):
         count: How many such values were seen before reading stopped.
     """
 
-    __module__ = "streamauc"
-
     argument: str
     row: int
     column: int | None

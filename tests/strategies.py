@@ -8,10 +8,16 @@ import numpy as np
 from hypothesis import strategies as st
 
 from streamauc import BinaryAccumulator
-from streamauc._buckets import cells
-from streamauc._inputs import batch, matrices
-from streamauc._kernel import threads
-from streamauc._states import binary_groups, by_time, class_pairs, column_tables, one_table, state
+from streamauc._accumulators.base import buffer, state
+from streamauc._accumulators.binary import state as one_table
+from streamauc._accumulators.classes import batch as matrices
+from streamauc._accumulators.classes import state as column_tables
+from streamauc._accumulators.grouped import binary_groups
+from streamauc._accumulators.matrix import state as class_pairs
+from streamauc._inputs import batch
+from streamauc._sketch import cells
+from streamauc._sketch.kernel import threads
+from streamauc._windows.timed import state as by_time
 
 
 def _step(value, floats, dtype):
@@ -74,11 +80,12 @@ def filled(some_rows, **settings):
 def tiny_buffers():
     """Shrink the buffers, so that a few rows take the paths that millions do."""
     with (
-        mock.patch.multiple(one_table, _INDEX_ROWS=2, _FOLD_ROWS=4, _STEPS_BEFORE_RUNNING=2),
-        mock.patch.multiple(state, _FOLD_ROWS=5, _MOST_LOOSE=2, _LOOSE_BYTES=160),
-        mock.patch.multiple(binary_groups, _FOLD_ROWS=5),
-        mock.patch.multiple(class_pairs, _FOLD_ROWS=5),
-        mock.patch.multiple(by_time, _FOLD_ROWS=5),
+        mock.patch.multiple(one_table, _INDEX_ROWS=2, _FLUSH_ROWS=4, _STEPS_BEFORE_RUNNING=2),
+        mock.patch.multiple(state, _FLUSH_ROWS=5),
+        mock.patch.multiple(buffer, _MOST_LOOSE=2, _LOOSE_BYTES=160),
+        mock.patch.multiple(binary_groups, _FLUSH_ROWS=5),
+        mock.patch.multiple(class_pairs, _FLUSH_ROWS=5),
+        mock.patch.multiple(by_time, _FLUSH_ROWS=5),
         mock.patch.multiple(batch.Batch, step=7),
         mock.patch.multiple(matrices, _PIECE_VALUES=10),
     ):

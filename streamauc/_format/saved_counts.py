@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from streamauc._arrays import Array
-from streamauc._buckets.pairs import Pairs
-from streamauc._buckets.table import MAX_ROWS
 from streamauc._format.container import Tree
 from streamauc._metrics.averages import RowMean
+from streamauc._sketch.pairs import Pairs
+from streamauc._sketch.table import MAX_ROWS
 
 
 def decode_count(rows: Any) -> int:

@@ -5,11 +5,11 @@ import itertools
 from typing import Any
 
 from streamauc._arrays import Array
-from streamauc._buckets.key_arrays import key_array, sort_of
 from streamauc._format.container import Tree
 from streamauc._inputs.keys import Range, canonical_group
 from streamauc._inputs.labels import BinaryLabels, as_label
 from streamauc._inputs.settings import Pins, Settings, as_pins
+from streamauc._sketch.key_arrays import key_array, sort_of
 
 
 def encode_settings(settings: Settings, labels: BinaryLabels) -> Tree:

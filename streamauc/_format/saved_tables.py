@@ -3,10 +3,10 @@
 import numpy as np
 
 from streamauc._arrays import Array, Floats
-from streamauc._buckets import squares
-from streamauc._buckets.cells import TOP_LEVEL, Grid
-from streamauc._buckets.table import ADAPTED, MAX_ROWS, Table
 from streamauc._format.container import Tree
+from streamauc._sketch import squares
+from streamauc._sketch.cells import TOP_LEVEL, Grid
+from streamauc._sketch.table import ADAPTED, MAX_ROWS, Table
 
 #: The levels that a table can have, by its setting of `adaptive`.
 _LEVELS = {

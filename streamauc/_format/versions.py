@@ -5,8 +5,8 @@ Each step takes the tree of one version, and gives that of the next.
 
 import numpy as np
 
-from streamauc._buckets.hashing import hashes_of
 from streamauc._format.container import Tree
+from streamauc._inputs.hashing import hashes_of
 
 _BINARY_SETTINGS = ("max_buckets", "pos_label", "ignore_label", "negative_label", "thresholds")
 

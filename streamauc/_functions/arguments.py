@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from streamauc._arrays import Array, Bools, Floats
-from streamauc._buckets.key_arrays import factorized
-from streamauc._buckets.rows import Rows
+from streamauc._inputs.chunk import Chunk
 from streamauc._inputs.columns import to_array
 from streamauc._inputs.keys import ClassNumbers, class_keys
 from streamauc._inputs.labels import Label, as_label, equal
 from streamauc._inputs.numbers import as_scores, as_weights
-from streamauc._inputs.piece import Piece
+from streamauc._sketch.key_arrays import factorized
+from streamauc._sketch.rows import Rows
 
 
 class BytesLabelError(TypeError, ValueError):
@@ -68,7 +68,7 @@ class Arguments:
         if self.multilabel:
             truth = equal(self.truth.reshape(-1), 1).reshape(self.truth.shape).view(np.int8)
         else:
-            truth = ClassNumbers(classes).of(self.truth, "y_true", Piece())
+            truth = ClassNumbers(classes).of(self.truth, "y_true", Chunk())
         if self.weights is None:
             return Rows(self.scores, truth)
         kept = self.weights > 0
@@ -85,12 +85,12 @@ def read(y_true: Any, y_score: Any, sample_weight: Any, name: str = "y_score") -
             "pass one of each for every row"
         )
 
-    piece = Piece(width=given.shape[1] if given.ndim == 2 else None)
-    scores = as_scores(given.reshape(-1), piece, name)
+    chunk = Chunk(width=given.shape[1] if given.ndim == 2 else None)
+    scores = as_scores(given.reshape(-1), chunk, name)
     remedy = "scikit-learn refuses those too, but the accumulators take them"
-    piece.refuse(name, np.isinf(scores), "infinite value{s}", remedy)
+    chunk.refuse(name, np.isinf(scores), "infinite value{s}", remedy)
     if weights is not None:
-        weights = as_weights(weights, Piece())
+        weights = as_weights(weights, Chunk())
         if not weights.any():
             raise ValueError("sample_weight is 0 for every row; give some row a weight")
 
@@ -126,6 +126,6 @@ def _classes(truth: Array) -> list[Label]:
             "y_true has labels represented as bytes, which is not supported; convert the labels "
             "to strings or integers"
         )
-    piece = Piece(width=truth.shape[1] if truth.ndim == 2 else None)
-    classes: list[Label] = factorized(class_keys(flat, "y_true", piece))[0].tolist()
+    chunk = Chunk(width=truth.shape[1] if truth.ndim == 2 else None)
+    classes: list[Label] = factorized(class_keys(flat, "y_true", chunk))[0].tolist()
     return classes

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from streamauc._arrays import Floats
-from streamauc._buckets.rows import Rows
+from streamauc._inputs.chunk import Chunk
 from streamauc._inputs.columns import Column, check_shapes
 from streamauc._inputs.labels import BinaryLabels, as_label
 from streamauc._inputs.numbers import as_scores
 from streamauc._inputs.options import as_level, check_choice
-from streamauc._inputs.piece import Piece
 from streamauc._inputs.two_columns import check_not_two_columns
-from streamauc._kernel import tabulate
 from streamauc._metrics import delong, paired, sides
 from streamauc._metrics.auc import auc
 from streamauc._metrics.paired import Noise, Room
+from streamauc._sketch.kernel import tabulate
+from streamauc._sketch.rows import Rows
 from streamauc._warnings import UndefinedMetricWarning, warn
 
 
@@ -77,13 +77,13 @@ def delong_test(
     check_choice(alternative, "alternative", *sides.ALTERNATIVES)
     level, truth = as_level(level), Column(y_true, "y_true")
     labels = BinaryLabels(as_label(pos_label, "pos_label"))
-    positive, _ = labels.split(truth.read(0, truth.size), Piece())
+    positive, _ = labels.split(truth.read(0, truth.size), Chunk())
     models = []
     for column in (Column(score_a, "score_a"), Column(score_b, "score_b")):
         check_shapes(truth, column)
-        rows = Rows(as_scores(column.read(0, column.size), Piece(), column.name), positive)
+        rows = Rows(as_scores(column.read(0, column.size), Chunk(), column.name), positive)
         if len(truth.shape) > 1 and truth.shape[-1] == 2:
-            check_not_two_columns(rows, Piece(), labelled=True)
+            check_not_two_columns(rows, Chunk(), labelled=True)
         models.append(rows)
 
     (auc_a, of_a), (auc_b, of_b) = map(_placed, models)

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from streamauc._accumulators.base import results
 from streamauc._arrays import Array, Floats
-from streamauc._buckets import problems
-from streamauc._buckets.rows import Rows
 from streamauc._functions.arguments import Arguments, read
 from streamauc._inputs.keys import as_distinct
 from streamauc._inputs.options import as_flag, as_max_fpr, check_choice
-from streamauc._kernel import tabulate
 from streamauc._metrics import curves
 from streamauc._metrics.averages import weighted_mean
-from streamauc._metrics.figures import AVERAGE_PRECISION, Figure
-from streamauc._shell import findings
+from streamauc._metrics.registry import AVERAGE_PRECISION, Metric
+from streamauc._sketch import problems
+from streamauc._sketch.kernel import tabulate
+from streamauc._sketch.rows import Rows
 from streamauc._warnings import UndefinedMetricWarning, warn
 
 _AVERAGES = ("macro", "weighted", "micro", "samples", None)
@@ -53,12 +53,12 @@ def roc_auc_score(
     """
     check_choice(average, "average", *_AVERAGES)
     check_choice(multi_class, "multi_class", "raise", "ovr", "ovo")
-    figure, given = findings.auc_up_to(max_fpr), read(y_true, y_score, sample_weight)
+    metric, given = results.auc_up_to(max_fpr), read(y_true, y_score, sample_weight)
     if given.multilabel:
-        return _averaged(figure, given.matrix(given.classes), average)
+        return _averaged(metric, given.matrix(given.classes), average)
     if len(given.classes) <= 2 and given.scores.shape[1:] < (3,):
         rows = given.rows(given.positives(given.classes[-1]))
-        return _mean(figure, _values(figure, [rows])[0], np.ones(1))
+        return _mean(metric, _values(metric, [rows])[0], np.ones(1))
 
     if as_max_fpr(max_fpr) < 1:
         raise ValueError("max_fpr is for two classes; MulticlassAccumulator.auc takes it for more")
@@ -75,7 +75,7 @@ def roc_auc_score(
     matrix = _multiclass(given, labels)
     if multi_class == "ovr":
         check_choice(average, "for multiclass, average", "macro", "weighted", "micro", None)
-        return _averaged(figure, matrix, average)
+        return _averaged(metric, matrix, average)
     check_choice(average, "with multi_class='ovo', average", "macro", "weighted")
     if sample_weight is not None:
         raise ValueError(
@@ -86,9 +86,9 @@ def roc_auc_score(
         for rows in problems.one_vs_one([matrix], range(matrix.scores.shape[1]))
         if 0 < rows.truth.sum() < len(rows.scores)
     )
-    values, totals = _values(figure, pairs)
+    values, totals = _values(metric, pairs)
     return _mean(
-        figure, values, totals.sum(axis=1) if average == "weighted" else np.ones_like(values)
+        metric, values, totals.sum(axis=1) if average == "weighted" else np.ones_like(values)
     )
 
 
@@ -110,20 +110,20 @@ def average_precision_score(
         sample_weight: A weight for each row.
 
     Returns:
-        The figure, or with `average=None`, an array. As in scikit-learn, and unlike in the
+        The metric, or with `average=None`, an array. As in scikit-learn, and unlike in the
         accumulators, it is 0 without positives, with a warning.
     """
     check_choice(average, "average", *_AVERAGES)
-    figure, given = AVERAGE_PRECISION, read(y_true, y_score, sample_weight)
+    metric, given = AVERAGE_PRECISION, read(y_true, y_score, sample_weight)
     if given.multilabel or len(given.classes) > 2:
         if pos_label != 1:
             raise ValueError("pos_label is fixed to 1 for multiclass and multilabel; leave it out")
-        return _averaged(figure, given.matrix(given.classes), average)
+        return _averaged(metric, given.matrix(given.classes), average)
     if len(given.classes) == 2 and pos_label not in given.classes:
         raise ValueError(
             f"pos_label={pos_label!r} is not a valid label; pass one of {given.classes}"
         )
-    return _mean(figure, _values(figure, [given.rows(given.positives(pos_label))])[0], np.ones(1))
+    return _mean(metric, _values(metric, [given.rows(given.positives(pos_label))])[0], np.ones(1))
 
 
 def roc_curve(
@@ -149,7 +149,7 @@ def roc_curve(
     given = read(y_true, y_score, sample_weight)
     table = tabulate(given.rows(given.positives(pos_label)))
     if not table.counts.any(axis=1).all():
-        findings.warn_undefined(table, "the ROC curve")
+        results.warn_undefined(table, "the ROC curve")
     curve = curves.roc_curve(table)
     if as_flag(drop_intermediate, "drop_intermediate"):
         kept = curves.roc_corners(table)
@@ -199,40 +199,40 @@ def _multiclass(given: Arguments, labels: Any) -> Rows:
     return given.matrix(classes)
 
 
-def _averaged(figure: Figure, matrix: Rows, average: str | None) -> Any:
+def _averaged(metric: Metric, matrix: Rows, average: str | None) -> Any:
     height, width = matrix.scores.shape
     if average in ("micro", "samples") and matrix.truth.ndim == 1:
         matrix.truth = (matrix.truth[:, None] == np.arange(width)).view(np.int8)
     if average == "micro":
         weights = None if matrix.weights is None else matrix.weights.repeat(width)
         rows = Rows(matrix.scores.reshape(-1), matrix.truth.reshape(-1) == 1, weights)
-        return _mean(figure, _values(figure, [rows])[0], np.ones(1))
+        return _mean(metric, _values(metric, [rows])[0], np.ones(1))
     if average == "samples":
         step = max(_STACK_VALUES // width, 1)
         spans = (slice(top, top + step) for top in range(0, height, step))
         stacks = (problems.per_row(Rows(matrix.scores[span], matrix.truth[span])) for span in spans)
-        values = np.concatenate([figure.formula(stack).value for stack in stacks])
-        return _mean(figure, values, np.ones(height) if matrix.weights is None else matrix.weights)
+        values = np.concatenate([metric.formula(stack).value for stack in stacks])
+        return _mean(metric, values, np.ones(height) if matrix.weights is None else matrix.weights)
     split = problems.one_vs_rest if matrix.truth.ndim == 1 else problems.per_label
-    values, totals = _values(figure, split([matrix], range(width)))
+    values, totals = _values(metric, split([matrix], range(width)))
     if average is None:
-        return _filled(figure, values)
-    return _mean(figure, values, totals[:, 1] if average == "weighted" else np.ones(width))
+        return _filled(metric, values)
+    return _mean(metric, values, totals[:, 1] if average == "weighted" else np.ones(width))
 
 
-def _values(figure: Figure, each: Iterable[Rows]) -> tuple[Floats, Array]:
-    """Each problem's figure, and its negatives and positives. Only one table is held at a time."""
+def _values(metric: Metric, each: Iterable[Rows]) -> tuple[Floats, Array]:
+    """Each problem's metric, and its negatives and positives. Only one table is held at a time."""
     tables = (tabulate(rows) for rows in each)
-    results = [(figure.formula(table).value, *table.counts.sum(axis=1)) for table in tables]
+    results = [(metric.formula(table).value, *table.counts.sum(axis=1)) for table in tables]
     columns = np.array(results, np.float64).reshape(-1, 3)
     return columns[:, 0].copy(), columns[:, 1:]
 
 
-def _filled(figure: Figure, values: Floats) -> Floats:
+def _filled(metric: Metric, values: Floats) -> Floats:
     """Warn of undefined values, and give them scikit-learn's stand-in."""
     if not np.isnan(values).any():
         return values
-    if figure is AVERAGE_PRECISION:
+    if metric is AVERAGE_PRECISION:
         message = "the average precision is undefined without positives, and is set to 0 there"
         warn(message, UndefinedMetricWarning)
         return np.nan_to_num(values)
@@ -241,9 +241,9 @@ def _filled(figure: Figure, values: Floats) -> Floats:
     return values
 
 
-def _mean(figure: Figure, values: Floats, weights: Array) -> float:
+def _mean(metric: Metric, values: Floats, weights: Array) -> float:
     """Unlike the accumulators' means, this is NaN if any value with a weight is."""
     if not weights.any():
         values, weights = np.array([math.nan]), np.ones(1)
-    values = _filled(figure, values)
+    values = _filled(metric, values)
     return math.nan if np.isnan(values[weights > 0]).any() else weighted_mean(values, weights)

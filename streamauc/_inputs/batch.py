@@ -12,20 +12,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamauc._arrays import Array, Bools, Floats
-from streamauc._buckets.key_arrays import factorized
-from streamauc._buckets.rows import Rows
 from streamauc._inputs import times
-from streamauc._inputs.columns import PIECE, Column, Shaped, check_shapes
+from streamauc._inputs.chunk import Chunk
+from streamauc._inputs.columns import CHUNK_ROWS, Column, Shaped, check_shapes
 from streamauc._inputs.key_limits import KnownKeys, admitted
 from streamauc._inputs.keys import class_keys, group_columns, group_keys
 from streamauc._inputs.labels import BinaryLabels, among
 from streamauc._inputs.numbers import as_scores, as_weights
-from streamauc._inputs.piece import Piece
 from streamauc._inputs.settings import Settings
 from streamauc._inputs.two_columns import check_not_two_columns
+from streamauc._sketch.key_arrays import factorized
+from streamauc._sketch.rows import Rows
 
 
-class Seen(NamedTuple):
+class BatchContext(NamedTuple):
     """What earlier rows have settled about the rows that may follow."""
 
     labels: BinaryLabels
@@ -34,7 +34,7 @@ class Seen(NamedTuple):
     #: For "groups" and "classes", once a batch has needed them.
     keys: Mapping[str, KnownKeys] = MappingProxyType({})
 
-    def at(self, pane: int) -> Seen:
+    def at(self, pane: int) -> BatchContext:
         """Move on to this pane. Time never goes back."""
         return self._replace(newest=pane) if self.newest is None or pane > self.newest else self
 
@@ -47,13 +47,13 @@ class Batch(ABC):
     """The arguments of one `update`. Making one checks their shapes, and reads no value."""
 
     #: How many rows are read at a time.
-    step = PIECE
+    step = CHUNK_ROWS
     truth: Column
     #: If this is on an accelerator, the batch waits there.
     scores: Column
-    #: As it stands after the pieces read so far.
-    seen: Seen
-    #: The rows before the piece that is being read, those of earlier batches included.
+    #: As it stands after the chunks read so far.
+    context: BatchContext
+    #: The rows before the chunk that is being read, those of earlier batches included.
     counted = 0
     #: Whether each value of the arguments is a score of two classes, whatever their shape.
     pools_scores = True
@@ -69,7 +69,7 @@ class Batch(ABC):
         self._unstamped = False
 
     @abstractmethod
-    def read(self, piece: Piece) -> Rows:
+    def read(self, chunk: Chunk) -> Rows:
         """Check and convert some rows. They may share memory with the arguments."""
 
     def by_group(self, settings: Settings, groups: Any) -> Batch:
@@ -100,79 +100,81 @@ class Batch(ABC):
 
     @property
     def starts(self) -> range:
-        """The first row of each piece."""
+        """The first row of each chunk."""
         return range(0, math.prod(self.rows.shape), self.step)
 
-    def pieces(
-        self, seen: Seen, find_keys: FindKeys, starts: range | None = None
+    def chunks(
+        self, context: BatchContext, find_keys: FindKeys, starts: range | None = None
     ) -> Iterator[Rows]:
         """Yield rows that share no memory with the arguments. Keep none unless all come.
 
-        It reads all pieces, or those at some of its `starts`.
+        It reads all chunks, or those at some of its `starts`.
         """
-        self.seen, self._find_keys = seen, find_keys
+        self.context, self._find_keys = context, find_keys
         size, panes_met = math.prod(self.rows.shape), set[int]()
         for start in range(0, size, self.step) if starts is None else starts:
-            piece = Piece(start, self.step, size <= self.step)
-            rows = self.read(piece)
+            chunk = Chunk(start, self.step, size <= self.step)
+            rows = self.read(chunk)
             if len(rows) == 0:
                 continue
             if self.may_have_two_columns:
-                check_not_two_columns(rows, piece, labelled=self.truth is not self.scores)
+                check_not_two_columns(rows, chunk, labelled=self.truth is not self.scores)
             rows = Rows(_owned(rows.scores), _owned(rows.truth), _owned(rows.weights), rows.extra)
             if self.times is not None:
-                panes = times.times_in(self.times, piece, len(rows)) // self.settings["step"]
+                panes = times.times_in(self.times, chunk, len(rows)) // self.settings["step"]
                 one_time = isinstance(self.times, int)
                 panes_met.update(met := (panes[:1] if one_time else factorized(panes)[0]).tolist())
-                self.seen, rows = self.seen.at(met[-1]), rows.beside("pane", panes)
+                self.context, rows = self.context.at(met[-1]), rows.beside("pane", panes)
             if self.groups:
-                keys = group_keys(self.groups, piece, len(rows))
+                keys = group_keys(self.groups, chunk, len(rows))
                 rows = rows.beside("group", keys)
                 if self.times is not None:  # keys that the window will not keep take no room
                     length = sum(self.settings[name] for name in ("span", "delay", "keep"))
-                    piece.narrow(held := panes > self.seen.newest - length // self.settings["step"])
+                    chunk.narrow(
+                        held := panes > self.context.newest - length // self.settings["step"]
+                    )
                     keys = keys[held]
                 if len(keys):
-                    self.admit("groups", piece, groups=keys)
+                    self.admit("groups", chunk, groups=keys)
             self.counted += len(rows)
             yield rows
         if panes_met:
             rising = sorted(panes_met)
-            times.check_new_panes(self.settings, seen.newest, rising, unstamped=self._unstamped)
+            times.check_new_panes(self.settings, context.newest, rising, unstamped=self._unstamped)
 
-    def drop_unwanted(self, piece: Piece, ignored: Bools | None) -> Floats | None:
+    def drop_unwanted(self, chunk: Chunk, ignored: Bools | None) -> Floats | None:
         """Drop ignored rows and those of weight 0 unread, as they are often padding.
 
         Return the weights of the rest.
         """
         if ignored is not None and ignored.any():
-            piece.narrow(~ignored)
+            chunk.narrow(~ignored)
         if self.weights is None:
             return None
-        weights = as_weights(piece.of(self.weights), piece)
+        weights = as_weights(chunk.of(self.weights), chunk)
         if len(weights) and weights[weights.argmin()] == 0:
-            piece.narrow(counted := weights > 0)
+            chunk.narrow(counted := weights > 0)
             weights = weights[counted]
         return weights
 
-    def read_truth(self, piece: Piece) -> tuple[Array, Floats | None]:
+    def read_truth(self, chunk: Chunk) -> tuple[Array, Floats | None]:
         """Give the labels and weights of the rows that count, where each row has one label."""
-        labels = piece.of(self.truth)
-        weights = self.drop_unwanted(piece, among(labels, self.settings.ignored))
-        return piece.keep(labels), weights
+        labels = chunk.of(self.truth)
+        weights = self.drop_unwanted(chunk, among(labels, self.settings.ignored))
+        return chunk.keep(labels), weights
 
-    def positives(self, labels: Array, piece: Piece, ignored: Bools | None = None) -> Bools:
-        positive, met = self.seen.labels.split(labels, piece, ignored)
-        if met is not self.seen.labels:
-            self.seen = self.seen._replace(labels=met)
+    def positives(self, labels: Array, chunk: Chunk, ignored: Bools | None = None) -> Bools:
+        positive, met = self.context.labels.split(labels, chunk, ignored)
+        if met is not self.context.labels:
+            self.context = self.context._replace(labels=met)
         return positive
 
-    def admit(self, what: str, piece: Piece, **columns: Array) -> None:
+    def admit(self, what: str, chunk: Chunk, **columns: Array) -> None:
         """Refuse "groups" or "classes" that are too many, or unlike those before."""
-        seen, limit = self.seen, self.settings.key_limits[what]
-        held = partial(self._find_keys, what, seen.newest)
-        known = admitted(seen.keys.get(what), columns, limit, piece, held)
-        self.seen = seen._replace(keys={**seen.keys, what: known})
+        context, limit = self.context, self.settings.key_limits[what]
+        held = partial(self._find_keys, what, context.newest)
+        known = admitted(context.keys.get(what), columns, limit, chunk, held)
+        self.context = context._replace(keys={**context.keys, what: known})
 
 
 def _owned(array: Any) -> Any:
@@ -189,10 +191,10 @@ class BinaryBatch(Batch):
         check_shapes(self.truth, self.scores)
         super().__init__(settings, self.truth, sample_weight)
 
-    def read(self, piece: Piece) -> Rows:
-        labels, weights = self.read_truth(piece)
-        positive = self.positives(labels, piece)
-        return Rows(as_scores(piece.of(self.scores), piece), positive, weights)
+    def read(self, chunk: Chunk) -> Rows:
+        labels, weights = self.read_truth(chunk)
+        positive = self.positives(labels, chunk)
+        return Rows(as_scores(chunk.of(self.scores), chunk), positive, weights)
 
 
 class ScoreBatch(Batch):
@@ -202,9 +204,9 @@ class ScoreBatch(Batch):
         self.truth = self.scores = Column(y_score, "y_score")
         super().__init__(settings, self.scores, sample_weight)
 
-    def read(self, piece: Piece) -> Rows:
-        weights = self.drop_unwanted(piece, None)
-        scores = as_scores(piece.of(self.scores), piece)
+    def read(self, chunk: Chunk) -> Rows:
+        weights = self.drop_unwanted(chunk, None)
+        scores = as_scores(chunk.of(self.scores), chunk)
         return Rows(scores, np.zeros(len(scores), bool), weights)
 
 
@@ -220,14 +222,14 @@ class PredictionBatch(Batch):
         check_shapes(self.truth, self.scores)
         super().__init__(settings, self.truth, sample_weight)
 
-    def read(self, piece: Piece) -> Rows:
+    def read(self, chunk: Chunk) -> Rows:
         """Classes that were listed beforehand become their numbers, and others stay keys."""
-        labels, weights = self.read_truth(piece)
-        sides = {"y_true": labels, "y_pred": piece.of(self.scores)}
+        labels, weights = self.read_truth(chunk)
+        sides = {"y_true": labels, "y_pred": chunk.of(self.scores)}
         if self.settings["classes"] is not None:
             numbers = self.settings.class_numbers
-            sides = {name: numbers.of(v, name, piece) for name, v in sides.items()}
+            sides = {name: numbers.of(v, name, chunk) for name, v in sides.items()}
         elif len(labels):
-            sides = {name: class_keys(values, name, piece) for name, values in sides.items()}
-            self.admit("classes", piece, **sides)
+            sides = {name: class_keys(values, name, chunk) for name, values in sides.items()}
+            self.admit("classes", chunk, **sides)
         return Rows(sides["y_pred"], sides["y_true"], weights)

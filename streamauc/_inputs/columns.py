@@ -1,4 +1,4 @@
-"""Reads array-likes as NumPy arrays, piece by piece, without importing their libraries."""
+"""Reads array-likes as NumPy arrays, chunk by chunk, without importing their libraries."""
 
 import itertools
 import math
@@ -10,8 +10,8 @@ import numpy as np
 
 from streamauc._arrays import Array
 
-#: Longer inputs are read in pieces of this many values, so that no copy grows with the batch.
-PIECE = 1 << 16
+#: Longer inputs are read in chunks of this many values, so that no copy grows with the batch.
+CHUNK_ROWS = 1 << 16
 #: Up to here float64 holds every integer.
 MAX_INTEGER = 1 << 53
 #: How far rounding may take a probability out of [0, 1]. The next bfloat16 after 1 is 1.0078.
@@ -37,7 +37,7 @@ class Column:
             array = _unwrap(values, name)
             self.shape: tuple[int, ...] = array.shape
             # `reshape` would copy all of a strided array of several dimensions.
-            strided = array.size > PIECE and array.squeeze().ndim > 1 and not array.flags["C"]
+            strided = array.size > CHUNK_ROWS and array.squeeze().ndim > 1 and not array.flags["C"]
             self.flat = array.flat if strided else array.reshape(-1)
         elif _is_tensor(values):
             self.shape, self.flat = tuple(values.shape), values.detach().reshape(-1)
@@ -45,7 +45,7 @@ class Column:
             self.shape, self.flat = (len(values),), getattr(values, "iloc", values)
         self.size = math.prod(self.shape)
 
-    def read(self, start: int, size: int = PIECE) -> Array:
+    def read(self, start: int, size: int = CHUNK_ROWS) -> Array:
         values = to_array(self.flat[start : start + size], self.name)
         if values.ndim != 1:
             raise ValueError(f"{self.name} mixes single values with sequences; pass one array")
@@ -97,11 +97,11 @@ def _is_tensor(values: Any) -> bool:
 def _is_long(values: Any) -> bool:
     """Whether this is a tensor to read only when needed, or a long sequence that can be sliced."""
     if _is_tensor(values):
-        return bool(values.numel() > PIECE or on_device(values))
+        return bool(values.numel() > CHUNK_ROWS or on_device(values))
     if isinstance(values, list | tuple | range):
-        return len(values) > PIECE and np.isscalar(values[0])
+        return len(values) > CHUNK_ROWS and np.isscalar(values[0])
     is_series = hasattr(values, "to_numpy") and len(getattr(values, "shape", (0,))) == 1
-    return is_series and hasattr(values, "__len__") and len(values) > PIECE
+    return is_series and hasattr(values, "__len__") and len(values) > CHUNK_ROWS
 
 
 def to_array(values: Any, name: str) -> Array:

@@ -5,10 +5,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from streamauc._inputs.chunk import Chunk
 from streamauc._inputs.columns import MAX_INTEGER, Column
 from streamauc._inputs.labels import BinaryLabels, canonical
 from streamauc._inputs.numbers import as_scores, as_weights
-from streamauc._inputs.piece import Piece
 
 Id: TypeAlias = "int | str | tuple[Id, ...]"
 
@@ -31,12 +31,12 @@ def usual_event(labels: BinaryLabels, y: Any, s: Any) -> tuple[float, bool, None
 
 def as_score(value: Any) -> float:
     if type(value) not in _FLOATS or value != value:
-        value = as_scores(single(value, "score"), Piece(), "score")[0]
+        value = as_scores(single(value, "score"), Chunk(), "score")[0]
     return float(value) + 0.0
 
 
 def as_weight(value: Any) -> float | None:
-    return None if value is None else float(as_weights(single(value, "sample_weight"), Piece())[0])
+    return None if value is None else float(as_weights(single(value, "sample_weight"), Chunk())[0])
 
 
 def single(value: Any, name: str) -> Any:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamauc._arrays import Array, Bools
-from streamauc._buckets.key_arrays import NO_KEYS, factorized, sort_of
+from streamauc._inputs.chunk import Chunk
 from streamauc._inputs.keys import UNLIKE
-from streamauc._inputs.piece import Piece
 from streamauc._inputs.settings import KeyLimit
+from streamauc._sketch.key_arrays import NO_KEYS, factorized, sort_of
 
 
 class KnownKeys(NamedTuple):
@@ -30,7 +30,7 @@ def admitted(
     known: KnownKeys | None,
     columns: Mapping[str, Array],
     limit: KeyLimit,
-    piece: Piece,
+    chunk: Chunk,
     held: Callable[[], Array],
 ) -> KnownKeys:
     """Accept the keys in these arguments, or raise. `held` finds those there are, by a fold."""
@@ -40,7 +40,7 @@ def admitted(
         example = (sure if len(sure) else next(iter(columns.values()))).item(0)
     for name, keys in columns.items():
         if sort_of(key := keys.item(0)) != sort_of(example):
-            raise piece.error(name, 0, "has {key!r:.60} {at}, " + UNLIKE, key=key, example=example)
+            raise chunk.error(name, 0, "has {key!r:.60} {at}, " + UNLIKE, key=key, example=example)
 
     room, rows = limit.most - len(sure) - len(recent), sum(map(len, columns.values()))
     if room >= max(limit.ample, unread + rows):
@@ -58,8 +58,8 @@ def admitted(
             first = int(np.sort(np.unique(places, return_index=True)[1][new])[max(room, 0)])
             column, row = divmod(first, len(keys) // len(columns))
             text = "has {key!r:.60} {at}, " + limit.when_full
-            raise piece.error(list(columns)[column], row, text, key=keys.item(first))
-    return admitted(None, columns, limit, piece, held)
+            raise chunk.error(list(columns)[column], row, text, key=keys.item(first))
+    return admitted(None, columns, limit, chunk, held)
 
 
 def _among(keys: Array, rising: Array) -> Bools:

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from streamauc._arrays import Array, Ints
-from streamauc._buckets.key_arrays import factorized, interned, key_array, sort_of
+from streamauc._inputs.chunk import Chunk
 from streamauc._inputs.columns import Column, Shaped, alike, check_shapes, is_null
 from streamauc._inputs.labels import Label, canonical
-from streamauc._inputs.piece import Piece
+from streamauc._sketch.key_arrays import factorized, interned, key_array, sort_of
 
 MAX_CLASSES = 1 << 18
 UNLIKE = "beside {example!r:.60}; make them all strings or all numbers, or otherwise alike"
@@ -101,12 +101,12 @@ def as_distinct(values: Iterable[Any], name: str) -> tuple[Label, ...]:
     return tuple(labels)
 
 
-def class_keys(values: Array, name: str, piece: Piece) -> Array:
+def class_keys(values: Array, name: str, chunk: Chunk) -> Array:
     if len(values) and values.dtype.kind not in "biufUTO":
         text = "holds {dtype}; convert it to integers or strings"
-        raise piece.error(name, 0, text, len(values), dtype=values.dtype)
+        raise chunk.error(name, 0, text, len(values), dtype=values.dtype)
     wanted = "a whole number, a bool or a string must be; scores do not do"
-    return _keys(values, name, piece, canonical, wanted)
+    return _keys(values, name, chunk, canonical, wanted)
 
 
 class ClassNumbers:
@@ -116,8 +116,8 @@ class ClassNumbers:
         self.places: dict[Any, int] = {label: place for place, label in enumerate(classes)}
         self._counted_from_0 = list(classes) == list(range(len(classes)))
 
-    def of(self, values: Array, name: str, piece: Piece) -> Ints:
-        keys = class_keys(values, name, piece)
+    def of(self, values: Array, name: str, chunk: Chunk) -> Ints:
+        keys = class_keys(values, name, chunk)
         plain = self._counted_from_0 and keys.dtype == np.int64
         # As unsigned, a negative label is too large as well.
         if len(keys) == 0 or (plain and keys.view(np.uint64).max() < len(self.places)):
@@ -132,7 +132,7 @@ class ClassNumbers:
                 "has {key!r:.60} {at}, which is not among the classes ({listed}); list every label "
                 "in {classes}, or pass {ignore_label} to skip one"
             )
-            raise piece.error(name, first, text, key=keys.item(first), listed=", ".join(listed))
+            raise chunk.error(name, first, text, key=keys.item(first), listed=", ".join(listed))
         return found
 
 
@@ -172,29 +172,29 @@ def _lists_columns(groups: Any, rows: Shaped, name: str) -> bool:
     return not (isinstance(groups, list) and isinstance(groups[0], tuple))
 
 
-def group_keys(columns: Sequence[Column], piece: Piece, rows: int) -> Array:
-    """Read a key for each of the `rows` that are left of the piece."""
+def group_keys(columns: Sequence[Column], chunk: Chunk, rows: int) -> Array:
+    """Read a key for each of the `rows` that are left of the chunk."""
     wanted = (
         "a key must be: a whole number, a string, a time to the microsecond, a period, an "
         "interval or a tuple of those"
     )
     parts = []
     for column in columns:
-        values = piece.of(column) if column.shape else column.read(0)[:rows]
-        parts.append(_keys(values, column.name, piece, canonical_group, wanted))
+        values = chunk.of(column) if column.shape else column.read(0)[:rows]
+        parts.append(_keys(values, column.name, chunk, canonical_group, wanted))
     keys = parts[0]
     if len(parts) > 1:
         keys = interned(list(zip(*(part.tolist() for part in parts), strict=True)))[1]
     return keys if len(keys) == rows else keys.repeat(rows)
 
 
-def _keys(values: Array, name: str, piece: Piece, spell: Callable[[Any], Any], what: str) -> Array:
+def _keys(values: Array, name: str, chunk: Chunk, spell: Callable[[Any], Any], what: str) -> Array:
     """Give keys of one sort, or raise an error that says `what` is wanted."""
     kind = values.dtype.kind
     if kind == "f":
         rounded = np.abs(values) > 2.0 ** min(np.finfo(values.dtype).nmant + 1, 62)
         text = f"value{{s}} too large for {values.dtype} to tell from the next"
-        piece.refuse(name, rounded, text, "pass integers or strings")
+        chunk.refuse(name, rounded, text, "pass integers or strings")
     if (
         kind in "bi"
         or (kind == "u" and int(values.max(initial=0)) < 1 << 63)
@@ -226,7 +226,7 @@ def _keys(values: Array, name: str, piece: Piece, spell: Callable[[Any], Any], w
             if is_null(item) or (isinstance(item, tuple) and any(map(is_null, item))):
                 why = "a NaN or null; drop such rows, or give them a value of their own"
             first, text = int((places == number).argmax()), "has {item!r:.60} {at}, " + why
-            raise piece.error(name, first, text, item=item, example=spelled[0], what=what)
+            raise chunk.error(name, first, text, item=item, example=spelled[0], what=what)
     return key_array(spelled).take(places)
 
 

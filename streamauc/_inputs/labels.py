@@ -12,11 +12,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from streamauc import _kernel
 from streamauc._arrays import Array, Bools
+from streamauc._inputs.chunk import Chunk
 from streamauc._inputs.columns import is_null
-from streamauc._inputs.piece import Piece
 from streamauc._messages import say, term
+from streamauc._sketch import kernel
 
 Label: TypeAlias = int | str
 #: What users may give as `ignore_label`.
@@ -110,12 +110,12 @@ class BinaryLabels:
         object.__setattr__(self, "small", both if small else None)
 
     def split(
-        self, values: Array, piece: Piece, ignored: Bools | None = None
+        self, values: Array, chunk: Chunk, ignored: Bools | None = None
     ) -> tuple[Bools, BinaryLabels]:
         """Return which rows are positive, and these labels with the negative one filled in."""
         if self.small and ignored is None:
             positive = np.empty(len(values), bool)
-            if _kernel.read(values, None, *self.small, 0, positive):
+            if kernel.read(values, None, *self.small, 0, positive):
                 return positive, self
         positive = equal(values, self.positive)
         known = positive if ignored is None else positive | ignored
@@ -140,11 +140,11 @@ class BinaryLabels:
                 "strings. Round soft labels first, and {check_labels}"
             )
         elif self.negative is None and self._could_be_negative(label):
-            return replace(self, negative=label).split(values, piece, ignored)
+            return replace(self, negative=label).split(values, chunk, ignored)
         else:
             text = "has the label {label!r} {at}, {why}"
         why = label is not None and self._why_not(label)
-        raise piece.error("y_true", first, text, value=value, label=label, why=why)
+        raise chunk.error("y_true", first, text, value=value, label=label, why=why)
 
     def meeting(self, label: Label | None, source: str) -> BinaryLabels:
         """Accept `label` as the negative one, or raise an error that says `source` has it."""

@@ -10,10 +10,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from streamauc._arrays import Array, Bools
-from streamauc._buckets.table import Table
+from streamauc._inputs.chunk import Chunk
 from streamauc._inputs.columns import ROUNDING
-from streamauc._inputs.piece import Piece
 from streamauc._messages import say
+from streamauc._sketch.table import Table
 
 PROBABILITIES = "probabilities"
 LOG_PROBABILITIES = "log-probabilities"
@@ -30,19 +30,19 @@ def log_tolerance(width: int) -> float:
     return ROUNDING + math.log(width) / 256
 
 
-def scale_of(scores: Array, piece: Piece, before: str | None) -> str:
+def scale_of(scores: Array, chunk: Chunk, before: str | None) -> str:
     """Give the scale of some rows, or refuse them. `before` is that of earlier rows, if any."""
     if before != LOG_PROBABILITIES and scores.min() >= -ROUNDING and scores.max() <= 1 + ROUNDING:
         return PROBABILITIES
 
     plain = np.asarray(((scores >= -ROUNDING) & (scores <= 1 + ROUNDING)).all(axis=1))
     logs = are_logs(scores)
-    piece.refuse("y_score", ~(plain | logs), *_SAY_WHICH)
+    chunk.refuse("y_score", ~(plain | logs), *_SAY_WHICH)
     scale = before or (LOG_PROBABILITIES if logs[0] else PROBABILITIES)
     if scale == PROBABILITIES:
-        piece.refuse("y_score", logs, "row{s} of log-probabilities after probabilities", _MIXED)
+        chunk.refuse("y_score", logs, "row{s} of log-probabilities after probabilities", _MIXED)
     else:
-        piece.refuse("y_score", plain, "row{s} of probabilities after log-probabilities", _MIXED)
+        chunk.refuse("y_score", plain, "row{s} of probabilities after log-probabilities", _MIXED)
     return scale
 
 

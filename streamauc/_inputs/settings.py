@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamauc._arrays import Floats
-from streamauc._buckets.cells import Grid
 from streamauc._caching import cached
 from streamauc._inputs.keys import MAX_CLASSES, ClassNumbers
 from streamauc._inputs.labels import BinaryLabels, as_ignored, as_label
 from streamauc._inputs.numbers import as_thresholds
 from streamauc._inputs.options import as_optional_flag
 from streamauc._messages import say, term
+from streamauc._sketch.cells import Grid
 
 MIN_BUCKETS = 4
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from streamauc._arrays import Array, Ints
+from streamauc._inputs.chunk import Chunk
 from streamauc._inputs.columns import Column, Shaped, check_shapes
-from streamauc._inputs.piece import Piece
 from streamauc._inputs.settings import Settings
 from streamauc._messages import say, term
 
@@ -58,7 +58,7 @@ def as_time(value: Any) -> int:
     column = Column(value, "timestamp")
     if column.size != 1:
         raise ValueError(f"timestamp has shape {column.shape}; pass a single one")
-    return int(as_times(column.read(0), Piece())[0])
+    return int(as_times(column.read(0), Chunk())[0])
 
 
 def check_saved(time: Any) -> int:
@@ -81,12 +81,12 @@ def times_for(rows: Shaped, timestamp: Any) -> Column | int:
     return column
 
 
-def times_in(stamps: Column | int, piece: Piece, rows: int) -> Ints:
-    """Read the time of each of the `rows` that are left of the piece."""
-    return np.full(rows, stamps) if isinstance(stamps, int) else as_times(piece.of(stamps), piece)
+def times_in(stamps: Column | int, chunk: Chunk, rows: int) -> Ints:
+    """Read the time of each of the `rows` that are left of the chunk."""
+    return np.full(rows, stamps) if isinstance(stamps, int) else as_times(chunk.of(stamps), chunk)
 
 
-def as_times(values: Array, piece: Piece) -> Ints:
+def as_times(values: Array, chunk: Chunk) -> Ints:
     if values.dtype.kind == "O":
         values = np.array([_object_in_seconds(value) for value in values])
     kind, seconds = values.dtype.kind, values
@@ -95,10 +95,10 @@ def as_times(values: Array, piece: Piece) -> Ints:
     elif len(values) and kind not in "iuf":
         raise _not_a_time(values[0])
     seconds = seconds.astype(np.float64)
-    piece.refuse("timestamp", np.isnan(seconds), "NaN or null value{s}", "drop those rows")
+    chunk.refuse("timestamp", np.isnan(seconds), "NaN or null value{s}", "drop those rows")
     remedy = "epoch times are in seconds, so {convert_milliseconds}"
     far = np.abs(seconds) > MAX_SECONDS
-    piece.refuse("timestamp", far, "value{s} thousands of years away", remedy)
+    chunk.refuse("timestamp", far, "value{s} thousands of years away", remedy)
     if kind == "M":
         return values.astype("M8[us]").view(np.int64)
     times: Ints = (seconds * SECOND).round().astype(np.int64)

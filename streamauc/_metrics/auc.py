@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from streamauc import _kernel
 from streamauc._arrays import Array
-from streamauc._buckets.table import Table
-from streamauc._kernel.interface import PairSums
 from streamauc._metrics import overlap
 from streamauc._metrics.bounds import UNDEFINED, Bounded, Bounds, padded, running, slack
+from streamauc._sketch import kernel
+from streamauc._sketch.kernel.interface import PairSums
+from streamauc._sketch.table import Table
 
 
 def auc(table: Table, max_fpr: float = 1.0) -> Bounded:
@@ -21,7 +21,7 @@ def auc(table: Table, max_fpr: float = 1.0) -> Bounded:
     if max_fpr < 1:
         with np.errstate(invalid="ignore", divide="ignore"):  # a missing class gives 0 / 0
             return _partial(table, max_fpr)
-    return of_pairs(_kernel.pair_sums(table), lambda: _doubts(table))
+    return of_pairs(kernel.pair_sums(table), lambda: _doubts(table))
 
 
 def gini(table: Table) -> Bounded:

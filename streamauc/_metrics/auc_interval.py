@@ -15,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamauc._arrays import Array, Floats
-from streamauc._buckets.table import Table
 from streamauc._metrics import overlap
 from streamauc._metrics.delong import Interval, placements
+from streamauc._sketch.table import Table
 
 #: With this many misranked rows, the assumed variance still counts for a quarter.
 _PRIOR_ROWS = 15

@@ -3,9 +3,9 @@
 import numpy as np
 
 from streamauc._arrays import Array, Floats
-from streamauc._buckets.table import Table
 from streamauc._metrics import overlap
 from streamauc._metrics.bounds import UNDEFINED, Bounded, Bounds, padded, running, slack
+from streamauc._sketch.table import Table
 
 
 def average_precision(table: Table) -> Bounded:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from streamauc._arrays import Array, Floats
-from streamauc._buckets.table import Table
 from streamauc._metrics import overlap
+from streamauc._sketch.table import Table
 
 # scikit-learn keeps probabilities this far from 0 and 1, so that log loss is finite.
 _EPSILON = float(np.finfo(np.float64).eps)

@@ -9,9 +9,9 @@ from typing import Any, ClassVar, Generic, TypeVar
 import numpy as np
 
 from streamauc._arrays import Array, Floats, Ints
-from streamauc._buckets.table import Table
 from streamauc._metrics import overlap
 from streamauc._metrics.bounds import plain, running
+from streamauc._sketch.table import Table
 
 _Number = TypeVar("_Number", float, Array)
 

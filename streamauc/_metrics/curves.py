@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamauc._arrays import Array, Bools, Floats
-from streamauc._buckets.table import Table
 from streamauc._metrics import overlap
 from streamauc._metrics.bounds import running
+from streamauc._sketch.table import Table
 
 
 class RocCurve(NamedTuple):

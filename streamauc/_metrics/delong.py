@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamauc._arrays import Array, Floats
-from streamauc._buckets.table import Table
 from streamauc._metrics import overlap
 from streamauc._metrics.bounds import running
+from streamauc._sketch.table import Table
 
 
 class Interval(NamedTuple):

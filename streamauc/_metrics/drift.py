@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from streamauc._arrays import Floats
-from streamauc._buckets import squares
-from streamauc._buckets.table import Table
 from streamauc._metrics import overlap
 from streamauc._metrics.calibration import quantiles
 from streamauc._metrics.confusion import confusion
+from streamauc._sketch import squares
+from streamauc._sketch.table import Table
 
 _BINS = 10
 # Interpolation needs differences that are finite.

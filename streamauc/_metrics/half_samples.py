@@ -1,7 +1,7 @@
-"""The standard error of any figure, from its values with half of the folds played down.
+"""The standard error of any metric, from its values with half of the folds played down.
 
 This is balanced repeated replication (McCarthy, 1969) in Fay's form (Judkins, 1990). Leaving out
-one fold at a time would not do for a figure that jumps, such as the recall at some precision.
+one fold at a time would not do for a metric that jumps, such as the recall at some precision.
 """
 
 import math
@@ -16,10 +16,10 @@ _SWING = 7 / 8
 
 
 class Estimate(NamedTuple):
-    """A figure, with a confidence interval for the population behind the rows.
+    """A metric, with a confidence interval for the population behind the rows.
 
     Attributes:
-        value: The figure of all rows.
+        value: The metric of all rows.
         standard_error: How much it would vary from one sample to the next.
         lower: The interval's lower end.
         upper: Its upper end.
@@ -32,7 +32,7 @@ class Estimate(NamedTuple):
 
 
 class Difference(NamedTuple):
-    """One model's figure less another's, on the same rows.
+    """One model's metric less another's, on the same rows.
 
     Attributes:
         value: The difference.
@@ -59,7 +59,7 @@ def weightings(folds: int) -> Floats:
 
 
 def standard_error(folds: int, replicates: Floats, less: Floats | float = 0.0) -> float:
-    """From a figure's value in each of `weightings`, perhaps less another's. It may be NaN."""
+    """From a metric's value in each of `weightings`, perhaps less another's. It may be NaN."""
     if folds < 2 or not (np.isfinite(replicates).all() and np.isfinite(less).all()):
         return math.nan
     moves = (own := replicates - less) - own[0]
@@ -69,7 +69,7 @@ def standard_error(folds: int, replicates: Floats, less: Floats | float = 0.0) -
 
 
 def bias(replicates: Floats, less: Floats | float = 0.0) -> float:
-    """About how far a figure lies above the truth, as does one that picks the best threshold.
+    """About how far a metric lies above the truth, as does one that picks the best threshold.
 
     Replicates are like samples of half the size, in which such a bias is about half as much again.
     """

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from streamauc._arrays import Array
-from streamauc._buckets.pairs import Pairs
 from streamauc._metrics.confusion import Confusion
+from streamauc._sketch.pairs import Pairs
 
 
 def per_class(pairs: Pairs, classes: int) -> Confusion[Array]:

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from streamauc import _kernel
 from streamauc._arrays import Array, Floats
-from streamauc._buckets.table import Table
 from streamauc._metrics.bounds import Bounded, Bounds, running
+from streamauc._sketch import kernel
+from streamauc._sketch.table import Table
 
 #: A wide bucket's rows are taken to lie at this many evenly spaced scores.
 _POINTS = 16
@@ -55,7 +55,7 @@ def _placed(table: Table, place: Callable[[Table], tuple[Floats, Array]]) -> Tab
 def _with_points(table: Table, fine: Table, scores: Floats, counts: Array) -> Table:
     held = np.flatnonzero(counts.any(axis=0))
     points = Table(scores, scores, counts).take(held[scores[held].argsort(kind="stable")])
-    fine, _ = _kernel.overlay(fine, points, np.ones(2), np.inf)
+    fine, _ = kernel.overlay(fine, points, np.ones(2), np.inf)
     return replace(table, lo=fine.lo, hi=fine.hi, counts=fine.counts)
 
 

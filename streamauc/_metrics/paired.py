@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamauc._arrays import Floats
-from streamauc._buckets.table import Table
 from streamauc._metrics import overlap, sides, student
 from streamauc._metrics.delong import placements
+from streamauc._sketch.table import Table
 
 #: An interval allows for this many unseen rows, times the square of its critical z. For one rate,
 #: 1 gives Wilson's interval where no row has failed. The others are the least that cover in

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streamauc._arrays import Array, Floats
-from streamauc._buckets.table import Table
 from streamauc._metrics import overlap
 from streamauc._metrics.bounds import UNDEFINED, Bounded, padded, running, slack
 from streamauc._metrics.confusion import Confusion, confusion, confusion_bounds
+from streamauc._sketch.table import Table
 
 OBJECTIVES: dict[str, Callable[[Confusion[Array]], Floats]] = {
     "f1": lambda at: at.f1,

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from streamauc._accumulators.base.state import State
 from streamauc._arrays import Bools, Ints
 from streamauc._format.container import Tree
 from streamauc._inputs.times import SECOND
@@ -17,8 +18,7 @@ from streamauc._monitor.last_rows import Bookmark
 from streamauc._monitor.ledger import Ledger
 from streamauc._monitor.record_table import DAWN
 from streamauc._monitor.span import Span
-from streamauc._states.state import State
-from streamauc._windows.sliding import SlidingWindow
+from streamauc._windows.sliding.window import SlidingWindow
 
 #: A sliding window is checked this many times in its length. So is any span that late rows fill.
 LOOKS = 10

@@ -11,7 +11,8 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
-from streamauc._metrics.figures import AUC
+from streamauc._accumulators.base import results
+from streamauc._metrics.registry import AUC
 from streamauc._monitor.alerts.kinds import decode_alert, encode_alert
 from streamauc._monitor.alerts.rules import Alert
 from streamauc._monitor.alerts.states import announce
@@ -20,7 +21,6 @@ from streamauc._monitor.outlook import Outlook
 from streamauc._monitor.problems import Problem
 from streamauc._monitor.reader import Call
 from streamauc._monitor.store import Batch, Entry, Store
-from streamauc._shell import findings
 from streamauc._warnings import EvictionWarning, warn
 
 _Result = TypeVar("_Result")
@@ -184,7 +184,7 @@ class Dispatcher:
         table = store.crowded
         if table is not None:
             store.crowded = None
-            findings.in_table(AUC, table).checked_value()
+            results.in_table(AUC, table).checked_value()
         for problem in outlook.problems:
             if problem.kind not in self.warned and _is_worth_a_warning(problem, outlook):
                 self.warned.add(problem.kind)

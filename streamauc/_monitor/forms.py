@@ -15,22 +15,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamauc._accumulators import templates
+from streamauc._accumulators.base import templates
+from streamauc._accumulators.base.stateful import KINDS
+from streamauc._accumulators.comparison.batch import CLUSTERINGS
 from streamauc._arrays import Array, Bools, Floats
-from streamauc._buckets.hashing import hashes_of
-from streamauc._buckets.key_arrays import NO_KEYS, factorized, key_array
-from streamauc._buckets.rows import Rows, joined
 from streamauc._format.saved_settings import decode_key, encode_key
 from streamauc._inputs import events
-from streamauc._inputs.batch import BinaryBatch, FindKeys, Seen
+from streamauc._inputs.batch import BatchContext, BinaryBatch, FindKeys
+from streamauc._inputs.chunk import Chunk
 from streamauc._inputs.columns import Column
+from streamauc._inputs.hashing import hashes_of
 from streamauc._inputs.labels import among, canonical
-from streamauc._inputs.model_scores import CLUSTERINGS
 from streamauc._inputs.numbers import as_scores, as_weights
-from streamauc._inputs.piece import Piece
 from streamauc._inputs.settings import Settings
 from streamauc._monitor.records import Records, objects, repeated
-from streamauc._shell.base import KINDS
+from streamauc._sketch.key_arrays import NO_KEYS, factorized, key_array
+from streamauc._sketch.rows import Rows, joined
 
 #: The labels of two classes, and that of a row which is to be ignored.
 POSITIVE, NEGATIVE, IGNORED = "1", "0", "null"
@@ -75,8 +75,8 @@ class Forms:
     # Checking predictions
 
     def one_prediction(
-        self, given: Prediction, seen: Seen, find_keys: FindKeys
-    ) -> tuple[bytes, str, Seen]:
+        self, given: Prediction, seen: BatchContext, find_keys: FindKeys
+    ) -> tuple[bytes, str, BatchContext]:
         """Give the `numbers` and `keys` of a single prediction, and what it has settled."""
         weight = events.as_weight(given.weights)
         if self.is_plain and given.groups is None and given.clusters is None:
@@ -92,8 +92,8 @@ class Forms:
         return numbers.item(0), keys[0], seen
 
     def predictions(
-        self, count: int, given: Prediction, seen: Seen, find_keys: FindKeys
-    ) -> tuple[Array, Array, Seen]:
+        self, count: int, given: Prediction, seen: BatchContext, find_keys: FindKeys
+    ) -> tuple[Array, Array, BatchContext]:
         """Give the `numbers` and `keys` of a batch, and what it has settled."""
         if given.groups is None and self.is_grouped:
             raise ValueError("this window has groups, so pass a group for each prediction")
@@ -103,9 +103,9 @@ class Forms:
             raise ValueError("a cluster needs a window of=ComparisonAccumulator(...); leave it out")
         weights = None
         if given.weights is not None:
-            weights = as_weights(_one_each(given.weights, "sample_weight", count), Piece())
+            weights = as_weights(_one_each(given.weights, "sample_weight", count), Chunk())
         if self.is_plain:
-            scores = as_scores(_one_each(given.scores, "scores", count), Piece(), "scores")
+            scores = as_scores(_one_each(given.scores, "scores", count), Chunk(), "scores")
             return *self.spelled(scores, weights), seen
 
         # The window's own reader checks them, beside labels that are sure to pass.
@@ -113,23 +113,23 @@ class Forms:
         options = {name: value for name, value in options.items() if value is not None}
         labels = given.scores if self.is_matrix else self._valid_labels(count)
         batch = templates.held_batch(self.settings, labels, given.scores, None, **options)
-        pieces = list(batch.pieces(seen, find_keys))
-        if sum(map(len, pieces)) != count:
+        chunks = list(batch.chunks(seen, find_keys))
+        if sum(map(len, chunks)) != count:
             raise ValueError(
                 f"there are {count} ids; pass a prediction for each, and none to ignore"
             )
         if count == 0:
             return np.empty(0, self.numbers_type), objects([]), seen
-        rows = joined(pieces)
+        rows = joined(chunks)
         extra = rows.extra or {}
         if self.has_two_classes:
             scores = rows.scores
         elif self.is_matrix:
             scores = objects(_plain_labels(_whole(batch.scores)))
         else:
-            scores = as_scores(_whole(batch.scores), Piece())  # as they were before any softmax
+            scores = as_scores(_whole(batch.scores), Chunk())  # as they were before any softmax
         hashes = None if given.clusters is None else extra["hash"]
-        return *self.spelled(scores, weights, extra.get("group"), hashes), batch.seen
+        return *self.spelled(scores, weights, extra.get("group"), hashes), batch.context
 
     def spelled(
         self,
@@ -160,7 +160,9 @@ class Forms:
 
     # Checking labels
 
-    def one_label(self, label: Any, seen: Seen, find_keys: FindKeys) -> tuple[str, Seen]:
+    def one_label(
+        self, label: Any, seen: BatchContext, find_keys: FindKeys
+    ) -> tuple[str, BatchContext]:
         usual = events.usual_event(seen.labels, label, 0.0) if self.has_two_classes else None
         if usual is not None:
             _, is_positive, _ = usual
@@ -169,7 +171,9 @@ class Forms:
         texts, seen = self.labels(1, given, seen, find_keys)
         return texts[0], seen
 
-    def labels(self, count: int, given: Any, seen: Seen, find_keys: FindKeys) -> tuple[Array, Seen]:
+    def labels(
+        self, count: int, given: Any, seen: BatchContext, find_keys: FindKeys
+    ) -> tuple[Array, BatchContext]:
         """Give the texts of a batch of labels, and what it has settled."""
         column = Column(given, "labels")
         if count == column.size == 0:
@@ -180,15 +184,15 @@ class Forms:
             values = given = _one_each(given, "labels", count)
         ignored = among(values, self.settings.ignored)
         if self.has_two_classes:
-            positive, labels = seen.labels.split(values, Piece(), ignored)
+            positive, labels = seen.labels.split(values, Chunk(), ignored)
             texts = objects([NEGATIVE, POSITIVE]).take(positive)
             seen = seen._replace(labels=labels)
         else:
             scores = given if self.is_matrix else np.zeros((count, self.width))
             batch = KINDS[self.kind]._BATCH(self.settings.innermost, given, scores)
-            for _ in batch.pieces(seen, find_keys):
+            for _ in batch.chunks(seen, find_keys):
                 pass
-            seen = batch.seen
+            seen = batch.context
             plain = _plain_labels(values)
             if self.kind == "multilabel":
                 plain = objects(plain).reshape(count, -1).tolist()
@@ -272,7 +276,7 @@ class Forms:
         else:
             scores = self._numbers(records)[:, : self.width]
         batch = KINDS[self.kind]._BATCH(settings, labels, scores, self._weights(records))
-        return joined(list(batch.pieces(Seen(settings.labels), lambda *_: NO_KEYS)))
+        return joined(list(batch.chunks(BatchContext(settings.labels), lambda *_: NO_KEYS)))
 
 
 def key_text(key: Any) -> str:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from streamauc._arrays import Array, Ints
-from streamauc._buckets.hashing import hashes_of
 from streamauc._inputs.columns import to_array
 from streamauc._inputs.events import Id, as_id
+from streamauc._inputs.hashing import hashes_of
 from streamauc._monitor.records import objects
 
 #: Hashes are spread evenly from 0 up to this.

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from streamauc._arrays import Array, Bools, Ints
-from streamauc._buckets.key_arrays import factorized
 from streamauc._monitor.record_table import DAWN
+from streamauc._sketch.key_arrays import factorized
 
 #: The lag of a label that came after its prediction, but before their pane's end.
 WITHIN_PANE = 1

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamauc._buckets.rows import Event
 from streamauc._monitor.database import Database
 from streamauc._monitor.forms import NEGATIVE, POSITIVE
 from streamauc._monitor.progress import Housekeeping
 from streamauc._monitor.records import Records
+from streamauc._sketch.rows import Event
 
 
 class Bookmark(NamedTuple):

@@ -15,12 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamauc._arrays import Array
-from streamauc._buckets.key_arrays import NO_KEYS, factorized, key_array
-from streamauc._buckets.rows import Rows
-from streamauc._buckets.table import Table
 from streamauc._format import container
 from streamauc._format.container import Tree
-from streamauc._inputs.batch import Seen
+from streamauc._inputs.batch import BatchContext
 from streamauc._inputs.labels import BinaryLabels
 from streamauc._monitor.alerts.states import AlertStates
 from streamauc._monitor.database import Database
@@ -35,7 +32,10 @@ from streamauc._monitor.records import LABELLED, PREDICTED, WHOLE, Records
 from streamauc._monitor.settings import Rules, Setup
 from streamauc._monitor.span import Span, span_at
 from streamauc._monitor.timeouts import Timeout
-from streamauc._states.by_time import Panes
+from streamauc._sketch.key_arrays import NO_KEYS, factorized, key_array
+from streamauc._sketch.rows import Rows
+from streamauc._sketch.table import Table
+from streamauc._windows.timed.state import Panes
 
 
 class RowChanges(NamedTuple):
@@ -294,7 +294,7 @@ class Ledger:
             rows = records[records.has(WHOLE)]
         else:
             rows = records[records.has(PREDICTED) & (records.time < oldest_waiting)]
-            seen = Seen(self.labels)
+            seen = BatchContext(self.labels)
             default, _ = self.forms.one_label(self.setup.timeout_label, seen, lambda *_: NO_KEYS)
             rows = replace(rows, label=np.where(rows.has(LABELLED), rows.label, default))
         return rows[(rows.label != IGNORED) & self.forms.carry_weight(rows)]

@@ -13,9 +13,12 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from streamauc._accumulators.binary import BinaryAccumulator
-from streamauc._accumulators.grouped import GroupedAccumulator
-from streamauc._accumulators.unlabelled import ScoreAccumulator
+from streamauc._accumulators.base.accumulator import Contents, empty_state
+from streamauc._accumulators.base.loading import load
+from streamauc._accumulators.base.stateful import Stateful, position_text
+from streamauc._accumulators.binary.accumulator import BinaryAccumulator
+from streamauc._accumulators.grouped.accumulator import GroupedAccumulator
+from streamauc._accumulators.scores import ScoreAccumulator
 from streamauc._arrays import Array
 from streamauc._format import files
 from streamauc._format.container import SavedStateError, Tree
@@ -46,13 +49,10 @@ from streamauc._monitor.store import Store
 from streamauc._monitor.termination import commit_on_sigterm
 from streamauc._monitor.upgrade import upgrade_monitor
 from streamauc._monitor.window_link import WindowLink
-from streamauc._shell.accumulator import Held, empty_state
-from streamauc._shell.base import Shell, position_text
-from streamauc._shell.loading import load
 from streamauc._warnings import quietly
-from streamauc._windows.history import ALL_GROUPS
-from streamauc._windows.sliding import SlidingWindow
-from streamauc._windows.timed import TimeWindow
+from streamauc._windows.sliding.window import SlidingWindow
+from streamauc._windows.timed.history import ALL_GROUPS
+from streamauc._windows.timed.window import TimeWindow
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -94,7 +94,7 @@ class MonitorSnapshot(NamedTuple):
     alert_states: dict[str, str]
 
 
-class Monitor(Shell[Store]):
+class Monitor(Stateful[Store]):
     """Joins each prediction with its label, in either order, under the prediction's time.
 
     It keeps the events in SQLite, so labels may come weeks later, and may be corrected. An event
@@ -165,7 +165,7 @@ class Monitor(Shell[Store]):
             setup["timeout_label"] = as_label(timeout_label, "timeout_label")
         if "relabel" in setup:
             setup["relabel"] = as_flag(relabel, "relabel")
-        if isinstance(reference, Shell):
+        if isinstance(reference, Stateful):
             setup["reference"] = reference.copy()
         given_alerts = None if alerts is _NO_ALERTS else AlertStates.of(alerts, {}).alerts
         request = opening.Request(
@@ -605,7 +605,7 @@ class Monitor(Shell[Store]):
         settings = self._setup.window
         fresh: Any
         if self._setup.is_timed:
-            fresh = TimeWindow._holding(Held.of(empty_state(settings)))
+            fresh = TimeWindow._holding(Contents.of(empty_state(settings)))
         else:
             fresh = SlidingWindow._like(settings)
         if window is not None:

@@ -15,10 +15,10 @@ from typing import Any
 
 import numpy as np
 
+from streamauc._accumulators.base.stateful import KINDS
 from streamauc._arrays import Floats
-from streamauc._buckets.key_arrays import NO_KEYS
 from streamauc._format import container, files
-from streamauc._inputs.batch import Seen
+from streamauc._inputs.batch import BatchContext
 from streamauc._inputs.settings import Settings
 from streamauc._messages import say, term
 from streamauc._monitor import holders, intake, window_changes
@@ -35,8 +35,8 @@ from streamauc._monitor.settings import (
     step_for,
 )
 from streamauc._monitor.store import Store, commit_others_at
-from streamauc._shell.base import KINDS
-from streamauc._windows.timed import CannotPinError, TimeWindow, with_pins
+from streamauc._sketch.key_arrays import NO_KEYS
+from streamauc._windows.timed.window import CannotPinError, TimeWindow, with_pins
 
 
 @dataclass
@@ -157,7 +157,7 @@ def take_filled_window(ledger: Ledger, window: Any) -> None:
 def settle_timeout_label(ledger: Ledger) -> None:
     try:
         _, seen = ledger.forms.one_label(
-            ledger.setup.timeout_label, Seen(ledger.labels), lambda *_: NO_KEYS
+            ledger.setup.timeout_label, BatchContext(ledger.labels), lambda *_: NO_KEYS
         )
     except ValueError as error:
         text = "{timeout_label} is not one of the window's labels: {why}"

@@ -11,18 +11,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamauc._accumulators.base.accumulator import empty_state
+from streamauc._accumulators.base.buffer import BufferedState
+from streamauc._accumulators.base.state import State
+from streamauc._accumulators.grouped.state import merged_or_shared
 from streamauc._arrays import Array
-from streamauc._buckets.key_arrays import factorized
-from streamauc._buckets.rows import Rows
 from streamauc._format import container
 from streamauc._format.container import Tree
 from streamauc._format.saved_settings import decode_keys, encode_keys
 from streamauc._inputs.settings import Settings
 from streamauc._monitor.database import Database
-from streamauc._shell.accumulator import empty_state
-from streamauc._states.by_key import merged_or_shared
-from streamauc._states.by_time import Panes
-from streamauc._states.state import Buffered, State
+from streamauc._sketch.key_arrays import factorized
+from streamauc._sketch.rows import Rows
+from streamauc._windows.timed.state import Panes
 
 # The layers of a pane: counts that have no records, counts of its records, and predictions' scores.
 BASE = "base"
@@ -41,7 +42,7 @@ _MOST_ROW_BYTES = 1 << 17
 
 
 class _Pane(NamedTuple):
-    counts: Buffered[State]
+    counts: BufferedState[State]
     #: The numbers of the parts that are in it.
     parts: tuple[int, ...]
 
@@ -178,15 +179,17 @@ class PaneCounts:
             parts = self._parts_of(pane)
         numbers = tuple(number for number, _ in parts)
         if known is None or numbers[: len(known.parts)] != known.parts:
-            known = _Pane(Buffered(self._empty.compact()), ())
+            known = _Pane(BufferedState(self._empty.compact()), ())
         return _Pane(self._plus_parts(known.counts, numbers[len(known.parts) :]), numbers)
 
     def _state_of(self, layer: str, pane: int) -> State:
         sql = "select number from parts where pane = ? and layer = ? order by number"
         numbers = [number for (number,) in self._database.read(sql, pane, layer)]
-        return self._plus_parts(Buffered(self._empty.compact()), numbers).state()
+        return self._plus_parts(BufferedState(self._empty.compact()), numbers).state()
 
-    def _plus_parts(self, counts: Buffered[State], numbers: Iterable[int]) -> Buffered[State]:
+    def _plus_parts(
+        self, counts: BufferedState[State], numbers: Iterable[int]
+    ) -> BufferedState[State]:
         for number in numbers:
             sql = "select form, data from parts where number = ?"
             ((form, data),) = self._database.read(sql, number)
@@ -196,12 +199,12 @@ class PaneCounts:
                 continue
             states = [counts.state()] if counts.rows else []
             states.append(self._empty.decode(tree))
-            counts = Buffered(merged_or_shared(self._empty, states).compact())
+            counts = BufferedState(merged_or_shared(self._empty, states).compact())
         return counts.trimmed()
 
     def _count_again(self, pane: int) -> None:
         self._database.write("delete from parts where pane = ? and layer = ?", pane, JOINED)
-        counts = Buffered(self._empty.compact())
+        counts = BufferedState(self._empty.compact())
         for rows in self._recount(pane):
             counts = counts.plus(rows)
         self._replace(JOINED, pane, counts.state())

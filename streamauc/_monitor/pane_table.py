@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamauc._arrays import Array, Ints
-from streamauc._buckets.key_arrays import factorized
 from streamauc._monitor.database import Database
+from streamauc._sketch.key_arrays import factorized
 
 
 class PaneTotals(NamedTuple):

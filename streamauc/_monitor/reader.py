@@ -11,18 +11,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamauc._arrays import Array, Ints
-from streamauc._buckets.key_arrays import sort_of
 from streamauc._inputs import times
-from streamauc._inputs.batch import Seen
+from streamauc._inputs.batch import BatchContext
+from streamauc._inputs.chunk import Chunk
 from streamauc._inputs.columns import Shape
 from streamauc._inputs.labels import BinaryLabels
-from streamauc._inputs.piece import Piece
 from streamauc._monitor import window_changes
 from streamauc._monitor.forms import Prediction
 from streamauc._monitor.ids import id_text, id_texts, whole_row_id
 from streamauc._monitor.records import LABELLED, PREDICTED, UNSTAMPED, WHOLE, Records, repeated
 from streamauc._monitor.settings import Setup
 from streamauc._monitor.store import Batch, Entry, Store
+from streamauc._sketch.key_arrays import sort_of
 
 #: Without a `max_skew`, a time may always be this far in the future.
 _LEAST_LEAP = 600 * times.SECOND
@@ -43,7 +43,7 @@ class Reader:
         self._store = store
         self._setup = setup
         self._forms = setup.forms
-        self._seen = Seen(labels)
+        self._seen = BatchContext(labels)
         self._newest: int | None = None
         self.make_lock()
 
@@ -153,7 +153,7 @@ class Reader:
     def _find_keys(self, what: str, _: int | None) -> Array:
         return self._store.read(lambda ledger: ledger.known_keys(what))
 
-    def _accept(self, seen: Seen) -> None:
+    def _accept(self, seen: BatchContext) -> None:
         """Keep what a call has settled. Other processes learn of it at once, or it is refused."""
         if seen is self._seen:
             return
@@ -182,4 +182,4 @@ def _times_of(count: int, timestamp: Any) -> Ints:
     stamps = times.times_for(Shape("ids", shape), timestamp)
     if isinstance(stamps, int):
         return np.full(count, stamps)
-    return times.as_times(stamps.read(0, stamps.size), Piece()).copy()
+    return times.as_times(stamps.read(0, stamps.size), Chunk()).copy()

@@ -24,7 +24,7 @@ from streamauc._monitor.records import INTEGER_FIELDS, RETIRED, Record, Records,
 DAWN, DUSK = -(1 << 62), 1 << 62
 
 _SLICES = 32
-#: Records are read in pieces of about this many bytes.
+#: Records are read in chunks of about this many bytes.
 _PIECE_BYTES = 8 << 20
 _KEY = ("time", "arrival")
 _INDEXES = ("new_ids", "old_ids")
@@ -75,22 +75,22 @@ class RecordTable:
         return self._at(" union all ".join(lookups), start, stop)
 
     def between(self, start: int, stop: int) -> Iterator[Records]:
-        """Yield the records from one time up to another, in order, in pieces."""
+        """Yield the records from one time up to another, in order, in chunks."""
         most = _PIECE_BYTES // (100 + self._numbers_type.itemsize) + 1
         after = (start, -1)
         while True:
-            piece = self._read(
+            chunk = self._read(
                 "(select * from records where (time, arrival) > (?, ?) and time < ?"
                 " order by time, arrival limit ?)",
                 *after,
                 stop,
                 most,
             )
-            if len(piece):
-                yield piece
-            if len(piece) < most:
+            if len(chunk):
+                yield chunk
+            if len(chunk) < most:
                 return
-            after = (int(piece.time[-1]), int(piece.arrival[-1]))
+            after = (int(chunk.time[-1]), int(chunk.arrival[-1]))
 
     def count_by_flags(self, start: int, stop: int) -> dict[int, int]:
         """Count the records from one time up to another."""

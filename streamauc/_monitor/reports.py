@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamauc._accumulators.base.accumulator import accumulator_of, empty_state
+from streamauc._accumulators.base.state import State
 from streamauc._arrays import Array
 from streamauc._inputs.times import SECOND
 from streamauc._monitor.alerts.states import FIRING
 from streamauc._monitor.ledger import Ledger
 from streamauc._monitor.record_table import DAWN, DUSK
 from streamauc._monitor.span import follows_labels
-from streamauc._shell.accumulator import accumulator_of, empty_state
-from streamauc._states.state import State
 from streamauc._warnings import quietly
-from streamauc._windows.history import ALL_GROUPS, history_of, of_group, pooled
+from streamauc._windows.timed.history import ALL_GROUPS, history_of, of_group, pooled
 
 
 class Coverage(NamedTuple):
@@ -174,7 +174,7 @@ def past_of(ledger: Ledger) -> Past:
 
 def history_in(window: Any, past: Past, group: Any, level: float) -> dict[str, Array]:
     settings = window._settings
-    labels = window._value.seen.labels
+    labels = window._value.context.labels
     empty = empty_state(settings).empty
 
     def columns_of(empty: State, states: dict[int, State]) -> dict[str, Array]:

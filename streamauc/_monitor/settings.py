@@ -5,8 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
-from streamauc._accumulators.grouped import GroupedAccumulator
-from streamauc._accumulators.unlabelled import ScoreAccumulator
+from streamauc._accumulators.base.accumulator import Accumulator
+from streamauc._accumulators.base.stateful import kind_of
+from streamauc._accumulators.grouped.accumulator import GroupedAccumulator
+from streamauc._accumulators.scores import ScoreAccumulator
 from streamauc._caching import cached
 from streamauc._format.container import Tree
 from streamauc._format.saved_settings import decode_labels, encode_settings
@@ -17,10 +19,8 @@ from streamauc._inputs.settings import Settings
 from streamauc._messages import say
 from streamauc._monitor.clock import USUAL_SKEW
 from streamauc._monitor.forms import Forms
-from streamauc._shell.accumulator import Accumulator
-from streamauc._shell.base import kind_of
-from streamauc._windows.sliding import SlidingWindow
-from streamauc._windows.timed import TimeWindow
+from streamauc._windows.sliding.window import SlidingWindow
+from streamauc._windows.timed.window import TimeWindow
 
 _LONGEST = times.MAX_SECONDS * times.SECOND
 _MOST_PENDING = 1 << 40

@@ -15,7 +15,6 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from streamauc._arrays import Ints
-from streamauc._buckets.table import Table
 from streamauc._inputs import times
 from streamauc._monitor import checks, holders, intake
 from streamauc._monitor.alerts.rules import Alert
@@ -26,6 +25,7 @@ from streamauc._monitor.ledger import Ledger
 from streamauc._monitor.outlook import Outlook, outlook_of
 from streamauc._monitor.records import Records
 from streamauc._monitor.worker import Worker
+from streamauc._sketch.table import Table
 
 _Result = TypeVar("_Result")
 
@@ -232,8 +232,8 @@ def _take(ledger: Ledger, entries: Iterator[Entry], facts: dict[str, Any]) -> No
         events = Records.together([batch.events for batch in batches])
         walls = np.concatenate([batch.walls for batch in batches])
         for start in range(0, len(events), _EVENTS_AT_ONCE):
-            piece = slice(start, start + _EVENTS_AT_ONCE)
-            intake.take_events(ledger, events[piece], walls[piece])
+            chunk = slice(start, start + _EVENTS_AT_ONCE)
+            intake.take_events(ledger, events[chunk], walls[chunk])
     for change in others:
         change(ledger)
 

@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from streamauc._accumulators.comparison.batch import CLUSTERINGS
 from streamauc._arrays import Array
-from streamauc._buckets.key_arrays import NO_KEYS, key_array
 from streamauc._format.container import Tree
 from streamauc._format.saved_counts import decode_count
 from streamauc._format.saved_settings import decode_key
 from streamauc._inputs import times
-from streamauc._inputs.batch import Seen
+from streamauc._inputs.batch import BatchContext
 from streamauc._inputs.labels import as_label
-from streamauc._inputs.model_scores import CLUSTERINGS
 from streamauc._inputs.options import as_flag
 from streamauc._monitor import intake, opening, window_changes
 from streamauc._monitor.alerts.states import AlertStates
@@ -43,6 +42,7 @@ from streamauc._monitor.settings import (
     opened,
     step_for,
 )
+from streamauc._sketch.key_arrays import NO_KEYS, key_array
 
 #: The labels of two classes as they were saved. The last stood for none.
 _LABELS = {1: POSITIVE, 0: NEGATIVE, -1: IGNORED, -2: ""}
@@ -229,7 +229,9 @@ def _labels_in(ledger: Ledger, saved: Any) -> list[str]:
     if ledger.forms.has_two_classes:
         return [_LABELS[label] for label in saved.tolist()]
     given = [label for label in saved if label is not None]
-    texts, _ = ledger.forms.labels(len(given), given, Seen(ledger.labels), lambda *_: NO_KEYS)
+    texts, _ = ledger.forms.labels(
+        len(given), given, BatchContext(ledger.labels), lambda *_: NO_KEYS
+    )
     spelled = iter(texts.tolist())
     return ["" if label is None else next(spelled) for label in saved]
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from streamauc._arrays import Floats
-from streamauc._buckets.key_arrays import sort_of
 from streamauc._inputs.settings import Settings
 from streamauc._messages import say
 from streamauc._monitor import intake
@@ -21,9 +20,10 @@ from streamauc._monitor.pane_table import PaneTotals
 from streamauc._monitor.progress import Progress
 from streamauc._monitor.record_table import DAWN, DUSK
 from streamauc._monitor.records import WHOLE, objects
-from streamauc._states.by_time import Panes
-from streamauc._windows.sliding import SlidingWindow
-from streamauc._windows.timed import CannotPinError
+from streamauc._sketch.key_arrays import sort_of
+from streamauc._windows.sliding.window import SlidingWindow
+from streamauc._windows.timed.state import Panes
+from streamauc._windows.timed.window import CannotPinError
 
 #: The facts of which a store keeps only an example. Later keys must be of its sort.
 _EXAMPLES = ("groups", "classes")

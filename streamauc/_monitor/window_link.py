@@ -7,13 +7,13 @@ import weakref
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from streamauc._accumulators.base.accumulator import Contents, empty_state
 from streamauc._monitor import window_changes
 from streamauc._monitor.dispatch import Dispatcher
 from streamauc._monitor.last_rows import Bookmark
 from streamauc._monitor.ledger import Ledger
-from streamauc._shell.accumulator import Held, empty_state
-from streamauc._windows.sliding import SlidingWindow
-from streamauc._windows.timed import TimeWindow
+from streamauc._windows.sliding.window import SlidingWindow
+from streamauc._windows.timed.window import TimeWindow
 
 _Answer = TypeVar("_Answer")
 _Result = TypeVar("_Result")
@@ -84,7 +84,7 @@ class WindowLink:
         if ledger.setup.is_timed:
             span = ledger.span()
             state = empty_state(ledger.setup.window) if span is None else ledger.window_to(span.end)
-            return lambda window: setattr(window, "_value", Held.of(state, labels))
+            return lambda window: setattr(window, "_value", Contents.of(state, labels))
         generation = ledger.generation
         new = ledger.last_rows.since(
             self._bookmark if generation == self._generation else Bookmark()
@@ -110,4 +110,4 @@ def _blank_window(ledger: Ledger) -> tuple[Any, int | None]:
     span = ledger.span()
     if span is not None:
         state = state.advanced(span.end + ledger.setup.panes_in("delay"))
-    return TimeWindow._holding(Held.of(state, ledger.labels)), state.newest
+    return TimeWindow._holding(Contents.of(state, ledger.labels)), state.newest

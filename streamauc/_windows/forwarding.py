@@ -4,12 +4,12 @@ import functools
 from types import MethodType
 from typing import Any, TypeVar
 
-from streamauc._accumulators.binary import BinaryAccumulator
-from streamauc._shell.base import KINDS, Setting, Shell
+from streamauc._accumulators.base.stateful import KINDS, Setting, Stateful
+from streamauc._accumulators.binary.accumulator import BinaryAccumulator
 
 _Window = TypeVar("_Window", bound=type)
 #: These are about the window itself, or would change only a snapshot.
-_OWN = {"update", "merge", "second_pass", *vars(Shell)}
+_OWN = {"update", "merge", "second_pass", *vars(Stateful)}
 
 
 class Forwarded:

@@ -9,11 +9,11 @@ from strategies import budgets, pins, rows
 
 import streamauc
 from streamauc import BinaryAccumulator, MulticlassAccumulator
+from streamauc._accumulators.base import staging
 from streamauc._inputs import columns
-from streamauc._shell import staging
 
 torch = pytest.importorskip("torch")
-kernel = pytest.importorskip("streamauc._device.counting")
+kernel = pytest.importorskip("streamauc._accumulators.device.counting")
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 pytestmark = pytest.mark.filterwarnings("ignore::streamauc.WideBoundsWarning")
@@ -184,7 +184,7 @@ def test_a_device_that_fails_to_count_is_told_of_once(monkeypatch):
 
 
 def test_subnormal_scores_stay_apart_on_a_device_that_takes_them_for_0(monkeypatch):
-    monkeypatch.setattr("streamauc._device.checking.FLUSHING", (DEVICE,))
+    monkeypatch.setattr("streamauc._accumulators.device.checking.FLUSHING", (DEVICE,))
     scores = np.tile(np.float32([0, 1e-45, 3e-45, 0.5]), 50)
     y, first = np.arange(200) % 2, BinaryAccumulator().update([0, 1], [0.0, 0.5])
     counted, to_device = [], kernel._counted

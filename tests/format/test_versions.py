@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import released
+from processes import output
 from released import FIXTURES, RECIPES, RECIPES_1
 
 import streamauc
@@ -205,3 +206,17 @@ def test_state_dicts_of_torchmetrics_go_on_where_they_stopped():
         metric.load_state_dict({key: torch.from_numpy(value) for key, value in saved.items()})
         metric.update(scores, torch.tensor([1]))
         assert metric.compute() == 0.75
+
+
+@pytest.mark.parametrize("file", ["v1-monitor.pickle", "v2-monitor.pickle", "v2-results.pickle"])
+def test_a_pickle_opens_in_a_process_that_has_not_imported_the_library(file):
+    script = "import pickle, sys; print(repr(pickle.load(open(sys.argv[1], 'rb')))[:30])"
+    assert output("-c", script, FIXTURES / file).strip() == repr(opened(file))[:30]
+
+
+@pytest.mark.parametrize("module", [streamauc, streamauc.alerts], ids=lambda m: m.__name__)
+def test_public_classes_and_functions_pickle_under_their_public_names(module):
+    for name in module.__all__:
+        value = getattr(module, name)
+        if callable(value):
+            assert pickle.dumps(value, 0).startswith(f"c{module.__name__}\n{name}\n".encode())

@@ -18,9 +18,9 @@ from strategies import any_score, feed, filled
 
 import streamauc
 from streamauc import BinaryAccumulator
-from streamauc._buckets.table import ADAPTED
 from streamauc._format import container
-from streamauc._kernel import adapting
+from streamauc._sketch import adapting
+from streamauc._sketch.table import ADAPTED
 
 pytestmark = pytest.mark.filterwarnings("ignore::streamauc.WideBoundsWarning")
 

@@ -7,17 +7,17 @@ import numbers
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple
 
-from streamauc._buckets.key_arrays import place_of
-from streamauc._buckets.table import Table
+from streamauc._accumulators.base.state import State
+from streamauc._accumulators.classes.state import ColumnTables
+from streamauc._accumulators.comparison.state import PairedState
+from streamauc._accumulators.grouped.state import Groups
 from streamauc._inputs.labels import BinaryLabels
 from streamauc._inputs.options import as_count, as_flag
 from streamauc._inputs.settings import Settings
 from streamauc._metrics import evidence
 from streamauc._monitor.alerts.rhythm import Rhythm
-from streamauc._states.by_key import Groups
-from streamauc._states.column_tables import ColumnTables
-from streamauc._states.paired import PairedState
-from streamauc._states.state import State
+from streamauc._sketch.key_arrays import place_of
+from streamauc._sketch.table import Table
 
 #: `false_alarm_rate` is over this many windows' worth of a steady stream.
 WINDOWS = 100

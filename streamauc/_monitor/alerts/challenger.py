@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from streamauc._accumulators import comparison_noise
-from streamauc._accumulators.resampling import Resampling
+from streamauc._accumulators.base.state import State
+from streamauc._accumulators.comparison import noise
+from streamauc._accumulators.comparison.kept_rows import KeptRows
+from streamauc._accumulators.comparison.resampling import Resampling
+from streamauc._accumulators.comparison.state import PairedState
 from streamauc._inputs.labels import as_label
 from streamauc._inputs.options import check_choice
 from streamauc._inputs.settings import Settings
 from streamauc._metrics import evidence, half_samples, student
-from streamauc._metrics.figures import BY_NAME, FIGURE_TITLES
+from streamauc._metrics.registry import BY_NAME, FIGURE_TITLES
 from streamauc._monitor.alerts.base import Look, Reading, WindowAlert
 from streamauc._monitor.alerts.noise import clusters_in_folds
-from streamauc._states.kept_rows import KeptRows
-from streamauc._states.paired import PairedState
-from streamauc._states.state import State
 from streamauc._warnings import quietly
 
 #: On users that the window happens to lack, a challenger may lose this share of its rival's metric.
@@ -91,7 +91,7 @@ class ChallengerBetter(WindowAlert):
 def _freedom(state: PairedState, metric: str) -> float:
     """Give the degrees of freedom that a difference's standard error has, at the least."""
     amounts = state.store.unit_amounts if metric == "auc" else state.store.fold_amounts
-    freedom = comparison_noise.freedom_of(half_samples.effective_counts(amounts))
+    freedom = noise.freedom_of(half_samples.effective_counts(amounts))
     return min(freedom, evidence.MOST_FREEDOM)
 
 
@@ -111,5 +111,5 @@ def _independent_parts(state: PairedState) -> float:
     if not state.clustered:
         return float(rows.min())
     if isinstance(state.store, KeptRows):
-        return float(comparison_noise.effective_units(state).min())
+        return float(noise.effective_units(state).min())
     return min(float(rows.min()), *map(clusters_in_folds, state.store.fold_amounts))

@@ -13,10 +13,10 @@ from statistics import NormalDist
 import numpy as np
 
 from streamauc._arrays import Array, Bools, Floats
-from streamauc._buckets.table import Table
 from streamauc._metrics import drift, overlap
 from streamauc._metrics.calibration import quantiles
 from streamauc._metrics.confusion import confusion
+from streamauc._sketch.table import Table
 
 #: Beside the tenths, each tail has a bin, since a quiet night may lie almost wholly in one tenth.
 _TAILS = np.array([0.02, 0.98])

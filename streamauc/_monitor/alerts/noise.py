@@ -7,18 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamauc._accumulators import comparison_noise
+from streamauc._accumulators.base.state import State
+from streamauc._accumulators.comparison import noise as comparison_noise
+from streamauc._accumulators.comparison.kept_rows import KeptRows
+from streamauc._accumulators.comparison.state import PairedState
 from streamauc._arrays import Floats
-from streamauc._buckets.table import Table
 from streamauc._metrics import evidence, student
 from streamauc._metrics.auc import auc
 from streamauc._metrics.auc_interval import AucNoise, class_variances, trust_in_variance
 from streamauc._metrics.confusion import confusion
-from streamauc._metrics.figures import AUC
+from streamauc._metrics.registry import AUC
 from streamauc._monitor.alerts.base import Reading, tables_of
-from streamauc._states.kept_rows import KeptRows
-from streamauc._states.paired import PairedState
-from streamauc._states.state import State
+from streamauc._sketch.table import Table
 
 #: A baseline's noise is taken from the lower end of its 95% interval.
 BASELINE_LEVEL = 0.95

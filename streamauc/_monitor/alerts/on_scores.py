@@ -8,9 +8,9 @@ import weakref
 from collections.abc import Mapping
 from typing import Any
 
-from streamauc._accumulators.unlabelled import expected_table, measured_drift
+from streamauc._accumulators.base.state import State
+from streamauc._accumulators.scores import expected_table, measured_drift
 from streamauc._arrays import Floats
-from streamauc._buckets.table import Table
 from streamauc._inputs.options import as_count
 from streamauc._inputs.settings import Settings
 from streamauc._messages import say
@@ -29,7 +29,7 @@ from streamauc._monitor.alerts.base import (
 from streamauc._monitor.alerts.histograms import Bins
 from streamauc._monitor.alerts.noise import MeanAuc
 from streamauc._monitor.alerts.rhythm import DAY, HOUR, WEEK, Expectations, Pane, Rhythm
-from streamauc._states.state import State
+from streamauc._sketch.table import Table
 from streamauc._warnings import quietly
 
 #: A drift is over once its size is this share of the limit, or its p value over this chance.

@@ -6,18 +6,22 @@ import math
 from datetime import timedelta
 from typing import Any
 
-from streamauc._accumulators.binary import BinaryAccumulator
-from streamauc._accumulators.compared_models import ComparisonAccumulator
-from streamauc._accumulators.decisions import ComparedModel
-from streamauc._accumulators.grouped import GroupedAccumulator
-from streamauc._accumulators.per_column import ColumnAccumulator
+from streamauc._accumulators.base import results
+from streamauc._accumulators.base.state import State
+from streamauc._accumulators.binary.accumulator import BinaryAccumulator
+from streamauc._accumulators.binary.decisions import ComparedModel
+from streamauc._accumulators.classes.per_column import ColumnAccumulator
+from streamauc._accumulators.comparison.accumulator import ComparisonAccumulator
+from streamauc._accumulators.comparison.state import PairedState
+from streamauc._accumulators.grouped.accumulator import GroupedAccumulator
+from streamauc._accumulators.grouped.state import Groups
 from streamauc._caching import cached
 from streamauc._format.saved_settings import decode_key, encode_key
 from streamauc._inputs import times
 from streamauc._inputs.events import as_score
 from streamauc._inputs.options import check_choice
 from streamauc._metrics import evidence
-from streamauc._metrics.figures import AUC
+from streamauc._metrics.registry import AUC
 from streamauc._monitor.alerts.base import (
     Alert,
     Look,
@@ -27,10 +31,6 @@ from streamauc._monitor.alerts.base import (
     as_share,
 )
 from streamauc._monitor.alerts.noise import BASELINE_LEVEL, MeanAuc, Rate, variance_of_reach
-from streamauc._shell import findings
-from streamauc._states.by_key import Groups
-from streamauc._states.paired import PairedState
-from streamauc._states.state import State
 from streamauc._warnings import quietly
 
 __all__ = ["Alert", "AucBelow", "AucDrop", "MetricBelow", "NoLabels", "Scene"]
@@ -142,7 +142,7 @@ def _limit_and_variance(baseline: State, by: float) -> tuple[float, float] | Non
     if area is None:
         return None
     if area.crowded is not None:
-        findings.in_table(AUC, area.crowded).checked_value()  # which warns of its bounds
+        results.in_table(AUC, area.crowded).checked_value()  # which warns of its bounds
     if isinstance(baseline, ComparedModel):
         lower = quietly(baseline.interval, BASELINE_LEVEL).lower
         variance = variance_of_reach(area.value - lower)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from streamauc._buckets.table import Table
+from streamauc._accumulators.base.state import State
 from streamauc._format.container import Tree
 from streamauc._format.saved_settings import decode_key, encode_key
 from streamauc._inputs.times import SECOND
@@ -16,7 +16,7 @@ from streamauc._monitor.alerts.base import Alert, Reading, Scene, WindowAlert, p
 from streamauc._monitor.alerts.kinds import decode_alert, encode_alert
 from streamauc._monitor.alerts.rhythm import Rhythm
 from streamauc._monitor.alerts.rules import NoLabels
-from streamauc._states.state import State
+from streamauc._sketch.table import Table
 
 OK = "ok"
 FIRING = "firing"

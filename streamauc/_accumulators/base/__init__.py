@@ -1,0 +1,1 @@
+"""What all kinds share: the state contract, the buffer, the lock, merging and saving."""

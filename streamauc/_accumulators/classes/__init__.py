@@ -1,0 +1,1 @@
+"""The kinds with a score for each of several classes or labels."""

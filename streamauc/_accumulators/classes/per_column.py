@@ -1,0 +1,171 @@
+"""The queries that the multiclass and multilabel accumulators share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+import numpy as np
+
+from streamauc._accumulators.base import results
+from streamauc._accumulators.base.accumulator import Accumulator, accumulator_of
+from streamauc._accumulators.base.stateful import Setting
+from streamauc._accumulators.binary.accumulator import BinaryAccumulator
+from streamauc._accumulators.binary.state import BinaryState
+from streamauc._accumulators.classes.state import ColumnTables
+from streamauc._arrays import Array
+from streamauc._inputs.labels import BinaryLabels, Label, canonical
+from streamauc._inputs.numbers import as_thresholds
+from streamauc._inputs.options import check_choice
+from streamauc._metrics import confusion
+from streamauc._metrics.bounds import Bounds
+from streamauc._metrics.confusion import Confusion
+from streamauc._metrics.registry import AVERAGE_PRECISION, METRICS, Metric
+from streamauc._sketch.quantiles import automatic_pins, pins_each
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+_State = TypeVar("_State", bound=ColumnTables)
+
+
+def budget_for(tables: int, max_buckets: Any) -> Any:
+    """Work "auto" out: 256 MiB in all, within limits."""
+    automatic = isinstance(max_buckets, str) and max_buckets == "auto"
+    return min(max((1 << 23) // tables, 256), 65_536) if automatic else max_buckets
+
+
+class ColumnAccumulator(Accumulator[_State]):
+    _AVERAGES: ClassVar[tuple[str | None, ...]] = ("macro", "weighted", "micro", None)
+    #: The setting that names the columns.
+    _NAMES: ClassVar[str]
+
+    max_buckets = Setting[int | None]("The budget of each table.")
+    adaptive = BinaryAccumulator.adaptive
+    ignore_label = BinaryAccumulator.ignore_label
+    thresholds = BinaryAccumulator.thresholds
+
+    def _result(self, metric: Metric, average: str | None = "macro") -> results.MetricResult:
+        check_choice(average, "average", *self._AVERAGES)
+        if average == "micro":
+            return results.in_table(metric, self._state().pooled())
+        tables = self._state().columns()
+        weights = [table.pos.sum() if average == "weighted" else 1 for table in tables]
+        return results.in_tables(metric, tables, tuple(self), weights if average else None)
+
+    def average_precision(self, *, average: str | None = "macro") -> Any:
+        """Give scikit-learn's average precision for each column.
+
+        Args:
+            average: As in `auc`.
+
+        Returns:
+            The average, or with `average=None`, an array in column order.
+        """
+        return self._result(AVERAGE_PRECISION, average).checked_value()
+
+    def average_precision_bounds(self, *, average: str | None = "macro") -> Bounds:
+        """Give limits on the average precision that keeping every score would have given.
+
+        Args:
+            average: As in `auc`.
+
+        Returns:
+            The two limits, which always hold.
+        """
+        return self._result(AVERAGE_PRECISION, average).checked_bounds()
+
+    def confusion(self, threshold: Any) -> Confusion[Array]:
+        """Give each column's counts and rates when its scores from a threshold up are flagged.
+
+        Args:
+            threshold: One score for all columns, or one for each.
+
+        Returns:
+            The counts, with an array over the columns in each field.
+        """
+        parts = []
+        for table, at in zip(self._state().columns(), self._one_each(threshold), strict=True):
+            results.check_cuts(table, at)
+            parts.append(confusion.confusion(table, at))
+        return confusion.side_by_side(parts)
+
+    def confusion_bounds(self, threshold: Any) -> tuple[Confusion[Array], Confusion[Array]]:
+        """Give limits on each column's counts.
+
+        Args:
+            threshold: One score for all columns, or one for each.
+
+        Returns:
+            The counts with the fewest rows flagged, and those with the most.
+        """
+        parts = map(confusion.confusion_bounds, self._state().columns(), self._one_each(threshold))
+        fewest, most = zip(*parts, strict=True)
+        return confusion.side_by_side(fewest), confusion.side_by_side(most)
+
+    def _one_each(self, threshold: Any) -> list[Array]:
+        thresholds, width = as_thresholds(threshold, "threshold"), len(self)
+        if thresholds.shape not in ((), (width,)):
+            raise ValueError(
+                f"threshold has shape {thresholds.shape}; pass one number, or one for each of the "
+                f"{width} columns. For many thresholds of one column, use acc[label].confusion()"
+            )
+        return [np.array(at) for at in np.broadcast_to(thresholds, width)]
+
+    def summary(self, *, average: str = "macro") -> dict[str, float]:
+        """Give the main figures as plain floats, for a logger.
+
+        Args:
+            average: As in `auc`, but not None.
+
+        Returns:
+            `n`, `auc`, `auc_lower`, `auc_upper`, `average_precision`, and for classes `accuracy`.
+        """
+        check_choice(average, "average", *filter(None, self._AVERAGES))
+        return self.copy()._summary(average)
+
+    def _summary(self, average: str) -> dict[str, float]:
+        summary = {"n": float(self.n)}
+        for metric in METRICS:  # one by one, as each may leave out other columns
+            summary |= results.summarised([self._result(metric, average)])
+        return summary
+
+    def second_pass(self) -> Self:
+        """Return an empty accumulator that is finer wherever these rows are crowded.
+
+        Feed it the same rows again. With several workers, merge first and start them all from the
+        one result.
+        """
+        state = self._state()
+        count = pins_each(len(tables := state.tables()))
+        own = {n: automatic_pins(table, count) for n, table in enumerate(tables) if table.level}
+        # Only pins that all columns have can survive their pooling for a micro average.
+        shared = automatic_pins(state.pooled(), count)
+        return self._restarted(replace(state.settings.all_pins, automatic=shared, own=own))
+
+    def __getitem__(self, label: float | str) -> BinaryAccumulator:
+        """Give one column, for every query of two classes.
+
+        Args:
+            label: The column's class or name.
+
+        Returns:
+            A copy of its rows.
+        """
+        names = self._settings[self._NAMES]
+        if canonical(label) not in names:
+            raise KeyError(f"{label!r} is not among {names!r:.200}")
+        column, (state, labels) = names.index(canonical(label)), self._current()
+        binary = BinaryState(state.settings.of_table(column), state.tables()[column])
+        labels = labels if "pos_label" in state.settings.options else BinaryLabels(negative=0)
+        acc: BinaryAccumulator = accumulator_of(binary, labels)
+        return acc
+
+    def __iter__(self) -> Iterator[Label]:
+        """Return the columns' classes or names, in order."""
+        return iter(tuple[Label, ...](self._settings[self._NAMES]))
+
+    def __len__(self) -> int:
+        """Return the number of columns."""
+        return len(self._settings[self._NAMES])

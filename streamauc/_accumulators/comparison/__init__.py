@@ -1,0 +1,1 @@
+"""The kind that compares several models on the same rows."""

@@ -1,0 +1,1 @@
+"""The kind that holds another kind for each group."""

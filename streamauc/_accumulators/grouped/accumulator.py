@@ -1,0 +1,296 @@
+"""The accumulator that holds another for each segment or user."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from streamauc._accumulators.base import results, templates
+from streamauc._accumulators.base.accumulator import Accumulator, Contents, accumulator_of
+from streamauc._accumulators.base.state import State
+from streamauc._accumulators.base.stateful import Setting
+from streamauc._accumulators.base.templates import ABSENT
+from streamauc._accumulators.binary.accumulator import BinaryAccumulator
+from streamauc._accumulators.grouped.binary_groups import BinaryGroups
+from streamauc._accumulators.grouped.metrics import GroupMetrics
+from streamauc._accumulators.grouped.state import AnyGroups, Groups
+from streamauc._arrays import Array
+from streamauc._format.container import Tree
+from streamauc._inputs.batch import Batch
+from streamauc._inputs.keys import canonical_group
+from streamauc._inputs.labels import IgnoreLabel
+from streamauc._inputs.options import as_count
+from streamauc._inputs.settings import Settings
+from streamauc._metrics.bounds import Bounds
+from streamauc._metrics.registry import AVERAGE_PRECISION
+from streamauc._sketch.key_arrays import place_of
+from streamauc._sketch.quantiles import automatic_pins, pins_each
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+    from typing_extensions import Self
+
+#: Leaves room in an int64 for a group's number and a row's.
+MAX_GROUPS = 1 << 30
+_MAX_BUCKETS = templates.Unset(65_536)
+
+
+def _empty_groups(settings: Settings, empty: State) -> Groups:
+    return (BinaryGroups if settings.holds_binary else AnyGroups)(settings, empty)
+
+
+def _grouped_batch(
+    settings: Settings,
+    y_true: Any = ABSENT,
+    y_score: Any = ABSENT,
+    sample_weight: Any = None,
+    *,
+    groups: Any,
+    **options: Any,
+) -> Batch:
+    batch = templates.held_batch(settings, y_true, y_score, sample_weight, **options)
+    return batch.by_group(settings, groups)
+
+
+class GroupedAccumulator(Accumulator[Groups]):
+    """Keeps an accumulator for each group, such as a country or a user, and averages over them.
+
+    Any metric of the template that is one number can be asked for by its name, as in
+    `acc.accuracy()`, and gives the mean over the groups. A query takes O(buckets in all groups).
+
+    Args:
+        of: An empty accumulator that says what each group holds; by default, two classes. It is
+            copied. The last five arguments belong to it, so give them there.
+        max_groups: A batch or merge that would bring more groups than this is refused.
+        max_buckets: For each group. A group takes only as many as it has distinct scores.
+        adaptive: As for `BinaryAccumulator`.
+        pos_label: As for `BinaryAccumulator`.
+        ignore_label: As for `BinaryAccumulator`.
+        thresholds: As for `BinaryAccumulator`.
+
+    Example:
+        >>> acc = GroupedAccumulator()
+        >>> acc = acc.update([0, 1, 0, 1, 1], [0.2, 0.3, 0.9, 0.6, 0.5], groups=list("aabbc"))
+        >>> acc.auc(), acc["a"].auc(), acc.summary()["groups_left_out"]
+        (0.5, 1.0, 1.0)
+    """
+
+    _KIND, _STATE, _BATCH = "grouped", _empty_groups, _grouped_batch
+
+    max_groups = Setting[int]("The most groups that there may be.")
+    max_buckets = Setting[int | None]("The budget of each of a group's tables.")
+    adaptive = BinaryAccumulator.adaptive
+    pos_label = BinaryAccumulator.pos_label
+    ignore_label = BinaryAccumulator.ignore_label
+    thresholds = BinaryAccumulator.thresholds
+
+    def __init__(
+        self,
+        *,
+        of: Accumulator[Any] | None = None,
+        max_groups: int = 10_000_000,
+        max_buckets: int | None = _MAX_BUCKETS,
+        adaptive: bool | None = None,
+        pos_label: float | str | None = None,
+        ignore_label: IgnoreLabel = None,
+        thresholds: ArrayLike = (),
+    ) -> None:
+        binary = {"pos_label": pos_label, "ignore_label": ignore_label, "thresholds": thresholds}
+        held = templates.held_settings(
+            self._KIND, of, max_buckets=max_buckets, adaptive=adaptive, **binary
+        )
+        self._start(_settings(max_groups, held))
+
+    @classmethod
+    def _decode_settings(cls, tree: Tree) -> Settings:
+        return _settings(tree["max_groups"], templates.decode_held(tree))
+
+    @classmethod
+    def _decode(cls, tree: Tree) -> Contents:
+        held = super()._decode(tree)
+        if len(tree["keys"]) > tree["max_groups"]:
+            raise ValueError("it has more groups than its max_groups")
+        return held
+
+    def update(
+        self,
+        y_true: Any = ABSENT,
+        y_score: Any = ABSENT,
+        sample_weight: Any = None,
+        *,
+        groups: Any,
+        **options: Any,
+    ) -> Self:
+        """Add a batch, or a single row, in amortised O(log rows) a row.
+
+        Args:
+            y_true: As the template takes it.
+            y_score: As the template takes it.
+            sample_weight: A weight for each row.
+            groups: Each row's key, or one key for the whole batch. Keys are all integers, strings,
+                times, periods, intervals, or tuples of those. Several columns make tuples.
+            **options: Any other arguments of the template's `update`.
+
+        Returns:
+            This accumulator.
+
+        Raises:
+            ValueError: If any value is bad. None of the batch counts then.
+        """
+        return self._update(y_true, y_score, sample_weight, groups=groups, **options)
+
+    def _figures(self) -> GroupMetrics:
+        return GroupMetrics(*self._current())
+
+    def auc(self, *, average: str = "macro", max_fpr: float | None = None) -> float:
+        """Give the mean of the groups' AUCs, or GAUC. Groups without one are left out.
+
+        Args:
+            average: How the groups are weighed: "macro" for equally, "weighted" by their rows or
+                weight, or by their "positives".
+            max_fpr: Take each area only up to this false positive rate.
+
+        Returns:
+            The mean, or NaN if no group has an AUC.
+        """
+        return float(self._figures().result(results.auc_up_to(max_fpr), average).checked_value())
+
+    def auc_bounds(self, *, average: str = "macro", max_fpr: float | None = None) -> Bounds:
+        """Give limits on the mean AUC that keeping every score would have given.
+
+        Args:
+            average: As in `auc`.
+            max_fpr: As in `auc`.
+
+        Returns:
+            The two limits, which always hold.
+        """
+        return self._figures().result(results.auc_up_to(max_fpr), average).checked_bounds()
+
+    def average_precision(self, *, average: str = "macro") -> float:
+        """Give the mean of the groups' average precisions. Groups without positives are left out.
+
+        Args:
+            average: As in `auc`.
+
+        Returns:
+            The mean, or NaN if no group has a positive.
+        """
+        return float(self._figures().result(AVERAGE_PRECISION, average).checked_value())
+
+    def average_precision_bounds(self, *, average: str = "macro") -> Bounds:
+        """Give limits on the mean average precision that keeping every score would have given.
+
+        Args:
+            average: As in `auc`.
+
+        Returns:
+            The two limits, which always hold.
+        """
+        return self._figures().result(AVERAGE_PRECISION, average).checked_bounds()
+
+    def summary(self, *, average: str = "macro") -> dict[str, float]:
+        """Give the main figures as plain floats, for a logger.
+
+        Args:
+            average: As in `auc`.
+
+        Returns:
+            The keys of the template's summary, with counts added up and figures averaged. Also
+            `groups`, and `groups_left_out` for those whose first metric is undefined.
+        """
+        return self._figures().summary(average)
+
+    def by_group(self) -> dict[str, Array]:
+        """Return columns with a row for each group, sorted by key, ready for a DataFrame.
+
+        They are `group`, and the keys of the template's summary. What is undefined is NaN.
+        """
+        return self._figures().by_group()
+
+    def overall(self) -> Any:
+        """Return all rows together, whatever their group, in an accumulator like the template."""
+        state, labels = self._current()
+        return accumulator_of(state.overall(), labels)
+
+    def second_pass(self) -> Self:
+        """Return an empty accumulator that is finer wherever these rows are crowded.
+
+        Feed it the same rows again. With several workers, merge first and start them all from the
+        one result. Groups of two classes each get pins of their own; other kinds share theirs.
+        """
+        state, labels = self._current()
+        if state.settings.innermost.pins is None:
+            raise TypeError(f"a {type(self.of).__name__} is exact, and needs no second pass")
+        if not isinstance(state, BinaryGroups):
+            finer = accumulator_of(state.overall(), labels).second_pass()
+            return self._restarted(finer._settings.all_pins)
+        coarse = {state.keys.item(n): table for n, table in state.large.items() if table.level}
+        count = pins_each(len(coarse))
+        own = {key: automatic_pins(table, count) for key, table in coarse.items()}
+        # Only pins that all groups have can survive their pooling in `overall`.
+        shared = automatic_pins(state.overall().table, count)
+        return self._restarted(replace(state.settings.all_pins, automatic=shared, own=own))
+
+    @property
+    def of(self) -> Any:
+        """A new, empty accumulator like the one that each group holds."""
+        return templates.template_of(self._settings)
+
+    def __getattr__(self, name: str) -> Any:
+        """Give the template's settings, and its figures as means over the groups."""
+        if not name.startswith("_"):
+            if (template := self.of)._settings.get(name) is not None:
+                return getattr(template, name)
+            in_summary = name in template.figures() and not name.endswith(("_lower", "_upper"))
+            if name in template._SCALARS or (in_summary and name not in template._TOTALS):
+                return partial(self._mean_of, name)
+        hint = "; ask one group with acc[key], or all with overall()"
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}{hint}")
+
+    def _mean_of(self, name: str, *arguments: Any, average: str = "macro", **options: Any) -> float:
+        def ask(group: Any) -> float:
+            if hasattr(group, name):
+                return float(getattr(group, name)(*arguments, **options))
+            return float(group.summary(*arguments, **options)[name])
+
+        return self._figures().mean(name, ask, average)
+
+    def __getitem__(self, group: Any) -> Any:
+        """Give one group, for every query of the template.
+
+        Args:
+            group: Its key.
+
+        Returns:
+            A copy of its rows, in an accumulator like the template.
+        """
+        state, labels = self._current()
+        if (number := place_of(canonical_group(group), state.keys)) is None:
+            raise KeyError(f"no row of the group {group!r} has been seen")
+        return accumulator_of(state.group(number), labels)
+
+    def __contains__(self, group: object) -> bool:
+        return place_of(canonical_group(group), self._state().keys) is not None
+
+    def __iter__(self) -> Iterator[Any]:
+        """Return the keys, in sorted order."""
+        return iter(self._state().keys.tolist())
+
+    def __len__(self) -> int:
+        """Return the number of groups."""
+        return len(self._state().keys)
+
+    def _shown(self) -> tuple[str, ...]:
+        return ("n", "max_buckets") if hasattr(self, "max_buckets") else ("n",)
+
+    def __repr__(self) -> str:
+        text = super().__repr__()
+        return text.replace(" n=", f" groups={len(self)} n=", 1) if " n=" in text else text
+
+
+def _settings(max_groups: Any, held: Settings) -> Settings:
+    options = {"max_groups": as_count(max_groups, "max_groups", MAX_GROUPS)}
+    return Settings(GroupedAccumulator._KIND, options, of=held)

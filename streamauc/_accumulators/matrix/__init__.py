@@ -1,0 +1,1 @@
+"""The kind for hard labels: a confusion matrix."""

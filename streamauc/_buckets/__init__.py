@@ -1,1 +1,0 @@
-"""Sorted score buckets: how scores map to cells, and how rows get into a table."""

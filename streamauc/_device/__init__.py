@@ -1,1 +1,0 @@
-"""Work on torch tensors where they lie. Imported only once such a tensor has come."""

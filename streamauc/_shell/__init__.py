@@ -1,1 +1,0 @@
-"""What turns a state into a public object: the lock, the commit, warnings and saving."""

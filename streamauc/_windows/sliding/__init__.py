@@ -1,0 +1,1 @@
+"""The window of the last so many rows."""

@@ -1,0 +1,261 @@
+"""The window of the last so many rows."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from streamauc._accumulators.base.accumulator import accumulator_of
+from streamauc._accumulators.base.stateful import Setting, Stateful
+from streamauc._accumulators.binary.accumulator import BinaryAccumulator
+from streamauc._accumulators.binary.state import BinaryState
+from streamauc._format.container import Tree
+from streamauc._format.saved_settings import decode_labels, encode_settings
+from streamauc._inputs.batch import BatchContext, BinaryBatch
+from streamauc._inputs.chunk import Chunk
+from streamauc._inputs.events import usual_event
+from streamauc._inputs.labels import BinaryLabels, IgnoreLabel
+from streamauc._inputs.numbers import as_scores, as_thresholds, as_weights
+from streamauc._inputs.options import as_count
+from streamauc._inputs.settings import Pins, Settings
+from streamauc._metrics import auc
+from streamauc._metrics.confusion import Confusion
+from streamauc._sketch.key_arrays import NO_KEYS
+from streamauc._sketch.rows import Event, Rows
+from streamauc._sketch.table import Table
+from streamauc._windows.forwarding import with_binary_queries
+from streamauc._windows.monitored import MonitorLink
+from streamauc._windows.sliding.state import RowLog, as_tuples
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+MAX_SIZE = 100_000_000
+
+#: The log, how much of it counts, and the labels. A plain tuple is the quickest to make.
+_Value: TypeAlias = tuple[RowLog, int, BinaryLabels]
+
+
+@with_binary_queries
+class SlidingWindow(Stateful[_Value]):
+    """The last `size` rows, exactly. It has every query of `BinaryAccumulator`, and does not merge.
+
+    A row takes about 200 bytes. After a single row, `auc()` and `confusion` at one threshold take
+    O(log size). Other queries take one pass over the window, and so do those two after a batch or
+    while a weighted row is inside.
+
+    Args:
+        size: How many rows to keep. Ignored rows and those of weight 0 take no place.
+        pos_label: As for `BinaryAccumulator`.
+        ignore_label: As for `BinaryAccumulator`.
+
+    Example:
+        >>> window = SlidingWindow(4).update([1, 0, 1, 0], [0.1, 0.2, 0.3, 0.6])
+        >>> window.auc(), window.update(1, 0.9).auc()
+        (0.25, 0.75)
+    """
+
+    _KIND, _SHOWN = "sliding_window", ("size", "n", "positives", "negatives")
+
+    #: The monitor that has it now, and whether any ever has.
+    _monitor: MonitorLink | None = None
+    _was_monitored = False
+
+    size = Setting[int]("The most rows that it holds.")
+    pos_label = BinaryAccumulator.pos_label
+    ignore_label = BinaryAccumulator.ignore_label
+
+    def __init__(
+        self, size: int, *, pos_label: float | str | None = None, ignore_label: IgnoreLabel = None
+    ) -> None:
+        options = {"pos_label": pos_label, "ignore_label": ignore_label}
+        settings = Settings.checked(self._KIND, size=as_count(size, "size", MAX_SIZE), **options)
+        self._begin((RowLog(settings, []), 0, settings.labels))
+
+    def update(self, y_true: Any, y_score: Any, sample_weight: Any = None) -> Self:
+        """Add a single row or a batch, oldest first.
+
+        Args:
+            y_true: The labels, as `BinaryAccumulator` takes them.
+            y_score: A score for each.
+            sample_weight: A weight for each.
+
+        Returns:
+            This window.
+
+        Raises:
+            ValueError: If any value is bad. None of the batch counts then.
+        """
+        if self._monitor is not None:
+            self._monitor.change(lambda blank: blank.update(y_true, y_score, sample_weight))
+            return self
+        # This is `_commit` written out, as two more calls would add a fifth to a single row's cost.
+        with self._lock:
+            log, stop, labels = self._value
+            if sample_weight is None and (row := usual_event(labels, y_true, y_score)):
+                log, stop = log.plus(stop, (row,))
+                self._value = log, stop, labels
+                return self
+        return self._commit(_with_rows, y_true, y_score, sample_weight)
+
+    def reset(self) -> Self:
+        """Forget all rows, and keep the settings.
+
+        Returns:
+            This window.
+        """
+        if self._monitor is None:
+            return self._commit(lambda _: self._like(self._settings)._value)
+        self._monitor.clear()
+        return self
+
+    def snapshot(self) -> BinaryAccumulator:
+        """Return the rows that are inside now, as an accumulator of their own."""
+        if self._monitor is not None:
+            self._monitor.refresh()
+        with self._lock:
+            value = self._value
+            table = self._table_of(value)
+        options = {
+            "max_buckets": None,
+            "adaptive": None,
+            "pos_label": self.pos_label,
+            "ignore_label": self.ignore_label,
+        }
+        state = BinaryState(Settings(BinaryAccumulator._KIND, options, Pins()), table)
+        snapshot: BinaryAccumulator = accumulator_of(state, value[2])
+        return snapshot
+
+    def auc(self, *, max_fpr: float | None = None) -> float:
+        """Give the exact area under the ROC curve, with a tie worth a half.
+
+        Args:
+            max_fpr: Take the area only up to this false positive rate.
+
+        Returns:
+            The AUC, or NaN without both classes.
+        """
+        if self._monitor is not None:
+            self._monitor.refresh()
+        if max_fpr is None:
+            with self._lock:
+                log, stop, _ = self._value
+                ranks = log.ranks(stop)
+                if ranks and ranks.pairs and not ranks.weighted:
+                    return ranks.halves / (2 * ranks.pairs)
+                value: float = auc.of_pairs(log.sorted_rows(stop).sums).value
+                if not math.isnan(value):
+                    return value
+        return self.snapshot().auc(max_fpr=max_fpr)
+
+    def confusion(self, threshold: Any) -> Confusion[Any]:
+        """Give the exact counts and rates when rows with `score >= threshold` are flagged.
+
+        Args:
+            threshold: One score, or an array of them.
+
+        Returns:
+            The counts, with fields of the shape of `threshold`.
+        """
+        thresholds = as_thresholds(threshold, "threshold")
+        if self._monitor is not None:
+            self._monitor.refresh()
+        with self._lock:
+            log, stop, _ = self._value
+            if thresholds.ndim or not (ranks := log.ranks(stop)) or ranks.weighted:
+                return self.snapshot().confusion(thresholds)
+            tn, fn = ranks.below(at := float(thresholds))
+            return Confusion(len(ranks.pos) - fn, len(ranks.neg) - tn, fn, tn, at, at, True)
+
+    @property
+    def n(self) -> int:
+        """The number of rows inside."""
+        if self._monitor is not None:
+            self._monitor.refresh()
+        return min(self._value[1], self.size)
+
+    @property
+    def positives(self) -> float:
+        """The number of positive rows inside, or their total weight."""
+        at = self.confusion(-np.inf)
+        return at.tp  # type: ignore[no-any-return]
+
+    @property
+    def negatives(self) -> float:
+        """The number of negative rows inside, or their total weight."""
+        at = self.confusion(-np.inf)
+        return at.fp  # type: ignore[no-any-return]
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+    # What a monitor needs
+
+    @classmethod
+    def _like(cls, settings: Settings) -> SlidingWindow:
+        return cls._holding((RowLog(settings, []), 0, settings.labels))
+
+    def _catch_up(self, rows: list[Event], labels: BinaryLabels, *, is_whole: bool) -> None:
+        """Add rows that have been checked, or with `is_whole`, hold only those."""
+        log, stop, _ = self._value
+        if is_whole:
+            self._value = RowLog(log.settings, rows), len(rows), labels
+        else:
+            self._value = *log.plus(stop, rows), labels
+
+    def _begin(self, value: _Value) -> Self:
+        """A copy belongs to no monitor."""
+        self._monitor = None
+        self._was_monitored = False
+        return super()._begin(value)
+
+    def _table_of(self, value: _Value) -> Table:
+        return value[0].sorted_rows(value[1]).table
+
+    # What the shell needs
+
+    @property
+    def _settings(self) -> Settings:
+        return self._value[0].settings
+
+    def _copied(self) -> _Value:
+        if self._monitor is not None:
+            self._monitor.refresh()
+        with self._lock:
+            log, stop, labels = self._value
+            rows = log.inside(stop)
+        return RowLog(log.settings, rows), len(rows), labels
+
+    def _encode(self) -> Tree:
+        log, _, labels = self._copied()
+        rows = Rows.of_events(log.rows)
+        weights = None if rows.weights is None else np.array([row[2] or 0.0 for row in log.rows])
+        columns = {"scores": rows.scores, "positive": rows.truth.view(np.uint8), "weights": weights}
+        return encode_settings(log.settings, labels) | columns
+
+    @classmethod
+    def _decode(cls, tree: Tree) -> _Value:
+        settings = cls._decode_settings(tree)
+        scores, positive, weights = tree["scores"], tree["positive"], tree["weights"]
+        if not (scores.ndim == positive.ndim == 1 and len(scores) <= settings["size"]):
+            raise ValueError("its rows do not fit the window")
+        weights = np.zeros(len(scores)) if weights is None else as_weights(weights, Chunk())
+        columns = as_scores(scores, Chunk()), positive.astype(bool), weights
+        saved = zip(*(column.tolist() for column in columns), strict=True)
+        rows = [(score, side, weight or None) for score, side, weight in saved]
+        return RowLog(settings, rows), len(rows), decode_labels(tree, settings)
+
+
+def _with_rows(value: _Value, y_true: Any, y_score: Any, sample_weight: Any) -> _Value:
+    log, stop, labels = value
+    batch, new = (
+        BinaryBatch(log.settings, y_true, y_score, sample_weight),
+        deque[Event](maxlen=log.size),
+    )
+    for rows in batch.chunks(BatchContext(labels), lambda *_: NO_KEYS):
+        new += as_tuples(rows, log.size)
+    return *log.plus(stop, new), batch.context.labels
