@@ -7,7 +7,7 @@ from streamauc import _moved, alerts
 from streamauc._accumulators.base.accumulator import Accumulator, merge_all
 from streamauc._accumulators.base.loading import from_bytes, load
 from streamauc._accumulators.binary.accumulator import BinaryAccumulator, Buckets
-from streamauc._accumulators.binary.decisions import NoThresholdError
+from streamauc._accumulators.binary.queries import NoThresholdError
 from streamauc._accumulators.classes.multiclass import MulticlassAccumulator
 from streamauc._accumulators.classes.multilabel import MultilabelAccumulator
 from streamauc._accumulators.comparison.accumulator import ComparisonAccumulator

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
     from typing_extensions import Self
 
-#: Each reference's isotonic curve, which takes a loop over its buckets.
+#: Each reference's isotonic curve. It is kept, because fitting it takes a loop over the buckets.
 _CURVES = weakref.WeakKeyDictionary[Table, tuple[Floats, Floats]]()
 
 
@@ -41,6 +41,7 @@ class Expected:
     no bounds and no interval. `ScoreAccumulator.expected` makes one.
     """
 
+    #: The scores' buckets, with the counts of each class that the reference leads one to expect.
     _table: Table
 
     def auc(self) -> float:
@@ -60,9 +61,11 @@ class Expected:
         Returns:
             The counts, which have fractions and are never `exact`.
         """
-        results.check_cuts(self._table, thresholds := as_thresholds(threshold, "threshold"))
-        found = confusion.confusion(self._table, thresholds)
-        return replace(found, exact=found.exact & False)
+        thresholds = as_thresholds(threshold, "threshold")
+        results.warn_of_cut_buckets(self._table, thresholds)
+        counts = confusion.confusion(self._table, thresholds)
+        # This keeps the shape of `exact`, which is a bool or an array.
+        return replace(counts, exact=counts.exact & False)
 
     def __repr__(self) -> str:
         return f"<Expected auc={AUC.formula(self._table).value:.4f}, an estimate without labels>"
@@ -83,9 +86,13 @@ class ScoreAccumulator(Accumulator[BinaryState]):
         (69.0, 0.2)
     """
 
-    _KIND, _STATE, _BATCH = "scores", BinaryState, ScoreBatch
-    _TOTALS, _SCALARS = ("n",), ("quantile",)
-    _SHOWN = "n", "n_buckets", "max_buckets", "exact"
+    _KIND = "scores"
+    # The rows are counted as the negatives of two classes.
+    _STATE = BinaryState
+    _BATCH = ScoreBatch
+    _TOTALS = ("n",)
+    _SCALARS = ("quantile",)
+    _SHOWN = ("n", "n_buckets", "max_buckets", "exact")
 
     max_buckets = BinaryAccumulator.max_buckets
     adaptive = BinaryAccumulator.adaptive
@@ -127,23 +134,19 @@ class ScoreAccumulator(Accumulator[BinaryState]):
         Returns:
             A score that was seen, or an array of them; NaN without rows.
         """
-        shares, table = as_thresholds(q, "q"), self._state().table
+        shares = as_thresholds(q, "q")
+        table = self._state().table
         if ((shares < 0) | (shares > 1)).any():
             raise ValueError(f"q must be from 0 to 1, not {q!r:.60}")
         if len(table) == 0:
             results.warn_undefined(table, "a quantile")
             return shares * np.nan if shares.ndim else math.nan
-        found = quantiles(overlap.likely(table), shares)
-        held = table.lo.searchsorted(found, "right") - 1
-        if (doubts := np.ravel((table.neg * table.spread)[held] / table.neg.sum())).max(
-            initial=0
-        ) > results.CROWDED:
-            crowd = results.Crowd.in_bucket(table, int(np.ravel(held)[doubts.argmax()]))
-            results.warn_wide("the share under a quantile", doubts.max(), crowd)
-        return found if shares.ndim else float(found)
+        scores = quantiles(overlap.likely(table), shares)
+        _warn_if_crowded(table, np.ravel(scores))
+        return scores if shares.ndim else float(scores)
 
     def drift(self, reference: ScoreAccumulator | BinaryAccumulator) -> Drift:
-        """Tell how unlike a reference's these scores are spread.
+        """Tell how far the spread of these scores is from that of a reference.
 
         It warns if shared buckets leave `ks` in doubt by over 0.005.
 
@@ -153,10 +156,12 @@ class ScoreAccumulator(Accumulator[BinaryState]):
         Returns:
             The PSI, the KS statistic and its p value; NaN if either side has no rows.
         """
-        return measured_drift(self._state().table, _table_of(reference, ScoreAccumulator))
+        return measured_drift(
+            self._state().table, _table_of(reference, (ScoreAccumulator, BinaryAccumulator))
+        )
 
     def expected(self, reference: BinaryAccumulator) -> Expected:
-        """Estimate the figures that labels would give, were they to follow scores as they did.
+        """Estimate the metrics that labels would give, were they to follow scores as they did.
 
         Args:
             reference: Labelled rows of the same model, such as a validation set.
@@ -164,17 +169,21 @@ class ScoreAccumulator(Accumulator[BinaryState]):
         Returns:
             The estimates.
         """
-        if not (healthy := _table_of(reference)).counts.any(axis=1).all():
+        labelled = _table_of(reference, (BinaryAccumulator,))
+        if not (labelled.neg.any() and labelled.pos.any()):
             raise ValueError("reference needs rows of both classes; feed it more")
-        found, table = Expected(), self._state().table
-        found._table = table = expected_table(table, healthy)
-        if len(table):  # from effective rows back to weights
-            scale = self._state().table.counts.sum() / table.counts.sum()
-            found._table = replace(table, counts=table.counts * scale)
-        return found
+        scores = self._state().table
+        table = expected_table(scores, labelled)
+        if len(table):
+            # That table counts effective rows, and the user expects the weights that came.
+            scale = scores.counts.sum() / table.counts.sum()
+            table = replace(table, counts=table.counts * scale)
+        expected = Expected()
+        expected._table = table
+        return expected
 
     def beside(self, reference: ScoreAccumulator | BinaryAccumulator) -> dict[str, float]:
-        """Give the main figures against a reference as plain floats, for a logger.
+        """Give the main metrics against a reference as plain floats, for a logger.
 
         Args:
             reference: As in `drift`.
@@ -182,22 +191,32 @@ class ScoreAccumulator(Accumulator[BinaryState]):
         Returns:
             `score_psi` and `score_ks`; and if the reference has labels, `expected_auc`.
         """
-        now = self.copy()
-        psi, ks, _ = now.drift(reference)
-        figures = {"score_psi": psi, "score_ks": ks}
+        snapshot = self.copy()
+        measured = snapshot.drift(reference)
+        metrics = {"score_psi": measured.psi, "score_ks": measured.ks}
         if isinstance(reference, BinaryAccumulator):
-            known = reference.positives and reference.negatives
-            figures["expected_auc"] = now.expected(reference).auc() if known else math.nan
-        return figures
+            has_both_classes = reference.positives and reference.negatives
+            expected_auc = snapshot.expected(reference).auc() if has_both_classes else math.nan
+            metrics["expected_auc"] = expected_auc
+        return metrics
 
     def summary(self) -> dict[str, float]:
         """Return `n` and the `median` as plain floats, for a logger."""
-        now = self.copy()
-        return {"n": float(now.n), "median": now.quantile(0.5)}
+        snapshot = self.copy()
+        return {"n": float(snapshot.n), "median": snapshot.quantile(0.5)}
 
 
-def _table_of(reference: Any, *others: type) -> Table:
-    kinds: tuple[Any, ...] = (*others, BinaryAccumulator)
+def _warn_if_crowded(table: Table, scores: Floats) -> None:
+    """Warn if any of these quantiles lies in a bucket with many rows of unknown order."""
+    buckets = table.lo.searchsorted(scores, "right") - 1
+    shares = (table.neg * table.spread)[buckets] / table.neg.sum()
+    if shares.max(initial=0) > results.CROWDED:
+        crowd = results.Crowd.in_bucket(table, int(buckets[shares.argmax()]))
+        results.warn_wide("the share under a quantile", shares.max(), crowd)
+
+
+def _table_of(reference: Any, kinds: tuple[Any, ...]) -> Table:
+    """Return the table of a reference, which must be of one of these kinds."""
     if not isinstance(reference, kinds):
         names = " or ".join(f"a {kind.__name__}" for kind in kinds)
         raise TypeError(
@@ -209,7 +228,8 @@ def _table_of(reference: Any, *others: type) -> Table:
 
 
 def measured_drift(scores: Table, reference: Table) -> Drift:
-    if not (len(scores) and len(reference)):
+    """Compare two sets of scores, by counting them as the two classes of one table."""
+    if len(scores) == 0 or len(reference) == 0:
         warn("the drift is undefined, and so NaN: one side has no rows", UndefinedMetricWarning)
         return Drift(math.nan, math.nan, math.nan)
     # An adaptive table takes any two, and with this much room it loses nothing of either.
@@ -221,8 +241,11 @@ def measured_drift(scores: Table, reference: Table) -> Drift:
 
 
 def expected_table(scores: Table, reference: Table) -> Table:
+    """Split each bucket of scores into two classes, at the reference's rate for such scores."""
     if len(scores) == 0:
         return scores
-    if (curve := _CURVES.get(reference)) is None:
-        curve = _CURVES[reference] = drift.rising_rates(reference)
+    curve = _CURVES.get(reference)
+    if curve is None:
+        curve = drift.rising_rates(reference)
+        _CURVES[reference] = curve
     return drift.expected(scores, curve)

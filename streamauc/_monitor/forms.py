@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamauc._accumulators.base import templates
+from streamauc._accumulators import templates
 from streamauc._accumulators.base.stateful import KINDS
 from streamauc._accumulators.comparison.batch import CLUSTERINGS
 from streamauc._arrays import Array, Bools, Floats
@@ -112,7 +112,7 @@ class Forms:
         options = {"groups": given.groups, "clusters": given.clusters}
         options = {name: value for name, value in options.items() if value is not None}
         labels = given.scores if self.is_matrix else self._valid_labels(count)
-        batch = templates.held_batch(self.settings, labels, given.scores, None, **options)
+        batch = templates.template_batch(self.settings, labels, given.scores, None, **options)
         chunks = list(batch.chunks(seen, find_keys))
         if sum(map(len, chunks)) != count:
             raise ValueError(

@@ -123,9 +123,9 @@ class PaneCounts:
         window = self._window
         if window.newest is None or newest < window.newest:
             window = self._no_panes
-        before = window.held
+        before = window.retained
         window = window.advanced(newest)
-        held = window.held
+        held = window.retained
         which = (
             f"select distinct pane from parts where {self._in_layers} and pane >= ? and pane < ?"
         )

@@ -162,7 +162,7 @@ def past_of(ledger: Ledger) -> Past:
     if follows_labels(ledger.setup, ledger.rules):
         later = ledger.panes.each("counted", span.end + 1, now // ledger.setup.step + 1)
         states |= {pane: ledger.counts.pane(pane) for pane in later}
-    numbers = range(window.held.start, max(later, default=span.end) + 1)
+    numbers = range(window.retained.start, max(later, default=span.end) + 1)
     return Past(
         numbers=numbers,
         states={pane: state for pane, state in states.items() if pane in numbers},

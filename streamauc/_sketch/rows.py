@@ -60,6 +60,10 @@ class Rows:
         extra = self.extra and {name: column.take(which, 0) for name, column in self.extra.items()}
         return Rows(self.scores.take(which, 0), self.truth.take(which, 0), weights, extra)
 
+    def column(self, name: str) -> Array:
+        """Return one of the further columns."""
+        return (self.extra or {})[name]
+
     def beside(self, name: str, column: Array) -> Rows:
         return Rows(self.scores, self.truth, self.weights, {**(self.extra or {}), name: column})
 

@@ -1,1 +1,1 @@
-"""Windows over the newest rows: the last so many, or those of the last so much time."""
+"""Windows over the newest rows: `sliding` for the last so many, and `timed` for a span of time."""

@@ -1,4 +1,9 @@
-"""The shell of every state that merges: it reads batches, buffers their rows, and commits."""
+"""The base class of every kind that merges: it reads batches, buffers their rows, and merges.
+
+A batch takes this path. `_update` wraps the arguments in the kind's `Batch`. `Contents.plus` reads
+that a chunk at a time into the buffer. The buffer flushes into the kind's state when enough rows
+wait, or when a query calls `_state`.
+"""
 
 from __future__ import annotations
 
@@ -31,23 +36,29 @@ _Part = TypeVar("_Part", bound="Accumulator[Any]")
 
 
 class Contents(NamedTuple):
-    """All that an accumulator knows."""
+    """All that an accumulator holds. It is a value, so one assignment commits a whole call."""
 
+    #: The state, and the checked rows that wait for it.
     buffered: BufferedState[Any]
+    #: What earlier batches have settled, such as which label is the negative one.
     context: BatchContext
+    #: The unread batches that wait on an accelerator.
     staged: Staged = Staged()
 
     @classmethod
     def of(cls, state: State, labels: BinaryLabels | None = None) -> Contents:
-        return cls(
-            BufferedState(state), BatchContext(labels or state.settings.labels, state.newest)
-        )
+        """Return contents that are just this state."""
+        context = BatchContext(labels or state.settings.labels, state.newest)
+        return cls(BufferedState(state), context)
 
-    def reading(self, batch: Batch) -> Contents:
+    def plus(self, batch: Batch) -> Contents:
+        """Check a batch, and return contents that have its rows too."""
+        buffered = self.buffered
+
         def keys_so_far(what: str, newest: int | None) -> Any:
             return buffered.state().distinct(what, newest)
 
-        buffered, batch.counted = self.buffered, self.buffered.rows
+        batch.counted = buffered.rows
         for rows in batch.chunks(self.context, keys_so_far):
             buffered = buffered.plus(rows)
         return Contents(buffered, batch.context, self.staged)
@@ -66,13 +77,14 @@ class Accumulator(Stateful[Contents], Generic[_State]):
         position: That of the checkpoint which this was loaded from, or None.
     """
 
-    #: Makes the empty state of some settings, and for a kind that holds another, its empty state.
+    #: Makes an empty state from its settings. If the kind holds another, that one's empty state
+    #: is a second argument.
     _STATE: ClassVar[Callable[..., State]]
-    #: Takes the settings, and the arguments of `update`.
+    #: Makes a batch from the settings and the arguments of `update`.
     _BATCH: ClassVar[Callable[..., Batch]] = BinaryBatch
-    #: The keys of `summary` that add up over groups, where the others are averaged.
+    #: The keys of `summary` that are added up over groups. The other keys are averaged.
     _TOTALS: ClassVar[tuple[str, ...]] = ("n", "positives", "negatives")
-    #: The queries beyond those keys that give one number, which groups can average.
+    #: Further queries that give one number, and so can also be averaged over groups.
     _SCALARS: ClassVar[tuple[str, ...]] = ()
 
     _device_has_failed = False
@@ -81,6 +93,7 @@ class Accumulator(Stateful[Contents], Generic[_State]):
         self._start(Settings.checked(self._KIND, **options))
 
     def _start(self, settings: Settings) -> None:
+        """Start empty, with these settings."""
         self._begin(Contents.of(empty_state(settings)))
 
     @property
@@ -90,71 +103,89 @@ class Accumulator(Stateful[Contents], Generic[_State]):
     # Taking rows
 
     def _update(self, *arguments: Any, **options: Any) -> Self:
-        return self._commit(self._taking, type(self)._BATCH(self._settings, *arguments, **options))
+        """Add the rows of one call to `update`."""
+        batch = type(self)._BATCH(self._settings, *arguments, **options)
+        return self._commit(self._with_batch, batch)
 
-    def _taking(self, held: Contents, batch: Batch) -> Contents:
-        # A time window must know at once what time it is, so its batches never wait.
+    def _with_batch(self, contents: Contents, batch: Batch) -> Contents:
+        """Read a batch now, or stage it if it is on an accelerator."""
+        # A time window must know at once what time it is, so its batches are never staged.
         if batch.times is not None or not on_device(batch.scores.flat):
-            return held.reading(batch)
-        held = held._replace(staged=held.staged.plus(batch))
-        return self._unstaged(held) if held.staged.full else held
+            return contents.plus(batch)
+        contents = contents._replace(staged=contents.staged.plus(batch))
+        if contents.staged.is_full:
+            return self._with_staged_counted(contents)
+        return contents
 
-    def _unstaged(self, held: Contents) -> Contents:
-        while held.staged.batches:
-            batches = held.staged.first_alike()
-            try:
-                counted = self._on_device(held, batches)
-            except RuntimeError as error:  # the device lacks an operation, or the memory
-                counted, first, self._device_has_failed = None, not self._device_has_failed, True
-                if first:
-                    text = "counting on the device failed, so the host takes over, more slowly"
-                    warn(f"{text}: {error}", RuntimeWarning)
+    def _with_staged_counted(self, contents: Contents) -> Contents:
+        """Count all staged batches: on their device where that can be done, or else on the host."""
+        while contents.staged.batches:
+            batches = contents.staged.first_alike()
+            counted = self._try_on_device(contents, batches)
             if counted is not None:
-                held = counted._replace(staged=held.staged.without(len(batches)))
+                contents = counted._replace(staged=contents.staged.without(len(batches)))
                 continue
             for batch in batches:
                 try:
-                    held = held.reading(batch)._replace(staged=held.staged.without(1))
+                    contents = contents.plus(batch)._replace(staged=contents.staged.without(1))
                 except (ValueError, TypeError) as error:
-                    held = held._replace(staged=held.staged.without(1, error))
-        return held
+                    contents = contents._replace(staged=contents.staged.dropping_first(error))
+        return contents
 
-    def _on_device(self, held: Contents, batches: Sequence[Batch]) -> Contents | None:
-        """Count all of these like batches where they lie, or leave them to the host."""
+    def _try_on_device(self, contents: Contents, batches: Sequence[Batch]) -> Contents | None:
+        """Call `_on_device`. If the device lacks an operation or the memory, warn once."""
+        try:
+            return self._on_device(contents, batches)
+        except RuntimeError as error:
+            if not self._device_has_failed:
+                self._device_has_failed = True
+                text = "counting on the device failed, so the host takes over, more slowly"
+                warn(f"{text}: {error}", RuntimeWarning)
+            return None
+
+    def _on_device(self, contents: Contents, batches: Sequence[Batch]) -> Contents | None:
+        """Count like batches where they lie, or return None to leave all of them to the host."""
         return None
 
-    # Giving them to queries
+    # Giving the rows to queries
 
     def _contents(self) -> Contents:
-        """Count the batches that wait on an accelerator, and report bad ones, once."""
+        """Return the contents with no batch staged. If any was dropped, raise that, once."""
         with self._lock:
             if self._value.staged.batches:
-                self._commit(self._unstaged)
-            if (staged := self._value.staged).dropped:
-                self._commit(lambda held: held._replace(staged=Staged()))
+                self._commit(self._with_staged_counted)
+            staged = self._value.staged
+            if staged.dropped:
+                self._value = self._value._replace(staged=Staged())
                 raise staged.report()
             return self._value
 
     def _current(self) -> tuple[_State, BinaryLabels]:
-        """Fold in every waiting row. The state is a value, so the query needs no lock."""
+        """Flush every waiting row, and return the state with its labels.
+
+        The state is a value, so a query can go on with it after the lock is released.
+        """
         with self._lock:
-            held = self._contents()
-            return held.buffered.state(), held.context.labels
+            contents = self._contents()
+            return contents.buffered.state(), contents.context.labels
 
     def _state(self) -> _State:
-        return self._current()[0]
+        """Flush every waiting row, and return the state."""
+        state, _ = self._current()
+        return state
 
     def _result(self, metric: Metric) -> MetricResult:
-        """A metric with the default options, for an average over groups."""
+        """Return a metric with its bounds. Unless a kind knows better, it reads the summary."""
         summary = quietly(self.summary)
         if metric.name not in summary:
             raise TypeError(f"a {type(self).__name__} has no {metric.title}")
         value = summary[metric.name]
-        ends = (summary.get(f"{metric.name}_{end}", value) for end in ("lower", "upper"))
-        return MetricResult(metric, value, Bounds(*ends))
+        lower = summary.get(f"{metric.name}_lower", value)
+        upper = summary.get(f"{metric.name}_upper", value)
+        return MetricResult(metric, value, Bounds(lower, upper))
 
     def summary(self) -> dict[str, float]:
-        """Return the main figures as plain floats, for a logger."""
+        """Return the main metrics as plain floats, for a logger."""
         raise NotImplementedError
 
     def figures(self, *, level: float = 0.95) -> dict[str, float]:
@@ -190,7 +221,12 @@ class Accumulator(Stateful[Contents], Generic[_State]):
         Returns:
             This accumulator.
         """
-        return self._commit(lambda held: Contents.of(empty_state(held.buffered.settings)))
+        return self._commit(lambda contents: Contents.of(empty_state(contents.buffered.settings)))
+
+    def _restarted(self, pins: Pins) -> Self:
+        """Return an empty copy for a second pass. It has these pins, and never turns adaptive."""
+        settings = self._settings.with_pins(pins, adaptive=False)
+        return self.copy()._begin(Contents.of(empty_state(settings)))
 
     # Merging
 
@@ -208,19 +244,23 @@ class Accumulator(Stateful[Contents], Generic[_State]):
         Raises:
             ValueError: If the settings or the labels differ. Nothing has changed then.
         """
+        if not others:
+            return self
         for other in others:
             self._check_kind(other)
-        # Taking these first means that no thread ever holds two locks.
+        # The others are read first, so that no thread ever holds two locks.
         parts = [other._current() for other in others]
-        return self._commit(lambda _: _merged([self._current(), *parts])) if parts else self
+        return self._commit(lambda _: _merged([self._current(), *parts]))
 
     def _check_kind(self, other: object) -> None:
-        if not isinstance(other, Accumulator) or other._KIND != self._KIND:
-            hint = "; for several, write merge(*parts)" * isinstance(other, list | tuple)
-            raise TypeError(
-                f"a {type(self).__name__} merges only with its own kind, "
-                f"not with a {type(other).__name__}{hint}"
-            )
+        """Refuse to merge with anything but an accumulator of the same kind."""
+        if isinstance(other, Accumulator) and other._KIND == self._KIND:
+            return
+        hint = "; for several, write merge(*parts)" if isinstance(other, list | tuple) else ""
+        raise TypeError(
+            f"a {type(self).__name__} merges only with its own kind, "
+            f"not with a {type(other).__name__}{hint}"
+        )
 
     def __add__(self, other: Self) -> Self:
         if not isinstance(other, Accumulator):
@@ -233,15 +273,11 @@ class Accumulator(Stateful[Contents], Generic[_State]):
             return NotImplemented
         return self.copy()
 
-    # What the shell needs
-
-    def _restarted(self, pins: Pins) -> Self:
-        """Give an empty copy with other pins, whose cells stay as they are."""
-        settings = self._settings.with_pins(pins, adaptive=False)
-        return self.copy()._begin(Contents.of(empty_state(settings)))
+    # What `Stateful` needs
 
     def _copied(self) -> Contents:
-        return Contents.of(*self._current())
+        state, labels = self._current()
+        return Contents.of(state, labels)
 
     def _encode(self) -> Tree:
         state, labels = self._current()
@@ -250,16 +286,19 @@ class Accumulator(Stateful[Contents], Generic[_State]):
     @classmethod
     def _decode(cls, tree: Tree) -> Contents:
         settings = cls._decode_settings(tree)
-        return Contents.of(empty_state(settings).decode(tree), decode_labels(tree, settings))
+        state = empty_state(settings).decode(tree)
+        return Contents.of(state, decode_labels(tree, settings))
 
     def __repr__(self) -> str:
-        if self._commit(self._unstaged)._value.staged.dropped:
+        # A repr must not raise, nor use up the one report of a dropped batch.
+        self._commit(self._with_staged_counted)
+        if self._value.staged.dropped:
             return f"<{type(self).__name__} with a dropped batch to report>"
         return super().__repr__()
 
 
 class AdaptiveSetting(Setting[bool | None]):
-    """Gives `adaptive`, which reads as True once buckets have turned by themselves."""
+    """The attribute `adaptive`, which reads as True once the buckets have turned by themselves."""
 
     def __init__(self) -> None:
         super().__init__("Whether buckets follow the rows; by default None, until scores crowd.")
@@ -269,35 +308,50 @@ class AdaptiveSetting(Setting[bool | None]):
         # Groups and panes turn singly, so their holder gives the setting of its template.
         if setting is not None or instance._settings.of is not None:
             return setting
-        turned = any(table.level == ADAPTED for table in instance._state().tables())
-        return True if turned else None
+        has_turned = any(table.level == ADAPTED for table in instance._state().tables())
+        return True if has_turned else None
 
 
 def empty_state(settings: Settings) -> Any:
-    make = KINDS[settings.kind]._STATE
-    return make(settings) if settings.of is None else make(settings, empty_state(settings.of))
+    """Return the empty state of the kind that these settings belong to."""
+    make_state = KINDS[settings.kind]._STATE
+    if settings.of is None:
+        return make_state(settings)
+    return make_state(settings, empty_state(settings.of))
 
 
 def accumulator_of(state: State, labels: BinaryLabels) -> Any:
-    """Make a public object of a state that a larger one holds, which may lack its negatives."""
+    """Return a public accumulator for a state inside a larger one, such as a group or a pane.
+
+    Args:
+        state: The inner state.
+        labels: Those of the larger one. If the inner state has no negative row, then the result
+            does not know the negative label, just as if it had been fed only its own rows.
+    """
     if labels.negative is not None and not any(table.neg.any() for table in state.tables()):
-        has_no_tables = state.rows > 0 and state.n_buckets == 0
-        labels = labels if has_no_tables else state.settings.labels
+        keeps_no_tables = state.rows > 0 and state.n_buckets == 0
+        if not keeps_no_tables:
+            labels = state.settings.labels
     return KINDS[state.settings.kind]._holding(Contents.of(state, labels))
 
 
 def _merged(parts: Sequence[tuple[State, BinaryLabels]]) -> Contents:
-    states, labels = [state for state, _ in parts], parts[0][1]
-    others = [state.settings for state in states[1:]]
-    settings = states[0].settings.merged(others, lambda place: states[place].exact)
-    for _, theirs in parts:
-        labels = labels.meeting(theirs.negative, "cannot merge: one part")
+    """Merge states, each with its labels, or raise ValueError if they do not fit together."""
+    states = [state for state, _ in parts]
+    other_settings = [state.settings for state in states[1:]]
+    settings = states[0].settings.merged(other_settings, lambda place: states[place].exact)
+
+    _, labels = parts[0]
+    for _, part_labels in parts:
+        labels = labels.meeting(part_labels.negative, "cannot merge: one part")
     check_total(sum(state.rows for state in states))
     if settings.get("softmax", False) is None:
         scales.check_alike(state.distinct("scales") for state in states)
+
     merged = empty_state(settings).merged(states)
     for what, limit in settings.key_limits.items():
-        if len(keys := merged.distinct(what)) > limit.most:
+        keys = merged.distinct(what)
+        if len(keys) > limit.most:
             raise ValueError(f"cannot merge: one part has {keys.item(-1)!r:.60}, {limit.when_full}")
     return Contents.of(merged, labels)
 
@@ -319,20 +373,24 @@ def merge_all(parts: Iterable[_Part]) -> _Part:
         >>> merge_all(BinaryAccumulator().update(i % 2, i) for i in range(4)).auc()
         0.75
     """
-    # As in binary counting, there is at most one result for each power of 2 of parts.
-    stack: list[_Part] = []
-    blank: Any = None
+    # As with the digits of a binary counter, each entry is the sum of a different power of 2 of
+    # parts, so only sums of like size are merged.
+    sums: list[_Part] = []
+    all_settings: Any = None
     for count, part in enumerate(parts, 1):
         if not isinstance(part, Accumulator):
             raise TypeError(f"a {type(part).__name__} does not merge; pass accumulators")
-        stack.append(part.copy())
-        # Merging without the rows first refuses other settings or labels at the part that has them.
-        empty = part._holding(
-            Contents.of(empty_state(part._settings), stack[-1]._value.context.labels)
-        )
-        blank = empty if blank is None else blank.merge(empty)
-        while len(stack) > count.bit_count():
-            stack[-2:] = [stack[-2].merge(stack[-1])]
-    if not stack:
+        sums.append(part.copy())
+
+        # Merging empty copies refuses other settings or labels at the very part that has them.
+        labels = sums[-1]._value.context.labels
+        empty = part._holding(Contents.of(empty_state(part._settings), labels))
+        all_settings = empty if all_settings is None else all_settings.merge(empty)
+
+        while len(sums) > count.bit_count():
+            last = sums.pop()
+            sums[-1].merge(last)
+            del last
+    if not sums:
         raise ValueError("there is nothing to merge; pass at least one accumulator")
-    return stack[0].merge(*stack[1:])
+    return sums[0].merge(*sums[1:])

@@ -1,8 +1,13 @@
-"""Takes the usual batches of two classes in one call to the kernel each."""
+"""Where checked rows wait until there are enough of them to be worth adding to a state.
+
+Adding rows to a state takes a pass over its buckets, which would be too slow for each small batch.
+So rows are buffered, and flushed when the state says that they are due, or when a query comes.
+"""
 
 from __future__ import annotations
 
 import itertools
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -16,149 +21,223 @@ from streamauc._sketch.kernel import read
 from streamauc._sketch.key_arrays import interned
 from streamauc._sketch.rows import Event, Rows, joined
 
-# Short batches are joined this many at a time, so that each costs little beyond its rows.
-_MOST_LOOSE, _LOOSE_BYTES = 128, 1 << 16
+_State = TypeVar("_State", bound=State)
+
+# A batch under this many bytes is short. Short batches are joined into one chunk once there are
+# so many, so that each takes little memory beyond its rows.
+_SHORT_BYTES = 1 << 16
+_MOST_SHORT_BATCHES = 128
+# A single row has a float64 score and a bool label.
+_EVENT_BYTES = 9
 _SCORE_TYPES = (np.dtype(np.float32), np.dtype(np.float64))
 
 
-class AppendBuffer:
-    """Rows are copied in past a mark, which then moves. Those before it never change.
+@dataclass(slots=True)
+class _Parts(Generic[_State]):
+    """A state and its buffered rows. They are one object, so that one assignment replaces both."""
 
-    It takes vectors of small whole labels and float scores, and only ever says yes. Anything else,
-    and every error, is left to `BinaryBatch`. It needs its owner's lock.
-    """
-
-    __slots__ = ("_negative", "_positive", "_scores", "_truth", "filled")
-
-    def __init__(self, labels: tuple[int, int], dtype: np.dtype[Any], room: int) -> None:
-        self._negative, self._positive = labels
-        self._scores, self._truth = np.empty(room, dtype), np.empty(room, bool)
-        self.filled = 0
-
-    @classmethod
-    def holding(
-        cls, labels: BinaryLabels, y: Any, s: Any, last: AppendBuffer | None
-    ) -> AppendBuffer | None:
-        """Start one with this batch. It has twice the room that the last one used."""
-        s = if_plain_tensor(s)
-        if not (labels.small and type(s) is ndarray and s.dtype in _SCORE_TYPES):
-            return None
-        append_buffer = cls(
-            labels.small, s.dtype, min(max(s.size, 2 * last.filled if last else 0), CHUNK_ROWS)
-        )
-        return append_buffer if append_buffer.take(y, s) else None
-
-    def take(self, y: Any, s: Any) -> int:
-        """Return how many rows it has taken: all or none."""
-        if type(y) is not ndarray and type(y := if_plain_tensor(y)) is not ndarray:
-            return 0
-        if type(s) is not ndarray and type(s := if_plain_tensor(s)) is not ndarray:
-            return 0
-        count = read(y, s, self._negative, self._positive, self.filled, self._truth, self._scores)
-        self.filled += count
-        return count
-
-    def rows(self, start: int, stop: int) -> Rows:
-        return Rows(self._scores[start:stop], self._truth[start:stop])
-
-
-_State = TypeVar("_State", bound=State)
+    state: _State
+    chunks: tuple[Rows, ...] = ()
+    #: Short batches and single rows that came after the chunks, and have not been joined yet.
+    short_batches: tuple[Rows | Event, ...] = ()
+    #: The number and the size of the rows in those two.
+    buffered_rows: int = 0
+    buffered_bytes: int = 0
+    #: How many rows of the append buffer have been flushed into the state.
+    flushed_appends: int = 0
 
 
 class BufferedState(Generic[_State]):
-    """A state, and the rows that wait to go into it. It too is a value, but for its tray."""
+    """A state, and the rows that wait to be flushed into it.
+
+    Like a state it is a value: flushing changes where its rows are, but not which rows it has. The
+    one exception is its append buffer, which takes rows in place.
+    """
 
     __slots__ = ("_parts", "append_buffer")
 
-    def __init__(
-        self,
-        state: _State,
-        chunks: tuple[Rows, ...] = (),
-        loose: tuple[Rows | Event, ...] = (),
-        rows: int = 0,
-        nbytes: int = 0,
-        append_buffer: AppendBuffer | None = None,
-        taken: int = 0,
-    ) -> None:
-        """The tray's rows from `taken` on wait too, beyond the `rows` that are counted here."""
-        self._parts, self.append_buffer = (state, chunks, loose, rows, nbytes, taken), append_buffer
+    def __init__(self, state: _State) -> None:
+        self._parts = _Parts(state)
+        self.append_buffer: AppendBuffer | None = None
 
     @property
     def settings(self) -> Settings:
-        return self._parts[0].settings
+        """The settings of the state."""
+        return self._parts.state.settings
 
     @property
     def rows(self) -> int:
-        state, _, _, rows, _, taken = self._parts
-        return state.rows + rows + (self.append_buffer.filled - taken if self.append_buffer else 0)
+        """The number of rows, flushed or not."""
+        parts = self._parts
+        return parts.state.rows + self._unflushed_rows(parts)
+
+    def _unflushed_rows(self, parts: _Parts[_State]) -> int:
+        if self.append_buffer is None:
+            return parts.buffered_rows
+        return parts.buffered_rows + self.append_buffer.filled - parts.flushed_appends
 
     def plus(self, new: Rows | Event) -> BufferedState[_State]:
-        """Return one in which these rows wait too."""
-        state, chunks, loose, rows, nbytes, taken = self._parts
-        # Folding first, in place, frees the old state while the caller still holds this object.
-        if rows and state.is_due(rows, nbytes):
-            del state, chunks, loose
+        """Return a buffered state that has these rows too."""
+        parts = self._parts
+        if parts.buffered_rows and parts.state.is_due(parts.buffered_rows, parts.buffered_bytes):
+            # Flushing first, in place, frees the old state while the caller still has this object.
+            del parts
             self.state()
-            state, chunks, loose, rows, nbytes, taken = self._parts
-        count, size = 1, 9
-        if type(new) is Rows:
-            count, size = len(new.scores), new.scores.nbytes + new.truth.nbytes
-        if size >= _LOOSE_BYTES or len(loose) >= _MOST_LOOSE:
-            chunks, loose = (*chunks, *_runs(loose), *_runs((new,))), ()
-        else:
-            loose += (new,)
-        return BufferedState(
-            state, chunks, loose, rows + count, nbytes + size, self.append_buffer, taken
-        )
+            parts = self._parts
 
-    def with_tray(self, append_buffer: AppendBuffer) -> BufferedState[_State]:
-        """Return one in which the rows of this tray wait too, and any that it takes later."""
-        old = self.append_buffer
-        if old and self._parts[0].is_due(self._parts[3] + old.filled - self._parts[5], 0):
+        if type(new) is Rows:
+            new_rows = len(new.scores)
+            new_bytes = new.scores.nbytes + new.truth.nbytes
+        else:
+            new_rows = 1
+            new_bytes = _EVENT_BYTES
+
+        chunks = parts.chunks
+        short_batches = parts.short_batches
+        if new_bytes < _SHORT_BYTES and len(short_batches) < _MOST_SHORT_BATCHES:
+            short_batches += (new,)
+        else:
+            chunks = (*chunks, *_as_chunks(short_batches), *_as_chunks((new,)))
+            short_batches = ()
+
+        result: BufferedState[_State] = object.__new__(BufferedState)
+        result.append_buffer = self.append_buffer
+        result._parts = _Parts(
+            parts.state,
+            chunks,
+            short_batches,
+            parts.buffered_rows + new_rows,
+            parts.buffered_bytes + new_bytes,
+            parts.flushed_appends,
+        )
+        return result
+
+    def with_append_buffer(self, new_buffer: AppendBuffer) -> BufferedState[_State]:
+        """Return a buffered state that also has this buffer's rows, and any that it takes later."""
+        old_buffer = self.append_buffer
+        if old_buffer and self._parts.state.is_due(self._unflushed_rows(self._parts), 0):
             self.state()
-        state, chunks, loose, rows, nbytes, taken = self._parts
-        new = BufferedState(state, chunks, loose, rows, nbytes, append_buffer)
-        return new.plus(old.rows(taken, old.filled)) if old and taken < old.filled else new
+
+        parts = self._parts
+        result: BufferedState[_State] = object.__new__(BufferedState)
+        result.append_buffer = new_buffer
+        result._parts = _Parts(
+            parts.state,
+            parts.chunks,
+            parts.short_batches,
+            parts.buffered_rows,
+            parts.buffered_bytes,
+        )
+        if old_buffer and parts.flushed_appends < old_buffer.filled:
+            return result.plus(old_buffer.rows(parts.flushed_appends, old_buffer.filled))
+        return result
 
     def trimmed(self) -> BufferedState[_State]:
-        """Fold now if the waiting rows take much memory beside the state, which is one of many."""
-        state, _, _, _, nbytes, _ = self._parts
-        if nbytes >= max(_LOOSE_BYTES // 4, 4 * state.n_buckets):
+        """Flush if the buffer is large beside the state. That matters where states are many."""
+        parts = self._parts
+        is_large = parts.buffered_bytes >= max(_SHORT_BYTES // 4, 4 * parts.state.n_buckets)
+        del parts
+        if is_large:
             self.state()
         return self
 
     def state(self) -> _State:
-        """Fold in every waiting row."""
-        state, chunks, loose, rows, _, taken = self._parts
-        waiting = [*chunks, *_runs(loose)] if rows else []
-        if (append_buffer := self.append_buffer) and taken < append_buffer.filled:
-            waiting.append(append_buffer.rows(taken, taken := append_buffer.filled))
-        if waiting:
-            state = state.plus(waiting)
-            self._parts = state, (), (), 0, 0, taken
-            del chunks, loose, waiting
-            state.finished()
+        """Flush every buffered row, and return the state."""
+        parts = self._parts
+        chunks = [*parts.chunks, *_as_chunks(parts.short_batches)] if parts.buffered_rows else []
+        appends = self.append_buffer.filled if self.append_buffer else 0
+        if self.append_buffer and parts.flushed_appends < appends:
+            chunks.append(self.append_buffer.rows(parts.flushed_appends, appends))
+        if not chunks:
+            return parts.state
+
+        state = parts.state.plus(chunks)
+        self._parts = _Parts(state, flushed_appends=appends)
+        # The old state must be freed before the new one does the work that it put off.
+        del parts, chunks
+        state.finished()
         return state
 
 
-def _runs(items: tuple[Any, ...]) -> list[Rows]:
-    """Join neighbours, but not those with weights to those without."""
+def _as_chunks(batches: tuple[Any, ...]) -> list[Rows]:
+    """Join neighbouring batches and single rows, but not those with weights to those without."""
+    chunks = []
+    for (are_arrays, _), neighbours in itertools.groupby(batches, _form_of):
+        if are_arrays:
+            chunks.append(_joined_sharing_keys(list(neighbours)))
+        else:
+            chunks.append(Rows.of_events(list(neighbours)))
+    return chunks
 
-    def form(item: Any) -> tuple[bool, bool]:
-        return (True, item.weights is None) if type(item) is Rows else (False, item[2] is None)
 
-    runs = itertools.groupby(items, form)
-    return [(_joined if arrays else Rows.of_events)(list(run)) for (arrays, _), run in runs]
+def _form_of(batch: Any) -> tuple[bool, bool]:
+    """Say whether this is a batch of arrays and not a single row, and whether it is unweighted."""
+    if type(batch) is Rows:
+        return True, batch.weights is None
+    weight = batch[2]
+    return False, weight is None
 
 
-def _joined(chunks: list[Rows]) -> Rows:
-    """Let equal keys share their memory too, as each batch brought its own."""
-    rows = joined(chunks)
-    if (
-        len(chunks) > 1
-        and rows.extra
-        and "group" in rows.extra
-        and rows.extra["group"].dtype == object
-    ):
-        return rows.beside("group", interned(rows.extra["group"].tolist())[1])
-    return rows
+def _joined_sharing_keys(batches: list[Rows]) -> Rows:
+    """Join batches. Each brought its own copies of the groups' keys, so equal keys become one."""
+    rows = joined(batches)
+    keys = rows.extra.get("group") if rows.extra else None
+    if len(batches) == 1 or keys is None or keys.dtype != object:
+        return rows
+    _, shared_keys = interned(keys.tolist())
+    return rows.beside("group", shared_keys)
+
+
+class AppendBuffer:
+    """A fast path that checks and copies a usual batch of two classes in one call to the kernel.
+
+    It takes vectors of small whole labels and float scores, without weights. It declines any other
+    batch, and any bad one, which leaves that to the full checks of `BinaryBatch`.
+
+    Rows are copied in past `filled`, which then moves. So the rows before it never change, and an
+    exception leaves no half batch. The caller must hold the accumulator's lock.
+    """
+
+    __slots__ = ("_negative", "_positive", "_scores", "_truth", "filled")
+
+    def __init__(self, labels: tuple[int, int], dtype: np.dtype[Any], capacity: int) -> None:
+        self._negative, self._positive = labels
+        self._scores = np.empty(capacity, dtype)
+        self._truth = np.empty(capacity, bool)
+        self.filled = 0
+
+    @classmethod
+    def starting_with(
+        cls, labels: BinaryLabels, y_true: Any, y_score: Any, previous: AppendBuffer | None
+    ) -> AppendBuffer | None:
+        """Return a new buffer that has this batch, or None if it declines the batch.
+
+        The new buffer has room for twice the rows that the previous one took.
+        """
+        y_score = if_plain_tensor(y_score)
+        if not (labels.small and type(y_score) is ndarray and y_score.dtype in _SCORE_TYPES):
+            return None
+        wanted = 2 * previous.filled if previous else 0
+        capacity = min(max(y_score.size, wanted), CHUNK_ROWS)
+        buffer = cls(labels.small, y_score.dtype, capacity)
+        return buffer if buffer.append(y_true, y_score) else None
+
+    def append(self, y_true: Any, y_score: Any) -> int:
+        """Take all of a batch or none of it, and return the number of rows taken."""
+        if type(y_true) is not ndarray:
+            y_true = if_plain_tensor(y_true)
+            if type(y_true) is not ndarray:
+                return 0
+        if type(y_score) is not ndarray:
+            y_score = if_plain_tensor(y_score)
+            if type(y_score) is not ndarray:
+                return 0
+        count = read(
+            y_true, y_score, self._negative, self._positive, self.filled, self._truth, self._scores
+        )
+        self.filled += count
+        return count
+
+    def rows(self, start: int, stop: int) -> Rows:
+        """Return some of the rows, without copying them."""
+        return Rows(self._scores[start:stop], self._truth[start:stop])

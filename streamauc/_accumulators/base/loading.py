@@ -1,4 +1,4 @@
-"""Opens a saved state of any kind."""
+"""`load` and `from_bytes`, which open a saved accumulator, window or monitor of any kind."""
 
 import os
 from typing import Any
@@ -23,7 +23,8 @@ def from_bytes(data: bytes | bytearray | memoryview) -> Any:
     if isinstance(data, str | os.PathLike):
         raise TypeError("from_bytes takes bytes; to open a file, use streamauc.load(path)")
     tree, version = container.decode(data)
-    return object.__new__(kind_of(tree))._open(tree, version)
+    blank = object.__new__(kind_of(tree))
+    return blank._open(tree, version)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -1,4 +1,9 @@
-"""Figures of tables and their averages, when those deserve a warning, and what it says."""
+"""A metric's result, and the warnings that may go with it.
+
+`_metrics` has the formulas, and never warns. Here a formula's answer becomes a `MetricResult`,
+which also knows why it is undefined, or where the scores crowd. The warning comes only when a query
+asks for the checked value, so that an average over many tables gives one warning and not many.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +14,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamauc._accumulators.binary.state import BinaryState
 from streamauc._arrays import Array, Bools, Floats
 from streamauc._inputs.options import as_max_fpr
 from streamauc._messages import say
@@ -22,57 +26,85 @@ from streamauc._warnings import UndefinedMetricWarning, WideBoundsWarning, warn
 
 #: The share of a class that a bucket may hold before a threshold that cuts it is warned of.
 CROWDED = 0.001
+#: A warning names at most this many of the classes that an average leaves out.
+_MOST_NAMED = 10
+#: This many significant digits tell any two floats apart.
+_ALL_DIGITS = 17
 
 
 class Crowd(NamedTuple):
-    """Where the scores are most crowded, and the way out."""
+    """The two parts of a warning of wide bounds: where the scores crowd, and what to do."""
 
     where: str
     remedy: str
 
     @classmethod
     def in_bucket(cls, table: Table, bucket: int) -> Crowd:
-        lo, hi = float(table.lo[bucket]), float(table.hi[bucket])
-        # Python shows each wording once, so needless digits would repeat the warning at every step.
-        digits = next((d for d in range(3, 17) if f"{lo:.{d - 1}g}" != f"{hi:.{d - 1}g}"), 17)
+        """Describe the crowd in one bucket."""
+        lowest = float(table.lo[bucket])
+        highest = float(table.hi[bucket])
+        digits = _digits_to_show(lowest, highest)
         remedy = "{narrow_adaptive_bounds}" if table.level == ADAPTED else "{narrow_bounds}"
-        return cls(f"between {lo:.{digits}g} and {hi:.{digits}g}", say(remedy))
+        return cls(f"between {lowest:.{digits}g} and {highest:.{digits}g}", say(remedy))
 
     @classmethod
     def around(cls, table: Table, score: float) -> Crowd:
-        """That in the fullest spread bucket which holds this score."""
-        holds = (table.lo <= score) & (score <= table.hi) & table.spread
-        return cls.in_bucket(table, int(((table.neg + table.pos) * holds).argmax()))
+        """Describe the crowd in the fullest bucket of several scores that holds this one."""
+        holds_score = (table.lo <= score) & (score <= table.hi) & table.spread
+        amounts = np.where(holds_score, table.neg + table.pos, 0)
+        return cls.in_bucket(table, int(amounts.argmax()))
 
     def of(self, owner: str) -> Crowd:
+        """Also say which class, model or group has the crowd."""
         return self._replace(where=f"for {owner}, {self.where}")
 
 
+def _digits_to_show(lowest: float, highest: float) -> int:
+    """Return one digit more than it takes to tell two scores apart.
+
+    Python shows each wording of a warning once, so needless digits would repeat it at every step.
+    """
+    for digits in range(2, _ALL_DIGITS - 1):
+        if f"{lowest:.{digits}g}" != f"{highest:.{digits}g}":
+            return digits + 1
+    return _ALL_DIGITS
+
+
+def _unknown_crowd() -> Crowd:
+    return Crowd("in one of its tables", say("{narrow_bounds}"))
+
+
 class MetricResult(NamedTuple):
-    """A metric's value, and what there is to warn of. Making one never warns."""
+    """A metric's value and bounds, with all that a warning would need. Making one never warns."""
 
     metric: Metric
+    #: A float, or an array with a value for each class or group.
     value: Any
     bounds: Bounds
-    #: Why it, or a part of it, is undefined.
-    gap: str | None = None
-    crowd: Callable[[], Crowd] = lambda: Crowd("in one of its tables", say("{narrow_bounds}"))
+    #: The text of the warning, if the value or a part of it is undefined.
+    why_undefined: str | None = None
+    #: It is a function, because the search takes a pass over the table and is seldom needed.
+    find_crowd: Callable[[], Crowd] = _unknown_crowd
 
     def checked_bounds(self) -> Bounds:
-        if self.gap:
-            warn(self.gap, UndefinedMetricWarning)
+        """Return the bounds, and warn if the metric is undefined."""
+        if self.why_undefined:
+            warn(self.why_undefined, UndefinedMetricWarning)
         return self.bounds
 
     def checked_value(self) -> Any:
+        """Return the value, and warn if it is undefined or its bounds are wide."""
         lower, upper = self.checked_bounds()
         width = upper - lower
-        half_width = (width if type(width) is float else np.nan_to_num(width).max(initial=0)) / 2
-        if half_width > self.metric.wide:
-            warn_wide(f"the {self.metric.title}", half_width, self.crowd())
+        if type(width) is not float:
+            width = np.nan_to_num(width).max(initial=0)
+        if width / 2 > self.metric.wide:
+            warn_wide(f"the {self.metric.title}", width / 2, self.find_crowd())
         return self.value
 
 
 def auc_up_to(max_fpr: float | None) -> Metric:
+    """Return the AUC as a metric, or with `max_fpr`, the partial AUC."""
     if max_fpr is None:
         return AUC
     formula = partial(AUC.formula, max_fpr=as_max_fpr(max_fpr))  # type: ignore[call-arg]
@@ -80,31 +112,14 @@ def auc_up_to(max_fpr: float | None) -> Metric:
 
 
 def in_table(metric: Metric, table: Table) -> MetricResult:
-    value, bounds, _ = estimate = metric.formula(table)
-    gap = why_undefined(table, f"the {metric.title}") if math.isnan(value) else None
-    return MetricResult(
-        metric, value, bounds, gap, lambda: Crowd.in_bucket(table, estimate.most_in_doubt())
-    )
+    """Work out a metric of one table."""
+    estimate = metric.formula(table)
+    why = why_undefined(table, f"the {metric.title}") if math.isnan(estimate.value) else None
 
+    def find_crowd() -> Crowd:
+        return Crowd.in_bucket(table, estimate.most_in_doubt())
 
-def in_state(metric: Metric, state: BinaryState) -> MetricResult:
-    """The same, but from the state's running sums where those will do."""
-    sums = state.pair_sums() if metric.of_pairs else None
-    if metric.of_pairs and sums:
-        value, bounds, _ = metric.of_pairs(sums)
-        if not math.isnan(value):
-            return MetricResult(metric, value, bounds, None, lambda: _crowd(metric, state, bounds))
-    return in_table(metric, state.table)
-
-
-def _crowd(metric: Metric, state: BinaryState, bounds: Bounds) -> Crowd:
-    """Finding it takes a pass over the table, so short steps reuse it while the bounds stay."""
-    crowd: Crowd | None
-    width, (before, crowd) = bounds.upper - bounds.lower, state.notes.get("crowd", (0.0, None))
-    if crowd is None or not math.isclose(width, before, rel_tol=0.01):
-        crowd = in_table(metric, state.table).crowd()
-        state.notes["crowd"] = width, crowd
-    return crowd
+    return MetricResult(metric, estimate.value, estimate.bounds, why, find_crowd)
 
 
 def across(
@@ -115,81 +130,126 @@ def across(
     rounding: float,
     crowd_in: Callable[[int], Crowd],
 ) -> tuple[MetricResult, Bools]:
-    """The one average: over classes, pairs or groups. The arguments are as in `averages.across`."""
+    """Average a metric over classes, pairs of classes or groups.
+
+    Args:
+        metric: The metric that the parts have.
+        size: The number of parts.
+        parts: Each part's number, with its value and bounds.
+        weights: Each part's weight. With None, the result has each part's own value.
+        rounding: A limit on the relative error of the weights.
+        crowd_in: Describes the crowd in the part with this number.
+
+    Returns:
+        The result, and which parts were left out as undefined.
+    """
     mean, undefined = averages.across(size, parts, weights, rounding)
-    result = MetricResult(
-        metric, mean.value, mean.bounds, None, lambda: crowd_in(mean.most_in_doubt())
-    )
-    return result, undefined
+
+    def find_crowd() -> Crowd:
+        return crowd_in(mean.most_in_doubt())
+
+    return MetricResult(metric, mean.value, mean.bounds, None, find_crowd), undefined
 
 
 def in_tables(
     metric: Metric, tables: Sequence[Table], names: Sequence[Any], weights: Sequence[float] | None
 ) -> MetricResult:
-    """Average over named tables, or without weights give each one's value."""
+    """Average a metric over named tables, or without weights, give each table's own value."""
+
+    def crowd_in(number: int) -> Crowd:
+        return in_table(metric, tables[number]).find_crowd().of(repr(names[number]))
+
     result, undefined = across(
         metric,
-        len(tables),
-        enumerate(map(metric.formula, tables)),
-        None if weights is None else np.array(weights),
-        max(table.rounding for table in tables),
-        lambda worst: in_table(metric, tables[worst]).crowd().of(repr(names[worst])),
+        size=len(tables),
+        parts=enumerate(map(metric.formula, tables)),
+        weights=None if weights is None else np.array(weights),
+        rounding=max(table.rounding for table in tables),
+        crowd_in=crowd_in,
     )
-    reason = "only one side has rows" if metric.needs_negatives else "no positive rows"
-    reason = reason if any(map(len, tables)) else "no rows have been seen"
-    return result._replace(gap=why_left_out(f"the {metric.title}", names, undefined, reason))
+    if not any(len(table) for table in tables):
+        reason = "no rows have been seen"
+    elif metric.needs_negatives:
+        reason = "only one side has rows"
+    else:
+        reason = "no positive rows"
+    why = why_left_out(f"the {metric.title}", names, undefined, reason)
+    return result._replace(why_undefined=why)
 
 
 def summarised(results: Iterable[MetricResult]) -> dict[str, Any]:
-    """The keys that figures add to a summary. One warning says that any are undefined."""
-    summary, warned = {}, False
+    """Return the keys that these results add to a summary. Only the first undefined one warns."""
+    summary = {}
+    has_warned = False
     for result in results:
+        if has_warned:
+            result = result._replace(why_undefined=None)
         name = result.metric.name
-        summary[name] = (result._replace(gap=None) if warned else result).checked_value()
-        warned |= result.gap is not None
+        summary[name] = result.checked_value()
         if result.metric.shows_bounds:
-            summary[f"{name}_lower"], summary[f"{name}_upper"] = result.bounds
+            summary[f"{name}_lower"] = result.bounds.lower
+            summary[f"{name}_upper"] = result.bounds.upper
+        if result.why_undefined is not None:
+            has_warned = True
     return summary
 
 
+# The texts of the warnings
+
+
 def why_undefined(table: Table, what: str) -> str:
-    missing = "" if len(table) == 0 else "negative " if table.pos.any() else "positive "
-    hint = " (is {pos_label} right?)" * (missing == "positive ")
-    return say(f"{what} is undefined, and so NaN: no {missing}rows have been seen{hint}")
+    """Say which rows a table lacks for `what`."""
+    if len(table) == 0:
+        cause = "no rows have been seen"
+    elif table.pos.any():
+        cause = "no negative rows have been seen"
+    else:
+        cause = "no positive rows have been seen (is {pos_label} right?)"
+    return say(f"{what} is undefined, and so NaN: {cause}")
 
 
 def warn_undefined(table: Table, what: str) -> None:
+    """Warn that a table lacks the rows for `what`."""
     warn(why_undefined(table, what), UndefinedMetricWarning)
 
 
-def why_left_out(what: str, names: Sequence[Any], missing: Bools, reason: str) -> str | None:
-    if not (count := int(np.count_nonzero(missing))):
+def why_left_out(what: str, names: Sequence[Any], undefined: Bools, reason: str) -> str | None:
+    """Name the parts that an average leaves out, or return None if it leaves out none."""
+    places = np.flatnonzero(undefined)
+    if len(places) == 0:
         return None
-    listed = ", ".join(repr(names[i]) for i in missing.nonzero()[0][:10])
-    more = f" and {count - 10} more" * (count > 10)
-    return f"{what} is undefined, and so NaN and left out of averages, for {listed}{more}: {reason}"
+    listed = ", ".join(repr(names[place]) for place in places[:_MOST_NAMED])
+    if len(places) > _MOST_NAMED:
+        listed += f" and {len(places) - _MOST_NAMED} more"
+    return f"{what} is undefined, and so NaN and left out of averages, for {listed}: {reason}"
 
 
 def warn_wide(what: str, half_width: float, crowd: Crowd) -> None:
+    """Warn that shared buckets leave `what` uncertain."""
     text = (
         "{what} is certain only to within +-{half_width:.2g}. Scores are most crowded {where}, "
         "where they share one bucket. To narrow it, {remedy}."
     )
-    warn(say(text, what=what, half_width=half_width, **crowd._asdict()), WideBoundsWarning)
+    message = say(text, what=what, half_width=half_width, where=crowd.where, remedy=crowd.remedy)
+    warn(message, WideBoundsWarning)
 
 
-def check_cuts(table: Table, thresholds: Floats) -> None:
-    """Warn if a threshold falls within crowded buckets."""
-    cuts = thresholds[np.not_equal(*edges_around(table, thresholds))]
-    if len(cuts) == 0:
+def warn_of_cut_buckets(table: Table, thresholds: Floats) -> None:
+    """Warn if any of these thresholds falls inside a crowded bucket."""
+    edge_below, edge_above = edges_around(table, thresholds)
+    cutting = thresholds[edge_below != edge_above]
+    if len(cutting) == 0:
         return
-    (fewest, most), limits = confusion_bounds(table, cuts), CROWDED * table.counts.sum(axis=1)
-    crowded = cuts[(most.fp - fewest.fp > limits[0]) | (most.tp - fewest.tp > limits[1])]
-    if len(crowded):
-        text = (
-            "threshold {threshold} cuts a bucket of crowded scores {where}, so the counts are "
-            "those at effective_threshold{see_count_bounds}. For closer ones, {remedy}. For exact "
-            "counts, pin it beforehand with {pin_thresholds}."
-        )
-        crowd = Crowd.around(table, crowded[0])
-        warn(say(text, threshold=crowded[0], **crowd._asdict()), WideBoundsWarning)
+    fewest, most = confusion_bounds(table, cutting)
+    negatives_limit, positives_limit = CROWDED * table.counts.sum(axis=1)
+    is_crowded = (most.fp - fewest.fp > negatives_limit) | (most.tp - fewest.tp > positives_limit)
+    if not is_crowded.any():
+        return
+    threshold = cutting[is_crowded][0]
+    crowd = Crowd.around(table, threshold)
+    text = (
+        "threshold {threshold} cuts a bucket of crowded scores {where}, so the counts are "
+        "those at effective_threshold{see_count_bounds}. For closer ones, {remedy}. For exact "
+        "counts, pin it beforehand with {pin_thresholds}."
+    )
+    warn(say(text, threshold=threshold, where=crowd.where, remedy=crowd.remedy), WideBoundsWarning)

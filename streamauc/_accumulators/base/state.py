@@ -1,4 +1,8 @@
-"""What every kind of state can do, and the buffer in which rows wait for one."""
+"""The contract that the state of every kind keeps.
+
+A state only counts. It has no lock, checks no input and gives no warning, since its accumulator
+does all that. Groups and time windows are states that hold other states.
+"""
 
 from __future__ import annotations
 
@@ -17,14 +21,19 @@ from streamauc._sketch.table import Table
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-_FLUSH_ROWS, _FLUSH_BYTES = 1 << 18, 100 << 20
+# By default, buffered rows are flushed into a state once they reach either of these.
+_FLUSH_ROWS = 1 << 18
+_FLUSH_BYTES = 100 << 20
 
 
 class State(ABC):
-    """A value. Each step builds a new one aside, so no exception can leave one half changed.
+    """The rows that an accumulator has counted, as a value.
 
-    A state may put work off and do it later, provided that each result takes its place in a single
-    assignment. Made of its settings alone, it is empty.
+    No method changes what a state stands for. Each builds a new state, so that no exception can
+    leave one half changed. A state may put work off until later, provided that each result then
+    takes its place in a single assignment.
+
+    A state that is made from its settings alone is empty.
     """
 
     #: The number of rows counted.
@@ -35,62 +44,79 @@ class State(ABC):
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
 
+    # What every kind must write
+
     @abstractmethod
     def plus(self, chunks: Sequence[Rows]) -> Self:
         """Return a state with these rows too. There is at least one chunk, and none is empty."""
 
     @abstractmethod
     def merged(self, parts: Sequence[Self]) -> Self:
-        """Of an empty state: return one with its settings, and the rows of all parts."""
+        """Return a state with this one's settings and the rows of all parts. This one is empty."""
 
     @abstractmethod
     def encode(self) -> Tree:
-        """Give the rows, without the settings."""
+        """Return the saved form of the rows, without the settings."""
 
     @abstractmethod
     def decode(self, tree: Tree) -> Self:
-        """Of an empty state: undo `encode`, or raise ValueError if no state could give `tree`."""
+        """Return a state with this one's settings and the saved rows. This one is empty.
 
-    def _twin(self) -> Self:
-        """A shallow copy to build the next state from, without what has been cached."""
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        vars(twin).pop("n_buckets", None)
-        return twin
+        Raises:
+            ValueError: If no state could have been saved as `tree`.
+        """
+
+    # What a kind may replace
 
     def tables(self) -> Iterable[Table]:
-        """Every bucket that the state has."""
+        """Return tables that together have every bucket of the state."""
         return ()
 
-    def leaves(self) -> Iterable[Any]:
-        """The states in its groups and panes that hold no others; without those, itself."""
-        return (self,)
-
-    def mapped(self, change: Callable[[Any], Any]) -> Self:
-        """Return one with each leaf changed, and so too the empty one that new leaves start as."""
-        changed: Self = change(self)
-        return changed
-
     def distinct(self, what: str, newest: int | None = None) -> Array:
-        """The "groups" or "classes" that rows have brought, in rising order."""
+        """Return the keys of one sort that the rows have brought, in rising order.
+
+        Args:
+            what: "groups", "classes", "clusterings" or "scales".
+            newest: In a time window, answer as if time had moved on to this pane.
+        """
         return NO_KEYS
 
     def is_due(self, rows: int, nbytes: int) -> bool:
-        """Whether so many waiting rows are worth a `plus`."""
+        """Say whether so many buffered rows, of so many bytes, should now be flushed."""
         return rows >= _FLUSH_ROWS or nbytes >= _FLUSH_BYTES
 
     def finished(self) -> Self:
-        """Do whatever `plus` put off until the state before it could be freed."""
+        """Do any work that `plus` put off until the previous state could be freed."""
         return self
 
     def compact(self) -> Self:
-        """An equal state that prefers memory to speed, as do all that come of it by `plus`."""
+        """Return an equal state that prefers little memory to speed, also after `plus`."""
         return self
+
+    def leaves(self) -> Iterable[Any]:
+        """Return the innermost states: those in its groups and panes, or else itself."""
+        return (self,)
+
+    def mapped(self, change: Callable[[Any], Any]) -> Self:
+        """Return a state with `change` applied to each leaf, and to the one new leaves start as."""
+        changed: Self = change(self)
+        return changed
+
+    # What follows from those
 
     @cached
     def n_buckets(self) -> int:
-        return sum(map(len, self.tables()))
+        """The number of buckets in all tables."""
+        return sum(len(table) for table in self.tables())
 
     @property
     def exact(self) -> bool:
+        """Whether every bucket holds a single score."""
         return not any(table.spread.any() for table in self.tables())
+
+    def _shallow_copy(self) -> Self:
+        """Return a copy to build the next state from, without the cached number of buckets."""
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self))
+        vars(copy).pop("n_buckets", None)
+        return copy

@@ -1,4 +1,8 @@
-"""What every accumulator, window and monitor is: one value, behind a lock, that can be saved."""
+"""The base class of every accumulator, window and monitor: one value behind a lock.
+
+It gives them copying, saving, pickling, equality and a repr. `Accumulator` adds what the kinds that
+merge have in common.
+"""
 
 from __future__ import annotations
 
@@ -11,6 +15,7 @@ import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, overload
 
@@ -23,19 +28,19 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 _Value = TypeVar("_Value")
-_SHORT = reprlib.Repr()
 
-#: Each public class, by its name in the saved format.
+#: Each public class, by the name of its kind in the saved format.
 KINDS: dict[str, type[Any]] = {}
 
-# By id. The callbacks are C functions, in which Python cannot swallow a KeyboardInterrupt.
-_ALIVE: dict[int, weakref.ref[Stateful[Any]]] = {}
+#: Every object that has a lock, by its id.
+_INSTANCES: dict[int, weakref.ref[Stateful[Any]]] = {}
 
 
 def _renew_locks() -> None:
-    """A forked child may inherit a lock whose thread is gone."""
-    for reference in list(_ALIVE.values()):
-        if (instance := reference()) is not None:
+    """Give each object a new lock in a forked child, where the old one's holder may be gone."""
+    for reference in list(_INSTANCES.values()):
+        instance = reference()
+        if instance is not None:
             instance._make_locks()
 
 
@@ -44,7 +49,11 @@ if hasattr(os, "register_at_fork"):
 
 
 class Stateful(ABC, Generic[_Value]):
-    """All that it knows is in `_value`, which is replaced whole and never left half changed."""
+    """An object that keeps all its rows in `_value`.
+
+    That value is replaced whole and is never changed in part, so no exception can leave half a
+    batch behind.
+    """
 
     #: The name of this kind in the saved format.
     _KIND: ClassVar[str]
@@ -59,10 +68,14 @@ class Stateful(ABC, Generic[_Value]):
         if "_KIND" in vars(cls):
             KINDS[cls._KIND] = cls
 
+    # The value
+
     def _begin(self, value: _Value) -> Self:
+        """Start a new object's life with this value."""
         self._value = value
         self._make_locks()
-        _ALIVE[id(self)] = weakref.ref(self, partial(_ALIVE.pop, id(self)))
+        # The callback is a C function, in which Python cannot swallow a KeyboardInterrupt.
+        _INSTANCES[id(self)] = weakref.ref(self, partial(_INSTANCES.pop, id(self)))
         return self
 
     def _make_locks(self) -> None:
@@ -70,45 +83,34 @@ class Stateful(ABC, Generic[_Value]):
 
     @classmethod
     def _holding(cls, value: _Value) -> Self:
+        """Return a new object with this value, without running the constructor."""
         return cls.__new__(cls)._begin(value)
 
     def _commit(self, change: Callable[..., _Value], *arguments: Any) -> Self:
-        """Build the next value aside, and take it in one assignment."""
+        """Replace the value by `change(value, *arguments)`, in one assignment."""
         with self._lock:
             self._value = change(self._value, *arguments)
         return self
 
+    # What every subclass must write
+
     @property
     @abstractmethod
-    def _settings(self) -> Settings: ...
+    def _settings(self) -> Settings:
+        """The checked arguments of the constructor."""
 
     @abstractmethod
-    def _copied(self) -> _Value: ...
+    def _copied(self) -> _Value:
+        """Return an equal value that later changes to this object cannot reach."""
 
     @abstractmethod
-    def _encode(self) -> Tree: ...
+    def _encode(self) -> Tree:
+        """Return the saved form of the settings and the rows."""
 
     @classmethod
     @abstractmethod
-    def _decode(cls, tree: Tree) -> _Value: ...
-
-    @classmethod
-    def _decode_settings(cls, tree: Tree) -> Settings:
-        """Saved settings are checked as new ones are, by the constructor."""
-        names = inspect.signature(cls._kind()).parameters
-        settings: Settings = cls._kind()(**{name: tree[name] for name in names})._settings
-        return replace(settings, pins=settings.pins and decode_pins(tree))
-
-    @classmethod
-    def _kind(cls) -> type[Any]:
-        """The library's own class, of which this may be a user's subclass."""
-        return KINDS[cls._KIND]
-
-    def copy(self) -> Self:
-        """Return an independent copy, with the same settings, rows and `position`."""
-        twin = type(self).__new__(type(self))
-        vars(twin).update(vars(self))
-        return twin._begin(self._copied())
+    def _decode(cls, tree: Tree) -> _Value:
+        """Return the value that `_encode` saved, or raise ValueError if it is damaged."""
 
     @abstractmethod
     def reset(self) -> Self:
@@ -117,6 +119,14 @@ class Stateful(ABC, Generic[_Value]):
         Returns:
             This object.
         """
+
+    # Copying and saving
+
+    def copy(self) -> Self:
+        """Return an independent copy, with the same settings, rows and `position`."""
+        copy = type(self).__new__(type(self))
+        vars(copy).update(vars(self))
+        return copy._begin(self._copied())
 
     def to_bytes(self) -> bytes:
         """Return the state as bytes, for `from_bytes`. It takes O(buckets)."""
@@ -132,15 +142,31 @@ class Stateful(ABC, Generic[_Value]):
             position: Any JSON value, such as your offsets in a source. It comes back as the
                 attribute `position`.
         """
-        own = {} if position is None else {"position": position_text(position)}
-        files.write(path, container.encode(self._encode() | own))
+        saved_position = {} if position is None else {"position": position_text(position)}
+        files.write(path, container.encode(self._encode() | saved_position))
 
     def _open(self, tree: Tree, version: int) -> Self:
+        """Start a new object's life with a state that was saved in this version of the format."""
         with container.refusing_damage():
             position = json.loads(tree.get("position", "null"))
             self._begin(self._decode(versions.upgrade(tree, version)))
         self.position = position
         return self
+
+    @classmethod
+    def _decode_settings(cls, tree: Tree) -> Settings:
+        """Return saved settings. The constructor checks them, just as it checks new ones."""
+        kind = cls._library_class()
+        arguments = {name: tree[name] for name in inspect.signature(kind).parameters}
+        settings: Settings = kind(**arguments)._settings
+        if settings.pins is None:
+            return settings
+        return replace(settings, pins=decode_pins(tree))
+
+    @classmethod
+    def _library_class(cls) -> type[Any]:
+        """Return the library's class of this kind, of which `cls` may be a user's subclass."""
+        return KINDS[cls._KIND]
 
     def __getstate__(self) -> bytes:
         return self.to_bytes()
@@ -149,40 +175,56 @@ class Stateful(ABC, Generic[_Value]):
         self._open(*container.decode(data))
 
     def __eq__(self, other: object) -> bool:
-        """Whether both would save the same bytes."""
+        """Say whether both would save the same bytes."""
         if not isinstance(other, Stateful):
             return NotImplemented
         return self.to_bytes() == other.to_bytes()
 
     def __bool__(self) -> bool:
-        """True even without rows or groups."""
+        """Be true even without rows or groups."""
         return True
 
+    # The repr
+
     def _shown(self) -> tuple[str, ...]:
+        """Return the names of the attributes that the repr always shows."""
         return self._SHOWN
+
+    def _unusual_settings(self) -> dict[str, Any]:
+        """Return the settings that differ from their defaults, leaving out `max_buckets`."""
+        settings = self._settings
+        unusual: dict[str, Any] = {}
+        if settings.of is not None and not settings.holds_binary:
+            unusual["of"] = settings.of.kind
+        for name in [*settings.innermost.options, "thresholds"]:
+            if name == "adaptive":
+                # The attribute, unlike the setting, tells whether the buckets have turned.
+                value = getattr(self, name, None)
+                is_default = value is None
+            else:
+                value = settings.get(name)
+                is_default = value is None or value is False or value == ()
+            if not is_default and name != "max_buckets":
+                unusual[name] = value
+        if len(settings.all_pins.automatic):
+            unusual["automatic_pins"] = len(settings.all_pins.automatic)
+        return unusual
 
     def __repr__(self) -> str:
         with self._lock:
             shown = {name: getattr(self, name) for name in self._shown()}
-        settings = self._settings
-        if settings.of is not None and not settings.holds_binary:
-            shown["of"] = settings.of.kind
-        for name in [*settings.innermost.options, "thresholds"]:
-            value = getattr(self, name, None) if name == "adaptive" else settings.get(name)
-            is_default = value is None or value == () or (value is False and name != "adaptive")
-            if not is_default and name != "max_buckets":
-                shown.setdefault(name, value)
-        if automatic := len(settings.all_pins.automatic):
-            shown["automatic_pins"] = automatic
-        parts = (
-            f"{name}={value if hasattr(value, 'total_seconds') else _SHORT.repr(value)}"
-            for name, value in shown.items()
-        )
+        for name, value in self._unusual_settings().items():
+            shown.setdefault(name, value)
+        parts = [f"{name}={_short_text(value)}" for name, value in shown.items()]
         return f"<{type(self).__name__} {' '.join(parts)}>"
 
 
+def _short_text(value: Any) -> str:
+    return str(value) if isinstance(value, timedelta) else reprlib.repr(value)
+
+
 class Setting(Generic[_Value]):
-    """Gives one of a shell's settings as a read-only attribute of the same name."""
+    """A read-only attribute that gives the object's setting of the same name."""
 
     def __init__(self, doc: str) -> None:
         self.__doc__ = doc
@@ -209,7 +251,9 @@ class Setting(Generic[_Value]):
 
 
 def kind_of(tree: Tree) -> type[Any]:
-    if (kind := KINDS.get(str(tree.get("kind")))) is None:
+    """Return the class that a saved state belongs to."""
+    kind = KINDS.get(str(tree.get("kind")))
+    if kind is None:
         raise SavedStateError(
             f"the saved state is of kind {tree.get('kind')!r:.60}, which this release does not "
             "know; upgrade streamauc"
@@ -218,13 +262,15 @@ def kind_of(tree: Tree) -> type[Any]:
 
 
 def position_text(position: Any) -> str:
+    """Return a checkpoint's position as JSON."""
     try:
-        return json.dumps(position, default=_plain)
+        return json.dumps(position, default=_as_python)
     except TypeError as error:
         raise ValueError(f"position must be a JSON value: {error}") from None
 
 
-def _plain(value: Any) -> Any:
+def _as_python(value: Any) -> Any:
+    """Turn a NumPy or torch value, which JSON does not know, into Python's numbers and lists."""
     if not hasattr(value, "tolist"):
         raise TypeError(f"it has a {type(value).__name__}; use numbers, strings, lists and dicts")
     return value.tolist()

@@ -1,4 +1,9 @@
-"""The accumulator for two classes."""
+"""`BinaryAccumulator`, the public class for two classes.
+
+From `update` to a bucket: the batch is checked and buffered here, and flushed into a `BinaryState`,
+which adds it to its table. From the buckets to `auc`: `_result` flushes what is still buffered, and
+applies a formula of `_metrics` to that table.
+"""
 
 from __future__ import annotations
 
@@ -9,8 +14,9 @@ from streamauc._accumulators.base import results
 from streamauc._accumulators.base.accumulator import Accumulator, AdaptiveSetting, Contents
 from streamauc._accumulators.base.buffer import AppendBuffer
 from streamauc._accumulators.base.stateful import Setting
-from streamauc._accumulators.binary import decisions, huge_batch
+from streamauc._accumulators.binary import queries
 from streamauc._accumulators.binary.given_buckets import given_table
+from streamauc._accumulators.binary.huge_batch import read_on_threads
 from streamauc._accumulators.binary.state import BinaryState
 from streamauc._arrays import Array, Floats
 from streamauc._inputs.batch import Batch, BinaryBatch
@@ -57,7 +63,7 @@ class Buckets(NamedTuple):
 class BinaryAccumulator(Accumulator[BinaryState]):
     """Counts (label, score) rows in sorted buckets, and answers at any threshold at any time.
 
-    Each query first folds in any waiting rows, and then takes O(buckets).
+    Each query first counts any waiting rows, and then takes O(buckets).
 
     Args:
         max_buckets: Results are exact up to this many distinct scores. Past it, close scores share
@@ -75,9 +81,10 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         (0.75, 1.0)
     """
 
-    _KIND, _STATE = "binary", BinaryState
+    _KIND = "binary"
+    _STATE = BinaryState
     _SCALARS = ("ks", "gini", "eer")
-    _SHOWN = "n", "positives", "negatives", "n_buckets", "max_buckets", "exact"
+    _SHOWN = ("n", "positives", "negatives", "n_buckets", "max_buckets", "exact")
 
     max_buckets = Setting[int | None]("The budget of buckets, or None if there is none.")
     adaptive = AdaptiveSetting()
@@ -94,9 +101,12 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         ignore_label: IgnoreLabel = None,
         thresholds: ArrayLike = (),
     ) -> None:
-        labels = {"pos_label": pos_label, "ignore_label": ignore_label}
         super().__init__(
-            max_buckets=max_buckets, adaptive=adaptive, thresholds=thresholds, **labels
+            max_buckets=max_buckets,
+            adaptive=adaptive,
+            pos_label=pos_label,
+            ignore_label=ignore_label,
+            thresholds=thresholds,
         )
 
     def update(self, y_true: Any, y_score: Any, sample_weight: Any = None) -> Self:
@@ -113,34 +123,47 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         Raises:
             ValueError: If any value is bad. None of the batch counts then.
         """
+        # The usual small batch is only copied to the end of the append buffer.
         with self._lock:
             append_buffer = self._value.buffered.append_buffer
-            if append_buffer and sample_weight is None and append_buffer.take(y_true, y_score):
+            if append_buffer and sample_weight is None and append_buffer.append(y_true, y_score):
                 return self
         return self._commit(self._with_rows, y_true, y_score, sample_weight)
 
-    def _with_rows(self, held: Contents, y_true: Any, y_score: Any, sample_weight: Any) -> Contents:
-        buffered, context, staged = held
-        if sample_weight is None and (
-            append_buffer := AppendBuffer.holding(
-                context.labels, y_true, y_score, buffered.append_buffer
+    def _with_rows(
+        self, contents: Contents, y_true: Any, y_score: Any, sample_weight: Any
+    ) -> Contents:
+        """Take a batch that the append buffer has declined, or had no room for."""
+        buffered, context, staged = contents
+        if sample_weight is None:
+            new_buffer = AppendBuffer.starting_with(
+                context.labels, y_true, y_score, previous=buffered.append_buffer
             )
-        ):
-            return Contents(buffered.with_tray(append_buffer), context, staged)
+            if new_buffer:
+                return Contents(buffered.with_append_buffer(new_buffer), context, staged)
+
         batch = BinaryBatch(self._settings, y_true, y_score, sample_weight)
-        return huge_batch.reading(held, batch) or self._taking(held, batch)
+        return read_on_threads(contents, batch) or self._with_batch(contents, batch)
 
-    def _on_device(self, held: Contents, batches: Sequence[Batch]) -> Contents | None:
-        from streamauc._accumulators.device.counting import binary_plus
+    def _on_device(self, contents: Contents, batches: Sequence[Batch]) -> Contents | None:
+        # These import torch, which is there if a batch has come on a device.
+        from streamauc._accumulators.device import checking, counting
 
-        counted = binary_plus(held.buffered.state(), held.context.labels, batches)
-        return counted and Contents.of(*counted)
+        state = contents.buffered.state()
+        rows = checking.joined(batches, width=1)
+        checked = rows and checking.binary(rows, contents.context.labels)
+        if checked is None:
+            return None
+        binary_rows, labels = checked
+        table = counting.add_rows(state.table, binary_rows, state.settings.grid)
+        return Contents.of(BinaryState(state.settings, table), labels)
 
     def _table(self) -> Table:
+        """Return the table with all rows in it."""
         return self._state().table
 
     def _result(self, metric: Metric) -> results.MetricResult:
-        return results.in_state(metric, self._state())
+        return queries.metric_of(metric, self._state())
 
     def auc(self, *, max_fpr: float | None = None) -> float:
         """Give the area under the ROC curve, with a tie worth a half.
@@ -184,7 +207,7 @@ class BinaryAccumulator(Accumulator[BinaryState]):
             The interval. It is NaN without both classes, or for "delong", without 2 rows of each.
         """
         check_choice(method, "method", "auto", "delong", "score")
-        return decisions.auc_interval(self._state(), as_level(level), method)
+        return queries.auc_interval(self._state(), as_level(level), method)
 
     def average_precision(self) -> float:
         """Return scikit-learn's step sum over the precision-recall curve; NaN without positives.
@@ -245,8 +268,9 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         Returns:
             The counts, with fields of the shape of `threshold`.
         """
-        thresholds, table = as_thresholds(threshold, "threshold"), self._table()
-        results.check_cuts(table, thresholds)
+        thresholds = as_thresholds(threshold, "threshold")
+        table = self._table()
+        results.warn_of_cut_buckets(table, thresholds)
         return confusion.confusion(table, thresholds)
 
     @overload
@@ -305,11 +329,16 @@ class BinaryAccumulator(Accumulator[BinaryState]):
             >>> acc.operating_point(min_precision=0.9).threshold
             0.9
         """
-        floors = {"min_precision": min_precision, "min_recall": min_recall}
         goal = as_goal(
-            maximize, cost_fp, cost_fn, **floors, max_fpr=max_fpr, max_flagged=max_flagged
+            maximize,
+            cost_fp,
+            cost_fn,
+            min_precision=min_precision,
+            min_recall=min_recall,
+            max_fpr=max_fpr,
+            max_flagged=max_flagged,
         )
-        return decisions.operating_point(self._table(), goal)
+        return queries.operating_point(self._table(), goal)
 
     def gains(self, bins: int = 10) -> dict[str, Array]:
         """Give a gains and lift table: what flagging the top tenth finds, the next, and so on.
@@ -330,7 +359,7 @@ class BinaryAccumulator(Accumulator[BinaryState]):
             >>> BinaryAccumulator().update([0, 0, 1, 1], [400, 450, 600, 700]).gains(2)["lift"]
             array([2., 0.])
         """
-        return decisions.checked_gains(self._table(), as_count(bins, "bins", _MAX_BINS))
+        return queries.checked_gains(self._table(), as_count(bins, "bins", _MAX_BINS))
 
     def calibration(
         self, *, bins: int = 10, strategy: str = "uniform", from_logits: bool = False
@@ -345,19 +374,22 @@ class BinaryAccumulator(Accumulator[BinaryState]):
             from_logits: Whether the scores are logits, which a sigmoid makes probabilities.
 
         Returns:
-            The reliability curve, and the figures that sum it up.
+            The reliability curve, and the metrics that sum it up.
         """
         bins = as_count(bins, "bins", _MAX_BINS)
         check_choice(strategy, "strategy", "uniform", "quantile")
-        forms = strategy == "quantile", as_flag(from_logits, "from_logits")
-        return decisions.checked_calibration(self._table(), bins, *forms)
+        from_logits = as_flag(from_logits, "from_logits")
+        return queries.checked_calibration(
+            self._table(), bins, by_quantile=strategy == "quantile", from_logits=from_logits
+        )
 
     def roc_curve(self) -> curves.RocCurve:
         """Return (fpr, tpr, thresholds), by falling threshold.
 
-        Every point is exact, but where adaptive buckets overlap.
+        Every point is exact. The exception is adaptive buckets, which can overlap.
         """
-        if not (table := self._table()).counts.any(axis=1).all():
+        table = self._table()
+        if not (table.neg.any() and table.pos.any()):
             results.warn_undefined(table, "the ROC curve")
         return curves.roc_curve(table)
 
@@ -366,7 +398,8 @@ class BinaryAccumulator(Accumulator[BinaryState]):
 
         Thresholds rise, and a last point (1, 0) has none. Points are as exact as in `roc_curve`.
         """
-        if not (table := self._table()).pos.any():
+        table = self._table()
+        if not table.pos.any():
             results.warn_undefined(table, "recall")
         return curves.pr_curve(table)
 
@@ -406,8 +439,8 @@ class BinaryAccumulator(Accumulator[BinaryState]):
             buckets: Four columns, as `buckets` gives them, in any order of rows. Buckets must not
                 overlap, and scores of exactly 0, 0.5 or an infinity must each have their own.
             rows: If the counts are weights, the number of rows.
-            squared_weights: And then the sums of the squares of the negatives' and of the
-                positives' weights, which intervals need.
+            squared_weights: If the counts are weights, the sums of the squares of the negatives'
+                and of the positives' weights. Intervals need them.
 
         Returns:
             The accumulator, with the default budget.
@@ -422,7 +455,7 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         return empty._begin(Contents.of(BinaryState(empty._settings, table)))
 
     def summary(self, *, threshold: float | None = None) -> dict[str, float]:
-        """Give the main figures as plain floats, for a logger.
+        """Give the main metrics as plain floats, for a logger.
 
         Args:
             threshold: Also give every count and rate of `confusion` at this score.
@@ -432,11 +465,12 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         """
         if threshold is not None and as_thresholds(threshold, "threshold").ndim:
             raise ValueError("summary takes one threshold; confusion() takes several")
-        now = self.copy()
-        summary = {name: getattr(now, name) for name in self._TOTALS}
-        summary |= results.summarised(map(now._result, METRICS))
+        # A copy cannot change between the queries, even if another thread adds rows.
+        snapshot = self.copy()
+        summary = {name: getattr(snapshot, name) for name in self._TOTALS}
+        summary |= results.summarised(snapshot._result(metric) for metric in METRICS)
         if threshold is not None:
-            counts = now.confusion(threshold)
+            counts = snapshot.confusion(threshold)
             names = [field.name for field in fields(counts)] + list(Confusion.RATES)
             summary |= {name: getattr(counts, name) for name in names}
         return {name: float(value) for name, value in summary.items()}
@@ -450,11 +484,15 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         Returns:
             The keys of `summary`, and `ci_lower` and `ci_upper` from `auc_ci`.
         """
-        now = self.copy()
-        lower, upper = quietly(now.auc_ci, level)
-        summary = list(quietly(now.summary).items())
-        at = [name for name, _ in summary].index("auc_upper") + 1
-        return dict([*summary[:at], ("ci_lower", lower), ("ci_upper", upper), *summary[at:]])
+        snapshot = self.copy()
+        interval = quietly(snapshot.auc_ci, level)
+        metrics = {}
+        for name, value in quietly(snapshot.summary).items():
+            metrics[name] = value
+            if name == "auc_upper":
+                metrics["ci_lower"] = interval.lower
+                metrics["ci_upper"] = interval.upper
+        return metrics
 
     def second_pass(self) -> Self:
         """Return an empty accumulator that is finer wherever these rows are crowded.

@@ -1,11 +1,13 @@
 """Reads and counts one huge batch of two classes on several threads.
 
-They share the table's index, and each has a tally. When those are full, one thread folds them in.
+The threads share the table's index, and each has pending rows of its own. When those are full, one
+thread adds them all to the table, and the threads start again with a new index.
 """
 
 import copy
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from streamauc._accumulators.base.accumulator import Contents
 from streamauc._accumulators.base.buffer import BufferedState
@@ -19,53 +21,91 @@ from streamauc._sketch.key_arrays import NO_KEYS
 from streamauc._sketch.rows import Rows
 
 
-def reading(held: Contents, batch: Batch) -> Contents | None:
-    """Return None if threads would not pay, or if the batch is bad: one reader says best why."""
-    count = threads.worth(batch.scores.size)
-    if count == 1 or not all(flat is None or is_host_array(flat) for flat in batch.flat()):
+def read_on_threads(contents: Contents, batch: Batch) -> Contents | None:
+    """Return contents with this batch too, or None to leave it to a single thread.
+
+    A bad batch is left too, since a single thread finds the first bad row.
+    """
+    thread_count = threads.worth(batch.scores.size)
+    if thread_count == 1:
         return None
+    if not all(argument is None or is_host_array(argument) for argument in batch.flat()):
+        return None
+    reading = _ThreadedReading(contents.buffered.state(), contents.context, batch, thread_count)
     try:
-        state, context = _counted(held.buffered.state(), held.context, batch, count)
+        reading.read_all()
     except InputError:
         return None
-    return Contents(BufferedState(state), context, held.staged)
+    return Contents(BufferedState(reading.state), reading.context, contents.staged)
 
 
-def _counted(
-    state: BinaryState, context: BatchContext, batch: Batch, count: int
-) -> tuple[BinaryState, BatchContext]:
-    def chunks(reader: Batch, starts: range) -> Iterator[Rows]:
-        return reader.chunks(context, lambda *_: NO_KEYS, starts)
+class _Progress(NamedTuple):
+    """What one thread has counted, and the starts of the chunks that it has left."""
 
-    def fill(task: tuple[PendingRows, range]) -> Iterator[tuple[PendingRows, range]]:
-        own, reader, starts = task[0].blank(), copy.copy(batch), task[1]
-        yield own, starts
-        while starts and not own.is_full(state.due, count):
-            for rows in chunks(reader, starts[:1]):
-                own.add(rows)
+    pending: PendingRows
+    starts: range
+
+
+class _ThreadedReading:
+    """The reading of one batch. Its `state` has the rows that have been read so far."""
+
+    def __init__(
+        self, state: BinaryState, context: BatchContext, batch: Batch, thread_count: int
+    ) -> None:
+        self.state = state
+        self.context = context
+        self._batch = batch
+        self._thread_count = thread_count
+        # Each thread has fixed chunks, so that sums of weights come out alike in every run.
+        self._starts = [batch.starts[thread::thread_count] for thread in range(thread_count)]
+
+    def read_all(self) -> None:
+        """Read on one thread until the table has an index, then on all of them, and so on."""
+        while any(self._starts):
+            self._read_alone()
+            self.state.finished()
+            # Until both labels have been met, threads might not agree on them.
+            if self.state.pending.index and self.context.labels.negative is not None:
+                self._read_together()
+                if any(self._starts):
+                    self.state.tables()
+        self.state.finished()
+
+    def _chunk_at(self, batch: Batch, start: range) -> Iterator[Rows]:
+        """Read the chunk at one start. It yields nothing if all its rows are ignored."""
+        return batch.chunks(self.context, lambda *_: NO_KEYS, start)
+
+    def _read_alone(self) -> None:
+        """Read the earliest chunks that are left, until they are worth adding to the state."""
+        chunks: list[Rows] = []
+        while any(self._starts) and not self.state.is_due(sum(map(len, chunks)), 0):
+            unfinished = [thread for thread, starts in enumerate(self._starts) if starts]
+            thread = min(unfinished, key=lambda thread: self._starts[thread][0])
+            chunks += self._chunk_at(self._batch, self._starts[thread][:1])
+            self.context = self._batch.context
+            self._starts[thread] = self._starts[thread][1:]
+        if chunks:
+            self.state = self.state.plus(chunks)
+
+    def _read_together(self) -> None:
+        """Let each thread count its chunks until it has none left, or its pending rows are full."""
+        table, pending = self.state.table_and_pending
+        progress = threads.run(self._count, self._starts, self._thread_count)
+        self._starts = [thread.starts for thread in progress]
+        pending = pending.merged([thread.pending for thread in progress])
+        self.state = BinaryState(self.state.settings, table, pending)
+
+    def _count(self, all_starts: range) -> Iterator[_Progress]:
+        """Do one thread's work. It yields after each chunk, so that it can be stopped there."""
+        pending = self.state.pending.blank()
+        batch = copy.copy(self._batch)
+        starts = all_starts
+        yield _Progress(pending, starts)
+        while starts and not pending.is_full(self.state.flush_rows, self._thread_count):
+            for rows in self._chunk_at(batch, starts[:1]):
+                pending.add(rows)
             starts = starts[1:]
-            if own.overfull:
-                own = replace(task[0].blank(), careful=True)
-                starts = task[1]
-            yield own, starts
-
-    # Each thread has its own chunks, so that sums of weights come out alike in every run.
-    shares = [batch.starts[number::count] for number in range(count)]
-    while any(shares):
-        some: list[Rows] = []
-        while any(shares) and not state.is_due(sum(map(len, some)), 0):
-            number = min((share[0], k) for k, share in enumerate(shares) if share)[1]
-            some += chunks(batch, shares[number][:1])
-            context, shares[number] = batch.context, shares[number][1:]
-        state = state.plus(some) if some else state
-        del some
-        # Until both labels have been met, threads might not agree on them.
-        if state.finished().parts[1].index and context.labels.negative is not None:
-            table, pending = state.parts
-            filled = threads.run(fill, [(pending, share) for share in shares], count)
-            shares = [share for _, share in filled]
-            state = BinaryState(state.settings, table, pending.plus([own for own, _ in filled]))
-            del filled, table, pending
-            if any(shares):
-                state.tables()
-    return state.finished(), context
+            if pending.is_overfull:
+                pending = replace(self.state.pending.blank(), checks_each_chunk=True)
+                starts = all_starts
+            yield _Progress(pending, starts)

@@ -1,4 +1,9 @@
-"""Rows that belong to a table, but are not in it yet."""
+"""Rows that belong to a table, but have not been added to it yet.
+
+Once a table has seen many rows, nearly every new row falls inside a bucket that exists already. An
+index finds that bucket and raises its counter, which is far quicker than sorting the rows. The few
+rows that it misses are kept, and are sorted and added to the table later.
+"""
 
 from __future__ import annotations
 
@@ -12,72 +17,97 @@ from streamauc._sketch import squares
 from streamauc._sketch.kernel.interface import MAX_COUNTED, Counters, Index
 from streamauc._sketch.rows import Rows
 
-_MOST_CHUNKS = 256
+_MOST_MISSED_CHUNKS = 256
 
 
 @dataclass(eq=False)
 class PendingRows:
-    """Those that the table's index finds are counted, and the others kept.
+    """The counters of the rows that the index found, and the rows that it missed.
 
-    Only the code that is building a tally changes it.
+    A bucket that gains too many rows may be hiding a crowd, so its rows must count as misses. To
+    check each chunk for that takes a pass over the counters. Crowds are rare, so by default only a
+    few rows are tried afterwards. If they show an overfull bucket, the work is done again with
+    `checks_each_chunk`.
+
+    Only the code that is building one of these may call `add`.
     """
 
     index: Index | None = None
-    #: Of all these rows, if any of them or of the table's has a weight.
+    #: The sums of squared weights of all these rows, if they or the table's rows have weights.
     weight_squares: Floats | None = None
-    #: The table's `intake`, if it has one, and its number of rows.
-    intake: Floats | None = None
+    #: How much of each class a bucket may gain for each row so far, or None for no limit.
+    gain_limit: Floats | None = None
+    #: The number of rows in the table.
     table_rows: int = 0
-    #: Whether each chunk is held to the intake, which takes a pass over the counters. If not, a few
-    #: rows are tried afterwards, and a tally that is found `overfull` must be made again with care.
-    careful: bool = False
-    overfull: bool = False
+    checks_each_chunk: bool = False
+    is_overfull: bool = False
     counters: Counters = field(default_factory=dict)
-    counted: int = 0
-    misses: tuple[Rows, ...] = ()
-    missed: int = 0
+    counted_rows: int = 0
+    missed_chunks: tuple[Rows, ...] = ()
+    missed_rows: int = 0
 
     def add(self, rows: Rows) -> None:
+        """Take these rows in place."""
         if self.weight_squares is not None:
             self.weight_squares = self.weight_squares + squares.of_rows(rows)
-        so_far = self.table_rows + self.counted + len(rows.scores)
-        most = None if self.intake is None else self.intake * so_far
-        others = rows
-        if self.index:
-            others = self.index.count(rows, self.counters, most if self.careful else None)
-            if most is not None and not self.careful:
-                self.overfull |= self.index.is_overfull(rows, self.counters, most)
-        self.counted += len(rows.scores) - (missed := len(others.scores))
-        self.misses, self.missed = self.misses + (others,) * (missed > 0), self.missed + missed
+        missed = self._count(self.index, rows) if self.index else rows
+        self.counted_rows += len(rows) - len(missed)
+        if len(missed):
+            self.missed_chunks += (missed,)
+            self.missed_rows += len(missed)
 
-    def with_rows(self, chunks: Sequence[Rows]) -> PendingRows:
-        """Return a new one that has these rows too."""
-        new = self.plus([])
+    def _count(self, index: Index, rows: Rows) -> Rows:
+        """Count the rows whose bucket the index finds, and return the others."""
+        if self.gain_limit is None:
+            return index.count(rows, self.counters)
+        most = self.gain_limit * (self.table_rows + self.counted_rows + len(rows))
+        if self.checks_each_chunk:
+            return index.count(rows, self.counters, most)
+        missed = index.count(rows, self.counters)
+        if index.is_overfull(rows, self.counters, most):
+            self.is_overfull = True
+        return missed
+
+    def plus(self, chunks: Sequence[Rows]) -> PendingRows:
+        """Return a copy that has these rows too."""
+        new = self._copy()
         for rows in chunks:
             new.add(rows)
-        return replace(self, careful=True).with_rows(chunks) if new.overfull else new
-
-    def blank(self) -> PendingRows:
-        sums = None if self.weight_squares is None else np.zeros((2, 2))
-        return PendingRows(self.index, sums, self.intake, self.table_rows, self.careful)
-
-    def plus(self, others: Sequence[PendingRows]) -> PendingRows:
-        """Return a new one. The others must have started as its `blank`."""
-        new = replace(self, counters={key: own.copy() for key, own in self.counters.items()})
-        for other in others:
-            for key, counters in other.counters.items():
-                new.counters[key] = new.counters.get(key, 0) + counters
-            if new.weight_squares is not None and other.weight_squares is not None:
-                new.weight_squares = new.weight_squares + other.weight_squares
-            new.misses, new.missed = new.misses + other.misses, new.missed + other.missed
-            new.counted += other.counted
+        if new.is_overfull:
+            return replace(self, checks_each_chunk=True).plus(chunks)
         return new
 
-    def is_full(self, most_missed: int, sharers: int = 1) -> bool:
-        """Whether it has its share of the rows that may wait, or that the counters can take."""
-        shares = (
-            self.missed / most_missed,
-            self.counted / MAX_COUNTED,
-            len(self.misses) / _MOST_CHUNKS,
+    def _copy(self) -> PendingRows:
+        counters = {key: counts.copy() for key, counts in self.counters.items()}
+        return replace(self, counters=counters)
+
+    def blank(self) -> PendingRows:
+        """Return one for the same table that has no rows, for a thread to fill."""
+        return PendingRows(
+            index=self.index,
+            weight_squares=None if self.weight_squares is None else np.zeros((2, 2)),
+            gain_limit=self.gain_limit,
+            table_rows=self.table_rows,
+            checks_each_chunk=self.checks_each_chunk,
         )
-        return max(shares) * sharers >= 1
+
+    def merged(self, others: Sequence[PendingRows]) -> PendingRows:
+        """Return a copy that also has the rows of others, which started as its `blank`."""
+        new = self._copy()
+        for other in others:
+            for key, counts in other.counters.items():
+                new.counters[key] = new.counters.get(key, 0) + counts
+            if new.weight_squares is not None and other.weight_squares is not None:
+                new.weight_squares = new.weight_squares + other.weight_squares
+            new.counted_rows += other.counted_rows
+            new.missed_chunks += other.missed_chunks
+            new.missed_rows += other.missed_rows
+        return new
+
+    def is_full(self, most_missed: int, threads: int = 1) -> bool:
+        """Say whether the rows should now be added to the table. Threads share the limits."""
+        return (
+            self.missed_rows * threads >= most_missed
+            or self.counted_rows * threads >= MAX_COUNTED
+            or len(self.missed_chunks) * threads >= _MOST_MISSED_CHUNKS
+        )

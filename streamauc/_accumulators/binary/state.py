@@ -1,8 +1,17 @@
-"""The state of two classes: one table, filled at a steady cost per row and in bounded memory."""
+"""The state of two classes: one table, filled at a steady cost per row and in bounded memory.
+
+`BinaryState.plus` takes rows in one of three ways, which all come to the same table:
+
+- The plain way sorts the rows and merges them into the table.
+- Many rows that mostly fall inside existing buckets are counted through an index. See `pending`.
+- A few rows between two queries of the AUC update running sums, with no pass over the table.
+
+The last two leave rows pending. Reading `BinaryState.table` adds those to the table.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,151 +22,216 @@ from streamauc._accumulators.binary.pending import PendingRows
 from streamauc._format.container import Tree
 from streamauc._format.saved_tables import decode_table, encode_table
 from streamauc._inputs.settings import Settings
+from streamauc._metrics.delong import Interval
 from streamauc._sketch import building, crowding, kernel
-from streamauc._sketch.kernel.interface import MAX_INDEXED, PairSums, Running
+from streamauc._sketch.kernel.interface import MAX_INDEXED, Index, PairSums, Running
 from streamauc._sketch.rows import Rows, joined
 from streamauc._sketch.table import ADAPTED, Table
 
+# Rows are buffered until there are this many, and so are the rows that the index misses.
+_FLUSH_ROWS = 1 << 17
 # An index pays for this many rows or more, once most land in buckets that exist already.
 _INDEX_ROWS = 1 << 15
-# Rows wait until there are this many, and so do those that no bucket holds yet.
-_FLUSH_ROWS = 1 << 17
-# A running count pays for up to this many rows a step, and takes some steps to pay for itself.
-_STEP_ROWS, _STEPS_BEFORE_RUNNING = 1 << 12, 8
-# A running count's half-width may grow by this factor, and this much more, between two folds.
-_DOUBT_GROWTH = 1.1
-_DOUBT_STEP = 5e-6
-_NO_ROWS = PendingRows()
+# So many of the newest rows are tried, to see whether they land among the buckets at all.
+_TRIED_ROWS = 16
+# Running sums pay for steps of up to this many rows.
+_STEP_ROWS = 1 << 12
+# They take some steps to pay for themselves, so they start only after this many such steps.
+_STEPS_BEFORE_RUNNING = 8
+# Their half-width may grow by this factor, and by this much more, before the table is updated.
+_HALF_WIDTH_GROWTH = 1.1
+_HALF_WIDTH_STEP = 5e-6
+
+_NOTHING_PENDING = PendingRows()
 
 
 class BinaryState(State):
-    #: Once they have been asked for, or if a running count has given them.
-    _sums: PairSums | None = None
-    #: The short steps in a row that have each had them asked for, since a running count failed.
-    _steps = 0
-    #: The AUC's half-width past which the rows that wait beside a running count are folded in.
-    _most_doubt = 0.0
+    """One table, and the rows that are pending beside it."""
+
+    #: The table's sums of pairs, once they have been asked for or running sums have given them.
+    _pair_sums: PairSums | None = None
+    #: How many short steps in a row have each been followed by a query of those sums.
+    _short_steps = 0
+    #: Running sums change in place, so only one later state can use them. See `_take_running`.
+    _running: Running | None = None
+    #: The AUC's half-width past which the rows beside running sums are added to the table.
+    _half_width_limit = 0.0
+    #: The last crowd that a query warned of. A short step hardly changes it, so passes it on.
+    last_crowd: Any = None
 
     def __init__(
         self,
         settings: Settings,
         table: Table | None = None,
-        pending: PendingRows = _NO_ROWS,
-        packed: bool = False,
+        pending: PendingRows = _NOTHING_PENDING,
+        is_compact: bool = False,
     ) -> None:
-        self.settings, self._packed = settings, packed
-        table = Table() if table is None else table
-        self.rows = table.rows + pending.counted + pending.missed
-        # An exact table can outgrow any fixed size; waiting for more rows keeps the cost level.
-        self.due = max(_FLUSH_ROWS, 4 * len(table) - 2 * _FLUSH_ROWS)
-        self.parts = _packed(table) if packed else table, pending
-        #: A cache that changes in place, so whoever pops it owns it.
-        self._running: dict[None, Running] = {}
-        #: For queries to keep what a short step hardly changes. Such a step passes them on.
-        self.notes: dict[str, Any] = {}
+        if table is None:
+            table = Table()
+        self.settings = settings
+        self.rows = table.rows + pending.counted_rows + pending.missed_rows
+        # An exact table can outgrow any fixed size. Waiting for more rows keeps the cost level.
+        self.flush_rows = max(_FLUSH_ROWS, 4 * len(table) - 2 * _FLUSH_ROWS)
+        self._is_compact = is_compact
+        #: These are a pair, so that one assignment moves rows from the second to the first.
+        self.table_and_pending = (_narrowed(table) if is_compact else table), pending
+
+    # Taking rows
+
+    def plus(self, chunks: Sequence[Rows]) -> BinaryState:
+        count = sum(len(rows) for rows in chunks)
+        if count <= _STEP_ROWS and self._pair_sums and not self._is_compact:
+            return self._plus_short_step(joined(chunks))
+        indexed = self._indexed_for(chunks)
+        if indexed is not None:
+            table, pending = indexed
+            return BinaryState(self.settings, table, pending.plus(chunks))
+        table = building.add_rows(self.table, joined(chunks), self.settings.grid)
+        return BinaryState(self.settings, table, is_compact=self._is_compact)
+
+    def _indexed_for(self, chunks: Sequence[Rows]) -> tuple[Table, PendingRows] | None:
+        """Return the table and pending rows with an index, or None if an index would not pay."""
+        table, pending = self.table_and_pending
+        is_weighted = table.weighted or any(rows.weights is not None for rows in chunks)
+        if pending.index and (pending.weight_squares is not None or not is_weighted):
+            return table, pending
+        # These must be freed before `self.table` builds what replaces them.
+        del table, pending
+
+        if self._is_compact or sum(len(rows) for rows in chunks) < _INDEX_ROWS:
+            return None
+        table = self.table
+        if not _would_mostly_hit(table, chunks):
+            return None
+        gain_limit = building.intake(table, self.settings.grid)
+        return table, PendingRows(
+            index=building.index_of(table),
+            weight_squares=np.zeros((2, 2)) if is_weighted else None,
+            gain_limit=gain_limit,
+            table_rows=table.rows,
+            checks_each_chunk=table.level == ADAPTED,
+        )
+
+    def _plus_short_step(self, rows: Rows) -> BinaryState:
+        """Take a few rows between two queries of the AUC, by running sums if those can be used."""
+        running = self._take_running()
+        steps = self._short_steps + 1
+        if rows.weights is None and steps >= _STEPS_BEFORE_RUNNING:
+            running = running or self._start_running()
+            if running and not self._has_turned:
+                pair_sums = running.add(rows)
+                if pair_sums:
+                    return self._with_running(rows, running, pair_sums)
+            # Running sums that had paid for themselves are worth starting again at once.
+            steps = _STEPS_BEFORE_RUNNING if steps >= 2 * _STEPS_BEFORE_RUNNING else 0
+
+        table = building.add_rows(self.table, rows, self.settings.grid, lasting=False)
+        new = BinaryState(self.settings, table)
+        new._short_steps = steps
+        return new
+
+    def _take_running(self) -> Running | None:
+        """Take the running sums away from this state.
+
+        Copies of an accumulator share a state but not a lock. `pop` is atomic, so that only one of
+        them can get the sums.
+        """
+        running: Running | None = vars(self).pop("_running", None)
+        return running
+
+    def _start_running(self) -> Running | None:
+        """Return running sums for the table, or None if it is of a sort that cannot have them."""
+        table = self.table
+        if table.weighted or self._has_turned or not 0 < len(table) <= MAX_INDEXED:
+            return None
+        return kernel.running(table, self.settings.grid)
+
+    def _with_running(self, rows: Rows, running: Running, pair_sums: PairSums) -> BinaryState:
+        """Return the next state, whose running sums have just taken these rows."""
+        table, pending = self.table_and_pending
+        pending = PendingRows(
+            missed_chunks=(*pending.missed_chunks, rows),
+            missed_rows=pending.missed_rows + len(rows.scores),
+        )
+        new = BinaryState(self.settings, table, pending)
+        new._pair_sums = pair_sums
+        new._short_steps = self._short_steps + 1
+        new._running = running
+        new._half_width_limit = self._half_width_limit
+        new.last_crowd = self.last_crowd
+        if self.settings.grid.adaptive is None:
+            new._look_for_crowd(crowding.doubt(pair_sums))
+        return new
+
+    def _look_for_crowd(self, half_width: float) -> None:
+        """Update the table early if the bounds have grown, since only that can turn it adaptive."""
+        if half_width > self._half_width_limit:
+            self._add_pending()
+            next_limit = half_width * _HALF_WIDTH_GROWTH + _HALF_WIDTH_STEP
+            self._half_width_limit = min(next_limit, crowding.MOST_DOUBT)
+
+    def is_due(self, rows: int, nbytes: int) -> bool:
+        return rows >= self.flush_rows
+
+    def finished(self) -> BinaryState:
+        if self.pending.is_full(self.flush_rows):
+            self._add_pending()
+        return self
+
+    # Giving the table to queries
+
+    @property
+    def pending(self) -> PendingRows:
+        """The rows that have not been added to the table yet."""
+        return self.table_and_pending[1]
 
     @property
     def table(self) -> Table:
-        table, pending = self.parts
-        if self._packed and not table.weighted:
+        """The table with all rows in it."""
+        table = self._add_pending()
+        if self._is_compact and not table.weighted:
             return replace(table, counts=table.counts.astype(np.int64))
+        return table
+
+    def _add_pending(self) -> Table:
+        """Add the pending rows to the table, and return it."""
+        table, pending = self.table_and_pending
         if pending.index:
-            counts, rows = pending.index.counts(pending.counters), table.rows + pending.counted
-            sums = (
-                None if pending.weight_squares is None else table.squares + pending.weight_squares
+            # The counters go first, so that the index is freed before the misses are merged in.
+            table = _with_counted_rows(table, pending, pending.index)
+            pending = PendingRows(
+                missed_chunks=(joined(pending.missed_chunks),) if pending.missed_chunks else (),
+                missed_rows=pending.missed_rows,
             )
-            table = Table(table.lo, table.hi, counts, rows, table.level, sums)
-            # The index goes first, as the fold is when most memory is needed.
-            misses = (joined(pending.misses),) if pending.misses else ()
-            self.parts = _, pending = table, PendingRows(misses=misses, missed=pending.missed)
-        if pending.misses:
-            folded = building.add_rows(
-                table, joined(pending.misses), self.settings.grid, lasting=False
-            )
-            folded.weight_squares = table.weight_squares  # which has those of the misses already
-            table = folded
-            self.parts = table, _NO_ROWS
+            self.table_and_pending = table, pending
+        if pending.missed_chunks:
+            # These include the squares of the missed rows already.
+            weight_squares = table.weight_squares
+            missed = joined(pending.missed_chunks)
+            table = building.add_rows(table, missed, self.settings.grid, lasting=False)
+            table.weight_squares = weight_squares
+            self.table_and_pending = table, _NOTHING_PENDING
         return table
 
     def pair_sums(self) -> PairSums | None:
-        """Give the table's sums, unless its buckets are adaptive and so may overlap."""
+        """Return the sums that give the AUC, or None if adaptive buckets may overlap."""
         if self.settings.grid.adaptive:
             return None
-        if self._sums is None and self.table.level != ADAPTED:
-            self._sums = kernel.pair_sums(self.table)
-        # A running count's sums are those of cells, and the table may have turned since.
-        return None if self._has_turned else self._sums
+        if self._pair_sums is None and self.table.level != ADAPTED:
+            self._pair_sums = kernel.pair_sums(self.table)
+        # Running sums are those of cells, and the table may have turned since they were made.
+        return None if self._has_turned else self._pair_sums
 
     @property
     def _has_turned(self) -> bool:
-        """Whether the rows that have been folded in so far have made the buckets adaptive."""
-        return self.parts[0].level == ADAPTED
+        """Whether the rows that are in the table so far have made its buckets adaptive."""
+        table, _ = self.table_and_pending
+        return table.level == ADAPTED
 
-    def plus(self, chunks: Sequence[Rows]) -> BinaryState:
-        count = sum(map(len, chunks))
-        if count <= _STEP_ROWS and self._sums and not self._packed:
-            return self._stepped(joined(chunks))
-        if indexed := self._indexed(chunks):
-            table, pending = indexed
-            return BinaryState(self.settings, table, pending.with_rows(chunks))
-        table = building.add_rows(self.table, joined(chunks), self.settings.grid)
-        return BinaryState(self.settings, table, packed=self._packed)
-
-    def _indexed(self, chunks: Sequence[Rows]) -> tuple[Table, PendingRows] | None:
-        """Give its rows as a table and a tally with an index, if that pays for such chunks."""
-        table, pending = self.parts
-        weighted = table.weighted or any(rows.weights is not None for rows in chunks)
-        if pending.index and (pending.weight_squares is not None or not weighted):
-            return table, pending
-        del table, pending
-        if self._packed or sum(map(len, chunks)) < _INDEX_ROWS or not _is_warm(self.table, chunks):
-            return None
-        table, sums = self.table, np.zeros((2, 2)) if weighted else None
-        intake = building.intake(table, self.settings.grid)
-        careful = table.level == ADAPTED
-        return table, PendingRows(building.index_of(table), sums, intake, table.rows, careful)
-
-    def _stepped(self, rows: Rows) -> BinaryState:
-        """Take a few rows between two queries of the AUC, if it can with no pass over the table."""
-        running, steps, grid = self._running.pop(None, None), self._steps + 1, self.settings.grid
-        if rows.weights is None and steps >= _STEPS_BEFORE_RUNNING:
-            if running is None and not self.table.weighted and 0 < len(self.table) <= MAX_INDEXED:
-                running = None if self._has_turned else kernel.running(self.table, grid)
-            sums = running.add(rows) if running and not self._has_turned else None
-            if running and sums:
-                table, old = self.parts
-                pending = PendingRows(
-                    misses=(*old.misses, rows), missed=old.missed + len(rows.scores)
-                )
-                new = BinaryState(self.settings, table, pending)
-                new._sums, new._steps, new._running[None] = sums, steps, running
-                new.notes = self.notes
-                new._most_doubt = self._most_doubt
-                if grid.adaptive is None:
-                    new._look_for_crowd(crowding.doubt(sums))
-                return new
-            # A running count that has paid for itself is worth starting again at once.
-            steps = _STEPS_BEFORE_RUNNING if steps >= 2 * _STEPS_BEFORE_RUNNING else 0
-        new = BinaryState(self.settings, building.add_rows(self.table, rows, grid, lasting=False))
-        new._steps = steps
-        return new
-
-    def _look_for_crowd(self, doubt: float) -> None:
-        """Fold early if a running count's bounds have grown, since only a fold can turn a table."""
-        if doubt > self._most_doubt:
-            self.tables()
-            self._most_doubt = min(doubt * _DOUBT_GROWTH + _DOUBT_STEP, crowding.MOST_DOUBT)
-
-    def is_due(self, rows: int, nbytes: int) -> bool:
-        return rows >= self.due
-
-    def finished(self) -> BinaryState:
-        if self.parts[1].is_full(self.due):
-            self.tables()
-        return self
+    # The rest of the contract
 
     def compact(self) -> BinaryState:
-        return BinaryState(self.settings, self.table, packed=True)
+        return BinaryState(self.settings, self.table, is_compact=True)
 
     def merged(self, parts: Sequence[BinaryState]) -> BinaryState:
         tables = (part.table for part in parts)
@@ -173,17 +247,47 @@ class BinaryState(State):
         return BinaryState(self.settings, decode_table(tree["table"], self.settings.grid))
 
 
-def _is_warm(table: Table, chunks: Sequence[Rows]) -> bool:
-    """Whether most of these rows are likely to lie within its buckets. Sorted ones do not."""
+class ComparedModel(BinaryState):
+    """One model of a comparison, which knows more of the AUC's noise than the table tells."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        table: Table,
+        interval: Callable[[float], Interval],
+        clustered: bool,
+    ) -> None:
+        super().__init__(settings, table)
+        #: Gives the comparison's interval for this model's AUC, at some level.
+        self.interval = interval
+        self.clustered = clustered
+
+
+def _would_mostly_hit(table: Table, chunks: Sequence[Rows]) -> bool:
+    """Guess whether most of these rows lie inside the table's buckets. Sorted rows do not."""
     if not 0 < len(table) <= min(table.rows // 2, MAX_INDEXED):
         return False
-    some = chunks[-1].scores[-16:]
-    return bool(((table.lo[:1] <= some) & (some <= table.hi[-1:])).any())
+    newest = chunks[-1].scores[-_TRIED_ROWS:]
+    return bool(((table.lo[:1] <= newest) & (newest <= table.hi[-1:])).any())
 
 
-def _packed(table: Table) -> Table:
-    """The table in the least memory, since a window has thousands."""
-    narrow = np.float64 if table.weighted else np.min_scalar_type(table.counts.max(initial=0))
-    lo = table.lo.copy()  # or it might keep a larger block alive
+def _with_counted_rows(table: Table, pending: PendingRows, index: Index) -> Table:
+    """Return the table with the rows that the index has counted."""
+    weight_squares = None
+    if pending.weight_squares is not None:
+        weight_squares = table.squares + pending.weight_squares
+    return replace(
+        table,
+        counts=index.counts(pending.counters),
+        rows=table.rows + pending.counted_rows,
+        weight_squares=weight_squares,
+    )
+
+
+def _narrowed(table: Table) -> Table:
+    """Return the table in the least memory, since a window has thousands of them."""
+    dtype = np.float64 if table.weighted else np.min_scalar_type(table.counts.max(initial=0))
+    # A view might keep a larger block of memory alive.
+    lo = table.lo.copy()
     hi = table.hi.copy() if table.level else lo
-    return replace(table, lo=lo, hi=hi, counts=table.counts.astype(narrow))
+    return replace(table, lo=lo, hi=hi, counts=table.counts.astype(dtype))

@@ -1,4 +1,4 @@
-"""The accumulator for rows that each belong to one of several classes."""
+"""The kind for rows that each belong to one of several classes: its batch, state and class."""
 
 from __future__ import annotations
 
@@ -6,22 +6,33 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
+
 from streamauc._accumulators.base import results
 from streamauc._accumulators.base.accumulator import Contents
 from streamauc._accumulators.base.stateful import Setting
-from streamauc._accumulators.classes.batch import MulticlassBatch
+from streamauc._accumulators.classes.batch import MatrixBatch
 from streamauc._accumulators.classes.per_column import ColumnAccumulator, budget_for
-from streamauc._accumulators.classes.state import MulticlassState
+from streamauc._accumulators.classes.state import ColumnTables
 from streamauc._accumulators.matrix.accumulator import ConfusionMatrix
 from streamauc._accumulators.matrix.state import MatrixState
-from streamauc._format import container
+from streamauc._arrays import Array, Bools, Floats
+from streamauc._format import container, saved_counts
+from streamauc._format.container import Tree
 from streamauc._inputs.batch import Batch
+from streamauc._inputs.chunk import Chunk
+from streamauc._inputs.columns import alike
+from streamauc._inputs.key_limits import KnownKeys
 from streamauc._inputs.keys import as_classes
-from streamauc._inputs.labels import IgnoreLabel, Label
+from streamauc._inputs.labels import IgnoreLabel, Label, among, equal
 from streamauc._inputs.options import as_count, as_flag, as_optional_flag, check_choice
+from streamauc._inputs.scales import scale_in, scale_of
 from streamauc._inputs.settings import Settings
 from streamauc._metrics.bounds import Bounds
-from streamauc._sketch.problems import ordered_pairs
+from streamauc._sketch import kernel, problems
+from streamauc._sketch.key_arrays import NO_KEYS, key_array
+from streamauc._sketch.pairs import NO_PAIRS, Pairs, summed
+from streamauc._sketch.rows import Rows, joined_weights
 from streamauc._sketch.table import Table
 
 if TYPE_CHECKING:
@@ -31,10 +42,192 @@ if TYPE_CHECKING:
 MAX_ONE_VS_ONE = 100
 
 
+class MulticlassBatch(MatrixBatch):
+    """A label or a one-hot row, with a score for each class.
+
+    Its rows have class numbers as their truth, and two further columns: `best` is the class that
+    scores highest, and `rank` is how many classes come before the true one.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        y_true: Any,
+        y_score: Any,
+        sample_weight: Any = None,
+        *,
+        class_axis: int | None = None,
+    ) -> None:
+        super().__init__(settings, "classes", y_true, y_score, sample_weight, class_axis)
+        self._is_one_hot = not alike(self.truth.shape, self.shape[:-1])
+        if self._is_one_hot and not alike(self.truth.shape, self.shape):
+            raise self._mismatch("pass one label, or one one-hot row, for each row")
+
+    def read(self, chunk: Chunk) -> Rows:
+        if self._is_one_hot:
+            one_hot = chunk.of(self.truth, self.width)
+            weights = self.drop_unwanted(chunk, self._ignored_rows(one_hot))
+            truth = _hot_columns(chunk.keep(one_hot), chunk)
+        else:
+            labels, weights = self.read_truth(chunk)
+            truth = self.settings.class_numbers.of(labels, "y_true", chunk)
+
+        scores = self._checked_scores(chunk.of(self.scores, self.width), chunk)
+        if self.settings["softmax"] is None:
+            self._check_scale(scores, chunk)
+        # Ranks come before softmax, whose rounding can tie scores that differ.
+        extra = {"best": scores.argmax(axis=1), "rank": kernel.rank_classes(truth, scores)}
+        if self.settings["softmax"]:
+            scores = _softmax(scores, chunk)
+        return Rows(scores, truth.astype(np.int32), weights, extra)
+
+    def _check_scale(self, scores: Array, chunk: Chunk) -> None:
+        """Refuse logits, and any mixture of probabilities with log-probabilities."""
+        if not scores.any():
+            # Zeros alone could be on either scale.
+            return
+        known = self.context.keys.get("scales")
+        earlier = self._find_keys("scales", self.context.newest) if known is None else known.keys
+        scale = scale_of(scores, chunk, earlier.item(0) if len(earlier) else None)
+        if known is None:
+            known = KnownKeys(key_array([scale]), scale)
+            self.context = self.context._replace(keys={**self.context.keys, "scales": known})
+
+    def _ignored_rows(self, one_hot: Array) -> Bools | None:
+        """Find the one-hot rows that are ignored labels throughout, or whose class is ignored."""
+        ignored_entries = among(one_hot.reshape(-1), self.settings.ignored)
+        if ignored_entries is None:
+            return None
+        ignored = self._whole_rows(ignored_entries)
+        for label in self.settings.ignored:
+            column = self.settings.class_numbers.places.get(label)
+            if column is not None:
+                ignored |= equal(one_hot[:, column], 1)
+        return ignored
+
+
+def _hot_columns(one_hot: Array, chunk: Chunk) -> Array:
+    """Check one-hot rows, and return the column of each one's 1."""
+    ones = equal(one_hot.reshape(-1), 1).reshape(one_hot.shape)
+    zeros = equal(one_hot.reshape(-1), 0).reshape(one_hot.shape)
+    is_bad = (ones.sum(axis=1) != 1) | ~(ones | zeros).all(axis=1)
+    remedy = (
+        "a one-hot row is a single 1 among 0s. Pass soft labels as y_true.argmax(-1), and use "
+        "MultilabelAccumulator for several labels a row"
+    )
+    chunk.refuse("y_true", is_bad, "malformed one-hot row{s}", remedy)
+    columns: Array = ones.argmax(axis=1)
+    return columns
+
+
+def _softmax(logits: Array, chunk: Chunk) -> Floats:
+    """Turn each row of logits into probabilities.
+
+    It works in float64 and C order, so that a row's result depends on neither its type nor its
+    batch.
+    """
+    what = "row{s} whose greatest logit is infinite"
+    remedy = "softmax is undefined there, so drop them or fix the model's output"
+    chunk.refuse("y_score", np.isinf(logits.max(axis=1)), what, remedy)
+    powers: Floats = logits.astype(np.float64, order="C")
+    with np.errstate(over="ignore", under="ignore"):
+        powers -= powers.max(axis=1, keepdims=True)
+        np.exp(powers, out=powers)
+        powers /= powers.sum(axis=1, keepdims=True)
+    return powers
+
+
+class MulticlassState(ColumnTables):
+    """A table for each class against the rest, and with `one_vs_one`, for each ordered pair."""
+
+    def __init__(self, settings: Settings) -> None:
+        width = len(settings["classes"])
+        super().__init__(settings, width, _table_count(width, settings["one_vs_one"]))
+        #: The counts of true classes against the highest-scoring ones.
+        self.pairs = NO_PAIRS
+        #: How many rows have their class first, how many second, and so on.
+        self.ranks: Array = np.zeros(width, np.int64)
+
+    def _binary_rows(self, chunks: Sequence[Rows], columns: range) -> Iterable[tuple[int, Rows]]:
+        yield from enumerate(problems.one_vs_rest(chunks, columns), columns.start)
+        if self.settings["one_vs_one"]:
+            # After the columns' own tables, each class has one for each of its rivals.
+            first_table = self.width + columns.start * (self.width - 1)
+            yield from enumerate(problems.one_vs_one(chunks, columns), first_table)
+
+    def plus(self, chunks: Sequence[Rows]) -> MulticlassState:
+        truth = np.concatenate([rows.truth for rows in chunks])
+        best = np.concatenate([rows.column("best") for rows in chunks])
+        ranks = np.concatenate([rows.column("rank") for rows in chunks])
+        state = super().plus(chunks)
+        state._count_predictions(truth, best, ranks, joined_weights(chunks))
+        return state
+
+    def plus_on_device(self, batches: Sequence[Batch]) -> MulticlassState | None:
+        """Count like batches on their device, or return None to leave them to the host."""
+        # These import torch, which is there if a batch has come on a device.
+        from streamauc._accumulators.device import checking, counting
+
+        rows = checking.joined(batches, self.width)
+        if rows is None:
+            return None
+        truth = checking.class_numbers(rows, self.settings["classes"])
+        if truth is None or len(truth) == 0:
+            return None
+        must_check_scale = self.settings["softmax"] is None
+        if must_check_scale and not checking.on_scale(rows, scale_in(self.columns())):
+            return None
+
+        tables = []
+        for column, table in enumerate(self.tables()):
+            one_vs_rest = checking.DeviceRows(rows.scores[:, column], truth == column, rows.weights)
+            tables.append(counting.add_rows(table, one_vs_rest, self.settings.grid_of(column)))
+        state = self.with_tables(tables, self.rows + len(truth))
+        state._count_predictions(
+            truth=truth.numpy(force=True),
+            best=rows.scores.argmax(dim=1).numpy(force=True),
+            ranks=checking.ranks_of(truth, rows.scores).numpy(force=True),
+            weights=None if rows.weights is None else rows.weights.numpy(force=True),
+        )
+        return state
+
+    def _count_predictions(
+        self, truth: Array, best: Array, ranks: Array, weights: Floats | None
+    ) -> None:
+        """Complete a state that has just been made, whose tables have these rows."""
+        self.pairs = summed([self.pairs, Pairs.of_rows(truth, best, weights)])
+        self.ranks = self.ranks + np.bincount(ranks, weights, self.width)
+
+    def distinct(self, what: str, newest: int | None = None) -> Array:
+        scale = scale_in(self.columns()) if what == "scales" else None
+        return NO_KEYS if scale is None else key_array([scale])
+
+    def merged(self, parts: Sequence[MulticlassState]) -> MulticlassState:
+        state = super().merged(parts)
+        state.pairs = summed([part.pairs for part in parts])
+        state.ranks = sum((part.ranks for part in parts), self.ranks)
+        return state
+
+    def encode(self) -> Tree:
+        return super().encode() | {"pairs": self.pairs._asdict(), "ranks": self.ranks}
+
+    def decode(self, tree: Tree) -> MulticlassState:
+        state = super().decode(tree)
+        state.pairs = saved_counts.decode_pairs(tree["pairs"], self.width, state.rows)
+        state.ranks = tree["ranks"]
+        saved_counts.check_amounts(state.ranks, self.width, state.rows)
+        return state
+
+
+def _table_count(classes: int, one_vs_one: bool) -> int:
+    """Return the number of tables: one for each class, and perhaps for each ordered pair."""
+    return classes * classes if one_vs_one else classes
+
+
 class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
     """Takes a score for each class, and keeps a binary table for each class against the rest.
 
-    Each query first folds in any waiting rows, and then takes O(buckets in all tables).
+    Each query first counts any waiting rows, and then takes O(buckets in all tables).
 
     Args:
         classes: A count, for labels from 0; or the labels, in the order of the score columns.
@@ -55,8 +248,11 @@ class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
         (0.75, 1.0)
     """
 
-    _KIND, _STATE, _BATCH = "multiclass", MulticlassState, MulticlassBatch
-    _NAMES, _SHOWN = "classes", ("n", "classes", "max_buckets")
+    _KIND = "multiclass"
+    _STATE = MulticlassState
+    _BATCH = MulticlassBatch
+    _COLUMNS_SETTING = "classes"
+    _SHOWN = ("n", "classes", "max_buckets")
     _SCALARS = ("top_k_accuracy",)
 
     classes = Setting[tuple[Label, ...]]("The classes, in the order of the score columns.")
@@ -74,7 +270,8 @@ class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
         ignore_label: IgnoreLabel = None,
         thresholds: ArrayLike = (),
     ) -> None:
-        names, one_vs_one = as_classes(classes, "classes", 2), as_flag(one_vs_one, "one_vs_one")
+        names = as_classes(classes, "classes", least=2)
+        one_vs_one = as_flag(one_vs_one, "one_vs_one")
         if one_vs_one and len(names) > MAX_ONE_VS_ONE:
             raise ValueError(
                 f"one_vs_one keeps a table for each pair of classes, so it takes at most "
@@ -84,7 +281,7 @@ class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
             classes=names,
             softmax=as_optional_flag(softmax, "softmax"),
             one_vs_one=one_vs_one,
-            max_buckets=budget_for(len(names) ** (1 + one_vs_one), max_buckets),
+            max_buckets=budget_for(_table_count(len(names), one_vs_one), max_buckets),
             adaptive=adaptive,
             ignore_label=ignore_label,
             thresholds=thresholds,
@@ -120,11 +317,16 @@ class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
         tree, version = container.decode(self.to_bytes())
         self._open(tree | {"softmax": None}, version)
 
-    def _on_device(self, held: Contents, batches: Sequence[Batch]) -> Contents | None:
-        from streamauc._accumulators.device.counting import multiclass_plus
-
-        counted = multiclass_plus(held.buffered, batches)
-        return None if counted is None else Contents.of(counted)
+    def _on_device(self, contents: Contents, batches: Sequence[Batch]) -> Contents | None:
+        # A device's softmax would round differently from the host's.
+        if self.softmax or self.one_vs_one:
+            return None
+        # With fewer rows than buckets, it is cheaper to copy the rows than the counts.
+        row_count = sum(batch.scores.size for batch in batches) // len(self)
+        if self.max_buckets is None or row_count < self.max_buckets:
+            return None
+        state = contents.buffered.state().plus_on_device(batches)
+        return None if state is None else Contents.of(state)
 
     def auc(
         self,
@@ -166,10 +368,13 @@ class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
         """
         return self._auc(average, multi_class, max_fpr).checked_bounds()
 
-    def _auc(self, average: str | None, scheme: str, max_fpr: float | None) -> results.MetricResult:
-        check_choice(scheme, "multi_class", "ovr", "ovo")
+    def _auc(
+        self, average: str | None, multi_class: str, max_fpr: float | None
+    ) -> results.MetricResult:
+        """Work out the AUC for `auc` and `auc_bounds`."""
+        check_choice(multi_class, "multi_class", "ovr", "ovo")
         metric = results.auc_up_to(max_fpr)
-        if scheme == "ovr":
+        if multi_class == "ovr":
             return self._result(metric, average)
         if not self.one_vs_one:
             raise ValueError(
@@ -177,7 +382,7 @@ class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
                 "create it with one_vs_one=True"
             )
         check_choice(average, "with multi_class='ovo', average", "macro", "weighted")
-        names = [(self.classes[a], self.classes[b]) for a, b in ordered_pairs(len(self))]
+        names = [(self.classes[a], self.classes[b]) for a, b in problems.ordered_pairs(len(self))]
         tables = self._state().tables()[len(self) :]
         weights = [table.counts.sum() if average == "weighted" else 1 for table in tables]
         return results.in_tables(metric, tables, names, weights)
@@ -185,7 +390,8 @@ class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
     def confusion_matrix(self) -> ConfusionMatrix:
         """Return true classes against the highest-scoring ones. A tie goes to the first column."""
         options = {"classes": self.classes, "ignore_label": self.ignore_label}
-        state, settings = self._state(), Settings(ConfusionMatrix._KIND, options)
+        settings = Settings(ConfusionMatrix._KIND, options)
+        state = self._state()
         return ConfusionMatrix._holding(Contents.of(MatrixState(settings, state.pairs, state.rows)))
 
     def top_k_accuracy(self, k: int) -> float:
@@ -197,9 +403,11 @@ class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
         Returns:
             The share, or NaN without rows.
         """
-        k, ranks = as_count(k, "k", len(self)), self._state().ranks
-        hits, misses = ranks[:k].sum().item(), ranks[k:].sum().item()
-        if not hits + misses:
+        k = as_count(k, "k", len(self))
+        ranks = self._state().ranks
+        hits = ranks[:k].sum().item()
+        misses = ranks[k:].sum().item()
+        if hits + misses == 0:
             results.warn_undefined(Table(), "accuracy")
             return math.nan
         return float(hits / (hits + misses))

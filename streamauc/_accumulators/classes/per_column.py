@@ -23,6 +23,7 @@ from streamauc._metrics.bounds import Bounds
 from streamauc._metrics.confusion import Confusion
 from streamauc._metrics.registry import AVERAGE_PRECISION, METRICS, Metric
 from streamauc._sketch.quantiles import automatic_pins, pins_each
+from streamauc._sketch.table import Table
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -30,16 +31,26 @@ if TYPE_CHECKING:
 _State = TypeVar("_State", bound=ColumnTables)
 
 
-def budget_for(tables: int, max_buckets: Any) -> Any:
-    """Work "auto" out: 256 MiB in all, within limits."""
-    automatic = isinstance(max_buckets, str) and max_buckets == "auto"
-    return min(max((1 << 23) // tables, 256), 65_536) if automatic else max_buckets
+#: `max_buckets="auto"` shares this many buckets, or 256 MiB, among the tables.
+_AUTO_TOTAL = 1 << 23
+_AUTO_LEAST = 256
+_AUTO_MOST = 65_536
+
+
+def budget_for(table_count: int, max_buckets: Any) -> Any:
+    """Return each table's `max_buckets`, working it out if it is "auto"."""
+    if isinstance(max_buckets, str) and max_buckets == "auto":
+        return min(max(_AUTO_TOTAL // table_count, _AUTO_LEAST), _AUTO_MOST)
+    return max_buckets
 
 
 class ColumnAccumulator(Accumulator[_State]):
+    """An accumulator with a binary table for each column of scores."""
+
+    #: The values that `average` may have.
     _AVERAGES: ClassVar[tuple[str | None, ...]] = ("macro", "weighted", "micro", None)
     #: The setting that names the columns.
-    _NAMES: ClassVar[str]
+    _COLUMNS_SETTING: ClassVar[str]
 
     max_buckets = Setting[int | None]("The budget of each table.")
     adaptive = BinaryAccumulator.adaptive
@@ -86,9 +97,9 @@ class ColumnAccumulator(Accumulator[_State]):
             The counts, with an array over the columns in each field.
         """
         parts = []
-        for table, at in zip(self._state().columns(), self._one_each(threshold), strict=True):
-            results.check_cuts(table, at)
-            parts.append(confusion.confusion(table, at))
+        for table, table_threshold in self._with_thresholds(threshold):
+            results.warn_of_cut_buckets(table, table_threshold)
+            parts.append(confusion.confusion(table, table_threshold))
         return confusion.side_by_side(parts)
 
     def confusion_bounds(self, threshold: Any) -> tuple[Confusion[Array], Confusion[Array]]:
@@ -100,21 +111,28 @@ class ColumnAccumulator(Accumulator[_State]):
         Returns:
             The counts with the fewest rows flagged, and those with the most.
         """
-        parts = map(confusion.confusion_bounds, self._state().columns(), self._one_each(threshold))
-        fewest, most = zip(*parts, strict=True)
+        bounds = [
+            confusion.confusion_bounds(table, table_threshold)
+            for table, table_threshold in self._with_thresholds(threshold)
+        ]
+        fewest, most = zip(*bounds, strict=True)
         return confusion.side_by_side(fewest), confusion.side_by_side(most)
 
-    def _one_each(self, threshold: Any) -> list[Array]:
-        thresholds, width = as_thresholds(threshold, "threshold"), len(self)
+    def _with_thresholds(self, threshold: Any) -> list[tuple[Table, Array]]:
+        """Pair each column's table with its threshold."""
+        tables = self._state().columns()
+        thresholds = as_thresholds(threshold, "threshold")
+        width = len(tables)
         if thresholds.shape not in ((), (width,)):
             raise ValueError(
                 f"threshold has shape {thresholds.shape}; pass one number, or one for each of the "
                 f"{width} columns. For many thresholds of one column, use acc[label].confusion()"
             )
-        return [np.array(at) for at in np.broadcast_to(thresholds, width)]
+        one_each = [np.array(score) for score in np.broadcast_to(thresholds, width)]
+        return list(zip(tables, one_each, strict=True))
 
     def summary(self, *, average: str = "macro") -> dict[str, float]:
-        """Give the main figures as plain floats, for a logger.
+        """Give the main metrics as plain floats, for a logger.
 
         Args:
             average: As in `auc`, but not None.
@@ -122,12 +140,14 @@ class ColumnAccumulator(Accumulator[_State]):
         Returns:
             `n`, `auc`, `auc_lower`, `auc_upper`, `average_precision`, and for classes `accuracy`.
         """
-        check_choice(average, "average", *filter(None, self._AVERAGES))
+        averages = [name for name in self._AVERAGES if name is not None]
+        check_choice(average, "average", *averages)
         return self.copy()._summary(average)
 
     def _summary(self, average: str) -> dict[str, float]:
         summary = {"n": float(self.n)}
-        for metric in METRICS:  # one by one, as each may leave out other columns
+        # Each metric gives its own warning, as each may leave out other columns.
+        for metric in METRICS:
             summary |= results.summarised([self._result(metric, average)])
         return summary
 
@@ -138,11 +158,16 @@ class ColumnAccumulator(Accumulator[_State]):
         one result.
         """
         state = self._state()
-        count = pins_each(len(tables := state.tables()))
-        own = {n: automatic_pins(table, count) for n, table in enumerate(tables) if table.level}
+        tables = state.tables()
+        count = pins_each(len(tables))
+        by_table = {
+            number: automatic_pins(table, count)
+            for number, table in enumerate(tables)
+            if table.level
+        }
         # Only pins that all columns have can survive their pooling for a micro average.
         shared = automatic_pins(state.pooled(), count)
-        return self._restarted(replace(state.settings.all_pins, automatic=shared, own=own))
+        return self._restarted(replace(state.settings.all_pins, automatic=shared, own=by_table))
 
     def __getitem__(self, label: float | str) -> BinaryAccumulator:
         """Give one column, for every query of two classes.
@@ -153,19 +178,27 @@ class ColumnAccumulator(Accumulator[_State]):
         Returns:
             A copy of its rows.
         """
-        names = self._settings[self._NAMES]
+        names = self._column_names
         if canonical(label) not in names:
             raise KeyError(f"{label!r} is not among {names!r:.200}")
-        column, (state, labels) = names.index(canonical(label)), self._current()
+        column = names.index(canonical(label))
+        state, labels = self._current()
+        if "pos_label" not in state.settings.options:
+            # One class against the rest has the labels 1 and 0.
+            labels = BinaryLabels(negative=0)
         binary = BinaryState(state.settings.of_table(column), state.tables()[column])
-        labels = labels if "pos_label" in state.settings.options else BinaryLabels(negative=0)
         acc: BinaryAccumulator = accumulator_of(binary, labels)
         return acc
 
+    @property
+    def _column_names(self) -> tuple[Label, ...]:
+        names: tuple[Label, ...] = self._settings[self._COLUMNS_SETTING]
+        return names
+
     def __iter__(self) -> Iterator[Label]:
         """Return the columns' classes or names, in order."""
-        return iter(tuple[Label, ...](self._settings[self._NAMES]))
+        return iter(self._column_names)
 
     def __len__(self) -> int:
         """Return the number of columns."""
-        return len(self._settings[self._NAMES])
+        return len(self._column_names)

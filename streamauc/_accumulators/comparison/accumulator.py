@@ -1,4 +1,4 @@
-"""The accumulator that compares models on the same rows."""
+"""`ComparisonAccumulator`, the public class that compares models on the same rows."""
 
 from __future__ import annotations
 
@@ -12,11 +12,10 @@ from streamauc._accumulators.base import results
 from streamauc._accumulators.base.accumulator import Accumulator, accumulator_of
 from streamauc._accumulators.base.stateful import Setting
 from streamauc._accumulators.binary.accumulator import BinaryAccumulator
-from streamauc._accumulators.binary.decisions import ComparedModel
-from streamauc._accumulators.binary.state import BinaryState
-from streamauc._accumulators.comparison.batch import PairedBatch
+from streamauc._accumulators.binary.state import BinaryState, ComparedModel
+from streamauc._accumulators.comparison.batch import ComparisonBatch
 from streamauc._accumulators.comparison.resampling import Resampling
-from streamauc._accumulators.comparison.state import PairedState
+from streamauc._accumulators.comparison.state import ComparisonState
 from streamauc._inputs.keys import as_classes
 from streamauc._inputs.labels import IgnoreLabel, Label, canonical
 from streamauc._inputs.options import as_count, as_level, check_choice
@@ -31,11 +30,12 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 MAX_FOLDS = 1024
-# Those of a second pass. Each adds up to 4 buckets to every model.
+# The models share this many pins in a second pass, since each adds up to 4 buckets to every model.
 _PINS = 2048
+_LEAST_PINS_EACH = 16
 
 
-class ComparisonAccumulator(Accumulator[PairedState]):
+class ComparisonAccumulator(Accumulator[ComparisonState]):
     """Takes several models' scores for the same rows, and tells their differences from noise.
 
     Up to 65,536 rows it keeps them all, so that no result depends on their order or on the keys of
@@ -59,8 +59,10 @@ class ComparisonAccumulator(Accumulator[PairedState]):
         True
     """
 
-    _KIND, _STATE, _BATCH = "comparison", PairedState.empty, PairedBatch
-    _SHOWN = "n", "models", "folds", "max_buckets"
+    _KIND = "comparison"
+    _STATE = ComparisonState.empty
+    _BATCH = ComparisonBatch
+    _SHOWN = ("n", "models", "folds", "max_buckets")
 
     models = Setting[tuple[Label, ...]]("The models' names, in the order of the score columns.")
     folds = Setting[int]("How many parts the rows are dealt into.")
@@ -132,7 +134,8 @@ class ComparisonAccumulator(Accumulator[PairedState]):
         if model is None and len(self) > 1:
             raise ValueError(f"say which of {list(self)!r:.200} is meant, with model=")
         place = 0 if model is None else self._place(model)
-        return Resampling(*self._current(), metric).interval(place, as_level(level))
+        state, labels = self._current()
+        return Resampling(state, labels, metric).interval(place, as_level(level))
 
     def difference(
         self,
@@ -160,12 +163,15 @@ class ComparisonAccumulator(Accumulator[PairedState]):
             cautious of the two. Both are NaN if a class rests on one row or cluster.
         """
         check_choice(alternative, "alternative", *ALTERNATIVES)
-        places, level = (self._place(a), self._place(b)), as_level(level)
-        return Resampling(*self._current(), metric).difference(*places, level, alternative)
+        first = self._place(a)
+        second = self._place(b)
+        level = as_level(level)
+        state, labels = self._current()
+        return Resampling(state, labels, metric).difference(first, second, level, alternative)
 
     def summary(self) -> dict[str, float]:
-        """Return `n`, `positives`, `negatives`, and each model's figures, such as `auc/new`."""
-        tables = self._state().store.finest_tables
+        """Return `n`, `positives`, `negatives`, and each model's metrics, such as `auc/new`."""
+        tables = self._state().rows_or_folds.finest_tables
         summary = {
             "n": tables[0].rows,
             "positives": tables[0].pos.sum(),
@@ -173,7 +179,8 @@ class ComparisonAccumulator(Accumulator[PairedState]):
         }
         for metric in METRICS:
             values = results.in_tables(metric, tables, self.models, None).checked_value()
-            summary |= {f"{metric.name}/{name}": x for name, x in zip(self, values, strict=True)}
+            for model, value in zip(self.models, values, strict=True):
+                summary[f"{metric.name}/{model}"] = value
         return {name: float(value) for name, value in summary.items()}
 
     def second_pass(self) -> Self:
@@ -182,8 +189,9 @@ class ComparisonAccumulator(Accumulator[PairedState]):
         Feed it the same rows again. With several workers, merge first and start them all from the
         one result.
         """
-        each = [automatic_pins(t, max(_PINS // len(self), 16)) for t in self._state().tables()]
-        pins = np.unique(np.concatenate(each))
+        count = max(_PINS // len(self), _LEAST_PINS_EACH)
+        by_model = [automatic_pins(table, count) for table in self._state().tables()]
+        pins = np.unique(np.concatenate(by_model))
         return self._restarted(replace(self._settings.all_pins, automatic=pins))
 
     @property
@@ -192,6 +200,7 @@ class ComparisonAccumulator(Accumulator[PairedState]):
         return self._state().clustered
 
     def _place(self, model: Any) -> int:
+        """Return the place of a model among the models."""
         if canonical(model) not in self.models:
             raise KeyError(f"{model!r} is not among the models {list(self)!r:.200}")
         return self.models.index(canonical(model))
@@ -210,8 +219,8 @@ class ComparisonAccumulator(Accumulator[PairedState]):
         place = self._place(model)
 
         def interval(level: float) -> Interval:
-            found = Resampling(state, labels, "auc").interval(place, level)
-            return Interval(found.lower, found.upper)
+            estimate = Resampling(state, labels, "auc").interval(place, level)
+            return Interval(estimate.lower, estimate.upper)
 
         binary = BinaryState(state.settings.of_table(), state.table(place))
         if state.clustered or binary.table.weighted:

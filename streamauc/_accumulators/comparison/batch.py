@@ -21,19 +21,23 @@ from streamauc._inputs.settings import Settings
 from streamauc._sketch.key_arrays import key_array
 from streamauc._sketch.rows import Rows
 
-#: The ways in which rows can come. A cluster's number and its text would get different folds.
-CLUSTERINGS = (
-    "no clusters",
-    "integer clusters",
-    "text clusters",
-    "tuple clusters",
-    "time or interval clusters",
-)
-_PIECE_VALUES = 1 << 17
+NO_CLUSTERS = "no clusters"
+_OTHER_CLUSTERS = "time or interval clusters"
+_CLUSTERINGS_BY_TYPE = {int: "integer clusters", str: "text clusters", tuple: "tuple clusters"}
+#: The sorts of cluster that rows can come with. They must not mix, since a cluster's number and
+#: its text would go to different folds.
+CLUSTERINGS = (NO_CLUSTERS, *_CLUSTERINGS_BY_TYPE.values(), _OTHER_CLUSTERS)
+
+#: A chunk has about this many scores.
+_CHUNK_VALUES = 1 << 17
 
 
-class PairedBatch(Batch):
-    """Beside each row go its cluster's `hash`, and its `clustering` as a place in `CLUSTERINGS`."""
+class ComparisonBatch(Batch):
+    """A label of two classes, and a score for each model.
+
+    Its rows have two further columns. "hash" is that of the row's cluster, or else of the row's
+    number. "clustering" is the place in `CLUSTERINGS` of the sort of cluster.
+    """
 
     def __init__(
         self,
@@ -45,80 +49,103 @@ class PairedBatch(Batch):
         clusters: Any = None,
     ) -> None:
         models = settings["models"]
-        self.truth, self.step = Column(y_true, "y_true"), max(_PIECE_VALUES // len(models), 1)
-        #: One for each model, unless `scores` has them all.
-        self._each = [Column(own, "y_score") for own in _by_name(y_score, models)]
-        self.scores = self._each[0] if self._each else Column(y_score, "y_score")
-        for model, column in zip(models, self._each, strict=False):
-            check_shapes(self.truth, Shape(f"y_score[{model!r}]", column.shape))
+        self.step = max(_CHUNK_VALUES // len(models), 1)
+        self.truth = Column(y_true, "y_true")
+        #: If the scores came by name, a column for each model. Otherwise `scores` has them all.
+        self._named_scores = [Column(scores, "y_score") for scores in _by_name(y_score, models)]
+        if self._named_scores:
+            self.scores = self._named_scores[0]
+            for model, column in zip(models, self._named_scores, strict=True):
+                check_shapes(self.truth, Shape(f"y_score[{model!r}]", column.shape))
+        else:
+            self.scores = Column(y_score, "y_score")
+            self._check_matrix_shape(models)
+        self._clusters = [] if clusters is None else group_columns(clusters, self.truth, "clusters")
+        super().__init__(settings, self.truth, sample_weight)
+
+    def _check_matrix_shape(self, models: tuple[Any, ...]) -> None:
+        """Refuse an array of scores that lacks a row for each label or a column for each model."""
         shape = self.scores.shape
-        if not self._each and not (
-            alike((*self.truth.shape, len(models)), shape)
-            and (len(models) == 1 or shape[-1] in (0, len(models)))
-        ):
+        fits_labels = alike((*self.truth.shape, len(models)), shape)
+        if not (fits_labels and (len(models) == 1 or shape[-1] in (0, len(models)))):
             raise ValueError(
                 f"y_score has shape {shape} but y_true has shape {self.truth.shape}; pass a dict "
                 f"of scores by model, or a column for each of {list(models)!r:.200}"
             )
-        self._clusters = [] if clusters is None else group_columns(clusters, self.truth, "clusters")
-        super().__init__(settings, self.truth, sample_weight)
 
     def columns(self) -> list[Column]:
-        return [*super().columns(), *self._each, *self._clusters]
+        return [*super().columns(), *self._named_scores, *self._clusters]
 
     def read(self, chunk: Chunk) -> Rows:
         labels, weights = self.read_truth(chunk)
-        positive, width = self.positives(labels, chunk), len(self.settings["models"])
-        each = [chunk.of(column) for column in self._each] or chunk.of(self.scores, width).T
-        scores = np.stack([self._checked(own, place, chunk) for place, own in enumerate(each)], 1)
+        is_positive = self.positives(labels, chunk)
+        scores = self._read_scores(chunk)
         if len(labels) == 0:
-            return Rows(scores, positive)
+            return Rows(scores, is_positive)
+
         if self._clusters:
             keys = group_keys(self._clusters, chunk, len(labels))
-            clustering = {int: 1, str: 2, tuple: 3}.get(type(keys.item(0)), 4)
+            clustering = _CLUSTERINGS_BY_TYPE.get(type(keys.item(0)), _OTHER_CLUSTERS)
         else:
-            # Taking turns would fall in step with periodic rows, and their contents may repeat.
-            keys, clustering = (
-                np.arange(self.counted, self.counted + len(labels), dtype=np.int64),
-                0,
-            )
-        self._check_alike(CLUSTERINGS[clustering])
+            # A row's fold comes from the hash of its number. Taking turns would fall in step with
+            # periodic rows, and a hash of a row's contents would put all equal rows in one fold.
+            keys = np.arange(self.counted, self.counted + len(labels), dtype=np.int64)
+            clustering = NO_CLUSTERS
+        self._check_like_earlier_rows(clustering)
         extra: dict[str, Array] = {
             "hash": hashes_of(keys),
-            "clustering": np.full(len(keys), clustering, np.int8),
+            "clustering": np.full(len(keys), CLUSTERINGS.index(clustering), np.int8),
         }
-        return Rows(scores, positive, weights, extra)
+        return Rows(scores, is_positive, weights, extra)
 
-    def _checked(self, values: Array, place: int, chunk: Chunk) -> Array:
-        return as_scores(values, replace(chunk, column=place))
+    def _read_scores(self, chunk: Chunk) -> Array:
+        """Return a chunk's checked scores, with a column for each model."""
+        by_model: Any
+        if self._named_scores:
+            by_model = [chunk.of(column) for column in self._named_scores]
+        else:
+            by_model = chunk.of(self.scores, len(self.settings["models"])).T
+        checked = [
+            as_scores(scores, replace(chunk, column=model)) for model, scores in enumerate(by_model)
+        ]
+        return np.stack(checked, axis=1)
 
-    def _check_alike(self, clustering: str) -> None:
+    def _check_like_earlier_rows(self, clustering: str) -> None:
+        """Refuse a sort of cluster that differs from that of the earlier rows."""
         context = self.context
         known = context.keys.get("clusterings")
-        before = known.keys if known else self._find_keys("clusterings", context.newest)
-        if len(before) and before[0] != clustering:
+        earlier = known.keys if known else self._find_keys("clusterings", context.newest)
+        if len(earlier) and earlier[0] != clustering:
             remedy = self.settings.key_limits["clusterings"].when_full
-            raise ValueError(f"this batch has {clustering} after rows with {before[0]}, {remedy}")
+            raise ValueError(f"this batch has {clustering} after rows with {earlier[0]}, {remedy}")
         if not known:
             known = KnownKeys(key_array([clustering]), clustering)
             self.context = context._replace(keys={**context.keys, "clusterings": known})
 
 
 def _by_name(y_score: Any, models: tuple[Any, ...]) -> list[Any]:
-    """Each model's scores, if they come as a dict or a data frame with the models' names."""
+    """Return each model's scores if they come as a dict or a data frame, or else an empty list."""
     if isinstance(y_score, Mapping):
-        given = {canonical(name): scores for name, scores in y_score.items()}
-        if given.keys() == set(models):
-            return [given[model] for model in models]
-        found = list(y_score)
-    elif (columns := getattr(y_score, "column_names", getattr(y_score, "columns", None))) is None:
+        by_model = {canonical(name): scores for name, scores in y_score.items()}
+        if by_model.keys() != set(models):
+            raise _wrong_names(list(y_score), models)
+        return [by_model[model] for model in models]
+
+    columns = getattr(y_score, "column_names", getattr(y_score, "columns", None))
+    if columns is None:
         return []
-    elif sorted(found := list(map(str, columns))) == sorted(map(str, models)):
-        keys = dict(zip(found, columns, strict=True))
-        return [y_score[keys[str(model)]] for model in models]
-    elif not names_of(y_score):
-        return []
-    raise ValueError(
-        f"y_score has the names {found!r:.200}; pass scores for just the models "
+    names = [str(column) for column in columns]
+    if sorted(names) == sorted(str(model) for model in models):
+        column_by_name = dict(zip(names, columns, strict=True))
+        return [y_score[column_by_name[str(model)]] for model in models]
+    if names_of(y_score):
+        raise _wrong_names(names, models)
+    # The columns are only numbered, so they go by their order.
+    return []
+
+
+def _wrong_names(names: list[Any], models: tuple[Any, ...]) -> ValueError:
+    return ValueError(
+        f"y_score has the names {names!r:.200}; pass scores for just the models "
         f"{list(models)!r:.200}"
     )

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamauc._accumulators.comparison.saved_rows import decode_rows, encode_rows
 from streamauc._arrays import Floats, Ints
 from streamauc._caching import cached
 from streamauc._format.container import Tree
+from streamauc._inputs.chunk import Chunk
 from streamauc._inputs.hashing import hashes_of
+from streamauc._inputs.numbers import as_weights
 from streamauc._inputs.settings import Settings
 from streamauc._metrics import paired
 from streamauc._sketch import building, kernel, squares
@@ -21,148 +22,221 @@ from streamauc._sketch.table import Table
 
 
 class _Arranged(NamedTuple):
-    """Rows and clusters in an order that depends only on what they hold."""
+    """The rows and their clusters, in an order that depends only on what they hold."""
 
     rows: Rows
-    #: Each row's cluster, numbered from 0.
+    #: Each row's cluster, numbered from 0. Without clusters, each row is its own.
     clusters: Ints
 
 
 class KeptRows:
-    """A value. Nothing that it gives depends on the order of the rows.
+    """The rows of a comparison, as a value. Its units are its clusters, or else its rows.
 
-    Only `encode` and `hashed` read more of the clusters' hashes than which of them are equal.
+    Nothing that it gives depends on the order of the rows. Nor does it depend on the clusters'
+    keys: only `encode` and `with_hashes` read more of their hashes than which of them are equal.
     """
 
     def __init__(self, settings: Settings, rows: Rows | None = None) -> None:
-        """With clusters, `rows` has their hashes beside it."""
+        """With clusters, `rows` has their hashes as the column "hash"."""
         self.settings = settings
-        nothing = Rows(np.empty((0, len(settings["models"]))), np.empty(0, bool))
-        self._rows = nothing if rows is None else rows
-        self.rows = len(self._rows)
+        self._model_count = len(settings["models"])
+        if rows is None:
+            rows = Rows(np.empty((0, self._model_count)), np.empty(0, bool))
+        self._rows = rows
+        self.rows = len(rows)
 
     def plus(self, chunks: Sequence[Rows], clustered: bool) -> KeptRows:
+        """Return kept rows that include these."""
         parts = [self._rows] if self.rows else []
-        for rows in chunks:
-            plain = Rows(rows.scores + np.float64(0), rows.truth, rows.weights)  # -0.0 becomes 0.0
-            parts.append(plain.beside("hash", rows.detach("hash")[0]) if clustered else plain)
+        for chunk in chunks:
+            # Adding a float64 zero widens the scores, and turns -0.0 into 0.0.
+            rows = Rows(chunk.scores + np.float64(0), chunk.truth, chunk.weights)
+            if clustered:
+                rows = rows.beside("hash", chunk.column("hash"))
+            parts.append(rows)
         return KeptRows(self.settings, joined(parts))
 
     def merged(self, parts: Sequence[KeptRows]) -> KeptRows:
-        """There is at least one part, and none is empty."""
+        """Return the rows of all parts. There is at least one part, and none is empty."""
         return KeptRows(self.settings, joined([part._rows for part in parts]))
 
-    def hashed(self, start: int) -> Rows:
-        """Give the rows with hashes. Without clusters, they are numbered from `start`."""
+    def with_hashes(self, first_row_number: int) -> Rows:
+        """Return the rows with the hashes that pick their folds: of clusters, or row numbers."""
         if self._rows.extra:
             return self._rows
-        numbers = np.arange(start, start + self.rows, dtype=np.int64)
+        numbers = np.arange(first_row_number, first_row_number + self.rows, dtype=np.int64)
         return self._arranged.rows.beside("hash", hashes_of(numbers))
 
-    def _contents(self) -> Floats:
-        """A line for each thing that rows hold. Models go by name, so their order is nothing."""
+    # An order that has no history
+
+    def _sort_keys(self) -> Floats:
+        """Return the rows' weights, scores and labels, as keys for `np.lexsort`.
+
+        The models go by their names, so that the order in which they were listed does not matter.
+        """
         rows = self._rows
-        by_name = np.argsort(list(map(str, self.settings["models"])), kind="stable")
+        by_name = np.argsort([str(name) for name in self.settings["models"]], kind="stable")
         weights = [] if rows.weights is None else [rows.weights]
         return np.stack([*weights, *rows.scores.T[by_name], rows.truth])
 
     @cached
     def _arranged(self) -> _Arranged:
-        contents = self._contents()
-        order = np.lexsort(contents)
+        """The rows sorted by what they hold, with the clusters numbered by what those hold."""
+        keys = self._sort_keys()
+        order = np.lexsort(keys)
         rows = self._rows.take(order)
         if not rows.extra:
             return _Arranged(rows, np.arange(self.rows))
+
+        keys = keys.take(order, axis=1)
+        differs_from_last = (keys[:, 1:] != keys[:, :-1]).any(axis=0)
+        ranks = np.append(0, differs_from_last.cumsum())
         # Equal rows share a rank, so clusters that hold the same rows share a signature. Those are
         # the only ties, and it makes no difference which of them comes first.
-        contents = contents.take(order, axis=1)
-        ranks = np.append(0, (contents[:, 1:] != contents[:, :-1]).any(axis=0).cumsum())
-        distinct, owners = np.unique(rows.extra["hash"], return_inverse=True)
-        signatures = np.zeros(len(distinct), np.int64)
-        np.add.at(signatures, owners, hashes_of(ranks))
-        clusters = signatures.argsort().argsort().take(owners)
+        hashes, hash_of_row = np.unique(rows.column("hash"), return_inverse=True)
+        signatures = np.zeros(len(hashes), np.int64)
+        np.add.at(signatures, hash_of_row, hashes_of(ranks))
+        clusters = _ranks_of(signatures).take(hash_of_row)
         order = np.lexsort([clusters, ranks])
         return _Arranged(rows.take(order), clusters.take(order))
 
-    def _of_model(self, model: int) -> Rows:
+    # Tables
+
+    def _rows_of(self, model: int) -> Rows:
+        """Return the rows with one model's scores."""
         # Only sums of weights depend on the order of their terms.
         rows = self._rows if self._rows.weights is None else self._arranged.rows
         return Rows(np.ascontiguousarray(rows.scores[:, model]), rows.truth, rows.weights)
 
     @cached
     def tables(self) -> list[Table]:
-        """Each model's, within the budget."""
-        models = range(len(self.settings["models"]))
-        return [building.add_rows(Table(), self._of_model(m), self.settings.grid) for m in models]
+        """Each model's table, within the budget of buckets."""
+        return [
+            building.add_rows(Table(), self._rows_of(model), self.settings.grid)
+            for model in range(self._model_count)
+        ]
 
     @cached
     def finest_tables(self) -> list[Table]:
-        """Each model's, exact."""
+        """Each model's exact table."""
         tables = []
-        for rows in map(self._of_model, range(len(self.settings["models"]))):
-            sums = None if rows.weights is None else squares.of_rows(rows)
+        for model in range(self._model_count):
+            rows = self._rows_of(model)
+            weight_squares = None if rows.weights is None else squares.of_rows(rows)
             table = kernel.tabulate(rows) if self.rows else Table()
-            tables.append(replace(table, weight_squares=sums))
+            tables.append(replace(table, weight_squares=weight_squares))
         return tables
 
-    def _summed(self, owners: Ints, values: Floats | None) -> Floats:
-        """Give shape (2, owners): for each class, the sum of each owner's values."""
-        count = int(owners.max(initial=-1)) + 1
-        places = owners + count * self._arranged.rows.truth
-        return np.bincount(places, values, 2 * count).reshape(2, count).astype(np.float64)
+    # Units
+
+    def _summed(self, parts: Ints, values: Floats | None) -> Floats:
+        """Sum a value of the arranged rows by class and by part, in shape (2, parts)."""
+        part_count = int(parts.max(initial=-1)) + 1
+        places = parts + part_count * self._arranged.rows.truth
+        sums = np.bincount(places, values, 2 * part_count)
+        return sums.reshape(2, part_count).astype(np.float64)
 
     @cached
     def unit_amounts(self) -> Floats:
-        """For each class, the rows or weight of each cluster, or of each row without those."""
-        return self._summed(self._arranged.clusters, self._arranged.rows.weights)
+        """For each class, the number of rows in each unit, or their weight."""
+        rows, clusters = self._arranged
+        return self._summed(clusters, rows.weights)
+
+    def flagged_amounts(self, model: int, threshold: float) -> Floats:
+        """Return the part of `unit_amounts` that a model flags at this threshold."""
+        rows, clusters = self._arranged
+        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        return self._summed(clusters, weights * (rows.scores[:, model] >= threshold))
 
     def influences(self, model: int) -> Floats:
-        """What each of those adds to the AUC's error, as `paired.standard_error` takes it."""
+        """Return what each unit adds to the AUC's error, as `paired.standard_error` takes it."""
         rows, clusters = self._arranged
         table = self.finest_tables[model]
         as_negative, as_positive = paired.deviations(table, rows.scores[:, model])
         weights = 1.0 if rows.weights is None else rows.weights
-        shares = weights / np.where(rows.truth, table.pos.sum(), table.neg.sum())
-        return self._summed(clusters, shares * np.where(rows.truth, as_positive, as_negative))
+        shares_of_class = weights / np.where(rows.truth, table.pos.sum(), table.neg.sum())
+        deviations = np.where(rows.truth, as_positive, as_negative)
+        return self._summed(clusters, shares_of_class * deviations)
+
+    # Folds
 
     @cached
     def _folds(self) -> Ints:
-        """Each row's. Clusters are shuffled first, or the folds would be more alike than chance."""
+        """Each row's fold. Clusters are shuffled, or the folds would be more alike than chance."""
         clusters = self._arranged.clusters
         numbers = np.arange(clusters.max(initial=-1) + 1, dtype=np.int64)
-        turns = hashes_of(numbers).argsort().argsort()
-        folds: Ints = turns.take(clusters) % self.settings["folds"]
+        shuffled = _ranks_of(hashes_of(numbers))
+        folds: Ints = shuffled.take(clusters) % self.settings["folds"]
         return folds
 
     @cached
     def fold_amounts(self) -> Floats:
-        """For each class, the rows or weight of each fold that has any."""
+        """For each class, the number of rows in each fold that has any, or their weight."""
         return self._summed(self._folds, self._arranged.rows.weights)
 
     def replicates(self, model: int, weightings: Floats) -> Iterator[Table]:
-        """A model's table, for each row of weights of those folds."""
-        rows, table = self._arranged.rows, self.finest_tables[model]
+        """Yield a model's table once for each weighting, which has a factor for each such fold."""
+        rows = self._arranged.rows
+        table = self.finest_tables[model]
         places = table.lo.searchsorted(rows.scores[:, model]) + len(table) * rows.truth
         weights = np.ones(self.rows) if rows.weights is None else rows.weights
-        sums = [self._summed(self._folds, own).T for own in (weights**2, squares.scaled(weights))]
+        plain_squares = self._summed(self._folds, weights**2)
+        scaled_squares = self._summed(self._folds, squares.scaled(weights))
+        fold_squares = np.stack([plain_squares.T, scaled_squares.T])
         for factors in weightings:
             counts = np.bincount(places, weights * factors.take(self._folds), 2 * len(table))
-            weight_squares = factors**2 @ np.stack(sums)
+            weight_squares = factors**2 @ fold_squares
             yield replace(table, counts=counts.reshape(2, -1), weight_squares=weight_squares)
 
+    # Saving
+
     def encode(self) -> Tree:
+        """Return the saved form, whose order does not depend on the order that the rows came in."""
         if not self._rows.extra:
             return encode_rows(self._arranged.rows)
-        hashes = self._rows.extra["hash"]
+        hashes = self._rows.column("hash")
         by_hash = hashes.argsort()
-        order = by_hash.take(np.lexsort(self._contents().take(by_hash, axis=1)))
+        order = by_hash.take(np.lexsort(self._sort_keys().take(by_hash, axis=1)))
         return encode_rows(self._rows.take(order)) | {"hashes": hashes.take(order)}
 
     def decode(self, tree: Tree, clustered: bool) -> KeptRows:
-        rows = decode_rows(tree, len(self.settings["models"]))
+        """Check and return saved rows."""
+        rows = decode_rows(tree, self._model_count)
         if clustered:
             hashes = tree["hashes"]
             if hashes.dtype != np.int64 or hashes.shape != rows.truth.shape:
                 raise ValueError("the rows and their clusters do not fit together")
             rows = rows.beside("hash", hashes)
         return KeptRows(self.settings, rows)
+
+
+def _ranks_of(values: Ints) -> Ints:
+    """Return the place that each value would have if they were sorted."""
+    return values.argsort().argsort()
+
+
+def encode_rows(rows: Rows) -> Tree:
+    """Return the saved form of rows that have a score for each model."""
+    return {"scores": rows.scores, "positive": rows.truth.view(np.uint8), "weights": rows.weights}
+
+
+def decode_rows(tree: Tree, model_count: int) -> Rows:
+    """Check and return the rows that `encode_rows` saved."""
+    scores = tree["scores"]
+    positive = tree["positive"]
+    weights = tree["weights"]
+    fits = (
+        positive.dtype == np.uint8
+        and positive.ndim == 1
+        and scores.dtype == np.float64
+        and scores.shape == (len(positive), model_count)
+    )
+    if weights is not None:
+        fits = fits and weights.dtype == np.float64 and weights.shape == positive.shape
+    if not fits:
+        raise ValueError("the rows' parts do not fit together")
+    if np.isnan(scores).any() or (positive > 1).any():
+        raise ValueError("a row is impossible")
+    if weights is not None and not as_weights(weights, Chunk()).all():
+        raise ValueError("a row has no weight")
+    return Rows(scores + 0.0, positive.view(bool), weights)

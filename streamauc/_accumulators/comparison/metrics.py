@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from streamauc._accumulators.base import results
 from streamauc._accumulators.base.accumulator import accumulator_of
-from streamauc._accumulators.binary.decisions import NoThresholdError
+from streamauc._accumulators.binary.queries import NoThresholdError
 from streamauc._accumulators.binary.state import BinaryState
 from streamauc._arrays import Floats
 from streamauc._inputs.labels import BinaryLabels
@@ -24,40 +24,51 @@ from streamauc._metrics.registry import BY_NAME, Metric
 from streamauc._sketch.table import Table
 from streamauc._warnings import quietly
 
-#: A function is taken to end at the nearest of these that it is never seen to pass.
+#: A function's range is taken to end at the nearest of these that it is never seen to pass.
 _FLOORS = (0.0, -1.0, -math.inf)
 _CEILINGS = (1.0, 100.0, math.inf)
+#: Rounding may take a share this far past its limit.
+_ROUNDING = 1e-12
 #: The weight that real rows keep in an extreme table, so that no rate becomes 0 / 0.
 _TRACE = 1e-9
-_LOWEST, _HIGHEST = 0, -1
+_LOWEST_BUCKET = 0
+_HIGHEST_BUCKET = -1
 
 
 class NamedMetric:
+    """A metric of the registry, whose bounds and range are known."""
+
     def __init__(self, metric: Metric) -> None:
-        self.metric, self.title = metric, metric.title
+        self.metric = metric
+        self.title = metric.title
 
     def measured(self, table: Table) -> tuple[float, Bounds]:
-        """Give its value, and how far the buckets leave that in doubt. It may warn."""
+        """Return its value, and how far the buckets leave that in doubt. It may warn."""
         result = results.in_table(self.metric, table)
         return result.checked_value(), result.bounds
 
     def if_defined(self, table: Table) -> float:
+        """Return its value or NaN, without a warning."""
         return float(self.metric.formula(table).value)
 
-    def room(self, table: Table, value: float, rows: float, sizes: Floats) -> Room:
-        """How far so many more rows could move it, if the classes are worth `sizes` rows."""
-        span = 1 - self.metric.least
-        size = float(sizes[sizes > 0].min())
-        down, up = Room.of_unseen((value - self.metric.least) / span, rows, size)
-        return Room(down * span, up * span)
+    def room(self, table: Table, value: float, extra_rows: float, class_sizes: Floats) -> Room:
+        """Say how far so many more rows could move it, given each class's independent rows."""
+        width = 1 - self.metric.least
+        smaller_class = float(class_sizes[class_sizes > 0].min())
+        down, up = Room.of_unseen((value - self.metric.least) / width, extra_rows, smaller_class)
+        return Room(down * width, up * width)
 
-    def limits(self, seen: Floats, tables: Iterable[Table] = ()) -> Bounds:
-        """The least and the most that it can be."""
+    def limits(self, known_values: Floats, tables: Iterable[Table] = ()) -> Bounds:
+        """Return the least and the most that it can be."""
         return Bounds(self.metric.least, 1.0)
 
 
-class OwnMetric:
-    """Nothing is known of a function, so it is tried on tables that tell."""
+class FunctionMetric:
+    """A user's function of an accumulator. It has the same methods as `NamedMetric`.
+
+    Nothing is known of the function, so its bounds and its range are found by trying it on tables
+    that are made for the purpose.
+    """
 
     metric = None
     title = "metric"
@@ -65,9 +76,11 @@ class OwnMetric:
     def __init__(
         self, function: Callable[[Any], Any], settings: Settings, labels: BinaryLabels
     ) -> None:
-        self._function, self._settings, self._labels = function, settings, labels
+        self._function = function
+        self._settings = settings
+        self._labels = labels
 
-    def _of(self, table: Table) -> float:
+    def _value_of(self, table: Table) -> float:
         value = self._function(accumulator_of(BinaryState(self._settings, table), self._labels))
         try:
             return float(value)
@@ -75,49 +88,59 @@ class OwnMetric:
             raise TypeError(f"metric must return one number, not {value!r:.80}") from None
 
     def measured(self, table: Table) -> tuple[float, Bounds]:
-        """Its bounds are its values on the worst and the best order of the rows."""
-        tried = [self._of(table)]
+        """Return its value, and its values on the worst and the best order inside the buckets."""
+        value = self._value_of(table)
+        tried = [value]
         if table.spread.any():
-            tried += map(self.if_defined, overlap.extremes(table))
-        return tried[0], Bounds(np.fmin.reduce(tried), np.fmax.reduce(tried))
+            tried += [self.if_defined(extreme) for extreme in overlap.extremes(table)]
+        return value, Bounds(np.fmin.reduce(tried), np.fmax.reduce(tried))
 
     def if_defined(self, table: Table) -> float:
+        """Return its value or NaN, without a warning."""
         try:
-            return quietly(self._of, table)
+            return quietly(self._value_of, table)
         except NoThresholdError:
             return math.nan
 
-    def room(self, table: Table, value: float, rows: float, sizes: Floats) -> Room:
-        """Add the rows to each class in turn, at each end of the scores."""
+    def room(self, table: Table, value: float, extra_rows: float, class_sizes: Floats) -> Room:
+        """Try the extra rows in each class in turn, at each end of the scores."""
         tried = [value]
-        for side, end in itertools.product(np.flatnonzero(sizes), (_LOWEST, _HIGHEST)):
-            counts = table.counts.astype(np.float64)
-            counts[side, end] += counts[side].sum() * rows / sizes[side]
-            tried.append(self.if_defined(replace(table, counts=counts)))
-        finite = list(filter(math.isfinite, tried))
+        for side in np.flatnonzero(class_sizes):
+            for bucket in (_LOWEST_BUCKET, _HIGHEST_BUCKET):
+                counts = table.counts.astype(np.float64)
+                counts[side, bucket] += counts[side].sum() * extra_rows / class_sizes[side]
+                tried.append(self.if_defined(replace(table, counts=counts)))
+        finite = [result for result in tried if math.isfinite(result)]
         return Room(value - min(finite), max(finite) - value)
 
-    def limits(self, seen: Floats, tables: Iterable[Table] = ()) -> Bounds:
-        """Judge by the values `seen`, and by these tables with each class at one end, or gone."""
-        tried = seen.tolist()
-        placings = itertools.product((_LOWEST, _HIGHEST, None), repeat=2)
-        for table, ends in itertools.product(tables, placings):
-            counts = table.counts * _TRACE
-            for side, end in enumerate(ends):
-                if end is not None:
-                    counts[side, end] += table.counts[side].sum()
-            tried.append(self.if_defined(replace(table, counts=counts)))
-        # Rounding may take a share a little past its limit.
-        least, most = np.nanmin(tried) + 1e-12, np.nanmax(tried) - 1e-12
+    def limits(self, known_values: Floats, tables: Iterable[Table] = ()) -> Bounds:
+        """Guess its range from values that it has given, and from the extremes of these tables."""
+        tried = known_values.tolist()
+        for table in tables:
+            tried += [self.if_defined(extreme) for extreme in _with_classes_at_the_ends(table)]
+        least = np.nanmin(tried) + _ROUNDING
+        most = np.nanmax(tried) - _ROUNDING
         floor = next(limit for limit in _FLOORS if limit <= least)
         ceiling = next(limit for limit in _CEILINGS if limit >= most)
         return Bounds(floor, ceiling)
 
 
-def as_metric(metric: Any, settings: Settings, labels: BinaryLabels) -> NamedMetric | OwnMetric:
-    """`settings` are those of the accumulators that a function is given."""
+def _with_classes_at_the_ends(table: Table) -> Iterator[Table]:
+    """Yield the table with each class in the lowest bucket, in the highest, or all but gone."""
+    for buckets in itertools.product((_LOWEST_BUCKET, _HIGHEST_BUCKET, None), repeat=2):
+        counts = table.counts * _TRACE
+        for side, bucket in enumerate(buckets):
+            if bucket is not None:
+                counts[side, bucket] += table.counts[side].sum()
+        yield replace(table, counts=counts)
+
+
+def as_metric(
+    metric: Any, settings: Settings, labels: BinaryLabels
+) -> NamedMetric | FunctionMetric:
+    """Check the argument `metric`. A function will be given accumulators with these settings."""
     if callable(metric):
-        return OwnMetric(metric, settings, labels)
+        return FunctionMetric(metric, settings, labels)
     if not isinstance(metric, str) or metric not in BY_NAME:
         raise ValueError(
             f"metric must be one of {', '.join(map(repr, BY_NAME))}, or a function from a "

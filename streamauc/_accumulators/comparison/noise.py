@@ -1,4 +1,4 @@
-"""How much a comparison's AUCs vary from sample to sample, and how many rows its own are worth."""
+"""How much a comparison's AUCs would vary from one sample of rows to another."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from streamauc._accumulators.comparison.kept_rows import KeptRows
 from streamauc._accumulators.comparison.row_sample import RowSample
-from streamauc._accumulators.comparison.state import PairedState
+from streamauc._accumulators.comparison.state import ComparisonState
 from streamauc._arrays import Floats
 from streamauc._metrics import half_samples, paired
 from streamauc._metrics.auc_interval import class_variances, trust_in_variance
@@ -21,69 +21,82 @@ _FEW_CLUSTERS = 10
 _LEAST_SAMPLED = 256
 
 
-def effective_units(state: PairedState) -> Floats:
-    """For each class, the independent parts that can be told apart: rows, clusters or folds."""
-    return half_samples.effective_counts(state.store.unit_amounts)
+def effective_units(state: ComparisonState) -> Floats:
+    """For each class, return how many units of equal size its units are worth."""
+    return half_samples.effective_counts(state.rows_or_folds.unit_amounts)
 
 
 def freedom_of(units: Floats) -> float:
-    """The degrees of freedom of an error that rests on so many parts of each class."""
+    """Return the degrees of freedom of an error that rests on so many units of each class."""
     return max(round(units[units > 0].min()) - 1.0, 1.0)
 
 
-def auc_noise(state: PairedState, a: int, b: int | None = None) -> Noise:
-    """Of one model's AUC, or of that less another's. Each class must have several units."""
-    store = state.store
-    table = store.finest_tables[a]
-    if b is None and not state.clustered and not table.weighted:
+def auc_noise(state: ComparisonState, model: int, other: int | None = None) -> Noise:
+    """Return the noise of a model's AUC, or with `other`, of the difference between two AUCs.
+
+    Each class must have several units.
+    """
+    data = state.rows_or_folds
+    table = data.finest_tables[model]
+    if other is None and not state.clustered and not table.weighted:
+        # For independent rows of equal weight, the table alone gives DeLong's variance.
         return Noise(math.sqrt(sum(class_variances(table))))
-    if state.sample is not None and _suffices(state.sample, table.effective_rows):
-        return Noise(_sampled_error(state, state.sample, [a] if b is None else [a, b]))
+    if state.sample is not None and _is_large_enough(state.sample, table.effective_rows):
+        models = [model] if other is None else [model, other]
+        return Noise(_error_from_sample(state, state.sample, models))
 
-    influences = store.influences(a) if b is None else store.influences(a) - store.influences(b)
+    influences = data.influences(model)
+    if other is not None:
+        influences = influences - data.influences(other)
     units = effective_units(state)
-    is_kept = isinstance(store, KeptRows)
-    if is_kept and not state.clustered:
+    has_rows = isinstance(data, KeptRows)
+    if has_rows and not state.clustered:
         return Noise(paired.standard_error(influences, units))
-    error = paired.standard_error(influences, np.count_nonzero(store.unit_amounts, axis=1))
+
+    error = paired.standard_error(influences, np.count_nonzero(data.unit_amounts, axis=1))
     freedom = freedom_of(units)
-    is_normal = is_kept and round(units.min()) >= _FEW_CLUSTERS
-    return Noise(error, freedom, math.inf if is_normal else freedom)
+    has_normal_test = has_rows and round(units.min()) >= _FEW_CLUSTERS
+    return Noise(error, freedom, math.inf if has_normal_test else freedom)
 
 
-def _suffices(sample: RowSample, sizes: Floats) -> bool:
+def _is_large_enough(sample: RowSample, class_sizes: Floats) -> bool:
+    """Say whether the sample has many rows of each class, or all that there are."""
     counts = np.bincount(sample.rows.truth, minlength=2)
-    return bool((counts >= np.minimum(sizes - 1e-6, _LEAST_SAMPLED)).all() and sizes.min() >= 2)
+    needed = np.minimum(class_sizes - 1e-6, _LEAST_SAMPLED)
+    return bool((counts >= needed).all() and class_sizes.min() >= 2)
 
 
-def _sampled_error(state: PairedState, sample: RowSample, models: list[int]) -> float:
+def _error_from_sample(state: ComparisonState, sample: RowSample, models: list[int]) -> float:
+    """Return DeLong's standard error of one model's AUC, or of that less a second model's."""
     tables = [state.table(model) for model in models]
-    known = np.sum([class_variances(table) for table in tables], axis=0)
-    each = np.stack(
+    known_variances = np.sum([class_variances(table) for table in tables], axis=0)
+    all_deviations = np.stack(
         [paired.deviations(state.table(model), sample.rows.scores[:, model]) for model in models]
     )
+
     variance = 0.0
-    for side, size in enumerate(tables[0].effective_rows):
-        own = each[:, side, sample.of_class(side)]
+    for side, class_size in enumerate(tables[0].effective_rows):
+        deviations = all_deviations[:, side, sample.of_class(side)]
         shares = sample.shares(side)
-        together = (shares * np.square(own[0] - own[1:].sum(axis=0))).sum()
-        apart = (shares * np.square(own)).sum()
-        if tables[0].weighted or apart == 0:
-            variance += together / (size - 1)
+        of_difference = (shares * np.square(deviations[0] - deviations[1:].sum(axis=0))).sum()
+        of_each_alone = (shares * np.square(deviations)).sum()
+        if tables[0].weighted or of_each_alone == 0:
+            variance += of_difference / (class_size - 1)
         else:
             # The tables have each model's own variance, so the sample need only tell how much of
             # that cancels. This takes out most of the luck in which rare rows it holds.
-            variance += known[side] * together / apart
+            variance += known_variances[side] * of_difference / of_each_alone
     return math.sqrt(variance)
 
 
-def independent_rows(state: PairedState, model: int) -> Floats:
-    """For each class, how many independent rows would tell as much.
+def independent_rows(state: ComparisonState, model: int) -> Floats:
+    """For each class, return how many independent rows would tell as much as these do.
 
-    With clusters that lies between their number and the rows', by how much they add to the AUC's
-    variance. While few rows are misranked that cannot be measured, and it stays near the former.
+    With clusters, that lies between the number of clusters and the number of rows. Where it lies
+    is measured by how much the clusters add to the AUC's variance. While few rows are misranked
+    that cannot be measured, so the answer stays near the number of clusters.
     """
-    table = state.store.finest_tables[model]
+    table = state.rows_or_folds.finest_tables[model]
     rows = table.effective_rows
     if not state.clustered:
         return rows
@@ -91,9 +104,9 @@ def independent_rows(state: PairedState, model: int) -> Floats:
     if not units.min() > 1:
         return units
     variance = auc_noise(state, model).error ** 2
-    unclustered = sum(class_variances(table))
-    if not (variance > 0 and unclustered > 0):
+    unclustered_variance = sum(class_variances(table))
+    if not (variance > 0 and unclustered_variance > 0):
         return units
-    measured = np.clip(rows * unclustered / variance, units, rows)
+    measured = np.clip(rows * unclustered_variance / variance, units, rows)
     trust = trust_in_variance(AUC.formula(table).value, rows)
     return np.asarray(measured**trust * units ** (1 - trust))

@@ -1,22 +1,16 @@
-"""The state of several models on the same rows: the rows themselves, and past a limit, folds.
-
-Groups and panes share that limit, and the room for samples. The functions at the end see to it.
-"""
+"""The state of several models on the same rows: the rows themselves, or past a limit, folds."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
-
-import numpy as np
 
 from streamauc._accumulators.base.state import State
-from streamauc._accumulators.comparison import fold_counts
-from streamauc._accumulators.comparison.batch import CLUSTERINGS
+from streamauc._accumulators.comparison import row_limit
+from streamauc._accumulators.comparison.batch import CLUSTERINGS, NO_CLUSTERS
 from streamauc._accumulators.comparison.fold_counts import FoldCounts
 from streamauc._accumulators.comparison.kept_rows import KeptRows
-from streamauc._accumulators.comparison.row_sample import RowSample, shared_cutoffs
+from streamauc._accumulators.comparison.row_sample import RowSample
 from streamauc._arrays import Array
 from streamauc._format.container import Tree
 from streamauc._inputs.settings import Settings
@@ -24,158 +18,140 @@ from streamauc._sketch.key_arrays import NO_KEYS, key_array
 from streamauc._sketch.rows import Rows
 from streamauc._sketch.table import Table
 
-#: Up to so many rows, a comparison keeps them all.
-ROW_LIMIT = 1 << 16
-
-_State = TypeVar("_State", bound=State)
+# Each flush copies all counts, so flushes grow from the least to the most rows as the tables learn
+# where the rows fall.
+_LEAST_FLUSH_ROWS = 1 << 16
+_MOST_FLUSH_ROWS = 1 << 20
+_MOST_FLUSH_BYTES = 1 << 24
 
 
 @dataclass(eq=False)
-class PairedState(State):
+class ComparisonState(State):
+    """The rows of a comparison. `KeptRows` and `FoldCounts` answer the same questions of them."""
+
     settings: Settings
-    store: KeptRows | FoldCounts
-    #: Beside folds, if there are no clusters and no part of a merge has lacked one.
+    rows_or_folds: KeptRows | FoldCounts
+    #: There is one beside folds, unless the rows have clusters or a part of a merge lacked one.
     sample: RowSample | None = None
-    #: Of `CLUSTERINGS`. With more than one, it is the result of a merge that will be refused.
+    #: Which of `CLUSTERINGS` the rows came with. A merge that results in several is refused.
     clusterings: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
-        self.rows = self.store.rows
+        self.rows = self.rows_or_folds.rows
 
     @classmethod
-    def empty(cls, settings: Settings) -> PairedState:
+    def empty(cls, settings: Settings) -> ComparisonState:
+        """Return a state without rows."""
         return cls(settings, KeptRows(settings))
-
-    def table(self, model: int) -> Table:
-        return self.store.tables[model]
-
-    def tables(self) -> list[Table]:
-        return self.store.tables
 
     @property
     def clustered(self) -> bool:
-        return bool(self.clusterings - {CLUSTERINGS[0]})
+        """Whether the rows came with clusters."""
+        return bool(self.clusterings - {NO_CLUSTERS})
+
+    def table(self, model: int) -> Table:
+        """Return one model's table, within the budget of buckets."""
+        return self.rows_or_folds.tables[model]
+
+    def tables(self) -> list[Table]:
+        return self.rows_or_folds.tables
 
     def distinct(self, what: str, newest: int | None = None) -> Array:
         return key_array(sorted(self.clusterings)) if what == "clusterings" else NO_KEYS
 
-    def is_due(self, rows: int, nbytes: int) -> bool:
-        return fold_counts.is_due(self.rows, rows, nbytes)
+    # Taking rows
 
-    def in_folds(self, start: int) -> PairedState:
-        """Give up the rows. Any without clusters are numbered from `start`, for their folds."""
-        if isinstance(self.store, FoldCounts):
+    def is_due(self, rows: int, nbytes: int) -> bool:
+        flush_rows = min(max(self.rows, _LEAST_FLUSH_ROWS), _MOST_FLUSH_ROWS)
+        return rows >= flush_rows or nbytes >= _MOST_FLUSH_BYTES
+
+    def plus(self, chunks: Sequence[Rows]) -> ComparisonState:
+        state = self
+        if self.rows + sum(map(len, chunks)) > row_limit.ROW_LIMIT:
+            state, chunks = row_limit.filled_to_limit(self, chunks)
+            state = state.in_folds(first_row_number=0)
+        # The batch has made sure that all rows have the same sort of clusters.
+        clustering = CLUSTERINGS[chunks[0].column("clustering")[0]]
+        return replace(state, clusterings=self.clusterings | {clustering})._with_rows(chunks)
+
+    def _with_rows(self, chunks: Sequence[Rows]) -> ComparisonState:
+        """Add rows, with no regard to the limit."""
+        if isinstance(self.rows_or_folds, KeptRows):
+            return replace(self, rows_or_folds=self.rows_or_folds.plus(chunks, self.clustered))
+        sample = None if self.sample is None or self.clustered else self.sample.plus(chunks)
+        return replace(self, rows_or_folds=self.rows_or_folds.plus(chunks), sample=sample)
+
+    def in_folds(self, first_row_number: int) -> ComparisonState:
+        """Return a state that has dealt its rows into folds.
+
+        A row without a cluster goes to a fold by its number, which counts on from the one given.
+        """
+        kept = self.rows_or_folds
+        if isinstance(kept, FoldCounts):
             return self
         sample = RowSample.empty(len(self.settings["models"]))
-        empty = replace(self, store=FoldCounts.empty(self.settings), sample=sample)
-        return empty._stored([self.store.hashed(start)]) if self.rows else empty
+        empty = replace(self, rows_or_folds=FoldCounts.empty(self.settings), sample=sample)
+        if not self.rows:
+            return empty
+        return empty._with_rows([kept.with_hashes(first_row_number)])
 
-    def plus(self, chunks: Sequence[Rows]) -> PairedState:
-        state = self
-        if self.rows + sum(map(len, chunks)) > ROW_LIMIT:
-            state, chunks = filled_to_limit(self, chunks)
-            state = state.in_folds(0)
-        clustering = CLUSTERINGS[chunks[0].detach("clustering")[0][0]]
-        return replace(state, clusterings=self.clusterings | {clustering})._stored(chunks)
-
-    def _stored(self, chunks: Sequence[Rows]) -> PairedState:
-        if isinstance(self.store, KeptRows):
-            return replace(self, store=self.store.plus(chunks, self.clustered))
-        sample = None if self.sample is None or self.clustered else self.sample.plus(chunks)
-        return replace(self, store=self.store.plus(chunks), sample=sample)
-
-    def merged(self, parts: Sequence[PairedState]) -> PairedState:
+    def merged(self, parts: Sequence[ComparisonState]) -> ComparisonState:
         parts = [part for part in parts if part.rows]
         clusterings = self.clusterings.union(*(part.clusterings for part in parts))
-        new = replace(self, clusterings=clusterings)
         if not parts or len(clusterings) > 1:
-            return new
-        kept = [part.store for part in parts if isinstance(part.store, KeptRows)]
+            return replace(self, clusterings=clusterings)
+
+        kept = [part.rows_or_folds for part in parts if isinstance(part.rows_or_folds, KeptRows)]
+        folded = [part for part in parts if isinstance(part.rows_or_folds, FoldCounts)]
         if kept:
-            rows = KeptRows(self.settings).merged(kept)
-            together = PairedState(self.settings, rows, None, clusterings)
-            parts = [part for part in parts if isinstance(part.store, FoldCounts)]
-            if not parts and together.rows <= ROW_LIMIT and isinstance(self.store, KeptRows):
+            all_kept = KeptRows(self.settings).merged(kept)
+            together = ComparisonState(self.settings, all_kept, None, clusterings)
+            # Inside a holder that is past the limit, even this empty state has folds.
+            may_keep_rows = isinstance(self.rows_or_folds, KeptRows)
+            if may_keep_rows and not folded and together.rows <= row_limit.ROW_LIMIT:
                 return together
-            parts.append(together.in_folds(sum(part.rows for part in parts)))
-        counts = [part.store for part in parts if isinstance(part.store, FoldCounts)]
-        samples = [part.sample for part in parts if part.sample is not None]
-        sample = RowSample.united(samples) if len(samples) == len(parts) else None
-        return replace(new, store=FoldCounts.empty(self.settings).merged(counts), sample=sample)
+            folded.append(together.in_folds(sum(part.rows for part in folded)))
+
+        counts = [
+            part.rows_or_folds for part in folded if isinstance(part.rows_or_folds, FoldCounts)
+        ]
+        samples = [part.sample for part in folded if part.sample is not None]
+        sample = RowSample.united(samples) if len(samples) == len(folded) else None
+        all_counts = FoldCounts.empty(self.settings).merged(counts)
+        return ComparisonState(self.settings, all_counts, sample, clusterings)
+
+    # Saving
 
     def encode(self) -> Tree:
-        tree = {"clustering": min(self.clusterings, default=None)}
-        if isinstance(self.store, KeptRows) or not self.rows:
-            kept = self.store if self.rows else KeptRows(self.settings)
-            return tree | {"kept": kept.encode()}
-        sample: Tree = {} if self.sample is None else {"sample": self.sample.encode()}
-        return tree | self.store.encode() | sample
-
-    def decode(self, tree: Tree) -> PairedState:
-        clustering = tree["clustering"]
-        new = replace(self.empty(self.settings), clusterings=frozenset(filter(None, [clustering])))
-        if "kept" in tree:
-            new = replace(new, store=KeptRows(self.settings).decode(tree["kept"], new.clustered))
+        tree: Tree = {"clustering": min(self.clusterings, default=None)}
+        if not self.rows:
+            tree["kept"] = KeptRows(self.settings).encode()
+        elif isinstance(self.rows_or_folds, KeptRows):
+            tree["kept"] = self.rows_or_folds.encode()
         else:
-            new = replace(new, store=FoldCounts.empty(self.settings).decode(tree))
+            tree |= self.rows_or_folds.encode()
+            if self.sample is not None:
+                tree["sample"] = self.sample.encode()
+        return tree
+
+    def decode(self, tree: Tree) -> ComparisonState:
+        clustering = tree["clustering"]
+        clusterings = frozenset([clustering] if clustering else [])
+        is_clustered = bool(clusterings - {NO_CLUSTERS})
+
+        rows_or_folds: KeptRows | FoldCounts
+        if "kept" in tree:
+            rows_or_folds = KeptRows(self.settings).decode(tree["kept"], is_clustered)
+        else:
+            rows_or_folds = FoldCounts.empty(self.settings).decode(tree)
+        sample = None
         if "sample" in tree:
             sample = RowSample.decode(tree["sample"], len(self.settings["models"]))
-            new = replace(new, sample=sample)
-        if (
-            clustering not in (CLUSTERINGS if new.rows else [None])
-            or ("kept" in tree and new.rows > ROW_LIMIT)
-            or ("sample" in tree and ("kept" in tree or new.clustered))
-        ):
+        new = ComparisonState(self.settings, rows_or_folds, sample, clusterings)
+
+        has_wrong_clustering = clustering not in (CLUSTERINGS if new.rows else [None])
+        keeps_too_many = "kept" in tree and new.rows > row_limit.ROW_LIMIT
+        has_needless_sample = "sample" in tree and ("kept" in tree or is_clustered)
+        if has_wrong_clustering or keeps_too_many or has_needless_sample:
             raise ValueError("the comparison's parts do not fit together")
         return new if new.rows else self
-
-
-def is_past_limit(settings: Settings, rows: int) -> bool:
-    """Whether groups or panes hold comparisons, which must give up their rows at this total."""
-    return rows > ROW_LIMIT and settings.innermost.kind == "comparison"
-
-
-def filled_to_limit(state: _State, chunks: Sequence[Rows]) -> tuple[_State, Sequence[Rows]]:
-    """Of rows that pass the limit, add those that fit, and give back the rest.
-
-    Kept rows are numbered afresh for their folds. So the same rows must be kept, however the stream
-    was cut into batches.
-    """
-    room = ROW_LIMIT - state.rows
-    if room <= 0:
-        return state, chunks
-    first, rest = [], []
-    for rows in chunks:
-        if room >= len(rows):
-            first.append(rows)
-        elif room > 0:
-            first.append(rows.take(np.arange(room)))
-            rest.append(rows.take(np.arange(room, len(rows))))
-        else:
-            rest.append(rows)
-        room -= len(rows)
-    return state.plus(first), rest
-
-
-def all_in_folds(holders: Sequence[_State]) -> list[_State]:
-    """Make each comparison in these give up its rows. Those to come will keep none either."""
-    counted = 0
-
-    def in_folds(state: PairedState) -> PairedState:
-        nonlocal counted
-        counted += state.rows
-        return state.in_folds(counted - state.rows)
-
-    return [holder.mapped(in_folds) for holder in holders]
-
-
-def with_shared_sample(holder: _State) -> _State:
-    """Thin the samples of its comparisons, until together they are no larger than one."""
-    cutoffs = shared_cutoffs([own.sample for own in holder.leaves() if own.sample is not None])
-
-    def thinned(state: PairedState) -> PairedState:
-        if state.sample is None or not state.rows:
-            return state
-        return replace(state, sample=state.sample.under(cutoffs))
-
-    return holder.mapped(thinned)

@@ -1,6 +1,7 @@
 """Checks staged batches on their device, all at once.
 
-This only ever says yes. Anything unusual, and every error, is left to the host's checks.
+These checks are a fast path, and never raise. They return None for anything unusual and for every
+bad batch, which leaves it to the full checks on the host.
 """
 
 from collections.abc import Sequence
@@ -18,80 +19,99 @@ from streamauc._sketch.rows import Rows
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 _NUMBERS = (*_FLOATS, torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 #: These devices take subnormal numbers for 0.
-FLUSHING = ("mps",)
+WITHOUT_SUBNORMALS = ("mps",)
+_INTEGERS_BY_SIZE = {2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
 class DeviceRows(NamedTuple):
-    """As `Rows`, in tensors."""
+    """The same as `Rows`, in tensors."""
 
     scores: Tensor
     truth: Tensor
     weights: Tensor | None
 
     def take(self, which: Tensor | slice) -> "DeviceRows":
+        """Return some of the rows."""
         weights = None if self.weights is None else self.weights[which]
         return DeviceRows(self.scores[which], self.truth[which], weights)
 
     def on_host(self) -> Rows:
+        """Copy the rows to the host."""
         weights = None if self.weights is None else self.weights.numpy(force=True)
         return Rows(self.scores.numpy(force=True), self.truth.numpy(force=True), weights)
 
 
 def joined(batches: Sequence[Batch], width: int) -> DeviceRows | None:
-    """The rows that count: scores of shape (rows, columns), int64 labels, and float64 weights.
+    """Join batches that share their types and devices, and leave out the rows that do not count.
 
-    The batches must share their types and devices.
+    Returns:
+        Scores of shape (rows, width), int64 labels and float64 weights; or None.
     """
-    flats = [batch.flat() for batch in batches]
-    (y, s, w), ignored = flats[0], batches[0].settings.ignored
-    given = (y, s) if w is None else (y, s, w)
-    if not (
-        all(on_device(part) and part.device == s.device for part in given)
-        and all(part.dtype in _NUMBERS for part in given)
-        and s.dtype in _FLOATS
-        and (w is None or s.device.type != "mps")  # which has no float64
-        and all(map(_fits, ignored))
-        and not any(batch.may_have_two_columns for batch in batches)
-        and all(batch.truth.size * width == batch.scores.size for batch in batches)
-    ):
+    if not _are_usual(batches, width):
         return None
-    y, s, *rest = (torch.cat([flat[i] for flat in flats]) for i in range(len(given)))
-    if y.is_floating_point() and not ((y == y.trunc()) & (y.float().abs() < 2**31)).all():
+    all_labels, all_scores, all_weights = zip(*(batch.flat() for batch in batches), strict=True)
+    labels = torch.cat(all_labels)
+    scores = torch.cat(all_scores)
+    weights = None if all_weights[0] is None else torch.cat(all_weights).double()
+
+    if labels.is_floating_point() and not _are_small_integers(labels):
         return None
-    if s.device.type in FLUSHING and _has_subnormals(s):
+    if scores.device.type in WITHOUT_SUBNORMALS and _has_subnormals(scores):
         return None
-    y, s = y.long(), (s if s.dtype == torch.float64 else s.float()).reshape(-1, width)
-    kept = y.eq(y)
-    for label in ignored:
-        kept &= y.ne(int(label))
-    if rest:
-        w = rest[0].double()
-        if not ((w >= 0) & (w < MAX_INTEGER)).all():
-            return None
-        kept &= w > 0
-    if not kept.all():
-        y, s, w = y[kept], s[kept], None if w is None else w[kept]
-    return None if s.isnan().any() else DeviceRows(s, y, w)
+    if weights is not None and not ((weights >= 0) & (weights < MAX_INTEGER)).all():
+        return None
+    if scores.dtype != torch.float64:
+        scores = scores.float()
+    rows = DeviceRows(scores.reshape(-1, width), labels.long(), weights)
+
+    counts = torch.ones_like(rows.truth, dtype=torch.bool) if weights is None else weights > 0
+    for label in batches[0].settings.ignored:
+        counts &= rows.truth.ne(int(label))
+    if not counts.all():
+        rows = rows.take(counts)
+    return None if rows.scores.isnan().any() else rows
+
+
+def _are_usual(batches: Sequence[Batch], width: int) -> bool:
+    """Say whether the batches' types and shapes are ones that the device can check."""
+    labels, scores, weights = batches[0].flat()
+    tensors = (labels, scores) if weights is None else (labels, scores, weights)
+    if not all(on_device(tensor) and tensor.device == scores.device for tensor in tensors):
+        return False
+    if scores.dtype not in _FLOATS or not all(tensor.dtype in _NUMBERS for tensor in tensors):
+        return False
+    # Weights are summed in float64, which Apple's devices lack.
+    if weights is not None and scores.device.type == "mps":
+        return False
+    if not all(_fits_int64(label) for label in batches[0].settings.ignored):
+        return False
+    if any(batch.may_have_two_columns for batch in batches):
+        return False
+    return all(batch.truth.size * width == batch.scores.size for batch in batches)
+
+
+def _are_small_integers(labels: Tensor) -> bool:
+    return bool(((labels == labels.trunc()) & (labels.float().abs() < 2**31)).all())
 
 
 def binary(rows: DeviceRows, labels: BinaryLabels) -> tuple[DeviceRows, BinaryLabels] | None:
-    """Also return the labels with the negative one filled in."""
-    if not _fits(labels.positive):
+    """Return the rows as those of two classes, and the labels with the negative one filled in."""
+    if not _fits_int64(labels.positive):
         return None
-    positive = rows.truth.eq(int(labels.positive))
-    others = rows.truth[~positive]
+    is_positive = rows.truth.eq(int(labels.positive))
+    others = rows.truth[~is_positive]
     if len(others):
         try:
-            for label in (others.min(), others.max()):
-                labels = labels.meeting(int(label), "")
+            labels = labels.meeting(int(others.min()), "")
+            labels = labels.meeting(int(others.max()), "")
         except ValueError:
             return None
-    return DeviceRows(rows.scores[:, 0], positive, rows.weights), labels
+    return DeviceRows(rows.scores[:, 0], is_positive, rows.weights), labels
 
 
 def class_numbers(rows: DeviceRows, classes: tuple[Label, ...]) -> Tensor | None:
-    """Each row's class, as a column number."""
-    if not all(map(_fits, classes)):
+    """Return each row's class as the number of its column."""
+    if not all(_fits_int64(label) for label in classes):
         return None
     known, columns = torch.tensor(classes, device=rows.truth.device).sort()
     places = torch.searchsorted(known, rows.truth).clamp_(max=len(classes) - 1)
@@ -99,7 +119,7 @@ def class_numbers(rows: DeviceRows, classes: tuple[Label, ...]) -> Tensor | None
 
 
 def on_scale(rows: DeviceRows, before: str | None) -> bool:
-    """Whether the scores are all probabilities, or all their logs, like any rows before them."""
+    """Say whether the scores are all probabilities or all their logs, like any earlier rows."""
     scores = rows.scores
     if ((scores >= -ROUNDING) & (scores <= 1 + ROUNDING)).all():
         return before != scales.LOG_PROBABILITIES
@@ -110,19 +130,19 @@ def on_scale(rows: DeviceRows, before: str | None) -> bool:
 
 
 def ranks_of(truth: Tensor, scores: Tensor) -> Tensor:
-    """How many columns come before each row's class. Of tied scores, the earlier column does."""
-    own = scores.gather(1, truth[:, None])
-    earlier = torch.arange(scores.shape[1], device=scores.device) < truth[:, None]
-    return ((scores > own) | ((scores == own) & earlier)).sum(dim=1)
+    """Count the columns that come before each row's class. Of tied scores, the earlier does."""
+    true_scores = scores.gather(1, truth[:, None])
+    is_earlier = torch.arange(scores.shape[1], device=scores.device) < truth[:, None]
+    return ((scores > true_scores) | ((scores == true_scores) & is_earlier)).sum(dim=1)
 
 
 def _has_subnormals(scores: Tensor) -> bool:
-    """Told by the bits, as no comparison would see them."""
-    whole = {2: torch.int16, 4: torch.int32, 8: torch.int64}[scores.element_size()]
-    least = torch.tensor(torch.finfo(scores.dtype).tiny, dtype=scores.dtype).view(whole).item()
-    sizes = scores.view(whole) & torch.iinfo(whole).max
-    return bool(((sizes > 0) & (sizes < least)).any())
+    """Look at the scores' bits, since on such a device no comparison would see a subnormal."""
+    integer = _INTEGERS_BY_SIZE[scores.element_size()]
+    least_normal = torch.tensor(torch.finfo(scores.dtype).tiny, dtype=scores.dtype)
+    magnitudes = scores.view(integer) & torch.iinfo(integer).max
+    return bool(((magnitudes > 0) & (magnitudes < least_normal.view(integer).item())).any())
 
 
-def _fits(label: float | str) -> bool:
+def _fits_int64(label: float | str) -> bool:
     return isinstance(label, int) and abs(label) < 1 << 63

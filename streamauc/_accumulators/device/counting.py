@@ -6,106 +6,86 @@ and an ordinary table comes out as on the host. The few other rows are handed to
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
+from torch import Tensor
 
-from streamauc._accumulators.base.buffer import BufferedState
-from streamauc._accumulators.binary.state import BinaryState
-from streamauc._accumulators.classes.state import MulticlassState
 from streamauc._accumulators.device import checking
 from streamauc._accumulators.device.checking import DeviceRows
 from streamauc._arrays import Floats
-from streamauc._inputs.batch import Batch
-from streamauc._inputs.labels import BinaryLabels
-from streamauc._inputs.scales import scale_in
 from streamauc._sketch import building, squares
 from streamauc._sketch.cells import Grid
 from streamauc._sketch.table import Table
 
 # So many rows go to the host to give an empty table its first buckets.
 _FIRST_ROWS = 1 << 17
+# At most so many rows are counted in one step.
 _MOST_ROWS = 1 << 22
 
 
-def binary_plus(
-    state: BinaryState, labels: BinaryLabels, batches: Sequence[Batch]
-) -> tuple[BinaryState, BinaryLabels] | None:
-    """Count all of these like batches, or return None to leave them to the host."""
-    rows = checking.joined(batches, 1)
-    if rows is None or (read := checking.binary(rows, labels)) is None:
-        return None
-    return BinaryState(state.settings, _plus(state.table, read[0], state.settings.grid)), read[1]
-
-
-def multiclass_plus(
-    buffered: BufferedState[MulticlassState], batches: Sequence[Batch]
-) -> MulticlassState | None:
-    """The same for several classes."""
-    settings = buffered.settings
-    classes, budget = settings["classes"], settings["max_buckets"]
-    # A device's softmax rounds differently; and few rows are smaller than their tables.
-    staged = sum(batch.scores.size for batch in batches) // len(classes)
-    if settings["softmax"] or settings["one_vs_one"] or budget is None or staged < budget:
-        return None
-    rows = checking.joined(batches, len(classes))
-    if rows is None or (truth := checking.class_numbers(rows, classes)) is None:
-        return None
-    if len(truth) == 0:
-        return None
-    state = buffered.state()
-    if settings["softmax"] is None and not checking.on_scale(rows, scale_in(state.columns())):
-        return None
-    tables = [
-        _plus(table, DeviceRows(rows.scores[:, i], truth == i, rows.weights), settings.grid_of(i))
-        for i, table in enumerate(state.tables())
-    ]
-    notes = truth, rows.scores.argmax(dim=1), checking.ranks_of(truth, rows.scores)
-    true, best, ranks = (note.numpy(force=True) for note in notes)
-    weights = None if rows.weights is None else rows.weights.numpy(force=True)
-    return state.holding(tables, state.rows + len(true)).noting(true, best, ranks, weights)
-
-
-def _plus(table: Table, rows: DeviceRows, grid: Grid) -> Table:
+def add_rows(table: Table, rows: DeviceRows, grid: Grid) -> Table:
+    """Return a table that has these rows of two classes too."""
     start = 0
     while start < len(rows.scores):
         # The share of rows that find no bucket falls as the table learns, so the steps grow.
         step = min(max(2 * table.rows, _FIRST_ROWS), _MOST_ROWS)
-        part, start = rows.take(slice(start, start + step)), start + step
-        # Only the host keeps the squares of tiny weights.
-        tiny = part.weights is not None and part.weights.min().square() < squares.LEAST
-        if not tiny and 0 < len(table) <= min(table.rows // 2, len(part.scores)):
-            table, part = _counted(table, part, building.intake(table, grid))
-        table = building.add_rows(table, part.on_host(), grid)
+        chunk = rows.take(slice(start, start + step))
+        start += step
+        if _pays_on_device(table, chunk):
+            table, chunk = _count_inside_buckets(table, chunk, building.intake(table, grid))
+        table = building.add_rows(table, chunk.on_host(), grid)
     return table
 
 
-def _counted(table: Table, rows: DeviceRows, intake: Floats | None) -> tuple[Table, DeviceRows]:
-    """Count the rows that lie within a bucket, and return the others."""
-    scores, places = rows.scores.contiguous(), (~table.wide).nonzero()[0]
-    fine = table.take(places)
-    ends = fine.float32_ends() if scores.dtype == torch.float32 else (fine.lo, fine.hi)
-    lo, hi = (torch.tensor(side, device=scores.device) for side in ends)
-    buckets = (torch.searchsorted(lo, scores, right=True) - 1).clamp_(min=0)
-    inside = (lo[buckets] <= scores) & (scores <= hi[buckets])
-    if scores.device.type in checking.FLUSHING:  # a bucket of subnormal scores would claim 0
-        inside &= scores != 0
+def _pays_on_device(table: Table, rows: DeviceRows) -> bool:
+    """Say whether these rows can be counted there, and most of them would find a bucket."""
+    # Only the host can keep the squares of tiny weights.
+    if rows.weights is not None and rows.weights.min().square() < squares.LEAST:
+        return False
+    return 0 < len(table) <= min(table.rows // 2, len(rows.scores))
 
-    amounts = inside.int() if rows.weights is None else rows.weights * inside
-    sums = amounts.new_zeros(2 * len(fine))
-    sums.index_add_(0, buckets + len(fine) * rows.truth, amounts)
-    added = sums.numpy(force=True).reshape(2, -1)
-    if intake is not None:
+
+def _count_inside_buckets(
+    table: Table, rows: DeviceRows, gain_limit: Floats | None
+) -> tuple[Table, DeviceRows]:
+    """Return the table with the rows that lie inside a bucket, and the other rows."""
+    # A search needs buckets that do not overlap.
+    places = np.flatnonzero(~table.wide)
+    searched = table.take(places)
+    buckets, is_inside = _find_buckets(searched, rows.scores.contiguous())
+
+    amounts = is_inside.int() if rows.weights is None else rows.weights * is_inside
+    sums = amounts.new_zeros(2 * len(searched))
+    sums.index_add_(0, buckets + len(searched) * rows.truth, amounts)
+    gains = sums.numpy(force=True).reshape(2, -1)
+
+    if gain_limit is not None:
         # A bucket that gains too much may hide a crowd, so the host must see its rows.
-        takes = ~fine.spread | (intake * (table.rows + len(scores)) >= added.T).all(axis=1)
-        inside &= torch.tensor(takes, device=scores.device)[buckets]
-        added, amounts = added * takes, amounts * inside
-    counts = table.counts.astype(np.result_type(table.counts, added))
-    counts[:, places] += added
-    squared = [(amounts.square() * side).sum().item() for side in (~rows.truth, rows.truth)]
+        most = gain_limit * (table.rows + len(rows.scores))
+        may_gain = ~searched.spread | (most >= gains.T).all(axis=1)
+        is_inside &= torch.tensor(may_gain, device=is_inside.device)[buckets]
+        gains = gains * may_gain
+        amounts = amounts * is_inside
 
-    others = rows.take(~inside)
-    total, weight_squares = table.rows + len(scores) - len(others.scores), table.squares.copy()
-    weight_squares[0] += squared
-    return Table(table.lo, table.hi, counts, total, table.level, weight_squares), others
+    counts = table.counts.astype(np.result_type(table.counts, gains))
+    counts[:, places] += gains
+    weight_squares = table.squares.copy()
+    for side, is_of_class in enumerate((~rows.truth, rows.truth)):
+        weight_squares[0, side] += (amounts.square() * is_of_class).sum().item()
+
+    others = rows.take(~is_inside)
+    total_rows = table.rows + len(rows.scores) - len(others.scores)
+    return Table(table.lo, table.hi, counts, total_rows, table.level, weight_squares), others
+
+
+def _find_buckets(table: Table, scores: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the bucket that each score would be in, and whether it lies between its ends."""
+    ends = table.float32_ends() if scores.dtype == torch.float32 else (table.lo, table.hi)
+    lo = torch.tensor(ends[0], device=scores.device)
+    hi = torch.tensor(ends[1], device=scores.device)
+    buckets = (torch.searchsorted(lo, scores, right=True) - 1).clamp_(min=0)
+    is_inside = (lo[buckets] <= scores) & (scores <= hi[buckets])
+    if scores.device.type in checking.WITHOUT_SUBNORMALS:
+        # There, a bucket of subnormal scores would claim a score of 0.
+        is_inside &= scores != 0
+    return buckets, is_inside

@@ -1,4 +1,4 @@
-"""The accumulator that holds another for each segment or user."""
+"""`GroupedAccumulator`, the public class that holds another for each segment or user."""
 
 from __future__ import annotations
 
@@ -7,15 +7,16 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from streamauc._accumulators.base import results, templates
+from streamauc._accumulators import templates
+from streamauc._accumulators.base import results
 from streamauc._accumulators.base.accumulator import Accumulator, Contents, accumulator_of
 from streamauc._accumulators.base.state import State
 from streamauc._accumulators.base.stateful import Setting
-from streamauc._accumulators.base.templates import ABSENT
 from streamauc._accumulators.binary.accumulator import BinaryAccumulator
 from streamauc._accumulators.grouped.binary_groups import BinaryGroups
 from streamauc._accumulators.grouped.metrics import GroupMetrics
 from streamauc._accumulators.grouped.state import AnyGroups, Groups
+from streamauc._accumulators.templates import ABSENT
 from streamauc._arrays import Array
 from streamauc._format.container import Tree
 from streamauc._inputs.batch import Batch
@@ -34,11 +35,14 @@ if TYPE_CHECKING:
 
 #: Leaves room in an int64 for a group's number and a row's.
 MAX_GROUPS = 1 << 30
-_MAX_BUCKETS = templates.Unset(65_536)
+_MAX_BUCKETS = templates.DefaultBudget(65_536)
 
 
 def _empty_groups(settings: Settings, empty: State) -> Groups:
-    return (BinaryGroups if settings.holds_binary else AnyGroups)(settings, empty)
+    """Return the empty state of groups that each start as `empty`."""
+    if settings.holds_binary:
+        return BinaryGroups(settings, empty)
+    return AnyGroups(settings, empty)
 
 
 def _grouped_batch(
@@ -50,7 +54,8 @@ def _grouped_batch(
     groups: Any,
     **options: Any,
 ) -> Batch:
-    batch = templates.held_batch(settings, y_true, y_score, sample_weight, **options)
+    """Return the template's batch, with a key for each row."""
+    batch = templates.template_batch(settings, y_true, y_score, sample_weight, **options)
     return batch.by_group(settings, groups)
 
 
@@ -77,7 +82,9 @@ class GroupedAccumulator(Accumulator[Groups]):
         (0.5, 1.0, 1.0)
     """
 
-    _KIND, _STATE, _BATCH = "grouped", _empty_groups, _grouped_batch
+    _KIND = "grouped"
+    _STATE = _empty_groups
+    _BATCH = _grouped_batch
 
     max_groups = Setting[int]("The most groups that there may be.")
     max_buckets = Setting[int | None]("The budget of each of a group's tables.")
@@ -97,22 +104,27 @@ class GroupedAccumulator(Accumulator[Groups]):
         ignore_label: IgnoreLabel = None,
         thresholds: ArrayLike = (),
     ) -> None:
-        binary = {"pos_label": pos_label, "ignore_label": ignore_label, "thresholds": thresholds}
-        held = templates.held_settings(
-            self._KIND, of, max_buckets=max_buckets, adaptive=adaptive, **binary
+        template = templates.template_settings(
+            self._KIND,
+            of,
+            max_buckets=max_buckets,
+            adaptive=adaptive,
+            pos_label=pos_label,
+            ignore_label=ignore_label,
+            thresholds=thresholds,
         )
-        self._start(_settings(max_groups, held))
+        self._start(_checked_settings(max_groups, template))
 
     @classmethod
     def _decode_settings(cls, tree: Tree) -> Settings:
-        return _settings(tree["max_groups"], templates.decode_held(tree))
+        return _checked_settings(tree["max_groups"], templates.decode_template_settings(tree))
 
     @classmethod
     def _decode(cls, tree: Tree) -> Contents:
-        held = super()._decode(tree)
+        contents = super()._decode(tree)
         if len(tree["keys"]) > tree["max_groups"]:
             raise ValueError("it has more groups than its max_groups")
-        return held
+        return contents
 
     def update(
         self,
@@ -141,8 +153,9 @@ class GroupedAccumulator(Accumulator[Groups]):
         """
         return self._update(y_true, y_score, sample_weight, groups=groups, **options)
 
-    def _figures(self) -> GroupMetrics:
-        return GroupMetrics(*self._current())
+    def _metrics(self) -> GroupMetrics:
+        state, labels = self._current()
+        return GroupMetrics(state, labels)
 
     def auc(self, *, average: str = "macro", max_fpr: float | None = None) -> float:
         """Give the mean of the groups' AUCs, or GAUC. Groups without one are left out.
@@ -155,7 +168,7 @@ class GroupedAccumulator(Accumulator[Groups]):
         Returns:
             The mean, or NaN if no group has an AUC.
         """
-        return float(self._figures().result(results.auc_up_to(max_fpr), average).checked_value())
+        return float(self._metrics().result(results.auc_up_to(max_fpr), average).checked_value())
 
     def auc_bounds(self, *, average: str = "macro", max_fpr: float | None = None) -> Bounds:
         """Give limits on the mean AUC that keeping every score would have given.
@@ -167,7 +180,7 @@ class GroupedAccumulator(Accumulator[Groups]):
         Returns:
             The two limits, which always hold.
         """
-        return self._figures().result(results.auc_up_to(max_fpr), average).checked_bounds()
+        return self._metrics().result(results.auc_up_to(max_fpr), average).checked_bounds()
 
     def average_precision(self, *, average: str = "macro") -> float:
         """Give the mean of the groups' average precisions. Groups without positives are left out.
@@ -178,7 +191,7 @@ class GroupedAccumulator(Accumulator[Groups]):
         Returns:
             The mean, or NaN if no group has a positive.
         """
-        return float(self._figures().result(AVERAGE_PRECISION, average).checked_value())
+        return float(self._metrics().result(AVERAGE_PRECISION, average).checked_value())
 
     def average_precision_bounds(self, *, average: str = "macro") -> Bounds:
         """Give limits on the mean average precision that keeping every score would have given.
@@ -189,26 +202,26 @@ class GroupedAccumulator(Accumulator[Groups]):
         Returns:
             The two limits, which always hold.
         """
-        return self._figures().result(AVERAGE_PRECISION, average).checked_bounds()
+        return self._metrics().result(AVERAGE_PRECISION, average).checked_bounds()
 
     def summary(self, *, average: str = "macro") -> dict[str, float]:
-        """Give the main figures as plain floats, for a logger.
+        """Give the main metrics as plain floats, for a logger.
 
         Args:
             average: As in `auc`.
 
         Returns:
-            The keys of the template's summary, with counts added up and figures averaged. Also
+            The keys of the template's summary, with counts added up and metrics averaged. Also
             `groups`, and `groups_left_out` for those whose first metric is undefined.
         """
-        return self._figures().summary(average)
+        return self._metrics().summary(average)
 
     def by_group(self) -> dict[str, Array]:
         """Return columns with a row for each group, sorted by key, ready for a DataFrame.
 
         They are `group`, and the keys of the template's summary. What is undefined is NaN.
         """
-        return self._figures().by_group()
+        return self._metrics().by_group()
 
     def overall(self) -> Any:
         """Return all rows together, whatever their group, in an accumulator like the template."""
@@ -227,12 +240,15 @@ class GroupedAccumulator(Accumulator[Groups]):
         if not isinstance(state, BinaryGroups):
             finer = accumulator_of(state.overall(), labels).second_pass()
             return self._restarted(finer._settings.all_pins)
-        coarse = {state.keys.item(n): table for n, table in state.large.items() if table.level}
-        count = pins_each(len(coarse))
-        own = {key: automatic_pins(table, count) for key, table in coarse.items()}
+        inexact = {number: table for number, table in state.large.items() if table.level}
+        count = pins_each(len(inexact))
+        by_key = {
+            state.keys.item(number): automatic_pins(table, count)
+            for number, table in inexact.items()
+        }
         # Only pins that all groups have can survive their pooling in `overall`.
         shared = automatic_pins(state.overall().table, count)
-        return self._restarted(replace(state.settings.all_pins, automatic=shared, own=own))
+        return self._restarted(replace(state.settings.all_pins, automatic=shared, own=by_key))
 
     @property
     def of(self) -> Any:
@@ -240,23 +256,25 @@ class GroupedAccumulator(Accumulator[Groups]):
         return templates.template_of(self._settings)
 
     def __getattr__(self, name: str) -> Any:
-        """Give the template's settings, and its figures as means over the groups."""
+        """Give the template's settings, and its metrics as means over the groups."""
         if not name.startswith("_"):
-            if (template := self.of)._settings.get(name) is not None:
+            template = self.of
+            if template._settings.get(name) is not None:
                 return getattr(template, name)
-            in_summary = name in template.figures() and not name.endswith(("_lower", "_upper"))
-            if name in template._SCALARS or (in_summary and name not in template._TOTALS):
+            if _can_be_averaged(template, name):
                 return partial(self._mean_of, name)
         hint = "; ask one group with acc[key], or all with overall()"
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}{hint}")
 
     def _mean_of(self, name: str, *arguments: Any, average: str = "macro", **options: Any) -> float:
+        """Average one of the template's queries, or a key of its summary, over the groups."""
+
         def ask(group: Any) -> float:
             if hasattr(group, name):
                 return float(getattr(group, name)(*arguments, **options))
             return float(group.summary(*arguments, **options)[name])
 
-        return self._figures().mean(name, ask, average)
+        return self._metrics().mean_of(name, ask, average)
 
     def __getitem__(self, group: Any) -> Any:
         """Give one group, for every query of the template.
@@ -268,7 +286,8 @@ class GroupedAccumulator(Accumulator[Groups]):
             A copy of its rows, in an accumulator like the template.
         """
         state, labels = self._current()
-        if (number := place_of(canonical_group(group), state.keys)) is None:
+        number = place_of(canonical_group(group), state.keys)
+        if number is None:
             raise KeyError(f"no row of the group {group!r} has been seen")
         return accumulator_of(state.group(number), labels)
 
@@ -291,6 +310,14 @@ class GroupedAccumulator(Accumulator[Groups]):
         return text.replace(" n=", f" groups={len(self)} n=", 1) if " n=" in text else text
 
 
-def _settings(max_groups: Any, held: Settings) -> Settings:
+def _can_be_averaged(template: Accumulator[Any], name: str) -> bool:
+    """Say whether the template has a metric of this name that is one number."""
+    if name in template._SCALARS:
+        return True
+    is_bound = name.endswith(("_lower", "_upper"))
+    return name in template.figures() and not is_bound and name not in template._TOTALS
+
+
+def _checked_settings(max_groups: Any, template: Settings) -> Settings:
     options = {"max_groups": as_count(max_groups, "max_groups", MAX_GROUPS)}
-    return Settings(GroupedAccumulator._KIND, options, of=held)
+    return Settings(GroupedAccumulator._KIND, options, of=template)

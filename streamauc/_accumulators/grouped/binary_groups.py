@@ -1,10 +1,15 @@
-"""Groups of two classes, stored so that millions of small ones need no visit each."""
+"""The state of groups of two classes, stored so that millions of small ones need no visit each.
+
+A *small* group has few distinct scores and is exact. All small groups share one set of arrays,
+which the kernel updates and scans in one call. A *large* group has a table of its own.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,58 +33,82 @@ from streamauc._sketch.table import MAX_ROWS, Table
 
 #: A group with more distinct scores gets a table of its own. This is part of the saved format.
 MAX_SMALL = 4096
-_PART_BUCKETS = 1 << 18
+#: `overall` pools the small groups' buckets this many at a time.
+_POOLED_BUCKETS = 1 << 18
 _FLUSH_ROWS = 1 << 21
+#: The kernel numbers the rows of a flush in 32 bits.
+_MOST_FLUSH_ROWS = 1 << 29
 _NO_ROWS = OwnedRows((), np.empty(0, np.int32), NO_KEYS)
+
+
+class _LargeShare(NamedTuple):
+    """The table that one part of a merge has for a large group, and that part's settings."""
+
+    table: Table
+    settings: Settings
 
 
 @dataclass(eq=False)
 class BinaryGroups(Groups):
-    """Each group is either in `small` or in `large`."""
+    """Groups of two classes. Each has its buckets either in `small` or in `large`."""
 
     settings: Settings
     empty: State
     keys: Array = field(default_factory=lambda: NO_KEYS)
+    #: This has an entry for every group, which is empty for a large one.
     small: SmallTables = field(default_factory=SmallTables)
+    #: The tables of the large groups, by their numbers.
     large: dict[int, Table] = field(default_factory=dict)
     #: Each group's number of rows.
-    sizes: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    row_counts: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     #: Each group's sums of squared weights, along the last axis; None without weights.
     weight_squares: Floats | None = None
 
     def __post_init__(self) -> None:
-        self.rows = int(self.sizes.sum())
-        self._most_small = min(self.settings["max_buckets"] or MAX_SMALL, MAX_SMALL)
+        self.rows = int(self.row_counts.sum())
+        self._most_small_buckets = min(self.settings["max_buckets"] or MAX_SMALL, MAX_SMALL)
 
     def _grid(self, number: int) -> Grid:
         return self.settings.grid_of(self.keys.item(number))
 
+    def _is_large(self, table: Table) -> bool:
+        return table.level != 0 or len(table) > self._most_small_buckets
+
     def _squares(self) -> Floats:
-        return (
-            squares.of_counts(self.totals()) if self.weight_squares is None else self.weight_squares
-        )
+        """Return each group's sums of squared weights, where a row without one has weight 1."""
+        if self.weight_squares is None:
+            return squares.of_counts(self.totals())
+        return self.weight_squares
+
+    # Queries
 
     def table(self, number: int) -> Table:
-        table = self.large.get(number) or self.small.table(number, int(self.sizes[number]))
+        """Return the table of one group."""
+        table = self.large.get(number) or self.small.table(number, int(self.row_counts[number]))
         if self.weight_squares is None:
             return table
         counts = table.counts.astype(np.float64, copy=False)
         return replace(table, counts=counts, weight_squares=self.weight_squares[..., number].copy())
 
     def estimates(self, metric: Metric) -> Iterator[tuple[Any, Bounded]]:
-        """Yield the numbers of groups with their metric: the small ones together, if it allows."""
+        """Yield which groups, and their metric. The small ones come together if it allows."""
+        one_by_one: Iterable[int] = self.large
         if metric.of_pairs:
-            held = self.small.sizes > 0
-            value, bounds, doubts = metric.of_pairs(kernel.pair_sums_each(self.small, self.sizes))
-            yield held, Bounded(value[held], Bounds(*(end[held] for end in bounds)), doubts)
+            is_small = self.small.sizes > 0
+            estimate = metric.of_pairs(kernel.pair_sums_each(self.small, self.row_counts))
+            lower, upper = estimate.bounds
+            bounds = Bounds(lower[is_small], upper[is_small])
+            yield is_small, estimate._replace(value=estimate.value[is_small], bounds=bounds)
         elif metric.takes_stacks:
-            yield from ((own, metric.formula(s)) for own, s in self.small.stacks(self.sizes))
-        together = metric.of_pairs or metric.takes_stacks
-        for number in self.large if together else range(len(self.keys)):
+            for numbers, stack in self.small.stacks(self.row_counts):
+                yield numbers, metric.formula(stack)
+        else:
+            one_by_one = range(len(self.keys))
+        for number in one_by_one:
             yield number, metric.formula(self.table(number))
 
     def totals(self) -> Array:
-        """Of shape (2, groups): each class's count."""
+        """Return each class's count in each group, in shape (2, groups)."""
         totals = self.small.totals()
         for number, table in self.large.items():
             totals[:, number] = table.counts.sum(axis=1)
@@ -90,143 +119,196 @@ class BinaryGroups(Groups):
 
     @property
     def rounding(self) -> float:
-        return int(self.sizes.max(initial=0)) * 2.0**-52 * (self.weight_squares is not None)
+        if self.weight_squares is None:
+            return 0.0
+        return int(self.row_counts.max(initial=0)) * sys.float_info.epsilon
 
     def group(self, number: int) -> BinaryState:
         return BinaryState(self.settings.of_table(self.keys.item(number)), self.table(number))
 
     def overall(self) -> BinaryState:
-        def parts() -> Iterator[Table]:
-            yield from self.large.values()
-            for start in range(0, len(self.small) + 1, _PART_BUCKETS):
-                which = start + self.small.scores[start : start + _PART_BUCKETS].argsort()
-                scores = self.small.scores.take(which)
-                yield Table(scores, scores, self.small.counts.take(which, axis=1))
-
-        table, sums = building.pool(parts(), self.settings.grid), self.weight_squares
-        table.rows, table.weight_squares = self.rows, None if sums is None else sums.sum(axis=-1)
+        table = building.pool(self._sorted_parts(), self.settings.grid)
+        table.rows = self.rows
+        table.weight_squares = None
+        if self.weight_squares is not None:
+            table.weight_squares = self.weight_squares.sum(axis=-1)
         return BinaryState(self.settings.of_table(), table)
+
+    def _sorted_parts(self) -> Iterator[Table]:
+        """Yield sorted tables of bounded size that together have every bucket."""
+        yield from self.large.values()
+        for start in range(0, len(self.small) + 1, _POOLED_BUCKETS):
+            order = start + self.small.scores[start : start + _POOLED_BUCKETS].argsort()
+            scores = self.small.scores.take(order)
+            yield Table(scores, scores, self.small.counts.take(order, axis=1))
 
     def tables(self) -> list[Table]:
         return [self.small.as_one(), *self.large.values()]
 
+    # Taking rows
+
     def is_due(self, rows: int, nbytes: int) -> bool:
-        # A fold rewrites all of `small`; waiting for twice as many rows keeps the cost level.
-        return rows >= min(max(_FLUSH_ROWS, 2 * len(self.small)), 1 << 29)
+        # A flush rewrites all of `small`. Waiting for twice as many rows keeps the cost level.
+        return rows >= min(max(_FLUSH_ROWS, 2 * len(self.small)), _MOST_FLUSH_ROWS)
 
     def plus(self, chunks: Sequence[Rows]) -> BinaryGroups:
-        given = np.concatenate([rows.detach("group")[0] for rows in chunks])
-        keys, owners, sizes = kernel.numbered(given)
-        del given
-        chunks = [rows.detach("group")[1] for rows in chunks]
-        new = BinaryGroups(self.settings, self.empty, keys, sizes=sizes)
-        if (weights := joined_weights(chunks)) is not None:
-            places = owners + len(keys) * np.concatenate([rows.truth for rows in chunks])
-            sums = [
-                np.bincount(places, f(weights), 2 * len(keys)) for f in (np.square, squares.scaled)
-            ]
-            new.weight_squares = np.reshape(sums, (2, 2, -1))
-            del places, weights
-        return self.merged([self, new], new._take_busy(chunks, owners))
+        """Make a state of the new rows alone, and merge that with this one."""
+        keys, row_groups, row_counts = kernel.numbered(
+            np.concatenate([rows.column("group") for rows in chunks])
+        )
+        chunks = [Rows(rows.scores, rows.truth, rows.weights) for rows in chunks]
+        new = BinaryGroups(self.settings, self.empty, keys, row_counts=row_counts)
+        new.weight_squares = _squares_by_group(chunks, row_groups, len(keys))
+        other_rows = new._count_busy_groups(chunks, row_groups)
+        return self.merged([self, new], other_rows)
 
-    def _take_busy(self, chunks: Sequence[Rows], owners: Array) -> OwnedRows:
-        """Complete a state that has just been made: the groups with many rows get their tables.
+    def _count_busy_groups(self, chunks: Sequence[Rows], row_groups: Array) -> OwnedRows:
+        """Give a new state the tables of its groups that have many rows, and return the rest.
 
-        Return the other rows. Its keys may be in any order, so only `merged` can take it.
+        The state's keys may be in any order, so it is of use only to `merged`.
         """
-        is_busy, sizes, smalls = self.sizes > self._most_small, np.zeros_like(self.sizes), [Table()]
-        if len(busy := is_busy.nonzero()[0]):
-            # NumPy sorts narrow integers by radix. The other groups' rows come last.
-            marks = np.full(len(self.keys), len(busy), np.min_scalar_type(len(busy)))
-            marks[busy] = np.arange(len(busy))
-            marks, rows = marks[owners], joined(chunks)
-            for number, (_, own) in zip(busy.tolist(), rows.split(marks), strict=False):
-                table = building.add_rows(Table(), own, self._grid(number))
-                if table.level or len(table) > self._most_small:
+        is_busy = self.row_counts > self._most_small_buckets
+        busy = np.flatnonzero(is_busy)
+        # A busy group is still small if its rows have few distinct scores.
+        small_tables = [Table()]
+        small_sizes = np.zeros_like(self.row_counts)
+
+        if len(busy):
+            # Each busy group gets a mark, and all others share the last one. The marks are narrow
+            # integers, which NumPy sorts by radix.
+            other_mark = len(busy)
+            group_marks = np.full(len(self.keys), other_mark, np.min_scalar_type(other_mark))
+            group_marks[busy] = np.arange(len(busy))
+            row_marks = group_marks[row_groups]
+            rows = joined(chunks)
+            for number, (_, group_rows) in zip(busy.tolist(), rows.split(row_marks), strict=False):
+                table = building.add_rows(Table(), group_rows, self._grid(number))
+                if self._is_large(table):
                     self.large[number] = table
                 else:
-                    smalls.append(table)
-                    sizes[number] = len(table)
-            others = (marks == len(busy)).nonzero()[0]
-            chunks, owners = [rows.take(others)], owners.take(others)
-        scores = np.concatenate([table.lo for table in smalls])
-        counts = np.concatenate([table.counts for table in smalls], axis=1)
-        self.small = SmallTables.of_sizes(sizes, scores, counts)
-        return OwnedRows(chunks, owners, self.sizes * ~is_busy)
+                    small_tables.append(table)
+                    small_sizes[number] = len(table)
+            others = np.flatnonzero(row_marks == other_mark)
+            chunks = [rows.take(others)]
+            row_groups = row_groups.take(others)
 
-    def merged(self, parts: Sequence[BinaryGroups], loose: OwnedRows = _NO_ROWS) -> BinaryGroups:
-        """`loose` has rows that the last part has counted but does not hold."""
-        keys, places = united([part.keys for part in parts])
-        weighted = any(part.weight_squares is not None for part in parts)
-        sizes, sums = np.zeros(len(keys), np.int64), np.zeros((2, 2, len(keys) * weighted))
-        shares: dict[int, list[tuple[Table, Settings]]] = {}
-        for part, own in zip(parts, places, strict=False):
-            sizes[own] += part.sizes
-            if weighted:
-                sums[..., own] += part._squares()
+        scores = np.concatenate([table.lo for table in small_tables])
+        counts = np.concatenate([table.counts for table in small_tables], axis=1)
+        self.small = SmallTables.of_sizes(small_sizes, scores, counts)
+        return OwnedRows(chunks, row_groups, np.where(is_busy, 0, self.row_counts))
+
+    def merged(
+        self, parts: Sequence[BinaryGroups], other_rows: OwnedRows = _NO_ROWS
+    ) -> BinaryGroups:
+        """Merge parts. The last one may have counted `other_rows` without holding their buckets."""
+        keys, numbers_by_part = united([part.keys for part in parts])
+        is_weighted = any(part.weight_squares is not None for part in parts)
+        row_counts = np.zeros(len(keys), np.int64)
+        weight_squares = np.zeros((2, 2, len(keys))) if is_weighted else None
+        large_shares: dict[int, list[_LargeShare]] = {}
+        small_parts = []
+        for part, numbers in zip(parts, numbers_by_part, strict=False):
+            row_counts[numbers] += part.row_counts
+            if weight_squares is not None:
+                weight_squares[..., numbers] += part._squares()
             for number, table in part.large.items():
-                shares.setdefault(int(own[number]), []).append((table, part.settings))
-        smalls = [(part.small, own) for part, own in zip(parts, places, strict=False)]
-        small = kernel.join_small(len(keys), smalls, loose, places[-1][: len(loose.sizes)])
-        new = BinaryGroups(
-            self.settings, self.empty, keys, small, {}, sizes, sums if weighted else None
-        )
+                share = _LargeShare(table, part.settings)
+                large_shares.setdefault(int(numbers[number]), []).append(share)
+            small_parts.append((part.small, numbers))
 
-        # A group leaves `small` if it has outgrown it, or is large in some part.
-        buckets = small.sizes
-        leaving = buckets > self._most_small
-        leaving[list(shares)] = True
-        for number in leaving.nonzero()[0].tolist():
-            share = shares.get(number, [])
-            tables = [table for table, _ in share]
-            if buckets[number]:
-                rest = int(sizes[number]) - sum(table.rows for table in tables)
-                tables.append(small.table(number, rest))
-            as_it_is = len(share) == len(tables) == 1 and share[0][1].same_grid(self.settings)
-            new.large[number] = tables[0] if as_it_is else building.pool(tables, new._grid(number))
-        if buckets[leaving].any():
-            new.small = small.emptied(leaving)
+        other_numbers = numbers_by_part[-1][: len(other_rows.sizes)]
+        small = kernel.join_small(len(keys), small_parts, other_rows, other_numbers)
+        new = BinaryGroups(self.settings, self.empty, keys, small, {}, row_counts, weight_squares)
+        new._make_large_tables(large_shares)
         return new
 
+    def _make_large_tables(self, large_shares: dict[int, list[_LargeShare]]) -> None:
+        """Complete a merge: a group is large if it was so in some part, or has outgrown `small`."""
+        small_sizes = self.small.sizes
+        is_large = small_sizes > self._most_small_buckets
+        is_large[list(large_shares)] = True
+
+        for number in np.flatnonzero(is_large).tolist():
+            shares = large_shares.get(number, [])
+            tables = [share.table for share in shares]
+            if small_sizes[number]:
+                small_rows = int(self.row_counts[number]) - sum(table.rows for table in tables)
+                tables.append(self.small.table(number, small_rows))
+            if len(shares) == len(tables) == 1 and shares[0].settings.same_grid(self.settings):
+                self.large[number] = tables[0]
+            else:
+                self.large[number] = building.pool(tables, self._grid(number))
+
+        if small_sizes[is_large].any():
+            self.small = self.small.emptied(is_large)
+
+    # Saving
+
     def encode(self) -> Tree:
+        large_tables = [self.table(number) for number in sorted(self.large)]
         return {
             "keys": encode_keys(self.keys),
             "sizes": self.small.sizes.astype(np.int64),
             "scores": self.small.scores,
             "counts": self.small.counts,
-            "rows": self.sizes,
+            "rows": self.row_counts,
             **saved_tables.encode_squares(self._squares()),
-            "large": [saved_tables.encode_table(self.table(n)) for n in sorted(self.large)],
+            "large": [saved_tables.encode_table(table) for table in large_tables],
         }
 
     def decode(self, tree: Tree) -> BinaryGroups:
         keys = decode_keys(tree["keys"])
-        buckets, scores, counts, sizes = (tree[n] for n in ("sizes", "scores", "counts", "rows"))
-        if not (
-            buckets.shape == sizes.shape == keys.shape
-            and buckets.dtype == sizes.dtype == np.int64
-            and scores.dtype == np.float64
-            and ((buckets >= 0) & (buckets <= self._most_small) & (buckets <= sizes)).all()
-            and sizes.sum(dtype=float) <= MAX_ROWS + 1
-            and scores.shape == (buckets.sum(),)
-        ):
-            raise ValueError("the groups' parts do not fit together")
-        saved_tables.check_counts(counts, len(scores))
-        owners = np.arange(len(keys), dtype=np.int32).repeat(buckets)
-        if np.isnan(scores).any() or not ((scores[:-1] < scores[1:]) | (np.diff(owners) > 0)).all():
-            raise ValueError("the buckets are out of order")
+        small = self._decode_small(tree, len(keys))
+        row_counts = tree["rows"]
+        new = BinaryGroups(self.settings, self.empty, keys, small, {}, row_counts)
 
-        small = SmallTables.of_sizes(buckets, scores, counts)
-        new = BinaryGroups(self.settings, self.empty, keys, small, {}, sizes)
-        for number, node in zip((buckets == 0).nonzero()[0].tolist(), tree["large"], strict=True):
-            new.large[number] = table = saved_tables.decode_table(node, new._grid(number))
-            fits = table.rows == sizes[number] and table.counts.dtype == counts.dtype
-            if not (fits and (table.level or len(table) > self._most_small)):
+        large_numbers = np.flatnonzero(small.sizes == 0).tolist()
+        for number, saved in zip(large_numbers, tree["large"], strict=True):
+            table = saved_tables.decode_table(saved, new._grid(number))
+            fits = table.rows == row_counts[number] and table.counts.dtype == small.counts.dtype
+            if not (fits and self._is_large(table)):
                 raise ValueError("a large group does not fit the rest")
+            new.large[number] = table
+
         totals = new.totals()
-        sums = saved_tables.decode_squares(tree, totals)
-        if counts.dtype.kind == "f":
-            new.weight_squares = sums
-        elif (totals.sum(axis=0) != sizes).any():
+        weight_squares = saved_tables.decode_squares(tree, totals)
+        if small.counts.dtype.kind == "f":
+            new.weight_squares = weight_squares
+        elif (totals.sum(axis=0) != row_counts).any():
             raise ValueError("the counts do not add up to the number of rows")
         return new
+
+    def _decode_small(self, tree: Tree, group_count: int) -> SmallTables:
+        """Check and return the saved buckets of the small groups."""
+        sizes = tree["sizes"]
+        scores = tree["scores"]
+        row_counts = tree["rows"]
+        fits = (
+            sizes.shape == row_counts.shape == (group_count,)
+            and sizes.dtype == row_counts.dtype == np.int64
+            and scores.dtype == np.float64
+            and ((sizes >= 0) & (sizes <= self._most_small_buckets) & (sizes <= row_counts)).all()
+            and row_counts.sum(dtype=float) <= MAX_ROWS + 1
+            and scores.shape == (sizes.sum(),)
+        )
+        if not fits:
+            raise ValueError("the groups' parts do not fit together")
+        saved_tables.check_counts(tree["counts"], len(scores))
+
+        bucket_groups = np.arange(group_count, dtype=np.int32).repeat(sizes)
+        starts_group = np.diff(bucket_groups) > 0
+        if np.isnan(scores).any() or not ((scores[:-1] < scores[1:]) | starts_group).all():
+            raise ValueError("the buckets are out of order")
+        return SmallTables.of_sizes(sizes, scores, tree["counts"])
+
+
+def _squares_by_group(chunks: Sequence[Rows], row_groups: Array, group_count: int) -> Floats | None:
+    """Return each group's sums of squared weights for each class, or None without weights."""
+    weights = joined_weights(chunks)
+    if weights is None:
+        return None
+    is_positive = np.concatenate([rows.truth for rows in chunks])
+    places = row_groups + group_count * is_positive
+    plain = np.bincount(places, np.square(weights), 2 * group_count)
+    scaled = np.bincount(places, squares.scaled(weights), 2 * group_count)
+    return np.reshape([plain, scaled], (2, 2, -1))

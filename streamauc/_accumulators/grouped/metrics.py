@@ -1,4 +1,4 @@
-"""Each group's figures, and their means."""
+"""Each group's metrics, and their means over the groups."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from streamauc._accumulators.base import results
 from streamauc._accumulators.base.accumulator import accumulator_of
+from streamauc._accumulators.base.results import MetricResult
 from streamauc._accumulators.grouped.binary_groups import BinaryGroups
 from streamauc._accumulators.grouped.state import Groups
 from streamauc._arrays import Array
@@ -23,99 +24,137 @@ from streamauc._warnings import UndefinedMetricWarning, quietly, warn
 
 
 class GroupMetrics:
-    """Of one moment."""
+    """Each group's metrics at one moment.
+
+    The registry's metrics, such as the AUC, have bounds, and so have their means. Any other key of
+    the template's summary is either added up or plainly averaged.
+    """
 
     def __init__(self, state: Groups, labels: BinaryLabels) -> None:
-        self._state, self._labels, self._size = state, labels, len(state.keys)
+        self._state = state
+        self._labels = labels
+        self._group_count = len(state.keys)
         self._template = accumulator_of(state.empty, labels)
 
+    def result(self, metric: Metric, average: str) -> MetricResult:
+        """Return the mean of one of the registry's metrics."""
+        result, _ = self._mean(metric, average)
+        return result
+
+    def mean_of(self, name: str, ask: Callable[[Any], float], average: str) -> float:
+        """Average the number that `ask` gets from each group. Only uncertain ones warn."""
+        weights = self._weights(average)
+        values = [
+            quietly(ask, self._group(number), about=UndefinedMetricWarning)
+            for number in range(self._group_count)
+        ]
+        return _checked_mean(name, np.array(values, float), weights)
+
+    def summary(self, average: str) -> dict[str, float]:
+        """Answer `GroupedAccumulator.summary`."""
+        totals = {
+            name: self._columns[name].sum()
+            for name in self._summary_keys
+            if name in self._template._TOTALS
+        }
+        # The masks of the groups for which each metric is undefined.
+        undefined = []
+        mean_results = []
+        for metric in self._registry_metrics():
+            result, is_undefined = self._mean(metric, average)
+            mean_results.append(result)
+            undefined.append(is_undefined)
+        means = results.summarised(mean_results)
+
+        for name in self._summary_keys:
+            if name not in totals and name not in means:
+                means[name] = _checked_mean(name, self._columns[name], self._weights(average))
+                undefined.append(np.isnan(self._columns[name]))
+
+        left_out = np.count_nonzero(undefined[0]) if undefined else 0
+        summary = {**totals, "groups": self._group_count, "groups_left_out": left_out, **means}
+        return {name: float(value) for name, value in summary.items()}
+
+    def by_group(self) -> dict[str, Array]:
+        """Answer `GroupedAccumulator.by_group`."""
+        per_group = (self._across(metric, weights=None)[0] for metric in self._registry_metrics())
+        columns = self._columns | results.summarised(per_group)
+        keys = self._state.keys
+        are_times = len(keys) > 0 and isinstance(keys[0], datetime.datetime)
+        table = {"group": keys.astype("M8[us]") if are_times else keys.copy()}
+        for name in self._summary_keys:
+            table[name] = columns[name]
+        return table
+
     def _group(self, number: int) -> Any:
+        """Return one group as a public accumulator."""
         return accumulator_of(self._state.group(number), self._labels)
 
     @cached
-    def _names(self) -> list[str]:
+    def _summary_keys(self) -> list[str]:
         """The keys of the template's summary."""
         return list(quietly(self._template.summary))
 
+    def _registry_metrics(self) -> list[Metric]:
+        """Return those of the registry's metrics that the template's summary has."""
+        return [metric for metric in METRICS if metric.name in self._summary_keys]
+
     @cached
     def _columns(self) -> dict[str, Array]:
-        """At least those keys of each group's summary that are not in the table of figures."""
-        if isinstance(self._state, BinaryGroups):
-            negatives, positives = self._state.totals()
-            return {"n": self._state.sizes.copy(), "positives": positives, "negatives": negatives}
-        rows = [quietly(self._group(number).summary) for number in range(self._size)]
-        columns = {name: np.array([row[name] for row in rows], float) for name in self._names}
-        return columns | {
-            "n": np.array([self._state.group(n).rows for n in range(self._size)], int)
-        }
+        """Each group's value for the summary's keys. The registry's metrics may be missing."""
+        state = self._state
+        if isinstance(state, BinaryGroups):
+            negatives, positives = state.totals()
+            return {"n": state.row_counts.copy(), "positives": positives, "negatives": negatives}
+        numbers = range(self._group_count)
+        summaries = [quietly(self._group(number).summary) for number in numbers]
+        columns = {}
+        for name in self._summary_keys:
+            columns[name] = np.array([summary[name] for summary in summaries], float)
+        columns["n"] = np.array([state.group(number).rows for number in numbers], int)
+        return columns
 
     def _weights(self, average: str) -> Array:
-        by_positives = ["positives"] * (average != "macro" and "positives" in self._names)
-        check_choice(average, "across groups, average", "macro", "weighted", *by_positives)
+        """Return each group's weight in this average."""
         if average == "macro":
-            return np.ones(self._size)
+            return np.ones(self._group_count)
+        averages = ["macro", "weighted"]
+        if "positives" in self._summary_keys:
+            averages.append("positives")
+        check_choice(average, "across groups, average", *averages)
         return self._state.weights() if average == "weighted" else self._columns["positives"]
 
-    def _across(self, metric: Metric, weights: Array | None) -> tuple[results.MetricResult, Array]:
+    def _mean(self, metric: Metric, average: str) -> tuple[MetricResult, Array]:
+        """Return a metric's mean, and which groups are left out of it."""
+        result, is_undefined = self._across(metric, self._weights(average))
+        if math.isnan(result.value):
+            needs = "both classes" if metric.needs_negatives else "a positive"
+            why = f"the {metric.title} is undefined, and so NaN: no group has {needs}"
+            result = result._replace(why_undefined=why)
+        return result, is_undefined
+
+    def _across(self, metric: Metric, weights: Array | None) -> tuple[MetricResult, Array]:
+        """Call `results.across` with each group's value of a metric."""
         state = self._state
         parts: Any
         if isinstance(state, BinaryGroups):
             parts = state.estimates(metric)
         else:
-            self._template._result(metric)  # which refuses a metric that the kind lacks
-            parts = ((n, self._group(n)._result(metric)) for n in range(self._size))
+            # This refuses a metric that the kind lacks, even while there are no groups.
+            self._template._result(metric)
+            numbers = range(self._group_count)
+            parts = ((number, self._group(number)._result(metric)) for number in numbers)
 
-        def crowd_in(worst: int) -> results.Crowd:
-            crowd: results.Crowd = self._group(worst)._result(metric).crowd()
-            return crowd.of(f"group {state.keys.item(worst)!r}")
+        def crowd_in(number: int) -> results.Crowd:
+            crowd: results.Crowd = self._group(number)._result(metric).find_crowd()
+            return crowd.of(f"group {state.keys.item(number)!r}")
 
-        return results.across(metric, self._size, parts, weights, state.rounding, crowd_in)
-
-    def result(self, metric: Metric, average: str) -> results.MetricResult:
-        return self._mean(metric, average)[0]
-
-    def _mean(self, metric: Metric, average: str) -> tuple[results.MetricResult, Array]:
-        result, undefined = self._across(metric, self._weights(average))
-        if math.isnan(result.value):
-            needs = "both classes" if metric.needs_negatives else "a positive"
-            gap = f"the {metric.title} is undefined, and so NaN: no group has {needs}"
-            result = result._replace(gap=gap)
-        return result, undefined
-
-    def mean(self, name: str, ask: Callable[[Any], float], average: str) -> float:
-        """Average any number that a group gives. A group whose own is uncertain warns."""
-        weights = self._weights(average)
-        groups = map(self._group, range(self._size))
-        values = [quietly(ask, group, about=UndefinedMetricWarning) for group in groups]
-        return _checked_mean(name, np.array(values, float), weights)
-
-    def _in_table(self) -> list[Metric]:
-        return [metric for metric in METRICS if metric.name in self._names]
-
-    def summary(self, average: str) -> dict[str, float]:
-        means = [self._mean(metric, average) for metric in self._in_table()]
-        figures = results.summarised(result for result, _ in means)
-        totals = {n: self._columns[n].sum() for n in self._names if n in self._template._TOTALS}
-        others = [name for name in self._names if name not in totals and name not in figures]
-        for name in others:
-            figures[name] = _checked_mean(name, self._columns[name], self._weights(average))
-        undefined = [mask for _, mask in means] + [np.isnan(self._columns[n]) for n in others] + [0]
-        counts: dict[str, Any] = {
-            "groups": self._size,
-            "groups_left_out": np.count_nonzero(undefined[0]),
-        }
-        return {name: float(value) for name, value in (totals | counts | figures).items()}
-
-    def by_group(self) -> dict[str, Array]:
-        each = results.summarised(self._across(metric, None)[0] for metric in self._in_table())
-        columns, keys = self._columns | each, self._state.keys
-        timed = len(keys) and isinstance(keys[0], datetime.datetime)
-        return {"group": keys.astype("M8[us]" if timed else keys.dtype)} | {
-            name: columns[name] for name in self._names
-        }
+        return results.across(metric, self._group_count, parts, weights, state.rounding, crowd_in)
 
 
 def _checked_mean(name: str, values: Array, weights: Array) -> float:
-    if math.isnan(mean := weighted_mean(values, weights)):
+    """Average the values that are not NaN, and warn if there are none."""
+    mean = weighted_mean(values, weights)
+    if math.isnan(mean):
         warn(f"{name} is undefined, and so NaN: no group has it", UndefinedMetricWarning)
     return mean

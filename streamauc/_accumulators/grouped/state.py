@@ -1,7 +1,8 @@
-"""The state that holds another for each group."""
+"""The state that holds a state of another kind for each group."""
 
 from __future__ import annotations
 
+import sys
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from streamauc._accumulators.base.state import State
-from streamauc._accumulators.comparison import state as paired
+from streamauc._accumulators.comparison import row_limit
 from streamauc._arrays import Array, Floats
 from streamauc._format.container import Tree
 from streamauc._format.saved_settings import decode_keys, encode_keys
@@ -20,24 +21,30 @@ from streamauc._sketch.table import Table
 
 
 class Groups(State):
-    """Groups are numbered in the order of their keys, so their order has no history."""
+    """What both ways of storing groups have in common.
+
+    A group's number is the place of its key in the sorted `keys`. So the numbers do not depend on
+    the order in which the groups came.
+    """
 
     keys = NO_KEYS
 
     def __init__(self, settings: Settings, empty: State) -> None:
-        """`empty` is how each group starts."""
-        self.settings, self.empty = settings, empty
+        self.settings = settings
+        #: The state that each group starts as.
+        self.empty = empty
 
     @abstractmethod
-    def group(self, number: int) -> State: ...
+    def group(self, number: int) -> State:
+        """Return the state of one group."""
 
     @abstractmethod
     def overall(self) -> State:
-        """The rows of all groups together."""
+        """Return a state with the rows of all groups together."""
 
     @abstractmethod
     def weights(self) -> Array:
-        """Each group's rows, or their weight."""
+        """Return each group's number of rows, or their weight."""
 
     @property
     @abstractmethod
@@ -49,7 +56,7 @@ class Groups(State):
 
 
 class AnyGroups(Groups):
-    """A whole state for each group."""
+    """Groups of any kind, with a whole state for each."""
 
     def __init__(
         self,
@@ -60,7 +67,9 @@ class AnyGroups(Groups):
         weights: Floats | None = None,
     ) -> None:
         super().__init__(settings, empty)
-        self.keys, self._states, self.rows = keys, states, sum(state.rows for state in states)
+        self.keys = keys
+        self.rows = sum(state.rows for state in states)
+        self._states = states
         self._weights = np.zeros(0) if weights is None else weights
 
     def group(self, number: int) -> State:
@@ -74,70 +83,79 @@ class AnyGroups(Groups):
 
     @property
     def rounding(self) -> float:
-        return max((state.rows for state in self._states), default=0) * 2.0**-52
+        most_rows = max((state.rows for state in self._states), default=0)
+        return most_rows * sys.float_info.epsilon
 
     def leaves(self) -> Iterable[Any]:
         return self._states
 
     def mapped(self, change: Callable[[Any], Any]) -> AnyGroups:
-        states = list(map(change, self._states))
+        states = [change(state) for state in self._states]
         return AnyGroups(self.settings, change(self.empty), self.keys, states, self._weights)
 
     def plus(self, chunks: Sequence[Rows]) -> AnyGroups:
-        if paired.is_past_limit(self.settings, self.rows + sum(map(len, chunks))):
-            groups, chunks = paired.filled_to_limit(self, chunks)
-            (groups,) = paired.all_in_folds([groups])
-            return paired.with_shared_sample(groups._plus(chunks))
-        return self._plus(chunks)
+        if not row_limit.is_past_limit(self.settings, self.rows + sum(map(len, chunks))):
+            return self._plus(chunks)
+        groups, chunks = row_limit.filled_to_limit(self, chunks)
+        (groups,) = row_limit.all_in_folds([groups])
+        return row_limit.with_shared_sample(groups._plus(chunks))
 
     def _plus(self, chunks: Sequence[Rows]) -> AnyGroups:
-        given, rows = joined(chunks).detach("group")
-        keys, (places, owners) = united([self.keys, given])
+        """Add each row to the state of its group."""
+        row_keys, rows = joined(chunks).detach("group")
+        keys, (new_numbers, row_numbers) = united([self.keys, row_keys])
+
         states = [self.empty] * len(keys)
-        for place, state in zip(places.tolist(), self._states, strict=True):
-            states[place] = state
-        for owner, own in rows.split(owners):
-            states[owner] = states[owner].plus([own]).finished()
-        weights = np.bincount(owners, rows.row_weights, len(keys)).astype(np.float64)
-        weights[places] += self._weights
+        for number, state in zip(new_numbers.tolist(), self._states, strict=True):
+            states[number] = state
+        for number, group_rows in rows.split(row_numbers):
+            states[number] = states[number].plus([group_rows]).finished()
+
+        weights = np.bincount(row_numbers, rows.row_weights, len(keys)).astype(np.float64)
+        weights[new_numbers] += self._weights
         return AnyGroups(self.settings, self.empty, keys, states, weights)
 
     def is_due(self, rows: int, nbytes: int) -> bool:
-        # A fold copies its rows twice, and visits every group that has any.
+        # A flush visits every group that has rows, so it waits for more of them. It also copies
+        # the rows twice, so it allows fewer bytes.
         return self.empty.is_due(rows // 4, 2 * nbytes)
 
     def merged(self, parts: Sequence[AnyGroups]) -> AnyGroups:
-        if paired.is_past_limit(self.settings, sum(part.rows for part in parts)):
-            empty, *parts = paired.all_in_folds([self, *parts])
-            return paired.with_shared_sample(empty._merged(parts))
-        return self._merged(parts)
+        if not row_limit.is_past_limit(self.settings, sum(part.rows for part in parts)):
+            return self._merged(parts)
+        empty, *parts = row_limit.all_in_folds([self, *parts])
+        return row_limit.with_shared_sample(empty._merged(parts))
 
     def _merged(self, parts: Sequence[AnyGroups]) -> AnyGroups:
-        keys, places = united([part.keys for part in parts])
+        """Merge the states that have the same key."""
+        keys, numbers_by_part = united([part.keys for part in parts])
         weights = np.zeros(len(keys))
-        shares: list[list[State]] = [[] for _ in keys]
-        for part, own in zip(parts, places, strict=False):
-            weights[own] += part._weights
-            for place, state in zip(own.tolist(), part._states, strict=True):
-                shares[place].append(state)
-        states = [merged_or_shared(self.empty, share) for share in shares]
-        return AnyGroups(self.settings, self.empty, keys, states, weights)
+        states_by_group: list[list[State]] = [[] for _ in keys]
+        for part, numbers in zip(parts, numbers_by_part, strict=False):
+            weights[numbers] += part._weights
+            for number, state in zip(numbers.tolist(), part._states, strict=True):
+                states_by_group[number].append(state)
+        merged = [merged_or_shared(self.empty, states) for states in states_by_group]
+        return AnyGroups(self.settings, self.empty, keys, merged, weights)
 
     def tables(self) -> Iterable[Table]:
-        return (table for state in self._states for table in state.tables())
+        for state in self._states:
+            yield from state.tables()
 
     def distinct(self, what: str, newest: int | None = None) -> Array:
         if what == "groups":
             return self.keys
-        return united([state.distinct(what) for state in self._states])[0]
+        keys, _ = united([state.distinct(what) for state in self._states])
+        return keys
 
     def encode(self) -> Tree:
         states = [state.encode() for state in self._states]
         return {"keys": encode_keys(self.keys), "states": states, "weights": self._weights}
 
     def decode(self, tree: Tree) -> AnyGroups:
-        keys, weights = decode_keys(tree["keys"]), tree["weights"]
-        states = list(map(self.empty.decode, tree["states"]))
+        keys = decode_keys(tree["keys"])
+        weights = tree["weights"]
+        states = [self.empty.decode(saved) for saved in tree["states"]]
         fits = weights.dtype == np.float64 and weights.shape == keys.shape == (len(states),)
         if not (fits and (np.isfinite(weights) & (weights > 0)).all()):
             raise ValueError("the groups' parts do not fit together")
@@ -145,7 +163,7 @@ class AnyGroups(Groups):
 
 
 def merged_or_shared(empty: State, parts: Sequence[State]) -> State:
-    """Merge, unless one part can stand for the result as it is."""
+    """Merge states. A lone one with the right grid is shared as it is, since states are values."""
     if len(parts) == 1 and parts[0].settings.same_grid(empty.settings):
         return parts[0]
     return empty.merged(parts)

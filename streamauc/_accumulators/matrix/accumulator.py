@@ -1,4 +1,4 @@
-"""The accumulator for hard labels."""
+"""`ConfusionMatrix`, the public class for hard labels."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ import numpy as np
 from streamauc._accumulators.base import results
 from streamauc._accumulators.base.accumulator import Accumulator
 from streamauc._accumulators.binary.accumulator import BinaryAccumulator
-from streamauc._accumulators.matrix import text
 from streamauc._accumulators.matrix.state import MatrixState
+from streamauc._accumulators.matrix.text import MAX_COLUMNS, matrix_text
 from streamauc._arrays import Array, Bools
 from streamauc._inputs.batch import PredictionBatch
 from streamauc._inputs.keys import as_classes
@@ -31,7 +31,13 @@ if TYPE_CHECKING:
 #: A dense matrix of this many classes takes 2 GiB.
 MAX_DENSE = 1 << 14
 
-_NEVER = {"precision": "predicted", "recall": "the true class", "f1": "met"}
+#: Each rate, and why it may be undefined for a class.
+_WHY_UNDEFINED = {
+    "precision": "never predicted",
+    "recall": "never the true class",
+    "f1": "never met",
+}
+#: A warning names at most this many classes.
 _MOST_NAMED = 5
 
 
@@ -51,8 +57,10 @@ class ConfusionMatrix(Accumulator[MatrixState]):
         (1, 3, 2, 3)
     """
 
-    _KIND, _STATE, _BATCH = "confusion_matrix", MatrixState, PredictionBatch
-    _SHOWN = "n", "classes"
+    _KIND = "confusion_matrix"
+    _STATE = MatrixState
+    _BATCH = PredictionBatch
+    _SHOWN = ("n", "classes")
 
     ignore_label = BinaryAccumulator.ignore_label
 
@@ -92,12 +100,13 @@ class ConfusionMatrix(Accumulator[MatrixState]):
         """
         check_choice(normalize, "normalize", "true", "pred", "all", None)
         state = self._state()
-        size, (true, predicted, counts) = len(state.classes), state.pairs
+        size = len(state.classes)
         if size > MAX_DENSE:
             raise ValueError(
                 f"matrix() is dense, so it takes at most {MAX_DENSE:,} classes, not {size:,}; "
                 "confusion() gives each class's counts"
             )
+        true, predicted, counts = state.pairs
         matrix = np.zeros((size, size), counts.dtype)
         matrix[true, predicted] = counts
         if normalize is None:
@@ -118,13 +127,14 @@ class ConfusionMatrix(Accumulator[MatrixState]):
         """
         state = self._state()
         classes = state.classes
-        each = per_class(state.pairs, len(classes))
+        by_class = per_class(state.pairs, len(classes))
         if label is None:
-            return each
+            return by_class
         if canonical(label) not in classes:
             raise KeyError(f"{label!r} is not among the classes {classes!r:.200}")
         number = classes.index(canonical(label))
-        return Confusion(*(getattr(each, field.name)[number].item() for field in fields(each)))
+        columns = [getattr(by_class, field.name) for field in fields(by_class)]
+        return Confusion(*(column[number].item() for column in columns))
 
     def accuracy(self) -> float:
         """Return the share of rows whose prediction is right."""
@@ -167,7 +177,7 @@ class ConfusionMatrix(Accumulator[MatrixState]):
         return _rate(self._state(), "f1", average)
 
     def summary(self, *, average: str = "macro") -> dict[str, float]:
-        """Give the main figures as plain floats, for a logger.
+        """Give the main metrics as plain floats, for a logger.
 
         Args:
             average: As in `precision`, but not None.
@@ -177,7 +187,7 @@ class ConfusionMatrix(Accumulator[MatrixState]):
         """
         check_choice(average, "average", "macro", "weighted", "micro")
         state = self._state()
-        rates = {name: _rate(state, name, average) for name in _NEVER}
+        rates = {name: _rate(state, name, average) for name in _WHY_UNDEFINED}
         return {"n": float(state.rows), "accuracy": _rate(state, "recall", "micro"), **rates}
 
     @property
@@ -186,38 +196,48 @@ class ConfusionMatrix(Accumulator[MatrixState]):
         return self._state().classes
 
     def __str__(self) -> str:
-        if (now := self.copy()).n == 0:
-            return repr(now)
-        matrix = now.matrix() if len(now.classes) <= text.MAX_COLUMNS else None
-        return text.table(now.classes, matrix, now.confusion(), now.accuracy())
+        snapshot = self.copy()
+        if snapshot.n == 0:
+            return repr(snapshot)
+        matrix = snapshot.matrix() if len(snapshot.classes) <= MAX_COLUMNS else None
+        return matrix_text(snapshot.classes, matrix, snapshot.confusion(), snapshot.accuracy())
 
 
 def _rate(state: MatrixState, name: str, average: str | None) -> Any:
+    """Give the precision, the recall or the F1: for each class, or as an average."""
     check_choice(average, "average", "macro", "weighted", "micro", None)
     classes = state.classes
-    rates = getattr(each := per_class(state.pairs, len(classes)), name)
+    by_class = per_class(state.pairs, len(classes))
+    rates = getattr(by_class, name)
+
     if state.rows == 0:
         results.warn_undefined(Table(), "accuracy" if average == "micro" else name)
         return rates if average is None else math.nan
     if average == "micro":
         # Each mistake is one class's FP and another's FN, so all three rates are the accuracy.
-        right, wrong = each.tp.sum().item(), each.fn.sum().item()
+        right = by_class.tp.sum().item()
+        wrong = by_class.fn.sum().item()
         return right / (right + wrong)
     if average is None:
-        _warn_of(name, classes, np.isnan(rates), "so it is NaN")
+        _warn_undefined(name, classes, np.isnan(rates), "so it is NaN")
         return rates
-    true = each.tp + each.fn
-    met = true + each.fp > 0
-    weights = true if average == "weighted" else met.astype(np.float64)
+
+    true_rows = by_class.tp + by_class.fn
+    is_met = true_rows + by_class.fp > 0
+    weights = true_rows if average == "weighted" else is_met.astype(np.float64)
     # Leaving such a class out would reward a model for never predicting it.
-    _warn_of(name, classes, np.isnan(rates) & (weights > 0), "so it counts as 0 in the average")
-    return weighted_mean(np.where(met, np.nan_to_num(rates), np.nan), weights)
+    counts_as_zero = np.isnan(rates) & (weights > 0)
+    _warn_undefined(name, classes, counts_as_zero, "so it counts as 0 in the average")
+    return weighted_mean(np.where(is_met, np.nan_to_num(rates), np.nan), weights)
 
 
-def _warn_of(name: str, classes: tuple[Label, ...], undefined: Bools, outcome: str) -> None:
-    if undefined.any():
-        named = [classes[place] for place in undefined.nonzero()[0][:_MOST_NAMED]]
-        listed = ", ".join(f"{label!r:.60}" for label in named)
-        more = " and others" if np.count_nonzero(undefined) > _MOST_NAMED else ""
-        text = f"{name} is undefined for {listed}{more} (never {_NEVER[name]}), {outcome}"
-        warn(text, UndefinedMetricWarning)
+def _warn_undefined(name: str, classes: tuple[Label, ...], undefined: Bools, outcome: str) -> None:
+    """Name the classes for which a rate is undefined, if there are any."""
+    places = np.flatnonzero(undefined)
+    if len(places) == 0:
+        return
+    listed = ", ".join(f"{classes[place]!r:.60}" for place in places[:_MOST_NAMED])
+    if len(places) > _MOST_NAMED:
+        listed += " and others"
+    text = f"{name} is undefined for {listed} ({_WHY_UNDEFINED[name]}), {outcome}"
+    warn(text, UndefinedMetricWarning)

@@ -1,4 +1,4 @@
-"""The state of hard labels."""
+"""The state of hard labels: a count for each pair of true and predicted class that occurs."""
 
 from __future__ import annotations
 
@@ -19,46 +19,65 @@ _FLUSH_ROWS = 1 << 16
 
 
 class MatrixState(State):
+    """The counts of pairs. They know each class by its place in `classes`."""
+
     def __init__(
-        self, settings: Settings, pairs: Pairs = NO_PAIRS, rows: int = 0, met: Array = NO_KEYS
+        self,
+        settings: Settings,
+        pairs: Pairs = NO_PAIRS,
+        rows: int = 0,
+        classes_met: Array = NO_KEYS,
     ) -> None:
-        """`met` has the classes in rising order, unless the settings list them."""
-        self.settings, self.pairs, self.rows, self._met = settings, pairs, rows, met
+        self.settings = settings
+        self.pairs = pairs
+        self.rows = rows
+        #: The classes in rising order, unless the settings list them.
+        self._classes_met = classes_met
 
     @property
     def classes(self) -> tuple[Label, ...]:
-        """`pairs` has places among these."""
-        return self.settings["classes"] or tuple(self._met.tolist())
+        """The classes as they were listed, or else those met so far."""
+        return self.settings["classes"] or tuple(self._classes_met.tolist())
 
     def plus(self, chunks: Sequence[Rows]) -> MatrixState:
-        rows, met, ours = joined(chunks), self._met, self.pairs
-        true, predicted = rows.truth, rows.scores
+        rows = joined(chunks)
+        # A batch of hard labels has the predicted classes where other kinds have scores.
+        true = rows.truth
+        predicted = rows.scores
+        classes_met = self._classes_met
+        earlier_pairs = self.pairs
         if self.settings["classes"] is None:
-            met, (places, true, predicted) = united([met, true, predicted])
-            ours = ours.renumbered(places)
-        pairs = summed([ours, Pairs.of_rows(true, predicted, rows.weights)])
-        return MatrixState(self.settings, pairs, self.rows + len(rows), met)
+            # New classes are sorted in among the earlier ones, which so get new numbers.
+            classes_met, (new_numbers, true, predicted) = united([classes_met, true, predicted])
+            earlier_pairs = earlier_pairs.renumbered(new_numbers)
+        pairs = summed([earlier_pairs, Pairs.of_rows(true, predicted, rows.weights)])
+        return MatrixState(self.settings, pairs, self.rows + len(rows), classes_met)
 
     def is_due(self, rows: int, nbytes: int) -> bool:
         return rows >= max(_FLUSH_ROWS, len(self.pairs.counts))
 
     def merged(self, parts: Sequence[MatrixState]) -> MatrixState:
-        met, pairs = NO_KEYS, [part.pairs for part in parts]
-        if self.settings["classes"] is None:
-            met, places = united([part._met for part in parts])
-            pairs = list(map(Pairs.renumbered, pairs, places))
-        return MatrixState(self.settings, summed(pairs), sum(part.rows for part in parts), met)
+        rows = sum(part.rows for part in parts)
+        if self.settings["classes"] is not None:
+            return MatrixState(self.settings, summed([part.pairs for part in parts]), rows)
+        classes_met, new_numbers = united([part._classes_met for part in parts])
+        pairs = [
+            part.pairs.renumbered(numbers)
+            for part, numbers in zip(parts, new_numbers, strict=False)
+        ]
+        return MatrixState(self.settings, summed(pairs), rows, classes_met)
 
     def distinct(self, what: str, newest: int | None = None) -> Array:
-        return self._met
+        return self._classes_met
 
     def encode(self) -> Tree:
-        return {"met": self._met.tolist(), "rows": self.rows, "pairs": self.pairs._asdict()}
+        return {"met": self._classes_met.tolist(), "rows": self.rows, "pairs": self.pairs._asdict()}
 
     def decode(self, tree: Tree) -> MatrixState:
-        met = list(as_classes(list(tree["met"]), "classes", least=0))
-        if met != sorted(met) or (met and self.settings["classes"]):
+        listed = self.settings["classes"]
+        classes_met = list(as_classes(list(tree["met"]), "classes", least=0))
+        if classes_met != sorted(classes_met) or (classes_met and listed):
             raise ValueError("its classes are out of order")
-        rows, size = saved_counts.decode_count(tree["rows"]), len(self.settings["classes"] or met)
-        pairs = saved_counts.decode_pairs(tree["pairs"], size, rows)
-        return MatrixState(self.settings, pairs, rows, key_array(met))
+        rows = saved_counts.decode_count(tree["rows"])
+        pairs = saved_counts.decode_pairs(tree["pairs"], len(listed or classes_met), rows)
+        return MatrixState(self.settings, pairs, rows, key_array(classes_met))

@@ -1,37 +1,62 @@
-"""A confusion matrix as text."""
+"""Lays a confusion matrix out as text, for `print`."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from streamauc._arrays import Array
 from streamauc._inputs.labels import Label
 from streamauc._metrics.confusion import Confusion
 
-#: With more classes, the matrix would not fit a screen, and only each class's figures are shown.
+#: With more classes the matrix would not fit a screen, so only each class's metrics are shown.
 MAX_COLUMNS = 20
 
 
-def table(
-    classes: Sequence[Label], matrix: Array | None, each: Confusion[Array], accuracy: float
+def matrix_text(
+    classes: Sequence[Label], matrix: Array | None, by_class: Confusion[Array], accuracy: float
 ) -> str:
-    names = [name if name.isprintable() else repr(name) for name in map(str, classes)]
-    parts = []
+    """Return the matrix if there is one, then each class's counts and rates, then the accuracy."""
+    names = [_name(label) for label in classes]
+    paragraphs = []
     if matrix is not None:
-        parts.append(_aligned(["true \\ predicted", *names], names, map(_counts, matrix.T)))
-    columns = [_counts(counts) for counts in (each.tp, each.fp, each.fn, each.tn)]
-    columns += [[f"{x:.3f}" for x in rates] for rates in (each.precision, each.recall, each.f1)]
-    heads = ["class", "TP", "FP", "FN", "TN", "precision", "recall", "F1"]
-    return "\n\n".join([*parts, _aligned(heads, names, columns), f"accuracy {accuracy:.3f}"])
+        columns = [["true \\ predicted", *names]]
+        for name, counts in zip(names, matrix.T, strict=True):
+            columns.append([name, *_counts(counts)])
+        paragraphs.append(_aligned(columns))
+
+    columns = [
+        ["class", *names],
+        ["TP", *_counts(by_class.tp)],
+        ["FP", *_counts(by_class.fp)],
+        ["FN", *_counts(by_class.fn)],
+        ["TN", *_counts(by_class.tn)],
+        ["precision", *_rates(by_class.precision)],
+        ["recall", *_rates(by_class.recall)],
+        ["F1", *_rates(by_class.f1)],
+    ]
+    paragraphs.append(_aligned(columns))
+    paragraphs.append(f"accuracy {accuracy:.3f}")
+    return "\n\n".join(paragraphs)
+
+
+def _name(label: Label) -> str:
+    """Show a class, quoted if it has characters that would break the layout."""
+    name = str(label)
+    return name if name.isprintable() else repr(name)
 
 
 def _counts(values: Array) -> list[str]:
-    return [format(value, "d" if values.dtype.kind == "i" else ".6g") for value in values]
+    spec = "d" if values.dtype.kind == "i" else ".6g"
+    return [format(value, spec) for value in values]
 
 
-def _aligned(heads: list[str], names: list[str], columns: Any) -> str:
-    cells = [[head, *column] for head, column in zip(heads, [names, *columns], strict=True)]
-    widths = [max(map(len, column)) for column in cells]
-    return "\n".join(
-        "  ".join([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
-        for name, *rest in zip(*cells, strict=True)
-    )
+def _rates(values: Array) -> list[str]:
+    return [f"{value:.3f}" for value in values]
+
+
+def _aligned(columns: list[list[str]]) -> str:
+    """Set columns side by side: the first aligned left, and the others right."""
+    padded = []
+    for number, column in enumerate(columns):
+        width = max(len(text) for text in column)
+        pad = str.ljust if number == 0 else str.rjust
+        padded.append([pad(text, width) for text in column])
+    return "\n".join("  ".join(line) for line in zip(*padded, strict=True))

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from streamauc._accumulators.base.state import State
 from streamauc._accumulators.classes.state import ColumnTables
-from streamauc._accumulators.comparison.state import PairedState
+from streamauc._accumulators.comparison.state import ComparisonState
 from streamauc._accumulators.grouped.state import Groups
 from streamauc._inputs.labels import BinaryLabels
 from streamauc._inputs.options import as_count, as_flag
@@ -208,8 +208,8 @@ def part_of(state: State, group: Any) -> State | None:
 
 def tables_of(state: State) -> list[Table]:
     """Give the table of two classes, that of a comparison's first model, or that of each class."""
-    if isinstance(state, PairedState):
-        return [state.store.finest_tables[0]]
+    if isinstance(state, ComparisonState):
+        return [state.rows_or_folds.finest_tables[0]]
     if isinstance(state, ColumnTables):
         return state.columns()
     return list(state.tables())

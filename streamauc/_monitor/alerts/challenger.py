@@ -11,7 +11,7 @@ from streamauc._accumulators.base.state import State
 from streamauc._accumulators.comparison import noise
 from streamauc._accumulators.comparison.kept_rows import KeptRows
 from streamauc._accumulators.comparison.resampling import Resampling
-from streamauc._accumulators.comparison.state import PairedState
+from streamauc._accumulators.comparison.state import ComparisonState
 from streamauc._inputs.labels import as_label
 from streamauc._inputs.options import check_choice
 from streamauc._inputs.settings import Settings
@@ -58,11 +58,11 @@ class ChallengerBetter(WindowAlert):
             raise ValueError(f"{self.name} must name two of the models {list(window['models'])}")
 
     def _read(self, state: State, look: Look) -> Reading | None:
-        assert isinstance(state, PairedState)
+        assert isinstance(state, ComparisonState)
         metric = self._rule["metric"]
         a = state.settings["models"].index(self._rule["a"])
         b = state.settings["models"].index(self._rule["b"])
-        tables = state.store.finest_tables
+        tables = state.rows_or_folds.finest_tables
         if tables[a].effective_rows.min() < self._least_rows:
             return None
         freedom = _freedom(state, metric)
@@ -88,28 +88,30 @@ class ChallengerBetter(WindowAlert):
         return Reading(lead.value, 0.0, bad, lead.value <= lead.standard_error)
 
 
-def _freedom(state: PairedState, metric: str) -> float:
+def _freedom(state: ComparisonState, metric: str) -> float:
     """Give the degrees of freedom that a difference's standard error has, at the least."""
-    amounts = state.store.unit_amounts if metric == "auc" else state.store.fold_amounts
+    amounts = (
+        state.rows_or_folds.unit_amounts if metric == "auc" else state.rows_or_folds.fold_amounts
+    )
     freedom = noise.freedom_of(half_samples.effective_counts(amounts))
     return min(freedom, evidence.MOST_FREEDOM)
 
 
-def _skew(state: PairedState, a: int, b: int) -> float:
+def _skew(state: ComparisonState, a: int, b: int) -> float:
     """Give that of what each cluster, row or fold adds to the lead in AUC.
 
     It stands in for the skew in average precision too, which is no sum of such terms.
     """
-    terms = (state.store.influences(a) - state.store.influences(b)).sum(axis=0)
+    terms = (state.rows_or_folds.influences(a) - state.rows_or_folds.influences(b)).sum(axis=0)
     scale = float(np.square(terms).sum()) ** 1.5
     return float(np.power(terms, 3).sum()) / scale if scale > 0 else 0.0
 
 
-def _independent_parts(state: PairedState) -> float:
+def _independent_parts(state: ComparisonState) -> float:
     """Give the effective number of clusters, or else of rows, in the class that has fewer."""
-    rows = state.store.finest_tables[0].effective_rows
+    rows = state.rows_or_folds.finest_tables[0].effective_rows
     if not state.clustered:
         return float(rows.min())
-    if isinstance(state.store, KeptRows):
+    if isinstance(state.rows_or_folds, KeptRows):
         return float(noise.effective_units(state).min())
-    return min(float(rows.min()), *map(clusters_in_folds, state.store.fold_amounts))
+    return min(float(rows.min()), *map(clusters_in_folds, state.rows_or_folds.fold_amounts))

@@ -10,7 +10,7 @@ import numpy as np
 from streamauc._accumulators.base.state import State
 from streamauc._accumulators.comparison import noise as comparison_noise
 from streamauc._accumulators.comparison.kept_rows import KeptRows
-from streamauc._accumulators.comparison.state import PairedState
+from streamauc._accumulators.comparison.state import ComparisonState
 from streamauc._arrays import Floats
 from streamauc._metrics import evidence, student
 from streamauc._metrics.auc import auc
@@ -42,7 +42,7 @@ class MeanAuc(NamedTuple):
     def of(cls, state: State, least_rows: float) -> MeanAuc | None:
         """Give None if the rows, or their clusters, are too few."""
         area = cls.of_tables(tables_of(state), least_rows)
-        if area is not None and isinstance(state, PairedState) and state.clustered:
+        if area is not None and isinstance(state, ComparisonState) and state.clustered:
             return area._with_clusters(state)
         return area
 
@@ -68,14 +68,14 @@ class MeanAuc(NamedTuple):
             return None
         return cls(value, lower, upper, noises, crowded)
 
-    def _with_clusters(self, state: PairedState) -> MeanAuc | None:
+    def _with_clusters(self, state: ComparisonState) -> MeanAuc | None:
         """Take the noise of the comparison's own `interval`."""
         if not comparison_noise.effective_units(state).min() > 1:
             return None
         measured = comparison_noise.auc_noise(state, 0)
         variance = measured.error**2
         sizes = comparison_noise.independent_rows(state, 0)
-        unclustered = sum(class_variances(state.store.finest_tables[0]))
+        unclustered = sum(class_variances(state.rows_or_folds.finest_tables[0]))
         return self._replace(
             noises=[AucNoise.measured(self.value, variance, sizes)],
             freedom=measured.freedom,
@@ -142,14 +142,16 @@ class Rate(NamedTuple):
             rate = cls(counts.precision, (counts.tp + counts.fp) / _flagged_weight(table, floor))
         if rate.size < least_rows:
             return None
-        if not (isinstance(state, PairedState) and state.clustered):
+        if not (isinstance(state, ComparisonState) and state.clustered):
             return rate
-        false_positives, true_positives = _flagged_by_unit(state, threshold)
+        false_positives, true_positives = state.rows_or_folds.flagged_amounts(0, threshold)
         if metric == "recall":
-            trials = state.store.unit_amounts[1]
+            trials = state.rows_or_folds.unit_amounts[1]
         else:
             trials = true_positives + false_positives
-        return rate._with_clusters(true_positives, trials, isinstance(state.store, KeptRows))
+        return rate._with_clusters(
+            true_positives, trials, isinstance(state.rows_or_folds, KeptRows)
+        )
 
     def _with_clusters(self, hits: Floats, trials: Floats, are_clusters: bool) -> Rate | None:
         """Take the amounts of each cluster or fold, and find the effective size (Kish, 1965).
@@ -180,18 +182,6 @@ def _flagged_weight(table: Table, floor: float) -> float:
     per_row = np.nan_to_num(table.counts.sum(axis=1) / np.maximum(table.effective_rows, 1e-300))
     per_row[per_row == 0] = per_row.max() or 1
     return float(floor * per_row[0] + (1 - floor) * per_row[1])
-
-
-def _flagged_by_unit(state: PairedState, threshold: float) -> Floats:
-    """For each class, what the first model flags of each of the store's `unit_amounts`."""
-    store = state.store
-    if isinstance(store, KeptRows):
-        rows, clusters = store._arranged
-        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-        return store._summed(clusters, weights * (rows.scores[:, 0] >= threshold))
-    model = store.models[0]
-    by_fold = model.counts[model.table.lo >= threshold].sum(axis=0, dtype=np.float64)
-    return np.asarray(by_fold[store.filled].T)
 
 
 def clusters_in_folds(amounts: Floats) -> float:

@@ -9,10 +9,10 @@ from typing import Any
 from streamauc._accumulators.base import results
 from streamauc._accumulators.base.state import State
 from streamauc._accumulators.binary.accumulator import BinaryAccumulator
-from streamauc._accumulators.binary.decisions import ComparedModel
+from streamauc._accumulators.binary.state import ComparedModel
 from streamauc._accumulators.classes.per_column import ColumnAccumulator
 from streamauc._accumulators.comparison.accumulator import ComparisonAccumulator
-from streamauc._accumulators.comparison.state import PairedState
+from streamauc._accumulators.comparison.state import ComparisonState
 from streamauc._accumulators.grouped.accumulator import GroupedAccumulator
 from streamauc._accumulators.grouped.state import Groups
 from streamauc._caching import cached
@@ -99,7 +99,7 @@ class AucDrop(WindowAlert):
                 "any; feed it more"
             )
         self._rule = {"limit": whole[0], "variance": whole[1]}
-        if isinstance(all_rows, PairedState | ComparedModel) and all_rows.clustered:
+        if isinstance(all_rows, ComparisonState | ComparedModel) and all_rows.clustered:
             self._rule["clustered"] = True
         if isinstance(state, Groups) and options.get("per_group"):
             self._rule["groups"] = []

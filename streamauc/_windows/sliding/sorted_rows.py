@@ -17,32 +17,50 @@ from streamauc._sketch.table import Table
 
 @dataclass(frozen=True, eq=False)
 class SortedRows:
-    """Rows are numbered as they come."""
+    """The rows inside a window, sorted, as a value. Rows are numbered from 0 as they come."""
 
-    #: A bucket for each row, whose `hi` is its number.
+    #: This has a bucket for each row. Its `lo` is the row's score, and its `hi` the row's number.
     rows: Table = field(default_factory=Table)
-    sums: PairSums = field(default_factory=lambda: PairSums(0, 0, 0, 0))
-    #: The number after the newest row's, and that of the newest row with a weight.
+    pair_sums: PairSums = field(default_factory=lambda: PairSums(0, 0, 0, 0))
+    #: The number after that of the newest row.
     end: int = 0
+    #: The number of the newest row that has a weight.
     last_weighted: int = -1
 
     def plus(self, events: Sequence[Event], end: int, size: int) -> SortedRows:
-        """Take the rows before `end` that it lacks, and keep the last `size`."""
-        rows, old, last_weighted = Rows.of_events(events), self.rows, self.last_weighted
+        """Take new rows, the last of which comes just before `end`, and keep the last `size`."""
+        rows = Rows.of_events(events)
+        first_number = end - len(events)
+        oldest_inside = max(end - size, 0)
+
+        last_weighted = self.last_weighted
         if rows.weights is not None:
-            last_weighted = end - next(k for k, row in enumerate(reversed(events), 1) if row[2])
-        oldest = max(end - size, 0)
-        if old.weighted and last_weighted < oldest:
+            last_weighted = first_number + _place_of_last_weight(events)
+        old = self.rows
+        if old.weighted and last_weighted < oldest_inside:
+            # The last weight has left, so the counts are whole numbers again.
             old = replace(old, counts=(old.counts > 0).astype(np.int64))
+
         order = rows.scores.argsort(kind="stable")
         new = Table.of_each(rows.take(order))
-        new.hi = (order + (end - len(order))).astype(np.float64)
-        return SortedRows(*kernel.slide(old, new, oldest), end, last_weighted)
+        new.hi = (order + first_number).astype(np.float64)
+        merged, pair_sums = kernel.slide(old, new, oldest_inside)
+        return SortedRows(merged, pair_sums, end, last_weighted)
 
     @cached
     def table(self) -> Table:
-        each = self.rows
-        table = kernel.merge(replace(each, hi=each.lo), Table(), EXACT)
+        """The rows as an ordinary exact table, in which tied rows share a bucket."""
+        rows = self.rows
+        table = kernel.merge(replace(rows, hi=rows.lo), Table(), EXACT)
         if table.weighted:
-            table.weight_squares = squares.of_rows(Rows(each.lo, each.pos > 0, each.neg + each.pos))
+            table.weight_squares = squares.of_rows(Rows(rows.lo, rows.pos > 0, rows.neg + rows.pos))
         return table
+
+
+def _place_of_last_weight(events: Sequence[Event]) -> int:
+    """Return the place of the last row that has a weight, or -1."""
+    for place in reversed(range(len(events))):
+        _, _, weight = events[place]
+        if weight:
+            return place
+    return -1

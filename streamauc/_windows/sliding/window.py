@@ -1,4 +1,4 @@
-"""The window of the last so many rows."""
+"""`SlidingWindow`, the public class for the last so many rows."""
 
 from __future__ import annotations
 
@@ -25,17 +25,16 @@ from streamauc._metrics import auc
 from streamauc._metrics.confusion import Confusion
 from streamauc._sketch.key_arrays import NO_KEYS
 from streamauc._sketch.rows import Event, Rows
-from streamauc._sketch.table import Table
-from streamauc._windows.forwarding import with_binary_queries
-from streamauc._windows.monitored import MonitorLink
-from streamauc._windows.sliding.state import RowLog, as_tuples
+from streamauc._windows.base import MonitorLink, with_binary_queries
+from streamauc._windows.sliding.row_log import RowLog, as_events
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 MAX_SIZE = 100_000_000
 
-#: The log, how much of it counts, and the labels. A plain tuple is the quickest to make.
+#: The log, its stop and the labels. One is made for every row, and a named tuple would add a tenth
+#: to the time of that.
 _Value: TypeAlias = tuple[RowLog, int, BinaryLabels]
 
 
@@ -58,9 +57,10 @@ class SlidingWindow(Stateful[_Value]):
         (0.25, 0.75)
     """
 
-    _KIND, _SHOWN = "sliding_window", ("size", "n", "positives", "negatives")
+    _KIND = "sliding_window"
+    _SHOWN = ("size", "n", "positives", "negatives")
 
-    #: The monitor that has it now, and whether any ever has.
+    #: The monitor that has this window now.
     _monitor: MonitorLink | None = None
     _was_monitored = False
 
@@ -71,9 +71,11 @@ class SlidingWindow(Stateful[_Value]):
     def __init__(
         self, size: int, *, pos_label: float | str | None = None, ignore_label: IgnoreLabel = None
     ) -> None:
-        options = {"pos_label": pos_label, "ignore_label": ignore_label}
-        settings = Settings.checked(self._KIND, size=as_count(size, "size", MAX_SIZE), **options)
-        self._begin((RowLog(settings, []), 0, settings.labels))
+        size = as_count(size, "size", MAX_SIZE)
+        settings = Settings.checked(
+            self._KIND, size=size, pos_label=pos_label, ignore_label=ignore_label
+        )
+        self._begin(_value_of(settings, [], settings.labels))
 
     def update(self, y_true: Any, y_score: Any, sample_weight: Any = None) -> Self:
         """Add a single row or a batch, oldest first.
@@ -95,7 +97,8 @@ class SlidingWindow(Stateful[_Value]):
         # This is `_commit` written out, as two more calls would add a fifth to a single row's cost.
         with self._lock:
             log, stop, labels = self._value
-            if sample_weight is None and (row := usual_event(labels, y_true, y_score)):
+            row = usual_event(labels, y_true, y_score) if sample_weight is None else None
+            if row:
                 log, stop = log.plus(stop, (row,))
                 self._value = log, stop, labels
                 return self
@@ -107,18 +110,19 @@ class SlidingWindow(Stateful[_Value]):
         Returns:
             This window.
         """
-        if self._monitor is None:
-            return self._commit(lambda _: self._like(self._settings)._value)
-        self._monitor.clear()
-        return self
+        if self._monitor is not None:
+            self._monitor.clear()
+            return self
+        settings = self._settings
+        return self._commit(lambda _: _value_of(settings, [], settings.labels))
 
     def snapshot(self) -> BinaryAccumulator:
         """Return the rows that are inside now, as an accumulator of their own."""
         if self._monitor is not None:
             self._monitor.refresh()
         with self._lock:
-            value = self._value
-            table = self._table_of(value)
+            log, stop, labels = self._value
+            table = log.sorted_rows(stop).table
         options = {
             "max_buckets": None,
             "adaptive": None,
@@ -126,7 +130,7 @@ class SlidingWindow(Stateful[_Value]):
             "ignore_label": self.ignore_label,
         }
         state = BinaryState(Settings(BinaryAccumulator._KIND, options, Pins()), table)
-        snapshot: BinaryAccumulator = accumulator_of(state, value[2])
+        snapshot: BinaryAccumulator = accumulator_of(state, labels)
         return snapshot
 
     def auc(self, *, max_fpr: float | None = None) -> float:
@@ -144,11 +148,12 @@ class SlidingWindow(Stateful[_Value]):
             with self._lock:
                 log, stop, _ = self._value
                 ranks = log.ranks(stop)
-                if ranks and ranks.pairs and not ranks.weighted:
-                    return ranks.halves / (2 * ranks.pairs)
-                value: float = auc.of_pairs(log.sorted_rows(stop).sums).value
+                if ranks and ranks.pairs and not ranks.weighted_rows:
+                    return ranks.half_wins / (2 * ranks.pairs)
+                value: float = auc.of_pairs(log.sorted_rows(stop).pair_sums).value
                 if not math.isnan(value):
                     return value
+        # A snapshot gives the partial AUC, and the warning that an AUC is undefined.
         return self.snapshot().auc(max_fpr=max_fpr)
 
     def confusion(self, threshold: Any) -> Confusion[Any]:
@@ -165,29 +170,40 @@ class SlidingWindow(Stateful[_Value]):
             self._monitor.refresh()
         with self._lock:
             log, stop, _ = self._value
-            if thresholds.ndim or not (ranks := log.ranks(stop)) or ranks.weighted:
+            ranks = log.ranks(stop) if thresholds.ndim == 0 else None
+            if ranks is None or ranks.weighted_rows:
                 return self.snapshot().confusion(thresholds)
-            tn, fn = ranks.below(at := float(thresholds))
-            return Confusion(len(ranks.pos) - fn, len(ranks.neg) - tn, fn, tn, at, at, True)
+            score = float(thresholds)
+            tn, fn = ranks.below(score)
+            return Confusion(
+                tp=len(ranks.positives) - fn,
+                fp=len(ranks.negatives) - tn,
+                fn=fn,
+                tn=tn,
+                threshold=score,
+                effective_threshold=score,
+                exact=True,
+            )
 
     @property
     def n(self) -> int:
         """The number of rows inside."""
         if self._monitor is not None:
             self._monitor.refresh()
-        return min(self._value[1], self.size)
+        _, stop, _ = self._value
+        return min(stop, self.size)
 
     @property
     def positives(self) -> float:
         """The number of positive rows inside, or their total weight."""
-        at = self.confusion(-np.inf)
-        return at.tp  # type: ignore[no-any-return]
+        all_flagged: Confusion[float] = self.confusion(-np.inf)
+        return all_flagged.tp
 
     @property
     def negatives(self) -> float:
         """The number of negative rows inside, or their total weight."""
-        at = self.confusion(-np.inf)
-        return at.fp  # type: ignore[no-any-return]
+        all_flagged: Confusion[float] = self.confusion(-np.inf)
+        return all_flagged.fp
 
     if TYPE_CHECKING:
 
@@ -197,30 +213,30 @@ class SlidingWindow(Stateful[_Value]):
 
     @classmethod
     def _like(cls, settings: Settings) -> SlidingWindow:
-        return cls._holding((RowLog(settings, []), 0, settings.labels))
+        """Return an empty window with these settings."""
+        return cls._holding(_value_of(settings, [], settings.labels))
 
     def _catch_up(self, rows: list[Event], labels: BinaryLabels, *, is_whole: bool) -> None:
         """Add rows that have been checked, or with `is_whole`, hold only those."""
         log, stop, _ = self._value
         if is_whole:
-            self._value = RowLog(log.settings, rows), len(rows), labels
+            self._value = _value_of(log.settings, rows, labels)
         else:
-            self._value = *log.plus(stop, rows), labels
+            log, stop = log.plus(stop, rows)
+            self._value = log, stop, labels
 
     def _begin(self, value: _Value) -> Self:
-        """A copy belongs to no monitor."""
+        # A copy belongs to no monitor.
         self._monitor = None
         self._was_monitored = False
         return super()._begin(value)
 
-    def _table_of(self, value: _Value) -> Table:
-        return value[0].sorted_rows(value[1]).table
-
-    # What the shell needs
+    # What `Stateful` needs
 
     @property
     def _settings(self) -> Settings:
-        return self._value[0].settings
+        log, _, _ = self._value
+        return log.settings
 
     def _copied(self) -> _Value:
         if self._monitor is not None:
@@ -228,34 +244,49 @@ class SlidingWindow(Stateful[_Value]):
         with self._lock:
             log, stop, labels = self._value
             rows = log.inside(stop)
-        return RowLog(log.settings, rows), len(rows), labels
+        return _value_of(log.settings, rows, labels)
 
     def _encode(self) -> Tree:
         log, _, labels = self._copied()
         rows = Rows.of_events(log.rows)
-        weights = None if rows.weights is None else np.array([row[2] or 0.0 for row in log.rows])
+        weights = None
+        if rows.weights is not None:
+            # A saved weight of 0 stands for a row that came without one.
+            weights = np.array([weight or 0.0 for _, _, weight in log.rows])
         columns = {"scores": rows.scores, "positive": rows.truth.view(np.uint8), "weights": weights}
         return encode_settings(log.settings, labels) | columns
 
     @classmethod
     def _decode(cls, tree: Tree) -> _Value:
         settings = cls._decode_settings(tree)
-        scores, positive, weights = tree["scores"], tree["positive"], tree["weights"]
+        scores = tree["scores"]
+        positive = tree["positive"]
         if not (scores.ndim == positive.ndim == 1 and len(scores) <= settings["size"]):
             raise ValueError("its rows do not fit the window")
-        weights = np.zeros(len(scores)) if weights is None else as_weights(weights, Chunk())
-        columns = as_scores(scores, Chunk()), positive.astype(bool), weights
-        saved = zip(*(column.tolist() for column in columns), strict=True)
-        rows = [(score, side, weight or None) for score, side, weight in saved]
-        return RowLog(settings, rows), len(rows), decode_labels(tree, settings)
+        weights = np.zeros(len(scores))
+        if tree["weights"] is not None:
+            weights = as_weights(tree["weights"], Chunk())
+        saved_rows = zip(
+            as_scores(scores, Chunk()).tolist(),
+            positive.astype(bool).tolist(),
+            weights.tolist(),
+            strict=True,
+        )
+        rows = [(score, is_positive, weight or None) for score, is_positive, weight in saved_rows]
+        return _value_of(settings, rows, decode_labels(tree, settings))
+
+
+def _value_of(settings: Settings, rows: list[Event], labels: BinaryLabels) -> _Value:
+    """Return the value of a window that holds just these rows."""
+    return RowLog(settings, rows), len(rows), labels
 
 
 def _with_rows(value: _Value, y_true: Any, y_score: Any, sample_weight: Any) -> _Value:
+    """Check a batch, and return the value that has its rows too."""
     log, stop, labels = value
-    batch, new = (
-        BinaryBatch(log.settings, y_true, y_score, sample_weight),
-        deque[Event](maxlen=log.size),
-    )
+    batch = BinaryBatch(log.settings, y_true, y_score, sample_weight)
+    newest_rows = deque[Event](maxlen=log.size)
     for rows in batch.chunks(BatchContext(labels), lambda *_: NO_KEYS):
-        new += as_tuples(rows, log.size)
-    return *log.plus(stop, new), batch.context.labels
+        newest_rows += as_events(rows, log.size)
+    log, stop = log.plus(stop, newest_rows)
+    return log, stop, batch.context.labels

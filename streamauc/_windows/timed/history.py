@@ -9,20 +9,15 @@ import numpy as np
 from streamauc._accumulators.base.accumulator import accumulator_of
 from streamauc._accumulators.base.state import State
 from streamauc._accumulators.grouped.state import Groups
+from streamauc._accumulators.templates import ABSENT
 from streamauc._arrays import Array
 from streamauc._inputs.keys import canonical_group
 from streamauc._inputs.labels import BinaryLabels
 from streamauc._metrics.registry import AUC
 from streamauc._sketch.key_arrays import place_of
 
-
-class _AllGroups:
-    def __repr__(self) -> str:
-        return "..."
-
-
 #: The default of `group`, since None could be a key.
-ALL_GROUPS: Any = _AllGroups()
+ALL_GROUPS: Any = ABSENT
 
 
 def history_of(
@@ -33,39 +28,54 @@ def history_of(
     labels: BinaryLabels,
     level: float,
 ) -> dict[str, Array]:
-    """Give a row for each of these panes. Those without a state are like the `empty` one."""
-    nothing = accumulator_of(empty, labels).figures(level=level)
-    columns = {name: np.full(len(numbers), value) for name, value in nothing.items()}
-    widest = None
-    widest_gap = 2 * AUC.wide
-    for pane, state in states.items():
-        rows = accumulator_of(state, labels)
-        figures = rows.figures(level=level)
-        for name, value in figures.items():
-            columns[name][pane - numbers.start] = value
-        gap = figures.get("auc_upper", 0) - figures.get("auc_lower", 0)
-        if gap > widest_gap:
-            widest = rows
-            widest_gap = gap
-    if widest is not None:
-        widest._result(AUC)._replace(gap=None).checked_value()
+    """Return columns of metrics, with a row for each pane.
+
+    Args:
+        empty: The state of a pane without rows.
+        states: The states of the other panes, by their numbers.
+        numbers: The panes to give.
+        step: The length of a pane, in microseconds.
+        labels: Those of the window.
+        level: Of the AUC's confidence interval.
+    """
+    of_empty_pane = accumulator_of(empty, labels).figures(level=level)
+    columns = {name: np.full(len(numbers), value) for name, value in of_empty_pane.items()}
+
+    # Only the pane with the widest bounds warns, and only if they are wide.
+    widest_pane = None
+    widest_width = 2 * AUC.wide
+    for number, state in states.items():
+        pane = accumulator_of(state, labels)
+        metrics = pane.figures(level=level)
+        for name, value in metrics.items():
+            columns[name][number - numbers.start] = value
+        width = metrics.get("auc_upper", 0) - metrics.get("auc_lower", 0)
+        if width > widest_width:
+            widest_pane = pane
+            widest_width = width
+    if widest_pane is not None:
+        widest_pane._result(AUC)._replace(why_undefined=None).checked_value()
+
     starts = (np.array(numbers, np.int64) * step).astype("M8[us]")
     return {"time": starts, **columns, "n": columns["n"].astype(np.int64)}
 
 
 def of_group(empty: State, states: dict[int, Any], group: Any) -> tuple[State, dict[int, State]]:
-    """Take one group out of each pane. Also give the state that it starts as."""
+    """Take one group out of each pane of groups. It returns new `empty` and `states`."""
     if not isinstance(empty, Groups):
         raise TypeError("group needs a window of=GroupedAccumulator(); leave it out")
     key = canonical_group(group)
-    places = {pane: place_of(key, state.keys) for pane, state in states.items()}
-    found = {pane: states[pane].group(place) for pane, place in places.items() if place is not None}
-    if not found:
+    group_states = {}
+    for pane, groups in states.items():
+        number = place_of(key, groups.keys)
+        if number is not None:
+            group_states[pane] = groups.group(number)
+    if not group_states:
         raise KeyError(f"no pane of the history has a row of the group {group!r}")
-    return empty.empty, found
+    return empty.empty, group_states
 
 
 def pooled(empty: State, states: dict[int, Any]) -> tuple[State, dict[int, State]]:
-    """Put each pane's groups together. Also give the state that those start as."""
+    """Put the groups of each pane together. It returns new `empty` and `states`."""
     assert isinstance(empty, Groups)
-    return empty.empty, {pane: state.overall() for pane, state in states.items()}
+    return empty.empty, {pane: groups.overall() for pane, groups in states.items()}

@@ -1,4 +1,4 @@
-"""The state that holds another for each pane of time, and sums those inside a window."""
+"""The state of a time window: a state for each pane, and sums of the panes in its span."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from streamauc._accumulators.base.buffer import BufferedState
 from streamauc._accumulators.base.state import State
-from streamauc._accumulators.comparison import state as paired
+from streamauc._accumulators.comparison import row_limit
 from streamauc._accumulators.grouped.state import merged_or_shared
 from streamauc._arrays import Array
 from streamauc._format.container import Tree
@@ -19,220 +19,302 @@ from streamauc._inputs.settings import Settings
 from streamauc._sketch.key_arrays import united
 from streamauc._sketch.rows import Rows
 from streamauc._sketch.table import Table
-from streamauc._windows.timed.chunked import ChunkedDict
+from streamauc._windows.timed.paged_dict import PagedDict
 
-# Sums are kept for aligned blocks of 4, 16, 64... panes: a third more states than the panes' own.
-_FAN = 4
+# Sums are kept for aligned blocks of 4, 16, 64... panes, which takes a third more states.
+_BLOCK_GROWTH = 4
 _FLUSH_ROWS = 1 << 16
+_FLUSH_BYTES = 1 << 22
 
 
 class Panes(State):
-    """A pane's number is its start over `step`. By age, a pane is in one of these stretches:
+    """A state for each pane of time. A pane's number is its start divided by `step`.
 
-    kept for the history | reported | delayed
+    From the oldest to the newest, the panes lie in three stretches:
 
-    The last two together are live. Methods that start with an underscore change a new draft.
+        | kept for the history | reported (the span) | delayed |
+                               |------------- live ------------|
+        |------------------------ retained --------------------|
+
+    The methods that change one in place are private, and are only called on a fresh `_copy`.
     """
 
     def __init__(self, settings: Settings, empty: State) -> None:
-        """`empty` is how each pane starts."""
-        self.settings, self.empty = settings, empty
-        self.held = self.live = self.reported = range(0)
-        #: The rows that were too old to be live when they came, and those that have become so.
-        self.late = self.aged_out = 0
-        self._panes = ChunkedDict[BufferedState[State]]()
-        # These two can be worked out again. The first is by the middle of each block.
-        self._sums = ChunkedDict[State]()
-        self._inside: BufferedState[State] | None = None
+        self.settings = settings
+        #: The state that each pane starts as.
+        self.empty = empty
+        self.retained = range(0)
+        self.live = range(0)
+        self.reported = range(0)
+        #: The rows that were too old to be live when they came.
+        self.late = 0
+        #: The rows that have become too old since.
+        self.aged_out = 0
+        self._panes = PagedDict[BufferedState[State]]()
+        # The last two are caches. A block's sum is found by `_block_key`.
+        self._block_sums = PagedDict[State]()
+        self._span_sum: BufferedState[State] | None = None
 
-    def _draft(self) -> Panes:
-        draft = self._twin()
-        draft._panes, draft._sums = self._panes.copy(), self._sums.copy()
-        return draft
+    def _copy(self) -> Panes:
+        """Return a copy to build the next state in."""
+        new = self._shallow_copy()
+        new._panes = self._panes.copy()
+        new._block_sums = self._block_sums.copy()
+        return new
 
     def states(self) -> Iterator[tuple[int, State]]:
-        """Each pane that has rows, oldest first."""
-        return ((pane, own.state()) for pane, own in self._panes.among(self.held))
+        """Yield the number and the state of each pane that has rows, oldest first."""
+        for pane, buffered in self._panes.among(self.retained):
+            yield pane, buffered.state()
+
+    # Time
 
     def advanced(self, pane: int) -> Panes:
-        draft = self._draft()
-        draft._advance(pane)
-        return draft
+        """Return a state in which time has moved on to this pane."""
+        new = self._copy()
+        new._advance(pane)
+        return new
+
+    def _advance(self, newest: int) -> None:
+        """Move the three stretches on, unless that would be moving back."""
+        if self.newest is not None and newest <= self.newest:
+            return
+        span = self.settings["span"] // self.settings["step"]
+        delay = self.settings["delay"] // self.settings["step"]
+        keep = self.settings["keep"] // self.settings["step"]
+        first_live = newest + 1 - delay - span
+        first_retained = first_live - keep
+
+        no_longer_live = range(self.live.start, min(first_live, self.live.stop))
+        for pane, buffered in self._panes.among(no_longer_live):
+            self.aged_out += buffered.rows
+            self._forget_block_sums(pane)
+        no_longer_retained = range(self.retained.start, min(first_retained, self.retained.stop))
+        for pane, _ in self._panes.among(no_longer_retained):
+            self._panes.discard(pane)
+
+        self.newest = newest
+        self.retained = range(first_retained, newest + 1)
+        self.live = range(first_live, newest + 1)
+        self.reported = range(first_live, first_live + span)
+        self._span_sum = None
+
+    # Taking rows
+
+    def is_due(self, rows: int, nbytes: int) -> bool:
+        return rows >= _FLUSH_ROWS or nbytes >= _FLUSH_BYTES
+
+    def plus(self, chunks: Sequence[Rows]) -> Panes:
+        total = self.rows + sum(map(len, chunks))
+        is_past_limit = row_limit.is_past_limit(self.settings, total)
+        if is_past_limit and not row_limit.is_past_limit(self.settings, self.rows):
+            filled, chunks = row_limit.filled_to_limit(self, chunks)
+            (new,) = row_limit.all_in_folds([filled._without_block_sums()])
+        else:
+            new = self._copy()
+
+        for chunk in chunks:
+            row_panes, rows = chunk.detach("pane")
+            new._add(row_panes, rows)
+
+        # Thinning visits every pane, so the samples may first grow by a limit's worth of rows.
+        if is_past_limit and total // row_limit.ROW_LIMIT > self.rows // row_limit.ROW_LIMIT:
+            return row_limit.with_shared_sample(new)
+        return new
+
+    def _add(self, row_panes: Array, rows: Rows) -> None:
+        """Add each row to its pane. A row is late, or ages out, as if it had come alone."""
+        newest_before = int(row_panes[0]) if self.newest is None else self.newest
+        self.rows += len(rows)
+        self._advance(int(row_panes.max()))
+
+        too_old = int(np.count_nonzero(row_panes < self.live.start))
+        if too_old:
+            newest_at_arrival = np.maximum(np.maximum.accumulate(row_panes), newest_before)
+            late = int(np.count_nonzero(row_panes <= newest_at_arrival - len(self.live)))
+            self.late += late
+            self.aged_out += too_old - late
+            retained = np.flatnonzero(row_panes >= self.retained.start)
+            if len(retained) == 0:
+                return
+            rows = rows.take(retained)
+            row_panes = row_panes.take(retained)
+
+        for pane, pane_rows in rows.split(row_panes):
+            earlier = self._panes.get(pane) or BufferedState(self.empty.compact())
+            self._panes[pane] = earlier.plus(pane_rows).trimmed()
+            self._forget_block_sums(pane)
+            if self._span_sum and pane in self.reported:
+                self._span_sum = self._span_sum.plus(pane_rows)
 
     def with_panes(
         self, panes: Mapping[int, BufferedState[State]], *, live: int, late: int, aged_out: int
     ) -> Panes:
-        """Give one in which these panes hold these rows instead, and which has these totals."""
-        draft = self._draft()
-        draft.rows = live + late + aged_out
-        draft.late = late
-        draft.aged_out = aged_out
-        for pane, own in panes.items():
-            if own.rows:
-                draft._panes[pane] = own
+        """Return a state in which these panes hold these rows instead, with these totals.
+
+        A monitor uses this, since a corrected label changes a pane that has been counted.
+        """
+        new = self._copy()
+        new.rows = live + late + aged_out
+        new.late = late
+        new.aged_out = aged_out
+        for pane, buffered in panes.items():
+            if buffered.rows:
+                new._panes[pane] = buffered
             else:
-                draft._panes.discard(pane)
-            draft._changed(pane)
+                new._panes.discard(pane)
+            new._forget_block_sums(pane)
             if pane in self.reported:
-                draft._inside = None
-        return draft
+                new._span_sum = None
+        return new
 
-    def _advance(self, newest: int) -> None:
-        if self.newest is not None and newest <= self.newest:
-            return
-        span, delay, keep = (
-            self.settings[n] // self.settings["step"] for n in ("span", "delay", "keep")
-        )
-        start = newest + 1 - delay - span
-        for pane, own in self._panes.among(range(self.live.start, min(start, self.live.stop))):
-            self.aged_out += own.rows
-            self._changed(pane)
-        for pane, _ in self._panes.among(range(self.held.start, min(start - keep, self.held.stop))):
-            self._panes.discard(pane)
-        self.newest, self._inside = newest, None
-        self.held, self.live = range(start - keep, newest + 1), range(start, newest + 1)
-        self.reported = range(start, start + span)
-
-    def _changed(self, pane: int) -> None:
-        width = _FAN
-        while width <= len(self.reported):
-            self._sums.discard(pane - pane % width + width // 2)
-            width *= _FAN
-
-    def leaves(self) -> Iterable[Any]:
-        return (leaf for _, state in self.states() for leaf in state.leaves())
-
-    def mapped(self, change: Callable[[Any], Any]) -> Panes:
-        """The sums are changed too, as it would take long to work them out again."""
-        draft = self._draft()
-        draft.empty = self.empty.mapped(change)
-        draft._inside = None
-        for pane, state in self.states():
-            draft._panes[pane] = BufferedState(state.mapped(change))
-        for middle, total in self._sums.among(self.held):
-            draft._sums[middle] = total.mapped(change)
-        return draft
-
-    def _without_sums(self) -> Panes:
-        draft = self._draft()
-        draft._sums = ChunkedDict()
-        return draft
-
-    def plus(self, chunks: Sequence[Rows]) -> Panes:
-        draft = self._draft()
-        total = self.rows + sum(map(len, chunks))
-        is_past_limit = paired.is_past_limit(self.settings, total)
-        if is_past_limit and not paired.is_past_limit(self.settings, self.rows):
-            draft, chunks = paired.filled_to_limit(self, chunks)
-            (draft,) = paired.all_in_folds([draft._without_sums()])
-        for rows in chunks:
-            draft._add(*rows.detach("pane"))
-        # Thinning visits every pane, so samples may first grow by a limit's worth of rows.
-        if is_past_limit and total // paired.ROW_LIMIT > self.rows // paired.ROW_LIMIT:
-            return paired.with_shared_sample(draft)
-        return draft
-
-    def _add(self, panes: Array, rows: Rows) -> None:
-        """A row is late, or ages out, just as if each had come alone."""
-        before = int(panes[0]) if self.newest is None else self.newest
-        self.rows += len(rows)
-        self._advance(int(panes.max()))
-        if old := int(np.count_nonzero(panes < self.live.start)):
-            reached = np.maximum(np.maximum.accumulate(panes), before)
-            late = int(np.count_nonzero(panes <= reached - len(self.live)))
-            self.late, self.aged_out = self.late + late, self.aged_out + old - late
-            held = (panes >= self.held.start).nonzero()[0]
-            rows, panes = rows.take(held), panes.take(held)
-        for pane, own in rows.split(panes) if len(rows) else ():
-            earlier = self._panes.get(pane) or BufferedState(self.empty.compact())
-            self._panes[pane] = earlier.plus(own).trimmed()
-            self._changed(pane)
-            if self._inside and pane in self.reported:
-                self._inside = self._inside.plus(own)
-
-    def is_due(self, rows: int, nbytes: int) -> bool:
-        return rows >= _FLUSH_ROWS or nbytes >= 64 * _FLUSH_ROWS
+    # The sum of the span
 
     def inside(self) -> State:
-        """The sum of the reported panes. It takes O(log panes) merges, amortised."""
-        inside = self._inside
-        if inside is None:
-            start, stop, parts = self.reported.start, self.reported.stop, []
-            while start < stop:
-                width = 1
-                while start % (width * _FAN) == 0 and start + width * _FAN <= stop:
-                    width *= _FAN
-                parts += self._block(width, start)
-                start += width
-            self._inside = inside = BufferedState(self.empty.merged(parts))
-        return inside.state()
+        """Return the sum of the reported panes. It takes O(log panes) merges, amortised."""
+        span_sum = self._span_sum
+        if span_sum is None:
+            parts = []
+            for block in _aligned_blocks(self.reported):
+                parts += self._sum_of(block)
+            span_sum = BufferedState(self.empty.merged(parts))
+            self._span_sum = span_sum
+        return span_sum.state()
 
-    def _block(self, width: int, start: int) -> list[State]:
-        """The sum of some panes, if they have rows."""
-        if width == 1:
-            return [own.state()] if (own := self._panes.get(start)) else []
-        if (total := self._sums.get(start + width // 2)) is None:
-            # Empty blocks are not kept, as no pane's leaving would remove them.
-            if not self._panes.has_any(range(start, start + width)):
+    def _sum_of(self, block: range) -> list[State]:
+        """Return the sum of an aligned block as a list of one state, or of none without rows."""
+        if len(block) == 1:
+            buffered = self._panes.get(block.start)
+            return [buffered.state()] if buffered else []
+
+        key = _block_key(block.start, len(block))
+        total = self._block_sums.get(key)
+        if total is None:
+            # An empty block's sum is not kept, as no pane's leaving would ever remove it.
+            if not self._panes.has_any(block):
                 return []
-            step = width // _FAN
-            parts = [s for i in range(start, start + width, step) for s in self._block(step, i)]
-            total = self._sums[start + width // 2] = merged_or_shared(self.empty, parts).compact()
+            width = len(block) // _BLOCK_GROWTH
+            parts = []
+            for start in block[::width]:
+                parts += self._sum_of(range(start, start + width))
+            total = merged_or_shared(self.empty, parts).compact()
+            self._block_sums[key] = total
         return [total]
 
+    def _forget_block_sums(self, pane: int) -> None:
+        """Drop the sum of each block that includes this pane."""
+        width = _BLOCK_GROWTH
+        while width <= len(self.reported):
+            self._block_sums.discard(_block_key(pane - pane % width, width))
+            width *= _BLOCK_GROWTH
+
+    def _without_block_sums(self) -> Panes:
+        new = self._copy()
+        new._block_sums = PagedDict()
+        return new
+
+    # Merging
+
     def merged(self, parts: Sequence[Panes]) -> Panes:
-        if paired.is_past_limit(self.settings, sum(part.rows for part in parts)):
-            empty, *parts = paired.all_in_folds([own._without_sums() for own in (self, *parts)])
-            return paired.with_shared_sample(empty._merged(parts))
-        return self._merged(parts)
+        if not row_limit.is_past_limit(self.settings, sum(part.rows for part in parts)):
+            return self._merged(parts)
+        all_states = [state._without_block_sums() for state in (self, *parts)]
+        empty, *parts = row_limit.all_in_folds(all_states)
+        return row_limit.with_shared_sample(empty._merged(parts))
 
     def _merged(self, parts: Sequence[Panes]) -> Panes:
-        new = self._draft()
+        """Move on to the newest pane of any part, and merge the states of each pane."""
+        new = self._copy()
         for part in parts:
             if part.newest is not None:
                 new._advance(part.newest)
-        shares: dict[int, list[State]] = {}
+
+        states_by_pane: dict[int, list[State]] = {}
         for part in parts:
             new.rows += part.rows
             new.late += part.late
             new.aged_out += part.aged_out
             for pane, state in part.states():
-                new.aged_out += state.rows * (pane in part.live and pane not in new.live)
-                if pane in new.held:
-                    shares.setdefault(pane, []).append(state)
-        for pane, share in shares.items():
-            new._panes[pane] = BufferedState(merged_or_shared(self.empty, share).compact())
+                if pane in part.live and pane not in new.live:
+                    new.aged_out += state.rows
+                if pane in new.retained:
+                    states_by_pane.setdefault(pane, []).append(state)
+        for pane, states in states_by_pane.items():
+            new._panes[pane] = BufferedState(merged_or_shared(self.empty, states).compact())
+        return new
+
+    # The rest of the contract
+
+    def leaves(self) -> Iterable[Any]:
+        for _, state in self.states():
+            yield from state.leaves()
+
+    def mapped(self, change: Callable[[Any], Any]) -> Panes:
+        new = self._copy()
+        new.empty = self.empty.mapped(change)
+        new._span_sum = None
+        for pane, state in self.states():
+            new._panes[pane] = BufferedState(state.mapped(change))
+        # The blocks' sums are changed too, as it would take long to work them out again.
+        for key, total in self._block_sums.among(self.retained):
+            new._block_sums[key] = total.mapped(change)
         return new
 
     def tables(self) -> Iterable[Table]:
-        return (table for _, state in self.states() for table in state.tables())
+        for _, state in self.states():
+            yield from state.tables()
 
     def distinct(self, what: str, newest: int | None = None) -> Array:
-        """With `newest`, as they would be once time had moved on to that pane."""
         panes = self if newest is None else self.advanced(newest)
-        return united([state.distinct(what) for _, state in panes.states()])[0]
+        keys, _ = united([state.distinct(what) for _, state in panes.states()])
+        return keys
 
     def encode(self) -> Tree:
         return {
-            **{"newest": self.newest, "late": self.late, "aged_out": self.aged_out},
-            "panes": [pane for pane, _ in self._panes.among(self.held)],
+            "newest": self.newest,
+            "late": self.late,
+            "aged_out": self.aged_out,
+            "panes": [pane for pane, _ in self._panes.among(self.retained)],
             "states": [state.encode() for _, state in self.states()],
         }
 
     def decode(self, tree: Tree) -> Panes:
-        new = self._draft()
-        if tree["newest"] is not None:
-            step = self.settings["step"]
-            times.check_saved((tree["newest"] + (tree["newest"] < 0)) * step)
-            new = self.advanced(tree["newest"])
-        new.late, new.aged_out = decode_count(tree["late"]), decode_count(tree["aged_out"])
+        new = self._copy()
+        newest = tree["newest"]
+        if newest is not None:
+            # Only some of the pane need lie in the range of times, so its end nearer to 0 is tried.
+            nearer_end = newest + 1 if newest < 0 else newest
+            times.check_saved(nearer_end * self.settings["step"])
+            new._advance(newest)
+        new.late = decode_count(tree["late"])
+        new.aged_out = decode_count(tree["aged_out"])
         new.rows = new.late + new.aged_out
+
         for pane, saved in zip(tree["panes"], tree["states"], strict=True):
-            if type(pane) is not int or pane not in new.held or new._panes.get(pane):
+            if type(pane) is not int or pane not in new.retained or new._panes.get(pane):
                 raise ValueError("a pane lies outside the window")
             state = self.empty.decode(saved)
             new._panes[pane] = BufferedState(state.compact())
-            new.rows += state.rows * (pane in new.live)
-        if paired.is_past_limit(self.settings, new.rows):
-            (new,) = paired.all_in_folds([new])
+            if pane in new.live:
+                new.rows += state.rows
+        if row_limit.is_past_limit(self.settings, new.rows):
+            (new,) = row_limit.all_in_folds([new])
         return new
+
+
+def _aligned_blocks(panes: range) -> Iterator[range]:
+    """Cut some panes into the fewest blocks, each of which starts at a multiple of its width."""
+    start = panes.start
+    while start < panes.stop:
+        width = 1
+        wider = _BLOCK_GROWTH
+        while start % wider == 0 and start + wider <= panes.stop:
+            width = wider
+            wider *= _BLOCK_GROWTH
+        yield range(start, start + width)
+        start += width
+
+
+def _block_key(start: int, width: int) -> int:
+    """Return a block's middle pane, which is the middle of no other block."""
+    return start + width // 2

@@ -1,4 +1,4 @@
-"""The window of the last so much event time."""
+"""`TimeWindow`, the public class for the rows of the last so much event time."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from streamauc._accumulators.base import templates
+from streamauc._accumulators import templates
 from streamauc._accumulators.base.accumulator import (
     Accumulator,
     Contents,
@@ -18,8 +18,8 @@ from streamauc._accumulators.base.accumulator import (
 )
 from streamauc._accumulators.base.buffer import BufferedState
 from streamauc._accumulators.base.stateful import Setting
-from streamauc._accumulators.base.templates import ABSENT
 from streamauc._accumulators.binary.accumulator import BinaryAccumulator
+from streamauc._accumulators.templates import ABSENT
 from streamauc._arrays import Array, Floats
 from streamauc._format.container import Tree
 from streamauc._format.saved_counts import decode_count
@@ -31,8 +31,7 @@ from streamauc._inputs.settings import Settings, as_pins
 from streamauc._messages import say
 from streamauc._sketch.cells import ALWAYS_PINNED
 from streamauc._warnings import warn
-from streamauc._windows.forwarding import Forwarded, forwarded, with_binary_queries
-from streamauc._windows.monitored import MonitorLink
+from streamauc._windows.base import Forwarded, MonitorLink, forwarded_attribute, with_binary_queries
 from streamauc._windows.timed.history import ALL_GROUPS, history_of, of_group
 from streamauc._windows.timed.state import Panes
 
@@ -41,13 +40,16 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 MAX_PANES = 100_000
+#: Up to this many late rows are never warned of.
 _FEW_LATE = 100
-_MAX_BUCKETS = templates.Unset(16_384)
+_MAX_BUCKETS = templates.DefaultBudget(16_384)
 _DURATIONS = ("span", "step", "delay", "keep")
 
 
 def _timed_batch(settings: Settings, *arguments: Any, timestamp: Any, **options: Any) -> Batch:
-    return templates.held_batch(settings, *arguments, **options).by_time(settings, timestamp)
+    """Return the template's batch, with a time for each row."""
+    batch = templates.template_batch(settings, *arguments, **options)
+    return batch.by_time(settings, timestamp)
 
 
 @with_binary_queries
@@ -80,13 +82,16 @@ class TimeWindow(Accumulator[Panes]):
         (0.25, 0.75)
     """
 
-    _KIND, _STATE, _BATCH = "time_window", Panes, _timed_batch
+    _KIND = "time_window"
+    _STATE = Panes
+    _BATCH = _timed_batch
 
-    #: Whether it has taken a time without a zone. A replay of those may pass the local time.
+    #: Whether it has taken a time without a zone as UTC. Only the first such time is checked
+    #: against the local time, since a replay of them may well pass through that.
     _takes_utc = False
-    #: Whether it was given a `keep`. If not, a monitor's store goes on with its own.
+    #: Whether it was given a `keep`. If not, a monitor's store goes on with the one that it has.
     _names_keep = False
-    #: The monitor that has it now, and whether any ever has.
+    #: The monitor that has this window now.
     _monitor: MonitorLink | None = None
     _was_monitored = False
 
@@ -110,18 +115,30 @@ class TimeWindow(Accumulator[Panes]):
         ignore_label: IgnoreLabel = None,
         thresholds: ArrayLike = (),
     ) -> None:
-        binary = {"pos_label": pos_label, "ignore_label": ignore_label, "thresholds": thresholds}
-        held = templates.held_settings(
-            self._KIND, of, max_buckets=max_buckets, adaptive=adaptive, **binary
+        template = templates.template_settings(
+            self._KIND,
+            of,
+            max_buckets=max_buckets,
+            adaptive=adaptive,
+            pos_label=pos_label,
+            ignore_label=ignore_label,
+            thresholds=thresholds,
         )
-        given = zip(_DURATIONS, (span, step, delay, 0 if keep is None else keep), strict=True)
-        lengths = (times.as_duration(x, name, zero=name in ("delay", "keep")) for name, x in given)
-        self._start(_settings(held, *lengths))
+        settings = _checked_settings(
+            template,
+            span=times.as_duration(span, "span", zero=False),
+            step=times.as_duration(step, "step", zero=False),
+            delay=times.as_duration(delay, "delay", zero=True),
+            keep=times.as_duration(0 if keep is None else keep, "keep", zero=True),
+        )
+        self._start(settings)
         self._names_keep = keep is not None
 
     @classmethod
     def _decode_settings(cls, tree: Tree) -> Settings:
-        return _settings(templates.decode_held(tree), *(decode_count(tree[n]) for n in _DURATIONS))
+        template = templates.decode_template_settings(tree)
+        durations = {name: decode_count(tree[name]) for name in _DURATIONS}
+        return _checked_settings(template, **durations)
 
     def update(
         self,
@@ -149,7 +166,7 @@ class TimeWindow(Accumulator[Panes]):
             ValueError: If any value is bad, or a time is so odd that rows would be lost by it. None
                 of the batch counts then.
         """
-        first_without_zone = self._is_first_without_zone(timestamp)
+        is_first_without_zone = self._check_zone(timestamp)
         if self._monitor is not None:
             arguments = y_true, y_score, sample_weight
             self._through_monitor(TimeWindow.update, *arguments, timestamp=timestamp, **options)
@@ -157,26 +174,32 @@ class TimeWindow(Accumulator[Panes]):
             self._commit(self._with_event, y_true, y_score, timestamp)
         else:
             self._update(y_true, y_score, sample_weight, timestamp=timestamp, **options)
-        if first_without_zone:
+        if is_first_without_zone:
             self._takes_utc = True
         return self
 
-    def _is_first_without_zone(self, timestamp: Any) -> bool:
-        """Also refuse such a time if it is the local one."""
+    def _check_zone(self, timestamp: Any) -> bool:
+        """Say whether this is the first time without a zone. If it is the local time, refuse it."""
         if type(timestamp) is float or self._takes_utc or not times.has_no_zone(timestamp):
             return False
         times.check_not_local(timestamp)
         return True
 
-    def _with_event(self, held: Contents, y_true: Any, y_score: Any, timestamp: Any) -> Contents:
-        settings, context = held.buffered.settings, held.context
-        if settings.holds_binary and (row := usual_event(context.labels, y_true, y_score)):
-            pane = times.as_time(timestamp) // settings.options["step"]
-            if pane != context.newest:
-                times.check_new_panes(settings, context.newest, [pane], unstamped=timestamp is None)
-                context = context.at(pane)
-            return Contents(held.buffered.plus((*row, pane)), context)
-        return held.reading(_timed_batch(settings, y_true, y_score, None, timestamp=timestamp))
+    def _with_event(
+        self, contents: Contents, y_true: Any, y_score: Any, timestamp: Any
+    ) -> Contents:
+        """Take what may be a single row. A usual one is buffered without any call to NumPy."""
+        buffered, context, _ = contents
+        settings = buffered.settings
+        row = usual_event(context.labels, y_true, y_score) if settings.holds_binary else None
+        if row is None:
+            return contents.plus(_timed_batch(settings, y_true, y_score, None, timestamp=timestamp))
+
+        pane = times.as_time(timestamp) // settings.options["step"]
+        if pane != context.newest:
+            times.check_new_panes(settings, context.newest, [pane], unstamped=timestamp is None)
+            context = context.at(pane)
+        return Contents(buffered.plus((*row, pane)), context)
 
     def advance(self, timestamp: Any = None) -> Self:
         """Move time on while the stream is quiet. It never goes back.
@@ -187,12 +210,12 @@ class TimeWindow(Accumulator[Panes]):
         Returns:
             This window.
         """
-        first_without_zone = self._is_first_without_zone(timestamp)
+        is_first_without_zone = self._check_zone(timestamp)
         if self._monitor is not None:
             self._through_monitor(TimeWindow.advance, timestamp)
         else:
             self._commit(_advanced, times.as_time(timestamp) // self._settings["step"])
-        if first_without_zone:
+        if is_first_without_zone:
             self._takes_utc = True
         return self
 
@@ -249,10 +272,10 @@ class TimeWindow(Accumulator[Panes]):
         state, labels = self._current()
         with self._lock:
             inside = accumulator_of(state.inside(), labels)
-        if state.late > max(state.rows - state.late, _FEW_LATE) and not self._settings["keep"]:
-            newest = np.datetime64(
-                (state.newest or 0) * self._settings["step"] // times.SECOND, "s"
-            )
+        is_mostly_late = state.late > max(state.rows - state.late, _FEW_LATE)
+        if is_mostly_late and not self._settings["keep"]:
+            newest_start = (state.newest or 0) * self._settings["step"]
+            newest = np.datetime64(newest_start // times.SECOND, "s")
             warn(
                 f"most rows were too old for the window, whose newest pane starts at {newest}Z, so "
                 "its figures leave them out; check the clock of the rows that took it there",
@@ -261,10 +284,10 @@ class TimeWindow(Accumulator[Panes]):
         return inside
 
     def history(self, *, group: Any = ALL_GROUPS, level: float = 0.95) -> dict[str, Array]:
-        """Give each pane's figures, ready for a DataFrame.
+        """Give each pane's metrics, ready for a DataFrame.
 
         Args:
-            group: With groups inside, the key of one. By default the figures are means over them.
+            group: With groups inside, the key of one. By default the metrics are means over them.
             level: Of the AUC's confidence interval.
 
         Returns:
@@ -272,7 +295,7 @@ class TimeWindow(Accumulator[Panes]):
             They are `time` (the pane's start, in UTC), and the keys of the template's `figures`.
         """
         window, labels = self._current()
-        numbers = range(window.held.start, window.reported.stop)
+        numbers = range(window.retained.start, window.reported.stop)
         empty = window.empty
         states = {pane: state for pane, state in window.states() if pane in numbers}
         if group is not ALL_GROUPS:
@@ -289,12 +312,19 @@ class TimeWindow(Accumulator[Panes]):
         Returns:
             The template's keys, and `delayed`, `aged_out` and `late`.
         """
-        now = self.copy()
-        state, inside = now._state(), now.snapshot()
-        summary = inside.summary(**options, **{} if threshold is None else {"threshold": threshold})
+        if threshold is not None:
+            options["threshold"] = threshold
+        # A copy cannot change between the queries, even if another thread adds rows.
+        window = self.copy()
+        state = window._state()
+        inside = window.snapshot()
         delayed = state.rows - state.late - state.aged_out - inside.n
-        outside = {"delayed": delayed, "aged_out": state.aged_out, "late": state.late}
-        return {**summary, **{name: float(count) for name, count in outside.items()}}
+        return {
+            **inside.summary(**options),
+            "delayed": float(delayed),
+            "aged_out": float(state.aged_out),
+            "late": float(state.late),
+        }
 
     @property
     def late(self) -> int:
@@ -327,34 +357,28 @@ class TimeWindow(Accumulator[Panes]):
         return templates.template_of(self._settings)
 
     def __getattr__(self, name: str) -> Any:
-        return forwarded(self, name)
+        return forwarded_attribute(self, name)
 
-    __getitem__, __contains__ = Forwarded("__getitem__"), Forwarded("__contains__")
-    __iter__, __len__ = Forwarded("__iter__"), Forwarded("__len__")
+    __getitem__ = Forwarded("__getitem__")
+    __contains__ = Forwarded("__contains__")
+    __iter__ = Forwarded("__iter__")
+    __len__ = Forwarded("__len__")
 
     def _shown(self) -> tuple[str, ...]:
         durations = [name for name in _DURATIONS if self._settings[name]]
-        return *durations, "n", *("positives", "negatives") * self._settings.holds_binary, "late"
+        classes = ["positives", "negatives"] if self._settings.holds_binary else []
+        return *durations, "n", *classes, "late"
 
     def _pin(self, thresholds: Floats, *, for_good: bool) -> None:
-        def pinned(held: Contents) -> Contents:
-            before = held.buffered.settings
-            settings = with_pins(before, thresholds, for_good=for_good)
-            if settings is before:
-                return held
-            state = held.buffered.state()
-            new = np.setdiff1d(thresholds, before.grid.pins)
-            if len(new) and not state.exact:
-                raise CannotPinError.of(new)
-            return Contents(BufferedState(empty_state(settings).merged([state])), held.context)
-
-        self._commit(pinned)
+        """Pin more thresholds. Those that are not `for_good` survive a merge only if they can."""
+        self._commit(_pinned, thresholds, for_good)
 
     # In a monitor
 
     def _through_monitor(
         self, method: Callable[..., object], *arguments: Any, **options: Any
     ) -> None:
+        """Call one of the window's methods so that its effect goes into the monitor's store."""
         assert self._monitor is not None
         self._monitor.change(lambda blank: method(blank, *arguments, **options))
 
@@ -365,12 +389,12 @@ class TimeWindow(Accumulator[Panes]):
 
     def _current(self) -> tuple[Panes, BinaryLabels]:
         # Refreshing may call an alert's callback, which must not find the lock taken.
-        held = self._contents()
+        contents = self._contents()
         with self._lock:
-            return held.buffered.state(), held.context.labels
+            return contents.buffered.state(), contents.context.labels
 
     def _begin(self, value: Contents) -> Self:
-        """A copy belongs to no monitor."""
+        # A copy belongs to no monitor.
         self._monitor = None
         self._was_monitored = False
         return super()._begin(value)
@@ -381,6 +405,7 @@ class CannotPinError(ValueError):
 
     @classmethod
     def of(cls, thresholds: Floats) -> CannotPinError:
+        """Return the error for these thresholds."""
         text = (
             "the window's rows already share buckets, so {new} cannot be pinned now; create "
             "the window with those in {pin_thresholds}"
@@ -405,21 +430,47 @@ def with_pins(settings: Settings, thresholds: Floats, *, for_good: bool) -> Sett
     return settings.with_pins(changed)
 
 
-def _advanced(held: Contents, pane: int) -> Contents:
-    context = held.context.at(pane)
-    if context is held.context:
-        return held
-    return Contents(BufferedState(held.buffered.state().advanced(pane)), context)
+def _pinned(contents: Contents, thresholds: Floats, for_good: bool) -> Contents:
+    """Return contents whose settings have these pins too."""
+    old_settings = contents.buffered.settings
+    settings = with_pins(old_settings, thresholds, for_good=for_good)
+    if settings is old_settings:
+        return contents
+    state = contents.buffered.state()
+    new_pins = np.setdiff1d(thresholds, old_settings.grid.pins)
+    if len(new_pins) and not state.exact:
+        raise CannotPinError.of(new_pins)
+    return Contents(BufferedState(empty_state(settings).merged([state])), contents.context)
 
 
-def _settings(held: Settings, span: int, step: int, delay: int, keep: int) -> Settings:
-    lengths = dict(zip(_DURATIONS, map(times.Duration, (span, step, delay, keep)), strict=True))
-    if not span or not step or any(length % step for length in lengths.values()):
-        given = (f"{name} ({x!r})" for name, x in lengths.items() if x and name != "step")
+def _advanced(contents: Contents, pane: int) -> Contents:
+    """Return contents in which time has moved on to this pane."""
+    context = contents.context.at(pane)
+    if context is contents.context:
+        return contents
+    return Contents(BufferedState(contents.buffered.state().advanced(pane)), context)
+
+
+def _checked_settings(template: Settings, span: int, step: int, delay: int, keep: int) -> Settings:
+    """Check that the durations, in microseconds, make a whole and bounded number of panes."""
+    durations = {
+        "span": times.Duration(span),
+        "step": times.Duration(step),
+        "delay": times.Duration(delay),
+        "keep": times.Duration(keep),
+    }
+    if not span or not step or any(duration % step for duration in durations.values()):
+        given = [
+            f"{name} ({duration!r})"
+            for name, duration in durations.items()
+            if duration and name != "step"
+        ]
         text = "{given} must be in whole multiples of {step} ({length!r})"
-        raise ValueError(say(text, given=" and ".join(given), length=lengths["step"]))
-    if (count := (span + delay + keep) // step) > MAX_PANES:
+        raise ValueError(say(text, given=" and ".join(given), length=durations["step"]))
+    pane_count = (span + delay + keep) // step
+    if pane_count > MAX_PANES:
         raise ValueError(
-            f"the window would have {count:,} panes, over the limit of {MAX_PANES:,}; raise step"
+            f"the window would have {pane_count:,} panes, over the limit of {MAX_PANES:,}; "
+            "raise step"
         )
-    return Settings(TimeWindow._KIND, lengths, of=held)
+    return Settings(TimeWindow._KIND, durations, of=template)

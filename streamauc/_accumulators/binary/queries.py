@@ -1,0 +1,235 @@
+"""The answers to those queries of two classes that have warnings of their own.
+
+The formulas are in `_metrics`. This module calls them, and says when the rows or the buckets cannot
+support an answer.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from streamauc._accumulators.base import results
+from streamauc._accumulators.base.results import Crowd, MetricResult
+from streamauc._accumulators.binary.state import BinaryState, ComparedModel
+from streamauc._arrays import Array
+from streamauc._messages import say
+from streamauc._metrics import calibration, delong, rates
+from streamauc._metrics.auc_interval import AucNoise, critical_z
+from streamauc._metrics.bounds import Bounds
+from streamauc._metrics.confusion import Confusion, confusion
+from streamauc._metrics.registry import AUC, Metric
+from streamauc._metrics.thresholds import FLAGGED, Choice, Goal, choose, leads_anywhere
+from streamauc._sketch.table import Table
+from streamauc._warnings import UndefinedMetricWarning, WideBoundsWarning, warn
+
+#: There is a warning if a threshold inside a bucket might beat the operating point by this much.
+_HIDDEN_GAIN = 0.005
+#: There is a warning if a metric of calibration might be off by this much.
+_WIDE_CALIBRATION = 0.01
+#: There is a warning if a bin of the gains might end late by this share of the rows.
+_WIDE_BINS = 0.005
+#: Scores are called reversed if the AUC is under 0.5 with this confidence.
+_REVERSED_LEVEL = 0.999
+
+
+class NoThresholdError(ValueError):
+    """No threshold meets the limits given to `operating_point`.
+
+    Attributes:
+        is_certain: False if a threshold inside a bucket, which the counts cannot tell apart, might
+            still meet the limits.
+    """
+
+    is_certain: bool = True
+
+
+# The AUC and its like
+
+
+def metric_of(metric: Metric, state: BinaryState) -> MetricResult:
+    """Work out a metric: from the state's sums of pairs if those will do, or else its table."""
+    pair_sums = state.pair_sums() if metric.of_pairs else None
+    if metric.of_pairs and pair_sums:
+        value, bounds, _ = metric.of_pairs(pair_sums)
+        if not math.isnan(value):
+            return MetricResult(metric, value, bounds, None, lambda: _crowd(metric, state, bounds))
+    return results.in_table(metric, state.table)
+
+
+class _LastCrowd(NamedTuple):
+    """A crowd, and the width of the bounds when it was found."""
+
+    crowd: Crowd
+    width: float
+
+
+def _crowd(metric: Metric, state: BinaryState, bounds: Bounds) -> Crowd:
+    """Find the crowd. That takes a pass over the table, so it is reused while the bounds stay."""
+    width = bounds.upper - bounds.lower
+    last: _LastCrowd | None = state.last_crowd
+    if last is None or not math.isclose(width, last.width, rel_tol=0.01):
+        last = _LastCrowd(results.in_table(metric, state.table).find_crowd(), width)
+        state.last_crowd = last
+    return last.crowd
+
+
+def auc_interval(state: BinaryState, level: float, method: str) -> delong.Interval:
+    """Answer `auc_ci`."""
+    if isinstance(state, ComparedModel):
+        if method == "auto":
+            return state.interval(level)
+        if state.clustered:
+            raise ValueError(
+                f"method={method!r} would ignore the clusters that these rows came with; leave it "
+                "out, or ask the comparison for its interval()"
+            )
+
+    table = state.table
+    area = results.in_table(AUC, table).checked_value()
+    if method == "auto":
+        return AucNoise.of_table(table, area).interval(critical_z(level))
+    if method == "score":
+        return AucNoise(area, *table.effective_rows.tolist()).interval(critical_z(level))
+
+    variance = delong.auc_variance(table)
+    if math.isnan(variance) and not math.isnan(area):
+        warn(
+            "DeLong's interval is undefined, and so NaN: it needs at least 2 rows "
+            "of each class, or with weights, an effective sample size of 2",
+            UndefinedMetricWarning,
+        )
+    return delong.interval(area, variance, critical_z(level))
+
+
+# Thresholds
+
+
+def operating_point(table: Table, goal: Goal) -> Confusion[float]:
+    """Answer `operating_point`."""
+    if not table.pos.any():
+        goal = _goal_without_positives(table, goal)
+    choice = choose(table, goal)
+    if choice.threshold is None:
+        raise _no_threshold_error(table, goal, choice)
+    _warn_of_hidden_gain(table, goal, choice)
+    _warn_of_few_negatives(table, goal)
+    _warn_if_reversed(table)
+    return confusion(table, np.array(choice.threshold))
+
+
+def _goal_without_positives(table: Table, goal: Goal) -> Goal:
+    """Flag as many rows as the limits allow, as an anomaly detector is tuned on normal rows."""
+    only_caps_flagging = goal.limits and goal.limits.keys() <= {"max_fpr", "max_flagged"}
+    if len(table) and only_caps_flagging and goal.maximize == "recall":
+        return replace(goal, maximize=FLAGGED)
+    raise NoThresholdError("no threshold qualifies: no positive rows have been seen")
+
+
+def _no_threshold_error(table: Table, goal: Goal, choice: Choice) -> NoThresholdError:
+    """Say why no threshold qualifies, and whether one inside a bucket might."""
+    if not table.neg.any():
+        return NoThresholdError("no threshold qualifies: no negative rows have been seen")
+    limits = " and ".join(f"{name}={limit:g}" for name, limit in goal.limits.items())
+    text = f"no threshold qualifies: none has {limits}; ask for less"
+    if choice.hidden == -math.inf:
+        return NoThresholdError(text)
+
+    crowd = Crowd.around(table, choice.hidden_at)
+    text += (
+        ". One might lie among the scores {where}, which share one bucket; to find out, {remedy}"
+    )
+    error = NoThresholdError(say(text, where=crowd.where, remedy=crowd.remedy))
+    error.is_certain = False
+    return error
+
+
+def _warn_of_hidden_gain(table: Table, goal: Goal, choice: Choice) -> None:
+    """Warn if a threshold inside a bucket, which cannot be tried, might be much better."""
+    gain = choice.hidden - choice.merit
+    if not gain > _HIDDEN_GAIN:
+        return
+    if goal.costs:
+        better = f"cost is lower by up to {min(gain / -choice.merit, 1):.1%}"
+    else:
+        better = f"{goal.maximize} is higher by up to {gain:.2g}"
+    crowd = Crowd.around(table, choice.hidden_at)
+    text = (
+        "a threshold whose {better} might lie among the scores {where}, which share one bucket. "
+        "To find out, {remedy}."
+    )
+    warn(say(text, better=better, where=crowd.where, remedy=crowd.remedy), WideBoundsWarning)
+
+
+def _warn_of_few_negatives(table: Table, goal: Goal) -> None:
+    """Warn if even one false positive would be more than `max_fpr`."""
+    negatives, _ = table.effective_rows
+    if goal.max_fpr and 0 < negatives * goal.max_fpr < 1 - 1e-9:
+        warn(
+            f"there are too few negatives to measure max_fpr={goal.max_fpr:g}: it takes at least "
+            f"{1 / goal.max_fpr:,.0f}, so new rows may well have a higher rate",
+            UserWarning,
+        )
+
+
+def _warn_if_reversed(table: Table) -> None:
+    """Warn if a higher score seems to mean a less likely positive."""
+    area = AUC.formula(table).bounds.upper
+    if not area < 0.5:
+        return
+    if leads_anywhere(table):
+        interval = AucNoise(area, *table.effective_rows).interval(critical_z(_REVERSED_LEVEL))
+        if not interval.upper < 0.5:
+            return
+    text = (
+        "the scores seem reversed: the AUC is under 0.5, and a higher score must mean more "
+        "likely positive. Negate them, or check {pos_label}"
+    )
+    warn(say(text), UserWarning)
+
+
+# Gains and calibration
+
+
+def checked_gains(table: Table, bins: int) -> dict[str, Array]:
+    """Answer `gains`."""
+    if not table.pos.any():
+        results.warn_undefined(table, "the lift")
+    thresholds = rates.gains_thresholds(table, bins)
+
+    # With every score kept, a bin might have ended anywhere inside its last bucket.
+    amounts = table.neg + table.pos
+    last_buckets = table.lo.searchsorted(thresholds[:-1]).clip(max=len(table) - 1)
+    late_shares = (amounts * table.spread)[last_buckets] / amounts.sum()
+    if late_shares.max(initial=0) > _WIDE_BINS:
+        crowd = Crowd.in_bucket(table, int(last_buckets[late_shares.argmax()]))
+        results.warn_wide("where a bin of the gains ends", late_shares.max(), crowd)
+
+    results.warn_of_cut_buckets(table, thresholds)
+    return rates.gains(table, thresholds)
+
+
+def checked_calibration(
+    table: Table, bins: int, *, by_quantile: bool, from_logits: bool
+) -> calibration.Calibration:
+    """Answer `calibration`."""
+    if from_logits:
+        probabilities = calibration.of_logits(table)
+    elif len(table) == 0 or (table.lo[0] >= 0 and table.hi.max() <= 1):
+        probabilities = table
+    else:
+        raise ValueError(
+            f"calibration needs probabilities, but the scores run from {table.lo[0]} to "
+            f"{table.hi.max()}; if they are logits, pass from_logits=True for a sigmoid"
+        )
+    result = calibration.calibration(probabilities, bins, by_quantile)
+
+    if not table.pos.any():
+        results.warn_undefined(table, "predicted_over_observed" if len(table) else "calibration")
+    worst = max(("ece", "brier", "log_loss"), key=lambda name: result.max_errors[name])
+    if result.max_errors[worst] > _WIDE_CALIBRATION:
+        fullest = int(((table.neg + table.pos) * table.spread).argmax())
+        crowd = Crowd.in_bucket(table, fullest)
+        results.warn_wide(f"calibration's {worst}", result.max_errors[worst], crowd)
+    return result
