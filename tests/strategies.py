@@ -9,15 +9,15 @@ from hypothesis import strategies as st
 
 from streamauc import BinaryAccumulator
 from streamauc._accumulators.base import buffer, state
-from streamauc._accumulators.binary import state as one_table
-from streamauc._accumulators.classes import batch as matrices
-from streamauc._accumulators.classes import state as column_tables
+from streamauc._accumulators.binary import state as binary_state
+from streamauc._accumulators.classes import batch as matrix_batch
+from streamauc._accumulators.classes import state as column_state
 from streamauc._accumulators.grouped import binary_groups
-from streamauc._accumulators.matrix import state as class_pairs
+from streamauc._accumulators.matrix import state as matrix_state
 from streamauc._inputs import batch
 from streamauc._sketch import cells
 from streamauc._sketch.kernel import threads
-from streamauc._windows.timed import state as by_time
+from streamauc._windows.timed import state as timed_state
 
 
 def _step(value, floats, dtype):
@@ -80,14 +80,14 @@ def filled(some_rows, **settings):
 def tiny_buffers():
     """Shrink the buffers, so that a few rows take the paths that millions do."""
     with (
-        mock.patch.multiple(one_table, _INDEX_ROWS=2, _FLUSH_ROWS=4, _STEPS_BEFORE_RUNNING=2),
+        mock.patch.multiple(binary_state, _INDEX_ROWS=2, _FLUSH_ROWS=4, _STEPS_BEFORE_RUNNING=2),
         mock.patch.multiple(state, _FLUSH_ROWS=5),
-        mock.patch.multiple(buffer, _MOST_LOOSE=2, _LOOSE_BYTES=160),
+        mock.patch.multiple(buffer, _MOST_SHORT_BATCHES=2, _SHORT_BYTES=160),
         mock.patch.multiple(binary_groups, _FLUSH_ROWS=5),
-        mock.patch.multiple(class_pairs, _FLUSH_ROWS=5),
-        mock.patch.multiple(by_time, _FLUSH_ROWS=5),
+        mock.patch.multiple(matrix_state, _FLUSH_ROWS=5),
+        mock.patch.multiple(timed_state, _FLUSH_ROWS=5),
         mock.patch.multiple(batch.Batch, step=7),
-        mock.patch.multiple(matrices, _PIECE_VALUES=10),
+        mock.patch.multiple(matrix_batch, _CHUNK_VALUES=10),
     ):
         yield
 
@@ -97,6 +97,6 @@ def three_threads():
     """Use threads for any amount of work, on any machine."""
     with (
         mock.patch.object(threads, "worth", return_value=3),
-        mock.patch.multiple(column_tables, _THREAD_ROWS=1),
+        mock.patch.multiple(column_state, _THREAD_ROWS=1),
     ):
         yield

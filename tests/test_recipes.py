@@ -11,17 +11,17 @@ from processes import RANKS, ROOT, output
 
 import streamauc
 
-FIGURE, KIND = re.findall(r"```python\n(.*?)```", (ROOT / "docs/development.md").read_text(), re.S)
+METRIC, KIND = re.findall(r"```python\n(.*?)```", (ROOT / "docs/development.md").read_text(), re.S)
 ROWS = "y, s, g = [0, 1, 0, 1, 1], [0.2, 0.3, 0.6, 0.9, 0.5], list('aabbb')\n"
 
 
 @pytest.fixture(scope="module")
 def changed(tmp_path_factory):
-    """Run Python in a folder whose streamauc has the new figure and the new kind."""
+    """Run Python in a folder whose streamauc has the new metric and the new kind."""
     folder = tmp_path_factory.mktemp("recipes")
     package = Path(shutil.copytree(Path(streamauc.__file__).parent, folder / "streamauc"))
-    figures = package / "_metrics/figures.py"
-    figures.write_text(re.sub(r"(?m)^FIGURES = .*\n", FIGURE, figures.read_text()))
+    registry = package / "_metrics/registry.py"
+    registry.write_text(re.sub(r"(?m)^METRICS = .*\n", METRIC, registry.read_text()))
     (package / "_accumulators/brier.py").write_text(KIND)
     with (package / "__init__.py").open("a") as file:
         file.write("from streamauc._accumulators.brier import BrierAccumulator\n")
@@ -33,7 +33,7 @@ def changed(tmp_path_factory):
     return run
 
 
-def test_a_new_figure_appears_in_summaries_history_and_prometheus(changed):
+def test_a_new_metric_appears_in_summaries_history_and_prometheus(changed):
     script = """
 from prometheus_client import CollectorRegistry
 from streamauc import *
@@ -55,7 +55,7 @@ print(
     assert found == pytest.approx([0.6] * 6 + [1 / 2, 2 / 3])
 
 
-def test_a_new_figure_appears_in_json_and_on_the_page(changed):
+def test_a_new_metric_appears_in_json_and_on_the_page(changed):
     (changed.folder / "rows.csv").write_text("label,score,g\n0,.2,a\n1,.3,a\n0,.6,b\n0,.9,b\n")
     command = "-m", "streamauc", "report", "rows.csv", "--by=g", "--json", "--html=page.html"
     report = json.loads(changed(*command))
@@ -115,14 +115,15 @@ acc = accumulate(builder.getOrCreate().createDataFrame(frame), acc, label="y", s
 import torch.distributed as dist
 from streamauc.integrations.torch import all_reduce
 dist.init_process_group("gloo")
-own = frame[dist.get_rank() :: 2]
-acc = all_reduce(acc.update(own.y, own.s))
+rows = frame[dist.get_rank() :: 2]
+acc = all_reduce(acc.update(rows.y, rows.s))
 dist.destroy_process_group()
 """,
         ),
     ],
     ids=["dask", "spark", "all_reduce"],
 )
+@pytest.mark.slow
 def test_a_new_kind_works_across_workers(changed, framework, script):
     pytest.importorskip(framework)
     start = "import pandas, streamauc\nacc = streamauc.BrierAccumulator()\n"

@@ -12,12 +12,12 @@ import numpy as np
 import pytest
 import strategies
 from kinds import BY_NAME, EVERY_KIND
+from marks import mostly_slow
 from processes import ROOT, output
 
 import streamauc
 from streamauc import BinaryAccumulator, Monitor, SlidingWindow, TimeWindow, alerts
-from streamauc._accumulators.comparison import row_sample
-from streamauc._accumulators.comparison import state as paired
+from streamauc._accumulators.comparison import row_limit, row_sample
 from streamauc._inputs import columns
 
 pytestmark = [
@@ -27,6 +27,8 @@ pytestmark = [
 ]
 PACKAGE = os.path.dirname(streamauc.__file__)
 THOROUGH = os.environ.get("HYPOTHESIS_PROFILE") == "thorough"
+#: The quick run raises at each line of these calls. The full run does so for every kind.
+QUICK = {"binary-update", "binary-merge", "binary-query", "binary-save", "timed-binary-update"}
 REPEATS = "softmax", "grouped-multilabel", "timed-grouped-matrix", "timed-grouped-comparison"
 _random = np.random.default_rng(0)
 ROWS = [(i % 2, round(float(_random.normal(i % 2)), 1), 1) for i in range(200)]
@@ -93,7 +95,7 @@ def check_every_line(make, call, go_on):
 
 
 def small(kind):
-    """Adaptive buckets depend on when rows are folded in, which in groups a query can change."""
+    """Adaptive buckets depend on when rows are flushed, which in groups a query can change."""
     in_cells = kind.has_buckets and "grouped" in kind.name
     return {"max_buckets": 8, "adaptive": False} if in_cells else {"max_buckets": 8}
 
@@ -111,11 +113,16 @@ def operations(kind, folder):
 @pytest.mark.parametrize(
     ("kind", "operation"),
     [
-        pytest.param(kind, operation, id=f"{kind.name}-{operation}")
+        pytest.param(
+            kind,
+            operation,
+            id=f"{kind.name}-{operation}",
+            marks=() if f"{kind.name}-{operation}" in QUICK else pytest.mark.slow,
+        )
         for kind in EVERY_KIND
         for operation in ("update", "merge", "query", "save")
         if (kind.merges or operation != "merge") and (kind.name, operation) != ("monitor", "update")
-        # Quick runs leave out the kinds whose every line another kind has too.
+        # Only a thorough run has the kinds whose every line another kind has too.
         if THOROUGH or kind.name not in REPEATS
     ],
 )
@@ -158,8 +165,9 @@ def test_a_sliding_window_keeps_its_ranks_right(size, batch):
 
 
 @pytest.mark.parametrize("operation", ["update", "merge"])
+@pytest.mark.slow
 def test_a_window_of_comparisons_that_passes_its_limit(operation, monkeypatch):
-    monkeypatch.setattr(paired, "ROW_LIMIT", 6)
+    monkeypatch.setattr(row_limit, "ROW_LIMIT", 6)
     monkeypatch.setattr(row_sample, "SAMPLE_ROWS", 2)
 
     def fed(rows, window=None):
@@ -169,11 +177,11 @@ def test_a_window_of_comparisons_that_passes_its_limit(operation, monkeypatch):
 
     other = fed(ROWS[4:8])
     calls = {
-        "update": lambda own: fed(ROWS[4:8], own).n_buckets,
-        "merge": lambda own: own.merge(other),
+        "update": lambda window: fed(ROWS[4:8], window).n_buckets,
+        "merge": lambda window: window.merge(other),
     }
     check_every_line(
-        lambda: fed(ROWS[:4]), calls[operation], lambda own: fed(ROWS[8:10], own).summary()
+        lambda: fed(ROWS[:4]), calls[operation], lambda window: fed(ROWS[8:10], window).summary()
     )
 
 
@@ -201,7 +209,9 @@ def test_a_running_auc():
     check_every_line(make, lambda acc: acc.update(y[690:], s[690:]).auc_bounds(), go_on)
 
 
-@pytest.mark.parametrize("name", ["binary", "multiclass", "multilabel"])
+@pytest.mark.parametrize(
+    "name", mostly_slow(["binary", "multiclass", "multilabel"], quick=["binary"])
+)
 def test_work_on_several_threads(name):
     kind = BY_NAME[name]
     with strategies.tiny_buffers(), strategies.three_threads():
@@ -232,6 +242,7 @@ def test_batches_that_wait_on_an_accelerator(name, monkeypatch):
 @pytest.mark.parametrize("window", [lambda: SlidingWindow(8), lambda: TimeWindow(9, 3, delay=3)])
 @pytest.mark.parametrize("timeout_label", [None, 0])
 @pytest.mark.parametrize("call", ["predictions", "labels", "advance", "reset"])
+@pytest.mark.slow
 def test_a_monitor_takes_whole_calls(window, timeout_label, call):
     rules = [alerts.AucBelow(0.99, min_rows=2), alerts.NoLabels(3)]
     options = {"label_timeout": 5, "max_pending": 5, "timeout_label": timeout_label}
@@ -256,7 +267,9 @@ def test_a_monitor_takes_whole_calls(window, timeout_label, call):
     check_every_line(start.copy, calls[call], go_on)
 
 
-@pytest.mark.parametrize("call", ["predictions", "labels", "advance"])
+@pytest.mark.parametrize(
+    "call", mostly_slow(["predictions", "labels", "advance"], quick=["advance"])
+)
 def test_a_monitor_takes_whole_runs_of_events(call):
     y, s, _ = np.array(ROWS).T
     of, ids = streamauc.GroupedAccumulator(), np.arange(200)
@@ -280,11 +293,13 @@ def test_a_monitor_takes_whole_runs_of_events(call):
 
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="there are no timer signals here")
+@pytest.mark.slow
 def test_real_signals(tmp_path):
     assert "passed" in output(ROOT / "tests/scripts/signals.py", tmp_path)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.slow
 def test_a_real_lack_of_memory(tmp_path):
     assert "passed" in output(
         ROOT / "tests/scripts/memory_limit.py", tmp_path, MALLOC_MMAP_THRESHOLD_="65536"
@@ -315,9 +330,11 @@ def test_a_child_forked_while_another_thread_updates_can_go_on(name, function):
 
     with strategies.tiny_buffers():
         acc = kind.filled(rows).copy()
-        (thread := threading.Thread(target=update, daemon=True)).start()
+        thread = threading.Thread(target=update, daemon=True)
+        thread.start()
         assert inside.wait(20)
-        if (child := os.fork()) == 0:
+        child = os.fork()
+        if child == 0:
             try:
                 signal.signal(signal.SIGALRM, signal.SIG_DFL)
                 signal.alarm(20)

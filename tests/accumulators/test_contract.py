@@ -305,7 +305,8 @@ def test_other_things_neither_merge_nor_compare_equal(kind):
     acc = kind.new()
     with pytest.raises(TypeError, match=r"merge\(\*parts\)"):
         acc.merge([acc])
-    stranger = next(other for k in KINDS if type(other := k.new()) is not type(acc))
+    others = [other_kind.new() for other_kind in KINDS]
+    stranger = next(other for other in others if type(other) is not type(acc))
     for add in (lambda: acc + 1, lambda: 1 + acc, lambda: hash(acc), lambda: acc + stranger):
         with pytest.raises(TypeError):
             add()

@@ -13,7 +13,7 @@ from streamauc._accumulators.base import staging
 from streamauc._inputs import columns
 
 torch = pytest.importorskip("torch")
-kernel = pytest.importorskip("streamauc._accumulators.device.counting")
+device_counting = pytest.importorskip("streamauc._accumulators.device.counting")
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 pytestmark = pytest.mark.filterwarnings("ignore::streamauc.WideBoundsWarning")
@@ -31,7 +31,7 @@ KINDS = {
 @pytest.fixture(autouse=True)
 def _as_a_device(monkeypatch):
     monkeypatch.setattr(columns, "_CPU_IS_A_DEVICE", True)
-    monkeypatch.setattr(kernel, "_FIRST_ROWS", 8)
+    monkeypatch.setattr(device_counting, "_FIRST_ROWS", 8)
 
 
 def draw(kind, n=6000):
@@ -124,8 +124,12 @@ def test_a_bad_batch_is_dropped_whole_and_reported_once(kind, fault, query):
 def test_probabilities_or_their_logs_are_counted_there_and_others_dropped(first, monkeypatch):
     y, logits = draw("multiclass")
     scores = {name: getattr(torch, name)(torch.tensor(logits), 1).numpy() for name in SCALES}
-    counted, on_device = [], kernel._counted
-    monkeypatch.setattr(kernel, "_counted", lambda *given: counted.append(1) or on_device(*given))
+    counted, on_device = [], device_counting._count_inside_buckets
+    monkeypatch.setattr(
+        device_counting,
+        "_count_inside_buckets",
+        lambda *given: counted.append(1) or on_device(*given),
+    )
     acc = feed(MulticlassAccumulator(3, **SETTINGS), y, scores[first])
     expected = MulticlassAccumulator(3, **SETTINGS).update(y, scores.pop(first))
     assert acc == expected
@@ -184,11 +188,15 @@ def test_a_device_that_fails_to_count_is_told_of_once(monkeypatch):
 
 
 def test_subnormal_scores_stay_apart_on_a_device_that_takes_them_for_0(monkeypatch):
-    monkeypatch.setattr("streamauc._accumulators.device.checking.FLUSHING", (DEVICE,))
+    monkeypatch.setattr("streamauc._accumulators.device.checking.WITHOUT_SUBNORMALS", (DEVICE,))
     scores = np.tile(np.float32([0, 1e-45, 3e-45, 0.5]), 50)
     y, first = np.arange(200) % 2, BinaryAccumulator().update([0, 1], [0.0, 0.5])
-    counted, to_device = [], kernel._counted
-    monkeypatch.setattr(kernel, "_counted", lambda *given: counted.append(1) or to_device(*given))
+    counted, to_device = [], device_counting._count_inside_buckets
+    monkeypatch.setattr(
+        device_counting,
+        "_count_inside_buckets",
+        lambda *given: counted.append(1) or to_device(*given),
+    )
     assert feed(first.copy(), y, scores) == first.copy().update(y, scores)
     assert not counted
     assert feed(first.copy(), y, scores.round()) == first.copy().update(y, scores.round())

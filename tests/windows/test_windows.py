@@ -124,6 +124,7 @@ TestWindows.settings = settings(max_examples=settings().max_examples // 3, state
         ("nab_nyc_taxi.csv", ("label", "anomaly_score", "timestamp"), "14D", 8192),
     ],
 )
+@pytest.mark.slow
 def test_all_along_real_streams(name, columns, span, budget):
     y, s, t = (real.read(name)[column] for column in columns)
     t, span = pd.to_datetime(t), pd.Timedelta(span)

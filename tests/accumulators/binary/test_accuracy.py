@@ -6,6 +6,7 @@ import warnings
 import families
 import numpy as np
 import pytest
+from marks import mostly_slow
 from sklearn.metrics import average_precision_score
 
 import streamauc
@@ -25,7 +26,7 @@ def assert_on_target(acc, truth):
     assert lower <= truth <= upper <= lower + 2 * 5e-4
 
 
-@pytest.mark.parametrize("family", families.SMOOTH)
+@pytest.mark.parametrize("family", mostly_slow(families.SMOOTH, quick=["balanced", "ctr"]))
 def test_smooth_scores_are_on_target_without_a_warning(family):
     labels, scores = families.draw(family, 4_000_000)
     acc = BinaryAccumulator().update(labels, scores)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import strategies
 from kinds import EVERY_KIND
+from marks import mostly_slow
 from released import FIXTURES
 from sklearn.metrics import average_precision_score, roc_auc_score
 
@@ -38,7 +39,7 @@ def assert_tight(acc, exact, auc=(1e-6, 1e-4), precision=(1e-5, 1e-3)):
     assert_near(*found, exact.average_precision(), *precision)
 
 
-@pytest.mark.parametrize("family", families.NAMES)
+@pytest.mark.parametrize("family", mostly_slow(families.NAMES, quick=["spike"]))
 def test_one_stream_and_64_shards_are_on_target(family):
     labels, scores = families.draw(family, ROWS)
     exact = BinaryAccumulator(max_buckets=None).update(labels, scores)
@@ -49,6 +50,7 @@ def test_one_stream_and_64_shards_are_on_target(family):
 
 
 @pytest.mark.parametrize("order", families.ORDERS)
+@pytest.mark.slow
 def test_hostile_orders_stay_tight(order):
     labels, scores = families.ORDERS[order](*families.draw("needle", ROWS))
     exact = BinaryAccumulator(max_buckets=None).update(labels, scores)
@@ -60,7 +62,7 @@ def collapse():
     return families.draw("collapse", 1_000_000, dtype=np.float64)
 
 
-@pytest.mark.parametrize("scale", [1, 1e-200, 1e90])
+@pytest.mark.parametrize("scale", mostly_slow([1, 1e-200, 1e90], quick=["1e-200"]))
 @pytest.mark.parametrize("size", [5000, 10**6])
 def test_weights_in_short_batches_or_on_threads(scale, size):
     labels, scores = collapse()
@@ -93,6 +95,7 @@ def test_a_pin_inside_a_crowd_stays_exact():
     assert (at.exact, at.tp) == (True, labels[scores >= 0.21].sum())
 
 
+@pytest.mark.slow
 def test_a_window_stays_tight_and_an_alert_sees_a_crowd_that_ranks_badly():
     labels, scores = families.draw("collapse", ROWS)
     times = np.arange(ROWS) * 24 * 3600 // ROWS
@@ -199,11 +202,11 @@ def test_an_impossible_saved_state_is_refused(change, cause):
 
 
 @pytest.mark.parametrize("weight", [None, 0.3])
-def test_buckets_that_were_counted_elsewhere_give_the_same_figures(weight):
+def test_buckets_that_were_counted_elsewhere_give_the_same_metrics(weight):
     y, s = families.draw("balanced", 5000)
     acc = BinaryAccumulator(max_buckets=500).update(y, s, weight and np.full(5000, weight))
     squares = {"rows": 5000, "squared_weights": np.bincount(y) * 0.09} if weight else {}
-    given = BinaryAccumulator.from_buckets([own[::-1] for own in acc.buckets()], **squares)
+    given = BinaryAccumulator.from_buckets([column[::-1] for column in acc.buckets()], **squares)
     given = streamauc.from_bytes(given.to_bytes())
     assert given.figures() == pytest.approx(acc.figures(), abs=1e-9)
     assert given.merge(acc).n == 10_000

@@ -12,6 +12,7 @@ from streamauc import BinaryAccumulator
 pytestmark = pytest.mark.filterwarnings("ignore::streamauc.WideBoundsWarning")
 
 
+@pytest.mark.slow
 def test_worker_processes_give_the_bytes_of_one_process():
     labels, scores = families.draw("logits", 300_000)
     empty = BinaryAccumulator()

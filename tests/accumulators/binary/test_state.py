@@ -9,6 +9,7 @@ import strategies
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+from marks import mostly_slow
 from strategies import feed, filled
 
 import streamauc
@@ -94,7 +95,7 @@ def test_the_index_counts_a_row_only_in_the_bucket_that_holds_it(old, new, budge
     assert added.sum() + len(left) == len(scores)
 
 
-@pytest.mark.parametrize("family", families.NAMES)
+@pytest.mark.parametrize("family", mostly_slow(families.NAMES, quick=["ctr", "extreme"]))
 @pytest.mark.parametrize(("dtype", "weighted"), [(None, False), (np.float64, False), (None, True)])
 def test_long_streams_match_one_sort(family, dtype, weighted):
     labels, scores = families.draw(family, 400_000, dtype=dtype)
@@ -111,7 +112,7 @@ def test_the_index_spares_nearly_all_rows_the_sort(family):
     )
     left = building.index_of(acc._table()).count(Rows(scores[500_000:], labels[500_000:] == 1), {})
     # NumPy's plainer index has one bucket for each slot, and so misses more where scores crowd.
-    assert len(left.scores) < (10_000 if building.kernel() == "compiled" else 30_000)
+    assert len(left.scores) < (10_000 if streamauc.kernel() == "compiled" else 30_000)
 
 
 def test_an_index_is_closed_before_its_counters_can_overflow(monkeypatch):
@@ -119,7 +120,7 @@ def test_an_index_is_closed_before_its_counters_can_overflow(monkeypatch):
     acc = BinaryAccumulator()
     for _ in range(12):
         acc.update(np.ones(50_000), np.ones(50_000))
-        assert acc._state().parts[1].counted < 100_000
+        assert acc._state().pending.counted_rows < 100_000
     assert acc.positives == 600_000
 
 
@@ -135,7 +136,10 @@ def test_a_query_after_every_few_rows_changes_nothing(family, budget):
 
 
 @pytest.mark.filterwarnings("ignore::streamauc.WideBoundsWarning")
-@pytest.mark.parametrize("family", ["balanced", "clipped", "drift", "extreme", "spike"])
+@pytest.mark.parametrize(
+    "family",
+    mostly_slow(["balanced", "clipped", "drift", "extreme", "spike"], quick=["clipped", "spike"]),
+)
 @pytest.mark.parametrize("budget", [300, 3000, None])
 def test_the_auc_after_every_few_rows_is_that_of_a_fresh_table(family, budget):
     labels, scores = families.draw(family, 8000)
@@ -167,7 +171,9 @@ def test_weighted_and_plain_batches_of_both_widths_mix():
     assert acc._table().squares[0] == pytest.approx(squares, rel=1e-12)
 
 
-@pytest.mark.parametrize("form", ["float32", "float16", "integers", "strided", "batches"])
+@pytest.mark.parametrize(
+    "form", mostly_slow(["float32", "float16", "integers", "strided", "batches"], quick=["batches"])
+)
 def test_memory_does_not_follow_the_number_of_rows(form):
     def peak(rows):
         labels, scores = families.draw("logits", rows)

@@ -9,6 +9,7 @@ import pytest
 import strategies
 from hypothesis import given
 from hypothesis import strategies as st
+from marks import mostly_slow
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import streamauc
@@ -59,7 +60,7 @@ def collapse():
     return families.draw("collapse", 1_000_000, dtype=np.float64)
 
 
-@pytest.mark.parametrize("family", families.NAMES)
+@pytest.mark.parametrize("family", mostly_slow(families.NAMES, quick=["ctr", "collapse"]))
 def test_a_stream_and_its_shards_are_right_and_only_crowds_turn(family):
     labels, scores = families.draw(family, ROWS)
     truth = exact_auc(labels, scores)
@@ -85,7 +86,7 @@ def test_smooth_scores_keep_their_bytes_when_asked_after_each_batch():
 
 
 @pytest.mark.parametrize("query", [BinaryAccumulator.auc, BinaryAccumulator.average_precision])
-@pytest.mark.parametrize("width", [0, 1e-7])
+@pytest.mark.parametrize("width", mostly_slow([0, 1e-7], quick=["1e-07"]))
 def test_a_late_crowd_is_caught_in_its_first_short_batch(query, width):
     labels, scores = families.draw("balanced", 2_300_000, dtype=np.float64)
     scores[2_100_000:] = 0.21 + width * scores[2_100_000:]
@@ -102,7 +103,7 @@ def test_the_auc_is_right_at_every_step_into_a_crowd():
         assert_right(acc, exact_auc(labels[:stop], scores[:stop]), error=2e-5)
 
 
-@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("weighted", mostly_slow([False, True], quick=["False"]))
 @pytest.mark.parametrize("size", [65_536, 10**6])
 def test_a_crowd_that_falls_inside_known_buckets_is_not_counted_blindly(size, weighted):
     labels, scores = families.draw("balanced", 1_000_000, dtype=np.float64)
@@ -195,7 +196,7 @@ def test_groups_panes_and_labels_turn_singly():
     assert [columns[0].adaptive, columns[1].adaptive, columns.adaptive] == [None, True, True]
 
 
-@pytest.mark.parametrize("family", ["drift", "spike", "collapse"])
+@pytest.mark.parametrize("family", mostly_slow(["drift", "spike", "collapse"], quick=["spike"]))
 def test_a_window_and_a_comparison_are_certified_without_a_warning(family):
     labels, scores = families.draw(family, 1_000_000)
     truth = exact_auc(labels, scores)
@@ -213,6 +214,7 @@ def test_the_ks_of_crowded_scores_is_right():
     assert positives.drift(negatives).ks == pytest.approx(np.abs(tpr - fpr).max(), abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_monitor_sees_a_crowd_that_ranks_badly():
     labels, scores = families.draw("needle", 50_000)
     crowded = np.abs(scores - 0.37) < 1e-5

@@ -239,14 +239,16 @@ def test_memory_does_not_grow_with_the_stream_or_the_batch(monkeypatch):
 def test_an_interrupted_query_loses_and_repeats_nothing(monkeypatch):
     y, logits, _ = draw()
     scores = softmax(logits, axis=1)
-    acc, fold, calls = MulticlassAccumulator(5).update(y, scores), building.fold, iter(range(99))
+    acc = MulticlassAccumulator(5).update(y, scores)
+    add_rows = building.add_rows
+    calls = iter(range(99))
 
     def interrupted(*arguments):
         if next(calls) == 2:
             raise KeyboardInterrupt
-        return fold(*arguments)
+        return add_rows(*arguments)
 
-    monkeypatch.setattr(building, "fold", interrupted)
+    monkeypatch.setattr(building, "add_rows", interrupted)
     with pytest.raises(KeyboardInterrupt):
         acc.auc()
     assert acc == MulticlassAccumulator(5).update(y, scores)

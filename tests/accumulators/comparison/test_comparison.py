@@ -29,7 +29,7 @@ from streamauc import (
     UndefinedMetricWarning,
     WideBoundsWarning,
 )
-from streamauc._accumulators.comparison import state as paired
+from streamauc._accumulators.comparison import row_limit
 from streamauc._inputs.hashing import folds_of, hashes_of
 from streamauc._metrics import student
 from streamauc._sketch.key_arrays import key_array
@@ -46,7 +46,7 @@ def filled(**options):
 @pytest.fixture
 def in_folds(monkeypatch):
     """Let a few rows be counted as those past the limit are."""
-    monkeypatch.setattr(paired, "ROW_LIMIT", 1)
+    monkeypatch.setattr(row_limit, "ROW_LIMIT", 1)
 
 
 def folds_of_keys(keys, folds):
@@ -172,7 +172,7 @@ def test_real_models_differ_as_delong_says():
 @settings(max_examples=settings().max_examples // 4)
 @given(st.booleans().flatmap(lambda w: rows(weighted=w, both_classes=True)), budgets, st.booleans())
 def test_every_fold_keeps_its_rows_in_buckets_that_hold_them(some, budget, adaptive):
-    with mock.patch.object(paired, "ROW_LIMIT", 1):
+    with mock.patch.object(row_limit, "ROW_LIMIT", 1):
         check_folds(some, budget, adaptive)
 
 

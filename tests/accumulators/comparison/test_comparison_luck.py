@@ -12,8 +12,7 @@ from sklearn import metrics
 
 import streamauc
 from streamauc import ComparisonAccumulator, GroupedAccumulator, Monitor, TimeWindow
-from streamauc._accumulators.comparison import row_sample
-from streamauc._accumulators.comparison import state as paired
+from streamauc._accumulators.comparison import row_limit, row_sample
 from streamauc._format import container
 from streamauc._inputs.hashing import folds_of, hashes_of
 
@@ -39,7 +38,7 @@ def results(acc):
 
 @pytest.fixture
 def low_limits(monkeypatch):
-    monkeypatch.setattr(paired, "ROW_LIMIT", 600)
+    monkeypatch.setattr(row_limit, "ROW_LIMIT", 600)
     monkeypatch.setattr(row_sample, "SAMPLE_ROWS", 300)
 
 
@@ -150,6 +149,7 @@ def test_crowded_scores_are_compared_exactly():
         ("normal", (0.7, 0.6), (5, 100), "ks", 1),
     ],
 )
+@pytest.mark.slow
 def test_intervals_cover_with_few_positives(shape, aucs, sizes, metric, copies):
     random = np.random.default_rng(0)
     assert intervals.paired_coverage(random, shape, aucs, sizes, 150, metric, copies).min() >= 0.92
