@@ -1,9 +1,9 @@
-"""The names of the series that Prometheus gets, and what each one means."""
+"""The names of the series that `prometheus.Collector` exports, and what each one means."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from streamauc import FIGURE_TITLES, GroupedAccumulator
 
@@ -35,39 +35,55 @@ _HELP = {
     "expected_auc": "An estimate without labels: the AUC to expect of the newest span's scores.",
     "groups_not_exported": "Groups that have no series of their own, as there are too many.",
 }
+#: These are exported for each group as well, with "group_" before their names.
 _FOR_EACH_GROUP = ("rows", "auc_interval", "score_psi", "score_ks", "expected_auc")
 #: The keys of `figures()` that count groups.
 GROUP_COUNTS = ("groups", "groups_left_out")
+#: The keys of `figures()` that count rows, and the label `class` of each.
+_ROW_COUNTS = {"n": "all", "positives": "positive", "negatives": "negative"}
 
 
-def series_of(key: str) -> tuple[str, dict[str, str]]:
-    """The name and the labels that a key of `figures()` is exported as."""
-    if key in ("n", "positives", "negatives"):
-        return "rows", {"class": "all" if key == "n" else key.removesuffix("s")}
-    if "/" in key:  # one model's, in a comparison
+class SeriesName(NamedTuple):
+    """What identifies a series: its name without the prefix, and its labels."""
+
+    name: str
+    labels: dict[str, str]
+
+
+def series_of(key: str) -> SeriesName:
+    """Return the series that a key of an accumulator's `figures()` is exported as."""
+    if key in _ROW_COUNTS:
+        return SeriesName("rows", {"class": _ROW_COUNTS[key]})
+    if "/" in key:  # This is one model's metric in a comparison, such as "auc/new".
         metric, _, candidate = key.partition("/")
-        return metric, {"candidate": candidate}
+        return SeriesName(metric, {"candidate": candidate})
     metric, _, side = key.rpartition("_")
-    if side in ("lower", "upper"):
-        return "auc_interval" if metric == "ci" else f"{metric}_bound", {"side": side}
-    return key, {}
+    if side not in ("lower", "upper"):
+        return SeriesName(key, {})
+    if metric == "ci":
+        return SeriesName("auc_interval", {"side": side})
+    return SeriesName(f"{metric}_bound", {"side": side})
 
 
 def help_texts(templates: Iterable[Any]) -> dict[str, str]:
-    """Every name that windows of these empty accumulators can export, with its meaning."""
+    """Return every name that windows of these empty accumulators can export, with its meaning."""
     texts = {}
     for template in templates:
         for key in template.figures():
-            name, _ = series_of(key)
-            texts[name] = _help(name, "the rows in the window")
+            name = series_of(key).name
+            texts[name] = _help_for_metric(name, "the rows in the window")
             if isinstance(template, GroupedAccumulator) and key not in GROUP_COUNTS:
-                texts[f"group_{name}"] = _help(name, "one group's rows in the window")
-    return texts | _HELP | {f"group_{name}": _HELP[name] for name in _FOR_EACH_GROUP}
+                texts[f"group_{name}"] = _help_for_metric(name, "one group's rows in the window")
+    texts |= _HELP
+    for name in _FOR_EACH_GROUP:
+        texts[f"group_{name}"] = _HELP[name]
+    return texts
 
 
-def _help(name: str, rows: str) -> str:
+def _help_for_metric(name: str, which_rows: str) -> str:
+    """Describe the series of a metric, or that of its bounds."""
     metric = name.removesuffix("_bound")
     title = FIGURE_TITLES.get(metric, metric)
     if name == metric:
-        return f"The {title} of {rows}; NaN if undefined."
-    return f"Limits on the exact {title} of {rows}."
+        return f"The {title} of {which_rows}; NaN if undefined."
+    return f"Limits on the exact {title} of {which_rows}."

@@ -1,11 +1,10 @@
-"""A Prometheus collector for windows and monitors."""
+"""A Prometheus collector, which exports the metrics of windows and monitors at each scrape."""
 
 from __future__ import annotations
 
-import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from streamauc import (
     BinaryAccumulator,
@@ -28,25 +27,34 @@ __all__ = ["Collector"]
 
 #: A group's key is cut to this many characters.
 _LONGEST_LABEL = 200
+#: The largest `max_groups` that is accepted.
+_MOST_GROUPS = 1 << 20
 
-_Sample = tuple[str, dict[str, str], float]
+
+class _SeriesValue(NamedTuple):
+    """One sample of a series. The name is without the prefix, and `_series.py` explains it."""
+
+    name: str
+    labels: dict[str, str]
+    value: float
 
 
 class Collector:
-    """Register it with `prometheus_client.REGISTRY.register`. It is read at each scrape.
+    """Exports windows and monitors. Register it with `prometheus_client.REGISTRY.register`.
 
-    The series of a monitor with groups pool its rows, and `gauc` is the mean over the groups.
-    Those of a bare window of groups are means, as its own `auc()` is.
+    The sources are read at each scrape. For a monitor with groups, the main series are of all its
+    rows pooled, and `gauc` is the mean over the groups. For a bare window of groups they are means
+    over the groups, as the window's `auc()` is.
 
     Args:
-        source: A window or a monitor; or a dict of them, whose keys become the label `model`. That
-            may gain and lose entries.
+        source: A window or a monitor, or a dict of them whose keys become the label `model`. The
+            dict may gain and lose entries later.
         thresholds: Where to export confusion counts. They are pinned in each time window.
-        level: Of the confidence interval.
-        prefix: Of the metrics' names.
+        level: The level of the confidence intervals.
+        prefix: What the name of each series starts with.
         max_groups: At most this many groups get series of their own: those for which an alert is
             firing, and then the largest.
-        malformed: Gives how much of your input could not be read, to be exported with the rest.
+        malformed: Returns how much of your input could not be read, to be exported with the rest.
     """
 
     def __init__(
@@ -61,139 +69,163 @@ class Collector:
     ) -> None:
         self._source = source
         self._malformed = malformed
-        self._counters: dict[str | None, _Counters] = {}
+        self._counters: defaultdict[str | None, _RisingCounters] = defaultdict(_RisingCounters)
+        # An accumulator checks the thresholds, and puts them in their usual form.
         self._thresholds = BinaryAccumulator(thresholds=thresholds).thresholds
         self._level = as_level(level)
         self._prefix = prefix
-        self._max_groups = as_count(max_groups, "max_groups", 1 << 20, least=0)
-        windows = [_window_of(one) for _, one in self._sources()]
-        if self._thresholds and not all(map(_has_two_classes, windows)):
+        self._max_groups = as_count(max_groups, "max_groups", _MOST_GROUPS, least=0)
+
+        windows = [_window_of(model_source) for _, model_source in self._sources()]
+        if self._thresholds and not all(_has_two_classes(window) for window in windows):
             raise ValueError("thresholds are for windows of two classes; leave them out")
         for window in windows:
             if isinstance(window, TimeWindow):
                 window.pin(self._thresholds)
 
-    def _sources(self) -> list[tuple[dict[str, str], Any]]:
-        if not isinstance(self._source, Mapping):
-            return [({}, self._source)]
-        return [({"model": str(key)}, one) for key, one in dict(self._source).items()]
-
     def describe(self) -> list[Metric]:
         """Return every family of metrics, without samples. The registry calls this."""
-        return list(self._families(self._sources()).values())
+        return list(self._empty_families(self._sources()).values())
 
     def collect(self) -> list[Metric]:
         """Return the metrics as they are now. The registry calls this at each scrape."""
         sources = self._sources()
-        families = self._families(sources)
-
-        def add(name: str, labels: dict[str, str], value: float) -> None:
-            families[name].add_sample(f"{self._prefix}_{name}", labels, float(value))
-
+        families = self._empty_families(sources)
+        samples = []
         for model, source in sources:
-            samples = quietly(list[_Sample], self._samples(source))
-            if isinstance(source, Monitor):
-                samples = self._counters.setdefault(model.get("model"), _Counters()).rising(samples)
-            for name, labels, value in samples:
-                add(name, model | labels, value)
+            samples += self._samples_of(model, source)
         if self._malformed is not None:
-            add("malformed_events_total", {}, self._malformed())
+            samples.append(_SeriesValue("malformed_events_total", {}, self._malformed()))
+
+        for name, labels, value in samples:
+            families[name].add_sample(f"{self._prefix}_{name}", labels, float(value))
         return [family for family in families.values() if family.samples]
 
-    def _families(self, sources: list[tuple[dict[str, str], Any]]) -> dict[str, Metric]:
-        texts = help_texts(_kind_in(_window_of(source)) for _, source in sources)
+    def _sources(self) -> list[tuple[str | None, Any]]:
+        """List each model's name with its window or monitor. A lone source has no name."""
+        if not isinstance(self._source, Mapping):
+            return [(None, self._source)]
+        # The dict is copied first, since another thread may change it.
+        return [(str(key), source) for key, source in dict(self._source).items()]
+
+    def _empty_families(self, sources: list[tuple[str | None, Any]]) -> dict[str, Metric]:
+        """Make a family for each name that these sources can export."""
+        templates = [_template_of(_window_of(source)) for _, source in sources]
         families = {}
-        for name, text in texts.items():
-            kind = "counter" if name.endswith("_total") else "gauge"
-            families[name] = Metric(f"{self._prefix}_{name.removesuffix('_total')}", text, kind)
+        for name, text in help_texts(templates).items():
+            family_name = f"{self._prefix}_{name.removesuffix('_total')}"
+            family_type = "counter" if name.endswith("_total") else "gauge"
+            families[name] = Metric(family_name, text, family_type)
         return families
 
-    def _samples(self, source: Any) -> Iterator[_Sample]:
+    def _samples_of(self, model: str | None, source: Any) -> list[_SeriesValue]:
+        """Read one window or monitor, without the warnings that its metrics would give."""
+        # The generators do their work as they are listed, and so within `quietly`.
         if isinstance(source, Monitor):
-            return self._of_monitor(source)
-        return self._of_window(source.copy())
+            samples = quietly(list[_SeriesValue], self._monitor_samples(source))
+            samples = self._counters[model].keep_from_falling(samples)
+        else:
+            samples = quietly(list[_SeriesValue], self._window_samples(source.copy()))
+        if model is None:
+            return samples
+        return [sample._replace(labels={"model": model} | sample.labels) for sample in samples]
 
-    def _of_window(self, window: SlidingWindow | TimeWindow) -> Iterator[_Sample]:
+    def _window_samples(self, window: SlidingWindow | TimeWindow) -> Iterator[_SeriesValue]:
+        """Yield the samples of a window that is not in a monitor."""
         rows = window.snapshot()
-        figures = rows.figures(level=self._level)
-        yield from _of_figures(figures)
+        metrics = rows.figures(level=self._level)
+        yield from _metric_samples(metrics)
         if isinstance(rows, GroupedAccumulator):
-            yield from _mean_aucs(figures)
-            yield from self._of_groups(rows, None, None, {})
+            yield from _gauc_samples(metrics)
+            yield from self._group_samples(rows, scores=None, reference=None, firing_groups={})
             rows = rows.overall()
-        yield from self._of_decisions(rows)
-        if isinstance(window, TimeWindow):
-            yield "late_rows_total", {}, window.late
+        yield from self._confusion_samples(rows)
+        yield from self._difference_samples(rows)
+        yield from _late_row_samples(window)
 
-    def _of_monitor(self, monitor: Monitor) -> Iterator[_Sample]:
-        """Each read of a monitor goes to its store, so none is made twice."""
-        window, counts, states = monitor.snapshot()
+    def _monitor_samples(self, monitor: Monitor) -> Iterator[_SeriesValue]:
+        """Yield the samples of a monitor. Each read goes to its store, so none is made twice."""
+        window, counts, alert_states = monitor.snapshot()
         rows = window.snapshot()
         reference = monitor.reference
         scores = None if reference is None else monitor.scores()
+
         if isinstance(rows, GroupedAccumulator):
             means = rows.figures()
-            yield from _mean_aucs(means)
-            yield from _of_figures({name: means[name] for name in GROUP_COUNTS})
-            yield from self._of_groups(rows, scores, reference, monitor.firing_groups)
+            yield from _gauc_samples(means)
+            yield from _metric_samples({key: means[key] for key in GROUP_COUNTS})
+            yield from self._group_samples(rows, scores, reference, monitor.firing_groups)
             rows = rows.overall()
             if scores is not None:
                 scores = scores.overall()
                 reference = reference.overall()
-        yield from _of_figures(rows.figures(level=self._level))
-        yield from self._of_decisions(rows)
-        if scores is not None:
-            yield from _of_figures(scores.beside(reference))
-        if isinstance(window, TimeWindow):
-            yield "late_rows_total", {}, window.late
-        yield from _of_counts(counts)
-        yield from _of_coverage(monitor)
-        for alert, current in states.items():
-            for state in STATES:
-                yield "alert_state", {"alert": alert, "state": state}, state == current
 
-    def _of_decisions(self, rows: Any) -> Iterator[_Sample]:
-        """The counts at each threshold, or the differences between models."""
-        if isinstance(rows, BinaryAccumulator):
-            for threshold in self._thresholds:
-                labels = {"threshold": repr(threshold)}
-                confusion = rows.confusion(threshold)
-                yield "confusion_exact", labels, confusion.exact
-                for outcome in ("tp", "fp", "fn", "tn"):
-                    yield "confusion", labels | {"outcome": outcome}, getattr(confusion, outcome)
-        elif isinstance(rows, ComparisonAccumulator):
-            first, *others = rows.models
-            for other in others:
-                labels = {"candidate": str(other)}
-                found = rows.difference(other, first, level=self._level)
-                yield "auc_difference", labels, found.value
-                for side in ("lower", "upper"):
-                    yield "auc_difference_interval", labels | {"side": side}, getattr(found, side)
-
-    def _of_groups(
-        self, rows: Any, scores: Any, reference: Any, firing: dict[str, list[Any]]
-    ) -> Iterator[_Sample]:
-        sizes = _sizes(rows)
+        yield from _metric_samples(rows.figures(level=self._level))
+        yield from self._confusion_samples(rows)
+        yield from self._difference_samples(rows)
         if scores is not None:
-            sizes.update(_sizes(scores))
-        alarming = [key for keys in firing.values() for key in keys]
-        every = dict.fromkeys([*alarming, *(key for key, _ in sizes.most_common())])
-        chosen: dict[str, Any] = {}
-        for key in itertools.islice(every, self._max_groups):
-            chosen.setdefault(_label_of(key), key)
-        yield "groups_not_exported", {}, len(every) - len(chosen)
-        for text, key in chosen.items():
-            figures = rows[key].figures(level=self._level) if key in rows else {}
+            yield from _metric_samples(scores.beside(reference))
+        yield from _late_row_samples(window)
+        yield from _count_samples(counts)
+        yield from _coverage_samples(monitor)
+        yield from _problem_samples(monitor)
+        yield from _alert_samples(alert_states)
+
+    def _confusion_samples(self, rows: Any) -> Iterator[_SeriesValue]:
+        """Yield the counts at each threshold, if the rows have two classes and one score."""
+        if not isinstance(rows, BinaryAccumulator):
+            return
+        for threshold in self._thresholds:
+            labels = {"threshold": repr(threshold)}
+            confusion = rows.confusion(threshold)
+            yield _SeriesValue("confusion_exact", labels, confusion.exact)
+            for outcome in ("tp", "fp", "fn", "tn"):
+                count = getattr(confusion, outcome)
+                yield _SeriesValue("confusion", labels | {"outcome": outcome}, count)
+
+    def _difference_samples(self, rows: Any) -> Iterator[_SeriesValue]:
+        """Yield each later model's lead over the first, if the rows are of a comparison."""
+        if not isinstance(rows, ComparisonAccumulator):
+            return
+        first, *candidates = rows.models
+        for candidate in candidates:
+            labels = {"candidate": str(candidate)}
+            difference = rows.difference(candidate, first, level=self._level)
+            yield _SeriesValue("auc_difference", labels, difference.value)
+            for side in ("lower", "upper"):
+                limit = getattr(difference, side)
+                yield _SeriesValue("auc_difference_interval", labels | {"side": side}, limit)
+
+    def _group_samples(
+        self, rows: Any, scores: Any, reference: Any, firing_groups: dict[str, list[Any]]
+    ) -> Iterator[_SeriesValue]:
+        """Yield the series of single groups.
+
+        Args:
+            rows: The labelled rows, by group.
+            scores: The newest scores by group, or None if there is no reference.
+            reference: The groups to compare those scores with.
+            firing_groups: For each alert, the keys of the groups for which it is firing.
+        """
+        keys = _keys_by_priority(rows, scores, firing_groups)
+        # If several keys have the same label, only the first is exported.
+        exported: dict[str, Any] = {}
+        for key in keys[: self._max_groups]:
+            exported.setdefault(_group_label(key), key)
+        yield _SeriesValue("groups_not_exported", {}, len(keys) - len(exported))
+
+        for group, key in exported.items():
+            metrics = rows[key].figures(level=self._level) if key in rows else {}
             if scores is not None and key in scores and key in reference:
-                figures |= scores[key].beside(reference[key])
-            for name, labels, value in _of_figures(figures):
-                yield f"group_{name}", labels | {"group": text}, value
-            for alert, keys in firing.items():
-                if key in keys:
-                    yield "alert_firing_group", {"alert": alert, "group": text}, 1
+                metrics |= scores[key].beside(reference[key])
+            for name, labels, value in _metric_samples(metrics):
+                yield _SeriesValue(f"group_{name}", labels | {"group": group}, value)
+            for alert, firing_keys in firing_groups.items():
+                if key in firing_keys:
+                    yield _SeriesValue("alert_firing_group", {"alert": alert, "group": group}, 1)
 
 
-class _Counters:
+class _RisingCounters:
     """Keeps a monitor's counters from falling, which Prometheus would take for a restart.
 
     A backfill can take an outcome back. Its counter then waits for the count to catch up.
@@ -201,82 +233,127 @@ class _Counters:
 
     def __init__(self) -> None:
         self._received = 0.0
+        #: The highest value so far of each counter, by its name and labels.
         self._highest: dict[str, float] = {}
 
-    def rising(self, samples: list[_Sample]) -> list[_Sample]:
-        received = sum(value for name, _, value in samples if name == "received_events_total")
-        if received < self._received:  # the monitor really has started again
+    def keep_from_falling(self, samples: list[_SeriesValue]) -> list[_SeriesValue]:
+        """Return the samples of one scrape, with each counter at its highest value so far."""
+        received = sum(sample.value for sample in samples if sample.name == "received_events_total")
+        if received < self._received:  # The monitor really has started again.
             self._highest = {}
         self._received = received
-        kept = []
+
+        raised = []
         for name, labels, value in samples:
             if name.endswith("_total"):
                 series = f"{name} {labels}"
                 value = max(value, self._highest.get(series, 0))
                 self._highest[series] = value
-            kept.append((name, labels, value))
-        return kept
+            raised.append(_SeriesValue(name, labels, value))
+        return raised
 
 
-def _of_figures(figures: Mapping[str, float]) -> Iterator[_Sample]:
-    for key, value in figures.items():
-        if key != "n" or "positives" not in figures:
-            yield *series_of(key), value
+def _metric_samples(metrics: Mapping[str, float]) -> Iterator[_SeriesValue]:
+    """Yield a sample for each entry of an accumulator's `figures()`."""
+    for key, value in metrics.items():
+        # Beside the rows of each class, their total would be counted twice in a sum.
+        if key == "n" and "positives" in metrics:
+            continue
+        series = series_of(key)
+        yield _SeriesValue(series.name, series.labels, value)
 
 
-def _mean_aucs(means: Mapping[str, float]) -> Iterator[_Sample]:
-    """The AUC among the means over groups. A comparison has one for each model."""
-    for name, labels, value in _of_figures(means):
-        if name == "auc":
-            yield "gauc", labels, value
+def _gauc_samples(means: Mapping[str, float]) -> Iterator[_SeriesValue]:
+    """Yield the AUC among the means over groups as `gauc`. A comparison has one for each model."""
+    for sample in _metric_samples(means):
+        if sample.name == "auc":
+            yield sample._replace(name="gauc")
 
 
-def _of_counts(counts: Mapping[str, int]) -> Iterator[_Sample]:
+def _late_row_samples(window: SlidingWindow | TimeWindow) -> Iterator[_SeriesValue]:
+    """Yield the count of rows that came too late, which only a time window has."""
+    if isinstance(window, TimeWindow):
+        yield _SeriesValue("late_rows_total", {}, window.late)
+
+
+def _count_samples(counts: Mapping[str, int]) -> Iterator[_SeriesValue]:
+    """Yield a monitor's counts of events."""
     for name, count in counts.items():
         if name in ("predictions", "labels"):
-            yield "received_events_total", {"kind": name.removesuffix("s")}, count
+            yield _SeriesValue("received_events_total", {"kind": name.removesuffix("s")}, count)
         elif name == "waiting":
-            yield "waiting_events", {}, count
+            yield _SeriesValue("waiting_events", {}, count)
         elif name == "skewed":
-            yield "skewed_events_total", {}, count
+            yield _SeriesValue("skewed_events_total", {}, count)
         else:
-            yield "events_total", {"outcome": name}, count
+            yield _SeriesValue("events_total", {"outcome": name}, count)
 
 
-def _of_coverage(monitor: Monitor) -> Iterator[_Sample]:
+def _coverage_samples(monitor: Monitor) -> Iterator[_SeriesValue]:
+    """Yield which span a monitor's metrics cover, and how well that is labelled."""
     coverage = monitor.coverage()
-    yield "covers_from_timestamp_seconds", {}, coverage.start
-    yield "covers_until_timestamp_seconds", {}, coverage.end
-    yield "provisional", {}, coverage.provisional
-    yield "labelled_ratio", {}, coverage.labelled
+    yield _SeriesValue("covers_from_timestamp_seconds", {}, coverage.start)
+    yield _SeriesValue("covers_until_timestamp_seconds", {}, coverage.end)
+    yield _SeriesValue("provisional", {}, coverage.provisional)
+    yield _SeriesValue("labelled_ratio", {}, coverage.labelled)
+
+
+def _problem_samples(monitor: Monitor) -> Iterator[_SeriesValue]:
+    """Yield the share of events that each possible problem affects, which is 0 if it is absent."""
     problems: list[Any] = monitor.problems()
     shares = {problem.kind: problem.share for problem in problems}
     for kind in Monitor.PROBLEMS:
-        yield "problem", {"kind": kind}, shares.get(kind, 0)
+        yield _SeriesValue("problem", {"kind": kind}, shares.get(kind, 0))
 
 
-def _sizes(groups: GroupedAccumulator) -> Counter[Any]:
+def _alert_samples(alert_states: Mapping[str, str]) -> Iterator[_SeriesValue]:
+    """Yield 1 for the state that each alert is in, and 0 for its other states."""
+    for alert, current_state in alert_states.items():
+        for state in STATES:
+            labels = {"alert": alert, "state": state}
+            yield _SeriesValue("alert_state", labels, 1 if state == current_state else 0)
+
+
+def _keys_by_priority(rows: Any, scores: Any, firing_groups: dict[str, list[Any]]) -> list[Any]:
+    """List each group's key once: first those for which an alert is firing, then by size."""
+    sizes = Counter(_group_sizes(rows))
+    if scores is not None:
+        sizes.update(_group_sizes(scores))
+    keys = []
+    for firing_keys in firing_groups.values():
+        keys += firing_keys
+    keys += [key for key, _ in sizes.most_common()]
+    return list(dict.fromkeys(keys))
+
+
+def _group_sizes(groups: GroupedAccumulator) -> dict[Any, int]:
+    """Return the number of rows in each group, by its key."""
     columns = groups.by_group()
-    return Counter(dict(zip(columns["group"].tolist(), columns["n"].tolist(), strict=True)))
+    return dict(zip(columns["group"].tolist(), columns["n"].tolist(), strict=True))
 
 
-def _label_of(key: Any) -> str:
+def _group_label(key: Any) -> str:
+    """Spell a group's key as the value of a label, which must be valid UTF-8."""
     text = ", ".join(map(str, key)) if isinstance(key, tuple) else str(key)
     return text[:_LONGEST_LABEL].encode(errors="replace").decode()
 
 
-def _has_two_classes(window: SlidingWindow | TimeWindow) -> bool:
-    kind = _kind_in(window)
-    return isinstance(kind.of if isinstance(kind, GroupedAccumulator) else kind, BinaryAccumulator)
-
-
 def _window_of(source: Any) -> SlidingWindow | TimeWindow:
+    """Return a monitor's window, or the source itself if that is a window."""
     window = source.window if isinstance(source, Monitor) else source
     if not isinstance(window, SlidingWindow | TimeWindow):
         raise TypeError(f"expected a window or a monitor, not a {type(window).__name__}")
     return window
 
 
-def _kind_in(window: SlidingWindow | TimeWindow) -> Any:
-    """An empty accumulator like the window's snapshots."""
+def _template_of(window: SlidingWindow | TimeWindow) -> Any:
+    """Return an empty accumulator of the same kind as the window's snapshots."""
     return window.of if isinstance(window, TimeWindow) else BinaryAccumulator()
+
+
+def _has_two_classes(window: SlidingWindow | TimeWindow) -> bool:
+    """Whether a window counts one score and two classes, with or without groups."""
+    template = _template_of(window)
+    if isinstance(template, GroupedAccumulator):
+        template = template.of
+    return isinstance(template, BinaryAccumulator)

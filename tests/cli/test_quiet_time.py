@@ -22,5 +22,5 @@ def test_the_last_day_of_a_batch_is_judged_after_a_quiet_minute():
     for seconds, alarms in [(30, 0), (61, 1)]:
         quiet_time = QuietTime(monitor)
         with mock.patch("time.time", return_value=time.time() + seconds):
-            quiet_time.go_on(may_advance=True, timed=True)
+            quiet_time.go_on(may_advance=True, has_times=True)
         assert len(heard) == alarms

@@ -26,7 +26,7 @@ from watching import (
     write,
 )
 
-from streamauc._cli.watching import label_paths
+from streamauc._cli.watching.label_files import paths as label_paths
 
 FLAGS = "--label-file", "labels", "--size", "30000"
 STATE = "--checkpoint", "state"

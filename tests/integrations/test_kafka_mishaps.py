@@ -11,7 +11,7 @@ from command import run, strictly
 client = pytest.importorskip("confluent_kafka")
 Cluster = pytest.importorskip("kafka_cluster").Cluster
 Reader = pytest.importorskip("streamauc.integrations.kafka").Reader
-feed = pytest.importorskip("streamauc.integrations._kafka.feed")
+feed = pytest.importorskip("streamauc.integrations._kafka.fetcher")
 
 if client.libversion()[1] < 0x02100000:
     pytest.skip("the mock cluster's controls need librdkafka 2.16", allow_module_level=True)
@@ -320,7 +320,7 @@ def test_a_misspelt_reset_is_refused(reader_of):
 
 
 def test_a_partition_that_is_far_ahead_waits_and_loses_nothing(cluster, reader_of, monkeypatch):
-    monkeypatch.setattr(feed, "_MOST_WAITING", 20)
+    monkeypatch.setattr(feed, "_MOST_QUEUED", 20)
     cluster.create("later")
     for start in range(0, 300, 30):  # The mock cluster sends one batch for each fetch.
         cluster.send("events", range(start, start + 30))

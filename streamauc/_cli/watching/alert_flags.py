@@ -1,6 +1,5 @@
-"""Makes the alerts that the flags ask for."""
+"""Makes the alerts that the flags of `watch` ask for, and loads the saved rows that they use."""
 
-import itertools
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -8,68 +7,100 @@ from typing import Any
 from streamauc import BinaryAccumulator, GroupedAccumulator, MulticlassAccumulator, alerts, load
 from streamauc._cli.flags import WatchOptions
 from streamauc._cli.rendering.contents import inside, plain
-from streamauc._cli.watching.fields import listed, scores_in
+from streamauc._cli.watching.fields import score_names, split_at_commas
+
+_DEFAULT_MAX_PSI = 0.1
+
+#: An alert's class with all of its arguments but `per_group`.
+_AlertMaker = Callable[..., alerts.Alert]
 
 
 def alerts_for(options: WatchOptions) -> list[alerts.Alert]:
-    """With groups, each alert on rows or scores comes twice: for all together, and for each."""
+    """Make the alerts.
+
+    With `--by`, each alert on rows or scores is made twice: for all groups together, and for each.
+    """
     found = []
-    for rule in _rules(options):
-        found.append(rule(per_group=False))
+    for make_alert in _alert_makers(options):
+        found.append(make_alert(per_group=False))
         if options.by:
-            found.append(rule(per_group=True))
+            found.append(make_alert(per_group=True))
     if options.no_labels is not None:
         found.append(alerts.NoLabels(options.no_labels))
     return found
 
 
 def reference_for(path: str, options: WatchOptions) -> Any:
-    """Saved rows, in groups only if those are watched."""
-    rows = inside(load(path))
-    if options.by and not isinstance(rows, GroupedAccumulator):
+    """Load the accumulator of `--reference`. Without `--by`, any groups in it are pooled."""
+    reference = inside(load(path))
+    if not options.by:
+        return plain(reference)
+    if not isinstance(reference, GroupedAccumulator):
         raise ValueError(f"with --by, {path} must have groups; save it with report --by")
-    _check_keys(rows, path, options)
-    return rows if options.by else plain(rows)
+    _check_group_keys(reference, path, options)
+    return reference
 
 
-def _rules(options: WatchOptions) -> list[Callable[..., alerts.Alert]]:
-    rules: list[Callable[..., alerts.Alert]] = []
+def _alert_makers(options: WatchOptions) -> list[_AlertMaker]:
+    """List the alerts on rows or scores that the flags name."""
+    makers: list[_AlertMaker] = []
     if options.min_auc is not None:
-        rules.append(partial(alerts.AucBelow, options.min_auc))
+        makers.append(partial(alerts.AucBelow, options.min_auc))
     if options.baseline:
-        baseline = inside(load(options.baseline))
-        if not isinstance(plain(baseline), BinaryAccumulator | MulticlassAccumulator):
-            raise ValueError("--baseline must be a saved state of two classes, or of --classes")
-        _check_keys(baseline, options.baseline, options)
-        rules.append(partial(alerts.AucDrop, baseline))
-    for metric, floor in (("precision", options.min_precision), ("recall", options.min_recall)):
-        if floor is None:
-            continue
-        if not options.thresholds:
-            raise ValueError(f"--min-{metric} needs a --threshold")
-        for threshold in options.thresholds:
-            rules.append(partial(alerts.MetricBelow, metric, floor, threshold=threshold))
-    if options.reference or options.max_psi is not None:
-        max_psi = 0.1 if options.max_psi is None else options.max_psi
-        rules.append(partial(alerts.ScoreDrift, max_psi))
+        makers.append(partial(alerts.AucDrop, _load_baseline(options.baseline, options)))
+    if options.min_precision is not None:
+        makers += _at_each_threshold("precision", options.min_precision, options)
+    if options.min_recall is not None:
+        makers += _at_each_threshold("recall", options.min_recall, options)
+    if options.max_psi is not None:
+        makers.append(partial(alerts.ScoreDrift, options.max_psi))
+    elif options.reference:
+        makers.append(partial(alerts.ScoreDrift, _DEFAULT_MAX_PSI))
     if options.min_expected_auc is not None:
-        rules.append(partial(alerts.ExpectedAucBelow, options.min_expected_auc))
+        makers.append(partial(alerts.ExpectedAucBelow, options.min_expected_auc))
     if options.challengers:
-        scores = scores_in(options)
-        if options.classes or len(scores) < 2:
-            raise ValueError("--challengers needs a --score for each of several models")
-        rules += [partial(alerts.ChallengerBetter, name, scores[0]) for name in scores[1:]]
-    return rules
+        makers += _for_each_challenger(options)
+    return makers
 
 
-def _check_keys(rows: Any, path: str, options: WatchOptions) -> None:
-    fields = len(listed(options.by))
-    if not fields or not isinstance(rows, GroupedAccumulator):
+def _at_each_threshold(metric: str, floor: float, options: WatchOptions) -> list[_AlertMaker]:
+    """List an alert on the precision or the recall for each `--threshold`."""
+    if not options.thresholds:
+        raise ValueError(f"--min-{metric} needs a --threshold")
+    return [
+        partial(alerts.MetricBelow, metric, floor, threshold=threshold)
+        for threshold in options.thresholds
+    ]
+
+
+def _for_each_challenger(options: WatchOptions) -> list[_AlertMaker]:
+    """List an alert for each later `--score`, which fires when that beats the first."""
+    scores = score_names(options)
+    if options.classes or len(scores) < 2:
+        raise ValueError("--challengers needs a --score for each of several models")
+    champion, *challengers = scores
+    return [partial(alerts.ChallengerBetter, name, champion) for name in challengers]
+
+
+def _load_baseline(path: str, options: WatchOptions) -> Any:
+    """Load the accumulator of `--baseline`."""
+    baseline = inside(load(path))
+    if not isinstance(plain(baseline), BinaryAccumulator | MulticlassAccumulator):
+        raise ValueError("--baseline must be a saved state of two classes, or of --classes")
+    if options.by and isinstance(baseline, GroupedAccumulator):
+        _check_group_keys(baseline, path, options)
+    return baseline
+
+
+def _check_group_keys(groups: GroupedAccumulator, path: str, options: WatchOptions) -> None:
+    """Refuse saved groups whose keys no event could match, judging by the first key."""
+    if len(groups) == 0:
         return
-    for key in itertools.islice(rows, 1):
-        parts = key if isinstance(key, tuple) else [key]
-        if list(map(type, parts)) != [str] * fields:
-            raise ValueError(
-                f"{path} has groups such as {key!r:.60}, but --by makes keys of {fields} texts; "
-                "use a checkpoint of watch, or report --save, with the same --by"
-            )
+    key = next(iter(groups))
+    parts = key if isinstance(key, tuple) else (key,)
+    field_count = len(split_at_commas(options.by))
+    if len(parts) != field_count or any(type(part) is not str for part in parts):
+        raise ValueError(
+            f"{path} has groups such as {key!r:.60}, but --by makes keys of {field_count} texts; "
+            "use a checkpoint of watch, or report --save, with the same --by"
+        )

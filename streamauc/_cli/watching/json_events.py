@@ -1,4 +1,8 @@
-"""Hands lines of JSON to a monitor."""
+"""Logs the event on each line of JSON with a monitor, under the right time.
+
+`fields` finds the parts of an event. This module decides whether they make a prediction, a label
+or a whole row, and which time the event has.
+"""
 
 import math
 import time
@@ -9,125 +13,148 @@ from streamauc import Monitor
 from streamauc._cli import column_names, parsing
 from streamauc._cli.flags import WatchOptions
 from streamauc._cli.rendering import terminal
-from streamauc._cli.watching.fields import Fields, Parts
+from streamauc._cli.watching.fields import JsonEvent, JsonEventParser
 
 
 class SmallTimeError(ValueError):
     """A time is a number so small that its unit cannot be told."""
 
 
-class Events:
-    """It never reads the monitor for an event, since each read costs a commit."""
+class EventLogger:
+    """Logs the lines of one stream.
 
-    def __init__(self, monitor: Monitor, options: WatchOptions, position: dict[str, Any]) -> None:
+    It keeps what it needs to know of the monitor in its attributes, since each read of the monitor
+    would cost a commit.
+    """
+
+    def __init__(self, monitor: Monitor, options: WatchOptions, *, has_times: bool) -> None:
+        """Start on a stream. `has_times` is whether the predictions of earlier runs had times."""
         self._monitor = monitor
         self._options = options
-        self._fields = Fields(options)
-        self.read = self._fields.read
+        self.parser = JsonEventParser(options)
         #: How many predictions the monitor has had.
         self.predictions = monitor.counts()["predictions"]
-        #: Whether predictions come with their own times.
-        self.timed: bool = position.get("timed", False) or bool(options.time)
-        #: Called with the id and the time of each prediction that comes without its label.
+        #: Whether predictions carry their times.
+        self.has_times = has_times or bool(options.time)
+        #: This is called with the id and the time of each prediction that comes without its label.
         self.after_prediction: Callable[[str, float | None], None] | None = None
-        # Whether any event has had the --score, or its lack has been told of.
-        self._scored = self.predictions > 0
+
+        #: Whether some event has had the `--score`, or its lack has been warned of.
+        self._has_checked_score = self.predictions > 0
         self._has_warned_of_dates = False
         now = monitor.now
         self._last_time = now
-        # A checkpoint that has been counting seconds from its own start goes on so.
-        self._takes_small_times = now is not None and now < parsing.sure_epochs()[0]
+        # A checkpoint whose times count seconds from its own start goes on in that way.
+        self._accepts_small_times = now is not None and now < parsing.sure_epochs()[0]
 
     def time_of(self, line: bytes) -> float | None:
+        """Return the time of the event on a line, or None if it has none or is malformed."""
         try:
-            return self._time(self._fields.of(line).time)
+            return self._epoch_seconds(self.parser.parse(line).time)
         except ValueError:
             return None
 
-    def log(self, line: bytes, sent: float | None) -> None:
-        """Log all of an event, or raise ValueError and log none of it. `sent` is Kafka's time."""
-        event = self._fields.of(line)
-        label = event.label
-        score = event.score
-        if not self._scored and (score is not None or column_names.obvious("score", event.names)):
-            self.check_scored(event)
-        is_whole = score is not None and label is not None
-        if not is_whole and (event.id is None or (score is None and label is None)):
+    def log(self, line: bytes, sent_at: float | None) -> None:
+        """Log all of an event, or raise ValueError and log none of it.
+
+        `sent_at` is Kafka's timestamp of the message, if there is one.
+        """
+        event = self.parser.parse(line)
+        has_score = event.score is not None
+        has_label = event.label is not None
+        if not self._has_checked_score:
+            self._check_score_name(event)
+        is_whole_row = has_score and has_label
+        can_be_joined = event.id is not None and (has_score or has_label)
+        if not (is_whole_row or can_be_joined):
             raise ValueError(
                 "it needs a score and a label, or either one and an id; name those fields with "
-                f"--score, --label and --id. It has {event.names!r:.200}"
+                f"--score, --label and --id. It has {event.field_names!r:.200}"
             )
 
-        stamp = self._stamp(event, sent, is_whole)
-        key = None if event.id is None else parsing.as_id(event.id)
-        if score is None:
-            self._monitor.log_label(key, label, timestamp=stamp)
+        timestamp = self._timestamp(event, sent_at, is_whole_row)
+        event_id = None if event.id is None else parsing.as_id(event.id)
+        if not has_score:
+            self._monitor.log_label(event_id, event.label, timestamp=timestamp)
             return
-        given = {"timestamp": stamp, "sample_weight": event.weight, **event.keys}
-        if is_whole:
-            self._monitor.log_row(key, score, label, **given)
-        else:
-            self._monitor.log_prediction(key, score, **given)
-        self.predictions += 1
-        if stamp is not None:
-            self.timed = True
-            self._last_time = stamp
-        if self.after_prediction is not None and not is_whole and key is not None:
-            self.after_prediction(key, stamp)
 
-    def check_scored(self, event: Parts | None = None) -> None:
-        """Warn, once, if neither this event nor any before it has had the --score."""
-        if self._options.score and not self._scored and (event is None or event.score is None):
-            hint = f"; one has {event.names!r:.200}" if event else ""
+        keywords = {"timestamp": timestamp, "sample_weight": event.weight}
+        keywords |= event.group_and_cluster
+        if is_whole_row:
+            self._monitor.log_row(event_id, event.score, event.label, **keywords)
+        else:
+            self._monitor.log_prediction(event_id, event.score, **keywords)
+        self.predictions += 1
+        if timestamp is not None:
+            self.has_times = True
+            self._last_time = timestamp
+        if self.after_prediction is not None and not is_whole_row and event_id is not None:
+            self.after_prediction(event_id, timestamp)
+
+    def warn_if_score_is_missing(self, hint: str = "") -> None:
+        """Warn, at most once, if no event so far has had the `--score`."""
+        if self._options.score and not self._has_checked_score:
             names = ", ".join(self._options.score)
             terminal.note(
                 f"Warning: no event has had the --score {names!r}, so check its name{hint}"
             )
-        self._scored = True
+        self._has_checked_score = True
 
-    def _stamp(self, event: Parts, sent: float | None, is_whole: bool) -> float | None:
-        """The time to log an event under, or None for that of its arrival."""
+    def _check_score_name(self, event: JsonEvent) -> None:
+        """Warn if the first event that seems to have a score lacks the one of `--score`."""
+        if event.score is not None:
+            self._has_checked_score = True
+        elif column_names.obvious("score", event.field_names):
+            self.warn_if_score_is_missing(f"; one has {event.field_names!r:.200}")
+
+    def _timestamp(
+        self, event: JsonEvent, sent_at: float | None, is_whole_row: bool
+    ) -> float | None:
+        """Choose the time to log an event under. None stands for the time of its arrival."""
         options = self._options
-        # A window of rows has no use for the time of a row that waits for nothing.
-        is_needed = options.span or options.time or not is_whole
+        # A window of rows has no use for the time of a row that waits for no label.
+        needs_time = options.span or options.time or not is_whole_row
         try:
-            stamp = self._time(event.time)
+            seconds = self._epoch_seconds(event.time)
         except ValueError:
-            if is_needed:
+            if needs_time:
                 raise
-            stamp = None
-        if stamp is not None:
-            return stamp
-        if event.score is None or not self.timed:
-            return sent
-        if sent is not None and not options.time:
-            return sent
-        if is_needed:
+            seconds = None
+        if seconds is not None:
+            return seconds
+
+        # A label may always do without a time, and so may a prediction if no other has one.
+        if event.score is None or not self.has_times:
+            return sent_at
+        if sent_at is not None and not options.time:
+            return sent_at
+        if needs_time:
             raise ValueError(f"it has no {options.time or 'time, as other scores do'}")
         return self._last_time
 
-    def _time(self, stamp: Any) -> float | None:
-        """Give epoch seconds."""
-        if stamp is None:
+    def _epoch_seconds(self, value: Any) -> float | None:
+        """Read a time as an event spells it. Return None if it is missing."""
+        if value is None:
             return None
         try:
-            seconds = parsing.as_time(stamp, self._options.time_format)
+            seconds = parsing.as_time(value, self._options.time_format)
         except parsing.DoubtfulTimeError as doubt:
-            seconds = self._likely_time(stamp, doubt)
+            seconds = self._resolve_doubt(value, doubt)
         return None if math.isnan(seconds) else seconds
 
-    def _likely_time(self, stamp: Any, doubt: parsing.DoubtfulTimeError) -> float:
+    def _resolve_doubt(self, value: Any, doubt: parsing.DoubtfulTimeError) -> float:
+        """Take the likeliest reading of a doubtful time, or refuse it if there is no safe one."""
         if doubt.is_small_number:
-            if self._takes_small_times:
+            if self._accepts_small_times:
                 return doubt.seconds
             if doubt.like_a_date:
                 raise doubt
             raise SmallTimeError(
-                f"the time {stamp!r:.80} is too small to show its unit; pass --time-format s for "
+                f"the time {value!r:.80} is too small to show its unit; pass --time-format s for "
                 "seconds, or ms, us or ns"
             )
         if not self._has_warned_of_dates:
-            taken = time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(doubt.seconds))
-            terminal.note(f"Warning: {doubt}. It is taken as {taken}")
+            reading = time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(doubt.seconds))
+            terminal.note(f"Warning: {doubt}. It is taken as {reading}")
             self._has_warned_of_dates = True
         return doubt.seconds

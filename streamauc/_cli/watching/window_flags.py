@@ -1,4 +1,4 @@
-"""Makes the window that the flags ask for."""
+"""Makes the window that the flags of `watch` ask for: one of rows, or with `--span` one of time."""
 
 from typing import Any
 
@@ -11,11 +11,18 @@ from streamauc import (
     TimeWindow,
 )
 from streamauc._cli.flags import WatchOptions, softmax_of
-from streamauc._cli.watching.fields import classes_in, scores_in
+from streamauc._cli.watching.fields import class_labels, score_names
 
+Window = SlidingWindow | TimeWindow
+
+_DEFAULT_SIZE = 10_000
+_DEFAULT_MAX_BUCKETS = 16_384
 #: The lengths of a pane to choose from, in seconds, and the fewest panes that a span should have.
 _STEPS = (86_400, 21_600, 3600, 600, 60, 10, 1)
 _FEWEST_PANES = 24
+#: Every accumulator pins these scores. A window that named them would not merge with its peers.
+_ALWAYS_PINNED = (0, 0.5)
+#: The options that only a window of time has a use for.
 _NEED_A_SPAN = (
     "step",
     "delay",
@@ -29,47 +36,52 @@ _NEED_A_SPAN = (
 )
 
 
-def window_for(options: WatchOptions) -> SlidingWindow | TimeWindow:
+def window_for(options: WatchOptions) -> Window:
+    """Make the empty window, or raise ValueError for flags that do not go together."""
     if options.span is None:
         return _window_of_rows(options)
     if options.size is not None:
         raise ValueError("pass --size for a window of rows or --span for one of time, not both")
-    of = _template(options)
+    template = _template(options)
     if options.by:
-        of = GroupedAccumulator(of=of)
-    step = options.step or _usual_step(options.span, options.delay or 0, options.keep or 0)
-    return TimeWindow(options.span, step, of=of, keep=options.keep, delay=options.delay or 0)
+        template = GroupedAccumulator(of=template)
+    delay = options.delay or 0
+    step = options.step or _default_step(options.span, delay, options.keep or 0)
+    return TimeWindow(options.span, step, of=template, keep=options.keep, delay=delay)
 
 
-def _usual_step(span: float, delay: float, keep: float) -> float:
+def _default_step(span: float, delay: float, keep: float) -> float:
+    """Choose the longest step that gives enough panes, and that divides all three lengths."""
     for step in _STEPS:
-        if _FEWEST_PANES * step <= span and not (span % step or delay % step or keep % step):
+        divides_all = all(length % step == 0 for length in (span, delay, keep))
+        if divides_all and _FEWEST_PANES * step <= span:
             return step
-    return 1
+    return _STEPS[-1]
 
 
 def _window_of_rows(options: WatchOptions) -> SlidingWindow:
+    """Make a window of the last `--size` rows, which has one score and two classes."""
     for name in _NEED_A_SPAN:
         if getattr(options, name):
             raise ValueError(f"--{name.replace('_', '-')} needs --span, a window of time")
-    if len(scores_in(options)) > 1:
+    if len(score_names(options)) > 1:
         raise ValueError("to compare several --score, pass --span, a window of time; or keep one")
-    size = 10_000 if options.size is None else options.size
+    size = _DEFAULT_SIZE if options.size is None else options.size
     return SlidingWindow(size, pos_label=options.pos_label, ignore_label=options.ignore_label)
 
 
 def _template(options: WatchOptions) -> Any:
-    scores = scores_in(options)
+    """Make the empty accumulator for several classes, for several models, or for one model."""
+    scores = score_names(options)
     settings: dict[str, Any] = {
         "ignore_label": options.ignore_label,
-        # 0 and 0.5 are always pinned, and naming them would part this window from its peers.
-        "thresholds": [own for own in options.thresholds if own not in (0, 0.5)],
-        "max_buckets": options.max_buckets or 16_384,
+        "thresholds": [score for score in options.thresholds if score not in _ALWAYS_PINNED],
+        "max_buckets": options.max_buckets or _DEFAULT_MAX_BUCKETS,
     }
     if options.cluster and (options.classes or len(scores) < 2):
         raise ValueError("--cluster is for comparing models; pass a --score for each")
     if options.classes:
-        classes = classes_in(options)
+        classes = class_labels(options)
         if options.pos_label is not None or len(scores) not in (0, 1, len(classes)):
             raise ValueError(
                 "--classes takes a --score for each, or one with a list; no --pos-label"

@@ -1,4 +1,4 @@
-"""A message, and the queue of one partition's messages that wait for their turn."""
+"""A Kafka message, and the queue in which a partition's messages wait for their turn."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 #: A partition's time is told by its next few messages, so one wrong clock does not hold it back.
 LOOKAHEAD = 3
-#: For this many seconds, a partition that was seen to have no more is taken to be so.
+#: When a broker says that a partition has no more messages, that is trusted for this many seconds.
 _DRAINED_FOR = 0.5
 
 
@@ -21,10 +21,10 @@ class Message(NamedTuple):
     Attributes:
         topic: The topic's name.
         partition: The partition's number.
-        offset: The message's place in that.
+        offset: The message's place in the partition.
         key: Its key, or None.
         value: Its contents.
-        timestamp: Kafka's own, in epoch seconds, or None.
+        timestamp: Kafka's timestamp in epoch seconds, or None.
     """
 
     topic: str
@@ -35,24 +35,30 @@ class Message(NamedTuple):
     timestamp: float | None
 
 
+class QueuedMessage(NamedTuple):
+    """A message with the time by which it is ordered, in epoch seconds."""
+
+    time: float
+    message: Message
+
+
 @dataclass
 class Partition:
     """How far a partition has been fetched, and its messages that have not been given yet."""
 
     topic: str
     number: int
-    #: The offset up to which the client has read, past tombstones and transactions' markers too.
-    fetched: int = 0
-    #: The offset at which reading ends.
-    stop: float = math.inf
-    #: Messages, each after its time.
-    waiting: deque[tuple[float, Message]] = field(default_factory=deque)
-    #: When the broker last said that it has no more.
+    #: The client has read all that lies before this, tombstones and transactions' markers too.
+    fetch_offset: int = 0
+    #: The offset at which reading ends. It is infinite if the reader follows the topic.
+    stop_offset: float = math.inf
+    queue: deque[QueuedMessage] = field(default_factory=deque)
+    #: The monotonic time at which the broker last said that it has no more messages.
     drained_at: float = -math.inf
-    paused: bool = False
-    #: Whether the client streams it. It does not while `fetched` may lie outside the log.
-    assigned: bool = False
-    #: The fetches that have failed in a row, and when the last one did.
+    #: Whether the client streams it. It does not while `fetch_offset` may lie outside the log.
+    is_assigned: bool = False
+    is_paused: bool = False
+    #: How many fetches have failed in a row, and the monotonic time of the last one.
     failures: int = 0
     failed_at: float = -math.inf
 
@@ -60,40 +66,43 @@ class Partition:
         return f"{self.topic}[{self.number}]"
 
     @property
-    def offset(self) -> int:
+    def resume_offset(self) -> int:
         """The offset from which a restart goes on."""
-        if self.waiting:
-            _, message = self.waiting[0]
-            return message.offset
-        return self.fetched
+        if self.queue:
+            return self.queue[0].message.offset
+        return self.fetch_offset
 
     @property
-    def finished(self) -> bool:
+    def is_finished(self) -> bool:
         """Whether all that is to be read has been fetched."""
-        return self.fetched >= self.stop
+        return self.fetch_offset >= self.stop_offset
 
     @property
-    def drained(self) -> bool:
+    def is_drained(self) -> bool:
         """Whether there is nothing more to fetch, as far as is known."""
-        return self.finished or time.monotonic() - self.drained_at < _DRAINED_FOR
+        return self.is_finished or time.monotonic() - self.drained_at < _DRAINED_FOR
 
     @property
-    def in_doubt(self) -> bool:
-        """Whether there are too few messages to tell the time by, and there may be more."""
-        if not self.assigned and self.waiting:  # Kafka may have deleted these, so give them first.
-            return False
-        return len(self.waiting) < LOOKAHEAD and not self.drained
+    def is_next_time_unknown(self) -> bool:
+        """Whether the queue is too short to tell the time by, while more messages may come."""
+        if self.queue and not self.is_assigned:
+            return False  # Kafka may have deleted these messages, so they are given first.
+        return len(self.queue) < LOOKAHEAD and not self.is_drained
 
-    def move_to(self, offset: int) -> None:
+    def advance_to(self, offset: int) -> None:
         """Note that the client has read all that lies before an offset."""
-        offset = int(min(offset, self.stop))
-        if offset > self.fetched:
-            self.fetched = offset
+        offset = int(min(offset, self.stop_offset))
+        if offset > self.fetch_offset:
+            self.fetch_offset = offset
             self.failures = 0
 
     def next_time(self) -> float:
-        """The first message's time, or if it is ahead of the next few, the earliest of theirs."""
-        first, *rest = (seconds for seconds, _ in itertools.islice(self.waiting, LOOKAHEAD))
-        if len(rest) == LOOKAHEAD - 1 and first > max(rest):
-            return min(rest)
+        """Return the time by which the first message in the queue takes its turn.
+
+        That is the message's time. But if it is later than all of the next few, its clock was
+        probably wrong, and the earliest of their times is used.
+        """
+        first, *following = [queued.time for queued in itertools.islice(self.queue, LOOKAHEAD)]
+        if len(following) == LOOKAHEAD - 1 and first > max(following):
+            return min(following)
         return first
