@@ -5,9 +5,12 @@ import ctypes
 import confluent_kafka as client
 from confluent_kafka import cimpl
 
-FETCH = 1  # the request's number in Kafka's protocol
-PRODUCER = 0  # a kind of client
-NO_TEXT = None, ctypes.c_size_t(0)  # the buffer for an error's text
+#: The number of a fetch request in Kafka's protocol.
+FETCH = 1
+#: librdkafka's number for a client that produces.
+PRODUCER = 0
+#: The pointer and the size of a buffer for an error's text, which is not wanted.
+NO_TEXT = (None, ctypes.c_size_t(0))
 
 # The extension's handle also finds the functions of the librdkafka that it is linked to.
 library = ctypes.CDLL(cimpl.__file__)
@@ -18,7 +21,7 @@ library.rd_kafka_mock_cluster_bootstraps.restype = ctypes.c_char_p
 
 
 class Cluster:
-    """One broker on loopback. Messages are numbers, and each is stamped with its own time."""
+    """One broker on loopback."""
 
     START = 1_700_000_000
 
@@ -35,6 +38,7 @@ class Cluster:
         library.rd_kafka_destroy(self._owner)
 
     def _control(self, name, *arguments):
+        """Call one of the C functions that act on the cluster, and check that it succeeds."""
         assert getattr(library, f"rd_kafka_mock_{name}")(self._handle, *arguments) == 0
 
     def create(self, topic, partitions=1):
@@ -48,20 +52,25 @@ class Cluster:
         self._control("partition_delete_records", topic.encode(), 0, ctypes.c_int64(before))
 
     def fail_fetches(self, topic, error, times):
-        errors = ctypes.c_size_t(times), *[error] * times
-        self._control("partition_push_request_errors", topic.encode(), 0, FETCH, *errors)
+        """Have the next fetches from a topic's first partition fail with an error code."""
+        errors = [error] * times
+        count = ctypes.c_size_t(times)
+        self._control("partition_push_request_errors", topic.encode(), 0, FETCH, count, *errors)
 
     def produce(self, topic, values, partition=0, **fields):
+        """Write messages with any values, at the present time unless `fields` give another."""
         producer = client.Producer(self.config)
         for value in values:
             producer.produce(topic, value, partition=partition, **fields)
         assert producer.flush(10) == 0
 
     def send(self, topic, numbers, partition=0):
+        """Write numbers, each with the time of `START` plus that number."""
         producer = client.Producer(self.config)
         self._write(producer, topic, numbers, partition)
 
     def transact(self, topic, numbers):
+        """Write numbers in a transaction, whose marker takes one more offset."""
         producer = client.Producer(self.config | {"transactional.id": "writer"})
         producer.init_transactions(10)
         producer.begin_transaction()
@@ -70,6 +79,6 @@ class Cluster:
 
     def _write(self, producer, topic, numbers, partition):
         for number in numbers:
-            stamp = 1000 * (self.START + number)
-            producer.produce(topic, str(number), partition=partition, timestamp=stamp)
+            milliseconds = 1000 * (self.START + number)
+            producer.produce(topic, str(number), partition=partition, timestamp=milliseconds)
         assert producer.flush(10) == 0

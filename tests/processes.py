@@ -1,4 +1,4 @@
-"""Runs scripts in real processes."""
+"""Runs Python scripts in real processes."""
 
 import os
 import subprocess
@@ -6,10 +6,12 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-RANKS = "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"
+#: Python's arguments for starting a script on several ranks of this machine.
+RANKS = ("-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1")
 
 
 def output(*arguments, cwd=ROOT, **environment):
+    """Run Python with these arguments and variables, check that it succeeds, and return stdout."""
     run = subprocess.run(
         [sys.executable, *map(str, arguments)],
         cwd=cwd,
@@ -23,4 +25,5 @@ def output(*arguments, cwd=ROOT, **environment):
 
 
 def on_ranks(ranks, script, *arguments):
+    """Run a script in this many processes of one PyTorch group, and return their stdout."""
     return output(*RANKS, f"--nproc-per-node={ranks}", script, *arguments)

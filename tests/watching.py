@@ -1,31 +1,49 @@
-"""Writes logs of events, and runs `watch` on them, in this process or as another."""
+"""Writes logs of events, and runs `watch` on them, in this process or as another.
+
+The log is a file called "log" in the current folder, and the checkpoint is one called "state".
+"""
 
 import contextlib
 import json
 import subprocess
 import sys
 import time
+from typing import NamedTuple
 
 import families
 from command import run, strictly
 
 import streamauc
 
-Y, S = families.draw("balanced", 30_000, dtype=float)
+LABELS, SCORES = families.draw("balanced", 30_000, dtype=float)
 COMMAND = [sys.executable, "-m", "streamauc", "watch"]
+CHECKPOINT = "--checkpoint=state"
 HOUR = 3600
 DAY = 86_400
 #: A midnight in 2023.
 START = 19_600 * DAY
 
 
-def lines(start, stop):
-    pairs = zip(Y[start:stop].tolist(), S[start:stop].tolist(), strict=True)
-    return as_text({"label": label, "score": score} for label, score in pairs)
+def row_event(index, **fields):
+    """Make the event of a whole row, from `LABELS` and `SCORES`."""
+    return {"label": int(LABELS[index]), "score": SCORES[index], **fields}
 
 
-def as_text(events):
+def prediction_event(index, **fields):
+    return {"id": index, "score": SCORES[index], **fields}
+
+
+def label_event(index, **fields):
+    return {"id": index, "label": int(LABELS[index]), **fields}
+
+
+def as_lines(events):
     return "".join(json.dumps(event) + "\n" for event in events)
+
+
+def row_lines(start, stop):
+    """Return the text of a range of whole rows."""
+    return as_lines(row_event(index) for index in range(start, stop))
 
 
 def append(text, name="log"):
@@ -34,23 +52,42 @@ def append(text, name="log"):
 
 
 def write(events):
-    append(as_text(events))
+    """Add events to the log."""
+    append(as_lines(events))
 
 
-def once(*flags):
-    """Read the log to its end. Give the lines of JSON, and standard error."""
+class WatchOutput(NamedTuple):
+    #: The summaries and alerts, each of which was a line of JSON.
+    reports: list[dict]
+    #: Standard error.
+    notes: str
+
+    @property
+    def summary(self):
+        """The last report, which is always a summary."""
+        return self.reports[-1]
+
+    @property
+    def alerts(self):
+        return [report for report in self.reports if report["type"] == "alert"]
+
+    @property
+    def fired(self):
+        """The name and the group of each alert that fired."""
+        firing = [alert for alert in self.alerts if alert["state"] == "firing"]
+        return {(alert["name"], alert["group"]) for alert in firing}
+
+
+def watch_once(*flags):
+    """Read the log to its end, in this process."""
     result = run("watch", "log", "--no-follow", *flags)
-    return list(map(strictly, result.stdout.splitlines())), result.stderr
-
-
-def last_report(*flags):
-    reports, _ = once(*flags)
-    return reports[-1]
+    reports = [strictly(line) for line in result.stdout.splitlines()]
+    return WatchOutput(reports, result.stderr)
 
 
 @contextlib.contextmanager
-def watching(*flags, **options):
-    """A process that is killed at the end of the block."""
+def watch_process(*flags, **options):
+    """Start a process that reports after each turn. It is killed at the end of the block."""
     command = [*COMMAND, "--interval", "0", *flags]
     with subprocess.Popen(command, stdout=subprocess.PIPE, **options) as process:
         try:
@@ -59,8 +96,8 @@ def watching(*flags, **options):
             process.kill()
 
 
-def first_report(process, **least):
-    """Wait for the first summary in which these counts are reached."""
+def wait_for(process, **least):
+    """Return the process's next summary in which these counts are reached."""
     report = None
     deadline = time.monotonic() + 60
     for line in process.stdout:
@@ -72,12 +109,9 @@ def first_report(process, **least):
     raise AssertionError(f"{least} is never reached; the last line is {report}")
 
 
-def holds(rows):
-    """Whether the checkpoint called "state" has just the first of the `lines`."""
-    expected = streamauc.BinaryAccumulator(max_buckets=None).update(Y[:rows], S[:rows])
+def assert_checkpoint_has(rows):
+    """Check that the checkpoint has the first `rows` of the rows, and each of them once."""
+    expected = streamauc.BinaryAccumulator(max_buckets=None).update(LABELS[:rows], SCORES[:rows])
     with streamauc.load("state") as monitor:
-        return monitor.window.snapshot() == expected and monitor.counts()["predictions"] == rows
-
-
-def fired(reports):
-    return {(own["name"], own["group"]) for own in reports if own.get("state") == "firing"}
+        assert monitor.counts()["predictions"] == rows
+        assert monitor.window.snapshot() == expected

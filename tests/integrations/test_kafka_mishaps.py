@@ -11,7 +11,8 @@ from command import run, strictly
 client = pytest.importorskip("confluent_kafka")
 Cluster = pytest.importorskip("kafka_cluster").Cluster
 Reader = pytest.importorskip("streamauc.integrations.kafka").Reader
-feed = pytest.importorskip("streamauc.integrations._kafka.fetcher")
+assignment = pytest.importorskip("streamauc.integrations._kafka.assignment")
+fetcher = pytest.importorskip("streamauc.integrations._kafka.fetcher")
 
 if client.libversion()[1] < 0x02100000:
     pytest.skip("the mock cluster's controls need librdkafka 2.16", allow_module_level=True)
@@ -30,6 +31,7 @@ def cluster():
 
 @pytest.fixture
 def reader_of(cluster):
+    """Give a function that opens a reader on the cluster, to be closed after the test."""
     with contextlib.ExitStack() as stack:
 
         def reader_of(topics="events", settings=None, **options):
@@ -40,8 +42,8 @@ def reader_of(cluster):
         yield reader_of
 
 
-def messages(reader, seconds=20):
-    """Read on and on, with a None after each call."""
+def keep_reading(reader, seconds=20):
+    """Yield a reader's messages, with a None after each call of `read`."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         yield from reader.read(0.02)
@@ -49,45 +51,50 @@ def messages(reader, seconds=20):
     raise AssertionError("the reader is stuck")
 
 
-def numbers(reader, at_least=0):
-    """Read until the reader has caught up."""
+def messages_of(reader):
+    return (message for message in keep_reading(reader) if message is not None)
+
+
+def read_numbers(reader, at_least=0):
+    """Read until the reader has caught up, and has given `at_least` so many numbers."""
     found = []
-    for message in messages(reader):
+    for message in keep_reading(reader):
         if message is not None:
             found.append(int(message.value))
         elif reader.caught_up and len(found) >= at_least:
             return found
 
 
-def stopped(reader):
-    numbers(reader)
+def position_at_end(reader):
+    """Read all that there is, and return the position as a checkpoint would give it back."""
+    read_numbers(reader)
     return json.loads(json.dumps(reader.position()))
 
 
-def watched(cluster, *flags):
-    source = f"--kafka={cluster.servers}", "--topic=events", "--no-follow"
-    result = run("watch", *source, *flags)
+def watch_events(cluster):
+    """Run `watch` on the topic "events". Return its last summary, and standard error."""
+    result = run("watch", f"--kafka={cluster.servers}", "--topic=events", "--no-follow")
     return strictly(result.stdout.splitlines()[-1]), result.stderr
 
 
 def test_latest_does_not_skip_what_came_during_a_stop(cluster, reader_of):
     cluster.send("events", range(10))
-    position = stopped(reader_of(settings=LATEST))
+    position = position_at_end(reader_of(settings=LATEST))
     cluster.send("events", range(10, 20))
-    assert numbers(reader_of(settings=LATEST, position=position)) == list(range(10, 20))
+    assert read_numbers(reader_of(settings=LATEST, position=position)) == list(range(10, 20))
 
 
 @pytest.mark.parametrize("settings", [{}, LATEST])
 def test_retention_that_passes_the_saved_offset_is_an_error(cluster, reader_of, settings):
     cluster.send("events", range(10))
-    position = stopped(reader_of(settings=settings))
+    position = position_at_end(reader_of(settings=settings))
     cluster.send("events", range(10, 30))
     cluster.expire("events", before=15)
     with pytest.raises(OSError, match=r"events\[0\] are gone, from 5 offsets.*=earliest"):
         reader_of(settings=settings, position=position)
     with pytest.warns(UserWarning, match=r"events\[0\] are gone, from 5 offsets"):
         reader = reader_of(settings=EARLIEST, position=position)
-    assert numbers(reader) == list(range(15, 30))
+    assert read_numbers(reader) == list(range(15, 30))
 
 
 def overtake(cluster):
@@ -101,21 +108,21 @@ def overtake(cluster):
 def test_retention_that_overtakes_a_running_reader_is_an_error(cluster, reader_of, settings):
     reader = reader_of(settings=settings)
     cluster.send("events", range(10))
-    assert numbers(reader, 10) == list(range(10))
+    assert read_numbers(reader, 10) == list(range(10))
     overtake(cluster)
-    for _ in range(2):  # reading on does not get past it
+    for _ in range(2):  # Reading on does not get past the error.
         with pytest.raises(OSError, match=r"events\[0\] are gone"):
-            numbers(reader, 1)
+            read_numbers(reader, 1)
     assert reader.position()["offsets"] == {"events": {"0": 10}}
 
 
 def test_with_earliest_a_running_reader_goes_on_with_what_is_kept(cluster, reader_of):
     cluster.send("events", range(10))
     reader = reader_of(settings=EARLIEST)
-    assert next(filter(None, messages(reader))).offset == 0
+    assert next(messages_of(reader)).offset == 0
     overtake(cluster)
     with pytest.warns(UserWarning, match="from 5 offsets"):
-        assert numbers(reader, 24) == [*range(1, 10), *range(15, 30)]
+        assert read_numbers(reader, 24) == [*range(1, 10), *range(15, 30)]
 
 
 def test_a_partition_added_during_a_stop_is_read_from_its_start(cluster, reader_of):
@@ -124,7 +131,7 @@ def test_a_partition_added_during_a_stop_is_read_from_its_start(cluster, reader_
     cluster.create("wide", partitions=2)
     cluster.send("wide", range(10), partition=0)
     cluster.send("wide", range(10, 20), partition=1)
-    assert numbers(reader_of("wide", LATEST, position=position)) == list(range(5, 20))
+    assert read_numbers(reader_of("wide", LATEST, position=position)) == list(range(5, 20))
 
 
 @pytest.mark.parametrize("failure", [ValueError, KeyboardInterrupt])
@@ -136,9 +143,9 @@ def test_no_message_is_lost_when_time_of_raises(cluster, reader_of, failure):
     cluster.send("events", range(111))
     reader = reader_of(time_of=time_of)
     with pytest.raises(failure):
-        numbers(reader)
+        read_numbers(reader)
     assert reader.position()["offsets"] == {"events": {"0": 0}}
-    assert numbers(reader) == list(range(111))
+    assert read_numbers(reader) == list(range(111))
 
 
 def test_a_time_that_is_nan_counts_as_none(cluster, reader_of):
@@ -146,10 +153,11 @@ def test_a_time_that_is_nan_counts_as_none(cluster, reader_of):
     cluster.send("events", range(0, 20, 2))
     cluster.send("odd", range(1, 20, 2))
     reader = reader_of(["events", "odd"], time_of=lambda _: float("nan"))
-    assert numbers(reader) == list(range(20))
+    assert read_numbers(reader) == list(range(20))
 
 
 def make_anew(cluster, size, partitions=1):
+    """Delete the topic "events", and make one of that name with `size` other numbers."""
     cluster.delete("events")
     cluster.create("events", partitions)
     cluster.send("events", range(1000, 1000 + size))
@@ -158,19 +166,21 @@ def make_anew(cluster, size, partitions=1):
 @pytest.mark.parametrize(("size", "settings"), [(10, LATEST), (40, {}), (100, {}), (100, LATEST)])
 def test_a_topic_made_anew_during_a_stop_is_an_error(cluster, reader_of, size, settings):
     cluster.send("events", range(40))
-    position = stopped(reader_of(settings=settings))
+    position = position_at_end(reader_of(settings=settings))
     make_anew(cluster, size)
     with pytest.raises(OSError, match=r"'events' has been made anew.*=earliest"):
         reader_of(settings=settings, position=position)
     with pytest.warns(UserWarning, match="'events' has been made anew"):
         reader = reader_of(settings=EARLIEST, position=position)
-    assert numbers(reader) == list(range(1000, 1000 + size))
-    assert numbers(reader_of(position=reader.position())) == []
+    assert read_numbers(reader) == list(range(1000, 1000 + size))
+    assert read_numbers(reader_of(position=reader.position())) == []
 
 
 def test_a_topic_made_anew_is_noticed_with_a_position_of_an_earlier_release(cluster, reader_of):
     cluster.transact("events", range(40))
-    position = stopped(reader_of(position={"offsets": {"events": {"0": 41}}, "share": [0, 1]}))
+    position = position_at_end(
+        reader_of(position={"offsets": {"events": {"0": 41}}, "share": [0, 1]})
+    )
     make_anew(cluster, 100)
     with pytest.raises(OSError, match="'events' has been made anew"):
         reader_of(position=position)
@@ -179,26 +189,26 @@ def test_a_topic_made_anew_is_noticed_with_a_position_of_an_earlier_release(clus
 def test_a_topic_made_anew_with_fewer_partitions_is_an_error(cluster, reader_of):
     make_anew(cluster, 0, partitions=2)
     cluster.send("events", range(5), partition=1)
-    position = stopped(reader_of())
+    position = position_at_end(reader_of())
     make_anew(cluster, 10)
     with pytest.raises(OSError, match="'events' has been made anew"):
         reader_of(position=position)
 
 
 @pytest.mark.parametrize("size", [10, 100])
-def test_a_topic_made_anew_under_a_running_reader(cluster, reader_of, size):
+def test_a_topic_made_anew_under_a_running_reader(cluster, reader_of, size, monkeypatch):
+    monkeypatch.setattr(assignment, "_VERIFY_EVERY", 0)
     cluster.send("events", range(40))
     strict = reader_of()
     lenient = reader_of(settings=EARLIEST)
-    assert numbers(strict) == numbers(lenient) == list(range(40))
+    assert read_numbers(strict) == read_numbers(lenient) == list(range(40))
     make_anew(cluster, size)
-    time.sleep(1)  # A landmark is trusted for so long.
     for _ in range(2):
         with pytest.raises(OSError, match="'events' has been made anew"):
-            numbers(strict, 1)
+            read_numbers(strict, 1)
     assert strict.position()["offsets"] == {"events": {"0": 40}}
     with pytest.warns(UserWarning, match="'events' has been made anew"):
-        assert numbers(lenient, size) == list(range(1000, 1000 + size))
+        assert read_numbers(lenient, size) == list(range(1000, 1000 + size))
 
 
 def test_one_of_two_topics_is_deleted(cluster, reader_of):
@@ -206,18 +216,18 @@ def test_one_of_two_topics_is_deleted(cluster, reader_of):
     cluster.send("events", range(5))
     cluster.send("labels", range(5, 10))
     reader = reader_of(["events", "labels"])
-    assert numbers(reader) == list(range(10))
+    assert read_numbers(reader) == list(range(10))
     cluster.delete("labels")
     for _ in range(2):
         with pytest.raises(OSError, match="'labels' has been deleted"):
-            numbers(reader, 1)
+            read_numbers(reader, 1)
 
 
 def test_a_fetch_that_fails_is_warned_of_and_tried_again(cluster, reader_of):
     cluster.send("events", range(10))
     cluster.fail_fetches("events", client.KafkaError.UNSUPPORTED_COMPRESSION_TYPE, times=3)
     with pytest.warns(UserWarning, match=r"events\[0\].*Unsupported compression") as caught:
-        assert numbers(reader_of()) == list(range(10))
+        assert read_numbers(reader_of()) == list(range(10))
     assert len(caught) == 1
 
 
@@ -226,7 +236,7 @@ def test_a_fetch_that_keeps_failing_is_an_error(cluster, reader_of):
     cluster.fail_fetches("events", client.KafkaError.UNSUPPORTED_COMPRESSION_TYPE, times=100)
     warned = pytest.warns(UserWarning, match="a fetch failed")
     with warned, pytest.raises(OSError, match=r"events\[0\].*Unsupported compression.*in a row"):
-        numbers(reader_of())
+        read_numbers(reader_of())
 
 
 def test_a_refusal_to_be_read_is_an_error_at_once_and_stays_one(cluster, reader_of):
@@ -235,29 +245,30 @@ def test_a_refusal_to_be_read_is_an_error_at_once_and_stays_one(cluster, reader_
     reader = reader_of()
     for _ in range(2):
         with pytest.raises(OSError, match=r"events\[0\].*check the credentials"):
-            numbers(reader)
+            read_numbers(reader)
 
 
+@pytest.mark.slow
 def test_a_standstill_that_the_client_keeps_to_itself_is_warned_of(cluster, reader_of, monkeypatch):
-    monkeypatch.setattr(feed, "_STALLED_AFTER", 0.2)
+    monkeypatch.setattr(fetcher, "_STALLED_AFTER", 0.2)
     cluster.send("events", range(10))
     cluster.fail_fetches("events", client.KafkaError.KAFKA_STORAGE_ERROR, times=60)
     with pytest.warns(UserWarning, match=r"has waited 0.2 s for events\[0\]") as caught:
-        assert numbers(reader_of()) == list(range(10))
+        assert read_numbers(reader_of()) == list(range(10))
     assert len(caught) == 1
 
 
 @pytest.mark.parametrize("follow", [True, False])
-@pytest.mark.parametrize("ending", ["marker", "tombstone"])
-def test_a_log_that_ends_in_no_message_may_expire(cluster, reader_of, ending, follow):
+@pytest.mark.parametrize(("ending", "end"), [("marker", 11), ("tombstone", 12)])
+def test_a_log_that_ends_in_no_message_may_expire(cluster, reader_of, ending, end, follow):
     cluster.transact("events", range(10))
     if ending == "tombstone":
         cluster.produce("events", [None], key="gone")
     reader = reader_of(follow=follow)
-    assert numbers(reader) == list(range(10))
-    cluster.expire("events", before={"marker": 11, "tombstone": 12}[ending])
+    assert read_numbers(reader) == list(range(10))
+    cluster.expire("events", before=end)
     cluster.send("events", range(10, 20))
-    assert numbers(reader_of(position=reader.position())) == list(range(10, 20))
+    assert read_numbers(reader_of(position=reader.position())) == list(range(10, 20))
 
 
 def test_without_follow_reading_stops_at_the_ends_seen_at_the_start(cluster, reader_of):
@@ -266,9 +277,9 @@ def test_without_follow_reading_stops_at_the_ends_seen_at_the_start(cluster, rea
     reader = reader_of(["events", "empty"], follow=False)
     cluster.send("events", range(10, 20))
     cluster.send("empty", range(20, 30))
-    assert numbers(reader) == list(range(10))
+    assert read_numbers(reader) == list(range(10))
     rest = reader_of(["events", "empty"], position=reader.position(), follow=False)
-    assert numbers(rest) == list(range(10, 30))
+    assert read_numbers(rest) == list(range(10, 30))
 
 
 def test_no_follow_stops_on_a_topic_that_keeps_growing(cluster):
@@ -285,7 +296,7 @@ def test_no_follow_stops_on_a_topic_that_keeps_growing(cluster):
     writer = threading.Thread(target=keep_writing)
     writer.start()
     try:
-        report, _ = watched(cluster)
+        report, _ = watch_events(cluster)
         assert writer.is_alive()
     finally:
         done.set()
@@ -295,21 +306,22 @@ def test_no_follow_stops_on_a_topic_that_keeps_growing(cluster):
 
 def test_a_message_without_a_timestamp_has_none(cluster, reader_of):
     cluster.produce("events", ["1"], timestamp=-1)
-    assert next(filter(None, messages(reader_of()))).timestamp is None
+    assert next(messages_of(reader_of())).timestamp is None
 
 
 def test_a_tombstone_is_skipped_and_an_empty_message_is_not(cluster, reader_of):
     cluster.produce("events", [None, b"", None, b"last"], key="id")
-    given = filter(None, messages(reader_of()))
-    assert [next(given).value, next(given).value] == [b"", b"last"]
+    messages = messages_of(reader_of())
+    assert next(messages).value == b""
+    assert next(messages).value == b"last"
 
 
 def test_watch_reads_json_behind_the_header_of_schema_registry(cluster):
-    header = b"\0" + (123).to_bytes(4, "big")  # the id's last byte is that of "{"
+    header = b"\0" + (123).to_bytes(4, "big")  # The id's last byte is that of "{".
     rows = [(0.8, 1), (0.4, 1), (0.1, 0), (0.6, 0)]
     values = [header + json.dumps({"score": s, "label": y}).encode() for s, y in rows]
     cluster.produce("events", [*values, None, header + b"\x02\x06abc"])
-    report, notes = watched(cluster)
+    report, notes = watch_events(cluster)
     assert (report["n"], report["auc"], report["malformed"]) == (4, 0.75, 1)
     assert "Message 5 of events[0], which may be Avro" in notes
 
@@ -320,9 +332,9 @@ def test_a_misspelt_reset_is_refused(reader_of):
 
 
 def test_a_partition_that_is_far_ahead_waits_and_loses_nothing(cluster, reader_of, monkeypatch):
-    monkeypatch.setattr(feed, "_MOST_QUEUED", 20)
+    monkeypatch.setattr(fetcher, "_MOST_QUEUED", 20)
     cluster.create("later")
     for start in range(0, 300, 30):  # The mock cluster sends one batch for each fetch.
         cluster.send("events", range(start, start + 30))
         cluster.send("later", range(300 + start, 330 + start))
-    assert numbers(reader_of(["events", "later"])) == list(range(600))
+    assert read_numbers(reader_of(["events", "later"])) == list(range(600))
