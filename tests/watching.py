@@ -3,17 +3,23 @@
 The log is a file called "log" in the current folder, and the checkpoint is one called "state".
 """
 
+import collections
 import contextlib
 import json
 import subprocess
 import sys
 import time
+import warnings
+from collections.abc import Callable
 from typing import NamedTuple
+from unittest import mock
 
 import families
 from command import run, strictly
 
 import streamauc
+from streamauc._cli.watching import monitors, watch
+from streamauc._cli.watching.sources import lines
 
 LABELS, SCORES = families.draw("balanced", 30_000, dtype=float)
 COMMAND = [sys.executable, "-m", "streamauc", "watch"]
@@ -83,6 +89,39 @@ def watch_once(*flags):
     result = run("watch", "log", "--no-follow", *flags)
     reports = [strictly(line) for line in result.stdout.splitlines()]
     return WatchOutput(reports, result.stderr)
+
+
+class SteppedWatch(NamedTuple):
+    """A `watch` in this process, which takes a turn only when the test says so."""
+
+    monitor: streamauc.Monitor
+    take_turn: Callable[[], None]
+
+    def run_until(self, **least):
+        """Take turns until these counts are reached, and return the summary that has them."""
+        monitor = self.monitor
+        deadline = time.monotonic() + 60
+        while True:
+            summary = monitor.summary() | monitor.counts() | {"problems": monitor.problems()}
+            if all(summary[name] >= count for name, count in least.items()):
+                return summary
+            assert time.monotonic() < deadline, f"{least} is never reached, but only {summary}"
+            self.take_turn()
+
+
+@contextlib.contextmanager
+def stepped_watch(*flags):
+    """Follow the log in this process, with no waits. A turn reads at most one chunk or batch."""
+    with mock.patch.object(watch, "watch") as command:
+        run("watch", "log", "--interval=0", *flags)
+    (options,) = command.call_args.args
+    with warnings.catch_warnings(), contextlib.ExitStack() as stack:
+        warnings.simplefilter("ignore", UserWarning)  # The command would only print them.
+        stack.enter_context(mock.patch.object(lines, "_WAIT", 0))
+        alert_events = collections.deque()
+        monitor, options = stack.enter_context(monitors.opened(options, alert_events.append))
+        watcher = watch._Watcher(monitor, options, alert_events, None, stack)
+        yield SteppedWatch(monitor, watcher._take_turn)
 
 
 @contextlib.contextmanager

@@ -119,6 +119,7 @@ def test_two_readers_share_the_topics_and_merge(backlog, tmp_path):
     assert "share [0, 2]" in refusal(*backlog.watch(), "--checkpoint", paths[0])
 
 
+@pytest.mark.slow
 def test_a_reader_goes_on_from_any_message_and_follows_new_ones(backlog):
     def send(numbers):
         for number in numbers:

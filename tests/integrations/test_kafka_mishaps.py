@@ -19,7 +19,7 @@ if client.libversion()[1] < 0x02100000:
 
 LATEST = {"auto.offset.reset": "latest"}
 EARLIEST = {"auto.offset.reset": "earliest"}
-QUICK = {"fetch.wait.max.ms": 10, "fetch.error.backoff.ms": 10}
+QUICK = {"fetch.wait.max.ms": 10, "fetch.queue.backoff.ms": 10, "fetch.error.backoff.ms": 10}
 
 
 @pytest.fixture
@@ -104,7 +104,7 @@ def overtake(cluster):
     cluster.expire("events", before=15)
 
 
-@pytest.mark.parametrize("settings", [{}, LATEST])
+@pytest.mark.parametrize("settings", [{}, pytest.param(LATEST, marks=pytest.mark.slow)])
 def test_retention_that_overtakes_a_running_reader_is_an_error(cluster, reader_of, settings):
     reader = reader_of(settings=settings)
     cluster.send("events", range(10))
@@ -211,6 +211,15 @@ def test_a_topic_made_anew_under_a_running_reader(cluster, reader_of, size, monk
         assert read_numbers(lenient, size) == list(range(1000, 1000 + size))
 
 
+def test_a_topic_that_is_deleted_is_an_error(cluster, reader_of, monkeypatch):
+    monkeypatch.setattr(fetcher, "_REFRESH_EVERY", 0)
+    reader = reader_of()
+    cluster.delete("events")
+    with pytest.raises(OSError, match="'events' has been deleted"):
+        read_numbers(reader, 1)
+
+
+@pytest.mark.slow
 def test_one_of_two_topics_is_deleted(cluster, reader_of):
     cluster.create("labels")
     cluster.send("events", range(5))
@@ -258,7 +267,7 @@ def test_a_standstill_that_the_client_keeps_to_itself_is_warned_of(cluster, read
     assert len(caught) == 1
 
 
-@pytest.mark.parametrize("follow", [True, False])
+@pytest.mark.parametrize("follow", [True, pytest.param(False, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(("ending", "end"), [("marker", 11), ("tombstone", 12)])
 def test_a_log_that_ends_in_no_message_may_expire(cluster, reader_of, ending, end, follow):
     cluster.transact("events", range(10))
@@ -324,6 +333,12 @@ def test_watch_reads_json_behind_the_header_of_schema_registry(cluster):
     report, notes = watch_events(cluster)
     assert (report["n"], report["auc"], report["malformed"]) == (4, 0.75, 1)
     assert "Message 5 of events[0], which may be Avro" in notes
+
+
+def test_readers_may_not_share_topics_with_unequal_numbers_of_partitions(cluster, reader_of):
+    cluster.create("wide", partitions=2)
+    with pytest.raises(ValueError, match="unequal numbers of partitions"):
+        reader_of(["events", "wide"], share=(0, 2))
 
 
 def test_a_misspelt_reset_is_refused(reader_of):

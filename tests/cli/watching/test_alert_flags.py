@@ -83,6 +83,15 @@ def test_max_psi_sets_how_far_scores_may_drift():
     assert watch_once(*MINUTES, "--reference=other", "--max-psi=99").fired == set()
 
 
+def test_each_later_score_challenges_the_first():
+    write([row_event(0, b=0.1, c=0.2, user=1)])
+    flags = ("--score=score,b,c", "--cluster=user", "--challengers")
+    summary = watch_once(*MINUTES, *flags).summary
+    assert summary["n"] == 1
+    assert list(summary["alerts"]) == ["b_better_than_score", "c_better_than_score"]
+
+
+@pytest.mark.slow
 def test_a_better_challenger_fires_and_its_history_can_be_shown():
     write(event | {"new": SCORES[i], "user": i // 3} for i, event in enumerate(two_cities()))
     flags = ("--keep=9m", "--score=score,new", "--cluster=user", "--challengers")

@@ -19,8 +19,10 @@ from watching import (
     LABELS,
     SCORES,
     START,
+    append,
     as_lines,
     prediction_event,
+    stepped_watch,
     wait_for,
     watch_once,
     watch_process,
@@ -37,6 +39,8 @@ slow = pytest.mark.slow
 def _with_a_folder_and_short_waits(tmp_path, monkeypatch):
     (tmp_path / "labels").mkdir()
     monkeypatch.setattr(paths, "REST", 0.01)
+    monkeypatch.setattr(paths, "_BETWEEN_LOOKS", 0)
+    monkeypatch.setattr(paths, "_PAUSE_PER_LOOK", 0)
 
 
 def predictions(ids, apart=1):
@@ -58,6 +62,14 @@ def save_labels(name, ids, *, flipped=False, modified=None):
     Path("labels/.new").write_text(csv_text(ids, flipped=flipped))
     os.utime("labels/.new", (modified, modified))
     os.replace("labels/.new", f"labels/{name}")
+
+
+def save_up_to_the_middle_of_an_id():
+    """Start a file of 200 labels, in which the id 123 reads as 12. Return the rest of its text."""
+    text = "label,id\n" + "".join(f"{int(LABELS[i])},{i}\n" for i in range(200))
+    cut = text.index(",123\n") + len(",12")
+    Path("labels/a.csv").write_text(text[:cut])
+    return text[cut:]
 
 
 def true_auc(rows):
@@ -277,6 +289,22 @@ def test_a_restart_reads_only_what_is_new():
     assert_all_match(watch_once(*FLAGS, CHECKPOINT).summary, 400)
 
 
+def test_a_last_line_that_was_unfinished_is_read_again_when_the_file_grows():
+    write(predictions(range(200)))
+    rest = save_up_to_the_middle_of_an_id()
+    assert watch_once(*FLAGS, CHECKPOINT).summary["matched"] == 123
+    append(rest, "labels/a.csv")
+    assert watch_once(*FLAGS, CHECKPOINT).summary["matched"] == 200
+
+
+def test_a_stop_in_the_middle_of_a_backlog_loses_and_repeats_nothing():
+    write(predictions(range(3000), apart=HOUR))
+    save_labels("a.csv", np.random.default_rng(0).permutation(3000))
+    with stepped_watch(*FLAGS, CHECKPOINT) as watch:
+        assert watch.run_until(matched=1)["matched"] < 3000
+    assert_all_match(watch_once(*FLAGS, CHECKPOINT).summary, 3000)
+
+
 def test_a_replaced_file_corrects_its_labels_each_time():
     write(predictions(range(100)))
     for flipped in (True, False, True):
@@ -297,16 +325,14 @@ def test_a_kill_in_the_middle_of_a_file_loses_and_repeats_nothing():
     assert (summary["labels"], summary["matched"], summary["duplicate"]) == (110_000, 30_000, 0)
 
 
-@pytest.mark.parametrize(
-    ("rows", "kills_at"), [(6000, [1000]), pytest.param(20_000, [2000, 8000], marks=slow)]
-)
-def test_kills_in_the_middle_of_a_backlog_lose_and_repeat_nothing(rows, kills_at):
-    write(predictions(range(rows), apart=300))
-    save_labels("a.csv", np.random.default_rng(0).permutation(rows))
-    for matched in kills_at:
+@slow
+def test_kills_in_the_middle_of_a_backlog_lose_and_repeat_nothing():
+    write(predictions(range(20_000), apart=300))
+    save_labels("a.csv", np.random.default_rng(0).permutation(20_000))
+    for matched in (2000, 8000):
         with watch_process("log", *FLAGS, CHECKPOINT) as process:
             wait_for(process, matched=matched)
-    assert_all_match(watch_once(*FLAGS, CHECKPOINT).summary, rows)
+    assert_all_match(watch_once(*FLAGS, CHECKPOINT).summary, 20_000)
 
 
 # While the files are followed.
@@ -314,28 +340,51 @@ def test_kills_in_the_middle_of_a_backlog_lose_and_repeat_nothing(rows, kills_at
 
 def test_new_and_replaced_files_are_picked_up_in_a_folder_that_starts_empty():
     write(predictions(range(200)))
-    with watch_process("log", *FLAGS) as process:
-        wait_for(process, predictions=200)
+    with stepped_watch(*FLAGS) as watch:
+        watch.run_until(predictions=200)
         save_labels("a.csv", range(100))
-        assert_all_match(wait_for(process, matched=100), 100)
+        assert_all_match(watch.run_until(matched=100), 100)
         save_labels("b.csv", range(100, 200), flipped=True)
-        wait_for(process, matched=200)
+        watch.run_until(matched=200)
         save_labels("b.csv", range(100, 200))
-        summary = wait_for(process, corrected=100)
-    assert summary["auc"] == pytest.approx(true_auc(200))
+        assert watch.run_until(corrected=100)["auc"] == pytest.approx(true_auc(200))
 
 
-@slow
 def test_a_writer_that_pauses_within_a_line_does_no_harm():
     write(predictions(range(200)))
-    text = "label,id\n" + "".join(f"{int(LABELS[i])},{i}\n" for i in range(200))
-    cut = text.index(",123\n") + len(",12")
-    Path("labels/a.csv").write_text(text[:cut])
-    with watch_process("log", *FLAGS) as process:
-        assert_all_match(wait_for(process, labels=123), 123)
-        with open("labels/a.csv", "a") as file:
-            file.write(text[cut:])
-        assert_all_match(wait_for(process, labels=200), 200)
+    rest = save_up_to_the_middle_of_an_id()
+    with stepped_watch(*FLAGS) as watch:
+        assert_all_match(watch.run_until(labels=123), 123)
+        append(rest, "labels/a.csv")
+        assert_all_match(watch.run_until(labels=200), 200)
+
+
+def test_a_correction_that_is_due_does_not_overtake_the_file_that_it_corrects():
+    write([{"id": "first", "score": 0.5, "ts": START}])
+    save_labels("a.csv", range(100), flipped=True)
+    with stepped_watch(*FLAGS) as watch:
+        watch.run_until(predictions=1)
+        # The events have passed this file's time, so it is due at once, and the first is not.
+        save_labels("b.csv", range(100), modified=START)
+        watch.run_until(labels=100)
+        write(predictions(range(100)))
+        summary = watch.run_until(predictions=101, labels=200)
+    assert summary["auc"] == pytest.approx(true_auc(100))
+
+
+def test_events_that_pass_the_times_of_a_half_read_file_lose_none_of_its_labels(monkeypatch):
+    monkeypatch.setattr("streamauc._cli.watching.label_files.rows._BATCH_ROWS", 10)
+    write(predictions(range(100)))
+    save_labels("waiting.csv", [1000])
+    with stepped_watch(*FLAGS) as watch:
+        watch.run_until(predictions=100)
+        frame = pd.DataFrame({"id": range(100), "label": LABELS[:100], "time": START + 100})
+        frame.to_csv("labels/timed.csv", index=False)
+        os.utime("labels/timed.csv", (START, START))
+        for start in range(100, 500, 20):
+            write(predictions(range(start, start + 20)))
+            watch.take_turn()
+        assert watch.monitor.counts()["matched"] == 100
 
 
 @slow

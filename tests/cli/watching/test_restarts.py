@@ -24,6 +24,7 @@ from watching import (
     prediction_event,
     row_event,
     row_lines,
+    stepped_watch,
     wait_for,
     watch_once,
     watch_process,
@@ -113,13 +114,20 @@ def test_events_without_times_match_after_a_stop_longer_than_the_timeout():
 
 def test_a_second_watch_on_one_checkpoint_is_refused():
     append(row_lines(0, 100))
-    with watch_process("log", CHECKPOINT) as process:
-        wait_for(process, predictions=100)
+    with stepped_watch(CHECKPOINT) as first:
+        first.run_until(predictions=100)
         assert "another watch is using state" in refusal("watch", "log", "--no-follow", CHECKPOINT)
         append(row_lines(100, 200))
-        wait_for(process, predictions=200)
+        first.run_until(predictions=200)
     watch_once(CHECKPOINT)
     assert_checkpoint_has(200)
+    assert sorted(os.listdir()) == ["log", "state"]
+
+
+def test_the_lock_of_a_killed_watch_does_not_keep_the_next_one_out():
+    append(row_lines(0, 100))
+    Path(".state.lock").touch()
+    watch_once(CHECKPOINT)
     assert sorted(os.listdir()) == ["log", "state"]
 
 

@@ -5,7 +5,9 @@ import gzip
 import os
 import shutil
 import signal
+import time
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from command import run
@@ -19,7 +21,7 @@ from watching import (
     watch_process,
 )
 
-from streamauc._cli.watching.sources import lines
+from streamauc._cli.watching.sources import lines, rotation
 
 FLAGS = ("--size=30000", CHECKPOINT)
 
@@ -223,6 +225,72 @@ def test_a_file_that_is_replaced_by_a_longer_copy_repeats_no_line(follow):
     append(row_lines(0, 300), ".new")
     os.replace(".new", "log")
     assert read_all(source) == row_lines(100, 300)
+
+
+def test_a_rotated_file_gives_its_last_line_without_a_line_end(follow):
+    append(row_lines(0, 100).rstrip())
+    source = follow()
+    rotate_by_number()
+    append(row_lines(100, 200))
+    assert read_all(source) == row_lines(0, 200)
+
+
+def test_lines_that_reach_the_old_file_during_the_search_for_the_next_are_read(follow):
+    append(row_lines(0, 100))
+    source = follow()
+    read_all(source)
+    rotate_by_number()
+    append(row_lines(200, 300))
+
+    def write_late(*_):
+        append(row_lines(100, 200), "log.1")
+
+    with mock.patch.object(rotation.LogFolder, "find_next", write_late):
+        assert list(source.read()) == []
+    assert read_all(source) == row_lines(100, 300)
+
+
+def test_a_file_that_is_removed_while_it_is_read_is_finished_and_told_of(follow, capsys):
+    append(row_lines(0, 100))
+    source = follow()
+    os.remove("log")
+    append(row_lines(100, 200))
+    assert read_all(source) == row_lines(0, 200)
+    assert "was removed while it was being read" in capsys.readouterr().err
+
+
+def test_a_finished_file_is_not_read_again_when_it_is_touched(follow):
+    append(row_lines(0, 100))
+    source = follow()
+    rotate_by_number()
+    append(row_lines(100, 200))
+    assert read_all(source) == row_lines(0, 200)
+    rotate_by_number()
+    set_modified("log.2", time.time() + 60)
+    append(row_lines(200, 300))
+    assert read_all(follow(source.position())) == row_lines(200, 300)
+
+
+@pytest.mark.parametrize("rotate", [rotate_by_number, rotate_by_date])
+def test_files_with_the_same_time_are_ordered_by_their_names(follow, rotate):
+    append(row_lines(0, 100))
+    source = follow()
+    for start in (100, 200, 300):
+        set_modified("log", 1e9)
+        rotate()
+        append(row_lines(start, start + 100))
+    assert read_all(source) == row_lines(0, 400)
+
+
+def test_a_file_that_is_half_compressed_is_read_once(follow):
+    append(row_lines(0, 100))
+    source = follow()
+    for start in (100, 200):
+        rotate_by_number()
+        append(row_lines(start, start + 100))
+    Path("log.1.gz").write_bytes(gzip.compress(row_lines(100, 150).encode()))
+    set_modified("log.1.gz", time.time() + 60)
+    assert read_all(source) == row_lines(0, 300)
 
 
 # With a real process.
