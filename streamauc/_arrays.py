@@ -1,4 +1,4 @@
-"""Names for the kinds of array that the package passes around."""
+"""Names for the sorts of array that the package passes around."""
 
 from typing import Any, TypeAlias
 

@@ -1,4 +1,4 @@
-"""An attribute that is worked out once."""
+"""A property that is worked out once, and then kept on its instance."""
 
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
@@ -7,13 +7,18 @@ _Value = TypeVar("_Value")
 
 
 class cached(Generic[_Value]):
-    """Before Python 3.12, `functools.cached_property` has a lock, which can hang a forked child."""
+    """Works as `functools.cached_property` does, but takes no lock.
 
-    def __init__(self, work_out: Callable[[Any], _Value]) -> None:
-        self._work_out = work_out
+    Before Python 3.12 that one has a lock, which can hang a forked child.
+    """
+
+    def __init__(self, compute: Callable[[Any], _Value]) -> None:
+        self._compute = compute
 
     def __get__(self, instance: Any, owner: type) -> _Value:
         if instance is None:
             return self  # type: ignore[return-value]
-        value = vars(instance)[self._work_out.__name__] = self._work_out(instance)
+        value = self._compute(instance)
+        # From now on the instance's attribute hides this descriptor.
+        vars(instance)[self._compute.__name__] = value
         return value

@@ -1,4 +1,4 @@
-"""Optional dependencies."""
+"""Explains a missing optional dependency, by naming the extra that installs it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,13 +1,36 @@
-"""Errors and warnings that a program can read by their fields, and put in its own terms."""
+"""Messages that a program can put in its own terms, and errors that it can read by their fields.
+
+The library's messages speak of Python arguments, such as `pos_label`. The command and the
+integrations have other names for the same things. So a message is made by `say`, from a template
+that it keeps, and `reword` can fill that template in again with other terms.
+"""
 
 from typing import Any
 
-#: The parts of messages that depend on how the library is being used, in Python's terms.
+#: The settings that other programs may have their own names for.
+_SETTING_NAMES = (
+    "classes",
+    "delay",
+    "ignore_label",
+    "keep",
+    "label_timeout",
+    "max_buckets",
+    "max_pending",
+    "max_skew",
+    "pos_label",
+    "reference",
+    "relabel",
+    "size",
+    "span",
+    "step",
+    "store",
+    "timeout_label",
+    "wait_for_labels",
+)
+
+#: The parts of messages that depend on how the library is being used, as they read in Python.
 TERMS = {
-    **{name: name for name in ("pos_label", "ignore_label", "max_buckets", "classes")},
-    **{name: name for name in ("label_timeout", "timeout_label", "max_pending", "delay", "step")},
-    **{name: name for name in ("max_skew", "relabel", "reference", "wait_for_labels")},
-    **{name: name for name in ("store", "keep", "span", "size")},
+    **{name: name for name in _SETTING_NAMES},
     "narrow_bounds": (
         "count the rows again with adaptive=True, feed them to second_pass(), or raise "
         "max_buckets (None is always exact)"
@@ -34,15 +57,19 @@ class Message(str):
 
 
 def say(template: str, **values: Any) -> Message:
-    """Fill in a template of `str.format`, which may use `TERMS`. Users' text goes in `values`."""
+    """Fill in a template of `str.format`, which may use `TERMS` as well as `values`.
+
+    Text from users must go in `values` and never in the template, since it may hold braces.
+    """
     message = Message(template.format_map(TERMS | values))
-    message.template, message.values = template, values
+    message.template = template
+    message.values = values
     return message
 
 
 def term(name: str) -> str:
-    """The name of a setting, in the reader's terms if there are any."""
-    return say(f"{{{name}}}") if name in TERMS else name
+    """Return a setting's name as a value for `say`, so that `reword` can replace it."""
+    return say("{" + name + "}") if name in TERMS else name
 
 
 def reword(problem: BaseException | str, **terms: str) -> str:
@@ -64,13 +91,15 @@ def reword(problem: BaseException | str, **terms: str) -> str:
         ...     reword(error, argument="column B", at=f"on line {error.row + 2}").split(";")[0]
         'column B has 1 NaN or null value, on line 3'
     """
-    message = problem.args[0] if isinstance(problem, BaseException) and problem.args else problem
+    message = problem
+    if isinstance(problem, BaseException) and problem.args:
+        message = problem.args[0]
     if not isinstance(message, Message):
         return str(problem)
-    values = {
-        name: reword(value, **terms) if isinstance(value, Message) else value
-        for name, value in message.values.items()
-    }
+    values = dict(message.values)
+    for name, value in message.values.items():
+        if isinstance(value, Message):
+            values[name] = reword(value, **terms)
     return message.template.format_map(TERMS | values | terms)
 
 

@@ -1,4 +1,4 @@
-"""The library's warnings."""
+"""The library's warning classes, and the one function that issues them."""
 
 import contextvars
 import inspect
@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
+#: The class of warnings that `quietly` is holding back, in this thread or task.
 _QUIET = contextvars.ContextVar[type[Warning] | None]("quiet", default=None)
 _Result = TypeVar("_Result")
 
@@ -29,11 +30,14 @@ def warn(message: str, category: type[Warning]) -> bool:
 
     Return False if the call is being made `quietly`, and so nothing was said.
     """
-    if (quiet := _QUIET.get()) and issubclass(category, quiet):
+    quiet = _QUIET.get()
+    if quiet is not None and issubclass(category, quiet):
         return False
-    frame, depth = inspect.currentframe(), 1
+    frame = inspect.currentframe()
+    depth = 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
-        frame, depth = frame.f_back, depth + 1
+        frame = frame.f_back
+        depth += 1
     warnings.warn(message, category, stacklevel=depth)
     return True
 
@@ -41,7 +45,10 @@ def warn(message: str, category: type[Warning]) -> bool:
 def quietly(
     query: Callable[..., _Result], *arguments: Any, about: type[Warning] = Warning
 ) -> _Result:
-    """Call a query without some warnings. Unlike `catch_warnings`, this is safe among threads."""
+    """Call a query, and hold back the library's warnings of the class `about`.
+
+    Unlike `warnings.catch_warnings`, this is safe among threads.
+    """
     context = contextvars.copy_context()
     context.run(_QUIET.set, about)
     return context.run(query, *arguments)

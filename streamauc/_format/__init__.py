@@ -1,1 +1,6 @@
-"""The saved format: a container for any kind of state, and the files that hold it."""
+"""The saved format, which docs/format.md describes.
+
+A state is saved as a `Tree`: nested dicts and lists, with arrays among them. `container` turns a
+tree into bytes and back, and `files` writes those bytes safely. `saved_settings` and `saved_counts`
+make the parts of a tree that several kinds share. `versions` upgrades the trees of older releases.
+"""

@@ -1,4 +1,8 @@
-"""The versioned, checksummed bytes around a saved state. docs/format.md gives the layout."""
+"""Turns a saved state's tree into bytes, and back. docs/format.md gives the layout.
+
+The bytes have four parts: a fixed prefix, the tree as a JSON header, the data of its arrays, and a
+SHA-256 checksum of all that. In the header, each array is replaced by its type and its shape.
+"""
 
 import contextlib
 import hashlib
@@ -6,7 +10,7 @@ import json
 import math
 import struct
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,14 +20,26 @@ from streamauc._arrays import Array
 Tree: TypeAlias = dict[str, Any]
 
 VERSION = 3
-# The high bit and the line ends show up a transfer in text mode, as in PNG's signature.
+
+#: The high bit and the line ends show up a transfer in text mode, as in PNG's signature.
 _MAGIC = b"\x89SAUC\r\n\x1a"
-_PREFIX = struct.Struct("<8sIIQ")  # magic, version, header size, total size
+#: The magic bytes, the version, the header's size and the total size.
+_PREFIX = struct.Struct("<8sIIQ")
 PREFIX_SIZE = _PREFIX.size
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
 _ARRAY_TYPES = ("<f8", "<i8", "|u1")
+#: The header and each array are padded to a multiple of this many bytes.
 _ALIGNMENT = 8
-_JSON: dict[str, Any] = {"sort_keys": True, "separators": (",", ":"), "allow_nan": False}
+
+#: What reading a tree can raise if a value in it has the wrong type or size.
+_ERRORS_FROM_BAD_VALUES = (
+    ValueError,
+    TypeError,
+    AttributeError,
+    ArithmeticError,
+    IndexError,
+    RecursionError,
+)
 
 
 class SavedStateError(ValueError):
@@ -31,46 +47,93 @@ class SavedStateError(ValueError):
 
 
 def damaged(reason: str) -> SavedStateError:
+    """Make the error for a saved state that has been changed or cut short."""
     return SavedStateError(f"the saved state is damaged: {reason}; restore it from another copy")
 
 
 @contextlib.contextmanager
 def refusing_damage() -> Iterator[None]:
-    """Report any error in reading a tree as damage. Its checksum held, but its values may not."""
+    """Report any error in reading a tree as damage. A right checksum does not prove its values."""
     try:
         yield
     except SavedStateError:
         raise
     except KeyError as error:
         raise damaged(f"it lacks {error}") from error
-    except (
-        ValueError,
-        TypeError,
-        AttributeError,
-        ArithmeticError,
-        IndexError,
-        RecursionError,
-    ) as error:
+    except _ERRORS_FROM_BAD_VALUES as error:
         raise damaged(str(error)) from error
 
 
 def encode(tree: Tree) -> bytes:
-    blocks: list[bytes | memoryview] = []
+    """Return the bytes of a tree, in the newest version. Equal trees give equal bytes."""
+    array_blocks: list[bytes | memoryview] = []
 
-    def describe(array: Array) -> Any:
-        little = array.astype(array.dtype.newbyteorder("<"), order="C", copy=False)
-        blocks.extend([little.reshape(-1).view(np.uint8).data, bytes(-little.nbytes % _ALIGNMENT)])
-        return {"$array": little.dtype.str, "shape": little.shape}
+    def describe_array(array: Array) -> Tree:
+        little_endian = array.astype(array.dtype.newbyteorder("<"), order="C", copy=False)
+        array_blocks.append(little_endian.reshape(-1).view(np.uint8).data)
+        array_blocks.append(bytes(_padding(little_endian.nbytes)))
+        return {"$array": little_endian.dtype.str, "shape": little_endian.shape}
 
-    header = [json.dumps(tree, default=describe, **_JSON).encode()]
-    header.append(b" " * (-sum(map(len, header)) % _ALIGNMENT))
-    header_size = sum(map(len, header))
-    size = PREFIX_SIZE + header_size + sum(map(len, blocks)) + _CHECKSUM_SIZE
-    blocks[:0] = [_PREFIX.pack(_MAGIC, VERSION, header_size, size), *header]
+    header = json.dumps(
+        tree, default=describe_array, sort_keys=True, separators=(",", ":"), allow_nan=False
+    ).encode()
+    header += b" " * _padding(len(header))
+    size = PREFIX_SIZE + len(header) + sum(map(len, array_blocks)) + _CHECKSUM_SIZE
+    prefix = _PREFIX.pack(_MAGIC, VERSION, len(header), size)
+
+    # The blocks are hashed one by one, so that the arrays are copied only once.
+    blocks = [prefix, header, *array_blocks]
     checksum = hashlib.sha256()
     for block in blocks:
         checksum.update(block)
     return b"".join([*blocks, checksum.digest()])
+
+
+def decode(data: bytes | bytearray | memoryview) -> tuple[Tree, int]:
+    """Return the tree that `encode` was given, and the version that it was saved in.
+
+    No array is allocated until its bytes are known to be there.
+    """
+    view = memoryview(data).cast("B")
+    prefix = check_prefix(bytes(view[:PREFIX_SIZE]), len(view))
+    body = view[:-_CHECKSUM_SIZE]
+    if hashlib.sha256(body).digest() != view[-_CHECKSUM_SIZE:]:
+        raise damaged("its checksum does not match")
+    offset = PREFIX_SIZE + prefix.header_size
+    header = bytes(view[PREFIX_SIZE:offset])
+
+    def restore_array(node: Tree) -> Any:
+        # The arrays' data is in the order of their descriptions in the header.
+        nonlocal offset
+        if "$array" not in node:
+            return node
+        if node["$array"] not in _ARRAY_TYPES or any(length < 0 for length in node["shape"]):
+            raise ValueError("an array has an unknown type or shape")
+        dtype = np.dtype(node["$array"])
+        count = math.prod(map(int, node["shape"]))
+        array = np.frombuffer(body, dtype, count, offset)
+        offset += array.nbytes + _padding(array.nbytes)
+        return array.reshape(node["shape"]).astype(dtype.newbyteorder("="))
+
+    try:
+        tree = json.loads(header, object_hook=restore_array)
+    except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
+        raise damaged(f"its header is unreadable ({error})") from error
+    if offset != len(body) or not isinstance(tree, dict):
+        raise damaged("its header does not describe its contents")
+    return tree, prefix.version
+
+
+def _padding(size: int) -> int:
+    """Return how many bytes bring this size up to a multiple of the alignment."""
+    return -size % _ALIGNMENT
+
+
+class ContainerPrefix(NamedTuple):
+    """What the first bytes say of the rest."""
+
+    version: int
+    header_size: int
 
 
 def has_magic(prefix: bytes) -> bool:
@@ -78,8 +141,8 @@ def has_magic(prefix: bytes) -> bool:
     return _MAGIC.startswith(prefix[: len(_MAGIC)])
 
 
-def check_prefix(prefix: bytes, actual_size: int) -> tuple[int, int]:
-    """Refuse what the first bytes and the size give away. Return the version and header size."""
+def check_prefix(prefix: bytes, actual_size: int) -> ContainerPrefix:
+    """Read the first bytes. Refuse them if they are wrong, or do not fit the size of the whole."""
     if not has_magic(prefix):
         raise SavedStateError(
             f"this is not a streamauc state: it starts with {prefix[:8]!r}; "
@@ -99,33 +162,4 @@ def check_prefix(prefix: bytes, actual_size: int) -> tuple[int, int]:
         raise damaged(f"it has {actual_size} bytes, where its header says {size}")
     if version < 1 or PREFIX_SIZE + header_size + _CHECKSUM_SIZE > size:
         raise damaged("its first bytes make no sense")
-    return version, header_size
-
-
-def decode(data: bytes | bytearray | memoryview) -> tuple[Tree, int]:
-    """Undo `encode`. No array is allocated before its bytes have been seen to be there."""
-    view = memoryview(data).cast("B")
-    version, header_size = check_prefix(bytes(view[:PREFIX_SIZE]), len(view))
-    offset = PREFIX_SIZE + header_size
-    body, header = view[:-_CHECKSUM_SIZE], view[PREFIX_SIZE:offset]
-    if hashlib.sha256(body).digest() != view[-_CHECKSUM_SIZE:]:
-        raise damaged("its checksum does not match")
-
-    def restore(node: dict[str, Any]) -> Any:
-        nonlocal offset
-        if "$array" not in node:
-            return node
-        if node["$array"] not in _ARRAY_TYPES or any(n < 0 for n in node["shape"]):
-            raise ValueError("an array has an unknown type or shape")
-        dtype = np.dtype(node["$array"])
-        array = np.frombuffer(body, dtype, math.prod(map(int, node["shape"])), offset)
-        offset += array.nbytes + -array.nbytes % _ALIGNMENT
-        return array.reshape(node["shape"]).astype(dtype.newbyteorder("="))
-
-    try:
-        tree = json.loads(bytes(header), object_hook=restore)
-    except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
-        raise damaged(f"its header is unreadable ({error})") from error
-    if offset != len(body) or not isinstance(tree, dict):
-        raise damaged("its header does not describe its contents")
-    return tree, version
+    return ContainerPrefix(version, header_size)

@@ -1,4 +1,4 @@
-"""Saved states on disk."""
+"""Writes and reads the files of saved states, and tells them from a monitor's SQLite store."""
 
 import os
 import shutil
@@ -14,36 +14,44 @@ _SQLITE_MAGIC = b"SQLite format 3\0"
 
 
 def write(path: PathLike, data: bytes) -> None:
-    """Replace the file at once, so that a crash leaves either the old state or the new one."""
+    """Replace the file in one step, so that a crash leaves either the old state or the new one."""
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise OSError(f"cannot save to {os.fspath(path)!r}: it is not a regular file; name one")
-    if _has_log(target):
+    if _has_write_ahead_log(target):
         raise OSError(
             f"cannot save to {os.fspath(path)!r}: it is a monitor's store that is in use, or was "
             "not closed; name another file"
         )
-    draft = target.with_name(f".streamauc-{uuid.uuid4().hex}.tmp")
+    temporary = target.with_name(f".streamauc-{uuid.uuid4().hex}.tmp")
     try:
-        with draft.open("xb") as file:
+        with temporary.open("xb") as file:
             if target.exists():
-                shutil.copymode(target, draft)
+                shutil.copymode(target, temporary)
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        temporary.replace(target)
     except OSError as error:
-        # The draft's name would mean nothing to the caller.
+        # The temporary file's name would mean nothing to the caller.
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     finally:
-        if draft.exists():
-            draft.unlink()
+        if temporary.exists():
+            temporary.unlink()
+
+
+def read(path: PathLike) -> bytes:
+    """Read a saved state. A large file of another sort is refused after its first bytes."""
+    with open(path, "rb") as file:
+        prefix = file.read(PREFIX_SIZE)
+        check_prefix(prefix, os.fstat(file.fileno()).st_size)
+        return prefix + file.read()
 
 
 def is_store(path: PathLike) -> bool:
     """Say whether a file is an SQLite database, as a monitor's store is."""
-    # Closing a file drops all of a process's locks on it, so one that SQLite has is not opened.
-    if _has_log(Path(path).resolve()) and os.path.exists(path):
+    # Closing a file drops all of a process's locks on it. So never open one that SQLite has open.
+    if _has_write_ahead_log(Path(path).resolve()) and os.path.exists(path):
         return True
     with open(path, "rb") as file:
         return file.read(len(_SQLITE_MAGIC)) == _SQLITE_MAGIC
@@ -57,13 +65,6 @@ def is_saved_state(path: PathLike) -> bool:
         return has_magic(file.read(PREFIX_SIZE))
 
 
-def _has_log(path: Path) -> bool:
+def _has_write_ahead_log(path: Path) -> bool:
+    """Say whether SQLite's log lies beside this file. It is there until the store is closed."""
     return os.path.exists(f"{path}-wal")
-
-
-def read(path: PathLike) -> bytes:
-    """Read a saved state. A large file of another kind is refused after its first bytes."""
-    with open(path, "rb") as file:
-        prefix = file.read(PREFIX_SIZE)
-        check_prefix(prefix, os.fstat(file.fileno()).st_size)
-        return prefix + file.read()

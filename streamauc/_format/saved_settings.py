@@ -1,4 +1,8 @@
-"""Settings and the keys of groups as part of a saved state."""
+"""The saved form of settings, pins and labels, and of the keys of groups.
+
+The options themselves need no decoding here. They are passed to the kind's constructor, which
+checks them.
+"""
 
 import datetime
 import itertools
@@ -8,77 +12,102 @@ from streamauc._arrays import Array
 from streamauc._format.container import Tree
 from streamauc._inputs.keys import Range, canonical_group
 from streamauc._inputs.labels import BinaryLabels, as_label
-from streamauc._inputs.settings import Pins, Settings, as_pins
+from streamauc._inputs.pins import Pins, as_pins
+from streamauc._inputs.settings import Settings
 from streamauc._sketch.key_arrays import key_array, sort_of
 
 
 def encode_settings(settings: Settings, labels: BinaryLabels) -> Tree:
+    """Return the settings' part of a saved state. The negative label goes beside `pos_label`."""
     tree = {"kind": settings.kind, **settings.options}
     if settings.of is not None:
         tree["of"] = encode_settings(settings.of, labels)
     if "pos_label" in tree:
         tree["negative_label"] = labels.negative
-    if (pins := settings.pins) is not None:
-        tree |= {"thresholds": pins.thresholds, "automatic_pins": pins.automatic}
-        if pins.own:
-            tree["own_pins"] = [(encode_key(key), pins.own[key]) for key in sorted(pins.own)]
-        if len(pins.added):
-            tree["added_thresholds"] = pins.added
+    if settings.pins is not None:
+        tree |= _encode_pins(settings.pins)
+    return tree
+
+
+def decode_labels(tree: Tree, settings: Settings) -> BinaryLabels:
+    """Return the labels of a saved state, with the negative one if it had been met."""
+    if settings.of is not None:
+        return decode_labels(tree["of"], settings.of)
+    if "pos_label" not in settings.options:
+        return settings.labels
+    negative = as_label(tree["negative_label"], "negative_label")
+    return settings.labels.meeting(negative, "it")
+
+
+def _encode_pins(pins: Pins) -> Tree:
+    """Return the pins' part of a saved state. The two rarer sorts are left out when empty."""
+    tree: Tree = {"thresholds": pins.thresholds, "automatic_pins": pins.automatic}
+    if pins.own:
+        tree["own_pins"] = [(encode_key(key), pins.own[key]) for key in sorted(pins.own)]
+    if len(pins.added):
+        tree["added_thresholds"] = pins.added
     return tree
 
 
 def decode_pins(tree: Tree) -> Pins:
-    own = tree.get("own_pins", [])
-    owners = decode_keys([owner for owner, _ in own]).tolist()
+    """Return the pins of a saved state."""
+    saved_by_table = tree.get("own_pins", [])
+    tables = decode_keys([key for key, _ in saved_by_table]).tolist()
+    table_pins = [as_pins(pins) for _, pins in saved_by_table]
     return Pins(
-        as_pins(tree["thresholds"]),
-        as_pins(tree["automatic_pins"]),
-        {owner: as_pins(pins) for owner, (_, pins) in zip(owners, own, strict=True)},
-        as_pins(tree.get("added_thresholds")),
+        thresholds=as_pins(tree["thresholds"]),
+        automatic=as_pins(tree["automatic_pins"]),
+        own=dict(zip(tables, table_pins, strict=True)),
+        added=as_pins(tree.get("added_thresholds")),
     )
 
 
-def decode_labels(tree: Tree, settings: Settings) -> BinaryLabels:
-    if settings.of is not None:
-        return decode_labels(tree["of"], settings.of)
-    negative = tree["negative_label"] if "pos_label" in settings.options else None
-    return settings.labels.meeting(as_label(negative, "negative_label"), "it")
-
-
 def encode_keys(keys: Array) -> list[Any]:
-    plain: list[Any] = keys.tolist()
-    return plain if not plain or type(plain[0]) in (int, str) else list(map(encode_key, plain))
+    """Return keys of one sort as values that JSON can hold."""
+    listed: list[Any] = keys.tolist()
+    if listed and type(listed[0]) not in (int, str):
+        return [encode_key(key) for key in listed]
+    return listed
 
 
 def decode_keys(saved: list[Any]) -> Array:
+    """Return saved keys, which must be of one sort and in rising order."""
     keys = [key if type(key) in (int, str) else decode_key(key) for key in saved]
-    rising = len(set(map(sort_of, keys))) <= 1 and all(a < b for a, b in itertools.pairwise(keys))
-    if None in keys[:1] or not rising:
+    is_one_sort = len(set(map(sort_of, keys))) <= 1
+    # Among keys of one sort, if any is None then the first is.
+    are_keys = is_one_sort and (not keys or keys[0] is not None)
+    if not (are_keys and all(before < after for before, after in itertools.pairwise(keys))):
         raise ValueError("its keys are out of order")
     return key_array(keys)
 
 
 def encode_key(key: Any) -> Any:
+    """Return one key as a value that JSON can hold."""
     if isinstance(key, datetime.datetime):
         return {"time": key.isoformat()}
     if isinstance(key, Range):
         return {"interval": [encode_key(key.left), encode_key(key.right), key.closed]}
-    if isinstance(key, float):  # an interval's end, which may be infinite
+    if isinstance(key, float):  # This is an interval's end, which may be infinite.
         return {"float": repr(key)}
-    return list(map(encode_key, key)) if isinstance(key, tuple) else key
+    if isinstance(key, tuple):
+        return [encode_key(part) for part in key]
+    return key
 
 
 def decode_key(saved: Any) -> Any:
-    """None if it can be no key."""
-    return canonical_group(_decode_key(saved))
+    """Return one saved key, or None if the value can be no key."""
+    return canonical_group(_decode_value(saved))
 
 
-def _decode_key(saved: Any) -> Any:
+def _decode_value(saved: Any) -> Any:
+    """Undo `encode_key`, without checking the result."""
     match saved:
         case {"time": text}:
             return datetime.datetime.fromisoformat(text)
         case {"interval": [left, right, "left" | "right" | "both" | "neither" as closed]}:
-            return Range(_decode_key(left), _decode_key(right), closed)
+            return Range(_decode_value(left), _decode_value(right), closed)
         case {"float": text}:
             return float(text)
-    return tuple(map(_decode_key, saved)) if isinstance(saved, list) else saved
+        case list():
+            return tuple(map(_decode_value, saved))
+    return saved

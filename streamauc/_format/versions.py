@@ -1,6 +1,7 @@
-"""Upgrades from older versions of the format. The rest of the package knows only the newest.
+"""Upgrades the trees of older versions of the format. Other modules know only the newest.
 
-Each step takes the tree of one version, and gives that of the next.
+Each step takes the tree of one version, and returns that of the next. For a new version, raise
+`container.VERSION` and add a step to `upgrade`.
 """
 
 import numpy as np
@@ -8,22 +9,26 @@ import numpy as np
 from streamauc._format.container import Tree
 from streamauc._inputs.hashing import hashes_of
 
+#: What version 1 saved at the top of a tree, and version 2 under "of".
 _BINARY_SETTINGS = ("max_buckets", "pos_label", "ignore_label", "negative_label", "thresholds")
 
 
 def upgrade(tree: Tree, version: int) -> Tree:
     """Give a saved tree the layout of the newest version."""
-    for step in (_from_1, _from_2)[version - 1 :]:
-        tree = step(tree)
+    if version <= 1:
+        tree = _from_1(tree)
+    if version <= 2:
+        tree = _from_2(tree)
     return tree
 
 
 def _from_1(tree: Tree) -> Tree:
-    """In version 1, groups and time windows held only two classes, and had no `of`."""
+    """Upgrade from version 1, whose groups and time windows had no `of`, and were always binary."""
     tree = dict(tree)
     kind = tree.get("kind")
     if kind in ("grouped", "time_window"):
-        tree["of"] = {"kind": "binary"} | {name: tree.pop(name) for name in _BINARY_SETTINGS}
+        tree["of"] = {name: tree.pop(name) for name in _BINARY_SETTINGS}
+        tree["of"]["kind"] = "binary"
     if kind == "grouped":
         tree["of"]["automatic_pins"] = tree.pop("automatic_pins")
         tree["of"]["own_pins"] = tree.pop("own_pins", [])
@@ -34,8 +39,9 @@ def _from_1(tree: Tree) -> Tree:
     elif kind == "confusion_matrix":
         if not isinstance(tree["classes_given"], bool):
             raise ValueError("classes_given must be true or false")
-        tree["met"] = []
-        if not tree["classes_given"]:
+        if tree["classes_given"]:
+            tree["met"] = []
+        else:
             tree["met"] = tree["classes"]
             tree["classes"] = None
     elif kind == "monitor":
@@ -44,7 +50,11 @@ def _from_1(tree: Tree) -> Tree:
 
 
 def _from_2(tree: Tree) -> Tree:
-    """In version 2, `adaptive` was saved only if it was true, and a monitor kept only folds."""
+    """Upgrade from version 2.
+
+    It saved `adaptive` only if that was true. For a monitor's waiting events it saved the folds,
+    and not the hashes, of their clusters.
+    """
     tree = dict(tree)
     for name in ("of", "window", "reference"):
         if tree.get(name) is not None:
@@ -64,12 +74,19 @@ def _from_2(tree: Tree) -> Tree:
 
 
 def _with_hashes(entries: Tree, folds: int) -> Tree:
-    """Give a monitor's entries hashes that lead to their folds. A fold's clusters become one."""
+    """Replace the folds of a monitor's entries with hashes that lead to the same folds.
+
+    The clusters themselves were not saved, so all those of one fold become one cluster.
+    """
     entries = dict(entries)
-    own = entries.pop("folds")
-    if own.dtype != np.int64 or not ((own >= 0) & (own < folds)).all():
+    fold = entries.pop("folds")
+    if fold.dtype != np.int64 or not ((fold >= 0) & (fold < folds)).all():
         raise ValueError("an entry has an impossible fold")
-    high = -(-(own << 32) // folds)
-    numbers = hashes_of(np.arange(len(own), dtype=np.int64))
-    low = np.where(entries["clusterings"] == 0, numbers % 2**32, 0)
-    return entries | {"hashes": high << 32 | low}
+    # The high half picks the fold. The least that picks this one is fold / folds, rounded up.
+    high_half = -(-(fold << 32) // folds)
+    # Rows that came without clusters are independent, so each gets a low half of its own.
+    has_no_cluster = entries["clusterings"] == 0
+    row_hashes = hashes_of(np.arange(len(fold), dtype=np.int64))
+    low_half = np.where(has_no_cluster, row_hashes % 2**32, 0)
+    entries["hashes"] = (high_half << 32) | low_half
+    return entries

@@ -1,4 +1,8 @@
-"""Reads arguments by scikit-learn's rules, which tell the task from the labels."""
+"""Reads the arguments of the functions in `ranking`, by scikit-learn's rules.
+
+Those rules differ from the accumulators'. The labels decide whether the task is binary, multiclass
+or multilabel, and infinite scores are refused.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -16,30 +20,71 @@ from streamauc._sketch.rows import Rows
 
 
 class BytesLabelError(TypeError, ValueError):
-    """scikit-learn raises the first, and all other bad input here is the second."""
+    """The labels are bytes. scikit-learn raises a TypeError, but bad input here is a ValueError."""
 
 
 @dataclass(frozen=True, eq=False)
 class Arguments:
-    #: Of shape (rows,), or (rows, labels) for multilabel.
+    """The checked labels, scores and weights of one call."""
+
+    #: The labels, of shape (rows,), or (rows, labels) for multilabel.
     truth: Array
     #: The distinct values of `truth`, sorted.
     classes: list[Label]
-    #: Of shape (rows,) or (rows, columns): float32 or float64.
+    #: The scores as float32 or float64, of shape (rows,) or (rows, columns).
     scores: Array
     #: The type that the scores came in.
     score_type: np.dtype[Any]
     weights: Floats | None
 
     @property
-    def multilabel(self) -> bool:
+    def is_multilabel(self) -> bool:
+        """Whether each row has several labels."""
         return self.truth.ndim == 2
 
-    def positives(self, pos_label: Any) -> Bools:
-        """Which rows have `pos_label`; for None, the labels must be 0/1 or -1/+1."""
-        if self.multilabel:
+    def binary_rows(self, pos_label: Any) -> Rows:
+        """Return the rows of a binary task, but for those of weight 0.
+
+        If `pos_label` is None, the labels must be 0/1 or -1/+1.
+        """
+        positive = self._positives(pos_label)
+        if self.scores.ndim != 1:
+            raise ValueError(
+                f"y_score has shape {self.scores.shape}, but two classes need one score for each "
+                "row; pass only the positive class's column, such as y_score[:, 1]"
+            )
+        rows = Rows(self.scores, positive, self.weights)
+        if self.weights is None:
+            return rows
+        return rows.take(self.weights.nonzero()[0])
+
+    def matrix_rows(self, classes: list[Label]) -> Rows:
+        """Return the rows of a multilabel or multiclass task, but for those of weight 0.
+
+        For multiclass, `classes` has the class of each column of scores.
+        """
+        width = self.truth.shape[1] if self.is_multilabel else len(classes)
+        if self.scores.shape != (len(self.truth), width):
+            raise ValueError(
+                f"y_score has shape {self.scores.shape}, but there are {width} classes; pass a "
+                "column for each. If y_true lacks some, roc_auc_score takes them all as labels="
+            )
+        truth: Array
+        if self.is_multilabel:
+            positive = equal(self.truth.reshape(-1), 1)
+            truth = positive.reshape(self.truth.shape).view(np.int8)
+        else:
+            truth = ClassNumbers(classes).of(self.truth, "y_true", Chunk())
+        if self.weights is None:
+            return Rows(self.scores, truth)
+        has_weight = self.weights > 0
+        return Rows(self.scores[has_weight], truth[has_weight], self.weights[has_weight])
+
+    def _positives(self, pos_label: Any) -> Bools:
+        """Return which rows have the positive label."""
+        if self.is_multilabel:
             raise ValueError(f"y_true has shape {self.truth.shape}; pass one label for each row")
-        if pos_label is None and not _is_plain(self.classes):
+        if pos_label is None and not _are_standard_labels(self.classes):
             raise ValueError(
                 f"y_true has the labels {self.classes!r:.100}, and pos_label is not given; make "
                 "them 0/1 or -1/+1, or pass pos_label"
@@ -47,85 +92,75 @@ class Arguments:
         label = as_label(pos_label, "pos_label")
         return equal(self.truth, 1 if label is None else label)
 
-    def rows(self, positive: Bools) -> Rows:
-        if self.scores.ndim != 1:
-            raise ValueError(
-                f"y_score has shape {self.scores.shape}, but two classes need one score for each "
-                "row; pass only the positive class's column, such as y_score[:, 1]"
-            )
-        rows = Rows(self.scores, positive, self.weights)
-        return rows if self.weights is None else rows.take(self.weights.nonzero()[0])
 
-    def matrix(self, classes: list[Label]) -> Rows:
-        """The rows of a multilabel task, or of a multiclass one with these classes as columns."""
-        width = self.truth.shape[1] if self.multilabel else len(classes)
-        if self.scores.shape != (len(self.truth), width):
-            raise ValueError(
-                f"y_score has shape {self.scores.shape}, but there are {width} classes; pass a "
-                "column for each. If y_true lacks some, roc_auc_score takes them all as labels="
-            )
-        truth: Array
-        if self.multilabel:
-            truth = equal(self.truth.reshape(-1), 1).reshape(self.truth.shape).view(np.int8)
-        else:
-            truth = ClassNumbers(classes).of(self.truth, "y_true", Chunk())
-        if self.weights is None:
-            return Rows(self.scores, truth)
-        kept = self.weights > 0
-        return Rows(self.scores[kept], truth[kept], self.weights[kept])
-
-
-def read(y_true: Any, y_score: Any, sample_weight: Any, name: str = "y_score") -> Arguments:
-    truth, given = _table(y_true, "y_true"), _table(y_score, name)
-    weights = None if sample_weight is None else _table(sample_weight, "sample_weight")
-    if len(given) != len(truth) or (weights is not None and weights.shape != (len(truth),)):
-        other = f" and sample_weight {weights.shape}" if weights is not None else ""
+def read_arguments(y_true: Any, y_score: Any, sample_weight: Any) -> Arguments:
+    """Check the shapes, then the scores, the weights and the labels."""
+    truth = _as_vector_or_matrix(y_true, "y_true")
+    given_scores = _as_vector_or_matrix(y_score, "y_score")
+    weights = None
+    if sample_weight is not None:
+        weights = _as_vector_or_matrix(sample_weight, "sample_weight")
+    if len(given_scores) != len(truth) or (weights is not None and weights.shape != (len(truth),)):
+        of_weights = "" if weights is None else f" and sample_weight {weights.shape}"
         raise ValueError(
-            f"y_true has shape {truth.shape}, {name} {given.shape}{other}; "
+            f"y_true has shape {truth.shape}, y_score {given_scores.shape}{of_weights}; "
             "pass one of each for every row"
         )
 
-    chunk = Chunk(width=given.shape[1] if given.ndim == 2 else None)
-    scores = as_scores(given.reshape(-1), chunk, name)
+    chunk = _whole(given_scores)
+    scores = as_scores(given_scores.reshape(-1), chunk)
     remedy = "scikit-learn refuses those too, but the accumulators take them"
-    chunk.refuse(name, np.isinf(scores), "infinite value{s}", remedy)
+    chunk.refuse("y_score", np.isinf(scores), "infinite value{s}", remedy)
+
     if weights is not None:
         weights = as_weights(weights, Chunk())
         if not weights.any():
             raise ValueError("sample_weight is 0 for every row; give some row a weight")
 
     classes = _classes(truth)
-    if truth.ndim == 2 and not _is_plain(classes):
+    if truth.ndim == 2 and not _are_standard_labels(classes):
         raise ValueError(f"a y_true of several columns must be 0/1 or -1/+1, not {classes!r:.100}")
-    return Arguments(truth, classes, scores.reshape(given.shape), given.dtype, weights)
+    return Arguments(
+        truth=truth,
+        classes=classes,
+        scores=scores.reshape(given_scores.shape),
+        score_type=given_scores.dtype,
+        weights=weights,
+    )
 
 
-def _is_plain(classes: list[Label]) -> bool:
-    return set(classes) - {1} in ({0}, {-1}, set())
-
-
-def _table(values: Any, name: str) -> Array:
-    """Give a vector, or a matrix of several columns."""
+def _as_vector_or_matrix(values: Any, name: str) -> Array:
+    """Convert an argument to an array. A matrix of one column becomes a vector."""
     array = to_array(values, name)
     if array.ndim not in (1, 2) or array.size == 0:
         raise ValueError(f"{name} has shape {array.shape}; pass a vector or matrix with some rows")
     return array[:, 0] if array.shape[1:] == (1,) else array
 
 
+def _whole(array: Array) -> Chunk:
+    """Return the chunk for checking all of an array once it is flattened."""
+    return Chunk(width=array.shape[1]) if array.ndim == 2 else Chunk()
+
+
+def _are_standard_labels(classes: list[Label]) -> bool:
+    """Say whether the labels are 0/1 or -1/+1. One of the two may be missing."""
+    return set(classes) <= {0, 1} or set(classes) <= {-1, 1}
+
+
 def _classes(truth: Array) -> list[Label]:
+    """Return the distinct labels, sorted. Refuse any value that is no label."""
     flat = truth.reshape(-1)
     if flat.dtype.kind in "biuf":
-        # Two labels are the usual case, and these passes are far quicker than a lookup.
+        # Two labels are the usual case, and these passes are quicker than a lookup.
         ends = np.unique([flat.min(), flat.max()])
-        if sum(np.count_nonzero(flat == end) for end in ends) == len(flat) and all(
-            float(end).is_integer() for end in ends
-        ):
+        rows_at_ends = sum(np.count_nonzero(flat == end) for end in ends)
+        if rows_at_ends == len(flat) and all(float(end).is_integer() for end in ends):
             return [int(end) for end in ends]
     if isinstance(flat[0], bytes):
         raise BytesLabelError(
             "y_true has labels represented as bytes, which is not supported; convert the labels "
             "to strings or integers"
         )
-    chunk = Chunk(width=truth.shape[1] if truth.ndim == 2 else None)
-    classes: list[Label] = factorized(class_keys(flat, "y_true", chunk))[0].tolist()
+    distinct, _ = factorized(class_keys(flat, "y_true", _whole(truth)))
+    classes: list[Label] = distinct.tolist()
     return classes

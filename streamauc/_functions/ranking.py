@@ -1,15 +1,20 @@
-"""scikit-learn's four ranking functions, with its arguments, results and conventions."""
+"""scikit-learn's four ranking functions, with its arguments, results and conventions.
+
+Each counts its rows into an exact table, and applies the formula that the accumulators use. A task
+with several classes or labels is first split into problems of two classes.
+"""
 
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamauc._accumulators.base import results
 from streamauc._arrays import Array, Floats
-from streamauc._functions.arguments import Arguments, read
+from streamauc._functions.arguments import Arguments, read_arguments
 from streamauc._inputs.keys import as_distinct
+from streamauc._inputs.labels import Label
 from streamauc._inputs.options import as_flag, as_max_fpr, check_choice
 from streamauc._metrics import curves
 from streamauc._metrics.averages import weighted_mean
@@ -20,7 +25,8 @@ from streamauc._sketch.rows import Rows
 from streamauc._warnings import UndefinedMetricWarning, warn
 
 _AVERAGES = ("macro", "weighted", "micro", "samples", None)
-_STACK_VALUES = 1 << 18
+#: With average="samples", about this many scores are ranked at a time.
+_SCORES_AT_ONCE = 1 << 18
 
 
 def roc_auc_score(
@@ -53,43 +59,17 @@ def roc_auc_score(
     """
     check_choice(average, "average", *_AVERAGES)
     check_choice(multi_class, "multi_class", "raise", "ovr", "ovo")
-    metric, given = results.auc_up_to(max_fpr), read(y_true, y_score, sample_weight)
-    if given.multilabel:
-        return _averaged(metric, given.matrix(given.classes), average)
-    if len(given.classes) <= 2 and given.scores.shape[1:] < (3,):
-        rows = given.rows(given.positives(given.classes[-1]))
-        return _mean(metric, _values(metric, [rows])[0], np.ones(1))
-
+    metric = results.auc_up_to(max_fpr)
+    given = read_arguments(y_true, y_score, sample_weight)
+    if given.is_multilabel:
+        return _averaged(metric, given.matrix_rows(given.classes), average)
+    # With three columns of scores the task is multiclass, even if some class has no rows.
+    has_many_columns = given.scores.ndim == 2 and given.scores.shape[1] > 2
+    if len(given.classes) <= 2 and not has_many_columns:
+        return _of_binary(metric, given.binary_rows(pos_label=given.classes[-1]))
     if as_max_fpr(max_fpr) < 1:
         raise ValueError("max_fpr is for two classes; MulticlassAccumulator.auc takes it for more")
-    if multi_class == "raise":
-        raise ValueError("multi_class must be in ('ovo', 'ovr') for more than two classes")
-    # scikit-learn checks in this order, which settles the error for input with two faults.
-    if given.scores.ndim == 2 and not np.allclose(1, given.scores.sum(axis=1)):
-        raise ValueError(
-            "the rows of y_score must be probabilities that sum to 1; apply softmax, or use "
-            "MulticlassAccumulator, which takes any scores"
-        )
-    if multi_class == "ovo" and average is None:
-        raise NotImplementedError("average=None is not implemented for multi_class='ovo'")
-    matrix = _multiclass(given, labels)
-    if multi_class == "ovr":
-        check_choice(average, "for multiclass, average", "macro", "weighted", "micro", None)
-        return _averaged(metric, matrix, average)
-    check_choice(average, "with multi_class='ovo', average", "macro", "weighted")
-    if sample_weight is not None:
-        raise ValueError(
-            "sample_weight is not supported with multi_class='ovo'; MulticlassAccumulator takes it"
-        )
-    pairs = (
-        rows
-        for rows in problems.one_vs_one([matrix], range(matrix.scores.shape[1]))
-        if 0 < rows.truth.sum() < len(rows.scores)
-    )
-    values, totals = _values(metric, pairs)
-    return _mean(
-        metric, values, totals.sum(axis=1) if average == "weighted" else np.ones_like(values)
-    )
+    return _multiclass_auc(metric, given, average, multi_class, labels)
 
 
 def average_precision_score(
@@ -114,16 +94,16 @@ def average_precision_score(
         accumulators, it is 0 without positives, with a warning.
     """
     check_choice(average, "average", *_AVERAGES)
-    metric, given = AVERAGE_PRECISION, read(y_true, y_score, sample_weight)
-    if given.multilabel or len(given.classes) > 2:
+    given = read_arguments(y_true, y_score, sample_weight)
+    if given.is_multilabel or len(given.classes) > 2:
         if pos_label != 1:
             raise ValueError("pos_label is fixed to 1 for multiclass and multilabel; leave it out")
-        return _averaged(metric, given.matrix(given.classes), average)
+        return _averaged(AVERAGE_PRECISION, given.matrix_rows(given.classes), average)
     if len(given.classes) == 2 and pos_label not in given.classes:
         raise ValueError(
             f"pos_label={pos_label!r} is not a valid label; pass one of {given.classes}"
         )
-    return _mean(metric, _values(metric, [given.rows(given.positives(pos_label))])[0], np.ones(1))
+    return _of_binary(AVERAGE_PRECISION, given.binary_rows(pos_label))
 
 
 def roc_curve(
@@ -146,15 +126,15 @@ def roc_curve(
     Returns:
         (fpr, tpr, thresholds), by falling threshold.
     """
-    given = read(y_true, y_score, sample_weight)
-    table = tabulate(given.rows(given.positives(pos_label)))
+    given = read_arguments(y_true, y_score, sample_weight)
+    table = tabulate(given.binary_rows(pos_label))
     if not table.counts.any(axis=1).all():
         results.warn_undefined(table, "the ROC curve")
-    curve = curves.roc_curve(table)
+    fpr, tpr, thresholds = curves.roc_curve(table)
     if as_flag(drop_intermediate, "drop_intermediate"):
         kept = curves.roc_corners(table)
-        return curves.RocCurve(*(column[kept] for column in curve))
-    return curve
+        return curves.RocCurve(fpr[kept], tpr[kept], thresholds[kept])
+    return curves.RocCurve(fpr, tpr, thresholds)
 
 
 def precision_recall_curve(
@@ -178,58 +158,169 @@ def precision_recall_curve(
         (precision, recall, thresholds), by rising threshold. As in scikit-learn, and unlike in the
         accumulators, recall is 1 without positives, with a warning.
     """
-    given = read(y_true, y_score, sample_weight)
-    table = tabulate(given.rows(given.positives(pos_label)))
+    given = read_arguments(y_true, y_score, sample_weight)
+    table = tabulate(given.binary_rows(pos_label))
     precision, recall, thresholds = curves.pr_curve(table)
     if not table.pos.any():
         warn("no row is positive, so recall is set to 1 at every threshold", UndefinedMetricWarning)
         recall = np.append(np.ones(len(table)), 0.0)
     if as_flag(drop_intermediate, "drop_intermediate"):
         kept = curves.pr_corners(table)
-        precision, recall, thresholds = precision[kept], recall[kept], thresholds[kept[:-1]]
+        precision = precision[kept]
+        recall = recall[kept]
+        thresholds = thresholds[kept[:-1]]
     return curves.PrecisionRecallCurve(precision, recall, thresholds.astype(given.score_type))
 
 
-def _multiclass(given: Arguments, labels: Any) -> Rows:
-    classes = given.classes if labels is None else list(as_distinct(labels, "labels"))
+# Tasks with several classes or labels
+
+
+def _multiclass_auc(
+    metric: Metric, given: Arguments, average: str | None, multi_class: str, labels: Any
+) -> Any:
+    """Check the options of a multiclass task, and return its AUC."""
+    # scikit-learn checks in this order, which settles the error for input with two faults.
+    if multi_class == "raise":
+        raise ValueError("multi_class must be in ('ovo', 'ovr') for more than two classes")
+    if given.scores.ndim == 2 and not np.allclose(1, given.scores.sum(axis=1)):
+        raise ValueError(
+            "the rows of y_score must be probabilities that sum to 1; apply softmax, or use "
+            "MulticlassAccumulator, which takes any scores"
+        )
+    if multi_class == "ovo" and average is None:
+        raise NotImplementedError("average=None is not implemented for multi_class='ovo'")
+    matrix = given.matrix_rows(_column_classes(given, labels))
+
+    if multi_class == "ovr":
+        check_choice(average, "for multiclass, average", "macro", "weighted", "micro", None)
+        return _averaged(metric, matrix, average)
+    check_choice(average, "with multi_class='ovo', average", "macro", "weighted")
+    if given.weights is not None:
+        raise ValueError(
+            "sample_weight is not supported with multi_class='ovo'; MulticlassAccumulator takes it"
+        )
+    return _one_vs_one(metric, matrix, average)
+
+
+def _column_classes(given: Arguments, labels: Any) -> list[Label]:
+    """Return the class of each column of scores: `labels`, or else the classes in `y_true`."""
+    if labels is None:
+        return given.classes
+    classes = list(as_distinct(labels, "labels"))
     if classes != sorted(classes):
         raise ValueError("labels must be ordered; sort them, and the columns of y_score alike")
-    if strangers := set(given.classes) - set(classes):
-        raise ValueError(f"y_true has {min(strangers)!r}, which is not in labels; add it there")
-    return given.matrix(classes)
+    unlisted = set(given.classes) - set(classes)
+    if unlisted:
+        raise ValueError(f"y_true has {min(unlisted)!r}, which is not in labels; add it there")
+    return classes
+
+
+def _one_vs_one(metric: Metric, matrix: Rows, average: str | None) -> float:
+    """Average over each ordered pair of classes that both have rows (Hand and Till, 2001)."""
+    width = matrix.scores.shape[1]
+    pairs = problems.one_vs_one([matrix], range(width))
+    with_both_classes = (rows for rows in pairs if 0 < rows.truth.sum() < len(rows))
+    each = _solve(metric, with_both_classes)
+    if average == "weighted":
+        return _mean(metric, each.values, each.negatives + each.positives)
+    return _mean(metric, each.values)
 
 
 def _averaged(metric: Metric, matrix: Rows, average: str | None) -> Any:
-    height, width = matrix.scores.shape
-    if average in ("micro", "samples") and matrix.truth.ndim == 1:
-        matrix.truth = (matrix.truth[:, None] == np.arange(width)).view(np.int8)
+    """Return the metric of each class against the rest, or of each label, or an average of it."""
     if average == "micro":
-        weights = None if matrix.weights is None else matrix.weights.repeat(width)
-        rows = Rows(matrix.scores.reshape(-1), matrix.truth.reshape(-1) == 1, weights)
-        return _mean(metric, _values(metric, [rows])[0], np.ones(1))
+        return _of_binary(metric, _pooled(matrix))
     if average == "samples":
-        step = max(_STACK_VALUES // width, 1)
-        spans = (slice(top, top + step) for top in range(0, height, step))
-        stacks = (problems.per_row(Rows(matrix.scores[span], matrix.truth[span])) for span in spans)
-        values = np.concatenate([metric.formula(stack).value for stack in stacks])
-        return _mean(metric, values, np.ones(height) if matrix.weights is None else matrix.weights)
-    split = problems.one_vs_rest if matrix.truth.ndim == 1 else problems.per_label
-    values, totals = _values(metric, split([matrix], range(width)))
+        return _mean(metric, _of_each_row(metric, matrix), matrix.weights)
+
+    is_multiclass = matrix.truth.ndim == 1
+    split = problems.one_vs_rest if is_multiclass else problems.per_label
+    width = matrix.scores.shape[1]
+    each = _solve(metric, split([matrix], range(width)))
     if average is None:
-        return _filled(metric, values)
-    return _mean(metric, values, totals[:, 1] if average == "weighted" else np.ones(width))
+        return _with_undefined_filled(metric, each.values)
+    if average == "weighted":
+        return _mean(metric, each.values, each.positives)
+    return _mean(metric, each.values)
 
 
-def _values(metric: Metric, each: Iterable[Rows]) -> tuple[Floats, Array]:
-    """Each problem's metric, and its negatives and positives. Only one table is held at a time."""
-    tables = (tabulate(rows) for rows in each)
-    results = [(metric.formula(table).value, *table.counts.sum(axis=1)) for table in tables]
-    columns = np.array(results, np.float64).reshape(-1, 3)
-    return columns[:, 0].copy(), columns[:, 1:]
+def _one_hot(matrix: Rows) -> Array:
+    """Return a 0 or a 1 for each score. Multilabel rows have those already."""
+    if matrix.truth.ndim == 2:
+        return matrix.truth
+    width = matrix.scores.shape[1]
+    is_true_class: Array = matrix.truth[:, None] == np.arange(width)
+    return is_true_class.view(np.int8)
 
 
-def _filled(metric: Metric, values: Floats) -> Floats:
-    """Warn of undefined values, and give them scikit-learn's stand-in."""
+def _pooled(matrix: Rows) -> Rows:
+    """Make one problem of two classes, with a row for each score."""
+    width = matrix.scores.shape[1]
+    weights = None if matrix.weights is None else matrix.weights.repeat(width)
+    return Rows(matrix.scores.reshape(-1), _one_hot(matrix).reshape(-1) == 1, weights)
+
+
+def _of_each_row(metric: Metric, matrix: Rows) -> Floats:
+    """Return each row's metric across its columns."""
+    truth = _one_hot(matrix)
+    height, width = matrix.scores.shape
+    step = max(_SCORES_AT_ONCE // width, 1)
+    values = []
+    for start in range(0, height, step):
+        rows = Rows(matrix.scores[start : start + step], truth[start : start + step])
+        values.append(metric.formula(problems.per_row(rows)).value)
+    return np.concatenate(values)
+
+
+# Problems of two classes
+
+
+class _ProblemResults(NamedTuple):
+    """For each of several problems, its metric and the weight of each of its classes."""
+
+    values: Floats
+    negatives: Floats
+    positives: Floats
+
+
+def _solve(metric: Metric, each_problem: Iterable[Rows]) -> _ProblemResults:
+    """Work out the metric of each problem. Only one table is in memory at a time."""
+    values = []
+    negatives = []
+    positives = []
+    for rows in each_problem:
+        table = tabulate(rows)
+        values.append(metric.formula(table).value)
+        totals = table.counts.sum(axis=1)
+        negatives.append(totals[0])
+        positives.append(totals[1])
+    return _ProblemResults(
+        values=np.array(values, np.float64),
+        negatives=np.array(negatives, np.float64),
+        positives=np.array(positives, np.float64),
+    )
+
+
+def _of_binary(metric: Metric, rows: Rows) -> float:
+    """Return the metric of one problem."""
+    values = np.array([metric.formula(tabulate(rows)).value])
+    return float(_with_undefined_filled(metric, values)[0])
+
+
+def _mean(metric: Metric, values: Floats, weights: Array | None = None) -> float:
+    """Return the mean. Unlike an accumulator's, it is NaN if any value that has weight is NaN."""
+    if weights is None:
+        weights = np.ones(len(values))
+    if not weights.any():
+        return float(_with_undefined_filled(metric, np.array([math.nan]))[0])
+    values = _with_undefined_filled(metric, values)
+    if np.isnan(values[weights > 0]).any():
+        return math.nan
+    return weighted_mean(values, weights)
+
+
+def _with_undefined_filled(metric: Metric, values: Floats) -> Floats:
+    """Warn if any value is undefined, and put what scikit-learn gives in its place."""
     if not np.isnan(values).any():
         return values
     if metric is AVERAGE_PRECISION:
@@ -239,11 +330,3 @@ def _filled(metric: Metric, values: Floats) -> Floats:
     message = "the AUC is undefined, and so NaN, where y_true has only one class"
     warn(message, UndefinedMetricWarning)
     return values
-
-
-def _mean(metric: Metric, values: Floats, weights: Array) -> float:
-    """Unlike the accumulators' means, this is NaN if any value with a weight is."""
-    if not weights.any():
-        values, weights = np.array([math.nan]), np.ones(1)
-    values = _filled(metric, values)
-    return math.nan if np.isnan(values[weights > 0]).any() else weighted_mean(values, weights)

@@ -1,1 +1,5 @@
-"""Input checking: whatever users pass becomes checked rows here, or an error."""
+"""Checks what users pass in. It becomes checked rows or settings here, or it raises an error.
+
+Start with `batch`, which reads the arguments of `update` with the help of the other modules.
+`settings` holds the arguments of a constructor.
+"""

@@ -1,4 +1,9 @@
-"""The one reader of batches. Each kind says only how its own arguments make rows."""
+"""Turns the arguments of `update` into checked `Rows`, ready for a state to count.
+
+A `Batch` wraps each argument in a `Column`, and checks that their shapes agree. `Batch.chunks`
+then reads a bounded number of rows at a time. Each kind of accumulator has a subclass, whose `read`
+says how its arguments make rows. `BinaryBatch` is the simplest one.
+"""
 
 from __future__ import annotations
 
@@ -11,11 +16,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamauc._arrays import Array, Bools, Floats
+from streamauc._arrays import Array, Bools, Floats, Ints
 from streamauc._inputs import times
 from streamauc._inputs.chunk import Chunk
 from streamauc._inputs.columns import CHUNK_ROWS, Column, Shaped, check_shapes
-from streamauc._inputs.key_limits import KnownKeys, admitted
+from streamauc._inputs.key_limits import KnownKeys, admit_keys
 from streamauc._inputs.keys import class_keys, group_columns, group_keys
 from streamauc._inputs.labels import BinaryLabels, among
 from streamauc._inputs.numbers import as_scores, as_weights
@@ -26,210 +31,299 @@ from streamauc._sketch.rows import Rows
 
 
 class BatchContext(NamedTuple):
-    """What earlier rows have settled about the rows that may follow."""
+    """What the earlier rows have settled, which later rows must agree with."""
 
+    #: The positive label, and the negative one if a row has had it.
     labels: BinaryLabels
     #: In a time window, the number of the newest pane.
     newest: int | None = None
-    #: For "groups" and "classes", once a batch has needed them.
+    #: The keys met so far, under "groups" or "classes". Each is added when a batch first needs it.
     keys: Mapping[str, KnownKeys] = MappingProxyType({})
 
     def at(self, pane: int) -> BatchContext:
-        """Move on to this pane. Time never goes back."""
-        return self._replace(newest=pane) if self.newest is None or pane > self.newest else self
+        """Return the context with time moved on to this pane. Time never goes back."""
+        if self.newest is None or pane > self.newest:
+            return self._replace(newest=pane)
+        return self
 
 
-#: Finds the "groups" or "classes" that would be left with time moved on to some pane.
+#: Takes "groups" or "classes", and the number of a pane or None. It returns the keys of that sort
+#: which the accumulator would still hold, once time had moved on to that pane.
 FindKeys = Callable[[str, int | None], Array]
 
 
-class Batch(ABC):
-    """The arguments of one `update`. Making one checks their shapes, and reads no value."""
+class FlatArguments(NamedTuple):
+    """A batch's arguments, flattened but not converted. They may be tensors on a device."""
 
-    #: How many rows are read at a time.
+    truth: Any
+    scores: Any
+    #: None if the batch has no weights.
+    weights: Any
+
+
+class Batch(ABC):
+    """The arguments of one `update`. Making a batch checks their shapes, and reads no value.
+
+    A subclass sets `truth` and `scores` in its constructor, and implements `read`.
+    """
+
+    #: The number of rows in a chunk.
     step = CHUNK_ROWS
-    truth: Column
-    #: If this is on an accelerator, the batch waits there.
-    scores: Column
-    #: As it stands after the chunks read so far.
-    context: BatchContext
-    #: The rows before the chunk that is being read, those of earlier batches included.
-    counted = 0
-    #: Whether each value of the arguments is a score of two classes, whatever their shape.
+    #: Whether arguments of any shape are flattened into one score a row.
     pools_scores = True
 
+    truth: Column
+    #: If the scores are on an accelerator, the batch waits there.
+    scores: Column
+    #: The context after the chunks that have been read so far.
+    context: BatchContext
+    #: The number of rows before the chunk that is being read, including those of earlier batches.
+    counted = 0
+
     def __init__(self, settings: Settings, rows: Shaped, sample_weight: Any) -> None:
-        """`rows` has the shape of an argument with one value for each row."""
-        self.settings, self.rows = settings, rows
-        self.weights = None if sample_weight is None else Column(sample_weight, "sample_weight")
-        if self.weights is not None:
+        """Check the weights' shape against `rows`, an argument that has one value for each row."""
+        self.settings = settings
+        self.rows = rows
+        self._row_count = math.prod(rows.shape)
+        self.weights: Column | None = None
+        if sample_weight is not None:
+            self.weights = Column(sample_weight, "sample_weight")
             check_shapes(rows, self.weights)
+        #: The columns whose values make each row's group, if the rows have groups.
         self.groups: list[Column] = []
+        #: In a time window, a column with each row's time, or one time for all rows.
         self.times: Column | int | None = None
         self._unstamped = False
 
-    @abstractmethod
-    def read(self, chunk: Chunk) -> Rows:
-        """Check and convert some rows. They may share memory with the arguments."""
-
     def by_group(self, settings: Settings, groups: Any) -> Batch:
-        self.settings, self.groups = settings, group_columns(groups, self.rows)
+        """Give the rows their groups, for a grouped accumulator with these settings."""
+        self.groups = group_columns(groups, self.rows)
+        self.settings = settings
         return self
 
     def by_time(self, settings: Settings, timestamp: Any) -> Batch:
-        self.settings, self.times = settings, times.times_for(self.rows, timestamp)
+        """Give the rows their times, for a time window with these settings."""
+        self.times = times.times_for(self.rows, timestamp)
         self._unstamped = timestamp is None
+        self.settings = settings
         return self
 
-    def flat(self) -> tuple[Any, Any, Any]:
-        """The labels, scores and weights as they came, but flattened."""
-        return self.truth.flat, self.scores.flat, self.weights and self.weights.flat
-
-    def columns(self) -> list[Column]:
-        return [own for own in (*vars(self).values(), *self.groups) if isinstance(own, Column)]
-
-    def detach(self) -> None:
-        """Copy the arguments, so that the batch can be read later."""
-        for column in set(self.columns()):
-            column.detach()
-
-    @property
-    def may_have_two_columns(self) -> bool:
-        """Whether the shape is that of a column for each of two classes, which must not pool."""
-        return self.pools_scores and len(self.rows.shape) > 1 and self.rows.shape[-1] == 2
-
-    @property
-    def starts(self) -> range:
-        """The first row of each chunk."""
-        return range(0, math.prod(self.rows.shape), self.step)
+    # Reading the rows
 
     def chunks(
         self, context: BatchContext, find_keys: FindKeys, starts: range | None = None
     ) -> Iterator[Rows]:
-        """Yield rows that share no memory with the arguments. Keep none unless all come.
+        """Yield the checked rows of each chunk. They share no memory with the arguments.
 
-        It reads all chunks, or those at some of its `starts`.
+        A bad value raises an error when its chunk is reached, and the times are checked at the very
+        end. So the caller must keep none of the rows until all of them have come.
+
+        Args:
+            context: What earlier batches have settled. `self.context` has it updated afterwards.
+            find_keys: Finds the groups or classes that the accumulator holds already.
+            starts: Some of `self.starts`, to read only those chunks.
         """
-        self.context, self._find_keys = context, find_keys
-        size, panes_met = math.prod(self.rows.shape), set[int]()
-        for start in range(0, size, self.step) if starts is None else starts:
-            chunk = Chunk(start, self.step, size <= self.step)
+        self.context = context
+        self._find_keys = find_keys
+        if starts is None:
+            starts = range(0, self._row_count, self.step)
+        is_one_chunk = self._row_count <= self.step
+        panes_met: set[int] = set()
+
+        for start in starts:
+            chunk = Chunk(start, self.step, is_one_chunk)
             rows = self.read(chunk)
-            if len(rows) == 0:
+            count = len(rows)
+            if count == 0:
                 continue
             if self.may_have_two_columns:
                 check_not_two_columns(rows, chunk, labelled=self.truth is not self.scores)
-            rows = Rows(_owned(rows.scores), _owned(rows.truth), _owned(rows.weights), rows.extra)
+            rows = _without_views(rows)
+
+            panes = None
             if self.times is not None:
-                panes = times.times_in(self.times, chunk, len(rows)) // self.settings["step"]
-                one_time = isinstance(self.times, int)
-                panes_met.update(met := (panes[:1] if one_time else factorized(panes)[0]).tolist())
-                self.context, rows = self.context.at(met[-1]), rows.beside("pane", panes)
+                panes = times.times_in(self.times, chunk, count) // self.settings["step"]
+                self._note_panes(panes, panes_met)
+                rows = rows.beside("pane", panes)
             if self.groups:
-                keys = group_keys(self.groups, chunk, len(rows))
+                keys = group_keys(self.groups, chunk, count)
+                self._admit_groups(keys, panes, chunk)
                 rows = rows.beside("group", keys)
-                if self.times is not None:  # keys that the window will not keep take no room
-                    length = sum(self.settings[name] for name in ("span", "delay", "keep"))
-                    chunk.narrow(
-                        held := panes > self.context.newest - length // self.settings["step"]
-                    )
-                    keys = keys[held]
-                if len(keys):
-                    self.admit("groups", chunk, groups=keys)
-            self.counted += len(rows)
+
+            self.counted += count
             yield rows
+
         if panes_met:
             rising = sorted(panes_met)
             times.check_new_panes(self.settings, context.newest, rising, unstamped=self._unstamped)
 
-    def drop_unwanted(self, chunk: Chunk, ignored: Bools | None) -> Floats | None:
-        """Drop ignored rows and those of weight 0 unread, as they are often padding.
+    @abstractmethod
+    def read(self, chunk: Chunk) -> Rows:
+        """Check and convert the rows of one chunk. They may share memory with the arguments."""
 
-        Return the weights of the rest.
-        """
-        if ignored is not None and ignored.any():
-            chunk.narrow(~ignored)
-        if self.weights is None:
-            return None
-        weights = as_weights(chunk.of(self.weights), chunk)
-        if len(weights) and weights[weights.argmin()] == 0:
-            chunk.narrow(counted := weights > 0)
-            weights = weights[counted]
-        return weights
+    def _note_panes(self, panes: Ints, panes_met: set[int]) -> None:
+        """Add a chunk's panes to `panes_met`, and move the context on to the newest of them."""
+        has_one_time = isinstance(self.times, int)
+        distinct = panes[:1] if has_one_time else factorized(panes)[0]
+        rising = distinct.tolist()
+        panes_met.update(rising)
+        self.context = self.context.at(rising[-1])
+
+    def _admit_groups(self, keys: Array, panes: Ints | None, chunk: Chunk) -> None:
+        """Check a chunk's groups. Rows that are too old for a time window take no room in it."""
+        if panes is not None:
+            window = self.settings
+            panes_kept = (window["span"] + window["delay"] + window["keep"]) // window["step"]
+            in_window = panes > self.context.newest - panes_kept
+            chunk.keep_only(in_window)
+            keys = keys[in_window]
+        if len(keys):
+            self.admit("groups", chunk, groups=keys)
+
+    # Steps that the subclasses' `read` methods share
 
     def read_truth(self, chunk: Chunk) -> tuple[Array, Floats | None]:
-        """Give the labels and weights of the rows that count, where each row has one label."""
-        labels = chunk.of(self.truth)
-        weights = self.drop_unwanted(chunk, among(labels, self.settings.ignored))
-        return chunk.keep(labels), weights
+        """Return the labels and weights of the rows that count, where each row has one label."""
+        labels = chunk.read(self.truth)
+        ignored = among(labels, self.settings.ignored)
+        weights = self.drop_unwanted(chunk, ignored)
+        return chunk.remaining(labels), weights
+
+    def drop_unwanted(self, chunk: Chunk, ignored: Bools | None) -> Floats | None:
+        """Drop the ignored rows and those of weight 0, and return the weights of the rest.
+
+        The other values of dropped rows are never checked, since such rows are often padding.
+        """
+        if ignored is not None and ignored.any():
+            chunk.keep_only(~ignored)
+        if self.weights is None:
+            return None
+        weights = as_weights(chunk.read(self.weights), chunk)
+        # On a short array, `argmin` is quicker than `min`.
+        if len(weights) and weights[weights.argmin()] == 0:
+            has_weight = weights > 0
+            chunk.keep_only(has_weight)
+            weights = weights[has_weight]
+        return weights
 
     def positives(self, labels: Array, chunk: Chunk, ignored: Bools | None = None) -> Bools:
-        positive, met = self.context.labels.split(labels, chunk, ignored)
-        if met is not self.context.labels:
-            self.context = self.context._replace(labels=met)
+        """Return which labels are positive. The context learns the negative label, if it is new."""
+        positive, known_labels = self.context.labels.split(labels, chunk, ignored)
+        if known_labels is not self.context.labels:
+            self.context = self.context._replace(labels=known_labels)
         return positive
 
     def admit(self, what: str, chunk: Chunk, **columns: Array) -> None:
-        """Refuse "groups" or "classes" that are too many, or unlike those before."""
-        context, limit = self.context, self.settings.key_limits[what]
-        held = partial(self._find_keys, what, context.newest)
-        known = admitted(context.keys.get(what), columns, limit, chunk, held)
+        """Note new "groups" or "classes", or refuse them if they are too many or of another sort.
+
+        Each of `columns` holds keys, and is named for the argument that they came from.
+        """
+        context = self.context
+        limit = self.settings.key_limits[what]
+        find_keys = partial(self._find_keys, what, context.newest)
+        known = admit_keys(context.keys.get(what), columns, limit, chunk, find_keys)
         self.context = context._replace(keys={**context.keys, what: known})
 
+    # For batches that wait on a device, or are read by several threads
 
-def _owned(array: Any) -> Any:
-    return array if array is None or array.base is None else array.copy()
+    @property
+    def starts(self) -> range:
+        """The first row of each chunk."""
+        return range(0, self._row_count, self.step)
+
+    @property
+    def may_have_two_columns(self) -> bool:
+        """Whether the scores are shaped like `predict_proba`'s output for two classes."""
+        shape = self.rows.shape
+        return self.pools_scores and len(shape) > 1 and shape[-1] == 2
+
+    def flat(self) -> FlatArguments:
+        """Return the labels, scores and weights as they came, but flattened."""
+        weights = None if self.weights is None else self.weights.flat
+        return FlatArguments(self.truth.flat, self.scores.flat, weights)
+
+    def columns(self) -> list[Column]:
+        """Return every argument's column. A subclass adds any that it keeps in a list."""
+        attributes = [value for value in vars(self).values() if isinstance(value, Column)]
+        return attributes + self.groups
+
+    def detach(self) -> None:
+        """Copy the arguments, so that the batch can be read after the caller has changed them."""
+        for column in set(self.columns()):
+            column.detach()
+
+
+def _without_views(rows: Rows) -> Rows:
+    """Copy each array that is a view, since it may be a view of the caller's memory."""
+    scores = rows.scores
+    if scores.base is not None:
+        scores = scores.copy()
+    truth = rows.truth
+    if truth.base is not None:
+        truth = truth.copy()
+    weights = rows.weights
+    if weights is not None and weights.base is not None:
+        weights = weights.copy()
+    return Rows(scores, truth, weights, rows.extra)
 
 
 class BinaryBatch(Batch):
-    """A label of two classes and a score for each row."""
+    """A batch in which each row has a score, and one of two labels."""
 
     def __init__(
         self, settings: Settings, y_true: Any, y_score: Any, sample_weight: Any = None
     ) -> None:
-        self.truth, self.scores = Column(y_true, "y_true"), Column(y_score, "y_score")
+        self.truth = Column(y_true, "y_true")
+        self.scores = Column(y_score, "y_score")
         check_shapes(self.truth, self.scores)
         super().__init__(settings, self.truth, sample_weight)
 
     def read(self, chunk: Chunk) -> Rows:
+        """Return each row's score, whether it is positive, and its weight."""
         labels, weights = self.read_truth(chunk)
         positive = self.positives(labels, chunk)
-        return Rows(as_scores(chunk.of(self.scores), chunk), positive, weights)
+        scores = as_scores(chunk.read(self.scores), chunk)
+        return Rows(scores, positive, weights)
 
 
 class ScoreBatch(Batch):
-    """A score for each row, which is kept as a negative."""
+    """A batch in which each row has a score and no label."""
 
     def __init__(self, settings: Settings, y_score: Any, sample_weight: Any = None) -> None:
-        self.truth = self.scores = Column(y_score, "y_score")
+        self.scores = Column(y_score, "y_score")
+        # A batch without labels is known by its `truth` being its `scores`.
+        self.truth = self.scores
         super().__init__(settings, self.scores, sample_weight)
 
     def read(self, chunk: Chunk) -> Rows:
-        weights = self.drop_unwanted(chunk, None)
-        scores = as_scores(chunk.of(self.scores), chunk)
+        """Return the rows, all as negatives."""
+        weights = self.drop_unwanted(chunk, ignored=None)
+        scores = as_scores(chunk.read(self.scores), chunk)
         return Rows(scores, np.zeros(len(scores), bool), weights)
 
 
 class PredictionBatch(Batch):
-    """A true and a predicted class for each row. The second stands where scores would."""
+    """A batch in which each row has a true class, and a predicted one in place of a score."""
 
     pools_scores = False
 
     def __init__(
         self, settings: Settings, y_true: Any, y_pred: Any, sample_weight: Any = None
     ) -> None:
-        self.truth, self.scores = Column(y_true, "y_true"), Column(y_pred, "y_pred")
+        self.truth = Column(y_true, "y_true")
+        self.scores = Column(y_pred, "y_pred")
         check_shapes(self.truth, self.scores)
         super().__init__(settings, self.truth, sample_weight)
 
     def read(self, chunk: Chunk) -> Rows:
-        """Classes that were listed beforehand become their numbers, and others stay keys."""
-        labels, weights = self.read_truth(chunk)
-        sides = {"y_true": labels, "y_pred": chunk.of(self.scores)}
+        """Return the classes as numbers if they were listed beforehand, and otherwise as keys."""
+        true, weights = self.read_truth(chunk)
+        predicted = chunk.read(self.scores)
         if self.settings["classes"] is not None:
-            numbers = self.settings.class_numbers
-            sides = {name: numbers.of(v, name, chunk) for name, v in sides.items()}
-        elif len(labels):
-            sides = {name: class_keys(values, name, chunk) for name, values in sides.items()}
-            self.admit("classes", chunk, **sides)
-        return Rows(sides["y_pred"], sides["y_true"], weights)
+            true = self.settings.class_numbers.of(true, "y_true", chunk)
+            predicted = self.settings.class_numbers.of(predicted, "y_pred", chunk)
+        elif len(true):
+            true = class_keys(true, "y_true", chunk)
+            predicted = class_keys(predicted, "y_pred", chunk)
+            self.admit("classes", chunk, y_true=true, y_pred=predicted)
+        return Rows(predicted, true, weights)

@@ -1,4 +1,8 @@
-"""The part of a batch that is being read, so that an error can give the caller's own row."""
+"""The part of a batch that is being read.
+
+A chunk remembers where it starts, and which of its rows have been dropped. So a check can work on
+the values that are left, and its error still names the row as the caller would count it.
+"""
 
 from __future__ import annotations
 
@@ -14,46 +18,82 @@ from streamauc._messages import InputError, say
 
 @dataclass(slots=True)
 class Chunk:
+    """A range of a batch's rows. To check a whole array at once, pass a plain `Chunk()`."""
+
+    #: The first row, and the most rows that there can be.
     start: int = 0
     size: int = CHUNK_ROWS
     #: Whether the chunk is all of the batch.
     whole: bool = True
-    #: Which rows of the chunk are left, once some have been dropped.
+    #: The rows that are left, counted from `start`. It is None until some are dropped.
     kept: Array | None = None
-    #: How many values make a row, if they are a flattened matrix.
+    #: If the values being checked are a flattened matrix, the number of them in a row.
     width: int | None = None
-    #: Or which column of a matrix they are.
+    #: If the values being checked are one column of a matrix, the number of that column.
     column: int | None = None
 
-    def of(self, column: Column, width: int | None = None) -> Array:
-        """Read the rows that are left: one value each, or so many."""
+    def read(self, column: Column, width: int | None = None) -> Array:
+        """Read the rows that are left. Each has one value, or `width` values if that is given."""
         if width is None:
-            return self.keep(column.read(self.start, self.size))
-        return self.keep(column.read(self.start * width, self.size * width).reshape(-1, width))
+            values = column.read(self.start, self.size)
+        else:
+            values = column.read(self.start * width, self.size * width).reshape(-1, width)
+        return self.remaining(values)
 
-    def keep(self, values: Array) -> Array:
-        """Leave out the rows that have been dropped."""
+    of = read  # old name
+
+    def remaining(self, values: Array) -> Array:
+        """Take values for all of the chunk's rows, and leave out those of the dropped rows."""
         return values if self.kept is None else values[self.kept]
 
-    def narrow(self, stays: Bools) -> None:
-        """Drop some of the rows that are left."""
-        kept = stays.nonzero()[0]
-        self.kept = kept if self.kept is None else self.kept[kept]
+    keep = remaining  # old name
+
+    def keep_only(self, wanted: Bools) -> None:
+        """Drop more rows. `wanted` has a flag for each row that is left."""
+        places = wanted.nonzero()[0]
+        self.kept = places if self.kept is None else self.kept[places]
 
     def error(self, name: str, index: int, text: str, count: int = 1, **values: Any) -> InputError:
-        """Describe a fault in the value at `index`. `text` is for `say`, and may have `{at}`."""
-        first, place = divmod(int(index), self.width or 1)
-        row = self.start + (first if self.kept is None else int(self.kept[first]))
-        column = self.column if self.width is None else place
-        at = f"at row {row}" + f", column {column}" * (column is not None)
+        """Make the error for a bad value.
+
+        Args:
+            name: The argument that has the value. The message starts with it.
+            index: The value's place among those being checked.
+            text: The rest of the message, as a template for `say`. `{at}` stands for the row.
+            count: How many such values were found.
+            **values: The other values that the template needs.
+        """
+        if self.width is None:
+            row = int(index)
+            column = self.column
+        else:
+            row, column = divmod(int(index), self.width)
+        if self.kept is not None:
+            row = int(self.kept[row])
+        row += self.start
+
+        at = f"at row {row}" if column is None else f"at row {row}, column {column}"
         error = InputError(say("{argument} " + text, argument=name, at=at, **values))
-        error.argument, error.row, error.count = name, row, count
+        error.argument = name
+        error.row = row
         error.column = column
+        error.count = count
         return error
 
     def refuse(self, name: str, bad: Bools, what: str, remedy: str) -> None:
-        """Raise if any value is marked bad. `what` has `{s}` where a plural needs one."""
-        if count := int(np.count_nonzero(bad)):
-            amount, first = "at least " * (not self.whole) + str(count), "first " * (count > 1)
-            text = f"has {amount} {what}, {first}{{at}}; {remedy}"
-            raise self.error(name, int(bad.argmax()), text, count, s="s" * (count > 1))
+        """Raise an error if any value is bad, saying how many there are and where the first is.
+
+        Args:
+            name: The argument that has the values.
+            bad: A flag for each value being checked.
+            what: What a bad value is, with `{s}` for the plural's ending: "negative value{s}".
+            remedy: What the user can do about it.
+        """
+        count = int(np.count_nonzero(bad))
+        if count == 0:
+            return
+        amount = str(count) if self.whole else f"at least {count}"
+        where = "first {at}" if count > 1 else "{at}"
+        ending = "s" if count > 1 else ""
+        text = f"has {amount} {what}, {where}; {remedy}"
+        raise self.error(name, int(bad.argmax()), text, count, s=ending)

@@ -1,4 +1,7 @@
-"""A cluster's hash, and its fold. Saved states rely on both, so they can never change."""
+"""Hashes the keys of clusters, which decides the fold that a comparison puts each cluster in.
+
+Saved states rely on both the hashes and the folds, so neither can ever change.
+"""
 
 import datetime
 import zlib
@@ -9,43 +12,49 @@ import numpy as np
 from streamauc._arrays import Array, Floats, Ints
 from streamauc._sketch.key_arrays import factorized
 
-_HALF = np.uint64(32)
-_LOW_HALF = (1 << 32) - 1
+_HALF_BITS = np.uint64(32)
+_LOW_HALF_MASK = (1 << 32) - 1
 
 
 def hashes_of(keys: Array) -> Ints:
-    """Give 64 bits for each key. The high half picks its fold, and the whole tells keys apart."""
+    """Return 64 bits for each key. The high half picks its fold, and the whole tells keys apart."""
     if keys.dtype != object:
         return _mixed(keys)
     distinct, places = factorized(keys)
-    items = distinct.tolist()
-    texts = [_as_text(key).encode(errors="surrogatepass") for key in items]
-    # Some of 50,000 texts may well share a CRC, so that of the text backwards fills the low half.
-    digests = np.fromiter((zlib.crc32(text[::-1]) for text in texts), np.int64, len(texts))
-    if items and type(items[0]) is int:
-        numbers = np.fromiter((key % 2**64 for key in items), np.uint64, len(items))
-        digests[[-(1 << 63) <= key < 1 << 63 for key in items]] = 0
-    else:
-        numbers = np.fromiter(map(zlib.crc32, texts), np.uint64, len(texts))
-    hashes: Ints = _mixed(numbers) ^ digests
-    return hashes.take(places)
+    return _hashes_of_objects(distinct.tolist()).take(places)
 
 
 def folds_of(hashes: Ints, folds: int) -> Ints:
-    """Give numbers from 0 to `folds`."""
-    scaled: Array = hashes.view(np.uint64) >> _HALF
+    """Return each hash's fold: a number from 0 to `folds - 1`."""
+    scaled: Array = hashes.view(np.uint64) >> _HALF_BITS
     scaled *= np.uint64(folds)
-    scaled >>= _HALF
+    scaled >>= _HALF_BITS
     return scaled.view(np.int64)
 
 
 def fractions_of(hashes: Ints) -> Floats:
-    """Give numbers spread evenly between 0 and 1, which have nothing to do with the folds."""
-    return np.asarray(((hashes & _LOW_HALF) + 0.5) / 2**32)
+    """Return numbers spread evenly between 0 and 1, which are independent of the folds."""
+    return np.asarray(((hashes & _LOW_HALF_MASK) + 0.5) / 2**32)
+
+
+def _hashes_of_objects(keys: list[Any]) -> Ints:
+    """Hash keys that are Python objects, all of one sort."""
+    texts = [_as_text(key).encode(errors="surrogatepass") for key in keys]
+    # Two of 50,000 texts may well share a CRC, so the CRC of the reversed text fills the low half.
+    low_halves = np.fromiter((zlib.crc32(text[::-1]) for text in texts), np.int64, len(texts))
+    if keys and type(keys[0]) is int:
+        numbers = np.fromiter((key % 2**64 for key in keys), np.uint64, len(keys))
+        # An integer must get the same hash here as it gets in an array of int64.
+        fits_int64 = [-(1 << 63) <= key < 1 << 63 for key in keys]
+        low_halves[fits_int64] = 0
+    else:
+        numbers = np.fromiter(map(zlib.crc32, texts), np.uint64, len(texts))
+    hashes: Ints = _mixed(numbers) ^ low_halves
+    return hashes
 
 
 def _mixed(numbers: Array) -> Ints:
-    """SplitMix64's mix (Steele, Lea and Flood, 2014), which maps no two numbers to one."""
+    """Apply SplitMix64's mix (Steele, Lea and Flood, 2014), which maps no two numbers to one."""
     mixed: Array = numbers.view(np.uint64) + np.uint64(1)
     mixed *= np.uint64(0x9E3779B97F4A7C15)
     shifted = np.empty_like(mixed)
@@ -56,6 +65,9 @@ def _mixed(numbers: Array) -> Ints:
 
 
 def _as_text(key: Any) -> str:
+    """Spell a key. The parts of a tuple are joined by ASCII's unit separator."""
     if type(key) is tuple:
         return "\x1f".join(map(_as_text, key))
-    return key.isoformat() if isinstance(key, datetime.datetime) else str(key)
+    if isinstance(key, datetime.datetime):
+        return key.isoformat()
+    return str(key)

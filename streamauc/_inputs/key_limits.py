@@ -1,4 +1,9 @@
-"""Refuses a batch or a merge that would bring too many groups or classes, or unlike ones."""
+"""Refuses a batch that would bring too many groups or classes, or keys of another sort.
+
+To learn exactly which keys an accumulator holds, its buffer must be flushed, which is slow. So a
+`KnownKeys` is carried from batch to batch. It shows that most batches fit, and the accumulator is
+asked for its keys only when it cannot.
+"""
 
 from __future__ import annotations
 
@@ -9,66 +14,149 @@ import numpy as np
 
 from streamauc._arrays import Array, Bools
 from streamauc._inputs.chunk import Chunk
-from streamauc._inputs.keys import UNLIKE
-from streamauc._inputs.settings import KeyLimit
+from streamauc._inputs.keys import MAX_CLASSES, OF_ANOTHER_SORT
+from streamauc._messages import InputError
 from streamauc._sketch.key_arrays import NO_KEYS, factorized, sort_of
+
+#: The recent keys join the others when they outnumber this many square roots of the others' count.
+#: That balances the copying of the two arrays.
+_RECENT_KEYS_FACTOR = 4
+
+
+class KeyLimit(NamedTuple):
+    """The limit on the number of distinct keys."""
+
+    most: int
+    #: With room for this many more keys, it is quicker to count rows than to look at their keys.
+    ample: int
+    #: The end of the error message for one key too many.
+    when_full: str
+
+
+CLASS_LIMIT = KeyLimit(
+    most=MAX_CLASSES,
+    ample=MAX_CLASSES // 2,
+    when_full=f"past the limit of {MAX_CLASSES:,} classes; check that it holds class labels",
+)
+#: All the rows of a comparison must give their clusters in one way.
+CLUSTERING_LIMIT = KeyLimit(
+    most=1,
+    ample=0,
+    when_full="which is unlike the rest; give all rows clusters of one sort, or none any",
+)
+
+
+def group_limit(max_groups: int) -> KeyLimit:
+    """Return the limit for this setting of `max_groups`."""
+    when_full = (
+        f"a new group past max_groups={max_groups:,}; raise max_groups, or keep a sample of them"
+    )
+    return KeyLimit(most=max_groups, ample=1 << 21, when_full=when_full)
 
 
 class KnownKeys(NamedTuple):
-    """Enough about the keys in a state and its buffer to check a batch without a fold."""
+    """What is known of the keys in a state and its buffer, without flushing the buffer."""
 
-    #: In rising order. A time window may have let some of them go since.
+    #: Keys in rising order. A time window may have let some of them go since.
     keys: Array
+    #: Any one key. All others must be of its sort.
     example: Any
-    #: The rows that have come since, whose keys may all be new.
+    #: The number of rows whose keys have not been looked at. Each of them may be new.
     unread: int = 0
-    #: Further keys in rising order. Kept apart, a few new ones need no copy of all.
+    #: Further keys in rising order. They are kept apart so that adding a few need not copy all.
     recent: Array = NO_KEYS
 
 
-def admitted(
+def admit_keys(
     known: KnownKeys | None,
     columns: Mapping[str, Array],
     limit: KeyLimit,
     chunk: Chunk,
-    held: Callable[[], Array],
+    find_keys: Callable[[], Array],
 ) -> KnownKeys:
-    """Accept the keys in these arguments, or raise. `held` finds those there are, by a fold."""
-    fresh = known is None
-    sure, example, unread, recent = known or KnownKeys(held(), None)
-    if example is None:
-        example = (sure if len(sure) else next(iter(columns.values()))).item(0)
-    for name, keys in columns.items():
-        if sort_of(key := keys.item(0)) != sort_of(example):
-            raise chunk.error(name, 0, "has {key!r:.60} {at}, " + UNLIKE, key=key, example=example)
+    """Return what is known once a chunk's keys are added, or raise an error that refuses them.
 
-    room, rows = limit.most - len(sure) - len(recent), sum(map(len, columns.values()))
+    Args:
+        known: What is known so far, or None before the first batch.
+        columns: The chunk's keys, by the name of the argument that they came from.
+        limit: The limit on the number of keys.
+        chunk: The chunk, for the row that an error names.
+        find_keys: Asks the accumulator for exactly the keys that it holds. This is slow.
+    """
+    if known is not None:
+        _check_sort(columns, known.example, chunk)
+        admitted = _admit_if_sure(known, columns, limit)
+        if admitted is not None:
+            return admitted
+
+    keys = find_keys()
+    examples = keys if len(keys) else next(iter(columns.values()))
+    known = KnownKeys(keys, examples.item(0))
+    _check_sort(columns, known.example, chunk)
+    admitted = _admit_if_sure(known, columns, limit)
+    if admitted is None:
+        raise _too_many_keys(keys, columns, limit, chunk)
+    return admitted
+
+
+def _check_sort(columns: Mapping[str, Array], example: Any, chunk: Chunk) -> None:
+    """Refuse keys of another sort than the example. Each column is of one sort already."""
+    for name, keys in columns.items():
+        key = keys.item(0)
+        if sort_of(key) != sort_of(example):
+            text = "has {key!r:.60} {at}, " + OF_ANOTHER_SORT
+            raise chunk.error(name, 0, text, key=key, example=example)
+
+
+def _admit_if_sure(
+    known: KnownKeys, columns: Mapping[str, Array], limit: KeyLimit
+) -> KnownKeys | None:
+    """Add the keys if what is known shows that they fit. Otherwise return None."""
+    keys, example, unread, recent = known
+    room = limit.most - len(keys) - len(recent)
+    rows = sum(map(len, columns.values()))
     if room >= max(limit.ample, unread + rows):
-        return KnownKeys(sure, example, unread + rows, recent)
-    if not unread:
-        keys = np.concatenate(list(columns.values()))
-        distinct, places = factorized(keys)
-        new = ~(_among(distinct, sure) | _among(distinct, recent))
-        if np.count_nonzero(new) <= room:
-            recent = _with(recent, distinct[new])
-            if len(recent) ** 2 > 16 * len(sure):
-                sure, recent = _with(sure, recent), NO_KEYS
-            return KnownKeys(sure, example, 0, recent)
-        if fresh:
-            first = int(np.sort(np.unique(places, return_index=True)[1][new])[max(room, 0)])
-            column, row = divmod(first, len(keys) // len(columns))
-            text = "has {key!r:.60} {at}, " + limit.when_full
-            raise chunk.error(list(columns)[column], row, text, key=keys.item(first))
-    return admitted(None, columns, limit, chunk, held)
+        return KnownKeys(keys, example, unread + rows, recent)
+    if unread:
+        return None
+
+    distinct, _ = factorized(np.concatenate(list(columns.values())))
+    new = distinct[~(_among(distinct, keys) | _among(distinct, recent))]
+    if len(new) > room:
+        return None
+    recent = _inserted(recent, new)
+    if len(recent) ** 2 > _RECENT_KEYS_FACTOR**2 * len(keys):
+        return KnownKeys(_inserted(keys, recent), example)
+    return KnownKeys(keys, example, recent=recent)
+
+
+def _too_many_keys(
+    existing: Array, columns: Mapping[str, Array], limit: KeyLimit, chunk: Chunk
+) -> InputError:
+    """Make the error that names the first key for which there is no room."""
+    keys = np.concatenate(list(columns.values()))
+    distinct, places = factorized(keys)
+    _, first_indices = np.unique(places, return_index=True)
+    new_key_indices = np.sort(first_indices[~_among(distinct, existing)])
+    room = max(limit.most - len(existing), 0)
+    index = int(new_key_indices[room])
+
+    column, row = divmod(index, len(keys) // len(columns))
+    text = "has {key!r:.60} {at}, " + limit.when_full
+    return chunk.error(list(columns)[column], row, text, key=keys.item(index))
 
 
 def _among(keys: Array, rising: Array) -> Bools:
+    """Return which of the keys are in the sorted array."""
     if len(rising) == 0:
         return np.zeros(len(keys), bool)
-    return np.asarray(rising.take(rising.searchsorted(keys), mode="clip") == keys)
+    nearest = rising.take(rising.searchsorted(keys), mode="clip")
+    return np.asarray(nearest == keys)
 
 
-def _with(rising: Array, new: Array) -> Array:
+def _inserted(rising: Array, new: Array) -> Array:
+    """Return the sorted array with the new keys in their places."""
     if len(new) == 0:
         return rising
-    return np.insert(rising.astype(np.result_type(rising, new)), rising.searchsorted(new), new)
+    widened = rising.astype(np.result_type(rising, new))
+    return np.insert(widened, rising.searchsorted(new), new)

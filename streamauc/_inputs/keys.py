@@ -1,4 +1,9 @@
-"""Reads the classes and the groups that come with rows, in one spelling each."""
+"""Reads the classes and the groups that come with rows, as keys.
+
+A key is a value in its one canonical form, so that 1, 1.0 and True name the same group. A class's
+key is an int or a str. A group's key may also be a time, an interval or a tuple of keys. All keys
+of one accumulator must be of one sort, so that they can be put in order.
+"""
 
 from __future__ import annotations
 
@@ -13,67 +18,33 @@ import numpy as np
 
 from streamauc._arrays import Array, Ints
 from streamauc._inputs.chunk import Chunk
-from streamauc._inputs.columns import Column, Shaped, alike, check_shapes, is_null
+from streamauc._inputs.columns import Column, Shaped, check_shapes, is_null, shapes_match
 from streamauc._inputs.labels import Label, canonical
+from streamauc._messages import InputError
 from streamauc._sketch.key_arrays import factorized, interned, key_array, sort_of
 
 MAX_CLASSES = 1 << 18
-UNLIKE = "beside {example!r:.60}; make them all strings or all numbers, or otherwise alike"
-_FEW = 64
+#: The end of the message for a key that cannot be compared with the others.
+OF_ANOTHER_SORT = "beside {example!r:.60}; make them all strings or all numbers, or otherwise alike"
+
+#: Up to this many labels are looked up one by one. For more, only the distinct ones are.
+_FEW_LABELS = 64
+#: An error lists this many classes, and then the last one.
+_CLASSES_SHOWN = 4
+
+# These complete the message for a value that can be no key.
+_CLASS_WANTED = "a whole number, a bool or a string must be; scores do not do"
+_GROUP_WANTED = (
+    "a key must be: a whole number, a string, a time to the microsecond, a period, an "
+    "interval or a tuple of those"
+)
 
 
-@dataclass(frozen=True, order=True)
-class Range:
-    """An interval as a group's key. It equals that of pandas, but needs no pandas to be opened."""
-
-    left: Any
-    right: Any
-    closed: str
-
-    @property
-    def sort(self) -> Any:
-        return Range, isinstance(self.left, datetime.datetime)
-
-    def __eq__(self, other: object) -> bool:
-        return all(getattr(other, name, None) == value for name, value in vars(self).items())
-
-    def __repr__(self) -> str:
-        marks = {"right": "(]", "left": "[)", "both": "[]", "neither": "()"}[self.closed]
-        return f"{marks[0]}{self.left}, {self.right}{marks[1]}"
-
-
-def canonical_group(value: Any) -> Any:
-    """One spelling per key of a group. None if it can be no key."""
-    if isinstance(value, tuple):
-        parts = tuple(map(canonical_group, value))
-        return parts if parts and None not in parts else None
-    if (label := canonical(value)) is not None or is_null(value):
-        return label
-    if isinstance(value, np.datetime64):
-        rounded = value.astype("M8[us]")
-        value = rounded.item() if rounded == value else None
-    if isinstance(value, datetime.datetime):
-        fine = getattr(value, "nanosecond", 0)
-        plain = datetime.datetime.combine(value.date(), value.time().replace(fold=0))
-        return None if fine else plain - (value.utcoffset() or datetime.timedelta())
-    if isinstance(value, datetime.date):
-        return datetime.datetime.combine(value, datetime.time())
-    if hasattr(value, "freqstr"):  # a period of pandas, whose text sorts as it does
-        return str(value)
-    if hasattr(value, "closed") and hasattr(value, "left"):
-        ends = [
-            float(end)
-            if isinstance(end, numbers.Real) and canonical(end) is None
-            else canonical_group(end)
-            for end in (value.left, value.right)
-        ]
-        left, right = ends
-        return None if left is None or right is None else Range(left, right, value.closed)
-    return None
+# Classes
 
 
 def as_classes(value: Any, name: str, least: int) -> tuple[Label, ...]:
-    """Check a setting that is a count of classes, or their labels in order."""
+    """Check a setting that is a count of classes, or their labels in order. Return the labels."""
     if getattr(value, "ndim", None) == 0:
         value = value.item()
     if isinstance(value, numbers.Integral) and not isinstance(value, bool):
@@ -88,149 +59,305 @@ def as_classes(value: Any, name: str, least: int) -> tuple[Label, ...]:
 
 
 def as_distinct(values: Iterable[Any], name: str) -> tuple[Label, ...]:
-    labels: dict[Label, None] = {}
+    """Check a list of labels that must all differ, and be all strings or all numbers."""
+    labels: list[Label] = []
+    met: set[Label] = set()
     for value in values:
-        label = canonical(value.as_py() if hasattr(value, "as_py") else value)
+        is_arrow_scalar = hasattr(value, "as_py")
+        label = canonical(value.as_py() if is_arrow_scalar else value)
         if label is None:
             raise ValueError(f"{name} must be whole numbers, bools or strings, not {value!r:.60}")
-        if label in labels:
+        if label in met:
             raise ValueError(f"{name} has {label!r} twice; list each once")
-        labels[label] = None
+        labels.append(label)
+        met.add(label)
     if len(set(map(type, labels))) > 1:
         raise ValueError(f"{name} must be all strings or all numbers")
     return tuple(labels)
 
 
 def class_keys(values: Array, name: str, chunk: Chunk) -> Array:
+    """Return the key of each class label, or raise an error for one that can be no class."""
     if len(values) and values.dtype.kind not in "biufUTO":
         text = "holds {dtype}; convert it to integers or strings"
         raise chunk.error(name, 0, text, len(values), dtype=values.dtype)
-    wanted = "a whole number, a bool or a string must be; scores do not do"
-    return _keys(values, name, chunk, canonical, wanted)
+    return _as_keys(values, name, chunk, canonical, _CLASS_WANTED)
 
 
 class ClassNumbers:
-    """Gives labels their places among classes that were listed beforehand."""
+    """Numbers labels by their places among classes that were listed beforehand."""
 
     def __init__(self, classes: Sequence[Label]) -> None:
         self.places: dict[Any, int] = {label: place for place, label in enumerate(classes)}
-        self._counted_from_0 = list(classes) == list(range(len(classes)))
+        self._labels_are_numbers = list(classes) == list(range(len(classes)))
 
     def of(self, values: Array, name: str, chunk: Chunk) -> Ints:
+        """Return each label's number, or raise an error for one that was not listed."""
         keys = class_keys(values, name, chunk)
-        plain = self._counted_from_0 and keys.dtype == np.int64
-        # As unsigned, a negative label is too large as well.
-        if len(keys) == 0 or (plain and keys.view(np.uint64).max() < len(self.places)):
+        if len(keys) == 0 or self._are_numbers_already(keys):
             return keys
-        distinct, which = (keys, None) if len(keys) <= _FEW else factorized(keys)
-        found = np.fromiter(map(self.places.get, distinct.tolist(), itertools.repeat(-1)), np.int64)
-        found = found if which is None else found.take(which)
-        if found[first := int(found.argmin())] < 0:
-            *listed, last = map(repr, self.places)
-            listed = [*listed[:4], f"... {last}" if len(listed) > 3 else last]
-            text = (
-                "has {key!r:.60} {at}, which is not among the classes ({listed}); list every label "
-                "in {classes}, or pass {ignore_label} to skip one"
-            )
-            raise chunk.error(name, first, text, key=keys.item(first), listed=", ".join(listed))
+        if len(keys) <= _FEW_LABELS:
+            found = self._look_up(keys)
+        else:
+            distinct, places = factorized(keys)
+            found = self._look_up(distinct).take(places)
+        lowest = int(found.argmin())
+        if found[lowest] < 0:
+            raise self._not_listed(keys.item(lowest), name, lowest, chunk)
         return found
+
+    def _are_numbers_already(self, keys: Array) -> bool:
+        """Say whether the classes are 0, 1, 2 and so on, and each key is one of them."""
+        if not (self._labels_are_numbers and keys.dtype == np.int64):
+            return False
+        # Viewed as unsigned, a negative label is too large as well.
+        return bool(keys.view(np.uint64).max() < len(self.places))
+
+    def _look_up(self, keys: Array) -> Ints:
+        """Return each key's number, or -1 if it was not listed."""
+        return np.fromiter(map(self.places.get, keys.tolist(), itertools.repeat(-1)), np.int64)
+
+    def _not_listed(self, key: Label, name: str, index: int, chunk: Chunk) -> InputError:
+        """Make the error for a label that is not among the classes."""
+        shown = [repr(label) for label in self.places]
+        if len(shown) > _CLASSES_SHOWN:
+            shown = [*shown[:_CLASSES_SHOWN], f"... {shown[-1]}"]
+        text = (
+            "has {key!r:.60} {at}, which is not among the classes ({listed}); list every label "
+            "in {classes}, or pass {ignore_label} to skip one"
+        )
+        return chunk.error(name, index, text, key=key, listed=", ".join(shown))
+
+
+# The key of one group
+
+
+@dataclass(frozen=True, order=True)
+class Range:
+    """An interval as a group's key. It equals that of pandas, but needs no pandas to be opened."""
+
+    left: Any
+    right: Any
+    #: Which ends are included: "left", "right", "both" or "neither".
+    closed: str
+
+    @property
+    def sort(self) -> Any:
+        """What `sort_of` gives. Intervals of times cannot be compared with those of numbers."""
+        return Range, isinstance(self.left, datetime.datetime)
+
+    def __eq__(self, other: object) -> bool:
+        return all(getattr(other, name, None) == value for name, value in vars(self).items())
+
+    def __repr__(self) -> str:
+        opening = "[" if self.closed in ("left", "both") else "("
+        closing = "]" if self.closed in ("right", "both") else ")"
+        return f"{opening}{self.left}, {self.right}{closing}"
+
+
+def canonical_group(value: Any) -> Any:
+    """Return a group's key in its canonical form, or None if the value can be no key."""
+    if isinstance(value, tuple):
+        parts = tuple(map(canonical_group, value))
+        return parts if parts and None not in parts else None
+    label = canonical(value)
+    if label is not None:
+        return label
+    if is_null(value):
+        return None
+    if isinstance(value, np.datetime64 | datetime.date):
+        return _canonical_time(value)
+    if hasattr(value, "freqstr"):  # This is a period of pandas, whose text sorts as it does.
+        return str(value)
+    if hasattr(value, "closed") and hasattr(value, "left"):
+        return _canonical_interval(value)
+    return None
+
+
+def _canonical_time(value: Any) -> datetime.datetime | None:
+    """Return a date or time in UTC, without a zone. Return None if a datetime cannot hold it."""
+    if isinstance(value, np.datetime64):
+        microseconds = value.astype("M8[us]")
+        if microseconds != value:
+            return None
+        value = microseconds.item()
+    if isinstance(value, datetime.datetime):
+        if getattr(value, "nanosecond", 0):
+            return None
+        local = datetime.datetime.combine(value.date(), value.time().replace(fold=0))
+        return local - (value.utcoffset() or datetime.timedelta())
+    if isinstance(value, datetime.date):
+        return datetime.datetime.combine(value, datetime.time())
+    return None
+
+
+def _canonical_interval(interval: Any) -> Range | None:
+    """Return an interval as a `Range`, or None if one of its ends can be no key."""
+
+    def canonical_end(end: Any) -> Any:
+        # Unlike a key by itself, an end may be a fraction or infinite.
+        if isinstance(end, numbers.Real) and canonical(end) is None:
+            return float(end)
+        return canonical_group(end)
+
+    left = canonical_end(interval.left)
+    right = canonical_end(interval.right)
+    if left is None or right is None:
+        return None
+    return Range(left, right, interval.closed)
+
+
+# The groups of a batch
 
 
 def group_columns(groups: Any, rows: Shaped, name: str = "groups") -> list[Column]:
-    """Give the columns whose values make each row's key. One of no shape has one key for all."""
-    if len(getattr(groups, "shape", ())) == 2 and hasattr(groups, "columns"):
-        names = getattr(groups, "column_names", groups.columns)
-        several = [] if alike(groups.shape, rows.shape) else [groups[own] for own in names]
-    else:
-        several = list(groups) if _lists_columns(groups, rows, name) else []
-    columns = [Column(part, name) for part in several or [groups]]
-    shape = columns[0].shape
-    if len(shape) > 1 and not alike(shape, rows.shape) and alike(shape[:-1], rows.shape):
-        table = columns[0].read(0, columns[0].size).reshape(-1, shape[-1])
-        return [Column(part, name) for part in table.T]
+    """Return the columns whose values make each row's key.
+
+    With several columns, each key is a tuple. A single column of shape () has one key for all rows.
+    """
+    columns = [Column(part, name) for part in _split_columns(groups, rows, name) or [groups]]
+    first = columns[0]
+    has_a_tuple_for_each_row = (
+        len(first.shape) > 1
+        and not shapes_match(first.shape, rows.shape)
+        and shapes_match(first.shape[:-1], rows.shape)
+    )
+    if has_a_tuple_for_each_row:
+        matrix = first.read(0, first.size).reshape(-1, first.shape[-1])
+        return [Column(part, name) for part in matrix.T]
     for column in columns:
         if column.shape or len(columns) > 1:
             check_shapes(rows, column)
     return columns
 
 
-def _lists_columns(groups: Any, rows: Shaped, name: str) -> bool:
-    """Whether a list or tuple has the key's columns, and not each row's key."""
+def _split_columns(groups: Any, rows: Shaped, name: str) -> list[Any]:
+    """Return the columns of a data frame, or of a list of columns. Return none for other groups."""
+    is_data_frame = len(getattr(groups, "shape", ())) == 2 and hasattr(groups, "columns")
+    if not is_data_frame:
+        return list(groups) if _is_list_of_columns(groups, rows, name) else []
+    if shapes_match(groups.shape, rows.shape):
+        return []
+    column_names = getattr(groups, "column_names", groups.columns)
+    return [groups[column_name] for column_name in column_names]
+
+
+def _is_list_of_columns(groups: Any, rows: Shaped, name: str) -> bool:
+    """Say whether this is a list or tuple of the keys' columns, and not of each row's key."""
     if not (isinstance(groups, list | tuple) and groups):
         return False
-    first = Column(groups[0], name).shape
-    if not first:
+    first = groups[0]
+    first_shape = Column(first, name).shape
+    if not first_shape:
+        # A tuple of single values is one key, if the batch is a single row.
         return isinstance(groups, tuple) and not rows.shape
-    if not alike(first, rows.shape) or alike((len(groups), *first), rows.shape):
+    whole_shape = (len(groups), *first_shape)
+    if not shapes_match(first_shape, rows.shape) or shapes_match(whole_shape, rows.shape):
         return False
-    unclear = (list, np.ndarray) if isinstance(groups, list) else (tuple,)
-    if isinstance(groups[0], unclear) and alike((len(groups),), rows.shape):
+
+    # A square could be read either way. Only the types of its containers can settle that.
+    unclear_types = (list, np.ndarray) if isinstance(groups, list) else (tuple,)
+    if isinstance(first, unclear_types) and shapes_match((len(groups),), rows.shape):
         raise ValueError(
             f"{name} could be a key for each row, or the keys' columns; pass a list of tuples for "
             "the first, or a tuple of lists for the second"
         )
-    return not (isinstance(groups, list) and isinstance(groups[0], tuple))
+    is_list_of_tuples = isinstance(groups, list) and isinstance(first, tuple)
+    return not is_list_of_tuples
 
 
 def group_keys(columns: Sequence[Column], chunk: Chunk, rows: int) -> Array:
-    """Read a key for each of the `rows` that are left of the chunk."""
-    wanted = (
-        "a key must be: a whole number, a string, a time to the microsecond, a period, an "
-        "interval or a tuple of those"
-    )
+    """Read the key of each row that is left of the chunk. `rows` is the number of them."""
     parts = []
     for column in columns:
-        values = chunk.of(column) if column.shape else column.read(0)[:rows]
-        parts.append(_keys(values, column.name, chunk, canonical_group, wanted))
-    keys = parts[0]
-    if len(parts) > 1:
-        keys = interned(list(zip(*(part.tolist() for part in parts), strict=True)))[1]
+        values = chunk.read(column) if column.shape else column.read(0)[:rows]
+        parts.append(_as_keys(values, column.name, chunk, canonical_group, _GROUP_WANTED))
+    if len(parts) == 1:
+        keys = parts[0]
+    else:
+        lists = [part.tolist() for part in parts]
+        _, keys = interned(list(zip(*lists, strict=True)))
     return keys if len(keys) == rows else keys.repeat(rows)
 
 
-def _keys(values: Array, name: str, chunk: Chunk, spell: Callable[[Any], Any], what: str) -> Array:
-    """Give keys of one sort, or raise an error that says `what` is wanted."""
-    kind = values.dtype.kind
-    if kind == "f":
-        rounded = np.abs(values) > 2.0 ** min(np.finfo(values.dtype).nmant + 1, 62)
-        text = f"value{{s}} too large for {values.dtype} to tell from the next"
-        chunk.refuse(name, rounded, text, "pass integers or strings")
-    if (
-        kind in "bi"
-        or (kind == "u" and int(values.max(initial=0)) < 1 << 63)
-        or (kind == "f" and (values == np.floor(values)).all())
-    ):
+# From an array of values to an array of keys
+
+
+def _as_keys(
+    values: Array, name: str, chunk: Chunk, as_key: Callable[[Any], Any], wanted: str
+) -> Array:
+    """Return a key for each value, all of one sort.
+
+    `as_key` gives one value's key or None, and is called once for each distinct value. `wanted`
+    completes the error message for a value that has no key.
+    """
+    if values.dtype.kind == "f":
+        _refuse_rounded_floats(values, name, chunk)
+    if _fit_int64(values):
         return values.astype(np.int64)
 
-    if kind in "Mm":
+    if values.dtype.kind in "Mm":
         times, places = np.unique(values, return_inverse=True)
-        distinct, keys = list(times), None
+        distinct = list(times)
     else:
+        items = values.tolist()
         try:
-            distinct, keys = interned(values.tolist())
-        except TypeError:  # something cannot be hashed, and is about to be refused
-            distinct, keys = values.tolist(), None
-        if keys is not None and set(map(type, distinct)) == {str}:
-            return keys
-        # Python takes the two 02:30s of the night when clocks go back for equal.
-        if keys is None or any(map(_has_zone, distinct)):
-            distinct, places = values.tolist(), np.arange(len(values))
+            distinct, shared = interned(items)
+        except TypeError:  # Some value cannot be hashed, and is about to be refused.
+            distinct = items
+            places = np.arange(len(items))
         else:
-            numbers = {id(item): number for number, item in enumerate(distinct)}
-            places = np.fromiter(map(numbers.__getitem__, map(id, keys)), np.intp)
+            if set(map(type, distinct)) == {str}:
+                return shared
+            distinct, places = _distinct_and_places(items, distinct, shared)
 
-    spelled = list(map(spell, distinct))
-    for number, (item, key) in enumerate(zip(distinct, spelled, strict=True)):
-        if key is None or sort_of(key) != sort_of(spelled[0]):
-            why = UNLIKE if key is not None else "where {what}"
-            if is_null(item) or (isinstance(item, tuple) and any(map(is_null, item))):
-                why = "a NaN or null; drop such rows, or give them a value of their own"
-            first, text = int((places == number).argmax()), "has {item!r:.60} {at}, " + why
-            raise chunk.error(name, first, text, item=item, example=spelled[0], what=what)
-    return key_array(spelled).take(places)
+    keys = list(map(as_key, distinct))
+    for number, key in enumerate(keys):
+        if key is None or sort_of(key) != sort_of(keys[0]):
+            item = distinct[number]
+            index = int((places == number).argmax())
+            text = "has {item!r:.60} {at}, " + _why_refused(item, key)
+            raise chunk.error(name, index, text, item=item, example=keys[0], what=wanted)
+    return key_array(keys).take(places)
 
 
-def _has_zone(key: Any) -> bool:
-    if type(key) is tuple:
-        return any(map(_has_zone, key))
-    return type(key) is datetime.datetime and key.tzinfo is not None
+def _refuse_rounded_floats(values: Array, name: str, chunk: Chunk) -> None:
+    """Refuse floats so large that two integers may have been rounded to one of them."""
+    exact_bits = min(np.finfo(values.dtype).nmant + 1, 62)
+    what = f"value{{s}} too large for {values.dtype} to tell from the next"
+    chunk.refuse(name, np.abs(values) > 2.0**exact_bits, what, "pass integers or strings")
+
+
+def _fit_int64(values: Array) -> bool:
+    """Say whether all values are whole numbers that int64 can hold."""
+    kind = values.dtype.kind
+    if kind == "u":
+        return int(values.max(initial=0)) < 1 << 63
+    if kind == "f":
+        return bool((values == np.floor(values)).all())
+    return kind in "bi"
+
+
+def _distinct_and_places(
+    items: list[Any], distinct: list[Any], shared: Array
+) -> tuple[list[Any], Array]:
+    """Take what `interned` gave for these items. Return the distinct ones, and each one's place."""
+    # Python takes the two 02:30s of the night when clocks go back for equal, so keep all apart.
+    if any(map(_has_zone, distinct)):
+        return items, np.arange(len(items))
+    place_by_id = {id(item): place for place, item in enumerate(distinct)}
+    return distinct, np.fromiter(map(place_by_id.__getitem__, map(id, shared)), np.intp)
+
+
+def _has_zone(item: Any) -> bool:
+    """Say whether this is a time with a zone, or a tuple that has one."""
+    if type(item) is tuple:
+        return any(map(_has_zone, item))
+    return type(item) is datetime.datetime and item.tzinfo is not None
+
+
+def _why_refused(item: Any, key: Any) -> str:
+    """Return the end of the message for an item that has no key, or a key of another sort."""
+    if is_null(item) or (isinstance(item, tuple) and any(map(is_null, item))):
+        return "a NaN or null; drop such rows, or give them a value of their own"
+    return "where {what}" if key is None else OF_ANOTHER_SORT

@@ -1,8 +1,11 @@
-"""Tells positives from negatives, and never guesses which is which."""
+"""Reads class labels, and tells positive rows from negative ones.
+
+Which label is positive is never guessed: it is `pos_label`, or else 1. The negative label is the
+first other one that comes. Any third label is an error.
+"""
 
 from __future__ import annotations
 
-import contextlib
 import math
 import numbers
 from collections.abc import Iterable, Sequence
@@ -15,16 +18,22 @@ import numpy as np
 from streamauc._arrays import Array, Bools
 from streamauc._inputs.chunk import Chunk
 from streamauc._inputs.columns import is_null
-from streamauc._messages import say, term
+from streamauc._messages import InputError, say, term
 from streamauc._sketch import kernel
 
 Label: TypeAlias = int | str
 #: What users may give as `ignore_label`.
 IgnoreLabel: TypeAlias = float | str | Iterable[float | str] | None
 
+#: The kernel reads labels whose size is under this.
+_SMALL_LABEL = 128
+
 
 def canonical(value: Any) -> Label | None:
-    """One spelling per label, so that True, 1 and 1.0 are the same. None if it is no label."""
+    """Return a label as an int or a str, so that True, 1 and 1.0 are the same label.
+
+    Return None for anything that cannot be a label, such as 0.5, NaN or a time.
+    """
     if type(value) is int or type(value) is np.int64:
         return int(value)
     if isinstance(value, np.datetime64 | np.timedelta64):
@@ -32,16 +41,19 @@ def canonical(value: Any) -> Label | None:
     if getattr(value, "ndim", None) == 0:
         value = value.item()
     if isinstance(value, str):
+        # For a subclass such as an enum, `str(value)` might give its name and not its text.
         return str.__str__(value)
-    if isinstance(value, numbers.Real | Decimal):
-        with contextlib.suppress(ValueError, OverflowError):  # NaN and infinity
-            if (whole := math.floor(value)) == value:
-                return int(whole)
-    return None
+    if not isinstance(value, numbers.Real | Decimal):
+        return None
+    try:
+        whole = math.floor(value)
+    except (ValueError, OverflowError):  # It is NaN or infinite.
+        return None
+    return int(whole) if whole == value else None
 
 
 def as_label(value: Any, name: str) -> Label | None:
-    """Check a setting that names a label."""
+    """Check a setting that names a label, or is None."""
     label = canonical(value)
     if label is None and value is not None:
         text = "{name} must be a whole number, a bool or a string, not {value!r}"
@@ -50,46 +62,61 @@ def as_label(value: Any, name: str) -> Label | None:
 
 
 def as_ignored(value: Any) -> float | str | tuple[float | str, ...] | None:
-    """Check `ignore_label`. Several come back as a sorted tuple, and a list of one as that one."""
-    single = isinstance(value, str | bytes) or getattr(value, "ndim", None) == 0
-    several = isinstance(value, Iterable) and not single
+    """Check `ignore_label`. Return None, the one label, or a sorted tuple of several."""
+    if value is None:
+        return None
+    is_single = isinstance(value, str | bytes) or getattr(value, "ndim", None) == 0
+    given = value if isinstance(value, Iterable) and not is_single else [value]
+
     labels: set[float | str] = set()
-    for one in value if several else [value] * (value is not None):
-        if (label := canonical(one)) is not None:
+    for item in given:
+        label = canonical(item)
+        if label is not None:
             labels.add(label)
-        elif isinstance(one, numbers.Real | Decimal) and math.isfinite(one):
-            labels.add(float(one))
+        elif isinstance(item, numbers.Real | Decimal) and math.isfinite(item):
+            labels.add(float(item))
         else:
             text = "{ignore_label} must be numbers, bools or strings, not {value!r:.60}"
             raise ValueError(say(text, value=value))
-    ordered = sorted(labels, key=lambda label: (isinstance(label, str), label))
-    return tuple(ordered) if len(ordered) > 1 else next(iter(ordered), None)
+
+    if len(labels) > 1:
+        # Numbers come before strings, as the two cannot be compared.
+        return tuple(sorted(labels, key=lambda label: (isinstance(label, str), label)))
+    return labels.pop() if labels else None
 
 
 def equal(values: Array, label: float | str) -> Bools:
+    """Return which values are this label. A number never equals a string."""
     kind = values.dtype.kind
+    comparable_kinds = "UTO" if isinstance(label, str) else "biufO"
+    if kind not in comparable_kinds:
+        return np.zeros(len(values), bool)
+    if kind == "f":
+        if isinstance(label, float):
+            label = _fraction_as_stored(label, values.dtype)
+        # In a narrower type NumPy would round a whole label, which might then match another.
+        values = values.astype(np.float64, copy=False)
     same: Bools
-    if kind not in ("UTO" if isinstance(label, str) else "biufO"):
-        same = np.zeros(len(values), bool)
-    elif kind == "f":
-        # NumPy would round a whole label to the values' type. A fraction is meant to be rounded.
-        with np.errstate(over="ignore"):
-            if isinstance(label, float) and (rounded := float(values.dtype.type(label))) % 1 > 0:
-                label = rounded
-        same = values.astype(np.float64, copy=False) == label
-    else:
-        try:
-            same = values == label
-        except TypeError:  # pandas' NA is neither equal nor unequal
-            same = np.array([not is_null(v) and v == label for v in values], dtype=bool)
+    try:
+        same = values == label
+    except TypeError:  # pandas' NA is neither equal nor unequal to anything.
+        same = np.array([not is_null(value) and value == label for value in values], dtype=bool)
     return same
 
 
+def _fraction_as_stored(label: float, dtype: np.dtype[Any]) -> float:
+    """Round a label such as 0.1 to the values' type, unless that would make it a whole number."""
+    with np.errstate(over="ignore"):
+        rounded = float(dtype.type(label))
+    return rounded if rounded % 1 > 0 else label
+
+
 def among(values: Array, labels: Sequence[float | str]) -> Bools | None:
-    """Which values are one of these labels, if there are any."""
+    """Return which values are one of these labels, or None if no labels are given."""
     found = None
     for label in labels:
-        found = equal(values, label) if found is None else found | equal(values, label)
+        same = equal(values, label)
+        found = same if found is None else found | same
     return found
 
 
@@ -97,54 +124,46 @@ def among(values: Array, labels: Sequence[float | str]) -> Bools | None:
 class BinaryLabels:
     """The positive label, and the negative one once it has been met."""
 
+    #: The setting, as the user gave it.
     pos_label: Label | None = None
     negative: Label | None = None
+    #: `pos_label`, or 1 if that is None.
     positive: Label = field(init=False)
-    #: The negative and the positive label, once both are small numbers, as the kernel reads them.
+    #: The negative and the positive label, if both are integers small enough for the kernel.
     small: tuple[int, int] | None = field(init=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "positive", 1 if self.pos_label is None else self.pos_label)
-        both = self.negative, self.positive
-        small = all(isinstance(label, int) and abs(label) < 128 for label in both)
-        object.__setattr__(self, "small", both if small else None)
+        positive = 1 if self.pos_label is None else self.pos_label
+        both = (self.negative, positive)
+        are_small = all(isinstance(label, int) and abs(label) < _SMALL_LABEL for label in both)
+        object.__setattr__(self, "positive", positive)
+        object.__setattr__(self, "small", both if are_small else None)
 
     def split(
         self, values: Array, chunk: Chunk, ignored: Bools | None = None
     ) -> tuple[Bools, BinaryLabels]:
-        """Return which rows are positive, and these labels with the negative one filled in."""
+        """Return which values are positive, and these labels with the negative one filled in.
+
+        Raise an error for a value that is neither label, unless `ignored` marks it.
+        """
+        # A fast path, in one pass. If the kernel declines, the full checks below take over.
         if self.small and ignored is None:
             positive = np.empty(len(values), bool)
             if kernel.read(values, None, *self.small, 0, positive):
                 return positive, self
+
         positive = equal(values, self.positive)
         known = positive if ignored is None else positive | ignored
-        others = len(values) - np.count_nonzero(known)
-        if others == 0:
-            return positive, self
         if self.negative is not None:
-            negative = equal(values, self.negative)
-            if np.count_nonzero(negative if ignored is None else negative & ~ignored) == others:
-                return positive, self
-            known = known | negative
-        first = int(known.argmin())
-        value, label = values[first], canonical(values[first])
-        if is_null(value):
-            text = (
-                "has a NaN or null label {at}; drop such rows, or mark them with a value and pass "
-                "that as {ignore_label}"
-            )
-        elif label is None:
-            text = (
-                "has {value} {at}, which is no class label; labels are whole numbers, bools or "
-                "strings. Round soft labels first, and {check_labels}"
-            )
-        elif self.negative is None and self._could_be_negative(label):
+            known = known | equal(values, self.negative)
+        if np.count_nonzero(known) == len(values):
+            return positive, self
+
+        first_unknown = int(known.argmin())
+        label = canonical(values[first_unknown])
+        if label is not None and self.negative is None and self._could_be_negative(label):
             return replace(self, negative=label).split(values, chunk, ignored)
-        else:
-            text = "has the label {label!r} {at}, {why}"
-        why = label is not None and self._why_not(label)
-        raise chunk.error("y_true", first, text, value=value, label=label, why=why)
+        raise self._bad_label(values[first_unknown], first_unknown, chunk)
 
     def meeting(self, label: Label | None, source: str) -> BinaryLabels:
         """Accept `label` as the negative one, or raise an error that says `source` has it."""
@@ -153,14 +172,34 @@ class BinaryLabels:
         if self.negative is None and self._could_be_negative(label):
             return replace(self, negative=label)
         text = source + " has the label {label!r}, {why}"
-        raise ValueError(say(text, label=label, why=self._why_not(label)))
+        raise ValueError(say(text, label=label, why=self._why_not_negative(label)))
 
     def _could_be_negative(self, label: Label) -> bool:
+        """Say whether this label could be the negative one, if there were none yet."""
         if self.pos_label is None:
             return label in (0, -1)
         return isinstance(label, str) == isinstance(self.pos_label, str)
 
-    def _why_not(self, label: Label) -> str:
+    def _bad_label(self, value: Any, index: int, chunk: Chunk) -> InputError:
+        """Make the error for a value of `y_true` that is neither of the two labels."""
+        if is_null(value):
+            text = (
+                "has a NaN or null label {at}; drop such rows, or mark them with a value and pass "
+                "that as {ignore_label}"
+            )
+            return chunk.error("y_true", index, text)
+        label = canonical(value)
+        if label is None:
+            text = (
+                "has {value} {at}, which is no class label; labels are whole numbers, bools or "
+                "strings. Round soft labels first, and {check_labels}"
+            )
+            return chunk.error("y_true", index, text, value=value)
+        text = "has the label {label!r} {at}, {why}"
+        return chunk.error("y_true", index, text, label=label, why=self._why_not_negative(label))
+
+    def _why_not_negative(self, label: Label) -> str:
+        """Return the end of a message, which says why this label is refused and what to do."""
         if self._could_be_negative(label):
             text = (
                 "a third label beside {positive!r} (positive) and {negative!r}. Check that "

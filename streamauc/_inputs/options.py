@@ -1,4 +1,8 @@
-"""Checks for the options of queries and constructors."""
+"""Checks the options of queries and constructors.
+
+Each `as_*` function returns its option as a plain Python value, or raises a ValueError that says
+what was expected.
+"""
 
 import math
 import numbers
@@ -7,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from streamauc._messages import say, term
-from streamauc._metrics.thresholds import COST, OBJECTIVES, Goal
+from streamauc._metrics.thresholds import COST, OBJECTIVES, Costs, Goal
 
 
 def as_max_fpr(max_fpr: float | None) -> float:
+    """Check the false positive rate at which a partial AUC ends. None means the whole curve."""
     if max_fpr is None:
         return 1.0
     if not isinstance(max_fpr, numbers.Real) or not 0 < float(max_fpr) <= 1:
@@ -19,26 +24,30 @@ def as_max_fpr(max_fpr: float | None) -> float:
 
 
 def as_level(level: Any) -> float:
+    """Check the level of a confidence interval."""
     if not isinstance(level, numbers.Real) or not 0 < float(level) < 1:
         raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
     return float(level)
 
 
 def as_count(value: Any, name: str, most: int, least: int = 1) -> int:
-    whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
-    if not (whole and least <= value <= most):
+    """Check an integer from `least` to `most`. A bool is refused."""
+    is_integer = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if not (is_integer and least <= value <= most):
         text = "{name} must be an integer from {least} to {most:,}, not {value!r}"
         raise ValueError(say(text, name=term(name), least=least, most=most, value=value))
     return int(value)
 
 
 def as_flag(value: Any, name: str) -> bool:
+    """Check an option that is True or False."""
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} must be True or False, not {value!r}")
     return bool(value)
 
 
 def as_optional_flag(value: Any, name: str) -> bool | None:
+    """Check an option that is True, False or None."""
     if value is None:
         return None
     if not isinstance(value, bool | np.bool_):
@@ -47,21 +56,27 @@ def as_optional_flag(value: Any, name: str) -> bool | None:
 
 
 def check_choice(value: Any, name: str, *choices: str | None) -> None:
+    """Refuse a value that is not one of the choices."""
     if not isinstance(value, str | None) or value not in choices:
         listed = ", ".join(map(repr, choices[:-1]))
         raise ValueError(f"{name} must be {listed} or {choices[-1]!r}, not {value!r}")
 
 
 def as_goal(maximize: str | None, cost_fp: Any, cost_fn: Any, **limits: float | None) -> Goal:
-    given = {name: limit for name, limit in limits.items() if limit is not None}
-    for name, limit in given.items():
+    """Check the arguments of `operating_point`. `limits` has those such as `min_recall`."""
+    given: dict[str, float] = {}
+    for name, limit in limits.items():
+        if limit is None:
+            continue
         if not isinstance(limit, numbers.Real) or not 0 <= float(limit) <= 1:
             raise ValueError(f"{name} must be from 0 to 1, not {limit!r}")
-    checked = {name: float(limit) for name, limit in given.items()}
+        given[name] = float(limit)
+
     if cost_fp is not None or cost_fn is not None:
         if maximize is not None:
             raise ValueError("costs say what is best, so pass either them or maximize")
-        return Goal(COST, _as_costs(cost_fp, cost_fn), **checked)
+        return Goal(COST, _as_costs(cost_fp, cost_fn), **given)
+
     if maximize is None and not given:
         raise ValueError(
             "say what the threshold is for: pass min_precision, min_recall, max_fpr, max_flagged, "
@@ -70,14 +85,18 @@ def as_goal(maximize: str | None, cost_fp: Any, cost_fn: Any, **limits: float | 
     if maximize is None:
         maximize = "precision" if list(given) == ["min_recall"] else "recall"
     check_choice(maximize, "maximize", *OBJECTIVES)
-    return Goal(maximize, None, **checked)
+    return Goal(maximize, costs=None, **given)
 
 
-def _as_costs(*costs: Any) -> tuple[float, float]:
-    fine = all(isinstance(cost, numbers.Real) and 0 <= float(cost) < math.inf for cost in costs)
-    if not (fine and any(costs)):
+def _as_costs(cost_fp: Any, cost_fn: Any) -> Costs:
+    """Check the costs of a false positive and of a false negative."""
+    if not (_is_cost(cost_fp) and _is_cost(cost_fn) and (cost_fp or cost_fn)):
         raise ValueError(
             "cost_fp and cost_fn go together, and must be finite, at least 0 and not both 0, "
-            f"not {costs[0]!r} and {costs[1]!r}"
+            f"not {cost_fp!r} and {cost_fn!r}"
         )
-    return float(costs[0]), float(costs[1])
+    return Costs(float(cost_fp), float(cost_fn))
+
+
+def _is_cost(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and 0 <= float(value) < math.inf

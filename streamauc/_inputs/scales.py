@@ -1,7 +1,8 @@
-"""Tells probabilities and log-probabilities from logits, for `softmax=None`.
+"""Tells probabilities and log-probabilities from logits, for a multiclass `softmax=None`.
 
-A column of either ranks the rows as the model means it to, and a column of logits does not. Nor
-does a column that mixes the two, as every log-probability would rank below every probability.
+A column of probabilities, or of their logs, ranks the rows as the model means it to. A column of
+logits does not, so logits are refused. A mix of probabilities and logs is refused too, since every
+log would rank below every probability. Which of the two a stream has is called its scale.
 """
 
 import math
@@ -18,52 +19,75 @@ from streamauc._sketch.table import Table
 PROBABILITIES = "probabilities"
 LOG_PROBABILITIES = "log-probabilities"
 
-_SAY_WHICH = (
-    "row{s} with scores outside [0, 1] that are not log-probabilities either",
-    "pass {with_softmax} for logits, or {without_softmax} to rank each column as it is",
+#: The most by which bfloat16 rounds a value, as a share of that value.
+_BFLOAT16_ERROR = 1 / 256
+#: A row of log-probabilities has one of log(1/2) or less. That is under this, even when rounded.
+_SURELY_A_LOG = -0.5
+
+_REMEDY_FOR_LOGITS = (
+    "pass {with_softmax} for logits, or {without_softmax} to rank each column as it is"
 )
-_MIXED = "the two do not rank together, so convert them all to one, or pass {with_softmax} for logs"
-
-
-def log_tolerance(width: int) -> float:
-    """How far from 1 the exponentials of a row may sum, once bfloat16 has rounded their logs."""
-    return ROUNDING + math.log(width) / 256
+_REMEDY_FOR_A_MIX = (
+    "the two do not rank together, so convert them all to one, or pass {with_softmax} for logs"
+)
 
 
 def scale_of(scores: Array, chunk: Chunk, before: str | None) -> str:
-    """Give the scale of some rows, or refuse them. `before` is that of earlier rows, if any."""
+    """Return the scale of a matrix of scores, or refuse them.
+
+    `before` is the scale of the earlier rows, or None if there were none.
+    """
     if before != LOG_PROBABILITIES and scores.min() >= -ROUNDING and scores.max() <= 1 + ROUNDING:
         return PROBABILITIES
 
-    plain = np.asarray(((scores >= -ROUNDING) & (scores <= 1 + ROUNDING)).all(axis=1))
+    in_range = (scores >= -ROUNDING) & (scores <= 1 + ROUNDING)
+    probabilities = np.asarray(in_range.all(axis=1))
     logs = are_logs(scores)
-    chunk.refuse("y_score", ~(plain | logs), *_SAY_WHICH)
-    scale = before or (LOG_PROBABILITIES if logs[0] else PROBABILITIES)
+    what = "row{s} with scores outside [0, 1] that are not log-probabilities either"
+    chunk.refuse("y_score", ~(probabilities | logs), what, _REMEDY_FOR_LOGITS)
+
+    scale = before
+    if scale is None:
+        scale = LOG_PROBABILITIES if logs[0] else PROBABILITIES
     if scale == PROBABILITIES:
-        chunk.refuse("y_score", logs, "row{s} of log-probabilities after probabilities", _MIXED)
+        what = "row{s} of log-probabilities after probabilities"
+        chunk.refuse("y_score", logs, what, _REMEDY_FOR_A_MIX)
     else:
-        chunk.refuse("y_score", plain, "row{s} of probabilities after log-probabilities", _MIXED)
+        what = "row{s} of probabilities after log-probabilities"
+        chunk.refuse("y_score", probabilities, what, _REMEDY_FOR_A_MIX)
     return scale
 
 
 def scale_in(columns: Iterable[Table]) -> str | None:
-    """Give the scale of rows that have been counted, or None if no row tells."""
+    """Return the scale of the rows in these tables, one for each class. Zeros alone give None."""
     filled = [table for table in columns if len(table)]
-    # A row of log-probabilities has one of log(1/2) or less.
-    if any(table.lo[0] < -0.5 for table in filled):
+    if any(table.lo[0] < _SURELY_A_LOG for table in filled):
         return LOG_PROBABILITIES
     if any(table.lo[0] != 0 or table.hi[-1] != 0 for table in filled):
         return PROBABILITIES
     return None
 
 
-def check_alike(parts: Iterable[Array]) -> None:
-    """Refuse a merge whose parts, each given by its scales, have both."""
-    if len({scale for part in parts for scale in part.tolist()}) > 1:
-        raise ValueError(say(f"cannot merge probabilities with log-probabilities; {_MIXED}"))
+def check_same_scale(parts: Iterable[Array]) -> None:
+    """Refuse a merge whose parts have both scales. Each part is an array of those that it has."""
+    scales = set()
+    for part in parts:
+        scales.update(part.tolist())
+    if len(scales) > 1:
+        text = f"cannot merge probabilities with log-probabilities; {_REMEDY_FOR_A_MIX}"
+        raise ValueError(say(text))
 
 
 def are_logs(scores: Array) -> Bools:
+    """Return which rows of a matrix are log-probabilities: their exponentials sum to 1."""
     with np.errstate(over="ignore", under="ignore"):
         totals = np.exp(scores).sum(axis=1, dtype=np.float64)
     return np.asarray(np.abs(totals - 1) <= log_tolerance(scores.shape[1]))
+
+
+def log_tolerance(width: int) -> float:
+    """Return how far from 1 a row's exponentials may sum, once bfloat16 has rounded their logs."""
+    return ROUNDING + math.log(width) * _BFLOAT16_ERROR
+
+
+check_alike = check_same_scale  # old name

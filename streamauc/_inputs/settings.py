@@ -1,29 +1,37 @@
-"""The settings of any accumulator or window: checked once, then compared, merged and saved."""
+"""The settings of an accumulator or a window: its constructor's arguments, checked once.
+
+Settings nest as accumulators do. For `TimeWindow(of=GroupedAccumulator())`, the window's settings
+hold those of the groups in `of`, and those hold the settings of a binary accumulator. The innermost
+settings have the buckets' budget, the pins and the labels. Looking an option up searches inwards,
+so `settings["max_buckets"]` works at any depth.
+
+`Settings.merged` decides whether accumulators can be merged, and which settings the result has.
+"""
 
 from __future__ import annotations
 
-import hashlib
 import numbers
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import reduce
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
-from streamauc._arrays import Floats
 from streamauc._caching import cached
-from streamauc._inputs.keys import MAX_CLASSES, ClassNumbers
+from streamauc._inputs.key_limits import CLASS_LIMIT, CLUSTERING_LIMIT, KeyLimit, group_limit
+from streamauc._inputs.keys import ClassNumbers
 from streamauc._inputs.labels import BinaryLabels, as_ignored, as_label
-from streamauc._inputs.numbers import as_thresholds
 from streamauc._inputs.options import as_optional_flag
+from streamauc._inputs.pins import Pins, as_pins
 from streamauc._messages import say, term
 from streamauc._sketch.cells import Grid
 
 MIN_BUCKETS = 4
 
 
-def as_max_buckets(value: Any) -> int | None:
+def _as_max_buckets(value: Any) -> int | None:
+    """Check the budget of buckets. None means no limit."""
     if value is None:
         return None
     if not isinstance(value, numbers.Integral) or int(value) < MIN_BUCKETS:
@@ -34,85 +42,42 @@ def as_max_buckets(value: Any) -> int | None:
     return int(value)
 
 
-def as_pins(values: Any) -> Floats:
-    if values is None:
-        return np.empty(0)
-    pins = as_thresholds(
-        list(values) if isinstance(values, set | frozenset) else values, "thresholds"
-    )
-    if pins.ndim == 0:
-        raise ValueError(
-            f"thresholds is a list of scores to pin, such as [0.2, 0.9], not {values!r}. No grid "
-            "is needed: every threshold can be asked for afterwards"
-        )
-    return np.unique(pins)
-
-
-@dataclass(frozen=True, eq=False)
-class Pins:
-    """The scores that have a cell of their own. Each array rises."""
-
-    #: Those given at construction.
-    thresholds: Floats = field(default_factory=lambda: np.empty(0))
-    #: Those of `second_pass`.
-    automatic: Floats = field(default_factory=lambda: np.empty(0))
-    #: Where there are several tables, the further automatic pins of some: by number, or by group.
-    own: Mapping[Any, Floats] = field(default_factory=dict)
-    #: Those of `TimeWindow.pin`, which a merge keeps only if it can.
-    added: Floats = field(default_factory=lambda: np.empty(0))
-
-    @property
-    def chosen(self) -> Floats:
-        return np.union1d(self.thresholds, self.added)
-
-    @cached
-    def fingerprint(self) -> str:
-        """Stands for the automatic pins, in a comparison or a message."""
-        digest = hashlib.sha256(self.automatic.data)
-        for table, pins in sorted(self.own.items()):
-            digest.update(repr((table, len(pins))).encode() + pins.tobytes())
-        count = len(self.automatic) + sum(map(len, self.own.values()))
-        return f"{count} pins, {digest.hexdigest()[:16]}" if count else "none"
-
-
-class KeyLimit(NamedTuple):
-    most: int
-    #: With room for this many more keys, it is quicker to count rows than to look at their keys.
-    ample: int
-    #: Completes the error for a key too many.
-    when_full: str
-
-
-#: Parts that differ in these merge all the same.
-_RESOLUTION = ("max_buckets", "adaptive")
-#: Of the values that the parts of a merge have for a setting, the result takes the first here.
-_PRECEDENCE = {"adaptive": (True, None, False), "softmax": (True, False, None)}
-_CHECKS: dict[str, Callable[[Any], Any]] = {
-    "max_buckets": as_max_buckets,
-    "adaptive": lambda value: as_optional_flag(value, "adaptive"),
-    "pos_label": lambda value: as_label(value, "pos_label"),
+#: The options that many kinds share, each with the function that checks it.
+_SHARED_OPTIONS: dict[str, Callable[[Any], Any]] = {
+    "max_buckets": _as_max_buckets,
+    "adaptive": partial(as_optional_flag, name="adaptive"),
+    "pos_label": partial(as_label, name="pos_label"),
     "ignore_label": as_ignored,
 }
+#: The options that say how finely scores are counted. Parts that differ in them can still merge.
+_RESOLUTION_OPTIONS = ("max_buckets", "adaptive")
+#: Where the parts of a merge differ in one of these options, the value listed first wins.
+_PRECEDENCE = {"adaptive": (True, None, False), "softmax": (True, False, None)}
 
 
 @dataclass(frozen=True, eq=False)
 class Settings:
-    #: The kind's name in the saved format.
+    """The checked arguments of one kind of accumulator, and what follows from them."""
+
+    #: The kind's name in the saved format, such as "binary".
     kind: str
-    #: The constructor's arguments by name, as plain values, but for `thresholds` and `of`.
+    #: The constructor's arguments as plain values, by name. `thresholds` and `of` are not here.
     options: Mapping[str, Any]
-    #: None for a kind that has no `thresholds`.
+    #: The pins, or None for a kind that takes no `thresholds`.
     pins: Pins | None = None
-    #: For groups and time windows, the settings of what they hold.
+    #: For groups and time windows, the settings of the template.
     of: Settings | None = None
 
     @classmethod
     def checked(cls, kind: str, /, **options: Any) -> Settings:
-        """Check the arguments that many kinds share. The caller has checked any others."""
-        pins = Pins(as_pins(options.pop("thresholds"))) if "thresholds" in options else None
-        options |= {
-            name: check(options[name]) for name, check in _CHECKS.items() if name in options
-        }
+        """Make settings, and check the options that many kinds share. The caller checks others."""
+        pins = None
+        if "thresholds" in options:
+            pins = Pins(thresholds=as_pins(options.pop("thresholds")))
+        for name, check in _SHARED_OPTIONS.items():
+            if name in options:
+                options[name] = check(options[name])
+
         settings = cls(kind, options, pins)
         if "pos_label" in options and settings.labels.positive in settings.ignored:
             text = (
@@ -122,13 +87,18 @@ class Settings:
             raise ValueError(say(text, label=settings.labels.positive))
         return settings
 
+    # Looking up options
+
     def __getitem__(self, name: str) -> Any:
-        """An option of this kind, or of one that it holds."""
+        """Return an option of this kind, or else of the template. Raise KeyError if none has it."""
         if name == "thresholds" and self.pins is not None:
             return tuple(self.pins.chosen.tolist())
-        return self.options[name] if name in self.options or self.of is None else self.of[name]
+        if name in self.options or self.of is None:
+            return self.options[name]
+        return self.of[name]
 
     def get(self, name: str, default: Any = None) -> Any:
+        """Return an option, or `default` if neither this kind nor its template has it."""
         try:
             return self[name]
         except KeyError:
@@ -136,126 +106,185 @@ class Settings:
 
     @property
     def innermost(self) -> Settings:
-        """Those of the kind that holds no other, which owns the buckets and the labels."""
+        """The settings of the kind that has no template. It has the buckets and the labels."""
         return self if self.of is None else self.of.innermost
 
     @cached
+    def holds_binary(self) -> bool:
+        """Whether the template is a binary accumulator."""
+        return self.of is not None and self.of.kind == "binary"
+
+    # What reading a batch needs
+
+    @cached
     def labels(self) -> BinaryLabels:
+        """The two labels as they are before any row has come."""
         return BinaryLabels(self.get("pos_label"))
 
     @cached
     def ignored(self) -> tuple[float | str, ...]:
+        """The labels in `ignore_label`, as a tuple of any length."""
         labels = self.get("ignore_label")
-        return labels if isinstance(labels, tuple) else (labels,) * (labels is not None)
+        if labels is None:
+            return ()
+        return labels if isinstance(labels, tuple) else (labels,)
 
     @cached
     def class_numbers(self) -> ClassNumbers:
+        """The number of each class, for a kind whose classes were listed beforehand."""
         return ClassNumbers(self["classes"])
 
     @cached
-    def holds_binary(self) -> bool:
-        return self.of is not None and self.of.kind == "binary"
-
-    @cached
     def key_limits(self) -> dict[str, KeyLimit]:
-        """For "groups", "classes" and "clusterings", as far as rows may bring new ones."""
+        """The limit on each of "groups", "classes" and "clusterings" that rows can add to."""
         limits = {}
-        if most := self.get("max_groups"):
-            full = (
-                f"a new group past max_groups={most:,}; raise max_groups, or keep a sample of them"
-            )
-            limits["groups"] = KeyLimit(most, 1 << 21, full)
-        if self.get("classes", ()) is None:
-            full = f"past the limit of {MAX_CLASSES:,} classes; check that it holds class labels"
-            limits["classes"] = KeyLimit(MAX_CLASSES, MAX_CLASSES // 2, full)
+        if self.get("max_groups"):
+            limits["groups"] = group_limit(self["max_groups"])
+        # A confusion matrix with `classes=None` learns its classes from the rows.
+        if self.get("classes", default=()) is None:
+            limits["classes"] = CLASS_LIMIT
         if self.get("folds"):
-            full = "which is unlike the rest; give all rows clusters of one sort, or none any"
-            limits["clusterings"] = KeyLimit(1, 0, full)
+            limits["clusterings"] = CLUSTERING_LIMIT
         return limits
+
+    # Pins and cells. Where a kind has several tables, `table` is one's number or its group's key.
 
     @cached
     def all_pins(self) -> Pins:
+        """The pins of the innermost kind. They are empty if it takes none."""
         return self.innermost.pins or Pins()
 
     @cached
     def grid(self) -> Grid:
-        """That of every table without pins of its own."""
-        pins = self.all_pins.chosen, self.all_pins.automatic
-        return Grid.of(self.get("max_buckets"), *pins, adaptive=self.get("adaptive", False))
+        """The grid that cuts the cells of every table, unless the table has further pins."""
+        pins = self.all_pins
+        adaptive = self.get("adaptive", default=False)
+        return Grid.of(self.get("max_buckets"), pins.chosen, pins.automatic, adaptive=adaptive)
 
     def grid_of(self, table: Any) -> Grid:
-        """That of one of several tables, by its number or group."""
-        own = self.all_pins.own.get(table)
-        return (
-            self.grid if own is None else replace(self.grid, pins=np.union1d(self.grid.pins, own))
-        )
+        """Return the grid of one table, with any pins that only this table has."""
+        further_pins = self.all_pins.own.get(table)
+        if further_pins is None:
+            return self.grid
+        return replace(self.grid, pins=np.union1d(self.grid.pins, further_pins))
 
     def same_grid(self, other: Settings) -> bool:
-        """Of settings that can be merged: whether they cut the same cells."""
-        alike = all(self.get(name) == other.get(name) for name in _RESOLUTION)
-        return alike and np.array_equal(self.grid.pins, other.grid.pins)
+        """Say whether these settings cut the same cells as others that they can merge with."""
+        if any(self.get(name) != other.get(name) for name in _RESOLUTION_OPTIONS):
+            return False
+        return np.array_equal(self.grid.pins, other.grid.pins)
 
     def of_table(self, table: Any = None) -> Settings:
-        """Those of a binary accumulator that holds one of several tables, or all of them pooled."""
-        pins, binary = self.all_pins, "pos_label" in self.innermost.options
-        options = {name: self[name] if binary or name in _RESOLUTION else None for name in _CHECKS}
+        """Return settings for a binary accumulator of one table, or by default of all pooled."""
+        options = {name: self[name] for name in _RESOLUTION_OPTIONS}
+        has_two_labels = "pos_label" in self.innermost.options
+        for name in ("pos_label", "ignore_label"):
+            options[name] = self[name] if has_two_labels else None
+        pins = self.all_pins
         automatic = np.union1d(pins.automatic, pins.own.get(table, ()))
         return Settings("binary", options, replace(pins, automatic=automatic, own={}))
 
     def with_pins(self, pins: Pins, **options: Any) -> Settings:
-        """Change the pins, and perhaps options, of the innermost kind."""
+        """Return a copy in which the innermost kind has these pins, and any options given."""
         if self.of is not None:
             return replace(self, of=self.of.with_pins(pins, **options))
-        return replace(self, options={**self.options, **options}, pins=self.pins and pins)
+        new_pins = None if self.pins is None else pins
+        return replace(self, options={**self.options, **options}, pins=new_pins)
+
+    # Merging
 
     def merged(self, others: Sequence[Settings], can_pin: Callable[[int], bool]) -> Settings:
-        """Give the settings of a merge, or raise an error that names a difference.
+        """Return the settings of a merge, or raise an error that names a difference.
 
-        `can_pin` says whether the state at some place, counting this one as 0, has all its scores.
+        Args:
+            others: The settings of the other parts.
+            can_pin: Takes the number of a part, counting this one as 0. It says whether that part
+                still has all its distinct scores, and so can take new pins.
         """
         for other in others:
-            self._check_alike(other)
+            _check_mergeable(self, other)
         parts = [self, *others]
-        fixed = reduce(np.union1d, [part.all_pins.thresholds for part in parts])
-        added = np.setdiff1d(reduce(np.union1d, [part.all_pins.added for part in parts]), fixed)
-        for place, part in enumerate(parts):
-            if len(added) and not np.isin(added, part.grid.pins).all() and not can_pin(place):
-                added = np.intersect1d(added, part.grid.pins)
-        budgets = {part.get("max_buckets") for part in parts} - {None}
-        options: dict[str, Any] = {"max_buckets": min(budgets)} if budgets else {}
-        for name, precedence in _PRECEDENCE.items():
-            if name in self.innermost.options:
-                options[name] = min((part[name] for part in parts), key=precedence.index)
-        return self.with_pins(replace(self.all_pins, thresholds=fixed, added=added), **options)
-
-    def _check_alike(self, other: Settings) -> None:
-        if self.kind != other.kind:
-            raise _difference("of", self.kind, other.kind)
-        for name, ours in self.options.items():
-            theirs = other.options[name]
-            # Both None and False take the scores as they are.
-            alike = bool(ours) == bool(theirs) if name == "softmax" else ours == theirs
-            if not alike and name not in _RESOLUTION:
-                raise _difference(name, ours, theirs)
-        if self.of is not None and other.of is not None:
-            self.of._check_alike(other.of)
-        elif self.pins is not None and other.pins is not None:
-            for one, another in ((self, other), (other, self)):
-                if not set(one.all_pins.thresholds.tolist()) <= set(another["thresholds"]):
-                    raise _difference("thresholds", self["thresholds"], other["thresholds"])
-            prints = self.pins.fingerprint, other.pins.fingerprint
-            if prints[0] != prints[1]:
-                raise _difference("the automatic pins of second_pass()", *prints)
+        return self.with_pins(_merged_pins(parts, can_pin), **_merged_options(parts))
 
 
-def _difference(name: str, ours: Any, theirs: Any) -> ValueError:
-    """Show two settings, or of two long lists, where they part."""
-    contrast = f"{ours!r:.200} and {theirs!r:.200}"
-    if isinstance(ours, tuple) and isinstance(theirs, tuple) and len(repr(ours + theirs)) > 200:
-        contrast = f"{len(ours)} of them and {len(theirs)}"
-        for i, (a, b) in enumerate(zip(ours, theirs, strict=False)):
-            if a != b:
-                contrast = f"{a!r:.100} and {b!r:.100} at position {i}"
-                break
+def _merged_pins(parts: Sequence[Settings], can_pin: Callable[[int], bool]) -> Pins:
+    """Unite the parts' pins. An added pin is dropped if some part cannot be cut there."""
+    thresholds = reduce(np.union1d, [part.all_pins.thresholds for part in parts])
+    added = reduce(np.union1d, [part.all_pins.added for part in parts])
+    added = np.setdiff1d(added, thresholds)
+    for number, part in enumerate(parts):
+        lacks_some = len(added) > 0 and not np.isin(added, part.grid.pins).all()
+        if lacks_some and not can_pin(number):
+            added = np.intersect1d(added, part.grid.pins)
+    return replace(parts[0].all_pins, thresholds=thresholds, added=added)
+
+
+def _merged_options(parts: Sequence[Settings]) -> dict[str, Any]:
+    """Settle the options in which the parts may differ. The smallest budget wins."""
+    options: dict[str, Any] = {}
+    budgets = {part.get("max_buckets") for part in parts} - {None}
+    if budgets:
+        options["max_buckets"] = min(budgets)
+    for name, precedence in _PRECEDENCE.items():
+        if name in parts[0].innermost.options:
+            values = [part[name] for part in parts]
+            options[name] = min(values, key=precedence.index)
+    return options
+
+
+def _check_mergeable(ours: Settings, theirs: Settings) -> None:
+    """Raise an error that names the first difference which rules a merge out."""
+    if ours.kind != theirs.kind:
+        raise _cannot_merge("of", ours.kind, theirs.kind)
+    for name, our_value in ours.options.items():
+        their_value = theirs.options[name]
+        if not _values_can_merge(name, our_value, their_value):
+            raise _cannot_merge(name, our_value, their_value)
+
+    if ours.of is not None and theirs.of is not None:
+        _check_mergeable(ours.of, theirs.of)
+    elif ours.pins is not None and theirs.pins is not None:
+        _check_pins_mergeable(ours.pins, theirs.pins)
+
+
+def _check_pins_mergeable(ours: Pins, theirs: Pins) -> None:
+    """Raise an error unless each part has the other's `thresholds` and its automatic pins."""
+    our_chosen = tuple(ours.chosen.tolist())
+    their_chosen = tuple(theirs.chosen.tolist())
+    we_have_theirs = set(theirs.thresholds.tolist()) <= set(our_chosen)
+    they_have_ours = set(ours.thresholds.tolist()) <= set(their_chosen)
+    if not (we_have_theirs and they_have_ours):
+        raise _cannot_merge("thresholds", our_chosen, their_chosen)
+    if ours.fingerprint != theirs.fingerprint:
+        name = "the automatic pins of second_pass()"
+        raise _cannot_merge(name, ours.fingerprint, theirs.fingerprint)
+
+
+def _values_can_merge(name: str, ours: Any, theirs: Any) -> bool:
+    """Say whether parts with these two values of an option can be merged."""
+    if name in _RESOLUTION_OPTIONS:
+        return True
+    if name == "softmax":
+        # Both None and False take the scores as they are.
+        return bool(ours) == bool(theirs)
+    return bool(ours == theirs)
+
+
+def _cannot_merge(name: str, ours: Any, theirs: Any) -> ValueError:
+    """Make the error for a setting that has these two values."""
     text = "cannot merge accumulators that differ in {name}: {contrast}; {make_alike}"
-    return ValueError(say(text, name=term(name), contrast=contrast))
+    return ValueError(say(text, name=term(name), contrast=_contrast(ours, theirs)))
+
+
+def _contrast(ours: Any, theirs: Any) -> str:
+    """Show two values. For two long tuples, show only the first place where they differ."""
+    are_tuples = isinstance(ours, tuple) and isinstance(theirs, tuple)
+    if not (are_tuples and len(repr(ours + theirs)) > 200):
+        return f"{ours!r:.200} and {theirs!r:.200}"
+    for position, (our_item, their_item) in enumerate(zip(ours, theirs, strict=False)):
+        if our_item != their_item:
+            return f"{our_item!r:.100} and {their_item!r:.100} at position {position}"
+    return f"{len(ours)} of them and {len(theirs)}"
+
+
+__all__ = ["Pins", "Settings", "as_pins"]  # old name

@@ -1,51 +1,69 @@
-"""Refuses a column for each of two classes where one score a row is expected.
+"""Refuses a column for each of two classes, where one score a row is expected.
 
-Labels and scores of one shape are pooled, as a mask should be. Pooling both columns of
-`predict_proba` would rank each class's scores against the other's.
+Labels and scores of the same shape are flattened and pooled, which is right for a segmentation
+mask. It is wrong for one-hot labels with both columns of `predict_proba`: each class's scores would
+be ranked against the other's. Only the values can tell the two cases apart.
 """
 
 import numpy as np
 
-from streamauc._arrays import Array
+from streamauc._arrays import Array, Bools
 from streamauc._inputs import scales
 from streamauc._inputs.chunk import Chunk
 from streamauc._inputs.columns import ROUNDING
 from streamauc._sketch.rows import Rows
 
-#: So many one-hot rows are seldom chance, even where the scores are logits and tell nothing.
-_ONE_HOT_ROWS = 4
-#: The end of a long batch is judged only if it has so many rows.
-_MANY_ROWS = 32
+#: This many one-hot pairs are seldom chance, even where the scores are logits and tell nothing.
+_ONE_HOT_PAIRS = 4
+#: The last chunk of a long batch needs this many pairs to be judged. Fewer might fit by chance.
+_PAIRS_IN_LATER_CHUNK = 32
 
 
 def check_not_two_columns(rows: Rows, chunk: Chunk, *, labelled: bool) -> None:
-    """Take the flat rows of a chunk whose arguments have a last axis of length 2."""
-    count = len(rows) // 2
-    # The short end of a long batch might fit by chance.
-    if count == 0 or (chunk.start > 0 and count < _MANY_ROWS) or not _in_pairs(chunk, len(rows)):
+    """Raise an error if each pair of rows looks like the two classes of one sample.
+
+    The rows were flattened from arguments whose last axis has length 2.
+    """
+    pairs = len(rows) // 2
+    least_pairs = 1 if chunk.start == 0 else _PAIRS_IN_LATER_CHUNK
+    if pairs < least_pairs or not _are_whole_pairs(chunk, len(rows)):
         return
-    pairs = rows.scores.reshape(count, 2, -1)
-    found = any(_sum_to_one(pairs[:, :, model]) for model in range(pairs.shape[2]))
-    remedy = "pass one column, such as y_score[:, 1]"
+
+    # A comparison has a score from each model for each row.
+    scores = rows.scores.reshape(pairs, 2, -1)
+    models = range(scores.shape[2])
+    are_probabilities = any(_sum_to_one(scores[:, :, model]) for model in models)
     if labelled:
-        first, second = rows.truth[0::2], rows.truth[1::2]
-        # Ranking pairs, whose positive always comes first or always second, are meant to be pooled.
-        varied = count >= _ONE_HOT_ROWS and first.any() and second.any()
-        found = bool((found or varied) and (first != second).all())
+        has_two_columns = _are_one_hot(rows.truth, are_probabilities)
         remedy = "pass one column of the labels and the scores: y_true[:, 1] and y_score[:, 1]"
-    if found:
+    else:
+        has_two_columns = are_probabilities
+        remedy = "pass one column, such as y_score[:, 1]"
+    if has_two_columns:
         text = f"has a column for each of two classes; {remedy}. To pool them, flatten them"
         raise chunk.error("y_score", 0, text)
 
 
-def _in_pairs(chunk: Chunk, size: int) -> bool:
-    """Whether the values that were not dropped still make whole rows."""
+def _are_whole_pairs(chunk: Chunk, size: int) -> bool:
+    """Say whether the `size` values that were not dropped still come in their pairs."""
     if chunk.kept is None:
         return True
     return size % 2 == 0 and np.array_equal(chunk.kept[0::2] // 2, chunk.kept[1::2] // 2)
 
 
 def _sum_to_one(pairs: Array) -> bool:
+    """Say whether every pair of scores is two probabilities that sum to 1, or their logs."""
     with np.errstate(over="ignore", invalid="ignore"):
-        plain = np.abs(pairs.sum(axis=1) - 1) <= ROUNDING
-    return bool(plain.all() or scales.are_logs(pairs).all())
+        near_one = np.abs(pairs.sum(axis=1) - 1) <= ROUNDING
+    return bool(near_one.all() or scales.are_logs(pairs).all())
+
+
+def _are_one_hot(positive: Bools, are_probabilities: bool) -> bool:
+    """Say whether every pair of labels has one positive, and that this is unlikely to be chance."""
+    first = positive[0::2]
+    second = positive[1::2]
+    if not (first != second).all():
+        return False
+    # Ranking pairs, whose positive always comes first or always second, are meant to be pooled.
+    are_varied = len(first) >= _ONE_HOT_PAIRS and first.any() and second.any()
+    return bool(are_probabilities or are_varied)

@@ -1,86 +1,128 @@
-"""The area under the ROC curve, whole and partial."""
+"""The area under the ROC curve (AUC), the partial AUC and the Gini coefficient.
+
+The AUC is the share of (positive, negative) pairs in which the positive has the higher score, with
+a tie worth a half (Hanley and McNeil, 1982). A pair from two different buckets has a known order.
+A pair within one bucket counts as a tie, which is exact if the bucket holds a single score. If the
+bucket is spread, those pairs might all be won or all be lost, and that gives the bounds.
+"""
 
 import math
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from streamauc._arrays import Array
 from streamauc._metrics import overlap
-from streamauc._metrics.bounds import UNDEFINED, Bounded, Bounds, padded, running, slack
+from streamauc._metrics.bounds import (
+    UNDEFINED,
+    BoundedValue,
+    Bounds,
+    BucketWidths,
+    rounding_error,
+    running_sums,
+    widened,
+)
 from streamauc._sketch import kernel
 from streamauc._sketch.kernel.interface import PairSums
 from streamauc._sketch.table import Table
 
 
-def auc(table: Table, max_fpr: float = 1.0) -> Bounded:
+def auc(table: Table, max_fpr: float = 1.0) -> BoundedValue:
+    """Return the AUC, or the partial AUC up to `max_fpr`. It is NaN without both classes."""
     if len(table) == 0:
         return UNDEFINED
     if table.overlaps:
-        return overlap.of_rising(lambda placed: auc(placed, max_fpr), table)
+        return overlap.bound_rising_metric(partial(auc, max_fpr=max_fpr), table)
     if max_fpr < 1:
-        with np.errstate(invalid="ignore", divide="ignore"):  # a missing class gives 0 / 0
-            return _partial(table, max_fpr)
-    return of_pairs(kernel.pair_sums(table), lambda: _doubts(table))
+        with np.errstate(invalid="ignore", divide="ignore"):  # A missing class gives 0 / 0.
+            return _partial_auc(table, max_fpr)
+    sums = kernel.pair_sums(table)
+    return of_pairs(sums, partial(_pairs_in_doubt, table))
 
 
-def gini(table: Table) -> Bounded:
-    value, (lower, upper), doubts = auc(table)
-    ends = np.array([2 * lower - 1, 2 * upper - 1])
-    np.nextafter(ends, [-1, 1], out=ends, where=ends < -0.5)  # only there does that round
-    return Bounded(2 * value - 1, Bounds(*ends.tolist()), doubts)
+def of_pairs(
+    sums: PairSums, width_by_bucket: BucketWidths = UNDEFINED.width_by_bucket
+) -> BoundedValue:
+    """Return the AUC from a table's counts of pairs: those won, those lost, and those tied."""
+    # Counting in halves of a pair keeps everything whole: a win is worth 2, and a tie 1.
+    earned = 2 * sums.won + sums.shared
+    possible = 2 * (sums.won + sums.shared + sums.lost)
 
+    # Without weights the counts are exact integers, and only the last division rounds.
+    if type(sums.won) is int:
+        if possible == 0:
+            return UNDEFINED
+        lower = _divide(earned - sums.in_doubt, possible, direction=-1)
+        upper = _divide(earned + sums.in_doubt, possible, direction=+1)
+        return BoundedValue(earned / possible, Bounds(lower, upper), width_by_bucket)
 
-def of_pairs(sums: PairSums, doubts: Array | Callable[[], Array] = UNDEFINED.doubts) -> Bounded:
-    """The share of (positive, negative) pairs in the right order, with a tie worth a half.
-
-    Only the pairs within a spread bucket are in doubt; the estimate takes half of them.
-    """
-    won, shared, lost, in_doubt, buckets, rounding = sums
-    halves, whole = 2 * won + shared, 2 * (won + shared + lost)
-    if type(won) is not int:
-        with np.errstate(invalid="ignore", divide="ignore"):  # a missing class gives 0 / 0
-            value, reach = np.divide(halves, whole), np.divide(in_doubt, whole)
-        return padded(slack(buckets, rounding), value, value - reach, value + reach, doubts)
-    if whole == 0:
-        return UNDEFINED
-    bounds = Bounds(_divide(halves - in_doubt, whole, -1), _divide(halves + in_doubt, whole, +1))
-    return Bounded(halves / whole, bounds, doubts)
-
-
-def _doubts(table: Table) -> Array:
-    neg, pos = table.counts / table.counts.sum(axis=-1, keepdims=True)
-    doubts: Array = neg * pos * table.spread
-    return doubts
+    # Otherwise they are floats, or arrays of floats for several tables.
+    with np.errstate(invalid="ignore", divide="ignore"):  # A missing class gives 0 / 0.
+        value = np.divide(earned, possible)
+        half_width = np.divide(sums.in_doubt, possible)
+    margin = rounding_error(sums.buckets, sums.rounding)
+    return widened(margin, value, value - half_width, value + half_width, width_by_bucket)
 
 
 def _divide(numerator: int, denominator: int, direction: int) -> float:
-    """Divide, rounding down (-1) or up (+1)."""
+    """Divide, rounding down if `direction` is -1, and up if it is +1."""
     quotient = numerator / denominator
     top, bottom = quotient.as_integer_ratio()
-    if (top * denominator - numerator * bottom) * direction < 0:
+    # This has the sign of the rounded quotient less the exact one.
+    excess = top * denominator - numerator * bottom
+    if excess * direction < 0:
         return math.nextafter(quotient, direction * math.inf)
     return quotient
 
 
-def _partial(table: Table, max_fpr: float) -> Bounded:
-    """The area up to `max_fpr`, standardised so that chance is 1/2 (McClish, 1989)."""
-    # Follow the curve from its origin, with the x axis in units of max_fpr.
-    neg, pos = table.counts[..., ::-1]
-    fp, tp = running(neg), running(pos)
-    negatives, positives = fp[..., -1:], tp[..., -1:]
+def _pairs_in_doubt(table: Table) -> Array:
+    """Return, for each bucket, the share of all pairs that lie within it in an unknown order."""
+    negatives, positives = table.counts / table.counts.sum(axis=-1, keepdims=True)
+    shares: Array = negatives * positives * table.spread
+    return shares
+
+
+def _partial_auc(table: Table, max_fpr: float) -> BoundedValue:
+    """Return the area up to `max_fpr`, standardised so that chance is 1/2 (McClish, 1989)."""
+    # Follow the curve from its origin. Each bucket, from the highest down, is one segment of it.
+    negatives, positives = table.counts[..., ::-1]
+    fp = running_sums(negatives)
+    tp = running_sums(positives)
+    all_negatives = fp[..., -1:]
+    all_positives = tp[..., -1:]
+
+    # Each segment's width is in units of max_fpr, and is cut off where the x axis reaches 1.
     with np.errstate(over="ignore"):
-        full_width = neg / negatives / max_fpr
-        width = np.clip(1 - fp[..., :-1] / negatives / max_fpr, 0, full_width)
+        full_width = negatives / all_negatives / max_fpr
+        width = np.clip(1 - fp[..., :-1] / all_negatives / max_fpr, 0, full_width)
     covered = np.divide(width, full_width, out=np.zeros_like(width), where=width > 0)
-    # Measuring the area above the curve, from the top, makes a perfect ranking exactly 1.
-    before, after = 1 - tp[..., :-1] / positives, 1 - tp[..., 1:] / positives
-    straight = before - (before - after) * covered / 2
+
+    # Measure the gap between the curve and the top, so that a perfect ranking gives exactly 1.
+    gap_before = 1 - tp[..., :-1] / all_positives
+    gap_after = 1 - tp[..., 1:] / all_positives
+    mean_gap = gap_before - (gap_before - gap_after) * covered / 2
     # In a spread bucket, at worst all the negatives come first, and at best all the positives.
     spread = table.spread[::-1]
-    worst, best = np.where(spread, before, straight), np.where(spread, after, straight)
-    value, lower, upper = (
-        1 - (width * gap).sum(axis=-1) / (2 - max_fpr) for gap in (straight, worst, best)
-    )
-    doubts = (width * (worst - best))[..., ::-1]
-    return padded(slack(len(table), table.rounding), value, lower, upper, doubts)
+    worst_gap = np.where(spread, gap_before, mean_gap)
+    best_gap = np.where(spread, gap_after, mean_gap)
+
+    def area(gap: Array) -> Array:
+        standardised: Array = 1 - (width * gap).sum(axis=-1) / (2 - max_fpr)
+        return standardised
+
+    width_by_bucket = (width * (worst_gap - best_gap))[..., ::-1]
+    margin = rounding_error(len(table), table.rounding)
+    return widened(margin, area(mean_gap), area(worst_gap), area(best_gap), width_by_bucket)
+
+
+def gini(table: Table) -> BoundedValue:
+    """Return the Gini coefficient, which is 2 * AUC - 1."""
+    area = auc(table)
+    lower = 2 * area.bounds.lower - 1
+    upper = 2 * area.bounds.upper - 1
+    # The subtraction rounds only below -0.5. There, each bound moves outwards by one float.
+    if lower < -0.5:
+        lower = math.nextafter(lower, -1)
+    if upper < -0.5:
+        upper = math.nextafter(upper, 1)
+    return BoundedValue(2 * area.value - 1, Bounds(lower, upper), area.width_by_bucket)

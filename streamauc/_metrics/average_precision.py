@@ -1,78 +1,126 @@
-"""Average precision: the mean, over the positives, of the precision at their own score."""
+"""Average precision: the mean, over the positives, of the precision at each one's score.
+
+This is scikit-learn's definition, with no interpolation. Each bucket adds the mean precision of its
+positives, weighted by their share of all positives. In a spread bucket that mean depends on the
+order of the rows, which gives the bounds.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from streamauc._arrays import Array, Floats
 from streamauc._metrics import overlap
-from streamauc._metrics.bounds import UNDEFINED, Bounded, Bounds, padded, running, slack
+from streamauc._metrics.bounds import (
+    UNDEFINED,
+    BoundedValue,
+    Bounds,
+    rounding_error,
+    running_sums,
+    widened,
+)
 from streamauc._sketch.table import Table
 
 
-def average_precision(table: Table) -> Bounded:
+class _MeanPrecisions(NamedTuple):
+    """The mean precision of each bucket's positives, by the order of the bucket's rows."""
+
+    likely: Floats
+    worst: Floats
+    best: Floats
+
+
+def average_precision(table: Table) -> BoundedValue:
+    """Return the average precision. It is NaN without positives."""
     if len(table) == 0:
         return UNDEFINED
-    if not table.overlaps:
-        return _given(table, running(table.counts[..., ::-1])[..., :-1])
-    # Ties among positives raise this metric, so it has no worst and best table. Instead each bucket
-    # has its own worst and best case of what lies above it.
-    surely, maybe = (counts[:, ::-1] for counts in overlap.above(table))
-    lower = _given(table, (maybe[0], surely[1])).bounds.lower
-    upper = _given(table, (surely[0], maybe[1])).bounds.upper
-    return overlap.within(
-        Bounds(lower, upper), average_precision(overlap.likely(table)).value, table
-    )
+    if table.overlaps:
+        return _of_overlapping(table)
+    fp, tp = running_sums(table.counts[..., ::-1])[..., :-1]
+    return _from_counts_above(table, fp, tp)
 
 
-def _given(table: Table, above: Array | tuple[Array, Array]) -> Bounded:
-    """`above` has the negatives and the positives above each bucket, from the top one down."""
-    neg, pos = table.counts[..., ::-1]
-    held = pos > 0
-    # Going down, a bucket has p positives and n negatives, with a positives and b negatives above.
-    p, n, a, b = (x[held].astype(np.float64) for x in (pos, neg, above[1], above[0]))
-    with np.errstate(invalid="ignore", divide="ignore"):  # 0 / 0, which is either to old NumPy
-        shares = np.divide(pos, pos.sum(axis=-1, keepdims=True), order="C")
+def _of_overlapping(table: Table) -> BoundedValue:
+    """Bound the metric where buckets overlap.
 
-    def terms(precisions: Floats) -> Floats:
-        """Weigh the mean precision of each bucket's positives by their share."""
-        weighed: Floats = shares.copy()
-        weighed[held] *= precisions
-        return weighed
+    Ties among positives raise it, so no one table is the worst or the best. Instead each bucket is
+    given its own worst and best case of what lies above it.
+    """
+    surely, maybe = overlap.counts_above(table)
+    fewest_fp, fewest_tp = surely[:, ::-1]
+    most_fp, most_tp = maybe[:, ::-1]
+    lower = _from_counts_above(table, most_fp, fewest_tp).bounds.lower
+    upper = _from_counts_above(table, fewest_fp, most_tp).bounds.upper
+    estimate = average_precision(overlap.likely(table)).value
+    return overlap.within(Bounds(lower, upper), estimate, table)
 
-    tied, whole = (a + p) / (a + p + b + n), shares.sum(axis=-1)
-    by = slack(len(table), table.rounding)
+
+def _from_counts_above(table: Table, fp_above: Array, tp_above: Array) -> BoundedValue:
+    """Take the negatives and the positives above each bucket, from the highest bucket down."""
+    negatives, positives = table.counts[..., ::-1]
+    with np.errstate(invalid="ignore", divide="ignore"):  # Old NumPy reports 0 / 0 as either.
+        shares = np.divide(positives, positives.sum(axis=-1, keepdims=True), order="C")
+    total_share = shares.sum(axis=-1)
+    margin = rounding_error(len(table), table.rounding)
+
+    # Only the buckets with positives add anything.
+    has_positives = positives > 0
+    pos = positives[has_positives].astype(np.float64)
+    neg = negatives[has_positives].astype(np.float64)
+    tp = tp_above[has_positives].astype(np.float64)
+    fp = fp_above[has_positives].astype(np.float64)
+
+    def weighted(precisions: Floats) -> Floats:
+        terms: Floats = shares.copy()
+        terms[has_positives] *= precisions
+        return terms
+
+    if_tied = (tp + pos) / (tp + pos + fp + neg)
     if not table.spread.any():
-        value = terms(tied).sum(axis=-1) / whole
-        return padded(by, value, value, value, np.zeros(len(table)))
+        value = weighted(if_tied).sum(axis=-1) / total_share
+        return widened(margin, value, value, value, np.zeros(len(table)))
 
-    spread = table.spread[::-1][held]
-    estimate, lower, upper = (
-        terms(np.where(spread, x, tied)) for x in _in_any_order(p, n, a, b, table.weighted)
-    )
-    value, least, most = (x.sum() / whole for x in (estimate, lower, upper))
-    return padded(by, value, least, most, (upper - lower)[::-1])
+    spread = table.spread[::-1][has_positives]
+    if_spread = _in_unknown_order(pos, neg, tp, fp, table.weighted)
+    likely = weighted(np.where(spread, if_spread.likely, if_tied))
+    worst = weighted(np.where(spread, if_spread.worst, if_tied))
+    best = weighted(np.where(spread, if_spread.best, if_tied))
+    value = likely.sum() / total_share
+    lower = worst.sum() / total_share
+    upper = best.sum() / total_share
+    return widened(margin, value, lower, upper, (best - worst)[::-1])
 
 
-def _in_any_order(p: Floats, n: Floats, a: Floats, b: Floats, weighted: bool) -> list[Floats]:
-    """The likely, least and greatest mean precision of the positives in a spread bucket."""
-    m = b + n
+def _in_unknown_order(
+    pos: Floats, neg: Floats, tp: Floats, fp: Floats, has_weights: bool
+) -> _MeanPrecisions:
+    """Take each spread bucket's positives and negatives, and those above it as `tp` and `fp`."""
     # At best the positives tie with each other, above the negatives.
-    upper = (a + p) / (a + p + b)
+    best = (tp + pos) / (tp + pos + fp)
+
     # At worst they come one by one below the negatives. An integral limits that sum from below.
-    if weighted:
-        lower = _mean_precision(a, m, p)
-        middle = a + p / 2
+    all_fp = fp + neg
+    if has_weights:
+        worst = _mean_precision(tp, all_fp, pos)
+        middle_tp = tp + pos / 2
     else:
-        lower = ((a + 1) / (a + m + 1) + (p - 1) * _mean_precision(a + 1.5, m, p - 1)) / p
-        middle = a + (p + 1) / 2
-    with np.errstate(invalid="ignore"):  # half of the smallest weight is 0
-        return [np.fmin(np.fmax(middle / (middle + b + n / 2), lower), upper), lower, upper]
+        of_first = (tp + 1) / (tp + all_fp + 1)
+        of_others = _mean_precision(tp + 1.5, all_fp, pos - 1)
+        worst = (of_first + (pos - 1) * of_others) / pos
+        middle_tp = tp + (pos + 1) / 2
+
+    # The estimate is the precision of a positive in the middle of the bucket.
+    with np.errstate(invalid="ignore"):  # Half of the smallest weight is 0.
+        at_middle = middle_tp / (middle_tp + fp + neg / 2)
+        likely = np.fmin(np.fmax(at_middle, worst), best)
+    return _MeanPrecisions(likely, worst, best)
 
 
 def _mean_precision(tp: Floats, fp: Floats, gain: Floats) -> Floats:
-    """The mean of x / (x + fp) as x runs from tp to tp + gain."""
-    start = np.where(fp > 0, tp + fp, 1.0)
+    """Return the mean of x / (x + fp), as x runs from `tp` to `tp + gain`."""
+    flagged = np.where(fp > 0, tp + fp, 1.0)
     with np.errstate(over="ignore"):
-        # Past these limits log1p(x) / x is 1 or 0 to well within rounding.
-        growth = np.clip(gain / start, 1e-100, 1e100)
-    mean: Floats = 1 - fp / start * (np.log1p(growth) / growth)
+        # Past these limits log1p(x) / x is 1 or 0, to well within rounding.
+        growth = np.clip(gain / flagged, 1e-100, 1e100)
+    mean: Floats = 1 - fp / flagged * (np.log1p(growth) / growth)
     return mean

@@ -1,16 +1,23 @@
-"""Confusion counts at a threshold, and the rates that follow from them."""
+"""Confusion counts, and the rates that follow from them.
+
+A row is flagged if its score is at least the threshold. The counts are exact at the edges of
+buckets. A threshold within a spread bucket is said to cut it: `confusion` then moves the threshold
+to the nearer edge, and `confusion_bounds` gives the counts at both edges.
+"""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
-from streamauc._arrays import Array, Floats, Ints
+from streamauc._arrays import Array, Bools, Floats, Ints
 from streamauc._metrics import overlap
-from streamauc._metrics.bounds import plain, running
+from streamauc._metrics.bounds import number_if_single, running_sums
+from streamauc._sketch.pairs import Pairs
 from streamauc._sketch.table import Table
 
 _Number = TypeVar("_Number", float, Array)
@@ -26,11 +33,11 @@ class Confusion(Generic[_Number]):
     Attributes:
         tp: The positives that are flagged.
         fp: The negatives that are flagged.
-        fn: The positives that are not.
-        tn: The negatives that are not.
+        fn: The positives that are not flagged.
+        tn: The negatives that are not flagged.
         threshold: The threshold that was asked for; NaN for hard labels.
-        effective_threshold: The one that gives these counts: another if `threshold` cuts a bucket.
-            Where adaptive buckets overlap, it gives them only nearly.
+        effective_threshold: The threshold that gives these counts. It differs from `threshold` if
+            that cuts a bucket. Where adaptive buckets overlap, it gives the counts only nearly.
         exact: Whether these are the counts at `threshold` itself.
         RATES: The names of the rates.
     """
@@ -49,8 +56,8 @@ class Confusion(Generic[_Number]):
         if not isinstance(other, Confusion):
             return NotImplemented
         return all(
-            np.array_equal(getattr(self, f.name), getattr(other, f.name), equal_nan=True)
-            for f in fields(self)
+            np.array_equal(getattr(self, field.name), getattr(other, field.name), equal_nan=True)
+            for field in fields(self)
         )
 
     @property
@@ -85,84 +92,140 @@ class Confusion(Generic[_Number]):
 
     @property
     def mcc(self) -> _Number:
-        """Matthews' correlation coefficient."""
-        # Written in rates, since the usual product of four sums overflows.
-        npv, share = self._share(self.tn, self.fn), self._share
-        right = self.precision * self.recall * self.specificity * npv
-        wrong = (
-            share(self.fp, self.tp) * share(self.fn, self.tp) * self.fpr * share(self.fn, self.tn)
-        )
+        """Matthews' correlation coefficient (Matthews, 1975)."""
+        # It is written in rates, since the usual product of four sums overflows.
+        negative_predictive_value = self._share(self.tn, self.fn)
+        false_discovery_rate = self._share(self.fp, self.tp)
+        false_negative_rate = self._share(self.fn, self.tp)
+        false_omission_rate = self._share(self.fn, self.tn)
+        right = self.precision * self.recall * self.specificity * negative_predictive_value
+        wrong = false_discovery_rate * false_negative_rate * self.fpr * false_omission_rate
         mcc: _Number = right**0.5 - wrong**0.5
         return mcc
 
     def _share(self, part: _Number, rest: _Number) -> _Number:
+        """Return part / (part + rest), which is NaN if both are 0."""
         with np.errstate(invalid="ignore", divide="ignore"):
-            share: _Number = plain(np.divide(part, part + rest))
+            share: _Number = number_if_single(np.divide(part, part + rest))
         return share
 
 
 def side_by_side(parts: Iterable[Confusion[Any]]) -> Confusion[Array]:
     """Make one `Confusion` of arrays from several of single values."""
-    rows = ([getattr(part, field.name) for field in fields(part)] for part in parts)
-    return Confusion(*map(np.array, zip(*rows, strict=True)))
+    parts = list(parts)
+    arrays = {}
+    for field in fields(Confusion):
+        arrays[field.name] = np.array([getattr(part, field.name) for part in parts])
+    return Confusion(**arrays)
+
+
+# At a threshold
+
+
+def confusion(table: Table, thresholds: Floats) -> Confusion[Any]:
+    """Return the counts at each threshold, or at the nearer edge of the bucket that it cuts."""
+    if table.overlaps:
+        return _of_overlapping(table, thresholds)
+    started, ended = edges_around(table, thresholds)
+    cuts = started != ended
+    edges = _edges(table)
+    inside = thresholds[cuts]
+    below = ended[cuts]
+    above = started[cuts]
+    with np.errstate(over="ignore"):
+        is_nearer_below = inside - edges[below] <= edges[above] - inside
+    first_flagged = started.copy()
+    first_flagged[cuts] = np.where(is_nearer_below, below, above)
+    return _flagging_from(table, first_flagged, thresholds, cuts, margin=0.0)
+
+
+def confusion_bounds(table: Table, thresholds: Floats) -> tuple[Confusion[Any], Confusion[Any]]:
+    """Return the counts with the fewest, and with the most, rows that each threshold can flag."""
+    started, ended = edges_around(table, thresholds)
+    cuts = started != ended
+    margin = 2 * table.rounding
+    fewest = _flagging_from(table, started, thresholds, cuts, -margin)
+    most = _flagging_from(overlap.by_highest(table), ended, thresholds, cuts, margin)
+    return fewest, most
 
 
 def edges_around(table: Table, thresholds: Floats) -> tuple[Ints, Ints]:
     """Return how many buckets start below each threshold, and how many end below it.
 
-    They differ where a threshold cuts a bucket.
+    The two differ where a threshold cuts a bucket.
     """
-    ends = table.lo, overlap.by_highest(table).hi
-    return np.asarray(ends[0].searchsorted(thresholds)), np.asarray(
-        ends[1].searchsorted(thresholds)
-    )
+    started = table.lo.searchsorted(thresholds)
+    ended = overlap.by_highest(table).hi.searchsorted(thresholds)
+    return np.asarray(started), np.asarray(ended)
 
 
-def confusion(table: Table, thresholds: Floats) -> Confusion[Any]:
-    """The counts at each threshold, or at the nearer edge of the bucket that it cuts."""
-    if table.overlaps:
-        fewest, most = confusion_bounds(table, thresholds)
-        near = confusion(overlap.likely(table), thresholds)
-        tp, fp = np.clip((near.tp, near.fp), (fewest.tp, fewest.fp), (most.tp, most.fp))
-        fn, tn = np.clip((near.fn, near.tn), (most.fn, most.tn), (fewest.fn, fewest.tn))
-        return replace(
-            near, tp=plain(tp), fp=plain(fp), fn=plain(fn), tn=plain(tn), exact=most.exact
-        )
-    sure, maybe = edges_around(table, thresholds)
-    cut = sure != maybe
-    first, edges = sure.copy(), _edges(table)
-    inside, below, above = thresholds[cut], maybe[cut], sure[cut]
-    with np.errstate(over="ignore"):
-        first[cut] = np.where(inside - edges[below] <= edges[above] - inside, below, above)
-    return _from_bucket(table, first, thresholds, cut, 0.0)
-
-
-def confusion_bounds(table: Table, thresholds: Floats) -> tuple[Confusion[Any], Confusion[Any]]:
-    """The counts with the fewest and with the most rows that each threshold can flag."""
-    sure, maybe = edges_around(table, thresholds)
-    cut = sure != maybe
-    slack = 2 * table.rounding
-    return (
-        _from_bucket(table, sure, thresholds, cut, -slack),
-        _from_bucket(overlap.by_highest(table), maybe, thresholds, cut, slack),
+def _of_overlapping(table: Table, thresholds: Floats) -> Confusion[Any]:
+    """Estimate the counts from the likely table, and keep them within their bounds."""
+    fewest, most = confusion_bounds(table, thresholds)
+    likely = confusion(overlap.likely(table), thresholds)
+    return replace(
+        likely,
+        tp=number_if_single(np.clip(likely.tp, fewest.tp, most.tp)),
+        fp=number_if_single(np.clip(likely.fp, fewest.fp, most.fp)),
+        fn=number_if_single(np.clip(likely.fn, most.fn, fewest.fn)),
+        tn=number_if_single(np.clip(likely.tn, most.tn, fewest.tn)),
+        exact=most.exact,
     )
 
 
 def _edges(table: Table) -> Floats:
-    """The threshold that flags from each bucket up, and then one that flags none."""
+    """Return the threshold that flags from each bucket up, and then one that flags nothing."""
     with np.errstate(over="ignore", under="ignore"):
-        return np.append(table.lo, np.nextafter(table.hi.max(initial=-np.inf), np.inf))
+        past_the_top = np.nextafter(table.hi.max(initial=-np.inf), np.inf)
+    return np.append(table.lo, past_the_top)
 
 
-def _from_bucket(
-    table: Table, first: Ints, thresholds: Floats, cut: Array, slack: float
+def _flagging_from(
+    table: Table, first_flagged: Ints, thresholds: Floats, cuts: Bools, margin: float
 ) -> Confusion[Any]:
-    """Flag the buckets from `first` up, and move a share `slack` of each count towards flagged."""
-    fp, tp = (running(counts[::-1])[len(table) - first] for counts in table.counts)
-    tn, fn = (running(counts)[first] for counts in table.counts)
-    if slack:
-        fp, tp = (x * max(1 + slack, 0) for x in (fp, tp))
-        tn, fn = (x * max(1 - slack, 0) for x in (tn, fn))
+    """Return the counts when the buckets from `first_flagged` up are flagged.
+
+    `cuts` marks the thresholds that cut a bucket. To allow for rounding, the flagged counts grow by
+    the share `margin`, which may be negative, and the others shrink by it.
+    """
+    buckets_flagged = len(table) - first_flagged
+    tp = running_sums(table.pos[::-1])[buckets_flagged]
+    fp = running_sums(table.neg[::-1])[buckets_flagged]
+    fn = running_sums(table.pos)[first_flagged]
+    tn = running_sums(table.neg)[first_flagged]
+    if margin:
+        tp = tp * max(1 + margin, 0)
+        fp = fp * max(1 + margin, 0)
+        fn = fn * max(1 - margin, 0)
+        tn = tn * max(1 - margin, 0)
     effective = thresholds.copy()
-    effective[cut] = _edges(table)[first[cut]]
-    return Confusion(*map(plain, (tp, fp, fn, tn, thresholds, effective, ~cut)))
+    effective[cuts] = _edges(table)[first_flagged[cuts]]
+    return Confusion(*map(number_if_single, (tp, fp, fn, tn, thresholds, effective, ~cuts)))
+
+
+# For predicted classes
+
+
+def per_class(pairs: Pairs, classes: int) -> Confusion[Array]:
+    """Return each class's counts against the rest, from counts of (true, predicted) classes."""
+    true, predicted, counts = pairs
+    right = true == predicted
+    tp, fp, fn = np.zeros((3, classes), counts.dtype)
+    tp[true[right]] = counts[right]
+    np.add.at(fp, predicted[~right], counts[~right])
+    np.add.at(fn, true[~right], counts[~right])
+
+    total = counts.sum()
+    tn = total - (tp + fp + fn)
+    # That difference can lose light rows, but only for the few classes that touch most weight.
+    for number in np.flatnonzero(2 * tn < total):
+        tn[number] = counts[(true != number) & (predicted != number)].sum()
+    return Confusion(
+        tp=tp,
+        fp=fp,
+        fn=fn,
+        tn=tn,
+        threshold=np.full(classes, math.nan),
+        effective_threshold=np.full(classes, math.nan),
+        exact=np.ones(classes, bool),
+    )

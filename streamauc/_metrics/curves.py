@@ -1,4 +1,8 @@
-"""ROC and precision-recall curves, with one point per bucket: exact, but where buckets overlap."""
+"""The ROC curve, the precision-recall curve and the gains table.
+
+Their points lie at the edges of buckets, so each one is exact. The exception is adaptive buckets
+that overlap, whose rows are first spread evenly.
+"""
 
 from typing import NamedTuple
 
@@ -6,56 +10,111 @@ import numpy as np
 
 from streamauc._arrays import Array, Bools, Floats
 from streamauc._metrics import overlap
-from streamauc._metrics.bounds import running
+from streamauc._metrics.bounds import running_sums
+from streamauc._metrics.confusion import confusion
 from streamauc._sketch.table import Table
+
+#: This is taken off a share before it is looked up in a running sum. It is less than one row's
+#: share, but enough that rounding cannot move an edge past its row.
+SHARE_TOLERANCE = 1e-13
 
 
 class RocCurve(NamedTuple):
+    """The false and the true positive rate at each threshold, by falling threshold."""
+
     fpr: Floats
     tpr: Floats
     thresholds: Floats
 
 
 class PrecisionRecallCurve(NamedTuple):
+    """Precision and recall by rising threshold. The last point, (1, 0), has no threshold."""
+
     precision: Floats
     recall: Floats
     thresholds: Floats
 
 
 def roc_curve(table: Table) -> RocCurve:
-    """Points by falling threshold, from the origin at `inf`."""
+    """Return a point for each bucket, after the origin, whose threshold is `inf`."""
     table = overlap.likely(table)
     thresholds = np.append(np.inf, table.lo[::-1])
-    fpr, tpr = (_rate(running(counts[::-1])) for counts in table.counts)
-    # If some score is inf, no threshold flags nothing.
-    start = int(len(table) > 0 and table.lo[-1] == np.inf)
-    return RocCurve(fpr[start:], tpr[start:], thresholds[start:])
+    fpr = _shares_of_total(running_sums(table.neg[::-1]))
+    tpr = _shares_of_total(running_sums(table.pos[::-1]))
+    # If some score is inf, every threshold flags it, and so the origin cannot be reached.
+    if len(table) and table.lo[-1] == np.inf:
+        return RocCurve(fpr[1:], tpr[1:], thresholds[1:])
+    return RocCurve(fpr, tpr, thresholds)
 
 
 def pr_curve(table: Table) -> PrecisionRecallCurve:
-    """Points by rising threshold, then (precision 1, recall 0), which has no threshold."""
+    """Return a point for each bucket, and then the one with precision 1 and recall 0."""
     table = overlap.likely(table)
-    fp, tp = (running(counts[::-1]) for counts in table.counts)
+    fp = running_sums(table.neg[::-1])
+    tp = running_sums(table.pos[::-1])
     precision = np.append(1.0, tp[1:] / (tp[1:] + fp[1:]))
-    return PrecisionRecallCurve(precision[::-1].copy(), _rate(tp)[::-1].copy(), table.lo.copy())
+    recall = _shares_of_total(tp)
+    return PrecisionRecallCurve(precision[::-1].copy(), recall[::-1].copy(), table.lo.copy())
 
 
 def roc_corners(table: Table) -> Bools:
-    """Which points of `roc_curve` scikit-learn's `drop_intermediate` keeps."""
+    """Return which points of `roc_curve` scikit-learn's `drop_intermediate` keeps."""
+    flagged = running_sums(table.counts[:, ::-1])[:, 1:]
     kept = np.ones(len(table) + 1, bool)
-    kept[2:-1] = np.diff(running(table.counts[:, ::-1])[:, 1:], 2).any(axis=0)
+    # A point is dropped if the steps to it and from it are equal.
+    kept[2:-1] = np.diff(flagged, 2).any(axis=0)
     return kept
 
 
 def pr_corners(table: Table) -> Bools:
-    """Which points of `pr_curve` scikit-learn's `drop_intermediate` keeps."""
-    gains = np.diff(running(table.pos[::-1])[1:])[::-1] != 0
+    """Return which points of `pr_curve` scikit-learn's `drop_intermediate` keeps."""
+    tp = running_sums(table.pos[::-1])[1:]
+    recall_moves = np.diff(tp)[::-1] != 0
     kept = np.ones(len(table) + 1, bool)
-    kept[1:-2] = gains[:-1] | gains[1:]
+    # A point is dropped if both its neighbours have the same recall as it has.
+    kept[1:-2] = recall_moves[:-1] | recall_moves[1:]
     return kept
 
 
-def _rate(sums: Array) -> Floats:
+def _shares_of_total(sums: Array) -> Floats:
+    """Divide running sums by the last one. The result is NaN if that is 0."""
     with np.errstate(invalid="ignore", divide="ignore"):
-        rate: Floats = sums / sums[-1]
-    return rate
+        shares: Floats = sums / sums[-1]
+    return shares
+
+
+def gains_thresholds(table: Table, bins: int) -> Floats:
+    """Return the highest edges that flag 1/bins of the weight, 2/bins, and so on up to all of it.
+
+    An edge that would come twice is given once.
+    """
+    if len(table) == 0:
+        return np.empty(0)
+    table = overlap.likely(table)
+    flagged = (table.neg + table.pos)[::-1].cumsum()
+    wanted = (np.arange(1, bins) / bins - SHARE_TOLERANCE) * flagged[-1]
+    places = np.union1d(flagged.searchsorted(wanted), [len(table) - 1])
+    return np.asarray(table.lo[::-1].take(places))
+
+
+def gains(table: Table, thresholds: Floats) -> dict[str, Array]:
+    """Return the columns of the gains table. Each of the falling thresholds ends one bin."""
+    counts = confusion(table, thresholds)
+    negatives, positives = table.counts.sum(axis=1)
+    total = negatives + positives
+    flagged = counts.tp + counts.fp
+    rows_in_bin = np.diff(flagged, prepend=0)
+    positives_in_bin = np.diff(counts.tp, prepend=0)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        overall_rate = positives / total
+        rate_in_bin = positives_in_bin / rows_in_bin
+        return {
+            "threshold": thresholds,
+            "rows": rows_in_bin,
+            "positives": positives_in_bin,
+            "rate": rate_in_bin,
+            "lift": rate_in_bin / overall_rate,
+            "flagged": flagged / total,
+            "gain": counts.tp / positives,
+            "cumulative_lift": counts.tp / flagged / overall_rate,
+        }

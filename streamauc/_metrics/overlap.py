@@ -1,115 +1,165 @@
-"""Reading a table whose buckets overlap, by way of tables whose buckets do not.
+"""Lets the formulas read a table whose adaptive buckets overlap.
 
-Each of those has the same rows, with the wide buckets' rows put at definite scores. A table without
-overlap is its own worst, likely and best, so one formula serves for both.
+A wide bucket is one that reaches into the next. The formulas need buckets in order, so this module
+makes tables of the same rows, with each wide bucket's rows put at definite scores. The `worst` and
+the `best` such tables bound a metric, and the `likely` one estimates it. A table without overlap is
+returned as it is, so one formula serves both sorts.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from streamauc._arrays import Array, Floats
-from streamauc._metrics.bounds import Bounded, Bounds, running
+from streamauc._metrics.bounds import BoundedValue, Bounds, running_sums
 from streamauc._sketch import kernel
 from streamauc._sketch.table import Table
 
-#: A wide bucket's rows are taken to lie at this many evenly spaced scores.
+#: In the likely table, a wide bucket's rows lie at this many evenly spaced scores.
 _POINTS = 16
 
 
-def worst(table: Table) -> Table:
-    """Positives at their lowest and negatives at their highest.
+# Tables without overlap
 
-    At any edge of this table, the true counts have no fewer positives flagged, nor more negatives.
+
+def worst(table: Table) -> Table:
+    """Put each wide bucket's positives at its lowest score, and its negatives at its highest.
+
+    At any edge of the result, the true counts flag no fewer positives, and no more negatives.
     """
-    return _placed(table, lambda wide: _at_ends(wide, wide.hi, wide.lo))
+    return _placing_wide_buckets(table, _in_worst_order)
 
 
 def best(table: Table) -> Table:
-    """The other way round."""
-    return _placed(table, lambda wide: _at_ends(wide, wide.lo, wide.hi))
+    """Put each wide bucket's positives at its highest score, and its negatives at its lowest."""
+    return _placing_wide_buckets(table, _in_best_order)
 
 
 def likely(table: Table) -> Table:
-    """Rows spread evenly. They came before any crowd, so they know nothing of where that lies."""
-    return _placed(table, _evenly)
+    """Spread each wide bucket's rows evenly over its range.
+
+    Those rows were counted before the finer buckets within that range were made. So the finer
+    buckets say nothing of where they lie.
+    """
+    return _placing_wide_buckets(table, _spread_evenly)
 
 
 def extremes(table: Table) -> tuple[Table, Table]:
-    """The worst and the best table with every bucket taken for wide, so that both are exact."""
-    places = (table.hi, table.lo), (table.lo, table.hi)
-    points = (_with_points(table, Table(), *_at_ends(table, *ends)) for ends in places)
-    return replace(next(points), level=0), replace(next(points), level=0)
+    """Return the worst and the best table with every bucket taken for wide. Both are exact."""
+    worst_table = _combined(table, Table(), _in_worst_order(table))
+    best_table = _combined(table, Table(), _in_best_order(table))
+    return replace(worst_table, level=0), replace(best_table, level=0)
 
 
-def _placed(table: Table, place: Callable[[Table], tuple[Floats, Array]]) -> Table:
+def _placing_wide_buckets(table: Table, place: Callable[[Table], Table]) -> Table:
+    """Replace the wide buckets with what `place` makes of them: buckets of one score each."""
     if not table.overlaps:
         return table
-    wide = table.wide
-    return _with_points(
-        table, table.take((~wide).nonzero()[0]), *place(table.take(wide.nonzero()[0]))
-    )
+    is_wide = table.wide
+    fine = table.take((~is_wide).nonzero()[0])
+    wide = table.take(is_wide.nonzero()[0])
+    return _combined(table, fine, place(wide))
 
 
-def _with_points(table: Table, fine: Table, scores: Floats, counts: Array) -> Table:
-    held = np.flatnonzero(counts.any(axis=0))
-    points = Table(scores, scores, counts).take(held[scores[held].argsort(kind="stable")])
-    fine, _ = kernel.overlay(fine, points, np.ones(2), np.inf)
-    return replace(table, lo=fine.lo, hi=fine.hi, counts=fine.counts)
+def _combined(table: Table, fine: Table, points: Table) -> Table:
+    """Return `table` with other buckets: the fine ones, and the points, which are in any order."""
+    filled = np.flatnonzero(points.counts.any(axis=0))
+    rising = filled[points.lo[filled].argsort(kind="stable")]
+    both, _ = kernel.overlay(fine, points.take(rising), np.ones(2), np.inf)
+    return replace(table, lo=both.lo, hi=both.hi, counts=both.counts)
 
 
-def _at_ends(wide: Table, negatives_at: Floats, positives_at: Floats) -> tuple[Floats, Array]:
-    counts = np.zeros((2, 2, len(wide)), wide.counts.dtype)
-    counts[0, 0], counts[1, 1] = wide.counts
-    return np.concatenate([negatives_at, positives_at]), counts.reshape(2, -1)
+def _in_worst_order(wide: Table) -> Table:
+    return _at_ends(wide, negatives_at=wide.hi, positives_at=wide.lo)
 
 
-def _evenly(wide: Table) -> tuple[Floats, Array]:
-    lo, hi, counts = wide.lo[:, None], wide.hi[:, None], wide.counts[..., None]
+def _in_best_order(wide: Table) -> Table:
+    return _at_ends(wide, negatives_at=wide.lo, positives_at=wide.hi)
+
+
+def _at_ends(wide: Table, negatives_at: Floats, positives_at: Floats) -> Table:
+    """Make two points of each bucket: one with its negatives, and one with its positives."""
+    scores = np.concatenate([negatives_at, positives_at])
+    counts = np.zeros((2, len(scores)), wide.counts.dtype)
+    counts[0, : len(wide)] = wide.neg
+    counts[1, len(wide) :] = wide.pos
+    return Table(scores, scores, counts)
+
+
+def _spread_evenly(wide: Table) -> Table:
+    """Make `_POINTS` points of each bucket, and share its rows out among them."""
+    lo = wide.lo[:, None]
+    hi = wide.hi[:, None]
+    # Where both ends are infinite, their difference would be NaN.
     widths = np.subtract(hi, lo, out=np.zeros_like(lo), where=lo < hi)
-    scores = np.minimum(lo + widths * ((np.arange(_POINTS) + 0.5) / _POINTS), hi)
+    middles = (np.arange(_POINTS) + 0.5) / _POINTS
+    scores = np.minimum(lo + widths * middles, hi).reshape(-1)
+
+    counts = wide.counts[..., None]
     steps = np.arange(_POINTS + 1)
+    so_far: Array
     if wide.weighted:
         so_far = counts * (steps / _POINTS)
     else:
-        so_far = counts // _POINTS * steps + (counts % _POINTS * steps + _POINTS // 2) // _POINTS
-    return scores.reshape(-1), np.diff(so_far).reshape(2, -1)
+        # This is the same, rounded to whole rows, in a form that cannot overflow.
+        each, left_over = np.divmod(counts, _POINTS)
+        so_far = each * steps + (left_over * steps + _POINTS // 2) // _POINTS
+    return Table(scores, scores, np.diff(so_far).reshape(2, -1))
 
 
-def of_rising(formula: Callable[[Table], Bounded], table: Table) -> Bounded:
-    """For a metric that never falls as a positive's score rises, or a negative's falls."""
-    bounds = Bounds(formula(worst(table)).bounds.lower, formula(best(table)).bounds.upper)
-    return within(bounds, formula(likely(table)).value, table)
+# Bounds on a metric
 
 
-def within(bounds: Bounds, value: float, table: Table) -> Bounded:
-    return Bounded(float(np.clip(value, *bounds)), bounds, lambda: doubts(table))
+def bound_rising_metric(formula: Callable[[Table], BoundedValue], table: Table) -> BoundedValue:
+    """Apply a formula that never falls as a positive's score rises, or as a negative's falls."""
+    lower = formula(worst(table)).bounds.lower
+    upper = formula(best(table)).bounds.upper
+    estimate = formula(likely(table)).value
+    return within(Bounds(lower, upper), estimate, table)
 
 
-def doubts(table: Table) -> Array:
-    """For each bucket, about what share of all pairs have one row there and an unknown order."""
-    mass = sum(counts / counts.sum() for counts in table.counts if counts.any())
-    below = running(np.asarray(mass))
+def within(bounds: Bounds, estimate: float, table: Table) -> BoundedValue:
+    """Make the result for an overlapping table, with the estimate kept within the bounds."""
+    value = float(np.clip(estimate, bounds.lower, bounds.upper))
+    return BoundedValue(value, bounds, partial(pairs_in_doubt, table))
+
+
+def pairs_in_doubt(table: Table) -> Array:
+    """Estimate, for each bucket, the share of pairs that have a row in it and an unknown order."""
+    shares = np.asarray(sum(counts / counts.sum() for counts in table.counts if counts.any()))
+    below = running_sums(shares)
     covered = below[table.lo.searchsorted(table.hi, "right")] - below[:-1]
-    return np.asarray(mass * covered * table.spread)
+    return np.asarray(shares * covered * table.spread)
+
+
+# Counts above a score
 
 
 def by_highest(table: Table) -> Table:
-    """The same buckets in order of `hi`."""
+    """Return the same buckets in order of their highest scores."""
     if not table.overlaps:
         return table
     return table.take(table.hi.argsort(kind="stable"))
 
 
-def above(table: Table) -> tuple[Array, Array]:
-    """For each bucket, the counts in others that are surely above it, and that may reach it."""
+def counts_above(table: Table) -> tuple[Array, Array]:
+    """For each bucket, return the counts that are surely above it, and those that may be.
 
-    def from_each(buckets: Table) -> Array:
-        return running(buckets.counts[:, ::-1])[:, ::-1]
+    Both are of shape (2, buckets), and leave the bucket's own rows out.
+    """
+    is_wide = table.wide
+    first_above = np.arange(1, len(table) + 1)
+    first_above[is_wide] = table.lo.searchsorted(table.hi[is_wide], "right")
+    surely = _counts_from_each_bucket(table).take(first_above, axis=1)
 
-    first, wide = np.arange(1, len(table) + 1), table.wide
-    first[wide] = table.lo.searchsorted(table.hi[wide], "right")
-    surely, others = from_each(table).take(first, axis=1), by_highest(table)
-    maybe = from_each(others).take(others.hi.searchsorted(table.lo), axis=1) - table.counts
+    reordered = by_highest(table)
+    first_reaching = reordered.hi.searchsorted(table.lo)
+    maybe = _counts_from_each_bucket(reordered).take(first_reaching, axis=1) - table.counts
     return surely, np.maximum(maybe, surely)
+
+
+def _counts_from_each_bucket(table: Table) -> Array:
+    """Return the counts in each bucket and all later ones, and then zeros."""
+    return running_sums(table.counts[:, ::-1])[:, ::-1]

@@ -1,101 +1,115 @@
-"""The noise in AUCs of the same rows, and intervals that allow for rows which were not drawn."""
+"""Confidence intervals and p values for comparing models on the same rows.
+
+A standard error knows only the rows that were drawn. The rare rows that would move a metric most
+are often not among them. So an interval here has two parts: the `SamplingNoise` that the rows show,
+and `Margins` for a few unseen rows that all go the same way.
+"""
+
+from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
+from streamauc._metrics import delong, student
 
-from streamauc._arrays import Floats
-from streamauc._metrics import overlap, sides, student
-from streamauc._metrics.delong import placements
-from streamauc._sketch.table import Table
+#: The sorts of test and interval. A one-sided interval has only one finite end.
+ALTERNATIVES = ("two-sided", "less", "greater")
 
 #: An interval allows for this many unseen rows, times the square of its critical z. For one rate,
-#: 1 gives Wilson's interval where no row has failed. The others are the least that cover in
-#: benchmarks/intervals.py: a row scored by chance costs an AUC only half of its pairs.
+#: 1 gives Wilson's interval (1927) where no row has failed. The others are the least that cover in
+#: benchmarks/intervals.py. The last is lowest as a row scored by chance loses only half its pairs.
 UNSEEN_IN_ONE = 1.0
 UNSEEN_IN_DIFFERENCE = 0.7
 UNSEEN_IN_AUC_DIFFERENCE = 0.4
 
 
-class Room(NamedTuple):
-    """How far something could move a metric, each way."""
+def chance_beyond(level: float, alternative: str) -> float:
+    """Return the chance that the truth lies past one end of an interval of this level."""
+    return (1 - level) / 2 if alternative == "two-sided" else 1 - level
+
+
+def unseen_rows(factor: float, chance: float) -> float:
+    """Return the unseen rows to allow for, at an end that the truth passes with this chance.
+
+    `factor` is one of the constants `UNSEEN_IN_*`.
+    """
+    return factor * student.quantile_above(chance, math.inf) ** 2
+
+
+def ends_for_alternative(lower: float, upper: float, alternative: str) -> tuple[float, float]:
+    """Return an interval's ends, with an infinite one where a one-sided interval has none."""
+    if alternative == "less":
+        return -math.inf, upper
+    if alternative == "greater":
+        return lower, math.inf
+    return lower, upper
+
+
+class Margins(NamedTuple):
+    """How far unseen rows could move a metric down, and how far up."""
 
     down: float
     up: float
 
     @classmethod
-    def of_unseen(cls, value: float, rows: float, size: float) -> "Room":
-        """For a mean from 0 to 1 over `size` rows, if so many more were all 0, or all 1."""
+    def of_unseen(cls, value: float, rows: float, size: float) -> Margins:
+        """Take a mean in [0, 1] over `size` rows, and add `rows` more that are all 0 or all 1."""
         share = rows / (size + rows)
-        return cls(value * share, (1 - value) * share)
+        return cls(down=value * share, up=(1 - value) * share)
 
-    def less(self, other: "Room") -> "Room":
-        """That of this metric less the other."""
-        return Room(self.down + other.up, self.up + other.down)
+    def less(self, other: Margins) -> Margins:
+        """Return the margins of a difference: this metric less the other."""
+        return Margins(down=self.down + other.up, up=self.up + other.down)
 
 
-class Noise(NamedTuple):
+class SamplingNoise(NamedTuple):
     """A standard error, and how well it is known."""
 
     error: float
-    #: The degrees of freedom of its interval.
+    #: The degrees of freedom for an interval.
     freedom: float = math.inf
-    #: Those of its p value.
+    #: The degrees of freedom for a p value.
     test_freedom: float = math.inf
     #: How far the value may lie above the truth on average. The interval reaches that much further.
     bias: float = 0.0
 
-    def ends(self, value: float, unseen: Room, chance: float) -> tuple[float, float]:
-        """Give the ends beyond each of which the truth lies with this chance.
+    def ends(self, value: float, unseen: Margins, chance: float) -> tuple[float, float]:
+        """Return the ends of an interval. The truth lies beyond each of them with this chance.
 
-        A standard error knows only the rows that were drawn, and the rare ones that would move the
-        value most are often not among them. So the room for those is added, as independent noise.
+        The margins for unseen rows are added as independent noise.
         """
-        critical = student.beyond(chance, self.freedom)
-        down, up = (math.hypot(critical * self.error, room) for room in unseen)
-        down += max(self.bias, 0.0)
-        up += max(-self.bias, 0.0)
+        critical = student.quantile_above(chance, self.freedom)
+        from_noise = critical * self.error
+        down = math.hypot(from_noise, unseen.down) + max(self.bias, 0.0)
+        up = math.hypot(from_noise, unseen.up) + max(-self.bias, 0.0)
+        # A one-sided level under 1/2 has a negative critical value, and its end is past the value.
         return value - math.copysign(down, critical), value + math.copysign(up, critical)
 
     def p_value(self, value: float, units: float, alternative: str) -> float:
-        """Against a true value of 0. The smaller class has so many independent `units`."""
-        if self.error == 0:
-            if value == 0:
-                return 1.0
-            # Every unit differs in the same way, so this is the sign test.
-            return sides.p_value(value, lambda side: 0.5**units if side > 0 else 1.0, alternative)
-        return sides.p_value(
-            value / self.error, lambda t: student.tail(t, self.test_freedom), alternative
-        )
+        """Test a difference against a true one of 0.
+
+        `units` is the number of independent rows or clusters in the smaller class.
+        """
+        if self.error != 0:
+            t = value / self.error
+            return _p_value(t, lambda above: student.tail(above, self.test_freedom), alternative)
+        if value == 0:
+            return 1.0
+        # Every unit differs in the same way, so this is the sign test.
+        return _p_value(value, lambda above: 0.5**units if above > 0 else 1.0, alternative)
 
 
-def unseen_rows(factor: float, chance: float) -> float:
-    """How many an interval allows for, at an end that the truth passes with this chance."""
-    return factor * student.beyond(chance, math.inf) ** 2
+def _p_value(statistic: float, tail: Callable[[float], float], alternative: str) -> float:
+    """Return the p value for a symmetric distribution, whose `tail` is the chance of more."""
+    if alternative == "two-sided":
+        return 2 * tail(abs(statistic))
+    if alternative == "less":
+        return tail(-statistic)
+    return tail(statistic)
 
 
-def deviations(table: Table, scores: Floats) -> Floats:
-    """For a negative and for a positive at each of these scores, its placement less the AUC."""
-    table = overlap.likely(table)
-    placed = placements(table)
-    means = (placed * (table.counts / table.counts.sum(axis=1, keepdims=True))).sum(axis=1)
-    homes = (table.lo.searchsorted(scores, "right") - 1).clip(min=0)
-    return np.asarray((placed - means[:, None]).take(homes, axis=1))
-
-
-def standard_error(influences: Floats, units: Floats) -> float:
-    """Obuchowski's (1997), which is DeLong's where each cluster is one row.
-
-    `influences` has shape (2, clusters): for each class, the sum of a cluster's deviations, each
-    times its row's share of the class. `units` has the number of clusters that hold each class.
-    """
-    clusters = influences.shape[1]
-    within = np.square(influences).sum(axis=1) * units / (units - 1)
-    between = (influences[0] * influences[1]).sum() * clusters / (clusters - 1)
-    return beyond_rounding(math.sqrt(max(within.sum() + 2 * between, 0.0)))
-
-
-def beyond_rounding(error: float) -> float:
-    """Give an AUC's standard error, or 0 if rounding alone could have made it."""
-    return error if error > 1e-14 else 0.0
+Noise = SamplingNoise  # old name
+Room = Margins  # old name
+deviations = delong.placement_deviations  # old name
+standard_error = delong.clustered_standard_error  # old name

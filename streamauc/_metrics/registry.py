@@ -1,55 +1,66 @@
-"""The table of figures, from which summaries, histories, Prometheus, JSON and the page come."""
+"""The list of metrics, from which summaries, histories, Prometheus, JSON and the page are made.
+
+To add a metric, write its formula as a function of a `Table`, and give it a `Metric` here.
+"""
 
 from collections.abc import Callable
 from types import MappingProxyType
 from typing import NamedTuple
 
-from streamauc._metrics import auc, average_precision, rates, thresholds
-from streamauc._metrics.bounds import Bounded
+from streamauc._metrics import auc, average_precision, separation
+from streamauc._metrics.bounds import BoundedValue
 from streamauc._sketch.kernel.interface import PairSums
 from streamauc._sketch.table import Table
 
 
 class Metric(NamedTuple):
-    """A number up to 1 that a table gives, with its bounds."""
+    """A metric's formula, and what the rest of the library must know of it. Its greatest is 1."""
 
     #: Its key in a summary.
     name: str
-    #: What people call it, as in mid-sentence.
+    #: What people call it, as written in the middle of a sentence.
     title: str
-    formula: Callable[[Table], Bounded]
-    #: The half-width past which a result is warned of.
+    formula: Callable[[Table], BoundedValue]
+    #: A result whose bounds have a half-width above this comes with a warning.
     wide: float
-    #: Whether it is undefined without negatives. It always is without positives.
+    #: Whether it is undefined without negatives. Every metric is undefined without positives.
     needs_negatives: bool = True
     #: Whether summaries give its bounds too.
     shows_bounds: bool = False
     #: Whether the formula takes a `Table.stack`, which makes many small groups quick.
     takes_stacks: bool = False
-    #: The formula again, if all that it needs of a table is the sums that the kernel keeps.
-    of_pairs: Callable[[PairSums], Bounded] | None = None
+    #: The metric from the kernel's sums of pairs, if it needs no more of a table than those.
+    of_pairs: Callable[[PairSums], BoundedValue] | None = None
     #: The least that it can be.
     least: float = 0.0
 
 
 AUC = Metric(
-    "auc", "AUC", auc.auc, 0.001, shows_bounds=True, takes_stacks=True, of_pairs=auc.of_pairs
+    name="auc",
+    title="AUC",
+    formula=auc.auc,
+    wide=0.001,
+    shows_bounds=True,
+    takes_stacks=True,
+    of_pairs=auc.of_pairs,
 )
 AVERAGE_PRECISION = Metric(
-    "average_precision",
-    "average precision",
-    average_precision.average_precision,
-    0.005,
+    name="average_precision",
+    title="average precision",
+    formula=average_precision.average_precision,
+    wide=0.005,
     needs_negatives=False,
     takes_stacks=True,
 )
-KS = Metric("ks", "KS statistic", thresholds.ks, 0.0025)
-GINI = Metric("gini", "Gini coefficient", auc.gini, 2 * AUC.wide, least=-1.0)
-EER = Metric("eer", "equal error rate", rates.equal_error_rate, 0.001)
+KS = Metric(name="ks", title="KS statistic", formula=separation.ks, wide=0.0025)
+GINI = Metric(
+    name="gini", title="Gini coefficient", formula=auc.gini, wide=2 * AUC.wide, least=-1.0
+)
+EER = Metric(name="eer", title="equal error rate", formula=separation.equal_error_rate, wide=0.001)
 
-#: Those that are reported unasked.
+#: The metrics that every summary has.
 METRICS = (AUC, AVERAGE_PRECISION)
-#: Those that can be asked for by name.
+#: The metrics that can be asked for by name.
 BY_NAME = MappingProxyType({metric.name: metric for metric in (*METRICS, KS, GINI, EER)})
 #: What people call each metric in a summary, by its key.
 FIGURE_TITLES = MappingProxyType({metric.name: metric.title for metric in METRICS})

@@ -1,35 +1,50 @@
-"""The best threshold for a goal, and the greatest gap between the classes."""
+"""Finds the best threshold for a goal, such as the most recall with a precision of 0.9 or more.
+
+Only the edges of buckets are candidates, since the counts are known there. The search also reports
+the most that a threshold inside a bucket might have reached, so that the caller can warn of it.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from streamauc._arrays import Array, Floats
-from streamauc._metrics import overlap
-from streamauc._metrics.bounds import UNDEFINED, Bounded, padded, running, slack
+from streamauc._metrics import overlap, separation
 from streamauc._metrics.confusion import Confusion, confusion, confusion_bounds
 from streamauc._sketch.table import Table
 
+#: What users can ask to maximise. "youden" is Youden's J (Youden, 1950).
 OBJECTIVES: dict[str, Callable[[Confusion[Array]], Floats]] = {
-    "f1": lambda at: at.f1,
-    "youden": lambda at: at.recall - at.fpr,
-    "precision": lambda at: at.precision,
-    "recall": lambda at: at.recall,
+    "f1": lambda counts: counts.f1,
+    "youden": lambda counts: counts.recall - counts.fpr,
+    "precision": lambda counts: counts.precision,
+    "recall": lambda counts: counts.recall,
 }
-
-
-#: Stands for the objective of a goal with costs.
+#: The objective of a goal with costs, which is to make their total least.
 COST = "cost"
-#: Stands for that of flagging as many rows as the limits allow.
+#: The objective of flagging as many rows as the limits allow.
 FLAGGED = "flagged share"
+
+#: Two costs that are equal can differ by this share, through rounding.
+_COST_ROUNDING = 1e-14
+
+
+class Costs(NamedTuple):
+    """The cost of one false positive, and of one false negative."""
+
+    fp: float
+    fn: float
 
 
 @dataclass(frozen=True)
 class Goal:
+    """What a threshold should maximise, and the limits that it must keep to."""
+
+    #: One of `OBJECTIVES`, or `COST` or `FLAGGED`.
     maximize: str
-    #: Of a false positive, and of a false negative.
-    costs: tuple[float, float] | None
+    costs: Costs | None
     min_precision: float | None = None
     min_recall: float | None = None
     max_fpr: float | None = None
@@ -37,103 +52,127 @@ class Goal:
 
     @property
     def limits(self) -> dict[str, float]:
-        return {
-            name: x
-            for name, x in vars(self).items()
-            if name[:4] in ("min_", "max_") and x is not None
+        """The limits that are set, by name."""
+        limits = {
+            "min_precision": self.min_precision,
+            "min_recall": self.min_recall,
+            "max_fpr": self.max_fpr,
+            "max_flagged": self.max_flagged,
         }
+        return {name: limit for name, limit in limits.items() if limit is not None}
 
-    def merits(self, at: Confusion[Array], flagged: Floats) -> Floats:
-        """The objective at each threshold; -inf where it is undefined or a limit is broken."""
-        if self.costs:
-            # In units of what flagging all or none would cost, whichever is less and not free.
-            each = np.divide(self.costs, max(self.costs))
-            simple = each[0] * (at.fp[0] + at.tn[0]), each[1] * (at.tp[0] + at.fn[0])
-            merits = -(each[0] * at.fp + each[1] * at.fn) / (min(simple) or max(simple) or 1.0)
+    def merits(self, counts: Confusion[Array], flagged: Floats) -> Floats:
+        """Return the objective at each threshold, or -inf where it is undefined or breaks a limit.
+
+        `flagged` has the share of rows that each threshold flags.
+        """
+        if self.costs is not None:
+            merits = -_relative_costs(counts, self.costs)
+        elif self.maximize == FLAGGED:
+            merits = flagged
         else:
-            merits = flagged if self.maximize == FLAGGED else OBJECTIVES[self.maximize](at)
+            merits = OBJECTIVES[self.maximize](counts)
+
         allowed = ~np.isnan(merits)
         if self.min_precision is not None:
-            allowed &= at.precision >= self.min_precision
+            allowed &= counts.precision >= self.min_precision
         if self.min_recall is not None:
-            allowed &= at.recall >= self.min_recall
+            allowed &= counts.recall >= self.min_recall
         if self.max_fpr is not None:
-            allowed &= at.fpr <= self.max_fpr
+            allowed &= counts.fpr <= self.max_fpr
         if self.max_flagged is not None:
             allowed &= flagged <= self.max_flagged
         return np.where(allowed, merits, -np.inf)
 
 
-@dataclass(frozen=True)
-class Choice:
-    #: None if no bucket's edge qualifies.
-    threshold: float | None
-    merit: float
-    #: The most that a threshold inside a bucket could reach, and a score in that bucket.
-    hidden: float
-    hidden_at: float
+def _relative_costs(counts: Confusion[Array], costs: Costs) -> Floats:
+    """Return each threshold's cost, in units of the cost of flagging all rows or none.
 
-
-def choose(table: Table, goal: Goal) -> Choice:
-    """Try the edge of each bucket, and `inf`, which flags nothing.
-
-    Counts there are exact, or where buckets overlap, the worst that they can be.
+    The unit is the cheaper of those two, unless that is free.
     """
-    at = _at_edges(overlap.worst(table))
-    merits = goal.merits(
-        at, _flagged(confusion_bounds(table, at.threshold)[1] if table.overlaps else at)
-    )
-    # Costs that are equal can differ by rounding.
-    best = (merits >= merits.max() * (1 + 1e-14 * bool(goal.costs))).nonzero()[0]
-    # Of equal precisions take the one with most recall; otherwise flag the fewest rows.
-    winner = best[0 if goal.maximize == "precision" else -1]
-    threshold, merit = float(at.threshold[winner]), float(merits[winner])
+    cost_fp, cost_fn = np.divide(costs, max(costs))
+    flagging_all = cost_fp * (counts.fp[0] + counts.tn[0])
+    flagging_none = cost_fn * (counts.tp[0] + counts.fn[0])
+    unit = min(flagging_all, flagging_none) or max(flagging_all, flagging_none) or 1.0
+    relative: Floats = (cost_fp * counts.fp + cost_fn * counts.fn) / unit
+    return relative
 
-    if (kindest := overlap.best(table)) is not table:
-        at = _at_edges(kindest)
-    fewest = _flagged(confusion_bounds(table, at.threshold)[0] if table.overlaps else at)
+
+@dataclass(frozen=True)
+class BestThreshold:
+    """The result of the search."""
+
+    #: The best edge, or None if no edge keeps to the limits.
+    threshold: float | None
+    #: The objective at that edge.
+    merit: float
+    #: The most that any threshold might reach, counting those inside buckets.
+    hidden_merit: float
+    #: A score in the bucket where that might be.
+    hidden_score: float
+
+    hidden = property(lambda self: self.hidden_merit)  # old name
+    hidden_at = property(lambda self: self.hidden_score)  # old name
+
+
+def best_threshold(table: Table, goal: Goal) -> BestThreshold:
+    """Try the lower edge of each bucket, and `inf`, which flags nothing.
+
+    The counts there are exact. Where buckets overlap they are the worst that they can be, so the
+    threshold surely keeps to the limits.
+    """
+    counts = _counts_at_edges(overlap.worst(table))
+    most_flagged = counts
+    if table.overlaps:
+        _, most_flagged = confusion_bounds(table, counts.threshold)
+    merits = goal.merits(counts, _flagged_share(most_flagged))
+
+    good_enough = merits.max()
+    if goal.costs is not None:
+        good_enough *= 1 + _COST_ROUNDING  # A cost's merit is negative, so this lowers it.
+    tied = np.flatnonzero(merits >= good_enough)
+    # Of equal precisions, take the one with the most recall. Otherwise flag the fewest rows.
+    winner = tied[0] if goal.maximize == "precision" else tied[-1]
+    merit = float(merits[winner])
+    threshold = float(counts.threshold[winner]) if merit > -np.inf else None
+
+    hidden_merit, hidden_score = _best_conceivable(table, goal, counts)
+    return BestThreshold(threshold, merit, hidden_merit, hidden_score)
+
+
+def _best_conceivable(table: Table, goal: Goal, counts: Confusion[Array]) -> tuple[float, float]:
+    """Return the most merit that any threshold might have, and a score in its bucket.
+
+    `counts` are those at the table's edges, which serve again unless its buckets overlap.
+    """
+    best_table = overlap.best(table)
+    fewest_flagged = counts
+    if table.overlaps:
+        counts = _counts_at_edges(best_table)
+        fewest_flagged, _ = confusion_bounds(table, counts.threshold)
+    flagged = _flagged_share(fewest_flagged)
+    at_edges = goal.merits(counts, flagged)[:-1]
+
     # At best, a threshold inside a bucket flags all of its positives and none of its negatives.
-    corners = replace(at, fp=np.append(at.fp[1:], 0), tn=np.append(at.tn[1:], 0))
-    inside = goal.merits(corners, np.append(fewest[1:], 0))[:-1]
-    hidden = np.maximum(np.where(kindest.spread, inside, -np.inf), goal.merits(at, fewest)[:-1])
-    where = int(hidden.argmax())
-    return Choice(
-        threshold if merit > -np.inf else None,
-        merit,
-        float(hidden[where]),
-        float(kindest.lo[where]),
-    )
+    # So it has the positives of this edge, and the negatives of the next.
+    best_inside = replace(counts, fp=np.append(counts.fp[1:], 0), tn=np.append(counts.tn[1:], 0))
+    inside = goal.merits(best_inside, np.append(flagged[1:], 0))[:-1]
+
+    merits = np.maximum(np.where(best_table.spread, inside, -np.inf), at_edges)
+    bucket = int(merits.argmax())
+    return float(merits[bucket]), float(best_table.lo[bucket])
 
 
-def _flagged(at: Confusion[Array]) -> Floats:
-    return np.asarray((at.tp + at.fp) / ((at.tp + at.fp) + (at.fn + at.tn)))
-
-
-def leads_anywhere(table: Table) -> bool:
-    """Whether some threshold may flag a greater share of the positives than of the negatives."""
-    return bool(max(gaps.max() for gaps in _gaps(overlap.best(table))) > 1e-12)
-
-
-def _at_edges(table: Table) -> Confusion[Array]:
+def _counts_at_edges(table: Table) -> Confusion[Array]:
+    """Return the counts at each bucket's lowest score, and then at `inf`."""
     return confusion(table, np.append(table.lo, np.inf))
 
 
-def ks(table: Table) -> Bounded:
-    """The Kolmogorov-Smirnov statistic: the greatest |TPR - FPR|. It is read at bucket edges."""
-    if not table.counts.any(axis=1).all():
-        return UNDEFINED
-    least = _gaps(overlap.worst(table))
-    most = _gaps(overlap.best(table)) if table.overlaps else least
-    value = max(least[0].max(), -most[0].min())
-    by, upper = (
-        slack(len(table), table.rounding),
-        max(most[0].max(), most[1].max(), -least[0].min(), -least[2].min()),
-    )
-    doubts = (lambda: overlap.doubts(table)) if table.overlaps else np.maximum(most[1], -least[2])
-    return padded(by, value, value, upper, doubts)
+def _flagged_share(counts: Confusion[Array]) -> Floats:
+    """Return the share of all rows that each threshold flags."""
+    flagged = counts.tp + counts.fp
+    return np.asarray(flagged / (flagged + (counts.fn + counts.tn)))
 
 
-def _gaps(table: Table) -> tuple[Floats, Floats, Floats]:
-    """TPR - FPR at each edge; and its most and its least inside each spread bucket."""
-    neg, pos = (below / below[-1] for below in running(table.counts))
-    return neg - pos, (neg[1:] - pos[:-1]) * table.spread, (neg[:-1] - pos[1:]) * table.spread
+choose = best_threshold  # old name
+leads_anywhere = separation.leads_anywhere  # old name
