@@ -1,4 +1,4 @@
-"""Real predictions with known figures, where they lie beside the project."""
+"""Reads real predictions whose metrics are published. A test is skipped where they are absent."""
 
 from pathlib import Path
 
@@ -9,10 +9,12 @@ DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
 def path_of(name):
+    """Return the path of a data file, or skip the test."""
     if not (DATA / name).exists():
         pytest.skip(f"{name} is not in ../shared/data")
     return DATA / name
 
 
 def read(name):
+    """Return a CSV file as a data frame, or skip the test."""
     return pd.read_csv(path_of(name))

@@ -1,3 +1,5 @@
+"""Bytes that are damaged, foreign or impossible are refused, and good ones come back whole."""
+
 import hashlib
 import json
 import pickle
@@ -18,7 +20,8 @@ DATA = ACC.to_bytes()
 
 def sealed(header, arrays=b"", version=1):
     """Build a file with a right checksum, following docs/format.md."""
-    header = header if isinstance(header, bytes) else json.dumps(header).encode()
+    if not isinstance(header, bytes):
+        header = json.dumps(header).encode()
     size = 24 + len(header) + len(arrays) + 32
     body = b"\x89SAUC\r\n\x1a" + struct.pack("<IIQ", version, len(header), size) + header + arrays
     return body + hashlib.sha256(body).digest()
@@ -89,14 +92,17 @@ def test_bad_bytes_are_refused_without_a_large_allocation(data, message):
     ],
 )
 def test_an_impossible_table_is_refused_despite_a_right_checksum(field, change):
-    state = container.decode(DATA)[0]
-    state["table"][field] = change(state["table"][field])
+    tree, _ = container.decode(DATA)
+    tree["table"][field] = change(tree["table"][field])
+    data = container.encode(tree)
     with pytest.raises(SavedStateError, match="damaged"):
-        streamauc.from_bytes(container.encode(state))
+        streamauc.from_bytes(data)
 
 
 def test_the_container_holds_nested_states_with_text_and_arrays():
-    panes = [{"keys": np.arange(n, dtype=np.uint8), "sums": np.ones((n, 2))} for n in (3, 0, 1)]
+    panes = []
+    for size in (3, 0, 1):
+        panes.append({"keys": np.arange(size, dtype=np.uint8), "sums": np.ones((size, 2))})
     state = {"panes": panes, "names": ["$array", "é\ud800\x00", None, 2**70], "span": 0.1}
     np.testing.assert_equal(container.decode(container.encode(state)), (state, container.VERSION))
 
@@ -104,4 +110,5 @@ def test_the_container_holds_nested_states_with_text_and_arrays():
 def test_sums_of_squared_weights_survive_merging_and_saving():
     weighted = BinaryAccumulator().update([0, 1, 1], [0.1, 0.2, 0.2], [2, 3, 0.5])
     acc = streamauc.from_bytes(weighted.to_bytes()).update(0, 0.3) + ACC
-    assert container.decode(acc.to_bytes())[0]["table"]["squared_weights"].tolist() == [15, 19.25]
+    tree, _ = container.decode(acc.to_bytes())
+    assert tree["table"]["squared_weights"].tolist() == [15, 19.25]

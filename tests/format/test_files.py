@@ -1,4 +1,7 @@
+"""Saving to a file is atomic, and a wrong path or a wrong file is refused."""
+
 import os
+import signal
 import subprocess
 import sys
 import tracemalloc
@@ -12,7 +15,7 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files an
 ACC = BinaryAccumulator().update([0, 1], [0.1, 0.2])
 
 
-def test_save_then_load(tmp_path):
+def test_a_save_replaces_the_file_and_leaves_no_other(tmp_path):
     BinaryAccumulator().save(tmp_path / "state")
     ACC.save(str(tmp_path / "state"))
     assert streamauc.load(tmp_path / "state") == ACC
@@ -21,16 +24,24 @@ def test_save_then_load(tmp_path):
 
 @posix_only
 def test_saving_over_a_file_keeps_its_mode_and_links_to_it(tmp_path):
-    real, link = tmp_path / "real", tmp_path / "link"
+    real = tmp_path / "real"
+    link = tmp_path / "link"
     real.touch(mode=0o600)
     link.symlink_to(real)
     ACC.save(link)
-    assert (link.is_symlink(), real.stat().st_mode & 0o777) == (True, 0o600)
+    assert link.is_symlink()
+    assert real.stat().st_mode & 0o777 == 0o600
     assert streamauc.load(real) == ACC
 
 
 @posix_only
-@pytest.mark.parametrize("on_limit", ["SIG_IGN", "SIG_DFL"], ids=["write fails", "process dies"])
+@pytest.mark.parametrize(
+    "on_limit",
+    [
+        pytest.param("SIG_IGN", id="write fails"),
+        pytest.param("SIG_DFL", id="process dies", marks=pytest.mark.slow),
+    ],
+)
 def test_a_save_that_stops_halfway_leaves_the_old_state(tmp_path, on_limit):
     script = f"""
 import resource, signal, streamauc
@@ -47,10 +58,10 @@ acc.save("state")
         assert b"File too large: 'state'" in run.stderr
         assert os.listdir(tmp_path) == ["state"]
     else:
-        assert run.returncode < 0
+        assert run.returncode == -signal.SIGXFSZ
 
 
-def test_bad_paths(tmp_path):
+def test_bad_paths_are_refused(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"nowhere.+state"):
         ACC.save(tmp_path / "nowhere" / "state")
     with pytest.raises(OSError, match="not a regular file"):

@@ -13,30 +13,37 @@ from sklearn import datasets, linear_model, metrics, model_selection
 import streamauc
 
 NAMES = ["roc_auc_score", "average_precision_score", "roc_curve", "precision_recall_curve"]
-B = [0, 1, 0, 1], [0.2, 0.3, 0.6, 0.9]
+LABELS = [0, 1, 0, 1]
+SCORES = [0.2, 0.3, 0.6, 0.9]
 
 
 def outcome(function, *arguments, **options):
+    """Return the function's result, or the class of the error that it raises."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
             return function(*arguments, **options)
-        except (ValueError, NotImplementedError) as error:
-            return ValueError if isinstance(error, ValueError) else NotImplementedError
+        except ValueError:
+            return ValueError
+        except NotImplementedError:
+            return NotImplementedError
 
 
-def reference(name, y, s, **options):
+def sklearn_outcome(name, y_true, y_score, **options):
     """scikit-learn 1.10 rounds its counts to the scores' type, so it is given them as float64."""
-    narrow = isinstance(s, np.ndarray) and s.dtype in (np.float16, np.float32)
-    result = outcome(getattr(metrics, name), y, s.astype(np.float64) if narrow else s, **options)
-    if narrow and name == "precision_recall_curve" and isinstance(result, tuple):
-        return *result[:2], result[2].astype(s.dtype)
+    function = getattr(metrics, name)
+    if not (isinstance(y_score, np.ndarray) and y_score.dtype in (np.float16, np.float32)):
+        return outcome(function, y_true, y_score, **options)
+    result = outcome(function, y_true, y_score.astype(np.float64), **options)
+    if name == "precision_recall_curve" and isinstance(result, tuple):
+        precision, recall, thresholds = result
+        return precision, recall, thresholds.astype(y_score.dtype)
     return result
 
 
-def assert_alike(name, y, s, **options):
-    theirs = reference(name, y, s, **options)
-    ours = outcome(getattr(streamauc, name), y, s, **options)
+def assert_same_as_sklearn(name, y_true, y_score, **options):
+    theirs = sklearn_outcome(name, y_true, y_score, **options)
+    ours = outcome(getattr(streamauc, name), y_true, y_score, **options)
     if isinstance(theirs, type) or isinstance(ours, type):
         assert ours is theirs
         return
@@ -45,19 +52,18 @@ def assert_alike(name, y, s, **options):
     for found, expected in pairs:
         np.testing.assert_allclose(found, expected, rtol=0, atol=1e-12)
         assert np.shape(found) == np.shape(expected)
-        assert np.ndim(expected) == 0 or found.dtype == expected.dtype
+        if np.ndim(expected) > 0:
+            assert found.dtype == expected.dtype
+
+
+def parameters_of(function):
+    parameters = inspect.signature(function).parameters.values()
+    return [(parameter.name, parameter.kind, parameter.default) for parameter in parameters]
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_arguments_are_the_same(name):
-    ours, theirs = (
-        [
-            (p.name, p.kind, p.default)
-            for p in inspect.signature(getattr(m, name)).parameters.values()
-        ]
-        for m in (streamauc, metrics)
-    )
-    assert ours == theirs
+    assert parameters_of(getattr(streamauc, name)) == parameters_of(getattr(metrics, name))
 
 
 def column(draw, values, size):
@@ -71,7 +77,7 @@ def weights(draw, size):
 
 @pytest.mark.parametrize("name", NAMES)
 @given(st.data())
-def test_one_column_of_scores(name, data):
+def test_one_column_of_scores_gives_the_same_result(name, data):
     pytest.importorskip("sklearn", minversion="1.9")  # whose conventions these follow
     draw = data.draw
     size = draw(st.integers(1, 25))
@@ -84,18 +90,20 @@ def test_one_column_of_scores(name, data):
         options["pos_label"] = draw(st.sampled_from(labels))
     if "curve" in name:
         options["drop_intermediate"] = draw(st.booleans())
-    y, s = column(draw, labels, size), column(draw, np.arange(-9, 9) / 3, size).astype(dtype)
+    y = column(draw, labels, size)
+    s = column(draw, np.arange(-9, 9) / 3, size).astype(dtype)
     if options.get("max_fpr") and options["sample_weight"] is not None:
         options["sample_weight"] += 1  # scikit-learn crashes if one class has no weight
-    assert_alike(name, y, s, **options)
+    assert_same_as_sklearn(name, y, s, **options)
 
 
 @pytest.mark.parametrize("name", NAMES[:2])
 @given(st.data())
-def test_several_columns_of_scores(name, data):
+def test_several_columns_of_scores_give_the_same_result(name, data):
     pytest.importorskip("sklearn", minversion="1.9")  # whose conventions these follow
     draw = data.draw
-    size, width = draw(st.integers(4, 12)), draw(st.integers(3, 4))
+    size = draw(st.integers(4, 12))
+    width = draw(st.integers(3, 4))
     s = column(draw, [1.0, 2.0, 3.0], size * width).reshape(size, width)
     s /= s.sum(axis=1, keepdims=True)
     classes = draw(st.sampled_from([[0, 1, 2, 3], list("abcd"), None]))
@@ -110,42 +118,57 @@ def test_several_columns_of_scores(name, data):
         options["sample_weight"] = np.append(1, column(draw, [0, 0.5, 3], size - 1))
     if name == "roc_auc_score":
         options["multi_class"] = draw(st.sampled_from(["ovr", "ovr", "ovo", "raise"]))
-        options["labels"] = draw(st.sampled_from([None, classes and classes[:width]]))
+        all_classes = None if classes is None else classes[:width]
+        options["labels"] = draw(st.sampled_from([None, all_classes]))
         if "sample_weight" not in options:
             options["max_fpr"] = draw(st.sampled_from([None, None, None, 0.4]))
-    assert_alike(name, y, s, **options)
+    assert_same_as_sklearn(name, y, s, **options)
 
 
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize(
     ("y", "s"),
     [
-        B,
-        (pd.Series(B[0], dtype="category"), pd.Series(B[1], index=[3, 2, 1, 0])),
-        (np.array(B[0], float)[:, None], np.array(B[1])[:, None]),
-        (B[0], [True, True, False, True]),
-        ([], []),
-        (B[0], B[1][:3]),
-        (B[1], B[1]),
-        ([0, 1, np.nan, 1], B[1]),
-        (B[0], [0, 1, np.nan, 1]),
-        (B[0], [0, 1, np.inf, 1]),
-        (B[0], np.array([B[1], B[1]]).T),
+        (LABELS, SCORES),
+        (pd.Series(LABELS, dtype="category"), pd.Series(SCORES, index=[3, 2, 1, 0])),
+        (np.array(LABELS, float)[:, None], np.array(SCORES)[:, None]),
+        (LABELS, [True, True, False, True]),
+        (LABELS, SCORES[:3]),
+        (SCORES, SCORES),
+        ([0, 1, np.nan, 1], SCORES),
+        (LABELS, [0, 1, np.nan, 1]),
+        (LABELS, [0, 1, np.inf, 1]),
+        (LABELS, np.array([SCORES, SCORES]).T),
         ([0, 1, 2], np.ones((3, 3))),
     ],
 )
-def test_containers_and_bad_input(name, y, s):
-    if len(y) == 0:  # where scikit-learn mostly fails with an IndexError
-        assert outcome(getattr(streamauc, name), y, s) is ValueError
-    else:
-        assert_alike(name, y, s)
+def test_the_same_containers_are_taken_and_the_same_input_is_refused(name, y, s):
+    assert_same_as_sklearn(name, y, s)
 
 
-def test_the_deliberate_differences():
+@pytest.mark.parametrize("name", NAMES)
+def test_empty_input_is_refused(name):
+    # scikit-learn mostly fails here with an IndexError.
+    with pytest.raises(ValueError, match="with some rows"):
+        getattr(streamauc, name)([], [])
+
+
+@pytest.mark.parametrize("curve", [streamauc.roc_curve, streamauc.precision_recall_curve])
+@pytest.mark.parametrize("wrap", [list, np.array])
+def test_labels_that_are_bytes_raise_both_a_type_error_and_a_value_error(curve, wrap):
+    with pytest.raises(TypeError, match="labels represented as bytes") as caught:
+        curve(wrap([b"no", b"yes"]), [0.1, 0.2])
+    assert isinstance(caught.value, ValueError)
+
+
+def test_unlike_in_scikit_learn_negative_weights_and_rounded_scores_are_refused():
     with pytest.raises(ValueError, match="negative"):
-        streamauc.roc_auc_score(*B, sample_weight=[1, -1, 1, 1])
-    with pytest.raises(ValueError, match="2\\^53"):
+        streamauc.roc_auc_score(LABELS, SCORES, sample_weight=[1, -1, 1, 1])
+    with pytest.raises(ValueError, match=r"2\^53"):
         streamauc.roc_auc_score([0, 1], [2**53, 2**53 + 1])
+
+
+def test_unlike_in_scikit_learn_a_weighted_average_without_positives_is_nan():
     with pytest.warns(streamauc.UndefinedMetricWarning):
         assert np.isnan(streamauc.roc_auc_score(np.zeros((2, 2)), np.eye(2), average="weighted"))
 
@@ -161,31 +184,30 @@ def test_undefined_results_follow_scikit_learn_but_are_never_silent():
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_far_more_distinct_scores_than_the_default_budget(name):
+def test_it_is_exact_with_far_more_distinct_scores_than_the_default_budget(name):
     random = np.random.default_rng(0)
     y = random.integers(0, 2, 200_000)
-    assert_alike(name, y, random.standard_normal(200_000) + y)
+    assert_same_as_sklearn(name, y, random.standard_normal(200_000) + y)
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_more_rows_than_float16_can_count(name):
+def test_it_is_exact_with_more_rows_than_float16_can_count(name):
     random = np.random.default_rng(0)
     y = random.integers(0, 2, 200_000)
-    assert_alike(name, y, (random.standard_normal(200_000) + y).astype(np.float16))
+    assert_same_as_sklearn(name, y, (random.standard_normal(200_000) + y).astype(np.float16))
 
 
 def test_it_works_as_a_scorer():
     x, y = datasets.make_classification(random_state=0)
     scorer = metrics.make_scorer(streamauc.roc_auc_score, response_method="decision_function")
     model = linear_model.LogisticRegression()
-    ours, theirs = (
-        model_selection.cross_val_score(model, x, y, scoring=s) for s in (scorer, "roc_auc")
-    )
+    ours = model_selection.cross_val_score(model, x, y, scoring=scorer)
+    theirs = model_selection.cross_val_score(model, x, y, scoring="roc_auc")
     assert ours == pytest.approx(theirs)
 
 
 @pytest.mark.parametrize("score", [0.25, 0.5])
 def test_input_with_several_faults_gets_the_same_error(score):
-    assert_alike(
+    assert_same_as_sklearn(
         "roc_auc_score", [0, 1, 2], np.full((3, 4), score), multi_class="ovo", average=None
     )

@@ -13,6 +13,7 @@ LOGITS = 3 * RANDOM.standard_normal((300, 3)) + 2 * np.eye(3)[Y]
 P = np.exp(LOGITS) / np.exp(LOGITS).sum(axis=1, keepdims=True)
 LOGS = np.log(P)
 
+#: Each has a way to make an accumulator, and the further arguments of its `update`.
 HOLDERS = {
     "plain": (lambda: MulticlassAccumulator(3), {}),
     "groups": (lambda: GroupedAccumulator(of=MulticlassAccumulator(3)), {"groups": "a"}),
@@ -20,8 +21,9 @@ HOLDERS = {
 }
 
 
-def exact(scores):
-    return np.mean([roc_auc_score(Y == column, scores[:, column]) for column in range(3)])  # noqa: SIM300
+def exact_auc(scores):
+    one_hot = np.eye(3)[Y]
+    return roc_auc_score(one_hot, scores)
 
 
 @pytest.mark.parametrize("holder", HOLDERS)
@@ -30,7 +32,8 @@ def test_logits_are_refused(holder):
     acc = make()
     with pytest.raises(InputError, match=r"2 rows with scores outside.*softmax=True") as caught:
         acc.update([0, 1, 2], [[1, 0, 0], [5, 6, 5], [2, 2, 3]], **options)
-    assert (caught.value.argument, caught.value.row) == ("y_score", 1)
+    assert caught.value.argument == "y_score"
+    assert caught.value.row == 1
     assert acc.n == 0
 
 
@@ -56,11 +59,11 @@ def test_logits_count_once_softmax_is_set():
 )
 def test_probabilities_and_their_logs_are_taken_as_they_are(scores):
     acc = MulticlassAccumulator(3).update(Y[:1], scores[:1]).update(Y[1:], scores[1:])
-    assert acc.auc() == pytest.approx(exact(np.maximum(scores, -999)))
+    assert acc.auc() == pytest.approx(exact_auc(np.maximum(scores, -999)))
     assert acc.softmax is None
 
 
-@pytest.mark.parametrize("width", [2, 10, 1000, 50_000])
+@pytest.mark.parametrize("width", [2, 10, 1000, pytest.param(50_000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("spread", [0, 0.01, 5])
 def test_log_probabilities_in_bfloat16_are_taken(width, spread):
     torch = pytest.importorskip("torch")
@@ -82,7 +85,7 @@ def test_a_stream_cannot_mix_probabilities_with_their_logs(holder, first, second
         assert same.update(Y, first, **options).n == 600
     with pytest.raises(ValueError, match="cannot merge probabilities with log-probabilities"):
         acc.merge(make().update(Y, second, **options))
-    assert acc.reset().update(Y, second, **options).auc() == pytest.approx(exact(P))
+    assert acc.reset().update(Y, second, **options).auc() == pytest.approx(exact_auc(P))
 
 
 def test_ignored_rows_may_hold_anything():
@@ -100,4 +103,4 @@ def test_a_monitor_takes_either_across_a_restart_and_refuses_logits(scores):
         monitor.log_predictions(range(100, 300), LOGITS[100:], timestamp=0)
     monitor.log_predictions(range(100, 300), scores[100:], timestamp=0)
     monitor.log_labels(range(1, 300), Y[1:], timestamp=0)
-    assert monitor.window.auc() == pytest.approx(exact(P))
+    assert monitor.window.auc() == pytest.approx(exact_auc(P))

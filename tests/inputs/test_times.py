@@ -1,4 +1,4 @@
-"""Times so odd that a window would lose its rows by them."""
+"""Times that would make a window lose its rows are refused, and merely unusual ones are not."""
 
 import time
 from datetime import datetime, timedelta, timezone
@@ -21,6 +21,7 @@ def two_rows(timestamp):
 
 @pytest.fixture
 def zone(monkeypatch):
+    """Give a function that changes this process's time zone."""
     if not hasattr(time, "tzset"):
         pytest.skip("the zone cannot be changed here")
 
@@ -42,7 +43,9 @@ def test_a_row_far_ahead_is_refused_even_as_the_first(row, ahead):
     window.update([0, 1], [0.2, 0.8])
     with pytest.raises(ValueError, match="far in the future"):
         window.update(*row, timestamp=time.time() + ahead)
-    assert (window.n, window.auc(), window.late) == (2, 1, 0)
+    assert window.n == 2
+    assert window.auc() == 1
+    assert window.late == 0
 
 
 def test_a_clock_a_little_ahead_and_a_run_into_the_future_count():

@@ -12,7 +12,7 @@ P = np.array([0.1, 0.2, 0.3, 0.15])
 Y = np.eye(2)[[0, 0, 0, 1]]
 BOTH = np.c_[1 - P, P]
 
-TAKERS = {
+UPDATES = {
     "binary": lambda y, s: BinaryAccumulator().update(y, s),
     "after a batch": lambda y, s: BinaryAccumulator().update(Y[:, 1], P).update(y, s),
     "groups": lambda y, s: streamauc.GroupedAccumulator().update(y, s, groups=1),
@@ -25,12 +25,13 @@ TAKERS = {
 }
 
 
-@pytest.mark.parametrize("taker", TAKERS)
+@pytest.mark.parametrize("update", UPDATES)
 @pytest.mark.parametrize("scores", [BOTH, BOTH.astype(np.float16), np.log(BOTH)])
-def test_both_columns_of_probabilities_are_refused(taker, scores):
+def test_both_columns_of_probabilities_are_refused(update, scores):
     with pytest.raises(InputError, match=r"pass one column.*y_score\[:, 1\]"):
-        TAKERS[taker](Y, scores)
-    assert TAKERS[taker](Y.ravel(), scores.ravel()).n >= 8
+        UPDATES[update](Y, scores)
+    rows_before = len(P) if update == "after a batch" else 0
+    assert UPDATES[update](Y.ravel(), scores.ravel()).n == rows_before + Y.size
 
 
 def test_delongs_test_refuses_them_too():
@@ -42,7 +43,7 @@ def test_the_remedy_gives_the_right_auc():
     assert BinaryAccumulator().update(Y[:, 1], BOTH[:, 1]).auc() == 1 / 3
 
 
-@pytest.mark.parametrize("rows", [8, 3_000_000])
+@pytest.mark.parametrize("rows", [8, pytest.param(3_000_000, marks=pytest.mark.slow)])
 def test_two_columns_of_logits_are_refused_once_they_are_no_chance(rows):
     random = np.random.default_rng(0)
     y = np.eye(2, dtype=np.int8)[random.integers(0, 2, rows)]
@@ -69,7 +70,8 @@ def test_they_are_refused_on_a_device(monkeypatch):
 @pytest.mark.parametrize("shape", [(50, 2), (2, 50), (5, 10, 2), (25, 4), (5, 2, 10)])
 def test_masks_still_count(shape):
     random = np.random.default_rng(0)
-    y, scores = random.integers(0, 2, shape), random.random(shape)
+    y = random.integers(0, 2, shape)
+    scores = random.random(shape)
     expected = roc_auc_score(y.ravel(), scores.ravel())
     assert BinaryAccumulator().update(y, scores).auc() == pytest.approx(expected)
 

@@ -3,11 +3,14 @@
 import intervals
 import numpy as np
 import pytest
+from scipy import stats
 
-from streamauc import BinaryAccumulator, Monitor, SlidingWindow
+import streamauc
+from streamauc import BinaryAccumulator, GroupedAccumulator, Monitor, SlidingWindow, TimeWindow
 from streamauc.alerts import AucDrop
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::streamauc.UndefinedMetricWarning")
 @pytest.mark.parametrize("shape", intervals.SHAPES)
 @pytest.mark.parametrize(
@@ -42,3 +45,60 @@ def test_a_small_baseline_that_is_perfect_by_luck_fires_no_alert():
     monitor.log_predictions(range(2000), intervals.scores_of(random, "normal", 0.9, y), timestamp=0)
     monitor.log_labels(range(2000), y)
     assert monitor.alert_states == {"auc_drop": "ok"}
+
+
+def test_with_few_misranked_rows_it_is_wider_than_the_plain_score_interval():
+    acc = BinaryAccumulator().update([0] * 9 + [1, 0] + [1] * 9, range(20))
+    assert acc.auc_ci().lower < acc.auc_ci(method="score").lower - 0.1
+
+
+def test_the_score_interval_solves_newcombes_equation():
+    positive = np.arange(23) < 8
+    acc = BinaryAccumulator().update(positive, np.random.default_rng(0).normal(positive))
+    for end in acc.auc_ci(0.9, method="score"):
+        shape = (1 - end) / (2 - end) + end / (1 + end)
+        variance = end * (1 - end) * (1 + 10.5 * shape) / (8 * 15)
+        assert abs(acc.auc() - end) / variance**0.5 == pytest.approx(stats.norm.isf(0.05))
+
+
+@pytest.mark.parametrize(("size", "truth"), [(3, 0.7), (5, 0.9), (10, 0.99)])
+def test_the_score_interval_covers_with_few_rows(size, truth):
+    labels = np.arange(2 * size) % 2
+    means = labels * stats.norm.ppf(truth) * 2**0.5
+    samples = np.random.default_rng(0).normal(means, size=(400, len(labels)))
+    accs = [BinaryAccumulator().update(labels, scores) for scores in samples]
+
+    def coverage(method):
+        ends = [acc.auc_ci(method=method) for acc in accs]
+        return np.mean([lower <= truth <= upper for lower, upper in ends])
+
+    assert coverage("delong") < 0.92 <= coverage("score")
+
+
+@pytest.mark.parametrize("scores", [[1, 2, 3, 4, 5], [1] * 5], ids=["perfect", "tied"])
+def test_a_window_reports_a_wide_interval_where_delongs_has_no_width(scores):
+    window = TimeWindow(1, 1).update([0, 0, 1, 1, 1], scores, timestamp=0)
+    lower, upper = window.auc_ci()
+    assert upper - lower > 0.5
+    for report in (window.figures(), window.history()):
+        assert report["ci_lower"] == lower
+        assert report["ci_upper"] == upper
+
+
+@pytest.mark.parametrize("scale", [1e-160, 1e-300])
+def test_tiny_weights_give_the_interval_of_ordinary_ones(scale):
+    random = np.random.default_rng(0)
+    labels = random.integers(0, 2, 300_000)
+    weights = random.integers(1, 4, 300_000)
+    scores = (random.standard_normal(300_000) + labels).round(2)
+    expected = BinaryAccumulator().update(labels, scores, weights).auc_ci()
+
+    def reopened(empty, **options):
+        filled = empty.update(labels, scores, weights * scale, **options)
+        return streamauc.from_bytes(filled.to_bytes())
+
+    acc = reopened(BinaryAccumulator())
+    grouped = reopened(GroupedAccumulator(), groups=1)
+    window = reopened(TimeWindow(9, 3), timestamp=weights)
+    for found in (acc, grouped[1], grouped.overall(), window, BinaryAccumulator() + acc):
+        assert found.auc_ci() == pytest.approx(expected, rel=1e-9)
