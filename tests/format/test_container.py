@@ -12,6 +12,7 @@ import pytest
 import streamauc
 from streamauc import BinaryAccumulator, SavedStateError
 from streamauc._format import container
+from streamauc._sketch.table import ADAPTED
 
 ACC = BinaryAccumulator(max_buckets=6, adaptive=False)
 ACC.update(np.arange(20) % 2, np.linspace(2, 2.9, 20))
@@ -96,6 +97,25 @@ def test_an_impossible_table_is_refused_despite_a_right_checksum(field, change):
     tree["table"][field] = change(tree["table"][field])
     data = container.encode(tree)
     with pytest.raises(SavedStateError, match="damaged"):
+        streamauc.from_bytes(data)
+
+
+def test_counts_whose_sum_wraps_round_to_the_number_of_rows_are_refused():
+    tree, _ = container.decode(DATA)
+    tree["table"]["counts"][:, :2] += 2**62
+    data = container.encode(tree)
+    with pytest.raises(SavedStateError, match="do not add up"):
+        streamauc.from_bytes(data)
+
+
+def test_an_adaptive_bucket_across_a_pin_is_refused():
+    acc = BinaryAccumulator(thresholds=[0.2], adaptive=True).update(1, 0.1)
+    tree, _ = container.decode(acc.to_bytes())
+    tree["table"] |= {"level": ADAPTED, "hi": np.array([0.15])}
+    assert streamauc.from_bytes(container.encode(tree)).n == 1
+    tree["table"]["hi"] = np.array([0.2])
+    data = container.encode(tree)
+    with pytest.raises(SavedStateError, match="across a pinned score"):
         streamauc.from_bytes(data)
 
 

@@ -197,6 +197,16 @@ def test_it_is_exact_with_more_rows_than_float16_can_count(name):
     assert_same_as_sklearn(name, y, (random.standard_normal(200_000) + y).astype(np.float16))
 
 
+@pytest.mark.parametrize("average", ["macro", "weighted"])
+@pytest.mark.parametrize("multi_class", ["ovr", "ovo"])
+def test_classes_of_unequal_sizes_are_averaged_alike(multi_class, average):
+    labels = np.repeat([0, 1, 2], [30, 10, 3])
+    scores = np.random.default_rng(0).dirichlet([1, 1, 1], len(labels))
+    options = {"multi_class": multi_class, "average": average}
+    expected = metrics.roc_auc_score(labels, scores, **options)
+    assert streamauc.roc_auc_score(labels, scores, **options) == pytest.approx(expected, abs=1e-12)
+
+
 def test_it_works_as_a_scorer():
     x, y = datasets.make_classification(random_state=0)
     scorer = metrics.make_scorer(streamauc.roc_auc_score, response_method="decision_function")

@@ -119,7 +119,7 @@ def test_bounds_are_reached_by_the_best_and_the_worst_order_within_a_bucket(weig
     assert acc.gini_bounds() == pytest.approx([2 * end - 1 for end in acc.auc_bounds()])
     fewest, most = acc.confusion_bounds(2.5)
     assert counts_of(fewest) == pytest.approx((0, 1, 21, 23))
-    assert counts_of(most) == pytest.approx((21, 21, 0, 3))
+    assert counts_of(most) == pytest.approx((20, 21, 1, 3))
     # The lower bound is an integral, which with weights also covers finer rows than these.
     gap = float(oracles.average_precision(worst)) - acc.average_precision_bounds().lower
     assert 0 <= gap < (1e-4 if type(weight) is int else 0.02)

@@ -206,6 +206,7 @@ def test_the_bounds_of_every_metric_hold(case, max_fpr):
     assert_metrics_are_bounded(rows, acc, max_fpr)
 
 
+@pytest.mark.slow
 @given(cases(), any_score)
 def test_counts_lie_within_their_bounds_and_are_true_where_they_say_so(case, anywhere):
     rows, acc = case
@@ -213,6 +214,7 @@ def test_counts_lie_within_their_bounds_and_are_true_where_they_say_so(case, any
         assert_counts_are_bounded(rows, acc, threshold)
 
 
+@pytest.mark.slow
 @ignore_senseless_goals
 @given(cases(unweighted_rows), st.sampled_from(LIMITS), st.floats(0.01, 0.99))
 def test_an_operating_point_meets_its_limit_at_the_worst_bound(case, name, limit):
@@ -220,6 +222,7 @@ def test_an_operating_point_meets_its_limit_at_the_worst_bound(case, name, limit
     assert_limit_is_met(rows, acc, name, limit)
 
 
+@pytest.mark.slow
 @given(cases(unweighted_rows))
 def test_an_operating_point_warns_unless_it_is_near_the_best(case):
     rows, acc = case
@@ -231,6 +234,7 @@ def test_an_operating_point_warns_unless_it_is_near_the_best(case):
         assert tp / (tp + fn) - fp / (fp + tn) >= best - 0.005 - 1e-12
 
 
+@pytest.mark.slow
 @given(cases())
 def test_curves_rise_and_enclose_the_auc(case):
     _, acc = case

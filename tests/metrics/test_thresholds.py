@@ -46,6 +46,12 @@ def test_dearer_misses_lower_the_threshold_and_a_tie_flags_fewer_rows(cost_fn, t
     assert acc.operating_point(cost_fp=0.1, cost_fn=cost_fn).threshold == threshold
 
 
+def test_costs_that_differ_only_by_rounding_are_a_tie():
+    # Missing seven positives costs as much as flagging the negative, but not in floats.
+    acc = BinaryAccumulator().update([1] * 7 + [0, 1], range(9))
+    assert acc.operating_point(cost_fp=0.7, cost_fn=0.1).threshold == 8
+
+
 def test_of_equal_precisions_the_one_with_most_recall_wins():
     acc = BinaryAccumulator().update([0, 1, 1, 1], [1, 2, 3, 4])
     assert acc.operating_point(min_recall=0.1).threshold == 2
