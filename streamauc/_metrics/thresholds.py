@@ -176,3 +176,4 @@ def _flagged_share(counts: Confusion[Array]) -> Floats:
 
 choose = best_threshold  # old name
 leads_anywhere = separation.leads_anywhere  # old name
+Choice = BestThreshold  # old name
