@@ -229,3 +229,19 @@ def test_a_window_of_thousands_of_panes(sparse):
         assert window.snapshot() == window.of.update(Y[inside] == 0, P[inside, 0])
         assert before.to_bytes() == bytes_before
     assert window.history()["n"].sum() == np.sum(t > t[-1] - 1400)
+
+
+def test_a_weighted_mean_over_groups_counts_the_rows_from_before_a_query():
+    acc = streamauc.GroupedAccumulator(of=streamauc.ConfusionMatrix())
+    acc.update([1, 1, 1], [1, 1, 1], groups="right")
+    assert acc.accuracy(average="weighted") == 1
+    acc.update([1], [0], groups="wrong")
+    assert acc.accuracy(average="weighted") == 3 / 4
+
+
+def test_a_weighted_batch_leaves_the_counts_of_other_panes_whole():
+    window = streamauc.TimeWindow(20, 10)
+    window.update([0, 1], [0.2, 0.7], [0.5, 0.5], timestamp=0)
+    window.update([0, 1], [0.3, 0.8], timestamp=10)
+    window.advance(20)
+    assert window.buckets().positives.dtype == np.int64

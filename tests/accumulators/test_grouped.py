@@ -125,3 +125,15 @@ def test_scattered_integer_keys_keep_their_groups_across_types_and_refusals():
         acc.update(np.zeros(2000), np.zeros(2000), groups=keys)
         expected.update(keys.tolist())
     assert {key: acc[key].n for key in acc} == expected
+
+
+@pytest.mark.filterwarnings("ignore::streamauc.WideBoundsWarning")
+def test_a_large_group_of_one_part_is_cut_to_the_smaller_budget_of_a_merge():
+    labels = np.arange(500) % 2
+    scores = np.linspace(0.01, 0.99, 500)
+
+    def filled(max_buckets):
+        acc = GroupedAccumulator(max_buckets=max_buckets, adaptive=False)
+        return acc.update(labels, scores, groups="a")
+
+    assert filled(100) + GroupedAccumulator(max_buckets=20, adaptive=False) == filled(20)

@@ -226,3 +226,10 @@ def test_buckets_that_were_counted_elsewhere_give_the_same_metrics(weight):
 def test_bad_buckets_are_refused(buckets, cause):
     with pytest.raises(ValueError, match=cause):
         BinaryAccumulator.from_buckets(buckets)
+
+
+def test_weighted_buckets_need_a_row_for_each_count():
+    with pytest.raises(ValueError, match="rows must be"):
+        BinaryAccumulator.from_buckets(
+            ([0.1], [0.1], [0.5], [0.5]), rows=1, squared_weights=[0.25, 0.25]
+        )

@@ -12,6 +12,7 @@ from strategies import budgets, filled, rows
 
 from streamauc import (
     BinaryAccumulator,
+    Buckets,
     NoThresholdError,
     UndefinedMetricWarning,
     WideBoundsWarning,
@@ -217,3 +218,13 @@ def test_calibration_refuses_what_is_no_probability_and_warns_when_unsure():
         assert np.isnan(BinaryAccumulator().update(0, 0.5).calibration().predicted_over_observed)
     with pytest.warns(WideBoundsWarning, match="calibration"):
         BinaryAccumulator(max_buckets=12).update(*families.draw("balanced", 999)).calibration()
+
+
+def test_no_threshold_says_whether_one_might_hide_in_a_bucket():
+    crowd = Buckets(lowest=[0.6], highest=[0.9], negatives=[50], positives=[50])
+    with pytest.raises(NoThresholdError) as in_a_bucket:
+        BinaryAccumulator.from_buckets(crowd).operating_point(min_precision=0.9)
+    with pytest.raises(NoThresholdError) as all_tied:
+        BinaryAccumulator().update([0, 1], [0.7, 0.7]).operating_point(min_precision=0.9)
+    assert not in_a_bucket.value.is_certain
+    assert all_tied.value.is_certain

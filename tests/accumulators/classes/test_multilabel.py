@@ -140,3 +140,12 @@ def test_labels_that_were_counted_apart_can_be_joined():
     joined = MultilabelAccumulator.from_columns([whole[0], whole[1]])
     assert from_bytes(joined.to_bytes()).summary() == whole.summary()
     assert joined.update(y, s).auc(average=None).tolist() == [1, 0.5]
+
+
+def test_an_ignored_entry_counts_for_nothing_whatever_its_weight():
+    labels = [[1, 0], [0, -1], [0, 1]]
+    scores = [[0.9, 0.2], [0.3, 0.9], [0.1, 0.6]]
+    weights = [[1, 1], [1, np.nan], [1, 1]]
+    acc = MultilabelAccumulator(2, ignore_label=-1).update(labels, scores, weights)
+    assert acc[1].negatives == 1
+    assert acc[1].auc() == 1
