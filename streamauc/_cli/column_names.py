@@ -1,4 +1,8 @@
-"""Finds the columns that the user means, and the task that they make."""
+"""Finds the columns that the user means, and the classes that their names stand for.
+
+Only names are looked at here, so the same rules serve a file's columns and an event's fields. A
+column's role is the part that it plays, such as "label", "score", "id" or "time".
+"""
 
 from __future__ import annotations
 
@@ -12,24 +16,91 @@ from streamauc._cli.flags import ReportOptions
 from streamauc._cli.parsing import MISSING, as_label
 from streamauc._cli.wording import natural
 
-# The first tier that has a match decides, since a "prediction" beside a "score" is a hard label.
+# The names that need no flag, in tiers for each role. The first tier that has a match decides,
+# since a "prediction" beside a "score" is a predicted class.
 _OBVIOUS = {
     "label": (
-        "label labels ytrue truelabel target truth groundtruth actual",
-        "y class outcome obs",
+        {"label", "labels", "ytrue", "truelabel", "target", "truth", "groundtruth", "actual"},
+        {"y", "class", "outcome", "obs"},
     ),
     "score": (
-        "score scores yscore prob probs proba probability yprob yproba predprob predproba",
-        "prediction pred ypred logit p",
+        {"score", "scores", "yscore"}
+        | {"prob", "probs", "proba", "probability", "yprob", "yproba", "predprob", "predproba"},
+        {"prediction", "pred", "ypred", "logit", "p"},
     ),
-    "id": ("id predictionid requestid eventid",),
-    "time": ("timestamp time ts eventtime", "date datetime"),
+    "id": ({"id", "predictionid", "requestid", "eventid"},),
+    "time": ({"timestamp", "time", "ts", "eventtime"}, {"date", "datetime"}),
 }
+# In a file, these will do if none of the above is there.
+_LESS_OBVIOUS = {
+    "label": {"true", "gold"},
+    "score": {"conf", "confidence", "logits", "probabilities"},
+}
+#: One step into a nested value: [0], .score or [label=cat].
+_STEP = re.compile(
+    r"\[(?P<position>\d{1,9})\]|\.(?P<field>[^.\[]+)|\[(?P<key>\w+)=(?P<label>[^\]]*)\]"
+)
 
 
-# In a file, these do where none of the above is there.
-_LESS_OBVIOUS = {"label": "true gold", "score": "conf confidence logits probabilities"}
-_STEP = re.compile(r"\[(\d{1,9})\]|\.([^.\[]+)|\[(\w+)=([^\]]*)\]")
+# Matching names
+
+
+def loose(name: str) -> str:
+    """Return a name without its letter case, spaces, underscores and hyphens."""
+    return re.sub(r"[\s_-]+", "", name.casefold())
+
+
+def named(name: str, columns: Collection[str]) -> list[str]:
+    """Return the column of just this name, or else those that differ only in case and spacing."""
+    if name in columns:
+        return [name]
+    wanted = loose(name)
+    return [column for column in columns if loose(column) == wanted]
+
+
+def obvious(role: str, columns: Collection[str]) -> list[str]:
+    """Return the columns whose names say that they have this role."""
+    for tier in _OBVIOUS[role]:
+        found = _among(tier, columns)
+        if found:
+            return found
+    return []
+
+
+def _among(names: set[str], columns: Collection[str]) -> list[str]:
+    """Return the columns that have one of these loose names."""
+    return [column for column in columns if loose(column) in names]
+
+
+def is_score_name(name: str) -> bool:
+    """Return whether a file's column would be taken for the scores by its name."""
+    return bool(obvious("score", [name])) or loose(name) in _LESS_OBVIOUS["score"]
+
+
+def like_labels(columns: Collection[str]) -> list[str]:
+    """Return the columns that have an obvious name for labels, of any tier."""
+    return [column for column in columns if obvious("label", [column])]
+
+
+def like_scores(columns: Collection[str]) -> list[str]:
+    """Return the columns that have a word for scores anywhere in their names."""
+    return [column for column in columns if re.search("prob|score|conf|logit", column.casefold())]
+
+
+def like_predictions(name: str) -> bool:
+    """Return whether a column's name suggests a model's output, and not the truth."""
+    return bool(re.search("pred|guess|yhat|decision", loose(name)))
+
+
+def may_be_one(role: str, *names: str | None) -> bool:
+    """Return whether two flags could mean one field. None leaves it to be found by its name."""
+    given = [name for name in names if name]
+    if len(given) == 1:
+        return bool(obvious(role, given))
+    return len(set(map(loose, given))) < 2
+
+
+# Values within other values
 
 
 class Entry(NamedTuple):
@@ -39,61 +110,42 @@ class Entry(NamedTuple):
     label: str
 
 
-def loose(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", name.casefold())
+#: A position in a list, a key of an object, or an entry that is picked by its label.
+Step = int | str | Entry
 
 
-def obvious(role: str, columns: Collection[str]) -> list[str]:
-    tiers = ([c for c in columns if loose(c) in tier.split()] for tier in _OBVIOUS[role])
-    return next(filter(None, tiers), [])
+class NestedName(NamedTuple):
+    """A name such as out[0].score, taken apart."""
+
+    column: str
+    steps: list[Step]
 
 
-def named(name: str, columns: Collection[str]) -> list[str]:
-    """The column of just this name, or else those that differ only in case and spacing."""
-    return [name] if name in columns else [c for c in columns if loose(c) == loose(name)]
-
-
-def nested(name: str, columns: Collection[str]) -> tuple[str, list[int | str | Entry]] | None:
-    """For a name such as out[0].score: the column, and the steps to the value within it."""
+def nested(name: str, columns: Collection[str]) -> NestedName | None:
+    """Take apart a name that reaches into a column. Return None for any other name."""
     if name in columns:
         return None
-    for cut in reversed([mark.start() for mark in re.finditer(r"[.\[]", name)]):
-        roots, rest = named(name[:cut], columns), name[cut:]
-        if len(roots) == 1 and not _STEP.sub("", rest):
-            return roots[0], [_step(*parts) for parts in _STEP.findall(rest)]
+    # A column's name may have dots and brackets too, so the longest match wins.
+    cuts = [mark.start() for mark in re.finditer(r"[.\[]", name)]
+    for cut in reversed(cuts):
+        roots = named(name[:cut], columns)
+        rest = name[cut:]
+        is_all_steps = not _STEP.sub("", rest)
+        if len(roots) == 1 and is_all_steps:
+            return NestedName(roots[0], [_step(match) for match in _STEP.finditer(rest)])
     return None
 
 
-def _step(place: str, field: str, key: str, label: str) -> int | str | Entry:
-    return int(place) if place else field or Entry(key, label)
+def _step(match: re.Match[str]) -> Step:
+    """Convert a match of `_STEP`."""
+    if match["position"]:
+        return int(match["position"])
+    if match["field"]:
+        return match["field"]
+    return Entry(match["key"], match["label"])
 
 
-def like_predictions(name: str) -> bool:
-    """Whether a column's name suggests a model's output, and not the truth."""
-    return bool(re.search("pred|guess|yhat|decision", loose(name)))
-
-
-def is_score_name(name: str) -> bool:
-    """Whether the column would be taken for the scores by its name."""
-    return bool(obvious("score", [name])) or loose(name) in _LESS_OBVIOUS["score"].split()
-
-
-def like_scores(columns: Collection[str]) -> list[str]:
-    return [c for c in columns if re.search("prob|score|conf|logit", c.casefold())]
-
-
-def rivals(label: str, columns: Collection[str]) -> list[str]:
-    """The other columns whose names would do for the labels."""
-    names = " ".join(_OBVIOUS["label"]).split()
-    return [c for c in columns if c != label and loose(c) in names]
-
-
-def may_be_one(role: str, *names: str | None) -> bool:
-    """Whether two flags could mean one field, where None leaves it to be found by its name."""
-    given = [name for name in names if name]
-    if len(given) == 1:
-        return bool(obvious(role, given))
-    return len(set(map(loose, given))) < 2
+# Choosing a file's columns
 
 
 class NoColumnError(ValueError):
@@ -101,55 +153,86 @@ class NoColumnError(ValueError):
 
 
 class Finder:
+    """Looks up the names from flags among one file's columns."""
+
     def __init__(self, file: str, columns: Collection[str], hint: str = "") -> None:
-        """`hint` ends the error for a column that is not there."""
-        self._file, self.columns, self._hint = file, columns, hint
+        """`file` starts the error for a column that is not there, and `hint` ends it."""
+        self.columns = columns
+        self._file = file
+        self._hint = hint
 
     def has(self, name: str) -> bool:
+        """Return whether a name matches a column, or reaches into one."""
         return bool(named(name, self.columns) or nested(name, self.columns))
 
     def one(self, name: str, flag: str) -> str:
+        """Return the one column or nested value that a `flag` names."""
         found = named(name, self.columns)
-        if not found and nested(name, self.columns):
-            return name
-        if found and found != [name]:
+        if not found:
+            if nested(name, self.columns):
+                return name
+            raise self._error(f"{flag} {name!r} matches no column")
+        if found != [name]:
             # DuckDB adds _1 to a name that differs from an earlier one only in case.
-            found += [c for c in self.columns if c.casefold() == f"{found[0].casefold()}_1"]
-        if len(found) != 1:
-            raise self._error(
-                f"{flag} {name!r} matches {'several columns' if found else 'no column'}"
-            )
+            renamed = f"{found[0].casefold()}_1"
+            found += [column for column in self.columns if column.casefold() == renamed]
+        if len(found) > 1:
+            raise self._error(f"{flag} {name!r} matches several columns")
         return found[0]
 
-    def listed(self, names: Sequence[str]) -> list[str]:
-        """Part the names at their commas, but for those that a column has."""
-        return [p for n in names for p in ([n] if named(n, self.columns) else n.split(","))]
+    def split(self, names: Sequence[str]) -> list[str]:
+        """Split names at their commas, except where a column has the whole name."""
+        parts = []
+        for name in names:
+            if named(name, self.columns):
+                parts.append(name)
+            else:
+                parts += name.split(",")
+        return parts
 
     def several(
         self, names: Sequence[str], role: str, spare: Sequence[str] = (), never: str | None = None
     ) -> list[str]:
-        """Without `names`, the obvious column other than `never`, or else the only `spare` one."""
+        """Return the columns for some names, in which * stands for any text.
+
+        Without names, return the obvious column other than `never`, or else the only `spare` one.
+        """
         if not names:
-            free = [column for column in self.columns if column != never]
-            found = obvious(role, free)
-            found = found or [c for c in free if loose(c) in _LESS_OBVIOUS[role].split()]
-            if len(found := found or list(spare)) != 1:
-                raise self._error(f"say which column has the {role}s, with --{role}")
-            return found
+            return [self._guess(role, spare, never)]
         found = []
-        for part in self.listed(names):
-            pattern = ".*".join(map(re.escape, part.casefold().split("*")))
-            matches = [c for c in self.columns if re.fullmatch(pattern, c.casefold())]
-            if "*" not in part or part in self.columns or not matches:
-                matches = [self.one(part, f"--{role}")]
-            found += sorted(matches, key=natural)
+        for name in self.split(names):
+            found += self._wildcard_matches(name) or [self.one(name, f"--{role}")]
         if len(set(found)) < len(found):
             raise ValueError(f"{self._file}: --{role} names a column twice")
         return found
 
+    def _guess(self, role: str, spare: Sequence[str], never: str | None) -> str:
+        """Return the column for a role that no flag names."""
+        columns = [column for column in self.columns if column != never]
+        found = obvious(role, columns) or _among(_LESS_OBVIOUS[role], columns) or spare
+        if len(found) != 1:
+            raise self._error(f"say which column has the {role}s, with --{role}")
+        return found[0]
+
+    def _wildcard_matches(self, name: str) -> list[str]:
+        """Return the columns that a name with a * matches, in natural order."""
+        if "*" not in name or name in self.columns:
+            return []
+        pattern = ".*".join(map(re.escape, name.casefold().split("*")))
+        matches = [column for column in self.columns if re.fullmatch(pattern, column.casefold())]
+        return sorted(matches, key=natural)
+
     def _error(self, cause: str) -> NoColumnError:
+        """Return an error that lists the columns."""
         listed = ", ".join(map(repr, self.columns))
         return NoColumnError(f"{self._file}: {cause}. The columns are {listed:.1000}{self._hint}")
+
+
+class IdColumns(NamedTuple):
+    """The column of ids in a file of scores, and that in the file of labels."""
+
+    in_scores: str
+    in_labels: str
 
 
 @dataclass(frozen=True)
@@ -163,116 +246,180 @@ class ChosenColumns:
     time: str | None
     cluster: str | None
     predicted: str | None
-    #: With a file of labels: the column of ids in each of the two files, if they have one.
-    ids: tuple[str, str] | None
-    #: Those besides the labels that only the file of labels has.
-    with_labels: frozenset[str]
-
-    @classmethod
-    def of(
-        cls, own: Finder, other: Finder | None, options: ReportOptions, ids: tuple[str, str] | None
-    ) -> ChosenColumns:
-        """`ids` are those that the files seem to share, if `--id` names none."""
-        with_labels = set()
-
-        def find(name: str, flag: str) -> str:
-            if other is None or own.has(name) or not other.has(name):
-                return own.one(name, flag)
-            with_labels.add(found := other.one(name, flag))
-            return found
-
-        further = {
-            role: None if (name := getattr(options, role)) is None else find(name, f"--{role}")
-            for role in ("weight", "time", "cluster", "predicted")
-        }
-        by = list(dict.fromkeys(find(name, "--by") for name in own.listed(options.by)))
-        if other and options.id is not None:
-            ours, _, theirs = (
-                (options.id, "", "") if own.has(options.id) else options.id.partition("=")
-            )
-            ids = own.one(ours, "--id"), other.one(theirs or ours, "--id")
-
-        def several(names: Sequence[str], role: str, finder: Finder) -> list[str]:
-            used = {c for c in (*further.values(), *by) if (c in with_labels) == (finder is other)}
-            never = further["predicted"] if further["predicted"] in used else None
-            used |= {ids[finder is other]} if ids else set()
-            spare = [c for c in finder.columns if c not in used and (other or options.positives)]
-            return finder.several(names, role, spare, never)
-
-        labels = [] if options.positives else several(options.label, "label", other or own)
-        scores = several(options.score, "score", own)
-        if both := set() if other else set(labels) & set(scores):
-            raise ValueError(f"{both.pop()!r} is named as both a label and a score")
-        if len(labels) > 1:
-            scores = _paired(labels, scores, any("*" in n for n in options.label + options.score))
-        return cls(labels, scores, by, **further, ids=ids, with_labels=frozenset(with_labels))
+    ids: IdColumns | None
+    #: The columns besides the labels that only the file of labels has.
+    in_label_file: frozenset[str]
 
     def same_as(self, other: ChosenColumns) -> bool:
-        """Whether another file's columns mean the same."""
-        pairs = (self.labels, other.labels), (self.scores, other.scores)
-        return all(list(map(loose, ours)) == list(map(loose, theirs)) for ours, theirs in pairs)
+        """Return whether another file's labels and scores have the same names."""
+        same_labels = list(map(loose, self.labels)) == list(map(loose, other.labels))
+        same_scores = list(map(loose, self.scores)) == list(map(loose, other.scores))
+        return same_labels and same_scores
 
 
-def shared_id(ours: Collection[str], theirs: Collection[str]) -> tuple[str, str] | None:
-    """A column that both files have, and that is named like an id."""
-    shared = [c for c in ours if len(named(c, theirs)) == 1]
-    found = obvious("id", shared) or [c for c in shared if loose(c).endswith("id")]
-    return (found[0], named(found[0], theirs)[0]) if found else None
+def choose(
+    scores_file: Finder, label_file: Finder | None, options: ReportOptions, ids: IdColumns | None
+) -> ChosenColumns:
+    """Choose all of a report's columns. `ids` are used if --id names none."""
+    # The columns besides the labels and the scores, by the file that has them.
+    in_scores_file: set[str] = set()
+    in_label_file: set[str] = set()
+
+    def find(name: str, flag: str) -> str:
+        if label_file and not scores_file.has(name) and label_file.has(name):
+            column = label_file.one(name, flag)
+            in_label_file.add(column)
+        else:
+            column = scores_file.one(name, flag)
+            in_scores_file.add(column)
+        return column
+
+    weight = None if options.weight is None else find(options.weight, "--weight")
+    time = None if options.time is None else find(options.time, "--time")
+    cluster = None if options.cluster is None else find(options.cluster, "--cluster")
+    predicted = None if options.predicted is None else find(options.predicted, "--predicted")
+    by = [find(name, "--by") for name in scores_file.split(options.by)]
+    if label_file and options.id is not None:
+        ids = _named_ids(options.id, scores_file, label_file)
+
+    def main_columns(role: str, names: Sequence[str], file: Finder) -> list[str]:
+        used = in_label_file if file is label_file else in_scores_file
+        never = predicted if predicted in used else None
+        if ids:
+            used = used | {ids.in_labels if file is label_file else ids.in_scores}
+        # Where labels and scores are kept apart, a file's last unused column needs no flag.
+        spare = []
+        if label_file or options.positives:
+            spare = [column for column in file.columns if column not in used]
+        return file.several(names, role, spare, never)
+
+    labels = []
+    if not options.positives:
+        labels = main_columns("label", options.label, label_file or scores_file)
+    scores = main_columns("score", options.score, scores_file)
+    both = set(labels) & set(scores)
+    if both and not label_file:
+        raise ValueError(f"{both.pop()!r} is named as both a label and a score")
+    if len(labels) > 1:
+        has_wildcard = any("*" in name for name in options.label + options.score)
+        scores = _scores_in_order_of(labels, scores, has_wildcard)
+    return ChosenColumns(
+        labels=labels,
+        scores=scores,
+        by=list(dict.fromkeys(by)),
+        weight=weight,
+        time=time,
+        cluster=cluster,
+        predicted=predicted,
+        ids=ids,
+        in_label_file=frozenset(in_label_file),
+    )
 
 
-def stems(names: list[str]) -> list[str]:
-    """What tells each name from the others: cat and cow, of prob_cat and prob_cow."""
-    prefix = _shared_start(names)
-    numbered = all(name[len(prefix) :].isdigit() for name in names)
-    start = len(prefix.rstrip("0123456789") if numbered else re.sub(r"[^\W_]*$", "", prefix))
-    suffix = _shared_start([name[start:][::-1] for name in names])
-    end = len(re.sub(r"[^\W_]*$", "", suffix))
-    return [name[start : len(name) - end] for name in names]
+def _named_ids(flag: str, scores_file: Finder, label_file: Finder) -> IdColumns:
+    """Find the columns of --id, which is one name for both files or two names around an =."""
+    if scores_file.has(flag):
+        in_scores = in_labels = flag
+    else:
+        in_scores, _, in_labels = flag.partition("=")
+    return IdColumns(
+        scores_file.one(in_scores, "--id"), label_file.one(in_labels or in_scores, "--id")
+    )
 
 
-def _shared_start(texts: list[str]) -> str:
-    return os.path.commonprefix(texts)  # noqa: RUF071 (these are not paths)
+def shared_id(in_scores: Collection[str], in_labels: Collection[str]) -> IdColumns | None:
+    """Return a column that both files have and that is named like an id, if there is one."""
+    shared = [column for column in in_scores if len(named(column, in_labels)) == 1]
+    found = obvious("id", shared) or [column for column in shared if loose(column).endswith("id")]
+    if not found:
+        return None
+    return IdColumns(found[0], named(found[0], in_labels)[0])
 
 
-def _paired(labels: list[str], scores: list[str], by_pattern: bool) -> list[str]:
-    """Put each label's score in its place: by their names, or else in the order given."""
+def _scores_in_order_of(labels: list[str], scores: list[str], has_wildcard: bool) -> list[str]:
+    """Match a score to each label by their names, or else keep the order that was given."""
     if len(labels) != len(scores):
         raise ValueError(f"there are {len(labels)} labels but {len(scores)} scores; give one each")
-    wanted, known = list(map(loose, stems(labels))), list(map(loose, stems(scores)))
-    if sorted(wanted) == sorted(set(known)):
-        return [scores[known.index(stem)] for stem in wanted]
-    if by_pattern:
+    label_stems = [loose(stem) for stem in stems(labels)]
+    score_stems = [loose(stem) for stem in stems(scores)]
+    if sorted(label_stems) == sorted(set(score_stems)):
+        return [scores[score_stems.index(stem)] for stem in label_stems]
+    if has_wildcard:
         raise ValueError("the names do not show which score is for which label; list both in order")
     return scores
 
 
-def classes_of(
-    scores: list[str], sample: list[str], options: ReportOptions, *, in_a_list: bool
-) -> list[Any] | None:
-    """The class of each score, or None if each is a model of two classes."""
+# The classes that scores stand for
+
+
+def stems(names: list[str]) -> list[str]:
+    """Return what tells each name from the others, such as cat and cow of prob_cat and prob_cow."""
+    prefix = _common_prefix(names)
+    if all(name[len(prefix) :].isdigit() for name in names):
+        prefix = prefix.rstrip("0123456789")  # p10 and p11 are 10 and 11
+    else:
+        prefix = _without_last_word(prefix)
+    rests = [name[len(prefix) :] for name in names]
+    reversed_suffix = _without_last_word(_common_prefix([rest[::-1] for rest in rests]))
+    return [rest[: len(rest) - len(reversed_suffix)] for rest in rests]
+
+
+def _common_prefix(texts: list[str]) -> str:
+    """Return the longest text with which all these start."""
+    return os.path.commonprefix(texts)  # noqa: RUF071 (these are not paths)
+
+
+def _without_last_word(text: str) -> str:
+    """Drop the letters and digits at the end, which may be the start of a longer word."""
+    return re.sub(r"[^\W_]*$", "", text)
+
+
+def classes_of_list(length: int, sample: list[str], options: ReportOptions) -> list[Any]:
+    """Return the class of each position in a list of scores. `sample` has some true labels."""
     if options.classes is not None:
-        classes = list(map(as_label, options.classes.split(",")))
-        if len(classes) != len(scores):
-            raise ValueError(f"--classes lists {len(classes)}, but there are {len(scores)} scores")
-        return classes
-    met = {as_label(text) for text in sample if text.strip().lower() not in MISSING}
-    met -= {options.ignore_label}
-    if in_a_list:
-        if strays := sorted(met - set(range(len(scores))), key=str):
-            raise ValueError(
-                f"the scores are lists of {len(scores)}, but the label {strays[0]!r:.80} is no "
-                "place in them, counted from 0; give the classes in their order with --classes"
-            )
-        return list(range(len(scores)))
-    # Labels of 0 and 1 beside m_0 and m_1 may be two models', but names are surely classes.
-    plain = len(met) > 2 or any(isinstance(label, str) for label in met)
-    if options.multiclass or options.softmax or (plain and options.pos_label is None):
+        return _listed_classes(options.classes, length)
+    positions = list(range(length))
+    strays = _labels_in(sample, options) - set(positions)
+    if strays:
+        raise ValueError(
+            f"the scores are lists of {length}, but the label {min(strays, key=str)!r:.80} is no "
+            "place in them, counted from 0; give the classes in their order with --classes"
+        )
+    return positions
+
+
+def classes_of_columns(
+    scores: list[str], sample: list[str], options: ReportOptions
+) -> list[Any] | None:
+    """Return the class of each column of scores, or None if each is a model of two classes."""
+    if options.classes is not None:
+        return _listed_classes(options.classes, len(scores))
+    labels = _labels_in(sample, options)
+    is_asked_for = options.multiclass or options.softmax
+    # Labels of 0 and 1 beside m_0 and m_1 may be two models', but words are surely classes.
+    is_evident = len(labels) > 2 or any(isinstance(label, str) for label in labels)
+    if len(scores) > 1 and (is_asked_for or (is_evident and options.pos_label is None)):
         for names in (scores, stems(scores)):
-            if len(scores) > 1 and met <= set(classes := list(map(as_label, names))):
+            classes = [as_label(name) for name in names]
+            if labels <= set(classes):
                 return classes
-    if options.multiclass or options.softmax:
+    if is_asked_for:
         raise ValueError(
             "the score columns' names do not show their classes; give a --score for each class, "
             "and their labels in that order with --classes"
         )
     return None
+
+
+def _listed_classes(flag: str, score_count: int) -> list[Any]:
+    """Parse --classes, which must have a class for each score."""
+    classes = [as_label(name) for name in flag.split(",")]
+    if len(classes) != score_count:
+        raise ValueError(f"--classes lists {len(classes)}, but there are {score_count} scores")
+    return classes
+
+
+def _labels_in(sample: list[str], options: ReportOptions) -> set[Any]:
+    """Return the labels among some texts, without missing and ignored ones."""
+    labels = {as_label(text) for text in sample if text.strip().lower() not in MISSING}
+    return labels - {options.ignore_label}

@@ -1,4 +1,8 @@
-"""The one parser of cells, for the columns of a file, the fields of an event, and flags."""
+"""Parses single values: labels, ids, numbers, times and durations.
+
+The columns of a file, the fields of an event and the flags all go through here, so that every
+command reads a value alike.
+"""
 
 import contextlib
 import math
@@ -8,26 +12,36 @@ from collections.abc import Container, Iterable
 from datetime import datetime, timezone
 from decimal import Decimal, InvalidOperation
 
+#: The spellings of a missing value, in lower case.
 MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "\\n"}
 #: Up to here a float holds every integer.
 MAX_INTEGER = 1 << 53
-#: By the names that `--time-format` takes, how many units of epoch time make a second.
+#: How many units of epoch time make a second, by the names that --time-format takes.
 EPOCH_UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 #: No time is further than this from the epoch, in seconds.
 MAX_SECONDS = 1e11
-_DATES = ("%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y")
-_HOURS = ("", " %H:%M:%S", " %H:%M")
-#: Dates that read only one way, besides ISO's.
-SPELLINGS = [date + hour for date in _DATES for hour in _HOURS]
-#: And those, such as 01/02/2024, of which one alone may not show its order.
-_IN_EITHER_ORDER = [
-    mark.join(order) + hour
-    for mark in "/-"
-    for order in (("%d", "%m", "%Y"), ("%m", "%d", "%Y"))
-    for hour in (*_HOURS, " %I:%M:%S %p", " %I:%M %p")
-]
 
-_DURATIONS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_DAY = 86_400
+_SECONDS_IN = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": _DAY, "w": 7 * _DAY}
+#: In epoch seconds, this is in 1973.
+_EARLIEST_SURE_EPOCH = 1e8
+
+_NUMERIC_LABEL = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?")
+_INTEGER = re.compile(r"[-+]?\d+")
+_FRACTION = re.compile(r"[-+]?\d*[.,]\d+([eE][-+]?\d+)?")
+_NUMERIC_TIME = re.compile(r"[-+]?\d+\.?\d*([eE][-+]?\d+)?")
+_DATE_AS_DIGITS = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
+_DURATION = re.compile(r"(?P<count>\d+\.?\d*)\s*(?P<unit>[a-z]*)")
+
+_HOURS = ("", " %H:%M:%S", " %H:%M")
+_HOURS_WITH_AM_PM = (*_HOURS, " %I:%M:%S %p", " %I:%M %p")
+_DATES = ("%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y")
+_AMBIGUOUS_DATES = ("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y")
+#: The spellings of times that read only one way, besides those of ISO 8601.
+UNAMBIGUOUS_SPELLINGS = [date + hour for date in _DATES for hour in _HOURS]
+#: Those in which a single date, such as 01/02/2024, may not show which part is the day.
+_AMBIGUOUS_SPELLINGS = [date + hour for date in _AMBIGUOUS_DATES for hour in _HOURS_WITH_AM_PM]
+_NAME_A_FORMAT = "say how with --time-format, such as %d/%m/%Y, %m/%d/%Y, %Y%m%d, s or ms"
 
 
 class DoubtfulTimeError(ValueError):
@@ -46,11 +60,14 @@ class DoubtfulTimeError(ValueError):
 
 
 def as_label(text: str) -> int | float | str:
-    """One reading of each label, so that 1, 1.0 and TRUE are the same."""
+    """Parse a label, so that 1, 1.0 and TRUE are the same. Other words stay text."""
     text = text.strip()
-    if text.lower() in ("true", "false"):
-        return int(text.lower() == "true")
-    if not re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?", text):
+    lower = text.lower()
+    if lower == "true":
+        return 1
+    if lower == "false":
+        return 0
+    if not _NUMERIC_LABEL.fullmatch(text):
         return text
     try:
         number = Decimal(text.replace(",", "."))
@@ -60,96 +77,138 @@ def as_label(text: str) -> int | float | str:
 
 
 def label_or_none(text: str, known: Container[object]) -> int | float | str | None:
-    """None if it is missing. A `known` label is not, whatever its spelling."""
+    """Parse a label, or return None if it is missing. A `known` label is never missing."""
     label = as_label(text)
-    return None if str(label).lower() in MISSING and label not in known else label
+    if str(label).lower() in MISSING and label not in known:
+        return None
+    return label
 
 
 def as_id(value: object) -> str:
-    """As text, 7, 7.0 and "7" are one id."""
+    """Return an id as text, so that 7, 7.0 and "7" are the same."""
     if isinstance(value, float) and not (value.is_integer() and abs(value) < MAX_INTEGER):
         raise ValueError(f"an id is a string or an integer, not {value!r}")
-    return str(int(value)) if isinstance(value, float | bool) else str(value)
+    if isinstance(value, float | bool):
+        return str(int(value))
+    return str(value)
 
 
 def as_number(text: str, decimal: str | None = None) -> float:
-    """NaN if it is missing. `decimal` is given by a command that has that flag."""
+    """Parse a number, or return NaN if it is missing.
+
+    `decimal` is the decimal mark. It is None for a command that has no --decimal to suggest.
+    """
     text = text.strip()
     if text.lower() in MISSING:
         return math.nan
+    with_point = text
+    if decimal == ",":
+        # A point becomes "!", so that a number which has one fails to convert.
+        with_point = text.replace(".", "!").replace(",", ".")
     try:
-        number = float(text if decimal != "," else text.replace(".", "!").replace(",", "."))
+        number = float(with_point)
     except ValueError:
-        mark = "," if "," in text else "."
-        marked = re.fullmatch(r"[-+]?\d*[.,]\d+([eE][-+]?\d+)?", text)
-        hint = (
-            f"; if {mark!r} is the decimal mark, pass --decimal {mark}"
-            if marked and decimal
-            else ""
-        )
-        raise ValueError(f"{text!r:.80} is no number{hint}") from None
+        message = f"{text!r:.80} is no number"
+        if decimal and _FRACTION.fullmatch(text):
+            mark = "," if "," in text else "."
+            message += f"; if {mark!r} is the decimal mark, pass --decimal {mark}"
+        raise ValueError(message) from None
     if math.isinf(number) and "inf" not in text.lower():
         raise ValueError(f"{text!r:.80} is too large for a float")
-    if re.fullmatch(r"[-+]?\d+", text) and abs(Decimal(text)) > MAX_INTEGER:
+    if _INTEGER.fullmatch(text) and abs(Decimal(text)) > MAX_INTEGER:
         raise ValueError(f"{text!r:.80} is an integer past 2^53, which a float cannot hold")
     return number
 
 
+def as_seconds(text: str) -> float:
+    """Parse a duration such as 15m."""
+    duration = _DURATION.fullmatch(text.strip())
+    if duration is None or duration["unit"] not in _SECONDS_IN:
+        raise ValueError(f"{text!r} is no duration; write one like 30s, 15m, 6h, 1d or 2w")
+    return float(duration["count"]) * _SECONDS_IN[duration["unit"]]
+
+
 def sure_epochs() -> tuple[float, float]:
-    """A number before 1973 or past next year is likelier a date, such as 20240131 or 2024013112."""
-    return 1e8, time.time() + 365 * 86_400
+    """Return the least and the greatest number that is surely a time in epoch seconds.
+
+    A number before 1973 or past next year is likelier a date, such as 20240131 or 2024013112.
+    """
+    return _EARLIEST_SURE_EPOCH, time.time() + 365 * _DAY
 
 
-def as_time(cell: str | float, spelling: str | None) -> float:
-    """Give epoch seconds, or NaN if it is missing. A time without a zone is in UTC."""
-    text = str(cell).strip()
+def as_time(value: str | float, spelling: str | None) -> float:
+    """Parse a time as epoch seconds, or return NaN if it is missing.
+
+    `spelling` is the --time-format, if any. A time without a zone is in UTC.
+    """
+    text = str(value).strip()
     if text.lower() in MISSING:
         return math.nan
-    fault = f"{cell!r:.80} cannot be read as a time for sure; "
-    remedy = "say how with --time-format, such as %d/%m/%Y, %m/%d/%Y, %Y%m%d, s or ms"
-    numeric = re.fullmatch(r"[-+]?\d+\.?\d*([eE][-+]?\d+)?", text)
+    is_number = _NUMERIC_TIME.fullmatch(text) is not None
+    is_bare_number = is_number and not spelling
     try:
         if spelling in EPOCH_UNITS:
             seconds = float(text) / EPOCH_UNITS[spelling]
+        elif is_bare_number:
+            seconds = float(text)
         else:
-            seconds = float(text) if numeric and not spelling else _date(text, spelling)
+            seconds = _date_as_seconds(text, spelling)
     except (ValueError, OverflowError, re.error):
-        if fitting := orders_that_fit([text]):
-            remedy = "pass " + " or ".join(f"--time-format '{own}'" for own in fitting)
-        raise ValueError(fault + remedy) from None
+        flags = [f"--time-format '{fitting}'" for fitting in orders_that_fit([text])]
+        remedy = "pass " + " or ".join(flags) if flags else _NAME_A_FORMAT
+        raise ValueError(_unsure_time(value, remedy)) from None
+
     if not abs(seconds) < MAX_SECONDS:
-        units = "pass --time-format ms for milliseconds, or us or ns"
-        raise ValueError(fault + (units if numeric else "it is thousands of years away"))
-    least, most = sure_epochs()
-    if spelling or not numeric or least <= seconds <= most:
-        return seconds
-    like_a_date = bool(re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d", text))
-    if like_a_date and isinstance(cell, str):
-        day = as_time(text, "%Y%m%d")
-        raise DoubtfulTimeError(fault + remedy, day, is_small_number=False, like_a_date=True)
-    if seconds < least:
-        raise DoubtfulTimeError(
-            fault + remedy, seconds, is_small_number=True, like_a_date=like_a_date
-        )
-    raise ValueError(fault + remedy)
+        if is_number:
+            remedy = "pass --time-format ms for milliseconds, or us or ns"
+        else:
+            remedy = "it is thousands of years away"
+        raise ValueError(_unsure_time(value, remedy))
+    if is_bare_number:
+        _check_sure_epoch(value, text, seconds)
+    return seconds
 
 
 def orders_that_fit(texts: Iterable[str]) -> list[str]:
-    """The spellings, with the day or the month first, that read all of these dates."""
-    fitting = _IN_EITHER_ORDER
+    """Return the spellings, with the day or the month first, that read all of these dates."""
+    fitting = _AMBIGUOUS_SPELLINGS
     for text in map(str.strip, texts):
         if text.lower() not in MISSING:
             fitting = [spelling for spelling in fitting if _fits(text, spelling)]
     return fitting
 
 
+def _check_sure_epoch(value: str | float, text: str, seconds: float) -> None:
+    """Refuse a number that may be something else than epoch seconds."""
+    earliest, latest = sure_epochs()
+    if earliest <= seconds <= latest:
+        return
+    message = _unsure_time(value, _NAME_A_FORMAT)
+    like_a_date = _DATE_AS_DIGITS.fullmatch(text) is not None
+    if like_a_date and isinstance(value, str):
+        day = as_time(text, "%Y%m%d")
+        raise DoubtfulTimeError(message, day, is_small_number=False, like_a_date=True)
+    if seconds < earliest:
+        raise DoubtfulTimeError(message, seconds, is_small_number=True, like_a_date=like_a_date)
+    raise ValueError(message)
+
+
+def _unsure_time(value: str | float, remedy: str) -> str:
+    """Return the message for a time that is refused."""
+    return f"{value!r:.80} cannot be read as a time for sure; {remedy}"
+
+
 def _fits(text: str, spelling: str) -> bool:
-    with contextlib.suppress(ValueError):
-        return bool(datetime.strptime(text, spelling))
-    return False
+    """Return whether a date can be read in this spelling."""
+    try:
+        datetime.strptime(text, spelling)
+    except ValueError:
+        return False
+    return True
 
 
-def _date(text: str, spelling: str | None) -> float:
+def _date_as_seconds(text: str, spelling: str | None) -> float:
+    """Parse a date in the given spelling, or else in any that reads only one way."""
     from dateutil.parser import isoparse
 
     if spelling:
@@ -157,19 +216,15 @@ def _date(text: str, spelling: str | None) -> float:
     elif re.match(r"\d{4}", text):
         moment = isoparse(text.replace("/", "-").removesuffix(" UTC"))
     else:
-        moment = _spelled(text)
-    return moment.replace(tzinfo=moment.tzinfo or timezone.utc).astimezone(timezone.utc).timestamp()
+        moment = _unambiguous_date(text)
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=timezone.utc)
+    return moment.astimezone(timezone.utc).timestamp()
 
 
-def _spelled(text: str) -> datetime:
-    for spelling in SPELLINGS:
+def _unambiguous_date(text: str) -> datetime:
+    """Parse a date that does not start with its year."""
+    for spelling in UNAMBIGUOUS_SPELLINGS:
         with contextlib.suppress(ValueError):
             return datetime.strptime(text, spelling)
     raise ValueError(text)
-
-
-def as_seconds(text: str) -> float:
-    found = re.fullmatch(r"(\d+\.?\d*)\s*([a-z]*)", text.strip())
-    if found is None or found[2] not in _DURATIONS:
-        raise ValueError(f"{text!r} is no duration; write one like 30s, 15m, 6h, 1d or 2w")
-    return float(found[1]) * _DURATIONS[found[2]]

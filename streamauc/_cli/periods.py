@@ -1,4 +1,4 @@
-"""The periods of `--every`: equal lengths of time, or months of the calendar. All are in UTC."""
+"""The periods of --every, which are equal lengths of time or months of the calendar, in UTC."""
 
 from __future__ import annotations
 
@@ -10,31 +10,42 @@ import numpy as np
 from streamauc._arrays import Array
 from streamauc._cli import parsing
 
-#: From the day of the week on which the epoch fell.
+#: The days of the week, starting with that on which the epoch fell.
 WEEKDAYS = ("thursday", "friday", "saturday", "sunday", "monday", "tuesday", "wednesday")
-_MONTHS = {"mo": 1, "q": 3, "y": 12}
-_DAY = 86_400 * 10**6
+
+_CALENDAR_PERIOD = re.compile(r"(?P<count>\d{1,4})\s*(?P<unit>mo|q|y)")
+_MONTHS_IN = {"mo": 1, "q": 3, "y": 12}
+# These lengths are in microseconds. The last is a little over 3,000 years.
+_SECOND = 10**6
+_DAY = 86_400 * _SECOND
+_WEEK = 7 * _DAY
+_MAX_LENGTH = 10**17
 
 
 @dataclass(frozen=True)
 class Periods:
-    #: In months, or else in microseconds.
+    """A division of time into periods that are numbered from the epoch.
+
+    A saved report holds these fields by their names.
+    """
+
+    #: The length of a period, in months if `by_calendar`, and otherwise in microseconds.
     length: int
     by_calendar: bool = False
-    #: The microseconds by which they start after the epoch.
+    #: How many microseconds after the epoch period 0 starts.
     shift: int = 0
 
     @classmethod
     def of(cls, every: str, week_start: str | None) -> Periods:
-        if found := re.fullmatch(r"(\d{1,4})\s*(mo|q|y)", every.strip()):
-            periods = cls(int(found[1]) * _MONTHS[found[2]], by_calendar=True)
+        """Parse the flags --every and --week-start."""
+        calendar = _CALENDAR_PERIOD.fullmatch(every.strip())
+        if calendar:
+            months = int(calendar["count"]) * _MONTHS_IN[calendar["unit"]]
+            periods = cls(months, by_calendar=True)
         else:
-            try:
-                length = round(1e6 * min(parsing.as_seconds(every), 1e12))
-            except ValueError as error:
-                raise ValueError(f"--every {error}, or by the calendar 1mo, 1q or 1y") from None
-            periods = cls(length, shift=WEEKDAYS.index(week_start or WEEKDAYS[0]) * _DAY)
-        if not 0 < periods.length <= 10**17:
+            days_after_epoch = WEEKDAYS.index(week_start) if week_start else 0
+            periods = cls(_microseconds(every), shift=days_after_epoch * _DAY)
+        if not 0 < periods.length <= _MAX_LENGTH:
             raise ValueError("--every must be above 0, and under 3,000 years")
         if week_start and not periods.week_start:
             raise ValueError("--week-start needs whole weeks, such as --every 1w")
@@ -42,16 +53,28 @@ class Periods:
 
     @property
     def week_start(self) -> str | None:
-        whole = not self.by_calendar and self.length % (7 * _DAY) == 0
-        return WEEKDAYS[self.shift // _DAY] if whole else None
+        """The weekday on which each period starts, if the periods are whole weeks."""
+        if self.by_calendar or self.length % _WEEK:
+            return None
+        return WEEKDAYS[self.shift // _DAY]
 
     def numbers(self, seconds: Array) -> Array:
-        """The number of the period that each time is in."""
-        moments: Array = (seconds * 1e6).round().astype(np.int64) - self.shift
+        """Return the number of the period that each time is in."""
+        moments: Array = (seconds * _SECOND).round().astype(np.int64) - self.shift
         if self.by_calendar:
-            moments = moments.astype("M8[us]").astype("M8[M]").astype(np.int64)
+            moments = moments.astype("datetime64[us]").astype("datetime64[M]").astype(np.int64)
         return moments // self.length
 
     def start(self, number: int) -> str:
+        """Return when a period starts, in ISO 8601."""
         moment = np.datetime64(number * self.length + self.shift, "M" if self.by_calendar else "us")
-        return f"{moment.astype('M8[s]')}Z"
+        return f"{moment.astype('datetime64[s]')}Z"
+
+
+def _microseconds(every: str) -> int:
+    """Parse a length of time. One that is too long stays so, but never becomes infinite."""
+    try:
+        seconds = parsing.as_seconds(every)
+    except ValueError as error:
+        raise ValueError(f"--every {error}, or by the calendar 1mo, 1q or 1y") from None
+    return round(min(seconds * _SECOND, 2 * _MAX_LENGTH))

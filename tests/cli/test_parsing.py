@@ -1,4 +1,4 @@
-"""`report` and `watch` read a cell alike, and SQL's shortcut agrees with the parser."""
+"""`report` and `watch` read a value alike, and SQL's shortcut agrees with the parser."""
 
 import json
 from pathlib import Path
@@ -13,6 +13,7 @@ DAY = "2024-01-31T00:00:00Z"
 
 
 def watched(*flags, **event):
+    """Watch a log of one event, and return the last line's values and the warnings."""
     Path("log").write_text(json.dumps({"label": 1, "score": 0.5, "t": DAY} | event) + "\n")
     Path("state").unlink(missing_ok=True)
     options = "--no-follow", "--span=1d", "--step=1d", "--time=t", "--checkpoint=state"
@@ -23,12 +24,20 @@ def watched(*flags, **event):
 @pytest.mark.parametrize(
     "time",
     [
-        *("2024-01-31", "2024/01/31 10:00", "2024-02-01T00:30:00+01:00", "2024-01-31 10:00:00 UTC"),
-        *("20240131T101010", "31.01.2024", "31 Jan 2024 10:00", "January 31, 2024", "1706700000.5"),
+        "2024-01-31",
+        "2024/01/31 10:00",
+        "2024-02-01T00:30:00+01:00",
+        "2024-01-31 10:00:00 UTC",
+        "20240131T101010",
+        "31.01.2024",
+        "31 Jan 2024 10:00",
+        "January 31, 2024",
+        "1706700000.5",
     ],
 )
 def test_both_commands_read_a_time_alike(time):
-    assert watched(t=time)[1] == ""
+    _, errors = watched(t=time)
+    assert errors == ""
     assert streamauc.load("state").window.history()["time"][-1] == pd.Timestamp(DAY[:10])
     assert figures("log", "--format=json", "--time=t")["by_time"][0]["time"] == DAY
 
@@ -44,7 +53,7 @@ def test_both_commands_read_a_time_alike(time):
         ({"score": "high"}, "is no number"),
     ],
 )
-def test_both_commands_refuse_a_cell_alike(event, cause):
+def test_both_commands_refuse_a_value_alike(event, cause):
     last, errors = watched(**event)
     assert (last["malformed"], last["n"]) == (1, 0)
     assert cause in errors
@@ -61,11 +70,12 @@ def test_a_tied_game_can_be_ignored():
     Path("rows.csv").write_text("label,score\n0,.2\n1,.3\n0.5,.1\n0,.6\n1,.9\n")
     found = figures("rows.csv", "--ignore-label", "0.5")
     assert (found["auc"], found["left_out"]["ignored"]) == (0.75, 1)
-    assert watched("--ignore-label=0.5", label=0.5)[0]["malformed"] == 0
+    last, _ = watched("--ignore-label=0.5", label=0.5)
+    assert last["malformed"] == 0
 
 
 def test_users_words_are_not_taken_for_the_librarys():
-    assert "'max_buckets.csv'" in refusal("report", "max_buckets.csv")
+    assert "no file 'max_buckets.csv'" in refusal("report", "max_buckets.csv")
     Path("rows.csv").write_text("label,score\n0,.2\npos_label at row 7,.3\n")
     assert "'pos_label at row 7' at row 2, but without --pos-label" in refusal("report", "rows.csv")
 

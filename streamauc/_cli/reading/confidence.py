@@ -1,110 +1,156 @@
-"""Rows whose score is the confidence in a predicted class, and not that of one class."""
+"""Handles --predicted, where a row's score is the confidence in a predicted class.
+
+With two classes, the confidence gives the probability of the positive one. With more it cannot, so
+each label is replaced by whether the prediction is right.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from streamauc._arrays import Array
 from streamauc._cli import column_names, parsing, wording
 from streamauc._cli.flags import ReportOptions
 from streamauc._cli.reading.file_rows import Batch
 from streamauc._cli.reading.layout import Layout
 from streamauc._cli.reading.sources import Source
 
-_MOST_CLASSES = 100_000
+#: No more classes than this are remembered for the checks at the end.
+_MAX_CLASSES = 100_000
 #: How far rounding may take a probability past its limits.
 _ROUNDING = 0.001
 
 
-@dataclass
 class Confidence:
-    #: With two classes, the positive one. With more there is none, and being right is positive.
-    positive: Any
-    _as_is: bool
-    _true: set[Any] = field(default_factory=set)
-    _predicted: set[Any] = field(default_factory=set)
+    """Turns batches of confidences into batches for a binary accumulator."""
+
+    def __init__(self, positive: Any, as_is: bool) -> None:
+        #: With two classes, the positive one. With more it is None, and being right is positive.
+        self.positive = positive
+        self._as_is = as_is
+        self._true_classes: set[Any] = set()
+        self._predicted_classes: set[Any] = set()
 
     @classmethod
     def of(cls, layouts: list[Layout], options: ReportOptions) -> Confidence:
-        if (len(layouts[0].labels), len(layouts[0].scores)) != (1, 1) or options.classes:
+        """Find out from the files whether there are two classes or more."""
+        if len(layouts[0].labels) != 1 or len(layouts[0].scores) != 1 or options.classes:
             raise ValueError("--predicted needs one column of labels, and one of confidences")
-        true = _some_classes({(own.label_source, own.labels[0]) for own in layouts}, options)
-        columns = [(own, str(own.chosen.predicted)) for own in layouts]
-        predicted = _some_classes({(own.home(name), name) for own, name in columns}, options)
-        many = options.multiclass or max(len(true), len(predicted)) > 2
-        apart = bool(true and predicted) and true.isdisjoint(predicted)
-        if apart or (not many and len(true | predicted) > 2):
-            lists = (wording.listing(sorted(map(repr, own))) for own in (true, predicted))
-            raise ValueError(
-                "the labels have {}, but --predicted has {}; write each class alike in both".format(
-                    *lists
-                )
-                + ", or if these are several classes, pass --multiclass" * (not apart)
-            )
-        if many and options.pos_label is not None:
+        label_columns = {}
+        predicted_columns = {}
+        for layout in layouts:
+            label_columns[layout.label_source] = layout.labels[0]
+            name = str(layout.chosen.predicted)
+            predicted_columns[layout.source_of(name)] = name
+        true = _some_classes(label_columns, options)
+        predicted = _some_classes(predicted_columns, options)
+
+        is_multiclass = options.multiclass or len(true) > 2 or len(predicted) > 2
+        _check_classes_match(true, predicted, is_multiclass)
+        if not is_multiclass:
+            return cls(1 if options.pos_label is None else options.pos_label, options.as_is)
+        if options.pos_label is not None:
             raise ValueError(
                 "with over two classes, --predicted tells how well the confidence parts right "
                 "from wrong, so leave --pos-label out"
             )
-        positive = 1 if options.pos_label is None else options.pos_label
-        return cls(None if many else positive, options.as_is)
+        return cls(None, options.as_is)
 
     def applied(self, batch: Batch) -> Batch:
+        """Return the batch with the positive class's probability, or with right and wrong."""
         if self.positive is None:
-            if batch.predicted is not None and len(self._true | self._predicted) < _MOST_CLASSES:
-                self._true.update(batch.labels.tolist())
-                self._predicted.update(batch.predicted.tolist())
+            self._remember_classes(batch)
             return replace(batch, labels=np.asarray(batch.labels == batch.predicted))
-        (sure,) = batch.scores
-        outside = (sure < -_ROUNDING) | (sure > 1 + _ROUNDING)
-        if outside.any():
+        (confidence,) = batch.scores
+        self._check_range(confidence, batch.row_numbers)
+        probability = np.where(batch.predicted == self.positive, confidence, 1 - confidence)
+        return replace(batch, scores=[probability])
+
+    def check_spelling(self) -> None:
+        """Refuse predicted classes that seem to be the labels, written or numbered another way."""
+        strays = self._predicted_classes - self._true_classes
+        if not strays:
+            return
+        spellings = {column_names.loose(str(label)) for label in self._true_classes}
+        is_respelled = any(column_names.loose(str(stray)) in spellings for stray in strays)
+        if is_respelled or self._is_off_by_one():
             raise ValueError(
-                f"row {batch.numbers[outside.argmax()]:,} has the confidence {sure[outside][0]}; "
+                f"--predicted has {_listing(strays)}, which no label has. Write and number the "
+                "classes alike in both columns, or if those predictions are all wrong, pass --as-is"
+            )
+
+    def warnings(self) -> list[str]:
+        """Return a warning if some predicted class is never the true one."""
+        strays = self._predicted_classes - self._true_classes
+        if not strays:
+            return []
+        return [f"--predicted has {_listing(strays)}, which no label has, so is never right"]
+
+    def _remember_classes(self, batch: Batch) -> None:
+        """Note the batch's true and predicted classes, for the checks at the end."""
+        has_room = len(self._true_classes | self._predicted_classes) < _MAX_CLASSES
+        if has_room and batch.predicted is not None:
+            self._true_classes.update(batch.labels.tolist())
+            self._predicted_classes.update(batch.predicted.tolist())
+
+    def _check_range(self, confidence: Array, row_numbers: Array) -> None:
+        """Refuse what cannot be the probability of the likelier of two classes."""
+        outside = (confidence < -_ROUNDING) | (confidence > 1 + _ROUNDING)
+        if outside.any():
+            row = outside.argmax()
+            raise ValueError(
+                f"row {row_numbers[row]:,} has the confidence {confidence[row]}; "
                 "with two classes, --predicted needs probabilities, from 0 to 1. Divide "
                 "percentages by 100"
             )
-        unsure = sure < 0.5 - _ROUNDING
-        if unsure.any() and not self._as_is:
+        under_half = confidence < 0.5 - _ROUNDING
+        if under_half.any() and not self._as_is:
+            row = under_half.argmax()
             raise ValueError(
-                f"row {batch.numbers[unsure.argmax()]:,} has the score {sure[unsure][0]}, but a "
+                f"row {row_numbers[row]:,} has the score {confidence[row]}, but a "
                 "confidence in the likelier of two classes is at least 0.5. If the scores are the "
                 "positive class's own, leave --predicted out; if the class was chosen by another "
                 "threshold, pass --as-is"
             )
-        return replace(batch, scores=[np.where(batch.predicted == self.positive, sure, 1 - sure)])
 
-    def check_spelling(self) -> None:
-        """Refuse predicted classes that seem to be the labels, written or numbered another way."""
-        strays = self._predicted - self._true
-        spellings = {column_names.loose(str(label)) for label in self._true}
-        respelled = any(column_names.loose(str(stray)) in spellings for stray in strays)
-        shifted = all(isinstance(own, int) for own in self._true | self._predicted) and any(
-            {own + step for own in self._predicted} <= self._true for step in (-1, 1)
-        )
-        if strays and (respelled or shifted):
-            raise ValueError(
-                f"--predicted has {wording.listing(sorted(map(repr, strays)))}, which no label "
-                "has. Write and number the classes alike in both columns, or if those predictions "
-                "are all wrong, pass --as-is"
-            )
-
-    def warnings(self) -> list[str]:
-        strays = sorted(map(repr, self._predicted - self._true))
-        if not strays:
-            return []
-        return [f"--predicted has {wording.listing(strays)}, which no label has, so is never right"]
+    def _is_off_by_one(self) -> bool:
+        """Return whether adding or subtracting 1 makes every predicted class a true one."""
+        if not all(isinstance(name, int) for name in self._true_classes | self._predicted_classes):
+            return False
+        one_less = {number - 1 for number in self._predicted_classes}
+        one_more = {number + 1 for number in self._predicted_classes}
+        return one_less <= self._true_classes or one_more <= self._true_classes
 
 
-def _some_classes(columns: set[tuple[Source, str]], options: ReportOptions) -> set[Any]:
-    """All the classes in these columns, or at least three."""
-    met: set[Any] = set()
-    for source, name in columns:
+def _some_classes(columns: dict[Source, str], options: ReportOptions) -> set[Any]:
+    """Read a column of each file until over two classes have appeared, and return the classes."""
+    classes: set[Any] = set()
+    for source, name in columns.items():
         for batch in source.batches([f"{source.sql(name)}::VARCHAR"]):
             texts = batch[0].drop_null().unique().to_pylist()
-            met |= {parsing.label_or_none(text, [options.pos_label]) for text in texts}
-            met -= {None, options.ignore_label}
-            if len(met) > 2:
-                return met
-    return met
+            classes |= {parsing.label_or_none(text, [options.pos_label]) for text in texts}
+            classes -= {None, options.ignore_label}
+            if len(classes) > 2:
+                return classes
+    return classes
+
+
+def _check_classes_match(true: set[Any], predicted: set[Any], is_multiclass: bool) -> None:
+    """Refuse true and predicted classes that share nothing, or make three for a task of two."""
+    message = (
+        f"the labels have {_listing(true)}, but --predicted has {_listing(predicted)}; write each "
+        "class alike in both"
+    )
+    if true and predicted and true.isdisjoint(predicted):
+        raise ValueError(message)
+    if not is_multiclass and len(true | predicted) > 2:
+        raise ValueError(f"{message}, or if these are several classes, pass --multiclass")
+
+
+def _listing(classes: Iterable[Any]) -> str:
+    """List some classes for a message."""
+    return wording.listing(sorted(map(repr, classes)))

@@ -1,32 +1,39 @@
-"""Turns a file into batches of clean rows, and counts those that it leaves out."""
+"""Reads one file of scores as batches of clean rows, and counts the rows that it leaves out."""
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from streamauc import InputError
-from streamauc._arrays import Array
+from streamauc._arrays import Array, Bools
 from streamauc._cli import wording
 from streamauc._cli.flags import ReportOptions
+from streamauc._cli.reading import converters, sql_cells
+from streamauc._cli.reading.converters import Converter, Role
+from streamauc._cli.reading.label_file import LabelFile
 from streamauc._cli.reading.layout import Layout
-from streamauc._cli.reading.sources import BATCH_ROWS
-from streamauc._cli.reading.sql_cells import Cells, all_null
+from streamauc._cli.reading.sources import BATCH_ROWS, Source
+from streamauc._cli.reading.sql_cells import ColumnValues
 
-if TYPE_CHECKING:
-    from streamauc._cli.reading.label_file import LabelFile
-
-#: Why a line of a file is not among the rows.
+#: The reasons why a line of a file may not be among the rows.
 LEFT_OUT = ("title_lines", "empty", "missing", "ignored", "zero_weight")
+
+#: Wide rows come in smaller batches, so that a batch holds about this many columns' worth.
+_COLUMNS_PER_FULL_BATCH = 16
+_MIN_BATCH_ROWS = 256
 
 
 @dataclass
 class Batch:
-    #: A matrix if there are several label columns.
+    """Clean rows that are ready for an accumulator. What was not asked for is None."""
+
+    #: A matrix if there are several columns of labels.
     labels: Array
     scores: list[Array]
     weights: Array | None
@@ -35,162 +42,253 @@ class Batch:
     clusters: Array | None
     seconds: Array | None
     predicted: Array | None
-    #: Each row's number in its file, from 1, and in the file of its label.
-    numbers: Array
-    label_numbers: Array
+    #: Each row's number in the file of its score and in that of its label, counted from 1.
+    row_numbers: Array
+    label_row_numbers: Array
 
 
-@dataclass
-class _Column:
-    role: str
+class _Selection(NamedTuple):
+    """What SQL has selected from one file for one batch."""
+
+    arrays: list[pa.Array]
+    #: Each row's number in that file. It is 0 where a join has found no row.
+    row_numbers: Array
+
+
+class _ReadColumn(NamedTuple):
+    """One converted column of a batch, with what an error needs to point to its rows."""
+
     name: str
-    cells: Cells
-    file: str
-    numbers: Array
+    converted: ColumnValues
+    file_name: str
+    row_numbers: Array
 
-    def at(self, row: int) -> str:
-        return f"{self.file}, row {self.numbers[row]:,}, column {self.name!r}"
+    def locate(self, row: int) -> str:
+        """Say where a row of the batch has its value in the file."""
+        return f"{self.file_name}, row {self.row_numbers[row]:,}, column {self.name!r}"
 
 
-class Reader:
+_ColumnsByRole = dict[Role, list[_ReadColumn]]
+
+
+class _RowFilter:
+    """Tracks which rows of a batch are kept. A dropped row is counted under its first reason."""
+
+    def __init__(self, rows: int, left_out: Counter[str]) -> None:
+        self.kept: Bools = np.ones(rows, bool)
+        self._left_out = left_out
+
+    def drop(self, rows: Bools, reason: str) -> None:
+        """Leave out the marked rows, for one of the reasons in `LEFT_OUT`."""
+        self._left_out[reason] += int(np.count_nonzero(rows & self.kept))
+        self.kept[rows] = False
+
+
+class FileReader:
+    """Reads the rows of one file of scores."""
+
     def __init__(self, layout: Layout, options: ReportOptions, label: int | None = None) -> None:
-        """A file of one class has no labels but this `label`."""
-        self.layout, self._options, self._label = layout, options, label
-        self.source, self.chosen = layout.source, layout.chosen
+        """A file of --positives or --negatives has no labels, and all its rows get this `label`."""
+        self.layout = layout
+        self.source = layout.source
+        self._options = options
+        self._label = label
 
     def batches(
-        self, classes: list[Any] | None, labels: LabelFile | None, left_out: Counter[str]
+        self, classes: list[Any] | None, label_file: LabelFile | None, left_out: Counter[str]
     ) -> Iterator[Batch]:
-        source, fields = self.source, self.layout.fields(classes)
-        width = sum(len(field.names) for field in fields)
-        expressions = [part for field in fields if field.source is source for part in field.parts]
-        left_out["title_lines"] += source.title_lines
-        done = 0
-        for batch in source.batches(expressions, max(BATCH_ROWS // (1 + width // 16), 256)):
-            start, done = done + 1, done + len(batch)
-            batch, other = labels.beside(batch) if labels else (batch, None)
-            if not len(batch):
-                continue
-            raw, numbers = {source: batch.columns}, {source: np.arange(start, start + len(batch))}
-            if labels and other:
-                raw[labels.source] = other.columns[1:]
-                numbers[labels.source] = other[0].fill_null(0).to_numpy()
-            given, read = {file: iter(own) for file, own in raw.items()}, []
-            for role, names, file, parts, parse in fields:
-                each = zip(names, parse(*(next(given[file]) for _ in parts)), strict=True)
-                read += [_Column(role, *named, file.name, numbers[file]) for named in each]
-            # Only spreadsheets leave empty rows. Elsewhere, such a row has other field names.
-            empty = all_null([c for own in raw.values() for c in own]) if source.delimiter else None
-            yield self._clean(read, empty, left_out)
-        source.check_whole(done, self.chosen.scores[0])
+        """Yield the file's clean rows, and add those that are left out to `left_out`."""
+        to_convert = converters.for_layout(self.layout, self._options, classes)
+        expressions = converters.expressions_for(self.source, to_convert)
+        width = sum(len(converter.names) for converter in to_convert)
+        batch_rows = max(BATCH_ROWS // (1 + width // _COLUMNS_PER_FULL_BATCH), _MIN_BATCH_ROWS)
 
-    def _clean(self, read: list[_Column], empty: Array | None, left_out: Counter[str]) -> Batch:
-        options, kept = self._options, np.ones(len(read[0].numbers), bool)
-
-        def of(role: str) -> list[_Column]:
-            return [column for column in read if column.role == role]
-
-        def drop(rows: Array, reason: str) -> None:
-            left_out[reason] += int(np.count_nonzero(rows & kept))
-            kept[rows] = False
-
-        if empty is not None:
-            drop(empty, "empty")
-        if of("id"):
-            self._compare_ids(*of("id"))
-        excused: dict[int, Array] = {}
-        if options.ignore_label is not None:
-            ignored = [
-                (c.cells.values == options.ignore_label) & ~c.cells.missing for c in of("label")
-            ]
-            drop(np.all(ignored, axis=0), "ignored")
-            # The score of an ignored multilabel entry is never looked at.
-            excused = dict(zip(map(id, of("score")), ignored, strict=False))
-        for column in of("weight"):
-            drop(column.cells.values == 0, "zero_weight")
-        for column in read:
-            if column.cells.bad.any() or column.cells.missing.any():
-                matters = kept & ~excused.get(id(column), np.False_)
-                drop(self._missing_in(column, matters), "missing")
-
-        places = slice(None) if kept.all() else kept.nonzero()[0]
-
-        def values(role: str) -> list[Array]:
-            return [column.cells.values[places] for column in of(role)]
-
-        def one(role: str) -> Array | None:
-            return next(iter(values(role)), None)
-
-        numbers = of("score")[0].numbers[places]
-        labels = values("label") or [np.full(len(numbers), self._label)]
-        return Batch(
-            labels=labels[0] if len(labels) == 1 else np.stack(labels, axis=1),
-            scores=values("score"),
-            weights=one("weight"),
-            groups=tuple(values("by")) if len(of("by")) > 1 else one("by"),
-            clusters=one("cluster"),
-            seconds=one("time"),
-            predicted=one("predicted"),
-            numbers=numbers,
-            label_numbers=read[0].numbers[places],
-        )
-
-    def _missing_in(self, column: _Column, matters: Array) -> Array:
-        """Which of the rows that matter lack a value. A value that is bad is an error."""
-        if (bad := column.cells.bad & matters).any():
-            row = int(bad.argmax())
-            cause = column.cells.fault(row)
-            if column.numbers[row] == 1 and self.source.delimiter and not bad[1:3].any():
-                cause += ". If that is a second row of the header, remove it"
-            raise ValueError(f"{column.at(row)}: {cause}")
-        missing: Array = column.cells.missing & matters
-        if missing.any() and not self._options.drop_missing:
-            row = int(missing.argmax())
-            if not column.numbers[row]:  # no row of the labels was joined to it
-                raise ValueError(
-                    f"{self.source.name}: a row has no id; pass --drop-missing to skip and count it"
-                )
-            raise ValueError(
-                f"{column.at(row)}: the value is missing; pass --drop-missing to skip and count "
-                "such rows"
-            )
-        return missing
-
-    def _compare_ids(self, ours: _Column, theirs: _Column) -> None:
-        """Rows that are paired by their order must not have other ids."""
-        import pyarrow.compute as pc
-
-        sides: list[Any] = [ours.cells.values, theirs.cells.values]
-        row = pc.index(pc.not_equal(*sides), True).as_py()
-        if row >= 0:
-            one, other = (f"{side[row].as_py()!r:.80}" for side in sides)
-            key = "=".join(dict.fromkeys([ours.name, theirs.name]))
-            raise ValueError(
-                f"{ours.at(row)} is {one} where {theirs.file} has {other}. To join the files by "
-                f"that column, pass --id {key}; to pair them by row all the same, pass --as-is"
-            )
+        left_out["title_lines"] += self.source.title_lines
+        rows_read = 0
+        for scores in self.source.batches(expressions, batch_rows):
+            selections = self._with_labels(scores, rows_read + 1, label_file)
+            rows_read += len(scores)
+            if selections:
+                columns = _convert(to_convert, selections)
+                kept = self._rows_to_keep(columns, selections, left_out)
+                yield self._batch(columns, kept)
+        self.source.check_whole(rows_read, self.layout.chosen.scores[0])
 
     def explained(self, error: ValueError, batch: Batch) -> ValueError:
-        """Put an accumulator's refusal in terms of this file."""
-        terms, layout, file = {}, self.layout, self.source
+        """Put an accumulator's refusal of a batch in terms of this file's rows and columns."""
+        source = self.source
+        terms = {}
         if isinstance(error, InputError):
-            columns: dict[str, list[Any]] = {
-                "y_true": layout.labels,
-                "y_score": layout.scores,
-                "groups": self.chosen.by,
-            }
-            names = columns.get(error.argument, [self.chosen.weight])
-            names = names if error.column is None else [names[error.column]]
-            if error.argument == "y_score" and error.column is None:
-                names = self.chosen.scores  # a list goes by its own name
-            numbers = batch.numbers
+            row_numbers = batch.row_numbers
             if error.argument == "y_true":
-                file, numbers = layout.label_source, batch.label_numbers
-            terms["argument"] = f"column {' or '.join(map(repr, names)):.200}"
-            terms["at"] = f"at row {numbers[error.row]:,}"
-        if len(layout.labels) == 1:
+                source = self.layout.label_source
+                row_numbers = batch.label_row_numbers
+            names = " or ".join(map(repr, self._columns_at_fault(error)))
+            terms["argument"] = f"column {names:.200}"
+            terms["at"] = f"at row {row_numbers[error.row]:,}"
+        if len(self.layout.labels) == 1:
             terms["for_more_classes"] = (
                 ". For several classes, give each a --score and pass --multiclass, or if the score "
                 "is the confidence in a predicted class, name its column with --predicted"
             )
-        return ValueError(f"{file.name}: {wording.in_flags(error, **terms)}")
+        return ValueError(f"{source.name}: {wording.in_flags(error, **terms)}")
+
+    def _columns_at_fault(self, error: InputError) -> list[Any]:
+        """Return the names of the columns that an accumulator's error is about."""
+        chosen = self.layout.chosen
+        if error.argument == "y_score" and error.column is None:
+            return chosen.scores  # a whole list goes by its column's name
+        by_argument: dict[str, list[Any]] = {
+            "y_true": self.layout.labels,
+            "y_score": self.layout.scores,
+            "groups": chosen.by,
+        }
+        names = by_argument.get(error.argument, [chosen.weight])
+        return names if error.column is None else [names[error.column]]
+
+    def _with_labels(
+        self, scores: pa.RecordBatch, first_row: int, label_file: LabelFile | None
+    ) -> dict[Source, _Selection]:
+        """Put the label file's rows beside a batch of the scores. Empty if no rows are left."""
+        selections = {}
+        if label_file is not None:
+            labels = label_file.take_for(scores)
+            if labels is None:
+                return {}
+            scores = scores.slice(0, len(labels))
+            row_numbers, *arrays = labels.columns
+            selections[label_file.source] = _Selection(arrays, row_numbers.fill_null(0).to_numpy())
+        if not len(scores):
+            return {}
+        row_numbers = np.arange(first_row, first_row + len(scores))
+        selections[self.source] = _Selection(scores.columns, row_numbers)
+        return selections
+
+    def _rows_to_keep(
+        self, columns: _ColumnsByRole, selections: dict[Source, _Selection], left_out: Counter[str]
+    ) -> Bools:
+        """Drop the rows that do not count, and raise if any other has a value that is unusable."""
+        rows = _RowFilter(len(selections[self.source].row_numbers), left_out)
+        # Only spreadsheets leave empty rows. In other formats, such a row has other field names.
+        if self.source.is_text:
+            arrays = [array for selection in selections.values() for array in selection.arrays]
+            empty = sql_cells.empty_rows(arrays)
+            if empty is not None:
+                rows.drop(empty, "empty")
+        if columns["id"]:
+            _check_ids_agree(*columns["id"])
+
+        ignored = self._ignored_labels(columns["label"])
+        if ignored:
+            rows.drop(np.all(ignored, axis=0), "ignored")
+        for column in columns["weight"]:
+            rows.drop(column.converted.values == 0, "zero_weight")
+
+        for role, columns_of_role in columns.items():
+            for position, column in enumerate(columns_of_role):
+                if not column.converted.bad.any() and not column.converted.missing.any():
+                    continue
+                needed = rows.kept
+                if role == "score" and position < len(ignored):
+                    # With several labels, the score of one that is ignored is never looked at.
+                    needed = needed & ~ignored[position]
+                self._check_readable(column, needed)
+                rows.drop(self._missing_rows(column, needed), "missing")
+        return rows.kept
+
+    def _ignored_labels(self, labels: list[_ReadColumn]) -> list[Bools]:
+        """For each column of labels, return which rows have --ignore-label, if that is given."""
+        ignore_label = self._options.ignore_label
+        if ignore_label is None:
+            return []
+        converted = [column.converted for column in labels]
+        return [(column.values == ignore_label) & ~column.missing for column in converted]
+
+    def _check_readable(self, column: _ReadColumn, needed: Bools) -> None:
+        """Raise at the first needed value that cannot be read."""
+        bad = column.converted.bad & needed
+        if not bad.any():
+            return
+        row = int(bad.argmax())
+        cause = column.converted.fault(row)
+        is_first_row_alone = column.row_numbers[row] == 1 and not bad[1:3].any()
+        if is_first_row_alone and self.source.is_text:
+            cause += ". If that is a second row of the header, remove it"
+        raise ValueError(f"{column.locate(row)}: {cause}")
+
+    def _missing_rows(self, column: _ReadColumn, needed: Bools) -> Bools:
+        """Return which needed values are missing. Without --drop-missing, any is an error."""
+        missing: Bools = column.converted.missing & needed
+        if self._options.drop_missing or not missing.any():
+            return missing
+        row = int(missing.argmax())
+        if column.row_numbers[row] == 0:
+            raise ValueError(
+                f"{self.source.name}: a row has no id; pass --drop-missing to skip and count it"
+            )
+        raise ValueError(
+            f"{column.locate(row)}: the value is missing; pass --drop-missing to skip and count "
+            "such rows"
+        )
+
+    def _batch(self, columns: _ColumnsByRole, kept: Bools) -> Batch:
+        """Gather the kept rows of the columns."""
+        # A slice copies nothing.
+        rows = slice(None) if kept.all() else kept.nonzero()[0]
+
+        def all_of(role: Role) -> list[Array]:
+            return [column.converted.values[rows] for column in columns[role]]
+
+        def one_of(role: Role) -> Array | None:
+            return all_of(role)[0] if columns[role] else None
+
+        row_numbers = columns["score"][0].row_numbers[rows]
+        if columns["label"]:
+            labels = all_of("label")
+            label_row_numbers = columns["label"][0].row_numbers[rows]
+        else:
+            labels = [np.full(len(row_numbers), self._label)]
+            label_row_numbers = row_numbers
+        return Batch(
+            labels=labels[0] if len(labels) == 1 else np.stack(labels, axis=1),
+            scores=all_of("score"),
+            weights=one_of("weight"),
+            groups=tuple(all_of("by")) if len(columns["by"]) > 1 else one_of("by"),
+            clusters=one_of("cluster"),
+            seconds=one_of("time"),
+            predicted=one_of("predicted"),
+            row_numbers=row_numbers,
+            label_row_numbers=label_row_numbers,
+        )
+
+
+def _convert(to_convert: list[Converter], selections: dict[Source, _Selection]) -> _ColumnsByRole:
+    """Give each converter its share of the selected arrays, and sort the results by role."""
+    unused = {source: iter(selection.arrays) for source, selection in selections.items()}
+    columns: _ColumnsByRole = defaultdict(list)
+    for converter in to_convert:
+        source = converter.source
+        arrays = [next(unused[source]) for _ in converter.expressions]
+        for name, values in zip(converter.names, converter.convert(arrays), strict=True):
+            column = _ReadColumn(name, values, source.name, selections[source].row_numbers)
+            columns[converter.role].append(column)
+    return columns
+
+
+def _check_ids_agree(in_scores: _ReadColumn, in_labels: _ReadColumn) -> None:
+    """Refuse rows that are paired by their order, but have different ids."""
+    import pyarrow.compute as pc
+
+    score_ids = in_scores.converted.values
+    label_ids = in_labels.converted.values
+    row = pc.index(pc.not_equal(score_ids, label_ids), True).as_py()
+    if row < 0:
+        return
+    flag = in_scores.name
+    if in_labels.name != in_scores.name:
+        flag += f"={in_labels.name}"
+    raise ValueError(
+        f"{in_scores.locate(row)} is {score_ids[row].as_py()!r:.80} where {in_labels.file_name} "
+        f"has {label_ids[row].as_py()!r:.80}. To join the files by that column, pass --id {flag}; "
+        "to pair them by row all the same, pass --as-is"
+    )

@@ -1,4 +1,4 @@
-"""All that a report reads: it opens the files, and makes one stream of their rows."""
+"""Opens all the files that a report reads, and makes one stream of their rows."""
 
 from __future__ import annotations
 
@@ -7,148 +7,215 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
+
+from duckdb import DuckDBPyConnection
 
 from streamauc._cli import column_names
 from streamauc._cli.flags import ReportOptions
-from streamauc._cli.reading import database, labelled_scores, opening, paths
+from streamauc._cli.reading import converters, database, labelled_scores, opening, paths
 from streamauc._cli.reading.confidence import Confidence
-from streamauc._cli.reading.file_rows import Batch, Reader
-from streamauc._cli.reading.layout import Layout, likely_ids
+from streamauc._cli.reading.file_rows import Batch, FileReader
+from streamauc._cli.reading.label_file import FileWithIds, LabelFile, likely_ids
+from streamauc._cli.reading.layout import Layout
 from streamauc._cli.reading.sources import Source
 
-if TYPE_CHECKING:
-    from streamauc._cli.reading.label_file import LabelFile
+
+class ReadStep(NamedTuple):
+    """One batch of the stream, with where it came from."""
+
+    reader: FileReader
+    batch: Batch
+    #: How much of all the files has been read, from 0 to 1.
+    share_done: float
 
 
 class Inputs:
+    """The files of one report, opened and checked against each other."""
+
     def __init__(self, options: ReportOptions, scratch: Path, stack: ExitStack) -> None:
-        """Connections stay open as long as the `stack`."""
-        _check(options)
-        self._options, self._scratch, self._stack = options, scratch, stack
+        """Temporary files go in `scratch`, and connections stay open as long as the `stack`."""
+        _check_flags(options)
+        self._options = options
+        self._scratch = scratch
+        self._stack = stack
+        self._connection = self._connect()
         #: The files that are read, which no output may replace.
         self.paths: list[Path] = []
-        self._connection, labels = self._connect(), None
-        if options.label_file:
-            labels = self._label_source(options.label_file)
-        named = {None: options.files, 1: options.positives, 0: options.negatives}
-        sources = [
-            (self._open(*file), label)
-            for label, names in named.items()
-            for file in paths.paths_of(names, scratch)
-        ]
-        ids = likely_ids(sources[0][0], labels) if labels and not options.id else None
-        self.readers = [
-            Reader(Layout(source, labels, options, ids), options, label)
-            for source, label in sources
+
+        labels = self._open_labels(options.label_file) if options.label_file else None
+        #: A reader for each file of scores.
+        self.readers = self._open_readers(labels)
+        #: The first file's layout, which the others are like.
+        self.layout = self.readers[0].layout
+        self._match_layouts()
+
+        #: With --predicted, what turns confidences into scores.
+        self.confidence = None
+        if options.predicted:
+            self.confidence = Confidence.of([reader.layout for reader in self.readers], options)
+        #: If there is a score for each class, the classes in the order of the scores.
+        self.classes = self._classes()
+        #: If each row has several labels, what to call them.
+        self.label_names = self._label_names()
+        self._label_file = self._line_up(labels) if labels else None
+
+    def batches(self, left_out: Counter[str]) -> Iterator[ReadStep]:
+        """Read every file, and add the rows that are left out to `left_out`."""
+        if self._label_file:
+            left_out["title_lines"] += self._label_file.source.title_lines
+        for files_done, reader in enumerate(self.readers):
+            for batch in reader.batches(self.classes, self._label_file, left_out):
+                # DuckDB gives a percentage, or -1 if it has none.
+                share_of_file = max(self._connection.query_progress(), 0) / 100
+                yield ReadStep(reader, batch, (files_done + share_of_file) / len(self.readers))
+        if self._label_file:
+            self._label_file.check_end()
+
+    def _connect(self) -> DuckDBPyConnection:
+        """Open a connection that closes with the stack."""
+        options = self._options
+        connection = self._stack.enter_context(database.connect())
+        # Setting the zone takes a while, and only these columns can hold times.
+        if options.time or options.by or options.id or options.cluster:
+            connection.execute("SET TimeZone = 'UTC'")
+        return connection
+
+    def _open_labels(self, pattern: str) -> Source:
+        """Open the --label-file."""
+        files = paths.find_files([pattern], self._scratch)
+        if len(files) > 1:
+            raise ValueError(f"--label-file takes one file, but {pattern!r} matches {len(files):,}")
+        name, path = files[0]
+        self.paths.append(path)
+        # A connection streams one result at a time, so this file needs another.
+        connection = self._connect()
+        connection.execute("SET threads = 1")  # the other threads are busy with the scores
+        options = replace(self._options, kind=None, sheet=self._options.label_sheet)
+        return opening.open_labels(
+            connection, name, path, options, self._scratch, options.pos_label
+        )
+
+    def _open_readers(self, labels: Source | None) -> list[FileReader]:
+        """Open each file of scores, and work out its layout."""
+        options = self._options
+        # A file of one class gives all its rows a label. Other files have None here.
+        patterns_by_label = {None: options.files, 1: options.positives, 0: options.negatives}
+        label_of: dict[Source, int | None] = {}
+        for label, patterns in patterns_by_label.items():
+            for name, path in paths.find_files(patterns, self._scratch):
+                self.paths.append(path)
+                source = opening.open_table(self._connection, name, path, options, self._scratch)
+                label_of[source] = label
+
+        ids = None
+        if labels and not options.id:
+            first_source = next(iter(label_of))
+            ids = likely_ids(first_source, labels)
+        readers = [
+            FileReader(Layout(source, labels, options, ids), options, label)
+            for source, label in label_of.items()
         ]
         if options.positives and len(set(self.paths)) < len(self.paths):
             raise ValueError("one file is among both the --positives and the --negatives")
-        self.layout = first = self.readers[0].layout
+        return readers
+
+    def _match_layouts(self) -> None:
+        """Refuse a file whose columns differ from the first file's, and read the rest alike."""
+        first = self.layout
         for reader in self.readers:
-            if not _alike(reader.layout, first, by_name=not options.positives):
+            if not _are_alike(reader.layout, first, bool(self._options.positives)):
                 raise ValueError(
                     f"{reader.source.name} has other label or score columns than "
                     f"{first.source.name}; name those that both have with --label and --score"
                 )
             # One file may have as 7 the user whom another has as "7".
-            reader.layout.numbered_clusters = first.numbered_clusters
-        self.confidence = None
-        if options.predicted:
-            self.confidence = Confidence.of([reader.layout for reader in self.readers], options)
-        self.classes = self._classes()
-        #: With several labels for each row, what to call them.
-        self.label_names: list[Any] | None = first.labels if len(first.labels) > 1 else None
-        if self.label_names and first.labelled:
-            raise ValueError(
-                f"{first.chosen.scores[0]!r} has a score for each class, so it needs one true "
-                "class for each row; for several labels, give each a --label and a --score"
-            )
-        if self.label_names and first.in_a_list:
-            self.label_names = column_names.classes_of(first.scores, [], options, in_a_list=True)
-        self._labels = self._label_file(labels) if labels else None
-
-    def _connect(self) -> Any:
-        connection = self._stack.enter_context(database.connect())
-        if self._options.time or self._options.by or self._options.id or self._options.cluster:
-            connection.execute("SET TimeZone = 'UTC'")  # it takes a while, and only times need it
-        return connection
-
-    def _open(self, name: str, path: Path) -> Source:
-        self.paths.append(path)
-        return opening.open_table(self._connection, name, path, self._options, self._scratch)
-
-    def _label_source(self, pattern: str) -> Source:
-        # A connection streams one result at a time, so this file has its own.
-        connection = self._connect()
-        options = replace(self._options, kind=None, sheet=self._options.label_sheet)
-        connection.execute("SET threads = 1")  # the others are busy with the scores
-        if len(files := paths.paths_of([pattern], self._scratch)) > 1:
-            raise ValueError(f"--label-file takes one file, but {pattern!r} matches {len(files):,}")
-        name, path = files[0]
-        self.paths.append(path)
-        return opening.open_labels(
-            connection, name, path, options, self._scratch, options.pos_label
-        )
+            reader.layout.has_integer_clusters = first.has_integer_clusters
 
     def _classes(self) -> list[Any] | None:
-        layout, options = self.layout, self._options
-        wanted = len(layout.scores) > 1 or options.multiclass or options.softmax or options.classes
-        if options.positives and len(layout.scores) > 1 and layout.in_a_list:
+        """Return the class of each score, or None if the task is not multiclass."""
+        layout = self.layout
+        options = self._options
+        several_scores = len(layout.scores) > 1
+        if options.positives and several_scores and layout.scores_are_lists:
             raise ValueError(f"say which score to read, as in --score '{layout.scores[-1]}'")
-        if len(layout.labels) != 1 or not wanted or self.confidence:
+        if len(layout.labels) != 1 or self.confidence:
             return None
+        if not (several_scores or options.multiclass or options.softmax or options.classes):
+            return None
+
         sample = layout.label_source.sample(layout.chosen.labels[0])
-        if layout.labelled and options.pos_label is None:
-            return labelled_scores.classes_for(layout.labelled.labels, sample, options)
-        if layout.in_a_list and options.pos_label is not None:
+        if not layout.scores_are_lists:
+            return column_names.classes_of_columns(layout.scores, sample, options)
+        if options.pos_label is not None:
             raise ValueError(
                 "a list is a score for each class, so leave --pos-label out. If it has "
-                f"probabilities, you can name one class's place, as in "
+                "probabilities, you can name one class's place, as in "
                 f"--score '{layout.scores[-1]}'"
             )
-        return column_names.classes_of(layout.scores, sample, options, in_a_list=layout.in_a_list)
+        if layout.labelled:
+            return labelled_scores.classes_for(layout.labelled.labels, sample, options)
+        return column_names.classes_of_list(len(layout.scores), sample, options)
 
-    def _label_file(self, source: Source) -> LabelFile:
-        from streamauc._cli.reading.label_file import LabelFile
+    def _label_names(self) -> list[Any] | None:
+        """Return the names of a multilabel task's labels, or None for any other task."""
+        layout = self.layout
+        if len(layout.labels) <= 1:
+            return None
+        if layout.labelled:
+            raise ValueError(
+                f"{layout.chosen.scores[0]!r} has a score for each class, so it needs one true "
+                "class for each row; for several labels, give each a --label and a --score"
+            )
+        if layout.scores_are_lists:
+            return column_names.classes_of_list(len(layout.scores), [], self._options)
+        return layout.labels
 
-        fields = self.layout.fields(self.classes)
-        parts = [part for field in fields if field.source is source for part in field.parts]
-        labels = LabelFile(source, parts)
-        if self._options.id and (ids := self.layout.chosen.ids):
-            scores = [(own.source, own.chosen.ids[0]) for own in self.readers if own.chosen.ids]
-            labels.join(ids[1], scores, self._scratch)
-        return labels
-
-    def batches(self, left_out: Counter[str]) -> Iterator[tuple[Reader, Batch, float]]:
-        """Read every file. With each batch comes the share of all that is done."""
-        if self._labels:
-            left_out["title_lines"] += self._labels.source.title_lines
-        for done, reader in enumerate(self.readers):
-            for batch in reader.batches(self.classes, self._labels, left_out):
-                share = max(self._connection.query_progress(), 0) / 100
-                yield reader, batch, (done + share) / len(self.readers)
-        if self._labels:
-            self._labels.check_end()
+    def _line_up(self, labels: Source) -> LabelFile:
+        """Line the file of labels up with the scores, by --id or else by the order of the rows."""
+        to_convert = converters.for_layout(self.layout, self._options, self.classes)
+        label_file = LabelFile(labels, converters.expressions_for(labels, to_convert))
+        if self._options.id and self.layout.chosen.ids:
+            score_files = []
+            for reader in self.readers:
+                if reader.layout.chosen.ids:
+                    id_column = reader.layout.chosen.ids.in_scores
+                    score_files.append(FileWithIds(reader.source, id_column))
+            label_file.join(self.layout.chosen.ids.in_labels, score_files, self._scratch)
+        return label_file
 
 
-def _alike(one: Layout, other: Layout, *, by_name: bool) -> bool:
-    """Whether two files' rows can go together. A lone score needs its name only if `by_name`."""
-    shapes = {(len(own.scores), own.chosen.with_labels, not own.chosen.ids) for own in (one, other)}
-    named = one.chosen.same_as(other.chosen) or (len(one.scores) == 1 and not by_name)
+def _are_alike(one: Layout, other: Layout, are_of_one_class: bool) -> bool:
+    """Return whether the rows of two files can go together."""
+    if len(one.scores) != len(other.scores):
+        return False
     if (one.labelled or other.labelled) and one.scores != other.scores:
         return False
-    return len(shapes) == 1 and named
+    if one.chosen.in_label_file != other.chosen.in_label_file:
+        return False
+    if (one.chosen.ids is None) != (other.chosen.ids is None):
+        return False
+    if are_of_one_class and len(one.scores) == 1:
+        return True  # the files of --positives and --negatives may name their score differently
+    return one.chosen.same_as(other.chosen)
 
 
-def _check(options: ReportOptions) -> None:
+def _check_flags(options: ReportOptions) -> None:
+    """Refuse flags about the inputs that do not go together."""
     if options.positives or options.negatives:
         if options.files or not (options.positives and options.negatives):
             raise ValueError("give both --positives and --negatives, in place of any other FILE")
-        for flag in ("label", "label_file", "pos_label", "ignore_label", "predicted", "classes"):
-            if getattr(options, flag) not in (None, ()):
-                name = flag.replace("_", "-")
-                raise ValueError(f"--positives and --negatives are the labels; leave --{name} out")
+        about_labels = {
+            "--label": options.label or None,
+            "--label-file": options.label_file,
+            "--pos-label": options.pos_label,
+            "--ignore-label": options.ignore_label,
+            "--predicted": options.predicted,
+            "--classes": options.classes,
+        }
+        for flag, value in about_labels.items():
+            if value is not None:
+                raise ValueError(f"--positives and --negatives are the labels; leave {flag} out")
     elif not options.files:
         raise ValueError("name a FILE of predictions, or - for standard input")
     if options.id and not options.label_file:

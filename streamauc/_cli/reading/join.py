@@ -1,106 +1,164 @@
-"""Joins two streams of rows by id, in flat memory: on disk, and a share of the ids at a time."""
+"""Joins labels to scores by id, in memory that does not grow with the files.
+
+This is a hash join on disk. Both sides are split into partitions by the hash of the id, each pair
+of partitions is joined in memory, and the results are put back in the order of the scores.
+"""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamauc._arrays import Array
-from streamauc._cli.reading.paths import fresh
+from streamauc._cli.reading.paths import temporary_path
 
-#: What is in memory at a time: to be parted, to be joined, and to be put in order.
-_CHUNK_BYTES, _JOIN_BYTES, _ORDER_ROWS = 4_000_000, 16_000_000, 1 << 18
-
-
-class MismatchError(ValueError):
-    """An id is not on each side just once. Its arguments are the id, and its count on each."""
+#: How much is in memory at a time while rows are split, joined, and put back in order.
+_CHUNK_BYTES = 4_000_000
+_JOIN_BYTES = 16_000_000
+_SORT_ROWS = 1 << 18
 
 
-class Spill:
-    """Arrow batches in a temporary file, in parts that can be read one at a time."""
+class UnmatchedIdError(ValueError):
+    """An id is not on each side just once."""
+
+    def __init__(self, id: str | None, in_scores: int, in_labels: int) -> None:
+        super().__init__(id, in_scores, in_labels)
+        self.id = id
+        #: How often each side has the id.
+        self.in_scores = in_scores
+        self.in_labels = in_labels
+
+
+def by_id(
+    scores: Iterable[pa.RecordBatch], labels: Iterable[pa.RecordBatch], scratch: Path
+) -> Iterator[pa.RecordBatch]:
+    """Return the row of the labels for each row of the scores, in the order of the scores.
+
+    Both sides must have some rows, and the columns "row", "id" and "hash". The result has the
+    labels' columns without "id" and "hash". A score that has no id gets a row of nulls. Any
+    `UnmatchedIdError` is raised by this call, before the first row is returned.
+    """
+    # The number of partitions depends on the size, so each side is first written out as it is.
+    all_scores = _PartitionFile(scores, scratch)
+    all_labels = _PartitionFile(labels, scratch)
+    count = (all_scores.size + all_labels.size) // _JOIN_BYTES + 1
+
+    def by_hash(chunk: pa.RecordBatch) -> Array:
+        return np.asarray(chunk["hash"].to_numpy() % count)
+
+    def by_score_row(chunk: pa.RecordBatch) -> Array:
+        return np.asarray(chunk["score_row"].to_numpy() // _SORT_ROWS)
+
+    split_scores = _PartitionFile(all_scores, scratch, by_hash)
+    all_scores.delete()
+    split_labels = _PartitionFile(all_labels, scratch, by_hash)
+    all_labels.delete()
+
+    pairs = (_join_in_memory(split_scores.read(n), split_labels.read(n)) for n in range(count))
+    joined = _PartitionFile(pairs, scratch, by_score_row)
+    return map(_in_order_of_scores, joined)
+
+
+def _join_in_memory(scores: pa.RecordBatch, labels: pa.RecordBatch) -> pa.RecordBatch:
+    """Join one partition of each side. The column "score_row" gets the scores' row numbers."""
+    matches = pc.index_in(scores["id"], labels["id"], skip_nulls=True)
+    uses = np.bincount(matches.drop_null().to_numpy(), minlength=len(labels))
+    without_label = scores["id"].filter(matches.is_null()).drop_null()
+    not_used_once = labels["id"].filter(uses != 1)
+    for ids in (without_label, not_used_once):
+        if len(ids):
+            raise UnmatchedIdError(ids[0].as_py(), _count(scores, ids[0]), _count(labels, ids[0]))
+    matched = labels.drop_columns(["id", "hash"]).take(matches)
+    return matched.append_column("score_row", scores["row"])
+
+
+def _count(side: pa.RecordBatch, wanted: pa.Scalar) -> int:
+    """Count the rows that have an id."""
+    return pc.sum(pc.equal(side["id"], wanted)).as_py() or 0
+
+
+def _in_order_of_scores(joined: pa.RecordBatch) -> pa.RecordBatch:
+    """Sort joined rows by the column "score_row", and drop it."""
+    order = joined["score_row"].to_numpy().argsort()
+    return joined.drop_columns("score_row").take(order)
+
+
+class _Extent(NamedTuple):
+    """Where a serialized batch lies in a file, in bytes."""
+
+    start: int
+    length: int
+
+
+class _PartitionFile:
+    """Arrow rows in a temporary file, in numbered partitions that are read one at a time."""
 
     def __init__(
-        self, batches: Iterable[Any], scratch: Path, part_of: Callable[[Any], Array] | None = None
+        self,
+        batches: Iterable[pa.RecordBatch],
+        scratch: Path,
+        partition_of: Callable[[pa.RecordBatch], Array] | None = None,
     ) -> None:
-        """`part_of` numbers each row's part. Without it, each chunk is a part."""
-        self._path, self.size = fresh(scratch), 0
-        self._places: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        """`partition_of` gives each row's partition. Without it, each chunk is a partition."""
+        self._path = temporary_path(scratch)
+        self._extents: dict[int, list[_Extent]] = defaultdict(list)
+        #: The size of the file in bytes.
+        self.size = 0
         with self._path.open("wb") as file:
-            for number, chunk in enumerate(_chunks(batches)):
+            for chunk_number, chunk in enumerate(_chunks(batches)):
                 self._schema = chunk.schema
-                for part, piece in _parted(chunk, part_of(chunk)) if part_of else [(number, chunk)]:
-                    length = file.write(piece.serialize())
-                    self._places[part].append((self.size, length))
+                if partition_of is None:
+                    partitions = {chunk_number: chunk}
+                else:
+                    partitions = _split(chunk, partition_of(chunk))
+                for number, rows in partitions.items():
+                    length = file.write(rows.serialize())
+                    self._extents[number].append(_Extent(self.size, length))
                     self.size += length
                 pa.default_memory_pool().release_unused()
 
-    def part(self, number: int) -> Any:
-        pieces = [pa.RecordBatch.from_pylist([], self._schema)]
+    def read(self, number: int) -> pa.RecordBatch:
+        """Return all the rows of one partition, which may be none."""
+        batches = [pa.RecordBatch.from_pylist([], self._schema)]
         with self._path.open("rb") as file:
-            for start, length in self._places.get(number, ()):
-                file.seek(start)
-                pieces.append(pa.ipc.read_record_batch(file.read(length), self._schema))
-        return pa.concat_batches(pieces)
+            for extent in self._extents.get(number, ()):
+                file.seek(extent.start)
+                batches.append(pa.ipc.read_record_batch(file.read(extent.length), self._schema))
+        return pa.concat_batches(batches)
 
-    def __iter__(self) -> Iterator[Any]:
-        return map(self.part, sorted(self._places))
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        """Yield the partitions in the order of their numbers."""
+        return map(self.read, sorted(self._extents))
 
-    def remove(self) -> None:
+    def delete(self) -> None:
+        """Free the file's space on disk."""
         self._path.unlink()
 
 
-def _chunks(batches: Iterable[Any]) -> Iterator[Any]:
-    held = []
+def _chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Join small batches into chunks of about `_CHUNK_BYTES`."""
+    buffer = []
     for batch in batches:
-        held.append(batch)
-        if sum(own.nbytes for own in held) >= _CHUNK_BYTES:
-            yield pa.concat_batches(held)
-            held = []
-    if held:
-        yield pa.concat_batches(held)
+        buffer.append(batch)
+        if sum(waiting.nbytes for waiting in buffer) >= _CHUNK_BYTES:
+            yield pa.concat_batches(buffer)
+            buffer = []
+    if buffer:
+        yield pa.concat_batches(buffer)
 
 
-def _parted(chunk: Any, parts: Array) -> Iterator[tuple[int, Any]]:
-    order = parts.argsort()
-    numbers, starts, counts = np.unique(parts[order], return_index=True, return_counts=True)
+def _split(chunk: pa.RecordBatch, partitions: Array) -> dict[int, pa.RecordBatch]:
+    """Group a chunk's rows by their partitions."""
+    order = partitions.argsort()
+    numbers, starts, counts = np.unique(partitions[order], return_index=True, return_counts=True)
     ordered = chunk.take(order)
-    for number, start, count in zip(numbers.tolist(), starts, counts, strict=True):
-        yield number, ordered.slice(start, count)
-
-
-class Joined:
-    """The right side's row for each row of the left, in the left's order.
-
-    Both sides have the columns "row", "id" and its "hash", and some rows. A left row without an id
-    gets nulls.
-    """
-
-    def __init__(self, left: Iterable[Any], right: Iterable[Any], scratch: Path) -> None:
-        wholes = [Spill(side, scratch) for side in (left, right)]
-        count = sum(whole.size for whole in wholes) // _JOIN_BYTES + 1
-        sides = []
-        for whole in wholes:
-            sides.append(Spill(whole, scratch, lambda chunk: chunk["hash"].to_numpy() % count))
-            whole.remove()
-        pairs = (_paired(*(side.part(number) for side in sides)) for number in range(count))
-        self._pairs = Spill(pairs, scratch, lambda chunk: chunk["place"].to_numpy() // _ORDER_ROWS)
-
-    def __iter__(self) -> Iterator[Any]:
-        for part in self._pairs:
-            yield part.drop_columns("place").take(part["place"].to_numpy().argsort())
-
-
-def _paired(left: Any, right: Any) -> Any:
-    found = pc.index_in(left["id"], right["id"], skip_nulls=True)
-    uses = np.bincount(found.drop_null().to_numpy(), minlength=len(right))
-    for ids in (left["id"].filter(found.is_null()).drop_null(), right["id"].filter(uses != 1)):
-        if len(ids):
-            counts = (pc.sum(pc.equal(side["id"], ids[0])).as_py() or 0 for side in (left, right))
-            raise MismatchError(ids[0].as_py(), *counts)
-    return right.drop_columns(["id", "hash"]).take(found).append_column("place", left["row"])
+    return {
+        number: ordered.slice(start, count)
+        for number, start, count in zip(numbers.tolist(), starts, counts, strict=True)
+    }

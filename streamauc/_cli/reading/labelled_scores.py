@@ -1,6 +1,7 @@
-"""Lists such as [{"label": "cat", "score": 0.9}, ...], which classifiers sort by their scores.
+"""The rules for lists such as [{"label": "cat", "score": 0.9}, ...], for `report` and `watch`.
 
-A place in such a list belongs to no one class, so the scores are always found by their labels.
+Classifiers sort such a list by its scores, so a position in it belongs to no one class. The scores
+are therefore always found by their labels. `labelled_lists` finds these lists in a file.
 """
 
 import re
@@ -10,73 +11,94 @@ from streamauc._cli import column_names, parsing
 from streamauc._cli.flags import ReportOptions
 
 _LABEL_KEYS = ("label", "class", "classname", "category", "name")
-_SIDES = {"neg": 0, "negative": 0, "pos": 1, "positive": 1}
+_BINARY_CLASSES = {"neg": 0, "negative": 0, "pos": 1, "positive": 1}
+#: The [1] of out[1].score.
+_POSITION_BEFORE_KEY = re.compile(r"\[\d+\](?=\.[^.\[]+$)")
 
 
-class Keys(NamedTuple):
-    """Where an entry of such a list has its class, and its score."""
+class EntryKeys(NamedTuple):
+    """The keys under which an entry of such a list has its class and its score."""
 
     label: str
     score: str
 
 
-def keys_of(entry: Any) -> Keys | None:
-    """None if this is no object with a label and a score."""
+def keys_of(entry: Any) -> EntryKeys | None:
+    """Return an entry's keys, or None if it is no object with a label and a score."""
     if not isinstance(entry, dict):
         return None
-    labels = [key for name in _LABEL_KEYS for key in column_names.named(name, entry)]
-    scores = column_names.like_scores(entry)
-    return Keys(labels[0], scores[0]) if labels and scores else None
+    for name in _LABEL_KEYS:
+        labels = column_names.named(name, entry)
+        if labels:
+            scores = column_names.like_scores(entry)
+            return EntryKeys(labels[0], scores[0]) if scores else None
+    return None
 
 
 def at_label(name: str, key: str, label: Any) -> str:
     """Turn out[1].score into out[label=cat].score."""
-    return re.sub(r"\[\d+\](?=\.[^.\[]+$)", lambda _: f"[{key}={label}]", name)
+    # A function is used so that a backslash in the label is not taken for an escape.
+    return _POSITION_BEFORE_KEY.sub(lambda _: f"[{key}={label}]", name)
 
 
 def moving_place(name: str, key: str | None, one: Any, other: Any) -> str:
-    """The error for a place that has the scores of several classes. `key` is that of the labels."""
-    whole = name[: name.rindex("[")]
-    single = f"; for one class, --score '{at_label(name, key, one)}'" if key else ""
+    """Return the message for a position that has the score of `one` class and of an `other`.
+
+    `key` is where the entries have their labels, or None if the labels are in a list beside them.
+    """
+    whole_list = name[: name.rindex("[")]
+    one_class = f"; for one class, --score '{at_label(name, key, one)}'" if key else ""
     return (
         f"{name!r} is the score of {one!r:.80} in some rows and of {other!r:.80} in others, as in "
-        f"lists that are sorted by score. For all classes, pass --score '{whole}'{single}; or to "
-        "take that place as it stands, --as-is"
+        f"lists that are sorted by score. For all classes, pass --score '{whole_list}'{one_class}; "
+        "or to take that place as it stands, --as-is"
     )
 
 
 def classes_for(labels: list[str], sample: list[str], options: ReportOptions) -> list[Any]:
-    """The true class that each of a list's `labels` stands for. `sample` has some true ones."""
-    names = list(map(parsing.as_label, labels))
-    met = {parsing.label_or_none(text, names) for text in sample} - {None, options.ignore_label}
-    readings: list[list[Any]] = [names]
-    if options.classes is not None:
-        readings.append(list(range(len(labels))))
-    else:
-        readings.append(list(map(parsing.as_label, column_names.stems(labels))))
-        sides = [_SIDES.get(label.casefold()) for label in labels]
-        if len(sides) == 2 and set(sides) == {0, 1}:
-            readings += [sides, [side or -1 for side in sides]]
-    for classes in readings:
-        if met <= set(classes):
+    """Return the true class for each of a list's `labels`. `sample` has some true labels."""
+    names = [parsing.as_label(label) for label in labels]
+    true = {parsing.label_or_none(text, names) for text in sample} - {None, options.ignore_label}
+    for classes in (names, *_numberings(labels, options)):
+        if true <= set(classes):
             return classes
+    stray = min(true - set(names), key=str)
     raise ValueError(
-        f"the scores are for {labels!r:.200}, but the true labels have "
-        f"{sorted(met - set(names), key=str)[0]!r:.80}. Write the classes alike in both, or if the "
-        "true ones are numbered from 0, list the others in that order with --classes"
+        f"the scores are for {labels!r:.200}, but the true labels have {stray!r:.80}. Write the "
+        "classes alike in both, or if the true ones are numbered from 0, list the others in that "
+        "order with --classes"
     )
 
 
+def _numberings(labels: list[str], options: ReportOptions) -> list[list[Any]]:
+    """Return the other ways in which true labels may stand for a list's labels."""
+    if options.classes is not None:
+        return [list(range(len(labels)))]
+    # LABEL_1 stands for 1.
+    by_stem = [parsing.as_label(stem) for stem in column_names.stems(labels)]
+    zero_and_one = [_BINARY_CLASSES.get(label.casefold()) for label in labels]
+    if zero_and_one == [0, 1]:
+        return [by_stem, [0, 1], [-1, 1]]
+    if zero_and_one == [1, 0]:
+        return [by_stem, [1, 0], [1, -1]]
+    return [by_stem]
+
+
 def in_order(scores: list[Any], labels: Any, classes: list[str]) -> list[Any]:
-    """One event's scores in the order of the `classes`. `labels` is what lies beside the list."""
+    """Put one event's scores in the order of the `classes`.
+
+    `labels` is the value called "labels" beside the list, if any. A list of plain numbers that
+    has no labels is returned as it is.
+    """
     keys = keys_of(scores[0]) if scores else None
     if keys is not None and all(isinstance(entry, dict) for entry in scores):
         labels = [entry.get(keys.label) for entry in scores]
         scores = [entry.get(keys.score) for entry in scores]
     elif not isinstance(labels, list) or len(labels) != len(scores):
         return scores
-    found = dict(zip((parsing.as_label(str(label)) for label in labels), scores, strict=True))
-    wanted = list(map(parsing.as_label, classes))
-    if len(scores) != len(wanted) or set(found) != set(wanted):
+    names = [parsing.as_label(str(label)) for label in labels]
+    score_of = dict(zip(names, scores, strict=True))
+    wanted = [parsing.as_label(name) for name in classes]
+    if len(scores) != len(wanted) or set(score_of) != set(wanted):
         raise ValueError(f"its scores are for {labels!r:.200}, and not one for each of --classes")
-    return [found[name] for name in wanted]
+    return [score_of[name] for name in wanted]

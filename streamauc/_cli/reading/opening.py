@@ -1,17 +1,19 @@
-"""Opens a file of any format as a table."""
+"""Opens a file of any format as a `Source`. The file's suffix, or --format, picks the reader."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
 
 from streamauc._cli import column_names
 from streamauc._cli.flags import FileOptions
-from streamauc._cli.reading import conversions, paths
-from streamauc._cli.reading.sources import Source
-from streamauc._cli.reading.text_tables import TextTable
+from streamauc._cli.reading import numpy_files, workbooks
+from streamauc._cli.reading.sources import JsonSource, ParquetSource, Source
+from streamauc._cli.reading.text_tables import TextSource
 
-_KINDS = {
+#: A file with any other suffix is a text table, whose format is called "csv".
+_FORMAT_BY_SUFFIX = {
     ".parquet": "parquet",
     ".pq": "parquet",
     ".json": "json",
@@ -22,59 +24,105 @@ _KINDS = {
     ".npy": "npy",
     ".npz": "npz",
 }
-_NOT_READ = (".xls", ".ods", ".zip", ".bz2", ".xz", ".pkl", ".pickle", ".pt")
+_CODEC_BY_SUFFIX = {".gz": "gzip", ".zst": "zstd"}
+_UNSUPPORTED_SUFFIXES = (".xls", ".ods", ".zip", ".bz2", ".xz", ".pkl", ".pickle", ".pt")
+_CHUNK_BYTES = 1 << 20
 
 
 def is_read_by_line(path: Path) -> bool:
-    """Whether its name says that it is plain text, with a row on each line."""
+    """Return whether a file's name says that it is plain text, with a row on each line."""
     suffix = path.suffix.lower()
-    return suffix in (".jsonl", ".ndjson") or suffix not in (*_KINDS, *_NOT_READ, ".gz", ".zst")
+    if suffix in (".jsonl", ".ndjson"):
+        return True
+    return suffix not in (*_FORMAT_BY_SUFFIX, *_UNSUPPORTED_SUFFIXES, *_CODEC_BY_SUFFIX)
 
 
 def open_table(
-    connection: Any,
+    connection: DuckDBPyConnection,
     name: str,
     path: Path,
     options: FileOptions,
     scratch: Path,
     sheet_flag: str = "--sheet",
 ) -> Source:
-    """`name` is what messages call the file, and `scratch` a folder for converted copies."""
+    """Open one file.
+
+    `name` is what messages call it, and `sheet_flag` is the flag that picks its sheet. Converted
+    copies go in the folder `scratch`.
+    """
     if path.stat().st_size == 0:
         raise ValueError(f"{name} is empty")
-    suffix = Path(re.sub(r"\.(gz|zst)$", "", path.name.lower())).suffix
-    if suffix in _NOT_READ:
-        raise ValueError(f"{name}: {suffix} files are not read; save or unpack it as CSV")
-    kind = options.kind or _KINDS.get(suffix, "csv")
-    if kind in ("npy", "npz", "xlsx") and path.suffix.lower() in (".gz", ".zst"):
-        raise ValueError(f"{name}: only text is read compressed; unpack it first")
-    paths.check_complete(name, path)
-    if kind in ("npy", "npz"):
-        path, left_out = conversions.arrays_as_parquet(name, path, scratch)
-        source = Source(connection, name, path, "parquet")
-        if left_out:
-            source.hint = f". Not among them: {'; '.join(left_out):.500}"
+    file_format = _format_of(name, path, options)
+    _check_compressed_file(name, path, file_format)
+
+    if file_format == "parquet":
+        return ParquetSource(connection, name, path)
+    if file_format == "json":
+        return JsonSource(connection, name, path)
+    if file_format in ("npy", "npz"):
+        arrays = numpy_files.copy_to_parquet(name, path, scratch)
+        source = ParquetSource(connection, name, arrays.path)
+        if arrays.left_out:
+            source.hint = f". Not among them: {'; '.join(arrays.left_out):.500}"
         return source
-    if kind == "xlsx":
-        path, sheets = conversions.workbook_as_csv(name, path, options.sheet, scratch)
-        if len(sheets) > 1 and not options.as_is:
-            choices = " or ".join(f"{sheet_flag} {title!r}" for title in sheets)
+    if file_format == "xlsx":
+        sheet = workbooks.copy_to_csv(name, path, options.sheet, scratch)
+        if len(sheet.candidates) > 1 and not options.as_is:
+            choices = " or ".join(f"{sheet_flag} {title!r}" for title in sheet.candidates)
             raise ValueError(f"{name} has several sheets with rows; pass {choices:.500}")
-        options = replace(options, delimiter=",", quote='"', encoding="utf-8")
-    if kind in ("csv", "xlsx"):
-        return TextTable(connection, name, path, options, scratch)
-    return Source(connection, name, path, kind)
+        plain_csv = replace(options, delimiter=",", quote='"', encoding="utf-8")
+        return TextSource(connection, name, sheet.path, plain_csv, scratch)
+    return TextSource(connection, name, path, options, scratch)
 
 
 def open_labels(
-    connection: Any, name: str, path: Path, options: FileOptions, scratch: Path, pos_label: object
+    connection: DuckDBPyConnection,
+    name: str,
+    path: Path,
+    options: FileOptions,
+    scratch: Path,
+    pos_label: object,
 ) -> Source:
-    """The same for a file of labels, where the first of a column of words may pass for its name."""
+    """Open a file of labels, in which DuckDB may take the first word for the column's name."""
     source = open_table(connection, name, path, options, scratch, "--label-sheet")
-    last = list(source.columns)[-1]
-    named = column_names.obvious("label", source.columns) or options.header is not None
-    guessed = source.delimiter and source.header and not named
-    if guessed and (last == pos_label or last in source.sample(last)):
+    if options.header is None and _header_is_a_row(source, pos_label):
         options = replace(options, header=False)
         return open_table(connection, name, path, options, scratch, "--label-sheet")
     return source
+
+
+def _header_is_a_row(source: Source, pos_label: object) -> bool:
+    """Return whether the name of a text table's last column is one of the labels."""
+    if not source.is_text or not source.has_header:
+        return False
+    if column_names.obvious("label", source.columns):
+        return False
+    last = list(source.columns)[-1]
+    return last == pos_label or last in source.sample(last)
+
+
+def _format_of(name: str, path: Path, options: FileOptions) -> str:
+    """Return the file's format, by the name that --format has for it."""
+    if path.suffix.lower() in _CODEC_BY_SUFFIX:
+        path = path.with_suffix("")
+    suffix = path.suffix.lower()
+    if suffix in _UNSUPPORTED_SUFFIXES:
+        raise ValueError(f"{name}: {suffix} files are not read; save or unpack it as CSV")
+    return options.kind or _FORMAT_BY_SUFFIX.get(suffix, "csv")
+
+
+def _check_compressed_file(name: str, path: Path, file_format: str) -> None:
+    """Refuse a compressed file that is cut short or damaged. DuckDB would read what is left."""
+    codec = _CODEC_BY_SUFFIX.get(path.suffix.lower())
+    if codec is None:
+        return
+    if file_format in ("npy", "npz", "xlsx"):
+        raise ValueError(f"{name}: only text is read compressed; unpack it first")
+    try:
+        with pa.input_stream(path, compression=codec) as stream:
+            while stream.read_buffer(_CHUNK_BYTES):
+                pass
+    except OSError as error:
+        raise ValueError(
+            f"{name} is cut short or damaged ({error}); copy or compress it again"
+        ) from None

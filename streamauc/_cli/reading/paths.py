@@ -1,4 +1,4 @@
-"""Finds the files that a command names."""
+"""Finds the files that a command names, and makes paths for temporary copies."""
 
 import glob
 import os
@@ -6,15 +6,13 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
-from contextlib import nullcontext
 from pathlib import Path
-
-import pyarrow as pa
+from typing import BinaryIO, NamedTuple
 
 from streamauc._cli.wording import natural
 
-# A stream has no name to say what it is.
-_SIGNATURES = {
+#: A stream has no name to show its format, so its copy gets a suffix by its first bytes.
+_SUFFIX_BY_SIGNATURE = {
     b"PAR1": ".parquet",
     b"{": ".jsonl",
     b"[{": ".json",
@@ -24,56 +22,69 @@ _SIGNATURES = {
     b"\x1f\x8b": ".gz",
     b"\x28\xb5\x2f\xfd": ".zst",
 }
-_CODECS = {".gz": "gzip", ".zst": "zstd"}
+_SIGNATURE_BYTES = max(map(len, _SUFFIX_BY_SIGNATURE))
 
 
-def fresh(scratch: Path, suffix: str = "") -> Path:
-    """A path for a temporary file, in a folder of its own."""
+class InputFile(NamedTuple):
+    """A file to read."""
+
+    #: What messages call it.
+    name: str
+    path: Path
+
+
+def temporary_path(scratch: Path, suffix: str = "") -> Path:
+    """Return an unused path within the folder `scratch`."""
     return Path(tempfile.mkdtemp(dir=scratch), f"copy{suffix}")
 
 
-def paths_of(names: Sequence[str], scratch: Path) -> list[tuple[str, Path]]:
-    """Each file's name and path. A stream is copied to `scratch`, to sample its first rows."""
-    found: dict[Path, str] = {}
-    for pattern in names:
-        literal = pattern == "-" or os.path.exists(pattern)
-        matches = [pattern] if literal else sorted(glob.glob(pattern, recursive=True), key=natural)
-        if not matches:
-            raise ValueError(f"there is no file {pattern!r}")
-        for name in matches:
-            if os.path.isdir(name):
-                raise ValueError(f"{name!r} is a folder; name its files, as in '{name}/*.parquet'")
-            path = Path(os.path.abspath(name))
-            if name == "-" or not path.is_file():
-                path = _copied(name, fresh(scratch))
-            if path in found:
+def find_files(patterns: Sequence[str], scratch: Path) -> list[InputFile]:
+    """Find the files for some names or globs, where "-" is standard input."""
+    files: dict[Path, InputFile] = {}
+    for pattern in patterns:
+        for name in _matches(pattern):
+            file = _input_file(name, scratch)
+            if file.path in files:
                 raise ValueError(f"{name!r} is named twice, so its rows would count twice")
-            found[path] = "standard input" if name == "-" else name
-    return [(name, path) for path, name in found.items()]
+            files[file.path] = file
+    return list(files.values())
 
 
-def check_complete(name: str, path: Path) -> None:
-    """Refuse a compressed file that is cut short or damaged. DuckDB would read what is left."""
-    codec = _CODECS.get(path.suffix.lower())
-    if codec is None:
-        return
-    try:
-        with pa.input_stream(path, compression=codec) as stream:
-            while stream.read_buffer(1 << 20):
-                pass
-    except OSError as error:
-        raise ValueError(
-            f"{name} is cut short or damaged ({error}); copy or compress it again"
-        ) from None
+def _matches(pattern: str) -> list[str]:
+    """Expand a glob, unless a file has that very name."""
+    if pattern == "-" or os.path.exists(pattern):
+        return [pattern]
+    names = glob.glob(pattern, recursive=True)
+    if not names:
+        raise ValueError(f"there is no file {pattern!r}")
+    return sorted(names, key=natural)
 
 
-def _copied(name: str, path: Path) -> Path:
-    with nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as stream:
-        start = stream.read(4)
-        path = path.with_suffix(
-            next((s for b, s in _SIGNATURES.items() if start.startswith(b)), "")
-        )
-        with path.open("wb") as copy:
-            copy.write(start)
-            shutil.copyfileobj(stream, copy)
+def _input_file(name: str, scratch: Path) -> InputFile:
+    """Locate one file. A stream is copied, since its first rows are read more than once."""
+    if name == "-":
+        return InputFile("standard input", _copy_stream(sys.stdin.buffer, scratch))
+    if os.path.isdir(name):
+        raise ValueError(f"{name!r} is a folder; name its files, as in '{name}/*.parquet'")
+    if os.path.isfile(name):
+        return InputFile(name, Path(os.path.abspath(name)))
+    with open(name, "rb") as pipe:
+        return InputFile(name, _copy_stream(pipe, scratch))
+
+
+def _copy_stream(stream: BinaryIO, scratch: Path) -> Path:
+    """Copy a stream to a temporary file whose suffix shows its format."""
+    start = stream.read(_SIGNATURE_BYTES)
+    path = temporary_path(scratch, _suffix_for(start))
+    with path.open("wb") as copy:
+        copy.write(start)
+        shutil.copyfileobj(stream, copy)
     return path
+
+
+def _suffix_for(start: bytes) -> str:
+    """Return the suffix of a file that starts with these bytes, or "" for a text table."""
+    for signature, suffix in _SUFFIX_BY_SIGNATURE.items():
+        if start.startswith(signature):
+            return suffix
+    return ""

@@ -1,10 +1,13 @@
-"""A file as a table of DuckDB's. Columns reach SQL by their places, and paths as parameters."""
+"""A file as a table that DuckDB can query, with the readers of Parquet and JSON.
+
+The reader of CSV and other text tables is in `text_tables`. So that no name can be taken for SQL,
+a query refers to columns by their positions, and gets the path as a parameter.
+"""
 
 from __future__ import annotations
 
 import glob
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,145 +15,213 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from streamauc._cli.column_names import Entry, nested
+from streamauc._cli import column_names
+from streamauc._cli.column_names import Entry, Step
 from streamauc._cli.reading import database
 
 BATCH_ROWS = 1 << 17
+#: How many of the first rows are taken to show what a column is like.
 SAMPLE_ROWS = 100_000
-
-
-def _pointer(steps: list[Any]) -> str:
-    """A JSON pointer, as SQL."""
-    parts = (str(step).replace("~", "~0").replace("/", "~1") for step in steps)
-    return database.literal("".join(f"/{part}" for part in parts))
-
-
-def _within(cell: str, steps: list[Any], is_text: bool) -> str:
-    """Step into a cell of JSON text, or into one of lists and structs."""
-    if steps and is_text:
-        return f"TRY({cell} ->> {_pointer(steps)})"
-    for step in steps:
-        cell = f"({cell})[{step + 1 if isinstance(step, int) else database.literal(step)}]"
-    return cell
+#: How many are searched for a single example of a column's values.
+EXAMPLE_ROWS = 100
 
 
 class Source:
-    """One file. CSV and JSON values stay text, so no type is guessed from the first rows."""
+    """One file. Values of CSV and JSON stay text, so no type is forced on them by early rows."""
 
-    #: What parts the cells, if it is a text table.
+    #: What parts the values of a text table. It is empty for other formats.
     delimiter = ""
-    header = True
+    has_header = True
+    #: How many lines above the header are skipped.
     title_lines = 0
     #: What to add to an error about a column that is not there.
     hint = ""
-    _remedy = "If it is of another kind than its name says, pass --format"
 
-    def __init__(self, connection: Any, name: str, path: Path, kind: str) -> None:
-        self._connection, self.name, self._kind = connection, name, kind
-        # DuckDB makes a column of a folder named key=value, even over the file's own.
+    def __init__(
+        self, connection: duckdb.DuckDBPyConnection, name: str, path: Path, function: str
+    ) -> None:
+        """`name` is what messages call the file, and DuckDB reads it with this `function`."""
+        self.name = name
+        #: The SQL type in which each column is read, by the column's name.
+        self.columns: dict[str, str] = {}
+        #: The SQL type that each column's first rows suggest.
+        self._likely_types: dict[str, str] = {}
+        self._connection = connection
+        self._function = function
         self._arguments: dict[str, Any] = {
             "path": glob.escape(str(path)),
+            # DuckDB would make a column of a folder named key=value, even over the file's own.
             "hive_partitioning": False,
         }
-        #: Each column's SQL type by its name, and the type that its first rows suggest.
-        self.columns: dict[str, str] = {}
-        self._suggested: dict[str, str] = {}
-        with self._reading():
-            self._open(path)
 
-    def _open(self, path: Path) -> None:
-        self.columns = self._suggested = self._types_of("*")
-        keys = {part.partition("=")[0].casefold() for part in path.parent.parts if "=" in part}
-        if self._kind == "json":
-            self._arguments["columns"] = self.columns = dict.fromkeys(self.columns, "VARCHAR")
-        elif keys and keys.isdisjoint(map(str.casefold, self.columns)):
-            del self._arguments["hive_partitioning"]
-            self.columns = self._suggested = self._types_of("*")
+    @property
+    def is_text(self) -> bool:
+        """Whether it is a text table, such as a CSV file."""
+        return bool(self.delimiter)
 
-    def _types_of(self, what: str) -> dict[str, str]:
-        described = self._run(f"DESCRIBE SELECT {what} FROM {self._call()}").fetchall()
-        return {row[0]: row[1] for row in described}
+    @property
+    def lines_above_rows(self) -> int:
+        """How many lines of a text table are its title and its header."""
+        return self.title_lines + 1 if self.has_header else self.title_lines
 
     def sql(self, column: str) -> str:
-        """Refer to a column, or to a value within one, such as out[0].score."""
-        name, steps = nested(column, self.columns) or (column, [])
-        cell = f"#{list(self.columns).index(name) + 1}"
-        is_text = self.columns[name] in ("VARCHAR", "JSON")
-        for place, step in enumerate(steps):
+        """Return the SQL for a column, or for a value within one, such as out[0].score."""
+        root, steps = column_names.nested(column, self.columns) or (column, [])
+        value = f"#{list(self.columns).index(root) + 1}"
+        is_json = self.columns[root] in ("VARCHAR", "JSON")
+        for position, step in enumerate(steps):
             if isinstance(step, Entry):
-                before, after = steps[:place], steps[place + 1 :]
-                entries = f"TRY_CAST({_within(cell, before, is_text)}::JSON AS JSON[])"
-                label = f"TRY(entry ->> {_pointer([step.key])})"
-                test = f"lambda entry: {label} = {database.literal(step.label)}"
-                return _within(f"list_filter({entries}, {test})[1]", after, is_text=True)
-        return _within(cell, steps, is_text)
-
-    def holds_numbers(self, column: str) -> bool:
-        """Whether it is a column of numbers, by its type or else by its first rows."""
-        suggested = self._suggested.get(column) or self.type_of(column)
-        return suggested.endswith(("INT", "INTEGER", "FLOAT", "DOUBLE"))
+                entries = _nested_sql(value, steps[:position], is_json)
+                entry = _entry_sql(entries, step)
+                return _nested_sql(entry, steps[position + 1 :], is_json=True)
+        return _nested_sql(value, steps, is_json)
 
     def type_of(self, column: str) -> str:
+        """Return the SQL type of a column or a nested value. Raise if there is no such value."""
         if column in self.columns:
             return self.columns[column]
+        value = self.sql(column)
         try:
-            self._run(f"SELECT {self.sql(column)} IS NULL FROM {self._call()} LIMIT 1").fetchall()
-            return self._types_of(f"{self.sql(column)} AS found")["found"]
+            self._run(f"SELECT {value} IS NULL FROM {self._table_sql()} LIMIT 1").fetchall()
+            return self._describe(f"{value} AS found")["found"]
         except duckdb.Error:
-            name, _ = nested(column, self.columns) or (column, [])
-            cause = f"there is no {column!r}; {name!r} holds {self.columns[name]:.300}"
-            raise ValueError(f"{self.name}: {cause}") from None
+            root, _ = column_names.nested(column, self.columns) or (column, [])
+            raise ValueError(
+                f"{self.name}: there is no {column!r}; {root!r} holds {self.columns[root]:.300}"
+            ) from None
+
+    def holds_numbers(self, column: str) -> bool:
+        """Return whether it is a column of numbers, by its type or else by its first rows."""
+        return self._likely_type(column).endswith(("INT", "INTEGER", "FLOAT", "DOUBLE"))
 
     def list_length(self, column: str) -> int | None:
-        """How many values its first cell has, if that is a list."""
-        suggested = self._suggested.get(column) or self.type_of(column)
-        if not suggested.endswith(("]", "VARCHAR", "JSON")):
+        """Return the length of the column's first list, or None if it holds no lists."""
+        if not self._likely_type(column).endswith(("]", "VARCHAR", "JSON")):
             return None
-        lengths = self.first([f"len(TRY_CAST({self.sql(column)} AS VARCHAR[]))"], 100)[0]
-        return next(filter(None, lengths.to_pylist()), None)
+        (lengths,) = self.first([f"len(TRY_CAST({self.sql(column)} AS VARCHAR[]))"], EXAMPLE_ROWS)
+        return next((length for length in lengths.to_pylist() if length), None)
 
     def is_one_row(self) -> bool:
-        return len(self.first(["1"], 2)[0]) == 1
+        """Return whether the file has exactly one row."""
+        (ones,) = self.first(["1"], 2)
+        return len(ones) == 1
 
     def sample(self, column: str) -> list[str]:
-        """The distinct values of the first rows."""
+        """Return the distinct values of a column's first rows, as text."""
         (texts,) = self.first([f"CAST({self.sql(column)} AS VARCHAR)"], SAMPLE_ROWS)
         return list(texts.drop_null().unique().to_pylist())
 
-    def first(self, expressions: list[str], rows: int) -> list[Any]:
-        """The first rows, as Arrow columns."""
-        with self._reading():
-            found = list(self._stream(expressions, rows, f" LIMIT {rows}"))
-        return found[0].columns if found else [pa.nulls(0, pa.string())] * len(expressions)
+    def first(self, expressions: list[str], rows: int) -> list[pa.Array]:
+        """Evaluate SQL expressions on the first rows, and return an array for each."""
+        batches = list(self.batches(expressions, rows, limit=rows))
+        if not batches:
+            return [pa.nulls(0, pa.string()) for _ in expressions]
+        return list(batches[0].columns)
 
-    def batches(self, expressions: list[str], rows: int = BATCH_ROWS) -> Iterator[Any]:
-        """Yield Arrow batches, in the file's order."""
-        with self._reading():
-            yield from self._stream(expressions, rows)
+    def batches(
+        self, expressions: list[str], rows: int = BATCH_ROWS, limit: int | None = None
+    ) -> Iterator[pa.RecordBatch]:
+        """Evaluate SQL expressions on the file in its order, and yield `rows` rows at a time."""
+        with self._explaining_errors():
+            yield from self._select(expressions, rows, limit)
 
-    def check_whole(self, rows: int, landmark: str) -> None:
-        """Raise if the file has more than the `rows` read. `landmark` is a column of numbers."""
+    def check_whole(self, rows: int, numeric_column: str) -> None:
+        """Raise if the file has more rows than were read. Only text tables can hide any.
 
-    def _stream(self, expressions: list[str], rows: int, ending: str = "") -> Iterator[Any]:
-        query = f"SELECT {', '.join(expressions)} FROM {self._call()}{ending}"
+        `numeric_column` is a column that should hold numbers, or "" if none is known.
+        """
+
+    def _likely_type(self, column: str) -> str:
+        """Return the type that the first rows suggest for a column or a nested value."""
+        return self._likely_types.get(column) or self.type_of(column)
+
+    def _describe(self, expression: str = "*") -> dict[str, str]:
+        """Return the names and SQL types of what an expression selects."""
+        described = self._run(f"DESCRIBE SELECT {expression} FROM {self._table_sql()}").fetchall()
+        return {name: sql_type for name, sql_type, *_ in described}
+
+    def _select(
+        self, expressions: list[str], rows: int, limit: int | None, offset: int = 0
+    ) -> Iterator[pa.RecordBatch]:
+        """Stream one query's batches, and let DuckDB's errors through."""
+        query = f"SELECT {', '.join(expressions)} FROM {self._table_sql()}"
+        if limit is not None:
+            query += f" LIMIT {limit}"
+        if offset:
+            query += f" OFFSET {offset}"
         yield from self._run(query).to_arrow_reader(rows)
 
-    def _call(self, function: str = "", more: str = "") -> str:
-        named = "".join(f', "{name}" = ${name}' for name in self._arguments if name != "path")
-        return f"{function or f'read_{self._kind}'}($path{named}{more})"
+    def _table_sql(self, function: str | None = None) -> str:
+        """Return the call that reads the file, with a parameter for each argument."""
+        named = [f'"{name}" = ${name}' for name in self._arguments if name != "path"]
+        return f"{function or self._function}({', '.join(['$path', *named])})"
 
     def _run(self, query: str) -> Any:
-        return database.run(self._connection, query, **self._arguments)
+        """Start a query, with the reader's arguments as its parameters."""
+        return database.run(self._connection, query, self._arguments)
 
     @contextmanager
-    def _reading(self) -> Iterator[None]:
+    def _explaining_errors(self) -> Iterator[None]:
+        """Turn DuckDB's errors into ValueErrors. Those raised through Arrow come as OSErrors."""
         try:
             yield
         except (duckdb.Error, OSError) as error:
-            # The rest of DuckDB's message is about its own options.
-            ends = r"\n\s*(?:Possible|The search space|LINE \d|Try |file = )"
-            cause = " ".join(re.split(ends, str(error))[0].split())
-            cause = cause.removeprefix("Invalid Input Error: ")[:500].rstrip(".")
-            if "when sniffing" in cause:
-                cause = "its lines make no table, as with UTF-16 or a stray quote"
-            raise ValueError(f"{self.name} cannot be read: {cause}. {self._remedy}") from None
+            raise self._unreadable(error) from None
+
+    def _unreadable(self, error: Exception) -> ValueError:
+        """Return the error for a file that DuckDB has refused."""
+        cause = " ".join(str(error).split()).rstrip(".")
+        return ValueError(
+            f"{self.name} cannot be read: {cause:.500}. If it is of another kind than its name "
+            "says, pass --format"
+        )
+
+
+class ParquetSource(Source):
+    """A Parquet file. A folder named key=value adds a column, unless the file has that name."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, name: str, path: Path) -> None:
+        super().__init__(connection, name, path, "read_parquet")
+        folders = [folder for folder in path.parent.parts if "=" in folder]
+        keys = {folder.partition("=")[0].casefold() for folder in folders}
+        with self._explaining_errors():
+            self.columns = self._describe()
+            if keys and keys.isdisjoint(map(str.casefold, self.columns)):
+                del self._arguments["hive_partitioning"]
+                self.columns = self._describe()
+
+
+class JsonSource(Source):
+    """A file of JSON objects, either one to a line or in an array."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, name: str, path: Path) -> None:
+        super().__init__(connection, name, path, "read_json")
+        with self._explaining_errors():
+            self._likely_types = self._describe()
+        self.columns = dict.fromkeys(self._likely_types, "VARCHAR")
+        self._arguments["columns"] = self.columns
+
+
+def _nested_sql(value: str, steps: Sequence[Step], is_json: bool) -> str:
+    """Return the SQL that steps into JSON text, or else into DuckDB's lists and structs."""
+    if steps and is_json:
+        return f"TRY({value} ->> {_json_pointer(steps)})"
+    for step in steps:
+        if isinstance(step, int):
+            value = f"({value})[{step + 1}]"  # SQL counts from 1
+        else:
+            value = f"({value})[{database.literal(str(step))}]"
+    return value
+
+
+def _entry_sql(entries: str, step: Entry) -> str:
+    """Return the SQL for the first object in a list that has the label of the `step`."""
+    objects = f"TRY_CAST({entries}::JSON AS JSON[])"
+    label = f"TRY(entry ->> {_json_pointer([step.key])})"
+    return f"list_filter({objects}, lambda entry: {label} = {database.literal(step.label)})[1]"
+
+
+def _json_pointer(steps: Sequence[Step]) -> str:
+    """Return the steps as a JSON pointer (RFC 6901), quoted for SQL."""
+    escaped = [str(step).replace("~", "~0").replace("/", "~1") for step in steps]
+    return database.literal("/" + "/".join(escaped))

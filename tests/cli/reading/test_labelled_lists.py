@@ -8,6 +8,8 @@ import pytest
 from command import figures, refusal, run, strictly, written
 from sklearn.metrics import roc_auc_score
 
+from streamauc._cli.reading.sources import SAMPLE_ROWS
+
 _random = np.random.default_rng(0)
 Y = _random.integers(0, 3, 300)
 _weights = np.exp(_random.normal(np.eye(3)[Y]))
@@ -18,12 +20,14 @@ BINARY = (Y == 1).astype(int)
 
 
 def events(truth, scores, names):
-    for y, row in zip(np.asarray(truth).tolist(), scores.tolist(), strict=True):
-        ranked = sorted(zip(row, names, strict=True), reverse=True)
+    """Yield rows that have their scores in both forms: "out" and "zero"."""
+    for label, row in zip(np.asarray(truth).tolist(), scores.tolist(), strict=True):
+        score_of = dict(zip(names, row, strict=True))
+        ranked = sorted(names, key=score_of.get, reverse=True)
         yield {
-            "y": y,
-            "out": [{"label": name, "score": score} for score, name in ranked],
-            "zero": {"labels": [name for _, name in ranked], "scores": [s for s, _ in ranked]},
+            "y": label,
+            "out": [{"label": name, "score": score_of[name]} for name in ranked],
+            "zero": {"labels": ranked, "scores": [score_of[name] for name in ranked]},
         }
 
 
@@ -68,16 +72,24 @@ def test_classes_that_cannot_be_matched_are_refused():
     flags = "report", saved(rows), "--score", "out"
     assert "--classes" in refusal(*flags)
     assert "must list just those" in refusal(*flags, "--classes", "0,1,2")
-    for odd in (rows[7]["out"][:2], [rows[7]["out"][0]] * 3):
+    too_short = rows[7]["out"][:2]
+    one_class_thrice = [rows[7]["out"][0]] * 3
+    for odd in (too_short, one_class_thrice):
         saved([*rows[:7], rows[7] | {"out": odd}, *rows[8:]])
         assert "row 8" in refusal(*flags, "--classes", "owl,cat,dog")
 
 
 def test_a_place_that_moves_only_after_the_sample_keeps_to_its_class():
-    truth = [0] * 100_000 + [1, 1]
-    positive = np.array([0.2] * 100_000 + [0.9, 0.3])
-    rows = saved(events(truth, np.c_[1 - positive, positive], ["NEG", "POS"]))
-    assert figures(rows, "--score", "out[1].score")["auc"] == 1
+    positive = np.array([0.2, 0.9, 0.3])
+    rows = events([0, 1, 1], np.c_[1 - positive, positive], ["NEG", "POS"])
+    lines = [json.dumps({"y": row["y"], "out": row["out"]}) + "\n" for row in rows]
+    name = written(lines[0] * SAMPLE_ROWS + lines[1] + lines[2], "rows.jsonl")
+    assert figures(name, "--score", "out[1].score")["auc"] == 1
+
+
+def test_negative_and_positive_stand_for_minus_one_and_one():
+    name = saved(events(2 * BINARY - 1, TWO, ["NEGATIVE", "POSITIVE"]))
+    assert figures(name, "--score", "out")["auc"] == pytest.approx(roc_auc_score(BINARY, POSITIVE))
 
 
 def test_watch_reads_them_alike():

@@ -1,0 +1,54 @@
+"""The arrays of .npy and .npz files are read as columns."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from command import figures, refusal, written
+from four_rows import LABELS, MATRIX
+
+
+@pytest.mark.parametrize(
+    ("labels", "scores"),
+    [
+        (LABELS, MATRIX),
+        (LABELS > 0, MATRIX[:, 1].astype(np.float16)),
+        (LABELS[:, None].astype(float), MATRIX[:, 1:].astype(">f4")),
+        (np.eye(2)[LABELS], np.asfortranarray(MATRIX)),
+        (LABELS.astype("S"), MATRIX.astype(np.float32)),
+    ],
+    ids=["matrix", "float16", "big-endian columns", "one-hot", "bytes"],
+)
+def test_arrays_are_read_apart_or_from_one_archive(labels, scores):
+    np.save("y.npy", labels)
+    np.save("s.npy", scores)
+    assert figures("s.npy", "--label-file", "y.npy")["auc"] == 0.75
+    np.savez_compressed("both.npz", y_true=labels, y_score=scores, epoch=3)
+    assert figures("both.npz")["auc"] == 0.75
+
+
+def test_an_array_is_read_from_a_pipe():
+    np.save("y.npy", LABELS)
+    np.save("s.npy", MATRIX)
+    assert figures("-", "--label-file", "y.npy", input=Path("s.npy").read_bytes())["auc"] == 0.75
+
+
+class TouchesAFileWhenUnpickled:
+    def __reduce__(self):
+        return Path("unpickled").touch, ()
+
+
+def test_arrays_are_never_unpickled():
+    objects = np.array([TouchesAFileWhenUnpickled()] * 4)
+    np.save("a.npy", objects)
+    np.savez("a.npz", label=objects, score=MATRIX)
+    written(pickle.dumps(objects), "b.npy")
+    for name in ("a.npy", "a.npz", "b.npy"):
+        assert "never unpickled" in refusal("report", name)
+    assert not Path("unpickled").exists()
+
+
+def test_an_array_of_another_length_is_named():
+    np.savez("a.npz", label=LABELS[:3], score=MATRIX)
+    assert "'label' has 3 rows, not 4" in refusal("report", "a.npz")

@@ -1,0 +1,82 @@
+"""The sheet of a workbook that holds a table is read, and a damaged workbook is refused."""
+
+import datetime
+import zipfile
+from pathlib import Path
+
+import openpyxl
+import pytest
+from command import figures, refusal, written
+from four_rows import FRAME
+
+
+@pytest.fixture
+def book():
+    book = openpyxl.Workbook()
+    book.active.append(["Results for May"])
+    book.active.append([])
+    book.active.append(["Label", "Score", "Day", "Note"])
+    for label, score in FRAME.itertuples(index=False):
+        book.active.append([bool(label), score, datetime.datetime(2024, 5, 2)])
+    return book
+
+
+def saved(book):
+    book.save("rows.xlsx")
+    return "rows.xlsx"
+
+
+def test_a_table_is_read_below_its_title(book):
+    found = figures(saved(book), "--time", "day")
+    assert found["auc"] == 0.75
+    assert found["by_time"][0]["time"][:10] == "2024-05-02"
+    assert found["warnings"] == []
+
+
+def test_sheets_of_notes_and_empty_sheets_are_passed_over(book):
+    notes = book.create_sheet("Notes", 0)
+    notes.append(["Made by the risk team"])
+    notes.append(["Scores are probabilities"])
+    book.create_sheet("Empty")
+    assert figures(saved(book))["auc"] == 0.75
+
+
+def test_one_of_several_tables_must_be_named(book):
+    june = book.create_sheet("June")
+    june.append(["label", "score"])
+    june.append([1, 0.5])
+    name = saved(book)
+    assert "--sheet 'Sheet' or --sheet 'June'" in refusal("report", name)
+    assert "Its sheets are 'Sheet', 'June'" in refusal("report", name, "--sheet", "July")
+    assert figures(name, "--as-is")["auc"] == 0.75
+    assert figures(name, "--sheet", "june")["n"] == 1
+
+    apart = name, "--label-file", name, "--sheet", "June"
+    assert "--label-sheet 'June'" in refusal("report", *apart)
+    assert figures(*apart, "--label-sheet", "June")["n"] == 1
+
+
+def test_text_with_a_workbooks_name_is_refused():
+    assert "as a workbook" in refusal("report", written("label,score\n", "text.xlsx"))
+
+
+@pytest.mark.parametrize("name", ["rows.xlsx", "rows.npz"])
+def test_a_damaged_archive_is_refused(name):
+    with zipfile.ZipFile(name, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("[Content_Types].xml", str(list(range(999))))
+    content = bytearray(Path(name).read_bytes())
+    content[49:58] = b"\xff" * 9  # the start of the compressed data
+    assert "cannot be read" in refusal("report", written(bytes(content), name))
+
+
+@pytest.mark.slow
+def test_a_workbook_that_unpacks_too_large_is_refused():
+    with zipfile.ZipFile("large.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("sheet", bytes(200_000_001))
+    assert "over 200 MB" in refusal("report", "large.xlsx")
+
+
+def test_a_sheet_with_too_many_cells_is_refused():
+    book = openpyxl.Workbook()
+    book.active["XFD2000"] = 1
+    assert "over 20,000,000 cells" in refusal("report", saved(book))
