@@ -236,7 +236,7 @@ class IdColumns(NamedTuple):
 
 
 @dataclass(frozen=True)
-class ChosenColumns:
+class ReportColumns:
     """The columns to read from one file of scores, and from the file of labels if there is one."""
 
     labels: list[str]
@@ -250,7 +250,7 @@ class ChosenColumns:
     #: The columns besides the labels that only the file of labels has.
     in_label_file: frozenset[str]
 
-    def same_as(self, other: ChosenColumns) -> bool:
+    def same_as(self, other: ReportColumns) -> bool:
         """Return whether another file's labels and scores have the same names."""
         same_labels = list(map(loose, self.labels)) == list(map(loose, other.labels))
         same_scores = list(map(loose, self.scores)) == list(map(loose, other.scores))
@@ -259,7 +259,7 @@ class ChosenColumns:
 
 def choose(
     scores_file: Finder, label_file: Finder | None, options: ReportOptions, ids: IdColumns | None
-) -> ChosenColumns:
+) -> ReportColumns:
     """Choose all of a report's columns. `ids` are used if --id names none."""
     # The columns besides the labels and the scores, by the file that has them.
     in_scores_file: set[str] = set()
@@ -303,7 +303,7 @@ def choose(
     if len(labels) > 1:
         has_wildcard = any("*" in name for name in options.label + options.score)
         scores = _scores_in_order_of(labels, scores, has_wildcard)
-    return ChosenColumns(
+    return ReportColumns(
         labels=labels,
         scores=scores,
         by=list(dict.fromkeys(by)),

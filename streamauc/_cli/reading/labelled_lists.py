@@ -11,7 +11,7 @@ import re
 from typing import Any, NamedTuple
 
 from streamauc._cli import column_names
-from streamauc._cli.column_names import ChosenColumns
+from streamauc._cli.column_names import ReportColumns
 from streamauc._cli.flags import ReportOptions
 from streamauc._cli.reading import labelled_scores
 from streamauc._cli.reading.database import literal
@@ -33,7 +33,7 @@ class LabelledList(NamedTuple):
     expressions: list[str]
 
 
-def find(source: Source, chosen: ChosenColumns, options: ReportOptions) -> LabelledList | None:
+def find(source: Source, chosen: ReportColumns, options: ReportOptions) -> LabelledList | None:
     """Return how to read the chosen scores, or None if they are not lists that name classes."""
     column = chosen.scores[0]
     if len(chosen.scores) > 1 or not source.list_length(column):

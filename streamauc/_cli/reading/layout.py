@@ -12,7 +12,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from streamauc._cli import column_names, parsing
-from streamauc._cli.column_names import ChosenColumns, Finder, IdColumns, NoColumnError
+from streamauc._cli.column_names import Finder, IdColumns, NoColumnError, ReportColumns
 from streamauc._cli.flags import ReportOptions
 from streamauc._cli.reading import labelled_lists
 from streamauc._cli.reading.sources import EXAMPLE_ROWS, SAMPLE_ROWS, Source
@@ -137,7 +137,7 @@ def spelling_of_times(source: Source, column: str) -> str | None:
 
 def _choose_columns(
     source: Source, labels: Source | None, options: ReportOptions, ids: IdColumns | None
-) -> ChosenColumns:
+) -> ReportColumns:
     """Find the columns that the flags name or imply, and check any nested values among them."""
     if ids and ids.in_scores not in source.columns:
         ids = None

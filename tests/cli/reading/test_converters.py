@@ -70,6 +70,12 @@ def test_nan_is_the_empty_group():
     assert list(saved_state("rows.parquet", "--by", "g")) == ["", "1.5"]
 
 
+def test_a_label_that_a_flag_names_is_not_missing():
+    name = written("label,score\nmild,.2\nnone,.9\n")
+    assert figures(name, "--pos-label", "none")["auc"] == 1
+    assert "the value is missing" in refusal("report", name, "--pos-label", "mild")
+
+
 def test_the_score_of_an_ignored_label_may_be_missing():
     rows = "y_a,y_b,p_a,p_b\n0,0,.1,.2\n1,1,.9,.8\n1,-1,.7,\n"
     flags = "--label", "y_*", "--score", "p_*", "--ignore-label", -1

@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from command import figures, refusal, written
-from four_rows import LABELS, MATRIX
+from four_rows import EXPECTED, LABELS, MATRIX, saved_state
+
+from streamauc._cli.reading import numpy_files
 
 
 @pytest.mark.parametrize(
@@ -32,6 +34,12 @@ def test_an_array_is_read_from_a_pipe():
     np.save("y.npy", LABELS)
     np.save("s.npy", MATRIX)
     assert figures("-", "--label-file", "y.npy", input=Path("s.npy").read_bytes())["auc"] == 0.75
+
+
+def test_arrays_of_several_chunks_lose_no_row(monkeypatch):
+    monkeypatch.setattr(numpy_files, "_CHUNK_VALUES", 6)
+    np.savez("rows.npz", label=LABELS, score=MATRIX[:, 1])
+    assert saved_state("rows.npz") == EXPECTED
 
 
 class TouchesAFileWhenUnpickled:
