@@ -1,24 +1,23 @@
-"""Shapes of score that real models give. Most hide a normal variable with an AUC of 0.80."""
+"""Shapes of score that real models give, for the benchmarks and the tests.
+
+Most families are a function of a hidden normal variable, whose AUC is 0.80.
+"""
 
 import numpy as np
+
+#: How far the positives' hidden variable lies above the negatives'. It gives an AUC of 0.80.
+_GAP = 1.2
 
 
 def _sigmoid(x):
     return 1 / (1 + np.exp(-x))
 
 
-def _is_late(rows):
+def _in_second_half(rows):
     return np.arange(len(rows)) >= len(rows) // 2
 
 
-def _trees(random, u):
-    """Some leaves get very many rows, and most get few. A leaf's score is its true rate."""
-    leaves = random.zipf(1.15, len(u)).clip(max=len(u)) - 1
-    scores = _sigmoid(1.2 * random.standard_normal(len(u)) - 1)[leaves]
-    return (u < scores).astype(np.int64), scores
-
-
-# z is the hidden variable; u is uniform, and picks the rows that get other treatment.
+# z is the hidden variable. u is uniform, and picks the rows that get other treatment.
 _SHAPES = {
     "balanced": lambda z, u: _sigmoid(z - 1),
     "ctr": lambda z, u: _sigmoid(0.8 * z - 7),
@@ -35,42 +34,64 @@ _SHAPES = {
     "atom": lambda z, u: np.where(u < 0.4, 0.37, _sigmoid(z - 1)),
     "spike": lambda z, u: np.where(u < 0.8, 0.37 + 1e-5 * z, _sigmoid(3 * z - 1)),
     "needle": lambda z, u: np.where(u < 0.8, 0.37 + 1e-7 * z, z),
-    "collapse": lambda z, u: np.where(_is_late(z) & (u < 0.9), 0.21 + 1e-5 * z, _sigmoid(z - 1)),
+    "collapse": lambda z, u: np.where(
+        _in_second_half(z) & (u < 0.9), 0.21 + 1e-5 * z, _sigmoid(z - 1)
+    ),
 }
 NAMES = (*_SHAPES, "trees")
 CROWDED = ("atom", "spike", "needle", "collapse", "trees")
 SMOOTH = tuple(name for name in NAMES if name not in CROWDED)
+_FLOAT64_BY_DEFAULT = ("extreme", "needle")
+
+
+def _trees(random, uniform):
+    """Return the labels and scores of a tree model, in which a leaf's score is its true rate.
+
+    Some leaves get very many rows, and most get few.
+    """
+    rows = len(uniform)
+    leaves = random.zipf(1.15, rows).clip(max=rows) - 1
+    leaf_rates = _sigmoid(1.2 * random.standard_normal(rows) - 1)
+    scores = leaf_rates[leaves]
+    return (uniform < scores).astype(np.int64), scores
 
 
 def draw(name, rows, seed=0, dtype=None):
-    """Return int64 labels and scores, which by default are float32 in all families but two."""
+    """Return a family's int64 labels and its scores. By default, most families are float32."""
     random = np.random.default_rng(seed)
     prevalence = 0.002 if name == "ctr" else 0.3
     labels = (random.random(rows) < prevalence).astype(np.int64)
-    z, u = random.standard_normal(rows) + 1.2 * labels, random.random(rows)
-    labels, scores = _trees(random, u) if name == "trees" else (labels, _SHAPES[name](z, u))
-    return labels, scores.astype(
-        dtype or (np.float64 if name in ("extreme", "needle") else np.float32)
-    )
+    hidden = random.standard_normal(rows) + _GAP * labels
+    uniform = random.random(rows)
+    if name == "trees":
+        labels, scores = _trees(random, uniform)
+    else:
+        scores = _SHAPES[name](hidden, uniform)
+    if dtype is None:
+        dtype = np.float64 if name in _FLOAT64_BY_DEFAULT else np.float32
+    return labels, scores.astype(dtype)
 
 
-def _sorted_by(key):
-    return lambda y, s: (y[order := key(y, s).argsort(kind="stable")], s[order])
+def _sorted_by(key, labels, scores):
+    order = key.argsort(kind="stable")
+    return labels[order], scores[order]
 
 
 def _ten_crowds(labels, scores):
-    """Each tenth of the stream has 90% of its scores squeezed around a place of its own."""
+    """Squeeze 90% of the scores in each tenth of the stream around a different place."""
     random = np.random.default_rng(1)
-    places = random.random(10)[np.arange(len(labels)) * 10 // len(labels)]
-    crowds = places + 1e-8 * (random.standard_normal(len(labels)) + 1.2 * labels)
-    return labels, np.where(random.random(len(labels)) < 0.9, crowds, scores)
+    rows = len(labels)
+    tenths = np.arange(rows) * 10 // rows
+    places = random.random(10)[tenths]
+    crowds = places + 1e-8 * (random.standard_normal(rows) + _GAP * labels)
+    return labels, np.where(random.random(rows) < 0.9, crowds, scores)
 
 
-#: Ways to make a family's labels and scores harder for buckets that follow the rows.
+#: Ways to make a family's labels and scores harder for adaptive buckets.
 ORDERS = {
-    "by rising score": _sorted_by(lambda y, s: s),
-    "by falling score": _sorted_by(lambda y, s: -s),
-    "negatives first": _sorted_by(lambda y, s: y),
-    "positives first": _sorted_by(lambda y, s: -y),
+    "by rising score": lambda labels, scores: _sorted_by(scores, labels, scores),
+    "by falling score": lambda labels, scores: _sorted_by(-scores, labels, scores),
+    "negatives first": lambda labels, scores: _sorted_by(labels, labels, scores),
+    "positives first": lambda labels, scores: _sorted_by(-labels, labels, scores),
     "ten crowds in turn": _ten_crowds,
 }

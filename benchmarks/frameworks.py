@@ -1,46 +1,75 @@
-"""Time a collection of torchmetrics classes and a Keras step, each beside the stock ones."""
+"""Time a collection of torchmetrics classes and a Keras step, each beside the stock ones.
+
+Keras reads its backend once, at import. So it is imported inside the functions, after the backend
+has been set.
+"""
 
 import os
 import warnings
 
 import families
 import numpy as np
-from harness import batches, feed, options, print_table, race, times_over
-from memory import in_fresh_process
+from harness import (
+    LARGE_BATCH,
+    Experiment,
+    batches,
+    feed,
+    half_width,
+    in_fresh_process,
+    option_parser,
+    race,
+    run_experiments,
+    times_over,
+)
 
 import streamauc
 
+IMAGES_PER_STEP = 128
 
-def _ten(module):
+
+def ten_metrics(module):
+    """Make ten binary metrics from our module, or from `torchmetrics.classification`."""
     return [
-        *(module.BinaryAUROC(), module.BinaryAveragePrecision(), module.BinaryEER()),
-        *(module.BinaryROC(), module.BinaryPrecisionRecallCurve(), module.BinaryLogAUC()),
-        *(module.BinaryRecallAtFixedPrecision(0.5), module.BinaryCalibrationError()),
-        *(module.BinarySensitivityAtSpecificity(0.9), module.BinarySpecificityAtSensitivity(0.9)),
+        module.BinaryAUROC(),
+        module.BinaryAveragePrecision(),
+        module.BinaryEER(),
+        module.BinaryROC(),
+        module.BinaryPrecisionRecallCurve(),
+        module.BinaryLogAUC(),
+        module.BinaryRecallAtFixedPrecision(0.5),
+        module.BinaryCalibrationError(),
+        module.BinarySensitivityAtSpecificity(0.9),
+        module.BinarySpecificityAtSensitivity(0.9),
     ]
 
 
-def collection(args):
-    """On a GPU too, if there is one."""
+def collection_epoch(metrics, parts):
+    """Return a function that feeds a collection all the batches, computes it and resets it."""
+
+    def run():
+        feed(metrics, parts).compute()
+        metrics.reset()
+
+    return run
+
+
+def collection(options):
+    """Time collections of one metric and of ten, on the CPU, and on a GPU if there is one."""
     import torch
     from torchmetrics import MetricCollection, classification
 
     from streamauc.integrations import torchmetrics as ours
 
-    labels, scores = map(torch.from_numpy, families.draw("balanced", int(4e6 * args.scale)))
-    for device in ["cpu", *["cuda"] * torch.cuda.is_available()]:
+    labels, scores = map(torch.from_numpy, families.draw("balanced", int(4e6 * options.scale)))
+    devices = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
+    for device in devices:
         parts = batches(1024, scores.to(device), labels.to(device))
-
-        def epoch(module, count, parts=parts, device=device):
-            metrics = MetricCollection(_ten(module)[:count]).to(device)
-            return lambda: (feed(metrics, parts).compute(), metrics.reset())
-
-        contenders = {
-            (module, count): epoch(module, count)
-            for module in (ours, classification)
-            for count in (1, 10)
-        }
-        times = race(contenders, args.rounds)
+        contenders = {}
+        for module in (ours, classification):
+            for count in (1, 10):
+                metrics = MetricCollection(ten_metrics(module)[:count]).to(device)
+                contenders[module, count] = collection_epoch(metrics, parts)
+        times = race(contenders, options.rounds)
         for count in (1, 10):
             yield {
                 "device": device,
@@ -50,60 +79,72 @@ def collection(args):
             }
 
 
-def _keras_errors(name, rows):
+def keras_errors(options):
+    """Measure the error of our Keras metric, and of Keras' own, on each family."""
+    os.environ["KERAS_BACKEND"] = "jax"
     import keras
 
     from streamauc.integrations.keras import AUC
 
     warnings.simplefilter("ignore")
-    labels, scores = families.draw(name, rows, dtype=np.float32)
-    exact, logits = (
-        streamauc.roc_auc_score(labels, scores),
-        not 0 <= scores.min() <= scores.max() <= 1,
-    )
-    metrics = AUC(from_logits=logits), keras.metrics.AUC(from_logits=logits)
-    for part in batches(65_536, labels, scores):
-        for metric in metrics:
-            metric.update_state(*part)
-    lower, upper = metrics[0].accumulator.auc_bounds()
-    ours, theirs = (f"{abs(float(metric.result()) - exact):.1e}" for metric in metrics)
-    return {
-        "family": name,
-        "error": ours,
-        "bound": f"{(upper - lower) / 2:.1e}",
-        "Keras' error": theirs,
-    }
+    for family in options.families:
+        labels, scores = families.draw(family, int(4e6 * options.scale), dtype=np.float32)
+        exact = streamauc.roc_auc_score(labels, scores)
+        from_logits = bool(scores.min() < 0 or scores.max() > 1)
+        ours = AUC(from_logits=from_logits)
+        theirs = keras.metrics.AUC(from_logits=from_logits)
+        for part in batches(LARGE_BATCH, labels, scores):
+            ours.update_state(*part)
+            theirs.update_state(*part)
+        yield {
+            "family": family,
+            "error": f"{abs(float(ours.result()) - exact):.1e}",
+            "bound": f"{half_width(ours.accumulator.auc_bounds()):.1e}",
+            "Keras' error": f"{abs(float(theirs.result()) - exact):.1e}",
+        }
 
 
-def keras_errors(args):
-    os.environ["KERAS_BACKEND"] = "jax"
-    return (_keras_errors(name, int(4e6 * args.scale)) for name in args.families)
-
-
-def _keras_step(steps, rounds):
+def keras_epoch(metric, parts):
+    """Return a function that trains a small convolutional net, with this metric, on the batches."""
     import keras
-    from keras import layers
+
+    model = keras.Sequential(
+        [
+            keras.Input((28, 28, 1)),
+            keras.layers.Conv2D(16, 3, activation="relu"),
+            keras.layers.MaxPooling2D(),
+            keras.layers.Conv2D(32, 3, activation="relu"),
+            keras.layers.MaxPooling2D(),
+            keras.layers.Flatten(),
+            keras.layers.Dense(1, "sigmoid"),
+        ]
+    )
+    model.compile("adam", "binary_crossentropy", metrics=[metric])
+    model.train_on_batch(*parts[0])  # This compiles the step.
+
+    def run():
+        # TensorFlow's `fit` would wait up to a second for its data's threads.
+        for part in parts:
+            model.train_on_batch(*part)
+
+    return run
+
+
+def time_keras_step(steps, rounds):
+    """Time a training step with each metric, on this process's backend."""
+    import keras
 
     from streamauc.integrations.keras import AUC
 
     random = np.random.default_rng(0)
-    x, y = random.random((128 * steps, 28, 28, 1), np.float32), random.integers(0, 2, 128 * steps)
-    parts = batches(128, x, y)
-
-    def epoch(metric):
-        model = keras.Sequential(
-            [
-                *(keras.Input(x.shape[1:]), layers.Conv2D(16, 3, activation="relu")),
-                *(layers.MaxPooling2D(), layers.Conv2D(32, 3, activation="relu")),
-                *(layers.MaxPooling2D(), layers.Flatten(), layers.Dense(1, "sigmoid")),
-            ]
-        )
-        model.compile("adam", "binary_crossentropy", metrics=[metric])
-        model.train_on_batch(*parts[0])  # which compiles the step
-        # TensorFlow's fit would wait up to a second for its data's threads.
-        return lambda: [model.train_on_batch(*part) for part in parts]
-
-    times = race({"ours": epoch(AUC()), "theirs": epoch(keras.metrics.AUC())}, 3 * rounds)
+    images = random.random((IMAGES_PER_STEP * steps, 28, 28, 1), np.float32)
+    labels = random.integers(0, 2, len(images))
+    parts = batches(IMAGES_PER_STEP, images, labels)
+    contenders = {
+        "ours": keras_epoch(AUC(), parts),
+        "theirs": keras_epoch(keras.metrics.AUC(), parts),
+    }
+    times = race(contenders, 3 * rounds)
     return {
         "backend": keras.backend.backend(),
         "with Keras' AUC": f"{times['theirs'] / steps * 1e3:.1f} ms",
@@ -111,24 +152,32 @@ def _keras_step(steps, rounds):
     }
 
 
-def keras_step(args):
-    for backend in args.backends:
+def keras_steps(options):
+    """Time a training step on each backend, each in a process of its own."""
+    steps = max(int(100 * options.scale), 1)
+    for backend in options.backends:
         os.environ["KERAS_BACKEND"] = backend
-        yield in_fresh_process(_keras_step, max(int(100 * args.scale), 1), args.rounds)
+        yield in_fresh_process(time_keras_step, steps, options.rounds)
 
 
-TABLES = {
-    "collection": (collection, "A MetricCollection: 4M rows in batches of 1,024, then compute"),
-    "step": (keras_step, "A training step of a small convolutional net, on 128 images"),
-    "errors": (keras_errors, "The Keras metric on 4M rows; a bound is given as its half-width"),
+EXPERIMENTS = {
+    "collection": Experiment(
+        "A MetricCollection: 4M rows in batches of 1,024, then compute", collection
+    ),
+    "step": Experiment("A training step of a small convolutional net, on 128 images", keras_steps),
+    "errors": Experiment(
+        "The Keras metric on 4M rows; a bound is given as its half-width", keras_errors
+    ),
 }
 
-if __name__ == "__main__":
-    parser = options(__doc__, names=families.SMOOTH)
-    parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
+
+def main():
+    parser = option_parser(__doc__, default_families=families.SMOOTH, rounds=3, tables=EXPERIMENTS)
     parser.add_argument("--backends", nargs="+", default=["jax", "tensorflow", "torch"])
-    parser.add_argument("--rounds", type=int, default=3)
-    args = parser.parse_args()
+    options = parser.parse_args()
     warnings.simplefilter("ignore")
-    for measure, title in map(TABLES.get, args.tables):
-        print_table(title, measure(args))
+    run_experiments(EXPERIMENTS, options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,6 +1,5 @@
 """Time the windows, and simulate the alerts."""
 
-import argparse
 import itertools
 import logging
 import multiprocessing
@@ -9,159 +8,205 @@ from statistics import NormalDist
 
 import families
 import numpy as np
-from harness import batches, print_table, race, times_over, with_numpy_kernel
-from memory import in_fresh_process, peak_mb, restart_peak
+from harness import (
+    Experiment,
+    batches,
+    in_fresh_process,
+    option_parser,
+    peak_mb,
+    race,
+    restart_peak,
+    run_experiments,
+    stepper,
+    times_over,
+    with_numpy_kernel,
+)
 
 from streamauc import BinaryAccumulator, Monitor, SlidingWindow, TimeWindow
 from streamauc.alerts import AucDrop
 
 DAY = 86_400
+#: The time window's benchmark times batches of this many rows, in this many new panes.
+TIMED_BATCH = 1000
+TIMED_PANES = 48
 
 
-def sliding(scale, rounds):
+def event_stepper(update, query, events, steps):
+    """Return a function that takes the next `steps` events, with a query after each.
+
+    Unlike `harness.stepper`, this passes plain arguments: a step is only a few microseconds.
+    """
+    remaining = iter(events)
+
+    def run():
+        for label, score in itertools.islice(remaining, steps):
+            update(label, score)
+            query()
+
+    return run
+
+
+def sliding(options):
+    """Time one event and the AUC in a full sliding window, beside river."""
     from river.metrics import RollingROCAUC
 
-    for size, steps in ((1_000, int(20_000 * scale)), (100_000, int(2_000 * scale))):
-        labels, scores = families.draw("balanced", size + rounds * steps)
+    for size, unscaled_steps in ((1_000, 20_000), (100_000, 2_000)):
+        steps = int(unscaled_steps * options.scale)
+        labels, scores = families.draw("balanced", size + options.rounds * steps)
         events = list(zip(labels.astype(bool).tolist(), scores.tolist(), strict=True))
-        ours, theirs = SlidingWindow(size), RollingROCAUC(size)
+        ours = SlidingWindow(size)
+        river = RollingROCAUC(size)
         for event in events[:size]:
             ours.update(*event)
-            theirs.update(*event)
-
-        def stepping(update, query, later, steps=steps):
-            def run():
-                for label, score in itertools.islice(later, steps):
-                    update(label, score)
-                    query()
-
-            return run
+            river.update(*event)
 
         contenders = {
-            "ours": stepping(ours.update, ours.auc, iter(events[size:])),
-            "theirs": stepping(theirs.update, theirs.get, iter(events[size:])),
+            "ours": event_stepper(ours.update, ours.auc, events[size:], steps),
+            "river": event_stepper(river.update, river.get, events[size:], steps),
         }
-        times = race(contenders, rounds)
+        times = race(contenders, options.rounds)
         yield {
             "size": f"{size:,}",
             "streamauc": f"{times['ours'] / steps * 1e6:.1f} us",
-            "river's time over ours": f"{times['theirs'] / times['ours']:.1f}x",
-            "difference": f"{abs(ours.auc() - theirs.get()):.0e}",
+            "river's time over ours": f"{times['river'] / times['ours']:.1f}x",
+            "difference": f"{abs(ours.auc() - river.get()):.0e}",
         }
 
 
-def sliding_batches(scale, rounds):
+def sliding_batches(options):
+    """Time a batch and the AUC in a full sliding window, beside scikit-learn on as many rows."""
     from sklearn.metrics import roc_auc_score
 
-    size, steps = int(200_000 * scale), 50
-    labels, scores = families.draw("balanced", size + rounds * steps * 1024)
+    size = int(200_000 * options.scale)
+    steps = 50
+    batch_size = 1024
+    labels, scores = families.draw("balanced", size + options.rounds * steps * batch_size)
     weights = np.random.default_rng(1).exponential(size=len(labels))
-    for case, columns in (("plain", (labels, scores)), ("weighted", (labels, scores, weights))):
-        first, later = [c[:size] for c in columns], batches(1024, *(c[size:] for c in columns))
 
-        def stepping(kind, first=first, later=later):
-            window, fresh = kind(size).update(*first), iter(later)
-            window.auc()
-            return lambda: [window.update(*part).auc() for part in itertools.islice(fresh, steps)]
+    def window_run(window_class, columns):
+        window = window_class(size).update(*(column[:size] for column in columns))
+        window.auc()
+        later = batches(batch_size, *(column[size:] for column in columns))
+        return stepper(window.update, window.auc, later, steps)
 
-        def theirs(first=first):
-            options = {"sample_weight": first[2]} if first[2:] else {}
-            return [roc_auc_score(*first[:2], **options) for _ in range(steps)]
+    def measure(case, columns, sample_weight):
+        def scikit_learn():
+            for _ in range(steps):
+                roc_auc_score(labels[:size], scores[:size], sample_weight=sample_weight)
 
-        plain = stepping(with_numpy_kernel().SlidingWindow)
-        times = race({"ours": stepping(SlidingWindow), "plain": plain, "theirs": theirs}, rounds)
-        yield {
+        contenders = {
+            "ours": window_run(SlidingWindow, columns),
+            "NumPy kernel": window_run(with_numpy_kernel().SlidingWindow, columns),
+            "scikit-learn": scikit_learn,
+        }
+        times = race(contenders, options.rounds)
+        return {
             "rows": case,
             "streamauc": f"{times['ours'] / steps * 1e3:.2f} ms",
-            "scikit-learn": times_over(times["theirs"], times["ours"]),
-            "NumPy kernel: scikit-learn": times_over(times["theirs"], times["plain"]),
+            "scikit-learn": times_over(times["scikit-learn"], times["ours"]),
+            "NumPy kernel: scikit-learn": times_over(times["scikit-learn"], times["NumPy kernel"]),
         }
 
+    yield measure("plain", (labels, scores), sample_weight=None)
+    yield measure("weighted", (labels, scores, weights), sample_weight=weights[:size])
 
-def _day(panes, rows):
-    """Fill a window, and time 48 more panes, with one batch to a pane and then with ten."""
+
+def time_full_window(panes, rows):
+    """Fill a window of a day, and time further batches, each with a query after it."""
     labels, scores = families.draw("balanced", rows)
-    before, window, per = restart_peak(), TimeWindow(DAY, DAY // panes), rows // panes
-    for pane in range(panes):
-        part = slice(pane * per, (pane + 1) * per)
-        window.update(labels[part], scores[part], timestamp=pane * DAY // panes).auc()
-    costs, numbers = [], itertools.count(panes)
-    for each in (1, 10):
-        start = time.perf_counter()
-        for pane in itertools.islice(numbers, 48):
-            for i in range(each):
-                part = slice(first := (pane * 10 + i) * 1000 % (rows - 1000), first + 1000)
-                window.update(labels[part], scores[part], timestamp=pane * DAY // panes).auc()
+    before = restart_peak()
+    window = TimeWindow(DAY, DAY // panes)
+    rows_per_pane = rows // panes
+
+    def add(pane, start, stop):
+        window.update(labels[start:stop], scores[start:stop], timestamp=pane * DAY // panes).auc()
+
+    def top_up(pane, rows_so_far):
+        # Each pane takes other rows, as the same scores in all of them would be a crowd.
+        start = pane % panes * rows_per_pane
+        add(pane, start + rows_so_far, start + rows_per_pane)
+
+    def milliseconds_per_batch(first_pane, batches_per_pane):
+        seconds = 0
+        for pane in range(first_pane, first_pane + TIMED_PANES):
+            started = time.perf_counter()
+            for batch in range(batches_per_pane):
+                start = (pane * 10 + batch) * TIMED_BATCH % (rows - TIMED_BATCH)
+                add(pane, start, start + TIMED_BATCH)
+            seconds += time.perf_counter() - started
             # The rest of the pane's rows keep the window full, and are not timed.
-            # Each pane takes other rows, as the same scores in all of them would be a crowd.
-            pause = time.perf_counter()
-            rest = slice(pane % panes * per + 1000 * each, (pane % panes + 1) * per)
-            window.update(labels[rest], scores[rest], timestamp=pane * DAY // panes).auc()
-            start += time.perf_counter() - pause
-        costs.append((time.perf_counter() - start) / 48 / each)
-    return peak_mb() - before, costs
+            top_up(pane, TIMED_BATCH * batches_per_pane)
+        return seconds / TIMED_PANES / batches_per_pane * 1e3
+
+    for pane in range(panes):
+        top_up(pane, 0)
+    one_per_pane = milliseconds_per_batch(panes, 1)
+    ten_per_pane = milliseconds_per_batch(panes + TIMED_PANES, 10)
+    return {
+        "panes": panes,
+        "peak memory": f"{peak_mb() - before:.0f} MB",
+        "a new pane at each batch": f"{one_per_pane:.2f} ms",
+        "at every tenth": f"{ten_per_pane:.2f} ms",
+    }
 
 
-def timed(scale, rounds):
+def timed(options):
+    """Measure a time window with a pane for each hour, and one with a pane for each minute."""
     for panes in (24, 1440):
-        peak, (alone, tenth) = in_fresh_process(_day, panes, int(10e6 * scale))
-        yield {
-            "panes": panes,
-            "peak memory": f"{peak:.0f} MB",
-            "a new pane at each batch": f"{alone * 1e3:.2f} ms",
-            "at every tenth": f"{tenth * 1e3:.2f} ms",
-        }
+        yield in_fresh_process(time_full_window, panes, int(10e6 * options.scale))
 
 
-def _stream(seed, panes):
-    """Whether 100 steady windows fire the alert, and whether a drop fires it within 3."""
+def simulate_stream(seed, panes):
+    """Return whether 100 steady windows fire `AucDrop`, and whether a drop fires it within 3."""
     logging.disable()
     random = np.random.default_rng(seed)
 
     def draw(auc, rows):
         labels = random.random(rows) < 0.1
-        return labels, random.standard_normal(rows) + 2**0.5 * NormalDist().inv_cdf(auc) * labels
+        gap = 2**0.5 * NormalDist().inv_cdf(auc)
+        return labels, random.standard_normal(rows) + gap * labels
 
-    def fires(aucs):
-        fired = []
-        alert = AucDrop(baseline, on_fire=fired.append)
+    baseline = BinaryAccumulator().update(*draw(0.8, 100_000))
+
+    def firing_times(aucs):
+        """Play a window of rows for each AUC. Return when the alert fired, in windows' lengths."""
+        events = []
+        alert = AucDrop(baseline, on_fire=events.append)
         monitor = Monitor(TimeWindow(panes, 1), label_timeout=1, alerts=[alert])
         monitor.advance(0)
         for pane, auc in enumerate(np.repeat(aucs, panes)):
             # The join has no say in the statistics, so the rows go straight into the window.
             monitor.window.update(*draw(auc, 2000 // panes), timestamp=pane)
             monitor.advance(pane + 1)
-        return [event.timestamp / panes for event in fired]
+        return [event.timestamp / panes for event in events]
 
-    baseline = BinaryAccumulator().update(*draw(0.8, 100_000))
-    return bool(fires([0.8] * 100)), any(when > 1 for when in fires([0.8, 0.72, 0.72, 0.72]))
+    false_alarm = bool(firing_times([0.8] * 100))
+    caught = any(when > 1 for when in firing_times([0.8, 0.72, 0.72, 0.72]))
+    return false_alarm, caught
 
 
-def alerts(scale, rounds):
-    streams = int(1000 * scale)
+def alerts(options):
+    """Simulate many streams, with one check in each window's length and with ten."""
+    seeds = range(int(1000 * options.scale))
     with multiprocessing.get_context("spawn").Pool() as pool:
         for panes in (1, 10):
-            results = pool.starmap(_stream, [(seed, panes) for seed in range(streams)])
-            false, caught = np.mean(results, axis=0)
+            outcomes = pool.starmap(simulate_stream, [(seed, panes) for seed in seeds])
+            false_alarms, caught = np.mean(outcomes, axis=0)
             yield {
                 "checks per window": panes,
-                "steady streams with a false alarm": f"{false:.1%}",
+                "steady streams with a false alarm": f"{false_alarms:.1%}",
                 "drops caught within 3 windows": f"{caught:.1%}",
             }
 
 
-TABLES = {
-    "sliding": (sliding, "One event and the AUC, beside river's RollingROCAUC"),
-    "batches": (sliding_batches, "1,024 rows and the AUC in a SlidingWindow of 200,000"),
-    "timed": (timed, "A full TimeWindow of 24 hours and 10M rows: 1,000 more rows and the AUC"),
-    "alerts": (alerts, "AucDrop on 1,000 streams of 100 windows"),
+EXPERIMENTS = {
+    "sliding": Experiment("One event and the AUC, beside river's RollingROCAUC", sliding),
+    "batches": Experiment("1,024 rows and the AUC in a SlidingWindow of 200,000", sliding_batches),
+    "timed": Experiment(
+        "A full TimeWindow of 24 hours and 10M rows: 1,000 more rows and the AUC", timed
+    ),
+    "alerts": Experiment("AucDrop on 1,000 streams of 100 windows", alerts),
 }
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
-    parser.add_argument("--scale", type=float, default=1.0, help="multiplies every row count")
-    parser.add_argument("--rounds", type=int, default=3)
-    args = parser.parse_args()
-    for measure, title in map(TABLES.get, args.tables):
-        print_table(title, measure(args.scale, args.rounds))
+    run_experiments(EXPERIMENTS, option_parser(__doc__, rounds=3, tables=EXPERIMENTS).parse_args())

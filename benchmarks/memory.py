@@ -1,72 +1,75 @@
 """Measure how far a fresh process's peak resident memory rises beyond its input arrays (Linux)."""
 
-import ctypes
-import multiprocessing
 import warnings
-from pathlib import Path
+from typing import NamedTuple
 
 import families
-from harness import batches, feed, options, print_table
+from harness import (
+    LARGE_BATCH,
+    batches,
+    feed,
+    in_fresh_process,
+    option_parser,
+    peak_mb,
+    print_table,
+    restart_peak,
+)
 
 from streamauc import BinaryAccumulator
 
-
-def peak_mb():
-    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
-    return int(status["VmHWM"].split()[0]) * 1024 / 1e6
+FAMILIES = ("balanced", "drift", "tanh", "extreme", "needle", "collapse")
 
 
-def restart_peak():
-    ctypes.CDLL(None).malloc_trim(0)  # or reusing memory freed earlier would count as nothing
-    Path("/proc/self/clear_refs").write_text("5")
-    return peak_mb()
+class Usage(NamedTuple):
+    """The rise in peak memory and the size of the saved state, both formatted."""
+
+    peak: str
+    saved: str
 
 
-def ours(name, rows, batch, adaptive=None):
+def our_usage(family, rows, batch_size, adaptive):
+    """Count the rows, ask for a summary and save the state. Return the memory that this took."""
     warnings.simplefilter("ignore")
-    parts = batches(batch, *families.draw(name, rows))
+    parts = batches(batch_size, *families.draw(family, rows))
     before = restart_peak()
     acc = feed(BinaryAccumulator(adaptive=adaptive), parts)
     acc.summary()
     state = acc.to_bytes()
-    return f"{peak_mb() - before:.0f} MB", f"{len(state) / 1e6:.2f} MB"
+    return Usage(peak=f"{peak_mb() - before:.0f} MB", saved=f"{len(state) / 1e6:.2f} MB")
 
 
-def theirs(name, rows, batch):
+def torchmetrics_peak(family, rows):
+    """Return the rise in peak memory for torchmetrics' exact AUC."""
     import torch
     from torchmetrics.classification import BinaryAUROC
 
-    labels, scores = map(torch.from_numpy, families.draw(name, rows))
-    parts = batches(batch, scores, labels)
+    labels, scores = map(torch.from_numpy, families.draw(family, rows))
+    parts = batches(LARGE_BATCH, scores, labels)
     before = restart_peak()
     feed(BinaryAUROC(), parts).compute()
     return f"{peak_mb() - before:.0f} MB"
 
 
-def in_fresh_process(function, *args):
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(function, args)
-
-
-def measure(name, scale):
+def measure(family, scale):
+    """Measure each case for one family, each in a process of its own."""
     million = int(1e6 * scale)
-    longest, saved = in_fresh_process(ours, name, 100 * million, 65_536)
+
+    def usage(rows, batch_size=LARGE_BATCH, adaptive=None):
+        return in_fresh_process(our_usage, family, rows, batch_size, adaptive)
+
+    longest = usage(100 * million)
     return {
-        "family": name,
-        "10M rows": in_fresh_process(ours, name, 10 * million, 65_536)[0],
-        "100M rows": longest,
-        "one 20M-row batch": in_fresh_process(ours, name, 20 * million, 20 * million)[0],
-        **{
-            f"adaptive, {n}M rows": in_fresh_process(ours, name, n * million, 65_536, True)[0]
-            for n in (10, 100)
-        },
-        "saved state, 100M rows": saved,
-        "torchmetrics exact, 10M rows": in_fresh_process(theirs, name, 10 * million, 65_536),
+        "family": family,
+        "10M rows": usage(10 * million).peak,
+        "100M rows": longest.peak,
+        "one 20M-row batch": usage(20 * million, batch_size=20 * million).peak,
+        "adaptive, 10M rows": usage(10 * million, adaptive=True).peak,
+        "adaptive, 100M rows": usage(100 * million, adaptive=True).peak,
+        "saved state, 100M rows": longest.saved,
+        "torchmetrics exact, 10M rows": in_fresh_process(torchmetrics_peak, family, 10 * million),
     }
 
 
 if __name__ == "__main__":
-    args = options(
-        __doc__, names=("balanced", "drift", "tanh", "extreme", "needle", "collapse")
-    ).parse_args()
-    print_table("Peak memory", (measure(name, args.scale) for name in args.families))
+    options = option_parser(__doc__, default_families=FAMILIES).parse_args()
+    print_table("Peak memory", (measure(family, options.scale) for family in options.families))

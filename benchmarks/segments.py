@@ -1,10 +1,16 @@
-"""Check alerts on groups, clusters, challengers, and days and nights, by seeded simulation."""
+"""Check alerts on groups, clusters, challengers, and days and nights, by seeded simulation.
+
+Each `*_stream` function plays one stream. It returns a dict that says, for each outcome, whether
+the stream had it. The tables give the share of the streams that did.
+"""
 
 import argparse
 import logging
 import multiprocessing
+from collections.abc import Callable
 from functools import partial
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 from harness import print_table
@@ -24,50 +30,60 @@ from streamauc._monitor.alerts.states import AlertStates
 
 #: The shares of ten groups, of which the last has 8%.
 SHARES = np.array([20, 14, 10, 8, 8, 8, 8, 8, 8, 8]) / 100
+#: The distance between two standard normal classes that gives an AUC of 0.8.
 GAP = 2**0.5 * NormalDist().inv_cdf(0.8)
 FOLDS = 16
-HOUR = 3600 * 10**6
+HOUR = 3600 * 10**6  # in microseconds
+ROWS_PER_PANE = 5000
+#: Only so many of a challenger's streams also try a real lead.
+STREAMS_WITH_A_LEAD = 200
 
 
-def _draw(random, rows):
-    """Each group's scores lie elsewhere, and have an AUC of 0.8."""
+def _grouped_rows(random, rows):
+    """Draw labels, scores and groups. Each group's scores lie elsewhere, with an AUC of 0.8."""
     groups = random.choice(len(SHARES), rows, p=SHARES)
     y = random.random(rows) < 0.2
-    return y, random.standard_normal(rows) + GAP * y + groups / 3, groups
+    scores = random.standard_normal(rows) + GAP * y + groups / 3
+    return y, scores, groups
 
 
 def groups_stream(seed, windows):
-    """Which alerts a steady stream fires, and the panes that a break then takes to be named."""
+    """Say which alerts a steady stream fires, and how soon a break in one group is named."""
     logging.disable()
     random = np.random.default_rng(seed)
-    heard = []
-    y, scores, groups = _draw(random, 100_000)
+    events = []
+    y, scores, groups = _grouped_rows(random, 100_000)
     healthy = GroupedAccumulator().update(y, scores, groups=groups)
-    each = {"per_group": True, "on_fire": heard.append}
-    drift = alerts.ScoreDrift(**each)
-    rules = [alerts.AucBelow(0.8, **each), alerts.AucDrop(healthy, **each), drift]
+    drift = alerts.ScoreDrift(per_group=True, on_fire=events.append)
+    rules = [
+        alerts.AucBelow(0.8, per_group=True, on_fire=events.append),
+        alerts.AucDrop(healthy, per_group=True, on_fire=events.append),
+        drift,
+    ]
     window = TimeWindow(1, 1, of=GroupedAccumulator())
     monitor = Monitor(window, label_timeout=1, alerts=rules, reference=healthy)
     last_group = len(SHARES) - 1
     for pane in range(windows + 2):
-        y, scores, groups = _draw(random, 5000)
-        ids = 5000 * pane + np.arange(5000)
+        y, scores, groups = _grouped_rows(random, ROWS_PER_PANE)
+        ids = ROWS_PER_PANE * pane + np.arange(ROWS_PER_PANE)
         if pane >= windows:
             scores[groups == last_group] += scores[groups == 0].std()
         monitor.log_predictions(ids, scores, groups=groups, timestamp=pane)
         monitor.log_labels(ids, y)
         monitor.advance(pane + 1)
 
-    steady = {event.name for event in heard if event.timestamp <= windows}
+    false_alarms = {event.name for event in events if event.timestamp <= windows}
     delays = {
         event.timestamp - windows
-        for event in heard
+        for event in events
         if event.name == drift.name and event.group == last_group
     }
-    found = {f"a false `{type(rule).__name__}` in any group": rule.name in steady for rule in rules}
-    found["a break named by `ScoreDrift` within one pane"] = 1 in delays
-    found["a break named by `ScoreDrift` within two"] = bool({1, 2} & delays)
-    return found
+    outcomes = {}
+    for rule in rules:
+        outcomes[f"a false `{type(rule).__name__}` in any group"] = rule.name in false_alarms
+    outcomes["a break named by `ScoreDrift` within one pane"] = 1 in delays
+    outcomes["a break named by `ScoreDrift` within two"] = 1 in delays or 2 in delays
+    return outcomes
 
 
 def _comparison_scene(rows, looks, in_folds):
@@ -79,7 +95,10 @@ def _comparison_scene(rows, looks, in_folds):
 
 
 def _clustered(random, users, gap):
-    """Each user has 20 rows, 30% of them positive. Half of the scores' variance is the user's."""
+    """Return a comparison of one model, in which each user has 20 rows, 30% of them positive.
+
+    Half of the scores' variance is the user's.
+    """
     y = random.random((users, 20)) < 0.3
     of_user = random.standard_normal((users, 2))
     noise = np.where(y, of_user[:, :1], of_user[:, 1:]) + random.standard_normal(y.shape)
@@ -89,7 +108,7 @@ def _clustered(random, users, gap):
 
 
 def clusters_stream(seed, windows, in_folds):
-    """Which alerts fire on windows of 100 users at the limit, and on three after a drop to 0.65."""
+    """Say which alerts fire on windows of 100 users at the limit, and after a drop to 0.65."""
     random = np.random.default_rng(seed)
     recall = NormalDist().cdf(GAP / 2)
     precision = 0.3 * recall / (0.3 * recall + 0.7 * (1 - recall))
@@ -107,33 +126,53 @@ def clusters_stream(seed, windows, in_folds):
             states = states.after_rows(scene, 0)
         return {event.name for _, event in states.news}
 
-    steady = fired(GAP, windows)
-    dropped = fired(2**0.5 * NormalDist().inv_cdf(0.65), 3)
-    found = {f"a false alarm of {rule.name}": rule.name in steady for rule in rules}
-    return found | {f"a drop caught by {rule.name}": rule.name in dropped for rule in rules}
+    false_alarms = fired(GAP, windows)
+    caught = fired(2**0.5 * NormalDist().inv_cdf(0.65), 3)
+    outcomes = {}
+    for rule in rules:
+        outcomes[f"a false alarm of {rule.name}"] = rule.name in false_alarms
+    for rule in rules:
+        outcomes[f"a drop caught by {rule.name}"] = rule.name in caught
+    return outcomes
 
 
 def _alike_models(random, shape, lead):
     """Give labels, scores and placements of two models whose skill varies from user to user.
 
-    A row's placement is the share of its pairs that are in order, if `lead` is 0.
+    `shape` is (panes, rows of a pane), and each ten rows are one user's. A row's placement is the
+    share of its pairs that are in order, if `lead` is 0.
     """
+    panes, rows = shape
     y = random.random(shape) < 0.3
-    skill = random.normal([GAP + lead, GAP], 0.4, (shape[0], shape[1] // 10, 2)).repeat(10, axis=1)
-    scores = skill * y[..., None] + random.standard_normal((*shape, 2))
-    return y, scores, ndtr(np.where(y[..., None], scores, (GAP - scores) / 1.16**0.5))
+    skill = random.normal([GAP + lead, GAP], 0.4, (panes, rows // 10, 2)).repeat(10, axis=1)
+    scores = skill * y[..., None] + random.standard_normal((panes, rows, 2))
+    positives_spread = 1.16**0.5  # The noise has a variance of 1, and the skill one of 0.16.
+    placements = ndtr(np.where(y[..., None], scores, (GAP - scores) / positives_spread))
+    return y, scores, placements
 
 
 def _uneven_models(random, shape, lead):
-    """The same, if the challenger is better for most users, and reversed for 5% of them."""
-    area = 0.95 * ndtr(1.6 / 2**0.5) + 0.05 * ndtr(-1 / 2**0.5)
-    rival_gap = 2**0.5 * NormalDist().inv_cdf(area)
+    """Give what `_alike_models` does, for a challenger that is reversed for 5% of the users.
+
+    It is better for the other users, so that the two models have equal AUCs if `lead` is 0.
+    """
+    panes, rows = shape
+    usual_gap = 1.6
+    reversed_gap = -1
+    auc = 0.95 * ndtr(usual_gap / 2**0.5) + 0.05 * ndtr(reversed_gap / 2**0.5)
+    rival_gap = 2**0.5 * NormalDist().inv_cdf(auc)
+
     y = random.random(shape) < 0.3
-    fails = (random.random((shape[0], shape[1] // 10)) < 0.05).repeat(10, axis=1)
+    is_reversed = (random.random((panes, rows // 10)) < 0.05).repeat(10, axis=1)
     noise = random.standard_normal(shape)
-    scores = np.stack([(np.where(fails, -1, 1.6) + lead) * y + noise, rival_gap * y + noise], -1)
-    of_negatives = [0.95 * ndtr(1.6 - noise) + 0.05 * ndtr(-1 - noise), ndtr(rival_gap - noise)]
-    return y, scores, np.where(y[..., None], ndtr(scores), np.stack(of_negatives, -1))
+    challenger = (np.where(is_reversed, reversed_gap, usual_gap) + lead) * y + noise
+    rival = rival_gap * y + noise
+    scores = np.stack([challenger, rival], axis=-1)
+
+    above_in_challenger = 0.95 * ndtr(usual_gap - noise) + 0.05 * ndtr(reversed_gap - noise)
+    above_in_rival = ndtr(rival_gap - noise)
+    if_negative = np.stack([above_in_challenger, above_in_rival], axis=-1)
+    return y, scores, np.where(y[..., None], ndtr(scores), if_negative)
 
 
 def _rough_leads(y, placements, looks, in_folds):
@@ -155,7 +194,7 @@ def _rough_leads(y, placements, looks, in_folds):
 
 
 def challenger_fires(random, models, windows, looks, in_folds, lead):
-    """Whether the alert fires, on windows of 200 users with ten rows each.
+    """Say whether the alert fires, on windows of 200 users with ten rows each.
 
     It needs over 3.6 standard errors, or with folds over 5. To save time, equal models are shown to
     it only in windows whose rough lead is three quarters of that.
@@ -178,23 +217,23 @@ def challenger_fires(random, models, windows, looks, in_folds, lead):
 
 
 def challenger_stream(seed, windows, models, looks, in_folds):
-    """Whether equal models fire the alert; and for some seeds, whether a real lead soon does."""
+    """Say whether equal models fire the alert, and for some seeds, whether a real lead does."""
     fires = partial(challenger_fires, np.random.default_rng(seed), models)
-    found = {"a false `ChallengerBetter`": fires(windows, looks, in_folds, lead=0.0)}
-    if seed < 200:
-        found["a real lead found within three windows"] = fires(3, 2, in_folds, lead=0.36)
-    return found
+    outcomes = {"a false `ChallengerBetter`": fires(windows, looks, in_folds, lead=0.0)}
+    if seed < STREAMS_WITH_A_LEAD:
+        outcomes["a real lead found within three windows"] = fires(3, 2, in_folds, lead=0.36)
+    return outcomes
 
 
 def _hour_of_scores(random, hour, shift=0.0):
-    """Nights have a quarter of the traffic, and scores that are lower by a standard deviation."""
+    """Draw an hour's scores. Nights have a quarter of the traffic, and lower scores."""
     if 7 <= hour % 24 < 22:
         return random.normal(shift, size=1000)
     return random.normal(shift - 1, size=250)
 
 
 def nights_stream(seed, windows):
-    """Whether 14 days have an alarm after the first, and how a break at some hour then fares."""
+    """Say whether 14 days have an alarm after the first, and whether a break then fires."""
     random = np.random.default_rng(seed)
     week = np.concatenate([_hour_of_scores(random, hour) for hour in range(168)])
     reference = ScoreAccumulator().update(week)._state()
@@ -215,38 +254,51 @@ def nights_stream(seed, windows):
     }
 
 
-#: Each one's function, and how many streams it has by default.
+class Design(NamedTuple):
+    """A function that plays one stream, and how many streams are played by default."""
+
+    play: Callable
+    streams: int
+
+
 DESIGNS = {
-    "groups": (groups_stream, 100),
-    "clusters": (partial(clusters_stream, in_folds=False), 100),
-    "clusters-in-folds": (partial(clusters_stream, in_folds=True), 100),
-    "challenger": (partial(challenger_stream, models=_alike_models, looks=2, in_folds=False), 2000),
-    "challenger-uneven": (
-        partial(challenger_stream, models=_uneven_models, looks=2, in_folds=False),
-        1000,
+    "groups": Design(groups_stream, streams=100),
+    "clusters": Design(partial(clusters_stream, in_folds=False), streams=100),
+    "clusters-in-folds": Design(partial(clusters_stream, in_folds=True), streams=100),
+    "challenger": Design(
+        partial(challenger_stream, models=_alike_models, looks=2, in_folds=False), streams=2000
     ),
-    "challenger-in-folds": (
-        partial(challenger_stream, models=_alike_models, looks=40, in_folds=True),
-        2000,
+    "challenger-uneven": Design(
+        partial(challenger_stream, models=_uneven_models, looks=2, in_folds=False), streams=1000
     ),
-    "nights": (nights_stream, 24),
+    "challenger-in-folds": Design(
+        partial(challenger_stream, models=_alike_models, looks=40, in_folds=True), streams=2000
+    ),
+    "nights": Design(nights_stream, streams=24),
 }
 
-if __name__ == "__main__":
+
+def shares_of(streams):
+    """Yield a row for each outcome, with its share among the streams that tried for it."""
+    for title in streams[0]:
+        tried = [outcomes[title] for outcomes in streams if title in outcomes]
+        yield {"streams with": title, "share": f"{np.mean(tried):.1%}", "of": f"{len(tried):,}"}
+
+
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--designs", nargs="+", choices=DESIGNS, default=list(DESIGNS))
     parser.add_argument("--streams", type=int, help="for each design, instead of its own number")
     parser.add_argument("--windows", type=int, default=100)
     parser.add_argument("--processes", type=int)
-    args = parser.parse_args()
-    with multiprocessing.get_context("spawn").Pool(args.processes) as pool:
-        for name in args.designs:
-            stream, count = DESIGNS[name]
-            count = args.streams or count
-            outcomes = pool.starmap(stream, [(seed, args.windows) for seed in range(count)])
-            rows = []
-            for title in outcomes[0]:
-                tried = [outcome[title] for outcome in outcomes if title in outcome]
-                share = f"{np.mean(tried):.1%}"
-                rows.append({"streams with": title, "share": share, "of": f"{len(tried):,}"})
-            print_table(name, rows)
+    options = parser.parse_args()
+    with multiprocessing.get_context("spawn").Pool(options.processes) as pool:
+        for name in options.designs:
+            design = DESIGNS[name]
+            seeds = range(options.streams or design.streams)
+            streams = pool.starmap(design.play, [(seed, options.windows) for seed in seeds])
+            print_table(name, shares_of(streams))
+
+
+if __name__ == "__main__":
+    main()

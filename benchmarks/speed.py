@@ -1,8 +1,7 @@
-"""Time streamauc and its peers side by side. A peer's cell is its time divided by ours."""
+"""Time streamauc and its peers side by side. A peer's column is its time divided by ours."""
 
-import functools
-import itertools
 import warnings
+from functools import partial
 
 import families
 import numpy as np
@@ -10,188 +9,229 @@ import rapidstats
 import torch
 import torcheval.metrics
 import torchmetrics.classification
-from harness import batches, feed, options, print_table, race, times_over, with_numpy_kernel
+from harness import (
+    LARGE_BATCH,
+    Experiment,
+    batches,
+    feed,
+    option_parser,
+    print_table,
+    race,
+    stepper,
+    times_over,
+    with_numpy_kernel,
+)
 from sklearn.metrics import roc_auc_score
 
 import streamauc
 
-LARGE, SMALL, STEPS = 65_536, 256, 1_000
+SMALL_BATCH = 256
 
 
 def tensor_batches(size, labels, scores):
-    """The peers' (scores, labels) order. Making tensors and batches is never timed."""
+    """Make batches of tensors in the peers' order, (scores, labels). This is never timed."""
     return batches(size, torch.from_numpy(scores), torch.from_numpy(labels))
 
 
-def ours(parts, package=streamauc, **settings):
+def our_run(parts, package=streamauc, **settings):
+    """Return a function that counts the batches in a new accumulator, and asks for the AUC."""
     return lambda: feed(package.BinaryAccumulator(**settings), parts).auc()
 
 
+def peer_run(metric_class, parts, **settings):
+    """Return a function that feeds the batches to a new metric of a peer's, and computes it."""
+    return lambda: feed(metric_class(**settings), parts).compute()
+
+
 def both_kernels(parts, **settings):
-    plain = ours(parts, with_numpy_kernel(), **settings)
-    return {"streamauc": ours(parts, **settings), "NumPy kernel": plain}
-
-
-def theirs(make, parts, **settings):
-    return lambda: feed(make(**settings), parts).compute()
-
-
-def ratios(times, count, unit="ns a row"):
-    """Our time for each of `count` rows or steps, and each peer's time over ours."""
-    base, scale = times["streamauc"], 1e9 if unit == "ns a row" else 1e6
-    peers = (name for name in times if name not in ("streamauc", "NumPy kernel"))
-    row = {unit: f"{base / count * scale:.1f}"}
-    return row | {name: times_over(times[name], base) for name in peers}
-
-
-def with_plain(times, count, peer, unit="ns a row"):
-    plain = {f"NumPy kernel: {peer}": times_over(times[peer], times["NumPy kernel"])}
-    return ratios(times, count, unit) | plain
-
-
-def large_batches(name, scale, rounds, dtype=np.float32):
-    labels, scores = families.draw(name, int(20e6 * scale), dtype=dtype)
-    tensors = tensor_batches(LARGE, labels, scores)
-    contenders = both_kernels(batches(LARGE, labels, scores)) | {
-        "one batch": ours([(labels, scores)]),
-        "reading": lambda: (labels.max(), scores.max()),
-        "rapidstats": lambda: rapidstats.metrics.roc_auc(labels, scores),
-        "torcheval binned": theirs(torcheval.metrics.BinaryBinnedAUPRC, tensors, threshold=200),
-    }
-    times = race(contenders, rounds)
-    whole, reading = times.pop("one batch"), times.pop("reading")
-    row = with_plain(times, len(labels), "rapidstats")
+    """Return our two contenders: the compiled kernel and the NumPy one."""
     return {
-        "read, ns a row": f"{reading / len(labels) * 1e9:.2f}",
-        "ns a row": row.pop("ns a row"),
-        "ours over the read": times_over(times["streamauc"], reading),
-        **row,
-        "one batch: rapidstats": times_over(times["rapidstats"], whole),
+        "streamauc": our_run(parts, **settings),
+        "NumPy kernel": our_run(parts, with_numpy_kernel(), **settings),
     }
 
 
-def float64_scores(name, scale, rounds):
-    return large_batches(name, scale, rounds, np.float64)
+def nanoseconds_each(seconds, rows, digits=1):
+    """Format the time of one row."""
+    return f"{seconds / rows * 1e9:.{digits}f}"
 
 
-def small_batches(name, scale, rounds):
-    labels, scores = families.draw(name, int(4e6 * scale))
-    tensors, peer = tensor_batches(SMALL, labels, scores), "torcheval exact"
-    contenders = both_kernels(batches(SMALL, labels, scores)) | {
-        peer: theirs(torcheval.metrics.BinaryAUROC, tensors),
-        "tensors": ours([part[::-1] for part in tensors]),
-    }
-    times = race(contenders, rounds)
-    on_tensors = {f"on tensors: {peer}": times_over(times[peer], times.pop("tensors"))}
-    return with_plain(times, len(labels), peer) | on_tensors
+def large_batches(options, dtype):
+    """Time 20M rows in large batches, beside one plain pass over the same arrays."""
 
-
-def every_step(name, scale, rounds):
-    seen, steps = int(10e6 * scale), max(int(STEPS * scale), 1)
-    labels, scores = families.draw(name, seen + rounds * steps * SMALL)
-    later, peer = (labels[seen:], scores[seen:]), "torchmetrics binned"
-
-    def stepping(update, query, parts):
-        fresh = iter(parts)
-
-        def run():
-            for part in itertools.islice(fresh, steps):
-                update(*part)
-                query()
-
-        return run
-
-    def of(package):
-        acc = package.BinaryAccumulator().update(labels[:seen], scores[:seen])
-        acc.auc()
-        return stepping(acc.update, acc.auc, batches(SMALL, *later))
-
-    # The grid's cost does not depend on how many rows it has seen, so it starts empty.
-    grid = torchmetrics.classification.BinaryAUROC(thresholds=200)
-    contenders = {
-        "streamauc": of(streamauc),
-        "NumPy kernel": of(with_numpy_kernel()),
-        peer: stepping(grid.update, grid.compute, tensor_batches(SMALL, *later)),
-    }
-    return with_plain(race(contenders, rounds), steps, peer, "us a step")
-
-
-def adaptive(name, scale, rounds):
-    row = {}
-    for title, rows in (("4M", 4e6), ("20M", 20e6), ("100M", 100e6)):
-        parts = batches(LARGE, *families.draw(name, int(rows * scale)))
-        times = race(
-            {"ordinary": ours(parts, adaptive=False), "adaptive": ours(parts, adaptive=True)},
-            3 * rounds,
-        )
-        each = times["adaptive"] / int(rows * scale) * 1e9
-        row[title] = f"{each:.1f} ns, {times['adaptive'] / times['ordinary']:.2f}x"
-    return row
-
-
-def usual_peers(name, scale, rounds):
-    labels, scores = families.draw(name, int(20e6 * scale))
-    tensors = tensor_batches(LARGE, labels, scores)
-    weights = np.random.default_rng(1).exponential(size=len(labels))
-    for case, extra in (("plain", ()), ("weighted", (weights,))):
-        options = {"sample_weight": weights} if extra else {}
-        contenders = both_kernels(batches(LARGE, labels, scores, *extra))
-        contenders["scikit-learn"] = functools.partial(roc_auc_score, labels, scores, **options)
-        if not extra:
-            contenders["torchmetrics"] = theirs(torchmetrics.classification.BinaryAUROC, tensors)
-        row = with_plain(race(contenders, rounds), len(labels), "scikit-learn")
-        exact = row.pop("torchmetrics", "")
-        yield {"rows": case} | row | {"torchmetrics exact": exact}
-
-
-def awkward(name, scale, rounds):
-    """Where keeping every score is the better tool, or nearly."""
-    labels, scores = families.draw(name, int(4e6 * scale))
-    rising = scores.argsort()
-    cases = {
-        "1,000 rows": (labels[:1000], scores[:1000], {}),
-        "100,000 rows": (labels[:100_000], scores[:100_000], {}),
-        "4M rows by rising score": (labels[rising], scores[rising], {}),
-        "4M rows by falling score": (labels[rising[::-1]], scores[rising[::-1]], {}),
-        "4M rows, max_buckets=None": (labels, scores, {"max_buckets": None}),
-    }
-    for case, (y, s, settings) in cases.items():
-        contenders = both_kernels(batches(LARGE, y, s), **settings) | {
-            "rapidstats": lambda y=y, s=s: rapidstats.metrics.roc_auc(y, s),
-            "scikit-learn": lambda y=y, s=s: roc_auc_score(y, s),
+    def measure(family):
+        labels, scores = families.draw(family, int(20e6 * options.scale), dtype=dtype)
+        tensors = tensor_batches(LARGE_BATCH, labels, scores)
+        contenders = both_kernels(batches(LARGE_BATCH, labels, scores)) | {
+            "one batch": our_run([(labels, scores)]),
+            "reading": lambda: (labels.max(), scores.max()),
+            "rapidstats": partial(rapidstats.metrics.roc_auc, labels, scores),
+            "torcheval": peer_run(torcheval.metrics.BinaryBinnedAUPRC, tensors, threshold=200),
         }
-        times = race(contenders, rounds)
-        # Called again at once, rapidstats finds its memory still mapped.
-        again = race({"rapidstats": contenders["rapidstats"]}, 2 * rounds - 1)["rapidstats"]
-        row = with_plain(times, len(y), "rapidstats")
-        yield {"case": case} | row | {"rapidstats, warm": times_over(again, times["streamauc"])}
+        times = race(contenders, options.rounds)
+        return {
+            "family": family,
+            "read, ns a row": nanoseconds_each(times["reading"], len(labels), digits=2),
+            "ns a row": nanoseconds_each(times["streamauc"], len(labels)),
+            "ours over the read": times_over(times["streamauc"], times["reading"]),
+            "rapidstats": times_over(times["rapidstats"], times["streamauc"]),
+            "torcheval binned": times_over(times["torcheval"], times["streamauc"]),
+            "NumPy kernel: rapidstats": times_over(times["rapidstats"], times["NumPy kernel"]),
+            "one batch: rapidstats": times_over(times["rapidstats"], times["one batch"]),
+        }
+
+    return map(measure, options.families)
 
 
-TABLES = {
-    "large": (large_batches, "20M float32 rows in batches of 65,536, then the result"),
-    "float64": (float64_scores, "The same with float64 scores"),
-    "small": (small_batches, "4M rows in batches of 256, then the result"),
-    "step": (every_step, "One 256-row update and the result, after 10M rows"),
-    "adaptive": (adaptive, "With adaptive=True: a row's time, and that over adaptive=False"),
+def small_batches(options):
+    """Time 4M rows in small batches, as arrays and as tensors."""
+    for family in options.families:
+        labels, scores = families.draw(family, int(4e6 * options.scale))
+        tensors = tensor_batches(SMALL_BATCH, labels, scores)
+        contenders = both_kernels(batches(SMALL_BATCH, labels, scores)) | {
+            "torcheval": peer_run(torcheval.metrics.BinaryAUROC, tensors),
+            "tensors": our_run([(y_true, y_score) for y_score, y_true in tensors]),
+        }
+        times = race(contenders, options.rounds)
+        yield {
+            "family": family,
+            "ns a row": nanoseconds_each(times["streamauc"], len(labels)),
+            "torcheval exact": times_over(times["torcheval"], times["streamauc"]),
+            "NumPy kernel: torcheval exact": times_over(times["torcheval"], times["NumPy kernel"]),
+            "on tensors: torcheval exact": times_over(times["torcheval"], times["tensors"]),
+        }
+
+
+def every_step(options):
+    """Time a small update and a query, in an accumulator that already has 10M rows."""
+    earlier_rows = int(10e6 * options.scale)
+    steps = max(int(1000 * options.scale), 1)
+    for family in options.families:
+        labels, scores = families.draw(family, earlier_rows + options.rounds * steps * SMALL_BATCH)
+        later = labels[earlier_rows:], scores[earlier_rows:]
+        contenders = {}
+        for name, package in {"streamauc": streamauc, "NumPy kernel": with_numpy_kernel()}.items():
+            acc = package.BinaryAccumulator().update(labels[:earlier_rows], scores[:earlier_rows])
+            acc.auc()
+            contenders[name] = stepper(acc.update, acc.auc, batches(SMALL_BATCH, *later), steps)
+
+        # The grid's cost does not depend on how many rows it has counted, so it starts empty.
+        grid = torchmetrics.classification.BinaryAUROC(thresholds=200)
+        tensors = tensor_batches(SMALL_BATCH, *later)
+        contenders["grid"] = stepper(grid.update, grid.compute, tensors, steps)
+        times = race(contenders, options.rounds)
+        yield {
+            "family": family,
+            "us a step": f"{times['streamauc'] / steps * 1e6:.1f}",
+            "torchmetrics binned": times_over(times["grid"], times["streamauc"]),
+            "NumPy kernel: torchmetrics binned": times_over(times["grid"], times["NumPy kernel"]),
+        }
+
+
+def adaptive(options):
+    """Time adaptive buckets beside fixed cells, on streams of three lengths."""
+    for family in options.families:
+        result = {"family": family}
+        for millions in (4, 20, 100):
+            rows = int(millions * 1e6 * options.scale)
+            parts = batches(LARGE_BATCH, *families.draw(family, rows))
+            contenders = {
+                "cells": our_run(parts, adaptive=False),
+                "adaptive": our_run(parts, adaptive=True),
+            }
+            times = race(contenders, 3 * options.rounds)
+            each = nanoseconds_each(times["adaptive"], rows)
+            result[f"{millions}M"] = f"{each} ns, {times['adaptive'] / times['cells']:.2f}x"
+        yield result
+
+
+def usual_peers(options):
+    """Time the first family beside scikit-learn and torchmetrics, without and with weights."""
+    labels, scores = families.draw(options.families[0], int(20e6 * options.scale))
+    weights = np.random.default_rng(1).exponential(size=len(labels))
+    tensors = tensor_batches(LARGE_BATCH, labels, scores)
+    cases = {
+        "plain": {
+            **both_kernels(batches(LARGE_BATCH, labels, scores)),
+            "scikit-learn": partial(roc_auc_score, labels, scores),
+            "torchmetrics": peer_run(torchmetrics.classification.BinaryAUROC, tensors),
+        },
+        "weighted": {
+            **both_kernels(batches(LARGE_BATCH, labels, scores, weights)),
+            "scikit-learn": partial(roc_auc_score, labels, scores, sample_weight=weights),
+        },
+    }
+    for case, contenders in cases.items():
+        times = race(contenders, options.rounds)
+        result = {
+            "rows": case,
+            "ns a row": nanoseconds_each(times["streamauc"], len(labels)),
+            "scikit-learn": times_over(times["scikit-learn"], times["streamauc"]),
+            "NumPy kernel: scikit-learn": times_over(times["scikit-learn"], times["NumPy kernel"]),
+            "torchmetrics exact": "",
+        }
+        if "torchmetrics" in times:
+            result["torchmetrics exact"] = times_over(times["torchmetrics"], times["streamauc"])
+        yield result
+
+
+def awkward(options):
+    """Time the first family in cases where keeping every score is the better tool, or nearly."""
+    all_labels, all_scores = families.draw(options.families[0], int(4e6 * options.scale))
+    rising = all_scores.argsort()
+
+    def measure(case, selection, **settings):
+        labels = all_labels[selection]
+        scores = all_scores[selection]
+        contenders = both_kernels(batches(LARGE_BATCH, labels, scores), **settings) | {
+            "rapidstats": partial(rapidstats.metrics.roc_auc, labels, scores),
+            "scikit-learn": partial(roc_auc_score, labels, scores),
+        }
+        times = race(contenders, options.rounds)
+        # When it is called again at once, rapidstats finds its memory still mapped.
+        times |= race({"warm": contenders["rapidstats"]}, 2 * options.rounds - 1)
+        return {
+            "case": case,
+            "ns a row": nanoseconds_each(times["streamauc"], len(labels)),
+            "rapidstats": times_over(times["rapidstats"], times["streamauc"]),
+            "scikit-learn": times_over(times["scikit-learn"], times["streamauc"]),
+            "NumPy kernel: rapidstats": times_over(times["rapidstats"], times["NumPy kernel"]),
+            "rapidstats, warm": times_over(times["warm"], times["streamauc"]),
+        }
+
+    yield measure("1,000 rows", slice(1000))
+    yield measure("100,000 rows", slice(100_000))
+    yield measure("4M rows by rising score", rising)
+    yield measure("4M rows by falling score", rising[::-1])
+    yield measure("4M rows, max_buckets=None", slice(None), max_buckets=None)
+
+
+EXPERIMENTS = {
+    "large": Experiment(
+        "20M float32 rows in batches of 65,536, then the result",
+        partial(large_batches, dtype=np.float32),
+    ),
+    "float64": Experiment("The same with float64 scores", partial(large_batches, dtype=np.float64)),
+    "small": Experiment("4M rows in batches of 256, then the result", small_batches),
+    "step": Experiment("One 256-row update and the result, after 10M rows", every_step),
+    "adaptive": Experiment(
+        "With adaptive=True: a row's time, and that over adaptive=False", adaptive
+    ),
+    "usual": Experiment(
+        "20M rows in batches of 65,536, beside the usual tools ({first_family})", usual_peers
+    ),
+    "awkward": Experiment("Awkward cases ({first_family})", awkward),
 }
-#: These take only the first family.
-CASES = {
-    "usual": (usual_peers, "20M rows in batches of 65,536, beside the usual tools"),
-    "awkward": (awkward, "Awkward cases"),
-}
+
+
+def main():
+    parser = option_parser(__doc__, default_families=families.NAMES, rounds=3, tables=EXPERIMENTS)
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    for name in options.tables:
+        title, measure = EXPERIMENTS[name]
+        print_table(title.format(first_family=options.families[0]), measure(options))
+
 
 if __name__ == "__main__":
-    parser = options(__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
-    everything = [*TABLES, *CASES]
-    parser.add_argument("--tables", nargs="+", choices=everything, default=everything)
-    args = parser.parse_args()
-    warnings.simplefilter("ignore")
-    for table in args.tables:
-        if table in CASES:
-            (measure, title), name = CASES[table], args.families[0]
-            print_table(f"{title} ({name})", measure(name, args.scale, args.rounds))
-        else:
-            measure, title = TABLES[table]
-            rows = ({"family": f} | measure(f, args.scale, args.rounds) for f in args.families)
-            print_table(title, rows)
+    main()
