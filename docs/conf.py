@@ -10,6 +10,8 @@ myst_heading_anchors = 3
 napoleon_use_ivar = True
 autodoc_member_order = "groupwise"
 autodoc_typehints = "none"
-# Keras is left out even if it is there, as importing it needs a backend.
-_frameworks = ("confluent_kafka", "dask", "pyarrow", "pyspark", "torch", "torchmetrics")
-autodoc_mock_imports = ["keras", *(name for name in _frameworks if find_spec(name) is None)]
+# A framework is mocked if it is not installed. Keras always is, as importing it needs a backend.
+autodoc_mock_imports = ["keras"]
+for _framework in ("confluent_kafka", "dask", "pyarrow", "pyspark", "torch", "torchmetrics"):
+    if find_spec(_framework) is None:
+        autodoc_mock_imports.append(_framework)

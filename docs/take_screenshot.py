@@ -10,14 +10,17 @@ import numpy as np
 import pandas as pd
 from playwright.sync_api import sync_playwright
 
-random, size = np.random.default_rng(0), 50_000
-fraud = random.random(size) < 0.08
-city = random.choice(["Oslo", "Lima", "Accra", "Hanoi"], size)
+ROWS = 50_000
+
+random = np.random.default_rng(0)
+fraud = random.random(ROWS) < 0.08
+city = random.choice(["Oslo", "Lima", "Accra", "Hanoi"], ROWS)
 evidence = random.normal(fraud * np.where(city == "Lima", 1.4, 2.0))
-rows = {"fraud": fraud, "city": city, "score": (1 / (1 + np.exp(4.2 - 1.9 * evidence))).round(4)}
+score = 1 / (1 + np.exp(4.2 - 1.9 * evidence))
+frame = pd.DataFrame({"fraud": fraud, "city": city, "score": score.round(4)})
 
 with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-    pd.DataFrame(rows).to_csv(Path(folder, "predictions.csv"), index=False)
+    frame.to_csv(Path(folder, "predictions.csv"), index=False)
     flags = "report predictions.csv --label fraud --by city --threshold 0.3 --html page.html"
     subprocess.run([sys.executable, "-m", "streamauc", *flags.split()], cwd=folder, check=True)
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))

@@ -18,11 +18,13 @@ images, digits = load_digits(return_X_y=True)
 x_train, x_test, y_train, y_test = train_test_split(
     images, digits == 8, test_size=0.6, random_state=0
 )
-models = {"linear": LogisticRegression(max_iter=5000), "forest": RandomForestClassifier(50)}
-for model in models.values():
-    model.set_params(random_state=0).fit(x_train, y_train)
+models = {
+    "linear": LogisticRegression(max_iter=5000, random_state=0).fit(x_train, y_train),
+    "forest": RandomForestClassifier(50, random_state=0).fit(x_train, y_train),
+}
 
-clustered, naive = ComparisonAccumulator(list(models)), ComparisonAccumulator(list(models))
+clustered = ComparisonAccumulator(list(models))
+naive = ComparisonAccumulator(list(models))
 for _ in range(20):
     scans = x_test + random.normal(0, 0.5, x_test.shape)
     scores = {name: model.predict_proba(scans)[:, 1] for name, model in models.items()}
@@ -37,11 +39,14 @@ def recall_at_1_percent(acc):
 for title, metric in {"AUC": "auc", "Recall at 1% FPR": recall_at_1_percent}.items():
     print(title)
     for name in models:
-        value, _, lower, upper = clustered.interval(metric, model=name)
-        print(f"  {name}: {value:.3f} ({lower:.3f} to {upper:.3f})")
-    for how, acc in (("by image", clustered), ("if scans were independent", naive)):
-        value, _, lower, upper, p = acc.difference("forest", "linear", metric)
-        print(f"  forest - linear, {how}: {value:+.3f} ({lower:+.3f} to {upper:+.3f}), p = {p:.2g}")
+        estimate = clustered.interval(metric, model=name)
+        print(f"  {name}: {estimate.value:.3f} ({estimate.lower:.3f} to {estimate.upper:.3f})")
+    for how, acc in {"by image": clustered, "if scans were independent": naive}.items():
+        gain = acc.difference("forest", "linear", metric)
+        interval = f"({gain.lower:+.3f} to {gain.upper:+.3f})"
+        print(f"  forest - linear, {how}: {gain.value:+.3f} {interval}, p = {gain.p_value:.2g}")
 
-gain = clustered.difference("forest", "linear")
-print("Ship the forest." if gain.lower > 0 else "The forest is not shown to be better.")
+if clustered.difference("forest", "linear").lower > 0:
+    print("Ship the forest.")
+else:
+    print("The forest is not shown to be better.")

@@ -8,8 +8,10 @@ from streamauc.integrations.keras import AUC
 keras.utils.set_random_seed(0)
 x = np.random.default_rng(0).normal(size=(200_000, 1))
 clicks = np.random.default_rng(1).logistic(size=x.shape) < x - 7.5
-start = keras.initializers.Constant(-7.0)
-model = keras.Sequential([keras.layers.Dense(1, "sigmoid", True, "ones", start)])
+layer = keras.layers.Dense(
+    1, "sigmoid", kernel_initializer="ones", bias_initializer=keras.initializers.Constant(-7.0)
+)
+model = keras.Sequential([layer])
 
 ours = AUC(name="auc")
 model.compile("sgd", "binary_crossentropy", metrics=[ours, keras.metrics.AUC(name="grid")])

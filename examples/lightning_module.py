@@ -14,15 +14,21 @@ class Classifier(lightning.LightningModule):
     def __init__(self):
         super().__init__()
         self.layer = torch.nn.Linear(64, 10)
-        kinds = {"auc": AUROC, "ap": AveragePrecision, "ece": CalibrationError, "acc": Accuracy}
-        metrics = {name: kind(task="multiclass", num_classes=10) for name, kind in kinds.items()}
+        metrics = {
+            "auc": AUROC(task="multiclass", num_classes=10),
+            "ap": AveragePrecision(task="multiclass", num_classes=10),
+            "ece": CalibrationError(task="multiclass", num_classes=10),
+            "acc": Accuracy(task="multiclass", num_classes=10),
+        }
         self.metrics = MetricCollection(metrics, prefix="val_")
 
     def training_step(self, batch, index):
-        return torch.nn.functional.cross_entropy(self.layer(batch[0]), batch[1])
+        x, y = batch
+        return torch.nn.functional.cross_entropy(self.layer(x), y)
 
     def validation_step(self, batch, index):
-        self.metrics.update(self.layer(batch[0]).softmax(dim=1), batch[1])
+        x, y = batch
+        self.metrics.update(self.layer(x).softmax(dim=1), y)
         self.log_dict(self.metrics, prog_bar=True)
 
     def configure_optimizers(self):
@@ -34,5 +40,7 @@ images, digits = load_digits(return_X_y=True)
 data = TensorDataset(torch.tensor(images / 16).float(), torch.tensor(digits))
 best = ModelCheckpoint(monitor="val_auc", mode="max")
 trainer = lightning.Trainer(max_epochs=5, callbacks=[best], logger=False, devices=1)
-trainer.fit(Classifier(), *(DataLoader(part, 64) for part in random_split(data, [0.6, 0.4])))
+model = Classifier()
+train, validation = random_split(data, [0.6, 0.4])
+trainer.fit(model, DataLoader(train, 64), DataLoader(validation, 64))
 print(f"best val_auc {best.best_model_score:.4f}")

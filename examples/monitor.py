@@ -12,18 +12,19 @@ import numpy as np
 from streamauc import Monitor, TimeWindow
 from streamauc.alerts import AucBelow
 
-DAY, ROWS = timedelta(days=1), 2000
+DAY = timedelta(days=1)
+ROWS = 2000
 START = datetime(2025, 3, 3, tzinfo=timezone.utc)
 random = np.random.default_rng(0)
 truth = random.random((10, ROWS)) < 0.2
 
 
+def say(event):
+    print(f"  alert: {event.message}")
+
+
 def start_service(store):
-    """The same call starts a new store, or goes on with one."""
-
-    def say(event):
-        print(f"  alert: {event.message}")
-
+    """Make the monitor. The same call starts a new store, or goes on with an existing one."""
     window = TimeWindow(span=2 * DAY, step=DAY, keep=30 * DAY)
     return Monitor(window, store=store, alerts=[AucBelow(0.75, on_fire=say, on_recover=say)])
 
@@ -39,7 +40,9 @@ with tempfile.TemporaryDirectory() as folder:
         print(f"day {day}")
         three_at_night = START + day * DAY + timedelta(hours=3)
         if day > 0:
-            labels = ~truth[2] if day == 3 else truth[day - 1]
+            labels = truth[day - 1]
+            if day == 3:
+                labels = ~labels  # This night's file is wrong.
             monitor.log_labels(ids_of(day - 1), labels, timestamp=three_at_night)
         if day == 3:
             print("  day 2's labels are sent again, corrected")

@@ -6,26 +6,30 @@ import torch.distributed as dist
 from streamauc import GroupedAccumulator, TimeWindow
 from streamauc.integrations.torch import all_reduce
 
-TASKS, USERS, FEATURES = ("click", "purchase"), 300, 16
+TASKS = ("click", "purchase")
+USERS = 300
+FEATURES = 16
 
 dist.init_process_group("gloo")
-torch.manual_seed(0)
-tastes, eagerness = torch.randn(FEATURES, 2) / 3, torch.randn(USERS, 1) - torch.tensor([1.0, 3.0])
-torch.manual_seed(1 + dist.get_rank())
+torch.manual_seed(0)  # Every rank simulates the same users...
+tastes = torch.randn(FEATURES, len(TASKS)) / 3
+eagerness = torch.randn(USERS, 1) - torch.tensor([1.0, 3.0])
+torch.manual_seed(1 + dist.get_rank())  # ...but draws different rows.
 
 
 class Model(torch.nn.Module):
     def __init__(self):
         super().__init__()
-        self.of_user, self.of_item = torch.nn.Embedding(USERS, 2), torch.nn.Linear(FEATURES, 2)
+        self.of_user = torch.nn.Embedding(USERS, len(TASKS))
+        self.of_item = torch.nn.Linear(FEATURES, len(TASKS))
 
     def forward(self, users, items):
         return self.of_user(users) + self.of_item(items)
 
 
 def log(title, by_task):
-    """Groups give GAUC, and all their rows together give the other two."""
-    for task, users in by_task.items() if dist.get_rank() == 0 else ():
+    """Print each task's GAUC, and the AUC and normalised entropy of all its rows together."""
+    for task, users in by_task.items():
         rows = users.overall()
         entropy = rows.calibration(from_logits=True).normalized_entropy
         print(
@@ -42,7 +46,8 @@ recent = {task: TimeWindow(span=50, step=10, of=GroupedAccumulator()) for task i
 for epoch in range(3):
     whole = {task: GroupedAccumulator() for task in TASKS}
     for step in range(100 * epoch, 100 * epoch + 100):
-        users, items = torch.randint(USERS, (256,)), torch.randn(256, FEATURES)
+        users = torch.randint(USERS, (256,))
+        items = torch.randn(256, FEATURES)
         labels = torch.bernoulli((eagerness[users] + items @ tastes).sigmoid())
         logits = model(users, items)
         optimizer.zero_grad()
@@ -54,6 +59,7 @@ for epoch in range(3):
 
     latest = {task: window.snapshot() for task, window in recent.items()}
     merged = all_reduce({f"epoch {epoch + 1}": whole, "last 50 steps": latest})  # one exchange
-    for title, by_task in merged.items():
-        log(title, by_task)
+    if dist.get_rank() == 0:
+        for title, by_task in merged.items():
+            log(title, by_task)
 dist.destroy_process_group()

@@ -10,9 +10,10 @@ from streamauc import BinaryAccumulator
 from streamauc.integrations.spark import accumulate
 
 os.environ["PYSPARK_PYTHON"] = sys.executable  # so that the executors find streamauc
-builder = SparkSession.builder
-builder = builder.remote("local[2]") if "--connect" in sys.argv else builder.master("local[2]")
-spark = builder.getOrCreate()
+if "--connect" in sys.argv:
+    spark = SparkSession.builder.remote("local[2]").getOrCreate()
+else:
+    spark = SparkSession.builder.master("local[2]").getOrCreate()
 
 frame = load_breast_cancer(as_frame=True).frame
 df = spark.createDataFrame(frame).repartition(4)

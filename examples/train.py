@@ -12,11 +12,13 @@ from sklearn.neural_network import MLPClassifier
 
 from streamauc import BinaryAccumulator
 
-EPOCHS, WORKERS, BATCH = 12, 3, 32
+EPOCHS = 12
+WORKERS = 3
+BATCH = 32
 
 
 def evaluate(model, images, labels):
-    """Run in a worker. Only the counts travel back, never the scores."""
+    """Count one shard, in a worker. Only the counts travel back, never the scores."""
     acc = BinaryAccumulator()
     for start in range(0, len(labels), BATCH):
         batch = slice(start, start + BATCH)
@@ -29,7 +31,8 @@ def main():
     train_x, test_x, train_y, test_y = train_test_split(
         images / 16, digits % 2, test_size=0.4, random_state=0
     )
-    shards = np.array_split(test_x, WORKERS), np.array_split(test_y, WORKERS)
+    image_shards = np.array_split(test_x, WORKERS)
+    label_shards = np.array_split(test_y, WORKERS)
     model = MLPClassifier(hidden_layer_sizes=(32,), batch_size=128, random_state=0)
 
     print(f"{len(test_y)} test digits on {WORKERS} processes; counts are at threshold 0.5")
@@ -37,11 +40,11 @@ def main():
     with ProcessPoolExecutor(WORKERS, mp_context=multiprocessing.get_context("spawn")) as pool:
         for epoch in range(1, EPOCHS + 1):
             model.partial_fit(train_x, train_y, classes=[0, 1])
-            merged = sum(pool.map(partial(evaluate, model), *shards))
+            merged = sum(pool.map(partial(evaluate, model), image_shards, label_shards))
             at = merged.confusion(0.5)
-            check = roc_auc_score(test_y, model.predict_proba(test_x)[:, 1])
+            exact_auc = roc_auc_score(test_y, model.predict_proba(test_x)[:, 1])
             counts = f"{at.tp:6}{at.fp:6}{at.fn:6}{at.tn:6}"
-            print(f"{epoch:5}{merged.auc():11.6f}{check:14.6f}{counts}", flush=True)
+            print(f"{epoch:5}{merged.auc():11.6f}{exact_auc:14.6f}{counts}", flush=True)
 
 
 if __name__ == "__main__":

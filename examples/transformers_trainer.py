@@ -10,13 +10,16 @@ set_seed(0)
 digits = load_digits()
 pixels = torch.tensor(digits.images[:, None] / 16).float()
 data = [{"pixel_values": x, "labels": y} for x, y in zip(pixels, digits.target, strict=True)]
-sizes = {
-    "hidden_size": 32,
-    "intermediate_size": 64,
-    "num_hidden_layers": 1,
-    "num_attention_heads": 2,
-}
-config = ViTConfig(image_size=8, patch_size=4, num_channels=1, num_labels=10, **sizes)
+config = ViTConfig(
+    image_size=8,
+    patch_size=4,
+    num_channels=1,
+    num_labels=10,
+    hidden_size=32,
+    intermediate_size=64,
+    num_hidden_layers=1,
+    num_attention_heads=2,
+)
 
 trainer = Trainer(
     ViTForImageClassification(config),
