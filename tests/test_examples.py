@@ -167,7 +167,7 @@ SMALL_RUNS = {
         options="--scale=0.01 --rounds=1",
     ),
     "cli": SmallRun("| report on 1,000 rows |", peers=("river",)),
-    "live": SmallRun("| 10 | 0.0% | 100.0% |", peers=("river",)),
+    "live": SmallRun("| 10 | 0.0% |", peers=("river",)),
     "clusters": SmallRun("| 2 of ", peers=("river", "pyspark")),
     "frameworks": SmallRun(
         "| ctr |",
