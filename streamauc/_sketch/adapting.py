@@ -1,128 +1,151 @@
-"""Adaptive buckets: how two tables become one whose buckets follow the rows.
+"""Adaptive buckets: how two tables become one whose buckets follow the rows, and not the cells.
 
-Every step only joins buckets, so a bucket's rows always lie between its ends, and the bounds hold
-whatever is chosen here. The choices decide how tight they are. They go by *mass*: the mean of a
-bucket's shares of the two classes.
+A merge has two steps. `kernel.overlay` joins the buckets that overlap, and `kernel.thin` joins
+neighbours until they fit the budget. A bucket that spans many rows would swallow them all in the
+first step, so it is set aside as *wide*, and stays in the table overlapping the *fine* ones.
+
+Every step only joins buckets, so a bucket's rows always lie between its ends, and the metrics'
+bounds hold whatever is chosen here. The choices decide how tight they are. They go by *mass*, which
+is the mean of a bucket's shares of the two classes.
 """
 
 import numpy as np
 
-from streamauc._arrays import Array, Floats, Ints
+from streamauc._arrays import Array, Floats
 from streamauc._sketch import kernel, squares
 from streamauc._sketch.cells import EXACT, Grid, ordered_bits
-from streamauc._sketch.kernel.interface import Counters
-from streamauc._sketch.rows import Rows
 from streamauc._sketch.table import ADAPTED, Table
 
-#: In even shares of the budget: the mass between a bucket's ends at which it is set aside as wide.
+#: A bucket is wide once the mass between its ends is over this many times 1 / `max_buckets`.
 _HEAVY = 8
-#: At most one bucket in this many is wide.
+#: At most one bucket of the budget in this many is wide.
 _WIDE_ONE_IN = 4
+#: Thinning aims for no fewer buckets than this.
+_MIN_THINNED = 3
+#: This stands in for the total of a class that has no rows, so that its inverse is finite.
+_TINY_TOTAL = 1e-308
 
 
 def merge(
     first: Table, second: Table, grid: Grid, weight_squares: Floats | None, fill: float
 ) -> Table:
-    """Make one new table of two of any sort. With weights, give the sums of squares of both.
+    """Make one new table of two, which may each be exact, in cells or adaptive.
 
-    If the buckets are too many, it aims for the share `fill` of the budget.
+    `weight_squares` has the sums of both tables, or None without weights. If the buckets are too
+    many, they are thinned to the share `fill` of the budget.
     """
-    budget, coarse = grid.max_buckets, bool(first.level or second.level)
-    if budget is None or (not coarse and grid.fits(len(first) + len(second))):
+    budget = grid.max_buckets
+    is_exact = first.level == 0 and second.level == 0
+    if budget is None or (is_exact and grid.fits(len(first) + len(second))):
         return kernel.merge(first, second, EXACT)
+
+    # A bucket's mass is the sum of its two counts, each times its class's scale.
     totals = first.counts.sum(axis=1) + second.counts.sum(axis=1)
-    scales, heavy = (
-        0.5 / np.maximum(full_counts(totals, weight_squares, budget), 1e-308),
-        _HEAVY / budget,
-    )
-    pins, most_wide = grid.adaptive_pins, budget // _WIDE_ONE_IN
-    while True:
-        fine, wide = kernel.overlay(first, second, scales, heavy)
-        if len(wide) <= most_wide or len(wide := _joined_by_node(wide, pins)) <= most_wide:
-            break
-        heavy *= 2
-    if len(fine) > (room := budget - len(wide)):
-        aside = _mass_aside(fine, wide, scales)
-        fine = kernel.thin(fine, scales, aside, max(int(room * fill), 3), pins)
-        coarse = True
+    scales = 0.5 / np.maximum(padded_totals(totals, weight_squares, budget), _TINY_TOTAL)
+    pins = grid.adaptive_pins
+    fine, wide = _overlay(first, second, scales, pins, budget)
 
-    return _with_wide(fine, wide, first.rows + second.rows, ADAPTED * coarse)
+    fine_budget = budget - len(wide)
+    if len(fine) > fine_budget:
+        target = max(int(fine_budget * fill), _MIN_THINNED)
+        fine = kernel.thin(fine, scales, _mass_of_wide(fine, wide, scales), target, pins)
+        is_exact = False
+    level = 0 if is_exact else ADAPTED
+    return _interleave(fine, wide, first.rows + second.rows, level)
 
 
-def _mass_aside(fine: Table, wide: Table, scales: Floats) -> Floats:
-    """Deal each wide bucket's mass to the two fine buckets at its ends.
+def padded_totals(totals: Array, weight_squares: Floats | None, min_rows: float) -> Floats:
+    """Return each class's total, scaled up as if the class had at least `min_rows` rows.
 
-    Otherwise the few new rows beneath several wide buckets would be joined into one that is wider
-    still, and the bounds would loosen with every thinning.
+    Otherwise each row of a rare class would have so large a share of it as to seem a crowd.
     """
-    halves = (wide.neg * scales[0] + wide.pos * scales[1]) / 2
-    places = fine.lo.searchsorted(np.concatenate([wide.lo, wide.hi])).clip(max=len(fine) - 1)
-    return np.bincount(places, np.tile(halves, 2), len(fine)).astype(np.float64, copy=False)
-
-
-def _with_wide(fine: Table, wide: Table, rows: int, level: int) -> Table:
-    """Copy both into one table. A wide bucket comes before any other that starts where it does."""
-    size, places = len(fine) + len(wide), fine.lo.searchsorted(wide.lo) + np.arange(len(wide))
-    others = np.ones(size, bool)
-    others[places] = False
-    lo, counts = np.empty(size), np.empty((2, size), fine.counts.dtype)
-    table = Table(lo, np.empty(size) if level else lo, counts, rows, level)
-    for name in ("lo", "hi", "neg", "pos"):
-        column = getattr(table, name)
-        column[others], column[places] = getattr(fine, name), getattr(wide, name)
-    return table
-
-
-def full_counts(totals: Array, weight_squares: Floats | None, least_rows: float) -> Floats:
-    """Give each class's total as if it had at least so many rows, or each would seem a crowd."""
     rows = totals if weight_squares is None else squares.effective_rows(totals, weight_squares)
-    return np.asarray(totals * np.maximum(least_rows / np.where(rows > 0, rows, least_rows), 1))
+    shortfall = min_rows / np.where(rows > 0, rows, min_rows)
+    return np.asarray(totals * np.maximum(shortfall, 1))
 
 
-def _joined_by_node(wide: Table, pins: Floats) -> Table:
-    """Join those between the same pins whose ends first differ in the same bit. Sort them by `lo`.
+def allowed_gain(budget: int) -> float:
+    """Return the share of a class that a spread bucket may gain before it could count as wide.
 
-    Workers cut at the same round scores, so such buckets cover much the same range.
+    A share of one class gives half as much mass.
     """
-    low = ordered_bits(wide.lo)
-    below: Array = low ^ ordered_bits(wide.hi)
-    for step in (1, 2, 4, 8, 16, 32):
-        below |= below >> np.uint64(step)
-    keys = np.stack(
-        [(low & ~below) | (below >> np.uint64(1)), pins.searchsorted(wide.lo).astype(np.uint64)]
-    )
-    order = np.lexsort(keys)
-    starts = np.append(True, np.diff(keys.take(order, axis=1)).any(axis=0)).nonzero()[0]
-    wide = wide.take(order)
-    lo, hi = np.minimum.reduceat(wide.lo, starts), np.maximum.reduceat(wide.hi, starts)
-    joined = Table(lo, hi, np.add.reduceat(wide.counts, starts, axis=1))
-    return joined.take(np.lexsort((-hi, lo)))
-
-
-def intake(budget: int) -> float:
-    """Give the share of a class that a spread bucket may gain before it needs a closer look."""
     return 2 * _HEAVY / budget
 
 
-class FineIndex:
-    """The index of a table whose buckets overlap. The wide ones take no more rows."""
+def _overlay(
+    first: Table, second: Table, scales: Floats, pins: Floats, budget: int
+) -> tuple[Table, Table]:
+    """Return the fine and the wide buckets of two tables, with few enough wide ones."""
+    max_wide = budget // _WIDE_ONE_IN
+    max_mass = _HEAVY / budget
+    while True:
+        fine, wide = kernel.overlay(first, second, scales, max_mass)
+        if len(wide) > max_wide:
+            wide = _join_similar(wide, pins)
+        if len(wide) <= max_wide:
+            return fine, wide
+        max_mass *= 2
 
-    def __init__(self, table: Table) -> None:
-        self._table, self._fine = table, (~table.wide).nonzero()[0]
-        self._index = kernel.index_of(table.take(self._fine))
 
-    def count(self, rows: Rows, counters: Counters, most: Floats | None = None) -> Rows:
-        return self._index.count(rows, counters, most)
+def _join_similar(wide: Table, pins: Floats) -> Table:
+    """Join the wide buckets that lie between the same pins and span the same roundest score.
 
-    def is_overfull(self, rows: Rows, counters: Counters, most: Floats) -> bool:
-        return self._index.is_overfull(rows, counters, most)
+    Workers cut at the same round scores, so such buckets cover much the same range. The result is
+    in order of `lo`, and where that is equal, the widest bucket comes first.
+    """
+    pins_below = pins.searchsorted(wide.lo).astype(np.uint64)
+    keys = np.stack([_roundest_gaps(wide), pins_below])
+    order = np.lexsort(keys)
+    key_changes = np.diff(keys.take(order, axis=1)).any(axis=0)
+    starts = np.append(True, key_changes).nonzero()[0]
 
-    def locate(self, scores: Array) -> Ints:
-        return np.append(self._fine, len(self._table)).take(self._index.locate(scores))
+    wide = wide.take(order)
+    lo = np.minimum.reduceat(wide.lo, starts)
+    hi = np.maximum.reduceat(wide.hi, starts)
+    counts = np.add.reduceat(wide.counts, starts, axis=1)
+    return Table(lo, hi, counts).take(np.lexsort((-hi, lo)))
 
-    def counts(self, counters: Counters) -> Array:
-        fine = self._index.counts(counters)
-        counts = self._table.counts.astype(fine.dtype)
-        for side in range(2):
-            counts[side, self._fine] = fine[side]
-        return counts
+
+def _roundest_gaps(table: Table) -> Array:
+    """Return the `ordered_bits` just below the roundest score in each spread bucket.
+
+    They are the bits that its ends share, then 0 where those first differ, and then all ones.
+    """
+    lo_bits = ordered_bits(table.lo)
+    # Fill this mask with ones, from the highest bit in which the ends differ downwards.
+    differing: Array = lo_bits ^ ordered_bits(table.hi)
+    for shift in (1, 2, 4, 8, 16, 32):
+        differing |= differing >> np.uint64(shift)
+    gaps: Array = (lo_bits & ~differing) | (differing >> np.uint64(1))
+    return gaps
+
+
+def _mass_of_wide(fine: Table, wide: Table, scales: Floats) -> Floats:
+    """Return extra mass for each fine bucket: half of each wide bucket that has an end there.
+
+    Without it, thinning would join the few new rows beneath several wide buckets into one that is
+    wider still, and the bounds would loosen each time.
+    """
+    halves = (wide.neg * scales[0] + wide.pos * scales[1]) / 2
+    ends = np.concatenate([wide.lo, wide.hi])
+    buckets = fine.lo.searchsorted(ends).clip(max=len(fine) - 1)
+    mass = np.bincount(buckets, np.tile(halves, 2), minlength=len(fine))
+    return mass.astype(np.float64, copy=False)
+
+
+def _interleave(fine: Table, wide: Table, rows: int, level: int) -> Table:
+    """Copy both into one table. A wide bucket comes before a fine one that starts where it does."""
+    size = len(fine) + len(wide)
+    wide_places = fine.lo.searchsorted(wide.lo) + np.arange(len(wide))
+    is_fine = np.ones(size, bool)
+    is_fine[wide_places] = False
+
+    lo = np.empty(size)
+    hi = lo if level == 0 else np.empty(size)
+    counts = np.empty((2, size), fine.counts.dtype)
+    for part, places in ((fine, is_fine), (wide, wide_places)):
+        lo[places] = part.lo
+        hi[places] = part.hi
+        counts[0][places] = part.neg
+        counts[1][places] = part.pos
+    return Table(lo, hi, counts, rows, level)

@@ -1,96 +1,150 @@
-"""Builds tables: adds rows to one, or pools several, in cells or adaptively."""
+"""Builds tables: adds rows to one, pools several, and finds the buckets that rows fall in.
+
+Rows reach a table in two ways. `add_rows` sorts them and merges them in, which works for any rows.
+Once a table has most of the buckets that it needs, `index_of` is quicker: it counts the rows that
+fall within a bucket, and leaves only the others to `add_rows`.
+"""
 
 from collections.abc import Iterable
 
 import numpy as np
 
-from streamauc._arrays import Floats, Ints
+from streamauc._arrays import Array, Floats, Ints
 from streamauc._sketch import adapting, crowding, kernel, squares
 from streamauc._sketch.cells import Grid
-from streamauc._sketch.kernel import merge, tabulate
-from streamauc._sketch.kernel.interface import Index
+from streamauc._sketch.kernel.interface import Counters, Index
 from streamauc._sketch.rows import Rows
 from streamauc._sketch.table import ADAPTED, Table
 
+#: An adaptive table that takes rows is thinned to this share of its budget, since more rows will
+#: follow. With fewer buckets, more of those fall within one, and they are found sooner.
+_FILL_WHILE_ADDING = 0.5
 
-def _joined(
-    first: Table, second: Table, grid: Grid, sums: Floats | None, fill: float, lasting: bool = True
+
+def add_rows(table: Table, rows: Rows, grid: Grid, *, lasting: bool = True) -> Table:
+    """Return a new table that has these rows too.
+
+    Pass `trim=False` for a table that will soon be replaced. That saves a copy, but the table may
+    then hold spare memory.
+    """
+    if len(rows) == 0:
+        return table
+    weight_squares = None
+    if table.weighted or rows.weights is not None:
+        weight_squares = table.squares + squares.of_rows(rows)
+    added = kernel.tabulate(rows)
+    return _merge(table, added, grid, weight_squares, fill=_FILL_WHILE_ADDING, lasting=lasting)
+
+
+def pool(tables: Iterable[Table], grid: Grid) -> Table:
+    """Make one new table of any number. Those of like size merge first, to keep the cost low."""
+    waiting: list[Table] = []
+    n_tables = 0
+    for table in tables:
+        waiting.append(table)
+        n_tables += 1
+        while len(waiting) > 1 and len(waiting[-2]) <= 2 * len(waiting[-1]):
+            _merge_last_two(waiting, grid)
+    # Even a lone table goes through a merge, since it must be cut for this grid.
+    for _ in range(n_tables, 2):
+        waiting.append(Table())
+    while len(waiting) > 1:
+        _merge_last_two(waiting, grid)
+    return waiting[0]
+
+
+def _merge_last_two(tables: list[Table], grid: Grid) -> None:
+    """Replace the last two tables of a list by their merge."""
+    second = tables.pop()
+    first = tables.pop()
+    weight_squares = None
+    if first.weighted or second.weighted:
+        weight_squares = first.squares + second.squares
+    tables.append(_merge(first, second, grid, weight_squares, fill=1.0, lasting=True))
+
+
+def _merge(
+    first: Table,
+    second: Table,
+    grid: Grid,
+    weight_squares: Floats | None,
+    *,
+    fill: float,
+    lasting: bool,
 ) -> Table:
-    """Merge in cells where the grid and the scores allow that, and otherwise adaptively."""
+    """Merge two tables in cells if the grid and the scores allow that, and otherwise adaptively."""
     if not grid.adaptive and ADAPTED not in (first.level, second.level):
-        table = merge(first, second, grid, lasting=lasting)
-        table.weight_squares = sums
+        table = kernel.merge(first, second, grid, lasting=lasting)
+        table.weight_squares = weight_squares
         if grid.adaptive is False or grid.max_buckets is None:
             return table
         if not crowding.is_crowded(table, second, grid.max_buckets):
             return table
-        del table
-    table = adapting.merge(first, second, grid, sums, fill)
-    table.weight_squares = sums
+        del table  # the next merge needs its memory
+    table = adapting.merge(first, second, grid, weight_squares, fill)
+    table.weight_squares = weight_squares
     return table
 
 
-def add_rows(table: Table, rows: Rows, grid: Grid, *, lasting: bool = True) -> Table:
-    """Return a table with these rows too. Unless it is `lasting`, it may hold spare memory."""
-    if len(rows) == 0:
-        return table
-    weighted = table.weighted or rows.weights is not None
-    sums = table.squares + squares.of_rows(rows) if weighted else None
-    # More rows will follow. With fewer buckets, more of them fall inside one, and are found sooner.
-    return _joined(table, tabulate(rows), grid, sums, fill=0.5, lasting=lasting)
-
-
 def index_of(table: Table) -> Index:
-    """For a table of 1 to `MAX_INDEXED` buckets."""
-    return adapting.FineIndex(table) if table.overlaps else kernel.index_of(table)
+    """Build the index of a table of 1 to `MAX_INDEXED` buckets."""
+    return _FineBucketIndex(table) if table.overlaps else kernel.BucketIndex(table)
+
+
+class _FineBucketIndex(kernel.BucketIndex):
+    """The index of a table whose buckets overlap. Only its fine buckets take more rows."""
+
+    def __init__(self, table: Table) -> None:
+        self._whole_table = table
+        self._fine_buckets = (~table.wide).nonzero()[0]
+        super().__init__(table.take(self._fine_buckets))
+
+    def locate(self, scores: Array) -> Ints:
+        """Return each score's bucket in the whole table, or else the number of its buckets."""
+        buckets = np.append(self._fine_buckets, len(self._whole_table))
+        return buckets.take(super().locate(scores))
+
+    def counts(self, counters: Counters) -> Array:
+        """Return the whole table's counts, with those of `counters` added."""
+        fine_counts = super().counts(counters)
+        counts = self._whole_table.counts.astype(fine_counts.dtype)
+        for label in (0, 1):
+            counts[label, self._fine_buckets] = fine_counts[label]
+        return counts
 
 
 def intake(table: Table, grid: Grid) -> Floats | None:
-    """Give how much of each class a spread bucket may gain between folds, for each row so far.
+    """Return how much of each class an index may count into one spread bucket between two flushes.
 
-    Any more may be a crowd, so its rows must be sorted and merged in. None means no limit.
+    Multiply it by the number of rows so far, the new ones included. A bucket that gains more may
+    hold a crowd, so its new rows must go through `add_rows`. None means that there is no limit.
     """
     budget = grid.max_buckets
     if table.level == 0 or grid.adaptive is False or budget is None:
         return None
-    share = adapting.intake(budget)
+    share = adapting.allowed_gain(budget)
     if table.level != ADAPTED:
-        share = max(share, crowding.usual_share(table, budget))
+        share = max(share, crowding.allowed_gain(table, budget))
+
     totals = table.counts.sum(axis=1)
-    full = adapting.full_counts(totals, table.squares if table.weighted else None, budget)
-    # A class that has yet to come starts as if with one row of the usual weight.
-    full = np.where(totals > 0, full, totals.sum() / table.rows * budget)
-    return full * (share / table.rows)
+    weight_squares = table.squares if table.weighted else None
+    padded = adapting.padded_totals(totals, weight_squares, budget)
+    # A class that has yet to come is padded with rows of the mean weight.
+    mean_weight = totals.sum() / table.rows
+    padded = np.where(totals > 0, padded, mean_weight * budget)
+    return padded * (share / table.rows)
 
 
 def located(table: Table, rows: Rows, grid: Grid) -> Ints:
-    """Each row's bucket, or the number of buckets if it must be folded in."""
-    homes = index_of(table).locate(rows.scores)
-    if (each := intake(table, grid)) is not None:
-        gains = np.bincount(2 * homes + rows.truth, rows.weights, 2 * len(table) + 2).reshape(-1, 2)
-        full = (gains > each * (table.rows + len(rows))).any(axis=1) & np.append(
-            table.spread, False
-        )
-        homes[full.take(homes)] = len(table)
-    return homes
+    """Return each row's bucket, or the number of buckets if it must go through `add_rows`."""
+    buckets = index_of(table).locate(rows.scores)
+    limits_per_row = intake(table, grid)
+    if limits_per_row is None:
+        return buckets
 
-
-def pool(tables: Iterable[Table], grid: Grid) -> Table:
-    """Make one new table of any number. Those of like size merge first, to keep the cost level."""
-
-    def merge_last() -> None:
-        a, b = waiting[-2:]
-        sums = a.squares + b.squares if a.weighted or b.weighted else None
-        waiting[-2:] = [_joined(a, b, grid, sums, fill=1.0)]
-
-    waiting: list[Table] = []
-    count = 0
-    for table in tables:
-        waiting.append(table)
-        count += 1
-        while len(waiting) > 1 and len(waiting[-2]) <= 2 * len(waiting[-1]):
-            merge_last()
-    waiting += [Table()] * (2 - count)  # a lone table too must be cut for this grid
-    while len(waiting) > 1:
-        merge_last()
-    return waiting[0]
+    nowhere = len(table)
+    gains = np.bincount(2 * buckets + rows.truth, rows.weights, minlength=2 * (nowhere + 1))
+    limits = limits_per_row * (table.rows + len(rows))
+    is_overfull = table.overfilled_by(gains.reshape(-1, 2)[:nowhere], limits)
+    buckets[np.append(is_overfull, False).take(buckets)] = nowhere
+    return buckets

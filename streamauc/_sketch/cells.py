@@ -1,6 +1,8 @@
-"""The cell mapping: which scores may share a bucket at each level.
+"""The cell mapping, which says which scores may share a bucket at each level.
 
-Saved states are merged with new ones cell by cell, so this mapping is part of the saved format.
+The real line is cut into zones, and each score has a position within its zone. A cell at level L is
+a run of 2^L positions. Saved states are merged with new ones cell by cell, so this mapping is part
+of the saved format and must not change.
 """
 
 from __future__ import annotations
@@ -8,6 +10,7 @@ from __future__ import annotations
 import bisect
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,122 +18,169 @@ from streamauc._arrays import Array, Floats, Ints
 
 #: At this level all scores share one cell.
 TOP_LEVEL = 63
+#: Every table is cut at the usual thresholds of logits and of probabilities.
 ALWAYS_PINNED = (0.0, 0.5)
 
+#: A position has its zone's number above this many bits.
 _ZONE_BITS = 57
-# Each of these exponents that a distance passes, up or down, costs it two bits of resolution.
-_TAPER = (16, 32, 64, 128, 256, 512)
+#: A distance from the anchor loses resolution for each of these exponents that it passes, up or
+#: down. That lets every float64 fit, with the finest cells where scores are likely.
+_TAPER_EXPONENTS = (16, 32, 64, 128, 256, 512)
+_BITS_DROPPED_PER_TAPER = 2
+#: The scores of saturated models crowd against these anchors. From the start to the end given here,
+#: a position counts the distance to the anchor. Everywhere else the anchor is 0.
+_ANCHORED_RANGES = {
+    -1.0: (math.nextafter(-1, 0), -0.5),
+    1.0: (0.5, 1.0),
+    100.0: (50.0, 100.0),
+}
 
 
-def _zone_table() -> tuple[Floats, Floats, Ints, Ints]:
-    """Cut the real line into zones: where each starts, its anchor, origin and dropped bits."""
-    steps = [sign * 2.0**power for e in _TAPER for power in (e, -e) for sign in (1, -1)]
-    # Saturated models crowd below these ceilings, so there the distance to the ceiling counts.
-    approaches = {-1.0: (math.nextafter(-1, 0), -0.5), 1.0: (0.5, 1.0), 100.0: (50.0, 100.0)}
-    edges = {-math.inf, 0.0, *steps}
-    for anchor, (start, end) in approaches.items():
-        edges |= {start, end, *(anchor + s for s in steps if start < anchor + s < end)}
+class _Zones(NamedTuple):
+    """The zones of the real line. Each array has an item for each zone."""
 
-    starts = np.array(sorted(edges))
+    starts: Floats
+    anchors: Floats
+    #: The bits of the distance from the anchor to the zone's start.
+    origins: Ints
+    dropped_bits: Ints
+
+
+def _zone_starts() -> Floats:
+    """Return the scores at which the anchor or the resolution changes, in rising order."""
+    distances = []
+    for exponent in _TAPER_EXPONENTS:
+        for distance in (2.0**exponent, 2.0**-exponent):
+            distances += [distance, -distance]
+
+    starts = {-math.inf, 0.0, *distances}
+    for anchor, (start, end) in _ANCHORED_RANGES.items():
+        scores = [anchor + distance for distance in distances]
+        starts.update(score for score in scores if start < score < end)
+        starts.update((start, end))
+    return np.array(sorted(starts))
+
+
+def _make_zones() -> _Zones:
+    """Work out each zone's anchor and resolution."""
+    starts = _zone_starts()
     anchors = np.zeros(len(starts))
-    for anchor, (start, end) in approaches.items():
+    for anchor, (start, end) in _ANCHORED_RANGES.items():
         anchors[(start <= starts) & (starts < end)] = anchor
+
+    # A zone's start may lie right on a limit, so the resolution is that of the next score.
     distances = np.abs(np.nextafter(starts, np.inf) - anchors)[:, None]
-    limits = 2.0 ** np.array(_TAPER)
-    dropped = 2 * ((distances > limits) | (distances < 1 / limits)).sum(axis=1, dtype=np.int64)
-    return starts, anchors, np.abs(starts - anchors).view(np.int64), dropped
+    limits = 2.0 ** np.array(_TAPER_EXPONENTS)
+    is_passed = (distances > limits) | (distances < 1 / limits)
+    dropped_bits = _BITS_DROPPED_PER_TAPER * is_passed.sum(axis=1, dtype=np.int64)
+    origins = np.abs(starts - anchors).view(np.int64)
+    return _Zones(starts, anchors, origins, dropped_bits)
 
 
-ZONE_STARTS, _ANCHORS, _ORIGINS, _DROPPED = _zone_table()
-#: A row of 8-byte items for each zone, for the compiled kernel.
-ZONES = np.stack([part.view(np.int64) for part in (ZONE_STARTS, _ANCHORS, _ORIGINS, _DROPPED)], 1)
-_BASES = np.arange(len(ZONE_STARTS), dtype=np.int64) << _ZONE_BITS
-_ZONE_ENDS = np.append(ZONE_STARTS, np.nan)  # NaN sorts last, which keeps +inf in the last zone
+_ZONES = _make_zones()
+ZONE_STARTS = _ZONES.starts
+#: The zones as the compiled kernel takes them, with a row of four 8-byte items for each.
+ZONES = np.stack([column.view(np.int64) for column in _ZONES], axis=1)
+_FIRST_POSITIONS = np.arange(len(ZONE_STARTS), dtype=np.int64) << _ZONE_BITS
+_ZONE_EDGES = np.append(ZONE_STARTS, np.nan)  # NaN sorts last, which keeps +inf in the last zone
 
 
 def positions(scores: Floats) -> Ints:
-    """Map sorted scores to non-decreasing integers.
+    """Map sorted scores to integers that never fall.
 
-    At a level L above 0, two scores share a cell when their positions agree but for the L low bits.
+    At a level L above 0, two scores share a cell if their positions differ only in the L low bits.
     """
-    ends = scores.searchsorted(_ZONE_ENDS)
-    sizes = ends[1:] - ends[:-1]
+    edges = scores.searchsorted(_ZONE_EDGES)
+    sizes = edges[1:] - edges[:-1]
     # The subtraction is exact: an anchor is 0, or within a factor of 2 of its zone (Sterbenz).
-    offsets = np.abs(scores - _ANCHORS.repeat(sizes)).view(np.int64)
-    offsets -= _ORIGINS.repeat(sizes)
+    offsets: Ints = np.abs(scores - _ZONES.anchors.repeat(sizes)).view(np.int64)
+    offsets -= _ZONES.origins.repeat(sizes)
     np.abs(offsets, out=offsets)
-    offsets >>= _DROPPED.repeat(sizes)
-    offsets += _BASES.repeat(sizes)
+    offsets >>= _ZONES.dropped_bits.repeat(sizes)
+    offsets += _FIRST_POSITIONS.repeat(sizes)
     return offsets
 
 
 def ordered_bits(scores: Floats) -> Array:
-    """Map scores to uint64s in the same order. Round scores, like cells' edges, end in many 0s."""
+    """Map scores to uint64s in the same order. Those of round scores end in many zero bits."""
     bits = scores.view(np.uint64)
     return np.where(scores < 0, -bits, bits | np.uint64(1 << 63))
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """What decides a table's cells, besides its rows."""
+    """The settings that decide where a table's buckets are cut."""
 
+    #: The budget of buckets, or None for no limit. Pins may add some on top of it.
     max_buckets: int | None
     #: Sorted scores that each have a cell of their own.
     pins: Floats
-    #: Whether buckets follow the rows once they are too many, rather than `cut`. With None, a
-    #: table's buckets start to once its scores crowd.
+    #: Whether buckets that are too many follow the rows, instead of the cells. With None, a table
+    #: starts with cells and turns adaptive once its scores crowd.
     adaptive: bool | None = False
 
     @classmethod
     def of(cls, max_buckets: int | None, *pins: Floats, adaptive: bool | None = False) -> Grid:
+        """Make a grid with the pins of all these arrays, and those that every table has."""
         return cls(max_buckets, np.unique(np.concatenate([ALWAYS_PINNED, *pins])), adaptive)
 
     @property
     def adaptive_pins(self) -> Floats:
-        """The infinities too, as a cell's lowest and highest scores would have kept them apart."""
+        """The pins of adaptive buckets. They include the infinities, which cells keep apart too."""
         return np.concatenate([[-np.inf], self.pins, [np.inf]])
 
     def fits(self, n_buckets: int) -> bool:
+        """Say whether this many buckets are within the budget."""
         return self.max_buckets is None or n_buckets <= self.max_buckets
 
     def cut(self, scores: Floats, level: int) -> tuple[Ints, int]:
-        """Cut sorted, distinct scores into buckets at the first level from `level` that fits.
+        """Cut sorted, distinct scores into buckets, at the first level from `level` up that fits.
 
-        Return the index of each bucket's first score, and that level. A cell is up to three
-        buckets, so a bucket starts at the first, the second and the last score of each cell.
+        Return the index of each bucket's first score, and the level. A cell makes up to three
+        buckets: one for its lowest score, one for its highest, and one for all that lie between.
         """
-        n = len(scores)
-        if level == 0 and self.fits(n):
-            return np.arange(n), 0
+        if level == 0 and self.fits(len(scores)):
+            return np.arange(len(scores)), 0
 
-        # gaps[i] lies just below scores[i]; it parts two cells while gaps[i] >> level is not 0.
-        gaps = np.empty(n + 1, np.uint64)
-        gaps[0] = gaps[-1] = 1 << TOP_LEVEL
-        place = positions(scores).view(np.uint64)
-        np.bitwise_xor(place[1:], place[:-1], out=gaps[1:-1])
+        # gaps[i] lies just below scores[i]. It parts two cells while gaps[i] >> level is not 0.
+        always_cut = np.uint64(1 << TOP_LEVEL)
+        gaps = np.empty(len(scores) + 1, np.uint64)
+        gaps[0] = gaps[-1] = always_cut
+        bits = positions(scores).view(np.uint64)
+        np.bitwise_xor(bits[1:], bits[:-1], out=gaps[1:-1])
 
+        # Pins come on top of the budget, so they have no say in the level.
         level = max(level, 1)
-        if not self.fits(n):
-            # Pins come on top of the budget, so they have no say in the level.
-            reach = _nearby(gaps)
+        if not self.fits(len(scores)):
+            level = self._first_fitting_level(gaps, level)
+        gaps[scores.searchsorted(self.pins, "left")] = always_cut
+        gaps[scores.searchsorted(self.pins, "right")] = always_cut
 
-            def fits_at(level: int) -> bool:
-                return self.fits(int(np.count_nonzero(reach >= np.uint64(1 << level))))
+        is_cut = gaps >= np.uint64(1 << level)
+        return _starting_gaps(is_cut).nonzero()[0], level
 
-            if not fits_at(level):
-                level = bisect.bisect_left(range(TOP_LEVEL), True, level + 1, key=fits_at)
+    def _first_fitting_level(self, gaps: Array, lowest: int) -> int:
+        """Return the first level from `lowest` up at which these gaps leave few enough buckets."""
+        starting_gaps = _starting_gaps(gaps)
 
-        gaps[scores.searchsorted(self.pins, "left")] = gaps[0]
-        gaps[scores.searchsorted(self.pins, "right")] = gaps[0]
-        return _nearby(gaps >= np.uint64(1 << level)).nonzero()[0], level
+        def fits_at(level: int) -> bool:
+            starts_bucket = starting_gaps >= np.uint64(1 << level)
+            return self.fits(int(np.count_nonzero(starts_bucket)))
+
+        if fits_at(lowest):
+            return lowest
+        return bisect.bisect_left(range(TOP_LEVEL), True, lo=lowest + 1, key=fits_at)
 
 
-#: Keeps every distinct score.
+#: This grid keeps every distinct score.
 EXACT = Grid.of(None)
 
 
-def _nearby(gaps: Array) -> Array:
-    """For each score, OR the gaps whose cut would make it first, second or last in a cell."""
-    reach: Array = gaps[:-1] | gaps[1:]
-    reach[1:] |= gaps[:-2]
-    return reach
+def _starting_gaps(gaps: Array) -> Array:
+    """For each score, OR together the three gaps at which a cut would make it start a bucket.
+
+    Those cuts make it the first, the second or the last score of its cell.
+    """
+    combined: Array = gaps[:-1] | gaps[1:]
+    combined[1:] |= gaps[:-2]
+    return combined

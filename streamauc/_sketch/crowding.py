@@ -1,10 +1,9 @@
-"""When a table of cells must turn adaptive: before a crowd of scores is lost inside one bucket.
+"""Decides when a table of cells must turn adaptive, before a crowd of scores is lost in one bucket.
 
 A bucket has one *even share* of a class if it holds 1 / `max_buckets` of it. Only spread buckets
-matter, since the rows of any other are known to tie.
+matter here, since the rows of any other bucket are known to tie.
 """
 
-import itertools
 import math
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -16,106 +15,125 @@ from streamauc._sketch import kernel, squares
 from streamauc._sketch.kernel.interface import PairSums
 from streamauc._sketch.table import Table
 
-#: The most that the AUC's half-width may be with cells. It can grow by a tenth after they have
-#: turned, and must stay under the 0.001 that is warned of.
+#: With cells, the AUC's half-width may be at most this. It can still grow by a tenth after the
+#: table has turned adaptive, and must stay under 0.001, where a warning comes.
 MOST_DOUBT = 0.0008
-#: A bucket with more even shares holds a crowd. Smooth scores reach about 110.
+#: A bucket with more even shares than this holds a crowd. Smooth scores reach about 110.
 _CROWD_SHARES = 256
-#: Fewer rows are no crowd, however rare their class.
+#: This many rows or fewer are no crowd, however rare their class.
 _CROWD_ROWS = 16
-#: A crowd that comes late shows first as a peak: a bucket with this many times what any cell
-#: nearby has, and more by this many standard deviations.
+#: A crowd that comes late shows first as a peak. That is a bucket with this many times the rows of
+#: any cell nearby, and with more than such a cell by this many standard deviations.
 _PEAK_RATIO = 1.5
 _PEAK_DEVIATIONS = 5
-#: Nearby buckets lie this far away, since a crowd may take a few cells. A cell is up to 3 buckets.
-_NEARBY = range(12, 48)
-#: A peak of fewer even shares does no harm.
+#: A peak of this many even shares or fewer does no harm.
 _PEAK_SHARES = 8
-#: In a step of up to this many scores, these quantiles are tried for a bucket that takes two.
-_SHORT_STEP = 1 << 14
+#: Nearby buckets lie this far away, since a crowd may take a few cells of up to 3 buckets each.
+_NEARBY = range(12, 48)
+#: If up to this many scores were added, a bucket that took two of these quantiles may be a peak.
+_FEW_SCORES = 1 << 14
 _QUANTILES = (np.arange(32) + 0.5) / 32
-#: Between two folds, a bucket may gain this many times the share of the fullest one.
-_INTAKE = 1.5
+#: Between two flushes, a bucket may gain this many times the share of the fullest one.
+_GAIN_RATIO = 1.5
 
 
-class _Share(NamedTuple):
-    """What a spread bucket holds of one class."""
+class _BucketShare(NamedTuple):
+    """What one spread bucket holds of one class."""
 
-    #: 0 for the negatives, or 1 for the positives.
-    side: int
-    place: int
+    #: This is 0 for the negatives, or 1 for the positives.
+    label: int
+    bucket: int
     share: float
-    #: With weights, its part of the class's effective rows.
+    #: Its rows of that class. With weights, this is its share of the class's effective rows.
     rows: float
 
     def even_shares(self, budget: int) -> float:
-        """An even share is at least one row, as in `adapting.full_counts`."""
+        """Return how many even shares it has, where an even share is at least one row."""
         return min(self.share * budget, self.rows)
 
 
 def is_crowded(table: Table, added: Table, budget: int) -> bool:
-    """Say whether the cells of a table, which has just taken those of `added`, hide too much."""
+    """Say whether a table of cells, which has just taken the rows of `added`, hides too much."""
     if table.level == 0:
         return False
-    totals, places = kernel.fullest_buckets(table)
-    fullest = _shares(table, totals, enumerate(places.tolist()))
-    if any(part.share > _CROWD_SHARES / budget and part.rows > _CROWD_ROWS for part in fullest):
+    totals, fullest = _fullest_shares(table)
+    if any(_is_crowd(part, budget) for part in fullest):
         return True
-    busy = _shares(table, totals, itertools.product((0, 1), _busy_buckets(table, added)))
-    if any(_is_peak(table, part, budget) for part in fullest + busy):
+
+    busy = _busy_buckets(table, added)
+    busy_shares = _measure(table, totals, [(label, bucket) for label in (0, 1) for bucket in busy])
+    if any(_is_peak(table, part, budget) for part in fullest + busy_shares):
         return True
-    # The half-width is at most half of the fullest bucket's share of either class.
+
+    # The half-width is at most half of the fullest bucket's share of either class, and checking
+    # that first usually saves a pass over the table.
     if len(fullest) < 2 or min(part.share for part in fullest) <= 2 * MOST_DOUBT:
         return False
     return doubt(kernel.pair_sums(table)) > MOST_DOUBT
 
 
-def usual_share(table: Table, budget: int) -> float:
-    """Give the share of a class that a spread bucket may gain with no sign of a new crowd."""
-    totals, places = kernel.fullest_buckets(table)
-    fullest = _shares(table, totals, enumerate(places.tolist()))
+def allowed_gain(table: Table, budget: int) -> float:
+    """Return the share of a class that a spread bucket may gain with no sign of a new crowd."""
+    _, fullest = _fullest_shares(table)
     even_shares = max((part.even_shares(budget) for part in fullest), default=0.0)
-    return min(_INTAKE * even_shares, _CROWD_SHARES) / budget
+    return min(_GAIN_RATIO * even_shares, _CROWD_SHARES) / budget
 
 
 def doubt(sums: PairSums) -> float:
-    """Give the AUC's half-width, or 0 without both classes."""
+    """Return the half-width of the AUC's bounds, or 0 if a class has no rows."""
     pairs = sums.won + sums.shared + sums.lost
     return float(sums.in_doubt / (2 * pairs)) if pairs else 0.0
 
 
-def _shares(table: Table, totals: Floats, wanted: Iterable[tuple[int, int]]) -> list[_Share]:
-    """Measure each wanted class and place. A place of -1, or one without that class, gives none."""
-    wanted = [(side, place) for side, place in wanted if place >= 0 and table.counts[side, place]]
-    if not wanted:
+def _fullest_shares(table: Table) -> tuple[Floats, list[_BucketShare]]:
+    """Return each class's total, and its fullest spread bucket if it has one."""
+    totals, buckets = kernel.fullest_buckets(table)
+    found = [(label, bucket) for label, bucket in enumerate(buckets.tolist()) if bucket >= 0]
+    return totals, _measure(table, totals, found)
+
+
+def _measure(table: Table, totals: Floats, wanted: Iterable[tuple[int, int]]) -> list[_BucketShare]:
+    """Measure each pair of a label and a bucket, unless the bucket has no rows of that label."""
+    present = [(label, bucket) for label, bucket in wanted if table.counts[label, bucket]]
+    if not present:
         return []
     class_rows = squares.effective_rows(totals, table.squares) if table.weighted else totals
     shares = []
-    for side, place in wanted:
-        share = float(table.counts[side, place] / totals[side])
-        shares.append(_Share(side, place, share, share * float(class_rows[side])))
+    for label, bucket in present:
+        share = float(table.counts[label, bucket] / totals[label])
+        rows = share * float(class_rows[label])
+        shares.append(_BucketShare(label, bucket, share, rows))
     return shares
 
 
 def _busy_buckets(table: Table, added: Table) -> list[int]:
-    """Find the spread buckets that took much of a short step, which may not be the fullest yet."""
-    if added.level or not 0 < len(added) <= _SHORT_STEP:
+    """Find the spread buckets that took much of a few added rows. They may not be fullest yet."""
+    if added.level != 0 or not 0 < len(added) <= _FEW_SCORES:
         return []
-    below = (added.neg + added.pos).cumsum()
-    scores = added.lo.take(below.searchsorted(_QUANTILES * below[-1]))
-    places = table.lo.searchsorted(scores, "right") - 1
-    repeated = set(places[1:][places[1:] == places[:-1]].tolist())
-    return [place for place in repeated if table.lo[place] < table.hi[place]]
+    cumulative = (added.neg + added.pos).cumsum()
+    quantiles = added.lo.take(cumulative.searchsorted(_QUANTILES * cumulative[-1]))
+    buckets = table.lo.searchsorted(quantiles, "right") - 1
+    is_repeat = buckets[1:] == buckets[:-1]
+    repeated = set(buckets[1:][is_repeat].tolist())
+    return [bucket for bucket in repeated if table.lo[bucket] < table.hi[bucket]]
 
 
-def _is_peak(table: Table, part: _Share, budget: int) -> bool:
+def _is_crowd(part: _BucketShare, budget: int) -> bool:
+    """Say whether a bucket holds far more of its class than smooth scores would put there."""
+    return part.share > _CROWD_SHARES / budget and part.rows > _CROWD_ROWS
+
+
+def _is_peak(table: Table, part: _BucketShare, budget: int) -> bool:
+    """Say whether a bucket holds clearly more of its class than any cell nearby."""
     if part.even_shares(budget) <= _PEAK_SHARES:
         return False
-    counts = table.counts[part.side]
-    below = counts[max(part.place - _NEARBY.stop, 0) : max(part.place - _NEARBY.start, 0)]
-    above = counts[part.place + _NEARBY.start : part.place + _NEARBY.stop]
+    counts = table.counts[part.label]
+    bucket = part.bucket
+    below = counts[max(bucket - _NEARBY.stop, 0) : max(bucket - _NEARBY.start, 0)]
+    above = counts[bucket + _NEARBY.start : bucket + _NEARBY.stop]
     nearby = np.concatenate([below, above])
+    # Any three buckets in a row may be one cell.
     cells = nearby[:-2] + nearby[1:-1] + nearby[2:]
-    nearby_rows = part.rows * float(cells.max(initial=0) / counts[part.place])
+    nearby_rows = part.rows * float(cells.max(initial=0) / counts[bucket])
     noise = _PEAK_DEVIATIONS * math.sqrt(part.rows)
     return part.rows > max(_PEAK_RATIO * nearby_rows, nearby_rows + noise)

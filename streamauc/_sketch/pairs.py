@@ -1,4 +1,4 @@
-"""Counts of (true, predicted) pairs of class numbers. Only pairs that occur take memory."""
+"""A sparse confusion matrix, as counts of (true, predicted) pairs of class numbers."""
 
 from __future__ import annotations
 
@@ -12,27 +12,36 @@ from streamauc._sketch.key_arrays import factorized
 
 
 class Pairs(NamedTuple):
+    """Three arrays with an item for each pair. Only the pairs that occur take memory."""
+
     true: Ints
     predicted: Ints
-    #: float64 with weights, or int64.
+    #: These are int64, or with weights float64.
     counts: Array
 
     @classmethod
     def of_rows(cls, true: Ints, predicted: Ints, weights: Floats | None) -> Pairs:
-        return cls(true, predicted, np.ones(len(true), np.int64) if weights is None else weights)
+        """Make one pair for each row. Equal pairs are not yet added up."""
+        counts = np.ones(len(true), np.int64) if weights is None else weights
+        return cls(true, predicted, counts)
 
     def renumbered(self, numbers: Ints) -> Pairs:
+        """Return the same pairs, with `numbers[k]` in place of each class k."""
         return Pairs(numbers.take(self.true), numbers.take(self.predicted), self.counts)
 
 
-NO_PAIRS = Pairs(*np.zeros((3, 0), np.int64))
+NO_PAIRS = Pairs(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.int64))
 
 
 def summed(parts: Sequence[Pairs]) -> Pairs:
-    """Add up equal pairs, and sort them."""
-    true, predicted, counts = map(np.concatenate, zip(NO_PAIRS, *parts, strict=True))
-    side = int(predicted.max(initial=0)) + 1
-    keys, places = factorized(true * side + predicted)
+    """Add up the equal pairs of any number of parts, and sort them by true, then predicted."""
+    parts = [NO_PAIRS, *parts]
+    true = np.concatenate([part.true for part in parts])
+    predicted = np.concatenate([part.predicted for part in parts])
+    counts = np.concatenate([part.counts for part in parts])
+
+    width = int(predicted.max(initial=0)) + 1
+    keys, places = factorized(true * width + predicted)
     sums = np.zeros(len(keys), counts.dtype)
     np.add.at(sums, places, counts)
-    return Pairs(keys // side, keys % side, sums)
+    return Pairs(keys // width, keys % width, sums)

@@ -1,91 +1,118 @@
-"""The problems of two classes that lie in rows with a score for each class or label.
+"""Splits rows that have a score for each class or label into problems of two classes.
 
-In such rows, `truth` is each row's class as a column number; or for each score, an int8 that is 1,
-0 or IGNORED.
+Each problem has the rows of one table. `Rows` says how such rows hold their truth.
 """
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from streamauc._arrays import Array
+from streamauc._arrays import Array, Bools, Floats, Ints
 from streamauc._sketch.rows import IGNORED, Rows, joined_weights
 from streamauc._sketch.table import Table
 
-# Columns are copied out this many at a time, so that each cache line is read once.
-_STRIP_COLUMNS = 16
+# A matrix is transposed in tiles of this size, so that each cache line is read only once.
+_TILE_COLUMNS = 16
 _TILE_ROWS = 1024
 
 
 def one_vs_rest(chunks: Sequence[Rows], columns: range) -> Iterator[Rows]:
-    """For each of these columns, its class against all others."""
-    truth, weights = np.concatenate([rows.truth for rows in chunks]), joined_weights(chunks)
-    for column, scores in zip(columns, _columns([r.scores for r in chunks], columns), strict=True):
+    """For each of these columns, yield its class against all the others."""
+    truth = np.concatenate([rows.truth for rows in chunks])
+    weights = joined_weights(chunks)
+    score_columns = _copy_columns([rows.scores for rows in chunks], columns)
+    for column, scores in zip(columns, score_columns, strict=True):
         yield Rows(scores, truth == column, weights)
 
 
 def one_vs_one(chunks: Sequence[Rows], columns: range) -> Iterator[Rows]:
-    """For the `ordered_pairs` that start with these, the first class against the second."""
-    truth, width = np.concatenate([rows.truth for rows in chunks]), chunks[0].scores.shape[1]
-    members = [(truth == column).nonzero()[0] for column in range(width)]
+    """Yield the first class against the second, for the `ordered_pairs` that start with these."""
+    truth = np.concatenate([rows.truth for rows in chunks])
+    n_classes = chunks[0].scores.shape[1]
+    members = [(truth == column).nonzero()[0] for column in range(n_classes)]
     for first, rows in zip(columns, one_vs_rest(chunks, columns), strict=True):
-        for second in range(width):
+        for second in range(n_classes):
             if second != first:
                 yield rows.take(np.concatenate([members[first], members[second]]))
 
 
 def ordered_pairs(width: int) -> list[tuple[int, int]]:
+    """List each pair of two different classes, both ways round."""
     return list(itertools.permutations(range(width), 2))
 
 
 def per_label(chunks: Sequence[Rows], columns: range) -> Iterator[Rows]:
-    """For each of these columns, its entries that are not ignored."""
-    weights: Any = joined_weights(chunks)
-    both = [rows.scores for rows in chunks], [rows.truth for rows in chunks]
-    by_entry = weights is not None and weights.ndim == 2
-    each = _columns([weights], columns) if by_entry else [weights] * len(columns)
-    for scores, truth, own in zip(*(_columns(m, columns) for m in both), each, strict=True):
-        rows, counted = Rows(scores, truth == 1, own), truth != IGNORED
-        yield rows if counted.all() else rows.take(counted.nonzero()[0])
+    """For each of these columns of multilabel rows, yield its entries that are not ignored."""
+    score_columns = _copy_columns([rows.scores for rows in chunks], columns)
+    truth_columns = _copy_columns([rows.truth for rows in chunks], columns)
+    all_weights = joined_weights(chunks)
+    weight_columns: Iterable[Floats | None]
+    if all_weights is not None and all_weights.ndim == 2:
+        weight_columns = _copy_columns([all_weights], columns)
+    else:
+        weight_columns = [all_weights] * len(columns)
+
+    for scores, truth, weights in zip(score_columns, truth_columns, weight_columns, strict=True):
+        rows = Rows(scores, truth == 1, weights)
+        is_counted = truth != IGNORED
+        yield rows if is_counted.all() else rows.take(is_counted.nonzero()[0])
 
 
 def per_row(rows: Rows) -> Table:
-    """Stack one exact table for each multilabel row. Only the weights of entries count."""
+    """Return a stack with one exact table for each multilabel row.
+
+    The weights of entries count here, but those of whole rows do not.
+    """
     height, width = rows.scores.shape
+    row_starts = np.arange(0, height * width, width)[:, None]
     order = rows.scores.argsort(axis=1)
-    order += np.arange(0, height * width, width)[:, None]
-    scores, truth = rows.scores.take(order), rows.truth.take(order)
+    order += row_starts
+    truth = rows.truth.take(order)
+    weights = rows.entry_weights
+    if weights is not None:
+        weights = weights.take(order).reshape(-1)
 
-    # Negatives with no positive among or between them can share a bucket: their order is moot.
-    # So a bucket starts only where a run of equal scores that holds a positive starts or ends.
-    starts = np.ones((height, width), bool)
-    np.not_equal(scores[:, 1:], scores[:, :-1], out=starts[:, 1:])
-    positive = (truth == 1).reshape(-1)
-    if not starts.all():
-        runs = starts.cumsum() - 1
-        holds = np.zeros(runs[-1] + 1, bool)
-        holds[runs[positive]] = True
-        positive = holds.take(runs)
-    starts.reshape(-1)[1:] &= positive[1:] | positive[:-1]
-    starts[:, 0] = False
-    buckets = starts.cumsum(axis=1)
-
-    # The padding decides how a row's sums round, so it must not depend on the other rows.
-    buckets += np.arange(0, height * width, width)[:, None]
-    buckets += (truth - IGNORED).astype(np.intp) * (height * width)
-    weights = None if (own := rows.entry_weights) is None else own.take(order).reshape(-1)
-    counts = np.bincount(buckets.reshape(-1), weights, 3 * height * width)
+    # Count into an array of the shape (3, height, width): the ignored entries, the negatives and
+    # the positives. Padding decides how a row's sums round, so it must not depend on other rows.
+    places = _number_buckets(rows.scores.take(order), truth == 1)
+    places += row_starts
+    places += (truth - IGNORED).astype(np.intp) * (height * width)
+    counts = np.bincount(places.reshape(-1), weights, minlength=3 * height * width)
     return Table.stack(counts.reshape(3, height, width)[1:], width)
 
 
-def _columns(matrices: Sequence[Array], columns: range) -> Iterator[Array]:
-    """Yield these columns of the matrices, laid one under another, as a contiguous array."""
-    tiles = [m[top : top + _TILE_ROWS].T for m in matrices for top in range(0, len(m), _TILE_ROWS)]
-    height, dtype = sum(map(len, matrices)), np.result_type(*{m.dtype for m in matrices})
-    for first in columns[::_STRIP_COLUMNS]:
-        strips = [tile[first : min(first + _STRIP_COLUMNS, columns.stop)] for tile in tiles]
-        yield from np.concatenate(strips, axis=1, out=np.empty((len(strips[0]), height), dtype))
+def _number_buckets(scores: Array, is_positive: Bools) -> Ints:
+    """Return each entry's bucket within its row, for rows whose scores are sorted.
+
+    Negatives with no positive among or between them can share a bucket, as their order changes no
+    metric. So a bucket starts only where a run of ties that holds a positive starts or ends.
+    """
+    is_start = np.ones(scores.shape, bool)
+    np.not_equal(scores[:, 1:], scores[:, :-1], out=is_start[:, 1:])
+    ties_a_positive = is_positive.reshape(-1)
+    if not is_start.all():
+        runs = is_start.cumsum() - 1
+        run_has_positive = np.zeros(runs[-1] + 1, bool)
+        run_has_positive[runs[ties_a_positive]] = True
+        ties_a_positive = run_has_positive.take(runs)
+    is_start.reshape(-1)[1:] &= ties_a_positive[1:] | ties_a_positive[:-1]
+    is_start[:, 0] = False
+    return is_start.cumsum(axis=1)
+
+
+def _copy_columns(matrices: Sequence[Array], columns: range) -> Iterator[Array]:
+    """Lay the matrices one under another, and yield each of these columns as a contiguous array."""
+    height = sum(map(len, matrices))
+    dtype = np.result_type(*{matrix.dtype for matrix in matrices})
+    transposed = []
+    for matrix in matrices:
+        for top in range(0, len(matrix), _TILE_ROWS):
+            transposed.append(matrix[top : top + _TILE_ROWS].T)
+
+    for first in columns[::_TILE_COLUMNS]:
+        stop = min(first + _TILE_COLUMNS, columns.stop)
+        tiles = [part[first:stop] for part in transposed]
+        yield from np.concatenate(tiles, axis=1, out=np.empty((stop - first, height), dtype))

@@ -1,16 +1,25 @@
-"""Where to pin scores for a second pass over the same rows."""
+"""Chooses pins for a second pass over the same rows, from the table that the first pass made.
+
+Buckets are always cut at a pin. So pins at the rows' quantiles split up any crowd, and the second
+pass gives tighter bounds.
+"""
 
 import numpy as np
 
 from streamauc._arrays import Floats
 from streamauc._sketch.table import Table
 
+#: A lone table gets this many pins.
 AUTOMATIC_PINS = 16_384
+#: Several tables divide this many among them, but each gets at least a few.
+_PINS_OF_ALL_TABLES = 1 << 19
+_MIN_PINS = 16
 
 
 def pins_each(tables: int) -> int:
-    """How many pins each of several tables gets for itself, and how many they all share."""
-    return min(max((1 << 19) // max(tables, 1), 16), AUTOMATIC_PINS // 2)
+    """Return how many pins each of several tables gets. They also share as many again."""
+    even_share = _PINS_OF_ALL_TABLES // max(tables, 1)
+    return min(max(even_share, _MIN_PINS), AUTOMATIC_PINS // 2)
 
 
 def automatic_pins(table: Table, count: int = AUTOMATIC_PINS) -> Floats:
@@ -21,11 +30,14 @@ def automatic_pins(table: Table, count: int = AUTOMATIC_PINS) -> Floats:
     shares = [counts / counts.sum() for counts in table.counts if counts.any()]
     if not shares:
         return np.empty(0)
+    # Each bucket covers the quantiles from its start to its end.
     ends = np.mean(shares, axis=0).cumsum()
     starts = np.append(0.0, ends[:-1])
-    wanted = (np.arange(count) + 0.5) / count
-    buckets = ends.searchsorted(wanted)
-    along = (wanted - starts[buckets]) / (ends - starts)[buckets]
-    lo, hi = table.lo[buckets], table.hi[buckets]
-    widths = np.subtract(hi, lo, out=np.zeros_like(lo), where=lo < hi)
-    return np.unique(lo + along * widths)
+
+    quantiles = (np.arange(count) + 0.5) / count
+    buckets = ends.searchsorted(quantiles)
+    fractions = (quantiles - starts[buckets]) / (ends - starts)[buckets]
+    lo = table.lo[buckets]
+    hi = table.hi[buckets]
+    widths = np.subtract(hi, lo, out=np.zeros_like(lo), where=lo < hi)  # inf - inf would be NaN
+    return np.unique(lo + fractions * widths)

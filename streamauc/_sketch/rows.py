@@ -1,4 +1,4 @@
-"""Checked rows on their way into a state."""
+"""Rows that have been read and checked, on their way into a state."""
 
 from __future__ import annotations
 
@@ -11,93 +11,122 @@ import numpy as np
 
 from streamauc._arrays import Array, Floats
 
-#: A single row, since a NumPy call costs as much as many of these: its score, whether it is
-#: positive, its weight or None, and in a time window its pane.
+#: A single row, as its score, whether it is positive, its weight or None, and in a time window its
+#: pane. It is a plain tuple, since one call of NumPy costs as much as making many of these.
 Event: TypeAlias = tuple[Any, ...]
-#: Marks a multilabel entry that counts for neither side.
+_SCORE, _IS_POSITIVE, _WEIGHT, _PANE = range(4)
+
+#: In the truth of a multilabel row, this marks an entry that counts for neither class.
 IGNORED = -1
 
 
 @dataclass(slots=True, eq=False)
 class Rows:
-    """Arrays whose first axis runs over the rows. Once read, they are never changed."""
+    """Arrays whose first axis runs over the rows. Once they are read, they are never changed."""
 
-    #: Native float32 or float64 without NaN: one a row, or with several classes, a row of them.
+    #: Native float32 or float64, without NaN. With several classes or labels, each has a column.
     scores: Array
-    #: With two classes, whether the row is positive.
+    #: With two classes, this says whether each row is positive. With several, it has the column of
+    #: each row's class. With several labels, each score has an int8 that is 1, 0 or `IGNORED`.
     truth: Array
-    #: Above 0. Several labels may have one for each score, which is 0 where that is ignored.
+    #: Each row's weight, which is above 0. With several labels, each entry may have one instead,
+    #: which is 0 where the entry is ignored.
     weights: Floats | None = None
     #: Further columns by name, such as each row's group.
     extra: Mapping[str, Array] | None = None
 
     @classmethod
     def of_events(cls, events: Sequence[Event]) -> Rows:
-        def column(place: int, dtype: type) -> Array:
-            return np.fromiter(map(itemgetter(place), events), dtype, len(events))
+        """Gather single rows into arrays. If any has a weight, the others count 1 each."""
 
-        rows = cls(column(0, np.float64), column(1, bool))
-        if any(map(itemgetter(2), events)):
-            rows.weights = np.array([event[2] or 1.0 for event in events])
-        return rows.beside("pane", column(3, np.int64)) if events and len(events[0]) > 3 else rows
+        def column(field: int, dtype: type) -> Array:
+            return np.fromiter(map(itemgetter(field), events), dtype, len(events))
+
+        rows = cls(column(_SCORE, np.float64), column(_IS_POSITIVE, bool))
+        if any(map(itemgetter(_WEIGHT), events)):
+            rows.weights = np.array([event[_WEIGHT] or 1.0 for event in events])
+        if events and len(events[0]) > _PANE:
+            rows.extra = {"pane": column(_PANE, np.int64)}
+        return rows
 
     def __len__(self) -> int:
         return len(self.scores)
 
     @property
     def entry_weights(self) -> Floats | None:
-        return self.weights if self.weights is not None and self.weights.ndim == 2 else None
+        """The weights if each entry of a multilabel row has one, or else None."""
+        if self.weights is not None and self.weights.ndim == 2:
+            return self.weights
+        return None
 
     @property
     def row_weights(self) -> Floats | None:
-        """Where each entry has a weight, the mean of those that count."""
-        if (each := self.entry_weights) is None:
+        """One weight for each row. Where entries have weights, it is the mean of those above 0."""
+        weights = self.entry_weights
+        if weights is None:
             return self.weights
-        return np.asarray(each.sum(axis=1) / np.count_nonzero(each, axis=1))
+        return np.asarray(weights.sum(axis=1) / np.count_nonzero(weights, axis=1))
 
     def take(self, which: Array) -> Rows:
-        weights = None if self.weights is None else self.weights.take(which, 0)
-        extra = self.extra and {name: column.take(which, 0) for name, column in self.extra.items()}
-        return Rows(self.scores.take(which, 0), self.truth.take(which, 0), weights, extra)
+        """Return the rows at these indices."""
+        weights = None if self.weights is None else self.weights.take(which, axis=0)
+        extra = self.extra
+        if extra:
+            extra = {name: column.take(which, axis=0) for name, column in extra.items()}
+        return Rows(self.scores.take(which, axis=0), self.truth.take(which, axis=0), weights, extra)
 
     def beside(self, name: str, column: Array) -> Rows:
-        return Rows(self.scores, self.truth, self.weights, {**(self.extra or {}), name: column})
+        """Return the same rows with one more of the further columns."""
+        extra = dict(self.extra or {})
+        extra[name] = column
+        return Rows(self.scores, self.truth, self.weights, extra)
 
     def detach(self, name: str) -> tuple[Array, Rows]:
         """Return one of the further columns, and the rows without it."""
         extra = dict(self.extra or {})
-        return extra.pop(name), Rows(self.scores, self.truth, self.weights, extra or None)
+        column = extra.pop(name)
+        return column, Rows(self.scores, self.truth, self.weights, extra or None)
 
     def split(self, numbers: Array) -> Iterator[tuple[int, Rows]]:
-        """Yield each number that occurs, with its rows in their order."""
+        """Given a number for each row, yield each that occurs, with its rows in their order."""
         if (numbers == numbers[0]).all():
             yield int(numbers[0]), self
             return
         order = numbers.argsort(kind="stable")
         rising = numbers.take(order)
-        for own in np.split(order, (rising[1:] != rising[:-1]).nonzero()[0] + 1):
-            yield int(numbers[own[0]]), self.take(own)
+        changes = (rising[1:] != rising[:-1]).nonzero()[0] + 1
+        for members in np.split(order, changes):
+            yield int(numbers[members[0]]), self.take(members)
 
 
 def joined(chunks: Sequence[Rows]) -> Rows:
+    """Concatenate one or more chunks, which all have the same further columns."""
     first = chunks[0]
     if len(chunks) == 1:
         return first
-    extras = [rows.extra or {} for rows in chunks] if first.extra else [{}]
-    return Rows(
-        np.concatenate([rows.scores for rows in chunks]),
-        np.concatenate([rows.truth for rows in chunks]),
-        joined_weights(chunks),
-        {name: np.concatenate([extra[name] for extra in extras]) for name in extras[0]} or None,
-    )
+    extra = None
+    if first.extra:
+        extras = [rows.extra or {} for rows in chunks]
+        extra = {}
+        for name in first.extra:
+            extra[name] = np.concatenate([columns[name] for columns in extras])
+    scores = np.concatenate([rows.scores for rows in chunks])
+    truth = np.concatenate([rows.truth for rows in chunks])
+    return Rows(scores, truth, joined_weights(chunks), extra)
 
 
 def joined_weights(chunks: Sequence[Rows]) -> Floats | None:
-    """If any chunk has weights, the rows of the others count 1 each."""
+    """Concatenate the chunks' weights. If any chunk has some, the others' rows count 1 each.
+
+    If any chunk has a weight for each entry, so does the result.
+    """
     if all(rows.weights is None for rows in chunks):
         return None
-    each = [np.ones(len(r)) if r.weights is None else r.weights for r in chunks]
-    if any(weights.ndim == 2 for weights in each):
-        counted = (rows.truth != IGNORED for rows in chunks)
-        each = [w.reshape(len(w), -1) * own for w, own in zip(each, counted, strict=True)]
-    return np.concatenate(each)
+    by_entry = any(rows.entry_weights is not None for rows in chunks)
+    parts = []
+    for rows in chunks:
+        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        if by_entry:
+            weights = np.where(rows.truth == IGNORED, 0.0, weights.reshape(len(rows), -1))
+        parts.append(weights)
+    return np.concatenate(parts)

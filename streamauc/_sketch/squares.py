@@ -1,52 +1,56 @@
 """Sums of squared weights, which give each class's effective number of rows (Kish, 1965).
 
-The squares of tiny weights underflow. So the sums have the shape (2, classes): the plain ones, and
-then those of weights scaled up (Blue, 1978). The second are read only if the first are tiny.
+The squares of tiny weights underflow, so two sums are kept for each class (Blue, 1978). In an array
+of the shape (2, classes), the first row has the plain sums, and the second has those of the weights
+scaled up. A scaled sum is read only where the plain one is below `LEAST`.
 """
 
 import numpy as np
 
-from streamauc._arrays import Array, Floats
+from streamauc._arrays import Array, Bools, Floats
 from streamauc._sketch.rows import Rows
 
-#: Below this a plain sum may have lost its terms.
+#: A plain sum below this may have lost terms to underflow.
 LEAST = 1e-290
 _SCALE = 2.0**600
-# A larger weight makes the plain sum good by itself, and would overflow the scaled one.
-_MOST_SCALED = 2.0**-450
+#: A weight above this makes the plain sum good by itself, and could overflow the scaled one.
+_MAX_SCALED_WEIGHT = 2.0**-450
 
 
 def of_counts(totals: Array) -> Floats:
-    """For rows without weights."""
+    """Return the sums for rows without weights, from each class's number of rows."""
     return np.stack([totals, np.zeros_like(totals)]).astype(np.float64)
 
 
 def scaled(weights: Floats) -> Floats:
-    return np.square(np.minimum(weights, _MOST_SCALED) * _SCALE)
+    """Return each weight's term in the scaled sum."""
+    return np.square(np.minimum(weights, _MAX_SCALED_WEIGHT) * _SCALE)
 
 
 def of_rows(rows: Rows) -> Floats:
+    """Return the sums for rows of two classes. A row without a weight counts as 1."""
     sums = np.zeros((2, 2))
     if rows.weights is None:
         positives = np.count_nonzero(rows.truth)
         sums[0] = len(rows) - positives, positives
         return sums
-
-    def by_class(squares: Floats) -> tuple[float, float]:
-        of_positives = squares * rows.truth
-        squares -= of_positives
-        return squares.sum(), of_positives.sum()
-
-    sums[0] = by_class(np.square(rows.weights))
+    sums[0] = _sum_by_class(np.square(rows.weights), rows.truth)
     if sums[0].min() < LEAST:
-        sums[1] = by_class(scaled(rows.weights))
+        sums[1] = _sum_by_class(scaled(rows.weights), rows.truth)
     return sums
 
 
+def _sum_by_class(terms: Floats, truth: Bools) -> tuple[float, float]:
+    """Return the sums of the negatives' terms and of the positives'. This overwrites `terms`."""
+    of_positives = terms * truth
+    terms -= of_positives
+    return terms.sum(), of_positives.sum()
+
+
 def effective_rows(totals: Array, sums: Floats) -> Floats:
-    """(sum of weights)^2 / (sum of squares) for each class, or 0 if that cannot be told."""
-    tiny = sums[0] < LEAST
-    roots = np.sqrt(np.where(tiny, sums[1], sums[0]))
-    totals = totals * np.where(tiny, _SCALE, 1.0)
-    sizes: Floats = np.divide(totals, roots, out=np.zeros(2), where=roots > 0) ** 2
-    return sizes
+    """Return (sum of weights)^2 / (sum of squares) for each class, or 0 if that cannot be told."""
+    is_tiny = sums[0] < LEAST
+    roots = np.sqrt(np.where(is_tiny, sums[1], sums[0]))
+    totals = totals * np.where(is_tiny, _SCALE, 1.0)
+    ratios: Floats = np.divide(totals, roots, out=np.zeros(2), where=roots > 0)
+    return ratios**2

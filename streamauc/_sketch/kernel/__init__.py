@@ -1,86 +1,61 @@
-"""Chooses between the two kernels, once, at import."""
+"""The hot loops, from whichever of the two kernels is chosen at import.
+
+`reference` is in plain NumPy, and documents each function. `compiled` has the same functions, and
+runs the C in `c/`. `interface` has the types that both use.
+"""
 
 import importlib
 import os
-from typing import Literal
-
-__all__ = [
-    "count_by_fold",
-    "fullest_buckets",
-    "index_of",
-    "join_small",
-    "kernel",
-    "merge",
-    "numbered",
-    "overlay",
-    "pair_sums",
-    "pair_sums_each",
-    "rank_classes",
-    "rank_labels",
-    "read",
-    "running",
-    "slide",
-    "tabulate",
-    "thin",
-]
+from typing import TYPE_CHECKING, Literal
 
 
-def _can_use_compiled() -> bool:
+def _choose_kernel() -> Literal["compiled", "numpy"]:
+    """Choose the kernel that STREAMAUC_KERNEL names, or else the compiled one if it was built."""
     wanted = os.environ.get("STREAMAUC_KERNEL", "").strip().lower()
     if wanted not in ("", "compiled", "numpy"):
         raise ValueError(f"STREAMAUC_KERNEL is {wanted!r}; make it numpy or compiled, or unset it")
+    if wanted == "numpy":
+        return "numpy"
     try:
-        return wanted != "numpy" and bool(
-            importlib.import_module("streamauc._sketch.kernel._loops")
-        )
+        importlib.import_module("streamauc._sketch.kernel._loops")
     except ImportError as error:
-        if wanted:
+        if wanted == "compiled":
             raise ImportError(
                 "STREAMAUC_KERNEL asks for the compiled kernel, which this install lacks; install "
                 "a C compiler and Python's headers, and then streamauc again from its checkout"
             ) from error
-        return False
+        return "numpy"
+    return "compiled"
 
 
-_COMPILED = _can_use_compiled()
-if _COMPILED:
-    from streamauc._sketch.kernel.compiled import (
-        count_by_fold,
-        fullest_buckets,
-        index_of,
-        join_small,
-        merge,
-        numbered,
-        overlay,
-        pair_sums,
-        pair_sums_each,
-        rank_classes,
-        rank_labels,
-        read,
-        running,
-        slide,
-        tabulate,
-        thin,
-    )
+_NAME = _choose_kernel()
+# Type checkers see the reference. A test checks that the other has the same signatures.
+if TYPE_CHECKING or _NAME == "numpy":
+    from streamauc._sketch.kernel import reference as _chosen
 else:
-    from streamauc._sketch.kernel.reference import (
-        count_by_fold,
-        fullest_buckets,
-        index_of,
-        join_small,
-        merge,
-        numbered,
-        overlay,
-        pair_sums,
-        pair_sums_each,
-        rank_classes,
-        rank_labels,
-        read,
-        running,
-        slide,
-        tabulate,
-        thin,
-    )
+    from streamauc._sketch.kernel import compiled as _chosen
+
+# Rows
+read = _chosen.read
+rank_classes = _chosen.rank_classes
+rank_labels = _chosen.rank_labels
+numbered = _chosen.numbered
+count_by_fold = _chosen.count_by_fold
+
+# Tables
+tabulate = _chosen.tabulate
+merge = _chosen.merge
+overlay = _chosen.overlay
+thin = _chosen.thin
+fullest_buckets = _chosen.fullest_buckets
+join_small = _chosen.join_small
+BucketIndex = _chosen.BucketIndex
+
+# Pairs
+pair_sums = _chosen.pair_sums
+pair_sums_each = _chosen.pair_sums_each
+running = _chosen.running
+slide = _chosen.slide
 
 
 def kernel() -> Literal["compiled", "numpy"]:
@@ -90,4 +65,4 @@ def kernel() -> Literal["compiled", "numpy"]:
         "compiled"; or "numpy" if the install found no C compiler, or if the environment had
         `STREAMAUC_KERNEL=numpy` at import.
     """
-    return "compiled" if _COMPILED else "numpy"
+    return _NAME

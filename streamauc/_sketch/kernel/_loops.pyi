@@ -1,80 +1,85 @@
-"""The C loops. Arrays are contiguous and aligned, except those that `read` reads.
+"""The functions of the C module, which `c/module.c` defines and `compiled` calls.
 
-A table is four arrays of 8-byte items: lo, hi, neg and pos. A grid is `cells.ZONES`, the pins, the
-budget and the level. Arguments that do not fit together raise ValueError.
+Arrays must be contiguous and aligned, except the labels and scores that `read_batch` takes. A table
+is four arrays of 8-byte items: lo, hi, neg and pos. A grid is `cells.ZONES`, the pins, the budget
+of buckets and the level. Arguments that do not fit together raise ValueError.
 """
 
 from streamauc._arrays import Array, Bools, Floats, Ints
 
 # fmt: off
-def read(
-    labels: Array, scores: Array | None, negative: int, positive: int, at: int, truth: Bools,
+def read_batch(
+    labels: Array, scores: Array | None, negative: int, positive: int, start: int, truth: Bools,
     copy: Array | None = None, /,
 ) -> int:
-    """As `reference.read`."""
+    """Do what `reference.read_batch` does."""
 
 def tabulate(
     scores: Array, truth: Bools, weights: Floats | None, lo: Floats, counts: Array, /,
 ) -> int:
-    """Return the table's length. Its positives come right after its negatives in `counts`."""
+    """Sort rows into a table, and return its length. `counts` gets neg, and right after it pos."""
 
 def merge(
     lo: Floats, hi: Floats, neg: Array, pos: Array,
     other_lo: Floats, other_hi: Floats, other_neg: Array, other_pos: Array,
-    zones: Array, pins: Floats, budget: int, level: int, weighted: bool,
+    zones: Array, pins: Floats, max_buckets: int, level: int, weighted: bool,
     new_lo: Floats, new_hi: Floats, new_counts: Array, /,
 ) -> tuple[int, int]:
-    """Return the new length and level. The counts are laid out as in `tabulate`."""
+    """Merge two tables, and return the new length and level. The counts lie as in `tabulate`."""
 
 def overlay(
     lo: Floats, hi: Floats, neg: Array, pos: Array,
     other_lo: Floats, other_hi: Floats, other_neg: Array, other_pos: Array,
-    scales_and_heavy: Floats, weighted: bool,
+    scales_and_max_mass: Floats, weighted: bool,
     new_lo: Floats, new_hi: Floats, new_neg: Array, new_pos: Array, /,
 ) -> tuple[int, int]:
-    """Return how many joined buckets it wrote from the start, and wide ones back from the end."""
+    """Write fine buckets from the start and wide ones back from the end. Return both numbers."""
 
 def thin(
     lo: Floats, hi: Floats, neg: Array, pos: Array,
-    scales: Floats, aside: Floats, room: int, pins: Floats, weighted: bool, /,
+    scales: Floats, extra_mass: Floats, max_buckets: int, pins: Floats, weighted: bool, /,
 ) -> int:
-    """As `reference.thin`, in place. Return the new length."""
+    """Do what `reference.thin` does, in place, and return the new length."""
 
 def new_index(
     lo: Floats, hi: Floats, neg: Array, pos: Array,
-    weighted: bool, narrow: bool, uneven: bool, rows: int, /,
+    weighted: bool, is_float32: bool, adaptive: bool, rows: int, /,
 ) -> tuple[object, int]:
-    """Return an index for float32 scores if `narrow`, or else float64; and its counters' length."""
+    """Return a table's index for one type of score, and its number of bins."""
 
-def count(
+def count_rows(
     index: object, scores: Array, truth: Bools, weights: Floats | None, closed: Bools | None,
     counters: Array, missed: Ints, /,
 ) -> int:
-    """Add to uint32 counters, or float64. Note the rows left out, and return how many they are."""
+    """Count rows in the bins that are not closed. List the others, and return how many they are.
 
-def locate(index: object, scores: Array, homes: Ints, /) -> None:
+    Each bin has two counters, which are uint32, or with weights float64.
+    """
+
+def locate(index: object, scores: Array, buckets: Ints, /) -> None:
     """Write each score's bucket, or the number of buckets if it finds none."""
 
-def close_full(
-    index: object, with_weights: bool, counters: Array, most: Floats, closed: Bools, /,
+def close_overfull(
+    index: object, with_weights: bool, counters: Array, limits: Floats, closed: Bools, /,
 ) -> bool:
-    """Mark the spread buckets that have more of a class than `most`, and say if any has."""
+    """Flag the spread bins that have passed a class's limit, and say whether there are any."""
 
 def is_overfull(
-    index: object, scores: Array, with_weights: bool, counters: Array, most: Floats, /,
+    index: object, scores: Array, with_weights: bool, counters: Array, limits: Floats, /,
 ) -> bool:
-    """Say if the place of any of these scores is spread, and has more of a class than `most`."""
+    """Say whether the bin of any of these scores is spread, and has passed a class's limit."""
 
 def add_counters(
     index: object, with_weights: bool, weighted: bool, counters: Array, counts: Array, /,
 ) -> None:
     """Add counters to the counts of the index's table."""
 
-def count_by_fold(counts: Array, width: int, homes: Ints, sides: Array, /) -> None:
-    """As `reference.count_by_fold`, for uint32 counts with `width` of them to a bucket."""
+def count_by_fold(counts: Array, width: int, buckets: Ints, columns: Array, /) -> None:
+    """Do what `reference.count_by_fold` does, for uint32 counts with `width` to a bucket."""
 
 def fullest_buckets(
-    lo: Floats, hi: Floats, neg: Array, pos: Array, weighted: bool, totals: Floats, places: Ints, /,
+    lo: Floats, hi: Floats, neg: Array, pos: Array, weighted: bool,
+    totals: Floats, buckets: Ints, /,
 ) -> None:
     """Write what `reference.fullest_buckets` returns."""
 
@@ -83,50 +88,50 @@ def count_pairs(
 ) -> None:
     """Write four pair sums for each table between two `starts`. Buckets may repeat a score."""
 
-def new_running(
+def new_running_sums(
     lo: Floats, hi: Floats, neg: Ints, pos: Ints,
-    zones: Array, pins: Floats, budget: int, level: int, /,
+    zones: Array, pins: Floats, max_buckets: int, level: int, /,
 ) -> object | None:
-    """Copy a table into blocks, for `run_on`."""
+    """Copy a table into blocks for `add_to_running_sums`, or return None if it does not fit."""
 
-def run_on(
-    running: object, zones: Array, pins: Floats, budget: int, level: int,
+def add_to_running_sums(
+    running: object, zones: Array, pins: Floats, max_buckets: int, level: int,
     scores: Array, truth: Bools, /,
 ) -> tuple[int, int, int, int] | None:
-    """Add rows, and return the pair sums; or None if the table has outgrown its blocks."""
+    """Add rows, and return the pair sums, or None if the table has outgrown its blocks."""
 
 def number_keys(keys: Ints, salt: int, distinct: Ints, numbers: Array, sizes: Ints, /) -> int:
     """Number the keys as they first come. Return how many are distinct, or -1 for want of room."""
 
-def deal_tables(
-    lo: Floats, hi: Floats, neg: Array, pos: Array, starts: Ints, owners: Array, cursors: Ints,
+def scatter_tables(
+    lo: Floats, hi: Floats, neg: Array, pos: Array, starts: Ints, groups: Array, cursors: Ints,
     new_lo: Floats, new_hi: Floats, new_neg: Array, new_pos: Array, /,
 ) -> None:
-    """Copy each table to its owner's cursor, and move that on."""
+    """Copy each table to its group's cursor, and move that on."""
 
-def deal_rows(
-    scores: Array, truth: Bools, weights: Floats | None, owners: Array, cursors: Ints,
+def scatter_rows(
+    scores: Array, truth: Bools, weights: Floats | None, groups: Array, cursors: Ints,
     new_lo: Floats, new_hi: Floats, new_neg: Array, new_pos: Array, weighted: bool, /,
 ) -> None:
-    """The same for rows."""
+    """Give each row a bucket at its group's cursor, and move that on."""
 
 def sort_tables(
     lo: Floats, hi: Floats, neg: Array, pos: Array, weighted: bool, starts: Ints, /,
 ) -> None:
-    """Sort each exact table and add up its ties. All move down, and `starts` with them."""
+    """Sort each table and add up its ties. They all move down, and `starts` changes to match."""
 
 def slide(
-    lo: Floats, came: Floats, neg: Array, pos: Array,
-    more_lo: Floats, more_came: Floats, more_neg: Array, more_pos: Array,
-    new_lo: Floats, new_came: Floats, new_neg: Array, new_pos: Array, oldest: int, /,
+    lo: Floats, arrivals: Floats, neg: Array, pos: Array,
+    added_lo: Floats, added_arrivals: Floats, added_neg: Array, added_pos: Array,
+    new_lo: Floats, new_arrivals: Floats, new_neg: Array, new_pos: Array, oldest: int, /,
 ) -> int:
-    """As `reference.slide`. Return how many rows stay, or as many as there is room for."""
+    """Do what `reference.slide` does. Return how many rows stay, or as many as have room."""
 
 def rank_classes(scores: Array, classes: Ints, ranks: Ints, /) -> None:
-    """As `reference.rank_classes`."""
+    """Write what `reference.rank_classes` returns."""
 
 def rank_labels(
     scores: Array, sorted_scores: Array, truth: Array, sums: Ints, shares_and_terms: Floats, /,
 ) -> None:
-    """Write each row's pair sums, and into zeros, the terms of its average precision."""
+    """Write each row's pair sums and its average precision's terms, which must start as zeros."""
 # fmt: on

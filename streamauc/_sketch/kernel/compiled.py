@@ -1,290 +1,419 @@
-"""The kernel in C. This prepares and allocates arrays for `_loops`; `reference` says what for."""
+"""The compiled kernel. Each function prepares and allocates arrays, and calls the C in `_loops`.
+
+`reference` has the same functions, and says in full what each one does. Where an input is beyond
+the limits of the C, it goes to the reference.
+"""
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from streamauc._arrays import Array, Floats, Ints
 from streamauc._sketch.cells import ZONES, Grid
 from streamauc._sketch.kernel import _loops, reference
-from streamauc._sketch.kernel._loops import read as read
 from streamauc._sketch.kernel.interface import (
+    MAX_INT64_PAIR_ROWS,
     PROBE_STEP,
     Counters,
-    Index,
     OwnedRows,
     PairSums,
     Running,
 )
 from streamauc._sketch.rows import Rows
 from streamauc._sketch.small_tables import SmallTables
-from streamauc._sketch.table import ADAPTED, MAX_ROWS, Table
+from streamauc._sketch.table import ADAPTED, MAX_ROWS, Table, count_type
 
-# With fewer rows, a table's pairs fit the loops' integers.
-_EXACT_ROWS = 1 << 32
-_MOST_SORTED = 1 << 30
-# Keys cannot be chosen beforehand so as to collide.
+#: The loops that sort rows and number keys have 30 bits for a row's number.
+_MAX_NUMBERED_ROWS = 1 << 30
+#: With a random salt, nobody can choose keys beforehand that collide in the hash table.
 _SALT = int.from_bytes(os.urandom(7), "little")
+#: The hash table starts with room for this many keys, and grows by this factor when it is full.
+_FIRST_KEY_CAPACITY = 1 << 10
+_KEY_CAPACITY_GROWTH = 16
+#: A new table that fills less than this share of its memory is worth copying into less.
+_TRIM_BELOW = 0.95
+#: A pin can add this many buckets to the budget.
+_BUCKETS_PER_PIN = 4
 
-_Columns = tuple[Floats, Floats, Array, Array]
+# The arguments of the loops
 
 
-def _plain(array: Array) -> Array:
+def _contiguous(array: Array) -> Array:
+    """Return an array as the loops need it, which is contiguous and aligned."""
     flags = array.flags
     return array if flags.c_contiguous and flags.aligned else array.copy()
 
 
-def _columns(table: Table, weighted: bool) -> _Columns:
-    counts = _plain(table.counts.astype(np.float64 if weighted else np.int64, copy=False))
-    return _plain(table.lo), _plain(table.hi), counts[0], counts[1]
+def _table_arguments(table: Table, weighted: bool) -> tuple[Floats, Floats, Array, Array]:
+    """Return a table's lo, hi, neg and pos, with the counts as floats if `weighted`."""
+    counts = _contiguous(table.counts.astype(count_type(weighted), copy=False))
+    return _contiguous(table.lo), _contiguous(table.hi), counts[0], counts[1]
 
 
-def _cells(grid: Grid, level: int) -> tuple[Array, Floats, int, int]:
+def _grid_arguments(grid: Grid, level: int) -> tuple[Array, Floats, int, int]:
+    """Return a grid's zones, pins and budget of buckets, and the level."""
     return ZONES, grid.pins, min(grid.max_buckets or MAX_ROWS, MAX_ROWS), level
 
 
-def _contents(rows: Rows) -> tuple[Array, Array, Floats | None]:
-    weights = None if rows.weights is None else _plain(rows.weights)
-    return _plain(rows.scores), _plain(rows.truth), weights
+def _row_arguments(rows: Rows) -> tuple[Array, Array, Floats | None]:
+    """Return the rows' scores, truth and weights."""
+    weights = None if rows.weights is None else _contiguous(rows.weights)
+    return _contiguous(rows.scores), _contiguous(rows.truth), weights
+
+
+class _TableMemory:
+    """The arrays into which a loop writes a table of up to `capacity` buckets.
+
+    They are parts of one block. The allocator reuses that, where it would map several afresh.
+    """
+
+    def __init__(self, capacity: int, *, weighted: bool, exact: bool) -> None:
+        if exact:
+            block = np.empty(3 * capacity)
+            self.lo = block[:capacity]
+            self.hi = self.lo
+            counts = block[capacity:]
+        else:
+            block = np.empty(4 * capacity)
+            self.lo = block[:capacity]
+            self.hi = block[capacity : 2 * capacity]
+            counts = block[2 * capacity :]
+        #: The negatives go first, and the positives right after them.
+        self.counts: Array = counts.view(count_type(weighted))
+
+    def arguments(self) -> tuple[Floats, Floats, Array, Array]:
+        """Return the lo, hi, neg and pos of a table that fills the whole capacity."""
+        capacity = len(self.lo)
+        return self.lo, self.hi, self.counts[:capacity], self.counts[capacity:]
+
+    def table(self, size: int, rows: int, level: int, *, lasting: bool) -> Table:
+        """Return the table of `size` buckets that has been written."""
+        lo = self.lo[:size]
+        counts = self.counts[: 2 * size].reshape(2, size)
+        if lasting and size < _TRIM_BELOW * len(self.lo):
+            lo = lo.copy()
+            hi = lo if level == 0 else self.hi[:size].copy()
+            counts = counts.copy()
+        else:
+            hi = lo if level == 0 else self.hi[:size]
+        return Table(lo, hi, counts, rows, level)
 
 
 # Rows
 
+read = _loops.read_batch
+
 
 def rank_classes(truth: Ints, scores: Array) -> Ints:
+    """Return how many classes outrank each row's true one."""
     ranks = np.empty(len(truth), np.int64)
-    if len(truth):
-        _loops.rank_classes(_plain(scores), truth.astype(np.int64), ranks)
+    if len(truth) > 0:
+        _loops.rank_classes(_contiguous(scores), truth.astype(np.int64), ranks)
     return ranks
 
 
 def rank_labels(rows: Rows) -> tuple[PairSums, Floats] | None:
-    scores, truth, _ = _contents(rows)
-    pairs, both = np.empty((len(rows), 4), np.int64), np.zeros((2, *scores.shape))
-    _loops.rank_labels(scores, np.sort(scores, axis=1), truth, pairs, both)
-    shares, terms = both.sum(axis=-1)
-    with np.errstate(invalid="ignore", divide="ignore"):  # 0 / 0, which is either to old NumPy
-        return PairSums(*pairs.T.astype(np.float64)), terms / shares
+    """Return each multilabel row's pair sums and average precision."""
+    scores, truth, _ = _row_arguments(rows)
+    sums = np.empty((len(rows), 4), np.int64)
+    shares_and_terms = np.zeros((2, *scores.shape))
+    _loops.rank_labels(scores, np.sort(scores, axis=1), truth, sums, shares_and_terms)
+    shares, terms = shares_and_terms.sum(axis=-1)
+    # A row without positives gives 0 / 0. Versions of NumPy differ on which error that is.
+    with np.errstate(invalid="ignore", divide="ignore"):
+        average_precisions = terms / shares
+    return PairSums(*sums.T.astype(np.float64)), average_precisions
 
 
 def numbered(keys: Array) -> tuple[Array, Array, Ints]:
-    if keys.dtype != np.int64 or len(keys) >= _MOST_SORTED:
+    """Return the distinct keys as they first come, each key's place there, and their counts."""
+    if keys.dtype != np.int64 or len(keys) >= _MAX_NUMBERED_ROWS:
         return reference.numbered(keys)
-    numbers, room, met = np.empty(len(keys), np.int32), 1 << 6, -1
-    while met < 0:
-        distinct, sizes = np.empty(
-            (2, room := min(room << 4, 1 << len(keys).bit_length())), np.int64
-        )
-        met = _loops.number_keys(_plain(keys), _SALT, distinct, numbers, sizes)
-    return distinct[:met].copy(), numbers, sizes[:met].copy()
+    keys = _contiguous(keys)
+    numbers = np.empty(len(keys), np.int32)
+    enough_for_all = 1 << len(keys).bit_length()
+    capacity = _FIRST_KEY_CAPACITY
+    while True:
+        distinct, sizes = np.empty((2, min(capacity, enough_for_all)), np.int64)
+        n_distinct = _loops.number_keys(keys, _SALT, distinct, numbers, sizes)
+        if n_distinct >= 0:
+            return distinct[:n_distinct].copy(), numbers, sizes[:n_distinct].copy()
+        capacity *= _KEY_CAPACITY_GROWTH
+
+
+def count_by_fold(counts: Array, buckets: Ints, columns: Array, weights: Floats | None, /) -> None:
+    """Add a comparison's rows to counts of the shape (buckets, folds, 2), in place."""
+    if counts.dtype == np.uint32:
+        width = 2 * counts.shape[1]
+        _loops.count_by_fold(counts, width, _contiguous(buckets), _contiguous(columns))
+    else:
+        reference.count_by_fold(counts, buckets, columns, weights)
 
 
 # Tables
 
 
-class _Room:
-    """One block for a new table. The allocator reuses that, where it would map several afresh."""
-
-    def __init__(self, size: int, weighted: bool, exact: bool = True) -> None:
-        block = np.empty((4 - exact) * size)
-        self.lo, self.hi = block[:size], block[(1 - exact) * size : (2 - exact) * size]
-        #: The negatives go first, and the positives right after them.
-        self.counts: Array = block[(2 - exact) * size :].view(np.float64 if weighted else np.int64)
-
-    def table(self, size: int, rows: int, level: int = 0, *, lasting: bool = True) -> Table:
-        lo, hi, counts = self.lo[:size], self.hi[:size], self.counts[: 2 * size].reshape(2, size)
-        if lasting and size < 0.95 * len(self.lo):
-            lo, hi, counts = lo.copy(), hi.copy() if level else hi, counts.copy()
-        return Table(lo, hi if level else lo, counts, rows, level)
-
-
 def tabulate(rows: Rows) -> Table:
-    if len(rows) > _MOST_SORTED:
+    """Make an exact table of rows."""
+    if len(rows) > _MAX_NUMBERED_ROWS:
         return reference.tabulate(rows)
-    room = _Room(len(rows), rows.weights is not None)
-    size = _loops.tabulate(*_contents(rows), room.lo, room.counts)
-    return room.table(size, len(rows), lasting=False)
+    memory = _TableMemory(len(rows), weighted=rows.weights is not None, exact=True)
+    size = _loops.tabulate(*_row_arguments(rows), memory.lo, memory.counts)
+    return memory.table(size, len(rows), level=0, lasting=False)
 
 
 def merge(first: Table, second: Table, grid: Grid, *, lasting: bool = True) -> Table:
-    weighted, level = first.weighted or second.weighted, max(first.level, second.level)
-    cells, size = _cells(grid, level), len(first) + len(second)
-    room = _Room(min(size, cells[2] + 4 * len(grid.pins)), weighted, not level and grid.fits(size))
-    both = *_columns(first, weighted), *_columns(second, weighted)
-    size, level = _loops.merge(*both, *cells, weighted, room.lo, room.hi, room.counts)
-    return room.table(size, first.rows + second.rows, level, lasting=lasting)
-
-
-def overlay(first: Table, second: Table, scales: Floats, heavy: float) -> tuple[Table, Table]:
-    weighted, size = first.weighted or second.weighted, len(first) + len(second)
-    room = _Room(size, weighted, exact=False)
-    lo, hi, counts = room.lo, room.hi, room.counts.reshape(2, size)
-    both = *_columns(first, weighted), *_columns(second, weighted)
-    fine, wide = _loops.overlay(
-        *both, np.append(scales, heavy), weighted, lo, hi, counts[0], counts[1]
+    """Make one new table of cells out of two."""
+    weighted = first.weighted or second.weighted
+    level = max(first.level, second.level)
+    capacity = len(first) + len(second)
+    stays_exact = level == 0 and grid.fits(capacity)
+    if grid.max_buckets is not None:
+        capacity = min(capacity, grid.max_buckets + _BUCKETS_PER_PIN * len(grid.pins))
+    memory = _TableMemory(capacity, weighted=weighted, exact=stays_exact)
+    size, level = _loops.merge(
+        *_table_arguments(first, weighted),
+        *_table_arguments(second, weighted),
+        *_grid_arguments(grid, level),
+        weighted,
+        memory.lo,
+        memory.hi,
+        memory.counts,
     )
-    aside = Table(lo, hi, counts).take(np.arange(size - 1, size - 1 - wide, -1))
-    return Table(lo[:fine], hi[:fine], counts[:, :fine]), aside
+    return memory.table(size, first.rows + second.rows, level, lasting=lasting)
 
 
-def thin(table: Table, scales: Floats, aside: Floats, room: int, pins: Floats) -> Table:
+def overlay(first: Table, second: Table, scales: Floats, max_mass: float, /) -> tuple[Table, Table]:
+    """Return the fine buckets of two tables, joined where they overlap, and their wide buckets."""
+    weighted = first.weighted or second.weighted
+    size = len(first) + len(second)
+    memory = _TableMemory(size, weighted=weighted, exact=False)
+    n_fine, n_wide = _loops.overlay(
+        *_table_arguments(first, weighted),
+        *_table_arguments(second, weighted),
+        np.append(scales, max_mass),
+        weighted,
+        *memory.arguments(),
+    )
+    # The fine buckets were written from the start, and the wide ones backwards from the end.
+    written = Table(memory.lo, memory.hi, memory.counts.reshape(2, size))
+    return _first_buckets(written, n_fine), written.take(size - 1 - np.arange(n_wide))
+
+
+def thin(table: Table, scales: Floats, extra_mass: Floats, max_buckets: int, pins: Floats) -> Table:
+    """Join neighbouring buckets, in the memory of `table`, until they are few enough."""
     columns = table.lo, table.hi, table.neg, table.pos
-    size = _loops.thin(*columns, scales, aside, room, pins, table.weighted)
+    size = _loops.thin(*columns, scales, extra_mass, max_buckets, pins, table.weighted)
+    return _first_buckets(table, size)
+
+
+def _first_buckets(table: Table, size: int) -> Table:
+    """Return a view of a table's first buckets."""
     return Table(table.lo[:size], table.hi[:size], table.counts[:, :size])
 
 
 def fullest_buckets(table: Table) -> tuple[Floats, Ints]:
+    """Return each class's total, and its fullest spread bucket or else -1."""
+    weighted = table.weighted
     totals = np.empty(2)
-    places = np.empty(2, np.int64)
-    _loops.fullest_buckets(*_columns(table, table.weighted), table.weighted, totals, places)
-    return totals, places
-
-
-class _Index:
-    """Each type of score gets its own lookup tables, once it comes."""
-
-    def __init__(self, table: Table) -> None:
-        self._table = table
-        self._lookups: dict[bool, tuple[object, int]] = {}
-
-    def _lookup(self, narrow: bool) -> tuple[object, int]:
-        if narrow not in self._lookups:
-            table = self._table
-            forms = table.weighted, narrow, table.level == ADAPTED
-            self._lookups[narrow] = _loops.new_index(
-                *_columns(table, table.weighted), *forms, table.rows
-            )
-        return self._lookups[narrow]
-
-    def locate(self, scores: Array) -> Ints:
-        homes = np.empty(len(scores), np.int64)
-        _loops.locate(self._lookup(scores.itemsize == 4)[0], _plain(scores), homes)
-        return homes
-
-    def count(self, rows: Rows, counters: Counters, most: Floats | None = None) -> Rows:
-        narrow, weighted = rows.scores.itemsize == 4, rows.weights is not None
-        lookup, size = self._lookup(narrow)
-        if (narrow, weighted) not in counters:
-            counters[narrow, weighted] = np.zeros(size, np.float64 if weighted else np.uint32)
-        own = counters[narrow, weighted]
-        missed = np.empty(len(rows), np.int64)
-        before = own if most is None else own.copy()
-        misses = _loops.count(lookup, *_contents(rows), None, own, missed)
-        if most is not None:
-            closed = np.empty(size // 2, bool)
-            if _loops.close_full(lookup, weighted, own, most, closed):
-                own[:] = before
-                misses = _loops.count(lookup, *_contents(rows), closed, own, missed)
-        return rows.take(missed[:misses])
-
-    def is_overfull(self, rows: Rows, counters: Counters, most: Floats) -> bool:
-        narrow = rows.scores.itemsize == 4
-        weighted = rows.weights is not None
-        lookup, _ = self._lookup(narrow)
-        probes = rows.scores[::PROBE_STEP].copy()
-        return _loops.is_overfull(lookup, probes, weighted, counters[narrow, weighted], most)
-
-    def counts(self, counters: Counters) -> Array:
-        keys: list[Any] = list(counters)
-        weighted = self._table.weighted or any(with_weights for _, with_weights in keys)
-        counts = self._table.counts.astype(np.float64 if weighted else np.int64, order="C")
-        for narrow, with_weights in keys:
-            lookup, added = self._lookups[narrow][0], counters[narrow, with_weights]
-            _loops.add_counters(lookup, with_weights, weighted, added, counts)
-        return counts
-
-
-def count_by_fold(counts: Array, homes: Ints, sides: Array, weights: Floats | None) -> None:
-    if counts.dtype == np.uint32:
-        _loops.count_by_fold(counts, 2 * counts.shape[1], _plain(homes), _plain(sides))
-    else:
-        reference.count_by_fold(counts, homes, sides, weights)
-
-
-def index_of(table: Table) -> Index:
-    return _Index(table)
+    buckets = np.empty(2, np.int64)
+    _loops.fullest_buckets(*_table_arguments(table, weighted), weighted, totals, buckets)
+    return totals, buckets
 
 
 def join_small(
-    size: int, parts: Sequence[tuple[SmallTables, Ints]], new: OwnedRows, places: Ints
+    size: int, parts: Sequence[tuple[SmallTables, Ints]], new: OwnedRows, places: Ints, /
 ) -> SmallTables:
-    weighted = any(rows.weights is not None for rows in new.chunks)
-    weighted |= any(part.as_one().weighted for part, _ in parts)
+    """Make `size` small tables out of older ones and new rows."""
+    rows_are_weighted = any(rows.weights is not None for rows in new.chunks)
+    weighted = rows_are_weighted or any(part.weighted for part, _ in parts)
+
+    # Each table gets room for all its old buckets and new rows.
     sizes = np.zeros(size, np.int64)
     sizes[places] = new.sizes
-    for part, own in parts:
-        sizes[own] += part.sizes
+    for part, numbers in parts:
+        sizes[numbers] += part.sizes
     starts = np.append(0, sizes.cumsum(dtype=np.int64))
-    cursors, total = starts[:-1].copy(), int(starts[-1])
-    room = _Room(total, weighted)
-    out = room.lo, room.hi, room.counts[:total], room.counts[total:]
-    for part, own in parts:
-        columns = _columns(part.as_one(), weighted)
-        _loops.deal_tables(*columns, part.starts, own.astype(np.int32), cursors, *out)
-    cursors, owners = cursors[places], new.owners
+    capacity = int(starts[-1])
+    memory = _TableMemory(capacity, weighted=weighted, exact=True)
+    out = memory.arguments()
+
+    # The old buckets go in first, and the new rows after them.
+    cursors = starts[:-1].copy()
+    for part, numbers in parts:
+        old = _table_arguments(part.as_one(), weighted)
+        _loops.scatter_tables(*old, part.starts, numbers.astype(np.int32), cursors, *out)
+    cursors = cursors[places]
+    groups = new.owners
     for rows in new.chunks:
-        _loops.deal_rows(*_contents(rows), owners, cursors, *out, weighted)
-        owners = owners[len(rows) :]
+        _loops.scatter_rows(*_row_arguments(rows), groups, cursors, *out, weighted)
+        groups = groups[len(rows) :]
+
+    # Sorting adds up equal scores, so the positives must then move down to follow the negatives.
     _loops.sort_tables(*out, weighted, starts)
-    kept = int(starts[-1])
-    room.counts[kept : 2 * kept] = room.counts[total : total + kept]
-    table = room.table(kept, 0)
+    n_buckets = int(starts[-1])
+    memory.counts[n_buckets : 2 * n_buckets] = memory.counts[capacity : capacity + n_buckets]
+    table = memory.table(n_buckets, rows=0, level=0, lasting=True)
     return SmallTables(starts, table.lo, table.counts)
 
+
+class _Lookup(NamedTuple):
+    """An index in C, for one type of score."""
+
+    capsule: object
+    #: Rows are counted in bins, which each have two counters. Several may belong to one bucket.
+    n_bins: int
+
+
+class _CompiledIndex:
+    """The `Index` of a table of 1 to `MAX_INDEXED` buckets, which do not overlap.
+
+    Each type of score gets a lookup of its own when it first comes. The keys of the counters say
+    whether the scores were float32, and whether the rows had weights.
+    """
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._lookups: dict[bool, _Lookup] = {}
+
+    def _lookup(self, is_float32: bool) -> _Lookup:
+        """Return the lookup for one type of score, and build it if need be."""
+        if is_float32 not in self._lookups:
+            table = self._table
+            capsule, n_bins = _loops.new_index(
+                *_table_arguments(table, table.weighted),
+                table.weighted,
+                is_float32,
+                table.level == ADAPTED,
+                table.rows,
+            )
+            self._lookups[is_float32] = _Lookup(capsule, n_bins)
+        return self._lookups[is_float32]
+
+    def locate(self, scores: Array) -> Ints:
+        """Return each score's bucket, or the number of buckets where it finds none."""
+        lookup = self._lookup(is_float32=scores.itemsize == 4)
+        buckets = np.empty(len(scores), np.int64)
+        _loops.locate(lookup.capsule, _contiguous(scores), buckets)
+        return buckets
+
+    def count(self, rows: Rows, counters: Counters, limits: Floats | None = None, /) -> Rows:
+        """Add the rows whose bucket it finds and has room for, and return the others."""
+        is_float32 = rows.scores.itemsize == 4
+        with_weights = rows.weights is not None
+        capsule, n_bins = self._lookup(is_float32)
+        key = is_float32, with_weights
+        if key not in counters:
+            counters[key] = np.zeros(2 * n_bins, np.float64 if with_weights else np.uint32)
+        counted = counters[key]
+
+        columns = _row_arguments(rows)
+        missed = np.empty(len(rows), np.int64)
+        before = None if limits is None else counted.copy()
+        n_missed = _loops.count_rows(capsule, *columns, None, counted, missed)
+        if limits is not None:
+            # A bin seldom passes its limit. If one has, count again with that bin closed.
+            closed = np.empty(n_bins, bool)
+            if _loops.close_overfull(capsule, with_weights, counted, limits, closed):
+                counted[:] = before
+                n_missed = _loops.count_rows(capsule, *columns, closed, counted, missed)
+        return rows.take(missed[:n_missed])
+
+    def is_overfull(self, rows: Rows, counters: Counters, limits: Floats, /) -> bool:
+        """Say whether the bucket of any of a few of these rows has passed a class's limit."""
+        is_float32 = rows.scores.itemsize == 4
+        with_weights = rows.weights is not None
+        capsule = self._lookup(is_float32).capsule
+        probes = rows.scores[::PROBE_STEP].copy()
+        counted = counters[is_float32, with_weights]
+        return _loops.is_overfull(capsule, probes, with_weights, counted, limits)
+
+    def counts(self, counters: Counters) -> Array:
+        """Return the table's counts, with those of `counters` added."""
+        weighted = self._table.weighted or any(with_weights for _, with_weights in counters)
+        counts: Array = self._table.counts.astype(count_type(weighted), order="C")
+        for (is_float32, with_weights), counted in counters.items():
+            capsule = self._lookups[is_float32].capsule
+            _loops.add_counters(capsule, with_weights, weighted, counted, counts)
+        return counts
+
+
+BucketIndex = _CompiledIndex
 
 # Pairs
 
 
-def _pairs(table: Table, weighted: bool, starts: Ints) -> Array:
-    sums = np.empty((len(starts) - 1, 4), np.float64 if weighted else np.int64)
-    _loops.count_pairs(*_columns(table, weighted), weighted, starts, sums)
+def _count_pairs(table: Table, starts: Ints) -> Array:
+    """Return a row of four pair sums for the buckets between each two of `starts`."""
+    weighted = table.weighted
+    sums: Array = np.empty((len(starts) - 1, 4), count_type(weighted))
+    _loops.count_pairs(*_table_arguments(table, weighted), weighted, starts, sums)
     return sums
 
 
 def pair_sums(table: Table) -> PairSums:
-    weighted = table.weighted
-    if table.stacked or (table.rows >= _EXACT_ROWS and not weighted):
+    """Return the pair sums of a table, or of each table in a stack."""
+    if table.stacked or (table.rows > MAX_INT64_PAIR_ROWS and not table.weighted):
         return reference.pair_sums(table)
-    won, shared, lost, in_doubt = _pairs(table, weighted, np.array([0, len(table)], np.int64))[
-        0
-    ].tolist()
+    sums = _count_pairs(table, np.array([0, len(table)], np.int64))
+    won, shared, lost, in_doubt = sums[0].tolist()
     return PairSums(won, shared, lost, in_doubt, len(table), table.rounding)
 
 
 def pair_sums_each(small: SmallTables, rows: Ints) -> PairSums:
-    table = small.as_one()
-    if rows.max(initial=0) >= _EXACT_ROWS:
+    """Return the pair sums of each small table, given each table's number of rows."""
+    if rows.max(initial=0) > MAX_INT64_PAIR_ROWS:
         return reference.pair_sums_each(small, rows)
-    sums = _pairs(table, table.weighted, small.starts).T.astype(np.float64)
-    return PairSums(sums[0], sums[1], sums[2], sums[3], 0, small.rounding(rows))
+    sums = _count_pairs(small.as_one(), small.starts)
+    won, shared, lost, in_doubt = sums.T.astype(np.float64)
+    return PairSums(won, shared, lost, in_doubt, rounding=small.rounding(rows))
 
 
-class _Running:
-    def __init__(self, blocks: object, cells: tuple[Array, Floats, int, int], rows: int) -> None:
-        self._blocks, self._cells, self._rows = blocks, cells, rows
+class _CompiledRunningSums:
+    """`RunningPairSums` that the C keeps, in a copy of the table."""
+
+    def __init__(self, capsule: object, table: Table, grid: Grid) -> None:
+        self._capsule = capsule
+        self._grid_arguments = _grid_arguments(grid, table.level)
+        self._rows = table.rows
 
     def add(self, rows: Rows) -> PairSums | None:
+        """Add rows in place. Return the new sums, or None once it cannot go on."""
         self._rows += len(rows.scores)
-        if self._rows >= _EXACT_ROWS:
+        if self._rows > MAX_INT64_PAIR_ROWS:
             return None
-        sums = _loops.run_on(self._blocks, *self._cells, _plain(rows.scores), _plain(rows.truth))
-        return sums and PairSums(*sums)
+        sums = _loops.add_to_running_sums(
+            self._capsule, *self._grid_arguments, _contiguous(rows.scores), _contiguous(rows.truth)
+        )
+        return None if sums is None else PairSums(*sums)
 
 
 def running(table: Table, grid: Grid) -> Running | None:
-    if table.rows >= _EXACT_ROWS:
+    """Start to keep the pair sums of a table without weights up to date, or return None."""
+    if table.rows > MAX_INT64_PAIR_ROWS:
         return None
-    blocks = _loops.new_running(*_columns(table, False), *(cells := _cells(grid, table.level)))
-    return None if blocks is None else _Running(blocks, cells, table.rows)
+    capsule = _loops.new_running_sums(
+        *_table_arguments(table, weighted=False), *_grid_arguments(grid, table.level)
+    )
+    return None if capsule is None else _CompiledRunningSums(capsule, table, grid)
 
 
 def slide(old: Table, new: Table, oldest: int) -> tuple[Table, PairSums]:
-    weighted, size = old.weighted or new.weighted, len(old) + len(new)
-    size = min(size, int(new.hi.max()) + 1 - oldest)
-    room = _Room(size, weighted, exact=False)
-    both = *_columns(old, weighted), *_columns(new, weighted)
-    _loops.slide(*both, room.lo, room.hi, room.counts[:size], room.counts[size:], oldest)
-    rows = room.table(size, size)
-    return Table(rows.lo, room.hi, rows.counts, size), pair_sums(rows)
+    """Put a sliding window's new rows among its old ones, and drop those from before `oldest`."""
+    weighted = old.weighted or new.weighted
+    newest = int(new.hi.max())
+    size = min(len(old) + len(new), newest + 1 - oldest)
+    memory = _TableMemory(size, weighted=weighted, exact=False)
+    _loops.slide(
+        *_table_arguments(old, weighted),
+        *_table_arguments(new, weighted),
+        *memory.arguments(),
+        oldest,
+    )
+    scores = memory.lo
+    counts = memory.counts.reshape(2, size)
+    rows = Table(scores, memory.hi, counts, size)
+    # The C counts neighbouring buckets of one score as one, so ties need not be joined first.
+    return rows, pair_sums(Table(scores, scores, counts, size))

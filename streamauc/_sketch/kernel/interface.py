@@ -1,78 +1,87 @@
-"""What the two kernels take and give, besides rows and tables."""
+"""The types that both kernels take and return, besides rows and tables."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from streamauc._arrays import Array, Floats, Ints
 from streamauc._sketch.rows import Rows
 
-#: The largest table that an index takes, or a running count.
+#: An index takes a table of at most this many buckets, and so do running pair sums.
 MAX_INDEXED = 1 << 20
-#: How many rows an index's counters may take, as they can have 32 bits.
+#: An index's counters may have only 32 bits, so they take at most this many rows.
 MAX_COUNTED = 1 << 30
-#: One row in this many is tried for an overfull bucket. A prime falls in step with no usual cycle.
+#: Up to this many rows, the sums of a table's pairs fit an int64.
+MAX_INT64_PAIR_ROWS = (1 << 32) - 1
+#: `Index.is_overfull` tries one row in this many. A prime falls in step with no usual cycle.
 PROBE_STEP = 251
 
-#: An index's counts so far. Their layout is its own affair.
-Counters: TypeAlias = dict[Hashable, Array]
+#: What an index has counted so far. It starts empty, and the index chooses its keys and layout.
+#: Two of them can be added up key by key.
+Counters: TypeAlias = dict[Any, Array]
 
 
 class PairSums(NamedTuple):
-    """A table's (positive, negative) pairs: exact integers, or else floats on any one scale.
+    """A table's (positive, negative) pairs, from which its AUC comes.
 
-    For several tables, the first four are arrays of floats.
+    The four sums are exact integers, or with weights, floats that share an arbitrary scale. For
+    several tables, each is an array of floats.
     """
 
-    #: Those in the right order, those within a bucket, and those in the wrong order.
+    #: The positive is in a higher bucket than the negative.
     won: Any
+    #: Both are in one bucket.
     shared: Any
+    #: The positive is in a lower bucket.
     lost: Any
-    #: Of the shared ones, those whose bucket is spread.
+    #: Both are in one spread bucket, so their order is unknown. These count as shared too.
     in_doubt: Any
-    #: For floats, the table's length and its `rounding`, which limit their error.
+    #: The table's length and its `Table.rounding`, which limit the error of floats.
     buckets: int = 0
     rounding: float = 0.0
 
 
 class OwnedRows(NamedTuple):
-    """Rows on their way into small tables."""
+    """Rows of many groups, on their way into those groups' small tables."""
 
     chunks: Sequence[Rows]
-    #: For each row, an int32 that stands for its group.
+    #: The number of each row's group, as int32. It runs over all the chunks.
     owners: Array
-    #: For each owner, how many rows it has.
+    #: How many of the rows each group has.
     sizes: Ints
 
 
 class Index(Protocol):
     """Counts the rows that fall within a table's buckets, so that few need sorting.
 
-    A row between a bucket's lowest and highest score moves no edge at any level. So this needs no
-    cell mapping: it guesses a bucket, checks the guess, and a wrong guess only costs time.
+    A row between a bucket's lowest and highest score moves no edge at any level. So an index needs
+    no cell mapping. It guesses a bucket and checks the guess, and a wrong guess only costs time.
     """
 
-    def count(self, rows: Rows, counters: Counters, most: Floats | None = None) -> Rows:
+    def count(self, rows: Rows, counters: Counters, limits: Floats | None = None, /) -> Rows:
         """Add the rows whose bucket it finds to `counters`, and return the others.
 
-        A spread bucket takes none of these rows if its counters would then have more than `most`
-        of a class.
+        A spread bucket takes none of these rows if its counters would then pass the limit of
+        either class.
         """
 
-    def is_overfull(self, rows: Rows, counters: Counters, most: Floats) -> bool:
-        """Say whether a spread bucket has more than `most` of a class in `counters`.
+    def is_overfull(self, rows: Rows, counters: Counters, limits: Floats, /) -> bool:
+        """Say whether a spread bucket's counters have passed the limit of either class.
 
-        It tries only the buckets of a few of these rows, which it has just counted.
+        It tries only the buckets of a few of these rows, which it must just have counted.
         """
 
     def locate(self, scores: Array) -> Ints:
-        """Return each score's bucket, or where it finds none, the number of buckets."""
+        """Return each score's bucket, or the number of buckets where it finds none."""
 
     def counts(self, counters: Counters) -> Array:
-        """Return the table's counts with those of `counters` added."""
+        """Return the table's counts, with those of `counters` added."""
 
 
 class Running(Protocol):
-    """Keeps a table's pair sums up to date as a few rows without weights come at a time."""
+    """Keeps a table's pair sums up to date, as a few rows without weights come at a time."""
 
     def add(self, rows: Rows) -> PairSums | None:
-        """Change in place. After None, or after an exception, it is of no more use."""
+        """Add rows in place, and return the new sums.
+
+        It returns None once it cannot go on. After that, or after an exception, it is of no use.
+        """

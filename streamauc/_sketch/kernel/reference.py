@@ -1,4 +1,4 @@
-"""The kernel in plain NumPy. It runs where nothing could be compiled, and defines the other one."""
+"""The kernel in plain NumPy. It runs where no C could be compiled, and defines what the C does."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,12 +7,14 @@ import numpy as np
 
 from streamauc._arrays import Array, Bools, Floats, Ints
 from streamauc._sketch.cells import EXACT, Grid, ordered_bits
-from streamauc._sketch.kernel.interface import Index, OwnedRows, PairSums, Running
+from streamauc._sketch.kernel.interface import MAX_INT64_PAIR_ROWS, OwnedRows, PairSums, Running
 from streamauc._sketch.kernel.reference_index import SlotIndex
 from streamauc._sketch.key_arrays import factorized
 from streamauc._sketch.rows import Rows, joined
 from streamauc._sketch.small_tables import SmallTables
-from streamauc._sketch.table import Table
+from streamauc._sketch.table import Table, table_scores
+
+BucketIndex = SlotIndex
 
 # Rows
 
@@ -22,37 +24,42 @@ def read(
     scores: Array | None,
     negative: int,
     positive: int,
-    at: int,
+    start: int,
     truth: Bools,
     copy: Array | None = None,
     /,
 ) -> int:
-    """Copy a plainly good batch to `truth` and `copy`, from `at` on. Return its length, or else 0.
+    """Copy a plainly good batch into `truth` and `copy`, from `start` on, and return its length.
 
-    This only ever says yes, and may write before it declines. The two labels are small numbers.
+    This is a fast path. It returns 0 to leave the batch to the full checks, and may have written to
+    the arrays by then. The labels `negative` and `positive` are small whole numbers.
     """
-    if labels.ndim != 1 or labels.dtype.kind not in "biuf" or len(labels) > len(truth) - at:
+    if labels.ndim != 1 or labels.dtype.kind not in "biuf" or len(labels) > len(truth) - start:
         return 0
-    span = slice(at, at + len(labels))
+    places = slice(start, start + len(labels))
     if scores is not None and copy is not None:
         if scores.shape != labels.shape or scores.dtype != copy.dtype or np.isnan(scores).any():
             return 0
-        copy[span] = scores
-    np.equal(labels, positive, out=truth[span])
-    known = np.count_nonzero(truth[span]) + np.count_nonzero(labels == negative)
-    return len(labels) if known == len(labels) else 0
+        copy[places] = scores
+    np.equal(labels, positive, out=truth[places])
+    n_known = np.count_nonzero(truth[places]) + np.count_nonzero(labels == negative)
+    return len(labels) if n_known == len(labels) else 0
 
 
 def rank_classes(truth: Ints, scores: Array) -> Ints:
-    """How many classes come before each row's true one. As in arg-max, a tie goes to the first."""
-    own = scores[np.arange(len(truth)), truth, None]
-    ahead = (scores > own) | ((scores == own) & (np.arange(scores.shape[1]) < truth[:, None]))
-    ranks: Ints = np.count_nonzero(ahead, axis=1)
+    """Return how many classes outrank each row's true one. As in arg-max, the first wins a tie."""
+    true_scores = scores[np.arange(len(truth)), truth, None]
+    is_earlier = np.arange(scores.shape[1]) < truth[:, None]
+    is_ahead = (scores > true_scores) | ((scores == true_scores) & is_earlier)
+    ranks: Ints = np.count_nonzero(is_ahead, axis=1)
     return ranks
 
 
 def rank_labels(rows: Rows) -> tuple[PairSums, Floats] | None:
-    """Each multilabel row's pairs and average precision, if there is a quicker way than tables."""
+    """Return each multilabel row's pair sums and average precision, or None to use tables.
+
+    In NumPy there is no quicker way than the tables of `binary_problems.per_row`.
+    """
     return None
 
 
@@ -62,203 +69,248 @@ def numbered(keys: Array) -> tuple[Array, Array, Ints]:
     return distinct, places.astype(np.int32), np.bincount(places)
 
 
+def count_by_fold(counts: Array, buckets: Ints, columns: Array, weights: Floats | None, /) -> None:
+    """Add a comparison's rows to counts of the shape (buckets, folds, 2), in place.
+
+    A row's column is an int16: twice its fold, plus 1 if it is positive.
+    """
+    places = buckets * (2 * counts.shape[1]) + columns
+    amounts = counts.dtype.type(1) if weights is None else weights
+    np.add.at(counts.reshape(-1), places, amounts)
+
+
 # Tables
 
 
 def tabulate(rows: Rows) -> Table:
-    """Make an exact table of rows, for brief use. It lacks `weight_squares`."""
+    """Make an exact table of rows. It has no `weight_squares`, and may hold spare memory."""
     if rows.weights is not None:
-        return merge(Table.of_each(rows.take(rows.scores.argsort())), Table(), EXACT)
+        in_order = rows.take(rows.scores.argsort())
+        return merge(Table.of_each(in_order), Table(), EXACT)
     # Sorting values is far faster than argsort, so the positives are sorted again by themselves.
     scores, totals = np.unique(rows.scores, return_counts=True)
-    positives = scores.searchsorted(np.sort(rows.scores[rows.truth]))
-    pos = np.bincount(positives, minlength=len(scores))
-    scores = scores.astype(np.float64) + 0.0  # -0.0 becomes 0.0
-    return Table(scores, scores, np.stack([totals - pos, pos], dtype=np.int64), len(rows))
+    buckets_of_positives = scores.searchsorted(np.sort(rows.scores[rows.truth]))
+    pos = np.bincount(buckets_of_positives, minlength=len(scores))
+    counts = np.stack([totals - pos, pos], dtype=np.int64)
+    scores = table_scores(scores)
+    return Table(scores, scores, counts, len(rows))
 
 
 def merge(first: Table, second: Table, grid: Grid, *, lasting: bool = True) -> Table:
-    """Make one new table of two, without its `weight_squares`. Their buckets may repeat a score.
+    """Make one new table of cells out of two, whose buckets may repeat a score.
 
-    Unless it is `lasting`, it may hold spare memory.
+    The result has no `weight_squares`. With `trim=False`, it may hold spare memory.
     """
-    lo = np.concatenate([first.lo, second.lo])
-    order = lo.argsort(kind="stable")
-    lo = lo.take(order)
-
+    both = _interleave(first, second)
     # A cell's lowest and highest scores are buckets of their own in the table they came from, so
     # the buckets' lowest scores alone tell how the rows themselves would be cut.
-    distinct = _are_new(lo).nonzero()[0]
-    starts, level = grid.cut(lo.take(distinct), max(first.level, second.level))
-    starts = distinct.take(starts)
-
-    hi = np.concatenate([first.hi, second.hi]).take(order)
-    counts = np.concatenate([first.counts, second.counts], axis=1).take(order, axis=1)
-    hi, counts = np.maximum.reduceat(hi, starts), np.add.reduceat(counts, starts, axis=1)
-    return Table(lo.take(starts), hi, counts, first.rows + second.rows, level)
+    distinct = _differs_from_previous(both.lo).nonzero()[0]
+    starts, level = grid.cut(both.lo.take(distinct), max(first.level, second.level))
+    table = _join_buckets(both, distinct.take(starts))
+    table.rows = first.rows + second.rows
+    table.level = level
+    return table
 
 
-def overlay(first: Table, second: Table, scales: Floats, heavy: float) -> tuple[Table, Table]:
-    """Return the buckets of both, joined where they overlap; and those that are kept out of that.
+def overlay(first: Table, second: Table, scales: Floats, max_mass: float, /) -> tuple[Table, Table]:
+    """Return the fine buckets of two tables, joined where they overlap, and their wide buckets.
 
-    Those are the spread ones within whose ends buckets start that have over `heavy` mass in all. A
-    bucket's mass is the sum of its counts times `scales`. Both tables may be for brief use only.
+    A spread bucket is wide if the buckets that start between its ends have over `max_mass` in all.
+    A bucket's mass is the sum of its counts times `scales`. The results may hold spare memory.
     """
-    lo, hi = np.concatenate([first.lo, second.lo]), np.concatenate([first.hi, second.hi])
-    both = Table(lo, hi, np.concatenate([first.counts, second.counts], axis=1))
-    both = both.take(lo.argsort(kind="stable"))
-    del lo, hi
-    wide = both.spread
-    start, stop = np.zeros((2, np.count_nonzero(wide)))
+    both = _interleave(first, second)
+    spread = both.spread.nonzero()[0]
+    mass_to_lo = np.zeros(len(spread))
+    mass_to_hi = np.zeros(len(spread))
     for table in (first, second):
         below = _mass_below(table, scales)
-        start += below[table.lo.searchsorted(both.lo[wide])]
-        stop += below[table.lo.searchsorted(both.hi[wide], "right")]
-    wide[wide.nonzero()] = stop - start > heavy
-    fine = both.take((~wide).nonzero()[0])
-    apart = np.ones(len(fine), bool)
-    apart[1:] = fine.lo[1:] > np.maximum.accumulate(fine.hi[:-1])
-    return _joined(fine, apart.nonzero()[0]), both.take(wide.nonzero()[0])
+        mass_to_lo += below[table.lo.searchsorted(both.lo[spread], "left")]
+        mass_to_hi += below[table.lo.searchsorted(both.hi[spread], "right")]
+    is_wide = np.zeros(len(both), bool)
+    is_wide[spread] = mass_to_hi - mass_to_lo > max_mass
+
+    fine = both.take((~is_wide).nonzero()[0])
+    is_start = np.ones(len(fine), bool)
+    is_start[1:] = fine.lo[1:] > np.maximum.accumulate(fine.hi[:-1])
+    return _join_buckets(fine, is_start.nonzero()[0]), both.take(is_wide.nonzero()[0])
 
 
-def thin(table: Table, scales: Floats, aside: Floats, room: int, pins: Floats) -> Table:
-    """Join neighbours until there are at most `room`, and 2 more for each pin.
+def thin(table: Table, scales: Floats, extra_mass: Floats, max_buckets: int, pins: Floats) -> Table:
+    """Join neighbouring buckets until there are at most `max_buckets`, and 2 more for each pin.
 
-    The mass is dealt into stretches, which are shorter towards both ends. Each keeps the one gap
-    that has the roundest score in it, so that other workers are likely to keep the same.
-    `aside` has more mass for each bucket. `table` must come from `overlay`, and is of no more use
-    afterwards.
+    The mass is divided into segments, and each keeps the one gap that has the roundest score in it.
+    Other workers are then likely to keep the same gaps. `extra_mass` has an item for each bucket.
+    `table` must come from `overlay`, and it may be overwritten.
     """
-    below = _mass_below(table, scales, aside)
-    share = below / below[-1]
-    from_end = np.sqrt(np.minimum(share, 1 - share) / 2)
-    along = share + np.where(share < 0.5, from_end, 1 - from_end)
-    stretch = np.minimum((along * ((room - 1) / 2)).astype(np.int64), room - 2)
-
     # Gap i lies just below bucket i.
-    kept = np.zeros(len(table) + 1, bool)
+    segments = _number_segments(_mass_below(table, scales, extra_mass), max_buckets)
+    is_kept = np.zeros(len(table) + 1, bool)
+    is_kept[0] = True
+    is_kept[_roundest_gaps(table, segments)] = True
+
+    # A tie that fills two segments by itself takes their two gaps, and so stays known as a tie.
+    big_ties = ((np.diff(segments) > 2) & ~table.spread).nonzero()[0]
+    is_kept[big_ties] = True
+    is_kept[big_ties + 1] = True
+
+    is_kept[table.lo.searchsorted(pins, "left")] = True
+    is_kept[table.lo.searchsorted(pins, "right")] = True
+    return _join_buckets(table, is_kept[:-1].nonzero()[0])
+
+
+def _number_segments(mass_below: Floats, max_buckets: int) -> Ints:
+    """Return the segment in which each gap lies. Segments have less mass towards both ends."""
+    share = mass_below / mass_below[-1]
+    from_end = np.sqrt(np.minimum(share, 1 - share) / 2)
+    along = share + np.where(share < 0.5, from_end, 1 - from_end)  # this runs from 0 to 2
+    segments: Ints = (along * ((max_buckets - 1) / 2)).astype(np.int64)
+    return np.minimum(segments, max_buckets - 2)
+
+
+def _roundest_gaps(table: Table, segments: Ints) -> Ints:
+    """In each segment, find the first of the inner gaps that hold its roundest score."""
     roundness = ordered_bits(table.hi[:-1]) ^ ordered_bits(table.lo[1:])
-    firsts = _are_new(stretch[1:-1]).nonzero()[0]
-    roundest = np.maximum.reduceat(roundness, firsts).repeat(np.diff(firsts, append=len(roundness)))
-    gaps = 1 + (roundness == roundest).nonzero()[0]
-    kept[gaps[_are_new(stretch[gaps])]] = True
-    # A tie that fills two stretches by itself takes their two gaps, and so stays known as a tie.
-    ties = ((np.diff(stretch) > 2) & ~table.spread).nonzero()[0]
-    for edges in (
-        0,
-        ties,
-        ties + 1,
-        table.lo.searchsorted(pins),
-        table.lo.searchsorted(pins, "right"),
-    ):
-        kept[edges] = True
-    return _joined(table, kept[:-1].nonzero()[0])
+    segment_starts = _differs_from_previous(segments[1:-1]).nonzero()[0]
+    segment_sizes = np.diff(segment_starts, append=len(roundness))
+    best_in_segment = np.maximum.reduceat(roundness, segment_starts).repeat(segment_sizes)
+    gaps: Ints = 1 + (roundness == best_in_segment).nonzero()[0]
+    return gaps[_differs_from_previous(segments[gaps])]
 
 
 def fullest_buckets(table: Table) -> tuple[Floats, Ints]:
-    """Give each class's total, and the first spread bucket that holds most of it, or else -1."""
-    hidden = np.pad(table.counts * table.spread, ((0, 0), (1, 0)))
-    return table.counts.sum(axis=1).astype(np.float64), hidden.argmax(axis=1) - 1
-
-
-def _mass_below(table: Table, scales: Floats, aside: Floats | float = 0.0) -> Floats:
-    return np.append(0.0, (table.neg * scales[0] + table.pos * scales[1] + aside).cumsum())
-
-
-def _joined(table: Table, starts: Ints) -> Table:
-    hi, counts = (
-        np.maximum.reduceat(table.hi, starts),
-        np.add.reduceat(table.counts, starts, axis=1),
-    )
-    return Table(table.lo.take(starts), hi, counts)
-
-
-def count_by_fold(counts: Array, homes: Ints, sides: Array, weights: Floats | None) -> None:
-    """Add rows to counts of shape (buckets, folds, 2), in place.
-
-    `homes` has each row's bucket, and `sides` twice its fold plus its class, as int16.
-    """
-    places = homes * (2 * counts.shape[1]) + sides
-    np.add.at(counts.reshape(-1), places, counts.dtype.type(1) if weights is None else weights)
-
-
-def index_of(table: Table) -> Index:
-    """For a table of 1 to `MAX_INDEXED` buckets, which do not overlap."""
-    return SlotIndex(table)
+    """Return each class's total, and the first spread bucket with the most of it, or else -1."""
+    totals = table.counts.sum(axis=1).astype(np.float64)
+    # An empty bucket in front wins where no spread bucket has any of a class.
+    candidates = np.pad(table.counts * table.spread, ((0, 0), (1, 0)))
+    return totals, candidates.argmax(axis=1) - 1
 
 
 def join_small(
-    size: int, parts: Sequence[tuple[SmallTables, Ints]], new: OwnedRows, places: Ints
+    size: int, parts: Sequence[tuple[SmallTables, Ints]], new: OwnedRows, places: Ints, /
 ) -> SmallTables:
-    """Make `size` tables. Beside each part is where its tables go; `places` is for the owners."""
-    each = Table.of_each(joined(new.chunks)) if new.chunks else Table()
-    owners = np.concatenate([*(own.repeat(part.sizes) for part, own in parts), places[new.owners]])
-    scores = np.concatenate([*(part.scores for part, _ in parts), each.lo])
-    # Complex numbers sort by their real part, then by their imaginary one.
-    keys = np.empty(len(owners), np.complex128)
-    keys.real, keys.imag = owners, scores
-    order = keys.argsort(kind="stable")
-    del keys
-    owners, scores = owners.take(order), scores.take(order)
-    firsts = (_are_new(owners) | _are_new(scores)).nonzero()[0]
-    starts, scores = owners.take(firsts).searchsorted(np.arange(size + 1)), scores.take(firsts)
-    counts = np.concatenate([*(part.counts for part, _ in parts), each.counts], axis=1)
-    del each, owners
+    """Make `size` small tables out of older ones and new rows.
+
+    Each of `parts` comes with the new number of each of its tables. Likewise, `places` has the
+    number of the table that each group of the new rows goes to.
+    """
+    added = Table.of_each(joined(new.chunks)) if new.chunks else Table()
+    old_numbers = [numbers.repeat(part.sizes) for part, numbers in parts]
+    tables = np.concatenate([*old_numbers, places[new.owners]])
+    scores = np.concatenate([*(part.scores for part, _ in parts), added.lo])
+    del old_numbers  # here and below, this lowers the peak of memory
+
+    order = _order_by_table_and_score(tables, scores)
+    tables = tables.take(order)
+    scores = scores.take(order)
+    firsts = (_differs_from_previous(tables) | _differs_from_previous(scores)).nonzero()[0]
+    starts = tables.take(firsts).searchsorted(np.arange(size + 1))
+    scores = scores.take(firsts)
+
+    counts = np.concatenate([*(part.counts for part, _ in parts), added.counts], axis=1)
+    del added, tables
     counts = counts.take(order, axis=1)
     return SmallTables(starts, scores, np.add.reduceat(counts, firsts, axis=1))
 
 
-def _are_new(values: Array) -> Bools:
-    """Which values differ from the one before."""
-    return np.append(np.ones(min(len(values), 1), bool), values[1:] != values[:-1])
+def _order_by_table_and_score(tables: Ints, scores: Floats) -> Ints:
+    """Sort by both keys at once. Complex numbers sort by their real part, then the imaginary."""
+    keys = np.empty(len(tables), np.complex128)
+    keys.real = tables
+    keys.imag = scores
+    return keys.argsort(kind="stable")
+
+
+def _interleave(first: Table, second: Table) -> Table:
+    """Put the buckets of two tables in order of `lo`. Where that is equal, `first` leads."""
+    lo = np.concatenate([first.lo, second.lo])
+    order = lo.argsort(kind="stable")
+    lo = lo.take(order)
+    hi = np.concatenate([first.hi, second.hi]).take(order)
+    counts = np.concatenate([first.counts, second.counts], axis=1).take(order, axis=1)
+    return Table(lo, hi, counts)
+
+
+def _join_buckets(table: Table, starts: Ints) -> Table:
+    """Join the buckets from each of `starts` up to the next."""
+    hi = np.maximum.reduceat(table.hi, starts)
+    counts = np.add.reduceat(table.counts, starts, axis=1)
+    return Table(table.lo.take(starts), hi, counts)
+
+
+def _mass_below(table: Table, scales: Floats, extra_mass: Floats | float = 0.0) -> Floats:
+    """Return the mass below each bucket, and then that of the whole table."""
+    mass = table.neg * scales[0] + table.pos * scales[1] + extra_mass
+    return np.append(0.0, mass.cumsum())
+
+
+def _differs_from_previous(values: Array) -> Bools:
+    """Say which values differ from the one before. The first always does."""
+    differs = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=differs[1:])
+    return differs
 
 
 # Pairs
 
 
 def pair_sums(table: Table) -> PairSums:
-    """Of a table, or of each in a stack."""
-    exact, counts = not (table.weighted or table.stacked), table.counts
-    if not exact:
+    """Return the pair sums of a table, or of each table in a stack."""
+    counts = table.counts
+    in_floats = table.weighted or table.stacked
+    if in_floats:
         # Scaling by powers of 2 is exact, and keeps products of tiny weights from vanishing.
-        counts = np.ldexp(counts, -np.frexp(counts.sum(axis=-1, keepdims=True))[1])
-    elif table.rows >= 1 << 32:
+        _, exponents = np.frexp(counts.sum(axis=-1, keepdims=True))
+        counts = np.ldexp(counts, -exponents)
+    elif table.rows > MAX_INT64_PAIR_ROWS:
         counts = counts.astype(object)  # Python's integers do not overflow
     neg, pos = counts
-    # Summing the lost pairs too, and not multiplying totals, makes a perfect ranking exactly 1.
+
     won = _dot(pos[..., 1:], neg[..., :-1].cumsum(axis=-1))
+    shared = _dot(pos, neg)
+    # These are summed too, and not found from the totals, so a perfect ranking gives exactly 1.
     lost = _dot(neg[..., 1:], pos[..., :-1].cumsum(axis=-1))
-    sums = won, _dot(pos, neg), lost, _dot(pos * table.spread, neg)
-    return PairSums(*map(int, sums)) if exact else PairSums(*sums, len(table), table.rounding)
+    in_doubt = _dot(pos * table.spread, neg)
+    if in_floats:
+        return PairSums(won, shared, lost, in_doubt, len(table), table.rounding)
+    return PairSums(int(won), int(shared), int(lost), int(in_doubt))
 
 
 def _dot(a: Array, b: Array) -> Any:
-    # Unlike `a @ b`, this never wakes a BLAS thread pool, and it is faster on integers.
+    """Multiply along the last axis. Unlike `a @ b`, this wakes no BLAS threads, and suits ints."""
     return np.einsum("...i,...i", a, b)
 
 
 def pair_sums_each(small: SmallTables, rows: Ints) -> PairSums:
-    """`rows` has each table's number of rows."""
+    """Return the pair sums of each small table, given each table's number of rows."""
     sums = np.zeros((4, len(rows)))
-    for owners, stack in small.stacks(rows):
-        sums[:, owners] = pair_sums(stack)[:4]
-    return PairSums(sums[0], sums[1], sums[2], sums[3], 0, small.rounding(rows))
+    for numbers, stack in small.stacks(rows):
+        sums[:, numbers] = pair_sums(stack)[:4]
+    won, shared, lost, in_doubt = sums
+    return PairSums(won, shared, lost, in_doubt, rounding=small.rounding(rows))
 
 
 def running(table: Table, grid: Grid) -> Running | None:
-    """For a table without weights, if there is a quicker way than a fold and `pair_sums`."""
+    """Start to keep the pair sums of a table without weights up to date, or return None.
+
+    In NumPy there is no quicker way than to add the rows to the table and call `pair_sums`.
+    """
     return None
 
 
 def slide(old: Table, new: Table, oldest: int) -> tuple[Table, PairSums]:
-    """Put new rows among old ones, and let those that came before `oldest` go.
+    """Put a sliding window's new rows among its old ones, and drop those from before `oldest`.
 
-    Each row is a bucket, in order of score and then of arrival, whose `hi` says when it came.
-    Those that stay have every number from `oldest` to the newest, which is in `new`.
+    Each row is a bucket, whose `hi` is not a score but the row's number in order of arrival. They
+    are sorted by score and then by that number. The rows that stay must have every number from
+    `oldest` to the newest, which is in `new`. Return them, and their pair sums.
     """
-    lo, came = np.concatenate([old.lo, new.lo]), np.concatenate([old.hi, new.hi])
-    order = lo.argsort(kind="stable")
-    order = order[came.take(order) >= oldest]
+    scores = np.concatenate([old.lo, new.lo])
+    arrivals = np.concatenate([old.hi, new.hi])
+    order = scores.argsort(kind="stable")
+    order = order[arrivals.take(order) >= oldest]
+    scores = scores.take(order)
     counts = np.concatenate([old.counts, new.counts], axis=1).take(order, axis=1)
-    rows = Table(lo := lo.take(order), came.take(order), counts, len(order))
-    return rows, pair_sums(merge(Table(lo, lo, counts, len(lo)), Table(), EXACT))
+
+    rows = Table(scores, arrivals.take(order), counts, len(order))
+    table = merge(Table(scores, scores, counts, len(order)), Table(), EXACT)
+    return rows, pair_sums(table)

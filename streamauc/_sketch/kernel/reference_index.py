@@ -1,4 +1,4 @@
-"""The index of the NumPy kernel."""
+"""The NumPy kernel's index, which finds a score's bucket. `interface.Index` says what it is for."""
 
 import numpy as np
 
@@ -7,81 +7,118 @@ from streamauc._sketch.kernel.interface import PROBE_STEP, Counters
 from streamauc._sketch.rows import Rows
 from streamauc._sketch.table import Table
 
+#: A page covers the keys that differ only in this many low bits.
 _PAGE_BITS = 14
+_N_PAGES = 1 << (32 - _PAGE_BITS)
 
 
 class SlotIndex:
-    """A score's high bits pick a page, and its low bits one of the page's slots.
+    """The index of a table of 1 to `MAX_INDEXED` buckets, which do not overlap.
 
-    A page has slots by its buckets and its rows, and a slot stands for its fullest bucket.
+    The high bits of a score's key pick a page, and its low bits pick one of that page's slots. A
+    page has more slots the more buckets and rows it has, and a slot stands for its fullest bucket.
+
+    There is an array of counters for each type of count. It has each bucket's negatives and then
+    its positives, and at its end one spare counter for the rows that are left out.
     """
 
     def __init__(self, table: Table) -> None:
-        self._table, mass = table, table.neg + table.pos
-        wanted = 1 + mass / mass.sum() * len(table)
-        wanted = np.bincount(_keys(table.lo) >> _PAGE_BITS, wanted, 1 << 32 - _PAGE_BITS)
-        bits = np.minimum(np.frexp(wanted)[1], _PAGE_BITS).astype(np.uint32)
-        sizes = np.uint32(1) << bits
-        # A key's slot is its high bits plus an offset, which wraps around.
-        self._shifts = (_PAGE_BITS - bits).astype(np.uint8)
-        self._offsets = sizes.cumsum(dtype=np.uint32) - sizes
-        self._offsets -= np.arange(len(bits), dtype=np.uint32) << bits
+        self._table = table
+        self._ends_by_itemsize = {8: (table.lo, table.hi), 4: table.float32_ends()}
+        totals = table.neg + table.pos
 
-        ends = np.stack([self._slots(table.lo), self._slots(table.hi)], axis=1)
-        self._buckets = np.bincount(ends[1:, 0], minlength=int(sizes.sum())).cumsum()
-        fullest_last = mass.argsort()
-        self._buckets[ends[fullest_last]] = fullest_last[:, None]
-        self._ends = {8: (table.lo, table.hi), 4: table.float32_ends()}
+        # A bucket asks for one slot, and for its rows' share of as many more as there are buckets.
+        wanted_by_bucket = 1 + totals / totals.sum() * len(table)
+        wanted = np.bincount(_keys(table.lo) >> _PAGE_BITS, wanted_by_bucket, minlength=_N_PAGES)
+        _, bit_lengths = np.frexp(wanted)
+        slot_bits = np.minimum(bit_lengths, _PAGE_BITS).astype(np.uint32)
+        n_slots = np.uint32(1) << slot_bits
 
-    def _slots(self, scores: Array) -> Array:
-        slots = _keys(scores)
-        pages = (slots >> _PAGE_BITS).astype(np.intp)
-        slots >>= _at(self._shifts, pages)
-        slots += _at(self._offsets, pages)
-        return slots.astype(np.intp)
+        # A key's slot is its bits above its page's shift, plus an offset. The sum wraps around.
+        self._shifts = (_PAGE_BITS - slot_bits).astype(np.uint8)
+        self._offsets = n_slots.cumsum(dtype=np.uint32) - n_slots
+        self._offsets -= np.arange(_N_PAGES, dtype=np.uint32) << slot_bits
+
+        # A slot stands for the last bucket to have started, or the fullest that has an end in it.
+        end_slots = np.stack([self._slots(table.lo), self._slots(table.hi)], axis=1)
+        self._buckets = np.bincount(end_slots[1:, 0], minlength=int(n_slots.sum())).cumsum()
+        fullest_last = totals.argsort()
+        self._buckets[end_slots[fullest_last]] = fullest_last[:, None]
 
     def locate(self, scores: Array) -> Ints:
-        homes = _at(self._buckets, self._slots(scores))
-        lo, hi = (_at(ends, homes) for ends in self._ends[scores.itemsize])
-        homes[((scores < lo) | (scores > hi)).nonzero()] = len(self._table)
-        return homes
+        """Return each score's bucket, or the number of buckets where it finds none."""
+        return self._find(scores)
 
-    def count(self, rows: Rows, counters: Counters, most: Floats | None = None) -> Rows:
-        places, spare = self.locate(rows.scores), 2 * len(self._table)
-        others = (places == len(self._table)).nonzero()[0]
-        places += places
-        places += rows.truth
-        places[others] = spare
+    def count(self, rows: Rows, counters: Counters, limits: Floats | None = None, /) -> Rows:
+        """Add the rows whose bucket it finds and has room for, and return the others."""
         amounts = np.int32(1) if rows.weights is None else rows.weights
+        spare = 2 * len(self._table)
         if amounts.dtype not in counters:
             counters[amounts.dtype] = np.zeros(spare + 1, amounts.dtype)
-        if most is not None:
-            wanted = counters[amounts.dtype] + np.bincount(places, rows.weights, spare + 1)
-            full = (wanted[:-1].reshape(-1, 2) > most).any(axis=1) & self._table.spread
-            others = _at(np.append(full, True), places >> 1).nonzero()[0]
-            places[others] = spare
-        np.add.at(counters[amounts.dtype], places, amounts)
-        return rows.take(others)
+        counted = counters[amounts.dtype]
 
-    def is_overfull(self, rows: Rows, counters: Counters, most: Floats) -> bool:
-        homes = self.locate(rows.scores[::PROBE_STEP])
-        homes = homes[homes < len(self._table)]
-        homes = homes[self._table.lo[homes] < self._table.hi[homes]]
-        gains = sum(counter[:-1].reshape(-1, 2)[homes] for counter in counters.values())
-        return bool(np.any(gains > most))
+        # Turn each row's bucket into the place of its counter, in place since that is quicker.
+        places = self._find(rows.scores)
+        missed = (places == len(self._table)).nonzero()[0]
+        places += places
+        places += rows.truth
+        places[missed] = spare
+        if limits is not None:
+            gains = counted + np.bincount(places, rows.weights, minlength=spare + 1)
+            is_overfull = self._table.overfilled_by(_by_bucket(gains), limits)
+            is_closed = np.append(is_overfull, True)
+            missed = _take(is_closed, places >> 1).nonzero()[0]
+            places[missed] = spare
+        np.add.at(counted, places, amounts)
+        return rows.take(missed)
+
+    def is_overfull(self, rows: Rows, counters: Counters, limits: Floats, /) -> bool:
+        """Say whether the bucket of any of a few of these rows has passed a class's limit."""
+        buckets = self._find(rows.scores[::PROBE_STEP])
+        buckets = buckets[buckets < len(self._table)]
+        buckets = buckets[self._table.lo[buckets] < self._table.hi[buckets]]
+        gains = sum(_by_bucket(counted)[buckets] for counted in counters.values())
+        return bool(np.any(gains > limits))
 
     def counts(self, counters: Counters) -> Array:
-        added = (counter[:-1].reshape(-1, 2).T for counter in counters.values())
-        return np.ascontiguousarray(sum(added, self._table.counts))
+        """Return the table's counts, with those of `counters` added."""
+        counts = self._table.counts
+        for counted in counters.values():
+            counts = counts + _by_bucket(counted).T
+        return np.ascontiguousarray(counts)
+
+    def _find(self, scores: Array) -> Ints:
+        """Guess each score's bucket, and give the number of buckets where the guess is wrong."""
+        buckets = _take(self._buckets, self._slots(scores))
+        lo, hi = self._ends_by_itemsize[scores.itemsize]
+        is_outside = (scores < _take(lo, buckets)) | (scores > _take(hi, buckets))
+        buckets[is_outside.nonzero()] = len(self._table)
+        return buckets
+
+    def _slots(self, scores: Array) -> Array:
+        """Return each score's slot."""
+        slots = _keys(scores)
+        pages = (slots >> _PAGE_BITS).astype(np.intp)
+        slots >>= _take(self._shifts, pages)
+        slots += _take(self._offsets, pages)
+        return slots.astype(np.intp)
 
 
-def _at(values: Array, places: Array) -> Array:
-    return values.take(places, mode="wrap")  # all are in range, and this mode checks that quickest
+def _by_bucket(counted: Array) -> Array:
+    """View an array of counters in the shape (buckets, 2), without the spare one."""
+    return counted[:-1].reshape(-1, 2)
+
+
+def _take(values: Array, places: Array) -> Array:
+    """Return the values at places that are all in range. This mode checks that the quickest."""
+    return values.take(places, mode="wrap")
 
 
 def _keys(scores: Array) -> Array:
-    """Integers that rise with the scores: the bits of the nearest float32."""
+    """Return uint32s that rise with the scores, made of the bits of the nearest float32."""
     with np.errstate(over="ignore", under="ignore"):
         bits = scores.astype(np.float32, copy=False).view(np.int32)
-    keys: Array = (bits ^ (bits >> 31 | -1 << 31)).view(np.uint32)
+    # Flip every bit of a negative score, and only the sign bit of any other.
+    sign_bit = -1 << 31
+    keys: Array = (bits ^ ((bits >> 31) | sign_bit)).view(np.uint32)
     return keys

@@ -1,9 +1,12 @@
-"""Spreads work over a few threads. None outlives its call, so a fork finds no pool to mend."""
+"""Spreads work over a few threads, which gain because the compiled loops release the GIL.
+
+No thread outlives its call, so a forked process finds no pool that it would have to mend.
+"""
 
 import contextlib
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from streamauc._sketch.kernel import kernel
@@ -11,56 +14,73 @@ from streamauc._sketch.kernel import kernel
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
 
-# Each takes memory, and between the loops they all need the GIL.
-_MOST = 4
-#: A thread pays for this many scores.
-_SCORES_EACH = 1 << 20
+#: More would gain little: each takes memory, and between the loops they all need the GIL.
+_MAX_THREADS = 4
+#: A thread pays for itself with this many scores.
+_SCORES_PER_THREAD = 1 << 20
 
 
 def worth(scores: int) -> int:
-    """How many threads to use for so many scores, the caller's own among them."""
-    if scores < 2 * _SCORES_EACH or kernel() != "compiled":
+    """Return how many threads to use for this many scores, counting the caller's own."""
+    wanted = scores // _SCORES_PER_THREAD
+    if wanted < 2 or kernel() != "compiled":
         return 1
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    allowed = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    limit = int(allowed) if allowed.isdecimal() else _MOST
-    return max(min(scores // _SCORES_EACH, cores or 1, limit, _MOST), 1)
+    return min(wanted, _usable_cores(), _allowed_threads(), _MAX_THREADS)
+
+
+def _usable_cores() -> int:
+    """Return how many cores this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _allowed_threads() -> int:
+    """Return the limit that OMP_NUM_THREADS sets. If that is a list, its first number counts."""
+    setting = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    return max(int(setting), 1) if setting.isdecimal() else _MAX_THREADS
 
 
 def run(
     work: Callable[[_Task], Iterator[_Result]], tasks: Sequence[_Task], threads: int
 ) -> list[_Result]:
-    """Give the last thing that `work` yields for each task. It can be stopped at every yield.
+    """Run `work` on each task, and return the last value that it yields for each.
 
-    Whatever a helper leaves undone, for an exception or a fork, the caller's thread does again. So
-    `work` must bear repeating, and every exception comes from the caller's own thread.
+    `work` is a generator, so that it can be stopped at each yield, for instance after Ctrl-C.
+    If another thread leaves a task undone, for an exception or a fork, the caller's thread does it
+    again. So `work` must bear repeating, and every exception comes from the caller's thread.
     """
     results: dict[int, _Result] = {}
-    waiting, stop = iter(range(len(tasks))), False
+    # All the threads draw from this one iterator, so each task goes to one of them.
+    unclaimed = iter(range(len(tasks)))
+    is_stopped = False
 
-    def take(numbers: Iterator[int]) -> None:
+    def do_tasks(numbers: Iterable[int]) -> None:
+        """Do these tasks, until told to stop."""
         for number in numbers:
             for result in work(tasks[number]):  # noqa: B007
-                if stop:
+                if is_stopped:
                     return
             results[number] = result
 
-    def help_out() -> None:
+    def do_tasks_quietly() -> None:
+        """Do unclaimed tasks, and leave any that fails to the caller's thread."""
         with contextlib.suppress(Exception):
-            take(waiting)
+            do_tasks(unclaimed)
 
-    helpers = []
+    workers = []
     try:
         with contextlib.suppress(RuntimeError):  # no more threads, or Python is shutting down
             for _ in range(min(threads, len(tasks)) - 1):
-                (helper := threading.Thread(target=help_out, name="streamauc")).start()
-                helpers.append(helper)
-        take(waiting)
-        for helper in helpers:
-            helper.join()
-        take(number for number in range(len(tasks)) if number not in results)
+                worker = threading.Thread(target=do_tasks_quietly, name="streamauc")
+                worker.start()
+                workers.append(worker)
+        do_tasks(unclaimed)
+        for worker in workers:
+            worker.join()
+        do_tasks(number for number in range(len(tasks)) if number not in results)
     finally:
-        stop = True
-        for helper in helpers:
-            helper.join()
+        is_stopped = True
+        for worker in workers:
+            worker.join()
     return [results[number] for number in range(len(tasks))]

@@ -1,47 +1,75 @@
-"""Which kernel runs, and that whole accumulators cannot tell."""
+"""STREAMAUC_KERNEL chooses the kernel, and whole accumulators cannot tell which one runs."""
 
-import ast
 import importlib.util
-from pathlib import Path
+import inspect
+import sys
 
 import pytest
 from processes import output
 
-import streamauc
+from streamauc._sketch import kernel
+from streamauc._sketch.kernel import reference
 
-COMPILED = importlib.util.find_spec("streamauc._sketch.kernel._loops") is not None
-needs_compiled = pytest.mark.skipif(not COMPILED, reason="the kernel was not compiled")
-ASK = "import streamauc; print(streamauc.kernel())"
-WITHOUT = "import sys; sys.modules['streamauc._sketch.kernel._loops'] = None; "
-
-
-def test_the_choice():
-    best = "compiled" if COMPILED else "numpy"
-    assert output("-c", ASK, STREAMAUC_KERNEL="").strip() == best
-    assert output("-c", ASK, STREAMAUC_KERNEL="NumPy").strip() == "numpy"
-    assert output("-c", WITHOUT + ASK, STREAMAUC_KERNEL="").strip() == "numpy"
+LOOPS = "streamauc._sketch.kernel._loops"
+IS_COMPILED = importlib.util.find_spec(LOOPS) is not None
+needs_compiled = pytest.mark.skipif(not IS_COMPILED, reason="the kernel was not compiled")
 
 
-@pytest.mark.parametrize(
-    ("wanted", "remedy"), [("compiled", "a C compiler"), ("fast", "numpy or compiled")]
-)
-def test_a_wish_that_cannot_be_met_is_an_error(wanted, remedy):
-    with pytest.raises(AssertionError, match=remedy):
-        output("-c", WITHOUT + ASK, STREAMAUC_KERNEL=wanted)
+def import_with(monkeypatch, setting):
+    """Import a separate copy of the module that chooses, with this STREAMAUC_KERNEL."""
+    monkeypatch.setenv("STREAMAUC_KERNEL", setting)
+    spec = importlib.util.spec_from_file_location("kernel_copy", kernel.__file__)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
+@needs_compiled
+@pytest.mark.parametrize("setting", ["", "compiled"])
+def test_the_compiled_kernel_runs_where_it_was_built(monkeypatch, setting):
+    chosen = import_with(monkeypatch, setting)
+    assert chosen.kernel() == "compiled"
+    assert chosen.merge is not reference.merge
+
+
+def test_numpy_can_be_asked_for(monkeypatch):
+    chosen = import_with(monkeypatch, "NumPy")
+    assert chosen.kernel() == "numpy"
+    assert chosen.merge is reference.merge
+
+
+def test_the_package_imports_where_nothing_was_compiled():
+    program = f"import sys; sys.modules['{LOOPS}'] = None; import streamauc as s; print(s.kernel())"
+    assert output("-c", program, STREAMAUC_KERNEL="").strip() == "numpy"
+
+
+def test_asking_for_a_kernel_that_was_not_built_is_an_error(monkeypatch):
+    monkeypatch.setitem(sys.modules, LOOPS, None)
+    with pytest.raises(ImportError, match="a C compiler"):
+        import_with(monkeypatch, "compiled")
+
+
+def test_asking_for_an_unknown_kernel_is_an_error(monkeypatch):
+    with pytest.raises(ValueError, match="numpy or compiled"):
+        import_with(monkeypatch, "fast")
+
+
+@needs_compiled
+def test_both_kernels_have_the_same_signatures(monkeypatch):
+    compiled = import_with(monkeypatch, "compiled")
+    functions = dict(inspect.getmembers(compiled, inspect.isfunction))
+    del functions["kernel"], functions["_choose_kernel"]
+    assert "merge" in functions
+    for name, function in functions.items():
+        assert inspect.signature(function) == inspect.signature(getattr(reference, name)), name
+
+
+@pytest.mark.slow
 @needs_compiled
 def test_both_kernels_save_the_same_bytes():
     script = "tests/scripts/digests.py"
-    plain, compiled = (output(script, STREAMAUC_KERNEL=k).split() for k in ("numpy", "compiled"))
-    assert (plain[0], compiled[0]) == ("numpy", "compiled")
-    assert plain[1:] == compiled[1:]
-    assert len(set(plain)) > 20
-
-
-@needs_compiled
-def test_the_stub_has_every_loop():
-    stub = ast.parse((Path(streamauc.__file__).parent / "_sketch/kernel/_loops.pyi").read_text())
-    names = {node.name for node in stub.body if isinstance(node, ast.FunctionDef)}
-    loops = importlib.import_module("streamauc._sketch.kernel._loops")
-    assert names == {name for name in dir(loops) if not name.startswith("_")}
+    numpy_name, *numpy_digests = output(script, STREAMAUC_KERNEL="numpy").split()
+    compiled_name, *compiled_digests = output(script, STREAMAUC_KERNEL="compiled").split()
+    assert (numpy_name, compiled_name) == ("numpy", "compiled")
+    assert numpy_digests == compiled_digests
+    assert len(set(numpy_digests)) >= 20

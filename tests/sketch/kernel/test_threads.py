@@ -15,26 +15,43 @@ import streamauc
 from streamauc import BinaryAccumulator, InputError
 from streamauc._sketch.kernel import threads
 
+needs_affinity = pytest.mark.skipif(
+    not hasattr(os, "sched_setaffinity"), reason="there is no affinity here"
+)
+COUNTLESS_SCORES = 1 << 40
 
+
+def assert_threads_change_nothing(y, s, budget):
+    start = BinaryAccumulator(max_buckets=budget, adaptive=False).update(y[:9], s[:9])
+    with strategies.three_threads():
+        threaded = start.copy().update(y, s)
+    assert threaded == start.update(y, s)
+
+
+def test_threads_do_not_change_a_huge_batch():
+    y, s = families.draw("balanced", 1_200_000)
+    assert_threads_change_nothing(y, s, budget=2000)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["balanced", "drift", "extreme", "untrained"])
 @pytest.mark.parametrize("budget", [2000, None])
 @pytest.mark.parametrize("order", ["shuffled", "by label", "by score"])
-def test_a_huge_batch(family, budget, order):
+def test_threads_do_not_change_a_huge_batch_of_any_shape_or_order(family, budget, order):
     y, s = families.draw(family, 1_200_000)
-    which = {"shuffled": np.arange(len(y)), "by label": -y, "by score": s}[order].argsort()
-    y, s = y[which], s[which]
-    start = BinaryAccumulator(max_buckets=budget, adaptive=False).update(y[:9], s[:9])
-    with strategies.three_threads():
-        acc = start.copy().update(y, s)
-    assert acc == start.update(y, s)
+    sort_keys = {"shuffled": np.arange(len(y)), "by label": -y, "by score": s}
+    rows = sort_keys[order].argsort()
+    assert_threads_change_nothing(y[rows], s[rows], budget)
 
 
 def test_a_huge_batch_with_weights_and_ignored_rows_gives_the_same_bits_each_time():
     y, s = families.draw("logits", 1_500_000)
-    y[::7], weights = 9, np.random.default_rng(0).random(len(y)).round(3)
+    y[::7] = 9
+    weights = np.random.default_rng(0).random(len(y)).round(3)
     start = BinaryAccumulator(max_buckets=2000, ignore_label=9).update(y[:400_000], s[:400_000])
     with strategies.three_threads():
-        first, second = (start.copy().update(y, s, weights) for _ in range(2))
+        first = start.copy().update(y, s, weights)
+        second = start.copy().update(y, s, weights)
     assert first == second
     assert first.figures() == pytest.approx(start.update(y, s, weights).figures(), rel=1e-9)
 
@@ -42,69 +59,90 @@ def test_a_huge_batch_with_weights_and_ignored_rows_gives_the_same_bits_each_tim
 @pytest.mark.parametrize("fault", ["scores", "labels"])
 def test_the_first_bad_row_of_a_huge_batch_is_the_one_named(fault):
     y, s = families.draw("balanced", 1_500_000)
-    column, bad = (s, np.nan) if fault == "scores" else (y, -1)
-    column[[900_000, 990_000, 1_050_000]] = bad
+    bad_rows = [900_000, 990_000, 1_050_000]
+    if fault == "scores":
+        s[bad_rows] = np.nan
+    else:
+        y[bad_rows] = -1
     acc = BinaryAccumulator(max_buckets=2000).update([0, 1], [0.2, 0.4])
     with strategies.three_threads(), pytest.raises(InputError) as caught:
         acc.update(y, s)
-    assert (caught.value.row, acc.n) == (900_000, 2)
+    assert caught.value.row == 900_000
+    assert acc.n == 2
 
 
 @pytest.mark.parametrize("width", [2, 5, 40])
-def test_many_columns(width):
+def test_threads_do_not_change_the_tables_of_many_columns(width):
     random = np.random.default_rng(0)
-    s, y = random.random((500, width)), random.integers(0, width, 500)
+    s = random.random((500, width))
+    y = random.integers(0, width, 500)
 
-    def both():
+    def saved_states():
         classes = streamauc.MulticlassAccumulator(width, one_vs_one=width < 9).update(y, s)
         labels = streamauc.MultilabelAccumulator(width).update(s[::-1] > 0.7, s)
         return classes.to_bytes(), labels.to_bytes()
 
-    expected = both()
+    expected = saved_states()
     with strategies.tiny_buffers(), strategies.three_threads():
-        assert both() == expected
+        assert saved_states() == expected
 
 
-@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="there is no affinity here")
-def test_the_allowance(monkeypatch):
-    cores, huge = os.sched_getaffinity(0), 1 << 40
-    most = min(len(cores), 4) if streamauc.kernel() == "compiled" else 1
-    for allowed, count in {"": most, "1": 1, "1,8": 1, "0": 1, "64": most, "many": most}.items():
-        monkeypatch.setenv("OMP_NUM_THREADS", allowed)
-        assert (threads.worth(huge), threads.worth(65_536)) == (count, 1)
+@needs_affinity
+@pytest.mark.parametrize(
+    ("setting", "allowed"), [("", 4), ("1", 1), ("1,8", 1), ("0", 1), ("64", 4), ("many", 4)]
+)
+def test_omp_num_threads_limits_the_threads(monkeypatch, setting, allowed):
+    monkeypatch.setenv("OMP_NUM_THREADS", setting)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)))
+    expected = allowed if streamauc.kernel() == "compiled" else 1
+    assert threads.worth(COUNTLESS_SCORES) == expected
+    assert threads.worth(65_536) == 1
+
+
+@needs_affinity
+def test_a_process_on_one_core_uses_one_thread(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    cores = os.sched_getaffinity(0)
     try:
         os.sched_setaffinity(0, [min(cores)])
-        assert threads.worth(huge) == 1
+        assert threads.worth(COUNTLESS_SCORES) == 1
     finally:
         os.sched_setaffinity(0, cores)
 
 
-def test_the_caller_does_again_what_a_helper_fails_at():
-    helped, callers = threading.Event(), set()
+def test_the_caller_does_again_what_another_thread_fails_at():
+    has_failed = threading.Event()
+    done_by_caller = set()
 
     def work(task):
         if threading.current_thread() is not threading.main_thread():
-            helped.set()
+            has_failed.set()
             raise MemoryError
-        assert helped.wait(60)
-        callers.add(task)
+        assert has_failed.wait(60)
+        done_by_caller.add(task)
         yield task**2
 
     assert threads.run(work, range(5), 3) == [0, 1, 4, 9, 16]
-    assert callers == set(range(5))
+    assert done_by_caller == set(range(5))
 
 
 def test_the_work_is_done_where_no_thread_can_start(monkeypatch):
-    def refuse(_):
+    refused = []
+
+    def refuse(thread):
+        refused.append(thread)
         raise RuntimeError("can't start new thread")
 
-    kind, rows = BY_NAME["multiclass"], [(i % 2, i / 50, 1) for i in range(50)]
+    kind = BY_NAME["multiclass"]
+    rows = [(i % 2, i / 50, 1) for i in range(50)]
     expected = kind.filled(rows).to_bytes()
     monkeypatch.setattr(threading.Thread, "start", refuse)
     with strategies.three_threads():
         assert kind.filled(rows).to_bytes() == expected
+    assert refused
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="there are no timer signals here")
-def test_ctrl_c_and_fork_in_the_middle_of_a_huge_batch():
+def test_a_huge_batch_bears_ctrl_c_and_a_fork_in_the_middle():
     assert "passed" in output(ROOT / "tests/scripts/huge_batch.py")

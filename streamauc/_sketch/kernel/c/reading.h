@@ -1,50 +1,111 @@
-/* Checking a batch as it is copied. */
+/* Checks a batch's labels and scores while it copies them into a buffer.
+ *
+ * The batch's arrays may have any stride and alignment. The usual strides get loops of their own,
+ * since only those can be vectorised. */
+#pragma once
 
-/* Labels of any type are compared by their bits. Return whether each is one of the two. */
-#define READ_LABELS(type) \
-    { \
-        type strange = 0, label; \
-        for (size_t i = 0; i < n; i++) { \
-            memcpy(&label, labels + (ptrdiff_t)i * stride, sizeof label); \
-            truth[i] = label == (type)positive; \
-            strange |= (type)((label != (type)positive) & (label != (type)negative)); \
-        } \
-        return !strange; \
+#include "common.h"
+
+/* A batch's labels. Labels of any type are compared by their bits. */
+typedef struct {
+    const char *values;
+    size_t length;
+    uint64_t negative_bits;
+    uint64_t positive_bits;
+} Labels;
+
+/* Say whether the label of `size` bytes at this address has these bits. */
+INLINE bool label_is(const char *address, size_t size, uint64_t bits) {
+    if (size == 1) {
+        return (uint8_t)*address == (uint8_t)bits;
     }
-
-INLINE bool labels_by(const char *labels, ptrdiff_t stride, size_t size, size_t n,
-                      uint64_t negative, uint64_t positive, uint8_t *restrict truth) {
-    if (size == 1) READ_LABELS(uint8_t)
-    if (size == 2) READ_LABELS(uint16_t)
-    if (size == 4) READ_LABELS(uint32_t)
-    READ_LABELS(uint64_t)
+    if (size == 2) {
+        uint16_t label;
+        memcpy(&label, address, sizeof label);
+        return label == (uint16_t)bits;
+    }
+    if (size == 4) {
+        uint32_t label;
+        memcpy(&label, address, sizeof label);
+        return label == (uint32_t)bits;
+    }
+    uint64_t label;
+    memcpy(&label, address, sizeof label);
+    return label == bits;
 }
 
-VECTORISED bool read_labels(const char *labels, ptrdiff_t stride, size_t size, size_t n,
-                            uint64_t negative, uint64_t positive, uint8_t *restrict truth) {
-    if (stride == 1 && size == 1) return labels_by(labels, 1, 1, n, negative, positive, truth);
-    if (stride == 4 && size == 4) return labels_by(labels, 4, 4, n, negative, positive, truth);
-    if (stride == 8 && size == 8) return labels_by(labels, 8, 8, n, negative, positive, truth);
-    return labels_by(labels, stride, size, n, negative, positive, truth);
+/* This is the loop of `read_labels`, for one stride and size. */
+INLINE bool read_labels_as(Labels labels, ptrdiff_t stride, size_t size, uint8_t *restrict truth) {
+    /* The loop is quickest when the flag is as wide as the labels. Only one of these is used. */
+    uint8_t unknown8 = 0;
+    uint32_t unknown32 = 0;
+    uint64_t unknown64 = 0;
+    for (size_t i = 0; i < labels.length; i++) {
+        const char *address = labels.values + (ptrdiff_t)i * stride;
+        bool is_positive = label_is(address, size, labels.positive_bits);
+        bool is_negative = label_is(address, size, labels.negative_bits);
+        bool is_unknown = !(is_positive | is_negative);
+        truth[i] = is_positive;
+        if (size == 8) {
+            unknown64 |= is_unknown;
+        } else if (size == 4) {
+            unknown32 |= is_unknown;
+        } else {
+            unknown8 |= is_unknown;
+        }
+    }
+    return !(unknown8 || unknown32 || unknown64);
 }
 
-/* Return whether none is NaN. */
-#define READ_SCORES(type, stride) \
-    { \
-        type score; \
-        int missing = 0; \
-        for (size_t i = 0; i < n; i++) { \
-            memcpy(&score, scores + (ptrdiff_t)i * (stride), sizeof score); \
-            ((type *)copy)[i] = score; \
-            missing |= score != score; \
-        } \
-        return !missing; \
+/* Write whether each label is the positive one. Return false if any is neither of the two. */
+VECTORISED bool read_labels(Labels labels, ptrdiff_t stride, size_t size, uint8_t *restrict truth) {
+    bool contiguous = stride == (ptrdiff_t)size;
+    switch (size) {
+    case 1:
+        return contiguous ? read_labels_as(labels, 1, 1, truth)
+                          : read_labels_as(labels, stride, 1, truth);
+    case 2:
+        return contiguous ? read_labels_as(labels, 2, 2, truth)
+                          : read_labels_as(labels, stride, 2, truth);
+    case 4:
+        return contiguous ? read_labels_as(labels, 4, 4, truth)
+                          : read_labels_as(labels, stride, 4, truth);
+    default:
+        return contiguous ? read_labels_as(labels, 8, 8, truth)
+                          : read_labels_as(labels, stride, 8, truth);
     }
+}
 
-VECTORISED bool read_scores(const char *scores, ptrdiff_t stride, bool narrow, size_t n,
+/* Copy float32 scores. Return false if any is NaN. */
+INLINE bool read_float32(const char *scores, ptrdiff_t stride, size_t n, float *restrict copy) {
+    int any_nan = 0;
+    for (size_t i = 0; i < n; i++) {
+        float score;
+        memcpy(&score, scores + (ptrdiff_t)i * stride, sizeof score);
+        copy[i] = score;
+        any_nan |= score != score;
+    }
+    return !any_nan;
+}
+
+/* Copy float64 scores. Return false if any is NaN. */
+INLINE bool read_float64(const char *scores, ptrdiff_t stride, size_t n, double *restrict copy) {
+    int any_nan = 0;
+    for (size_t i = 0; i < n; i++) {
+        double score;
+        memcpy(&score, scores + (ptrdiff_t)i * stride, sizeof score);
+        copy[i] = score;
+        any_nan |= score != score;
+    }
+    return !any_nan;
+}
+
+/* Copy scores of either type. Return false if any is NaN. */
+VECTORISED bool read_scores(const char *scores, ptrdiff_t stride, bool is_float32, size_t n,
                             void *restrict copy) {
-    if (narrow && stride == 4) READ_SCORES(float, 4)
-    if (narrow) READ_SCORES(float, stride)
-    if (stride == 8) READ_SCORES(double, 8)
-    READ_SCORES(double, stride)
+    if (is_float32) {
+        return stride == 4 ? read_float32(scores, 4, n, copy)
+                           : read_float32(scores, stride, n, copy);
+    }
+    return stride == 8 ? read_float64(scores, 8, n, copy) : read_float64(scores, stride, n, copy);
 }

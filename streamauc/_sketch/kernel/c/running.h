@@ -1,139 +1,249 @@
-/* A running count of pairs: a copy of a table without weights, in blocks of whole cells that each
- * have room to grow. A new row costs one pass over its block, and a query one over the blocks. */
+/* Keeps the pair sums of a table without weights up to date as a few rows come at a time.
+ *
+ * It holds a copy of the table, in blocks of whole cells that each have room to grow. A new row
+ * costs one pass over its block, and a query costs one pass over the blocks' totals. */
+#pragma once
 
-enum { BLOCK_FILL = 16, BLOCK_ROOM = 32, AT_ONCE = 64 };
+#include "cells.h"
+#include "common.h"
+#include "merging.h"
+#include "pairs.h"
 
-/* Spare places have no counts, and NaN for `lo`. */
+enum {
+    /* A block starts with about this many buckets. */
+    BLOCK_FILL = 16,
+    BLOCK_CAPACITY = 32,
+    /* This many rows look for their blocks side by side. */
+    SEARCHES_AT_ONCE = 64,
+    ITEMS_PER_CACHE_LINE = 8,
+};
+
+/* Some neighbouring buckets. The spare places have no counts, and NaN for `lo`. */
 typedef struct {
-    double lo[BLOCK_ROOM], hi[BLOCK_ROOM];
-    Amount neg[BLOCK_ROOM], pos[BLOCK_ROOM];
+    double lo[BLOCK_CAPACITY];
+    double hi[BLOCK_CAPACITY];
+    Count neg[BLOCK_CAPACITY];
+    Count pos[BLOCK_CAPACITY];
 } Block;
 
+/* A table in blocks, with the sums that make a query quick. */
 typedef struct {
-    size_t n_blocks, unpinned;
+    size_t n_blocks;
+    /* How many buckets the table would have without pins. */
+    size_t unpinned;
     unsigned level;
+    /* Each of these arrays has an item for each block. */
     Block *blocks;
-    /* For each block: its buckets with and without pins, its lowest score, and its counts. */
-    uint8_t *sizes, *sizes_unpinned;
-    double *lowest;
-    Amount *neg, *pos;
-    /* Of the pairs within blocks. */
-    Amount won, shared, in_doubt;
-} Running;
+    uint8_t *lengths;
+    uint8_t *unpinned_lengths;
+    double *lowest_scores;
+    Count *neg;
+    Count *pos;
+    /* These count the pairs whose two rows lie in the same block. */
+    Count won;
+    Count shared;
+    Count in_doubt;
+} RunningSums;
 
-INLINE Table block_at(const Running *running, size_t number) {
+/* Return a view of one block as a table. */
+INLINE Table block_as_table(const RunningSums *running, size_t number) {
     Block *block = running->blocks + number;
-    return (Table){block->lo, block->hi, block->neg, block->pos, running->sizes[number]};
+    return (Table){block->lo, block->hi, block->neg, block->pos, running->lengths[number]};
 }
 
-/* Make a block of two tables. Return false if they outgrow it. */
-static bool fill_block(Running *running, size_t number, const Table *both, Grid grid) {
-    double scratch[MERGE_SCRATCH(BLOCK_ROOM + 1)];
+/* Replace a block by the merge of two tables. Return false if that does not fit. */
+static bool fill_block(RunningSums *running, size_t number, const Table *both, Grid grid) {
+    double scratch[MERGE_SCRATCH(BLOCK_CAPACITY + 1)];
     Block block = {0};
-    Table out = {block.lo, block.hi, block.neg, block.pos, BLOCK_ROOM};
-    grid.budget = SIZE_MAX, grid.level = running->level;
-    size_t unpinned = merge(both, &grid, false, scratch, &out);
-    if (unpinned == SIZE_MAX) return false;
-    for (size_t k = out.n; k < BLOCK_ROOM; k++) block.lo[k] = NAN;
-    Sums old = sums_of(block_at(running, number)), new = sums_of(out);
-    running->won += new.won - old.won, running->shared += new.shared - old.shared;
-    running->in_doubt += new.in_doubt - old.in_doubt;
-    running->neg[number] = new.neg, running->pos[number] = new.pos;
+    Table merged = {block.lo, block.hi, block.neg, block.pos, BLOCK_CAPACITY};
+    grid.max_buckets = SIZE_MAX;
+    grid.level = running->level;
+    size_t unpinned = merge(both, &grid, false, scratch, &merged);
+    if (unpinned == NO_ROOM) {
+        return false;
+    }
+    for (size_t k = merged.length; k < BLOCK_CAPACITY; k++) {
+        block.lo[k] = NAN;
+    }
+
+    PartialSums before = partial_sums(block_as_table(running, number));
+    PartialSums after = partial_sums(merged);
+    running->won += after.won - before.won;
+    running->shared += after.shared - before.shared;
+    running->in_doubt += after.in_doubt - before.in_doubt;
+    running->unpinned += unpinned - running->unpinned_lengths[number];
+
     running->blocks[number] = block;
-    running->unpinned += unpinned - running->sizes_unpinned[number];
-    running->sizes[number] = (uint8_t)out.n, running->sizes_unpinned[number] = (uint8_t)unpinned;
-    running->lowest[number] = block.lo[0];
+    running->lengths[number] = (uint8_t)merged.length;
+    running->unpinned_lengths[number] = (uint8_t)unpinned;
+    running->lowest_scores[number] = block.lo[0];
+    running->neg[number] = after.neg;
+    running->pos[number] = after.pos;
     return true;
 }
 
-static void free_running(Running *running) {
-    if (!running) return;
-    free(running->blocks), free(running->sizes), free(running->sizes_unpinned);
-    free(running->lowest), free(running->neg), free(running->pos), free(running);
-}
-
-/* For a table with buckets. Return NULL for want of memory, or if pins crowd one cell. */
-static Running *new_running(Table table, const Grid *grid) {
-    size_t most = table.n / BLOCK_FILL + 1;
-    Running *running = calloc(1, sizeof *running);
-    if (!running) return NULL;
-    *running = (Running){
-        .level = grid->level,
-        .blocks = malloc(most * sizeof(Block)),
-        .sizes = calloc(most, 1),
-        .sizes_unpinned = calloc(most, 1),
-        .lowest = malloc(most * sizeof(double)),
-        .neg = malloc(most * sizeof(Amount)),
-        .pos = malloc(most * sizeof(Amount)),
-    };
-    bool fine = running->blocks && running->sizes && running->sizes_unpinned && running->lowest &&
-                running->neg && running->pos;
-    for (size_t first = 0, stop; fine && first < table.n; first = stop) {
-        stop = LESSER(first + BLOCK_FILL, table.n);
-        while (stop < table.n && share_a_cell(grid, table.lo[stop - 1], table.lo[stop])) stop++;
-        Table both[] = {part_of(table, first, stop), part_of(table, 0, 0)};
-        fine = stop - first < BLOCK_ROOM && fill_block(running, running->n_blocks++, both, *grid);
+/* Free running sums, which may be NULL or only partly allocated. */
+static void free_running_sums(RunningSums *running) {
+    if (!running) {
+        return;
     }
-    return fine ? running : (free_running(running), NULL);
+    free(running->blocks);
+    free(running->lengths);
+    free(running->unpinned_lengths);
+    free(running->lowest_scores);
+    free(running->neg);
+    free(running->pos);
+    free(running);
 }
 
-/* For a row that no bucket holds. */
-static bool insert_row(Running *running, size_t number, double score, bool positive,
-                       const Grid *grid) {
-    number +=
-        number + 1 < running->n_blocks && share_a_cell(grid, score, running->lowest[number + 1]);
-    Amount neg = !positive, pos = positive;
-    Table both[] = {block_at(running, number), {&score, &score, &neg, &pos, 1}};
-    return fill_block(running, number, both, *grid) && running->unpinned <= grid->budget;
-}
-
-/* Return false if no bucket holds the row. */
-INLINE bool count_row(Running *running, size_t number, double score, bool positive) {
-    Block *block = running->blocks + number;
-    Amount *own = positive ? block->pos : block->neg, *other = positive ? block->neg : block->pos;
-    int64_t at = -1, turn = -(int64_t)!positive;
-#pragma omp simd reduction(+ : at)
-    for (int k = 0; k < BLOCK_ROOM; k++) at += block->lo[k] <= score;
-    if (at < 0 || score > block->hi[at]) return false;
-    Amount won = 0; /* a positive wins over those below it, and a negative loses to those above */
-#pragma omp simd reduction(+ : won)
-    for (int64_t k = 0; k < BLOCK_ROOM; k++) won += other[k] & -(Amount)((k ^ turn) < (at ^ turn));
-    running->won += won, running->shared += other[at];
-    running->in_doubt += other[at] & -(Amount)(block->lo[at] < block->hi[at]);
-    own[at]++, running->neg[number] += !positive, running->pos[number] += positive;
-    return true;
-}
-
-/* Return false if the table has outgrown a block or its level. It is of no more use then. */
-VECTORISED bool run_on(Running *running, const Grid *grid, const void *scores, bool narrow,
-                       const uint8_t *truth, size_t n) {
-    for (size_t first = 0; first < n; first += AT_ONCE) {
-        /* Rows look for their blocks side by side, and all are fetched before any is used. */
-        size_t size = LESSER(n - first, AT_ONCE), numbers[AT_ONCE] = {0};
-        double some[AT_ONCE];
-        for (size_t i = 0; i < size; i++) some[i] = score_at(scores, first + i, narrow) + 0.0;
-        for (size_t left = running->n_blocks; left > 1; left -= left / 2)
-            for (size_t i = 0; i < size; i++)
-                numbers[i] +=
-                    left / 2 & -(size_t)(running->lowest[numbers[i] + left / 2] <= some[i]);
-        for (size_t i = 0; i < size; i++) {
-            const Block *block = running->blocks + numbers[i];
-            const Amount *other = truth[first + i] ? block->neg : block->pos;
-            for (size_t k = 0; k < BLOCK_ROOM; k += 8) PREFETCH(block->lo + k), PREFETCH(other + k);
+/* Divide a table into blocks. Return false if pins split one cell into more than a block holds. */
+static bool fill_blocks(RunningSums *running, Table table, const Grid *grid) {
+    size_t first = 0;
+    while (first < table.length) {
+        size_t stop = LESSER(first + BLOCK_FILL, table.length);
+        while (stop < table.length && share_a_cell(grid, table.lo[stop - 1], table.lo[stop])) {
+            stop++;
         }
-        for (size_t i = 0; i < size; i++)
-            if (!count_row(running, numbers[i], some[i], truth[first + i]) &&
-                !insert_row(running, numbers[i], some[i], truth[first + i], grid))
-                return false;
+        Table both[] = {slice_table(table, first, stop), slice_table(table, 0, 0)};
+        if (stop - first >= BLOCK_CAPACITY ||
+            !fill_block(running, running->n_blocks, both, *grid)) {
+            return false;
+        }
+        running->n_blocks++;
+        first = stop;
     }
     return true;
 }
 
-static Pairs running_pairs(const Running *running) {
-    Sums all = {0, 0, running->won, running->shared, running->in_doubt};
-    UNROLLED for (size_t i = 0; i < running->n_blocks; i++) {
-        all.won += all.neg * running->pos[i];
-        all.neg += running->neg[i], all.pos += running->pos[i];
+/* Copy a table that has buckets. Return NULL for want of memory, or if it does not fit blocks. */
+static RunningSums *new_running_sums(Table table, const Grid *grid) {
+    RunningSums *running = calloc(1, sizeof *running);
+    if (!running) {
+        return NULL;
     }
-    return pairs_in(all);
+    size_t max_blocks = table.length / BLOCK_FILL + 1;
+    running->level = grid->level;
+    running->blocks = malloc(max_blocks * sizeof(Block));
+    running->lengths = calloc(max_blocks, 1);
+    running->unpinned_lengths = calloc(max_blocks, 1);
+    running->lowest_scores = malloc(max_blocks * sizeof(double));
+    running->neg = malloc(max_blocks * sizeof(Count));
+    running->pos = malloc(max_blocks * sizeof(Count));
+    bool allocated = running->blocks && running->lengths && running->unpinned_lengths &&
+                     running->lowest_scores && running->neg && running->pos;
+    if (!allocated || !fill_blocks(running, table, grid)) {
+        free_running_sums(running);
+        return NULL;
+    }
+    return running;
+}
+
+/* Add a row that lies in no bucket. Return false if the table outgrows the block or its level. */
+static bool insert_row(RunningSums *running, size_t number, double score, bool positive,
+                       const Grid *grid) {
+    /* A row between two blocks may belong to the first cell of the upper one. */
+    size_t next = number + 1;
+    if (next < running->n_blocks && share_a_cell(grid, score, running->lowest_scores[next])) {
+        number = next;
+    }
+    Count neg = !positive;
+    Count pos = positive;
+    Table row = {&score, &score, &neg, &pos, 1};
+    Table both[] = {block_as_table(running, number), row};
+    return fill_block(running, number, both, *grid) && running->unpinned <= grid->max_buckets;
+}
+
+/* Count a row in the bucket of this block that holds its score. Return false if none does. */
+INLINE bool count_in_block(RunningSums *running, size_t number, double score, bool positive) {
+    Block *block = running->blocks + number;
+    Count *same_class = positive ? block->pos : block->neg;
+    Count *other_class = positive ? block->neg : block->pos;
+    int64_t bucket = -1;
+#pragma omp simd reduction(+ : bucket)
+    for (int k = 0; k < BLOCK_CAPACITY; k++) {
+        bucket += block->lo[k] <= score;
+    }
+    if (bucket < 0 || score > block->hi[bucket]) {
+        return false;
+    }
+
+    /* A positive wins against the negatives below it, and the positives above a negative win
+     * against it. Flipping all the bits of two numbers reverses their order. */
+    int64_t flip = -(int64_t)!positive;
+    Count won = 0;
+#pragma omp simd reduction(+ : won)
+    for (int64_t k = 0; k < BLOCK_CAPACITY; k++) {
+        won += other_class[k] & mask_if((k ^ flip) < (bucket ^ flip));
+    }
+    running->won += won;
+    running->shared += other_class[bucket];
+    running->in_doubt += other_class[bucket] & mask_if(block->lo[bucket] < block->hi[bucket]);
+    same_class[bucket]++;
+    running->neg[number] += !positive;
+    running->pos[number] += positive;
+    return true;
+}
+
+/* Find the block of each of a few scores. `numbers` starts as zeros. The bisections advance side by
+ * side, so that they wait for memory together. */
+INLINE void find_blocks(const RunningSums *running, const double *scores, size_t n,
+                        size_t *numbers) {
+    for (size_t left = running->n_blocks; left > 1; left -= left / 2) {
+        for (size_t i = 0; i < n; i++) {
+            bool in_upper_half = running->lowest_scores[numbers[i] + left / 2] <= scores[i];
+            numbers[i] += left / 2 & (size_t)mask_if(in_upper_half);
+        }
+    }
+}
+
+/* Start to fetch the parts of a block that `count_in_block` scans. */
+INLINE void prefetch_block(const Block *block, bool positive) {
+    const Count *other_class = positive ? block->neg : block->pos;
+    for (size_t k = 0; k < BLOCK_CAPACITY; k += ITEMS_PER_CACHE_LINE) {
+        PREFETCH(block->lo + k);
+        PREFETCH(other_class + k);
+    }
+}
+
+/* Add rows without weights. Return false if the table has outgrown a block or its level, after
+ * which the sums are of no more use. */
+VECTORISED bool add_to_running_sums(RunningSums *running, const Grid *grid, Rows rows) {
+    for (size_t first = 0; first < rows.length; first += SEARCHES_AT_ONCE) {
+        size_t size = LESSER(rows.length - first, SEARCHES_AT_ONCE);
+        const uint8_t *truth = rows.truth + first;
+        double scores[SEARCHES_AT_ONCE];
+        size_t numbers[SEARCHES_AT_ONCE] = {0};
+        for (size_t i = 0; i < size; i++) {
+            scores[i] = without_negative_zero(score_at(rows.scores, first + i, rows.is_float32));
+        }
+        find_blocks(running, scores, size, numbers);
+        for (size_t i = 0; i < size; i++) {
+            prefetch_block(running->blocks + numbers[i], truth[i]);
+        }
+        for (size_t i = 0; i < size; i++) {
+            if (count_in_block(running, numbers[i], scores[i], truth[i])) {
+                continue;
+            }
+            if (!insert_row(running, numbers[i], scores[i], truth[i], grid)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+/* Return the sums of the whole table: the pairs within blocks, and those between them. */
+static PairSums running_pair_sums(const RunningSums *running) {
+    PartialSums sums = {
+        .won = running->won,
+        .shared = running->shared,
+        .in_doubt = running->in_doubt,
+    };
+    UNROLLED
+    for (size_t i = 0; i < running->n_blocks; i++) {
+        sums.won += sums.neg * running->pos[i];
+        sums.neg += running->neg[i];
+        sums.pos += running->pos[i];
+    }
+    return complete_sums(sums);
 }

@@ -1,35 +1,61 @@
-/* The rows of a sliding window in order. Each is a bucket, whose `hi` says when it came. */
+/* Keeps the rows of a sliding window in order of score. `reference.slide` defines the result.
+ *
+ * Each row is a bucket, whose `hi` is not a score but the row's number in order of arrival. */
+#pragma once
 
-INLINE size_t keep_row(Table from, size_t at, double oldest, Table out, size_t kept) {
-    if (kept == out.n) return kept;
-    out.lo[kept] = from.lo[at], out.hi[kept] = from.hi[at];
-    out.neg[kept] = from.neg[at], out.pos[kept] = from.pos[at];
-    return kept + (from.hi[at] >= oldest);
+#include "common.h"
+
+/* Append a row to the `kept` rows of `out`, unless it came before `oldest` or there is no room.
+ * Return how many rows `out` then has. */
+INLINE size_t keep_row(Table from, size_t row, double oldest, Table out, size_t kept) {
+    if (kept == out.length) {
+        return kept;
+    }
+    copy_bucket(from, row, out, kept);
+    return kept + (from.hi[row] >= oldest);
 }
 
-/* Let the rows that came before `oldest` go, and put the new ones among the rest. Return how many
- * stay, or as many as `out` has room for. */
-VECTORISED size_t slide(Table old, Table new, double oldest, Table out) {
-    size_t kept = 0;
-    for (size_t i = 0, j = 0; j <= new.n; j++) {
-        double next = j < new.n ? new.lo[j] : INFINITY;
-        while (i + LEAP <= old.n && kept + LEAP <= out.n && old.lo[i + LEAP - 1] <= next) {
-            int64_t leaving = 0;
+/* Do as `keep_row` does for LANES rows from `first` on. There must be room for them all. */
+INLINE size_t keep_lanes(Table from, size_t first, double oldest, Table out, size_t kept) {
+    int64_t leaving = 0;
 #pragma omp simd reduction(+ : leaving)
-            for (size_t k = 0; k < LEAP; k++) leaving += old.hi[i + k] < oldest;
-            if (leaving)
-                for (size_t k = 0; k < LEAP; k++) kept = keep_row(old, i + k, oldest, out, kept);
-            else {
-                memcpy(out.lo + kept, old.lo + i, LEAP * sizeof(double));
-                memcpy(out.hi + kept, old.hi + i, LEAP * sizeof(double));
-                memcpy(out.neg + kept, old.neg + i, LEAP * sizeof(Amount));
-                memcpy(out.pos + kept, old.pos + i, LEAP * sizeof(Amount));
-                kept += LEAP;
-            }
-            i += LEAP;
+    for (size_t k = 0; k < LANES; k++) {
+        leaving += from.hi[first + k] < oldest;
+    }
+    if (leaving) {
+        for (size_t k = 0; k < LANES; k++) {
+            kept = keep_row(from, first + k, oldest, out, kept);
         }
-        for (; i < old.n && old.lo[i] <= next; i++) kept = keep_row(old, i, oldest, out, kept);
-        if (j < new.n) kept = keep_row(new, j, oldest, out, kept);
+        return kept;
+    }
+    memcpy(out.lo + kept, from.lo + first, LANES * sizeof(double));
+    memcpy(out.hi + kept, from.hi + first, LANES * sizeof(double));
+    memcpy(out.neg + kept, from.neg + first, LANES * sizeof(Count));
+    memcpy(out.pos + kept, from.pos + first, LANES * sizeof(Count));
+    return kept + LANES;
+}
+
+/* Drop the rows that came before `oldest`, and put the added ones among the rest. Return how many
+ * rows stay, or as many as `out` has room for. */
+VECTORISED size_t slide(Table old, Table added, double oldest, Table out) {
+    size_t kept = 0;
+    size_t next_old = 0;
+    /* Each turn takes the old rows up to one added row, and then that row. The last takes the rest.
+     */
+    for (size_t next_added = 0; next_added <= added.length; next_added++) {
+        double up_to = next_added < added.length ? added.lo[next_added] : INFINITY;
+        while (next_old + LANES <= old.length && kept + LANES <= out.length &&
+               old.lo[next_old + LANES - 1] <= up_to) {
+            kept = keep_lanes(old, next_old, oldest, out, kept);
+            next_old += LANES;
+        }
+        while (next_old < old.length && old.lo[next_old] <= up_to) {
+            kept = keep_row(old, next_old, oldest, out, kept);
+            next_old++;
+        }
+        if (next_added < added.length) {
+            kept = keep_row(added, next_added, oldest, out, kept);
+        }
     }
     return kept;
 }

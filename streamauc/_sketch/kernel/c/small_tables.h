@@ -1,107 +1,201 @@
-/* The exact tables of many groups. */
+/* Builds the small exact tables of many groups, which lie one after another in one set of arrays.
+ *
+ * `number_keys` gives each group a number. The two `scatter` functions copy old buckets and new
+ * rows to their groups' parts of the arrays, and `sort_tables` then puts each part in order. Every
+ * bucket has one score, so `hi` is not written. */
+#pragma once
 
-/* Number the keys as they first come and count their rows, by a hash table of 2^bits entries that
- * starts as zeros. Return how many are distinct, or SIZE_MAX once they would fill half of it. */
-static size_t number_keys(const uint64_t *keys, size_t n, uint64_t salt, unsigned bits,
-                          uint32_t *entries, uint64_t *distinct, int32_t *numbers,
-                          uint64_t *sizes) {
-    size_t met = 0, last = ((size_t)1 << bits) - 1;
-    for (size_t i = 0; i < n; i++) {
-        uint64_t mixed = (keys[i] ^ salt) * 0x9E3779B97F4A7C15u;
-        size_t at = (size_t)((mixed ^ mixed >> 32) * 0x9E3779B97F4A7C15u >> (64 - bits));
-        while (entries[at] && distinct[entries[at] - 1] != keys[i]) at = (at + 1) & last;
-        if (!entries[at]) {
-            if (met > last / 2) return SIZE_MAX;
-            distinct[met] = keys[i], sizes[met] = 0;
-            entries[at] = (uint32_t)++met;
-        }
-        sizes[numbers[i] = (int32_t)entries[at] - 1]++;
-    }
-    return met;
+#include "common.h"
+#include "merging.h"
+
+/* A hash table that numbers keys in the order in which they first come. */
+typedef struct {
+    uint64_t salt;
+    /* There are 2^bits entries. Each is 0 while it is free, and then a key's number plus 1. */
+    unsigned bits;
+    uint32_t *entries;
+    /* For each number, these have its key and how often that has come. */
+    uint64_t *distinct;
+    uint64_t *sizes;
+} KeyNumbers;
+
+/* Return the entry at which the search for a key starts. */
+INLINE size_t first_entry(KeyNumbers table, uint64_t key) {
+    const uint64_t golden_ratio = 0x9E3779B97F4A7C15u;
+    uint64_t mixed = (key ^ table.salt) * golden_ratio;
+    mixed = (mixed ^ mixed >> 32) * golden_ratio;
+    return (size_t)(mixed >> (64 - table.bits));
 }
 
+/* Write each key's number. Return how many keys are distinct, or NO_ROOM once they would fill more
+ * than half of the hash table. */
+static size_t number_keys(const uint64_t *keys, size_t n, KeyNumbers table, int32_t *numbers) {
+    size_t last_entry = ((size_t)1 << table.bits) - 1;
+    size_t n_distinct = 0;
+    for (size_t i = 0; i < n; i++) {
+        size_t entry = first_entry(table, keys[i]);
+        while (table.entries[entry] && table.distinct[table.entries[entry] - 1] != keys[i]) {
+            entry = (entry + 1) & last_entry;
+        }
+        if (!table.entries[entry]) {
+            if (n_distinct > last_entry / 2) {
+                return NO_ROOM;
+            }
+            table.distinct[n_distinct] = keys[i];
+            table.sizes[n_distinct] = 0;
+            n_distinct++;
+            table.entries[entry] = (uint32_t)n_distinct;
+        }
+        int32_t number = (int32_t)table.entries[entry] - 1;
+        numbers[i] = number;
+        table.sizes[number]++;
+    }
+    return n_distinct;
+}
+
+/* Copy an exact table to the start of `out`, which may overlap it. */
 INLINE void move_buckets(Table table, Table out) {
-    memmove(out.lo, table.lo, table.n * sizeof(double));
-    memmove(out.neg, table.neg, table.n * sizeof(Amount));
-    memmove(out.pos, table.pos, table.n * sizeof(Amount));
+    memmove(out.lo, table.lo, table.length * sizeof(double));
+    memmove(out.neg, table.neg, table.length * sizeof(Count));
+    memmove(out.pos, table.pos, table.length * sizeof(Count));
 }
 
-/* Copy each table to its owner's cursor, and move that on. */
-static bool deal_tables(Table all, const uint64_t *starts, const int32_t *owners, size_t n,
-                        uint64_t *cursors, size_t n_owners, Table out) {
-    for (size_t i = 0; i < n; i++) {
-        size_t owner = (uint32_t)owners[i];
-        Table part = part_of(all, (size_t)starts[i], (size_t)starts[i + 1]);
-        if (owner >= n_owners || part.n > out.n || cursors[owner] > out.n - part.n) return false;
-        move_buckets(part, part_of(out, (size_t)cursors[owner], out.n));
-        cursors[owner] += part.n;
+/* Where the `scatter` functions write. Each group has a cursor, at its next free bucket. */
+typedef struct {
+    uint64_t *cursors;
+    size_t n_groups;
+    Table table;
+} Destination;
+
+/* Copy each table to its group's cursor, and move that on. Return false if one does not fit. */
+static bool scatter_tables(Table all, const uint64_t *starts, const int32_t *groups,
+                           size_t n_tables, Destination out) {
+    size_t capacity = out.table.length;
+    for (size_t i = 0; i < n_tables; i++) {
+        size_t group = (uint32_t)groups[i];
+        Table table = slice_table(all, (size_t)starts[i], (size_t)starts[i + 1]);
+        if (group >= out.n_groups || table.length > capacity ||
+            out.cursors[group] > capacity - table.length) {
+            return false;
+        }
+        move_buckets(table, slice_table(out.table, (size_t)out.cursors[group], capacity));
+        out.cursors[group] += table.length;
     }
     return true;
 }
 
-/* Give each row a bucket at its owner's cursor, and move that on. */
-static bool deal_rows(const int32_t *owners, const void *scores, bool narrow, const uint8_t *truth,
-                      const double *weights, Amount one, size_t n, uint64_t *cursors,
-                      size_t n_owners, Table out) {
-    for (size_t i = 0; i < n; i++) {
-        size_t owner = (uint32_t)owners[i], at;
-        if (owner >= n_owners || cursors[owner] >= out.n) return false;
-        at = (size_t)cursors[owner]++;
-        out.lo[at] = score_at(scores, i, narrow) + 0.0;
-        Amount amount = weights ? bits_of(weights[i]) : one, positive = -(Amount)(truth[i] & 1);
-        out.neg[at] = amount & ~positive, out.pos[at] = amount & positive;
+/* Give each row a bucket at its group's cursor, and move that on. Return false if one does not fit.
+ * `weighted` is the type of the destination's counts, even if these rows have no weights. */
+static bool scatter_rows(Rows rows, const int32_t *groups, bool weighted, Destination out) {
+    Count one = weighted ? bits_of(1.0) : 1;
+    for (size_t i = 0; i < rows.length; i++) {
+        size_t group = (uint32_t)groups[i];
+        if (group >= out.n_groups || out.cursors[group] >= out.table.length) {
+            return false;
+        }
+        size_t place = (size_t)out.cursors[group]++;
+        out.table.lo[place] = without_negative_zero(score_at(rows.scores, i, rows.is_float32));
+        Count count = rows.weights ? bits_of(rows.weights[i]) : one;
+        uint64_t if_positive = mask_if(rows.truth[i] & 1);
+        out.table.neg[place] = count & ~if_positive;
+        out.table.pos[place] = count & if_positive;
     }
     return true;
 }
 
-enum { FEW = 96 };
+enum {
+    MAX_RANK_SORT = 96,
+};
 
-/* Put a few buckets of one score each in order, by counting the scores below each. Equal ones
- * come to the same place, and add up. `out` may start at or before `table`. */
-VECTORISED size_t sort_few(Table table, bool weighted, Table out) {
-    double scores[FEW + 8], sorted[FEW];
-    Amount neg[FEW], pos[FEW];
-    size_t n = table.n, buckets = 0;
-    for (size_t i = 0; i < n; i++) scores[i] = table.lo[i], neg[i] = pos[i] = 0, sorted[i] = NAN;
-    for (size_t i = n; i < n + 8; i++) scores[i] = NAN;
-    for (size_t first = 0; first < n; first += 8) {
-        int64_t below[8] = {0};
-        for (size_t j = 0; j < n; j++)
+/* Sort up to MAX_RANK_SORT buckets into `out`, and return how many are left.
+ *
+ * A bucket's place is the number of scores below it. So equal scores come to the same place, where
+ * they add up, and the places after theirs stay NaN. `out` may start at or before `table`. */
+VECTORISED size_t rank_sort(Table table, bool weighted, Table out) {
+    size_t n = table.length;
+    double scores[MAX_RANK_SORT + LANES];
+    double sorted[MAX_RANK_SORT];
+    Count neg[MAX_RANK_SORT];
+    Count pos[MAX_RANK_SORT];
+    for (size_t i = 0; i < n; i++) {
+        scores[i] = table.lo[i];
+        neg[i] = 0;
+        pos[i] = 0;
+        sorted[i] = NAN;
+    }
+    for (size_t i = n; i < n + LANES; i++) {
+        scores[i] = NAN;
+    }
+
+    for (size_t first = 0; first < n; first += LANES) {
+        int64_t below[LANES] = {0};
+        for (size_t other = 0; other < n; other++) {
 #pragma omp simd
-            for (size_t k = 0; k < 8; k++) below[k] += scores[j] < scores[first + k];
-        for (size_t i = first; i < LESSER(first + 8, n); i++) {
-            size_t at = (size_t)below[i - first];
-            sorted[at] = scores[i];
-            neg[at] = plus(neg[at], table.neg[i], weighted),
-            pos[at] = plus(pos[at], table.pos[i], weighted);
+            for (size_t k = 0; k < LANES; k++) {
+                below[k] += scores[other] < scores[first + k];
+            }
+        }
+        for (size_t i = first; i < LESSER(first + LANES, n); i++) {
+            size_t place = (size_t)below[i - first];
+            sorted[place] = scores[i];
+            neg[place] = add_counts(neg[place], table.neg[i], weighted);
+            pos[place] = add_counts(pos[place], table.pos[i], weighted);
         }
     }
+
+    size_t buckets = 0;
     for (size_t i = 0; i < n; i++) {
-        out.lo[buckets] = sorted[i], out.neg[buckets] = neg[i], out.pos[buckets] = pos[i];
-        buckets += sorted[i] == sorted[i];
+        out.lo[buckets] = sorted[i];
+        out.neg[buckets] = neg[i];
+        out.pos[buckets] = pos[i];
+        bool is_taken = !isnan(sorted[i]);
+        buckets += is_taken;
     }
     return buckets;
 }
 
-/* The doubles of scratch that `sort_small` needs. */
+/* The doubles of scratch that `merge_sort` needs for n buckets: a table, and a merge's scratch. */
 #define SORT_SCRATCH(n) (4 * (n) + MERGE_SCRATCH(n))
 
-/* The same for any number. `out.hi` is not used. Return how many buckets there are. */
-static size_t sort_small(Table table, bool weighted, double *scratch, Table out) {
-    size_t n = table.n, rising = 1;
-    if (n <= FEW) return sort_few(table, weighted, out);
-    while (rising < n && table.lo[rising - 1] < table.lo[rising]) rising++;
-    Table sorted = table;
-    if (rising < n) {
-        size_t middle = GREATER(rising, n / 2);
-        Table halves[] = {part_of(table, 0, middle), part_of(table, middle, n)};
-        for (int k = 0; k < 2; k++)
-            halves[k].n = sort_small(halves[k], weighted, scratch, halves[k]);
-        sorted =
-            (Table){scratch, scratch + n, (Amount *)scratch + 2 * n, (Amount *)scratch + 3 * n, n};
-        Grid exact = {.budget = SIZE_MAX};
-        if (merge(halves, &exact, weighted, scratch + 4 * n, &sorted) == SIZE_MAX) return 0;
+/* Sort any number of buckets into `out`, adding up equal scores. Return how many are left. */
+static size_t merge_sort(Table table, bool weighted, double *scratch, Table out) {
+    size_t n = table.length;
+    if (n <= MAX_RANK_SORT) {
+        return rank_sort(table, weighted, out);
     }
-    move_buckets(sorted, out);
-    return sorted.n;
+    /* A group's old buckets come first, and they are in order already. */
+    size_t in_order = 1;
+    while (in_order < n && table.lo[in_order - 1] < table.lo[in_order]) {
+        in_order++;
+    }
+    if (in_order == n) {
+        move_buckets(table, out);
+        return n;
+    }
+
+    size_t middle = GREATER(in_order, n / 2);
+    Table halves[] = {slice_table(table, 0, middle), slice_table(table, middle, n)};
+    for (int k = 0; k < 2; k++) {
+        halves[k].length = merge_sort(halves[k], weighted, scratch, halves[k]);
+    }
+    Table merged = {scratch, scratch + n, (Count *)scratch + 2 * n, (Count *)scratch + 3 * n, n};
+    Grid exact = {.max_buckets = SIZE_MAX};
+    if (merge(halves, &exact, weighted, scratch + 4 * n, &merged) == NO_ROOM) {
+        return 0;
+    }
+    move_buckets(merged, out);
+    return merged.length;
+}
+
+/* Sort each of the tables that lie in `all` between two of `starts`. Adding up equal scores makes
+ * them shorter, so they all move down, and `starts` is changed to match. */
+static void sort_tables(Table all, bool weighted, uint64_t *starts, size_t n_tables,
+                        double *scratch) {
+    size_t kept = 0;
+    for (size_t i = 0; i < n_tables; i++) {
+        Table table = slice_table(all, (size_t)starts[i], (size_t)starts[i + 1]);
+        starts[i] = kept;
+        kept += merge_sort(table, weighted, scratch, slice_table(all, kept, all.length));
+    }
+    starts[n_tables] = kept;
 }
