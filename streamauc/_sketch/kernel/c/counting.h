@@ -247,8 +247,8 @@ INLINE Count counter_as_count(const void *counters, size_t i, bool with_weights,
 }
 
 /* Add each bin's counters to its bucket. `counts` has the negatives and then the positives. */
-static void add_counters(Index index, const void *counters, bool with_weights, Count *counts,
-                         bool weighted) {
+VECTORISED void add_counters(Index index, const void *counters, bool with_weights, Count *counts,
+                             bool weighted) {
     Count *neg = counts;
     Count *pos = counts + index.n_buckets;
     for (size_t bin = 0; bin < index.n_bins; bin++) {

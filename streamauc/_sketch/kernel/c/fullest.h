@@ -28,6 +28,7 @@ VECTORISED double total_of(const Count *counts, size_t n, bool weighted) {
 /* Say whether any count from `first` up to `stop` is above `limit`. */
 INLINE bool any_above(const Count *counts, size_t first, size_t stop, Count limit) {
     Count margins = 0;
+    UNROLLED
     for (size_t i = first; i < stop; i++) {
         margins |= limit - counts[i];
     }

@@ -14,11 +14,21 @@ typedef struct {
     uint64_t positive_bits;
 } Labels;
 
-/* Say whether the label of `size` bytes at this address has these bits. */
-INLINE bool label_is(const char *address, size_t size, uint64_t bits) {
-    if (size == 1) {
-        return (uint8_t)*address == (uint8_t)bits;
+/* This is the loop of `read_labels` for labels of one byte. */
+INLINE bool read_byte_labels(Labels labels, ptrdiff_t stride, uint8_t *restrict truth) {
+    uint8_t negative = (uint8_t)labels.negative_bits;
+    uint8_t positive = (uint8_t)labels.positive_bits;
+    uint8_t any_unknown = 0;
+    for (size_t i = 0; i < labels.length; i++) {
+        uint8_t label = (uint8_t)labels.values[(ptrdiff_t)i * stride];
+        truth[i] = label == positive;
+        any_unknown |= (uint8_t)((label != positive) & (label != negative));
     }
+    return !any_unknown;
+}
+
+/* Say whether the label of 2, 4 or 8 bytes at this address has these bits. */
+INLINE bool label_is(const char *address, size_t size, uint64_t bits) {
     if (size == 2) {
         uint16_t label;
         memcpy(&label, address, sizeof label);
@@ -34,27 +44,25 @@ INLINE bool label_is(const char *address, size_t size, uint64_t bits) {
     return label == bits;
 }
 
-/* This is the loop of `read_labels`, for one stride and size. */
-INLINE bool read_labels_as(Labels labels, ptrdiff_t stride, size_t size, uint8_t *restrict truth) {
-    /* The loop is quickest when the flag is as wide as the labels. Only one of these is used. */
-    uint8_t unknown8 = 0;
-    uint32_t unknown32 = 0;
-    uint64_t unknown64 = 0;
+/* This is the loop of `read_labels` for labels of 2, 4 or 8 bytes. */
+INLINE bool read_wide_labels(Labels labels, ptrdiff_t stride, size_t size,
+                             uint8_t *restrict truth) {
+    /* The loop is quickest if its flag is about as wide as the labels, so it uses one of these. */
+    uint32_t any_unknown_32 = 0;
+    uint64_t any_unknown_64 = 0;
     for (size_t i = 0; i < labels.length; i++) {
         const char *address = labels.values + (ptrdiff_t)i * stride;
         bool is_positive = label_is(address, size, labels.positive_bits);
         bool is_negative = label_is(address, size, labels.negative_bits);
-        bool is_unknown = !(is_positive | is_negative);
         truth[i] = is_positive;
+        bool is_unknown = !(is_positive | is_negative);
         if (size == 8) {
-            unknown64 |= is_unknown;
-        } else if (size == 4) {
-            unknown32 |= is_unknown;
+            any_unknown_64 |= is_unknown;
         } else {
-            unknown8 |= is_unknown;
+            any_unknown_32 |= is_unknown;
         }
     }
-    return !(unknown8 || unknown32 || unknown64);
+    return !any_unknown_32 && !any_unknown_64;
 }
 
 /* Write whether each label is the positive one. Return false if any is neither of the two. */
@@ -62,23 +70,24 @@ VECTORISED bool read_labels(Labels labels, ptrdiff_t stride, size_t size, uint8_
     bool contiguous = stride == (ptrdiff_t)size;
     switch (size) {
     case 1:
-        return contiguous ? read_labels_as(labels, 1, 1, truth)
-                          : read_labels_as(labels, stride, 1, truth);
+        return contiguous ? read_byte_labels(labels, 1, truth)
+                          : read_byte_labels(labels, stride, truth);
     case 2:
-        return contiguous ? read_labels_as(labels, 2, 2, truth)
-                          : read_labels_as(labels, stride, 2, truth);
+        return contiguous ? read_wide_labels(labels, 2, 2, truth)
+                          : read_wide_labels(labels, stride, 2, truth);
     case 4:
-        return contiguous ? read_labels_as(labels, 4, 4, truth)
-                          : read_labels_as(labels, stride, 4, truth);
+        return contiguous ? read_wide_labels(labels, 4, 4, truth)
+                          : read_wide_labels(labels, stride, 4, truth);
     default:
-        return contiguous ? read_labels_as(labels, 8, 8, truth)
-                          : read_labels_as(labels, stride, 8, truth);
+        return contiguous ? read_wide_labels(labels, 8, 8, truth)
+                          : read_wide_labels(labels, stride, 8, truth);
     }
 }
 
 /* Copy float32 scores. Return false if any is NaN. */
 INLINE bool read_float32(const char *scores, ptrdiff_t stride, size_t n, float *restrict copy) {
     int any_nan = 0;
+    UNROLLED
     for (size_t i = 0; i < n; i++) {
         float score;
         memcpy(&score, scores + (ptrdiff_t)i * stride, sizeof score);
@@ -91,6 +100,7 @@ INLINE bool read_float32(const char *scores, ptrdiff_t stride, size_t n, float *
 /* Copy float64 scores. Return false if any is NaN. */
 INLINE bool read_float64(const char *scores, ptrdiff_t stride, size_t n, double *restrict copy) {
     int any_nan = 0;
+    UNROLLED
     for (size_t i = 0; i < n; i++) {
         double score;
         memcpy(&score, scores + (ptrdiff_t)i * stride, sizeof score);

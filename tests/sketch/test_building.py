@@ -1,0 +1,80 @@
+"""Rows are added, pooled and located by the rules of cells, crowds and adaptive buckets."""
+
+import numpy as np
+import pytest
+
+from streamauc._sketch import building
+from streamauc._sketch.cells import EXACT, Grid
+from streamauc._sketch.rows import Rows
+from streamauc._sketch.table import ADAPTED, Table
+
+BUDGET = 4096
+AUTOMATIC = Grid.of(BUDGET, adaptive=None)
+ADAPTIVE = Grid.of(BUDGET, adaptive=True)
+CROWD_AT = 0.3001
+
+
+def smooth_rows(n, seed=0):
+    random = np.random.default_rng(seed)
+    return Rows(random.uniform(0.25, 0.5, n), random.random(n) < 0.5)
+
+
+def crowded_rows(n, seed=1):
+    random = np.random.default_rng(seed)
+    return Rows(CROWD_AT + 1e-12 * random.random(n), random.random(n) < 0.5)
+
+
+@pytest.fixture(scope="module")
+def smooth_table():
+    return building.add_rows(Table(), smooth_rows(200_000), AUTOMATIC)
+
+
+def test_a_lone_table_is_cut_for_the_grid_that_pools_it():
+    exact = building.add_rows(Table(), smooth_rows(1000), EXACT)
+    pooled = building.pool([exact], Grid.of(50))
+    assert len(pooled) <= 50
+    assert pooled.counts.sum() == pooled.rows == 1000
+
+
+def test_smooth_scores_stay_in_cells(smooth_table):
+    assert 0 < smooth_table.level < ADAPTED
+
+
+def test_a_late_peak_turns_a_table_adaptive(smooth_table):
+    assert building.add_rows(smooth_table, crowded_rows(2000), AUTOMATIC).level == ADAPTED
+
+
+def test_a_peak_of_ties_does_not(smooth_table):
+    ties = Rows(np.full(2000, 0.5), np.ones(2000, bool))
+    assert building.add_rows(smooth_table, ties, AUTOMATIC).level == smooth_table.level
+
+
+def test_cells_whose_bounds_are_too_loose_turn_adaptive():
+    table = building.add_rows(Table(), smooth_rows(200_000), Grid.of(1024, adaptive=None))
+    assert table.level == ADAPTED
+
+
+def test_the_rows_of_a_crowd_are_not_located_in_their_bucket(smooth_table):
+    few = crowded_rows(20)
+    assert (building.located(smooth_table, few, AUTOMATIC) < len(smooth_table)).all()
+    many = crowded_rows(5000)
+    assert (building.located(smooth_table, many, AUTOMATIC) == len(smooth_table)).all()
+
+
+def test_an_index_counts_nothing_into_a_wide_bucket():
+    lo = np.array([0.125, 0.25, 0.625])
+    hi = np.array([0.875, 0.375, 0.75])
+    table = Table(lo, hi, np.ones((2, 3), np.int64), rows=6, level=ADAPTED)
+    index = building.index_of(table)
+    rows = Rows(np.array([0.3, 0.5, 0.7]), np.array([False, True, True]))
+    counters = {}
+    assert index.locate(rows.scores).tolist() == [1, 3, 2]
+    assert index.count(rows, counters).scores.tolist() == [0.5]
+    assert index.counts(counters).tolist() == [[1, 2, 1], [1, 1, 2]]
+
+
+def test_an_adaptive_table_leaves_room_for_more_rows_but_a_pooled_one_fills_its_budget():
+    rows = smooth_rows(50_000)
+    assert 0.45 * BUDGET < len(building.add_rows(Table(), rows, ADAPTIVE)) < 0.55 * BUDGET
+    exact = building.add_rows(Table(), rows, EXACT)
+    assert 0.9 * BUDGET < len(building.pool([exact], ADAPTIVE)) <= BUDGET
