@@ -80,7 +80,7 @@ INLINE void guess_bins(const Index *index, const void *scores, bool is_float32, 
     }
 }
 
-/* This is the loop of `count_rows`, for one type of score. */
+/* This is the loop of `count_rows`. The index comes by value, so that it stays in registers. */
 INLINE size_t count_chunks(Index index, bool is_float32, bool adaptive, Rows rows,
                            const uint8_t *closed, void *counters, int64_t *missed) {
     size_t n_missed = 0;
@@ -110,36 +110,37 @@ INLINE size_t count_chunks(Index index, bool is_float32, bool adaptive, Rows row
     return n_missed;
 }
 
-/* This is the body of `count_rows`. The index comes by value, so that it stays in registers. */
-INLINE size_t count_rows_as(Index index, bool adaptive, Rows rows, const uint8_t *closed,
-                            void *counters, int64_t *missed) {
-    if (index.is_float32) {
-        return count_chunks(index, true, adaptive, rows, closed, counters, missed);
+/* This is the body of `count_rows`, for one type of score and one sort of table. The branches look
+ * alike, but each gets a loop of its own, which tests only what it must. */
+INLINE size_t count_rows_as(Index index, bool is_float32, bool adaptive, Rows rows,
+                            const uint8_t *closed, void *counters, int64_t *missed) {
+    if (rows.weights && closed) {
+        return count_chunks(index, is_float32, adaptive, rows, closed, counters, missed);
     }
-    return count_chunks(index, false, adaptive, rows, closed, counters, missed);
+    if (rows.weights) {
+        return count_chunks(index, is_float32, adaptive, rows, NULL, counters, missed);
+    }
+    rows.weights = NULL;
+    if (closed) {
+        return count_chunks(index, is_float32, adaptive, rows, closed, counters, missed);
+    }
+    return count_chunks(index, is_float32, adaptive, rows, NULL, counters, missed);
 }
 
 /* Add each row to its bin's counters. Write the numbers of the rows that are left out to `missed`,
- * and return how many they are. Unless `closed` is NULL, it flags bins that take no rows.
- *
- * The usual cases each get a loop of their own, which tests only what it must. */
+ * and return how many they are. Unless `closed` is NULL, it flags bins that take no rows. */
 VECTORISED size_t count_rows(const Index *index, Rows rows, const uint8_t *closed, void *counters,
                              int64_t *missed) {
+    if (index->is_float32 && index->adaptive) {
+        return count_rows_as(*index, true, true, rows, closed, counters, missed);
+    }
+    if (index->is_float32) {
+        return count_rows_as(*index, true, false, rows, closed, counters, missed);
+    }
     if (index->adaptive) {
-        if (rows.weights || closed) {
-            return count_rows_as(*index, true, rows, closed, counters, missed);
-        }
-        rows.weights = NULL;
-        return count_rows_as(*index, true, rows, NULL, counters, missed);
+        return count_rows_as(*index, false, true, rows, closed, counters, missed);
     }
-    if (closed) {
-        return count_rows_as(*index, false, rows, closed, counters, missed);
-    }
-    if (rows.weights) {
-        return count_rows_as(*index, false, rows, NULL, counters, missed);
-    }
-    rows.weights = NULL;
-    return count_rows_as(*index, false, rows, NULL, counters, missed);
+    return count_rows_as(*index, false, false, rows, closed, counters, missed);
 }
 
 /* This is the loop of `locate`, for one type of score and one sort of table. */

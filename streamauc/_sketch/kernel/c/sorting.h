@@ -47,6 +47,7 @@ static void radix_sort(uint64_t *items, uint64_t *spare, size_t n, unsigned digi
         /* Turn each digit's count into the place of its first item. */
         uint32_t *places = histograms[pass];
         uint32_t below = 0;
+        UNROLLED
         for (uint32_t digit = 0; digit <= mask; digit++) {
             uint32_t count = places[digit];
             places[digit] = below;
