@@ -1,5 +1,6 @@
 """The cell mapping is part of the saved format, so it is held to a separate reading of the docs."""
 
+import functools
 import itertools
 import math
 import struct
@@ -52,6 +53,7 @@ def bits_of_size(value):
     return struct.unpack("<q", struct.pack("<d", abs(value)))[0]
 
 
+@functools.cache
 def documented_position(score):
     number = max(k for k, zone in enumerate(ZONES) if zone.start <= score)
     start, anchor, dropped_bits = ZONES[number]

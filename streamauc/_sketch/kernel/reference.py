@@ -276,7 +276,8 @@ def pair_sums(table: Table) -> PairSums:
 
 
 def _dot(a: Array, b: Array) -> Any:
-    """Multiply along the last axis. Unlike `a @ b`, this wakes no BLAS threads, and suits ints."""
+    """Return the dot product along the last axis."""
+    # Unlike `a @ b`, this never wakes a BLAS thread pool, and it is faster on integers.
     return np.einsum("...i,...i", a, b)
 
 

@@ -71,7 +71,7 @@ def test_the_first_bad_row_of_a_huge_batch_is_the_one_named(fault):
     assert acc.n == 2
 
 
-@pytest.mark.parametrize("width", [2, 5, 40])
+@pytest.mark.parametrize("width", [2, 5, pytest.param(40, marks=pytest.mark.slow)])
 def test_threads_do_not_change_the_tables_of_many_columns(width):
     random = np.random.default_rng(0)
     s = random.random((500, width))

@@ -90,8 +90,8 @@ INLINE void flag_wide(const Table *table, const double *below, const Table *othe
     }
 }
 
-/* Write which table, 0 or 1, each bucket comes from when both are put in order. As a pass of its
- * own, this does not wait for the joining of the buckets, nor that for this. */
+/* Write which table, 0 or 1, each bucket comes from when both are put in order. This is a separate
+ * pass so that the comparisons and the joining of buckets need not wait for each other. */
 INLINE void order_sources(Table first, Table second, uint8_t *sources) {
     size_t a = 0;
     size_t b = 0;
