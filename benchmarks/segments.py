@@ -19,7 +19,7 @@ from streamauc import (
     alerts,
 )
 from streamauc._inputs.hashing import folds_of, hashes_of
-from streamauc._monitor.alerts.rules import Scene
+from streamauc._monitor.alerts.base import WindowView
 from streamauc._monitor.alerts.states import AlertStates
 
 #: The shares of ten groups, of which the last has 8%.
@@ -70,12 +70,12 @@ def groups_stream(seed, windows):
     return found
 
 
-def _comparison_scene(rows, looks, in_folds):
+def _comparison_view(rows, looks, in_folds):
     """`in_folds` counts the rows as a comparison does once it is past its limit of rows."""
     state, labels = rows._current()
     if in_folds:
         state = state.in_folds(0)
-    return Scene(state, labels, looks, None, None)
+    return WindowView(state, labels, looks, None, None)
 
 
 def _clustered(random, users, gap):
@@ -103,9 +103,9 @@ def clusters_stream(seed, windows, in_folds):
     def fired(gap, count):
         states = AlertStates.of(rules, {})
         for _ in range(count):
-            scene = _comparison_scene(_clustered(random, 100, gap), 1, in_folds)
-            states = states.after_rows(scene, 0)
-        return {event.name for _, event in states.news}
+            view = _comparison_view(_clustered(random, 100, gap), 1, in_folds)
+            states = states.after_rows(view, 0)
+        return {event.name for _, event in states.unannounced}
 
     steady = fired(GAP, windows)
     dropped = fired(2**0.5 * NormalDist().inv_cdf(0.65), 3)
@@ -172,7 +172,7 @@ def challenger_fires(random, models, windows, looks, in_folds, lead):
         span = slice(max(pane + 1 - looks, 0), pane + 1)
         rows = ComparisonAccumulator(["a", "b"], folds=FOLDS)
         rows.update(y[span].ravel(), scores[span].reshape(-1, 2), clusters=users[span].ravel())
-        if states.after_rows(_comparison_scene(rows, looks, in_folds), 0).news:
+        if states.after_rows(_comparison_view(rows, looks, in_folds), 0).unannounced:
             return True
     return False
 
@@ -205,8 +205,8 @@ def nights_stream(seed, windows):
         scores = _hour_of_scores(random, hour, shift=1.0 if hour >= break_at else 0.0)
         pane = ScoreAccumulator().update(scores)._state()
         end = (hour + 1) * HOUR
-        scene = Scene(None, None, 24, lambda _, pane=pane: pane, reference, HOUR, end)
-        states = states.after_scores(scene, end)
+        view = WindowView(None, None, 24, lambda _, pane=pane: pane, reference, HOUR, end)
+        states = states.after_scores(view, end)
         firing.append(states.states["score_drift"] == "firing")
     return {
         "a false `ScoreDrift` after the first day": any(firing[24:break_at]),

@@ -2,8 +2,8 @@
 
 from streamauc._monitor.alerts.base import Alert
 from streamauc._monitor.alerts.challenger import ChallengerBetter
+from streamauc._monitor.alerts.on_labels import AucBelow, AucDrop, MetricBelow, NoLabels
 from streamauc._monitor.alerts.on_scores import ExpectedAucBelow, ScoreDrift
-from streamauc._monitor.alerts.rules import AucBelow, AucDrop, MetricBelow, NoLabels
 from streamauc._monitor.alerts.states import STATES, AlertEvent
 
 __all__ = [

@@ -26,28 +26,23 @@ from streamauc._inputs import times
 from streamauc._inputs.labels import Label, as_label
 from streamauc._inputs.options import as_flag
 from streamauc._inputs.settings import Settings
-from streamauc._monitor import (
-    checks,
-    holders,
-    intake,
-    opening,
-    problems,
-    reports,
-    saving,
-    window_changes,
-)
-from streamauc._monitor.alerts.rules import Alert, MetricBelow
+from streamauc._monitor import reports
+from streamauc._monitor.alerts.base import Alert
+from streamauc._monitor.alerts.on_labels import MetricBelow
 from streamauc._monitor.alerts.states import AlertStates
-from streamauc._monitor.dispatch import Dispatcher
-from streamauc._monitor.forms import Prediction
-from streamauc._monitor.ledger import Ledger
-from streamauc._monitor.reader import Call, Reader
-from streamauc._monitor.record_table import DAWN
+from streamauc._monitor.events.codec import PredictionArguments
+from streamauc._monitor.events.outcomes import PROBLEM_KINDS
+from streamauc._monitor.events.records import MIN_TIME
+from streamauc._monitor.persistence import opening, saving
+from streamauc._monitor.persistence.upgrade import upgrade_monitor
+from streamauc._monitor.pipeline import alert_checks, ingest, subscribers, window_changes
+from streamauc._monitor.process.calls import CallChecker, CheckedCall
+from streamauc._monitor.process.client import StoreClient
+from streamauc._monitor.process.dispatch import Dispatcher
+from streamauc._monitor.process.forks_and_signals import commit_on_sigterm
 from streamauc._monitor.reports import Coverage
-from streamauc._monitor.settings import Setup, check_window, checked_rules
-from streamauc._monitor.store import Store
-from streamauc._monitor.termination import commit_on_sigterm
-from streamauc._monitor.upgrade import upgrade_monitor
+from streamauc._monitor.store.contents import Store
+from streamauc._monitor.store.settings import Setup, check_window, checked_rules
 from streamauc._monitor.window_link import WindowLink
 from streamauc._warnings import quietly
 from streamauc._windows.sliding.window import SlidingWindow
@@ -94,7 +89,7 @@ class MonitorSnapshot(NamedTuple):
     alert_states: dict[str, str]
 
 
-class Monitor(Stateful[Store]):
+class Monitor(Stateful[StoreClient]):
     """Joins each prediction with its label, in either order, under the prediction's time.
 
     It keeps the events in SQLite, so labels may come weeks later, and may be corrected. An event
@@ -135,7 +130,7 @@ class Monitor(Stateful[Store]):
     _KIND = "monitor"
 
     #: The kinds of problem that `problems` can give.
-    PROBLEMS = problems.KINDS
+    PROBLEMS = PROBLEM_KINDS
 
     def __init__(
         self,
@@ -168,11 +163,11 @@ class Monitor(Stateful[Store]):
         if isinstance(reference, Stateful):
             setup["reference"] = reference.copy()
         given_alerts = None if alerts is _NO_ALERTS else AlertStates.of(alerts, {}).alerts
-        request = opening.Request(
+        arguments = opening.MonitorArguments(
             window.copy(), window._was_monitored, checked_rules(**rules), setup, given_alerts
         )
         path = None if store is None else Path(store).resolve()
-        self._attach(opening.opened_store(path, request, _load_checkpoint), window)
+        self._attach(opening.opened_store(path, arguments, _load_checkpoint), window)
         self._listen_for(given_alerts or ())
         if path is not None:
             commit_on_sigterm()
@@ -199,8 +194,8 @@ class Monitor(Stateful[Store]):
             group: For a window of groups, the row's key, which may be a tuple.
             cluster: For a comparison, the row's user, or whatever else ties rows together.
         """
-        prediction = Prediction(score, sample_weight, group, cluster)
-        self._dispatcher.log(self._reader.prediction(id, prediction, timestamp))
+        prediction = PredictionArguments(score, sample_weight, group, cluster)
+        self._dispatcher.log(self._checker.prediction(id, prediction, timestamp))
 
     def log_predictions(
         self,
@@ -222,8 +217,8 @@ class Monitor(Stateful[Store]):
             groups: For a window of groups, as its `update` takes them.
             clusters: For a comparison, the same.
         """
-        predictions = Prediction(scores, sample_weight, groups, clusters)
-        self._dispatcher.log(self._reader.predictions(ids, predictions, timestamp))
+        predictions = PredictionArguments(scores, sample_weight, groups, clusters)
+        self._dispatcher.log(self._checker.predictions(ids, predictions, timestamp))
 
     def log_label(
         self, id: Any, label: Any, *, timestamp: Any = None, received: Any = None
@@ -237,7 +232,7 @@ class Monitor(Stateful[Store]):
             received: When it came by the wall clock, if that is ahead of the monitor's time. It
                 tells `NoLabels` that labels are still coming, and does not move time.
         """
-        self._log_received(self._reader.label(id, label, timestamp), received)
+        self._log_received(self._checker.label(id, label, timestamp), received)
 
     def log_labels(self, ids: Any, labels: Any, *, timestamp: Any = None) -> None:
         """Log several labels.
@@ -247,7 +242,7 @@ class Monitor(Stateful[Store]):
             labels: A true label for each.
             timestamp: A time for each, or one for all. The default is as in `log_label`.
         """
-        self._dispatcher.log(self._reader.labels(ids, labels, timestamp))
+        self._dispatcher.log(self._checker.labels(ids, labels, timestamp))
 
     def log_row(
         self,
@@ -274,20 +269,20 @@ class Monitor(Stateful[Store]):
             group: As in `log_prediction`.
             cluster: As in `log_prediction`.
         """
-        prediction = Prediction(score, sample_weight, group, cluster)
-        self._log_received(self._reader.row(id, prediction, label, timestamp), received)
+        prediction = PredictionArguments(score, sample_weight, group, cluster)
+        self._log_received(self._checker.row(id, prediction, label, timestamp), received)
 
-    def _log_received(self, call: Call, received: Any) -> None:
+    def _log_received(self, call: CheckedCall, received: Any) -> None:
         if received is None:
             self._dispatcher.log(call)
             return
         time = times.as_time(received)
         with self.transaction():
             self._dispatcher.log(call)
-            self._commit_with_events(lambda ledger: checks.note_label(ledger, time))
+            self._commit_with_events(lambda store: alert_checks.note_label(store, time))
 
-    def _commit_with_events(self, change: Callable[[Ledger], None]) -> None:
-        self._dispatcher.log(Call(change, 0, DAWN, False))
+    def _commit_with_events(self, change: Callable[[Store], None]) -> None:
+        self._dispatcher.log(CheckedCall(change, 0, MIN_TIME, False))
 
     # Committing
 
@@ -305,12 +300,12 @@ class Monitor(Stateful[Store]):
     @property
     def position(self) -> Any:
         """Any JSON value, such as your offsets in a source. The store keeps it."""
-        return json.loads(self._dispatcher.read(lambda ledger: ledger.position))
+        return json.loads(self._dispatcher.read(lambda store: store.position))
 
     @position.setter
     def position(self, position: Any) -> None:
         text = position_text(position)
-        self._commit_with_events(lambda ledger: setattr(ledger, "position", text))
+        self._commit_with_events(lambda store: setattr(store, "position", text))
 
     def commit(self) -> None:
         """Commit what has been logged now. Otherwise a timer does so, within half a second."""
@@ -324,20 +319,20 @@ class Monitor(Stateful[Store]):
         self._close(refresh=True)
 
     def _close(self, *, refresh: bool) -> None:
-        store = self._value
-        if store.is_closed:
+        client = self._value
+        if client.is_closed:
             return
         try:
             names = list(self._dispatcher.alerts)
-            if store.path is not None and names:
-                store.change(lambda ledger: holders.release(ledger, names))
-            elif store.path is not None or names:
-                store.commit()
+            if client.path is not None and names:
+                client.change(lambda store: subscribers.release(store, names))
+            elif client.path is not None or names:
+                client.commit()
             quietly(lambda: self._link.release(refresh=refresh))
         finally:
             self._link.release(refresh=False)
             self._dispatcher.stop_timer()
-            store.close()
+            client.close()
         self._dispatcher.announce()
 
     def __enter__(self) -> Self:
@@ -360,15 +355,15 @@ class Monitor(Stateful[Store]):
             timestamp: The time that it is; by default, now.
         """
         time = times.as_time(timestamp)
-        self._dispatcher.change(lambda ledger: intake.advance(ledger, time))
+        self._dispatcher.change(lambda store: ingest.advance(store, time))
 
     def flush(self) -> None:
         """At the end of a stream, move time on to its last events, unless they look wrong."""
-        self._dispatcher.change(intake.end_input)
+        self._dispatcher.change(ingest.end_input)
 
     def check_alerts(self) -> None:
         """Judge the window now, as at the end of a stream, without waiting for the next check."""
-        self._dispatcher.change(checks.check_now)
+        self._dispatcher.change(alert_checks.check_now)
 
     def check_silence(self, duration: timedelta | float) -> None:
         """Judge `NoLabels` by your own clock, without moving time, as while a replay is stalled.
@@ -377,7 +372,9 @@ class Monitor(Stateful[Store]):
             duration: How long no label has come: a timedelta or seconds.
         """
         silence = times.as_duration(duration, "duration", zero=True)
-        self._dispatcher.change(lambda ledger: checks.check_silence(ledger, silence, times.now()))
+        self._dispatcher.change(
+            lambda store: alert_checks.check_silence(store, silence, times.now())
+        )
 
     # Results
 
@@ -395,8 +392,8 @@ class Monitor(Stateful[Store]):
             the estimate `expected_auc`.
         """
         return self._link.at_one_moment(
-            reports.standing_of,
-            lambda window, standing: reports.summary_of(window, standing, threshold),
+            reports.summary_inputs,
+            lambda window, inputs: reports.summary_of(window, inputs, threshold),
         )
 
     def history(self, *, group: Any = ALL_GROUPS, level: float = 0.95) -> dict[str, Array]:
@@ -413,7 +410,8 @@ class Monitor(Stateful[Store]):
             is the share of a pane's predictions that have one, in all groups together.
         """
         return self._link.at_one_moment(
-            reports.past_of, lambda window, past: reports.history_in(window, past, group, level)
+            reports.history_inputs,
+            lambda window, inputs: reports.history_in(window, inputs, group, level),
         )
 
     def problems(self) -> list[str]:
@@ -423,7 +421,7 @@ class Monitor(Stateful[Store]):
             A sentence for each way in which over 5% of the recent predictions or labels are lost.
             Each also has that `share`, and a `kind` from `PROBLEMS`.
         """
-        return list(self._dispatcher.read(lambda ledger: ledger.progress.losses.problems()))
+        return list(self._dispatcher.read(lambda store: store.progress.losses.problems()))
 
     def coverage(self) -> Coverage:
         """Return the times that the metrics are about, and how many of their labels have come."""
@@ -447,7 +445,7 @@ class Monitor(Stateful[Store]):
     def snapshot(self) -> MonitorSnapshot:
         """Return the window, the counts and the alerts' states, all of one moment."""
         return self._link.at_one_moment(
-            lambda ledger: (reports.counts_of(ledger), dict(ledger.alerts.states)),
+            lambda store: (reports.counts_of(store), dict(store.alerts.states)),
             lambda window, rest: MonitorSnapshot(window.copy(), *rest),
         )
 
@@ -459,28 +457,28 @@ class Monitor(Stateful[Store]):
     @property
     def now(self) -> float | None:
         """The monitor's time in epoch seconds, or None before the first event."""
-        now = self._dispatcher.read(lambda ledger: ledger.progress.clock.time)
+        now = self._dispatcher.read(lambda store: store.progress.clock.time)
         return None if now is None else now / times.SECOND
 
     @property
     def live(self) -> bool:
         """Whether most recent predictions were stamped near the wall clock, unlike a replay's."""
-        return self._dispatcher.read(lambda ledger: ledger.progress.clock.is_live)
+        return self._dispatcher.read(lambda store: store.progress.clock.is_live)
 
     @property
     def silence(self) -> float:
         """The seconds since the last label, by the monitor's time."""
-        return self._dispatcher.read(checks.silence_of) / times.SECOND
+        return self._dispatcher.read(alert_checks.silence_of) / times.SECOND
 
     @property
     def alert_states(self) -> dict[str, str]:
         """Whether each alert is "ok", "firing" or has "insufficient_data", by its name."""
-        return self._dispatcher.read(lambda ledger: dict(ledger.alerts.states))
+        return self._dispatcher.read(lambda store: dict(store.alerts.states))
 
     @property
     def firing_groups(self) -> dict[str, list[Any]]:
         """For each alert with `per_group`, by its name, the groups for which it is firing."""
-        firing = self._dispatcher.read(lambda ledger: ledger.alerts.firing)
+        firing = self._dispatcher.read(lambda store: store.alerts.firing)
         return {name: sorted(keys) for name, keys in firing.items()}
 
     # Settings
@@ -488,15 +486,15 @@ class Monitor(Stateful[Store]):
     @property
     def alerts(self) -> tuple[Alert, ...]:
         """The alerts. A store has no callbacks, so give them again. States go by name."""
-        stored = self._dispatcher.read(lambda ledger: ledger.alerts.alerts)
+        stored = self._dispatcher.read(lambda store: store.alerts.alerts)
         return tuple(self._dispatcher.alerts.get(alert.name, alert) for alert in stored)
 
     @alerts.setter
     def alerts(self, alerts: Iterable[Alert]) -> None:
         given = AlertStates.of(alerts, {}).alerts
 
-        def change(ledger: Ledger) -> None:
-            opening.change_alerts(ledger, given)
+        def change(store: Store) -> None:
+            opening.change_alerts(store, given)
             self._dispatcher.listen_for(given)
 
         self._dispatcher.change(change)
@@ -507,7 +505,7 @@ class Monitor(Stateful[Store]):
     def _listen_for(self, alerts: Iterable[Alert]) -> None:
         """Announce these alerts from now on, and first any changes that have waited for that."""
         self._dispatcher.listen_for(alerts)
-        self._value.read(lambda ledger: None)
+        self._value.read(lambda store: None)
 
     @property
     def label_timeout(self) -> timedelta:
@@ -547,11 +545,11 @@ class Monitor(Stateful[Store]):
         self._change_rules(wait_for_labels=waits)
 
     def _rule(self, name: str) -> Any:
-        return getattr(self._dispatcher.read(lambda ledger: ledger.rules), name)
+        return getattr(self._dispatcher.read(lambda store: store.rules), name)
 
     def _change_rules(self, **given: Any) -> None:
         changes = checked_rules(**given)
-        self._dispatcher.change(lambda ledger: opening.change_rules(ledger, changes))
+        self._dispatcher.change(lambda store: opening.change_rules(store, changes))
 
     @property
     def relabel(self) -> bool:
@@ -579,7 +577,7 @@ class Monitor(Stateful[Store]):
         self._dispatcher.change(window_changes.clear)
         self._dispatcher.warned.clear()
         self._value.facts = {}
-        self._reader = self._new_reader()
+        self._checker = self._new_checker()
         return self
 
     def copy(self) -> Self:
@@ -589,11 +587,11 @@ class Monitor(Stateful[Store]):
         twin._listen_for(self.alerts)
         return twin
 
-    def _attach(self, store: Store, window: Any) -> None:
-        self._dispatcher = Dispatcher(store)
-        super()._begin(store)
-        self._setup: Setup = store.read(lambda ledger: ledger.setup)
-        self._reader = self._new_reader()
+    def _attach(self, client: StoreClient, window: Any) -> None:
+        self._dispatcher = Dispatcher(client)
+        super()._begin(client)
+        self._setup: Setup = client.read(lambda store: store.setup)
+        self._checker = self._new_checker()
         for other in list(_OPEN.values()):
             if window is not None and vars(other).get("_window") is window:
                 other._show_in(None)
@@ -613,26 +611,26 @@ class Monitor(Stateful[Store]):
         self._window = fresh if window is None else window
         self._link = WindowLink(self._window, self._dispatcher)
 
-    def _new_reader(self) -> Reader:
-        return Reader(self._value, self._setup, self._value.read(lambda ledger: ledger.labels))
+    def _new_checker(self) -> CallChecker:
+        return CallChecker(self._value, self._setup, self._value.read(lambda store: store.labels))
 
-    def _begin(self, value: Store) -> Self:
+    def _begin(self, value: StoreClient) -> Self:
         """Take a temporary store that was copied or loaded. Its problems are no news."""
         self._attach(value, None)
-        self._listen_for(value.read(lambda ledger: ledger.alerts.alerts))
-        self._dispatcher.warned.update(problem.kind for problem in value.outlook.problems)
+        self._listen_for(value.read(lambda store: store.alerts.alerts))
+        self._dispatcher.warned.update(problem.kind for problem in value.status.problems)
         return self
 
     def _make_locks(self) -> None:
         self._dispatcher.make_locks()
         if "_reader" in vars(self):
-            self._reader.make_lock()
+            self._checker.make_lock()
 
     @property
     def _settings(self) -> Settings:
         return self._setup.window
 
-    def _copied(self) -> Store:
+    def _copied(self) -> StoreClient:
         return opening.copy_of(self._value)
 
     def _encode(self) -> Tree:
@@ -640,7 +638,7 @@ class Monitor(Stateful[Store]):
         return self._value.read(saving.encode_monitor)
 
     @classmethod
-    def _decode(cls, tree: Tree) -> Store:
+    def _decode(cls, tree: Tree) -> StoreClient:
         fill = upgrade_monitor if "waiting" in tree else saving.decode_monitor
         return opening.temporary_store(lambda database: fill(database, tree))
 
@@ -665,7 +663,7 @@ def _given(**arguments: Any) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if not isinstance(value, _Default)}
 
 
-def _load_checkpoint(path: Path) -> Store:
+def _load_checkpoint(path: Path) -> StoreClient:
     if not files.is_saved_state(path):
         raise SavedStateError(
             f"{path} is no monitor's store, and is left as it is; name a new file"

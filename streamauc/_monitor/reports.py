@@ -12,9 +12,9 @@ from streamauc._accumulators.base.state import State
 from streamauc._arrays import Array
 from streamauc._inputs.times import SECOND
 from streamauc._monitor.alerts.states import FIRING
-from streamauc._monitor.ledger import Ledger
-from streamauc._monitor.record_table import DAWN, DUSK
-from streamauc._monitor.span import follows_labels
+from streamauc._monitor.events.records import MAX_TIME, MIN_TIME
+from streamauc._monitor.store.contents import Store
+from streamauc._monitor.store.span import follows_labels
 from streamauc._warnings import quietly
 from streamauc._windows.timed.history import ALL_GROUPS, history_of, of_group, pooled
 
@@ -35,8 +35,8 @@ class Coverage(NamedTuple):
     labelled: float
 
 
-def counts_of(ledger: Ledger) -> dict[str, int]:
-    counts = ledger.progress.counts
+def counts_of(store: Store) -> dict[str, int]:
+    counts = store.progress.counts
     names = (
         "predictions",
         "labels",
@@ -48,41 +48,41 @@ def counts_of(ledger: Ledger) -> dict[str, int]:
         "late",
     )
     found = {name: getattr(counts, name) for name in names}
-    if ledger.rules.max_skew is not None:
-        found["skewed"] = ledger.progress.clock.skewed
+    if store.rules.max_skew is not None:
+        found["skewed"] = store.progress.clock.skewed
     return found
 
 
-def coverage_of(ledger: Ledger) -> Coverage:
-    step = ledger.setup.step
-    span = ledger.span()
+def coverage_of(store: Store) -> Coverage:
+    step = store.setup.step
+    span = store.span()
     start, end = None, None
     if span is not None:
         end = (span.end + 1) * step
-        start = end - ledger.setup.window["span"]
-    elif not ledger.setup.is_timed:
-        start, end = ledger.last_rows.times()
+        start = end - store.setup.window["span"]
+    elif not store.setup.is_timed:
+        start, end = store.last_rows.times()
     if start is None or end is None:
         return Coverage(math.nan, math.nan, False, math.nan)
     panes = (start // step, end // step + 1 if span is None else span.end + 1)
-    predictions = ledger.panes.total("predictions", *panes)
-    labelled = ledger.panes.total("labelled", *panes) / predictions if predictions else math.nan
+    predictions = store.panes.total("predictions", *panes)
+    labelled = store.panes.total("labelled", *panes) / predictions if predictions else math.nan
     return Coverage(
         start / SECOND, end / SECOND, span is not None and span.is_provisional, labelled
     )
 
 
-def scores_of(ledger: Ledger) -> Any:
-    if ledger.setup.reference is None:
+def scores_of(store: Store) -> Any:
+    if store.setup.reference is None:
         raise ValueError("scores are kept only beside a reference; pass reference=")
-    now = ledger.progress.clock.time
-    panes = empty_state(ledger.setup.scores_window)
+    now = store.progress.clock.time
+    panes = empty_state(store.setup.scores_window)
     if now is not None:
-        panes = ledger.scores.window_at(now // ledger.setup.step)
+        panes = store.scores.window_at(now // store.setup.step)
     return accumulator_of(panes.inside(), panes.settings.labels)
 
 
-class Standing(NamedTuple):
+class SummaryInputs(NamedTuple):
     """What a summary needs beside the window."""
 
     values: dict[str, float]
@@ -92,45 +92,45 @@ class Standing(NamedTuple):
     reference: Any
 
 
-def standing_of(ledger: Ledger) -> Standing:
-    counts = ledger.progress.counts
-    coverage = coverage_of(ledger)
+def summary_inputs(store: Store) -> SummaryInputs:
+    counts = store.progress.counts
+    coverage = coverage_of(store)
     values = {
-        **counts_of(ledger),
+        **counts_of(store),
         "waiting_ids": counts.waiting_ids,
         "corrected": counts.corrected,
         "conflicting": counts.conflicting,
-        "alerts_firing": list(ledger.alerts.states.values()).count(FIRING),
+        "alerts_firing": list(store.alerts.states.values()).count(FIRING),
         "covers_from": coverage.start,
         "covers_until": coverage.end,
         "provisional": coverage.provisional,
         "labelled": coverage.labelled,
     }
-    span = ledger.span()
+    span = store.span()
     if span is not None:
-        values["delayed"] = ledger.panes.total("counted", span.end + 1, DUSK)
-    reference = ledger.setup.copy_of_reference()
-    scores = None if reference is None else scores_of(ledger)
+        values["delayed"] = store.panes.total("counted", span.end + 1, MAX_TIME)
+    reference = store.setup.copy_of_reference()
+    scores = None if reference is None else scores_of(store)
     floats = {name: float(value) for name, value in values.items()}
-    return Standing(floats, ledger.forms.is_grouped, scores, reference)
+    return SummaryInputs(floats, store.codec.is_grouped, scores, reference)
 
 
-def summary_of(window: Any, standing: Standing, threshold: float | None) -> dict[str, float]:
-    if standing.is_grouped:
+def summary_of(window: Any, inputs: SummaryInputs, threshold: float | None) -> dict[str, float]:
+    if inputs.is_grouped:
         summary = quietly(window.summary)
         means = _mean_aucs(summary)
         at = {} if threshold is None else {"threshold": threshold}
         summary |= window.overall().summary(**at) | means
     else:
         summary = window.summary(threshold=threshold)
-    if standing.reference is not None:
-        scores = standing.scores
-        reference = standing.reference
-        if standing.is_grouped:
+    if inputs.reference is not None:
+        scores = inputs.scores
+        reference = inputs.reference
+        if inputs.is_grouped:
             scores = scores.overall()
             reference = reference.overall()
         summary |= quietly(scores.beside, reference)
-    return {**summary, **standing.values}
+    return {**summary, **inputs.values}
 
 
 def _mean_aucs(means: dict[str, Any]) -> dict[str, Any]:
@@ -138,7 +138,7 @@ def _mean_aucs(means: dict[str, Any]) -> dict[str, Any]:
     return {f"g{name}": mean for name, mean in means.items() if name.partition("/")[0] == "auc"}
 
 
-class Past(NamedTuple):
+class HistoryInputs(NamedTuple):
     """The panes of a history."""
 
     numbers: range
@@ -148,48 +148,49 @@ class Past(NamedTuple):
     first_provisional: int
 
 
-def past_of(ledger: Ledger) -> Past:
+def history_inputs(store: Store) -> HistoryInputs:
     """Labels count at once, so the panes go on past the span's end, as far as labels have come."""
-    if not ledger.setup.is_timed:
+    if not store.setup.is_timed:
         raise TypeError("a sliding window has no history; give the monitor a TimeWindow")
-    span = ledger.span()
-    now = ledger.progress.clock.time
+    span = store.span()
+    now = store.progress.clock.time
     if span is None or now is None:
-        return Past(range(0), {}, {}, {}, 0)
-    window = ledger.window_to(span.end)
+        return HistoryInputs(range(0), {}, {}, {}, 0)
+    window = store.window_to(span.end)
     states = dict(window.states())
     later = {}
-    if follows_labels(ledger.setup, ledger.rules):
-        later = ledger.panes.each("counted", span.end + 1, now // ledger.setup.step + 1)
-        states |= {pane: ledger.counts.pane(pane) for pane in later}
+    if follows_labels(store.setup, store.rules):
+        later = store.panes.each("counted", span.end + 1, now // store.setup.step + 1)
+        states |= {pane: store.counts.pane(pane) for pane in later}
     numbers = range(window.held.start, max(later, default=span.end) + 1)
-    return Past(
+    return HistoryInputs(
         numbers=numbers,
         states={pane: state for pane, state in states.items() if pane in numbers},
-        predictions=ledger.panes.each("predictions", numbers.start, numbers.stop),
-        labelled=ledger.panes.each("labelled", numbers.start, numbers.stop),
-        first_provisional=DAWN if span.is_provisional else span.end + 1,
+        predictions=store.panes.each("predictions", numbers.start, numbers.stop),
+        labelled=store.panes.each("labelled", numbers.start, numbers.stop),
+        first_provisional=MIN_TIME if span.is_provisional else span.end + 1,
     )
 
 
-def history_in(window: Any, past: Past, group: Any, level: float) -> dict[str, Array]:
+def history_in(window: Any, inputs: HistoryInputs, group: Any, level: float) -> dict[str, Array]:
     settings = window._settings
     labels = window._value.context.labels
     empty = empty_state(settings).empty
 
     def columns_of(empty: State, states: dict[int, State]) -> dict[str, Array]:
-        return history_of(empty, states, past.numbers, settings["step"], labels, level)
+        return history_of(empty, states, inputs.numbers, settings["step"], labels, level)
 
     if group is not ALL_GROUPS:
-        columns = columns_of(*of_group(empty, past.states, group))
+        columns = columns_of(*of_group(empty, inputs.states, group))
     elif settings.get("max_groups") is None:
-        columns = columns_of(empty, past.states)
+        columns = columns_of(empty, inputs.states)
     else:
-        columns = columns_of(*pooled(empty, past.states))
-        columns |= _mean_aucs(quietly(columns_of, empty, past.states))
+        columns = columns_of(*pooled(empty, inputs.states))
+        columns |= _mean_aucs(quietly(columns_of, empty, inputs.states))
     shares = [
-        past.labelled.get(pane, 0) / past.predictions.get(pane, math.nan) for pane in past.numbers
+        inputs.labelled.get(pane, 0) / inputs.predictions.get(pane, math.nan)
+        for pane in inputs.numbers
     ]
     columns["labelled"] = np.array(shares, float)
-    columns["provisional"] = np.array(past.numbers, np.int64) >= past.first_provisional
+    columns["provisional"] = np.array(inputs.numbers, np.int64) >= inputs.first_provisional
     return columns

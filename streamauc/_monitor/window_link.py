@@ -8,10 +8,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from streamauc._accumulators.base.accumulator import Contents, empty_state
-from streamauc._monitor import window_changes
-from streamauc._monitor.dispatch import Dispatcher
-from streamauc._monitor.last_rows import Bookmark
-from streamauc._monitor.ledger import Ledger
+from streamauc._monitor.pipeline import window_changes
+from streamauc._monitor.process.dispatch import Dispatcher
+from streamauc._monitor.store.contents import Store
+from streamauc._monitor.store.last_rows import Bookmark
 from streamauc._windows.sliding.window import SlidingWindow
 from streamauc._windows.timed.window import TimeWindow
 
@@ -35,10 +35,10 @@ class WindowLink:
 
     def refresh(self) -> None:
         if _FROZEN.get() is not self and self._dispatcher() is not None:
-            self.at_one_moment(lambda ledger: None, lambda window, answer: None)
+            self.at_one_moment(lambda store: None, lambda window, answer: None)
 
     def at_one_moment(
-        self, query: Callable[[Ledger], _Answer], use: Callable[[Any, _Answer], _Result]
+        self, query: Callable[[Store], _Answer], use: Callable[[Any, _Answer], _Result]
     ) -> _Result:
         """Ask the store something, and use the answer beside the window of the same moment."""
         window = self._window()
@@ -46,12 +46,12 @@ class WindowLink:
         assert window is not None
         assert dispatcher is not None
         with window._lock:
-            catch_up, answer = dispatcher.store.read(lambda own: (self._changes(own), query(own)))
+            catch_up, answer = dispatcher.client.read(lambda own: (self._changes(own), query(own)))
             catch_up(window)
             context = contextvars.copy_context()
             context.run(_FROZEN.set, self)
             result = context.run(use, window, answer)
-        dispatcher.tell()
+        dispatcher.notify()
         return result
 
     def change(self, change: Callable[[Any], object]) -> None:
@@ -78,15 +78,15 @@ class WindowLink:
         finally:
             window._monitor = None
 
-    def _changes(self, ledger: Ledger) -> Callable[[Any], None]:
+    def _changes(self, store: Store) -> Callable[[Any], None]:
         """Give a function that brings the window to where the ledger is."""
-        labels = ledger.labels
-        if ledger.setup.is_timed:
-            span = ledger.span()
-            state = empty_state(ledger.setup.window) if span is None else ledger.window_to(span.end)
+        labels = store.labels
+        if store.setup.is_timed:
+            span = store.span()
+            state = empty_state(store.setup.window) if span is None else store.window_to(span.end)
             return lambda window: setattr(window, "_value", Contents.of(state, labels))
-        generation = ledger.generation
-        new = ledger.last_rows.since(
+        generation = store.generation
+        new = store.last_rows.since(
             self._bookmark if generation == self._generation else Bookmark()
         )
 
@@ -99,15 +99,15 @@ class WindowLink:
         return catch_up
 
 
-def _blank_window(ledger: Ledger) -> tuple[Any, int | None]:
+def _blank_window(store: Store) -> tuple[Any, int | None]:
     """Give an empty window that stands where the ledger's does, and its newest pane."""
-    settings = ledger.setup.window
-    if not ledger.setup.is_timed:
+    settings = store.setup.window
+    if not store.setup.is_timed:
         window = SlidingWindow._like(settings)
-        window._catch_up([], ledger.labels, is_whole=True)
+        window._catch_up([], store.labels, is_whole=True)
         return window, None
     state = empty_state(settings)
-    span = ledger.span()
+    span = store.span()
     if span is not None:
-        state = state.advanced(span.end + ledger.setup.panes_in("delay"))
-    return TimeWindow._holding(Contents.of(state, ledger.labels)), state.newest
+        state = state.advanced(span.end + store.setup.panes_in("delay"))
+    return TimeWindow._holding(Contents.of(state, store.labels)), state.newest

@@ -7,7 +7,7 @@ import pytest
 
 import streamauc
 from streamauc import BinaryAccumulator, GroupedAccumulator, Monitor, ScoreAccumulator, TimeWindow
-from streamauc._monitor.alerts.rules import Scene
+from streamauc._monitor.alerts.base import WindowView
 from streamauc._monitor.alerts.states import AlertStates
 from streamauc.alerts import ExpectedAucBelow, ScoreDrift
 
@@ -70,9 +70,9 @@ class Stream:
 
     def check(self):
         end = round((MONDAY + self.hour) * HOUR)
-        scene = Scene(None, None, 24, self.newest, self.reference, round(self.step * HOUR), end)
-        after = self.states.after_scores(scene, end)
-        for _, event in after.news:
+        view = WindowView(None, None, 24, self.newest, self.reference, round(self.step * HOUR), end)
+        after = self.states.after_scores(view, end)
+        for _, event in after.unannounced:
             (self.fired if event.state == "firing" else self.recovered).append(self.hour)
         self.states = AlertStates.decode(json.loads(json.dumps(after.encode(), allow_nan=False)))
 

@@ -13,7 +13,7 @@ from streamauc import (
     Monitor,
     TimeWindow,
 )
-from streamauc._monitor.alerts.rules import Scene
+from streamauc._monitor.alerts.base import WindowView
 from streamauc._monitor.alerts.states import AlertStates
 from streamauc.alerts import AucBelow, AucDrop, ChallengerBetter, MetricBelow
 
@@ -59,8 +59,8 @@ def fired(rules, rows, in_folds=False):
     state, labels = rows._current()
     if in_folds:
         state = state.in_folds(0)
-    after = states.after_rows(Scene(state, labels, 1, None, None), 0)
-    return [event.name for _, event in after.news]
+    after = states.after_rows(WindowView(state, labels, 1, None, None), 0)
+    return [event.name for _, event in after.unannounced]
 
 
 @pytest.mark.parametrize("in_folds", [False, True])
@@ -133,8 +133,8 @@ def test_one_cluster_is_too_little_data(in_folds):
     rules = rules_at_the_truth(compared(*draw(random, 50)))
     y, scores, _ = draw(random, 100, auc=0.2)
     state, labels = compared(y, scores, "one")._current()
-    scene = Scene(state.in_folds(0) if in_folds else state, labels, 1, None, None)
-    states = AlertStates.of(rules, {}).after_rows(scene, 0).states
+    view = WindowView(state.in_folds(0) if in_folds else state, labels, 1, None, None)
+    states = AlertStates.of(rules, {}).after_rows(view, 0).states
     assert set(states.values()) == {"insufficient_data"}
     for baseline in (compared(y, scores, "one"), compared(y, scores, "one")["model"]):
         with pytest.raises(ValueError, match="different clusters"):

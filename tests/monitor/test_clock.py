@@ -8,7 +8,7 @@ import pytest
 
 import streamauc
 from streamauc import Monitor, SlidingWindow, TimeWindow
-from streamauc._monitor.clock import Clock, Limits, Stamps
+from streamauc._monitor.events.clock import Clock, ClockLimits, EventTimes
 from streamauc.alerts import AucBelow, NoLabels
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -232,15 +232,15 @@ def test_labels_that_are_logged_before_their_times_make_no_prediction_skewed(row
 def test_the_clock_takes_a_batch_as_it_would_take_its_events_one_by_one(seed, live):
     random = np.random.default_rng(seed)
     in_batches, singly = Clock(), Clock()
-    limits = Limits(skew=50, slack=20)
+    limits = ClockLimits(skew=50, slack=20)
     for first in range(0, 6000, 200):
         times = first + np.arange(200) + random.integers(-9, 10, 200)
         times[random.random(200) < random.choice([0, 0, 0, 0.02])] += random.choice([-999, 999])
-        walls = first + np.arange(200) + (0 if live else 10**6)
+        wall_times = first + np.arange(200) + (0 if live else 10**6)
         is_prediction = random.random(200) < (random.choice([0, 0.5, 1]) if first else 1)
-        stamps = Stamps(times, walls, is_prediction, ~is_prediction & (random.random(200) < 0.5))
+        stamps = EventTimes(times, wall_times, is_prediction, ~is_prediction & (random.random(200) < 0.5))
         found = in_batches.take(stamps, limits)
-        each = [singly.take(Stamps(*(own[[n]] for own in stamps)), limits) for n in range(200)]
+        each = [singly.take(EventTimes(*(own[[n]] for own in stamps)), limits) for n in range(200)]
         np.testing.assert_array_equal(found, np.concatenate(each, axis=1))
         assert in_batches == singly
 

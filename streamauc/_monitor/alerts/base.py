@@ -15,7 +15,7 @@ from streamauc._inputs.labels import BinaryLabels
 from streamauc._inputs.options import as_count, as_flag
 from streamauc._inputs.settings import Settings
 from streamauc._metrics import evidence
-from streamauc._monitor.alerts.rhythm import Rhythm
+from streamauc._monitor.alerts.seasonality import Seasonality
 from streamauc._sketch.key_arrays import place_of
 from streamauc._sketch.table import Table
 
@@ -25,7 +25,7 @@ WINDOWS = 100
 Callback = Callable[[Any], object]
 
 
-class Reading(NamedTuple):
+class AlertVerdict(NamedTuple):
     """What an alert makes of one group, or of all rows."""
 
     value: float
@@ -37,14 +37,14 @@ class Reading(NamedTuple):
     crowded: Table | None = None
 
 
-class Scene(NamedTuple):
+class WindowView(NamedTuple):
     """What there is to judge at one check."""
 
     #: Those inside the window.
     rows: State
     labels: BinaryLabels
     #: How many checks there are in the window's length.
-    looks: int
+    checks_per_window: int
     #: Gives the scores of so many of the newest complete panes.
     scores: Callable[[int], State]
     reference: State | None
@@ -53,28 +53,28 @@ class Scene(NamedTuple):
     time: int = 0
 
 
-class Look(NamedTuple):
+class GroupCheck(NamedTuple):
     """One alert's look at one group, or at all rows."""
 
-    scene: Scene
+    view: WindowView
     group: Any
     #: The chance of a false alarm that it may take in the window's length.
     chance: float
     #: For an alert on scores, what it knows of this group's days and weeks.
-    rhythm: Rhythm | None = None
+    seasonality: Seasonality | None = None
 
     def critical(self, freedom: float = math.inf) -> float:
         """Give the margin for noise, in standard errors with these degrees of freedom."""
-        return evidence.critical_value(self.chance, self.scene.looks, freedom)
+        return evidence.critical_value(self.chance, self.view.checks_per_window, freedom)
 
 
-class Check(NamedTuple):
+class CheckResult(NamedTuple):
     """What an alert makes of a scene. Both parts go by group, or are under None for all rows."""
 
     #: A reading of None is too little data.
-    readings: Mapping[Any, Reading | None]
+    verdicts: Mapping[Any, AlertVerdict | None]
     #: What it needs to remember for the next check.
-    rhythms: Mapping[Any, Rhythm]
+    seasonalities: Mapping[Any, Seasonality]
 
 
 class Alert:
@@ -162,13 +162,13 @@ class WindowAlert(Alert):
         if self._per_group and window.get("max_groups") is None:
             raise ValueError("per_group needs a window of=GroupedAccumulator(); leave it out")
 
-    def _check(self, scene: Scene, rhythms: Mapping[Any, Rhythm]) -> Check:
+    def _check(self, view: WindowView, seasonalities: Mapping[Any, Seasonality]) -> CheckResult:
         """Judge a scene, given what the last check remembered."""
-        return Check(self._readings(scene.rows, scene, {}), {})
+        return CheckResult(self._verdicts(view.rows, view, {}), {})
 
-    def _readings(
-        self, state: State, scene: Scene, rhythms: Mapping[Any, Rhythm]
-    ) -> dict[Any, Reading | None]:
+    def _verdicts(
+        self, state: State, view: WindowView, seasonalities: Mapping[Any, Seasonality]
+    ) -> dict[Any, AlertVerdict | None]:
         parts = {
             group: part
             for group, part in self._parts(state).items()
@@ -176,7 +176,7 @@ class WindowAlert(Alert):
         }
         chance = self._rule["false_alarm_rate"] / WINDOWS / max(len(parts), 1)
         return {
-            group: self._read(part, Look(scene, group, chance, rhythms.get(group)))
+            group: self._judge(part, GroupCheck(view, group, chance, seasonalities.get(group)))
             for group, part in parts.items()
         }
 
@@ -188,12 +188,12 @@ class WindowAlert(Alert):
             return {key: state.group(number) for number, key in enumerate(state.keys.tolist())}
         return {None: state.overall()}
 
-    def _read(self, state: State, look: Look) -> Reading | None:
+    def _judge(self, state: State, check: GroupCheck) -> AlertVerdict | None:
         raise NotImplementedError
 
-    def _in_span(self, scene: Scene) -> State:
+    def _in_span(self, view: WindowView) -> State:
         """Give all of the span's rows of the sort that it judges."""
-        return scene.rows
+        return view.rows
 
 
 def part_of(state: State, group: Any) -> State | None:

@@ -17,7 +17,7 @@ from streamauc._inputs.options import check_choice
 from streamauc._inputs.settings import Settings
 from streamauc._metrics import evidence, half_samples, student
 from streamauc._metrics.registry import BY_NAME, FIGURE_TITLES
-from streamauc._monitor.alerts.base import Look, Reading, WindowAlert
+from streamauc._monitor.alerts.base import AlertVerdict, GroupCheck, WindowAlert
 from streamauc._monitor.alerts.noise import clusters_in_folds
 from streamauc._warnings import quietly
 
@@ -57,7 +57,7 @@ class ChallengerBetter(WindowAlert):
         if len({self._rule["a"], self._rule["b"]} & set(window["models"])) < 2:
             raise ValueError(f"{self.name} must name two of the models {list(window['models'])}")
 
-    def _read(self, state: State, look: Look) -> Reading | None:
+    def _judge(self, state: State, check: GroupCheck) -> AlertVerdict | None:
         assert isinstance(state, PairedState)
         metric = self._rule["metric"]
         a = state.settings["models"].index(self._rule["a"])
@@ -66,9 +66,9 @@ class ChallengerBetter(WindowAlert):
         if tables[a].effective_rows.min() < self._least_rows:
             return None
         freedom = _freedom(state, metric)
-        critical = look.critical(freedom)
+        critical = check.critical(freedom)
         chance = student.tail(critical, freedom)
-        resampling = Resampling(state, look.scene.labels, metric)
+        resampling = Resampling(state, check.view.labels, metric)
         lead = quietly(resampling.difference, a, b, 1 - chance, "greater")
         if math.isnan(lead.lower):
             return None
@@ -85,7 +85,7 @@ class ChallengerBetter(WindowAlert):
             unseen_share = 1 - chance ** (1 / _independent_parts(state))
             unseen = unseen_share * _UNSEEN_LOSS * rival.value
             bad = least_lead > evidence.margin_with_unseen(margin, unseen)
-        return Reading(lead.value, 0.0, bad, lead.value <= lead.standard_error)
+        return AlertVerdict(lead.value, 0.0, bad, lead.value <= lead.standard_error)
 
 
 def _freedom(state: PairedState, metric: str) -> float:

@@ -17,7 +17,7 @@ from streamauc._metrics.auc import auc
 from streamauc._metrics.auc_interval import AucNoise, class_variances, trust_in_variance
 from streamauc._metrics.confusion import confusion
 from streamauc._metrics.registry import AUC
-from streamauc._monitor.alerts.base import Reading, tables_of
+from streamauc._monitor.alerts.base import AlertVerdict, tables_of
 from streamauc._sketch.table import Table
 
 #: A baseline's noise is taken from the lower end of its 95% interval.
@@ -84,7 +84,7 @@ class MeanAuc(NamedTuple):
 
     def against(
         self, limit: float, critical: float, *, limit_variance: float = 0.0, leeway: float = 0.0
-    ) -> Reading:
+    ) -> AlertVerdict:
         """Judge it: bad `critical` standard errors under the limit, and recovered within `leeway`.
 
         Neither firing nor recovery may rest on the order within a bucket.
@@ -93,7 +93,7 @@ class MeanAuc(NamedTuple):
         correction = float(np.mean([max(noise.correction, 0.0) for noise in self.noises]))
         most = evidence.shortfall(self.lower, limit, variance)
         least = evidence.shortfall(self.upper + correction, limit, variance)
-        return Reading(self.value, limit, least > critical, most <= leeway, self.crowded)
+        return AlertVerdict(self.value, limit, least > critical, most <= leeway, self.crowded)
 
     def _variance_down_from(self, limit: float) -> float:
         """That of `auc_ci`, if the truth were at the limit.

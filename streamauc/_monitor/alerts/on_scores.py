@@ -17,18 +17,25 @@ from streamauc._messages import say
 from streamauc._metrics import evidence
 from streamauc._monitor.alerts import histograms
 from streamauc._monitor.alerts.base import (
-    Check,
-    Look,
-    Reading,
-    Scene,
+    AlertVerdict,
+    CheckResult,
+    GroupCheck,
     WindowAlert,
+    WindowView,
     as_share,
     part_of,
     tables_of,
 )
 from streamauc._monitor.alerts.histograms import Bins
 from streamauc._monitor.alerts.noise import MeanAuc
-from streamauc._monitor.alerts.rhythm import DAY, HOUR, WEEK, Expectations, Pane, Rhythm
+from streamauc._monitor.alerts.seasonality import (
+    DAY,
+    HOUR,
+    WEEK,
+    Expectations,
+    PaneHistogram,
+    Seasonality,
+)
 from streamauc._sketch.table import Table
 from streamauc._warnings import quietly
 
@@ -54,68 +61,74 @@ class _ScoreAlert(WindowAlert):
         if self._rule["panes"] > most:
             raise ValueError(f"{self.name} can judge at most the span's {most} panes; lower panes")
 
-    def _in_span(self, scene: Scene) -> State:
-        return scene.scores(scene.looks)
+    def _in_span(self, view: WindowView) -> State:
+        return view.scores(view.checks_per_window)
 
-    def _check(self, scene: Scene, rhythms: Mapping[Any, Rhythm]) -> Check:
+    def _check(self, view: WindowView, seasonalities: Mapping[Any, Seasonality]) -> CheckResult:
         panes = self._rule["panes"]
-        judged = scene.scores(panes)
+        judged = view.scores(panes)
         # Longer panes blur the days, and a week of them has every hour, as the reference does.
-        if 0 < scene.step <= DAY * HOUR and panes * scene.step < WEEK * HOUR:
-            rhythms = self._learned(judged if panes == 1 else scene.scores(1), scene, rhythms)
+        if 0 < view.step <= DAY * HOUR and panes * view.step < WEEK * HOUR:
+            seasonalities = self._learned(
+                judged if panes == 1 else view.scores(1), view, seasonalities
+            )
         else:
-            rhythms = {}
-        return Check(self._readings(judged, scene, rhythms), rhythms)
+            seasonalities = {}
+        return CheckResult(self._verdicts(judged, view, seasonalities), seasonalities)
 
     def _learned(
-        self, newest: State, scene: Scene, before: Mapping[Any, Rhythm]
-    ) -> dict[Any, Rhythm]:
+        self, newest: State, view: WindowView, before: Mapping[Any, Seasonality]
+    ) -> dict[Any, Seasonality]:
         """Show each group's rhythm its newest pane. A group gets one once it can be judged."""
-        rhythms = {
-            group: rhythm
-            for group, rhythm in before.items()
-            if rhythm.settled or scene.time - rhythm.until <= WEEK * HOUR
+        seasonalities = {
+            group: seasonality
+            for group, seasonality in before.items()
+            if seasonality.settled or view.time - seasonality.until <= WEEK * HOUR
         }
         least_rows = self._least_rows / self._rule["panes"]
         limit = self._rule.get("psi", _USUAL_PSI)
         for group, part in self._parts(newest).items():
-            rhythm = rhythms.get(group, Rhythm())
-            if rhythm.settled or part.rows < (1 if group in rhythms else least_rows):
+            seasonality = seasonalities.get(group, Seasonality())
+            if seasonality.settled or part.rows < (1 if group in seasonalities else least_rows):
                 continue
-            bins = _bins_of(scene, group)
+            bins = _bins_of(view, group)
             if bins is None:
                 continue
-            pane = Pane(bins.count(tables_of(part)[0]), scene.time - scene.step, scene.time)
-            rhythms[group] = rhythm.after(pane, bins.reference, limit, least_rows)
-        return rhythms
+            pane = PaneHistogram(bins.count(tables_of(part)[0]), view.time - view.step, view.time)
+            seasonalities[group] = seasonality.after(pane, bins.reference, limit, least_rows)
+        return seasonalities
 
-    def _read(self, state: State, look: Look) -> Reading | None:
-        healthy = _reference_of(look.scene, look.group)
-        bins = _bins_of(look.scene, look.group)
+    def _judge(self, state: State, check: GroupCheck) -> AlertVerdict | None:
+        healthy = _reference_of(check.view, check.group)
+        bins = _bins_of(check.view, check.group)
         if healthy is None or bins is None:
             return None
-        return self._compare(tables_of(state)[0], healthy, bins, look)
+        return self._compare(tables_of(state)[0], healthy, bins, check)
 
-    def _compare(self, scores: Table, healthy: Table, bins: Bins, look: Look) -> Reading | None:
+    def _compare(
+        self, scores: Table, healthy: Table, bins: Bins, check: GroupCheck
+    ) -> AlertVerdict | None:
         raise NotImplementedError
 
-    def _expectations(self, bins: Bins, look: Look) -> Expectations:
-        end = look.scene.time
-        start = end - self._rule["panes"] * look.scene.step
-        return (look.rhythm or Rhythm()).expectations(start, end, bins.reference, self._least_rows)
+    def _expectations(self, bins: Bins, check: GroupCheck) -> Expectations:
+        end = check.view.time
+        start = end - self._rule["panes"] * check.view.step
+        return (check.seasonality or Seasonality()).expectations(
+            start, end, bins.reference, self._least_rows
+        )
 
 
-def _reference_of(scene: Scene, group: Any) -> Table | None:
-    assert scene.reference is not None
-    part = part_of(scene.reference, group)
+def _reference_of(view: WindowView, group: Any) -> Table | None:
+    assert view.reference is not None
+    part = part_of(view.reference, group)
     return None if part is None or not part.rows else tables_of(part)[0]
 
 
-def _bins_of(scene: Scene, group: Any) -> Bins | None:
-    assert scene.reference is not None
-    known = _BINS.setdefault(scene.reference, {})
+def _bins_of(view: WindowView, group: Any) -> Bins | None:
+    assert view.reference is not None
+    known = _BINS.setdefault(view.reference, {})
     if group not in known:
-        healthy = _reference_of(scene, group)
+        healthy = _reference_of(view, group)
         if healthy is None:
             return None
         known[group] = Bins(healthy)
@@ -146,11 +159,13 @@ class ScoreDrift(_ScoreAlert):
     def _subject(self) -> str:
         return "the scores' PSI"
 
-    def _compare(self, scores: Table, healthy: Table, bins: Bins, look: Look) -> Reading | None:
+    def _compare(
+        self, scores: Table, healthy: Table, bins: Bins, check: GroupCheck
+    ) -> AlertVerdict | None:
         if min(scores.effective_rows.sum(), healthy.effective_rows.sum()) < self._least_rows:
             return None
         histogram = bins.count(scores)
-        expected = self._expectations(bins, look)
+        expected = self._expectations(bins, check)
         others = expected.usual if expected.steady is None else [*expected.usual, expected.steady]
         drifts = [
             (float(histograms.psi(histogram, other)), float(histograms.p_value(histogram, other)))
@@ -161,7 +176,7 @@ class ScoreDrift(_ScoreAlert):
             drifts.append((drift.psi, drift.p_value))
 
         limit = self._rule["psi"]
-        chance = look.chance / look.scene.looks
+        chance = check.chance / check.view.checks_per_window
         bad = all(psi > limit and p_value < chance for psi, p_value in drifts) and all(
             histograms.differ(histogram, other, limit, chance) for other in expected.excusable
         )
@@ -169,7 +184,7 @@ class ScoreDrift(_ScoreAlert):
             psi <= _RECOVERED_SHARE * limit or p_value > _RECOVERED_CHANCE
             for psi, p_value in drifts
         )
-        return Reading(min(psi for psi, _ in drifts), limit, bad, recovered)
+        return AlertVerdict(min(psi for psi, _ in drifts), limit, bad, recovered)
 
 
 class ExpectedAucBelow(_ScoreAlert):
@@ -200,7 +215,9 @@ class ExpectedAucBelow(_ScoreAlert):
         if reference._settings.innermost.kind != "binary":
             raise ValueError(say("{name} needs a {reference} with labels", name=self.name))
 
-    def _compare(self, scores: Table, healthy: Table, bins: Bins, look: Look) -> Reading | None:
+    def _compare(
+        self, scores: Table, healthy: Table, bins: Bins, check: GroupCheck
+    ) -> AlertVerdict | None:
         known = MeanAuc.of_tables([healthy], self._least_rows)
         if known is None:
             return None
@@ -209,19 +226,23 @@ class ExpectedAucBelow(_ScoreAlert):
             return None
         floor = self._rule["floor"]
         panes = self._rule["panes"]
-        critical = evidence.critical_value(look.chance * panes / look.scene.looks, panes)
-        reading = area.against(floor, critical, limit_variance=known.variance_as_baseline())
-        if reading.recovered or known.value < floor:
-            return reading
+        critical = evidence.critical_value(
+            check.chance * panes / check.view.checks_per_window, panes
+        )
+        verdict = area.against(floor, critical, limit_variance=known.variance_as_baseline())
+        if verdict.recovered or known.value < floor:
+            return verdict
 
         histogram = bins.count(scores)
-        expected = self._expectations(bins, look)
+        expected = self._expectations(bins, check)
 
         def is_like(others: list[Floats], chance: float) -> bool:
             return not all(
                 histograms.differ(histogram, other, _USUAL_PSI, chance) for other in others
             )
 
-        is_excused = is_like(expected.usual + expected.excusable, look.chance / look.scene.looks)
+        is_excused = is_like(
+            expected.usual + expected.excusable, check.chance / check.view.checks_per_window
+        )
         is_usual = is_like(expected.usual, _RECOVERED_CHANCE)
-        return reading._replace(bad=reading.bad and not is_excused, recovered=is_usual)
+        return verdict._replace(bad=verdict.bad and not is_excused, recovered=is_usual)

@@ -12,19 +12,47 @@ from streamauc._accumulators.base.state import State
 from streamauc._format.container import Tree
 from streamauc._format.saved_settings import decode_key, encode_key
 from streamauc._inputs.times import SECOND
-from streamauc._monitor.alerts.base import Alert, Reading, Scene, WindowAlert, part_of
-from streamauc._monitor.alerts.kinds import decode_alert, encode_alert
-from streamauc._monitor.alerts.rhythm import Rhythm
-from streamauc._monitor.alerts.rules import NoLabels
+from streamauc._monitor.alerts.base import Alert, AlertVerdict, WindowAlert, WindowView, part_of
+from streamauc._monitor.alerts.challenger import ChallengerBetter
+from streamauc._monitor.alerts.on_labels import AucBelow, AucDrop, MetricBelow, NoLabels
+from streamauc._monitor.alerts.on_scores import ExpectedAucBelow, ScoreDrift
+from streamauc._monitor.alerts.seasonality import Seasonality
 from streamauc._sketch.table import Table
 
 OK = "ok"
 FIRING = "firing"
-TOO_LITTLE = "insufficient_data"
+INSUFFICIENT_DATA = "insufficient_data"
 #: The states that an alert can be in.
-STATES = (OK, FIRING, TOO_LITTLE)
+STATES = (OK, FIRING, INSUFFICIENT_DATA)
 
 _log = logging.getLogger("streamauc")
+
+
+_KINDS: dict[str, type[Alert]] = {
+    kind.__name__: kind
+    for kind in (
+        AucBelow,
+        AucDrop,
+        MetricBelow,
+        NoLabels,
+        ScoreDrift,
+        ExpectedAucBelow,
+        ChallengerBetter,
+    )
+}
+
+
+def encode_alert(alert: Alert) -> Tree:
+    kind = next(name for name, kind in _KINDS.items() if isinstance(alert, kind))
+    return {"kind": kind, "name": alert.name, "rule": alert._rule}
+
+
+def decode_alert(tree: Tree) -> Alert:
+    kind = _KINDS[tree["kind"]]
+    alert = kind.__new__(kind)
+    alert._rule = dict(tree["rule"])
+    Alert.__init__(alert, name=tree["name"])
+    return alert
 
 
 @dataclass(frozen=True)
@@ -61,9 +89,9 @@ class AlertStates:
     #: For each alert with `per_group`, the groups for which it is firing.
     firing: Mapping[str, frozenset[Any]]
     #: For each alert on scores, what it has learned of each group's hours, or of all under None.
-    rhythms: Mapping[str, Mapping[Any, Rhythm]] = field(default_factory=dict)
+    seasonalities: Mapping[str, Mapping[Any, Seasonality]] = field(default_factory=dict)
     #: Callbacks and warnings may raise, so these wait until the monitor's state is whole.
-    news: tuple[tuple[Alert, AlertEvent], ...] = ()
+    unannounced: tuple[tuple[Alert, AlertEvent], ...] = ()
     crowded: Table | None = None
 
     @classmethod
@@ -72,7 +100,7 @@ class AlertStates:
         alerts: Iterable[Alert],
         earlier: Mapping[str, str],
         firing: Mapping[str, frozenset[Any]] | None = None,
-        rhythms: Mapping[str, Mapping[Any, Rhythm]] | None = None,
+        seasonalities: Mapping[str, Mapping[Any, Seasonality]] | None = None,
     ) -> AlertStates:
         """Start these alerts. Each takes over what is given under its name."""
         alerts = tuple(alerts)
@@ -80,21 +108,21 @@ class AlertStates:
         on_silence = tuple(alert for alert in alerts if isinstance(alert, NoLabels))
         if len(on_window + on_silence) < len(alerts):
             raise TypeError("alerts must be a list of those in streamauc.alerts")
-        states = {alert.name: earlier.get(alert.name, TOO_LITTLE) for alert in alerts}
+        states = {alert.name: earlier.get(alert.name, INSUFFICIENT_DATA) for alert in alerts}
         if len(states) < len(alerts):
             raise ValueError("two alerts have one name; tell them apart with name=")
         if not set(states.values()) <= set(STATES):
             raise ValueError("an alert is in an unknown state")
 
         groups = {}
-        kept_rhythms = {}
+        kept_seasonalities = {}
         for alert in on_window:
             if alert._per_group:
                 groups[alert.name] = (firing or {}).get(alert.name, frozenset())
-            known = (rhythms or {}).get(alert.name, {})
+            known = (seasonalities or {}).get(alert.name, {})
             if known and not alert._NEEDS_LABELS and alert._per_group == (None not in known):
-                kept_rhythms[alert.name] = known
-        return cls(alerts, states, on_window, on_silence, groups, kept_rhythms)
+                kept_seasonalities[alert.name] = known
+        return cls(alerts, states, on_window, on_silence, groups, kept_seasonalities)
 
     def encode(self) -> Tree:
         """Give the alerts, without their callbacks, and all that they remember, as JSON values."""
@@ -103,10 +131,10 @@ class AlertStates:
             tree["firing_groups"] = {
                 name: list(map(encode_key, sorted(keys))) for name, keys in self.firing.items()
             }
-        if self.rhythms:
+        if self.seasonalities:
             tree["rhythms"] = {
                 name: [[encode_key(group), known[group].encoded] for group in sorted(known)]
-                for name, known in self.rhythms.items()
+                for name, known in self.seasonalities.items()
             }
         return tree
 
@@ -116,30 +144,32 @@ class AlertStates:
             name: frozenset(map(decode_key, keys)) - {None}
             for name, keys in tree.get("firing_groups", {}).items()
         }
-        rhythms = {
-            name: {decode_key(group): Rhythm.decode(saved) for group, saved in known}
+        seasonalities = {
+            name: {decode_key(group): Seasonality.decode(saved) for group, saved in known}
             for name, known in tree.get("rhythms", {}).items()
         }
-        return cls.of(map(decode_alert, tree["alerts"]), tree["alert_states"], firing, rhythms)
+        return cls.of(
+            map(decode_alert, tree["alerts"]), tree["alert_states"], firing, seasonalities
+        )
 
     def handed_to(self, alerts: Iterable[Alert]) -> AlertStates:
         """Give other alerts what those of the same names remember."""
-        return self.of(alerts, self.states, self.firing, self.rhythms)
+        return self.of(alerts, self.states, self.firing, self.seasonalities)
 
-    def after_rows(self, scene: Scene, now: int) -> AlertStates:
+    def after_rows(self, view: WindowView, now: int) -> AlertStates:
         """Judge the rows in the span."""
         after = self
         for alert in self.on_window:
             if alert._NEEDS_LABELS:
-                after = after._after_check(alert, scene, now)
+                after = after._after_check(alert, view, now)
         return after
 
-    def after_scores(self, scene: Scene, now: int) -> AlertStates:
+    def after_scores(self, view: WindowView, now: int) -> AlertStates:
         """Judge the scores of the newest complete panes."""
         after = self
         for alert in self.on_window:
             if not alert._NEEDS_LABELS:
-                after = after._after_check(alert, scene, now)
+                after = after._after_check(alert, view, now)
         return after
 
     def after_silence(self, silence: int, now: int, *, labelled: bool = False) -> AlertStates:
@@ -149,27 +179,31 @@ class AlertStates:
         for alert in self.on_silence:
             limit = alert._rule["seconds"]
             if self.states[alert.name] != (FIRING if seconds > limit else OK):
-                reading = Reading(seconds, limit, seconds > limit, labelled)
-                after = after._after_readings(alert, {None: reading}, now)
+                verdict = AlertVerdict(seconds, limit, seconds > limit, labelled)
+                after = after._after_verdicts(alert, {None: verdict}, now)
         return after
 
-    def _after_check(self, alert: WindowAlert, scene: Scene, now: int) -> AlertStates:
-        check = alert._check(scene, self.rhythms.get(alert.name, {}))
-        rhythms = {name: known for name, known in self.rhythms.items() if name != alert.name}
-        if check.rhythms:
-            rhythms[alert.name] = check.rhythms
+    def _after_check(self, alert: WindowAlert, view: WindowView, now: int) -> AlertStates:
+        result = alert._check(view, self.seasonalities.get(alert.name, {}))
+        seasonalities = {
+            name: known for name, known in self.seasonalities.items() if name != alert.name
+        }
+        if result.seasonalities:
+            seasonalities[alert.name] = result.seasonalities
 
         gone = []
-        unread = self.firing.get(alert.name, frozenset()).difference(check.readings)
+        unread = self.firing.get(alert.name, frozenset()).difference(result.verdicts)
         if unread:
-            in_span = alert._in_span(scene)
+            in_span = alert._in_span(view)
             gone = [group for group in sorted(unread) if not _has_rows(in_span, group)]
-        return replace(self, rhythms=rhythms)._after_readings(alert, check.readings, now, gone)
+        return replace(self, seasonalities=seasonalities)._after_verdicts(
+            alert, result.verdicts, now, gone
+        )
 
-    def _after_readings(
+    def _after_verdicts(
         self,
         alert: Alert,
-        readings: Mapping[Any, Reading | None],
+        verdicts: Mapping[Any, AlertVerdict | None],
         now: int,
         gone: Iterable[Any] = (),
     ) -> AlertStates:
@@ -188,29 +222,29 @@ class AlertStates:
             firing.remove(group)
             message = f"{name} has ended for {group!r}: the group has no rows left in the window"
             events.append(AlertEvent(name, OK, math.nan, math.nan, now / SECOND, message, group))
-        for group, reading in readings.items():
-            if reading is None:
+        for group, verdict in verdicts.items():
+            if verdict is None:
                 continue
-            if reading.crowded is not None:
-                crowded = reading.crowded
-            if group in firing and reading.recovered:
+            if verdict.crowded is not None:
+                crowded = verdict.crowded
+            if group in firing and verdict.recovered:
                 firing.remove(group)
-                events.append(_event(alert, OK, reading, group, now))
-            elif group not in firing and reading.bad:
+                events.append(_event(alert, OK, verdict, group, now))
+            elif group not in firing and verdict.bad:
                 firing.add(group)
-                events.append(_event(alert, FIRING, reading, group, now))
+                events.append(_event(alert, FIRING, verdict, group, now))
 
         if firing:
             state = FIRING
-        elif any(reading is not None for reading in readings.values()):
+        elif any(verdict is not None for verdict in verdicts.values()):
             state = OK
         else:
-            state = TOO_LITTLE
+            state = INSUFFICIENT_DATA
         return replace(
             self,
             states={**self.states, name: state},
             firing={**self.firing, name: frozenset(firing)} if alert._per_group else self.firing,
-            news=self.news + tuple((alert, event) for event in events),
+            unannounced=self.unannounced + tuple((alert, event) for event in events),
             crowded=crowded,
         )
 
@@ -220,16 +254,16 @@ def _has_rows(state: State, group: Any) -> bool:
     return part is not None and part.rows > 0
 
 
-def _event(alert: Alert, state: str, reading: Reading, group: Any, now: int) -> AlertEvent:
+def _event(alert: Alert, state: str, verdict: AlertVerdict, group: Any, now: int) -> AlertEvent:
     change = "is firing" if state == FIRING else "has recovered"
     if group is not None:
         change += f" for {group!r}"
     message = (
-        f"{alert.name} {change}: {alert._subject()} is {_readable(reading.value)}, "
-        f"against a limit of {_readable(reading.limit)}"
+        f"{alert.name} {change}: {alert._subject()} is {_readable(verdict.value)}, "
+        f"against a limit of {_readable(verdict.limit)}"
     )
-    value = float(reading.value)
-    return AlertEvent(alert.name, state, value, reading.limit, now / SECOND, message, group)
+    value = float(verdict.value)
+    return AlertEvent(alert.name, state, value, verdict.limit, now / SECOND, message, group)
 
 
 def _readable(number: float) -> str:

@@ -1,0 +1,159 @@
+"""How long labels have lately taken to come, for each class."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from streamauc._arrays import Array, Bools, Ints
+from streamauc._monitor.events.records import MIN_TIME
+from streamauc._sketch.key_arrays import factorized
+
+#: The lag of a label that came after its prediction, but before their pane's end.
+WITHIN_PANE = 1
+#: A pane is ready once it is older than this share of each class's lags.
+_SHARE = 0.95
+#: Lags are counted in bins, of which this many lie between a lag and its double.
+_BINS_TO_DOUBLE = 8
+_MOST_BINS = 512
+
+
+@dataclass
+class _Bin:
+    """Counts like lags in two periods of arrival: the current one, and the one before it.
+
+    A period is at least as long as the lags, so a weekly file of slow labels is remembered until
+    the next, however many quick ones come between.
+    """
+
+    start: int
+    period: int
+    longest: int = 0
+    current: int = 0
+    previous: int = 0
+
+    def move_to(self, now: int) -> None:
+        periods = (now - self.start) // self.period
+        if periods > 0:
+            self.previous = self.current if periods == 1 else 0
+            self.current = 0
+            self.start += periods * self.period
+
+    def rate_at(self, now: int) -> float:
+        """Estimate the labels per microsecond in the last period's length of time."""
+        remembered = 1 - max(now - self.start, 0) / self.period
+        return (self.current + remembered * self.previous) / self.period
+
+
+@dataclass
+class _ClassLags:
+    #: When its last label arrived. Its lags age only as new ones come, so a rare class keeps them.
+    latest: int
+    bins: dict[int, _Bin] = field(default_factory=dict)
+    wait: int = 0
+
+    def settle(self) -> None:
+        """Forget old lags, and work out the wait."""
+        for number, counts in list(self.bins.items()):
+            counts.move_to(self.latest)
+            if counts.current == counts.previous == 0:
+                del self.bins[number]
+        rising = [self.bins[number] for number in sorted(self.bins)]
+        rates = np.cumsum([counts.rate_at(self.latest) for counts in rising])
+        self.wait = rising[int(np.searchsorted(rates, _SHARE * rates[-1]))].longest
+
+
+@dataclass
+class LabelWatermark:
+    """The newest prediction that has a label. A label for an older one is slower than others.
+
+    Only labels that came before the last prediction count. So a file that is logged after all its
+    predictions may be in any order.
+    """
+
+    settled: int = MIN_TIME
+    newest: int = MIN_TIME
+    #: How many predictions had come when the last label did.
+    turn: int = 0
+
+    def are_behind(self, times: Ints, turns: Ints) -> Bools:
+        """Take labels, by their predictions' times and the count of predictions before each."""
+        if len(times) == 0:
+            return np.zeros(0, bool)
+        newest = np.maximum.accumulate(np.append(self.newest, times))
+        settled = np.where(turns == self.turn, self.settled, newest[turns.searchsorted(turns)])
+        self.settled = int(settled[-1])
+        self.newest = int(newest[-1])
+        self.turn = int(turns[-1])
+        return np.asarray(times < settled)
+
+
+class Lags:
+    """Times are in microseconds."""
+
+    def __init__(self) -> None:
+        self._classes: dict[str, _ClassLags] = {}
+
+    def add(self, classes: Array, lags: Ints, clock_times: Ints, shortest_period: int) -> None:
+        """Take labels, with the clock's time when each came."""
+        if len(lags) == 0:
+            return
+        lags = np.maximum(lags, 0)
+        names, places = factorized(classes)
+        numbers = np.ceil(np.log2(lags + 1) * _BINS_TO_DOUBLE).astype(np.int64)
+        periods = np.maximum(2 ** (numbers / _BINS_TO_DOUBLE), shortest_period).astype(np.int64)
+        starts = clock_times - clock_times % periods
+        cells = places * _MOST_BINS + numbers
+        order = np.lexsort((starts, cells))
+        is_first = np.ones(len(order), bool)
+        is_first[1:] = (np.diff(cells[order]) != 0) | (np.diff(starts[order]) != 0)
+        firsts = np.flatnonzero(is_first)
+        runs = zip(
+            order[firsts].tolist(),
+            np.diff(firsts, append=len(order)).tolist(),
+            np.maximum.reduceat(lags[order], firsts).tolist(),
+            np.maximum.reduceat(clock_times[order], firsts).tolist(),
+            strict=True,
+        )
+        for first, count, longest, latest in runs:
+            own = self._classes.setdefault(names[places[first]], _ClassLags(latest))
+            own.latest = max(own.latest, latest)
+            fresh = _Bin(int(starts[first]), int(periods[first]))
+            counts = own.bins.setdefault(int(numbers[first]), fresh)
+            counts.move_to(latest)
+            counts.current += count
+            counts.longest = max(counts.longest, longest)
+        for name in names.tolist():
+            self._classes[name].settle()
+
+    def wait(self, since: int) -> int:
+        """Give the age at which a pane is ready, by the classes that have had a label `since`."""
+        waits = [own.wait for own in self._classes.values() if own.latest >= since]
+        return max(waits, default=0)
+
+    def step_back(self, now: int) -> None:
+        """The clock has gone back to this time, so no label can have come after it."""
+        for own in self._classes.values():
+            own.latest = min(own.latest, now)
+            for counts in own.bins.values():
+                counts.start = min(counts.start, now - now % counts.period)
+
+    def encode(self) -> list[list[Any]]:
+        """Give each class's name, latest arrival, wait and bins."""
+        saved = []
+        for name, own in sorted(self._classes.items()):
+            bins = [[number, *vars(own.bins[number]).values()] for number in sorted(own.bins)]
+            saved.append([name, own.latest, own.wait, bins])
+        return saved
+
+    @classmethod
+    def decode(cls, saved: list[list[Any]]) -> Lags:
+        lags = cls()
+        for name, latest, wait, saved_bins in saved:
+            bins = {number: _Bin(*map(int, values)) for number, *values in saved_bins}
+            if any(counts.period <= 0 for counts in bins.values()):
+                raise ValueError("its lags are impossible")
+            lags._classes[name] = _ClassLags(int(latest), bins, int(wait))
+        return lags

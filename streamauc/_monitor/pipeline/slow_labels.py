@@ -1,0 +1,88 @@
+"""Decides what each new label tells of how long labels take."""
+
+import itertools
+import math
+from collections import Counter
+
+import numpy as np
+
+from streamauc._arrays import Bools, Ints
+from streamauc._monitor.events.lags import WITHIN_PANE
+from streamauc._monitor.events.records import BEHIND, STRAY, Records
+from streamauc._monitor.store.contents import Store
+
+#: A backfill brings at least so many labels at once, to a stretch of at least so many predictions.
+_LEAST_LABELS = 20
+_LEAST_PREDICTIONS = 100
+_MOST_BACKFILLS = 100
+#: Such a stretch had under this part of the usual labels, and lacked more than chance explains.
+_SHORT = 0.9
+_STANDARD_ERRORS = 3
+
+
+def note_lags(store: Store, rows: Records, joined_at: Ints, turns: Ints) -> None:
+    """Take new rows, with the clock's time and the count of predictions when each was joined."""
+    # A label may carry its prediction's time. If others have overtaken it, its arrival tells more.
+    is_overtaken = store.progress.frontier.are_behind(rows.time, turns) & ~rows.has(BEHIND)
+    lags = np.where(is_overtaken, np.maximum(rows.lag, joined_at - rows.time), rows.lag)
+    if store.progress.clock.is_live:  # then none can have come later than now
+        lags = np.minimum(lags, joined_at - rows.time)
+    # A pane's age counts from its end, and so must the lags that it is set against.
+    step = store.setup.step
+    lags = np.where(lags > 0, np.maximum(lags - (step - rows.time % step), WITHIN_PANE), 0)
+    # A stray's clock is probably wrong, and so would its lag be.
+    tells = ~rows.has(STRAY) & ~_are_backfilled(store, rows.time // step, is_overtaken)
+    classes = store.codec.lag_classes(rows.label[tells])
+    period = max(store.setup.window["span"], store.rules.label_timeout // 30)
+    store.progress.lags.add(classes, lags[tells], joined_at[tells], period)
+
+
+def _are_backfilled(store: Store, panes: Ints, is_overtaken: Bools) -> Bools:
+    """Find the labels of a file that was missed or cut short.
+
+    Waiting as long for every pane would blind the alerts. Where labels are slow, an old pane has
+    no smaller a share of them than the newer ones. A backfill comes to panes that have less.
+    """
+    if not is_overtaken.any():
+        return is_overtaken
+    backfills = store.progress.backfills
+    if np.count_nonzero(is_overtaken) >= _LEAST_LABELS:
+        for stretch in _stretches_short_of_labels(store, panes[is_overtaken]):
+            if stretch not in backfills:
+                backfills.append(stretch)
+        del backfills[:-_MOST_BACKFILLS]
+    is_backfilled = np.zeros(len(panes), bool)
+    for first, last in backfills:
+        is_backfilled |= (panes >= first) & (panes <= last)
+    return is_backfilled & is_overtaken
+
+
+def _stretches_short_of_labels(store: Store, new_panes: Ints) -> list[list[int]]:
+    """Give the first and last pane of each stretch that had too few labels before the new ones."""
+    start = int(new_panes.min())
+    stop = store.progress.frontier.newest // store.setup.step + 1
+    predictions_by_pane = store.panes.each("predictions", start, stop)
+    labelled_by_pane = store.panes.each("labelled", start, stop)
+    new_by_pane = Counter(new_panes.tolist())
+    panes = sorted(predictions_by_pane)
+    predictions = np.array([predictions_by_pane[pane] for pane in panes])
+    had = np.array([labelled_by_pane.get(pane, 0) - new_by_pane[pane] for pane in panes])
+
+    share_in_newer = _sums_after(had) / np.maximum(_sums_after(predictions), 1)
+    expected = predictions * share_in_newer
+    is_short = (had < _SHORT * expected) & (np.array(panes) <= new_panes.max())
+
+    stretches = []
+    for are_short, run in itertools.groupby(range(len(panes)), is_short.item):
+        places = list(run)
+        if not are_short or predictions[places].sum() < _LEAST_PREDICTIONS:
+            continue
+        usual = expected[places].sum()
+        if usual - had[places].sum() > _STANDARD_ERRORS * math.sqrt(usual):
+            stretches.append([panes[places[0]], panes[places[-1]]])
+    return stretches
+
+
+def _sums_after(counts: Ints) -> Ints:
+    """For each place, add up the counts in the later places."""
+    return np.asarray(counts.sum() - counts.cumsum())

@@ -1,0 +1,142 @@
+"""Changes that come through the window and not as events: rows without records, and new pins."""
+
+from __future__ import annotations
+
+import uuid
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from streamauc._arrays import Floats
+from streamauc._inputs.settings import Settings
+from streamauc._messages import say
+from streamauc._monitor.events.codec import key_of, key_text
+from streamauc._monitor.events.records import MAX_TIME, MIN_TIME, WHOLE, RecordChange, objects
+from streamauc._monitor.pipeline import ingest
+from streamauc._monitor.store.contents import Store
+from streamauc._monitor.store.pane_counts import BASE, SCORES
+from streamauc._monitor.store.pane_table import PaneTotals
+from streamauc._monitor.store.progress import Progress
+from streamauc._sketch.key_arrays import sort_of
+from streamauc._windows.sliding.window import SlidingWindow
+from streamauc._windows.timed.state import Panes
+from streamauc._windows.timed.window import CannotPinError
+
+#: The facts of which a store keeps only an example. Later keys must be of its sort.
+_EXAMPLES = ("groups", "classes")
+
+
+def new_generation() -> str:
+    return uuid.uuid4().hex
+
+
+def settle(store: Store, facts: dict[str, Any]) -> None:
+    """Record what a process's first events have settled, or refuse it if it is unlike the rest."""
+    for name, value in facts.items():
+        stored = key_of(store.progress.facts.setdefault(name, key_text(value)))
+        is_alike = sort_of(stored) == sort_of(value) if name in _EXAMPLES else stored == value
+        if not is_alike:
+            text = (
+                "the store has {stored!r:.60} where this event has {value!r:.60}; make them alike"
+            )
+            raise ValueError(say(text, stored=stored, value=value))
+
+
+def add_window(store: Store, window: Any) -> None:
+    """Add the rows of a window like the ledger's to its base, and take on that window's pins."""
+    if isinstance(window, SlidingWindow):
+        log, _, labels = window._copied()
+        store.last_rows.append_rows(log.rows)
+    else:
+        state, labels = window._current()
+        change_settings(store, state.settings)
+        _add_panes(store, state)
+    if labels.negative is not None:
+        settle(store, {"negative_label": labels.negative})
+
+
+def _add_panes(store: Store, window: Panes) -> None:
+    counts = store.progress.counts
+    counts.rows += window.rows
+    counts.late_rows += window.late
+    facts = [*window.settings.key_limits]
+    if window.settings.get("softmax", False) is None:
+        facts.append("scales")
+    for pane, state in window.states():
+        store.counts.add_state(BASE, pane, state)
+        rows = state.rows
+        store.panes.add(np.array([pane]), PaneTotals(predictions=rows, labelled=rows, counted=rows))
+        for what in facts:
+            keys = state.distinct(what).tolist()
+            if keys:
+                settle(store, {what: keys[0]})
+            if what in _EXAMPLES:
+                store.note_keys(what, objects(list(map(key_text, keys))), np.full(len(keys), pane))
+        store.progress.housekeeping.evidence.predictions += rows
+
+
+def change_through_window(store: Store, window: Any, newest_before: int | None) -> None:
+    """Take what a call has done to an empty window that stood where the ledger's does."""
+    add_window(store, window)
+    newest = window._state().newest if store.setup.is_timed else None
+    if newest is not None and newest != newest_before:
+        ingest.advance(store, newest * store.setup.step)
+    else:
+        ingest.follow_rules(store)
+
+
+def change_settings(store: Store, settings: Settings) -> None:
+    """Give the window other pins, another budget or another `keep`."""
+    old = store.setup.window
+    if _comparable(settings) == _comparable(old):
+        return
+    new_pins: Floats = np.setdiff1d(settings.grid.pins, old.grid.pins)
+    old_counts = store.counts
+    if len(new_pins) and not all(state.exact for _, state in old_counts.states(BASE)):
+        raise CannotPinError.of(new_pins)
+    store.renew(replace(store.setup, window=settings), new_generation())
+    if not settings.same_grid(old):
+        old_counts.move_base_to(store.counts)
+
+
+def clear(store: Store) -> None:
+    """Forget all events and rows, and keep the settings and alerts."""
+    negative = store.progress.facts.get("negative_label")
+    store.database.clear()
+    store.progress = Progress()
+    if store.setup.timeout_label is not None and negative is not None:
+        store.progress.facts["negative_label"] = negative
+    store.alerts = store.alerts.of(store.alerts.alerts, {})
+    store.unannounced = []
+    store.renew(replace(store.setup, seed=None), new_generation())
+
+
+def forget_rows(store: Store) -> None:
+    """Empty the window. The events that wait go on waiting."""
+    oldest = store.progress.oldest_waiting
+    for records in store.records.between(MIN_TIME, MAX_TIME):
+        is_row = records.has(WHOLE)
+        if store.setup.timeout_label is not None:
+            is_row = records.time < oldest
+        counts = replace(store.progress.counts)
+        store.apply(RecordChange(records[is_row], store.no_records()))
+        store.progress.counts = counts
+    store.progress.counts.rows = 0
+    store.progress.counts.late_rows = 0
+    store.progress.earliest_end = None
+    store.progress.housekeeping.last_rows = 0
+    store.panes.forget_rows()
+    store.database.write("delete from parts where layer != ?", SCORES)
+    store.database.write("delete from last_rows")
+    store.renew(store.setup, new_generation())
+
+
+def _comparable(settings: Settings) -> list[Any]:
+    pins = settings.all_pins
+    return [
+        settings.options,
+        settings.innermost.options,
+        pins.thresholds.tolist(),
+        pins.added.tolist(),
+    ]

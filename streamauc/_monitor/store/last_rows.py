@@ -1,0 +1,130 @@
+"""The stored rows of a sliding window, in the order in which they were joined."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamauc._monitor.events.codec import NEGATIVE, POSITIVE
+from streamauc._monitor.events.records import Records
+from streamauc._monitor.store.database import Database
+from streamauc._monitor.store.progress import Housekeeping
+from streamauc._sketch.rows import Event
+
+
+class Bookmark(NamedTuple):
+    """How much of the table a reader has seen."""
+
+    edits: int = -1
+    last_number: int = 0
+
+
+class NewRows(NamedTuple):
+    rows: list[Event]
+    #: Whether they take the place of all that the reader has, as some of those have changed.
+    is_whole: bool
+    bookmark: Bookmark
+
+
+class LastRows:
+    def __init__(
+        self, database: Database, size: int, state: Housekeeping, doubtful_from: int | None
+    ) -> None:
+        """Rows from `doubtful_from` on may yet be taken back, so they push none out for good."""
+        self._database = database
+        self._size = size
+        self._state = state
+        self._doubtful_from = doubtful_from
+        self._inside = f"(select * from last_rows order by number desc limit {size})"
+
+    def append(self, records: Records) -> None:
+        last = records[-self._size :]
+        self._append([own.tolist() for own in (last.time, last.arrival, last.numbers, last.label)])
+
+    def append_rows(self, rows: list[Event]) -> None:
+        """Take rows that have no records and no times, as a window holds them."""
+        numbers = np.array([(row[0], row[2] or np.nan) for row in rows], "<f8").reshape(-1, 2)
+        labels = [POSITIVE if row[1] else NEGATIVE for row in rows]
+        nothing = [None] * len(rows)
+        self._append([nothing, nothing, numbers.view("V16").reshape(-1).tolist(), labels])
+
+    def correct(self, records: Records) -> None:
+        """Give those of these rows that are still inside their new labels."""
+        for label in (NEGATIVE, POSITIVE):
+            self._edit(f"update last_rows set label = '{label}'", records[records.label == label])
+
+    def withdraw(self, records: Records) -> None:
+        self._state.last_rows -= self._edit("delete from last_rows", records)
+
+    def since(self, bookmark: Bookmark) -> NewRows:
+        is_whole = bookmark.edits != self._state.last_rows_edits
+        after = 0 if is_whole else bookmark.last_number
+        ((last, numbers, labels),) = self._database.read(
+            "select max(number), group_concat(hex(numbers), ''), group_concat(label, '')"
+            " from (select * from (select * from last_rows where number > ?"
+            " order by number desc limit ?) order by number limit -1)",
+            after,
+            self._size,
+        )
+        scores, weights = np.frombuffer(bytes.fromhex(numbers or ""), "<f8").reshape(-1, 2).T
+        rows = [
+            (score, label == POSITIVE, weight if weight > 0 else None)
+            for score, label, weight in zip(
+                scores.tolist(), labels or "", weights.tolist(), strict=True
+            )
+        ]
+        return NewRows(rows, is_whole, Bookmark(self._state.last_rows_edits, last or after))
+
+    def times(self) -> tuple[int | None, int | None]:
+        """Give the times of the oldest and the newest row."""
+        ((oldest, newest),) = self._database.read(
+            f"select min(time), max(time) from {self._inside}"
+        )
+        return oldest, newest
+
+    def encode(self) -> list[list[Any]]:
+        sql = f"select time, arrival, hex(numbers), label from {self._inside} order by number"
+        return list(map(list, self._database.read(sql)))
+
+    def decode(self, saved: list[list[Any]]) -> None:
+        if not saved:
+            return
+        times, arrivals, texts, labels = map(list, zip(*saved, strict=True))
+        numbers = list(map(bytes.fromhex, texts))
+        scores, weights = np.frombuffer(b"".join(numbers), "<f8").reshape(len(saved), 2).T
+        is_sound = (
+            not (np.isnan(scores).any() or (weights <= 0).any())
+            and set(labels) <= {NEGATIVE, POSITIVE}
+            and set(map(type, times + arrivals)) <= {int, type(None)}
+        )
+        if not is_sound or len(saved) > self._size:
+            raise ValueError("its rows do not fit the window")
+        self._append([times, arrivals, numbers, labels])
+
+    def _append(self, columns: list[list[Any]]) -> None:
+        sql = "insert into last_rows (time, arrival, numbers, label) {rows}"
+        self._database.write_rows(sql, columns)
+        self._state.last_rows += len(columns[0])
+        excess = self._state.last_rows - self._size
+        if excess > 0 and self._doubtful_from is not None:
+            sql = "select count(*) from last_rows where time >= ?"
+            excess -= self._database.value(sql, self._doubtful_from)
+        if excess > 0:
+            self._state.last_rows -= self._database.write(
+                "delete from last_rows where number in"
+                " (select number from last_rows order by number limit ?)",
+                excess,
+            )
+
+    def _edit(self, statement: str, records: Records) -> int:
+        if len(records) == 0:
+            return 0
+        changed = self._database.write(
+            f"{statement} where arrival in (select value from json_each(?))",
+            json.dumps(records.arrival.tolist()),
+        )
+        if changed:
+            self._state.last_rows_edits += 1
+        return changed

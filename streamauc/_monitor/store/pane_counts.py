@@ -1,0 +1,245 @@
+"""The stored counts of a time window's panes, from which any process can build the window.
+
+A pane's counts are a list of parts. A commit adds a part with its new rows, and now and then the
+parts are folded into one. So a reader needs only the parts that it has not seen.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from streamauc._accumulators.base.accumulator import empty_state
+from streamauc._accumulators.base.buffer import BufferedState
+from streamauc._accumulators.base.state import State
+from streamauc._accumulators.grouped.state import merged_or_shared
+from streamauc._arrays import Array
+from streamauc._format import container
+from streamauc._format.container import Tree
+from streamauc._format.saved_settings import decode_keys, encode_keys
+from streamauc._inputs.settings import Settings
+from streamauc._monitor.store.database import Database
+from streamauc._sketch.key_arrays import factorized
+from streamauc._sketch.rows import Rows
+from streamauc._windows.timed.state import Panes
+
+# The layers of a pane: counts that have no records, counts of its records, and predictions' scores.
+BASE = "base"
+JOINED = "joined"
+SCORES = "scores"
+
+# The forms of a part. A stale one says that the pane's records must be counted again.
+_ROWS = "rows"
+_STATE = "state"
+_STALE = "stale"
+
+#: Parts are folded once they are this many, or once their rows take this many bytes and a fair
+#: share of the whole.
+_MOST_PARTS = 48
+_MOST_ROW_BYTES = 1 << 17
+
+
+class _LoadedPane(NamedTuple):
+    counts: BufferedState[State]
+    #: The numbers of the parts that are in it.
+    parts: tuple[int, ...]
+
+
+class PaneCounts:
+    """The parts of some layers, and the window of them that was last asked for."""
+
+    def __init__(
+        self,
+        database: Database,
+        settings: Settings,
+        layers: tuple[str, ...],
+        recount: Callable[[int], Iterable[Rows]],
+    ) -> None:
+        """`recount` gives the rows of a pane's records."""
+        self._database = database
+        self._in_layers = "layer in ({})".format(", ".join(map(repr, layers)))
+        self._recount = recount
+        self._no_panes: Panes = empty_state(settings)
+        self._empty = self._no_panes.empty
+        self._window: Panes = self._no_panes
+        self._loaded: dict[int, _LoadedPane] = {}
+        self._last_part = 0
+
+    # Writing
+
+    def add_rows(self, layer: str, pane: int, rows: Rows) -> None:
+        sizes = self._database.read(
+            "select form, length(data) from parts where pane = ? and layer = ?", pane, layer
+        )
+        if any(form == _STALE for form, _ in sizes):
+            return
+        data = container.encode(_encode_rows(rows))
+        self._insert(layer, pane, _ROWS, data)
+        row_bytes = len(data) + sum(size for form, size in sizes if form == _ROWS)
+        state_bytes = sum(size for form, size in sizes if form == _STATE)
+        if len(sizes) >= _MOST_PARTS or row_bytes >= max(_MOST_ROW_BYTES, state_bytes // 4):
+            self._replace(layer, pane, self._state_of(layer, pane))
+
+    def add_state(self, layer: str, pane: int, state: State) -> None:
+        self._insert(layer, pane, _STATE, container.encode(state.encode()))
+        sql = "select count(*) from parts where pane = ? and layer = ?"
+        if self._database.value(sql, pane, layer) >= _MOST_PARTS:
+            self._replace(layer, pane, self._state_of(layer, pane))
+
+    def mark_stale(self, pane: int) -> None:
+        """Buckets cannot give a row back, so the pane is counted again when it is next needed."""
+        self._database.write("delete from parts where pane = ? and layer = ?", pane, JOINED)
+        self._insert(JOINED, pane, _STALE, b"")
+
+    def seal(self, pane: int) -> None:
+        """Make the counts of a pane's records part of its base, as the records are about to go."""
+        if any(form == _STALE for _, form in self._parts_of(pane)):
+            self._count_again(pane)
+        sql = "update parts set layer = ? where pane = ? and layer = ?"
+        self._database.write(sql, BASE, pane, JOINED)
+
+    def forget(self, panes: Iterable[int]) -> None:
+        for pane in panes:
+            self._database.write(f"delete from parts where pane = ? and {self._in_layers}", pane)
+
+    def forget_before(self, stop: int) -> None:
+        self._database.write(f"delete from parts where pane < ? and {self._in_layers}", stop)
+
+    def move_base_to(self, other: PaneCounts) -> None:
+        """Save the base again under the other's settings, and have the rest counted again."""
+        for pane, state in self.states(BASE):
+            other._replace(BASE, pane, other._empty.merged([state]))
+        for (pane,) in self._database.read(
+            "select distinct pane from parts where layer = ?", JOINED
+        ):
+            other.mark_stale(pane)
+
+    # Reading
+
+    def window_at(self, newest: int, *, live: int = 0, late: int = 0, aged_out: int = 0) -> Panes:
+        """Give the window whose newest pane is this one, with these totals of rows."""
+        window = self._window
+        if window.newest is None or newest < window.newest:
+            window = self._no_panes
+        before = window.held
+        window = window.advanced(newest)
+        held = window.held
+        which = (
+            f"select distinct pane from parts where {self._in_layers} and pane >= ? and pane < ?"
+        )
+        first_new = max(before.stop, held.start) if before else held.start
+        entered = self._database.read(which, first_new, held.stop)
+        changed = self._database.read(
+            f"select distinct pane from parts not indexed where number > ? and {self._in_layers}",
+            self._last_part,
+        )
+        loaded = {
+            pane: self._load(pane, self._loaded.get(pane))
+            for (pane,) in {*entered, *changed}
+            if pane in held
+        }
+        counts = {pane: own.counts for pane, own in loaded.items()}
+        self._window = window.with_panes(counts, live=live, late=late, aged_out=aged_out)
+        if held != before:
+            self._loaded = {pane: own for pane, own in self._loaded.items() if pane in held}
+        self._loaded.update(loaded)
+        self._last_part = self._database.value("select max(number) from parts") or 0
+        return self._window
+
+    def pane(self, pane: int) -> State:
+        """Give the counts of any one pane."""
+        return self._load(pane, self._loaded.get(pane)).counts.state()
+
+    def states(self, layer: str) -> Iterator[tuple[int, State]]:
+        """Yield the counts of each pane in a layer that is never stale."""
+        sql = "select distinct pane from parts where layer = ? order by pane"
+        for (pane,) in self._database.read(sql, layer):
+            yield pane, self._state_of(layer, pane)
+
+    def encode(self, layer: str) -> Tree:
+        states = dict(self.states(layer))
+        return {"panes": list(states), "states": [state.encode() for state in states.values()]}
+
+    def decode(self, layer: str, tree: Tree) -> None:
+        for pane, saved in zip(tree["panes"], tree["states"], strict=True):
+            if type(pane) is not int:
+                raise ValueError("a pane has no number")
+            self.add_state(layer, pane, self._empty.decode(saved))
+
+    def _parts_of(self, pane: int) -> list[tuple[int, str]]:
+        sql = f"select number, form from parts where pane = ? and {self._in_layers} order by number"
+        return self._database.read(sql, pane)
+
+    def _load(self, pane: int, known: _LoadedPane | None) -> _LoadedPane:
+        parts = self._parts_of(pane)
+        if any(form == _STALE for _, form in parts):
+            self._count_again(pane)
+            parts = self._parts_of(pane)
+        numbers = tuple(number for number, _ in parts)
+        if known is None or numbers[: len(known.parts)] != known.parts:
+            known = _LoadedPane(BufferedState(self._empty.compact()), ())
+        return _LoadedPane(self._plus_parts(known.counts, numbers[len(known.parts) :]), numbers)
+
+    def _state_of(self, layer: str, pane: int) -> State:
+        sql = "select number from parts where pane = ? and layer = ? order by number"
+        numbers = [number for (number,) in self._database.read(sql, pane, layer)]
+        return self._plus_parts(BufferedState(self._empty.compact()), numbers).state()
+
+    def _plus_parts(
+        self, counts: BufferedState[State], numbers: Iterable[int]
+    ) -> BufferedState[State]:
+        for number in numbers:
+            sql = "select form, data from parts where number = ?"
+            ((form, data),) = self._database.read(sql, number)
+            tree, _ = container.decode(data)
+            if form == _ROWS:
+                counts = counts.plus(_decode_rows(tree))
+                continue
+            states = [counts.state()] if counts.rows else []
+            states.append(self._empty.decode(tree))
+            counts = BufferedState(merged_or_shared(self._empty, states).compact())
+        return counts.trimmed()
+
+    def _count_again(self, pane: int) -> None:
+        self._database.write("delete from parts where pane = ? and layer = ?", pane, JOINED)
+        counts = BufferedState(self._empty.compact())
+        for rows in self._recount(pane):
+            counts = counts.plus(rows)
+        self._replace(JOINED, pane, counts.state())
+
+    def _replace(self, layer: str, pane: int, state: State) -> None:
+        self._database.write("delete from parts where pane = ? and layer = ?", pane, layer)
+        self._insert(layer, pane, _STATE, container.encode(state.encode()))
+
+    def _insert(self, layer: str, pane: int, form: str, data: bytes) -> None:
+        self._database.write("insert into parts values (null, ?, ?, ?, ?)", layer, pane, form, data)
+
+
+def _encode_rows(rows: Rows) -> Tree:
+    return {
+        "scores": _encode_column(rows.scores),
+        "truth": _encode_column(rows.truth),
+        "weights": rows.weights,
+        "extra": {name: _encode_column(column) for name, column in (rows.extra or {}).items()},
+    }
+
+
+def _decode_rows(tree: Tree) -> Rows:
+    extra = {name: _decode_column(column) for name, column in tree["extra"].items()}
+    scores = _decode_column(tree["scores"])
+    return Rows(scores, _decode_column(tree["truth"]), tree["weights"], extra or None)
+
+
+def _encode_column(column: Array) -> Tree:
+    if column.dtype == object:
+        keys, places = factorized(column)
+        return {"keys": encode_keys(keys), "places": places.astype(np.int64)}
+    return {"type": column.dtype.str, "bytes": np.ascontiguousarray(column).view(np.uint8)}
+
+
+def _decode_column(tree: Tree) -> Array:
+    if "keys" in tree:
+        return np.asarray(decode_keys(tree["keys"]).take(tree["places"]))
+    return np.asarray(tree["bytes"].view(tree["type"]))

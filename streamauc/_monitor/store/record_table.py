@@ -1,0 +1,204 @@
+"""The stored records, in the order of their times, and the index that finds them by id.
+
+Random ids would make every commit rewrite pages all over one large index. So their hashes go into a
+small one, which is emptied into the large one a slice at a time.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from streamauc._arrays import Array, Ints
+from streamauc._format import container
+from streamauc._monitor.events.ids import HASHES, id_hashes
+from streamauc._monitor.events.records import (
+    INTEGER_FIELDS,
+    MIN_TIME,
+    RETIRED,
+    Record,
+    RecordChange,
+    Records,
+    objects,
+    repeated,
+)
+from streamauc._monitor.store.database import Database
+
+_SLICES = 32
+#: Records are read in chunks of about this many bytes.
+_CHUNK_BYTES = 8 << 20
+_KEY = ("time", "arrival")
+_INDEXES = ("new_ids", "old_ids")
+
+
+def _gathering(name: str) -> str:
+    if name in INTEGER_FIELDS:
+        return f"group_concat({name})"
+    return "group_concat(hex(numbers), '')" if name == "numbers" else f"group_concat({name}, x'0a')"
+
+
+#: Gives each column as one text, which Python takes far sooner than as many rows.
+_COLUMNS = "count(*), " + ", ".join(map(_gathering, Record._fields))
+
+
+@dataclass
+class IndexState:
+    records: int = 0
+    #: The entries in the small index, and the slice of it that is emptied next.
+    new_entries: int = 0
+    next_slice: int = 0
+    #: Deleting leaves a record's entry behind. This many slices have yet to be swept of those.
+    unswept: int = 0
+    deleted_before: int = MIN_TIME
+
+
+class RecordTable:
+    def __init__(self, database: Database, state: IndexState, numbers_type: np.dtype[Any]) -> None:
+        self._database = database
+        self._state = state
+        self._numbers_type = numbers_type
+
+    def with_ids(self, ids: Array) -> Records:
+        """Give the records of these ids, and of any others that share a hash with them."""
+        lookups = (
+            f"select time, arrival from json_each(?1) cross join {index} on hash = value"
+            for index in _INDEXES
+        )
+        hashes = np.sort(id_hashes(ids))
+        distinct = hashes[np.diff(hashes, prepend=-1) > 0]
+        return self._at(" union all ".join(lookups), json.dumps(distinct.tolist()))
+
+    def with_hashes(self, start: int, stop: int) -> Records:
+        lookups = (
+            f"select time, arrival from {index} where hash >= ?1 and hash < ?2"
+            for index in _INDEXES
+        )
+        return self._at(" union all ".join(lookups), start, stop)
+
+    def between(self, start: int, stop: int) -> Iterator[Records]:
+        """Yield the records from one time up to another, in order, in chunks."""
+        most = _CHUNK_BYTES // (100 + self._numbers_type.itemsize) + 1
+        after = (start, -1)
+        while True:
+            chunk = self._read(
+                "(select * from records where (time, arrival) > (?, ?) and time < ?"
+                " order by time, arrival limit ?)",
+                *after,
+                stop,
+                most,
+            )
+            if len(chunk):
+                yield chunk
+            if len(chunk) < most:
+                return
+            after = (int(chunk.time[-1]), int(chunk.arrival[-1]))
+
+    def count_by_flags(self, start: int, stop: int) -> dict[int, int]:
+        """Count the records from one time up to another."""
+        sql = "select flags, count(*) from records where time >= ? and time < ? group by flags"
+        return dict(self._database.read(sql, start, stop))
+
+    def apply(self, change: RecordChange) -> None:
+        """A record that keeps its time and arrival is replaced where it lies."""
+        removed, added = change
+        is_indexed = added.id != RETIRED
+        stays = np.isin(removed.arrival, added.arrival)
+        stays_indexed = np.isin(removed.arrival, added.arrival[is_indexed])
+        is_new = ~np.isin(added.arrival, removed.arrival)
+        self._delete(removed[~stays])
+        self._unindex(removed[~stays_indexed])
+        self._write(added)
+        self._state.records += len(added) - len(removed)
+        self._index(added[is_new & is_indexed])
+
+    def delete_between(self, start: int, stop: int) -> None:
+        sql = "delete from records where time >= ? and time < ?"
+        self._state.records -= self._database.write(sql, start, stop)
+        self._state.deleted_before = max(self._state.deleted_before, stop)
+        self._state.unswept = _SLICES
+
+    def _at(self, places: str, *values: Any) -> Records:
+        in_order = f"({places} order by time, arrival limit -1)"
+        return self._read(f"{in_order} cross join records using (time, arrival)", *values)
+
+    def _read(self, source: str, *values: Any) -> Records:
+        ((count, *texts),) = self._database.read(f"select {_COLUMNS} from {source}", *values)
+        if count == 0:
+            return Records.of([], self._numbers_type)
+        with container.refusing_damage():
+            columns = [
+                self._column(*named, count) for named in zip(Record._fields, texts, strict=True)
+            ]
+        if any(len(column) != count for column in columns):
+            raise container.damaged("its records do not fit together")
+        return Records(*columns)
+
+    def _column(self, name: str, text: str | None, count: int) -> Array:
+        text = text or ""
+        if name in INTEGER_FIELDS:
+            return np.fromstring(text, np.int64, sep=",")
+        if name == "numbers":
+            return np.frombuffer(bytes.fromhex(text), self._numbers_type)
+        return repeated("", count) if len(text) == count - 1 else objects(text.split("\n"))
+
+    def _write(self, records: Records) -> None:
+        """Columns that have nothing in them are left to their defaults, which is quicker."""
+        in_order = records[np.lexsort((records.arrival, records.time))]
+        lists = zip(Record._fields, (own.tolist() for own in in_order.columns()), strict=True)
+        columns = {name: values for name, values in lists if name in _KEY or any(values)}
+        sql = f"replace into records ({', '.join(columns)}) {{rows}}"
+        self._database.write_rows(sql, list(columns.values()))
+
+    def _delete(self, records: Records) -> None:
+        self._database.write_rows(
+            "delete from records where (time, arrival) in (select * from ({rows}))",
+            [records.time.tolist(), records.arrival.tolist()],
+        )
+
+    def _unindex(self, records: Records) -> None:
+        entries = _entries(records)
+        for index in _INDEXES:
+            self._database.write_rows(
+                f"delete from {index} where (hash, time, arrival) in (select * from ({{rows}}))",
+                entries,
+            )
+
+    def _index(self, records: Records) -> None:
+        state = self._state
+        self._database.write_rows("insert or ignore into new_ids {rows}", _entries(records))
+        state.new_entries += len(records)
+        # A larger small index costs more at each commit, and a smaller one more at each emptying.
+        most = max(state.records // 30, min(state.records // 2, 200_000), 1000)
+        for _ in range(_SLICES):
+            if state.new_entries <= most:
+                return
+            self._empty_next_slice()
+        state.new_entries = 0
+
+    def _empty_next_slice(self) -> None:
+        state = self._state
+        write = self._database.write
+        start = state.next_slice * HASHES // _SLICES
+        stop = (state.next_slice + 1) * HASHES // _SLICES
+        in_slice = f"hash >= {start} and hash < {stop}"
+        write(f"insert or ignore into old_ids select * from new_ids where {in_slice}")
+        state.new_entries -= write(f"delete from new_ids where {in_slice}")
+        if state.unswept:
+            state.unswept -= 1
+            write(
+                f"delete from old_ids where {in_slice} and time < ? and not exists (select 1 from"
+                " records where records.time = old_ids.time and records.arrival = old_ids.arrival)",
+                state.deleted_before,
+            )
+        state.next_slice = (state.next_slice + 1) % _SLICES
+
+
+def _entries(records: Records) -> list[list[int]]:
+    """Give the columns of these records' entries in an index, in its order."""
+    hashes: Ints = id_hashes(records.id)
+    order = hashes.argsort()
+    return [column[order].tolist() for column in (hashes, records.time, records.arrival)]

@@ -1,0 +1,73 @@
+"""Where the span of a monitor's time window ends.
+
+Quick labels are no fair sample, so by default it waits until its panes have their slow ones too.
+"""
+
+from typing import NamedTuple
+
+from streamauc._monitor.events.lags import WITHIN_PANE
+from streamauc._monitor.events.records import MIN_TIME
+from streamauc._monitor.store.pane_table import PaneTable
+from streamauc._monitor.store.progress import Progress
+from streamauc._monitor.store.settings import Rules, Setup
+
+
+class Span(NamedTuple):
+    #: The number of its last pane.
+    end: int
+    #: Whether no pane is ready yet, so that it shows the labels that there are.
+    is_provisional: bool
+    #: How long after a pane's end that pane can be judged, in microseconds.
+    wait: int
+    #: The last pane in it that will get no more rows in the normal course, if any.
+    complete: int | None
+
+
+def follows_labels(setup: Setup, rules: Rules) -> bool:
+    """Say whether the labels decide where the span ends."""
+    return rules.wait_for_labels and setup.timeout_label is None and not setup.window["delay"]
+
+
+def span_at(now: int, setup: Setup, rules: Rules, progress: Progress, panes: PaneTable) -> Span:
+    newest = now // setup.step
+    if follows_labels(setup, rules):
+        span = _behind_labels(now, setup.step, rules, progress, panes)
+    else:
+        end = newest - setup.panes_in("delay")
+        wait = setup.window["delay"]
+        if setup.timeout_label is not None and rules.wait_for_labels:
+            end = min(end, progress.oldest_waiting // setup.step)
+            wait = max(wait, rules.label_timeout)
+        span = Span(end, False, wait, end - 1)
+    if progress.earliest_end is not None and span.end < progress.earliest_end <= newest:
+        return span._replace(end=progress.earliest_end)
+    return span
+
+
+def _behind_labels(now: int, step: int, rules: Rules, progress: Progress, panes: PaneTable) -> Span:
+    """A pane is ready once it is old enough, or once none of its predictions waits for a label."""
+    newest = now // step
+    wait = progress.lags.wait(since=now - rules.label_timeout)
+    # Labels that are due at this very moment may be yet to come.
+    is_early = progress.checked.last_label < now
+    old_enough = (now - wait - is_early) // step - 1 if wait else newest
+    # Labels may be stamped long before they come, so age counts only as far as they have got.
+    last_labelled = panes.newest_with("labelled", MIN_TIME, newest + 1)
+    first_young = MIN_TIME if last_labelled is None else min(old_enough, last_labelled) + 1
+    first_young = max(first_young, progress.oldest_waiting // step)
+    first_unready = panes.oldest_with("unlabelled", first_young, newest + 1)
+    last_ready = newest if first_unready is None else first_unready - 1
+
+    last_with_rows = panes.newest_with("labelled", MIN_TIME, last_ready + 1)
+    is_none_ready = last_with_rows is None and first_unready is not None
+    # The first labels after a pane's end cannot show yet whether slower ones will follow.
+    if wait > WITHIN_PANE and last_with_rows is not None:
+        first = panes.oldest_with("labelled", MIN_TIME, newest + 1)
+        assert first is not None
+        is_none_ready = first >= old_enough and panes.total("unlabelled", first, first + 1) > 0
+    if is_none_ready:
+        return Span(newest if last_labelled is None else last_labelled, True, wait, None)
+    end = min(old_enough, last_ready)
+    if last_with_rows is not None:
+        end = max(end, last_with_rows)
+    return Span(end, False, wait, min(end, newest - 1))
