@@ -105,7 +105,7 @@ def clusters_stream(seed, windows, in_folds):
         for _ in range(count):
             view = _comparison_view(_clustered(random, 100, gap), 1, in_folds)
             states = states.after_rows(view, 0)
-        return {event.name for _, event in states.unannounced}
+        return {event.name for event in states.unannounced}
 
     steady = fired(GAP, windows)
     dropped = fired(2**0.5 * NormalDist().inv_cdf(0.65), 3)

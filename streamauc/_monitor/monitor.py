@@ -1,4 +1,8 @@
-"""Joins predictions with late labels, counts the rows in a window, and checks alerts."""
+"""The public `Monitor`. It joins predictions with late labels, counts rows, and checks alerts.
+
+Its methods only pass each call on: to `CallChecker` to be checked, and to `Dispatcher` to be run on
+the store.
+"""
 
 from __future__ import annotations
 
@@ -42,7 +46,7 @@ from streamauc._monitor.process.dispatch import Dispatcher
 from streamauc._monitor.process.forks_and_signals import commit_on_sigterm
 from streamauc._monitor.reports import Coverage
 from streamauc._monitor.store.contents import Store
-from streamauc._monitor.store.settings import Setup, check_window, checked_rules
+from streamauc._monitor.store.settings import Rules, Setup, check_window, checked_rules
 from streamauc._monitor.window_link import WindowLink
 from streamauc._warnings import quietly
 from streamauc._windows.sliding.window import SlidingWindow
@@ -64,6 +68,7 @@ class _Default:
 
 
 def _default(text: str) -> Any:
+    """Make a default that shows as this text in the signature, and suits any annotation."""
     return _Default(text)
 
 
@@ -155,16 +160,16 @@ class Monitor(Stateful[StoreClient]):
             max_skew=max_skew,
             wait_for_labels=wait_for_labels,
         )
-        setup = _given(timeout_label=timeout_label, reference=reference, relabel=relabel)
-        if "timeout_label" in setup:
-            setup["timeout_label"] = as_label(timeout_label, "timeout_label")
-        if "relabel" in setup:
-            setup["relabel"] = as_flag(relabel, "relabel")
-        if isinstance(reference, Stateful):
-            setup["reference"] = reference.copy()
+        setup = _checked_setup(
+            _given(timeout_label=timeout_label, reference=reference, relabel=relabel)
+        )
         given_alerts = None if alerts is _NO_ALERTS else AlertStates.of(alerts, {}).alerts
         arguments = opening.MonitorArguments(
-            window.copy(), window._was_monitored, checked_rules(**rules), setup, given_alerts
+            window=window.copy(),
+            was_monitored=window._was_monitored,
+            rules=checked_rules(**rules),
+            setup=setup,
+            alerts=given_alerts,
         )
         path = None if store is None else Path(store).resolve()
         self._attach(opening.opened_store(path, arguments, _load_checkpoint), window)
@@ -273,6 +278,7 @@ class Monitor(Stateful[StoreClient]):
         self._log_received(self._checker.row(id, prediction, label, timestamp), received)
 
     def _log_received(self, call: CheckedCall, received: Any) -> None:
+        """Log a call that has a label, together with the time at which that was received."""
         if received is None:
             self._dispatcher.log(call)
             return
@@ -282,7 +288,8 @@ class Monitor(Stateful[StoreClient]):
             self._commit_with_events(lambda store: alert_checks.note_label(store, time))
 
     def _commit_with_events(self, change: Callable[[Store], None]) -> None:
-        self._dispatcher.log(CheckedCall(change, 0, MIN_TIME, False))
+        """Put a change in the buffer, so that it commits with the events around it."""
+        self._dispatcher.log(CheckedCall(change, events=0, time=MIN_TIME, has_label=False))
 
     # Committing
 
@@ -319,14 +326,17 @@ class Monitor(Stateful[StoreClient]):
         self._close(refresh=True)
 
     def _close(self, *, refresh: bool) -> None:
+        """Close the store. With `refresh`, bring the window up to date first."""
         client = self._value
         if client.is_closed:
             return
         try:
+            # A temporary store's last events matter only to its alerts.
             names = list(self._dispatcher.alerts)
-            if client.path is not None and names:
+            is_durable = client.path is not None
+            if is_durable and names:
                 client.change(lambda store: subscribers.release(store, names))
-            elif client.path is not None or names:
+            elif is_durable or names:
                 client.commit()
             quietly(lambda: self._link.release(refresh=refresh))
         finally:
@@ -342,6 +352,7 @@ class Monitor(Stateful[StoreClient]):
         self.close()
 
     def __del__(self) -> None:
+        # A monitor whose constructor has failed has no link, and nothing to close.
         if "_link" in vars(self) and not sys.is_finalizing():
             del self._window  # so that it is brought up to date only if somebody else has it
             self.close()
@@ -444,10 +455,14 @@ class Monitor(Stateful[StoreClient]):
 
     def snapshot(self) -> MonitorSnapshot:
         """Return the window, the counts and the alerts' states, all of one moment."""
-        return self._link.at_one_moment(
-            lambda store: (reports.counts_of(store), dict(store.alerts.states)),
-            lambda window, rest: MonitorSnapshot(window.copy(), *rest),
-        )
+
+        def without_window(store: Store) -> MonitorSnapshot:
+            return MonitorSnapshot(None, reports.counts_of(store), dict(store.alerts.states))
+
+        def with_window(window: Any, snapshot: MonitorSnapshot) -> MonitorSnapshot:
+            return snapshot._replace(window=window.copy())
+
+        return self._link.at_one_moment(without_window, with_window)
 
     @property
     def window(self) -> Any:
@@ -495,22 +510,27 @@ class Monitor(Stateful[StoreClient]):
 
         def change(store: Store) -> None:
             opening.change_alerts(store, given)
+            # This cannot wait, or another thread's transaction would put the old alerts back.
             self._dispatcher.listen_for(given)
 
         self._dispatcher.change(change)
-        self._listen_for(given)
+        self._collect_unannounced()
         if any(isinstance(alert, MetricBelow) for alert in given):
             self._link.refresh()  # so that the window lists their thresholds
 
     def _listen_for(self, alerts: Iterable[Alert]) -> None:
         """Announce these alerts from now on, and first any changes that have waited for that."""
         self._dispatcher.listen_for(alerts)
+        self._collect_unannounced()
+
+    def _collect_unannounced(self) -> None:
+        """Take the changes of this process's alerts from the store, as any transaction does."""
         self._value.read(lambda store: None)
 
     @property
     def label_timeout(self) -> timedelta:
         """How long an event waits for its partner. It can be changed."""
-        return timedelta(microseconds=self._rule("label_timeout"))
+        return timedelta(microseconds=self._rules().label_timeout)
 
     @label_timeout.setter
     def label_timeout(self, timeout: timedelta | float) -> None:
@@ -519,7 +539,7 @@ class Monitor(Stateful[StoreClient]):
     @property
     def max_pending(self) -> int:
         """The most ids that wait. It can be changed."""
-        return int(self._rule("max_pending"))
+        return self._rules().max_pending
 
     @max_pending.setter
     def max_pending(self, most: int) -> None:
@@ -528,7 +548,7 @@ class Monitor(Stateful[StoreClient]):
     @property
     def max_skew(self) -> timedelta | None:
         """How far ahead of the rest an event may be and still move the clock. It can be changed."""
-        skew = self._rule("max_skew")
+        skew = self._rules().max_skew
         return None if skew is None else timedelta(microseconds=skew)
 
     @max_skew.setter
@@ -538,16 +558,18 @@ class Monitor(Stateful[StoreClient]):
     @property
     def wait_for_labels(self) -> bool:
         """Whether a time window's span waits for slow labels. It can be changed."""
-        return bool(self._rule("wait_for_labels"))
+        return self._rules().wait_for_labels
 
     @wait_for_labels.setter
     def wait_for_labels(self, waits: bool) -> None:
         self._change_rules(wait_for_labels=waits)
 
-    def _rule(self, name: str) -> Any:
-        return getattr(self._dispatcher.read(lambda store: store.rules), name)
+    def _rules(self) -> Rules:
+        """Read the settings that may change, as another process may have changed them."""
+        return self._dispatcher.read(lambda store: store.rules)
 
     def _change_rules(self, **given: Any) -> None:
+        """Check new values for some of those settings, and store them."""
         changes = checked_rules(**given)
         self._dispatcher.change(lambda store: opening.change_rules(store, changes))
 
@@ -582,21 +604,24 @@ class Monitor(Stateful[StoreClient]):
 
     def copy(self) -> Self:
         """Return an independent monitor on a temporary store, with the same events and alerts."""
-        twin = self._holding(self._copied())
-        vars(twin).update({**vars(self), **vars(twin)})
-        twin._listen_for(self.alerts)
-        return twin
+        other = self._holding(self._copied())
+        for name, value in vars(self).items():  # such as a subclass's attributes
+            vars(other).setdefault(name, value)
+        other._listen_for(self.alerts)
+        return other
 
     def _attach(self, client: StoreClient, window: Any) -> None:
+        """Start to use a store, and show it in this window, or with None, in a new one."""
         self._dispatcher = Dispatcher(client)
         super()._begin(client)
         self._setup: Setup = client.read(lambda store: store.setup)
         self._checker = self._new_checker()
-        for other in list(_OPEN.values()):
+        # A window has one monitor at a time. The one that had it before gets a new window.
+        for other in list(_OPEN_MONITORS.values()):
             if window is not None and vars(other).get("_window") is window:
                 other._show_in(None)
         self._show_in(window)
-        _OPEN[id(self)] = self
+        _OPEN_MONITORS[id(self)] = self
 
     def _show_in(self, window: Any) -> None:
         """Take this window, or with None, a new one."""
@@ -612,10 +637,11 @@ class Monitor(Stateful[StoreClient]):
         self._link = WindowLink(self._window, self._dispatcher)
 
     def _new_checker(self) -> CallChecker:
+        """Make a checker that starts from what the store has settled."""
         return CallChecker(self._value, self._setup, self._value.read(lambda store: store.labels))
 
     def _begin(self, value: StoreClient) -> Self:
-        """Take a temporary store that was copied or loaded. Its problems are no news."""
+        """Take a temporary store that was copied or loaded, and do not warn of its problems."""
         self._attach(value, None)
         self._listen_for(value.read(lambda store: store.alerts.alerts))
         self._dispatcher.warned.update(problem.kind for problem in value.status.problems)
@@ -631,7 +657,7 @@ class Monitor(Stateful[StoreClient]):
         return self._setup.window
 
     def _copied(self) -> StoreClient:
-        return opening.copy_of(self._value)
+        return opening.copy_of_store(self._value)
 
     def _encode(self) -> Tree:
         # A signal handler may be saving, so no callback is made and nothing is warned of.
@@ -639,12 +665,14 @@ class Monitor(Stateful[StoreClient]):
 
     @classmethod
     def _decode(cls, tree: Tree) -> StoreClient:
+        # Only formats 1 and 2 have this key.
         fill = upgrade_monitor if "waiting" in tree else saving.decode_monitor
         return opening.temporary_store(lambda database: fill(database, tree))
 
     @classmethod
     def _from_store(cls, path: str | os.PathLike[str]) -> Self:
-        return cls._holding(opening.copy_at(Path(path).resolve()))
+        """Open a copy of the store at a path, for `streamauc.load`."""
+        return cls._holding(opening.copy_of_store_at(Path(path).resolve()))
 
     def __eq__(self, other: object) -> bool:
         """Whether both have the same settings, events and rows."""
@@ -660,10 +688,24 @@ class Monitor(Stateful[StoreClient]):
 
 
 def _given(**arguments: Any) -> dict[str, Any]:
+    """Keep only the arguments that the caller has passed."""
     return {name: value for name, value in arguments.items() if not isinstance(value, _Default)}
 
 
+def _checked_setup(given: dict[str, Any]) -> dict[str, Any]:
+    """Check the arguments that a caller has given for `Setup`, and copy the reference."""
+    setup = dict(given)
+    if "timeout_label" in given:
+        setup["timeout_label"] = as_label(given["timeout_label"], "timeout_label")
+    if "relabel" in given:
+        setup["relabel"] = as_flag(given["relabel"], "relabel")
+    if isinstance(given.get("reference"), Stateful):
+        setup["reference"] = given["reference"].copy()
+    return setup
+
+
 def _load_checkpoint(path: Path) -> StoreClient:
+    """Open the saved monitor at a path on a temporary store, and refuse any other file."""
     if not files.is_saved_state(path):
         raise SavedStateError(
             f"{path} is no monitor's store, and is left as it is; name a new file"
@@ -677,12 +719,13 @@ def _load_checkpoint(path: Path) -> StoreClient:
         return saved._copied()
 
 
-#: By id.
-_OPEN = weakref.WeakValueDictionary[int, Monitor]()
+#: The monitors of this process, by their `id`.
+_OPEN_MONITORS = weakref.WeakValueDictionary[int, Monitor]()
 
 
 @atexit.register
 def _close_all() -> None:
+    """Close every monitor when the process ends, even if closing one of them fails."""
     with contextlib.ExitStack() as stack:
-        for monitor in list(_OPEN.values()):
+        for monitor in list(_OPEN_MONITORS.values()):
             stack.callback(monitor._close, refresh=False)

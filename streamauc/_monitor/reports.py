@@ -1,4 +1,9 @@
-"""What a monitor says of itself: its counts, the times that it covers, its summary and history."""
+"""What a monitor says of itself: its counts, the times that it covers, its summary and history.
+
+A function that takes the store runs on its worker thread, where nothing may warn. So a summary and
+a history each come in two steps: one reads the inputs there, and one works out the metrics on the
+caller's thread.
+"""
 
 from __future__ import annotations
 
@@ -18,6 +23,18 @@ from streamauc._monitor.store.span import follows_labels
 from streamauc._warnings import quietly
 from streamauc._windows.timed.history import ALL_GROUPS, history_of, of_group, pooled
 
+#: The fields of `EventCounts` that `Monitor.counts` gives, in its order.
+_PUBLIC_COUNTS = (
+    "predictions",
+    "labels",
+    "waiting",
+    "matched",
+    "expired",
+    "evicted",
+    "duplicate",
+    "late",
+)
+
 
 class Coverage(NamedTuple):
     """The times that a monitor's metrics are about.
@@ -36,43 +53,40 @@ class Coverage(NamedTuple):
 
 
 def counts_of(store: Store) -> dict[str, int]:
-    counts = store.progress.counts
-    names = (
-        "predictions",
-        "labels",
-        "waiting",
-        "matched",
-        "expired",
-        "evicted",
-        "duplicate",
-        "late",
-    )
-    found = {name: getattr(counts, name) for name in names}
+    """Give what has become of every event."""
+    counts = {name: getattr(store.progress.counts, name) for name in _PUBLIC_COUNTS}
     if store.rules.max_skew is not None:
-        found["skewed"] = store.progress.clock.skewed
-    return found
+        counts["skewed"] = store.progress.clock.skewed
+    return counts
 
 
 def coverage_of(store: Store) -> Coverage:
+    """Give the times of a time window's span, or of a sliding window's outermost rows."""
     step = store.setup.step
     span = store.span()
-    start, end = None, None
     if span is not None:
         end = (span.end + 1) * step
         start = end - store.setup.window["span"]
-    elif not store.setup.is_timed:
-        start, end = store.last_rows.times()
-    if start is None or end is None:
-        return Coverage(math.nan, math.nan, False, math.nan)
-    panes = (start // step, end // step + 1 if span is None else span.end + 1)
-    predictions = store.panes.total("predictions", *panes)
-    labelled = store.panes.total("labelled", *panes) / predictions if predictions else math.nan
-    return Coverage(
-        start / SECOND, end / SECOND, span is not None and span.is_provisional, labelled
-    )
+        labelled = _share_labelled(store, start // step, span.end + 1)
+        return Coverage(start / SECOND, end / SECOND, span.is_provisional, labelled)
+    if not store.setup.is_timed:
+        oldest, newest = store.last_rows.times()
+        if oldest is not None and newest is not None:
+            labelled = _share_labelled(store, oldest // step, newest // step + 1)
+            return Coverage(oldest / SECOND, newest / SECOND, False, labelled)
+    return Coverage(math.nan, math.nan, False, math.nan)
+
+
+def _share_labelled(store: Store, start: int, stop: int) -> float:
+    """Give the share of the predictions in a range of panes that have a label."""
+    predictions = store.panes.total("predictions", start, stop)
+    if predictions == 0:
+        return math.nan
+    return store.panes.total("labelled", start, stop) / predictions
 
 
 def scores_of(store: Store) -> Any:
+    """Give an accumulator of the scores in the newest span."""
     if store.setup.reference is None:
         raise ValueError("scores are kept only beside a reference; pass reference=")
     now = store.progress.clock.time
@@ -85,6 +99,7 @@ def scores_of(store: Store) -> Any:
 class SummaryInputs(NamedTuple):
     """What a summary needs beside the window."""
 
+    #: The entries that come straight from the store.
     values: dict[str, float]
     is_grouped: bool
     #: With a reference, the newest scores and that reference.
@@ -93,6 +108,7 @@ class SummaryInputs(NamedTuple):
 
 
 def summary_inputs(store: Store) -> SummaryInputs:
+    """Read what a summary needs from the store."""
     counts = store.progress.counts
     coverage = coverage_of(store)
     values = {
@@ -116,11 +132,12 @@ def summary_inputs(store: Store) -> SummaryInputs:
 
 
 def summary_of(window: Any, inputs: SummaryInputs, threshold: float | None) -> dict[str, float]:
+    """Put together the window's metrics, those of the scores, and the store's entries."""
     if inputs.is_grouped:
         summary = quietly(window.summary)
         means = _mean_aucs(summary)
-        at = {} if threshold is None else {"threshold": threshold}
-        summary |= window.overall().summary(**at) | means
+        options = {} if threshold is None else {"threshold": threshold}
+        summary |= window.overall().summary(**options) | means
     else:
         summary = window.summary(threshold=threshold)
     if inputs.reference is not None:
@@ -139,23 +156,27 @@ def _mean_aucs(means: dict[str, Any]) -> dict[str, Any]:
 
 
 class HistoryInputs(NamedTuple):
-    """The panes of a history."""
+    """What a history needs beside the window. Each dict goes by the panes' numbers."""
 
     numbers: range
     states: dict[int, State]
     predictions: dict[int, int]
     labelled: dict[int, int]
+    #: The first pane that still waits for labels.
     first_provisional: int
 
 
 def history_inputs(store: Store) -> HistoryInputs:
-    """Labels count at once, so the panes go on past the span's end, as far as labels have come."""
+    """Read the panes of a history from the store.
+
+    Labels count at once, so the panes go on past the span's end, as far as labels have come.
+    """
     if not store.setup.is_timed:
         raise TypeError("a sliding window has no history; give the monitor a TimeWindow")
     span = store.span()
     now = store.progress.clock.time
     if span is None or now is None:
-        return HistoryInputs(range(0), {}, {}, {}, 0)
+        return HistoryInputs(range(0), states={}, predictions={}, labelled={}, first_provisional=0)
     window = store.window_to(span.end)
     states = dict(window.states())
     later = {}
@@ -173,6 +194,7 @@ def history_inputs(store: Store) -> HistoryInputs:
 
 
 def history_in(window: Any, inputs: HistoryInputs, group: Any, level: float) -> dict[str, Array]:
+    """Work out the columns of a history, for one group or for all rows."""
     settings = window._settings
     labels = window._value.context.labels
     empty = empty_state(settings).empty
@@ -187,10 +209,10 @@ def history_in(window: Any, inputs: HistoryInputs, group: Any, level: float) -> 
     else:
         columns = columns_of(*pooled(empty, inputs.states))
         columns |= _mean_aucs(quietly(columns_of, empty, inputs.states))
-    shares = [
-        inputs.labelled.get(pane, 0) / inputs.predictions.get(pane, math.nan)
-        for pane in inputs.numbers
-    ]
+    shares = []
+    for pane in inputs.numbers:
+        predictions = inputs.predictions.get(pane, math.nan)
+        shares.append(inputs.labelled.get(pane, 0) / predictions)
     columns["labelled"] = np.array(shares, float)
     columns["provisional"] = np.array(inputs.numbers, np.int64) >= inputs.first_provisional
     return columns

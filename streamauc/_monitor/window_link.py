@@ -23,7 +23,10 @@ _FROZEN = contextvars.ContextVar["WindowLink | None"]("frozen", default=None)
 
 
 class WindowLink:
-    """It refers to both ends weakly, so that a window does not keep its monitor's store alive."""
+    """The `MonitorLink` through which a window reaches its monitor's store.
+
+    It refers to both ends weakly, so that a window does not keep that store alive.
+    """
 
     def __init__(self, window: Any, dispatcher: Dispatcher) -> None:
         self._window = weakref.ref(window)
@@ -34,6 +37,7 @@ class WindowLink:
         window._was_monitored = True
 
     def refresh(self) -> None:
+        """Bring the window up to date, unless it is being read at one moment."""
         if _FROZEN.get() is not self and self._dispatcher() is not None:
             self.at_one_moment(lambda store: None, lambda window, answer: None)
 
@@ -42,12 +46,16 @@ class WindowLink:
     ) -> _Result:
         """Ask the store something, and use the answer beside the window of the same moment."""
         window = self._window()
-        dispatcher = self._dispatcher()
         assert window is not None
-        assert dispatcher is not None
+        dispatcher = self._live_dispatcher()
+
+        def changes_and_answer(store: Store) -> tuple[Callable[[Any], None], _Answer]:
+            return self._changes(store), query(store)
+
         with window._lock:
-            catch_up, answer = dispatcher.client.read(lambda own: (self._changes(own), query(own)))
+            catch_up, answer = dispatcher.client.read(changes_and_answer)
             catch_up(window)
+            # In a copy of the context, no interruption can leave the window frozen.
             context = contextvars.copy_context()
             context.run(_FROZEN.set, self)
             result = context.run(use, window, answer)
@@ -56,16 +64,14 @@ class WindowLink:
 
     def change(self, change: Callable[[Any], object]) -> None:
         """Make a call on an empty window like this one, and add what comes of it to the store."""
-        dispatcher = self._dispatcher()
-        assert dispatcher is not None
+        dispatcher = self._live_dispatcher()
         blank, newest = dispatcher.read(_blank_window)
         change(blank)
-        dispatcher.change(lambda own: window_changes.change_through_window(own, blank, newest))
+        dispatcher.change(lambda store: window_changes.change_through_window(store, blank, newest))
 
     def clear(self) -> None:
-        dispatcher = self._dispatcher()
-        assert dispatcher is not None
-        dispatcher.change(window_changes.forget_rows)
+        """Forget the window's rows."""
+        self._live_dispatcher().change(window_changes.forget_rows)
 
     def release(self, *, refresh: bool) -> None:
         """Leave the window to stand by itself, if anybody still has it."""
@@ -78,17 +84,35 @@ class WindowLink:
         finally:
             window._monitor = None
 
+    def _live_dispatcher(self) -> Dispatcher:
+        """Give the dispatcher. A monitor releases its window before that goes."""
+        dispatcher = self._dispatcher()
+        assert dispatcher is not None
+        return dispatcher
+
     def _changes(self, store: Store) -> Callable[[Any], None]:
-        """Give a function that brings the window to where the ledger is."""
-        labels = store.labels
+        """Read what the window lacks, and give a function for the caller that applies it."""
         if store.setup.is_timed:
-            span = store.span()
-            state = empty_state(store.setup.window) if span is None else store.window_to(span.end)
-            return lambda window: setattr(window, "_value", Contents.of(state, labels))
+            return self._time_window_changes(store)
+        return self._sliding_window_changes(store)
+
+    def _time_window_changes(self, store: Store) -> Callable[[TimeWindow], None]:
+        """A time window takes the store's whole state."""
+        labels = store.labels
+        span = store.span()
+        state = empty_state(store.setup.window) if span is None else store.window_to(span.end)
+
+        def catch_up(window: TimeWindow) -> None:
+            window._value = Contents.of(state, labels)
+
+        return catch_up
+
+    def _sliding_window_changes(self, store: Store) -> Callable[[SlidingWindow], None]:
+        """A sliding window takes the rows that have come since its bookmark."""
+        labels = store.labels
         generation = store.generation
-        new = store.last_rows.since(
-            self._bookmark if generation == self._generation else Bookmark()
-        )
+        bookmark = self._bookmark if generation == self._generation else Bookmark()
+        new = store.last_rows.since(bookmark)
 
         def catch_up(window: SlidingWindow) -> None:
             self._bookmark = Bookmark()  # until the window is sure to have them
@@ -100,7 +124,7 @@ class WindowLink:
 
 
 def _blank_window(store: Store) -> tuple[Any, int | None]:
-    """Give an empty window that stands where the ledger's does, and its newest pane."""
+    """Give an empty window that stands where the store's does, and its newest pane."""
     settings = store.setup.window
     if not store.setup.is_timed:
         window = SlidingWindow._like(settings)

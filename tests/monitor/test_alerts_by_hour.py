@@ -72,7 +72,7 @@ class Stream:
         end = round((MONDAY + self.hour) * HOUR)
         view = WindowView(None, None, 24, self.newest, self.reference, round(self.step * HOUR), end)
         after = self.states.after_scores(view, end)
-        for _, event in after.unannounced:
+        for event in after.unannounced:
             (self.fired if event.state == "firing" else self.recovered).append(self.hour)
         self.states = AlertStates.decode(json.loads(json.dumps(after.encode(), allow_nan=False)))
 

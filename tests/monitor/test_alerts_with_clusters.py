@@ -60,7 +60,7 @@ def fired(rules, rows, in_folds=False):
     if in_folds:
         state = state.in_folds(0)
     after = states.after_rows(WindowView(state, labels, 1, None, None), 0)
-    return [event.name for _, event in after.unannounced]
+    return [event.name for event in after.unannounced]
 
 
 @pytest.mark.parametrize("in_folds", [False, True])

@@ -21,6 +21,9 @@ from streamauc._sketch.table import Table
 
 #: `false_alarm_rate` is over this many windows' worth of a steady stream.
 WINDOWS = 100
+#: Rounding may take this much from an effective number of rows.
+ROUNDING = 1e-6
+_MOST_MIN_ROWS = 1 << 62
 
 Callback = Callable[[Any], object]
 
@@ -30,6 +33,7 @@ class AlertVerdict(NamedTuple):
 
     value: float
     limit: float
+    #: Whether it is past the limit by more than noise.
     bad: bool
     #: Between bad and recovered, an alert stays as it is, and so does not flap.
     recovered: bool
@@ -40,13 +44,14 @@ class AlertVerdict(NamedTuple):
 class WindowView(NamedTuple):
     """What there is to judge at one check."""
 
-    #: Those inside the window.
+    #: The rows inside the window.
     rows: State
     labels: BinaryLabels
     #: How many checks there are in the window's length.
     checks_per_window: int
     #: Gives the scores of so many of the newest complete panes.
     scores: Callable[[int], State]
+    #: The healthy rows, if the monitor was given any.
     reference: State | None
     #: For a time window, in microseconds: a pane's length, and the end of the newest complete one.
     step: int = 0
@@ -54,7 +59,7 @@ class WindowView(NamedTuple):
 
 
 class GroupCheck(NamedTuple):
-    """One alert's look at one group, or at all rows."""
+    """What one alert needs to judge one group, or all rows."""
 
     view: WindowView
     group: Any
@@ -69,9 +74,9 @@ class GroupCheck(NamedTuple):
 
 
 class CheckResult(NamedTuple):
-    """What an alert makes of a scene. Both parts go by group, or are under None for all rows."""
+    """What an alert makes of a view. Both parts go by group, or are under None for all rows."""
 
-    #: A reading of None is too little data.
+    #: A verdict of None means that there is too little data.
     verdicts: Mapping[Any, AlertVerdict | None]
     #: What it needs to remember for the next check.
     seasonalities: Mapping[Any, Seasonality]
@@ -86,7 +91,7 @@ class Alert:
         on_recover: Called when it stops.
     """
 
-    #: The numbers that define the rule.
+    #: The values that define the rule. They are saved and pickled as they are.
     _rule: dict[str, Any]
 
     def __init__(
@@ -109,14 +114,16 @@ class Alert:
         self.on_recover = on_recover
 
     def _default_name(self) -> str:
+        """Make a name from its settings."""
         raise NotImplementedError
 
     def _subject(self) -> str:
-        """Say what it measures, as in mid-sentence."""
+        """Say what it measures, in words that fit the middle of a sentence."""
         raise NotImplementedError
 
     @property
     def _per_group(self) -> bool:
+        """Whether it judges each group apart."""
         return bool(self._rule.get("per_group"))
 
     @property
@@ -145,7 +152,7 @@ class WindowAlert(Alert):
         **common: Any,
     ) -> None:
         self._rule["false_alarm_rate"] = as_share(false_alarm_rate, "false_alarm_rate")
-        self._rule["min_rows"] = as_count(min_rows, "min_rows", 1 << 62)
+        self._rule["min_rows"] = as_count(min_rows, "min_rows", _MOST_MIN_ROWS)
         if as_flag(per_group, "per_group"):
             self._rule["per_group"] = True
         super().__init__(**common)
@@ -153,9 +160,10 @@ class WindowAlert(Alert):
     @property
     def _least_rows(self) -> float:
         """`min_rows`, less what rounding may take from an effective number of rows."""
-        return float(self._rule["min_rows"]) - 1e-6
+        return float(self._rule["min_rows"]) - ROUNDING
 
     def _check_fits(self, window: Settings, reference: Any) -> None:
+        """Refuse a window, or a reference, that it cannot judge."""
         kind = "binary" if window.of is None else window.innermost.kind
         if kind not in self._KINDS:
             raise ValueError(f"{self.name} cannot judge a window of the kind {kind}; leave it out")
@@ -163,22 +171,24 @@ class WindowAlert(Alert):
             raise ValueError("per_group needs a window of=GroupedAccumulator(); leave it out")
 
     def _check(self, view: WindowView, seasonalities: Mapping[Any, Seasonality]) -> CheckResult:
-        """Judge a scene, given what the last check remembered."""
+        """Judge a view, given what the last check remembered."""
         return CheckResult(self._verdicts(view.rows, view, {}), {})
 
     def _verdicts(
         self, state: State, view: WindowView, seasonalities: Mapping[Any, Seasonality]
     ) -> dict[Any, AlertVerdict | None]:
+        """Judge each group that has enough rows. They share the chance of a false alarm."""
         parts = {
             group: part
             for group, part in self._parts(state).items()
             if part.rows >= self._rule["min_rows"]
         }
         chance = self._rule["false_alarm_rate"] / WINDOWS / max(len(parts), 1)
-        return {
-            group: self._judge(part, GroupCheck(view, group, chance, seasonalities.get(group)))
-            for group, part in parts.items()
-        }
+        verdicts = {}
+        for group, part in parts.items():
+            check = GroupCheck(view, group, chance, seasonalities.get(group))
+            verdicts[group] = self._judge(part, check)
+        return verdicts
 
     def _parts(self, state: State) -> dict[Any, State]:
         """Give the rows that are judged apart: each group's, or all under None."""
@@ -189,6 +199,7 @@ class WindowAlert(Alert):
         return {None: state.overall()}
 
     def _judge(self, state: State, check: GroupCheck) -> AlertVerdict | None:
+        """Judge the rows of one group, or give None if they are too few. Each alert has its own."""
         raise NotImplementedError
 
     def _in_span(self, view: WindowView) -> State:
@@ -216,6 +227,7 @@ def tables_of(state: State) -> list[Table]:
 
 
 def as_share(value: Any, name: str) -> float:
+    """Check that an argument is a number between 0 and 1."""
     if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
         raise ValueError(f"{name} must be between 0 and 1, not {value!r}")
     return float(value)

@@ -23,7 +23,7 @@ from streamauc._warnings import quietly
 
 #: On users that the window happens to lack, a challenger may lose this share of its rival's metric.
 #: That is as if an AUC of 0.8 were reversed for them. More would hide small, steady leads.
-_UNSEEN_LOSS = 0.75
+_LOSS_ON_MISSED_USERS = 0.75
 
 
 class ChallengerBetter(WindowAlert):
@@ -58,6 +58,7 @@ class ChallengerBetter(WindowAlert):
             raise ValueError(f"{self.name} must name two of the models {list(window['models'])}")
 
     def _judge(self, state: State, check: GroupCheck) -> AlertVerdict | None:
+        """Judge the challenger's lead, allowing for skew and for users that the window lacks."""
         assert isinstance(state, PairedState)
         metric = self._rule["metric"]
         a = state.settings["models"].index(self._rule["a"])
@@ -82,10 +83,10 @@ class ChallengerBetter(WindowAlert):
             # An interval takes the noise to be symmetric. So far out in its tail, a challenger that
             # fails on a few users would look better whenever the window has too few of them.
             margin = lead.standard_error * evidence.skewed_margin(critical, _skew(state, a, b))
-            unseen_share = 1 - chance ** (1 / _independent_parts(state))
-            unseen = unseen_share * _UNSEEN_LOSS * rival.value
-            bad = least_lead > evidence.margin_with_unseen(margin, unseen)
-        return AlertVerdict(lead.value, 0.0, bad, lead.value <= lead.standard_error)
+            missed_share = 1 - chance ** (1 / _independent_parts(state))
+            missed_loss = missed_share * _LOSS_ON_MISSED_USERS * rival.value
+            bad = least_lead > evidence.margin_with_unseen(margin, missed_loss)
+        return AlertVerdict(lead.value, 0.0, bad=bad, recovered=lead.value <= lead.standard_error)
 
 
 def _freedom(state: PairedState, metric: str) -> float:
@@ -96,7 +97,7 @@ def _freedom(state: PairedState, metric: str) -> float:
 
 
 def _skew(state: PairedState, a: int, b: int) -> float:
-    """Give that of what each cluster, row or fold adds to the lead in AUC.
+    """Give the skewness of what each cluster, row or fold adds to the lead in AUC.
 
     It stands in for the skew in average precision too, which is no sum of such terms.
     """

@@ -22,6 +22,8 @@ from streamauc._sketch.table import Table
 _TAILS = np.array([0.02, 0.98])
 #: Weights are in units of the reference's, and within this factor of it, so that they fit float32.
 _WIDEST_WEIGHTS = 1e9
+#: Exponents are cut off here, so that a p value does not underflow.
+_MOST_EXPONENT = 500
 
 
 class Bins:
@@ -45,6 +47,7 @@ class Bins:
 
 
 def _weight_of_a_row(table: Table) -> float:
+    """Give a table's total weight for each of its effective rows."""
     return float(table.counts.sum()) / max(float(table.effective_rows.sum()), 1.0)
 
 
@@ -54,6 +57,7 @@ def rows(histograms: Floats) -> Floats:
 
 
 def shares(histograms: Floats) -> Floats:
+    """Give each bin's share of the weight."""
     amounts = histograms[..., :-1]
     return _ratio(amounts, amounts.sum(axis=-1, keepdims=True))
 
@@ -77,9 +81,9 @@ def psi(first: Floats, second: Floats) -> Floats:
     filled = []
     for histograms in (first, second):
         half_row = 0.5 / np.maximum(rows(histograms), 1)[..., None]
-        own = shares(histograms)
-        own = np.where(own > 0, own, np.minimum(half_row, most))
-        filled.append(np.where(most > 0, own, 1.0))
+        bin_shares = shares(histograms)
+        bin_shares = np.where(bin_shares > 0, bin_shares, np.minimum(half_row, most))
+        filled.append(np.where(most > 0, bin_shares, 1.0))
     return np.asarray(((filled[0] - filled[1]) * np.log(filled[0] / filled[1])).sum(axis=-1))
 
 
@@ -91,10 +95,10 @@ def psi_beyond_noise(first: Floats, second: Floats) -> float:
 
 
 def p_value(first: Floats, second: Floats) -> Floats:
-    """Give that of Kolmogorov and Smirnov's test, at the bins' edges. It errs on the high side."""
+    """Give the p value of Kolmogorov and Smirnov's test at the bins' edges. It errs high."""
     gaps = np.abs((shares(first) - shares(second)).cumsum(axis=-1)).max(axis=-1)
     exponents = 2 * _joint_rows(first, second) * np.square(gaps)
-    return np.asarray(np.minimum(2 * np.exp(-np.minimum(exponents, 500)), 1.0))
+    return np.asarray(np.minimum(2 * np.exp(-np.minimum(exponents, _MOST_EXPONENT)), 1.0))
 
 
 def differ(first: Floats, second: Floats, limit: float, chance: float) -> Bools:

@@ -17,7 +17,7 @@ from streamauc._metrics.auc import auc
 from streamauc._metrics.auc_interval import AucNoise, class_variances, trust_in_variance
 from streamauc._metrics.confusion import confusion
 from streamauc._metrics.registry import AUC
-from streamauc._monitor.alerts.base import AlertVerdict, tables_of
+from streamauc._monitor.alerts.base import ROUNDING, AlertVerdict, tables_of
 from streamauc._sketch.table import Table
 
 #: A baseline's noise is taken from the lower end of its 95% interval.
@@ -40,7 +40,7 @@ class MeanAuc(NamedTuple):
 
     @classmethod
     def of(cls, state: State, least_rows: float) -> MeanAuc | None:
-        """Give None if the rows, or their clusters, are too few."""
+        """Measure the AUC of a state's rows, or give None if they or their clusters are too few."""
         area = cls.of_tables(tables_of(state), least_rows)
         if area is not None and isinstance(state, PairedState) and state.clustered:
             return area._with_clusters(state)
@@ -49,7 +49,7 @@ class MeanAuc(NamedTuple):
     @classmethod
     def of_tables(cls, tables: list[Table], least_rows: float) -> MeanAuc | None:
         """Take the tables that have enough rows of each class, if any has, as independent rows."""
-        least_rows = max(least_rows, 2 - 1e-6)
+        least_rows = max(least_rows, 2 - ROUNDING)
         areas = []
         noises = []
         crowded = None
@@ -85,18 +85,25 @@ class MeanAuc(NamedTuple):
     def against(
         self, limit: float, critical: float, *, limit_variance: float = 0.0, leeway: float = 0.0
     ) -> AlertVerdict:
-        """Judge it: bad `critical` standard errors under the limit, and recovered within `leeway`.
+        """Set it against a limit.
 
-        Neither firing nor recovery may rest on the order within a bucket.
+        It is bad at `critical` standard errors under the limit, and has recovered within `leeway`
+        of them. Neither may rest on the order within a bucket, so both go by its bounds.
         """
         variance = self._variance_down_from(limit) + limit_variance
         correction = float(np.mean([max(noise.correction, 0.0) for noise in self.noises]))
-        most = evidence.shortfall(self.lower, limit, variance)
-        least = evidence.shortfall(self.upper + correction, limit, variance)
-        return AlertVerdict(self.value, limit, least > critical, most <= leeway, self.crowded)
+        most_shortfall = evidence.shortfall(self.lower, limit, variance)
+        least_shortfall = evidence.shortfall(self.upper + correction, limit, variance)
+        return AlertVerdict(
+            value=self.value,
+            limit=limit,
+            bad=least_shortfall > critical,
+            recovered=most_shortfall <= leeway,
+            crowded=self.crowded,
+        )
 
     def _variance_down_from(self, limit: float) -> float:
-        """That of `auc_ci`, if the truth were at the limit.
+        """Give the variance that `auc_ci` would use if the truth were at the limit.
 
         Near 1, an AUC falls far short more often than a normal variable does. So its variance at
         its own value stands if that is greater.
@@ -109,7 +116,7 @@ class MeanAuc(NamedTuple):
         return float(np.mean(errors) ** 2)
 
     def variance_as_baseline(self) -> float:
-        """That of `auc_ci` at its lower end, since a baseline may be high by luck."""
+        """Give the variance that `auc_ci` has at its lower end, as a baseline may be lucky."""
         critical = student.beyond((1 - BASELINE_LEVEL) / 2, self.freedom)
         reaches = [noise.area - noise.interval(critical).lower for noise in self.noises]
         return variance_of_reach(float(np.mean(reaches)))
@@ -133,7 +140,7 @@ class Rate(NamedTuple):
     def of(
         cls, state: State, metric: str, threshold: float, floor: float, least_rows: float
     ) -> Rate | None:
-        """Give None if the rows, or their clusters, are too few."""
+        """Measure a rate at a threshold, or give None if the rows or clusters are too few."""
         (table,) = tables_of(state)
         counts = confusion(table, np.array(threshold))
         if metric == "recall":

@@ -1,4 +1,4 @@
-"""The alerts on one model's labels."""
+"""The alerts on one model's labels: on its AUC, on a rate, and on labels that stop coming."""
 
 from __future__ import annotations
 
@@ -89,15 +89,12 @@ class AucDrop(WindowAlert):
                 "baseline needs at least 2 rows of each class, in different clusters if it has "
                 "any; feed it more"
             )
-        self._rule = {"limit": whole[0], "variance": whole[1]}
+        limit, variance = whole
+        self._rule = {"limit": limit, "variance": variance}
         if isinstance(all_rows, PairedState | ComparedModel) and all_rows.clustered:
             self._rule["clustered"] = True
         if isinstance(state, Groups) and options.get("per_group"):
-            self._rule["groups"] = []
-            for number, key in enumerate(state.keys.tolist()):
-                of_group = _limit_and_variance(state.group(number), by)
-                if of_group is not None:
-                    self._rule["groups"].append([encode_key(key), *of_group])
+            self._rule["groups"] = _limits_by_group(state, by)
         super().__init__(**options)
 
     @cached
@@ -112,6 +109,7 @@ class AucDrop(WindowAlert):
         return "the AUC"
 
     def _judge(self, state: State, check: GroupCheck) -> AlertVerdict | None:
+        """Set the AUC against the baseline's limit: the group's own, if it has one for each."""
         if "groups" not in self._rule:
             limit = self._rule["limit"]
             variance = self._rule["variance"]
@@ -129,6 +127,16 @@ class AucDrop(WindowAlert):
         )
 
 
+def _limits_by_group(baseline: Groups, by: float) -> list[list[Any]]:
+    """Give the saved key, the limit and its variance for each group that has enough rows."""
+    limits = []
+    for number, key in enumerate(baseline.keys.tolist()):
+        of_group = _limit_and_variance(baseline.group(number), by)
+        if of_group is not None:
+            limits.append([encode_key(key), *of_group])
+    return limits
+
+
 def _limit_and_variance(baseline: State, by: float) -> tuple[float, float] | None:
     """Give the least healthy AUC by a baseline's rows, and its variance; None if they are few."""
     area = MeanAuc.of(baseline, 0)
@@ -141,7 +149,9 @@ def _limit_and_variance(baseline: State, by: float) -> tuple[float, float] | Non
         variance = variance_of_reach(area.value - lower)
     else:
         variance = area.variance_as_baseline()
-    return None if math.isnan(variance) else (area.lower - by, variance)
+    if math.isnan(variance):
+        return None
+    return area.lower - by, variance
 
 
 class MetricBelow(WindowAlert):
@@ -177,8 +187,9 @@ class MetricBelow(WindowAlert):
         rate = Rate.of(state, rule["metric"], rule["threshold"], floor, self._least_rows)
         if rate is None:
             return None
-        bad = evidence.rate_shortfall(rate.value, floor, rate.size) > check.critical(rate.freedom)
-        return AlertVerdict(rate.value, floor, bad, rate.value >= floor)
+        shortfall = evidence.rate_shortfall(rate.value, floor, rate.size)
+        bad = shortfall > check.critical(rate.freedom)
+        return AlertVerdict(rate.value, floor, bad=bad, recovered=rate.value >= floor)
 
 
 class NoLabels(Alert):

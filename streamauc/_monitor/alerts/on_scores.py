@@ -6,7 +6,7 @@ import math
 import numbers
 import weakref
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from streamauc._accumulators.base.state import State
 from streamauc._accumulators.scores import expected_table, measured_drift
@@ -45,12 +45,22 @@ _RECOVERED_CHANCE = 0.05
 #: The PSI within which `ExpectedAucBelow` takes scores for usual. It is under the common 0.1,
 #: within which an expected AUC could fall a long way.
 _USUAL_PSI = 0.03
+_MOST_PANES = 1 << 31
 
 #: Each reference's bins, by group. They take several passes over its buckets.
 _BINS = weakref.WeakKeyDictionary[State, dict[Any, Bins]]()
 
 
+class _Distance(NamedTuple):
+    """How far the newest scores are from some healthy ones."""
+
+    psi: float
+    p_value: float
+
+
 class _ScoreAlert(WindowAlert):
+    """An alert that judges the scores of the newest complete panes against the reference."""
+
     _NEEDS_LABELS = False
 
     def _check_fits(self, window: Settings, reference: Any) -> None:
@@ -65,13 +75,13 @@ class _ScoreAlert(WindowAlert):
         return view.scores(view.checks_per_window)
 
     def _check(self, view: WindowView, seasonalities: Mapping[Any, Seasonality]) -> CheckResult:
+        """Learn from the newest pane what is usual at its hour, and then judge the scores."""
         panes = self._rule["panes"]
         judged = view.scores(panes)
         # Longer panes blur the days, and a week of them has every hour, as the reference does.
         if 0 < view.step <= DAY * HOUR and panes * view.step < WEEK * HOUR:
-            seasonalities = self._learned(
-                judged if panes == 1 else view.scores(1), view, seasonalities
-            )
+            newest = judged if panes == 1 else view.scores(1)
+            seasonalities = self._learned(newest, view, seasonalities)
         else:
             seasonalities = {}
         return CheckResult(self._verdicts(judged, view, seasonalities), seasonalities)
@@ -79,7 +89,11 @@ class _ScoreAlert(WindowAlert):
     def _learned(
         self, newest: State, view: WindowView, before: Mapping[Any, Seasonality]
     ) -> dict[Any, Seasonality]:
-        """Show each group's rhythm its newest pane. A group gets one once it can be judged."""
+        """Let each group's seasonality learn from its newest pane.
+
+        A group gets one once it has enough rows to be judged, and loses an unsettled one after a
+        week without any.
+        """
         seasonalities = {
             group: seasonality
             for group, seasonality in before.items()
@@ -89,7 +103,8 @@ class _ScoreAlert(WindowAlert):
         limit = self._rule.get("psi", _USUAL_PSI)
         for group, part in self._parts(newest).items():
             seasonality = seasonalities.get(group, Seasonality())
-            if seasonality.settled or part.rows < (1 if group in seasonalities else least_rows):
+            needed_rows = 1 if group in seasonalities else least_rows
+            if seasonality.settled or part.rows < needed_rows:
                 continue
             bins = _bins_of(view, group)
             if bins is None:
@@ -99,6 +114,7 @@ class _ScoreAlert(WindowAlert):
         return seasonalities
 
     def _judge(self, state: State, check: GroupCheck) -> AlertVerdict | None:
+        """Compare one group's scores with its reference, if it has one."""
         healthy = _reference_of(check.view, check.group)
         bins = _bins_of(check.view, check.group)
         if healthy is None or bins is None:
@@ -108,23 +124,26 @@ class _ScoreAlert(WindowAlert):
     def _compare(
         self, scores: Table, healthy: Table, bins: Bins, check: GroupCheck
     ) -> AlertVerdict | None:
+        """Judge one group's newest scores against its healthy ones. Each alert has its own."""
         raise NotImplementedError
 
     def _expectations(self, bins: Bins, check: GroupCheck) -> Expectations:
+        """Say what healthy scores may be like at the time of the panes that are being judged."""
         end = check.view.time
         start = end - self._rule["panes"] * check.view.step
-        return (check.seasonality or Seasonality()).expectations(
-            start, end, bins.reference, self._least_rows
-        )
+        seasonality = check.seasonality or Seasonality()
+        return seasonality.expectations(start, end, bins.reference, self._least_rows)
 
 
 def _reference_of(view: WindowView, group: Any) -> Table | None:
+    """Give the reference's table for a group, or None if it has no rows of that group."""
     assert view.reference is not None
     part = part_of(view.reference, group)
     return None if part is None or not part.rows else tables_of(part)[0]
 
 
 def _bins_of(view: WindowView, group: Any) -> Bins | None:
+    """Give the bins of that table, which are worked out once for each reference."""
     assert view.reference is not None
     known = _BINS.setdefault(view.reference, {})
     if group not in known:
@@ -133,6 +152,11 @@ def _bins_of(view: WindowView, group: Any) -> Bins | None:
             return None
         known[group] = Bins(healthy)
     return known[group]
+
+
+def _is_like_any(histogram: Floats, others: list[Floats], limit: float, chance: float) -> bool:
+    """Say whether a histogram is within the limit, or within noise, of any of the others."""
+    return not all(histograms.differ(histogram, other, limit, chance) for other in others)
 
 
 class ScoreDrift(_ScoreAlert):
@@ -150,7 +174,7 @@ class ScoreDrift(_ScoreAlert):
     def __init__(self, psi: float = 0.1, *, panes: int = 1, **options: Any) -> None:
         if not isinstance(psi, numbers.Real) or not 0 < psi < math.inf:
             raise ValueError(f"psi must be above 0, such as 0.1, not {psi!r}")
-        self._rule = {"psi": float(psi), "panes": as_count(panes, "panes", 1 << 31)}
+        self._rule = {"psi": float(psi), "panes": as_count(panes, "panes", _MOST_PANES)}
         super().__init__(**options)
 
     def _default_name(self) -> str:
@@ -162,29 +186,31 @@ class ScoreDrift(_ScoreAlert):
     def _compare(
         self, scores: Table, healthy: Table, bins: Bins, check: GroupCheck
     ) -> AlertVerdict | None:
+        """Measure the distance to each spread of scores that would be healthy at this hour."""
         if min(scores.effective_rows.sum(), healthy.effective_rows.sum()) < self._least_rows:
             return None
         histogram = bins.count(scores)
         expected = self._expectations(bins, check)
         others = expected.usual if expected.steady is None else [*expected.usual, expected.steady]
-        drifts = [
-            (float(histograms.psi(histogram, other)), float(histograms.p_value(histogram, other)))
-            for other in others
-        ]
+        distances = []
+        for other in others:
+            psi = float(histograms.psi(histogram, other))
+            distances.append(_Distance(psi, float(histograms.p_value(histogram, other))))
         if expected.includes_reference:
             drift = quietly(measured_drift, scores, healthy)
-            drifts.append((drift.psi, drift.p_value))
+            distances.append(_Distance(drift.psi, drift.p_value))
 
+        # The scores are bad only if they are unlike all that they may be like.
         limit = self._rule["psi"]
         chance = check.chance / check.view.checks_per_window
-        bad = all(psi > limit and p_value < chance for psi, p_value in drifts) and all(
-            histograms.differ(histogram, other, limit, chance) for other in expected.excusable
-        )
+        is_far = all(psi > limit and p_value < chance for psi, p_value in distances)
+        bad = is_far and not _is_like_any(histogram, expected.excusable, limit, chance)
         recovered = any(
             psi <= _RECOVERED_SHARE * limit or p_value > _RECOVERED_CHANCE
-            for psi, p_value in drifts
+            for psi, p_value in distances
         )
-        return AlertVerdict(min(psi for psi, _ in drifts), limit, bad, recovered)
+        least_psi = min(distance.psi for distance in distances)
+        return AlertVerdict(least_psi, limit, bad=bad, recovered=recovered)
 
 
 class ExpectedAucBelow(_ScoreAlert):
@@ -201,7 +227,10 @@ class ExpectedAucBelow(_ScoreAlert):
     """
 
     def __init__(self, floor: float, *, panes: int = 1, **options: Any) -> None:
-        self._rule = {"floor": as_share(floor, "floor"), "panes": as_count(panes, "panes", 1 << 31)}
+        self._rule = {
+            "floor": as_share(floor, "floor"),
+            "panes": as_count(panes, "panes", _MOST_PANES),
+        }
         super().__init__(**options)
 
     def _default_name(self) -> str:
@@ -218,6 +247,7 @@ class ExpectedAucBelow(_ScoreAlert):
     def _compare(
         self, scores: Table, healthy: Table, bins: Bins, check: GroupCheck
     ) -> AlertVerdict | None:
+        """Judge the expected AUC, and excuse a low one if the scores are as usual at this hour."""
         known = MeanAuc.of_tables([healthy], self._least_rows)
         if known is None:
             return None
@@ -235,14 +265,9 @@ class ExpectedAucBelow(_ScoreAlert):
 
         histogram = bins.count(scores)
         expected = self._expectations(bins, check)
-
-        def is_like(others: list[Floats], chance: float) -> bool:
-            return not all(
-                histograms.differ(histogram, other, _USUAL_PSI, chance) for other in others
-            )
-
-        is_excused = is_like(
-            expected.usual + expected.excusable, check.chance / check.view.checks_per_window
+        chance = check.chance / check.view.checks_per_window
+        is_excused = _is_like_any(
+            histogram, expected.usual + expected.excusable, _USUAL_PSI, chance
         )
-        is_usual = is_like(expected.usual, _RECOVERED_CHANCE)
+        is_usual = _is_like_any(histogram, expected.usual, _USUAL_PSI, _RECOVERED_CHANCE)
         return verdict._replace(bad=verdict.bad and not is_excused, recovered=is_usual)

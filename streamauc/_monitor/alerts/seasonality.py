@@ -2,7 +2,7 @@
 
 A reference has no times. It is the mixture of its days and nights, and may be like neither. But if
 a whole day of the stream adds up to the reference, that day's hours are healthy ones, and later
-hours can be set beside them. So a rhythm is learned in three stages:
+hours can be set beside them. So the seasonality is learned in three stages:
 
 1. Nothing is known, and panes are set beside the reference.
 2. A day has added up to the reference. Its hours are usual for now.
@@ -49,6 +49,9 @@ _SAME = 0.25
 #: P values: under the first a difference is likely, and under the second all but certain.
 _LIKELY = 0.01
 _CERTAIN = 1e-4
+#: The first day's extra votes. It wins against a break that lasted four days, but a weekend's first
+#: day loses to weekdays.
+_FIRST_DAY_VOTES = 2.5
 
 
 class PaneHistogram(NamedTuple):
@@ -151,6 +154,7 @@ class Seasonality:
         return max(last_day, 0) < of_day
 
     def _settled_by(self, week: Floats, reference: Floats, limit: float) -> Seasonality:
+        """Settle the usual day, and the hours of the week that are unlike it, by a healthy week."""
         days = week.reshape(7, DAY, -1)
         commonest = _commonest(days, self.day, limit)
         is_odd = _widened(histograms.differ(days, commonest, _SAME * limit, _LIKELY))
@@ -171,7 +175,7 @@ class Seasonality:
     ) -> Expectations:
         """Say what healthy scores between two times may be like."""
         if self.day is None or not self.fits(reference):
-            return Expectations(True, [], [])
+            return Expectations(includes_reference=True, usual=[], excusable=[])
         of_day = _expected(self.day, start, end, least_rows)
         periods = [self.day] if self.varies else []
         usual = [of_day] if self.varies and of_day is not None else []
@@ -186,13 +190,7 @@ class Seasonality:
             if of_week is not None:
                 usual.append(of_week)
 
-        # The morning may come an hour sooner or later, as when the clocks change.
-        nearby = [
-            _expected(period, start + shift, end + shift, least_rows)
-            for period in periods
-            for shift in (-HOUR, HOUR)
-        ]
-        excusable = [histogram for histogram in nearby if histogram is not None]
+        excusable = _an_hour_off(periods, start, end, least_rows)
         whole_day = self.day.sum(axis=0)
         if not self.settled and of_day is not None:
             if _is_suspect(of_day, whole_day, reference):
@@ -217,6 +215,7 @@ class Seasonality:
 
     @classmethod
     def decode(cls, tree: Tree) -> Seasonality:
+        """Read what `encoded` has given."""
         seasonality = cls(
             until=int(tree["until"]),
             recent=_decode_hours(tree.get("recent"), _RECENT),
@@ -233,6 +232,7 @@ class Seasonality:
 
 
 def _decode_hours(text: str | None, count: int) -> Floats | None:
+    """Unpack and check the histograms of `count` hours, if any were saved."""
     if text is None:
         return None
     try:
@@ -290,6 +290,20 @@ def _expected(period: Floats, start: int, end: int, least_rows: float) -> Floats
     return None
 
 
+def _an_hour_off(periods: list[Floats], start: int, end: int, least_rows: float) -> list[Floats]:
+    """Give what some days or weeks have an hour before and after these times.
+
+    The morning may come an hour sooner or later, as when the clocks change.
+    """
+    found = []
+    for period in periods:
+        for shift in (-HOUR, HOUR):
+            histogram = _expected(period, start + shift, end + shift, least_rows)
+            if histogram is not None:
+                found.append(histogram)
+    return found
+
+
 def _repeats(period: Floats, pane: PaneHistogram, limit: float) -> bool:
     """Whether a pane is like the start of the period before it.
 
@@ -303,6 +317,7 @@ def _repeats(period: Floats, pane: PaneHistogram, limit: float) -> bool:
 
 
 def _adds_up(period: Floats, reference: Floats, limit: float) -> bool:
+    """Whether the hours of a day or a week, taken together, are like the reference."""
     return histograms.psi_beyond_noise(period.sum(axis=0), reference) <= _DAY_ADDS_UP * limit
 
 
@@ -318,8 +333,7 @@ def _commonest(days: Floats, first_day: Floats | None, limit: float) -> Floats:
     candidates = days if first_day is None else np.concatenate([days, first_day[None]])
     alike = ~histograms.differ(candidates[:, None], days, _SAME * limit, _LIKELY)
     votes = (alike & (histograms.rows(days) > 0)).sum(axis=1).astype(np.float64)
-    # The first day wins against a break that lasted four days, but a weekend's loses to weekdays.
-    votes[len(days) :] += 2.5
+    votes[len(days) :] += _FIRST_DAY_VOTES
     # An hour with few rows is like any other, so it must not win by that.
     sizes = histograms.rows(candidates)
     votes[(sizes == 0) | (sizes < np.median(sizes, axis=0) / 2)] = -1

@@ -28,6 +28,7 @@ STATES = (OK, FIRING, INSUFFICIENT_DATA)
 _log = logging.getLogger("streamauc")
 
 
+#: Each kind of alert, by its name in a saved state.
 _KINDS: dict[str, type[Alert]] = {
     kind.__name__: kind
     for kind in (
@@ -43,11 +44,13 @@ _KINDS: dict[str, type[Alert]] = {
 
 
 def encode_alert(alert: Alert) -> Tree:
+    """Give an alert as JSON values, without its callbacks."""
     kind = next(name for name, kind in _KINDS.items() if isinstance(alert, kind))
     return {"kind": kind, "name": alert.name, "rule": alert._rule}
 
 
 def decode_alert(tree: Tree) -> Alert:
+    """Make the alert that `encode_alert` has given. Its constructor's arguments are gone."""
     kind = _KINDS[tree["kind"]]
     alert = kind.__new__(kind)
     alert._rule = dict(tree["rule"])
@@ -83,15 +86,18 @@ class AlertStates:
     """A monitor's alerts, and all that they remember. Each check gives a new value."""
 
     alerts: tuple[Alert, ...]
+    #: Each one's state, by its name.
     states: Mapping[str, str]
+    #: The same alerts, by what they judge.
     on_window: tuple[WindowAlert, ...]
     on_silence: tuple[NoLabels, ...]
     #: For each alert with `per_group`, the groups for which it is firing.
     firing: Mapping[str, frozenset[Any]]
     #: For each alert on scores, what it has learned of each group's hours, or of all under None.
     seasonalities: Mapping[str, Mapping[Any, Seasonality]] = field(default_factory=dict)
-    #: Callbacks and warnings may raise, so these wait until the monitor's state is whole.
-    unannounced: tuple[tuple[Alert, AlertEvent], ...] = ()
+    #: The changes, and a table with wide bounds, that the checks have found. Callbacks and warnings
+    #: may raise, so these wait until the monitor's state is whole.
+    unannounced: tuple[AlertEvent, ...] = ()
     crowded: Table | None = None
 
     @classmethod
@@ -114,15 +120,18 @@ class AlertStates:
         if not set(states.values()) <= set(STATES):
             raise ValueError("an alert is in an unknown state")
 
-        groups = {}
+        firing = firing or {}
+        seasonalities = seasonalities or {}
+        kept_firing = {}
         kept_seasonalities = {}
         for alert in on_window:
             if alert._per_group:
-                groups[alert.name] = (firing or {}).get(alert.name, frozenset())
-            known = (seasonalities or {}).get(alert.name, {})
-            if known and not alert._NEEDS_LABELS and alert._per_group == (None not in known):
+                kept_firing[alert.name] = firing.get(alert.name, frozenset())
+            known = seasonalities.get(alert.name, {})
+            is_by_group = None not in known
+            if known and not alert._NEEDS_LABELS and alert._per_group == is_by_group:
                 kept_seasonalities[alert.name] = known
-        return cls(alerts, states, on_window, on_silence, groups, kept_seasonalities)
+        return cls(alerts, states, on_window, on_silence, kept_firing, kept_seasonalities)
 
     def encode(self) -> Tree:
         """Give the alerts, without their callbacks, and all that they remember, as JSON values."""
@@ -140,6 +149,7 @@ class AlertStates:
 
     @classmethod
     def decode(cls, tree: Tree) -> AlertStates:
+        """Read what `encode` has given."""
         firing = {
             name: frozenset(map(decode_key, keys)) - {None}
             for name, keys in tree.get("firing_groups", {}).items()
@@ -178,27 +188,28 @@ class AlertStates:
         seconds = silence / SECOND
         for alert in self.on_silence:
             limit = alert._rule["seconds"]
-            if self.states[alert.name] != (FIRING if seconds > limit else OK):
-                verdict = AlertVerdict(seconds, limit, seconds > limit, labelled)
+            is_too_long = seconds > limit
+            due_state = FIRING if is_too_long else OK
+            if self.states[alert.name] != due_state:
+                verdict = AlertVerdict(seconds, limit, bad=is_too_long, recovered=labelled)
                 after = after._after_verdicts(alert, {None: verdict}, now)
         return after
 
     def _after_check(self, alert: WindowAlert, view: WindowView, now: int) -> AlertStates:
+        """Have one alert judge a view, and keep what it has learned."""
         result = alert._check(view, self.seasonalities.get(alert.name, {}))
-        seasonalities = {
-            name: known for name, known in self.seasonalities.items() if name != alert.name
-        }
+        seasonalities = dict(self.seasonalities)
+        seasonalities.pop(alert.name, None)
         if result.seasonalities:
             seasonalities[alert.name] = result.seasonalities
 
         gone = []
-        unread = self.firing.get(alert.name, frozenset()).difference(result.verdicts)
-        if unread:
+        unjudged = self.firing.get(alert.name, frozenset()).difference(result.verdicts)
+        if unjudged:
             in_span = alert._in_span(view)
-            gone = [group for group in sorted(unread) if not _has_rows(in_span, group)]
-        return replace(self, seasonalities=seasonalities)._after_verdicts(
-            alert, result.verdicts, now, gone
-        )
+            gone = [group for group in sorted(unjudged) if not _has_rows(in_span, group)]
+        after = replace(self, seasonalities=seasonalities)
+        return after._after_verdicts(alert, result.verdicts, now, gone)
 
     def _after_verdicts(
         self,
@@ -207,7 +218,7 @@ class AlertStates:
         now: int,
         gone: Iterable[Any] = (),
     ) -> AlertStates:
-        """Take a reading for each group, or one under None, and the groups that have left.
+        """Take a verdict for each group, or one under None, and the groups that have left.
 
         A lack of data is no recovery.
         """
@@ -220,8 +231,7 @@ class AlertStates:
         crowded = self.crowded
         for group in gone:
             firing.remove(group)
-            message = f"{name} has ended for {group!r}: the group has no rows left in the window"
-            events.append(AlertEvent(name, OK, math.nan, math.nan, now / SECOND, message, group))
+            events.append(_event_of_leaving(alert, group, now))
         for group, verdict in verdicts.items():
             if verdict is None:
                 continue
@@ -234,27 +244,32 @@ class AlertStates:
                 firing.add(group)
                 events.append(_event(alert, FIRING, verdict, group, now))
 
-        if firing:
-            state = FIRING
-        elif any(verdict is not None for verdict in verdicts.values()):
-            state = OK
-        else:
-            state = INSUFFICIENT_DATA
         return replace(
             self,
-            states={**self.states, name: state},
+            states={**self.states, name: _state_of(firing, verdicts)},
             firing={**self.firing, name: frozenset(firing)} if alert._per_group else self.firing,
-            unannounced=self.unannounced + tuple((alert, event) for event in events),
+            unannounced=self.unannounced + tuple(events),
             crowded=crowded,
         )
 
 
+def _state_of(firing: set[Any], verdicts: Mapping[Any, AlertVerdict | None]) -> str:
+    """Give an alert's state, from the groups for which it is firing and its last verdicts."""
+    if firing:
+        return FIRING
+    if any(verdict is not None for verdict in verdicts.values()):
+        return OK
+    return INSUFFICIENT_DATA
+
+
 def _has_rows(state: State, group: Any) -> bool:
+    """Say whether a group has any rows in a state."""
     part = part_of(state, group)
     return part is not None and part.rows > 0
 
 
 def _event(alert: Alert, state: str, verdict: AlertVerdict, group: Any, now: int) -> AlertEvent:
+    """Describe an alert's change to this state."""
     change = "is firing" if state == FIRING else "has recovered"
     if group is not None:
         change += f" for {group!r}"
@@ -266,7 +281,14 @@ def _event(alert: Alert, state: str, verdict: AlertVerdict, group: Any, now: int
     return AlertEvent(alert.name, state, value, verdict.limit, now / SECOND, message, group)
 
 
+def _event_of_leaving(alert: Alert, group: Any, now: int) -> AlertEvent:
+    """Describe the end of an alarm whose group has left the window."""
+    message = f"{alert.name} has ended for {group!r}: the group has no rows left in the window"
+    return AlertEvent(alert.name, OK, math.nan, math.nan, now / SECOND, message, group)
+
+
 def _readable(number: float) -> str:
+    """Write a number for a message."""
     return f"{number:,.0f}" if number >= 1000 else f"{number:.4g}"
 
 

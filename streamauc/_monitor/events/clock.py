@@ -1,6 +1,10 @@
 """A monitor's clock. It goes by what most events say, so that no single host can move it.
 
 Nothing is lost when it errs: events are stored whatever it shows, and it can step back.
+
+It follows a step of up to `max_skew` at once. A longer step is a jump, which it makes only if the
+recent times bear it out. Until then the events are "ahead", and they are "refuted" if the stream
+goes on without them. In a live stream, the wall clock is the judge instead.
 """
 
 from __future__ import annotations
@@ -18,7 +22,9 @@ from streamauc._monitor.events.records import MIN_TIME
 #: The default `max_skew`. Without one, a stream is still called live within this of the wall clock.
 USUAL_SKEW = 600 * SECOND
 
-_BLOCK = 4096
+#: Events are taken in chunks of this many, so that one odd event slows only its own chunk.
+_CHUNK_EVENTS = 4096
+#: How many of the last times it remembers.
 _RECENT = 64
 #: A running vote stays within this of 0, so that it follows the recent events.
 _VOTES = _RECENT // 2
@@ -28,9 +34,13 @@ _PLAUSIBLE = 4
 _IMPLAUSIBLE = 12
 #: So many events in a row take even a long live stream into the future.
 _MOST_PATIENCE = 20_000
+#: Once many predictions are behind the clock, only one in so many has it look at the recent times.
+_RECONSIDER_EVERY = 8
 
 
 class ClockLimits(NamedTuple):
+    """How far ahead an event may be, and still be believed."""
+
     #: `max_skew`, or None to believe every time.
     skew: int | None
     #: How far past the wall clock one event may take a live stream without emptying its window.
@@ -63,7 +73,10 @@ class ClockResult(NamedTuple):
 
 @dataclass
 class Clock:
-    """Times are in microseconds."""
+    """The monitor's time, and the evidence for it.
+
+    Times are in microseconds. The fields' names are keys in the saved format.
+    """
 
     time: int | None = None
     #: The newest time of a prediction that it has believed. Labels may have led it further.
@@ -95,6 +108,7 @@ class Clock:
 
     @property
     def is_live(self) -> bool:
+        """Whether most recent predictions were stamped near the wall clock."""
         return self.live_votes > 0
 
     def surely_reached(self, skew: int | None) -> int:
@@ -108,23 +122,26 @@ class Clock:
         return min(self.jumped_from, self.time)
 
     def _has_settled(self, skew: int) -> bool:
+        """Say whether the stream has gone on by more than `skew` since the last jump."""
         assert self.time is not None
         return self.jumped_from == self.jumped_to or self.time - self.jumped_to > skew
 
-    def take(self, stamps: EventTimes, limits: ClockLimits) -> ClockResult:
+    def take(self, events: EventTimes, limits: ClockLimits) -> ClockResult:
         """Follow some events. No label without a time may come before the first time."""
-        parts = []
-        for start in range(0, len(stamps.times), _BLOCK):
-            block = EventTimes._make(column[start : start + _BLOCK] for column in stamps)
-            parts.append(self._take_steady(block, limits) or self._take_each(block, limits))
-        return ClockResult(*map(np.concatenate, zip(*parts, strict=True)))
+        results = []
+        for start in range(0, len(events.times), _CHUNK_EVENTS):
+            chunk = EventTimes._make(column[start : start + _CHUNK_EVENTS] for column in events)
+            results.append(self._take_steady(chunk, limits) or self._take_each(chunk, limits))
+        columns = zip(*results, strict=True)
+        return ClockResult(*map(np.concatenate, columns))
 
-    def _take_steady(self, stamps: EventTimes, limits: ClockLimits) -> ClockResult | None:
-        """A fast path, for events that only move the clock on in small steps.
+    def _take_steady(self, events: EventTimes, limits: ClockLimits) -> ClockResult | None:
+        """Follow events that only move the clock on in small steps, all at once.
 
-        It returns None to leave them to `_take_each`, which would take a fifth of their whole cost.
+        This is a fast path. It returns None to leave the events to `_take_each`, which has the
+        rules in full, but would add about a sixth to the whole cost of a batch.
         """
-        times, wall_times, is_prediction, has_no_time = stamps
+        times, wall_times, is_prediction, has_no_time = events
         skew = limits.skew
         if self.time is None or skew is None or self.ahead or len(times) < _RECENT:
             return None
@@ -136,6 +153,8 @@ class Clock:
         before = np.append(self.time, clock_times[:-1])
         if not self.is_live:
             times = np.where(has_no_time, clock_times, times)
+
+        # No event may be a jump, and no prediction may be behind the clock or change a vote.
         is_steady = times <= before + skew
         if self.is_live:
             is_steady &= clock_times <= wall_times + limits.slack
@@ -154,32 +173,39 @@ class Clock:
         if self.is_live and is_prediction.any():
             self.is_vouched_for = True
         return ClockResult(
-            times, np.zeros(len(times), np.int64), clock_times, np.zeros(len(times), bool)
+            times=times,
+            doubts=np.zeros(len(times), np.int64),
+            clock_times=clock_times,
+            strays=np.zeros(len(times), bool),
         )
 
-    def _take_each(self, stamps: EventTimes, limits: ClockLimits) -> ClockResult:
-        times, wall_times, is_prediction, has_no_time = stamps
-        given = times.tolist()
-        doubts = [0] * len(given)
+    def _take_each(self, events: EventTimes, limits: ClockLimits) -> ClockResult:
+        """Follow events one at a time."""
+        times = events.times.tolist()
+        wall_times = events.wall_times.tolist()
+        is_prediction = events.is_prediction.tolist()
+        has_no_time = events.has_no_time.tolist()
+        doubts = [0] * len(times)
+        strays = [False] * len(times)
         clock_times = []
-        strays = []
-        events = zip(wall_times.tolist(), is_prediction.tolist(), has_no_time.tolist(), strict=True)
-        for place, (wall, predicts, needs_time) in enumerate(events):
-            if predicts:
-                if self._take_prediction(given[place], wall, limits):
-                    strays.append(place)
+        for place, wall in enumerate(wall_times):
+            if is_prediction[place]:
+                strays[place] = self._take_prediction(times[place], wall, limits)
             else:
-                if needs_time:
-                    given[place], doubts[place] = self._time_for_label(wall, limits.skew)
-                if self.time is None or given[place] > self.time:
-                    self._take_label(given[place], wall, limits)
+                if has_no_time[place]:
+                    times[place], doubts[place] = self._time_for_label(wall, limits.skew)
+                if self.time is None or times[place] > self.time:
+                    self._take_label(times[place], wall, limits)
             clock_times.append(self.time)
-        is_stray = np.zeros(len(given), bool)
-        is_stray[strays] = True
-        return ClockResult(np.array(given), np.array(doubts), np.array(clock_times), is_stray)
+        return ClockResult(
+            np.array(times), np.array(doubts), np.array(clock_times), np.array(strays)
+        )
 
     def _time_for_label(self, wall: int, skew: int | None) -> tuple[int, int]:
-        """Give a time and its doubt. The wall clock would rush a replay to today."""
+        """Give a label a time, and say by how much that is in doubt.
+
+        Only a live stream uses the wall clock's, which would rush a replay to today.
+        """
         assert self.time is not None
         if self.is_live:
             return wall, 0
@@ -202,8 +228,8 @@ class Clock:
         if self.time is None or not self.ahead:
             return
         last = sorted(list(self.recent)[-self.ahead :])
-        fence = _fence(last, _PLAUSIBLE)
-        newest = max(time for time in last if time <= fence)
+        limit = _plausible_limit(last, _PLAUSIBLE)
+        newest = max(time for time in last if time <= limit)
         would_empty_alone = self.ahead == 1 and span is not None and newest - self.time > span
         is_usual_for_a_wrong_clock = self.ahead <= max(2 * self.longest_refuted, self.patience)
         if self.is_live or would_empty_alone or is_usual_for_a_wrong_clock:
@@ -212,7 +238,7 @@ class Clock:
             self._jump(max(newest, self.time))
 
     def _take_prediction(self, time: int, wall: int, limits: ClockLimits) -> bool:
-        """Return whether it is a stray."""
+        """Follow one prediction, and return whether it is a stray."""
         skew = USUAL_SKEW if limits.skew is None else limits.skew
         self.recent.append(time)
         self.live_votes = _voted(self.live_votes, abs(time - wall) <= skew)
@@ -240,7 +266,7 @@ class Clock:
         return False
 
     def _take_label(self, time: int, wall: int, limits: ClockLimits) -> None:
-        """Labels often come long after their times, so they can only move the clock on."""
+        """Follow one label. Labels often come long after their times, so they only move it on."""
         self.recent.append(time)
         if self.time is None:
             self._jump(time)
@@ -257,10 +283,7 @@ class Clock:
             return True
         is_near = time <= self.time + limits.skew
         if self.live_votes > 0:
-            is_believed = time <= wall + limits.slack or (
-                time <= wall + limits.skew
-                and time <= _fence(sorted(self.recent), _PLAUSIBLE) + limits.slack
-            )
+            is_believed = self._suits_wall_clock(time, wall, limits.skew, limits.slack)
         else:
             is_believed = is_near or self._is_borne_out(time, wall, limits.skew)
         if not is_believed:
@@ -271,6 +294,17 @@ class Clock:
             self._jump(time)
         return is_believed
 
+    def _suits_wall_clock(self, time: int, wall: int, skew: int, slack: int) -> bool:
+        """Say whether a live stream may move on to a time.
+
+        Within `slack` of the wall clock it may. Up to `skew`, the recent times must agree.
+        """
+        if time <= wall + slack:
+            return True
+        if time > wall + skew:
+            return False
+        return time <= _plausible_limit(sorted(self.recent), _PLAUSIBLE) + slack
+
     def _is_borne_out(self, time: int, wall: int, skew: int) -> bool:
         """Say whether the stream is sparse enough for this step, or has mostly made it already."""
         assert self.time is not None
@@ -279,7 +313,7 @@ class Clock:
         if leaves_wall and self.ahead < min(self.support // 2, _MOST_PATIENCE):
             return False
         recent = sorted(self.recent)
-        if time > _fence(recent, _PLAUSIBLE) + skew:
+        if time > _plausible_limit(recent, _PLAUSIBLE) + skew:
             return False
         most_are_ahead = recent[len(recent) // 2] > self.time + skew
         return not most_are_ahead or self.ahead >= self.patience
@@ -290,14 +324,15 @@ class Clock:
         if limits.skew is None or self.is_live or self.order_votes > 0 or not self.recent:
             return
         recent = sorted(self.recent)
-        fence = _fence(recent, _PLAUSIBLE)
-        newest = max(time for time in recent if time <= fence)
+        limit = _plausible_limit(recent, _PLAUSIBLE)
+        newest = max(time for time in recent if time <= limit)
         if newest > self.time + limits.skew and recent[len(recent) // 2] <= self.time:
             believed = sum(self.time + limits.skew < time <= newest for time in recent)
             self.skewed = max(self.skewed - believed, 0)
             self._jump(newest)
 
     def _jump(self, time: int) -> None:
+        """Leap to a time, and start to gather the evidence for and against it."""
         self.jumped_from = time if self.time is None else self.time
         self.jumped_to = time
         self.time = time
@@ -309,6 +344,7 @@ class Clock:
         self.patience -= self.patience // 4
 
     def _step_back(self, time: int) -> None:
+        """Return to an earlier time, and ask for more evidence before the next jump."""
         if time < min(self.jumped_to, self.predicted):  # or else only labels have led it on
             self.skewed += self.support
         self.predicted = min(self.predicted, time)
@@ -320,7 +356,7 @@ class Clock:
         self.jumped_to = time
 
     def _refute(self) -> None:
-        """The stream has gone on without the events that were ahead."""
+        """Count the events that were ahead as skewed, since the stream has gone on without them."""
         if self.ahead:
             self.skewed += self.doubted
             self.longest_refuted = max(self.longest_refuted, self.ahead)
@@ -334,24 +370,25 @@ class Clock:
         if limits.skew is None or self.is_vouched_for or self.against < self.support:
             return
         # In a shuffled stream nearly every event is behind, so look only now and then.
-        if self.against > _RECENT and self.against % 8:
+        if self.against > _RECENT and self.against % _RECONSIDER_EVERY:
             return
         recent = sorted(self.recent)
-        if self.time <= _fence(recent, _IMPLAUSIBLE) + limits.skew:
+        if self.time <= _plausible_limit(recent, _IMPLAUSIBLE) + limits.skew:
             self._catch_up(limits)
             return
-        fence = _fence(recent, _PLAUSIBLE) + limits.skew
-        time = max(time for time in recent if time <= fence)
+        limit = _plausible_limit(recent, _PLAUSIBLE) + limits.skew
+        time = max(time for time in recent if time <= limit)
         self._step_back(time)
 
 
 def _voted(votes: int, is_for: bool) -> int:
+    """Add one vote to a running total, which stays within `_VOTES` of 0."""
     if is_for:
         return votes + 1 if votes < _VOTES else votes
     return votes - 1 if votes > -_VOTES else votes
 
 
-def _fence(rising: list[int], spreads: int) -> int:
+def _plausible_limit(rising: list[int], spreads: int) -> int:
     """Give a limit on plausible times. Only the lower half sets it, as the upper may be wrong."""
     median = rising[len(rising) // 2]
     quartile = rising[len(rising) // 4]

@@ -1,4 +1,4 @@
-"""Checks events against what a window holds, spells them for the store, and reads them back.
+"""Checks events against what a window holds, encodes them for the store, and reads them back.
 
 A prediction's `numbers` are float64s: its scores, its weight or NaN, and in a comparison the bits
 of its cluster's hash. Its `keys` are its group and its predicted class, where it has those, as JSON
@@ -33,7 +33,13 @@ from streamauc._sketch.key_arrays import NO_KEYS, factorized, key_array
 from streamauc._sketch.rows import Rows, joined
 
 #: The labels of two classes, and that of a row which is to be ignored.
-POSITIVE, NEGATIVE, IGNORED = "1", "0", "null"
+POSITIVE = "1"
+NEGATIVE = "0"
+IGNORED = "null"
+
+#: The places of the two parts of a record's `keys`.
+_GROUP = 0
+_CLASS = 1
 
 _SCORE_AND_WEIGHT = struct.Struct("<dd")
 
@@ -47,8 +53,21 @@ class PredictionArguments(NamedTuple):
     clusters: Any
 
 
+class KeyTimes(NamedTuple):
+    """The keys of one sort that some records have, and the time of each."""
+
+    #: "groups" or "classes".
+    what: str
+    texts: Array
+    times: Array
+
+
 class EventCodec:
-    """Knows the form of scores and labels in a window with some settings."""
+    """Encodes and decodes the scores and labels of a window with some settings.
+
+    Each method that checks takes a `BatchContext`, which has what earlier events have settled, such
+    as the negative label. It returns the context as it stands after the new events.
+    """
 
     def __init__(self, window: Settings) -> None:
         inner = window.innermost
@@ -67,8 +86,10 @@ class EventCodec:
             self.width = 0
         elif column_names:
             self.width = len(column_names)
-        self._count = self.width + (2 if self.is_comparison else 1)
-        self.numbers_type = np.dtype(f"V{8 * self._count}")
+        self._numbers_per_record = self.width + 1  # for the weight
+        if self.is_comparison:
+            self._numbers_per_record += 1  # for the cluster's hash
+        self.numbers_type = np.dtype(f"V{8 * self._numbers_per_record}")
         #: The `numbers` of a record that has no prediction.
         self.no_numbers = bytes(self.numbers_type.itemsize)
 
@@ -77,40 +98,34 @@ class EventCodec:
     def encode_prediction(
         self, given: PredictionArguments, context: BatchContext, find_keys: FindKeys
     ) -> tuple[bytes, str, BatchContext]:
-        """Give the `numbers` and `keys` of a single prediction, and what it has settled."""
+        """Check a single prediction, and give its `numbers`, its `keys` and the context."""
         weight = events.as_weight(given.weights)
+        # A fast path. As a batch of one, a plain score would take several times as long.
         if self.is_plain and given.groups is None and given.clusters is None:
             score = events.as_score(given.scores)
-            return (
-                _SCORE_AND_WEIGHT.pack(score, math.nan if weight is None else weight),
-                "",
-                context,
-            )
+            numbers = _SCORE_AND_WEIGHT.pack(score, math.nan if weight is None else weight)
+            return numbers, "", context
         batch = PredictionArguments(
             scores=_as_batch(given.scores),
             weights=None if weight is None else [weight],
             groups=None if given.groups is None else objects([given.groups]),
             clusters=None if given.clusters is None else objects([given.clusters]),
         )
-        numbers, keys, context = self.predictions(1, batch, context, find_keys)
-        return numbers.item(0), keys[0], context
+        batch_numbers, batch_keys, context = self.encode_predictions(1, batch, context, find_keys)
+        return batch_numbers.item(0), batch_keys[0], context
 
-    def predictions(
+    def encode_predictions(
         self, count: int, given: PredictionArguments, context: BatchContext, find_keys: FindKeys
     ) -> tuple[Array, Array, BatchContext]:
-        """Give the `numbers` and `keys` of a batch, and what it has settled."""
-        if given.groups is None and self.is_grouped:
-            raise ValueError("this window has groups, so pass a group for each prediction")
-        if given.groups is not None and not self.is_grouped:
-            raise ValueError("a group needs a window of=GroupedAccumulator(); leave it out")
-        if given.clusters is not None and not self.is_comparison:
-            raise ValueError("a cluster needs a window of=ComparisonAccumulator(...); leave it out")
+        """Check `count` predictions, and give their `numbers`, their `keys` and the context."""
+        self._check_arguments_fit(given)
         weights = None
         if given.weights is not None:
             weights = as_weights(_one_each(given.weights, "sample_weight", count), Chunk())
         if self.is_plain:
             scores = as_scores(_one_each(given.scores, "scores", count), Chunk(), "scores")
-            return *self.spelled(scores, weights), context
+            numbers, keys = self.pack_predictions(scores, weights)
+            return numbers, keys, context
 
         # The window's own reader checks them, beside labels that are sure to pass.
         options = {"groups": given.groups, "clusters": given.clusters}
@@ -124,18 +139,30 @@ class EventCodec:
             )
         if count == 0:
             return np.empty(0, self.numbers_type), objects([]), context
+
         rows = joined(chunks)
-        extra = rows.extra or {}
         if self.has_two_classes:
             scores = rows.scores
         elif self.is_matrix:
-            scores = objects(_plain_labels(_whole(batch.scores)))
+            scores = objects(_plain_labels(_all_values(batch.scores)))
         else:
-            scores = as_scores(_whole(batch.scores), Chunk())  # as they were before any softmax
+            # These are the scores as they were before any softmax.
+            scores = as_scores(_all_values(batch.scores), Chunk())
+        extra = rows.extra or {}
         hashes = None if given.clusters is None else extra["hash"]
-        return *self.spelled(scores, weights, extra.get("group"), hashes), batch.context
+        numbers, keys = self.pack_predictions(scores, weights, extra.get("group"), hashes)
+        return numbers, keys, batch.context
 
-    def spelled(
+    def _check_arguments_fit(self, given: PredictionArguments) -> None:
+        """Refuse groups or clusters that the window cannot take, and groups that are missing."""
+        if given.groups is None and self.is_grouped:
+            raise ValueError("this window has groups, so pass a group for each prediction")
+        if given.groups is not None and not self.is_grouped:
+            raise ValueError("a group needs a window of=GroupedAccumulator(); leave it out")
+        if given.clusters is not None and not self.is_comparison:
+            raise ValueError("a cluster needs a window of=ComparisonAccumulator(...); leave it out")
+
+    def pack_predictions(
         self,
         scores: Array,
         weights: Floats | None,
@@ -144,8 +171,9 @@ class EventCodec:
     ) -> tuple[Array, Array]:
         """Give the `numbers` and `keys` of predictions that have been checked."""
         count = len(scores) if self.is_matrix else scores.size // self.width
-        numbers = np.zeros((count, self._count), "<f8")
+        numbers = np.zeros((count, self._numbers_per_record), "<f8")
         if self.width:
+            # Adding 0 turns -0.0 into 0.0, so that equal scores have equal bytes.
             numbers[:, : self.width] = scores.reshape(count, self.width) + np.float64(0)
         numbers[:, self.width] = math.nan if weights is None else weights
         if hashes is not None:
@@ -156,8 +184,11 @@ class EventCodec:
         return numbers.view(self.numbers_type).reshape(-1), keys
 
     def _valid_labels(self, count: int) -> Array:
+        """Make up labels that the window is sure to accept and not to ignore."""
         if self.kind == "multiclass":
-            counted = [own for own in self.settings["classes"] if own not in self.settings.ignored]
+            counted = [
+                label for label in self.settings["classes"] if label not in self.settings.ignored
+            ]
             return np.full(count, counted[0])
         shape = (count, self.width) if self.kind == "multilabel" else (count,)
         return np.full(shape, self.settings.labels.positive)
@@ -167,36 +198,36 @@ class EventCodec:
     def encode_label(
         self, label: Any, context: BatchContext, find_keys: FindKeys
     ) -> tuple[str, BatchContext]:
+        """Check a single label, and give its text and the context."""
+        # A fast path. As a batch of one, a usual label would take several times as long.
         usual = events.usual_event(context.labels, label, 0.0) if self.has_two_classes else None
         if usual is not None:
             _, is_positive, _ = usual
-            return POSITIVE if is_positive else NEGATIVE, context
+            text = POSITIVE if is_positive else NEGATIVE
+            return text, context
         given = [label] if self.kind == "multilabel" else events.single(label, "label")
-        texts, context = self.labels(1, given, context, find_keys)
+        texts, context = self.encode_labels(1, given, context, find_keys)
         return texts[0], context
 
-    def labels(
+    def encode_labels(
         self, count: int, given: Any, context: BatchContext, find_keys: FindKeys
     ) -> tuple[Array, BatchContext]:
-        """Give the texts of a batch of labels, and what it has settled."""
+        """Check `count` labels, and give their texts and the context."""
         column = Column(given, "labels")
         if count == column.size == 0:
             return objects([]), context
         if self.kind == "multilabel":
-            values = _whole(column)
+            values = _all_values(column)
         else:
-            values = given = _one_each(given, "labels", count)
+            values = _one_each(given, "labels", count)
+            given = values
         ignored = among(values, self.settings.ignored)
         if self.has_two_classes:
             positive, labels = context.labels.split(values, Chunk(), ignored)
             texts = objects([NEGATIVE, POSITIVE]).take(positive)
             context = context._replace(labels=labels)
         else:
-            scores = given if self.is_matrix else np.zeros((count, self.width))
-            batch = KINDS[self.kind]._BATCH(self.settings.innermost, given, scores)
-            for _ in batch.chunks(context, find_keys):
-                pass
-            context = batch.context
+            context = self._check_classes(count, given, context, find_keys)
             plain = _plain_labels(values)
             if self.kind == "multilabel":
                 plain = objects(plain).reshape(count, -1).tolist()
@@ -204,6 +235,17 @@ class EventCodec:
         if ignored is not None:
             texts[ignored.reshape(count, -1).all(axis=1)] = IGNORED
         return texts, context
+
+    def _check_classes(
+        self, count: int, labels: Any, context: BatchContext, find_keys: FindKeys
+    ) -> BatchContext:
+        """Have the window's own reader check labels, beside scores that are sure to pass."""
+        scores = labels if self.is_matrix else np.zeros((count, self.width))
+        batch = KINDS[self.kind]._BATCH(self.settings.innermost, labels, scores)
+        for _ in batch.chunks(context, find_keys):
+            pass
+        checked: BatchContext = batch.context
+        return checked
 
     # Reading records back
 
@@ -216,34 +258,33 @@ class EventCodec:
 
         Rows with weights come apart from those without, so that only their panes get any.
         """
-        for run in self._runs(records):
-            rows = self._labelled_rows(run) if not self.has_two_classes else self._two_classes(run)
+        for run in self._split_by_weighting(records):
+            rows = self._binary_rows(run) if self.has_two_classes else self._class_rows(run)
             if self.is_comparison:
                 assert clustering is not None
-                hashes = self._numbers(run).view("<i8")[:, -1].copy()
-                if clustering == CLUSTERINGS[0]:
-                    hashes = hashes_of(run.arrival)
-                kinds = np.full(len(run), CLUSTERINGS.index(clustering), np.int8)
-                rows = rows.beside("hash", hashes).beside("clustering", kinds)
+                rows = self._with_clusters(rows, run, clustering)
             if self.is_grouped:
-                rows = rows.beside("group", _keys_at(run.keys, 0))
+                rows = rows.beside("group", _keys_at(run.keys, _GROUP))
             yield rows.beside("time", run.time)
 
-    def keys_in(self, records: Records) -> Iterator[tuple[str, Array, Array]]:
-        """Yield the "groups" and "classes" that these bring, as texts, beside their times."""
+    def keys_in(self, records: Records) -> Iterator[KeyTimes]:
+        """Yield the groups and the classes that these records have, if the window limits those."""
         if not (self.is_grouped or self.is_matrix):
             return
-        predicted = records.keys != ""
-        parts = [keys.split("\t") for keys in records.keys[predicted].tolist()]
+        predictions = records[records.keys != ""]
+        parts = [keys.split("\t") for keys in predictions.keys.tolist()]
         if self.is_grouped:
-            yield "groups", objects([part[0] for part in parts]), records.time[predicted]
+            yield KeyTimes("groups", objects([part[_GROUP] for part in parts]), predictions.time)
         if "classes" in self.settings.key_limits:
-            yield "classes", objects([part[1] for part in parts]), records.time[predicted]
+            yield KeyTimes("classes", objects([part[_CLASS] for part in parts]), predictions.time)
             labelled = (records.label != "") & (records.label != IGNORED)
-            yield "classes", records.label[labelled], records.time[labelled]
+            yield KeyTimes("classes", records.label[labelled], records.time[labelled])
 
     def lag_classes(self, labels: Array) -> Array:
-        """Give the class whose lags each label adds to. Several labels count as any or none."""
+        """Give the class under which each label's lag is counted.
+
+        A multilabel row counts as positive if any of its labels is.
+        """
         if self.kind != "multilabel":
             return labels
         positive = self.settings.labels.positive
@@ -251,9 +292,13 @@ class EventCodec:
         return objects([NEGATIVE, POSITIVE]).take(has_any)
 
     def _numbers(self, records: Records) -> Floats:
-        return np.ascontiguousarray(records.numbers).view("<f8").reshape(-1, self._count)
+        """Give the records' `numbers` as floats, with a line for each record."""
+        return (
+            np.ascontiguousarray(records.numbers).view("<f8").reshape(-1, self._numbers_per_record)
+        )
 
-    def _runs(self, records: Records) -> list[Records]:
+    def _split_by_weighting(self, records: Records) -> list[Records]:
+        """Part the records without a weight from the rest, unless their order matters."""
         if len(records) == 0:
             return []
         has_weight = ~np.isnan(self._numbers(records)[:, self.width])
@@ -262,41 +307,62 @@ class EventCodec:
         return [records[~has_weight], records[has_weight]]
 
     def _weights(self, records: Records) -> Floats | None:
+        """Give the weights, with 1 for each that is missing; or None if all are missing."""
         weights = self._numbers(records)[:, self.width]
         return None if np.isnan(weights).all() else np.nan_to_num(weights, nan=1.0)
 
-    def _two_classes(self, records: Records) -> Rows:
+    def _binary_rows(self, records: Records) -> Rows:
+        """Give the rows of two classes, for one model or for a comparison."""
         numbers = self._numbers(records)
         scores = numbers[:, : self.width] if self.is_comparison else numbers[:, 0]
         return Rows(scores.copy(), records.label == POSITIVE, self._weights(records))
 
-    def _labelled_rows(self, records: Records) -> Rows:
+    def _class_rows(self, records: Records) -> Rows:
+        """Give the rows of any other kind, as its own reader makes them."""
         settings = self.settings.innermost
         if settings.get("softmax", False) is None:  # their scale was checked when they came
             settings = settings.with_pins(settings.all_pins, softmax=False)
         labels = np.array(json.loads(f"[{','.join(records.label.tolist())}]"), object)
         if self.is_matrix:
-            scores = _keys_at(records.keys, 1)
+            scores = _keys_at(records.keys, _CLASS)
         else:
             scores = self._numbers(records)[:, : self.width]
         batch = KINDS[self.kind]._BATCH(settings, labels, scores, self._weights(records))
-        return joined(list(batch.chunks(BatchContext(settings.labels), lambda *_: NO_KEYS)))
+        return joined(list(batch.chunks(BatchContext(settings.labels), no_known_keys)))
+
+    def _with_clusters(self, rows: Rows, records: Records, clustering: str) -> Rows:
+        """Add each row's cluster. Where none were given, each row is a cluster by itself."""
+        if clustering == CLUSTERINGS[0]:
+            hashes = hashes_of(records.arrival)
+        else:
+            hashes = self._numbers(records).view("<i8")[:, -1].copy()
+        clusterings = np.full(len(records), CLUSTERINGS.index(clustering), np.int8)
+        return rows.beside("hash", hashes).beside("clustering", clusterings)
+
+
+def no_known_keys(what: str, pane: int | None) -> Array:
+    """Stand in for `FindKeys` where the keys that the window has already do not matter."""
+    return NO_KEYS
 
 
 def key_text(key: Any) -> str:
+    """Write a group or a class as JSON."""
     return json.dumps(encode_key(key))
 
 
 def key_of(text: str) -> Any:
+    """Read a key that `key_text` has written."""
     return decode_key(json.loads(text))
 
 
 def _key_texts(keys: Array) -> Array:
+    """Give the `key_text` of each key, working out each distinct one once."""
     distinct, places = factorized(keys)
     return objects(list(map(key_text, distinct.tolist()))).take(places)
 
 
 def _keys_at(texts: Array, part: int) -> Array:
+    """Read one of the parts of each record's `keys`."""
     distinct, places = factorized(texts)
     return key_array([key_of(text.split("\t")[part]) for text in distinct.tolist()]).take(places)
 
@@ -310,23 +376,25 @@ def _as_batch(score: Any) -> Any:
 
 
 def _one_each(values: Any, name: str, count: int) -> Array:
+    """Give an argument's values, or refuse it unless it has one for each id."""
     column = Column(values, name)
     if column.size != count:
         remedy = "pass one each"
         if name == "scores" and column.shape == (count, 2):
             remedy = "pass only the positive class's column, as in [:, 1]"
         raise ValueError(f"there are {count} ids but {column.size} {name}; {remedy}")
-    return _whole(column)
+    return _all_values(column)
 
 
-def _whole(column: Column) -> Array:
+def _all_values(column: Column) -> Array:
+    """Read a whole argument at once."""
     return column.read(0, column.size)
 
 
 def _plain_labels(values: Array) -> list[Any]:
     """Give labels that have been checked as plain values. One to ignore may be a fraction."""
-    labels = [canonical(value) for value in values.tolist()]
-    return [
-        float(value) if label is None else label
-        for value, label in zip(values.tolist(), labels, strict=True)
-    ]
+    labels: list[Any] = []
+    for value in values.tolist():
+        label = canonical(value)
+        labels.append(float(value) if label is None else label)
+    return labels

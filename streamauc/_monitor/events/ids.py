@@ -18,7 +18,7 @@ HASHES = 1 << 31
 
 
 def id_text(given: Any) -> str:
-    """Check an id, and spell it in printable ASCII. 7 and "7" get the same text."""
+    """Check an id, and write it in printable ASCII. 7 and "7" get the same text."""
     checked = as_id(given)
     if isinstance(checked, int):
         return str(checked)
@@ -28,7 +28,7 @@ def id_text(given: Any) -> str:
 
 
 def id_texts(given: Any) -> Array:
-    """Do the same for a batch of ids."""
+    """Check a batch of ids, and give the `id_text` of each."""
     if not isinstance(given, list | tuple | range):
         array = to_array(given, "ids").reshape(-1)
         # A float32 must stay one, so that a rounded id can be refused.
@@ -47,14 +47,17 @@ def whole_row_id(*fields: object) -> str:
 
 
 def id_hashes(texts: Array) -> Ints:
+    """Give the hash of each id's text. The store finds and samples records by it."""
     checksums = np.fromiter(map(zlib.crc32, map(str.encode, texts.tolist())), np.int64, len(texts))
     # Ids are often shared out by their CRC, so a sample must not go by that alone.
     return np.asarray((hashes_of(checksums) >> 32) % HASHES)
 
 
 def _is_plain(text: str) -> bool:
+    """Say whether a text can stand for itself. "[" is reserved for the ids that cannot."""
     return text.isascii() and text.isprintable() and "[" not in text
 
 
 def _in_text(checked: Id) -> Any:
+    """Turn each part of an id into a string, and its tuples into lists."""
     return list(map(_in_text, checked)) if isinstance(checked, tuple) else str(checked)

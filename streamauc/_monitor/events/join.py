@@ -34,10 +34,12 @@ from streamauc._monitor.events.records import (
 
 #: An id that is used over and over must not make each of its events slow. So only its newest rows
 #: can still change, and a row remembers only so many events.
-MOST_ROWS = 100
+_MOST_ROWS = 100
 _MOST_EVENTS = 100
 #: Past this many events, a row forgets labels that only repeat their neighbours.
 _FEW_EVENTS = 10
+#: The flags of a label that stands alone, and whose time is not trusted.
+_UNTRUSTED_LABEL = LABELLED | UNTRUSTED_TIME
 
 
 class Timeout:
@@ -48,11 +50,13 @@ class Timeout:
     """
 
     def __init__(self, length: int, pauses: list[list[int]]) -> None:
+        """Each of the `pauses` is a start and an end, and they are in order."""
         self._length = length
         self._edges = np.array(pauses, np.int64).reshape(-1)
-        # The time spent in pauses up to each edge.
+        # The edges are starts and ends in turn. Only the time before an end was spent in a pause.
         lengths = np.diff(self._edges, prepend=self._edges[:1])
         lengths[::2] = 0
+        #: The time spent in pauses up to each edge.
         self._paused = lengths.cumsum()
 
     def allows(self, earlier: Any, later: Any) -> Any:
@@ -67,12 +71,15 @@ class Timeout:
         return oldest
 
     def _running(self, time: Any) -> Any:
+        """Take from a time, or an array of them, all that was spent in pauses before it."""
         if len(self._edges):
             return time - np.interp(time, self._edges, self._paused)
         return time
 
 
 class _Event(NamedTuple):
+    """A prediction or a label. A record's `history` is a JSON list of these."""
+
     time: int
     arrival: int
     flags: int
@@ -93,81 +100,82 @@ class _Row:
 
     @property
     def first(self) -> _Event:
+        """The event that gives the record its time."""
         return self.prediction or self.labels[0]
 
 
 def join(stored: Records, new: Records, timeout: Timeout, relabel: bool) -> RecordChange:
-    """Join new events with each other, and with the stored records of their ids."""
-    records = Records.together([stored, new])
-    numbers: dict[str, int] = {}
-    ids = records.id.tolist()
-    owners = np.fromiter(map(numbers.setdefault, ids, itertools.count()), np.int64, len(ids))
-    is_new = np.arange(len(records)) >= len(stored)
-    sizes = np.bincount(owners)[owners]
-    records = _with_labels_dated(records, owners, is_new, timeout)
+    """Join new events with each other, and with the stored records of their ids.
 
-    # Nearly every id has one prediction and one label, so those are paired in bulk.
-    predictions, labels = _simple_pairs(records, owners, sizes == 2, timeout)
+    Nearly every id has one prediction and one label, so those are paired in bulk. The others are
+    joined one id at a time, by `_join_one_id`, which has the rules in full.
+    """
+    records = Records.together([stored, new])
+    is_new = np.arange(len(records)) >= len(stored)
+    id_numbers = _id_numbers(records)
+    records_of_id = np.bincount(id_numbers)[id_numbers]
+    records = _with_labels_dated(records, id_numbers, is_new, timeout)
+
+    predictions, labels = _simple_pairs(records, id_numbers, records_of_id == 2, timeout)
+    pairs = _paired(records, predictions, labels)
     is_paired = np.zeros(len(records), bool)
     is_paired[predictions] = True
     is_paired[labels] = True
-    label_flags = np.where(
-        records.has(UNTRUSTED_TIME)[labels], LABELLED | UNTRUSTED_LABEL_TIME, LABELLED
-    )
-    pairs = replace(
-        records[predictions],
-        flags=records.flags[predictions] | label_flags,
-        lag=records.time[labels] - records.time[predictions],
-        label_arrival=records.arrival[labels],
-        label=records.label[labels],
+
+    is_alone = records_of_id == 1
+    is_other = ~is_alone & ~is_paired
+    others = _join_each_id(records[is_other], records[is_other & ~is_new], timeout, relabel)
+    return RecordChange(
+        removed=Records.together([records[is_paired & ~is_new], others.removed]),
+        added=Records.together([records[is_new & is_alone], pairs, others.added]),
     )
 
-    is_tangled = (sizes > 1) & ~is_paired
-    by_id: dict[str, list[Record]] = {}
-    for record in records[is_tangled].each():
-        by_id.setdefault(record.id, []).append(record)
-    untangled = [record for own in by_id.values() for record in _join_one_id(own, timeout, relabel)]
-    before = records[is_tangled & ~is_new].each()
-    unchanged = set(before) & set(untangled)
-    gone = Records.of([own for own in before if own not in unchanged], new.numbers.dtype)
-    come = Records.of([own for own in untangled if own not in unchanged], new.numbers.dtype)
 
-    removed = Records.together([records[is_paired & ~is_new], gone])
-    added = Records.together([records[is_new & (sizes == 1)], pairs, come])
-    return RecordChange(removed, added)
+def _id_numbers(records: Records) -> Ints:
+    """Number each record by the place of the first record that has its id."""
+    first_places: dict[str, int] = {}
+    places = map(first_places.setdefault, records.id.tolist(), itertools.count())
+    return np.fromiter(places, np.int64, len(records))
 
 
-def _with_labels_dated(records: Records, owners: Ints, is_new: Bools, timeout: Timeout) -> Records:
-    """Settle the times of new labels that came without one, and so have the clock's.
+def _with_labels_dated(
+    records: Records, id_numbers: Ints, is_new: Bools, timeout: Timeout
+) -> Records:
+    """Settle the times of the new labels whose times are not trusted.
 
-    None is earlier than the prediction that it followed, which may be ahead of the clock. And none
-    is late by a jump of the clock that is still in doubt. Its `lag` has the size of that jump.
+    Such a label is never earlier than the prediction that it followed, which may be ahead of the
+    clock. Nor is it made late by a jump of the clock that is still in doubt. It comes with the size
+    of that jump in its `lag`.
     """
-    is_undated = is_new & (records.flags == LABELLED | UNTRUSTED_TIME)
-    if not is_undated.any():
+    is_untrusted = is_new & (records.flags == _UNTRUSTED_LABEL)
+    if not is_untrusted.any():
         return records
+
+    # With the records sorted by id and arrival, find the last prediction before each.
     is_prediction = records.has(PREDICTED)
-    order = np.lexsort((records.arrival, owners))
+    order = np.lexsort((records.arrival, id_numbers))
     latest = np.maximum.accumulate(np.where(is_prediction[order], np.arange(len(order)), 0))
     followed = np.empty_like(order)
     followed[order] = order[latest]
-    follows_one = is_undated & is_prediction[followed] & (owners[followed] == owners)
+    follows_one = is_untrusted & is_prediction[followed] & (id_numbers[followed] == id_numbers)
+
     predicted_at = records.time[followed]
     is_in_time = timeout.allows(predicted_at, records.time)
-    times = np.maximum(np.where(is_in_time, records.time, records.time - records.lag), predicted_at)
+    times = np.where(is_in_time, records.time, records.time - records.lag)
+    times = np.maximum(times, predicted_at)
     return replace(
         records,
         time=np.where(follows_one, times, records.time),
-        lag=np.where(is_undated, 0, records.lag),
+        lag=np.where(is_untrusted, 0, records.lag),
     )
 
 
 def _simple_pairs(
-    records: Records, owners: Ints, is_one_of_two: Bools, timeout: Timeout
+    records: Records, id_numbers: Ints, is_one_of_two: Bools, timeout: Timeout
 ) -> tuple[Ints, Ints]:
     """Find the ids that have just a prediction and a label in time, and give the places of both."""
-    second = np.flatnonzero(is_one_of_two & (owners != np.arange(len(owners))))
-    first = owners[second]
+    second = np.flatnonzero(is_one_of_two & (id_numbers != np.arange(len(id_numbers))))
+    first = id_numbers[second]
     first_is_label = records.flags[first] & PREDICTED == 0
     predictions = np.where(first_is_label, second, first)
     labels = np.where(first_is_label, first, second)
@@ -181,36 +189,76 @@ def _simple_pairs(
     return predictions[is_simple], labels[is_simple]
 
 
+def _paired(records: Records, predictions: Ints, labels: Ints) -> Records:
+    """Make one record of each prediction and its label, given the places of both."""
+    is_untrusted = records.has(UNTRUSTED_TIME)[labels]
+    label_flags = np.where(is_untrusted, LABELLED | UNTRUSTED_LABEL_TIME, LABELLED)
+    return replace(
+        records[predictions],
+        flags=records.flags[predictions] | label_flags,
+        lag=records.time[labels] - records.time[predictions],
+        label_arrival=records.arrival[labels],
+        label=records.label[labels],
+    )
+
+
+def _join_each_id(
+    records: Records, stored: Records, timeout: Timeout, relabel: bool
+) -> RecordChange:
+    """Join records one id at a time, and say how the result differs from the `stored` ones."""
+    by_id: dict[str, list[Record]] = {}
+    for record in records.each():
+        by_id.setdefault(record.id, []).append(record)
+    after: list[Record] = []
+    for records_of_id in by_id.values():
+        after += _join_one_id(records_of_id, timeout, relabel)
+
+    before = stored.each()
+    unchanged = set(before) & set(after)
+    removed = [record for record in before if record not in unchanged]
+    added = [record for record in after if record not in unchanged]
+    numbers_type = records.numbers.dtype
+    return RecordChange(Records.of(removed, numbers_type), Records.of(added, numbers_type))
+
+
 def _join_one_id(records: list[Record], timeout: Timeout, relabel: bool) -> list[Record]:
-    spent = [record for record in records if record.flags & FINISHED]
+    """Take the records of one id apart into events, and give the records that those now make."""
     events = [event for record in records for event in _events_of(record)]
-    undated = {record.arrival for record in records if record.flags == LABELLED | UNTRUSTED_TIME}
-    if undated:
-        events = _with_corrections_last(events, undated, timeout)
-    for record in spent:
+    untrusted = {record.arrival for record in records if record.flags == _UNTRUSTED_LABEL}
+    if untrusted:
+        events = _with_corrections_last(events, untrusted, timeout)
+
+    finished = [record for record in records if record.flags & FINISHED]
+    for record in finished:
         # What came for it before was counted, so more of the same must not be.
         events = [
             event
             for event in events
             if event.time > record.time and not timeout.allows(record.time, event.time)
         ]
+
     rows = _rows_of(_in_order(events), timeout)
     joined = [_record_of(row, records[0], relabel) for row in rows]
-    retired = [record._replace(id=RETIRED) for record in joined[:-MOST_ROWS]]
-    return spent + retired + joined[-MOST_ROWS:]
+    retired = [record._replace(id=RETIRED) for record in joined[:-_MOST_ROWS]]
+    return finished + retired + joined[-_MOST_ROWS:]
 
 
 def _with_corrections_last(
-    events: list[_Event], undated: set[int], timeout: Timeout
+    events: list[_Event], untrusted: set[int], timeout: Timeout
 ) -> list[_Event]:
-    """Date no label that came without a time before one that it corrects."""
+    """Move each label with an untrusted time up to the time of the labels that it corrects.
+
+    So it beats the labels that arrived before it, and falls in the same row as they do. `_latest`
+    has the other half of the rule, by which it loses to those that arrive after it. `untrusted` has
+    the arrivals of such labels.
+    """
     dated = []
     predicted_at = None
     labelled_at = None
-    for event in sorted(events, key=lambda own: own.arrival):
+    for event in sorted(events, key=lambda event: event.arrival):
         if event.flags & PREDICTED:
             predicted_at = event.time
-        elif event.arrival in undated and labelled_at is not None and labelled_at > event.time:
+        elif event.arrival in untrusted and labelled_at is not None and labelled_at > event.time:
             event = event._replace(time=labelled_at)
         elif predicted_at is None or timeout.allows(predicted_at, event.time):
             labelled_at = event.time if labelled_at is None else max(labelled_at, event.time)
@@ -226,14 +274,16 @@ def _in_order(events: list[_Event]) -> list[_Event]:
 
 
 def _rows_of(events: list[_Event], timeout: Timeout) -> list[_Row]:
+    """Share out one id's events, which are in order, among rows. Repeats are dropped."""
     rows: list[_Row] = []
+    # The labels from before any prediction, and those that came too long after one.
     early: list[_Event] = []
     late: dict[tuple[int, str], _Event] = {}
-    predicted: set[tuple[int, str, str]] = set()
+    predictions: set[tuple[int, str, str]] = set()
     for event in events:
-        is_open = bool(rows) and timeout.allows(rows[-1].first.time, event.time)
+        last_row_is_open = bool(rows) and timeout.allows(rows[-1].first.time, event.time)
         if event.flags & LABELLED:
-            if is_open:
+            if last_row_is_open:
                 rows[-1].labels.append(event)
             elif rows:
                 late.setdefault((event.time, event.value), event)
@@ -241,34 +291,42 @@ def _rows_of(events: list[_Event], timeout: Timeout) -> list[_Row]:
                 early.append(event)
             continue
 
-        is_repeat = (event.time, event.value, event.keys) in predicted
-        predicted.add((event.time, event.value, event.keys))
-        if is_open and event.flags & UNTRUSTED_TIME:
+        fields = (event.time, event.value, event.keys)
+        is_repeat = fields in predictions
+        predictions.add(fields)
+        if last_row_is_open and event.flags & UNTRUSTED_TIME:
             is_repeat = is_repeat or _says_the_same(event, rows[-1].first)
         if is_repeat:
             continue
-        if is_open and not rows[-1].labels:
+        if last_row_is_open and not rows[-1].labels:
             rows[-1].rivals.append(event)
             continue
         near = [label for label in early if timeout.allows(label.time, event.time)]
         early = early[: len(early) - len(near)]
         rows.append(_Row(event, near))
 
-    lone: list[_Row] = []
-    for label in early:
-        if lone and timeout.allows(lone[-1].first.time, label.time):
-            lone[-1].labels.append(label)
+    late_rows = [_Row(labels=[label], is_late=True) for label in late.values()]
+    return sorted(_waiting_labels(early, timeout) + rows + late_rows, key=lambda row: row.first)
+
+
+def _waiting_labels(labels: list[_Event], timeout: Timeout) -> list[_Row]:
+    """Group labels that have no prediction. Those within the timeout of the first wait together."""
+    rows: list[_Row] = []
+    for label in labels:
+        if rows and timeout.allows(rows[-1].first.time, label.time):
+            rows[-1].labels.append(label)
         else:
-            lone.append(_Row(labels=[label]))
-    rows += [_Row(labels=[label], is_late=True) for label in late.values()]
-    return sorted(lone + rows, key=lambda row: row.first)
+            rows.append(_Row(labels=[label]))
+    return rows
 
 
 def _says_the_same(one: _Event, other: _Event) -> bool:
+    """Say whether two events are alike in all but their times."""
     return one.value == other.value and one.keys == other.keys
 
 
 def _events_of(record: Record) -> list[_Event]:
+    """Give back the events that made a record."""
     if record.history:
         return [_Event(*event) for event in json.loads(record.history)]
     events = []
@@ -278,10 +336,8 @@ def _events_of(record: Record) -> list[_Event]:
     if record.flags & LABELLED:
         time = record.time + record.lag
         arrival = record.label_arrival or record.arrival
-        is_unstamped = (
-            record.flags & UNTRUSTED_LABEL_TIME or record.flags == LABELLED | UNTRUSTED_TIME
-        )
-        flags = LABELLED | UNTRUSTED_TIME if is_unstamped else LABELLED
+        is_untrusted = record.flags & UNTRUSTED_LABEL_TIME or record.flags == _UNTRUSTED_LABEL
+        flags = _UNTRUSTED_LABEL if is_untrusted else LABELLED
         events.append(_Event(time, arrival, flags, record.label))
     return events
 
@@ -311,11 +367,6 @@ def _record_of(row: _Row, like: Record, relabel: bool) -> Record:
         lag = first_label.time - first.time
         label_arrival = 0 if first_label.arrival == first.arrival else first_label.arrival
 
-    others = _worth_keeping(row.rivals) + _worth_keeping(row.labels)
-    history = ""
-    if row.rivals or len(others) > 1:
-        events = others if row.prediction is None else [row.prediction, *others]
-        history = json.dumps(events, separators=(",", ":"))
     return Record(
         time=first.time,
         arrival=first.arrival,
@@ -326,17 +377,29 @@ def _record_of(row: _Row, like: Record, relabel: bool) -> Record:
         numbers=numbers,
         keys=first.keys,
         label=label,
-        history=history,
+        history=_history_of(row),
     )
 
 
+def _history_of(row: _Row) -> str:
+    """Give a row's events as JSON, or nothing if the record's other fields tell them all."""
+    events = _worth_keeping(row.rivals) + _worth_keeping(row.labels)
+    if not row.rivals and len(events) <= 1:
+        return ""
+    if row.prediction is not None:
+        events = [row.prediction, *events]
+    return json.dumps(events, separators=(",", ":"))
+
+
 def _latest(labels: list[_Event]) -> _Event:
-    """A time that a label was only given cannot make it outrank one that arrived after it."""
+    """Pick the last label by time. An untrusted time cannot outrank a label that arrived later."""
     last_arrival = max(label.arrival for label in labels)
-    rivals = [
-        own for own in labels if not own.flags & UNTRUSTED_TIME or own.arrival == last_arrival
+    candidates = [
+        label
+        for label in labels
+        if not label.flags & UNTRUSTED_TIME or label.arrival == last_arrival
     ]
-    return rivals[-1]
+    return candidates[-1]
 
 
 def _worth_keeping(events: list[_Event]) -> list[_Event]:

@@ -1,4 +1,8 @@
-"""How long labels have lately taken to come, for each class."""
+"""How long labels have lately taken to come, for each class.
+
+A time window's span waits that long for each pane. `pipeline/slow_labels.py` decides which lags are
+counted here.
+"""
 
 from __future__ import annotations
 
@@ -17,6 +21,7 @@ WITHIN_PANE = 1
 _SHARE = 0.95
 #: Lags are counted in bins, of which this many lie between a lag and its double.
 _BINS_TO_DOUBLE = 8
+#: No bin's number reaches this, since a lag has at most 63 bits.
 _MOST_BINS = 512
 
 
@@ -35,6 +40,7 @@ class _Bin:
     previous: int = 0
 
     def move_to(self, now: int) -> None:
+        """Start a new period if the current one is over by this time."""
         periods = (now - self.start) // self.period
         if periods > 0:
             self.previous = self.current if periods == 1 else 0
@@ -49,12 +55,14 @@ class _Bin:
 
 @dataclass
 class _ClassLags:
+    """The recent lags of one class, and the wait that covers most of them."""
+
     #: When its last label arrived. Its lags age only as new ones come, so a rare class keeps them.
     latest: int
     bins: dict[int, _Bin] = field(default_factory=dict)
     wait: int = 0
 
-    def settle(self) -> None:
+    def update_wait(self) -> None:
         """Forget old lags, and work out the wait."""
         for number, counts in list(self.bins.items()):
             counts.move_to(self.latest)
@@ -73,83 +81,91 @@ class LabelWatermark:
     predictions may be in any order.
     """
 
+    #: Its time by the labels that count, and by all labels.
     settled: int = MIN_TIME
     newest: int = MIN_TIME
     #: How many predictions had come when the last label did.
     turn: int = 0
 
-    def are_behind(self, times: Ints, turns: Ints) -> Bools:
-        """Take labels, by their predictions' times and the count of predictions before each."""
+    def are_behind(self, times: Ints, predictions_before: Ints) -> Bools:
+        """Take new labels, and say which have been overtaken by those of newer predictions.
+
+        `times` has their predictions' times, and `predictions_before` has how many predictions had
+        come before each label.
+        """
         if len(times) == 0:
             return np.zeros(0, bool)
         newest = np.maximum.accumulate(np.append(self.newest, times))
-        settled = np.where(turns == self.turn, self.settled, newest[turns.searchsorted(turns)])
+        first_of_turn = predictions_before.searchsorted(predictions_before)
+        settled = np.where(predictions_before == self.turn, self.settled, newest[first_of_turn])
         self.settled = int(settled[-1])
         self.newest = int(newest[-1])
-        self.turn = int(turns[-1])
+        self.turn = int(predictions_before[-1])
         return np.asarray(times < settled)
 
 
 class Lags:
-    """Times are in microseconds."""
+    """The recent lags of all classes. Times are in microseconds."""
 
     def __init__(self) -> None:
         self._classes: dict[str, _ClassLags] = {}
 
     def add(self, classes: Array, lags: Ints, clock_times: Ints, shortest_period: int) -> None:
-        """Take labels, with the clock's time when each came."""
+        """Count some labels' lags, given the clock's time when each label came."""
         if len(lags) == 0:
             return
         lags = np.maximum(lags, 0)
-        names, places = factorized(classes)
-        numbers = np.ceil(np.log2(lags + 1) * _BINS_TO_DOUBLE).astype(np.int64)
-        periods = np.maximum(2 ** (numbers / _BINS_TO_DOUBLE), shortest_period).astype(np.int64)
+        names, class_numbers = factorized(classes)
+        bin_numbers = np.ceil(np.log2(lags + 1) * _BINS_TO_DOUBLE).astype(np.int64)
+        periods = np.maximum(2 ** (bin_numbers / _BINS_TO_DOUBLE), shortest_period).astype(np.int64)
         starts = clock_times - clock_times % periods
-        cells = places * _MOST_BINS + numbers
-        order = np.lexsort((starts, cells))
-        is_first = np.ones(len(order), bool)
-        is_first[1:] = (np.diff(cells[order]) != 0) | (np.diff(starts[order]) != 0)
-        firsts = np.flatnonzero(is_first)
-        runs = zip(
-            order[firsts].tolist(),
-            np.diff(firsts, append=len(order)).tolist(),
-            np.maximum.reduceat(lags[order], firsts).tolist(),
-            np.maximum.reduceat(clock_times[order], firsts).tolist(),
-            strict=True,
-        )
-        for first, count, longest, latest in runs:
-            own = self._classes.setdefault(names[places[first]], _ClassLags(latest))
-            own.latest = max(own.latest, latest)
-            fresh = _Bin(int(starts[first]), int(periods[first]))
-            counts = own.bins.setdefault(int(numbers[first]), fresh)
+
+        # The labels that share a class, a bin and a period are counted together, as one run.
+        order, firsts = _runs(class_numbers * _MOST_BINS + bin_numbers, starts)
+        examples = order[firsts].tolist()
+        sizes = np.diff(firsts, append=len(order)).tolist()
+        longest_lags = np.maximum.reduceat(lags[order], firsts).tolist()
+        latest_times = np.maximum.reduceat(clock_times[order], firsts).tolist()
+        runs = zip(examples, sizes, longest_lags, latest_times, strict=True)
+        for example, size, longest, latest in runs:
+            name = names[class_numbers[example]]
+            class_lags = self._classes.setdefault(name, _ClassLags(latest))
+            class_lags.latest = max(class_lags.latest, latest)
+            empty = _Bin(int(starts[example]), int(periods[example]))
+            counts = class_lags.bins.setdefault(int(bin_numbers[example]), empty)
             counts.move_to(latest)
-            counts.current += count
+            counts.current += size
             counts.longest = max(counts.longest, longest)
         for name in names.tolist():
-            self._classes[name].settle()
+            self._classes[name].update_wait()
 
     def wait(self, since: int) -> int:
         """Give the age at which a pane is ready, by the classes that have had a label `since`."""
-        waits = [own.wait for own in self._classes.values() if own.latest >= since]
+        waits = [
+            class_lags.wait for class_lags in self._classes.values() if class_lags.latest >= since
+        ]
         return max(waits, default=0)
 
     def step_back(self, now: int) -> None:
         """The clock has gone back to this time, so no label can have come after it."""
-        for own in self._classes.values():
-            own.latest = min(own.latest, now)
-            for counts in own.bins.values():
+        for class_lags in self._classes.values():
+            class_lags.latest = min(class_lags.latest, now)
+            for counts in class_lags.bins.values():
                 counts.start = min(counts.start, now - now % counts.period)
 
     def encode(self) -> list[list[Any]]:
         """Give each class's name, latest arrival, wait and bins."""
         saved = []
-        for name, own in sorted(self._classes.items()):
-            bins = [[number, *vars(own.bins[number]).values()] for number in sorted(own.bins)]
-            saved.append([name, own.latest, own.wait, bins])
+        for name, class_lags in sorted(self._classes.items()):
+            bins = []
+            for number, counts in sorted(class_lags.bins.items()):
+                bins.append([number, *vars(counts).values()])
+            saved.append([name, class_lags.latest, class_lags.wait, bins])
         return saved
 
     @classmethod
     def decode(cls, saved: list[list[Any]]) -> Lags:
+        """Read what `encode` has given."""
         lags = cls()
         for name, latest, wait, saved_bins in saved:
             bins = {number: _Bin(*map(int, values)) for number, *values in saved_bins}
@@ -157,3 +173,11 @@ class Lags:
                 raise ValueError("its lags are impossible")
             lags._classes[name] = _ClassLags(int(latest), bins, int(wait))
         return lags
+
+
+def _runs(keys: Ints, starts: Ints) -> tuple[Ints, Ints]:
+    """Give the order that sorts by key and start, and the places in it where a new pair begins."""
+    order = np.lexsort((starts, keys))
+    is_first = np.ones(len(order), bool)
+    is_first[1:] = (np.diff(keys[order]) != 0) | (np.diff(starts[order]) != 0)
+    return order, np.flatnonzero(is_first)

@@ -1,4 +1,8 @@
-"""The ways in which a monitor can lose events, and how often each has lately happened."""
+"""What has become of each event, and what is being lost.
+
+`EventCounts` has the totals behind `Monitor.counts`. An event's outcome follows from its record's
+flags, and from its age. `Losses` has the recent rates behind `Monitor.problems`.
+"""
 
 from __future__ import annotations
 
@@ -19,12 +23,16 @@ from streamauc._monitor.events.records import (
 
 #: A loss is a problem once it is over this share of the recent events.
 _TOLERATED = 0.05
-#: Events count half as much after this many more, or in a large store after a 30th of its records.
+#: Events count half as much after this many more.
 _HALF_LIFE = 1000
+#: In a large store, the half-life is instead one such part of its records.
+_PARTS_OF_STORE = 30
 
 
 @dataclass
 class EventCounts:
+    """How many events have had each outcome. The fields' names are keys in the saved format."""
+
     predictions: int = 0
     labels: int = 0
     #: Pairs, each of which is two events. The next four count single events.
@@ -79,7 +87,9 @@ class EventCounts:
 
 
 class _ProblemKind(NamedTuple):
-    #: The events of which it is a share.
+    """One way to lose events, and the sentence that tells of it."""
+
+    #: The events of which it is a share: "predictions" or "labels".
     among: str
     text: str
 
@@ -155,7 +165,7 @@ class Losses:
         A count is negative where a loss has been made good. Labels age only as more labels come,
         so that a fault in a nightly file is still told of the next evening.
         """
-        half_life = max(_HALF_LIFE, records // 30)
+        half_life = max(_HALF_LIFE, records // _PARTS_OF_STORE)
         for name in ("predictions", "labels", *_KINDS):
             among = _KINDS[name].among if name in _KINDS else name
             halvings = counts.get(among, 0) / half_life
@@ -163,6 +173,7 @@ class Losses:
             self.recent[name] = max(value, 0.0)
 
     def problems(self) -> list[Problem]:
+        """Give a problem for each kind of loss that is over the tolerated share."""
         found = []
         for name, kind in _KINDS.items():
             lost = self.recent.get(name, 0.0)
@@ -170,6 +181,9 @@ class Losses:
             if share > _TOLERATED:
                 message = say(kind.text, share=f"{share:.0%}")
                 problem = Problem(message)
-                vars(problem).update(vars(message), kind=name, share=share, events=lost)
+                vars(problem).update(vars(message))  # so that it can still be reworded
+                problem.kind = name
+                problem.share = share
+                problem.events = lost
                 found.append(problem)
         return found

@@ -21,9 +21,11 @@ MAX_TIME = 1 << 62
 UNDATED = MIN_TIME // 2
 
 # The bits of a record's flags.
+#: The record has a prediction, and it has a label.
 PREDICTED = 1
 LABELLED = 2
-#: The event came without a time, and was given one.
+#: The event's time is not to be trusted. Either it came without one and was given the clock's, or
+#: it is a label in a live stream that was stamped over `max_skew` in the future.
 UNTRUSTED_TIME = 4
 #: The prediction was stamped well behind those that came with it.
 STRAY = 8
@@ -35,30 +37,34 @@ FINISHED = 32
 CORRECTED = 64
 #: The prediction was stamped well behind the clock, as a stray is and a whole backfill too.
 BEHIND = 128
-#: Beside a prediction: the label came without a time, or with one from the future.
+#: `UNTRUSTED_TIME` for the label of a record whose other flags describe its prediction.
 UNTRUSTED_LABEL_TIME = 256
 #: The bits from this one up count the predictions that are in conflict with the record's own.
 CONFLICT = 512
 
+#: A prediction together with its label.
 WHOLE = PREDICTED | LABELLED
 
-#: The id of a record that can no longer be found by its own.
+#: This replaces the id of a record that later events may no longer change. No real id has it.
 RETIRED = "["
 
 
 class Record(NamedTuple):
+    """One record. Its fields are the columns of the store's table of records."""
+
     #: The prediction's time, or without one, the label's.
     time: int
     #: The number of that event among all that were logged, from 1. No two records have the same.
     arrival: int
     flags: int
     #: Of the first label to arrive: its time less the prediction's, and its own arrival. Both
-    #: are 0 if the record has only one event, or came as a whole row.
+    #: are 0 if the record has only one event, or came as a whole row. On its way from the clock to
+    #: the join, a label that came without a time carries the clock's doubt in `lag`.
     lag: int
     label_arrival: int
-    #: As `ids.py` spells it. A row without an id has the empty text.
+    #: As `ids.py` writes it. A row without an id has the empty text.
     id: str
-    #: The prediction's `numbers` and `keys`, and the label that counts, as `forms.py` spells them.
+    #: The prediction's `numbers` and `keys`, and the label that counts, as `codec.py` writes them.
     numbers: bytes
     keys: str
     label: str
@@ -87,7 +93,7 @@ class Records:
     @classmethod
     def of(cls, records: Sequence[Sequence[Any]], numbers_type: np.dtype[Any]) -> Records:
         """Gather single records. Each of their `numbers` has the size of `numbers_type`."""
-        values = list(zip(*records, strict=True)) or [()] * len(Record._fields)
+        values = list(zip(*records, strict=True)) if records else [()] * len(Record._fields)
         columns = []
         for name, column in zip(Record._fields, values, strict=True):
             if name in INTEGER_FIELDS:
@@ -100,10 +106,12 @@ class Records:
 
     @classmethod
     def together(cls, parts: Sequence[Records]) -> Records:
+        """Put one or more parts end to end. The result may share their arrays."""
         parts = [part for part in parts if len(part)] or parts[:1]
         if len(parts) == 1:
             return replace(parts[0])
-        return cls(*map(np.concatenate, zip(*(part.columns() for part in parts), strict=True)))
+        columns = zip(*(part.columns() for part in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
 
     def __len__(self) -> int:
         return len(self.time)
@@ -118,9 +126,11 @@ class Records:
         return Records(*(column[which] for column in self.columns()))
 
     def columns(self) -> list[Array]:
+        """Give the arrays, in the order of the fields of `Record`."""
         return [getattr(self, name) for name in Record._fields]
 
     def each(self) -> list[Record]:
+        """Give the records one by one, with plain Python values."""
         rows = zip(*(column.tolist() for column in self.columns()), strict=True)
         return list(map(Record._make, rows))
 

@@ -25,7 +25,6 @@ from streamauc._monitor.events.records import (
     objects,
     repeated,
 )
-from streamauc._monitor.pipeline import window_changes
 from streamauc._monitor.store.contents import Store
 from streamauc._monitor.store.database import Database
 from streamauc._monitor.store.pane_counts import BASE, JOINED, SCORES
@@ -34,8 +33,8 @@ from streamauc._monitor.store.settings import Rules, Setup
 
 
 def encode_monitor(store: Store) -> Tree:
-    """The counts of the records are left out, as they can be counted again."""
-    # The caller reads this while the ledger goes on changing.
+    """Give all that a store holds. The counts of its records are left out, to be redone."""
+    # The caller reads this while the store goes on changing.
     progress = copy.deepcopy(store.progress.encode())
     del progress["housekeeping"]
     tree = {
@@ -44,7 +43,9 @@ def encode_monitor(store: Store) -> Tree:
         **asdict(store.rules),
         **store.alerts.encode(),
         "progress": progress,
-        "records": [_encode_records(own) for own in store.records.between(MIN_TIME, MAX_TIME)],
+        "records": [
+            _encode_records(records) for records in store.records.between(MIN_TIME, MAX_TIME)
+        ],
         "panes": store.panes.encode(),
         "known_keys": list(map(list, store.database.read("select * from known_keys"))),
     }
@@ -63,47 +64,54 @@ def contents_of(store: Store) -> bytes:
     progress = tree.pop("progress")
     tree["counts"] = progress["counts"]
     tree["now"] = progress["clock"]["time"]
-    tree["last_rows"] = [[time, *row] for time, _, *row in tree.get("last_rows", ())]
+    tree["last_rows"] = [[time, *row] for time, _arrival, *row in tree.get("last_rows", ())]
     records = Records.together([store.no_records(), *store.records.between(MIN_TIME, MAX_TIME)])
-    records.arrival = records.label_arrival = np.zeros(len(records), np.int64)
+    records.arrival = np.zeros(len(records), np.int64)
+    records.label_arrival = np.zeros(len(records), np.int64)
     records.history = repeated("", len(records))
     tree["records"] = _encode_records(records[np.lexsort((records.id, records.time))])
     return container.encode(tree)
 
 
 def decode_monitor(database: Database, tree: Tree) -> Store:
-    """Fill an empty store."""
-    store = Store(database, Setup.decode(tree), window_changes.new_generation())
+    """Fill an empty store with what `encode_monitor` has given."""
+    store = Store(database, Setup.decode(tree))
     store.rules = Rules(**{name: tree[name] for name in asdict(Rules())})
     store.alerts = AlertStates.decode(tree)
     housekeeping = Progress().encode()["housekeeping"]
     store.progress = Progress.decode(tree["progress"] | {"housekeeping": housekeeping})
     store.progress.housekeeping.evidence.first_arrival = store.progress.arrivals
+
     store.panes.decode(tree["panes"])
     for what, key, pane in tree["known_keys"]:
         database.write("insert into known_keys values (?, ?, ?)", str(what), str(key), int(pane))
-    is_timed = store.setup.is_timed
-    if is_timed:
+    if store.setup.is_timed:
         store.counts.decode(BASE, tree["base"])
     else:
         store.last_rows.decode(tree["last_rows"])
     if store.setup.reference is not None:
         store.scores.decode(SCORES, tree["scores"])
-
     for saved in tree["records"]:
-        records = _decode_records(saved, store.codec.numbers_type)
-        store.records.apply(RecordChange(store.no_records(), records))
-        # Counting them at once also shows that they can be counted.
-        for pane, rows in store.rows_by_pane(store.rows_among(records)) if is_timed else ():
-            store.counts.add_rows(JOINED, pane, rows)
-    if store.progress.counts.duplicate < 0 or store.progress.housekeeping.index.records != (
-        store.panes.total("records", MIN_TIME, MAX_TIME)
-    ):
+        _restore_records(store, _decode_records(saved, store.codec.numbers_type))
+
+    records_stored = store.progress.housekeeping.index.records
+    records_in_panes = store.panes.total("records", MIN_TIME, MAX_TIME)
+    if store.progress.counts.duplicate < 0 or records_stored != records_in_panes:
         raise ValueError("its events do not add up")
     return store
 
 
+def _restore_records(store: Store, records: Records) -> None:
+    """Store records that the counts and the panes' totals already allow for."""
+    store.records.apply(RecordChange(removed=store.no_records(), added=records))
+    if store.setup.is_timed:
+        # Counting them at once also shows that they can be counted.
+        for pane, rows in store.rows_by_pane(store.rows_among(records)):
+            store.counts.add_rows(JOINED, pane, rows)
+
+
 def _encode_records(records: Records) -> Tree:
+    """Give an array for each field. Texts become bytes, with a line feed before each."""
     tree: Tree = {}
     for name, column in zip(Record._fields, records.columns(), strict=True):
         if name in INTEGER_FIELDS:
@@ -116,6 +124,7 @@ def _encode_records(records: Records) -> Tree:
 
 
 def _decode_records(tree: Tree, numbers_type: np.dtype[Any]) -> Records:
+    """Read what `_encode_records` has given, and refuse impossible records."""
     columns: list[Array] = []
     for name in Record._fields:
         if name in INTEGER_FIELDS:

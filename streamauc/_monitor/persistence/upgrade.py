@@ -17,15 +17,16 @@ from streamauc._inputs.batch import BatchContext
 from streamauc._inputs.labels import as_label
 from streamauc._inputs.options import as_flag
 from streamauc._monitor.alerts.states import AlertStates
-from streamauc._monitor.events.codec import IGNORED, NEGATIVE, POSITIVE, key_of
+from streamauc._monitor.events.codec import IGNORED, NEGATIVE, POSITIVE, key_of, no_known_keys
 from streamauc._monitor.events.ids import id_text
 from streamauc._monitor.events.records import (
     FINISHED,
     LABELLED,
+    MAX_TIME,
     PREDICTED,
+    UNDATED,
     UNTRUSTED_TIME,
     Record,
-    RecordChange,
     Records,
     objects,
 )
@@ -40,10 +41,10 @@ from streamauc._monitor.store.settings import (
     Setup,
     check_reference,
     check_window,
-    opened,
+    from_tree,
     step_for,
 )
-from streamauc._sketch.key_arrays import NO_KEYS, key_array
+from streamauc._sketch.key_arrays import key_array
 
 #: The labels of two classes as they were saved. The last stood for none.
 _LABELS = {1: POSITIVE, 0: NEGATIVE, -1: IGNORED, -2: ""}
@@ -51,7 +52,7 @@ _LABELS = {1: POSITIVE, 0: NEGATIVE, -1: IGNORED, -2: ""}
 
 def upgrade_monitor(database: Database, tree: Tree) -> Store:
     """Fill an empty store. The window's rows become its base, and the waiting events are joined."""
-    window = opened(tree["window"])
+    window = from_tree(tree["window"])
     check_window(window._settings)
     rules = Rules(tree["label_timeout"], tree["max_pending"], tree.get("max_skew"))
     setup = Setup(
@@ -59,10 +60,10 @@ def upgrade_monitor(database: Database, tree: Tree) -> Store:
         step=step_for(window._settings, rules),
         timeout_label=as_label(tree["timeout_label"], "timeout_label"),
         relabel=as_flag(tree.get("relabel", False), "relabel"),
-        reference=opened(tree["reference"]) if "reference" in tree else None,
+        reference=from_tree(tree["reference"]) if "reference" in tree else None,
     )
     check_reference(setup)
-    store = Store(database, setup, window_changes.new_generation())
+    store = Store(database, setup)
     store.rules = rules
     opening.take_filled_window(store, window)
     if setup.timeout_label is not None:
@@ -73,7 +74,8 @@ def upgrade_monitor(database: Database, tree: Tree) -> Store:
     _take_closed_ids(store, tree["closed"], {event.id for event in events})
     _take_events(store, events)
     if setup.reference is not None:
-        store.scores.forget_before(1 << 62)  # the saved ones have the waiting predictions' too
+        # The saved scores include those of the waiting predictions, which have just been added.
+        store.scores.forget_before(MAX_TIME)
         store.scores.decode(SCORES, tree["scores"])
 
     # All up to here has been judged already.
@@ -86,6 +88,7 @@ def upgrade_monitor(database: Database, tree: Tree) -> Store:
 
 
 def _take_clock(store: Store, saved: Tree, window: Any) -> None:
+    """Set the clock to the saved time, or without one, to the window's newest pane."""
     progress = store.progress
     now = saved["now"]
     if now is None and progress.earliest_end is not None:
@@ -100,7 +103,7 @@ def _take_clock(store: Store, saved: Tree, window: Any) -> None:
 
 
 def _take_counts(store: Store, tree: Tree) -> None:
-    """The events that wait, or were held for their times, are counted as they are joined."""
+    """Restore the counts. The events that wait are counted later, as they are joined."""
     counts = store.progress.counts
     saved = {name: decode_count(count) for name, count in tree["counts"].items()}
     for name in ("predictions", "labels", "matched", "expired", "evicted", "late"):
@@ -117,45 +120,51 @@ def _take_counts(store: Store, tree: Tree) -> None:
 def _take_closed_ids(store: Store, saved: Tree, waiting: set[str]) -> None:
     """Remember the finished ids, so that their events are still known for duplicates.
 
-    7 and "7" were two ids then, so one that was finished may be one that waits.
+    In those formats 7 and "7" are two ids, so one that was finished may be one that waits.
     """
-    nothing = store.codec.no_numbers
     closed = dict(zip(map(_id_text, saved["ids"]), saved["times"].tolist(), strict=True))
-    records = [
-        Record(times.check_saved(time), arrival, FINISHED, 0, 0, text, nothing, "", "", "")
-        for arrival, (text, time) in enumerate(closed.items(), 1)
-        if text not in waiting
-    ]
+    records = []
+    for arrival, (text, time) in enumerate(closed.items(), 1):
+        if text not in waiting:
+            record = _bare_record(store, FINISHED, text, time)
+            records.append(record._replace(arrival=arrival))
     store.progress.arrivals = len(closed)
-    store.apply(RecordChange(store.no_records(), Records.of(records, store.codec.numbers_type)))
+    store.add(Records.of(records, store.codec.numbers_type))
 
 
 def _waiting_events(store: Store, tree: Tree) -> list[Record]:
-    """Those that were held for their times come last. The saved counts leave them out."""
+    """Give the events that waited for a partner, and then those that waited for their times.
+
+    The saved counts leave the latter out, so they are counted here.
+    """
     counts = store.progress.counts
     events = _events_in(store, tree["waiting"])
     if len(events) != tree["counts"]["waiting"]:
         raise ValueError("its events do not add up")
     for saved in tree.get("held", ()):
         for event in _events_in(store, saved):
-            counts.predictions += event.flags == PREDICTED
-            counts.labels += event.flags == LABELLED
-            has_no_time = saved["time"] is None
-            events.append(event._replace(flags=LABELLED | UNTRUSTED_TIME) if has_no_time else event)
+            if event.flags == PREDICTED:
+                counts.predictions += 1
+            else:
+                counts.labels += 1
+            if saved["time"] is None:
+                event = event._replace(flags=LABELLED | UNTRUSTED_TIME)
+            events.append(event)
     return events
 
 
 def _take_events(store: Store, events: list[Record]) -> None:
+    """Join the waiting events. If none has a time, store them until the clock starts."""
     progress = store.progress
     if not events:
         return
     records = Records.of(events, store.codec.numbers_type)
     records.arrival = progress.arrivals + 1 + np.arange(len(records))
     progress.arrivals += len(records)
-    for what, texts, key_times in store.codec.keys_in(records):
-        store.note_keys(what, texts, key_times // store.setup.step)
-        for text in set(texts.tolist()):
-            window_changes.settle(store, {what: key_of(text)})
+    for keys in store.codec.keys_in(records):
+        store.note_keys(keys.what, keys.texts, keys.times // store.setup.step)
+        for text in set(keys.texts.tolist()):
+            window_changes.settle_facts(store, {keys.what: key_of(text)})
 
     if progress.clock.time is None and records.has(PREDICTED).any():
         first = int(records.time[records.has(PREDICTED)][0])
@@ -163,8 +172,8 @@ def _take_events(store: Store, events: list[Record]) -> None:
         progress.clock.time = first
         progress.checked.last_label = first
     if progress.clock.time is None:
-        records.time[:] = ingest.UNDATED
-        store.apply(RecordChange(store.no_records(), records))
+        records.time[:] = UNDATED
+        store.add(records)
         return
     if progress.is_unstamped:
         records.flags |= UNTRUSTED_TIME
@@ -174,39 +183,57 @@ def _take_events(store: Store, events: list[Record]) -> None:
 def _events_in(store: Store, saved: Tree) -> list[Record]:
     """Give the saved entries' predictions and labels as events, in the order that they came."""
     codec = store.codec
-    scores = objects(saved["scores"]) if codec.is_matrix else saved["scores"]
     is_predicted: Any
     if codec.is_matrix:
+        scores = objects(saved["scores"])
         is_predicted = np.array([score is not None for score in scores], bool)
     else:
+        scores = saved["scores"]
         is_predicted = ~np.isnan(scores.reshape(len(saved["ids"]), codec.width)).any(axis=1)
     predictions = iter(_predictions_in(store, saved, scores, is_predicted))
     labels = _labels_in(store, saved["labels"])
     entry_times = saved["times"].tolist()
-    label_times = saved["label_times" if "label_times" in saved else "times"].tolist()
+    label_times = saved["label_times"].tolist() if "label_times" in saved else entry_times
 
     entries = []
     for place, key in enumerate(saved["ids"]):
-        # A whole row without an id got one of its own while it waited.
+        # A whole row without an id gets one of its own, as it has to wait.
         text = _id_text(["held", place, entry_times[place]] if key is None else key)
-        events = []
         time = times.check_saved(entry_times[place])
+        events = []
         if is_predicted[place]:
             numbers, keys = next(predictions)
-            events.append(Record(time, 0, PREDICTED, 0, 0, text, numbers, keys, "", ""))
+            prediction = _bare_record(store, PREDICTED, text, time)
+            events.append(prediction._replace(numbers=numbers, keys=keys))
+            time = label_times[place]
         if labels[place]:
-            time = times.check_saved(label_times[place]) if is_predicted[place] else time
-            events.append(
-                Record(time, 0, LABELLED, 0, 0, text, codec.no_numbers, "", labels[place], "")
-            )
+            label = _bare_record(store, LABELLED, text, time)
+            events.append(label._replace(label=labels[place]))
         entries.append(events)
     order = saved["arrivals"].argsort(kind="stable").tolist()
     return [event for place in order for event in entries[place]]
 
 
+def _bare_record(store: Store, flags: int, id: str, time: int) -> Record:
+    """Make a record that has no scores and no label yet."""
+    return Record(
+        time=times.check_saved(time),
+        arrival=0,
+        flags=flags,
+        lag=0,
+        label_arrival=0,
+        id=id,
+        numbers=store.codec.no_numbers,
+        keys="",
+        label="",
+        history="",
+    )
+
+
 def _predictions_in(
     store: Store, saved: Tree, scores: Array, is_predicted: Array
 ) -> list[tuple[bytes, str]]:
+    """Give the `numbers` and `keys` of each saved entry that has a prediction."""
     codec = store.codec
     if not is_predicted.any():
         return []
@@ -218,26 +245,31 @@ def _predictions_in(
         groups = key_array([decode_key(key) for key in objects(saved["groups"])[is_predicted]])
     hashes = None
     if codec.is_comparison:
+        by_number = dict(enumerate(CLUSTERINGS))  # in which a negative number is an error
         for number in np.unique(saved["clusterings"][is_predicted]).tolist():
-            window_changes.settle(store, {"clusterings": dict(enumerate(CLUSTERINGS))[number]})
+            window_changes.settle_facts(store, {"clusterings": by_number[number]})
         if store.fact("clusterings") != CLUSTERINGS[0]:
             hashes = saved["hashes"][is_predicted]
-    numbers, keys = codec.spelled(scores[is_predicted], weights, groups, hashes)
+    numbers, keys = codec.pack_predictions(scores[is_predicted], weights, groups, hashes)
     return list(zip(numbers.tolist(), keys.tolist(), strict=True))
 
 
 def _labels_in(store: Store, saved: Any) -> list[str]:
+    """Give the text of each saved entry's label, which is empty if it has none."""
     if store.codec.has_two_classes:
         return [_LABELS[label] for label in saved.tolist()]
     given = [label for label in saved if label is not None]
-    texts, _ = store.codec.labels(len(given), given, BatchContext(store.labels), lambda *_: NO_KEYS)
-    spelled = iter(texts.tolist())
-    return ["" if label is None else next(spelled) for label in saved]
+    context = BatchContext(store.labels)
+    texts, _ = store.codec.encode_labels(len(given), given, context, no_known_keys)
+    remaining = iter(texts.tolist())
+    return ["" if label is None else next(remaining) for label in saved]
 
 
 def _id_text(saved: Any) -> str:
+    """Give the text of a saved id."""
     return id_text(_as_tuples(saved))
 
 
 def _as_tuples(saved: Any) -> Any:
+    """Turn the lists in a saved id back into tuples."""
     return tuple(map(_as_tuples, saved)) if isinstance(saved, list) else saved

@@ -1,4 +1,8 @@
-"""Decides what each new label tells of how long labels take."""
+"""Decides what each new label tells of how long labels take.
+
+The lags that it accepts go to `events/lags.py`. Those of a backfill, and of a host with a wrong
+clock, are left out.
+"""
 
 import itertools
 import math
@@ -18,23 +22,31 @@ _MOST_BACKFILLS = 100
 #: Such a stretch had under this part of the usual labels, and lacked more than chance explains.
 _SHORT = 0.9
 _STANDARD_ERRORS = 3
+#: Lags are remembered for at least one such part of `label_timeout`, which by default is a day.
+_PARTS_OF_TIMEOUT = 30
 
 
-def note_lags(store: Store, rows: Records, joined_at: Ints, turns: Ints) -> None:
+def note_lags(store: Store, rows: Records, joined_at: Ints, predictions_before: Ints) -> None:
     """Take new rows, with the clock's time and the count of predictions when each was joined."""
-    # A label may carry its prediction's time. If others have overtaken it, its arrival tells more.
-    is_overtaken = store.progress.frontier.are_behind(rows.time, turns) & ~rows.has(BEHIND)
-    lags = np.where(is_overtaken, np.maximum(rows.lag, joined_at - rows.time), rows.lag)
-    if store.progress.clock.is_live:  # then none can have come later than now
-        lags = np.minimum(lags, joined_at - rows.time)
-    # A pane's age counts from its end, and so must the lags that it is set against.
+    progress = store.progress
     step = store.setup.step
-    lags = np.where(lags > 0, np.maximum(lags - (step - rows.time % step), WITHIN_PANE), 0)
+    ages = joined_at - rows.time
+
+    # A label may carry its prediction's time. If others have overtaken it, its arrival tells more.
+    is_overtaken = progress.frontier.are_behind(rows.time, predictions_before) & ~rows.has(BEHIND)
+    lags = np.where(is_overtaken, np.maximum(rows.lag, ages), rows.lag)
+    if progress.clock.is_live:  # then none can have come later than now
+        lags = np.minimum(lags, ages)
+
+    # A pane's age counts from its end, and so must the lags that it is set against.
+    until_pane_end = step - rows.time % step
+    lags = np.where(lags > 0, np.maximum(lags - until_pane_end, WITHIN_PANE), 0)
+
     # A stray's clock is probably wrong, and so would its lag be.
-    tells = ~rows.has(STRAY) & ~_are_backfilled(store, rows.time // step, is_overtaken)
-    classes = store.codec.lag_classes(rows.label[tells])
-    period = max(store.setup.window["span"], store.rules.label_timeout // 30)
-    store.progress.lags.add(classes, lags[tells], joined_at[tells], period)
+    is_counted = ~rows.has(STRAY) & ~_are_backfilled(store, rows.time // step, is_overtaken)
+    classes = store.codec.lag_classes(rows.label[is_counted])
+    period = max(store.setup.window["span"], store.rules.label_timeout // _PARTS_OF_TIMEOUT)
+    progress.lags.add(classes, lags[is_counted], joined_at[is_counted], period)
 
 
 def _are_backfilled(store: Store, panes: Ints, is_overtaken: Bools) -> Bools:
@@ -66,11 +78,11 @@ def _stretches_short_of_labels(store: Store, new_panes: Ints) -> list[list[int]]
     new_by_pane = Counter(new_panes.tolist())
     panes = sorted(predictions_by_pane)
     predictions = np.array([predictions_by_pane[pane] for pane in panes])
-    had = np.array([labelled_by_pane.get(pane, 0) - new_by_pane[pane] for pane in panes])
+    earlier_labels = np.array([labelled_by_pane.get(pane, 0) - new_by_pane[pane] for pane in panes])
 
-    share_in_newer = _sums_after(had) / np.maximum(_sums_after(predictions), 1)
+    share_in_newer = _sums_after(earlier_labels) / np.maximum(_sums_after(predictions), 1)
     expected = predictions * share_in_newer
-    is_short = (had < _SHORT * expected) & (np.array(panes) <= new_panes.max())
+    is_short = (earlier_labels < _SHORT * expected) & (np.array(panes) <= new_panes.max())
 
     stretches = []
     for are_short, run in itertools.groupby(range(len(panes)), is_short.item):
@@ -78,7 +90,7 @@ def _stretches_short_of_labels(store: Store, new_panes: Ints) -> list[list[int]]
         if not are_short or predictions[places].sum() < _LEAST_PREDICTIONS:
             continue
         usual = expected[places].sum()
-        if usual - had[places].sum() > _STANDARD_ERRORS * math.sqrt(usual):
+        if usual - earlier_labels[places].sum() > _STANDARD_ERRORS * math.sqrt(usual):
             stretches.append([panes[places[0]], panes[places[-1]]])
     return stretches
 

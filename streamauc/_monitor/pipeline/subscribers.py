@@ -13,7 +13,7 @@ from streamauc._monitor.store.contents import Store
 
 
 def replace_alerts(store: Store, alerts: Collection[Alert]) -> None:
-    """Put this process's alerts in place of all that no other running one holds."""
+    """Put this process's alerts in place of all that no other running one was given."""
     release(store, list(store.subscribers))
     names = {alert.name for alert in alerts}
     others = [
@@ -21,25 +21,26 @@ def replace_alerts(store: Store, alerts: Collection[Alert]) -> None:
         for alert in store.alerts.alerts
         if alert.name in store.subscribers and alert.name not in names
     ]
-    _store(store, [*alerts, *others])
+    _set_alerts(store, [*alerts, *others])
     for name in names:
         store.subscribers.setdefault(name, []).append(os.getpid())
 
 
 def missing(store: Store, alerts: Iterable[Alert]) -> list[Alert]:
+    """List those of a process's alerts that the store does not have."""
     return [alert for alert in alerts if alert.name not in store.alerts.states]
 
 
 def restore(store: Store, alerts: Iterable[Alert]) -> None:
     """Put back alerts that another process has ended, as it could not see that this one runs."""
-    _store(store, [*store.alerts.alerts, *alerts])
+    _set_alerts(store, [*store.alerts.alerts, *alerts])
 
 
 def release(store: Store, names: Collection[str]) -> None:
-    """This process no longer holds these alerts. Nor does any that has ended."""
+    """Take this process off these alerts' subscribers, and any that has ended off all of them."""
     subscribers = {}
     for name, processes in store.subscribers.items():
-        running = list(filter(_is_running, processes))
+        running = [process for process in processes if _is_running(process)]
         if name in names:
             running = [process for process in running if process != os.getpid()]
         if running:
@@ -47,8 +48,9 @@ def release(store: Store, names: Collection[str]) -> None:
     store.subscribers = subscribers
 
 
-def _store(store: Store, alerts: list[Alert]) -> None:
-    """Their states carry over by name. The store keeps no callbacks."""
+def _set_alerts(store: Store, alerts: list[Alert]) -> None:
+    """Make these the store's alerts. Their states carry over by name."""
+    # The store must keep no callbacks, and encoding leaves them out.
     store.alerts = AlertStates.decode(store.alerts.handed_to(alerts).encode())
     store.unannounced = [
         saved for saved in store.unannounced if saved["name"] in store.alerts.states
@@ -56,6 +58,7 @@ def _store(store: Store, alerts: list[Alert]) -> None:
 
 
 def _is_running(process: int) -> bool:
+    """Say whether the process with this id is known to be running."""
     if os.name != "posix":  # where the signal 0 would not be harmless
         return False
     try:

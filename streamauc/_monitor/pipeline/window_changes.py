@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import uuid
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from streamauc._accumulators.base.state import State
 from streamauc._arrays import Floats
 from streamauc._inputs.settings import Settings
 from streamauc._messages import say
+from streamauc._monitor.alerts.states import AlertStates
 from streamauc._monitor.events.codec import key_of, key_text
-from streamauc._monitor.events.records import MAX_TIME, MIN_TIME, WHOLE, RecordChange, objects
+from streamauc._monitor.events.records import MAX_TIME, MIN_TIME, WHOLE, objects
 from streamauc._monitor.pipeline import ingest
 from streamauc._monitor.store.contents import Store
 from streamauc._monitor.store.pane_counts import BASE, SCORES
@@ -27,12 +28,8 @@ from streamauc._windows.timed.window import CannotPinError
 _EXAMPLES = ("groups", "classes")
 
 
-def new_generation() -> str:
-    return uuid.uuid4().hex
-
-
-def settle(store: Store, facts: dict[str, Any]) -> None:
-    """Record what a process's first events have settled, or refuse it if it is unlike the rest."""
+def settle_facts(store: Store, facts: dict[str, Any]) -> None:
+    """Record what a process's first events have settled, or refuse what is unlike the rest."""
     for name, value in facts.items():
         stored = key_of(store.progress.facts.setdefault(name, key_text(value)))
         is_alike = sort_of(stored) == sort_of(value) if name in _EXAMPLES else stored == value
@@ -44,7 +41,7 @@ def settle(store: Store, facts: dict[str, Any]) -> None:
 
 
 def add_window(store: Store, window: Any) -> None:
-    """Add the rows of a window like the ledger's to its base, and take on that window's pins."""
+    """Add the rows of a window like the store's to its base, and take on that window's pins."""
     if isinstance(window, SlidingWindow):
         log, _, labels = window._copied()
         store.last_rows.append_rows(log.rows)
@@ -53,31 +50,37 @@ def add_window(store: Store, window: Any) -> None:
         change_settings(store, state.settings)
         _add_panes(store, state)
     if labels.negative is not None:
-        settle(store, {"negative_label": labels.negative})
+        settle_facts(store, {"negative_label": labels.negative})
 
 
 def _add_panes(store: Store, window: Panes) -> None:
-    counts = store.progress.counts
-    counts.rows += window.rows
-    counts.late_rows += window.late
-    facts = [*window.settings.key_limits]
-    if window.settings.get("softmax", False) is None:
-        facts.append("scales")
+    """Add the counts of a time window's panes to the store's base."""
+    progress = store.progress
+    progress.counts.rows += window.rows
+    progress.counts.late_rows += window.late
     for pane, state in window.states():
         store.counts.add_state(BASE, pane, state)
-        rows = state.rows
-        store.panes.add(np.array([pane]), PaneTotals(predictions=rows, labelled=rows, counted=rows))
-        for what in facts:
-            keys = state.distinct(what).tolist()
-            if keys:
-                settle(store, {what: keys[0]})
-            if what in _EXAMPLES:
-                store.note_keys(what, objects(list(map(key_text, keys))), np.full(len(keys), pane))
-        store.progress.housekeeping.evidence.predictions += rows
+        totals = PaneTotals(predictions=state.rows, labelled=state.rows, counted=state.rows)
+        store.panes.add(np.array([pane]), totals)
+        _note_keys_of(store, window.settings, pane, state)
+        progress.housekeeping.evidence.predictions += state.rows
+
+
+def _note_keys_of(store: Store, settings: Settings, pane: int, state: State) -> None:
+    """Note the groups, classes and other keys that a pane's counts have."""
+    names = list(settings.key_limits)
+    if settings.get("softmax", False) is None:
+        names.append("scales")
+    for what in names:
+        keys = state.distinct(what).tolist()
+        if keys:
+            settle_facts(store, {what: keys[0]})
+        if what in _EXAMPLES:
+            store.note_keys(what, objects(list(map(key_text, keys))), np.full(len(keys), pane))
 
 
 def change_through_window(store: Store, window: Any, newest_before: int | None) -> None:
-    """Take what a call has done to an empty window that stood where the ledger's does."""
+    """Take what a call has done to an empty window that stood where the store's does."""
     add_window(store, window)
     newest = window._state().newest if store.setup.is_timed else None
     if newest is not None and newest != newest_before:
@@ -95,7 +98,7 @@ def change_settings(store: Store, settings: Settings) -> None:
     old_counts = store.counts
     if len(new_pins) and not all(state.exact for _, state in old_counts.states(BASE)):
         raise CannotPinError.of(new_pins)
-    store.renew(replace(store.setup, window=settings), new_generation())
+    store.renew(replace(store.setup, window=settings))
     if not settings.same_grid(old):
         old_counts.move_base_to(store.counts)
 
@@ -107,9 +110,9 @@ def clear(store: Store) -> None:
     store.progress = Progress()
     if store.setup.timeout_label is not None and negative is not None:
         store.progress.facts["negative_label"] = negative
-    store.alerts = store.alerts.of(store.alerts.alerts, {})
+    store.alerts = AlertStates.of(store.alerts.alerts, {})
     store.unannounced = []
-    store.renew(replace(store.setup, seed=None), new_generation())
+    store.renew(replace(store.setup, seed=None))
 
 
 def forget_rows(store: Store) -> None:
@@ -119,8 +122,9 @@ def forget_rows(store: Store) -> None:
         is_row = records.has(WHOLE)
         if store.setup.timeout_label is not None:
             is_row = records.time < oldest
+        # What has become of the events stays counted, though their records go.
         counts = replace(store.progress.counts)
-        store.apply(RecordChange(records[is_row], store.no_records()))
+        store.remove(records[is_row])
         store.progress.counts = counts
     store.progress.counts.rows = 0
     store.progress.counts.late_rows = 0
@@ -129,10 +133,11 @@ def forget_rows(store: Store) -> None:
     store.panes.forget_rows()
     store.database.write("delete from parts where layer != ?", SCORES)
     store.database.write("delete from last_rows")
-    store.renew(store.setup, new_generation())
+    store.renew(store.setup)
 
 
 def _comparable(settings: Settings) -> list[Any]:
+    """Give the parts of a window's settings that can change, in a form that `==` can compare."""
     pins = settings.all_pins
     return [
         settings.options,

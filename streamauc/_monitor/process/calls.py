@@ -39,25 +39,33 @@ class CheckedCall(NamedTuple):
     """The events of one call."""
 
     entry: BufferEntry
+    #: How many they are, the newest of their times, and whether any is a label.
     events: int
-    #: The newest of their times, and whether any is a label.
     time: int
     has_label: bool
 
 
 class CallChecker:
+    """Checks each of the monitor's logging calls, and gives a `CheckedCall` for the buffer.
+
+    The methods for single events run very often, so each builds its entry in place.
+    """
+
     def __init__(self, client: StoreClient, setup: Setup, labels: BinaryLabels) -> None:
         self._client = client
         self._setup = setup
         self._codec = setup.codec
         self._context = BatchContext(labels)
+        #: Without a `max_skew`, the newest time that has been let through.
         self._newest: int | None = None
         self.make_lock()
 
     def make_lock(self) -> None:
+        """Make the lock that guards the context. A forked child needs a new one."""
         self._lock = threading.RLock()
 
     def prediction(self, key: Any, given: PredictionArguments, timestamp: Any) -> CheckedCall:
+        """Check the arguments of `log_prediction`."""
         text = id_text(key)
         wall = times.now()
         time = self._time(timestamp, wall)
@@ -67,24 +75,23 @@ class CallChecker:
             )
             self._accept(context)
         flags = PREDICTED | UNTRUSTED_TIME if timestamp is None else PREDICTED
-        return CheckedCall(
-            (time, 0, flags, 0, 0, text, numbers, keys, "", "", wall), 1, time, False
-        )
+        entry = (time, 0, flags, 0, 0, text, numbers, keys, "", "", wall)
+        return CheckedCall(entry, 1, time, False)
 
     def label(self, key: Any, label: Any, timestamp: Any) -> CheckedCall:
+        """Check the arguments of `log_label`. A label without a time gets one from the clock."""
         text = id_text(key)
         wall = times.now()
         time = 0 if timestamp is None else self._time(timestamp, wall)
         with self._lock:
-            spelled, context = self._codec.encode_label(label, self._context, self._find_keys)
+            label_text, context = self._codec.encode_label(label, self._context, self._find_keys)
             self._accept(context)
         flags = LABELLED | UNTRUSTED_TIME if timestamp is None else LABELLED
-        numbers = self._codec.no_numbers
-        return CheckedCall(
-            (time, 0, flags, 0, 0, text, numbers, "", spelled, "", wall), 1, time, True
-        )
+        entry = (time, 0, flags, 0, 0, text, self._codec.no_numbers, "", label_text, "", wall)
+        return CheckedCall(entry, 1, time, True)
 
     def row(self, key: Any, given: PredictionArguments, label: Any, timestamp: Any) -> CheckedCall:
+        """Check the arguments of `log_row`."""
         text = "" if key is None else id_text(key)
         wall = times.now()
         time = self._time(timestamp, wall)
@@ -92,34 +99,38 @@ class CallChecker:
             numbers, keys, context = self._codec.encode_prediction(
                 given, self._context, self._find_keys
             )
-            spelled, context = self._codec.encode_label(label, context, self._find_keys)
+            label_text, context = self._codec.encode_label(label, context, self._find_keys)
             self._accept(context)
         flags = WHOLE | UNTRUSTED_TIME if timestamp is None else WHOLE
         if text:
-            text = whole_row_id(text, numbers, keys, spelled, None if timestamp is None else time)
-        return CheckedCall(
-            (time, 0, flags, 0, 0, text, numbers, keys, spelled, "", wall), 1, time, True
-        )
+            given_time = None if timestamp is None else time
+            text = whole_row_id(text, numbers, keys, label_text, given_time)
+        entry = (time, 0, flags, 0, 0, text, numbers, keys, label_text, "", wall)
+        return CheckedCall(entry, 1, time, True)
 
     def predictions(self, ids: Any, given: PredictionArguments, timestamp: Any) -> CheckedCall:
+        """Check the arguments of `log_predictions`."""
         batch = self._batch(PREDICTED, ids, timestamp)
         events = batch.events
         with self._lock:
-            checked = self._codec.predictions(len(events), given, self._context, self._find_keys)
-            events.numbers, events.keys, context = checked
+            events.numbers, events.keys, context = self._codec.encode_predictions(
+                len(events), given, self._context, self._find_keys
+            )
             self._accept(context)
-        return CheckedCall(batch, len(events), int(events.time.max(initial=0)), False)
+        newest = int(events.time.max(initial=0))
+        return CheckedCall(batch, len(events), newest, has_label=False)
 
     def labels(self, ids: Any, labels: Any, timestamp: Any) -> CheckedCall:
+        """Check the arguments of `log_labels`."""
         batch = self._batch(LABELLED, ids, timestamp)
         events = batch.events
         with self._lock:
-            events.label, context = self._codec.labels(
+            events.label, context = self._codec.encode_labels(
                 len(events), labels, self._context, self._find_keys
             )
             self._accept(context)
         newest = 0 if timestamp is None else int(events.time.max(initial=0))
-        return CheckedCall(batch, len(events), newest, True)
+        return CheckedCall(batch, len(events), newest, has_label=True)
 
     def _batch(self, flags: int, ids: Any, timestamp: Any) -> EventBatch:
         """Make events that have all but their scores or labels."""
@@ -146,6 +157,7 @@ class CallChecker:
         return EventBatch(events, wall_times)
 
     def _time(self, timestamp: Any, wall: int) -> int:
+        """Check one event's time. Without one, it has the wall clock's."""
         time = wall if timestamp is None else times.as_time(timestamp)
         if self._client.status.most_leap is not None:
             self._check_leaps([time])
@@ -168,6 +180,7 @@ class CallChecker:
         self._newest = rising[-1]
 
     def _find_keys(self, what: str, _: int | None) -> Array:
+        """Ask the store for its groups or its classes, since their number has a limit."""
         return self._client.read(lambda store: store.known_keys(what))
 
     def _accept(self, context: BatchContext) -> None:
@@ -180,12 +193,13 @@ class CallChecker:
         if not facts.keys() <= self._client.facts.keys():
             if "groups" in facts and self._setup.reference is not None:
                 _check_like_reference(facts["groups"], self._setup.copy_of_reference())
-            self._client.change(lambda store: window_changes.settle(store, facts))
+            self._client.change(lambda store: window_changes.settle_facts(store, facts))
             self._client.facts |= facts
         self._context = context
 
 
 def _check_like_reference(group: Any, reference: Any) -> None:
+    """Refuse a group whose key is of another type than the reference's keys."""
     theirs = next(iter(reference))
     if sort_of(group) != sort_of(theirs):
         raise ValueError(
@@ -195,6 +209,7 @@ def _check_like_reference(group: Any, reference: Any) -> None:
 
 
 def _times_of(count: int, timestamp: Any) -> Ints:
+    """Check the `timestamp` of a batch, and give a time for each of its events."""
     shape = np.shape(timestamp) if np.size(timestamp) == count else (count,)
     stamps = times.times_for(Shape("ids", shape), timestamp)
     if isinstance(stamps, int):

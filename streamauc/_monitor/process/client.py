@@ -1,11 +1,8 @@
-"""One process's hold on a store: the events that it has yet to commit, and its transactions."""
+"""One process's use of a store: the events that it has yet to commit, and its transactions."""
 
 from __future__ import annotations
 
-import gc
 import itertools
-import os
-import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -34,26 +31,34 @@ _EVENTS_AT_ONCE = 1 << 15
 
 
 class EventBatch(NamedTuple):
+    """The events of a call that logs several."""
+
     events: Records
     #: The wall clock's time when each was logged.
     wall_times: Ints
 
 
-#: A call's events: a batch, or the fields of one record and then the wall clock's time. Anything
-#: else that must commit with them is a function.
+#: What waits in the buffer: a batch, a single event, or another change that must commit with them.
+#: A single event is the fields of its `Record` and then the wall clock's time. It is a plain tuple,
+#: since one is made at every call.
 BufferEntry: TypeAlias = EventBatch | tuple[Any, ...] | Callable[[Store], None]
 
 
 class StoreClient:
+    """Runs each transaction on a worker thread. Any thread may call its public methods."""
+
     def __init__(self, path: Path | None) -> None:
         self.path = path
         self.database = Database(path)
         #: Lists of entries, each of which must commit whole. Any thread may append one.
         self.buffer = deque[list[BufferEntry]]()
-        #: The rules of the alerts that this process announces, and the changes that it has yet to.
+        #: The alerts that this process announces, without their callbacks.
         self.alerts: tuple[Alert, ...] = ()
+        #: Their changes that have been committed, and that this process has yet to announce.
         self.unannounced = deque[AlertEvent]()
+        #: A table whose bounds an alert has found wide, until that has been warned of.
         self.crowded: Table | None = None
+        #: What the store was like after the last transaction.
         self.status = StoreStatus()
         #: What this process's events have settled, such as the negative label.
         self.facts: dict[str, Any] = {}
@@ -63,11 +68,11 @@ class StoreClient:
         self._store: Store | None = None
         self._running_since = times.now()
         self._worker = Worker()
-        _OPEN.add(self)
+        OPEN_CLIENTS.add(self)
 
     def read(self, query: Callable[[Store], _Result]) -> _Result:
         """Commit the buffer, and then answer from one moment of the store."""
-        return self._worker_run(lambda: self._read(query))
+        return self._on_worker(lambda: self._read(query))
 
     def change(self, change: Callable[[Store], _Result]) -> _Result:
         """Commit the buffer, and then make a change whole or not at all."""
@@ -76,10 +81,11 @@ class StoreClient:
             self._commit_buffer()
             return self._transaction(change, write=True)
 
-        return self._worker_run(work)
+        return self._on_worker(work)
 
     def commit(self) -> None:
-        self._worker_run(self._commit_buffer)
+        """Commit the buffer."""
+        self._on_worker(self._commit_buffer)
 
     def create(self, begin: Callable[[Database], Store]) -> bool:
         """Start the store with `begin` unless it exists already, and return whether it was new."""
@@ -98,7 +104,7 @@ class StoreClient:
             self._store = store
             return True
 
-        return self._worker_run(work)
+        return self._on_worker(work)
 
     def copy_to(self, other: StoreClient) -> None:
         """Commit the buffer, and fill a new store that nobody uses yet with all that this holds."""
@@ -107,7 +113,7 @@ class StoreClient:
             self._commit_buffer()
             self.database.copy_to(other.database)
 
-        self._worker_run(work)
+        self._on_worker(work)
 
     def take_back(self, entries: list[BufferEntry]) -> bool:
         """Remove a call's entries from the buffer, and return whether they were still there."""
@@ -119,7 +125,7 @@ class StoreClient:
                     return True
             return False
 
-        return self._worker_run(work)
+        return self._on_worker(work)
 
     def close(self) -> None:
         """Let go of the file. What is still in the buffer is dropped."""
@@ -132,9 +138,11 @@ class StoreClient:
         if not self.is_closed:
             self._worker.run(work)
             self._worker.stop()
-            _OPEN.discard(self)
+            OPEN_CLIENTS.discard(self)
 
-    def _worker_run(self, work: Callable[[], _Result]) -> _Result:
+    def _on_worker(self, work: Callable[[], _Result]) -> _Result:
+        """Have the worker do something, unless the store is closed by the time of its turn."""
+
         def if_open() -> _Result:
             if self.is_closed:
                 raise ValueError("this monitor is closed; make a new one, with its store to go on")
@@ -145,52 +153,50 @@ class StoreClient:
     # On the worker's thread
 
     def _read(self, query: Callable[[Store], _Result]) -> _Result:
+        """Commit the buffer and answer a query, as a reader if that is enough."""
         self._commit_buffer()
         try:
             return self._transaction(query, write=False)
-        except MustWriteError:  # a pane must be counted again, or there is news to take
+        except MustWriteError:  # a pane must be counted again, or an alert's change taken
             return self._transaction(query, write=True)
 
     def _commit_buffer(self) -> None:
+        """Commit the calls that are in the buffer now. If that fails, they stay there."""
         calls = self.buffer.copy()
         if not calls:
             self.is_stuck = False
             return
         self.is_stuck = True
         entries = itertools.chain.from_iterable(calls)
-        self._transaction(lambda store: _take(store, entries, self.facts), write=True)
+        self._transaction(lambda store: _apply_entries(store, entries, self.facts), write=True)
         for _ in calls:
             self.buffer.popleft()
         self.is_stuck = False
 
     def _transaction(self, work: Callable[[Store], _Result], *, write: bool) -> _Result:
+        """Load the store, do some work on it, and commit."""
         # Until the commit has succeeded, what is in memory may differ from what is stored.
         known = self._store
         self._store = None
         alerts = self.alerts
-        names = {alert.name for alert in alerts}
-        unannounced = []
+        changes = []
         with self.database.transaction(write=write):
             store = Store.read(self.database, known)
             store.running_since = self._running_since
             try:
-                missing_alerts = subscribers.missing(store, alerts)
-                if not write and (missing_alerts or alert_checks.has_unannounced(store, names)):
-                    raise MustWriteError
-                if missing_alerts:
-                    subscribers.restore(store, missing_alerts)
+                _attend_to_alerts(store, alerts, may_write=write)
                 result = work(store)
             except MustWriteError:
                 self._store = store
                 raise
             if write:
                 ingest.finish_commit(store)
-                unannounced = alert_checks.take_unannounced(store, names)
+                changes = alert_checks.take_unannounced(store, _names_of(alerts))
                 store.write()
             status = status_of(store)
         self._store = store
         self.status = status
-        self.unannounced += sorted(unannounced, key=lambda event: event.timestamp)
+        self.unannounced += sorted(changes, key=lambda event: event.timestamp)
         if store.crowded is not None:
             self.crowded = store.crowded
             store.crowded = None
@@ -198,7 +204,8 @@ class StoreClient:
 
     # Forks
 
-    def _before_fork(self) -> None:
+    def pause_for_fork(self) -> None:
+        """Commit a durable store's buffer, and keep the worker idle until the fork is over."""
         if self.path is not None and self.buffer:
             try:
                 self.commit()
@@ -207,88 +214,74 @@ class StoreClient:
         self._worker.busy.acquire()
         self.database.before_fork()
 
-    def _in_child(self) -> None:
+    def resume_in_parent(self) -> None:
+        """Let the worker go on."""
+        self._worker.busy.release()
+
+    def resume_in_child(self) -> None:
+        """Start a new worker, and leave to the parent what it has yet to commit or announce."""
         self._worker = Worker()
         self.unannounced.clear()
         if self.path is not None:
             self.buffer.clear()
 
 
-def _take(store: Store, entries: Iterator[BufferEntry], facts: dict[str, Any]) -> None:
+def _names_of(alerts: tuple[Alert, ...]) -> set[str]:
+    """Give the names of these alerts."""
+    return {alert.name for alert in alerts}
+
+
+def _attend_to_alerts(store: Store, alerts: tuple[Alert, ...], *, may_write: bool) -> None:
+    """Put back any of this process's alerts that the store has lost.
+
+    A reader can neither do that nor take their changes, so then it must begin again as a writer.
+    """
+    missing = subscribers.missing(store, alerts)
+    if not may_write and (missing or alert_checks.has_unannounced(store, _names_of(alerts))):
+        raise MustWriteError
+    if missing:
+        subscribers.restore(store, missing)
+
+
+def _apply_entries(store: Store, entries: Iterator[BufferEntry], facts: dict[str, Any]) -> None:
+    """Take the buffer's events in their order, and then make its other changes."""
     for name, value in facts.copy().items():  # as another process may have reset the store
         store.progress.facts.setdefault(name, key_text(value))
+
     batches = []
-    others = []
-    for sort, run in itertools.groupby(entries, type):
+    other_changes = []
+    for entry_type, run in itertools.groupby(entries, type):
         alike: list[Any] = list(run)
-        if sort is EventBatch:
+        if entry_type is EventBatch:
             batches += alike
-        elif sort is tuple:
-            events = Records.of([entry[:-1] for entry in alike], store.codec.numbers_type)
-            batches.append(EventBatch(events, np.array([entry[-1] for entry in alike], np.int64)))
+        elif entry_type is tuple:
+            batches.append(_as_batch(alike, store.codec.numbers_type))
         else:
-            others += alike
+            other_changes += alike
+
     if batches:
         events = Records.together([batch.events for batch in batches])
         wall_times = np.concatenate([batch.wall_times for batch in batches])
         for start in range(0, len(events), _EVENTS_AT_ONCE):
             chunk = slice(start, start + _EVENTS_AT_ONCE)
             ingest.take_events(store, events[chunk], wall_times[chunk])
-    for change in others:
+    for change in other_changes:
         change(store)
+
+
+def _as_batch(single_events: list[tuple[Any, ...]], numbers_type: np.dtype[Any]) -> EventBatch:
+    """Gather single events, each of which ends with its wall clock's time."""
+    records = Records.of([event[:-1] for event in single_events], numbers_type)
+    wall_times = np.array([event[-1] for event in single_events], np.int64)
+    return EventBatch(records, wall_times)
 
 
 def commit_others_at(path: Path) -> None:
     """Commit what this process has logged to a store, before it opens that store once more."""
-    for client in list(_OPEN):
+    for client in list(OPEN_CLIENTS):
         if client.path == path:
             client.commit()
 
 
-def commit_durable_stores() -> None:
-    for client in list(_OPEN):
-        if client.path is not None:
-            client.commit()
-
-
-_OPEN = weakref.WeakSet[StoreClient]()
-
-
-class _Fork:
-    """Keeps all workers idle during a fork, so that the child inherits no store in mid-change."""
-
-    def __init__(self) -> None:
-        self._one_at_a_time = threading.Lock()
-        self._paused: list[StoreClient] = []
-        self._was_collecting = False
-
-    def before(self) -> None:
-        self._one_at_a_time.acquire()
-        # A monitor that was collected now would wait for its worker for ever.
-        self._was_collecting = gc.isenabled()
-        gc.disable()
-        for client in list(_OPEN):
-            client._before_fork()
-            self._paused.append(client)
-
-    def in_parent(self) -> None:
-        while self._paused:
-            self._paused.pop()._worker.busy.release()
-        self._finish()
-
-    def in_child(self) -> None:
-        while self._paused:
-            self._paused.pop()._in_child()
-        self._finish()
-
-    def _finish(self) -> None:
-        if self._was_collecting:
-            gc.enable()
-        self._one_at_a_time.release()
-
-
-if hasattr(os, "register_at_fork"):
-    _FORK = _Fork()
-    os.register_at_fork(
-        before=_FORK.before, after_in_parent=_FORK.in_parent, after_in_child=_FORK.in_child
-    )
+#: All the clients that this process has open.
+OPEN_CLIENTS = weakref.WeakSet[StoreClient]()

@@ -33,19 +33,28 @@ _log = logging.getLogger("streamauc")
 
 
 class _Transaction(threading.local):
+    """What each thread has logged inside `Monitor.transaction`."""
+
     #: While this thread is inside one, its calls so far.
     calls: list[CheckedCall] | None = None
 
 
 class Dispatcher:
+    """Stands between a monitor and its `StoreClient`, on the callers' threads.
+
+    The worker must not warn or call a callback, so that is done here, after each transaction.
+    """
+
     def __init__(self, client: StoreClient) -> None:
         self.client = client
         #: The alerts that this process was given, by name.
         self.alerts: dict[str, Alert] = {}
         #: The kinds of problem that have been warned of.
         self.warned: set[str] = set()
+        #: The store's status when the caller was last notified.
         self._notified_status: StoreStatus | None = None
         self._transaction = _Transaction()
+        #: How many events have been logged since the last commit.
         self._buffered = 0
         #: How many events a commit needs before a time calls for it. It grows while the clock
         #: stays put, so that a host which is ahead does not have each of its events committed.
@@ -53,6 +62,7 @@ class Dispatcher:
         self.make_locks()
 
     def make_locks(self) -> None:
+        """Start with no lock taken and no timer running, as a forked child must too."""
         self._announcer = threading.Lock()
         self._timer: threading.Timer | None = None
         #: Until this moment of `time.monotonic`, a timer is sure to commit what is logged.
@@ -62,11 +72,14 @@ class Dispatcher:
         """Announce the changes of these alerts from now on."""
         self.alerts = {alert.name: alert for alert in alerts}
         # Callbacks may refer to the monitor, which the store must not keep alive.
-        self.client.alerts = tuple(decode_alert(encode_alert(own)) for own in self.alerts.values())
+        self.client.alerts = tuple(
+            decode_alert(encode_alert(alert)) for alert in self.alerts.values()
+        )
 
     # Logging
 
     def log(self, call: CheckedCall) -> None:
+        """Buffer a call's events, or inside a transaction, keep them until it ends."""
         calls = self._transaction.calls
         if calls is None:
             self._buffer([call.entry], call, is_batch=type(call.entry) is EventBatch)
@@ -75,7 +88,10 @@ class Dispatcher:
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
-        """One inside another is part of it, and an exception drops only its own calls."""
+        """Buffer all the calls of a `with` block together, once it has ended.
+
+        One block inside another is part of it, and an exception drops only its own calls.
+        """
         outer = self._transaction.calls
         calls: list[CheckedCall] = []
         try:
@@ -95,62 +111,71 @@ class Dispatcher:
             self._buffer([call.entry for call in calls], together, is_batch=False)
 
     def _buffer(self, entries: list[BufferEntry], call: CheckedCall, *, is_batch: bool) -> None:
+        """Buffer entries, and commit if that is due. `call` sums them up."""
         client = self.client
         if client.is_stuck or client.is_closed:
             client.commit()  # which raises, so that events do not pile up in memory
         client.buffer.append(entries)
         self._buffered += call.events
+
         status = client.status
-        is_time = call.time >= status.time and self._buffered >= self._least_for_time
-        is_due = (
-            is_time
-            or self._buffered >= (status.batched_events if is_batch else status.events)
-            or (call.has_label and status.label)
-        )
-        if not is_due:
-            needs_timer = client.path is not None or status.has_alerts
-            if needs_timer and time.monotonic() >= self._timer_due:
-                self._start_timer()
-        else:
-            try:
-                self._commit()
-            except OSError:
-                if client.take_back(entries):
-                    raise
-            if client.status.time != status.time:
+        is_time = call.time >= status.due_at_time and self._buffered >= self._least_for_time
+        most_events = status.due_after_batched_events if is_batch else status.due_after_events
+        if is_time or self._buffered >= most_events or (call.has_label and status.due_at_label):
+            self._commit_or_take_back(entries)
+            if client.status.due_at_time != status.due_at_time:
                 self._least_for_time = 1
             elif is_time:
                 self._least_for_time *= 2
+        else:
+            needs_timer = client.path is not None or status.has_alerts
+            if needs_timer and time.monotonic() >= self._timer_due:
+                self._start_timer()
         if client.status is not self._notified_status:
             self.notify()
+
+    def _commit_or_take_back(self, entries: list[BufferEntry]) -> None:
+        """Commit the buffer. If that fails, the call that brought these entries logs nothing."""
+        try:
+            self._commit()
+        except OSError:
+            # If they are gone, another thread has committed them meanwhile.
+            if self.client.take_back(entries):
+                raise
 
     # Committing
 
     def commit(self) -> None:
+        """Commit the buffer, and notify the caller."""
         self._commit()
         self.notify()
 
     def read(self, query: Callable[[Store], _Result]) -> _Result:
+        """Commit the buffer, answer a query, and notify the caller."""
         self._buffered = 0
         result = self.client.read(query)
         self.notify()
         return result
 
     def change(self, change: Callable[[Store], _Result]) -> _Result:
+        """Commit the buffer, make a change, and notify the caller."""
         self._buffered = 0
         result = self.client.change(change)
         self.notify()
         return result
 
     def stop_timer(self) -> None:
+        """Cancel the timer, if one is running."""
         if self._timer is not None:
             self._timer.cancel()
 
     def _commit(self) -> None:
+        """Commit the buffer, and leave the notifying for later."""
         self._buffered = 0
         self.client.commit()
 
     def _start_timer(self) -> None:
+        """Have the buffer committed in `COMMIT_AFTER` seconds."""
         due = time.monotonic() + COMMIT_AFTER
         timer = threading.Timer(COMMIT_AFTER, _on_time, [weakref.ref(self)])
         # A process that ends waits for it, even one that runs no exit handlers.
@@ -164,6 +189,7 @@ class Dispatcher:
             self._timer_due = due
 
     def _on_time(self) -> None:
+        """Commit on the timer's thread, where an error can only be logged."""
         if self.client.is_closed:
             return
         try:
@@ -173,27 +199,28 @@ class Dispatcher:
                 _log.error("events could not be committed; the next call tries again: %s", error)
         self.announce()
 
-    # Telling
+    # Notifying
 
     def notify(self) -> None:
-        """Make the alerts' calls, and warn of what is new."""
+        """Call the alerts' callbacks, and warn of what is new."""
         client = self.client
-        status = self._notified_status = client.status
+        status = client.status
+        self._notified_status = status
         self.announce()
         table = client.crowded
         if table is not None:
             client.crowded = None
-            results.in_table(AUC, table).checked_value()
+            results.in_table(AUC, table).checked_value()  # which warns of its bounds
         for problem in status.problems:
             if problem.kind not in self.warned and _is_worth_a_warning(problem, status):
                 self.warned.add(problem.kind)
                 category = EvictionWarning if problem.kind == "evicted" else UserWarning
-                if not warn(problem, category):
+                if not warn(problem, category):  # it was suppressed, so try again later
                     self.warned.discard(problem.kind)
                     self._notified_status = None
 
     def announce(self) -> None:
-        """Make the calls in order, on one thread at a time, and leave them to any that is at it."""
+        """Call the callbacks in order. If another thread is doing so, leave them to it."""
         unannounced = self.client.unannounced
         while unannounced and not self._announcer.locked():
             with self._announcer:
@@ -203,12 +230,14 @@ class Dispatcher:
 
 
 def _on_time(reference: weakref.ref[Dispatcher]) -> None:
+    """Pass the timer's call on, unless the monitor has gone. A timer must not keep it alive."""
     dispatcher = reference()
     if dispatcher is not None:
         dispatcher._on_time()
 
 
 def _is_worth_a_warning(problem: Problem, status: StoreStatus) -> bool:
+    """Say whether a problem is certain enough, and large enough, to warn of."""
     if problem.kind == "unmatched" and not status.has_predictions:
         return False  # the labels may simply have been loaded first
     return problem.kind == "evicted" or problem.events >= _FEW

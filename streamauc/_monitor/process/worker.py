@@ -15,14 +15,18 @@ _Result = TypeVar("_Result")
 
 
 class _Job:
+    """Some work, and what came of it."""
+
     def __init__(self, work: Callable[[], Any]) -> None:
         self.work = work
         self.result: Any = None
         self.error: BaseException | None = None
+        #: This is locked until the work is done, so the caller can wait on it.
         self.running = threading.Lock()
         self.running.acquire()
 
     def do(self) -> None:
+        """Do the work, and keep its result or its error for the caller."""
         try:
             self.result = self.work()
         except BaseException as error:
@@ -30,9 +34,11 @@ class _Job:
 
 
 class Worker:
+    """A thread with a queue of jobs."""
+
     def __init__(self) -> None:
         self._jobs = queue.SimpleQueue[_Job | None]()
-        #: Held during each job. Whoever else takes it keeps the worker idle.
+        #: This is locked during each job. Whoever else takes it keeps the worker idle.
         self.busy = threading.Lock()
         self._thread = threading.Thread(target=self._serve, name="streamauc store", daemon=True)
         self._thread.start()
@@ -59,9 +65,12 @@ class Worker:
         self._jobs.put(None)
 
     def _serve(self) -> None:
-        for job in iter(self._jobs.get, None):
-            assert job is not None
+        """Do jobs until `stop` is called."""
+        while True:
+            job = self._jobs.get()
+            if job is None:
+                return
             with self.busy:
                 job.do()
             job.running.release()
-            del job
+            del job  # or it would keep its monitor alive until the next one

@@ -7,6 +7,7 @@ Every method must be called inside a transaction of the store.
 from __future__ import annotations
 
 import json
+import uuid
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, replace
@@ -17,10 +18,11 @@ import numpy as np
 from streamauc._arrays import Array
 from streamauc._format import container
 from streamauc._format.container import Tree
+from streamauc._format.saved_settings import decode_key
 from streamauc._inputs.batch import BatchContext
 from streamauc._inputs.labels import BinaryLabels
 from streamauc._monitor.alerts.states import AlertStates
-from streamauc._monitor.events.codec import IGNORED, key_of
+from streamauc._monitor.events.codec import IGNORED, key_of, no_known_keys
 from streamauc._monitor.events.join import Timeout
 from streamauc._monitor.events.records import (
     LABELLED,
@@ -32,7 +34,7 @@ from streamauc._monitor.events.records import (
     Records,
 )
 from streamauc._monitor.store.database import Database
-from streamauc._monitor.store.last_rows import LastRows
+from streamauc._monitor.store.last_rows import Bookmark, LastRows
 from streamauc._monitor.store.pane_counts import BASE, JOINED, SCORES, PaneCounts
 from streamauc._monitor.store.pane_table import PaneTable, PaneTotals
 from streamauc._monitor.store.progress import Progress
@@ -42,6 +44,7 @@ from streamauc._monitor.store.span import Span, span_at
 from streamauc._sketch.key_arrays import NO_KEYS, factorized, key_array
 from streamauc._sketch.rows import Rows
 from streamauc._sketch.table import Table
+from streamauc._windows.sliding.window import SlidingWindow
 from streamauc._windows.timed.state import Panes
 
 
@@ -54,8 +57,14 @@ class RowChanges(NamedTuple):
 
 
 class Store:
-    def __init__(self, database: Database, setup: Setup, generation: str) -> None:
-        """`generation` is new each time that the setup changes, or the store is emptied."""
+    """A store as one transaction sees it: its tables, and its small values in memory.
+
+    `read` loads the small values when a transaction begins, and `write` stores those that have
+    changed before it commits.
+    """
+
+    def __init__(self, database: Database, setup: Setup, generation: str | None = None) -> None:
+        """Start with the values of an empty store. Only a stored `generation` need be given."""
         self.database = database
         self.rules = Rules()
         self.progress = Progress()
@@ -67,11 +76,15 @@ class Store:
         #: The caller's position, as JSON.
         self.position = "null"
         self.panes = PaneTable(database)
-        # These three are not stored: when this process opened the store, the events and losses of
-        # the commit under way, and a table whose bounds an alert has found wide.
+
+        # The rest is not stored.
+        #: When this process opened the store.
         self.running_since = MIN_TIME
+        #: The events and the losses of the commit under way.
         self.new_losses = Counter[str]()
+        #: A table whose bounds an alert has found wide.
         self.crowded: Table | None = None
+        #: The small values as they were last read or written, by which a change is noticed.
         self._entries: dict[str, bytes] = {}
         self._saved_alerts: AlertStates | None = None
         self.renew(setup, generation)
@@ -80,7 +93,7 @@ class Store:
 
     @classmethod
     def read(cls, database: Database, known: Store | None) -> Store:
-        """Give the ledger as the store has it now, keeping what is still good of the one known."""
+        """Load the small values. What is still good of the `known` ones is not decoded again."""
         entries = dict(database.read("select name, value from state where name != 'setup'"))
         with container.refusing_damage():
             generation = _decoded(entries["generation"])["generation"]
@@ -92,26 +105,32 @@ class Store:
         return store
 
     def _read_entries(self, entries: dict[str, bytes]) -> None:
+        """Decode those of the stored values that differ from the ones in memory."""
+        is_first_read = not self._entries
         changed = {name for name in entries if entries[name] != self._entries.get(name)}
-        if "progress" in changed or not self._entries:
+        if "progress" in changed or is_first_read:
             tree = _decoded(entries["progress"])
             self.rules = Rules(**tree["rules"])
             self.progress = Progress.decode(tree["progress"])
             self.unannounced = tree["news"]
             self.subscribers = tree["holders"]
-        if "alerts" in changed or not self._entries:
+        if "alerts" in changed or is_first_read:
             self.alerts = AlertStates.decode(_decoded(entries["alerts"]))
             self._saved_alerts = self.alerts
-        if "position" in changed or not self._entries:
+        if "position" in changed or is_first_read:
             self.position = _decoded(entries["position"])["position"]
         self._entries = entries
 
     def write(self) -> None:
         """Store those of the small values that have changed."""
-        progress = {"rules": asdict(self.rules), "progress": self.progress.encode()}
         trees: dict[str, Tree] = {
             "generation": {"generation": self.generation},
-            "progress": progress | {"news": self.unannounced, "holders": self.subscribers},
+            "progress": {
+                "rules": asdict(self.rules),
+                "progress": self.progress.encode(),
+                "news": self.unannounced,
+                "holders": self.subscribers,
+            },
             "position": {"position": self.position},
         }
         if self.alerts is not self._saved_alerts:
@@ -126,15 +145,19 @@ class Store:
         self._saved_alerts = self.alerts
 
     def _write_entry(self, name: str, data: bytes) -> None:
+        """Store one of the small values."""
         self.database.write("replace into state values (?, ?)", name, data)
 
-    def renew(self, setup: Setup, generation: str) -> None:
+    def renew(self, setup: Setup, generation: str | None = None) -> None:
         """Take another setup, and drop all that was loaded under the old one."""
         self.setup = setup
         self.codec = setup.codec
-        self.generation = generation
-        #: A sliding window as the alerts last saw it, and its bookmark.
-        self.judged_window: Any = None
+        #: This is new each time that the setup changes, or the store is emptied. Other processes
+        #: know by it that what they have loaded is out of date.
+        self.generation = uuid.uuid4().hex if generation is None else generation
+        #: A sliding window as the alerts last saw it, and how far it has read `last_rows`.
+        self.judged_window: SlidingWindow | None = None
+        self.judged_bookmark = Bookmark()
         if setup.is_timed:
             self.counts = PaneCounts(self.database, setup.window, (BASE, JOINED), self._recount)
         if setup.reference is not None:
@@ -144,11 +167,14 @@ class Store:
 
     @property
     def records(self) -> RecordTable:
+        """The table of records."""
         return RecordTable(self.database, self.progress.housekeeping.index, self.codec.numbers_type)
 
     @property
     def last_rows(self) -> LastRows:
+        """The rows of a sliding window."""
         clock = self.progress.clock
+        # Rows that have timed out only by a doubtful jump of the clock may yet be taken back.
         doubtful_from = None
         if self.setup.timeout_label is not None and clock.time is not None:
             oldest = self.timeout.oldest_at(clock.surely_reached(self.rules.max_skew))
@@ -159,18 +185,22 @@ class Store:
 
     @property
     def timeout(self) -> Timeout:
+        """`label_timeout`, with the pauses that do not count towards it."""
         return Timeout(self.rules.label_timeout, self.progress.pauses)
 
     @property
     def labels(self) -> BinaryLabels:
+        """The window's two labels, with the negative one that the events have settled."""
         negative = self.fact("negative_label")
         return self.setup.window.labels.meeting(negative, "the store")
 
     def fact(self, name: str) -> Any:
+        """Give what the first events have settled under this name, or None."""
         text = self.progress.facts.get(name)
         return None if text is None else key_of(text)
 
     def no_records(self) -> Records:
+        """Give an empty set of records."""
         return Records.of([], self.codec.numbers_type)
 
     # The window
@@ -200,9 +230,11 @@ class Store:
         first = MIN_TIME if span is None else span.end + 1 - self.setup.panes_in("span", "keep")
         sql = "select group_concat(key) from known_keys where what = ? and pane >= ?"
         texts = self.database.value(sql, what, first) or ""
-        return key_array(sorted(key_of(json.dumps(key)) for key in json.loads(f"[{texts}]")))
+        saved_keys = json.loads(f"[{texts}]")
+        return key_array(sorted(map(decode_key, saved_keys)))
 
     def note_keys(self, what: str, texts: Array, panes: Array) -> None:
+        """Note some "groups" or "classes", each with the newest pane in which it has come."""
         if len(texts) == 0:
             return
         distinct, places = factorized(texts)
@@ -219,8 +251,9 @@ class Store:
     def apply(self, change: RecordChange) -> RowChanges:
         """Store a change, and count it. The caller then passes the result to the window."""
         self.records.apply(change)
-        before = self._count(change.removed, -1)
-        after = self._count(change.added, 1)
+        before = self._count(change.removed, sign=-1)
+        after = self._count(change.added, sign=1)
+        # A row that is in both is known by the arrival of its prediction.
         _, in_before, in_after = np.intersect1d(
             before.arrival, after.arrival, assume_unique=True, return_indices=True
         )
@@ -231,9 +264,17 @@ class Store:
             withdrawn=before[np.delete(np.arange(len(before)), in_before)],
         )
 
+    def add(self, records: Records) -> RowChanges:
+        """Store and count records, without joining them."""
+        return self.apply(RecordChange(removed=self.no_records(), added=records))
+
+    def remove(self, records: Records) -> RowChanges:
+        """Delete records, and take them out of the counts."""
+        return self.apply(RecordChange(removed=records, added=self.no_records()))
+
     def count_only(self, records: Records) -> Records:
         """Count whole rows that have no id, and so need no records. Give those that count."""
-        rows = self._count(records, 1)
+        rows = self._count(records, sign=1)
         self.panes.add(records.time // self.setup.step, PaneTotals(records=1), sign=-1)
         return rows
 
@@ -260,9 +301,13 @@ class Store:
             rows = self.rows_among(records, stop)
             self.panes.add(rows.time // self.setup.step, PaneTotals(counted=1), sign=sign)
             counts.rows += sign * len(rows)
-            yield RowChanges(rows, none, none) if sign > 0 else RowChanges(none, none, rows)
+            if sign > 0:
+                yield RowChanges(new=rows, corrected=none, withdrawn=none)
+            else:
+                yield RowChanges(new=none, corrected=none, withdrawn=rows)
 
     def rows_by_pane(self, records: Records) -> Iterator[tuple[int, Rows]]:
+        """Decode records that count, and yield each pane's number with its rows."""
         for timed_rows in self.codec.rows(records, self.fact("clusterings")):
             times, rows = timed_rows.detach("time")
             yield from rows.split(times // self.setup.step)
@@ -274,11 +319,10 @@ class Store:
         counts = self.progress.counts
         is_young = records.time >= self.progress.oldest_waiting
         rows_wait = self.setup.timeout_label is not None
-        for key, count in zip(
-            *np.unique(2 * records.flags + is_young, return_counts=True), strict=True
-        ):
-            flags, young = divmod(int(key), 2)
-            counts.add(flags, sign * int(count), is_young=bool(young), rows_wait=rows_wait)
+        # One sort counts the records of each flags and age, with the age in the lowest bit.
+        keys, sizes = np.unique(records.flags << 1 | is_young, return_counts=True)
+        for key, size in zip(keys.tolist(), sizes.tolist(), strict=True):
+            counts.add(key >> 1, sign * size, is_young=bool(key & 1), rows_wait=rows_wait)
 
         rows = self.rows_among(records)
         counts.rows += sign * len(rows)
@@ -294,7 +338,11 @@ class Store:
         return rows
 
     def rows_among(self, records: Records, oldest_waiting: int | None = None) -> Records:
-        """Give the records that the window counts, or would by another time, with their labels."""
+        """Give the records that the window counts, each with the label that counts.
+
+        With a `timeout_label`, those are the predictions from before `oldest_waiting`, which by
+        default is the store's own.
+        """
         if oldest_waiting is None:
             oldest_waiting = self.progress.oldest_waiting
         if self.setup.timeout_label is None:
@@ -302,19 +350,19 @@ class Store:
         else:
             rows = records[records.has(PREDICTED) & (records.time < oldest_waiting)]
             context = BatchContext(self.labels)
-            default, _ = self.codec.encode_label(
-                self.setup.timeout_label, context, lambda *_: NO_KEYS
-            )
+            default, _ = self.codec.encode_label(self.setup.timeout_label, context, no_known_keys)
             rows = replace(rows, label=np.where(rows.has(LABELLED), rows.label, default))
         return rows[(rows.label != IGNORED) & self.codec.carry_weight(rows)]
 
     def _recount(self, pane: int) -> Iterator[Rows]:
+        """Yield all the rows that a pane's records make."""
         step = self.setup.step
         for records in self.records.between(pane * step, (pane + 1) * step):
-            for _, own in self.rows_by_pane(self.rows_among(records)):
-                yield own
+            for _, rows in self.rows_by_pane(self.rows_among(records)):
+                yield rows
 
 
 def _decoded(data: bytes) -> Tree:
+    """Read one of the small values from its container."""
     tree, _ = container.decode(data)
     return tree

@@ -20,6 +20,10 @@ _APPLICATION_ID = 0x53415543
 LOCK_WAIT = 120.0
 #: A store up to this size is checked whole when it is opened. A larger one is as it is read.
 _SMALL_STORE = 32 << 20
+#: The write-ahead log is cut back to this many bytes after a large transaction.
+_LOG_SIZE_LIMIT = 64 << 20
+#: The seconds to wait after each failed try to turn that log on.
+_RETRY_PAUSES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 #: Rows are inserted in statements of these sizes. Before 3.32, one could have only 999 values.
 _ROWS_AT_ONCE = (512, 32, 1) if sqlite3.sqlite_version_info >= (3, 32) else (64, 8, 1)
 
@@ -45,6 +49,7 @@ create table last_rows (
     label text);
 create table known_keys (what text, key text, pane integer, primary key (what, key)) without rowid
 """
+#: The tables that hold events and counts, which is all of them but `state`.
 _TABLES = ("records", "new_ids", "old_ids", "panes", "parts", "last_rows", "known_keys")
 
 
@@ -55,8 +60,8 @@ class MustWriteError(Exception):
 class Database:
     """A connection to a durable store, or with no path to a temporary one.
 
-    SQLite makes the file of a temporary one only once its cache is full. It gives that file no name
-    and to its owner alone, so it goes with the connection, even if the process is killed.
+    SQLite makes the file of a temporary one only once its cache is full. That file has no name, and
+    only its owner may read it. It goes with the connection, even if the process is killed.
     """
 
     def __init__(self, path: Path | None) -> None:
@@ -70,22 +75,25 @@ class Database:
     # Opening and closing
 
     def _connected(self) -> sqlite3.Connection:
+        """Give the connection. Open it first, or after a fork, make this process its own copy."""
         if self._connection is None:
             self._connection = self._connect()
             self._has_been_open = True
         elif self._is_shared:
-            own = self._connect()
-            self._connection.backup(own)
+            private_copy = self._connect()
+            self._connection.backup(private_copy)
             self._connection.close()
-            self._connection = own
+            self._connection = private_copy
             self._is_shared = False
         return self._connection
 
     def _connect(self) -> sqlite3.Connection:
+        """Open a new connection, and refuse a file that is no store."""
         address = ""
         if self.path is not None:
             # A store that has been deleted meanwhile must not start again as an empty one.
-            address = f"{self.path.as_uri()}?mode={'rw' if self._has_been_open else 'rwc'}"
+            mode = "rw" if self._has_been_open else "rwc"
+            address = f"{self.path.as_uri()}?mode={mode}"
         connection = sqlite3.connect(
             address, LOCK_WAIT, isolation_level=None, check_same_thread=False, uri=True
         )
@@ -102,14 +110,16 @@ class Database:
         return connection
 
     def close(self) -> None:
+        """Close the connection. The next use of a durable store opens it again."""
         if self._connection is not None:
             self._connection.close()
             self._connection = None
 
     def before_fork(self) -> None:
-        """SQLite's locks do not survive a fork, and two processes must not write one private file.
+        """Get ready for a fork.
 
-        So a durable store is closed until its next use. A temporary one is left as it is for good,
+        SQLite's locks do not survive one, so a durable store is closed until its next use. Two
+        processes must not write one private file, so a temporary store is left as it is for good,
         and each process copies it when it next needs it.
         """
         if self.path is not None:
@@ -126,6 +136,7 @@ class Database:
 
     @contextlib.contextmanager
     def transaction(self, *, write: bool) -> Iterator[None]:
+        """Commit all that a `with` block does, or nothing if it raises."""
         with self._errors_explained():
             connection = self._connected()
             connection.execute("begin immediate" if write else "begin")
@@ -138,6 +149,7 @@ class Database:
 
     @contextlib.contextmanager
     def _errors_explained(self) -> Iterator[None]:
+        """Turn SQLite's errors into ones that name the store, and say what to do."""
         name = "the temporary store" if self.path is None else f"the store {self.path}"
         try:
             yield
@@ -151,22 +163,25 @@ class Database:
                 f"{name} is damaged ({error}); restore it from another copy, or name a new file"
             ) from error
         except SavedStateError as error:
-            if self.path is None or str(self.path) in error.args[0]:
+            if self.path is None:
                 raise
             raise SavedStateError(f"{self.path}: {error}") from error
 
     # The tables
 
     def is_empty(self) -> bool:
+        """Say whether the file has no tables yet."""
         return not self.value("select count(*) from sqlite_master")
 
     def create(self) -> None:
+        """Make the tables, and mark the file as a store of this format."""
         for statement in _SCHEMA.split(";"):
             self.write(statement)
         self.write(f"pragma application_id = {_APPLICATION_ID}")
         self.write(f"pragma user_version = {container.VERSION}")
 
     def check_if_small(self) -> None:
+        """Have SQLite check every page for damage, unless the store is too large for that."""
         size = self.value("pragma page_count") * self.value("pragma page_size")
         if size <= _SMALL_STORE and self.value("pragma quick_check(1)") != "ok":
             raise container.damaged("its pages do not fit together")
@@ -177,6 +192,7 @@ class Database:
             self.write(f"delete from {table}")
 
     def read(self, sql: str, *values: Any) -> list[Any]:
+        """Give all the rows that a query finds."""
         return self._connected().execute(sql, values).fetchall()
 
     def value(self, sql: str, *values: Any) -> Any:
@@ -185,7 +201,7 @@ class Database:
         return rows[0][0] if rows else None
 
     def write(self, sql: str, *values: Any) -> int:
-        """Return how many rows have changed."""
+        """Run a statement that changes the store, and return how many rows it has changed."""
         if not self._may_write:
             raise MustWriteError
         return self._connected().execute(sql, values).rowcount
@@ -212,6 +228,7 @@ class Database:
 
 @functools.lru_cache(64)
 def _with_rows(sql: str, width: int, count: int) -> str:
+    """Put placeholders for `count` rows of `width` values into a statement."""
     row = f"({','.join('?' * width)})"
     return sql.format(rows="values " + ",".join([row] * count))
 
@@ -233,16 +250,19 @@ def _check_is_store(connection: sqlite3.Connection) -> None:
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
-    """With the log, readers and a writer do not wait for each other, and a commit needs no sync."""
+    """Turn on the log, with which readers and a writer do not wait for each other.
+
+    A commit then needs no sync either.
+    """
     # SQLite does not wait for its lock here, and several processes may make a store at once.
-    for pause in (0.01, 0.03, 0.1, 0.3, 1.0, 3.0):
+    for pause in _RETRY_PAUSES:
         with contextlib.suppress(sqlite3.OperationalError):
             connection.execute("pragma journal_mode = wal").fetchall()
             break
         time.sleep(pause)
     connection.executescript(
         "pragma journal_mode = wal; pragma synchronous = normal; pragma wal_autocheckpoint = 4096;"
-        f"pragma journal_size_limit = {64 << 20}"
+        f"pragma journal_size_limit = {_LOG_SIZE_LIMIT}"
     )
 
 
@@ -251,9 +271,11 @@ def one_process_at_a_time(path: Path) -> Iterator[None]:
     """Hold a lock beside `path`, which is for a job that only the first to come need do."""
     lock = Path(f"{path}-lock")
     try:
-        with contextlib.closing(sqlite3.connect(lock, LOCK_WAIT, isolation_level=None)) as holder:
-            holder.execute("pragma journal_mode = off")
-            holder.execute("begin exclusive")
+        with contextlib.closing(
+            sqlite3.connect(lock, LOCK_WAIT, isolation_level=None)
+        ) as connection:
+            connection.execute("pragma journal_mode = off")
+            connection.execute("begin exclusive")
             yield
     except sqlite3.OperationalError as error:
         raise OSError(

@@ -15,13 +15,15 @@ from streamauc._sketch.rows import Event
 
 
 class Bookmark(NamedTuple):
-    """How much of the table a reader has seen."""
+    """How far a reader has come: the count of edits then, and the last row that it read."""
 
     edits: int = -1
     last_number: int = 0
 
 
 class NewRows(NamedTuple):
+    """The rows that a reader lacks, and its bookmark once it has them."""
+
     rows: list[Event]
     #: Whether they take the place of all that the reader has, as some of those have changed.
     is_whole: bool
@@ -29,6 +31,8 @@ class NewRows(NamedTuple):
 
 
 class LastRows:
+    """Reads and writes the last `size` rows to be joined."""
+
     def __init__(
         self, database: Database, size: int, state: Housekeeping, doubtful_from: int | None
     ) -> None:
@@ -40,15 +44,19 @@ class LastRows:
         self._inside = f"(select * from last_rows order by number desc limit {size})"
 
     def append(self, records: Records) -> None:
+        """Add new rows, which push the oldest out."""
         last = records[-self._size :]
-        self._append([own.tolist() for own in (last.time, last.arrival, last.numbers, last.label)])
+        self._append(
+            [column.tolist() for column in (last.time, last.arrival, last.numbers, last.label)]
+        )
 
     def append_rows(self, rows: list[Event]) -> None:
-        """Take rows that have no records and no times, as a window holds them."""
-        numbers = np.array([(row[0], row[2] or np.nan) for row in rows], "<f8").reshape(-1, 2)
-        labels = [POSITIVE if row[1] else NEGATIVE for row in rows]
+        """Add rows that have no records and no times, as a window holds them."""
+        pairs = [(score, weight or np.nan) for score, _, weight in rows]
+        numbers = np.array(pairs, "<f8").reshape(-1, 2).view("V16").reshape(-1)
+        labels = [POSITIVE if is_positive else NEGATIVE for _, is_positive, _ in rows]
         nothing = [None] * len(rows)
-        self._append([nothing, nothing, numbers.view("V16").reshape(-1).tolist(), labels])
+        self._append([nothing, nothing, numbers.tolist(), labels])
 
     def correct(self, records: Records) -> None:
         """Give those of these rows that are still inside their new labels."""
@@ -56,9 +64,11 @@ class LastRows:
             self._edit(f"update last_rows set label = '{label}'", records[records.label == label])
 
     def withdraw(self, records: Records) -> None:
+        """Take back those of these rows that are still inside."""
         self._state.last_rows -= self._edit("delete from last_rows", records)
 
     def since(self, bookmark: Bookmark) -> NewRows:
+        """Give the rows that have come since a bookmark, or all of them if any was edited."""
         is_whole = bookmark.edits != self._state.last_rows_edits
         after = 0 if is_whole else bookmark.last_number
         ((last, numbers, labels),) = self._database.read(
@@ -69,12 +79,10 @@ class LastRows:
             self._size,
         )
         scores, weights = np.frombuffer(bytes.fromhex(numbers or ""), "<f8").reshape(-1, 2).T
-        rows = [
-            (score, label == POSITIVE, weight if weight > 0 else None)
-            for score, label, weight in zip(
-                scores.tolist(), labels or "", weights.tolist(), strict=True
-            )
-        ]
+        rows: list[Event] = []
+        columns = zip(scores.tolist(), labels or "", weights.tolist(), strict=True)
+        for score, label, weight in columns:
+            rows.append((score, label == POSITIVE, weight if weight > 0 else None))
         return NewRows(rows, is_whole, Bookmark(self._state.last_rows_edits, last or after))
 
     def times(self) -> tuple[int | None, int | None]:
@@ -85,10 +93,12 @@ class LastRows:
         return oldest, newest
 
     def encode(self) -> list[list[Any]]:
+        """Give each row's time, arrival, `numbers` in hexadecimal and label, oldest first."""
         sql = f"select time, arrival, hex(numbers), label from {self._inside} order by number"
         return list(map(list, self._database.read(sql)))
 
     def decode(self, saved: list[list[Any]]) -> None:
+        """Check the rows that `encode` has given, and add them."""
         if not saved:
             return
         times, arrivals, texts, labels = map(list, zip(*saved, strict=True))
@@ -104,6 +114,7 @@ class LastRows:
         self._append([times, arrivals, numbers, labels])
 
     def _append(self, columns: list[list[Any]]) -> None:
+        """Insert columns of times, arrivals, `numbers` and labels, and drop the oldest rows."""
         sql = "insert into last_rows (time, arrival, numbers, label) {rows}"
         self._database.write_rows(sql, columns)
         self._state.last_rows += len(columns[0])
@@ -119,6 +130,7 @@ class LastRows:
             )
 
     def _edit(self, statement: str, records: Records) -> int:
+        """Run an update or a delete on the rows of these records, and return how many changed."""
         if len(records) == 0:
             return 0
         changed = self._database.write(

@@ -1,7 +1,7 @@
 """The stored counts of a time window's panes, from which any process can build the window.
 
 A pane's counts are a list of parts. A commit adds a part with its new rows, and now and then the
-parts are folded into one. So a reader needs only the parts that it has not seen.
+parts are merged into one. So a reader needs only the parts that it has not loaded yet.
 """
 
 from __future__ import annotations
@@ -35,13 +35,16 @@ _ROWS = "rows"
 _STATE = "state"
 _STALE = "stale"
 
-#: Parts are folded once they are this many, or once their rows take this many bytes and a fair
-#: share of the whole.
+#: Parts are merged once they are this many.
 _MOST_PARTS = 48
+#: They are also merged once their rows take this many bytes, and one such part of their states'.
 _MOST_ROW_BYTES = 1 << 17
+_PARTS_OF_STATE = 4
 
 
 class _LoadedPane(NamedTuple):
+    """A pane's counts in memory."""
+
     counts: BufferedState[State]
     #: The numbers of the parts that are in it.
     parts: tuple[int, ...]
@@ -70,6 +73,7 @@ class PaneCounts:
     # Writing
 
     def add_rows(self, layer: str, pane: int, rows: Rows) -> None:
+        """Add rows to a pane. A stale one is left alone, as it will count them with the rest."""
         sizes = self._database.read(
             "select form, length(data) from parts where pane = ? and layer = ?", pane, layer
         )
@@ -79,18 +83,20 @@ class PaneCounts:
         self._insert(layer, pane, _ROWS, data)
         row_bytes = len(data) + sum(size for form, size in sizes if form == _ROWS)
         state_bytes = sum(size for form, size in sizes if form == _STATE)
-        if len(sizes) >= _MOST_PARTS or row_bytes >= max(_MOST_ROW_BYTES, state_bytes // 4):
+        most_row_bytes = max(_MOST_ROW_BYTES, state_bytes // _PARTS_OF_STATE)
+        if len(sizes) >= _MOST_PARTS or row_bytes >= most_row_bytes:
             self._replace(layer, pane, self._state_of(layer, pane))
 
     def add_state(self, layer: str, pane: int, state: State) -> None:
+        """Add counts to a pane."""
         self._insert(layer, pane, _STATE, container.encode(state.encode()))
         sql = "select count(*) from parts where pane = ? and layer = ?"
         if self._database.value(sql, pane, layer) >= _MOST_PARTS:
             self._replace(layer, pane, self._state_of(layer, pane))
 
     def mark_stale(self, pane: int) -> None:
-        """Buckets cannot give a row back, so the pane is counted again when it is next needed."""
-        self._database.write("delete from parts where pane = ? and layer = ?", pane, JOINED)
+        """Have a pane counted again when it is next needed, as buckets cannot give a row back."""
+        self._delete(JOINED, pane)
         self._insert(JOINED, pane, _STALE, b"")
 
     def seal(self, pane: int) -> None:
@@ -101,56 +107,65 @@ class PaneCounts:
         self._database.write(sql, BASE, pane, JOINED)
 
     def forget(self, panes: Iterable[int]) -> None:
+        """Delete the counts of these panes."""
         for pane in panes:
             self._database.write(f"delete from parts where pane = ? and {self._in_layers}", pane)
 
     def forget_before(self, stop: int) -> None:
+        """Delete the counts of the panes before `stop`."""
         self._database.write(f"delete from parts where pane < ? and {self._in_layers}", stop)
 
     def move_base_to(self, other: PaneCounts) -> None:
         """Save the base again under the other's settings, and have the rest counted again."""
         for pane, state in self.states(BASE):
             other._replace(BASE, pane, other._empty.merged([state]))
-        for (pane,) in self._database.read(
-            "select distinct pane from parts where layer = ?", JOINED
-        ):
+        sql = "select distinct pane from parts where layer = ?"
+        for (pane,) in self._database.read(sql, JOINED):
             other.mark_stale(pane)
 
     # Reading
 
     def window_at(self, newest: int, *, live: int = 0, late: int = 0, aged_out: int = 0) -> Panes:
-        """Give the window whose newest pane is this one, with these totals of rows."""
+        """Give the window whose newest pane is this one, with these totals of rows.
+
+        It starts from the last window given, and loads only the panes that are new or have changed.
+        """
         window = self._window
         if window.newest is None or newest < window.newest:
             window = self._no_panes
-        before = window.held
+        old_range = window.held
         window = window.advanced(newest)
-        held = window.held
-        which = (
-            f"select distinct pane from parts where {self._in_layers} and pane >= ? and pane < ?"
-        )
-        first_new = max(before.stop, held.start) if before else held.start
-        entered = self._database.read(which, first_new, held.stop)
-        changed = self._database.read(
-            f"select distinct pane from parts not indexed where number > ? and {self._in_layers}",
-            self._last_part,
-        )
-        loaded = {
-            pane: self._load(pane, self._loaded.get(pane))
-            for (pane,) in {*entered, *changed}
-            if pane in held
-        }
-        counts = {pane: own.counts for pane, own in loaded.items()}
+        new_range = window.held
+
+        loaded = {}
+        for pane in self._panes_to_load(old_range, new_range):
+            loaded[pane] = self._load(pane)
+        counts = {pane: loaded[pane].counts for pane in loaded}
         self._window = window.with_panes(counts, live=live, late=late, aged_out=aged_out)
-        if held != before:
-            self._loaded = {pane: own for pane, own in self._loaded.items() if pane in held}
+
+        if new_range != old_range:
+            self._loaded = {pane: self._loaded[pane] for pane in self._loaded if pane in new_range}
         self._loaded.update(loaded)
         self._last_part = self._database.value("select max(number) from parts") or 0
         return self._window
 
+    def _panes_to_load(self, old_range: range, new_range: range) -> list[int]:
+        """List the panes in the new range that have just entered it, or that have new parts."""
+        first_new = max(old_range.stop, new_range.start) if old_range else new_range.start
+        entered = self._database.read(
+            f"select distinct pane from parts where {self._in_layers} and pane >= ? and pane < ?",
+            first_new,
+            new_range.stop,
+        )
+        changed = self._database.read(
+            f"select distinct pane from parts not indexed where number > ? and {self._in_layers}",
+            self._last_part,
+        )
+        return [pane for (pane,) in {*entered, *changed} if pane in new_range]
+
     def pane(self, pane: int) -> State:
         """Give the counts of any one pane."""
-        return self._load(pane, self._loaded.get(pane)).counts.state()
+        return self._load(pane).counts.state()
 
     def states(self, layer: str) -> Iterator[tuple[int, State]]:
         """Yield the counts of each pane in a layer that is never stale."""
@@ -159,30 +174,37 @@ class PaneCounts:
             yield pane, self._state_of(layer, pane)
 
     def encode(self, layer: str) -> Tree:
+        """Give the counts of a layer that is never stale, for a saved state."""
         states = dict(self.states(layer))
         return {"panes": list(states), "states": [state.encode() for state in states.values()]}
 
     def decode(self, layer: str, tree: Tree) -> None:
+        """Add the counts that `encode` has given to a layer."""
         for pane, saved in zip(tree["panes"], tree["states"], strict=True):
             if type(pane) is not int:
                 raise ValueError("a pane has no number")
             self.add_state(layer, pane, self._empty.decode(saved))
 
     def _parts_of(self, pane: int) -> list[tuple[int, str]]:
+        """Give the number and the form of each of a pane's parts, oldest first."""
         sql = f"select number, form from parts where pane = ? and {self._in_layers} order by number"
         return self._database.read(sql, pane)
 
-    def _load(self, pane: int, known: _LoadedPane | None) -> _LoadedPane:
+    def _load(self, pane: int) -> _LoadedPane:
+        """Read a pane's counts. If parts have only been added to those in memory, read no more."""
         parts = self._parts_of(pane)
         if any(form == _STALE for _, form in parts):
             self._count_again(pane)
             parts = self._parts_of(pane)
         numbers = tuple(number for number, _ in parts)
+        known = self._loaded.get(pane)
         if known is None or numbers[: len(known.parts)] != known.parts:
             known = _LoadedPane(BufferedState(self._empty.compact()), ())
-        return _LoadedPane(self._plus_parts(known.counts, numbers[len(known.parts) :]), numbers)
+        counts = self._plus_parts(known.counts, numbers[len(known.parts) :])
+        return _LoadedPane(counts, numbers)
 
     def _state_of(self, layer: str, pane: int) -> State:
+        """Add up the parts that a pane has in one layer."""
         sql = "select number from parts where pane = ? and layer = ? order by number"
         numbers = [number for (number,) in self._database.read(sql, pane, layer)]
         return self._plus_parts(BufferedState(self._empty.compact()), numbers).state()
@@ -190,6 +212,7 @@ class PaneCounts:
     def _plus_parts(
         self, counts: BufferedState[State], numbers: Iterable[int]
     ) -> BufferedState[State]:
+        """Add the parts with these numbers to some counts."""
         for number in numbers:
             sql = "select form, data from parts where number = ?"
             ((form, data),) = self._database.read(sql, number)
@@ -203,21 +226,29 @@ class PaneCounts:
         return counts.trimmed()
 
     def _count_again(self, pane: int) -> None:
-        self._database.write("delete from parts where pane = ? and layer = ?", pane, JOINED)
+        """Replace the counts of a pane's records, by counting those records afresh."""
+        self._delete(JOINED, pane)
         counts = BufferedState(self._empty.compact())
         for rows in self._recount(pane):
             counts = counts.plus(rows)
         self._replace(JOINED, pane, counts.state())
 
     def _replace(self, layer: str, pane: int, state: State) -> None:
-        self._database.write("delete from parts where pane = ? and layer = ?", pane, layer)
+        """Put one state in the place of all the parts that a pane has in a layer."""
+        self._delete(layer, pane)
         self._insert(layer, pane, _STATE, container.encode(state.encode()))
 
+    def _delete(self, layer: str, pane: int) -> None:
+        """Delete all the parts that a pane has in a layer."""
+        self._database.write("delete from parts where pane = ? and layer = ?", pane, layer)
+
     def _insert(self, layer: str, pane: int, form: str, data: bytes) -> None:
+        """Store a new part. It gets a higher number than any before it."""
         self._database.write("insert into parts values (null, ?, ?, ?, ?)", layer, pane, form, data)
 
 
 def _encode_rows(rows: Rows) -> Tree:
+    """Give rows in the form in which a part holds them."""
     return {
         "scores": _encode_column(rows.scores),
         "truth": _encode_column(rows.truth),
@@ -227,12 +258,14 @@ def _encode_rows(rows: Rows) -> Tree:
 
 
 def _decode_rows(tree: Tree) -> Rows:
+    """Read what `_encode_rows` has given."""
     extra = {name: _decode_column(column) for name, column in tree["extra"].items()}
     scores = _decode_column(tree["scores"])
     return Rows(scores, _decode_column(tree["truth"]), tree["weights"], extra or None)
 
 
 def _encode_column(column: Array) -> Tree:
+    """Give a column of keys as the distinct ones and their places, and any other as bytes."""
     if column.dtype == object:
         keys, places = factorized(column)
         return {"keys": encode_keys(keys), "places": places.astype(np.int64)}
@@ -240,6 +273,7 @@ def _encode_column(column: Array) -> Tree:
 
 
 def _decode_column(tree: Tree) -> Array:
+    """Read what `_encode_column` has given."""
     if "keys" in tree:
         return np.asarray(decode_keys(tree["keys"]).take(tree["places"]))
     return np.asarray(tree["bytes"].view(tree["type"]))

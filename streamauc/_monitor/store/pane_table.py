@@ -1,4 +1,8 @@
-"""How many records, predictions and labels each pane has, by its number: start over `step`."""
+"""How many records, predictions and labels each pane has.
+
+A pane's number is its start divided by the window's `step`. A range of panes runs from `start` up
+to, but not including, `stop`.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +16,10 @@ from streamauc._sketch.key_arrays import factorized
 
 
 class PaneTotals(NamedTuple):
-    """Each field is a number, or has one for each of some records."""
+    """What to add to the panes' totals for some records.
+
+    Each field is one number for all of the records, or an array with one for each.
+    """
 
     #: The records that are stored.
     records: Array | int = 0
@@ -33,17 +40,21 @@ _ADD = (
 
 
 class PaneTable:
+    """Reads and writes the panes' totals. A `name` is that of a field of `PaneTotals`."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, panes: Ints, each: PaneTotals, *, sign: int = 1, arrival: int = 0) -> None:
+    def add(self, panes: Ints, totals: PaneTotals, *, sign: int = 1, arrival: int = 0) -> None:
         """Add to the totals, or take from them. `arrival` is that of the newest event."""
         if len(panes) == 0:
             return
         distinct, places = factorized(panes)
         sizes = np.bincount(places)
-        sums = [np.bincount(places, own) if np.ndim(own) else own * sizes for own in each]
-        columns = [(sign * own).astype(np.int64).tolist() for own in sums]
+        columns = []
+        for amounts in totals:
+            sums = np.bincount(places, amounts) if np.ndim(amounts) else amounts * sizes
+            columns.append((sign * sums).astype(np.int64).tolist())
         self._database.write_rows(_ADD, [distinct.tolist(), *columns, [arrival] * len(distinct)])
 
     def oldest_with(self, name: str, start: int, stop: int) -> int | None:
@@ -51,9 +62,11 @@ class PaneTable:
         return self._first(name, start, stop, "asc")
 
     def newest_with(self, name: str, start: int, stop: int) -> int | None:
+        """Give the last pane from `start` up to `stop` whose total of this name is not 0."""
         return self._first(name, start, stop, "desc")
 
     def total(self, name: str, start: int, stop: int) -> int:
+        """Add up the totals of this name over a range of panes."""
         sql = f"select sum({name}) from panes where pane >= ? and pane < ?"
         return self._database.value(sql, start, stop) or 0
 
@@ -63,18 +76,20 @@ class PaneTable:
         return dict(self._database.read(sql, start, stop))
 
     def undisturbed(self, stop: int, arrival: int) -> dict[int, int]:
-        """Give the records of the panes before `stop` that no event has touched since `arrival`."""
+        """Count the records of each pane before `stop` that has not changed since `arrival`."""
         sql = "select pane, records from panes where pane < ? and records > 0 and last_arrival <= ?"
         return dict(self._database.read(sql, stop, arrival))
 
     def seal(self, pane: int) -> None:
-        """The pane's records have been deleted."""
+        """Note that a pane's records have been deleted."""
         self._database.write("update panes set records = 0, unlabelled = 0 where pane = ?", pane)
 
     def forget_rows(self) -> None:
+        """Note that the window has been emptied."""
         self._database.write("update panes set counted = 0")
 
     def rows_without_records(self, stop: int) -> int:
+        """Count the rows in the panes before `stop` that have no records."""
         sql = "select sum(counted) from panes where pane < ? and records = 0"
         return self._database.value(sql, stop) or 0
 
@@ -86,6 +101,7 @@ class PaneTable:
         return panes
 
     def encode(self) -> Ints:
+        """Give a line for each pane: its number, and then its totals."""
         rows = self._database.read(
             f"select pane, {', '.join(PaneTotals._fields)} from panes"
             " where records > 0 or predictions > 0 order by pane"
@@ -93,12 +109,14 @@ class PaneTable:
         return np.array(rows, np.int64).reshape(-1, 1 + len(PaneTotals._fields))
 
     def decode(self, saved: Ints) -> None:
+        """Add the totals that `encode` has given."""
         panes, *totals = saved.astype(np.int64, casting="equiv").T
         if len(totals) != len(PaneTotals._fields) or (saved[:, 1:] < 0).any():
             raise ValueError("a pane has impossible totals")
         self.add(panes, PaneTotals(*totals))
 
     def _first(self, name: str, start: int, stop: int, order: str) -> int | None:
+        """Give the first pane in this order whose total of this name is not 0."""
         sql = f"select pane from panes where pane >= ? and pane < ? and {name} > 0"
         pane: int | None = self._database.value(f"{sql} order by pane {order} limit 1", start, stop)
         return pane

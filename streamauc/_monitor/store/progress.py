@@ -1,4 +1,7 @@
-"""How far a monitor has come: the small values that a store keeps beside its tables."""
+"""How far a monitor has come: the small values that a store keeps beside its tables.
+
+Each field is saved under its own name, so to rename one is to change the format.
+"""
 
 from __future__ import annotations
 
@@ -66,7 +69,7 @@ class Housekeeping:
 
 @dataclass
 class Progress:
-    """Times are in microseconds."""
+    """All of those values. Times are in microseconds."""
 
     #: The number of the last event.
     arrivals: int = 0
@@ -85,6 +88,7 @@ class Progress:
     earliest_end: int | None = None
     #: The first and last pane of each stretch whose labels were missed, and came as a backfill.
     backfills: list[list[int]] = field(default_factory=list)
+    #: The newest prediction that has a label.
     frontier: LabelWatermark = field(default_factory=LabelWatermark)
     lags: Lags = field(default_factory=Lags)
     losses: Losses = field(default_factory=Losses)
@@ -93,12 +97,13 @@ class Progress:
     housekeeping: Housekeeping = field(default_factory=Housekeeping)
 
     def encode(self) -> Tree:
+        """Give all the fields as JSON values."""
         tree: Tree = _encoded(self)
         return tree
 
     @classmethod
     def decode(cls, tree: Tree) -> Progress:
-        """Raise ValueError or TypeError unless each value is of its field's sort."""
+        """Read what `encode` has given. An impossible value raises ValueError or TypeError."""
         progress: Progress = _decoded(cls(), tree)
         clock = progress.clock
         for time in (clock.time or 0, progress.checked.last_label, *clock.recent):
@@ -111,27 +116,33 @@ class Progress:
 
 
 def _encoded(value: Any) -> Any:
+    """Turn a field's value into JSON values. A dict becomes a sorted list of pairs."""
     if isinstance(value, Lags):
         return value.encode()
     if hasattr(value, "__dataclass_fields__"):
-        return {name: _encoded(own) for name, own in vars(value).items()}
+        return {name: _encoded(part) for name, part in vars(value).items()}
     if isinstance(value, dict):
         return sorted(map(list, value.items()))
-    return list(value) if isinstance(value, deque) else value
+    if isinstance(value, deque):
+        return list(value)
+    return value
 
 
 def _decoded(default: Any, saved: Any) -> Any:
-    """Read a saved value, which must be of the same sort as its default. None stands for an int."""
+    """Read a saved value, which must have the type that its field's default is saved as.
+
+    A field whose default is None holds an int or None.
+    """
     if isinstance(default, Lags):
         return Lags.decode(saved)
     if hasattr(default, "__dataclass_fields__"):
-        values = {name: _decoded(own, saved[name]) for name, own in vars(default).items()}
+        values = {name: _decoded(part, saved[name]) for name, part in vars(default).items()}
         return type(default)(**values)
     if default is None and saved is None:
         return None
-    sort = type(0 if default is None else _encoded(default))
+    expected_type: type = int if default is None else type(_encoded(default))
     is_in_range = not isinstance(saved, int) or MIN_TIME <= saved <= MAX_TIME
-    is_alike = type(saved) is sort
-    if not (is_alike and is_in_range):
+    has_expected_type = type(saved) is expected_type
+    if not (has_expected_type and is_in_range):
         raise ValueError(f"it has the impossible value {saved!r:.60}")
     return dict(saved) if isinstance(default, dict) else saved

@@ -28,7 +28,16 @@ from streamauc._monitor.events.records import (
 )
 from streamauc._monitor.store.database import Database
 
+#: The range of hashes is cut into this many slices.
 _SLICES = 32
+#: The small index may have an entry for one record in this many. A larger one costs more at each
+#: commit, and a smaller one more at each emptying.
+_RECORDS_PER_NEW_ENTRY = 30
+#: In a smaller store it may have one for half of the records, within these limits.
+_LEAST_NEW_ENTRIES = 1000
+_AMPLE_NEW_ENTRIES = 200_000
+#: About how many bytes a record takes beside its `numbers`.
+_RECORD_BYTES = 100
 #: Records are read in chunks of about this many bytes.
 _CHUNK_BYTES = 8 << 20
 _KEY = ("time", "arrival")
@@ -36,9 +45,12 @@ _INDEXES = ("new_ids", "old_ids")
 
 
 def _gathering(name: str) -> str:
+    """Give the SQL that joins all the values of a column into one text."""
     if name in INTEGER_FIELDS:
         return f"group_concat({name})"
-    return "group_concat(hex(numbers), '')" if name == "numbers" else f"group_concat({name}, x'0a')"
+    if name == "numbers":
+        return "group_concat(hex(numbers), '')"
+    return f"group_concat({name}, x'0a')"
 
 
 #: Gives each column as one text, which Python takes far sooner than as many rows.
@@ -47,6 +59,8 @@ _COLUMNS = "count(*), " + ", ".join(map(_gathering, Record._fields))
 
 @dataclass
 class IndexState:
+    """How many records there are, and how far the upkeep of their index has come."""
+
     records: int = 0
     #: The entries in the small index, and the slice of it that is emptied next.
     new_entries: int = 0
@@ -57,6 +71,8 @@ class IndexState:
 
 
 class RecordTable:
+    """Reads and writes the records, and keeps the index of their ids in step."""
+
     def __init__(self, database: Database, state: IndexState, numbers_type: np.dtype[Any]) -> None:
         self._database = database
         self._state = state
@@ -73,6 +89,7 @@ class RecordTable:
         return self._at(" union all ".join(lookups), json.dumps(distinct.tolist()))
 
     def with_hashes(self, start: int, stop: int) -> Records:
+        """Give the records whose ids have hashes from `start` up to `stop`."""
         lookups = (
             f"select time, arrival from {index} where hash >= ?1 and hash < ?2"
             for index in _INDEXES
@@ -81,7 +98,7 @@ class RecordTable:
 
     def between(self, start: int, stop: int) -> Iterator[Records]:
         """Yield the records from one time up to another, in order, in chunks."""
-        most = _CHUNK_BYTES // (100 + self._numbers_type.itemsize) + 1
+        most = _CHUNK_BYTES // (_RECORD_BYTES + self._numbers_type.itemsize) + 1
         after = (start, -1)
         while True:
             chunk = self._read(
@@ -98,12 +115,12 @@ class RecordTable:
             after = (int(chunk.time[-1]), int(chunk.arrival[-1]))
 
     def count_by_flags(self, start: int, stop: int) -> dict[int, int]:
-        """Count the records from one time up to another."""
+        """Count the records from one time up to another, for each value of their flags."""
         sql = "select flags, count(*) from records where time >= ? and time < ? group by flags"
         return dict(self._database.read(sql, start, stop))
 
     def apply(self, change: RecordChange) -> None:
-        """A record that keeps its time and arrival is replaced where it lies."""
+        """Remove and add records. One that keeps its time and arrival is replaced in place."""
         removed, added = change
         is_indexed = added.id != RETIRED
         stays = np.isin(removed.arrival, added.arrival)
@@ -116,50 +133,60 @@ class RecordTable:
         self._index(added[is_new & is_indexed])
 
     def delete_between(self, start: int, stop: int) -> None:
+        """Delete the records from one time up to another. Their entries are swept up later."""
         sql = "delete from records where time >= ? and time < ?"
         self._state.records -= self._database.write(sql, start, stop)
         self._state.deleted_before = max(self._state.deleted_before, stop)
         self._state.unswept = _SLICES
 
-    def _at(self, places: str, *values: Any) -> Records:
-        in_order = f"({places} order by time, arrival limit -1)"
+    def _at(self, keys_query: str, *values: Any) -> Records:
+        """Give the records whose times and arrivals a query finds, in order."""
+        # Without a limit, SQLite may drop the order of a subquery.
+        in_order = f"({keys_query} order by time, arrival limit -1)"
         return self._read(f"{in_order} cross join records using (time, arrival)", *values)
 
     def _read(self, source: str, *values: Any) -> Records:
+        """Give the records that some SQL after a `from` finds."""
         ((count, *texts),) = self._database.read(f"select {_COLUMNS} from {source}", *values)
         if count == 0:
             return Records.of([], self._numbers_type)
+        columns = []
         with container.refusing_damage():
-            columns = [
-                self._column(*named, count) for named in zip(Record._fields, texts, strict=True)
-            ]
+            for name, text in zip(Record._fields, texts, strict=True):
+                columns.append(self._column(name, text or "", count))
         if any(len(column) != count for column in columns):
             raise container.damaged("its records do not fit together")
         return Records(*columns)
 
-    def _column(self, name: str, text: str | None, count: int) -> Array:
-        text = text or ""
+    def _column(self, name: str, text: str, count: int) -> Array:
+        """Split the text that `_gathering` has made of `count` values."""
         if name in INTEGER_FIELDS:
             return np.fromstring(text, np.int64, sep=",")
         if name == "numbers":
             return np.frombuffer(bytes.fromhex(text), self._numbers_type)
-        return repeated("", count) if len(text) == count - 1 else objects(text.split("\n"))
+        has_only_separators = len(text) == count - 1
+        return repeated("", count) if has_only_separators else objects(text.split("\n"))
 
     def _write(self, records: Records) -> None:
-        """Columns that have nothing in them are left to their defaults, which is quicker."""
+        """Write records. Columns that are all empty are left to their defaults, for speed."""
         in_order = records[np.lexsort((records.arrival, records.time))]
-        lists = zip(Record._fields, (own.tolist() for own in in_order.columns()), strict=True)
-        columns = {name: values for name, values in lists if name in _KEY or any(values)}
+        columns = {}
+        for name, column in zip(Record._fields, in_order.columns(), strict=True):
+            values = column.tolist()
+            if name in _KEY or any(values):
+                columns[name] = values
         sql = f"replace into records ({', '.join(columns)}) {{rows}}"
         self._database.write_rows(sql, list(columns.values()))
 
     def _delete(self, records: Records) -> None:
+        """Delete these records, and leave the index as it is."""
         self._database.write_rows(
             "delete from records where (time, arrival) in (select * from ({rows}))",
             [records.time.tolist(), records.arrival.tolist()],
         )
 
     def _unindex(self, records: Records) -> None:
+        """Take these records' entries out of both indexes."""
         entries = _entries(records)
         for index in _INDEXES:
             self._database.write_rows(
@@ -168,11 +195,15 @@ class RecordTable:
             )
 
     def _index(self, records: Records) -> None:
+        """Enter these records in the small index, and empty slices of it while it is too large."""
         state = self._state
         self._database.write_rows("insert or ignore into new_ids {rows}", _entries(records))
         state.new_entries += len(records)
-        # A larger small index costs more at each commit, and a smaller one more at each emptying.
-        most = max(state.records // 30, min(state.records // 2, 200_000), 1000)
+        most = max(
+            state.records // _RECORDS_PER_NEW_ENTRY,
+            min(state.records // 2, _AMPLE_NEW_ENTRIES),
+            _LEAST_NEW_ENTRIES,
+        )
         for _ in range(_SLICES):
             if state.new_entries <= most:
                 return
@@ -180,6 +211,7 @@ class RecordTable:
         state.new_entries = 0
 
     def _empty_next_slice(self) -> None:
+        """Move a slice of the small index to the large one, and sweep that slice there."""
         state = self._state
         write = self._database.write
         start = state.next_slice * HASHES // _SLICES

@@ -24,13 +24,16 @@ from streamauc._windows.timed.window import TimeWindow
 
 _LONGEST = times.MAX_SECONDS * times.SECOND
 _MOST_PENDING = 1 << 40
+_THIRTY_DAYS = 30 * 86_400 * times.SECOND
+#: A sliding window has no panes of its own, so its store cuts `label_timeout` into this many.
+_PANES_IN_TIMEOUT = 32
 
 
 @dataclass(frozen=True)
 class Rules:
     """The settings that may change. Durations are in microseconds."""
 
-    label_timeout: int = 30 * 86_400 * times.SECOND
+    label_timeout: int = _THIRTY_DAYS
     max_pending: int = 100_000_000
     max_skew: int | None = USUAL_SKEW
     wait_for_labels: bool = True
@@ -44,7 +47,7 @@ class Rules:
 
 
 def checked_rules(**given: Any) -> dict[str, Any]:
-    """Convert the arguments that a caller has given for `Rules`."""
+    """Check the arguments that a caller has given for `Rules`, and convert their units."""
     rules = dict(given)
     if "label_timeout" in given:
         rules["label_timeout"] = times.as_duration(given["label_timeout"], "label_timeout")
@@ -73,16 +76,19 @@ class Setup:
 
     @cached
     def codec(self) -> EventCodec:
+        """The codec for this window's events."""
         return EventCodec(self.window)
 
     @property
     def is_timed(self) -> bool:
+        """Whether the window is a time window, and not a sliding one."""
         return self.window.kind == TimeWindow._KIND
 
     def copy_of_reference(self) -> Any:
-        """Give one for another thread. This takes no lock for which the worker could then wait."""
-        reference = self.reference
-        return None if reference is None else reference._holding(reference._value)
+        """Copy the reference for another thread, without a lock that the worker might wait for."""
+        if self.reference is None:
+            return None
+        return self.reference._holding(self.reference._value)
 
     def panes_in(self, *durations: str) -> int:
         """Give the number of panes in some of "span", "delay" and "keep" together."""
@@ -102,6 +108,7 @@ class Setup:
         return replace(window, options={**window.options, **lengths}, of=of._settings)
 
     def encode(self) -> Tree:
+        """Give these settings for the store, or for a saved state."""
         return {
             "window": encode_settings(self.window, self.window.labels),
             "step": self.step,
@@ -113,6 +120,7 @@ class Setup:
 
     @classmethod
     def decode(cls, tree: Tree) -> Setup:
+        """Read what `encode` has given, and check it as a caller's settings are checked."""
         window = kind_of(tree["window"])._decode_settings(tree["window"])
         check_window(window)
         if decode_labels(tree["window"], window) != window.labels:
@@ -123,30 +131,33 @@ class Setup:
             step=as_count(window.get("step", tree["step"]), "step", _LONGEST),
             timeout_label=as_label(tree["timeout_label"], "timeout_label"),
             relabel=as_flag(tree["relabel"], "relabel"),
-            reference=None if reference is None else opened(reference),
+            reference=None if reference is None else from_tree(reference),
             seed=tree["seed"],
         )
         check_reference(setup)
         return setup
 
 
-def opened(tree: Tree) -> Any:
+def from_tree(tree: Tree) -> Any:
     """Make the accumulator or window of a saved tree."""
     kind = kind_of(tree)
     return kind._holding(kind._decode(tree))
 
 
 def step_for(window: Settings, rules: Rules) -> int:
-    return int(window.get("step", max(rules.label_timeout // 32, 1)))
+    """Choose the length of a new store's panes."""
+    return int(window.get("step", max(rules.label_timeout // _PANES_IN_TIMEOUT, 1)))
 
 
 def check_window(window: Settings) -> None:
+    """Refuse anything but a window that takes labels."""
     is_window = window.kind in (SlidingWindow._KIND, TimeWindow._KIND)
     if not is_window or window.innermost.kind == ScoreAccumulator._KIND:
         raise TypeError("window must be a SlidingWindow, or a TimeWindow with labels")
 
 
 def check_reference(setup: Setup) -> None:
+    """Refuse a reference that is empty, or that does not suit the window."""
     reference = setup.reference
     if reference is None:
         return
@@ -154,12 +165,13 @@ def check_reference(setup: Setup) -> None:
         raise ValueError(
             say("a {reference} needs a time window of two classes, or of groups of those")
         )
-    if not (
+    is_suitable = (
         isinstance(reference, Accumulator)
         and not isinstance(reference, TimeWindow)
         and reference._settings.innermost.kind in ("binary", ScoreAccumulator._KIND)
         and isinstance(reference, GroupedAccumulator) == setup.codec.is_grouped
-    ):
+    )
+    if not is_suitable:
         wanted = "a BinaryAccumulator or a ScoreAccumulator"
         if setup.codec.is_grouped:
             wanted = "a GroupedAccumulator, since healthy groups differ"
