@@ -4,7 +4,8 @@ It stores nothing, deletes nothing and shares no code with the library. Times ar
 """
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -15,110 +16,162 @@ class Event:
     time: float
     score: float | None = None
     label: int | None = None
+    #: Its place among all events, which the model fills in.
+    arrival: int = 0
+
+    @property
+    def has_score(self):
+        return self.score is not None
+
+    @property
+    def has_label(self):
+        return self.label is not None
 
 
 @dataclass
 class Row:
+    """A prediction, and its labels in the order of their times."""
+
+    prediction: Event
+    labels: list = field(default_factory=list)
+
+    @property
+    def events(self):
+        """How many events it counts for. Further labels are duplicates."""
+        return 2 if self.labels else 1
+
+    @property
+    def joined(self):
+        """The arrival of the event that completed it."""
+        first_label = min((label.arrival for label in self.labels), default=0)
+        return max(self.prediction.arrival, first_label)
+
+
+class CountedRow(NamedTuple):
+    """A row as the window gets it."""
+
     time: float
     score: float
-    arrival: int
-    #: Its labels, in the order of their times, each with its place among all events.
-    labels: list = field(default_factory=list)
+    label: int
+
+
+@dataclass
+class Joined:
+    """What some events come to."""
+
+    rows: list = field(default_factory=list)
+    #: The labels that wait for a prediction, and those that came too long after one.
+    lone_labels: list = field(default_factory=list)
+    late_labels: list = field(default_factory=list)
 
 
 @dataclass
 class Model:
+    """The rules, with a monitor's settings."""
+
     timeout: float
     relabel: bool = True
     timeout_label: int | None = None
 
     def outcome(self, events, now):
-        """Give the rows that count, as (time, score, label) in the order joined, and the counts."""
-        rows, lone_labels, late = self._join(events)
-        counts = Counter(waiting=0, matched=0, expired=0, evicted=0, late=late)
-        counts["predictions"] = sum(event.score is not None for event in events)
-        counts["labels"] = sum(event.label is not None for event in events)
-        for time in lone_labels:
-            counts["expired" if now - time > self.timeout else "waiting"] += 1
+        """Give the rows that count, in the order in which they were joined, and the counts."""
+        joined = self._join(events)
+        counts = Counter(waiting=0, matched=0, expired=0, evicted=0, late=len(joined.late_labels))
+        counts["predictions"] = sum(event.has_score for event in events)
+        counts["labels"] = sum(event.has_label for event in events)
+        for label in joined.lone_labels:
+            counts["waiting" if self._is_in_time(label.time, now) else "expired"] += 1
 
         counted = []
-        for row in sorted(rows, key=self._moment_joined):
-            has_timed_out = now - row.time > self.timeout
-            label = self.timeout_label
-            if row.labels:
-                label, _ = row.labels[-1 if self.relabel else 0]
-            if not has_timed_out and (self.timeout_label is not None or not row.labels):
-                counts["waiting"] += 2 if row.labels else 1
+        for row in sorted(joined.rows, key=lambda row: row.joined):
+            must_wait = self.timeout_label is not None or not row.labels
+            if must_wait and self._is_in_time(row.prediction.time, now):
+                counts["waiting"] += row.events
                 continue
             counts["matched" if row.labels else "expired"] += 1
+            label = self._label_of(row)
             if label is not None:
-                counted.append((row.time, row.score, label))
+                counted.append(CountedRow(row.prediction.time, row.prediction.score, label))
 
-        in_rows = sum(2 if row.labels else 1 for row in rows)
-        counts["duplicate"] = (
-            counts["predictions"] + counts["labels"] - in_rows - len(lone_labels) - late
-        )
+        in_rows = sum(row.events for row in joined.rows)
+        accounted_for = in_rows + len(joined.lone_labels) + len(joined.late_labels)
+        counts["duplicate"] = counts["predictions"] + counts["labels"] - accounted_for
         return counted, dict(counts)
 
-    @staticmethod
-    def _moment_joined(row):
-        first_label = min((arrival for _, arrival in row.labels), default=0)
-        return max(row.arrival, first_label)
+    def _is_in_time(self, earlier, later):
+        return later - earlier <= self.timeout
+
+    def _label_of(self, row):
+        if not row.labels:
+            return self.timeout_label
+        return row.labels[-1].label if self.relabel else row.labels[0].label
 
     def _join(self, events):
-        rows = []
+        joined = Joined()
         by_id = {}
         whole_rows = set()
         for arrival, event in enumerate(events):
-            if event.score is None or event.label is None:
-                by_id.setdefault(str(event.id), []).append((event, arrival))
+            event = replace(event, arrival=arrival)
+            if not (event.has_score and event.has_label):
+                by_id.setdefault(str(event.id), []).append(event)
                 continue
-            fields = str(event.id), event.time, event.score, event.label
+            fields = (str(event.id), event.time, event.score, event.label)
             if event.id is None or fields not in whole_rows:
-                rows.append(Row(event.time, event.score, arrival, [(event.label, arrival)]))
+                joined.rows.append(Row(event, [event]))
             whole_rows.add(fields)
 
-        lone_labels = []
-        late = 0
-        for own in by_id.values():
-            new_rows, early, too_late = self._join_one_id(own)
-            rows += new_rows
-            late += len({(event.time, event.label) for event in too_late})
-            # Labels of one id that wait together are one wait, and the rest are duplicates.
-            first = None
-            for event in early:
-                if first is None or event.time - first > self.timeout:
-                    first = event.time
-                    lone_labels.append(first)
-        return rows, lone_labels, late
+        for events_of_id in by_id.values():
+            of_id = self._join_one_id(events_of_id)
+            joined.rows += of_id.rows
+            joined.lone_labels += of_id.lone_labels
+            joined.late_labels += of_id.late_labels
+        return joined
 
     def _join_one_id(self, events):
-        def order(item):
-            event, arrival = item
-            rivals = [a for e, a in events if e.score is not None and e.time == event.time]
-            is_first_prediction = bool(rivals) and arrival == rivals[0]
-            return event.time, not is_first_prediction, arrival
-
         rows = []
         early = []
-        late = []
-        for event, arrival in sorted(events, key=order):
-            is_open = bool(rows) and event.time - rows[-1].time <= self.timeout
-            if event.score is None:
+        late = {}
+        for event in _in_order(events):
+            is_open = bool(rows) and self._is_in_time(rows[-1].prediction.time, event.time)
+            if event.has_label:
                 if is_open:
-                    rows[-1].labels.append((event.label, arrival))
+                    rows[-1].labels.append(event)
                 elif rows:
-                    late.append(event)
+                    late[event.time, event.label] = event  # a repeat of one is a duplicate
                 else:
-                    early.append((event, arrival))
+                    early.append(event)
                 continue
-            is_repeat = any(
-                (e.time, e.score) == (event.time, event.score) for e, a in events if a < arrival
-            )
             is_in_conflict = is_open and not rows[-1].labels
-            if is_repeat or is_in_conflict:
+            if is_in_conflict or _is_repeat(event, events):
                 continue
-            near = [(e, a) for e, a in early if event.time - e.time <= self.timeout]
-            early = [item for item in early if item not in near]
-            rows.append(Row(event.time, event.score, arrival, [(e.label, a) for e, a in near]))
-        return rows, [event for event, _ in early], late
+            near = [label for label in early if self._is_in_time(label.time, event.time)]
+            early = [label for label in early if label not in near]
+            rows.append(Row(event, near))
+
+        # Labels of one id that wait together are one wait, and the rest are duplicates.
+        lone = []
+        for label in early:
+            if not lone or not self._is_in_time(lone[-1].time, label.time):
+                lone.append(label)
+        return Joined(rows, lone, list(late.values()))
+
+
+def _in_order(events):
+    """Sort by time and arrival, but put the first prediction of each time before all the rest."""
+    first_predictions = {}
+    for event in events:
+        if event.has_score:
+            first_predictions.setdefault(event.time, event)
+
+    def order(event):
+        is_first_prediction = event is first_predictions.get(event.time)
+        return event.time, not is_first_prediction, event.arrival
+
+    return sorted(events, key=order)
+
+
+def _is_repeat(prediction, events):
+    earlier = [event for event in events if event.arrival < prediction.arrival]
+    return any(
+        event.time == prediction.time and event.score == prediction.score for event in earlier
+    )

@@ -26,10 +26,12 @@ every_monitor = pytest.mark.parametrize("name", NAMES)
 
 
 def saved_tree(name):
+    """Give what a fixture holds, as today's format has it."""
     return versions.upgrade(*container.decode((FIXTURES / f"{name}.sauc").read_bytes()))
 
 
 def rewritten(file, change):
+    """Give a fixture's bytes after a change to its tree, with a checksum that holds."""
     tree, version = container.decode((FIXTURES / file).read_bytes())
     change(tree)
     with mock.patch.object(container, "VERSION", version):
@@ -43,17 +45,15 @@ def test_it_has_its_settings_counts_and_alerts(name):
     assert monitor == pickle.loads((FIXTURES / f"{name}.pickle").read_bytes())
     assert monitor == streamauc.from_bytes(monitor.to_bytes())
     assert monitor.label_timeout.total_seconds() * 1e6 == tree["label_timeout"]
-    assert (monitor.max_pending, monitor.timeout_label) == (
-        tree["max_pending"],
-        tree["timeout_label"],
-    )
+    assert monitor.max_pending == tree["max_pending"]
+    assert monitor.timeout_label == tree["timeout_label"]
     assert monitor.relabel == tree.get("relabel", False)
     assert (monitor.max_skew is None) == ("max_skew" not in tree)
     assert monitor.now * 1e6 == tree["clock"]["now"]
     assert monitor.alert_states == tree["alert_states"]
     assert monitor.firing_groups.keys() == tree.get("firing_groups", {}).keys()
 
-    # With `relabel`, rows used to wait out the timeout, and now they count at once.
+    # With `relabel`, format 2 has rows that wait out the timeout. Once opened, they count at once.
     counts = monitor.counts()
     sooner = counts["matched"] - tree["counts"]["matched"]
     assert sooner == (10 if monitor.relabel else 0)
@@ -63,7 +63,8 @@ def test_it_has_its_settings_counts_and_alerts(name):
         assert counts[outcome] == tree["counts"][outcome]
     window = streamauc.from_bytes(container.encode(tree["window"]))
     assert monitor.window.n == window.n + sooner
-    assert sooner or monitor.window.snapshot() == window.snapshot()
+    if sooner == 0:
+        assert monitor.window.snapshot() == window.snapshot()
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if "monitor-of" in name])
@@ -75,8 +76,11 @@ def test_its_waiting_predictions_keep_their_scores_groups_and_clusters(name):
     monitor.log_labels(ids, labels)
 
     expected = streamauc.from_bytes(container.encode(saved_tree(name)["window"]))
-    keys = {"groups": (ids % 2, ids % 2)} if "groups" in name else {}
-    keys |= {"clusters": ids % 7} if "models" in name else {}
+    keys = {}
+    if "groups" in name:
+        keys["groups"] = (ids % 2, ids % 2)
+    if "models" in name:
+        keys["clusters"] = ids % 7
     expected.update(labels, waiting["scores"], timestamp=waiting["times"] / 1e6, **keys)
     assert monitor.window.figures() == pytest.approx(expected.figures(), nan_ok=True)
 
@@ -107,9 +111,11 @@ def test_a_checkpoint_at_the_path_of_a_store_becomes_that_store(name, tmp_path):
     assert path.read_bytes().startswith(b"SQLite")
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
     assert os.listdir(tmp_path) == ["state"]
-    assert name == "v1-monitor-sliding" or old.position == released.POSITION
+    if name != "v1-monitor-sliding":
+        assert old.position == released.POSITION
 
 
+@pytest.mark.slow
 def test_processes_that_start_together_migrate_a_checkpoint_once(tmp_path):
     path = shutil.copy(FIXTURES / "v2-watch.checkpoint", tmp_path / "state")
     script = (

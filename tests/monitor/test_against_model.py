@@ -1,5 +1,6 @@
 """Seeded streams of events give the rows and counts that the slow model of the rules gives."""
 
+import itertools
 from collections import defaultdict
 
 import numpy as np
@@ -12,6 +13,12 @@ from streamauc._format import container
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 STEP = 10
+
+
+def seeds(count, quick):
+    """Give so many seeds, of which only the first few are in the default run."""
+    slow = [pytest.param(seed, marks=pytest.mark.slow) for seed in range(quick, count)]
+    return [*range(quick), *slow]
 
 
 def tangled_events(random, count):
@@ -37,44 +44,51 @@ def tangled_events(random, count):
     return events
 
 
-def log(monitor, events, random, **keys):
+def log(monitor, events, random, group_of=None):
     """Log in batches where neighbours allow it, or else one by one."""
     start = 0
     while start < len(events):
-        first = events[start]
-        run = [first]
-        for event in events[start + 1 : start + int(random.integers(1, 6))]:
-            if (event.score is None, event.label is None) != (
-                first.score is None,
-                first.label is None,
-            ):
-                break
-            run.append(event)
+        run = leading_run(events[start : start + int(random.integers(1, 6))])
         start += len(run)
         ids = [event.id for event in run]
         times = [event.time for event in run]
-        if first.score is None and len(run) > 1:
+        if len(run) > 1 and not run[0].has_score:
             monitor.log_labels(ids, [event.label for event in run], timestamp=times)
-        elif first.score is None:
-            monitor.log_label(first.id, first.label, timestamp=first.time)
-        elif first.label is None and len(run) > 1 and not keys:
+        elif len(run) > 1 and not run[0].has_label and group_of is None:
             monitor.log_predictions(ids, [event.score for event in run], timestamp=times)
         else:
             for event in run:
-                given = {name: key(event.score) for name, key in keys.items()}
-                if event.label is None:
-                    monitor.log_prediction(event.id, event.score, timestamp=event.time, **given)
-                else:
-                    monitor.log_row(
-                        event.id, event.score, event.label, timestamp=event.time, **given
-                    )
+                log_one(monitor, event, group_of)
+
+
+def leading_run(events):
+    """Give the first events, as far as all are predictions, all labels or all whole rows."""
+    _, run = next(itertools.groupby(events, lambda event: (event.has_score, event.has_label)))
+    return list(run)
+
+
+def log_one(monitor, event, group_of):
+    if not event.has_score:
+        monitor.log_label(event.id, event.label, timestamp=event.time)
+        return
+    group = None if group_of is None else group_of(event.score)
+    if event.has_label:
+        monitor.log_row(event.id, event.score, event.label, timestamp=event.time, group=group)
+    else:
+        monitor.log_prediction(event.id, event.score, timestamp=event.time, group=group)
+
+
+def group_by_score(score):
+    return int(score * 4) % 2
 
 
 def pair_counted_auc(rows):
-    positives = [score for _, score, label in rows if label]
-    negatives = [score for _, score, label in rows if not label]
-    wins = [(p > n) + (p == n) / 2 for p in positives for n in negatives]
-    return np.mean(wins) if wins else np.nan
+    positives = [row.score for row in rows if row.label]
+    negatives = [row.score for row in rows if not row.label]
+    if not positives or not negatives:
+        return np.nan
+    # A pair in order counts 1, a tie a half, and a pair out of order 0.
+    return np.mean((np.sign(np.subtract.outer(positives, negatives)) + 1) / 2)
 
 
 def assert_counts(monitor, expected):
@@ -87,30 +101,33 @@ def assert_panes(monitor, rows):
     """Each pane of the history has the model's rows, and the span has those of its times."""
     by_pane = defaultdict(list)
     for row in rows:
-        by_pane[row[0] // STEP].append(row)
+        by_pane[row.time // STEP].append(row)
     history = monitor.history()
     panes = history["time"].astype("M8[s]").astype(int) // STEP
     assert history["n"].tolist() == [len(by_pane[pane]) for pane in panes]
     np.testing.assert_allclose(history["auc"], [pair_counted_auc(by_pane[pane]) for pane in panes])
     start, end, _, _ = monitor.coverage()
-    inside = [row for row in rows if start <= row[0] < end]
+    inside = [row for row in rows if start <= row.time < end]
     summary = monitor.summary()
     assert summary["n"] == len(inside)
-    assert summary["delayed"] == sum(row[0] >= end for row in rows)
+    assert summary["delayed"] == sum(row.time >= end for row in rows)
     np.testing.assert_allclose(summary["auc"], pair_counted_auc(inside))
 
 
 def restarted(monitor, reopen, random):
+    """Give the monitor after some kind of restart, and `reopen` if it is still on its store."""
     way = random.choice(["none", "none", "bytes", "copy", "store"])
     if way == "store" and reopen is not None:
         monitor.close()
         return reopen(), reopen
     if way == "bytes":
         return streamauc.from_bytes(monitor.to_bytes()), None
-    return (monitor.copy(), None) if way == "copy" else (monitor, reopen)
+    if way == "copy":
+        return monitor.copy(), None
+    return monitor, reopen
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", seeds(60, quick=21))
 def test_a_time_window_has_the_rows_of_the_model(seed, tmp_path):
     random = np.random.default_rng(seed)
     model = Model(
@@ -119,7 +136,7 @@ def test_a_time_window_has_the_rows_of_the_model(seed, tmp_path):
         timeout_label=0 if seed % 4 == 0 else None,
     )
     of = GroupedAccumulator() if seed % 5 == 0 else BinaryAccumulator()
-    keys = {"group": lambda score: int(score * 4) % 2} if seed % 5 == 0 else {}
+    group_of = group_by_score if seed % 5 == 0 else None
     max_skew = [None, 5, 600][seed % 3]
 
     def reopen():
@@ -136,14 +153,14 @@ def test_a_time_window_has_the_rows_of_the_model(seed, tmp_path):
     events = tangled_events(random, 150)
     stops = sorted({*random.integers(1, len(events), 5).tolist(), len(events)})
     for start, stop in zip([0, *stops], stops, strict=False):
-        log(monitor, events[start:stop], random, **keys)
+        log(monitor, events[start:stop], random, group_of)
         rows, counts = model.outcome(events[:stop], monitor.now)
         assert_counts(monitor, counts)
         assert_panes(monitor, rows)
         monitor, reopen = restarted(monitor, reopen, random)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", seeds(20, quick=9))
 def test_a_sliding_window_has_the_last_rows_joined_with_their_latest_labels(seed):
     random = np.random.default_rng(seed)
     model = Model(timeout=1000, relabel=seed % 3 > 0)
@@ -156,19 +173,19 @@ def test_a_sliding_window_has_the_last_rows_joined_with_their_latest_labels(seed
         log(monitor, events[start : start + 25], random)
         rows, counts = model.outcome(events[: start + 25], monitor.now)
         assert_counts(monitor, counts)
-        labels = [label for _, _, label in rows[-12:]]
-        scores = [score for _, score, _ in rows[-12:]]
-        assert monitor.window.snapshot() == BinaryAccumulator(max_buckets=None).update(
-            labels, scores
-        )
+        labels = [row.label for row in rows[-12:]]
+        scores = [row.score for row in rows[-12:]]
+        expected = BinaryAccumulator(max_buckets=None).update(labels, scores)
+        assert monitor.window.snapshot() == expected
         monitor, _ = restarted(monitor, None, random)
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", seeds(10, quick=2))
 def test_when_events_are_committed_changes_nothing(seed):
     random = np.random.default_rng(seed)
     events = tangled_events(random, 200)
-    at_once, in_steps = (Monitor(TimeWindow(40, STEP), label_timeout=40, max_skew=5) for _ in "ab")
+    at_once = Monitor(TimeWindow(40, STEP), label_timeout=40, max_skew=5)
+    in_steps = at_once.copy()
     log(at_once, events, random)
     for event in events:
         log(in_steps, [event], random)
@@ -178,7 +195,7 @@ def test_when_events_are_committed_changes_nothing(seed):
     assert at_once.to_bytes() == streamauc.from_bytes(at_once.to_bytes()).to_bytes()
 
 
-@pytest.mark.parametrize("timeout_label", [None, 0])
+@pytest.mark.parametrize("timeout_label", [None, pytest.param(0, marks=pytest.mark.slow)])
 def test_deleting_old_events_changes_no_row(timeout_label):
     random = np.random.default_rng(0)
     model = Model(timeout=60, timeout_label=timeout_label)
@@ -187,9 +204,8 @@ def test_deleting_old_events_changes_no_row(timeout_label):
         time = key / 16
         events.append(Event(key, time, score=float(random.integers(50))))
         for _ in range(random.choice(3, p=[0.1, 0.8, 0.1])):
-            events.append(
-                Event(key, time + int(random.integers(55)), label=int(random.integers(2)))
-            )
+            lag = int(random.integers(55))
+            events.append(Event(key, time + lag, label=int(random.integers(2))))
     events.sort(key=lambda event: event.time)
     window = TimeWindow(2 * STEP, STEP, keep=8 * STEP)
     monitor = Monitor(window, label_timeout=model.timeout, timeout_label=timeout_label)
@@ -200,4 +216,4 @@ def test_deleting_old_events_changes_no_row(timeout_label):
     assert_counts(monitor, counts)
     assert_panes(monitor, rows)
     saved, _ = container.decode(monitor.to_bytes())
-    assert 900 < sum(len(piece["time"]) for piece in saved["records"]) < 4500
+    assert 900 < sum(len(chunk["time"]) for chunk in saved["records"]) < 4500

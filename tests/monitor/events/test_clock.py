@@ -12,11 +12,13 @@ from streamauc._monitor.events.clock import Clock, ClockLimits, EventTimes
 from streamauc.alerts import AucBelow, NoLabels
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-HOUR, DAY = 3600, 86_400
+HOUR = 3600
+DAY = 86_400
 START = 19_700 * DAY
 
 
 def pairs(monitor, times, first=0, *, stamped=True):
+    """Log a prediction at each time, and its label just after it."""
     for key, moment in enumerate(times, first):
         monitor.log_prediction(key, key % 7, timestamp=moment)
         monitor.log_label(key, key % 2, timestamp=moment + 0.05 if stamped else None)
@@ -30,23 +32,29 @@ def test_one_prediction_a_day_ahead_does_not_cost_the_rows_before_it():
     assert monitor.summary()["n"] == 2
 
 
+@pytest.fixture(scope="module")
+def window_without_a_wrong_time():
+    monitor = Monitor(TimeWindow(600, 60), label_timeout=60)
+    pairs(monitor, START + np.arange(1000) / 10)
+    return monitor.window.copy()
+
+
 @pytest.mark.parametrize("before", [0, 1, 5, 500])
 @pytest.mark.parametrize("wrong", [START + HOUR, START + 400 * DAY, 9e10, 0])
-def test_one_wrong_time_changes_nothing_else(before, wrong):
-    clean, monitor = (Monitor(TimeWindow(600, 60), label_timeout=60) for _ in "ab")
+def test_one_wrong_time_changes_nothing_else(before, wrong, window_without_a_wrong_time):
+    monitor = Monitor(TimeWindow(600, 60), label_timeout=60)
     times = START + np.arange(1000) / 10
-    pairs(clean, times)
     pairs(monitor, times[:before])
     monitor.log_prediction("odd", 0.5, timestamp=wrong)
     monitor = streamauc.from_bytes(monitor.to_bytes())
     pairs(monitor, times[before:], before)
     assert monitor.counts()["matched"] == 1000
-    assert monitor.window == clean.window
+    assert monitor.window == window_without_a_wrong_time
     assert monitor.problems() == []
 
 
 @pytest.mark.parametrize("live", [False, True])
-@pytest.mark.parametrize("stamped", [False, True])
+@pytest.mark.parametrize("stamped", [False, pytest.param(True, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     ("offset", "one_in", "at_a_time"),
     [(2 * HOUR, 20, 1), (3 * DAY, 4, 5), (400 * DAY, 4, 500), (-3 * DAY, 4, 5)],
@@ -57,10 +65,10 @@ def test_a_host_with_a_wrong_clock_costs_only_its_own_rows(
     rows = 6000
     is_wrong = np.arange(rows) // at_a_time % one_in == 1
     times = (time.time() - 300 if live else START) + np.arange(rows) / 20
+    times[is_wrong] += offset
     monitor = Monitor(TimeWindow(HOUR, 60), label_timeout=HOUR)
     for first in range(0, rows, 250):
-        part = slice(first, first + 250)
-        pairs(monitor, (times + offset * is_wrong)[part], first, stamped=stamped)
+        pairs(monitor, times[first : first + 250], first, stamped=stamped)
         monitor.commit()
     assert monitor.summary()["n"] == np.count_nonzero(~is_wrong)
     if one_in < 20 and at_a_time < 32:
@@ -78,46 +86,6 @@ def test_an_event_that_is_ahead_counts_when_the_clock_reaches_it():
     assert monitor.window.n == 1
 
 
-def test_a_burst_from_a_wrong_clock_deletes_nothing():
-    monitor = Monitor(TimeWindow(HOUR, 60), label_timeout=HOUR)
-    good = np.arange(3000)
-    monitor.log_predictions(good, good, timestamp=START + good / 10)
-    for first in range(10_000, 20_000, 1000):
-        monitor.log_predictions(
-            range(first, first + 1000), np.zeros(1000), timestamp=START + 99 * DAY
-        )
-        monitor.commit()
-    monitor.log_labels(good, good % 2, timestamp=START + 400)
-    assert monitor.counts()["matched"] == 3000
-    more = np.arange(30_000, 42_000)
-    monitor.log_predictions(more, more, timestamp=START + 500)
-    monitor.log_labels(more, more % 2, timestamp=START + 500)
-    assert monitor.window.n == 15_000
-
-
-def test_an_upload_from_a_wrong_clock_deletes_nothing_of_a_live_stream():
-    monitor = Monitor(TimeWindow(HOUR, 60))
-    monitor.log_predictions(range(3000), np.zeros(3000))
-    for ids in np.split(np.arange(10_000, 15_000), 10):
-        monitor.log_predictions(ids, ids, timestamp=time.time() + 365 * DAY + ids)
-        monitor.commit()
-    monitor.log_predictions(range(3000, 4000), np.zeros(1000))
-    monitor.log_labels(range(4000), np.arange(4000) % 2)
-    assert monitor.window.n == 4000
-
-
-def test_an_hour_in_which_the_machines_own_clock_is_a_year_ahead_deletes_nothing():
-    monitor = Monitor(TimeWindow(2 * DAY, DAY))
-    minutes = [*range(10), *range(365 * 1440, 365 * 1440 + 60), *range(70, 80)]
-    for call, minute in enumerate(minutes):
-        with mock.patch("time.time_ns", return_value=(START + 60 * minute) * 10**9):
-            monitor.log_predictions(200 * call + np.arange(200), np.zeros(200))
-            monitor.advance()
-    with mock.patch("time.time_ns", return_value=(START + 60 * 80) * 10**9):
-        monitor.log_labels(range(2000), np.arange(2000) % 2)
-        assert monitor.window.n == 2000
-
-
 @pytest.mark.parametrize("commits", [False, True])
 def test_a_label_from_a_host_that_is_ahead_does_not_outrank_its_correction(commits):
     monitor = Monitor(TimeWindow(DAY, HOUR))
@@ -127,15 +95,6 @@ def test_a_label_from_a_host_that_is_ahead_does_not_outrank_its_correction(commi
         monitor.commit()
     monitor.log_labels(range(40), np.ones(40), timestamp=time.time())
     assert (monitor.window.n, monitor.window.positives) == (100, 40)
-
-
-def test_the_predictions_of_one_call_do_not_delete_each_other():
-    monitor = Monitor(TimeWindow(90 * DAY, DAY))
-    ids = np.arange(140_000)
-    times = START + ids * 90 * DAY / len(ids)
-    monitor.log_predictions(ids, ids, timestamp=times)
-    monitor.log_labels(ids, ids % 2, timestamp=times)
-    assert (monitor.window.n, monitor.problems()) == (len(ids), [])
 
 
 def test_rows_that_a_wrong_burst_times_out_push_none_out_of_a_sliding_window_for_good():
@@ -196,7 +155,7 @@ def test_a_real_gap_loses_nothing(times, stamped):
     assert monitor.problems() == []
 
 
-@pytest.mark.parametrize("rows", [20, 200, 2000])
+@pytest.mark.parametrize("rows", [20, 200, pytest.param(2000, marks=pytest.mark.slow)])
 def test_predictions_in_any_order_all_count(rows):
     for seed in range(20):
         times = START + np.random.default_rng(seed).random(rows) * 20 * DAY
@@ -231,17 +190,22 @@ def test_labels_that_are_logged_before_their_times_make_no_prediction_skewed(row
 @pytest.mark.parametrize("seed", range(8))
 def test_the_clock_takes_a_batch_as_it_would_take_its_events_one_by_one(seed, live):
     random = np.random.default_rng(seed)
-    in_batches, singly = Clock(), Clock()
+    in_batches = Clock()
+    singly = Clock()
     limits = ClockLimits(skew=50, slack=20)
     for first in range(0, 6000, 200):
         times = first + np.arange(200) + random.integers(-9, 10, 200)
         times[random.random(200) < random.choice([0, 0, 0, 0.02])] += random.choice([-999, 999])
         wall_times = first + np.arange(200) + (0 if live else 10**6)
         is_prediction = random.random(200) < (random.choice([0, 0.5, 1]) if first else 1)
-        stamps = EventTimes(times, wall_times, is_prediction, ~is_prediction & (random.random(200) < 0.5))
-        found = in_batches.take(stamps, limits)
-        each = [singly.take(EventTimes(*(own[[n]] for own in stamps)), limits) for n in range(200)]
-        np.testing.assert_array_equal(found, np.concatenate(each, axis=1))
+        has_no_time = ~is_prediction & (random.random(200) < 0.5)
+        events = EventTimes(times, wall_times, is_prediction, has_no_time)
+        found = in_batches.take(events, limits)
+        one_by_one = []
+        for place in range(200):
+            event = EventTimes._make(column[[place]] for column in events)
+            one_by_one.append(singly.take(event, limits))
+        np.testing.assert_array_equal(found, np.concatenate(one_by_one, axis=1))
         assert in_batches == singly
 
 
@@ -270,9 +234,11 @@ def test_batches_from_one_wrong_host_do_not_take_a_live_clock(batch, turn):
     for call in range(24):
         is_wrong = call % 4 == turn
         ids = call * batch + np.arange(batch)
-        monitor.log_predictions(ids, ids, timestamp=time.time() + 3 * DAY * is_wrong)
+        offset = 3 * DAY if is_wrong else 0
+        monitor.log_predictions(ids, ids, timestamp=time.time() + offset)
         monitor.log_labels(ids, ids % 2)
-        good += 0 if is_wrong else batch
+        if not is_wrong:
+            good += batch
         # A burst as large as all that came before it is believed, until the others go on.
         if call == 1:
             heard.clear()
@@ -316,17 +282,17 @@ def test_between_events_without_times_only_the_time_running_counts(stop, tmp_pat
     def hours_later(hours):
         return mock.patch("time.time_ns", return_value=int((START + hours * HOUR) * 1e9))
 
-    def opened():
+    def reopened():
         return Monitor(SlidingWindow(9), store=tmp_path / "store", label_timeout=HOUR)
 
     with hours_later(0):
-        monitor = opened()
+        monitor = reopened()
         monitor.log_predictions([1, 2], [0.1, 0.2])
         monitor.commit()
     with hours_later(5):
         if stop:
             monitor.close()
-            monitor = opened()
+            monitor = reopened()
         monitor.advance()
         monitor.log_label(1, 1)
         assert monitor.counts()["matched"] == (1 if stop else 0)

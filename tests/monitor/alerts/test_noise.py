@@ -63,6 +63,7 @@ def fired(rules, rows, in_folds=False):
     return [event.name for event in after.unannounced]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("in_folds", [False, True])
 def test_windows_at_the_limit_keep_to_the_rate_and_a_drop_is_caught(in_folds):
     """Each look may take a chance of 1%."""
@@ -76,7 +77,9 @@ def test_windows_at_the_limit_keep_to_the_rate_and_a_drop_is_caught(in_folds):
 
 
 @pytest.mark.parametrize("per_group", [False, True])
-@pytest.mark.parametrize("rows_each", [10, 100], ids=["under the limit", "over it"])
+@pytest.mark.parametrize(
+    "rows_each", [10, pytest.param(100, marks=pytest.mark.slow)], ids=["under the limit", "over it"]
+)
 def test_a_monitor_names_only_the_real_drop(per_group, rows_each):
     random = np.random.default_rng(1)
     heard = []
@@ -105,8 +108,8 @@ def test_a_monitor_names_only_the_real_drop(per_group, rows_each):
 @pytest.mark.parametrize(
     "baseline_of",
     [
-        compared,
-        lambda *rows: compared(*rows)["model"],
+        pytest.param(compared, marks=pytest.mark.slow),
+        pytest.param(lambda *rows: compared(*rows)["model"], marks=pytest.mark.slow),
         lambda y, scores, _: BinaryAccumulator().update(y, scores[:, 0]),
     ],
     ids=["a comparison", "its model", "the rows without their clusters"],
@@ -165,6 +168,7 @@ def test_a_challenger_is_not_better_for_a_window_that_has_few_of_its_failures(in
     assert fired([rule], uneven_models(random, 10, users=1000), in_folds) == [rule.name]
 
 
+@pytest.mark.slow
 def test_equal_models_keep_to_the_rate():
     """Each of 300 looks may take a chance of 1%."""
     random = np.random.default_rng(0)

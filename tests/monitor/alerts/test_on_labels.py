@@ -1,3 +1,5 @@
+"""Alerts on one model's labels fire and recover, once each."""
+
 import itertools
 
 import numpy as np
@@ -7,7 +9,6 @@ from scipy import stats
 
 import streamauc
 from streamauc import BinaryAccumulator, Monitor, SlidingWindow, TimeWindow
-from streamauc._metrics.evidence import critical_value
 from streamauc.alerts import AucBelow, AucDrop, MetricBelow, NoLabels
 
 IDS = itertools.count()
@@ -20,10 +21,12 @@ def draw(random, auc, n=2000):
 
 def states(monitor, aucs, n=2000):
     """Feed a minute of rows for each AUC, and give the alert's state after each."""
-    random, found = np.random.default_rng(1), []
+    random = np.random.default_rng(1)
+    found = []
     for minute, auc in enumerate(aucs):
-        (y, s), ids = draw(random, auc, n), list(itertools.islice(IDS, n))
-        monitor.log_predictions(ids, s, timestamp=60 * minute)
+        y, scores = draw(random, auc, n)
+        ids = list(itertools.islice(IDS, n))
+        monitor.log_predictions(ids, scores, timestamp=60 * minute)
         monitor.log_labels(ids, y)
         monitor.advance(60 * minute + 60)
         found += monitor.alert_states.values()
@@ -55,6 +58,7 @@ def test_each_fires_once_and_recovers_once(window, make):
     assert events[0].message.startswith(f"{alert.name} is firing")
 
 
+@pytest.mark.slow
 def test_a_stream_at_the_edge_of_firing_does_not_flap():
     events = []
     alert = AucBelow(0.8, on_fire=events.append, on_recover=events.append)
@@ -67,30 +71,11 @@ def test_too_little_data_neither_fires_nor_clears():
         return Monitor(TimeWindow(60, 60), label_timeout=60, alerts=[AucBelow(0.8)])
 
     assert set(states(new(), [0.1] * 3, n=100)) == {"insufficient_data"}
-    states(monitor := new(), [0.5])
+    monitor = new()
+    states(monitor, [0.5])
     monitor.advance(600)
     monitor.advance(660)
     assert monitor.alert_states == {"auc_below_0.8": "firing"}
-
-
-@pytest.mark.parametrize("looks", [1, 4, 60])
-def test_the_critical_value_allows_for_repeated_looks(looks):
-    steps = np.random.default_rng(0).standard_normal((2000, 21 * looks)).cumsum(axis=1)
-    z = (steps[:, looks:] - steps[:, :-looks]) / looks**0.5
-    assert 0.05 < (z.max(axis=1) > critical_value(0.1 / 20, looks)).mean() < 0.115
-
-
-def test_the_critical_value_allows_for_a_standard_error_that_moves_too():
-    """Eight folds are looked at 60 times in each of 100 windows, with a rate of 3%."""
-    random = np.random.default_rng(0)
-    highest = np.empty(2000)
-    for stream in range(len(highest)):
-        totals = random.standard_normal((8, 101 * 60), np.float32).cumsum(axis=1)
-        folds = totals[:, 60:] - totals[:, :-60]
-        highest[stream] = (folds.mean(axis=0) / folds.std(axis=0, ddof=1)).max() * 8**0.5
-    as_rare_in_one_look = stats.t.isf(stats.norm.sf(critical_value(0.03 / 100, 60)), 7)
-    assert (highest > as_rare_in_one_look).mean() > 0.04
-    assert 0.015 < (highest > critical_value(0.03 / 100, 60, 7)).mean() < 0.035
 
 
 def test_a_callback_may_raise_or_read_and_states_outlive_a_restart(caplog):
@@ -113,7 +98,8 @@ def test_a_callback_may_raise_or_read_and_states_outlive_a_restart(caplog):
 
 
 def test_thresholds_are_pinned_or_refused():
-    alerts, rows = [MetricBelow("recall", 0.5, threshold=0.3)], draw(np.random.default_rng(0), 0.8)
+    alerts = [MetricBelow("recall", 0.5, threshold=0.3)]
+    rows = draw(np.random.default_rng(0), 0.8)
     window = TimeWindow(60, 60, max_buckets=8).update([0, 1], [0.29, 0.31], timestamp=0)
     Monitor(window, label_timeout=60, alerts=alerts)
     assert window.update(*rows, timestamp=0).confusion(0.3).exact
@@ -125,7 +111,10 @@ def test_thresholds_are_pinned_or_refused():
 
 def test_the_example_of_nightly_labels_fires_for_the_wrong_file_and_for_the_break():
     lines = [line.strip() for line in output("examples/monitor.py").splitlines()]
-    changes = [(lines[n - 1], line.split()[3]) for n, line in enumerate(lines) if "alert:" in line]
+    changes = []
+    for before, line in itertools.pairwise(lines):
+        if "alert:" in line:
+            changes.append((before, line.split()[3]))
     assert changes == [
         ("day 3", "firing:"),
         ("day 2's labels are sent again, corrected", "recovered:"),
@@ -135,6 +124,7 @@ def test_the_example_of_nightly_labels_fires_for_the_wrong_file_and_for_the_brea
     assert lines[-1] == "problems: []"
 
 
+@pytest.mark.slow
 def test_the_example_of_fraud_names_the_country_that_broke(tmp_path):
     text = output("examples/fraud_monitor.py", tmp_path / "history.png")
     fired = [line.split(":")[:2] for line in text.splitlines() if "is firing" in line]

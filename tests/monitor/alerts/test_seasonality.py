@@ -17,6 +17,10 @@ HOUR = 3600 * 10**6
 MONDAY = 4 * 24
 
 
+def slow_case(value):
+    return pytest.param(value, marks=pytest.mark.slow)
+
+
 def is_night(hour):
     return not 7 <= hour % 24 < 22
 
@@ -35,10 +39,14 @@ def weekends(hour):
     return (mean - 0.6, rows) if hour // 24 % 7 >= 5 else (mean, rows)
 
 
-def shifted(shape, shift, when):
+def shifted(shape, shift, when=None):
+    """Give a shape whose mean has moved: in the hours that `when` picks, or in all."""
+
     def changed(hour):
         mean, rows = shape(hour)
-        return mean + shift * when(hour), rows
+        if when is None or when(hour):
+            mean += shift
+        return mean, rows
 
     return changed
 
@@ -73,7 +81,10 @@ class Stream:
         view = WindowView(None, None, 24, self.newest, self.reference, round(self.step * HOUR), end)
         after = self.states.after_scores(view, end)
         for event in after.unannounced:
-            (self.fired if event.state == "firing" else self.recovered).append(self.hour)
+            if event.state == "firing":
+                self.fired.append(self.hour)
+            else:
+                self.recovered.append(self.hour)
         self.states = AlertStates.decode(json.loads(json.dumps(after.encode(), allow_nan=False)))
 
     def run(self, shape, until):
@@ -96,17 +107,17 @@ def test_nights_raise_no_alarm_after_the_first_day_and_a_break_is_named_at_any_h
     for hour, shift in [(2, 1), (12, -1), (22, 1), (31, -1), (36, 1), (47, -1)]:
         start = 14 * 24 + hour
         stream.run(nights, start)
-        stream.run(shifted(nights, shift, lambda _: True), start + 2)
+        stream.run(shifted(nights, shift), start + 2)
         assert stream.fired[-1] in (start + 1, start + 2)
         stream.run(nights, start + 3)
         assert stream.recovered[-1] == start + 3
 
 
 @pytest.mark.parametrize("healthy", [nights, flat])
-@pytest.mark.parametrize("start", [0, 22, 30, 165])
+@pytest.mark.parametrize("start", [0, 30, slow_case(22), slow_case(165)])
 def test_a_break_fires_for_as_long_as_it_lasts(healthy, start):
     stream = Stream(healthy).run(healthy, start)
-    stream.run(shifted(healthy, -1, lambda _: True), start + 60)
+    stream.run(shifted(healthy, -1), start + 60)
     assert stream.fired[-1] <= start + 2
     assert len(stream.recovered) == len(stream.fired) - 1
     stream.run(healthy, start + 60 + 26)
@@ -120,7 +131,11 @@ def test_a_break_in_a_few_hours_of_each_night_never_becomes_usual():
 
 
 def test_a_slow_drift_never_becomes_usual():
-    stream = Stream(nights, step=3).run(shifted(nights, 1, lambda hour: hour / 800), 21 * 24)
+    def drifting(hour):
+        mean, rows = nights(hour)
+        return mean + hour / 800, rows
+
+    stream = Stream(nights, step=3).run(drifting, 21 * 24)
     assert stream.states.states == {"score_drift": "firing"}
 
 
@@ -132,7 +147,7 @@ def test_a_short_break_on_the_first_day_is_not_expected_on_the_next():
 def test_weekends_are_usual_only_at_the_weekend():
     stream = Stream(weekends, step=2).run(weekends, 15 * 24 + 10)
     assert stream.is_quiet_after(24)
-    stream.run(shifted(weekends, -0.6, lambda _: True), 15 * 24 + 12)
+    stream.run(shifted(weekends, -0.6), 15 * 24 + 12)
     assert stream.fired[-1] == 15 * 24 + 12
 
 
@@ -146,7 +161,7 @@ def test_other_lengths_of_pane(step, panes):
     stream = Stream(nights, ScoreDrift(panes=panes), step).run(nights, 60)
     assert stream.is_quiet_after(24)
     start = stream.hour
-    stream.run(shifted(nights, 1, lambda _: True), start + 2 * step)
+    stream.run(shifted(nights, 1), start + 2 * step)
     assert stream.fired[-1] > start
 
 
@@ -164,11 +179,15 @@ def test_what_is_learned_goes_by_the_alerts_name():
     assert stream.run(nights, 60).is_quiet_after(24)
 
 
-@pytest.mark.parametrize("text", ["not base64!", "AAAA", "eJxjYGBgAAAABAAB"])
-def test_damaged_hours_are_refused(text):
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("not base64!", "base64"), ("AAAA", "cannot be read"), ("eJxjYGBgAAAABAAB", "reshape")],
+)
+def test_damaged_hours_are_refused(text, cause):
     tree = Stream(nights).run(nights, 2).states.encode()
-    tree["rhythms"]["score_drift"][0][1]["recent"] = text
-    with pytest.raises(ValueError):  # noqa: PT011
+    ((_, saved),) = tree["rhythms"]["score_drift"]
+    saved["recent"] = text
+    with pytest.raises(ValueError, match=cause):
         AlertStates.decode(tree)
 
 
@@ -211,8 +230,8 @@ def test_each_group_has_its_own_nights_and_a_restart_keeps_them():
     for hour in range(168):
         scores, groups = pane(hour)
         reference.update(scores, groups=groups)
-    heard = []
-    rules = [ScoreDrift(per_group=True, on_fire=heard.append)]
+    events = []
+    rules = [ScoreDrift(per_group=True, on_fire=events.append)]
     window = TimeWindow(4 * 3600, 3600, of=GroupedAccumulator())
     monitor = Monitor(window, label_timeout=3600, reference=reference, alerts=rules)
     for hour in range(64):
@@ -224,5 +243,5 @@ def test_each_group_has_its_own_nights_and_a_restart_keeps_them():
         monitor.log_predictions(ids, scores, groups=groups, timestamp=3600 * hour)
         monitor.advance(3600 * (hour + 1))
     assert monitor.firing_groups == {"score_drift_per_group": ["west"]}
-    later = [(event.group, event.timestamp / 3600) for event in heard if event.timestamp > 86_400]
+    later = [(event.group, event.timestamp / 3600) for event in events if event.timestamp > 86_400]
     assert later == [("west", 63)]

@@ -43,8 +43,8 @@ def test_rows_without_records_outlive_a_correction(make):
     assert monitor.window.n == 6
     log_two(monitor, (1, 0))
     expected = update(make(), [0, 1, 1, 0, 1, 0], [0.1, 0.2, 0.3, 0.4, 0.9, 0.8])
-    for own in (monitor, monitor.copy(), pickle.loads(pickle.dumps(monitor))):
-        assert own.window == expected
+    for each in (monitor, monitor.copy(), pickle.loads(pickle.dumps(monitor))):
+        assert each.window == expected
 
 
 @each_window
@@ -56,7 +56,7 @@ def test_a_copy_of_it_belongs_to_no_monitor(make):
         pickle.loads(pickle.dumps(monitor.window)),
     ]
     monitor.log_row(None, 0.5, 1, timestamp=0)
-    assert [update(own, [0, 0], [0.1, 0.1]).n for own in copies] == [4, 4, 4]
+    assert [update(copy, [0, 0], [0.1, 0.1]).n for copy in copies] == [4, 4, 4]
     assert monitor.window.n == 3
 
 
@@ -107,9 +107,8 @@ def test_a_threshold_can_be_pinned_late_in_rows_that_are_stored():
     monitor.alerts = [MetricBelow("recall", 0.5, threshold=0.3)]
     monitor.window.pin([0.7])
     for threshold in (0.3, 0.7):
-        assert monitor.window.confusion(threshold).tp == np.count_nonzero(
-            labels & (scores >= threshold)
-        )
+        true_positives = np.count_nonzero(labels & (scores >= threshold))
+        assert monitor.window.confusion(threshold).tp == true_positives
     monitor.window.update(labels, scores, timestamp=0)
     with pytest.raises(ValueError, match="cannot be pinned"):
         monitor.window.pin([0.9])

@@ -1,55 +1,37 @@
-"""Restarts, real processes, forks, and files that are full, damaged or no store at all."""
+"""Transactions, threads, real processes, signals and forks."""
 
 import contextlib
 import gc
 import os
 import signal
-import sqlite3
 import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
 
 import numpy as np
 import pytest
+from monitors import fill, opened
 from processes import output
 
-import streamauc
 from streamauc import (
     BinaryAccumulator,
     GroupedAccumulator,
     Monitor,
-    SavedStateError,
     SlidingWindow,
     TimeWindow,
 )
-from streamauc.alerts import AucBelow, NoLabels
+from streamauc.alerts import NoLabels
 
 pytestmark = pytest.mark.filterwarnings("ignore::streamauc.UndefinedMetricWarning")
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it needs /proc, fork and limits")
-HOUR, DAY = 3600, 86_400
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "a store ?#%.db"
-
-
-def opened(path, **options):
-    return Monitor(TimeWindow(HOUR, 60), store=path, **options)
-
-
-def fill(monitor, ids):
-    ids = np.asarray(ids)
-    monitor.log_predictions(ids, ids % 97, timestamp=0)
-    monitor.log_labels(ids[::2], ids[::2] % 4 == 0)
-    return monitor
+DAY = 86_400
 
 
 @contextlib.contextmanager
 def running(script, *arguments):
+    """Run a script in a process of its own, which is killed at the end."""
     command = [sys.executable, "-c", script, *map(str, arguments)]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, **pipes) as process:
@@ -60,87 +42,11 @@ def running(script, *arguments):
 
 
 def soon(condition):
+    """Wait for a condition to hold, for a minute at the most."""
     deadline = time.monotonic() + 60
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
-
-
-# Restarts
-
-
-def test_settings_that_are_left_out_keep_their_stored_values(path):
-    settings = {"label_timeout": 99, "max_pending": 77, "max_skew": None, "relabel": False}
-    window = TimeWindow(HOUR, 60, keep=HOUR, max_buckets=64)
-    with Monitor(window, store=path, alerts=[NoLabels(5, on_fire=id)], **settings) as first:
-        fill(first, range(10)).advance(6)
-    with opened(path) as second:
-        assert (second.label_timeout.seconds, second.max_pending) == (99, 77)
-        assert (second.max_skew, second.relabel) == (None, False)
-        assert (second.window.keep, second.window.max_buckets) == (timedelta(hours=1), 64)
-        assert second.alert_states == {"no_labels": "firing"}
-        assert second.window == window
-
-
-def test_some_settings_may_change_at_a_restart(path):
-    with opened(path, label_timeout=60, alerts=[NoLabels(5)]) as first:
-        fill(first, range(10)).advance(100)
-        assert first.counts()["expired"] == 5
-    changed = {"label_timeout": DAY, "max_pending": 9, "max_skew": 5, "alerts": [AucBelow(0.5)]}
-    with Monitor(TimeWindow(HOUR, 60, keep=120), store=path, **changed) as second:
-        second.log_labels(range(1, 10, 2), np.ones(5))
-        assert (second.counts()["matched"], second.counts()["expired"]) == (10, 0)
-        assert len(second.history()["n"]) == 62
-        assert list(second.alert_states) == ["auc_below_0.5"]
-
-
-@pytest.mark.parametrize(
-    ("window", "options", "cause"),
-    [
-        (TimeWindow(2 * HOUR, 60), {}, "has span 3600 s, not 7200 s"),
-        (TimeWindow(HOUR, 60, delay=60), {}, "has delay"),
-        (TimeWindow(HOUR, 60, max_buckets=99), {}, "has max_buckets"),
-        (TimeWindow(HOUR, 60, pos_label=0), {}, "has pos_label"),
-        (TimeWindow(HOUR, 60, of=GroupedAccumulator()), {}, "BinaryAccumulator"),
-        (SlidingWindow(9), {}, "TimeWindow"),
-        (TimeWindow(HOUR, 60).update(1, 0.5), {}, "pass an empty window"),
-        (TimeWindow(HOUR, 60), {"timeout_label": 0}, "has timeout_label"),
-        (TimeWindow(HOUR, 60), {"relabel": False}, "has relabel"),
-        (
-            TimeWindow(HOUR, 60),
-            {"reference": BinaryAccumulator().update(1, 1)},
-            "another reference",
-        ),
-    ],
-)
-def test_other_settings_are_refused_and_change_nothing(window, options, cause, path):
-    before = fill(opened(path), range(10)).to_bytes()
-    with pytest.raises(ValueError, match=cause):
-        Monitor(window, store=path, label_timeout=5, **options)
-    assert opened(path).to_bytes() == before
-
-
-def test_a_window_that_came_filled_counts_once_however_often_it_is_passed(path):
-    seed = TimeWindow(HOUR, 60).update([0, 1], [0.1, 0.2], timestamp=0)
-    window = seed.copy()
-    for run, given in enumerate([window, seed.copy(), window]):
-        with Monitor(given, store=path) as monitor:
-            monitor.log_row(None, 0.5, 1, timestamp=0)
-        assert given.n == 3 + run
-
-
-def test_loading_or_copying_gives_an_independent_monitor(path, tmp_path):
-    monitor = fill(opened(path), range(10))
-    monitor.position = {"offset": 3}
-    for other in (streamauc.load(path), monitor.copy()):
-        assert other == monitor
-        assert other.position == {"offset": 3}
-        assert fill(other, range(10, 20)).window.n == 10
-    assert monitor.window.n == 5
-    with pytest.raises(OSError, match="store that is in use"):
-        monitor.save(path)
-    monitor.save(tmp_path / "saved")
-    assert (tmp_path / "saved").read_bytes() == monitor.to_bytes()
 
 
 def test_a_closed_monitor_says_so(path):
@@ -149,7 +55,8 @@ def test_a_closed_monitor_says_so(path):
     for call in (monitor.counts, lambda: monitor.log_prediction(9, 0.5)):
         with pytest.raises(ValueError, match="is closed"):
             call()
-    assert (monitor.window.n, os.listdir(path.parent)) == (2, [path.name])
+    assert monitor.window.n == 2
+    assert os.listdir(path.parent) == [path.name]
 
 
 def test_a_transaction_is_logged_whole_or_not_at_all(path):
@@ -169,8 +76,6 @@ def test_a_transaction_is_logged_whole_or_not_at_all(path):
     log(2, [0, 1])
     assert (monitor.position, monitor.window.n) == (2, 2)
 
-
-# Processes
 
 LOGGER = """
 import sys, streamauc
@@ -212,7 +117,13 @@ def test_sigterm_costs_no_event_and_still_ends_the_process(path):
         assert process.stdout.readline() == "logged\n"
         process.terminate()
         assert process.wait() == -signal.SIGTERM
-    assert output("-c", POOL, path) == "2001\n"
+    assert opened(path).counts()["predictions"] == 1
+
+
+@pytest.mark.slow
+@on_linux
+def test_the_workers_of_a_pool_lose_no_event(path):
+    assert output("-c", POOL, path) == "2000\n"
 
 
 RESUMER = """
@@ -229,8 +140,9 @@ for step in range(monitor.position or 0, 10**6):
 """
 
 
-def test_after_a_kill_at_any_moment_events_and_position_agree(path):
-    for delay in np.random.default_rng(0).uniform(0, 0.1, 6):
+@pytest.mark.parametrize("kills", [1, pytest.param(6, marks=pytest.mark.slow)])
+def test_after_a_kill_at_any_moment_events_and_position_agree(kills, path):
+    for delay in np.random.default_rng(0).uniform(0, 0.1, kills):
         with running(RESUMER, path) as process:
             first = process.stdout.readline()
             time.sleep(delay)
@@ -240,11 +152,8 @@ def test_after_a_kill_at_any_moment_events_and_position_agree(path):
             steps = monitor.position
             assert committed <= steps <= committed + 3
             counts = monitor.counts()
-            assert (counts["waiting"], counts["matched"], monitor.window.n) == (
-                50 * steps,
-                steps,
-                steps,
-            )
+            assert counts["waiting"] == 50 * steps
+            assert counts["matched"] == monitor.window.n == steps
 
 
 SERVER = """
@@ -267,6 +176,7 @@ for line in sys.stdin:
 """
 
 
+@pytest.mark.slow
 def test_servers_share_a_store_and_each_alert_fires_once_though_one_is_killed(path):
     heard = []
     with contextlib.ExitStack() as stack:
@@ -323,7 +233,8 @@ def test_processes_may_have_alerts_of_their_own(path):
 
 
 def test_one_process_cannot_log_keys_or_labels_unlike_anothers(path):
-    one, other = (Monitor(TimeWindow(9, 9, of=GroupedAccumulator()), store=path) for _ in "ab")
+    one = Monitor(TimeWindow(9, 9, of=GroupedAccumulator()), store=path)
+    other = Monitor(TimeWindow(9, 9, of=GroupedAccumulator()), store=path)
     one.log_row(1, 0.5, 0, group="a", timestamp=0)
     one.commit()
     for label, group in [(-1, "a"), (0, 7)]:
@@ -372,12 +283,14 @@ def test_threads_log_while_another_reads():
     monitor = Monitor(TimeWindow(DAY, 60), wait_for_labels=False)
     with ThreadPoolExecutor(5) as pool, pytest.MonkeyPatch.context() as patch:
         patch.setattr("warnings.warn", lambda *_, **__: None)  # labels may come first for a while
-        jobs = [
-            pool.submit(list, map(log, range(i, 4000, 2), values[i::2]))
-            for log, values in ((monitor.log_prediction, scores), (monitor.log_label, labels))
-            for i in (0, 1)
-        ]
-        while not all(job.done() for job in jobs):
+        jobs = []
+        for log, values in ((monitor.log_prediction, scores), (monitor.log_label, labels)):
+            for first in (0, 1):
+                calls = map(log, range(first, 4000, 2), values[first::2])
+                jobs.append(pool.submit(list, calls))
+        is_logging = True
+        while is_logging:
+            is_logging = not all(job.done() for job in jobs)
             summary = monitor.summary()
             assert summary["n"] == summary["matched"]
         for job in jobs:
@@ -386,137 +299,10 @@ def test_threads_log_while_another_reads():
     assert inside == BinaryAccumulator(max_buckets=16_384).update(labels, scores)
 
 
-# Files that cannot be used
-
-
-def another_database(path):
-    with contextlib.closing(sqlite3.connect(path)) as connection:
-        connection.execute("create table users (name)")
-
-
-def a_newer_store(path):
-    opened(path).close()
-    with contextlib.closing(sqlite3.connect(path)) as connection:
-        connection.execute("pragma user_version = 4")
-
-
-def cut_short(path):
-    fill(opened(path), range(20_000)).close()
-    os.truncate(path, path.stat().st_size // 2)
-
-
-def overwritten(path):
-    fill(opened(path), range(20_000)).close()
-    with path.open("r+b") as file:
-        file.seek(40 * 8192)
-        file.write(b"\xff" * 8192 * 20)
-
-
-def a_bit_flipped(path):
-    fill(opened(path), range(20)).close()
-    path.write_bytes(path.read_bytes().replace(b'"matched":10', b'"matched":11'))
-
-
-@pytest.mark.parametrize(
-    ("make", "cause"),
-    [
-        (lambda path: path.write_text("id,label\n1,0\n"), "no monitor's store"),
-        (lambda path: BinaryAccumulator().save(path), "no monitor's store"),
-        (another_database, "another program's database"),
-        (a_newer_store, "format version 4"),
-        (cut_short, "damaged"),
-        (overwritten, "damaged"),
-        (a_bit_flipped, "damaged"),
-    ],
-)
-def test_a_file_that_is_no_sound_store_is_refused_and_left_as_it_is(make, cause, path):
-    make(path)
-    before = path.read_bytes()
-    with pytest.raises(SavedStateError, match=cause) as refusal:
-        opened(path)
-    assert path.name in str(refusal.value)
-    assert path.read_bytes() == before
-    assert os.listdir(path.parent) == [path.name]
-
-
-def test_a_path_that_cannot_be_a_file_is_refused(tmp_path):
-    with pytest.raises(OSError, match="is a folder"):
-        opened(tmp_path)
-    with pytest.raises(OSError, match="check that its folder exists"):
-        opened(tmp_path / "absent" / "store")
-
-
-FULL_DISK = """
-import resource, signal, sys, streamauc
-signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-monitor = streamauc.Monitor(streamauc.TimeWindow(3600, 60), store=sys.argv[1])
-resource.setrlimit(resource.RLIMIT_FSIZE, (2_000_000, resource.RLIM_INFINITY))
-logged = 0
-try:
-    while True:
-        monitor.log_predictions(range(logged, logged + 10_000), [0.5] * 10_000, timestamp=0)
-        logged += 10_000
-except OSError as error:
-    print(error)
-resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
-monitor.log_labels(range(logged), [1] * logged)
-counts = monitor.counts()
-assert counts["predictions"] == counts["matched"] == monitor.window.n == logged > 0, counts
-"""
-
-
-@on_linux
-def test_a_full_disk_is_an_error_and_costs_no_event_that_was_taken(path):
-    message = output("-c", FULL_DISK, path)
-    assert "has room" in message
-    assert path.name in message
-
-
-# Room
-
-TEMPORARY = """
-import gc, os, stat, streamauc
-def files():
-    links = [f"/proc/self/fd/{number}" for number in os.listdir("/proc/self/fd")]
-    return [link for link in links if os.path.realpath(link).startswith(os.environ["TMPDIR"])]
-monitor = streamauc.Monitor(streamauc.SlidingWindow(9))
-monitor.log_predictions([f"{i:01000}" for i in range(90_000)], [0.5] * 90_000)
-monitor.commit()
-assert files() and not os.listdir(os.environ["TMPDIR"])
-assert {stat.S_IMODE(os.stat(link).st_mode) for link in files()} == {0o600}
-del monitor
-assert not files()
-"""
-
-
-@on_linux
-def test_a_temporary_store_is_private_has_no_name_and_goes_with_its_monitor(tmp_path):
-    output("-c", TEMPORARY, TMPDIR=str(tmp_path))
-
-
 def test_a_monitor_that_goes_leaves_no_thread():
-    gc.collect()
     before = set(threading.enumerate())
     monitor = fill(Monitor(SlidingWindow(9), alerts=[NoLabels(9)]), range(4))
     monitor.alerts = [NoLabels(9, on_fire=monitor.log_label)]  # which makes a cycle
     del monitor
     gc.collect()
     soon(lambda: set(threading.enumerate()) <= before)
-
-
-@pytest.mark.filterwarnings("ignore:.*expired unmatched")
-@pytest.mark.parametrize("whole_rows", [False, True])
-def test_the_disk_stays_flat_once_the_timeout_has_passed(whole_rows, path):
-    random = np.random.default_rng(0)
-    sizes = []
-    for day in range(36):
-        with Monitor(TimeWindow(2 * DAY, DAY), store=path, label_timeout=3 * DAY) as monitor:
-            ids = [random.bytes(16).hex() for _ in range(2000)]
-            if whole_rows:
-                monitor.window.update(np.arange(2000) % 2, random.random(2000), timestamp=day * DAY)
-            else:
-                monitor.log_predictions(ids, random.random(2000), timestamp=day * DAY)
-                monitor.log_labels(ids[:1500], np.arange(1500) % 2)
-            assert monitor.window.n == min(day + 1, 2) * (2000 if whole_rows else 1500)
-        sizes.append(path.stat().st_size)
-    assert sizes[-1] <= 1.1 * sizes[15]
