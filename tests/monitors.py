@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 from sklearn.metrics import roc_auc_score
 
 import streamauc
@@ -12,6 +13,11 @@ DAY = 86_400
 START = 20_000 * DAY
 ROWS = 1000
 VERSIONS = np.repeat(["stable", "canary"], [900, 100])
+
+
+def quick_and_slow(quick, slow):
+    """List the values of a test's parameter, of which only `quick` are in the default run."""
+    return [*quick, *(pytest.param(value, marks=pytest.mark.slow) for value in slow)]
 
 
 def opened(path, **options):

@@ -5,6 +5,7 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
+from monitors import quick_and_slow
 from slow_monitor import Event, Model
 
 import streamauc
@@ -13,12 +14,6 @@ from streamauc._format import container
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 STEP = 10
-
-
-def seeds(count, quick):
-    """Give so many seeds, of which only the first few are in the default run."""
-    slow = [pytest.param(seed, marks=pytest.mark.slow) for seed in range(quick, count)]
-    return [*range(quick), *slow]
 
 
 def tangled_events(random, count):
@@ -127,7 +122,7 @@ def restarted(monitor, reopen, random):
     return monitor, reopen
 
 
-@pytest.mark.parametrize("seed", seeds(60, quick=21))
+@pytest.mark.parametrize("seed", quick_and_slow(range(13), range(13, 60)))
 def test_a_time_window_has_the_rows_of_the_model(seed, tmp_path):
     random = np.random.default_rng(seed)
     model = Model(
@@ -160,7 +155,7 @@ def test_a_time_window_has_the_rows_of_the_model(seed, tmp_path):
         monitor, reopen = restarted(monitor, reopen, random)
 
 
-@pytest.mark.parametrize("seed", seeds(20, quick=9))
+@pytest.mark.parametrize("seed", quick_and_slow(range(6), range(6, 20)))
 def test_a_sliding_window_has_the_last_rows_joined_with_their_latest_labels(seed):
     random = np.random.default_rng(seed)
     model = Model(timeout=1000, relabel=seed % 3 > 0)
@@ -180,7 +175,7 @@ def test_a_sliding_window_has_the_last_rows_joined_with_their_latest_labels(seed
         monitor, _ = restarted(monitor, None, random)
 
 
-@pytest.mark.parametrize("seed", seeds(10, quick=2))
+@pytest.mark.parametrize("seed", quick_and_slow([0], range(1, 10)))
 def test_when_events_are_committed_changes_nothing(seed):
     random = np.random.default_rng(seed)
     events = tangled_events(random, 200)
@@ -195,7 +190,7 @@ def test_when_events_are_committed_changes_nothing(seed):
     assert at_once.to_bytes() == streamauc.from_bytes(at_once.to_bytes()).to_bytes()
 
 
-@pytest.mark.parametrize("timeout_label", [None, pytest.param(0, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("timeout_label", quick_and_slow([None], [0]))
 def test_deleting_old_events_changes_no_row(timeout_label):
     random = np.random.default_rng(0)
     model = Model(timeout=60, timeout_label=timeout_label)

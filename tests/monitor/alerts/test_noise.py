@@ -108,12 +108,13 @@ def test_a_monitor_names_only_the_real_drop(per_group, rows_each):
 @pytest.mark.parametrize(
     "baseline_of",
     [
-        pytest.param(compared, marks=pytest.mark.slow),
-        pytest.param(lambda *rows: compared(*rows)["model"], marks=pytest.mark.slow),
+        compared,
+        lambda *rows: compared(*rows)["model"],
         lambda y, scores, _: BinaryAccumulator().update(y, scores[:, 0]),
     ],
     ids=["a comparison", "its model", "the rows without their clusters"],
 )
+@pytest.mark.slow
 def test_a_baseline_of_few_users_is_not_taken_at_its_word(baseline_of):
     """If their rows were taken for independent, some of these would be too high by luck."""
     random = np.random.default_rng(0)

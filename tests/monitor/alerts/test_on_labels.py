@@ -109,6 +109,7 @@ def test_thresholds_are_pinned_or_refused():
         Monitor(window, label_timeout=60, alerts=alerts * 2)
 
 
+@pytest.mark.slow
 def test_the_example_of_nightly_labels_fires_for_the_wrong_file_and_for_the_break():
     lines = [line.strip() for line in output("examples/monitor.py").splitlines()]
     changes = []

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from monitors import quick_and_slow
 
 import streamauc
 from streamauc import BinaryAccumulator, GroupedAccumulator, Monitor, ScoreAccumulator, TimeWindow
@@ -15,10 +16,6 @@ pytestmark = pytest.mark.filterwarnings("error")
 HOUR = 3600 * 10**6
 #: Hours are counted from this Monday's start.
 MONDAY = 4 * 24
-
-
-def slow_case(value):
-    return pytest.param(value, marks=pytest.mark.slow)
 
 
 def is_night(hour):
@@ -114,7 +111,7 @@ def test_nights_raise_no_alarm_after_the_first_day_and_a_break_is_named_at_any_h
 
 
 @pytest.mark.parametrize("healthy", [nights, flat])
-@pytest.mark.parametrize("start", [0, 30, slow_case(22), slow_case(165)])
+@pytest.mark.parametrize("start", quick_and_slow([0, 30], [22, 165]))
 def test_a_break_fires_for_as_long_as_it_lasts(healthy, start):
     stream = Stream(healthy).run(healthy, start)
     stream.run(shifted(healthy, -1), start + 60)
@@ -156,7 +153,10 @@ def test_the_clocks_may_change():
     assert stream.is_quiet_after(24)
 
 
-@pytest.mark.parametrize(("step", "panes"), [(0.25, 1), (1.5, 1), (6, 1), (24, 1), (1, 3)])
+@pytest.mark.parametrize(
+    ("step", "panes"),
+    [pytest.param(0.25, 1, marks=pytest.mark.slow), (1.5, 1), (6, 1), (24, 1), (1, 3)],
+)
 def test_other_lengths_of_pane(step, panes):
     stream = Stream(nights, ScoreDrift(panes=panes), step).run(nights, 60)
     assert stream.is_quiet_after(24)
@@ -219,6 +219,7 @@ def test_an_expected_auc_that_is_always_low_never_becomes_usual():
     assert (stream.fired, stream.recovered) == ([1], [])
 
 
+@pytest.mark.slow
 def test_each_group_has_its_own_nights_and_a_restart_keeps_them():
     random = np.random.default_rng(0)
 

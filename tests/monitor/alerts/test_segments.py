@@ -67,6 +67,7 @@ def test_a_small_segment_that_breaks_is_named_within_two_panes_without_labels():
     assert [(event.state, event.group) for event in heard[1:]] == [("ok", "pt")]
 
 
+@pytest.mark.slow
 def test_a_drift_needs_a_size_as_well_as_significance():
     random = np.random.default_rng(0)
     reference = streamauc.ScoreAccumulator().update(random.normal(size=200_000))
@@ -103,6 +104,7 @@ def test_a_group_without_a_reference_has_too_little_data():
     assert list(monitor.alert_states.values()) == ["insufficient_data"]
 
 
+@pytest.mark.slow
 def test_alerts_on_labels_name_the_group_that_the_whole_hides():
     random = np.random.default_rng(0)
     healthy = healthy_reference(random)

@@ -5,6 +5,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from monitors import quick_and_slow
 
 import streamauc
 from streamauc import Monitor, SlidingWindow, TimeWindow
@@ -39,7 +40,7 @@ def window_without_a_wrong_time():
     return monitor.window.copy()
 
 
-@pytest.mark.parametrize("before", [0, 1, 5, 500])
+@pytest.mark.parametrize("before", quick_and_slow([0, 500], [1, 5]))
 @pytest.mark.parametrize("wrong", [START + HOUR, START + 400 * DAY, 9e10, 0])
 def test_one_wrong_time_changes_nothing_else(before, wrong, window_without_a_wrong_time):
     monitor = Monitor(TimeWindow(600, 60), label_timeout=60)
@@ -54,7 +55,7 @@ def test_one_wrong_time_changes_nothing_else(before, wrong, window_without_a_wro
 
 
 @pytest.mark.parametrize("live", [False, True])
-@pytest.mark.parametrize("stamped", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("stamped", quick_and_slow([False], [True]))
 @pytest.mark.parametrize(
     ("offset", "one_in", "at_a_time"),
     [(2 * HOUR, 20, 1), (3 * DAY, 4, 5), (400 * DAY, 4, 500), (-3 * DAY, 4, 5)],
@@ -109,6 +110,7 @@ def test_rows_that_a_wrong_burst_times_out_push_none_out_of_a_sliding_window_for
     assert monitor.coverage()[:2] == (START + 1599, START + 2598)
 
 
+@pytest.mark.slow
 def test_one_event_far_ahead_moves_no_alert():
     def alerts_with(odd):
         random = np.random.default_rng(0)
@@ -155,7 +157,7 @@ def test_a_real_gap_loses_nothing(times, stamped):
     assert monitor.problems() == []
 
 
-@pytest.mark.parametrize("rows", [20, 200, pytest.param(2000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("rows", quick_and_slow([20], [200, 2000]))
 def test_predictions_in_any_order_all_count(rows):
     for seed in range(20):
         times = START + np.random.default_rng(seed).random(rows) * 20 * DAY
@@ -187,7 +189,7 @@ def test_labels_that_are_logged_before_their_times_make_no_prediction_skewed(row
 
 
 @pytest.mark.parametrize("live", [False, True])
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", quick_and_slow(range(2), range(2, 8)))
 def test_the_clock_takes_a_batch_as_it_would_take_its_events_one_by_one(seed, live):
     random = np.random.default_rng(seed)
     in_batches = Clock()

@@ -113,3 +113,23 @@ def test_each_silence_inside_one_commit_is_told_of(in_steps):
                     monitor.log_label(second, 1)
     found = [(event.state, event.timestamp) for event in heard]
     assert found == [("firing", 75), ("ok", 100), ("firing", 175)]
+
+
+def test_a_span_that_draws_back_to_healthy_rows_ends_no_alarm():
+    monitor = Monitor(TimeWindow(HOUR, HOUR), alerts=[AucBelow(0.7, on_fire=id, on_recover=id)])
+    truth = np.arange(400) % 2
+    for hour in range(6):
+        ids = 400 * hour + np.arange(400)
+        scores = truth if hour < 5 else 1 - truth
+        monitor.advance(hour * HOUR)
+        monitor.log_predictions(ids, scores, timestamp=hour * HOUR)
+        monitor.log_labels(ids[:200], truth[:200], timestamp=hour * HOUR)
+    monitor.advance(6 * HOUR)
+    assert monitor.alert_states == {"auc_below_0.7": "firing"}
+
+    # The slow labels of the third hour come, and with them a correction that calls for a check.
+    monitor.log_labels(range(1000, 1200), truth[200:], timestamp=6 * HOUR)
+    monitor.log_label(800, 1, timestamp=6 * HOUR)
+    assert monitor.coverage().end == 3 * HOUR
+    assert monitor.window.auc() > 0.99
+    assert monitor.alert_states == {"auc_below_0.7": "firing"}

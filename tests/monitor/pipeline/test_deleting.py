@@ -6,6 +6,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
+import streamauc
 from streamauc import Monitor, TimeWindow
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -54,6 +55,7 @@ def test_an_hour_in_which_the_machines_own_clock_is_a_year_ahead_deletes_nothing
         assert monitor.window.n == 2000
 
 
+@pytest.mark.slow
 def test_the_predictions_of_one_call_do_not_delete_each_other():
     monitor = Monitor(TimeWindow(90 * DAY, DAY))
     ids = np.arange(140_000)
@@ -61,3 +63,35 @@ def test_the_predictions_of_one_call_do_not_delete_each_other():
     monitor.log_predictions(ids, ids, timestamp=times)
     monitor.log_labels(ids, ids % 2, timestamp=times)
     assert (monitor.window.n, monitor.problems()) == (len(ids), [])
+
+
+def go_on_for(monitor, batches):
+    """Log batches of 1,000 new predictions, from 1,000 s on and each over 10 s."""
+    monitor.advance(1000)
+    for batch in range(batches):
+        ids = 1_000_000 + 1000 * batch + np.arange(1000)
+        monitor.log_predictions(ids, ids, timestamp=1000 + 10 * batch + np.arange(1000) / 100)
+        monitor.commit()
+
+
+@pytest.mark.parametrize(("batches", "matched"), [(3, 5000), (4, 0)])
+def test_deleting_waits_for_half_as_many_predictions_as_it_would_delete(batches, matched):
+    """The first batch only shows that the clock has moved on, and the rest are the evidence."""
+    monitor = Monitor(TimeWindow(HOUR, 60), label_timeout=60)
+    old = np.arange(5000)
+    monitor.log_predictions(old, old, timestamp=old / 500)
+    go_on_for(monitor, batches)
+    monitor.log_labels(old, old % 2, timestamp=20)
+    assert monitor.counts()["matched"] == matched
+
+
+def test_rows_and_their_corrections_outlive_their_records():
+    monitor = Monitor(TimeWindow(HOUR, 60), label_timeout=60)
+    monitor.log_predictions(range(100), np.zeros(100), timestamp=0)
+    monitor.log_labels(range(100), np.zeros(100), timestamp=1)
+    monitor.commit()
+    monitor.log_labels(range(30), np.ones(30), timestamp=2)
+    go_on_for(monitor, batches=3)
+    monitor.log_label(99, 1, timestamp=3)  # which corrects nothing, as its record is gone
+    for each in (monitor, streamauc.from_bytes(monitor.to_bytes())):
+        assert (each.window.n, each.window.positives) == (100, 30)

@@ -58,3 +58,14 @@ def test_every_id_is_kept_again_once_the_load_has_passed():
         matched.append(monitor.counts()["matched"])
     assert matched[1] - matched[0] < 50
     assert matched[-1] - matched[-2] == 100
+
+
+@pytest.mark.filterwarnings("ignore::streamauc.EvictionWarning")
+def test_a_pane_that_has_all_its_labels_loses_no_row():
+    monitor = Monitor(TimeWindow(7 * DAY, DAY), max_pending=500)
+    monitor.log_predictions(range(300), np.zeros(300), timestamp=0)
+    monitor.log_labels(range(300), np.arange(300) % 2)
+    monitor.advance(DAY)
+    monitor.log_predictions(range(1000, 3000), np.zeros(2000), timestamp=DAY)
+    assert monitor.counts()["evicted"] >= 1500
+    assert monitor.window.n == 300
