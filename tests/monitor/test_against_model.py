@@ -175,7 +175,8 @@ def test_a_sliding_window_has_the_last_rows_joined_with_their_latest_labels(seed
         monitor, _ = restarted(monitor, None, random)
 
 
-@pytest.mark.parametrize("seed", quick_and_slow([0], range(1, 10)))
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.slow
 def test_when_events_are_committed_changes_nothing(seed):
     random = np.random.default_rng(seed)
     events = tangled_events(random, 200)

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from monitors import quick_and_slow
 from processes import output
 from scipy import stats
 
@@ -36,7 +37,9 @@ def states(monitor, aucs, n=2000):
 BASELINE = BinaryAccumulator().update(*draw(np.random.default_rng(0), 0.8, 100_000))
 
 
-@pytest.mark.parametrize("window", [lambda: TimeWindow(60, 60), lambda: SlidingWindow(2000)])
+@pytest.mark.parametrize(
+    "window", quick_and_slow([lambda: TimeWindow(60, 60)], [lambda: SlidingWindow(2000)])
+)
 @pytest.mark.parametrize(
     "make",
     [

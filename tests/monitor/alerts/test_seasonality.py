@@ -111,7 +111,7 @@ def test_nights_raise_no_alarm_after_the_first_day_and_a_break_is_named_at_any_h
 
 
 @pytest.mark.parametrize("healthy", [nights, flat])
-@pytest.mark.parametrize("start", quick_and_slow([0, 30], [22, 165]))
+@pytest.mark.parametrize("start", quick_and_slow([30], [0, 22, 165]))
 def test_a_break_fires_for_as_long_as_it_lasts(healthy, start):
     stream = Stream(healthy).run(healthy, start)
     stream.run(shifted(healthy, -1), start + 60)
@@ -121,6 +121,7 @@ def test_a_break_fires_for_as_long_as_it_lasts(healthy, start):
     assert stream.is_quiet_after(start + 60 + 24)
 
 
+@pytest.mark.slow
 def test_a_break_in_a_few_hours_of_each_night_never_becomes_usual():
     broken = shifted(nights, 1, lambda hour: hour > 48 and 1 <= hour % 24 < 4)
     stream = Stream(nights).run(broken, 10 * 24)
@@ -136,6 +137,7 @@ def test_a_slow_drift_never_becomes_usual():
     assert stream.states.states == {"score_drift": "firing"}
 
 
+@pytest.mark.slow
 def test_a_short_break_on_the_first_day_is_not_expected_on_the_next():
     stream = Stream(flat).run(shifted(flat, 1, lambda hour: 10 <= hour < 13), 9 * 24)
     assert (stream.fired, stream.recovered) == ([11], [14])

@@ -43,6 +43,7 @@ def replay(monitor, random, panes, change=lambda scores, _: scores, labelled=Fal
             monitor.log_labels(ids, y)
 
 
+@pytest.mark.slow
 def test_a_small_segment_that_breaks_is_named_within_two_panes_without_labels():
     random = np.random.default_rng(0)
     rules = [alerts.ScoreDrift(per_group=True), alerts.ScoreDrift()]

@@ -58,7 +58,12 @@ def test_one_wrong_time_changes_nothing_else(before, wrong, window_without_a_wro
 @pytest.mark.parametrize("stamped", quick_and_slow([False], [True]))
 @pytest.mark.parametrize(
     ("offset", "one_in", "at_a_time"),
-    [(2 * HOUR, 20, 1), (3 * DAY, 4, 5), (400 * DAY, 4, 500), (-3 * DAY, 4, 5)],
+    [
+        pytest.param(2 * HOUR, 20, 1, marks=pytest.mark.slow),
+        (3 * DAY, 4, 5),
+        (400 * DAY, 4, 500),
+        pytest.param(-3 * DAY, 4, 5, marks=pytest.mark.slow),
+    ],
 )
 def test_a_host_with_a_wrong_clock_costs_only_its_own_rows(
     offset, one_in, at_a_time, stamped, live

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from monitors import quick_and_slow
 
 from streamauc import Monitor, SlidingWindow, TimeWindow
 from streamauc.alerts import AucBelow, NoLabels
@@ -34,7 +35,7 @@ def log_nightly(monitor, shifts, *, has_times=False, share=1.0):
         }
 
 
-@pytest.mark.parametrize("share", [1.0, 0.97])
+@pytest.mark.parametrize("share", quick_and_slow([0.97], [1.0]))
 @pytest.mark.parametrize("has_times", [False, True])
 def test_after_a_nights_labels_each_pane_passed_is_checked_in_order(has_times, share):
     heard = []

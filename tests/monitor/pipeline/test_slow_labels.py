@@ -85,6 +85,7 @@ def test_a_backfill_does_not_hold_the_span_back(step):
 
 @pytest.mark.parametrize("step", [DAY, HOUR])
 @pytest.mark.parametrize("cut_at", [200, 700])
+@pytest.mark.slow
 def test_a_file_that_was_cut_short_and_comes_again_does_not_hold_the_span_back(step, cut_at):
     monitor = Monitor(TimeWindow(2 * DAY, step))
     rows = np.arange(2000)
@@ -104,6 +105,7 @@ def test_a_file_that_was_cut_short_and_comes_again_does_not_hold_the_span_back(s
 
 
 @pytest.mark.parametrize("step", [DAY, HOUR])
+@pytest.mark.slow
 def test_large_files_of_slow_labels_are_not_taken_for_backfills(step):
     monitor = Monitor(TimeWindow(2 * DAY, step))
     rows = np.arange(2000)
