@@ -1,4 +1,8 @@
-"""Joins predictions with late labels, counts the rows in a window, and checks alerts."""
+"""The public `Monitor`. It joins predictions with late labels, counts rows, and checks alerts.
+
+Its methods only pass each call on: to `CallChecker` to be checked, and to `Dispatcher` to be run on
+the store.
+"""
 
 from __future__ import annotations
 
@@ -26,28 +30,23 @@ from streamauc._inputs import times
 from streamauc._inputs.labels import Label, as_label
 from streamauc._inputs.options import as_flag
 from streamauc._inputs.settings import Settings
-from streamauc._monitor import (
-    checks,
-    holders,
-    intake,
-    opening,
-    problems,
-    reports,
-    saving,
-    window_changes,
-)
-from streamauc._monitor.alerts.rules import Alert, MetricBelow
+from streamauc._monitor import reports
+from streamauc._monitor.alerts.base import Alert
+from streamauc._monitor.alerts.on_labels import MetricBelow
 from streamauc._monitor.alerts.states import AlertStates
-from streamauc._monitor.dispatch import Dispatcher
-from streamauc._monitor.forms import Prediction
-from streamauc._monitor.ledger import Ledger
-from streamauc._monitor.reader import Call, Reader
-from streamauc._monitor.record_table import DAWN
+from streamauc._monitor.events.codec import PredictionArguments
+from streamauc._monitor.events.outcomes import PROBLEM_KINDS
+from streamauc._monitor.events.records import MIN_TIME
+from streamauc._monitor.persistence import opening, saving
+from streamauc._monitor.persistence.upgrade import upgrade_monitor
+from streamauc._monitor.pipeline import alert_checks, ingest, subscribers, window_changes
+from streamauc._monitor.process.calls import CallChecker, CheckedCall
+from streamauc._monitor.process.client import StoreClient
+from streamauc._monitor.process.dispatch import Dispatcher
+from streamauc._monitor.process.forks_and_signals import commit_on_sigterm
 from streamauc._monitor.reports import Coverage
-from streamauc._monitor.settings import Setup, check_window, checked_rules
-from streamauc._monitor.store import Store
-from streamauc._monitor.termination import commit_on_sigterm
-from streamauc._monitor.upgrade import upgrade_monitor
+from streamauc._monitor.store.contents import Store
+from streamauc._monitor.store.settings import Rules, Setup, check_window, checked_rules
 from streamauc._monitor.window_link import WindowLink
 from streamauc._warnings import quietly
 from streamauc._windows.sliding.window import SlidingWindow
@@ -69,6 +68,7 @@ class _Default:
 
 
 def _default(text: str) -> Any:
+    """Make a default that shows as this text in the signature, and suits any annotation."""
     return _Default(text)
 
 
@@ -94,7 +94,7 @@ class MonitorSnapshot(NamedTuple):
     alert_states: dict[str, str]
 
 
-class Monitor(Stateful[Store]):
+class Monitor(Stateful[StoreClient]):
     """Joins each prediction with its label, in either order, under the prediction's time.
 
     It keeps the events in SQLite, so labels may come weeks later, and may be corrected. An event
@@ -135,7 +135,7 @@ class Monitor(Stateful[Store]):
     _KIND = "monitor"
 
     #: The kinds of problem that `problems` can give.
-    PROBLEMS = problems.KINDS
+    PROBLEMS = PROBLEM_KINDS
 
     def __init__(
         self,
@@ -160,19 +160,19 @@ class Monitor(Stateful[Store]):
             max_skew=max_skew,
             wait_for_labels=wait_for_labels,
         )
-        setup = _given(timeout_label=timeout_label, reference=reference, relabel=relabel)
-        if "timeout_label" in setup:
-            setup["timeout_label"] = as_label(timeout_label, "timeout_label")
-        if "relabel" in setup:
-            setup["relabel"] = as_flag(relabel, "relabel")
-        if isinstance(reference, Stateful):
-            setup["reference"] = reference.copy()
+        setup = _checked_setup(
+            _given(timeout_label=timeout_label, reference=reference, relabel=relabel)
+        )
         given_alerts = None if alerts is _NO_ALERTS else AlertStates.of(alerts, {}).alerts
-        request = opening.Request(
-            window.copy(), window._was_monitored, checked_rules(**rules), setup, given_alerts
+        arguments = opening.MonitorArguments(
+            window=window.copy(),
+            was_monitored=window._was_monitored,
+            rules=checked_rules(**rules),
+            setup=setup,
+            alerts=given_alerts,
         )
         path = None if store is None else Path(store).resolve()
-        self._attach(opening.opened_store(path, request, _load_checkpoint), window)
+        self._attach(opening.opened_store(path, arguments, _load_checkpoint), window)
         self._listen_for(given_alerts or ())
         if path is not None:
             commit_on_sigterm()
@@ -199,8 +199,8 @@ class Monitor(Stateful[Store]):
             group: For a window of groups, the row's key, which may be a tuple.
             cluster: For a comparison, the row's user, or whatever else ties rows together.
         """
-        prediction = Prediction(score, sample_weight, group, cluster)
-        self._dispatcher.log(self._reader.prediction(id, prediction, timestamp))
+        prediction = PredictionArguments(score, sample_weight, group, cluster)
+        self._dispatcher.log(self._checker.prediction(id, prediction, timestamp))
 
     def log_predictions(
         self,
@@ -222,8 +222,8 @@ class Monitor(Stateful[Store]):
             groups: For a window of groups, as its `update` takes them.
             clusters: For a comparison, the same.
         """
-        predictions = Prediction(scores, sample_weight, groups, clusters)
-        self._dispatcher.log(self._reader.predictions(ids, predictions, timestamp))
+        predictions = PredictionArguments(scores, sample_weight, groups, clusters)
+        self._dispatcher.log(self._checker.predictions(ids, predictions, timestamp))
 
     def log_label(
         self, id: Any, label: Any, *, timestamp: Any = None, received: Any = None
@@ -237,7 +237,7 @@ class Monitor(Stateful[Store]):
             received: When it came by the wall clock, if that is ahead of the monitor's time. It
                 tells `NoLabels` that labels are still coming, and does not move time.
         """
-        self._log_received(self._reader.label(id, label, timestamp), received)
+        self._log_received(self._checker.label(id, label, timestamp), received)
 
     def log_labels(self, ids: Any, labels: Any, *, timestamp: Any = None) -> None:
         """Log several labels.
@@ -247,7 +247,7 @@ class Monitor(Stateful[Store]):
             labels: A true label for each.
             timestamp: A time for each, or one for all. The default is as in `log_label`.
         """
-        self._dispatcher.log(self._reader.labels(ids, labels, timestamp))
+        self._dispatcher.log(self._checker.labels(ids, labels, timestamp))
 
     def log_row(
         self,
@@ -274,20 +274,22 @@ class Monitor(Stateful[Store]):
             group: As in `log_prediction`.
             cluster: As in `log_prediction`.
         """
-        prediction = Prediction(score, sample_weight, group, cluster)
-        self._log_received(self._reader.row(id, prediction, label, timestamp), received)
+        prediction = PredictionArguments(score, sample_weight, group, cluster)
+        self._log_received(self._checker.row(id, prediction, label, timestamp), received)
 
-    def _log_received(self, call: Call, received: Any) -> None:
+    def _log_received(self, call: CheckedCall, received: Any) -> None:
+        """Log a call that has a label, together with the time at which that was received."""
         if received is None:
             self._dispatcher.log(call)
             return
         time = times.as_time(received)
         with self.transaction():
             self._dispatcher.log(call)
-            self._commit_with_events(lambda ledger: checks.note_label(ledger, time))
+            self._commit_with_events(lambda store: alert_checks.note_label(store, time))
 
-    def _commit_with_events(self, change: Callable[[Ledger], None]) -> None:
-        self._dispatcher.log(Call(change, 0, DAWN, False))
+    def _commit_with_events(self, change: Callable[[Store], None]) -> None:
+        """Put a change in the buffer, so that it commits with the events around it."""
+        self._dispatcher.log(CheckedCall(change, events=0, time=MIN_TIME, has_label=False))
 
     # Committing
 
@@ -305,12 +307,12 @@ class Monitor(Stateful[Store]):
     @property
     def position(self) -> Any:
         """Any JSON value, such as your offsets in a source. The store keeps it."""
-        return json.loads(self._dispatcher.read(lambda ledger: ledger.position))
+        return json.loads(self._dispatcher.read(lambda store: store.position))
 
     @position.setter
     def position(self, position: Any) -> None:
         text = position_text(position)
-        self._commit_with_events(lambda ledger: setattr(ledger, "position", text))
+        self._commit_with_events(lambda store: setattr(store, "position", text))
 
     def commit(self) -> None:
         """Commit what has been logged now. Otherwise a timer does so, within half a second."""
@@ -324,20 +326,23 @@ class Monitor(Stateful[Store]):
         self._close(refresh=True)
 
     def _close(self, *, refresh: bool) -> None:
-        store = self._value
-        if store.is_closed:
+        """Close the store. With `refresh`, bring the window up to date first."""
+        client = self._value
+        if client.is_closed:
             return
         try:
+            # A temporary store's last events matter only to its alerts.
             names = list(self._dispatcher.alerts)
-            if store.path is not None and names:
-                store.change(lambda ledger: holders.release(ledger, names))
-            elif store.path is not None or names:
-                store.commit()
+            is_durable = client.path is not None
+            if is_durable and names:
+                client.change(lambda store: subscribers.release(store, names))
+            elif is_durable or names:
+                client.commit()
             quietly(lambda: self._link.release(refresh=refresh))
         finally:
             self._link.release(refresh=False)
             self._dispatcher.stop_timer()
-            store.close()
+            client.close()
         self._dispatcher.announce()
 
     def __enter__(self) -> Self:
@@ -347,6 +352,7 @@ class Monitor(Stateful[Store]):
         self.close()
 
     def __del__(self) -> None:
+        # A monitor whose constructor has failed has no link, and nothing to close.
         if "_link" in vars(self) and not sys.is_finalizing():
             del self._window  # so that it is brought up to date only if somebody else has it
             self.close()
@@ -360,15 +366,15 @@ class Monitor(Stateful[Store]):
             timestamp: The time that it is; by default, now.
         """
         time = times.as_time(timestamp)
-        self._dispatcher.change(lambda ledger: intake.advance(ledger, time))
+        self._dispatcher.change(lambda store: ingest.advance(store, time))
 
     def flush(self) -> None:
         """At the end of a stream, move time on to its last events, unless they look wrong."""
-        self._dispatcher.change(intake.end_input)
+        self._dispatcher.change(ingest.end_input)
 
     def check_alerts(self) -> None:
         """Judge the window now, as at the end of a stream, without waiting for the next check."""
-        self._dispatcher.change(checks.check_now)
+        self._dispatcher.change(alert_checks.check_now)
 
     def check_silence(self, duration: timedelta | float) -> None:
         """Judge `NoLabels` by your own clock, without moving time, as while a replay is stalled.
@@ -377,7 +383,9 @@ class Monitor(Stateful[Store]):
             duration: How long no label has come: a timedelta or seconds.
         """
         silence = times.as_duration(duration, "duration", zero=True)
-        self._dispatcher.change(lambda ledger: checks.check_silence(ledger, silence, times.now()))
+        self._dispatcher.change(
+            lambda store: alert_checks.check_silence(store, silence, times.now())
+        )
 
     # Results
 
@@ -395,8 +403,8 @@ class Monitor(Stateful[Store]):
             the estimate `expected_auc`.
         """
         return self._link.at_one_moment(
-            reports.standing_of,
-            lambda window, standing: reports.summary_of(window, standing, threshold),
+            reports.summary_inputs,
+            lambda window, inputs: reports.summary_of(window, inputs, threshold),
         )
 
     def history(self, *, group: Any = ALL_GROUPS, level: float = 0.95) -> dict[str, Array]:
@@ -413,7 +421,8 @@ class Monitor(Stateful[Store]):
             is the share of a pane's predictions that have one, in all groups together.
         """
         return self._link.at_one_moment(
-            reports.past_of, lambda window, past: reports.history_in(window, past, group, level)
+            reports.history_inputs,
+            lambda window, inputs: reports.history_in(window, inputs, group, level),
         )
 
     def problems(self) -> list[str]:
@@ -423,7 +432,7 @@ class Monitor(Stateful[Store]):
             A sentence for each way in which over 5% of the recent predictions or labels are lost.
             Each also has that `share`, and a `kind` from `PROBLEMS`.
         """
-        return list(self._dispatcher.read(lambda ledger: ledger.progress.losses.problems()))
+        return list(self._dispatcher.read(lambda store: store.progress.losses.problems()))
 
     def coverage(self) -> Coverage:
         """Return the times that the metrics are about, and how many of their labels have come."""
@@ -446,10 +455,14 @@ class Monitor(Stateful[Store]):
 
     def snapshot(self) -> MonitorSnapshot:
         """Return the window, the counts and the alerts' states, all of one moment."""
-        return self._link.at_one_moment(
-            lambda ledger: (reports.counts_of(ledger), dict(ledger.alerts.states)),
-            lambda window, rest: MonitorSnapshot(window.copy(), *rest),
-        )
+
+        def without_window(store: Store) -> MonitorSnapshot:
+            return MonitorSnapshot(None, reports.counts_of(store), dict(store.alerts.states))
+
+        def with_window(window: Any, snapshot: MonitorSnapshot) -> MonitorSnapshot:
+            return snapshot._replace(window=window.copy())
+
+        return self._link.at_one_moment(without_window, with_window)
 
     @property
     def window(self) -> Any:
@@ -459,28 +472,28 @@ class Monitor(Stateful[Store]):
     @property
     def now(self) -> float | None:
         """The monitor's time in epoch seconds, or None before the first event."""
-        now = self._dispatcher.read(lambda ledger: ledger.progress.clock.time)
+        now = self._dispatcher.read(lambda store: store.progress.clock.time)
         return None if now is None else now / times.SECOND
 
     @property
     def live(self) -> bool:
         """Whether most recent predictions were stamped near the wall clock, unlike a replay's."""
-        return self._dispatcher.read(lambda ledger: ledger.progress.clock.is_live)
+        return self._dispatcher.read(lambda store: store.progress.clock.is_live)
 
     @property
     def silence(self) -> float:
         """The seconds since the last label, by the monitor's time."""
-        return self._dispatcher.read(checks.silence_of) / times.SECOND
+        return self._dispatcher.read(alert_checks.silence_of) / times.SECOND
 
     @property
     def alert_states(self) -> dict[str, str]:
         """Whether each alert is "ok", "firing" or has "insufficient_data", by its name."""
-        return self._dispatcher.read(lambda ledger: dict(ledger.alerts.states))
+        return self._dispatcher.read(lambda store: dict(store.alerts.states))
 
     @property
     def firing_groups(self) -> dict[str, list[Any]]:
         """For each alert with `per_group`, by its name, the groups for which it is firing."""
-        firing = self._dispatcher.read(lambda ledger: ledger.alerts.firing)
+        firing = self._dispatcher.read(lambda store: store.alerts.firing)
         return {name: sorted(keys) for name, keys in firing.items()}
 
     # Settings
@@ -488,31 +501,36 @@ class Monitor(Stateful[Store]):
     @property
     def alerts(self) -> tuple[Alert, ...]:
         """The alerts. A store has no callbacks, so give them again. States go by name."""
-        stored = self._dispatcher.read(lambda ledger: ledger.alerts.alerts)
+        stored = self._dispatcher.read(lambda store: store.alerts.alerts)
         return tuple(self._dispatcher.alerts.get(alert.name, alert) for alert in stored)
 
     @alerts.setter
     def alerts(self, alerts: Iterable[Alert]) -> None:
         given = AlertStates.of(alerts, {}).alerts
 
-        def change(ledger: Ledger) -> None:
-            opening.change_alerts(ledger, given)
+        def change(store: Store) -> None:
+            opening.change_alerts(store, given)
+            # This cannot wait, or another thread's transaction would put the old alerts back.
             self._dispatcher.listen_for(given)
 
         self._dispatcher.change(change)
-        self._listen_for(given)
+        self._collect_unannounced()
         if any(isinstance(alert, MetricBelow) for alert in given):
             self._link.refresh()  # so that the window lists their thresholds
 
     def _listen_for(self, alerts: Iterable[Alert]) -> None:
         """Announce these alerts from now on, and first any changes that have waited for that."""
         self._dispatcher.listen_for(alerts)
-        self._value.read(lambda ledger: None)
+        self._collect_unannounced()
+
+    def _collect_unannounced(self) -> None:
+        """Take the changes of this process's alerts from the store, as any transaction does."""
+        self._value.read(lambda store: None)
 
     @property
     def label_timeout(self) -> timedelta:
         """How long an event waits for its partner. It can be changed."""
-        return timedelta(microseconds=self._rule("label_timeout"))
+        return timedelta(microseconds=self._rules().label_timeout)
 
     @label_timeout.setter
     def label_timeout(self, timeout: timedelta | float) -> None:
@@ -521,7 +539,7 @@ class Monitor(Stateful[Store]):
     @property
     def max_pending(self) -> int:
         """The most ids that wait. It can be changed."""
-        return int(self._rule("max_pending"))
+        return self._rules().max_pending
 
     @max_pending.setter
     def max_pending(self, most: int) -> None:
@@ -530,7 +548,7 @@ class Monitor(Stateful[Store]):
     @property
     def max_skew(self) -> timedelta | None:
         """How far ahead of the rest an event may be and still move the clock. It can be changed."""
-        skew = self._rule("max_skew")
+        skew = self._rules().max_skew
         return None if skew is None else timedelta(microseconds=skew)
 
     @max_skew.setter
@@ -540,18 +558,20 @@ class Monitor(Stateful[Store]):
     @property
     def wait_for_labels(self) -> bool:
         """Whether a time window's span waits for slow labels. It can be changed."""
-        return bool(self._rule("wait_for_labels"))
+        return self._rules().wait_for_labels
 
     @wait_for_labels.setter
     def wait_for_labels(self, waits: bool) -> None:
         self._change_rules(wait_for_labels=waits)
 
-    def _rule(self, name: str) -> Any:
-        return getattr(self._dispatcher.read(lambda ledger: ledger.rules), name)
+    def _rules(self) -> Rules:
+        """Read the settings that may change, as another process may have changed them."""
+        return self._dispatcher.read(lambda store: store.rules)
 
     def _change_rules(self, **given: Any) -> None:
+        """Check new values for some of those settings, and store them."""
         changes = checked_rules(**given)
-        self._dispatcher.change(lambda ledger: opening.change_rules(ledger, changes))
+        self._dispatcher.change(lambda store: opening.change_rules(store, changes))
 
     @property
     def relabel(self) -> bool:
@@ -579,26 +599,29 @@ class Monitor(Stateful[Store]):
         self._dispatcher.change(window_changes.clear)
         self._dispatcher.warned.clear()
         self._value.facts = {}
-        self._reader = self._new_reader()
+        self._checker = self._new_checker()
         return self
 
     def copy(self) -> Self:
         """Return an independent monitor on a temporary store, with the same events and alerts."""
-        twin = self._holding(self._copied())
-        vars(twin).update({**vars(self), **vars(twin)})
-        twin._listen_for(self.alerts)
-        return twin
+        other = self._holding(self._copied())
+        for name, value in vars(self).items():  # such as a subclass's attributes
+            vars(other).setdefault(name, value)
+        other._listen_for(self.alerts)
+        return other
 
-    def _attach(self, store: Store, window: Any) -> None:
-        self._dispatcher = Dispatcher(store)
-        super()._begin(store)
-        self._setup: Setup = store.read(lambda ledger: ledger.setup)
-        self._reader = self._new_reader()
-        for other in list(_OPEN.values()):
+    def _attach(self, client: StoreClient, window: Any) -> None:
+        """Start to use a store, and show it in this window, or with None, in a new one."""
+        self._dispatcher = Dispatcher(client)
+        super()._begin(client)
+        self._setup: Setup = client.read(lambda store: store.setup)
+        self._checker = self._new_checker()
+        # A window has one monitor at a time. The one that had it before gets a new window.
+        for other in list(_OPEN_MONITORS.values()):
             if window is not None and vars(other).get("_window") is window:
                 other._show_in(None)
         self._show_in(window)
-        _OPEN[id(self)] = self
+        _OPEN_MONITORS[id(self)] = self
 
     def _show_in(self, window: Any) -> None:
         """Take this window, or with None, a new one."""
@@ -613,40 +636,43 @@ class Monitor(Stateful[Store]):
         self._window = fresh if window is None else window
         self._link = WindowLink(self._window, self._dispatcher)
 
-    def _new_reader(self) -> Reader:
-        return Reader(self._value, self._setup, self._value.read(lambda ledger: ledger.labels))
+    def _new_checker(self) -> CallChecker:
+        """Make a checker that starts from what the store has settled."""
+        return CallChecker(self._value, self._setup, self._value.read(lambda store: store.labels))
 
-    def _begin(self, value: Store) -> Self:
-        """Take a temporary store that was copied or loaded. Its problems are no news."""
+    def _begin(self, value: StoreClient) -> Self:
+        """Take a temporary store that was copied or loaded, and do not warn of its problems."""
         self._attach(value, None)
-        self._listen_for(value.read(lambda ledger: ledger.alerts.alerts))
-        self._dispatcher.warned.update(problem.kind for problem in value.outlook.problems)
+        self._listen_for(value.read(lambda store: store.alerts.alerts))
+        self._dispatcher.warned.update(problem.kind for problem in value.status.problems)
         return self
 
     def _make_locks(self) -> None:
         self._dispatcher.make_locks()
         if "_reader" in vars(self):
-            self._reader.make_lock()
+            self._checker.make_lock()
 
     @property
     def _settings(self) -> Settings:
         return self._setup.window
 
-    def _copied(self) -> Store:
-        return opening.copy_of(self._value)
+    def _copied(self) -> StoreClient:
+        return opening.copy_of_store(self._value)
 
     def _encode(self) -> Tree:
         # A signal handler may be saving, so no callback is made and nothing is warned of.
         return self._value.read(saving.encode_monitor)
 
     @classmethod
-    def _decode(cls, tree: Tree) -> Store:
+    def _decode(cls, tree: Tree) -> StoreClient:
+        # Only formats 1 and 2 have this key.
         fill = upgrade_monitor if "waiting" in tree else saving.decode_monitor
         return opening.temporary_store(lambda database: fill(database, tree))
 
     @classmethod
     def _from_store(cls, path: str | os.PathLike[str]) -> Self:
-        return cls._holding(opening.copy_at(Path(path).resolve()))
+        """Open a copy of the store at a path, for `streamauc.load`."""
+        return cls._holding(opening.copy_of_store_at(Path(path).resolve()))
 
     def __eq__(self, other: object) -> bool:
         """Whether both have the same settings, events and rows."""
@@ -662,10 +688,24 @@ class Monitor(Stateful[Store]):
 
 
 def _given(**arguments: Any) -> dict[str, Any]:
+    """Keep only the arguments that the caller has passed."""
     return {name: value for name, value in arguments.items() if not isinstance(value, _Default)}
 
 
-def _load_checkpoint(path: Path) -> Store:
+def _checked_setup(given: dict[str, Any]) -> dict[str, Any]:
+    """Check the arguments that a caller has given for `Setup`, and copy the reference."""
+    setup = dict(given)
+    if "timeout_label" in given:
+        setup["timeout_label"] = as_label(given["timeout_label"], "timeout_label")
+    if "relabel" in given:
+        setup["relabel"] = as_flag(given["relabel"], "relabel")
+    if isinstance(given.get("reference"), Stateful):
+        setup["reference"] = given["reference"].copy()
+    return setup
+
+
+def _load_checkpoint(path: Path) -> StoreClient:
+    """Open the saved monitor at a path on a temporary store, and refuse any other file."""
     if not files.is_saved_state(path):
         raise SavedStateError(
             f"{path} is no monitor's store, and is left as it is; name a new file"
@@ -679,12 +719,13 @@ def _load_checkpoint(path: Path) -> Store:
         return saved._copied()
 
 
-#: By id.
-_OPEN = weakref.WeakValueDictionary[int, Monitor]()
+#: The monitors of this process, by their `id`.
+_OPEN_MONITORS = weakref.WeakValueDictionary[int, Monitor]()
 
 
 @atexit.register
 def _close_all() -> None:
+    """Close every monitor when the process ends, even if closing one of them fails."""
     with contextlib.ExitStack() as stack:
-        for monitor in list(_OPEN.values()):
+        for monitor in list(_OPEN_MONITORS.values()):
             stack.callback(monitor._close, refresh=False)

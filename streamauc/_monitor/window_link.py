@@ -8,10 +8,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from streamauc._accumulators.base.accumulator import Contents, empty_state
-from streamauc._monitor import window_changes
-from streamauc._monitor.dispatch import Dispatcher
-from streamauc._monitor.last_rows import Bookmark
-from streamauc._monitor.ledger import Ledger
+from streamauc._monitor.pipeline import window_changes
+from streamauc._monitor.process.dispatch import Dispatcher
+from streamauc._monitor.store.contents import Store
+from streamauc._monitor.store.last_rows import Bookmark
 from streamauc._windows.sliding.window import SlidingWindow
 from streamauc._windows.timed.window import TimeWindow
 
@@ -23,7 +23,10 @@ _FROZEN = contextvars.ContextVar["WindowLink | None"]("frozen", default=None)
 
 
 class WindowLink:
-    """It refers to both ends weakly, so that a window does not keep its monitor's store alive."""
+    """The `MonitorLink` through which a window reaches its monitor's store.
+
+    It refers to both ends weakly, so that a window does not keep that store alive.
+    """
 
     def __init__(self, window: Any, dispatcher: Dispatcher) -> None:
         self._window = weakref.ref(window)
@@ -34,38 +37,41 @@ class WindowLink:
         window._was_monitored = True
 
     def refresh(self) -> None:
+        """Bring the window up to date, unless it is being read at one moment."""
         if _FROZEN.get() is not self and self._dispatcher() is not None:
-            self.at_one_moment(lambda ledger: None, lambda window, answer: None)
+            self.at_one_moment(lambda store: None, lambda window, answer: None)
 
     def at_one_moment(
-        self, query: Callable[[Ledger], _Answer], use: Callable[[Any, _Answer], _Result]
+        self, query: Callable[[Store], _Answer], use: Callable[[Any, _Answer], _Result]
     ) -> _Result:
         """Ask the store something, and use the answer beside the window of the same moment."""
         window = self._window()
-        dispatcher = self._dispatcher()
         assert window is not None
-        assert dispatcher is not None
+        dispatcher = self._live_dispatcher()
+
+        def changes_and_answer(store: Store) -> tuple[Callable[[Any], None], _Answer]:
+            return self._changes(store), query(store)
+
         with window._lock:
-            catch_up, answer = dispatcher.store.read(lambda own: (self._changes(own), query(own)))
+            catch_up, answer = dispatcher.client.read(changes_and_answer)
             catch_up(window)
+            # In a copy of the context, no interruption can leave the window frozen.
             context = contextvars.copy_context()
             context.run(_FROZEN.set, self)
             result = context.run(use, window, answer)
-        dispatcher.tell()
+        dispatcher.notify()
         return result
 
     def change(self, change: Callable[[Any], object]) -> None:
         """Make a call on an empty window like this one, and add what comes of it to the store."""
-        dispatcher = self._dispatcher()
-        assert dispatcher is not None
+        dispatcher = self._live_dispatcher()
         blank, newest = dispatcher.read(_blank_window)
         change(blank)
-        dispatcher.change(lambda own: window_changes.change_through_window(own, blank, newest))
+        dispatcher.change(lambda store: window_changes.change_through_window(store, blank, newest))
 
     def clear(self) -> None:
-        dispatcher = self._dispatcher()
-        assert dispatcher is not None
-        dispatcher.change(window_changes.forget_rows)
+        """Forget the window's rows."""
+        self._live_dispatcher().change(window_changes.forget_rows)
 
     def release(self, *, refresh: bool) -> None:
         """Leave the window to stand by itself, if anybody still has it."""
@@ -78,17 +84,35 @@ class WindowLink:
         finally:
             window._monitor = None
 
-    def _changes(self, ledger: Ledger) -> Callable[[Any], None]:
-        """Give a function that brings the window to where the ledger is."""
-        labels = ledger.labels
-        if ledger.setup.is_timed:
-            span = ledger.span()
-            state = empty_state(ledger.setup.window) if span is None else ledger.window_to(span.end)
-            return lambda window: setattr(window, "_value", Contents.of(state, labels))
-        generation = ledger.generation
-        new = ledger.last_rows.since(
-            self._bookmark if generation == self._generation else Bookmark()
-        )
+    def _live_dispatcher(self) -> Dispatcher:
+        """Give the dispatcher. A monitor releases its window before that goes."""
+        dispatcher = self._dispatcher()
+        assert dispatcher is not None
+        return dispatcher
+
+    def _changes(self, store: Store) -> Callable[[Any], None]:
+        """Read what the window lacks, and give a function for the caller that applies it."""
+        if store.setup.is_timed:
+            return self._time_window_changes(store)
+        return self._sliding_window_changes(store)
+
+    def _time_window_changes(self, store: Store) -> Callable[[TimeWindow], None]:
+        """A time window takes the store's whole state."""
+        labels = store.labels
+        span = store.span()
+        state = empty_state(store.setup.window) if span is None else store.window_to(span.end)
+
+        def catch_up(window: TimeWindow) -> None:
+            window._value = Contents.of(state, labels)
+
+        return catch_up
+
+    def _sliding_window_changes(self, store: Store) -> Callable[[SlidingWindow], None]:
+        """A sliding window takes the rows that have come since its bookmark."""
+        labels = store.labels
+        generation = store.generation
+        bookmark = self._bookmark if generation == self._generation else Bookmark()
+        new = store.last_rows.since(bookmark)
 
         def catch_up(window: SlidingWindow) -> None:
             self._bookmark = Bookmark()  # until the window is sure to have them
@@ -99,15 +123,15 @@ class WindowLink:
         return catch_up
 
 
-def _blank_window(ledger: Ledger) -> tuple[Any, int | None]:
-    """Give an empty window that stands where the ledger's does, and its newest pane."""
-    settings = ledger.setup.window
-    if not ledger.setup.is_timed:
+def _blank_window(store: Store) -> tuple[Any, int | None]:
+    """Give an empty window that stands where the store's does, and its newest pane."""
+    settings = store.setup.window
+    if not store.setup.is_timed:
         window = SlidingWindow._like(settings)
-        window._catch_up([], ledger.labels, is_whole=True)
+        window._catch_up([], store.labels, is_whole=True)
         return window, None
     state = empty_state(settings)
-    span = ledger.span()
+    span = store.span()
     if span is not None:
-        state = state.advanced(span.end + ledger.setup.panes_in("delay"))
-    return TimeWindow._holding(Contents.of(state, ledger.labels)), state.newest
+        state = state.advanced(span.end + store.setup.panes_in("delay"))
+    return TimeWindow._holding(Contents.of(state, store.labels)), state.newest
