@@ -28,8 +28,8 @@ from streamauc._metrics.calibration import Calibration
 from streamauc._metrics.confusion import Confusion
 from streamauc._metrics.delong import Interval
 from streamauc._metrics.drift import Drift
-from streamauc._metrics.half_samples import Difference, Estimate
 from streamauc._metrics.registry import FIGURE_TITLES
+from streamauc._metrics.replication import Difference, Estimate
 from streamauc._monitor.monitor import Monitor, MonitorSnapshot
 from streamauc._monitor.reports import Coverage
 from streamauc._sketch.kernel import kernel

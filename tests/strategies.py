@@ -96,7 +96,7 @@ def tiny_buffers():
 def three_threads():
     """Use threads for any amount of work, on any machine."""
     with (
-        mock.patch.object(threads, "worth", return_value=3),
+        mock.patch.object(threads, "count_for", return_value=3),
         mock.patch.multiple(column_state, _THREAD_ROWS=1),
     ):
         yield

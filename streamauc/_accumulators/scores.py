@@ -234,7 +234,7 @@ def measured_drift(scores: Table, reference: Table) -> Drift:
         return Drift(math.nan, math.nan, math.nan)
     # An adaptive table takes any two, and with this much room it loses nothing of either.
     grid = Grid.of(8 * (len(scores) + len(reference)) + 64, adaptive=True)
-    both = building.pool([drift.on_side(reference, 0), drift.on_side(scores, 1)], grid)
+    both = building.pool([drift.as_one_class(reference, 0), drift.as_one_class(scores, 1)], grid)
     ks = float(results.in_table(KS, both).checked_value())
     psi = drift.psi(both, drift.bin_starts(reference))
     return Drift(psi, ks, drift.ks_p_value(ks, both.effective_rows))
@@ -246,6 +246,6 @@ def expected_table(scores: Table, reference: Table) -> Table:
         return scores
     curve = _CURVES.get(reference)
     if curve is None:
-        curve = drift.rising_rates(reference)
+        curve = drift.isotonic_curve(reference)
         _CURVES[reference] = curve
-    return drift.expected(scores, curve)
+    return drift.with_expected_labels(scores, curve)

@@ -15,7 +15,7 @@ from streamauc._format.container import Tree
 from streamauc._metrics.per_row import RowMean
 from streamauc._sketch import squares
 from streamauc._sketch.cells import TOP_LEVEL, Grid
-from streamauc._sketch.pairs import Pairs
+from streamauc._sketch.class_pairs import ClassPairs
 from streamauc._sketch.table import ADAPTED, MAX_ROWS, Table
 
 #: The levels that a table can have, by its setting of `adaptive`.
@@ -123,7 +123,7 @@ def encode_squares(sums: Floats) -> Tree:
     """Return the plain sums, and the scaled ones only if tiny weights have made them needed."""
     plain, scaled = sums
     tree = {"squared_weights": plain}
-    needed = np.where(plain < squares.LEAST, scaled, 0.0)
+    needed = np.where(plain < squares.MIN_PLAIN_SUM, scaled, 0.0)
     if (needed > 0).any():
         tree["tiny_squared_weights"] = needed
     return tree
@@ -135,7 +135,7 @@ def decode_squares(tree: Tree, totals: Array) -> Floats:
     if plain.shape != totals.shape or not _are_amounts(plain):
         raise ValueError("the sums of squared weights are impossible")
     # Format 1 lost the squares of tiny weights, and NaN stands for those.
-    if_not_saved = np.where((plain < squares.LEAST) & (totals > 0), np.nan, 0.0)
+    if_not_saved = np.where((plain < squares.MIN_PLAIN_SUM) & (totals > 0), np.nan, 0.0)
     scaled = tree.get("tiny_squared_weights", if_not_saved)
     sums: Floats = np.stack([plain, scaled], dtype=np.float64)
     if (sums < 0).any():
@@ -161,9 +161,9 @@ def check_amounts(counts: Array, size: int, rows: int) -> None:
         raise ValueError("the counts do not add up to the number of rows")
 
 
-def decode_pairs(tree: Tree, classes: int, rows: int) -> Pairs:
+def decode_pairs(tree: Tree, classes: int, rows: int) -> ClassPairs:
     """Return saved counts of (true, predicted) classes, for so many classes and rows."""
-    pairs = Pairs(**tree)
+    pairs = ClassPairs(**tree)
     check_amounts(pairs.counts, len(pairs.true), rows)
     for numbers in (pairs.true, pairs.predicted):
         is_well_formed = numbers.dtype == np.int64 and numbers.shape == pairs.counts.shape

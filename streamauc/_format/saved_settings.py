@@ -14,7 +14,7 @@ from streamauc._inputs.keys import Range, canonical_group
 from streamauc._inputs.labels import BinaryLabels, as_label
 from streamauc._inputs.pins import Pins, as_pins
 from streamauc._inputs.settings import Settings
-from streamauc._sketch.key_arrays import key_array, sort_of
+from streamauc._sketch.key_arrays import key_array, key_type
 
 
 def encode_settings(settings: Settings, labels: BinaryLabels) -> Tree:
@@ -42,8 +42,8 @@ def decode_labels(tree: Tree, settings: Settings) -> BinaryLabels:
 def _encode_pins(pins: Pins) -> Tree:
     """Return the pins' part of a saved state. The two rarer sorts are left out when empty."""
     tree: Tree = {"thresholds": pins.thresholds, "automatic_pins": pins.automatic}
-    if pins.own:
-        tree["own_pins"] = [(encode_key(key), pins.own[key]) for key in sorted(pins.own)]
+    if pins.by_table:
+        tree["own_pins"] = [(encode_key(key), pins.by_table[key]) for key in sorted(pins.by_table)]
     if len(pins.added):
         tree["added_thresholds"] = pins.added
     return tree
@@ -57,7 +57,7 @@ def decode_pins(tree: Tree) -> Pins:
     return Pins(
         thresholds=as_pins(tree["thresholds"]),
         automatic=as_pins(tree["automatic_pins"]),
-        own=dict(zip(tables, table_pins, strict=True)),
+        by_table=dict(zip(tables, table_pins, strict=True)),
         added=as_pins(tree.get("added_thresholds")),
     )
 
@@ -73,7 +73,7 @@ def encode_keys(keys: Array) -> list[Any]:
 def decode_keys(saved: list[Any]) -> Array:
     """Return saved keys, which must be of one sort and in rising order."""
     keys = [key if type(key) in (int, str) else decode_key(key) for key in saved]
-    is_one_sort = len(set(map(sort_of, keys))) <= 1
+    is_one_sort = len(set(map(key_type, keys))) <= 1
     # Among keys of one sort, if any is None then the first is.
     are_keys = is_one_sort and (not keys or keys[0] is not None)
     if not (are_keys and all(before < after for before, after in itertools.pairwise(keys))):

@@ -19,7 +19,7 @@ from streamauc._inputs.options import as_flag, as_max_fpr, check_choice
 from streamauc._metrics import curves
 from streamauc._metrics.averages import weighted_mean
 from streamauc._metrics.registry import AVERAGE_PRECISION, Metric
-from streamauc._sketch import problems
+from streamauc._sketch import binary_problems
 from streamauc._sketch.kernel import tabulate
 from streamauc._sketch.rows import Rows
 from streamauc._warnings import UndefinedMetricWarning, warn
@@ -218,7 +218,7 @@ def _column_classes(given: Arguments, labels: Any) -> list[Label]:
 def _one_vs_one(metric: Metric, matrix: Rows, average: str | None) -> float:
     """Average over each ordered pair of classes that both have rows (Hand and Till, 2001)."""
     width = matrix.scores.shape[1]
-    pairs = problems.one_vs_one([matrix], range(width))
+    pairs = binary_problems.one_vs_one([matrix], range(width))
     with_both_classes = (rows for rows in pairs if 0 < rows.truth.sum() < len(rows))
     each = _solve(metric, with_both_classes)
     if average == "weighted":
@@ -234,7 +234,7 @@ def _averaged(metric: Metric, matrix: Rows, average: str | None) -> Any:
         return _mean(metric, _of_each_row(metric, matrix), matrix.weights)
 
     is_multiclass = matrix.truth.ndim == 1
-    split = problems.one_vs_rest if is_multiclass else problems.per_label
+    split = binary_problems.one_vs_rest if is_multiclass else binary_problems.per_label
     width = matrix.scores.shape[1]
     each = _solve(metric, split([matrix], range(width)))
     if average is None:
@@ -268,7 +268,7 @@ def _of_each_row(metric: Metric, matrix: Rows) -> Floats:
     values = []
     for start in range(0, height, step):
         rows = Rows(matrix.scores[start : start + step], truth[start : start + step])
-        values.append(metric.formula(problems.per_row(rows)).value)
+        values.append(metric.formula(binary_problems.per_row(rows)).value)
     return np.concatenate(values)
 
 

@@ -144,11 +144,11 @@ class Batch(ABC):
             if self.times is not None:
                 panes = times.times_in(self.times, chunk, count) // self.settings["step"]
                 self._note_panes(panes, panes_met)
-                rows = rows.beside("pane", panes)
+                rows = rows.with_column("pane", panes)
             if self.groups:
                 keys = group_keys(self.groups, chunk, count)
                 self._admit_groups(keys, panes, chunk)
-                rows = rows.beside("group", keys)
+                rows = rows.with_column("group", keys)
 
             self.counted += count
             yield rows

@@ -40,13 +40,9 @@ class Chunk:
             values = column.read(self.start * width, self.size * width).reshape(-1, width)
         return self.remaining(values)
 
-    of = read  # old name
-
     def remaining(self, values: Array) -> Array:
         """Take values for all of the chunk's rows, and leave out those of the dropped rows."""
         return values if self.kept is None else values[self.kept]
-
-    keep = remaining  # old name
 
     def keep_only(self, wanted: Bools) -> None:
         """Drop more rows. `wanted` has a flag for each row that is left."""

@@ -274,6 +274,3 @@ def check_names(found: list[str], name: str, names: Sequence[object]) -> None:
                 f"{name} has its columns in the order {found!r:.200}, where {list(names)!r:.200} "
                 "is expected; select them in that order"
             )
-
-
-alike = shapes_match  # old name

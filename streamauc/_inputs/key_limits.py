@@ -16,7 +16,7 @@ from streamauc._arrays import Array, Bools
 from streamauc._inputs.chunk import Chunk
 from streamauc._inputs.keys import MAX_CLASSES, OF_ANOTHER_SORT
 from streamauc._messages import InputError
-from streamauc._sketch.key_arrays import NO_KEYS, factorized, sort_of
+from streamauc._sketch.key_arrays import NO_KEYS, factorized, key_type
 
 #: The recent keys join the others when they outnumber this many square roots of the others' count.
 #: That balances the copying of the two arrays.
@@ -103,7 +103,7 @@ def _check_sort(columns: Mapping[str, Array], example: Any, chunk: Chunk) -> Non
     """Refuse keys of another sort than the example. Each column is of one sort already."""
     for name, keys in columns.items():
         key = keys.item(0)
-        if sort_of(key) != sort_of(example):
+        if key_type(key) != key_type(example):
             text = "has {key!r:.60} {at}, " + OF_ANOTHER_SORT
             raise chunk.error(name, 0, text, key=key, example=example)
 

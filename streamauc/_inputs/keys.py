@@ -21,7 +21,7 @@ from streamauc._inputs.chunk import Chunk
 from streamauc._inputs.columns import Column, Shaped, check_shapes, is_null, shapes_match
 from streamauc._inputs.labels import Label, canonical
 from streamauc._messages import InputError
-from streamauc._sketch.key_arrays import factorized, interned, key_array, sort_of
+from streamauc._sketch.key_arrays import factorized, interned, key_array, key_type
 
 MAX_CLASSES = 1 << 18
 #: The end of the message for a key that cannot be compared with the others.
@@ -313,7 +313,7 @@ def _as_keys(
 
     keys = list(map(as_key, distinct))
     for number, key in enumerate(keys):
-        if key is None or sort_of(key) != sort_of(keys[0]):
+        if key is None or key_type(key) != key_type(keys[0]):
             item = distinct[number]
             index = int((places == number).argmax())
             text = "has {item!r:.60} {at}, " + _why_refused(item, key)

@@ -149,7 +149,7 @@ class BinaryLabels:
         # A fast path, in one pass. If the kernel declines, the full checks below take over.
         if self.small and ignored is None:
             positive = np.empty(len(values), bool)
-            if kernel.read(values, None, *self.small, 0, positive):
+            if kernel.read_batch(values, None, *self.small, 0, positive):
                 return positive, self
 
         positive = equal(values, self.positive)

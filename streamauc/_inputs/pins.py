@@ -41,7 +41,7 @@ class Pins:
     #: Those that `second_pass` chose for every table.
     automatic: Floats = field(default_factory=lambda: np.empty(0))
     #: Those that `second_pass` chose for one table of several, by its number or its group's key.
-    own: Mapping[Any, Floats] = field(default_factory=dict)
+    by_table: Mapping[Any, Floats] = field(default_factory=dict)
     #: Those that the user added later, with `TimeWindow.pin`. A merge keeps them only if it can.
     added: Floats = field(default_factory=lambda: np.empty(0))
 
@@ -55,7 +55,7 @@ class Pins:
         """A short text that stands for the pins of `second_pass`, to compare or to show."""
         digest = hashlib.sha256(self.automatic.data)
         count = len(self.automatic)
-        for table, pins in sorted(self.own.items()):
+        for table, pins in sorted(self.by_table.items()):
             digest.update(repr((table, len(pins))).encode() + pins.tobytes())
             count += len(pins)
         if count == 0:

@@ -88,6 +88,3 @@ def are_logs(scores: Array) -> Bools:
 def log_tolerance(width: int) -> float:
     """Return how far from 1 a row's exponentials may sum, once bfloat16 has rounded their logs."""
     return ROUNDING + math.log(width) * _BFLOAT16_ERROR
-
-
-check_alike = check_same_scale  # old name

@@ -163,7 +163,7 @@ class Settings:
 
     def grid_of(self, table: Any) -> Grid:
         """Return the grid of one table, with any pins that only this table has."""
-        further_pins = self.all_pins.own.get(table)
+        further_pins = self.all_pins.by_table.get(table)
         if further_pins is None:
             return self.grid
         return replace(self.grid, pins=np.union1d(self.grid.pins, further_pins))
@@ -181,8 +181,8 @@ class Settings:
         for name in ("pos_label", "ignore_label"):
             options[name] = self[name] if has_two_labels else None
         pins = self.all_pins
-        automatic = np.union1d(pins.automatic, pins.own.get(table, ()))
-        return Settings("binary", options, replace(pins, automatic=automatic, own={}))
+        automatic = np.union1d(pins.automatic, pins.by_table.get(table, ()))
+        return Settings("binary", options, replace(pins, automatic=automatic, by_table={}))
 
     def with_pins(self, pins: Pins, **options: Any) -> Settings:
         """Return a copy in which the innermost kind has these pins, and any options given."""
@@ -285,6 +285,3 @@ def _contrast(ours: Any, theirs: Any) -> str:
         if our_item != their_item:
             return f"{our_item!r:.100} and {their_item!r:.100} at position {position}"
     return f"{len(ours)} of them and {len(theirs)}"
-
-
-__all__ = ["Pins", "Settings", "as_pins"]  # old name

@@ -53,9 +53,3 @@ def weighted_mean(values: Floats, weights: Array) -> float:
     _, exponent = math.frexp(weights[counted].max())
     shares = np.ldexp(weights[counted], -exponent)
     return math.fsum(shares * values[counted]) / math.fsum(shares)
-
-
-def __getattr__(name: str) -> Any:  # old name
-    if name != "RowMean":  # old name
-        raise AttributeError(name)  # old name
-    return __import__("streamauc._metrics.per_row", fromlist=[name]).RowMean  # old name

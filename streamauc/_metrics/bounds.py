@@ -87,6 +87,3 @@ def running_sums(counts: Array) -> Array:
     sums = np.zeros((*counts.shape[:-1], counts.shape[-1] + 1), counts.dtype)
     np.cumsum(counts, axis=-1, out=sums[..., 1:])
     return sums
-
-
-Bounded = BoundedValue  # old name

@@ -17,7 +17,7 @@ import numpy as np
 from streamauc._arrays import Array, Bools, Floats, Ints
 from streamauc._metrics import overlap
 from streamauc._metrics.bounds import number_if_single, running_sums
-from streamauc._sketch.pairs import Pairs
+from streamauc._sketch.class_pairs import ClassPairs
 from streamauc._sketch.table import Table
 
 _Number = TypeVar("_Number", float, Array)
@@ -206,7 +206,7 @@ def _flagging_from(
 # For predicted classes
 
 
-def per_class(pairs: Pairs, classes: int) -> Confusion[Array]:
+def per_class(pairs: ClassPairs, classes: int) -> Confusion[Array]:
     """Return each class's counts against the rest, from counts of (true, predicted) classes."""
     true, predicted, counts = pairs
     right = true == predicted

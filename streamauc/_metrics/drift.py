@@ -142,8 +142,3 @@ def with_expected_labels(scores: Table, curve: tuple[Floats, Floats]) -> Table:
 
 def _clipped(scores: Floats) -> Floats:
     return scores.clip(-_MOST_SCORE, _MOST_SCORE)
-
-
-on_side = as_one_class  # old name
-rising_rates = isotonic_curve  # old name
-expected = with_expected_labels  # old name

@@ -11,7 +11,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from streamauc._metrics import delong, student
+from streamauc._metrics import student
 
 #: The sorts of test and interval. A one-sided interval has only one finite end.
 ALTERNATIVES = ("two-sided", "less", "greater")
@@ -107,9 +107,3 @@ def _p_value(statistic: float, tail: Callable[[float], float], alternative: str)
     if alternative == "less":
         return tail(-statistic)
     return tail(statistic)
-
-
-Noise = SamplingNoise  # old name
-Room = Margins  # old name
-deviations = delong.placement_deviations  # old name
-standard_error = delong.clustered_standard_error  # old name

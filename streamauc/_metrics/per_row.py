@@ -17,9 +17,9 @@ from streamauc._metrics import auc
 from streamauc._metrics.averages import weighted_mean
 from streamauc._metrics.bounds import UNDEFINED, BoundedValue, rounding_error, widened
 from streamauc._metrics.registry import AUC, AVERAGE_PRECISION
-from streamauc._sketch import kernel, problems
+from streamauc._sketch import binary_problems, kernel
 from streamauc._sketch.kernel import threads
-from streamauc._sketch.rows import Rows, joined
+from streamauc._sketch.rows import Rows, concatenate_rows
 
 #: The metrics that are worked out for each row.
 PER_ROW = (AUC, AVERAGE_PRECISION)
@@ -40,20 +40,20 @@ def per_row(chunks: Sequence[Rows]) -> Floats:
             scores_in_task = 0
         tasks[-1].append(rows)
         scores_in_task += rows.scores.size
-    thread_count = threads.worth(sum(rows.scores.size for rows in chunks))
+    thread_count = threads.count_for(sum(rows.scores.size for rows in chunks))
     return np.concatenate(threads.run(_values, tasks, thread_count), axis=1)
 
 
 def _values(chunks: Sequence[Rows]) -> Iterator[Floats]:
     """Yield the metrics of one task's rows."""
-    rows = joined(chunks)
+    rows = concatenate_rows(chunks)
     # The compiled kernel has a quicker way than tables, for entries without weights.
     ranked = kernel.rank_labels(rows) if rows.entry_weights is None else None
     if ranked is not None:
         pair_sums, average_precisions = ranked
         yield np.stack([auc.of_pairs(pair_sums).value, average_precisions])
     else:
-        stack = problems.per_row(rows)
+        stack = binary_problems.per_row(rows)
         yield np.stack([metric.formula(stack).value for metric in PER_ROW])
 
 

@@ -54,6 +54,3 @@ def _incomplete_beta(x: float, a: float, b: float) -> float:
     series = 1 + float(ratios.cumprod().sum())
     log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
     return math.exp(a * math.log(x) + b * math.log1p(-x) - log_beta) / a * series
-
-
-beyond = quantile_above  # old name

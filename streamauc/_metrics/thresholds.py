@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamauc._arrays import Array, Floats
-from streamauc._metrics import overlap, separation
+from streamauc._metrics import overlap
 from streamauc._metrics.confusion import Confusion, confusion, confusion_bounds
 from streamauc._sketch.table import Table
 
@@ -111,9 +111,6 @@ class BestThreshold:
     #: A score in the bucket where that might be.
     hidden_score: float
 
-    hidden = property(lambda self: self.hidden_merit)  # old name
-    hidden_at = property(lambda self: self.hidden_score)  # old name
-
 
 def best_threshold(table: Table, goal: Goal) -> BestThreshold:
     """Try the lower edge of each bucket, and `inf`, which flags nothing.
@@ -172,8 +169,3 @@ def _flagged_share(counts: Confusion[Array]) -> Floats:
     """Return the share of all rows that each threshold flags."""
     flagged = counts.tp + counts.fp
     return np.asarray(flagged / (flagged + (counts.fn + counts.tn)))
-
-
-choose = best_threshold  # old name
-leads_anywhere = separation.leads_anywhere  # old name
-Choice = BestThreshold  # old name

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from streamauc._arrays import Array, Floats, Ints
-from streamauc._sketch import adapting, crowding, kernel, squares
+from streamauc._sketch import adaptive_buckets, crowding, kernel, squares
 from streamauc._sketch.cells import Grid
 from streamauc._sketch.kernel.interface import Counters, Index
 from streamauc._sketch.rows import Rows
@@ -21,7 +21,7 @@ from streamauc._sketch.table import ADAPTED, Table
 _FILL_WHILE_ADDING = 0.5
 
 
-def add_rows(table: Table, rows: Rows, grid: Grid, *, lasting: bool = True) -> Table:
+def add_rows(table: Table, rows: Rows, grid: Grid, *, trim: bool = True) -> Table:
     """Return a new table that has these rows too.
 
     Pass `trim=False` for a table that will soon be replaced. That saves a copy, but the table may
@@ -33,7 +33,7 @@ def add_rows(table: Table, rows: Rows, grid: Grid, *, lasting: bool = True) -> T
     if table.weighted or rows.weights is not None:
         weight_squares = table.squares + squares.of_rows(rows)
     added = kernel.tabulate(rows)
-    return _merge(table, added, grid, weight_squares, fill=_FILL_WHILE_ADDING, lasting=lasting)
+    return _merge(table, added, grid, weight_squares, fill=_FILL_WHILE_ADDING, trim=trim)
 
 
 def pool(tables: Iterable[Table], grid: Grid) -> Table:
@@ -60,7 +60,7 @@ def _merge_last_two(tables: list[Table], grid: Grid) -> None:
     weight_squares = None
     if first.weighted or second.weighted:
         weight_squares = first.squares + second.squares
-    tables.append(_merge(first, second, grid, weight_squares, fill=1.0, lasting=True))
+    tables.append(_merge(first, second, grid, weight_squares, fill=1.0, trim=True))
 
 
 def _merge(
@@ -70,18 +70,18 @@ def _merge(
     weight_squares: Floats | None,
     *,
     fill: float,
-    lasting: bool,
+    trim: bool,
 ) -> Table:
     """Merge two tables in cells if the grid and the scores allow that, and otherwise adaptively."""
     if not grid.adaptive and ADAPTED not in (first.level, second.level):
-        table = kernel.merge(first, second, grid, lasting=lasting)
+        table = kernel.merge(first, second, grid, trim=trim)
         table.weight_squares = weight_squares
         if grid.adaptive is False or grid.max_buckets is None:
             return table
         if not crowding.is_crowded(table, second, grid.max_buckets):
             return table
         del table  # the next merge needs its memory
-    table = adapting.merge(first, second, grid, weight_squares, fill)
+    table = adaptive_buckets.merge(first, second, grid, weight_squares, fill)
     table.weight_squares = weight_squares
     return table
 
@@ -113,7 +113,7 @@ class _FineBucketIndex(kernel.BucketIndex):
         return counts
 
 
-def intake(table: Table, grid: Grid) -> Floats | None:
+def gain_limits_per_row(table: Table, grid: Grid) -> Floats | None:
     """Return how much of each class an index may count into one spread bucket between two flushes.
 
     Multiply it by the number of rows so far, the new ones included. A bucket that gains more may
@@ -122,23 +122,23 @@ def intake(table: Table, grid: Grid) -> Floats | None:
     budget = grid.max_buckets
     if table.level == 0 or grid.adaptive is False or budget is None:
         return None
-    share = adapting.allowed_gain(budget)
+    share = adaptive_buckets.allowed_gain(budget)
     if table.level != ADAPTED:
         share = max(share, crowding.allowed_gain(table, budget))
 
     totals = table.counts.sum(axis=1)
     weight_squares = table.squares if table.weighted else None
-    padded = adapting.padded_totals(totals, weight_squares, budget)
+    padded = adaptive_buckets.padded_totals(totals, weight_squares, budget)
     # A class that has yet to come is padded with rows of the mean weight.
     mean_weight = totals.sum() / table.rows
     padded = np.where(totals > 0, padded, mean_weight * budget)
     return padded * (share / table.rows)
 
 
-def located(table: Table, rows: Rows, grid: Grid) -> Ints:
+def locate_rows(table: Table, rows: Rows, grid: Grid) -> Ints:
     """Return each row's bucket, or the number of buckets if it must go through `add_rows`."""
     buckets = index_of(table).locate(rows.scores)
-    limits_per_row = intake(table, grid)
+    limits_per_row = gain_limits_per_row(table, grid)
     if limits_per_row is None:
         return buckets
 

@@ -17,7 +17,7 @@ from streamauc._sketch.table import Table
 
 #: With cells, the AUC's half-width may be at most this. It can still grow by a tenth after the
 #: table has turned adaptive, and must stay under 0.001, where a warning comes.
-MOST_DOUBT = 0.0008
+MAX_HALF_WIDTH = 0.0008
 #: A bucket with more even shares than this holds a crowd. Smooth scores reach about 110.
 _CROWD_SHARES = 256
 #: This many rows or fewer are no crowd, however rare their class.
@@ -67,9 +67,9 @@ def is_crowded(table: Table, added: Table, budget: int) -> bool:
 
     # The half-width is at most half of the fullest bucket's share of either class, and checking
     # that first usually saves a pass over the table.
-    if len(fullest) < 2 or min(part.share for part in fullest) <= 2 * MOST_DOUBT:
+    if len(fullest) < 2 or min(part.share for part in fullest) <= 2 * MAX_HALF_WIDTH:
         return False
-    return doubt(kernel.pair_sums(table)) > MOST_DOUBT
+    return auc_half_width(kernel.pair_sums(table)) > MAX_HALF_WIDTH
 
 
 def allowed_gain(table: Table, budget: int) -> float:
@@ -79,7 +79,7 @@ def allowed_gain(table: Table, budget: int) -> float:
     return min(_GAIN_RATIO * even_shares, _CROWD_SHARES) / budget
 
 
-def doubt(sums: PairSums) -> float:
+def auc_half_width(sums: PairSums) -> float:
     """Return the half-width of the AUC's bounds, or 0 if a class has no rows."""
     pairs = sums.won + sums.shared + sums.lost
     return float(sums.in_doubt / (2 * pairs)) if pairs else 0.0

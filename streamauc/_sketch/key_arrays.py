@@ -29,14 +29,14 @@ def key_array(keys: Collection[Any]) -> Array:
     return np.fromiter(keys, object, len(keys))
 
 
-def sort_of(key: Any) -> Any:
+def key_type(key: Any) -> Any:
     """Return a value that is equal for keys that can be compared with each other.
 
     That is the key's type, or the property `sort` of a key that has one. For a tuple, it is a
     tuple of such values.
     """
     if type(key) is tuple:
-        return tuple(map(sort_of, key))
+        return tuple(map(key_type, key))
     return getattr(key, "sort", type(key))
 
 
@@ -67,7 +67,7 @@ def _factorize_objects(keys: Array) -> tuple[Array, Ints]:
     return key_array(distinct), places.take(first_row_of_each)
 
 
-def united(parts: Sequence[Array]) -> tuple[Array, list[Ints]]:
+def unite_keys(parts: Sequence[Array]) -> tuple[Array, list[Ints]]:
     """Return the keys of all parts in rising order, and the places of each part's among them."""
     _check_comparable(parts)
     keys, places = factorized(np.concatenate([NO_KEYS, *parts]))
@@ -78,7 +78,7 @@ def united(parts: Sequence[Array]) -> tuple[Array, list[Ints]]:
 def _check_comparable(parts: Sequence[Array]) -> None:
     """Refuse to merge arrays whose keys cannot be compared with each other."""
     first_keys = [part.item(0) for part in parts if len(part) > 0]
-    example_by_type = {sort_of(key): key for key in first_keys}
+    example_by_type = {key_type(key): key for key in first_keys}
     if len(example_by_type) > 1:
         examples = list(example_by_type.values())
         raise ValueError(
@@ -87,9 +87,9 @@ def _check_comparable(parts: Sequence[Array]) -> None:
         )
 
 
-def place_of(key: Any, keys: Array) -> int | None:
+def find_key(key: Any, keys: Array) -> int | None:
     """Return the place of a key among rising ones, or None if it is not there."""
-    if len(keys) == 0 or sort_of(key) != sort_of(keys.item(0)):
+    if len(keys) == 0 or key_type(key) != key_type(keys.item(0)):
         return None
     place = bisect.bisect_left(range(len(keys)), key, key=keys.item)
     if place < len(keys) and keys.item(place) == key:

@@ -79,13 +79,13 @@ class Rows:
         """Return one of the further columns."""
         return (self.extra or {})[name]
 
-    def beside(self, name: str, column: Array) -> Rows:
+    def with_column(self, name: str, column: Array) -> Rows:
         """Return the same rows with one more of the further columns."""
         extra = dict(self.extra or {})
         extra[name] = column
         return Rows(self.scores, self.truth, self.weights, extra)
 
-    def detach(self, name: str) -> tuple[Array, Rows]:
+    def separate_column(self, name: str) -> tuple[Array, Rows]:
         """Return one of the further columns, and the rows without it."""
         extra = dict(self.extra or {})
         column = extra.pop(name)
@@ -103,7 +103,7 @@ class Rows:
             yield int(numbers[members[0]]), self.take(members)
 
 
-def joined(chunks: Sequence[Rows]) -> Rows:
+def concatenate_rows(chunks: Sequence[Rows]) -> Rows:
     """Concatenate one or more chunks, which all have the same further columns."""
     first = chunks[0]
     if len(chunks) == 1:
@@ -116,10 +116,10 @@ def joined(chunks: Sequence[Rows]) -> Rows:
             extra[name] = np.concatenate([columns[name] for columns in extras])
     scores = np.concatenate([rows.scores for rows in chunks])
     truth = np.concatenate([rows.truth for rows in chunks])
-    return Rows(scores, truth, joined_weights(chunks), extra)
+    return Rows(scores, truth, concatenate_weights(chunks), extra)
 
 
-def joined_weights(chunks: Sequence[Rows]) -> Floats | None:
+def concatenate_weights(chunks: Sequence[Rows]) -> Floats | None:
     """Concatenate the chunks' weights. If any chunk has some, the others' rows count 1 each.
 
     If any chunk has a weight for each entry, so does the result.

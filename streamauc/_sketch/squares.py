@@ -2,7 +2,7 @@
 
 The squares of tiny weights underflow, so two sums are kept for each class (Blue, 1978). In an array
 of the shape (2, classes), the first row has the plain sums, and the second has those of the weights
-scaled up. A scaled sum is read only where the plain one is below `LEAST`.
+scaled up. A scaled sum is read only where the plain one is below `MIN_PLAIN_SUM`.
 """
 
 import numpy as np
@@ -11,7 +11,7 @@ from streamauc._arrays import Array, Bools, Floats
 from streamauc._sketch.rows import Rows
 
 #: A plain sum below this may have lost terms to underflow.
-LEAST = 1e-290
+MIN_PLAIN_SUM = 1e-290
 _SCALE = 2.0**600
 #: A weight above this makes the plain sum good by itself, and could overflow the scaled one.
 _MAX_SCALED_WEIGHT = 2.0**-450
@@ -35,7 +35,7 @@ def of_rows(rows: Rows) -> Floats:
         sums[0] = len(rows) - positives, positives
         return sums
     sums[0] = _sum_by_class(np.square(rows.weights), rows.truth)
-    if sums[0].min() < LEAST:
+    if sums[0].min() < MIN_PLAIN_SUM:
         sums[1] = _sum_by_class(scaled(rows.weights), rows.truth)
     return sums
 
@@ -49,7 +49,7 @@ def _sum_by_class(terms: Floats, truth: Bools) -> tuple[float, float]:
 
 def effective_rows(totals: Array, sums: Floats) -> Floats:
     """Return (sum of weights)^2 / (sum of squares) for each class, or 0 if that cannot be told."""
-    is_tiny = sums[0] < LEAST
+    is_tiny = sums[0] < MIN_PLAIN_SUM
     roots = np.sqrt(np.where(is_tiny, sums[1], sums[0]))
     totals = totals * np.where(is_tiny, _SCALE, 1.0)
     ratios: Floats = np.divide(totals, roots, out=np.zeros(2), where=roots > 0)

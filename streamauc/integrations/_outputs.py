@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from streamauc import BinaryAccumulator, MulticlassAccumulator, MultilabelAccumulator
-from streamauc._inputs.columns import ROUNDING, alike, axis_last, on_device, to_array
+from streamauc._inputs.columns import ROUNDING, axis_last, on_device, shapes_match, to_array
 from streamauc._inputs.options import as_flag, check_choice
 
 
@@ -96,7 +96,7 @@ class Evaluation:
 
     def _start(self, labels: tuple[int, ...], outputs: tuple[int, ...]) -> Any:
         task, width = self._task, outputs[-1] if len(outputs) > 1 else 1
-        a_label_each = alike(labels, outputs[:-1])
+        a_label_each = shapes_match(labels, outputs[:-1])
         if task is None and (width == 1 or a_label_each):
             task = "binary" if width <= 2 else "multiclass"
         if task is None or (task == "binary" and labels == outputs == (outputs[0], 2)):
@@ -115,7 +115,7 @@ class Evaluation:
 
 
 def _has_two_columns(labels: tuple[int, ...], outputs: tuple[int, ...]) -> bool:
-    return outputs[-1:] == (2,) and alike(labels, outputs[:-1])
+    return outputs[-1:] == (2,) and shapes_match(labels, outputs[:-1])
 
 
 def _margin(outputs: Any, column: int) -> Any:

@@ -19,7 +19,7 @@ from strategies import any_score, feed, filled
 import streamauc
 from streamauc import BinaryAccumulator
 from streamauc._format import container
-from streamauc._sketch import adapting
+from streamauc._sketch import adaptive_buckets
 from streamauc._sketch.table import ADAPTED
 
 pytestmark = pytest.mark.filterwarnings("ignore::streamauc.WideBoundsWarning")
@@ -39,7 +39,7 @@ def merged_in_a_tree(draw, rows, pins):
     budget = draw(st.sampled_from([4, 9, 16, 30]))
     heavy = draw(st.sampled_from([0.3, 1, 8]))
     parts = [BinaryAccumulator(max_buckets=budget, thresholds=pins, adaptive=True)]
-    with strategies.tiny_buffers(), mock.patch.object(adapting, "_HEAVY", heavy):
+    with strategies.tiny_buffers(), mock.patch.object(adaptive_buckets, "_WIDE_SHARES", heavy):
         for start, stop in itertools.pairwise([0, *cuts, len(rows)]):
             if draw(st.booleans()):
                 max_buckets = draw(st.sampled_from([budget, 40, None]))

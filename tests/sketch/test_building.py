@@ -5,7 +5,7 @@ import pytest
 
 from streamauc._sketch import building
 from streamauc._sketch.cells import EXACT, Grid
-from streamauc._sketch.rows import Rows, joined
+from streamauc._sketch.rows import Rows, concatenate_rows
 from streamauc._sketch.table import ADAPTED, Table
 
 BUDGET = 4096
@@ -51,7 +51,7 @@ def test_a_peak_of_ties_does_not(smooth_table):
 
 def test_a_late_peak_is_found_before_it_is_the_fullest_bucket():
     grid = Grid.of(16_384, adaptive=None)
-    dense_at_the_top = joined([smooth_rows(400_000), smooth_rows(400_001, lowest=0.45)])
+    dense_at_the_top = concatenate_rows([smooth_rows(400_000), smooth_rows(400_001, lowest=0.45)])
     table = building.add_rows(Table(), dense_at_the_top, grid)
     assert table.level != ADAPTED
     assert building.add_rows(table, crowded_rows(400), grid).level == ADAPTED
@@ -61,7 +61,7 @@ def test_a_late_peak_is_found_before_it_is_the_fullest_bucket():
 def test_a_crowd_of_one_class_that_is_too_broad_for_a_peak_is_found(crowded_cells, turns):
     cell_width = 0.25 / 4096
     crowd = smooth_rows(200_000, 0.375, 0.375 + crowded_cells * cell_width)
-    scores = joined([smooth_rows(40_000), crowd]).scores
+    scores = concatenate_rows([smooth_rows(40_000), crowd]).scores
     negatives = Rows(scores, np.zeros(len(scores), bool))
     table = building.add_rows(Table(), negatives, Grid.of(16_384, adaptive=None))
     assert (table.level == ADAPTED) == turns
@@ -74,9 +74,9 @@ def test_cells_whose_bounds_are_too_loose_turn_adaptive():
 
 def test_the_rows_of_a_crowd_are_not_located_in_their_bucket(smooth_table):
     few = crowded_rows(20)
-    assert (building.located(smooth_table, few, AUTOMATIC) < len(smooth_table)).all()
+    assert (building.locate_rows(smooth_table, few, AUTOMATIC) < len(smooth_table)).all()
     many = crowded_rows(5000)
-    assert (building.located(smooth_table, many, AUTOMATIC) == len(smooth_table)).all()
+    assert (building.locate_rows(smooth_table, many, AUTOMATIC) == len(smooth_table)).all()
 
 
 def test_an_index_counts_nothing_into_a_wide_bucket():
@@ -101,7 +101,7 @@ def test_an_adaptive_table_leaves_room_for_more_rows_but_a_pooled_one_fills_its_
 def test_a_few_rows_beneath_several_wide_buckets_are_not_joined_into_a_wider_one():
     lo = np.arange(1.0, 11.0)
     heavy = Table(lo, lo + 0.9, np.full((2, 10), 2000), rows=40_000, level=ADAPTED)
-    rows = joined([smooth_rows(100, 1, 11), smooth_rows(40_000, 20, 30)])
+    rows = concatenate_rows([smooth_rows(100, 1, 11), smooth_rows(40_000, 20, 30)])
     table = building.add_rows(heavy, rows, Grid.of(256, adaptive=True))
     widths = table.hi - table.lo
     assert widths[table.lo < 9].max() < 2

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamauc._sketch.rows import IGNORED, Rows, joined
+from streamauc._sketch.rows import IGNORED, Rows, concatenate_rows
 
 
 def test_events_without_a_weight_count_one_each():
@@ -19,7 +19,11 @@ def test_weights_of_rows_join_those_of_entries_with_none_for_an_ignored_entry():
     by_entry = Rows(scores, truth, np.array([[2.0, 0.0]]))
     by_row = Rows(scores, truth, np.array([3.0]))
     unweighted = Rows(scores, truth)
-    assert joined([by_entry, by_row, unweighted]).weights.tolist() == [[2, 0], [3, 0], [1, 0]]
+    assert concatenate_rows([by_entry, by_row, unweighted]).weights.tolist() == [
+        [2, 0],
+        [3, 0],
+        [1, 0],
+    ]
 
 
 def test_split_rows_keep_their_order():

@@ -22,7 +22,8 @@ from streamauc._inputs.batch import Batch, BatchContext, BinaryBatch
 from streamauc._inputs.columns import on_device
 from streamauc._inputs.labels import BinaryLabels
 from streamauc._inputs.options import as_level
-from streamauc._inputs.settings import Pins, Settings
+from streamauc._inputs.pins import Pins
+from streamauc._inputs.settings import Settings
 from streamauc._metrics.bounds import Bounds
 from streamauc._metrics.registry import Metric
 from streamauc._sketch.table import ADAPTED, check_total
@@ -346,7 +347,7 @@ def _merged(parts: Sequence[tuple[State, BinaryLabels]]) -> Contents:
         labels = labels.meeting(part_labels.negative, "cannot merge: one part")
     check_total(sum(state.rows for state in states))
     if settings.get("softmax", False) is None:
-        scales.check_alike(state.distinct("scales") for state in states)
+        scales.check_same_scale(state.distinct("scales") for state in states)
 
     merged = empty_state(settings).merged(states)
     for what, limit in settings.key_limits.items():

@@ -17,9 +17,9 @@ from streamauc._accumulators.base.state import State
 from streamauc._inputs.columns import CHUNK_ROWS, if_plain_tensor
 from streamauc._inputs.labels import BinaryLabels
 from streamauc._inputs.settings import Settings
-from streamauc._sketch.kernel import read
+from streamauc._sketch.kernel import read_batch
 from streamauc._sketch.key_arrays import interned
-from streamauc._sketch.rows import Event, Rows, joined
+from streamauc._sketch.rows import Event, Rows, concatenate_rows
 
 _State = TypeVar("_State", bound=State)
 
@@ -180,12 +180,12 @@ def _form_of(batch: Any) -> tuple[bool, bool]:
 
 def _joined_sharing_keys(batches: list[Rows]) -> Rows:
     """Join batches. Each brought its own copies of the groups' keys, so equal keys become one."""
-    rows = joined(batches)
+    rows = concatenate_rows(batches)
     keys = rows.extra.get("group") if rows.extra else None
     if len(batches) == 1 or keys is None or keys.dtype != object:
         return rows
     _, shared_keys = interned(keys.tolist())
-    return rows.beside("group", shared_keys)
+    return rows.with_column("group", shared_keys)
 
 
 class AppendBuffer:
@@ -232,7 +232,7 @@ class AppendBuffer:
             y_score = if_plain_tensor(y_score)
             if type(y_score) is not ndarray:
                 return 0
-        count = read(
+        count = read_batch(
             y_true, y_score, self._negative, self._positive, self.filled, self._truth, self._scores
         )
         self.filled += count

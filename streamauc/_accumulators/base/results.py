@@ -18,7 +18,7 @@ from streamauc._arrays import Array, Bools, Floats
 from streamauc._inputs.options import as_max_fpr
 from streamauc._messages import say
 from streamauc._metrics import averages
-from streamauc._metrics.bounds import Bounded, Bounds
+from streamauc._metrics.bounds import BoundedValue, Bounds
 from streamauc._metrics.confusion import confusion_bounds, edges_around
 from streamauc._metrics.registry import AUC, Metric
 from streamauc._sketch.table import ADAPTED, Table
@@ -125,7 +125,7 @@ def in_table(metric: Metric, table: Table) -> MetricResult:
 def across(
     metric: Metric,
     size: int,
-    parts: Iterable[tuple[Any, Bounded | MetricResult]],
+    parts: Iterable[tuple[Any, BoundedValue | MetricResult]],
     weights: Array | None,
     rounding: float,
     crowd_in: Callable[[int], Crowd],

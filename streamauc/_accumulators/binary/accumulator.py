@@ -29,7 +29,7 @@ from streamauc._metrics.calibration import Calibration
 from streamauc._metrics.confusion import Confusion
 from streamauc._metrics.delong import Interval
 from streamauc._metrics.registry import AVERAGE_PRECISION, EER, GINI, KS, METRICS, Metric
-from streamauc._sketch.quantiles import automatic_pins
+from streamauc._sketch.pins import automatic_pins
 from streamauc._sketch.table import Table
 from streamauc._warnings import quietly
 

@@ -26,7 +26,7 @@ def read_on_threads(contents: Contents, batch: Batch) -> Contents | None:
 
     A bad batch is left too, since a single thread finds the first bad row.
     """
-    thread_count = threads.worth(batch.scores.size)
+    thread_count = threads.count_for(batch.scores.size)
     if thread_count == 1:
         return None
     if not all(argument is None or is_host_array(argument) for argument in batch.flat()):

@@ -15,12 +15,13 @@ from streamauc._accumulators.base.results import Crowd, MetricResult
 from streamauc._accumulators.binary.state import BinaryState, ComparedModel
 from streamauc._arrays import Array
 from streamauc._messages import say
-from streamauc._metrics import calibration, delong, rates
+from streamauc._metrics import calibration, curves, delong
 from streamauc._metrics.auc_interval import AucNoise, critical_z
 from streamauc._metrics.bounds import Bounds
 from streamauc._metrics.confusion import Confusion, confusion
 from streamauc._metrics.registry import AUC, Metric
-from streamauc._metrics.thresholds import FLAGGED, Choice, Goal, choose, leads_anywhere
+from streamauc._metrics.separation import leads_anywhere
+from streamauc._metrics.thresholds import FLAGGED, BestThreshold, Goal, best_threshold
 from streamauc._sketch.table import Table
 from streamauc._warnings import UndefinedMetricWarning, WideBoundsWarning, warn
 
@@ -110,7 +111,7 @@ def operating_point(table: Table, goal: Goal) -> Confusion[float]:
     """Answer `operating_point`."""
     if not table.pos.any():
         goal = _goal_without_positives(table, goal)
-    choice = choose(table, goal)
+    choice = best_threshold(table, goal)
     if choice.threshold is None:
         raise _no_threshold_error(table, goal, choice)
     _warn_of_hidden_gain(table, goal, choice)
@@ -127,16 +128,16 @@ def _goal_without_positives(table: Table, goal: Goal) -> Goal:
     raise NoThresholdError("no threshold qualifies: no positive rows have been seen")
 
 
-def _no_threshold_error(table: Table, goal: Goal, choice: Choice) -> NoThresholdError:
+def _no_threshold_error(table: Table, goal: Goal, choice: BestThreshold) -> NoThresholdError:
     """Say why no threshold qualifies, and whether one inside a bucket might."""
     if not table.neg.any():
         return NoThresholdError("no threshold qualifies: no negative rows have been seen")
     limits = " and ".join(f"{name}={limit:g}" for name, limit in goal.limits.items())
     text = f"no threshold qualifies: none has {limits}; ask for less"
-    if choice.hidden == -math.inf:
+    if choice.hidden_merit == -math.inf:
         return NoThresholdError(text)
 
-    crowd = Crowd.around(table, choice.hidden_at)
+    crowd = Crowd.around(table, choice.hidden_score)
     text += (
         ". One might lie among the scores {where}, which share one bucket; to find out, {remedy}"
     )
@@ -145,16 +146,16 @@ def _no_threshold_error(table: Table, goal: Goal, choice: Choice) -> NoThreshold
     return error
 
 
-def _warn_of_hidden_gain(table: Table, goal: Goal, choice: Choice) -> None:
+def _warn_of_hidden_gain(table: Table, goal: Goal, choice: BestThreshold) -> None:
     """Warn if a threshold inside a bucket, which cannot be tried, might be much better."""
-    gain = choice.hidden - choice.merit
+    gain = choice.hidden_merit - choice.merit
     if not gain > _HIDDEN_GAIN:
         return
     if goal.costs:
         better = f"cost is lower by up to {min(gain / -choice.merit, 1):.1%}"
     else:
         better = f"{goal.maximize} is higher by up to {gain:.2g}"
-    crowd = Crowd.around(table, choice.hidden_at)
+    crowd = Crowd.around(table, choice.hidden_score)
     text = (
         "a threshold whose {better} might lie among the scores {where}, which share one bucket. "
         "To find out, {remedy}."
@@ -196,7 +197,7 @@ def checked_gains(table: Table, bins: int) -> dict[str, Array]:
     """Answer `gains`."""
     if not table.pos.any():
         results.warn_undefined(table, "the lift")
-    thresholds = rates.gains_thresholds(table, bins)
+    thresholds = curves.gains_thresholds(table, bins)
 
     # With every score kept, a bin might have ended anywhere inside its last bucket.
     amounts = table.neg + table.pos
@@ -207,7 +208,7 @@ def checked_gains(table: Table, bins: int) -> dict[str, Array]:
         results.warn_wide("where a bin of the gains ends", late_shares.max(), crowd)
 
     results.warn_of_cut_buckets(table, thresholds)
-    return rates.gains(table, thresholds)
+    return curves.gains(table, thresholds)
 
 
 def checked_calibration(

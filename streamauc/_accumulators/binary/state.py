@@ -20,12 +20,12 @@ import numpy as np
 from streamauc._accumulators.base.state import State
 from streamauc._accumulators.binary.pending import PendingRows
 from streamauc._format.container import Tree
-from streamauc._format.saved_tables import decode_table, encode_table
+from streamauc._format.saved_counts import decode_table, encode_table
 from streamauc._inputs.settings import Settings
 from streamauc._metrics.delong import Interval
 from streamauc._sketch import building, crowding, kernel
-from streamauc._sketch.kernel.interface import MAX_INDEXED, Index, PairSums, Running
-from streamauc._sketch.rows import Rows, joined
+from streamauc._sketch.kernel.interface import MAX_INDEXED, Index, PairSums, RunningPairSums
+from streamauc._sketch.rows import Rows, concatenate_rows
 from streamauc._sketch.table import ADAPTED, Table
 
 # Rows are buffered until there are this many, and so are the rows that the index misses.
@@ -53,7 +53,7 @@ class BinaryState(State):
     #: How many short steps in a row have each been followed by a query of those sums.
     _short_steps = 0
     #: Running sums change in place, so only one later state can use them. See `_take_running`.
-    _running: Running | None = None
+    _running: RunningPairSums | None = None
     #: The AUC's half-width past which the rows beside running sums are added to the table.
     _half_width_limit = 0.0
     #: The last crowd that a query warned of. A short step hardly changes it, so passes it on.
@@ -81,12 +81,12 @@ class BinaryState(State):
     def plus(self, chunks: Sequence[Rows]) -> BinaryState:
         count = sum(len(rows) for rows in chunks)
         if count <= _STEP_ROWS and self._pair_sums and not self._is_compact:
-            return self._plus_short_step(joined(chunks))
+            return self._plus_short_step(concatenate_rows(chunks))
         indexed = self._indexed_for(chunks)
         if indexed is not None:
             table, pending = indexed
             return BinaryState(self.settings, table, pending.plus(chunks))
-        table = building.add_rows(self.table, joined(chunks), self.settings.grid)
+        table = building.add_rows(self.table, concatenate_rows(chunks), self.settings.grid)
         return BinaryState(self.settings, table, is_compact=self._is_compact)
 
     def _indexed_for(self, chunks: Sequence[Rows]) -> tuple[Table, PendingRows] | None:
@@ -103,7 +103,7 @@ class BinaryState(State):
         table = self.table
         if not _would_mostly_hit(table, chunks):
             return None
-        gain_limit = building.intake(table, self.settings.grid)
+        gain_limit = building.gain_limits_per_row(table, self.settings.grid)
         return table, PendingRows(
             index=building.index_of(table),
             weight_squares=np.zeros((2, 2)) if is_weighted else None,
@@ -125,28 +125,30 @@ class BinaryState(State):
             # Running sums that had paid for themselves are worth starting again at once.
             steps = _STEPS_BEFORE_RUNNING if steps >= 2 * _STEPS_BEFORE_RUNNING else 0
 
-        table = building.add_rows(self.table, rows, self.settings.grid, lasting=False)
+        table = building.add_rows(self.table, rows, self.settings.grid, trim=False)
         new = BinaryState(self.settings, table)
         new._short_steps = steps
         return new
 
-    def _take_running(self) -> Running | None:
+    def _take_running(self) -> RunningPairSums | None:
         """Take the running sums away from this state.
 
         Copies of an accumulator share a state but not a lock. `pop` is atomic, so that only one of
         them can get the sums.
         """
-        running: Running | None = vars(self).pop("_running", None)
+        running: RunningPairSums | None = vars(self).pop("_running", None)
         return running
 
-    def _start_running(self) -> Running | None:
+    def _start_running(self) -> RunningPairSums | None:
         """Return running sums for the table, or None if it is of a sort that cannot have them."""
         table = self.table
         if table.weighted or self._has_turned or not 0 < len(table) <= MAX_INDEXED:
             return None
-        return kernel.running(table, self.settings.grid)
+        return kernel.running_pair_sums(table, self.settings.grid)
 
-    def _with_running(self, rows: Rows, running: Running, pair_sums: PairSums) -> BinaryState:
+    def _with_running(
+        self, rows: Rows, running: RunningPairSums, pair_sums: PairSums
+    ) -> BinaryState:
         """Return the next state, whose running sums have just taken these rows."""
         table, pending = self.table_and_pending
         pending = PendingRows(
@@ -160,7 +162,7 @@ class BinaryState(State):
         new._half_width_limit = self._half_width_limit
         new.last_crowd = self.last_crowd
         if self.settings.grid.adaptive is None:
-            new._look_for_crowd(crowding.doubt(pair_sums))
+            new._look_for_crowd(crowding.auc_half_width(pair_sums))
         return new
 
     def _look_for_crowd(self, half_width: float) -> None:
@@ -168,7 +170,7 @@ class BinaryState(State):
         if half_width > self._half_width_limit:
             self._add_pending()
             next_limit = half_width * _HALF_WIDTH_GROWTH + _HALF_WIDTH_STEP
-            self._half_width_limit = min(next_limit, crowding.MOST_DOUBT)
+            self._half_width_limit = min(next_limit, crowding.MAX_HALF_WIDTH)
 
     def is_due(self, rows: int, nbytes: int) -> bool:
         return rows >= self.flush_rows
@@ -200,15 +202,17 @@ class BinaryState(State):
             # The counters go first, so that the index is freed before the misses are merged in.
             table = _with_counted_rows(table, pending, pending.index)
             pending = PendingRows(
-                missed_chunks=(joined(pending.missed_chunks),) if pending.missed_chunks else (),
+                missed_chunks=(concatenate_rows(pending.missed_chunks),)
+                if pending.missed_chunks
+                else (),
                 missed_rows=pending.missed_rows,
             )
             self.table_and_pending = table, pending
         if pending.missed_chunks:
             # These include the squares of the missed rows already.
             weight_squares = table.weight_squares
-            missed = joined(pending.missed_chunks)
-            table = building.add_rows(table, missed, self.settings.grid, lasting=False)
+            missed = concatenate_rows(pending.missed_chunks)
+            table = building.add_rows(table, missed, self.settings.grid, trim=False)
             table.weight_squares = weight_squares
             self.table_and_pending = table, _NOTHING_PENDING
         return table

@@ -11,7 +11,7 @@ import numpy as np
 from streamauc._arrays import Array, Bools
 from streamauc._inputs.batch import Batch
 from streamauc._inputs.chunk import Chunk
-from streamauc._inputs.columns import Column, Shape, alike, axis_last, check_names, names_of
+from streamauc._inputs.columns import Column, Shape, axis_last, check_names, names_of, shapes_match
 from streamauc._inputs.numbers import as_scores
 from streamauc._inputs.settings import Settings
 
@@ -75,7 +75,7 @@ class MatrixBatch(Batch):
             other_axes = shape[:axis] + shape[axis + 1 :]
             if shape[axis] != self.width:
                 continue
-            if alike(self.truth.shape, other_axes) or alike(self.truth.shape, shape):
+            if shapes_match(self.truth.shape, other_axes) or shapes_match(self.truth.shape, shape):
                 raise ValueError(
                     f"y_score has shape {shape}, so both axis {axis} and its last could hold the "
                     f"{noun}; say which with class_axis={axis} or class_axis=-1"

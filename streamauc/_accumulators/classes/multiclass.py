@@ -21,7 +21,7 @@ from streamauc._format import container, saved_counts
 from streamauc._format.container import Tree
 from streamauc._inputs.batch import Batch
 from streamauc._inputs.chunk import Chunk
-from streamauc._inputs.columns import alike
+from streamauc._inputs.columns import shapes_match
 from streamauc._inputs.key_limits import KnownKeys
 from streamauc._inputs.keys import as_classes
 from streamauc._inputs.labels import IgnoreLabel, Label, among, equal
@@ -29,10 +29,10 @@ from streamauc._inputs.options import as_count, as_flag, as_optional_flag, check
 from streamauc._inputs.scales import scale_in, scale_of
 from streamauc._inputs.settings import Settings
 from streamauc._metrics.bounds import Bounds
-from streamauc._sketch import kernel, problems
+from streamauc._sketch import binary_problems, kernel
+from streamauc._sketch.class_pairs import NO_CLASS_PAIRS, ClassPairs, sum_class_pairs
 from streamauc._sketch.key_arrays import NO_KEYS, key_array
-from streamauc._sketch.pairs import NO_PAIRS, Pairs, summed
-from streamauc._sketch.rows import Rows, joined_weights
+from streamauc._sketch.rows import Rows, concatenate_weights
 from streamauc._sketch.table import Table
 
 if TYPE_CHECKING:
@@ -59,20 +59,20 @@ class MulticlassBatch(MatrixBatch):
         class_axis: int | None = None,
     ) -> None:
         super().__init__(settings, "classes", y_true, y_score, sample_weight, class_axis)
-        self._is_one_hot = not alike(self.truth.shape, self.shape[:-1])
-        if self._is_one_hot and not alike(self.truth.shape, self.shape):
+        self._is_one_hot = not shapes_match(self.truth.shape, self.shape[:-1])
+        if self._is_one_hot and not shapes_match(self.truth.shape, self.shape):
             raise self._mismatch("pass one label, or one one-hot row, for each row")
 
     def read(self, chunk: Chunk) -> Rows:
         if self._is_one_hot:
-            one_hot = chunk.of(self.truth, self.width)
+            one_hot = chunk.read(self.truth, self.width)
             weights = self.drop_unwanted(chunk, self._ignored_rows(one_hot))
-            truth = _hot_columns(chunk.keep(one_hot), chunk)
+            truth = _hot_columns(chunk.remaining(one_hot), chunk)
         else:
             labels, weights = self.read_truth(chunk)
             truth = self.settings.class_numbers.of(labels, "y_true", chunk)
 
-        scores = self._checked_scores(chunk.of(self.scores, self.width), chunk)
+        scores = self._checked_scores(chunk.read(self.scores, self.width), chunk)
         if self.settings["softmax"] is None:
             self._check_scale(scores, chunk)
         # Ranks come before softmax, whose rounding can tie scores that differ.
@@ -144,23 +144,23 @@ class MulticlassState(ColumnTables):
         width = len(settings["classes"])
         super().__init__(settings, width, _table_count(width, settings["one_vs_one"]))
         #: The counts of true classes against the highest-scoring ones.
-        self.pairs = NO_PAIRS
+        self.pairs = NO_CLASS_PAIRS
         #: How many rows have their class first, how many second, and so on.
         self.ranks: Array = np.zeros(width, np.int64)
 
     def _binary_rows(self, chunks: Sequence[Rows], columns: range) -> Iterable[tuple[int, Rows]]:
-        yield from enumerate(problems.one_vs_rest(chunks, columns), columns.start)
+        yield from enumerate(binary_problems.one_vs_rest(chunks, columns), columns.start)
         if self.settings["one_vs_one"]:
             # After the columns' own tables, each class has one for each of its rivals.
             first_table = self.width + columns.start * (self.width - 1)
-            yield from enumerate(problems.one_vs_one(chunks, columns), first_table)
+            yield from enumerate(binary_problems.one_vs_one(chunks, columns), first_table)
 
     def plus(self, chunks: Sequence[Rows]) -> MulticlassState:
         truth = np.concatenate([rows.truth for rows in chunks])
         best = np.concatenate([rows.column("best") for rows in chunks])
         ranks = np.concatenate([rows.column("rank") for rows in chunks])
         state = super().plus(chunks)
-        state._count_predictions(truth, best, ranks, joined_weights(chunks))
+        state._count_predictions(truth, best, ranks, concatenate_weights(chunks))
         return state
 
     def plus_on_device(self, batches: Sequence[Batch]) -> MulticlassState | None:
@@ -195,7 +195,7 @@ class MulticlassState(ColumnTables):
         self, truth: Array, best: Array, ranks: Array, weights: Floats | None
     ) -> None:
         """Complete a state that has just been made, whose tables have these rows."""
-        self.pairs = summed([self.pairs, Pairs.of_rows(truth, best, weights)])
+        self.pairs = sum_class_pairs([self.pairs, ClassPairs.of_rows(truth, best, weights)])
         self.ranks = self.ranks + np.bincount(ranks, weights, self.width)
 
     def distinct(self, what: str, newest: int | None = None) -> Array:
@@ -204,7 +204,7 @@ class MulticlassState(ColumnTables):
 
     def merged(self, parts: Sequence[MulticlassState]) -> MulticlassState:
         state = super().merged(parts)
-        state.pairs = summed([part.pairs for part in parts])
+        state.pairs = sum_class_pairs([part.pairs for part in parts])
         state.ranks = sum((part.ranks for part in parts), self.ranks)
         return state
 
@@ -382,7 +382,9 @@ class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
                 "create it with one_vs_one=True"
             )
         check_choice(average, "with multi_class='ovo', average", "macro", "weighted")
-        names = [(self.classes[a], self.classes[b]) for a, b in problems.ordered_pairs(len(self))]
+        names = [
+            (self.classes[a], self.classes[b]) for a, b in binary_problems.ordered_pairs(len(self))
+        ]
         tables = self._state().tables()[len(self) :]
         weights = [table.counts.sum() if average == "weighted" else 1 for table in tables]
         return results.in_tables(metric, tables, names, weights)

@@ -19,17 +19,16 @@ from streamauc._arrays import Array, Bools, Floats
 from streamauc._format import saved_counts
 from streamauc._format.container import Tree
 from streamauc._inputs.chunk import Chunk
-from streamauc._inputs.columns import Column, alike, axis_last, check_names, names_of
+from streamauc._inputs.columns import Column, axis_last, check_names, names_of, shapes_match
 from streamauc._inputs.keys import as_classes
 from streamauc._inputs.labels import IgnoreLabel, Label, among
 from streamauc._inputs.numbers import as_weights
 from streamauc._inputs.settings import Settings
-from streamauc._metrics.averages import RowMean
 from streamauc._metrics.bounds import Bounds
-from streamauc._metrics.per_row import PER_ROW, per_row
+from streamauc._metrics.per_row import PER_ROW, RowMean, per_row
 from streamauc._metrics.registry import Metric
-from streamauc._sketch import building, problems
-from streamauc._sketch.rows import IGNORED, Rows, joined_weights
+from streamauc._sketch import binary_problems, building
+from streamauc._sketch.rows import IGNORED, Rows, concatenate_weights
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -52,7 +51,7 @@ class MultilabelBatch(MatrixBatch):
         class_axis: int | None = None,
     ) -> None:
         super().__init__(settings, "labels", y_true, y_score, None, class_axis)
-        if not alike(self.truth.shape, self.shape):
+        if not shapes_match(self.truth.shape, self.shape):
             raise self._mismatch("pass a 0 or 1 for each score")
         self._entry_weights: Column | None = None
         if sample_weight is None:
@@ -61,14 +60,14 @@ class MultilabelBatch(MatrixBatch):
         weights = Column(sample_weight, "sample_weight")
         label_names = names_of(y_true) or settings["labels"]
         check_names(names_of(sample_weight), "sample_weight", label_names)
-        if alike(weights.shape, self.rows.shape):
+        if shapes_match(weights.shape, self.rows.shape):
             self.weights = weights
             return
 
         given_shape = weights.shape
         if class_axis is not None and len(given_shape) == len(self.shape):
             weights = Column(axis_last(sample_weight, class_axis, weights.name), weights.name)
-        if not alike(weights.shape, self.shape):
+        if not shapes_match(weights.shape, self.shape):
             raise ValueError(
                 f"sample_weight has shape {given_shape} but y_score has shape {np.shape(y_score)}; "
                 "pass one weight for each row, or one for each score"
@@ -76,7 +75,7 @@ class MultilabelBatch(MatrixBatch):
         self._entry_weights = weights
 
     def read(self, chunk: Chunk) -> Rows:
-        labels = chunk.of(self.truth, self.width)
+        labels = chunk.read(self.truth, self.width)
         # This is flat, and marks the entries that have an ignored label or a weight of 0.
         ignored = among(labels.reshape(-1), self.settings.ignored)
         entry_weights = self._read_entry_weights(chunk, ignored)
@@ -86,14 +85,16 @@ class MultilabelBatch(MatrixBatch):
         # Rows with no entry left are dropped, and `chunk.keep` leaves them out from here on.
         weights = self.drop_unwanted(chunk, None if ignored is None else self._whole_rows(ignored))
         if entry_weights is not None:
-            weights = chunk.keep(entry_weights.reshape(labels.shape))
-        scores = chunk.of(self.scores, self.width)
+            weights = chunk.remaining(entry_weights.reshape(labels.shape))
+        scores = chunk.read(self.scores, self.width)
         if ignored is not None:
-            ignored = chunk.keep(ignored.reshape(labels.shape)).reshape(-1)
+            ignored = chunk.remaining(ignored.reshape(labels.shape)).reshape(-1)
             scores = _zeroed(scores, ignored.reshape(scores.shape))
 
         entries = replace(chunk, width=self.width)
-        truth = self.positives(chunk.keep(labels).reshape(-1), entries, ignored).astype(np.int8)
+        truth = self.positives(chunk.remaining(labels).reshape(-1), entries, ignored).astype(
+            np.int8
+        )
         if ignored is not None:
             truth[ignored] = IGNORED
         return Rows(self._checked_scores(scores, chunk), truth.reshape(-1, self.width), weights)
@@ -102,7 +103,7 @@ class MultilabelBatch(MatrixBatch):
         """Return each entry's checked weight in a flat array, if entries have weights."""
         if self._entry_weights is None:
             return None
-        weights = chunk.of(self._entry_weights, self.width).reshape(-1)
+        weights = chunk.read(self._entry_weights, self.width).reshape(-1)
         if ignored is not None:
             weights = _zeroed(weights, ignored)
         return as_weights(weights, replace(chunk, width=self.width))
@@ -125,11 +126,11 @@ class MultilabelState(ColumnTables):
         self.row_means = {metric.name: RowMean() for metric in PER_ROW}
 
     def _binary_rows(self, chunks: Sequence[Rows], columns: range) -> Iterable[tuple[int, Rows]]:
-        return enumerate(problems.per_label(chunks, columns), columns.start)
+        return enumerate(binary_problems.per_label(chunks, columns), columns.start)
 
     def plus(self, chunks: Sequence[Rows]) -> MultilabelState:
         weighed_by_row = [Rows(rows.scores, rows.truth, rows.row_weights) for rows in chunks]
-        weights = joined_weights(weighed_by_row)
+        weights = concatenate_weights(weighed_by_row)
         state = super().plus(chunks)
         state.row_means = {
             metric.name: self.row_means[metric.name] + RowMean.of(values, weights)

@@ -22,7 +22,7 @@ from streamauc._metrics import confusion
 from streamauc._metrics.bounds import Bounds
 from streamauc._metrics.confusion import Confusion
 from streamauc._metrics.registry import AVERAGE_PRECISION, METRICS, Metric
-from streamauc._sketch.quantiles import automatic_pins, pins_each
+from streamauc._sketch.pins import automatic_pins, pins_per_table
 from streamauc._sketch.table import Table
 
 if TYPE_CHECKING:
@@ -159,7 +159,7 @@ class ColumnAccumulator(Accumulator[_State]):
         """
         state = self._state()
         tables = state.tables()
-        count = pins_each(len(tables))
+        count = pins_per_table(len(tables))
         by_table = {
             number: automatic_pins(table, count)
             for number, table in enumerate(tables)
@@ -167,7 +167,9 @@ class ColumnAccumulator(Accumulator[_State]):
         }
         # Only pins that all columns have can survive their pooling for a micro average.
         shared = automatic_pins(state.pooled(), count)
-        return self._restarted(replace(state.settings.all_pins, automatic=shared, own=by_table))
+        return self._restarted(
+            replace(state.settings.all_pins, automatic=shared, by_table=by_table)
+        )
 
     def __getitem__(self, label: float | str) -> BinaryAccumulator:
         """Give one column, for every query of two classes.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from streamauc._accumulators.base.state import State
 from streamauc._format import saved_counts
 from streamauc._format.container import Tree
-from streamauc._format.saved_tables import decode_table, encode_table
+from streamauc._format.saved_counts import decode_table, encode_table
 from streamauc._inputs.settings import Settings
 from streamauc._sketch import building
 from streamauc._sketch.kernel import threads
@@ -76,7 +76,7 @@ class ColumnTables(State):
                 yield
 
         row_count = sum(map(len, chunks))
-        thread_count = threads.worth(row_count * self.width) if row_count >= _THREAD_ROWS else 1
+        thread_count = threads.count_for(row_count * self.width) if row_count >= _THREAD_ROWS else 1
         threads.run(update_tables, _even_parts(self.width, thread_count), thread_count)
         self._noted_chunks = ()
         return self
@@ -112,7 +112,7 @@ class ColumnTables(State):
 
     def decode(self, tree: Tree) -> Self:
         numbers = range(len(self._entries))
-        pins_fit = all(number in numbers for number in self.settings.all_pins.own)
+        pins_fit = all(number in numbers for number in self.settings.all_pins.by_table)
         if len(tree["tables"]) != len(numbers) or not pins_fit:
             raise ValueError("its tables do not match its columns")
         tables = [

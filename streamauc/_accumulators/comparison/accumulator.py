@@ -20,10 +20,10 @@ from streamauc._inputs.keys import as_classes
 from streamauc._inputs.labels import IgnoreLabel, Label, canonical
 from streamauc._inputs.options import as_count, as_level, check_choice
 from streamauc._metrics.delong import Interval
-from streamauc._metrics.half_samples import Difference, Estimate
+from streamauc._metrics.paired import ALTERNATIVES
 from streamauc._metrics.registry import METRICS
-from streamauc._metrics.sides import ALTERNATIVES
-from streamauc._sketch.quantiles import automatic_pins
+from streamauc._metrics.replication import Difference, Estimate
+from streamauc._sketch.pins import automatic_pins
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike

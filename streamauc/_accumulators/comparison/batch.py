@@ -11,7 +11,7 @@ import numpy as np
 from streamauc._arrays import Array
 from streamauc._inputs.batch import Batch
 from streamauc._inputs.chunk import Chunk
-from streamauc._inputs.columns import Column, Shape, alike, check_shapes, names_of
+from streamauc._inputs.columns import Column, Shape, check_shapes, names_of, shapes_match
 from streamauc._inputs.hashing import hashes_of
 from streamauc._inputs.key_limits import KnownKeys
 from streamauc._inputs.keys import group_columns, group_keys
@@ -66,7 +66,7 @@ class ComparisonBatch(Batch):
     def _check_matrix_shape(self, models: tuple[Any, ...]) -> None:
         """Refuse an array of scores that lacks a row for each label or a column for each model."""
         shape = self.scores.shape
-        fits_labels = alike((*self.truth.shape, len(models)), shape)
+        fits_labels = shapes_match((*self.truth.shape, len(models)), shape)
         if not (fits_labels and (len(models) == 1 or shape[-1] in (0, len(models)))):
             raise ValueError(
                 f"y_score has shape {shape} but y_true has shape {self.truth.shape}; pass a dict "
@@ -102,9 +102,9 @@ class ComparisonBatch(Batch):
         """Return a chunk's checked scores, with a column for each model."""
         by_model: Any
         if self._named_scores:
-            by_model = [chunk.of(column) for column in self._named_scores]
+            by_model = [chunk.read(column) for column in self._named_scores]
         else:
-            by_model = chunk.of(self.scores, len(self.settings["models"])).T
+            by_model = chunk.read(self.scores, len(self.settings["models"])).T
         checked = [
             as_scores(scores, replace(chunk, column=model)) for model, scores in enumerate(by_model)
         ]

@@ -10,14 +10,14 @@ import numpy as np
 from streamauc._accumulators.comparison.fold_table import FoldTable
 from streamauc._arrays import Array, Floats, Ints
 from streamauc._caching import cached
-from streamauc._format import saved_tables
+from streamauc._format import saved_counts
 from streamauc._format.container import Tree
 from streamauc._inputs.hashing import folds_of
 from streamauc._inputs.settings import Settings
-from streamauc._metrics import paired
+from streamauc._metrics import delong
 from streamauc._sketch import building, squares
 from streamauc._sketch.cells import Grid
-from streamauc._sketch.rows import Rows, joined_weights
+from streamauc._sketch.rows import Rows, concatenate_weights
 from streamauc._sketch.table import MAX_ROWS, Table
 
 
@@ -97,7 +97,10 @@ class FoldCounts:
         """Return what each fold adds to the AUC's error, as `paired.standard_error` takes it."""
         table = self.table(model)
         # A bucket that overlaps others lies between the placements of its two ends.
-        deviations = (paired.deviations(table, table.lo) + paired.deviations(table, table.hi)) / 2
+        deviations = (
+            delong.placement_deviations(table, table.lo)
+            + delong.placement_deviations(table, table.hi)
+        ) / 2
         influences = np.empty((2, len(self.row_counts)))
         for side, totals in enumerate(table.counts):
             mean = (deviations[side] * (totals / totals.sum())).sum()
@@ -120,7 +123,7 @@ class FoldCounts:
     def plus(self, chunks: Sequence[Rows]) -> FoldCounts:
         """Return counts that have these rows too. Each row's hash picks its fold."""
         fold_count = len(self.row_counts)
-        weights = joined_weights(chunks)
+        weights = concatenate_weights(chunks)
         truth = np.concatenate([rows.truth for rows in chunks])
         # A row's slot is its place in a flattened array of shape (folds, 2).
         slots = 2 * np.concatenate(
@@ -169,7 +172,7 @@ class FoldCounts:
     def encode(self) -> Tree:
         """Return the saved form."""
         tree = {"tables": [_encode_model(model) for model in self.models], "rows": self.row_counts}
-        return tree | saved_tables.encode_squares(self._squares())
+        return tree | saved_counts.encode_squares(self._squares())
 
     def decode(self, tree: Tree) -> FoldCounts:
         """Check and return saved counts."""
@@ -189,7 +192,7 @@ class FoldCounts:
         models = [_decode_model(saved, row_counts, self.settings.grid) for saved in tree["tables"]]
         is_weighted = models[-1].table.weighted
         amounts = models[-1].counts.sum(axis=0) if is_weighted else row_counts
-        weight_squares = saved_tables.decode_squares(tree, amounts)
+        weight_squares = saved_counts.decode_squares(tree, amounts)
         return FoldCounts(
             self.settings, models, row_counts, weight_squares if is_weighted else None
         )
@@ -213,7 +216,7 @@ def _decode_model(saved: Tree, row_counts: Ints, grid: Grid) -> FoldTable:
         counts = counts.astype(np.int64)
     buckets = Table(saved["lo"], saved["hi"], rows=int(row_counts.sum()), level=saved["level"])
     model = FoldTable.of_counts(counts, buckets)
-    saved_tables.check_table(model.table, grid)
+    saved_counts.check_table(model.table, grid)
 
     amounts = counts.sum(axis=0)
     if model.table.weighted:

@@ -85,7 +85,7 @@ class FoldTable:
             result, missed = self._plus_in_buckets(rows, slots, buckets, dtype)
             if not _may_have_gained_a_crowd(self.table, result.table, grid):
                 return result, missed
-        buckets = building.located(self.table, rows, grid)
+        buckets = building.locate_rows(self.table, rows, grid)
         return self._plus_in_buckets(rows, slots, buckets, dtype)
 
     def _plus_in_buckets(
@@ -144,7 +144,7 @@ class FoldTable:
 
 def _may_have_gained_a_crowd(before: Table, after: Table, grid: Grid) -> bool:
     """Say whether a bucket has gained so much that its new rows should have been sorted."""
-    gain_limit = building.intake(before, grid)
+    gain_limit = building.gain_limits_per_row(before, grid)
     if gain_limit is None:
         return False
     gains = (after.counts - before.counts)[:, before.spread]

@@ -15,9 +15,9 @@ from streamauc._inputs.chunk import Chunk
 from streamauc._inputs.hashing import hashes_of
 from streamauc._inputs.numbers import as_weights
 from streamauc._inputs.settings import Settings
-from streamauc._metrics import paired
+from streamauc._metrics import delong
 from streamauc._sketch import building, kernel, squares
-from streamauc._sketch.rows import Rows, joined
+from streamauc._sketch.rows import Rows, concatenate_rows
 from streamauc._sketch.table import Table
 
 
@@ -52,20 +52,20 @@ class KeptRows:
             # Adding a float64 zero widens the scores, and turns -0.0 into 0.0.
             rows = Rows(chunk.scores + np.float64(0), chunk.truth, chunk.weights)
             if clustered:
-                rows = rows.beside("hash", chunk.column("hash"))
+                rows = rows.with_column("hash", chunk.column("hash"))
             parts.append(rows)
-        return KeptRows(self.settings, joined(parts))
+        return KeptRows(self.settings, concatenate_rows(parts))
 
     def merged(self, parts: Sequence[KeptRows]) -> KeptRows:
         """Return the rows of all parts. There is at least one part, and none is empty."""
-        return KeptRows(self.settings, joined([part._rows for part in parts]))
+        return KeptRows(self.settings, concatenate_rows([part._rows for part in parts]))
 
     def with_hashes(self, first_row_number: int) -> Rows:
         """Return the rows with the hashes that pick their folds: of clusters, or row numbers."""
         if self._rows.extra:
             return self._rows
         numbers = np.arange(first_row_number, first_row_number + self.rows, dtype=np.int64)
-        return self._arranged.rows.beside("hash", hashes_of(numbers))
+        return self._arranged.rows.with_column("hash", hashes_of(numbers))
 
     # An order that has no history
 
@@ -152,7 +152,7 @@ class KeptRows:
         """Return what each unit adds to the AUC's error, as `paired.standard_error` takes it."""
         rows, clusters = self._arranged
         table = self.finest_tables[model]
-        as_negative, as_positive = paired.deviations(table, rows.scores[:, model])
+        as_negative, as_positive = delong.placement_deviations(table, rows.scores[:, model])
         weights = 1.0 if rows.weights is None else rows.weights
         shares_of_class = weights / np.where(rows.truth, table.pos.sum(), table.neg.sum())
         deviations = np.where(rows.truth, as_positive, as_negative)
@@ -206,7 +206,7 @@ class KeptRows:
             hashes = tree["hashes"]
             if hashes.dtype != np.int64 or hashes.shape != rows.truth.shape:
                 raise ValueError("the rows and their clusters do not fit together")
-            rows = rows.beside("hash", hashes)
+            rows = rows.with_column("hash", hashes)
         return KeptRows(self.settings, rows)
 
 

@@ -19,7 +19,7 @@ from streamauc._inputs.labels import BinaryLabels
 from streamauc._inputs.settings import Settings
 from streamauc._metrics import overlap
 from streamauc._metrics.bounds import Bounds
-from streamauc._metrics.paired import Room
+from streamauc._metrics.paired import Margins
 from streamauc._metrics.registry import BY_NAME, Metric
 from streamauc._sketch.table import Table
 from streamauc._warnings import quietly
@@ -51,12 +51,12 @@ class NamedMetric:
         """Return its value or NaN, without a warning."""
         return float(self.metric.formula(table).value)
 
-    def room(self, table: Table, value: float, extra_rows: float, class_sizes: Floats) -> Room:
+    def room(self, table: Table, value: float, extra_rows: float, class_sizes: Floats) -> Margins:
         """Say how far so many more rows could move it, given each class's independent rows."""
         width = 1 - self.metric.least
         smaller_class = float(class_sizes[class_sizes > 0].min())
-        down, up = Room.of_unseen((value - self.metric.least) / width, extra_rows, smaller_class)
-        return Room(down * width, up * width)
+        down, up = Margins.of_unseen((value - self.metric.least) / width, extra_rows, smaller_class)
+        return Margins(down * width, up * width)
 
     def limits(self, known_values: Floats, tables: Iterable[Table] = ()) -> Bounds:
         """Return the least and the most that it can be."""
@@ -102,7 +102,7 @@ class FunctionMetric:
         except NoThresholdError:
             return math.nan
 
-    def room(self, table: Table, value: float, extra_rows: float, class_sizes: Floats) -> Room:
+    def room(self, table: Table, value: float, extra_rows: float, class_sizes: Floats) -> Margins:
         """Try the extra rows in each class in turn, at each end of the scores."""
         tried = [value]
         for side in np.flatnonzero(class_sizes):
@@ -111,7 +111,7 @@ class FunctionMetric:
                 counts[side, bucket] += counts[side].sum() * extra_rows / class_sizes[side]
                 tried.append(self.if_defined(replace(table, counts=counts)))
         finite = [result for result in tried if math.isfinite(result)]
-        return Room(value - min(finite), max(finite) - value)
+        return Margins(value - min(finite), max(finite) - value)
 
     def limits(self, known_values: Floats, tables: Iterable[Table] = ()) -> Bounds:
         """Guess its range from values that it has given, and from the extremes of these tables."""

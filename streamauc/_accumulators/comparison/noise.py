@@ -10,9 +10,9 @@ from streamauc._accumulators.comparison.kept_rows import KeptRows
 from streamauc._accumulators.comparison.row_sample import RowSample
 from streamauc._accumulators.comparison.state import ComparisonState
 from streamauc._arrays import Floats
-from streamauc._metrics import half_samples, paired
+from streamauc._metrics import delong, replication
 from streamauc._metrics.auc_interval import class_variances, trust_in_variance
-from streamauc._metrics.paired import Noise
+from streamauc._metrics.paired import SamplingNoise
 from streamauc._metrics.registry import AUC
 
 #: With fewer clusters than this, the normal p value of Obuchowski's test is far too small.
@@ -23,7 +23,7 @@ _LEAST_SAMPLED = 256
 
 def effective_units(state: ComparisonState) -> Floats:
     """For each class, return how many units of equal size its units are worth."""
-    return half_samples.effective_counts(state.rows_or_folds.unit_amounts)
+    return replication.effective_counts(state.rows_or_folds.unit_amounts)
 
 
 def freedom_of(units: Floats) -> float:
@@ -31,7 +31,7 @@ def freedom_of(units: Floats) -> float:
     return max(round(units[units > 0].min()) - 1.0, 1.0)
 
 
-def auc_noise(state: ComparisonState, model: int, other: int | None = None) -> Noise:
+def auc_noise(state: ComparisonState, model: int, other: int | None = None) -> SamplingNoise:
     """Return the noise of a model's AUC, or with `other`, of the difference between two AUCs.
 
     Each class must have several units.
@@ -40,10 +40,10 @@ def auc_noise(state: ComparisonState, model: int, other: int | None = None) -> N
     table = data.finest_tables[model]
     if other is None and not state.clustered and not table.weighted:
         # For independent rows of equal weight, the table alone gives DeLong's variance.
-        return Noise(math.sqrt(sum(class_variances(table))))
+        return SamplingNoise(math.sqrt(sum(class_variances(table))))
     if state.sample is not None and _is_large_enough(state.sample, table.effective_rows):
         models = [model] if other is None else [model, other]
-        return Noise(_error_from_sample(state, state.sample, models))
+        return SamplingNoise(_error_from_sample(state, state.sample, models))
 
     influences = data.influences(model)
     if other is not None:
@@ -51,12 +51,12 @@ def auc_noise(state: ComparisonState, model: int, other: int | None = None) -> N
     units = effective_units(state)
     has_rows = isinstance(data, KeptRows)
     if has_rows and not state.clustered:
-        return Noise(paired.standard_error(influences, units))
+        return SamplingNoise(delong.clustered_standard_error(influences, units))
 
-    error = paired.standard_error(influences, np.count_nonzero(data.unit_amounts, axis=1))
+    error = delong.clustered_standard_error(influences, np.count_nonzero(data.unit_amounts, axis=1))
     freedom = freedom_of(units)
     has_normal_test = has_rows and round(units.min()) >= _FEW_CLUSTERS
-    return Noise(error, freedom, math.inf if has_normal_test else freedom)
+    return SamplingNoise(error, freedom, math.inf if has_normal_test else freedom)
 
 
 def _is_large_enough(sample: RowSample, class_sizes: Floats) -> bool:
@@ -71,7 +71,10 @@ def _error_from_sample(state: ComparisonState, sample: RowSample, models: list[i
     tables = [state.table(model) for model in models]
     known_variances = np.sum([class_variances(table) for table in tables], axis=0)
     all_deviations = np.stack(
-        [paired.deviations(state.table(model), sample.rows.scores[:, model]) for model in models]
+        [
+            delong.placement_deviations(state.table(model), sample.rows.scores[:, model])
+            for model in models
+        ]
     )
 
     variance = 0.0

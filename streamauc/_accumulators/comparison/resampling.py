@@ -21,12 +21,12 @@ from streamauc._accumulators.comparison.state import ComparisonState
 from streamauc._arrays import Floats
 from streamauc._inputs.labels import BinaryLabels
 from streamauc._messages import say
-from streamauc._metrics import half_samples, paired, sides, student
+from streamauc._metrics import paired, replication, student
 from streamauc._metrics.auc_interval import AucNoise
 from streamauc._metrics.bounds import Bounds
-from streamauc._metrics.half_samples import Difference, Estimate
-from streamauc._metrics.paired import Noise, Room
+from streamauc._metrics.paired import Margins, SamplingNoise
 from streamauc._metrics.registry import AUC, GINI
+from streamauc._metrics.replication import Difference, Estimate
 from streamauc._sketch.table import Table
 from streamauc._warnings import UndefinedMetricWarning, WideBoundsWarning, warn
 
@@ -62,7 +62,7 @@ class Resampling:
         if noise is None:
             return Estimate(value, math.nan, math.nan, math.nan)
 
-        chance = sides.chance_beyond(level, "two-sided")
+        chance = paired.chance_beyond(level, "two-sided")
         if self._auc_scale:
             lower, upper = self._scaled_auc_interval(model, noise, chance, self._auc_scale)
         else:
@@ -71,13 +71,13 @@ class Resampling:
         return Estimate(value, noise.error, lower, upper)
 
     def _scaled_auc_interval(
-        self, model: int, noise: Noise, chance: float, scale: float
+        self, model: int, noise: SamplingNoise, chance: float, scale: float
     ) -> tuple[float, float]:
         """Return the AUC's score interval, stretched to the metric's range."""
         area = AUC.formula(self._tables[model]).value
         class_sizes = independent_rows(self._state, model)
         area_noise = AucNoise.measured(area, (noise.error / scale) ** 2, class_sizes)
-        lower, upper = area_noise.interval(student.beyond(chance, noise.freedom))
+        lower, upper = area_noise.interval(student.quantile_above(chance, noise.freedom))
         least = 1 - scale
         return least + lower * scale, least + upper * scale
 
@@ -92,14 +92,14 @@ class Resampling:
         if a == b:
             return Difference(0.0, 0.0, 0.0, 0.0, 1.0)
 
-        chance = sides.chance_beyond(level, alternative)
+        chance = paired.chance_beyond(level, alternative)
         factor = paired.UNSEEN_IN_AUC_DIFFERENCE if self._auc_scale else paired.UNSEEN_IN_DIFFERENCE
         extra_rows = paired.unseen_rows(factor, chance)
         room = self._room(a, value_a, extra_rows).less(self._room(b, value_b, extra_rows))
 
         def ends_around(centre: float) -> tuple[float, float]:
             lower, upper = noise.ends(centre, room, chance)
-            return sides.opened(lower, upper, alternative)
+            return paired.ends_for_alternative(lower, upper, alternative)
 
         # With every score kept, the difference would lie between these two.
         least = bounds_a.lower - bounds_b.upper
@@ -118,7 +118,7 @@ class Resampling:
         p_value = noise.p_value(value, float(units[units > 0].min()), alternative)
         return Difference(value, noise.error, lower, upper, p_value)
 
-    def _noise(self, model: int, other: int | None = None) -> Noise | None:
+    def _noise(self, model: int, other: int | None = None) -> SamplingNoise | None:
         """Return the noise of a model's metric, or of that less another model's.
 
         If it cannot be told, this warns and returns None.
@@ -129,7 +129,7 @@ class Resampling:
             if self._auc_scale
             else state.rows_or_folds.fold_amounts
         )
-        units = half_samples.effective_counts(amounts)
+        units = replication.effective_counts(amounts)
         if not state.rows or not units[units > 0].min() > 1:
             self._warn_undefined("one class rests on too few {unit}")
             return None
@@ -139,26 +139,26 @@ class Resampling:
 
         subtracted = 0.0 if other is None else self._replicates(other)
         replicates = self._replicates(model)
-        error = half_samples.standard_error(amounts.shape[1], replicates, subtracted)
+        error = replication.standard_error(amounts.shape[1], replicates, subtracted)
         if math.isnan(error):
             self._warn_undefined("when resampled, it is sometimes undefined")
             return None
         freedom = freedom_of(units)
-        return Noise(error, freedom, freedom, half_samples.bias(replicates, subtracted))
+        return SamplingNoise(error, freedom, freedom, replication.bias(replicates, subtracted))
 
     def _replicates(self, model: int) -> Floats:
         """Return a model's metric under each weighting of the folds."""
         key = self._metric.title, model
         if key not in self._known_replicates:
             data = self._state.rows_or_folds
-            weightings = half_samples.weightings(data.fold_amounts.shape[1])
+            weightings = replication.weightings(data.fold_amounts.shape[1])
             values = [
                 self._metric.if_defined(table) for table in data.replicates(model, weightings)
             ]
             self._known_replicates[key] = np.array(values)
         return self._known_replicates[key]
 
-    def _room(self, model: int, value: float, extra_rows: float) -> Room:
+    def _room(self, model: int, value: float, extra_rows: float) -> Margins:
         """Say how far so many rows that were not drawn could move a model's metric."""
         class_sizes = independent_rows(self._state, model)
         return self._metric.room(self._tables[model], value, extra_rows, class_sizes)

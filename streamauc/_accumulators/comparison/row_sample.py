@@ -15,7 +15,7 @@ from streamauc._accumulators.comparison.kept_rows import decode_rows, encode_row
 from streamauc._arrays import Bools, Floats
 from streamauc._format.container import Tree
 from streamauc._inputs.hashing import fractions_of
-from streamauc._sketch.rows import Rows, joined
+from streamauc._sketch.rows import Rows, concatenate_rows
 
 #: The most rows of each class that a sample has.
 SAMPLE_ROWS = 1 << 15
@@ -44,7 +44,7 @@ class RowSample:
     def united(cls, parts: Sequence[RowSample]) -> RowSample:
         """Return one sample of all the rows that these are samples of."""
         cutoffs = np.min([part.cutoffs for part in parts], axis=0)
-        whole = cls(joined([part.under(cutoffs).rows for part in parts]), cutoffs)
+        whole = cls(concatenate_rows([part.under(cutoffs).rows for part in parts]), cutoffs)
         return whole.under(shared_cutoffs([whole]))
 
     @property
@@ -102,7 +102,7 @@ class RowSample:
         )
         if not fits:
             raise ValueError("the sample's parts do not fit together")
-        return cls(rows.beside("draw", draws), cutoffs)
+        return cls(rows.with_column("draw", draws), cutoffs)
 
 
 def shared_cutoffs(samples: Sequence[RowSample]) -> Floats:

@@ -32,7 +32,9 @@ def add_rows(table: Table, rows: DeviceRows, grid: Grid) -> Table:
         chunk = rows.take(slice(start, start + step))
         start += step
         if _pays_on_device(table, chunk):
-            table, chunk = _count_inside_buckets(table, chunk, building.intake(table, grid))
+            table, chunk = _count_inside_buckets(
+                table, chunk, building.gain_limits_per_row(table, grid)
+            )
         table = building.add_rows(table, chunk.on_host(), grid)
     return table
 
@@ -40,7 +42,7 @@ def add_rows(table: Table, rows: DeviceRows, grid: Grid) -> Table:
 def _pays_on_device(table: Table, rows: DeviceRows) -> bool:
     """Say whether these rows can be counted there, and most of them would find a bucket."""
     # Only the host can keep the squares of tiny weights.
-    if rows.weights is not None and rows.weights.min().square() < squares.LEAST:
+    if rows.weights is not None and rows.weights.min().square() < squares.MIN_PLAIN_SUM:
         return False
     return 0 < len(table) <= min(table.rows // 2, len(rows.scores))
 

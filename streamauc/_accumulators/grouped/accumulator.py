@@ -26,8 +26,8 @@ from streamauc._inputs.options import as_count
 from streamauc._inputs.settings import Settings
 from streamauc._metrics.bounds import Bounds
 from streamauc._metrics.registry import AVERAGE_PRECISION
-from streamauc._sketch.key_arrays import place_of
-from streamauc._sketch.quantiles import automatic_pins, pins_each
+from streamauc._sketch.key_arrays import find_key
+from streamauc._sketch.pins import automatic_pins, pins_per_table
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -241,14 +241,14 @@ class GroupedAccumulator(Accumulator[Groups]):
             finer = accumulator_of(state.overall(), labels).second_pass()
             return self._restarted(finer._settings.all_pins)
         inexact = {number: table for number, table in state.large.items() if table.level}
-        count = pins_each(len(inexact))
+        count = pins_per_table(len(inexact))
         by_key = {
             state.keys.item(number): automatic_pins(table, count)
             for number, table in inexact.items()
         }
         # Only pins that all groups have can survive their pooling in `overall`.
         shared = automatic_pins(state.overall().table, count)
-        return self._restarted(replace(state.settings.all_pins, automatic=shared, own=by_key))
+        return self._restarted(replace(state.settings.all_pins, automatic=shared, by_table=by_key))
 
     @property
     def of(self) -> Any:
@@ -286,13 +286,13 @@ class GroupedAccumulator(Accumulator[Groups]):
             A copy of its rows, in an accumulator like the template.
         """
         state, labels = self._current()
-        number = place_of(canonical_group(group), state.keys)
+        number = find_key(canonical_group(group), state.keys)
         if number is None:
             raise KeyError(f"no row of the group {group!r} has been seen")
         return accumulator_of(state.group(number), labels)
 
     def __contains__(self, group: object) -> bool:
-        return place_of(canonical_group(group), self._state().keys) is not None
+        return find_key(canonical_group(group), self._state().keys) is not None
 
     def __iter__(self) -> Iterator[Any]:
         """Return the keys, in sorted order."""

@@ -17,17 +17,17 @@ from streamauc._accumulators.base.state import State
 from streamauc._accumulators.binary.state import BinaryState
 from streamauc._accumulators.grouped.state import Groups
 from streamauc._arrays import Array, Floats, Ints
-from streamauc._format import saved_tables
+from streamauc._format import saved_counts
 from streamauc._format.container import Tree
 from streamauc._format.saved_settings import decode_keys, encode_keys
 from streamauc._inputs.settings import Settings
-from streamauc._metrics.bounds import Bounded, Bounds
+from streamauc._metrics.bounds import BoundedValue, Bounds
 from streamauc._metrics.registry import Metric
 from streamauc._sketch import building, kernel, squares
 from streamauc._sketch.cells import Grid
-from streamauc._sketch.kernel.interface import OwnedRows
-from streamauc._sketch.key_arrays import NO_KEYS, united
-from streamauc._sketch.rows import Rows, joined, joined_weights
+from streamauc._sketch.kernel.interface import RowsOfGroups
+from streamauc._sketch.key_arrays import NO_KEYS, unite_keys
+from streamauc._sketch.rows import Rows, concatenate_rows, concatenate_weights
 from streamauc._sketch.small_tables import SmallTables
 from streamauc._sketch.table import MAX_ROWS, Table
 
@@ -38,7 +38,7 @@ _POOLED_BUCKETS = 1 << 18
 _FLUSH_ROWS = 1 << 21
 #: The kernel numbers the rows of a flush in 32 bits.
 _MOST_FLUSH_ROWS = 1 << 29
-_NO_ROWS = OwnedRows((), np.empty(0, np.int32), NO_KEYS)
+_NO_ROWS = RowsOfGroups((), np.empty(0, np.int32), NO_KEYS)
 
 
 class _LargeShare(NamedTuple):
@@ -90,7 +90,7 @@ class BinaryGroups(Groups):
         counts = table.counts.astype(np.float64, copy=False)
         return replace(table, counts=counts, weight_squares=self.weight_squares[..., number].copy())
 
-    def estimates(self, metric: Metric) -> Iterator[tuple[Any, Bounded]]:
+    def estimates(self, metric: Metric) -> Iterator[tuple[Any, BoundedValue]]:
         """Yield which groups, and their metric. The small ones come together if it allows."""
         one_by_one: Iterable[int] = self.large
         if metric.of_pairs:
@@ -153,7 +153,7 @@ class BinaryGroups(Groups):
 
     def plus(self, chunks: Sequence[Rows]) -> BinaryGroups:
         """Make a state of the new rows alone, and merge that with this one."""
-        keys, row_groups, row_counts = kernel.numbered(
+        keys, row_groups, row_counts = kernel.number_keys(
             np.concatenate([rows.column("group") for rows in chunks])
         )
         chunks = [Rows(rows.scores, rows.truth, rows.weights) for rows in chunks]
@@ -162,7 +162,7 @@ class BinaryGroups(Groups):
         other_rows = new._count_busy_groups(chunks, row_groups)
         return self.merged([self, new], other_rows)
 
-    def _count_busy_groups(self, chunks: Sequence[Rows], row_groups: Array) -> OwnedRows:
+    def _count_busy_groups(self, chunks: Sequence[Rows], row_groups: Array) -> RowsOfGroups:
         """Give a new state the tables of its groups that have many rows, and return the rest.
 
         The state's keys may be in any order, so it is of use only to `merged`.
@@ -180,7 +180,7 @@ class BinaryGroups(Groups):
             group_marks = np.full(len(self.keys), other_mark, np.min_scalar_type(other_mark))
             group_marks[busy] = np.arange(len(busy))
             row_marks = group_marks[row_groups]
-            rows = joined(chunks)
+            rows = concatenate_rows(chunks)
             for number, (_, group_rows) in zip(busy.tolist(), rows.split(row_marks), strict=False):
                 table = building.add_rows(Table(), group_rows, self._grid(number))
                 if self._is_large(table):
@@ -195,13 +195,13 @@ class BinaryGroups(Groups):
         scores = np.concatenate([table.lo for table in small_tables])
         counts = np.concatenate([table.counts for table in small_tables], axis=1)
         self.small = SmallTables.of_sizes(small_sizes, scores, counts)
-        return OwnedRows(chunks, row_groups, np.where(is_busy, 0, self.row_counts))
+        return RowsOfGroups(chunks, row_groups, np.where(is_busy, 0, self.row_counts))
 
     def merged(
-        self, parts: Sequence[BinaryGroups], other_rows: OwnedRows = _NO_ROWS
+        self, parts: Sequence[BinaryGroups], other_rows: RowsOfGroups = _NO_ROWS
     ) -> BinaryGroups:
         """Merge parts. The last one may have counted `other_rows` without holding their buckets."""
-        keys, numbers_by_part = united([part.keys for part in parts])
+        keys, numbers_by_part = unite_keys([part.keys for part in parts])
         is_weighted = any(part.weight_squares is not None for part in parts)
         row_counts = np.zeros(len(keys), np.int64)
         weight_squares = np.zeros((2, 2, len(keys))) if is_weighted else None
@@ -217,7 +217,7 @@ class BinaryGroups(Groups):
             small_parts.append((part.small, numbers))
 
         other_numbers = numbers_by_part[-1][: len(other_rows.sizes)]
-        small = kernel.join_small(len(keys), small_parts, other_rows, other_numbers)
+        small = kernel.merge_small_tables(len(keys), small_parts, other_rows, other_numbers)
         new = BinaryGroups(self.settings, self.empty, keys, small, {}, row_counts, weight_squares)
         new._make_large_tables(large_shares)
         return new
@@ -252,8 +252,8 @@ class BinaryGroups(Groups):
             "scores": self.small.scores,
             "counts": self.small.counts,
             "rows": self.row_counts,
-            **saved_tables.encode_squares(self._squares()),
-            "large": [saved_tables.encode_table(table) for table in large_tables],
+            **saved_counts.encode_squares(self._squares()),
+            "large": [saved_counts.encode_table(table) for table in large_tables],
         }
 
     def decode(self, tree: Tree) -> BinaryGroups:
@@ -264,14 +264,14 @@ class BinaryGroups(Groups):
 
         large_numbers = np.flatnonzero(small.sizes == 0).tolist()
         for number, saved in zip(large_numbers, tree["large"], strict=True):
-            table = saved_tables.decode_table(saved, new._grid(number))
+            table = saved_counts.decode_table(saved, new._grid(number))
             fits = table.rows == row_counts[number] and table.counts.dtype == small.counts.dtype
             if not (fits and self._is_large(table)):
                 raise ValueError("a large group does not fit the rest")
             new.large[number] = table
 
         totals = new.totals()
-        weight_squares = saved_tables.decode_squares(tree, totals)
+        weight_squares = saved_counts.decode_squares(tree, totals)
         if small.counts.dtype.kind == "f":
             new.weight_squares = weight_squares
         elif (totals.sum(axis=0) != row_counts).any():
@@ -293,7 +293,7 @@ class BinaryGroups(Groups):
         )
         if not fits:
             raise ValueError("the groups' parts do not fit together")
-        saved_tables.check_counts(tree["counts"], len(scores))
+        saved_counts.check_counts(tree["counts"], len(scores))
 
         bucket_groups = np.arange(group_count, dtype=np.int32).repeat(sizes)
         starts_group = np.diff(bucket_groups) > 0
@@ -304,7 +304,7 @@ class BinaryGroups(Groups):
 
 def _squares_by_group(chunks: Sequence[Rows], row_groups: Array, group_count: int) -> Floats | None:
     """Return each group's sums of squared weights for each class, or None without weights."""
-    weights = joined_weights(chunks)
+    weights = concatenate_weights(chunks)
     if weights is None:
         return None
     is_positive = np.concatenate([rows.truth for rows in chunks])

@@ -15,8 +15,8 @@ from streamauc._arrays import Array, Floats
 from streamauc._format.container import Tree
 from streamauc._format.saved_settings import decode_keys, encode_keys
 from streamauc._inputs.settings import Settings
-from streamauc._sketch.key_arrays import NO_KEYS, united
-from streamauc._sketch.rows import Rows, joined
+from streamauc._sketch.key_arrays import NO_KEYS, unite_keys
+from streamauc._sketch.rows import Rows, concatenate_rows
 from streamauc._sketch.table import Table
 
 
@@ -102,8 +102,8 @@ class AnyGroups(Groups):
 
     def _plus(self, chunks: Sequence[Rows]) -> AnyGroups:
         """Add each row to the state of its group."""
-        row_keys, rows = joined(chunks).detach("group")
-        keys, (new_numbers, row_numbers) = united([self.keys, row_keys])
+        row_keys, rows = concatenate_rows(chunks).separate_column("group")
+        keys, (new_numbers, row_numbers) = unite_keys([self.keys, row_keys])
 
         states = [self.empty] * len(keys)
         for number, state in zip(new_numbers.tolist(), self._states, strict=True):
@@ -128,7 +128,7 @@ class AnyGroups(Groups):
 
     def _merged(self, parts: Sequence[AnyGroups]) -> AnyGroups:
         """Merge the states that have the same key."""
-        keys, numbers_by_part = united([part.keys for part in parts])
+        keys, numbers_by_part = unite_keys([part.keys for part in parts])
         weights = np.zeros(len(keys))
         states_by_group: list[list[State]] = [[] for _ in keys]
         for part, numbers in zip(parts, numbers_by_part, strict=False):
@@ -145,7 +145,7 @@ class AnyGroups(Groups):
     def distinct(self, what: str, newest: int | None = None) -> Array:
         if what == "groups":
             return self.keys
-        keys, _ = united([state.distinct(what) for state in self._states])
+        keys, _ = unite_keys([state.distinct(what) for state in self._states])
         return keys
 
     def encode(self) -> Tree:

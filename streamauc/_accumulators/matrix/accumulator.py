@@ -20,8 +20,7 @@ from streamauc._inputs.keys import as_classes
 from streamauc._inputs.labels import IgnoreLabel, Label, canonical
 from streamauc._inputs.options import check_choice
 from streamauc._metrics.averages import weighted_mean
-from streamauc._metrics.confusion import Confusion
-from streamauc._metrics.hard_labels import per_class
+from streamauc._metrics.confusion import Confusion, per_class
 from streamauc._sketch.table import Table
 from streamauc._warnings import UndefinedMetricWarning, warn
 

@@ -11,9 +11,9 @@ from streamauc._format.container import Tree
 from streamauc._inputs.keys import as_classes
 from streamauc._inputs.labels import Label
 from streamauc._inputs.settings import Settings
-from streamauc._sketch.key_arrays import NO_KEYS, key_array, united
-from streamauc._sketch.pairs import NO_PAIRS, Pairs, summed
-from streamauc._sketch.rows import Rows, joined
+from streamauc._sketch.class_pairs import NO_CLASS_PAIRS, ClassPairs, sum_class_pairs
+from streamauc._sketch.key_arrays import NO_KEYS, key_array, unite_keys
+from streamauc._sketch.rows import Rows, concatenate_rows
 
 _FLUSH_ROWS = 1 << 16
 
@@ -24,7 +24,7 @@ class MatrixState(State):
     def __init__(
         self,
         settings: Settings,
-        pairs: Pairs = NO_PAIRS,
+        pairs: ClassPairs = NO_CLASS_PAIRS,
         rows: int = 0,
         classes_met: Array = NO_KEYS,
     ) -> None:
@@ -40,7 +40,7 @@ class MatrixState(State):
         return self.settings["classes"] or tuple(self._classes_met.tolist())
 
     def plus(self, chunks: Sequence[Rows]) -> MatrixState:
-        rows = joined(chunks)
+        rows = concatenate_rows(chunks)
         # A batch of hard labels has the predicted classes where other kinds have scores.
         true = rows.truth
         predicted = rows.scores
@@ -48,9 +48,9 @@ class MatrixState(State):
         earlier_pairs = self.pairs
         if self.settings["classes"] is None:
             # New classes are sorted in among the earlier ones, which so get new numbers.
-            classes_met, (new_numbers, true, predicted) = united([classes_met, true, predicted])
+            classes_met, (new_numbers, true, predicted) = unite_keys([classes_met, true, predicted])
             earlier_pairs = earlier_pairs.renumbered(new_numbers)
-        pairs = summed([earlier_pairs, Pairs.of_rows(true, predicted, rows.weights)])
+        pairs = sum_class_pairs([earlier_pairs, ClassPairs.of_rows(true, predicted, rows.weights)])
         return MatrixState(self.settings, pairs, self.rows + len(rows), classes_met)
 
     def is_due(self, rows: int, nbytes: int) -> bool:
@@ -59,13 +59,13 @@ class MatrixState(State):
     def merged(self, parts: Sequence[MatrixState]) -> MatrixState:
         rows = sum(part.rows for part in parts)
         if self.settings["classes"] is not None:
-            return MatrixState(self.settings, summed([part.pairs for part in parts]), rows)
-        classes_met, new_numbers = united([part._classes_met for part in parts])
+            return MatrixState(self.settings, sum_class_pairs([part.pairs for part in parts]), rows)
+        classes_met, new_numbers = unite_keys([part._classes_met for part in parts])
         pairs = [
             part.pairs.renumbered(numbers)
             for part, numbers in zip(parts, new_numbers, strict=False)
         ]
-        return MatrixState(self.settings, summed(pairs), rows, classes_met)
+        return MatrixState(self.settings, sum_class_pairs(pairs), rows, classes_met)
 
     def distinct(self, what: str, newest: int | None = None) -> Array:
         return self._classes_met

@@ -14,9 +14,9 @@ from streamauc._accumulators.grouped.state import Groups
 from streamauc._inputs.labels import BinaryLabels
 from streamauc._inputs.options import as_count, as_flag
 from streamauc._inputs.settings import Settings
-from streamauc._metrics import evidence
+from streamauc._metrics import repeated_tests
 from streamauc._monitor.alerts.seasonality import Seasonality
-from streamauc._sketch.key_arrays import place_of
+from streamauc._sketch.key_arrays import find_key
 from streamauc._sketch.table import Table
 
 #: `false_alarm_rate` is over this many windows' worth of a steady stream.
@@ -70,7 +70,7 @@ class GroupCheck(NamedTuple):
 
     def critical(self, freedom: float = math.inf) -> float:
         """Give the margin for noise, in standard errors with these degrees of freedom."""
-        return evidence.critical_value(self.chance, self.view.checks_per_window, freedom)
+        return repeated_tests.critical_value(self.chance, self.view.checks_per_window, freedom)
 
 
 class CheckResult(NamedTuple):
@@ -213,7 +213,7 @@ def part_of(state: State, group: Any) -> State | None:
         return state
     if group is None:
         return state.overall()
-    place = place_of(group, state.keys)
+    place = find_key(group, state.keys)
     return None if place is None else state.group(place)
 
 

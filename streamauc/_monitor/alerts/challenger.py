@@ -15,7 +15,7 @@ from streamauc._accumulators.comparison.state import ComparisonState
 from streamauc._inputs.labels import as_label
 from streamauc._inputs.options import check_choice
 from streamauc._inputs.settings import Settings
-from streamauc._metrics import evidence, half_samples, student
+from streamauc._metrics import repeated_tests, replication, student
 from streamauc._metrics.registry import BY_NAME, FIGURE_TITLES
 from streamauc._monitor.alerts.base import AlertVerdict, GroupCheck, WindowAlert
 from streamauc._monitor.alerts.noise import clusters_in_folds
@@ -82,10 +82,12 @@ class ChallengerBetter(WindowAlert):
         if bad:
             # An interval takes the noise to be symmetric. So far out in its tail, a challenger that
             # fails on a few users would look better whenever the window has too few of them.
-            margin = lead.standard_error * evidence.skewed_margin(critical, _skew(state, a, b))
+            margin = lead.standard_error * repeated_tests.skewed_margin(
+                critical, _skew(state, a, b)
+            )
             missed_share = 1 - chance ** (1 / _independent_parts(state))
             missed_loss = missed_share * _LOSS_ON_MISSED_USERS * rival.value
-            bad = least_lead > evidence.margin_with_unseen(margin, missed_loss)
+            bad = least_lead > repeated_tests.margin_with_unseen(margin, missed_loss)
         return AlertVerdict(lead.value, 0.0, bad=bad, recovered=lead.value <= lead.standard_error)
 
 
@@ -94,8 +96,8 @@ def _freedom(state: ComparisonState, metric: str) -> float:
     amounts = (
         state.rows_or_folds.unit_amounts if metric == "auc" else state.rows_or_folds.fold_amounts
     )
-    freedom = noise.freedom_of(half_samples.effective_counts(amounts))
-    return min(freedom, evidence.MOST_FREEDOM)
+    freedom = noise.freedom_of(replication.effective_counts(amounts))
+    return min(freedom, repeated_tests.MOST_FREEDOM)
 
 
 def _skew(state: ComparisonState, a: int, b: int) -> float:

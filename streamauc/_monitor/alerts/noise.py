@@ -12,7 +12,7 @@ from streamauc._accumulators.comparison import noise as comparison_noise
 from streamauc._accumulators.comparison.kept_rows import KeptRows
 from streamauc._accumulators.comparison.state import ComparisonState
 from streamauc._arrays import Floats
-from streamauc._metrics import evidence, student
+from streamauc._metrics import repeated_tests, student
 from streamauc._metrics.auc import auc
 from streamauc._metrics.auc_interval import AucNoise, class_variances, trust_in_variance
 from streamauc._metrics.confusion import confusion
@@ -92,8 +92,8 @@ class MeanAuc(NamedTuple):
         """
         variance = self._variance_down_from(limit) + limit_variance
         correction = float(np.mean([max(noise.correction, 0.0) for noise in self.noises]))
-        most_shortfall = evidence.shortfall(self.lower, limit, variance)
-        least_shortfall = evidence.shortfall(self.upper + correction, limit, variance)
+        most_shortfall = repeated_tests.shortfall(self.lower, limit, variance)
+        least_shortfall = repeated_tests.shortfall(self.upper + correction, limit, variance)
         return AlertVerdict(
             value=self.value,
             limit=limit,
@@ -117,14 +117,14 @@ class MeanAuc(NamedTuple):
 
     def variance_as_baseline(self) -> float:
         """Give the variance that `auc_ci` has at its lower end, as a baseline may be lucky."""
-        critical = student.beyond((1 - BASELINE_LEVEL) / 2, self.freedom)
+        critical = student.quantile_above((1 - BASELINE_LEVEL) / 2, self.freedom)
         reaches = [noise.area - noise.interval(critical).lower for noise in self.noises]
         return variance_of_reach(float(np.mean(reaches)))
 
 
 def variance_of_reach(reach: float) -> float:
     """Give the variance of a normal estimate whose interval at `BASELINE_LEVEL` reaches so far."""
-    return (reach / student.beyond((1 - BASELINE_LEVEL) / 2, math.inf)) ** 2
+    return (reach / student.quantile_above((1 - BASELINE_LEVEL) / 2, math.inf)) ** 2
 
 
 class Rate(NamedTuple):

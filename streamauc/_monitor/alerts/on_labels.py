@@ -20,7 +20,7 @@ from streamauc._format.saved_settings import decode_key, encode_key
 from streamauc._inputs import times
 from streamauc._inputs.events import as_score
 from streamauc._inputs.options import check_choice
-from streamauc._metrics import evidence
+from streamauc._metrics import repeated_tests
 from streamauc._metrics.registry import AUC
 from streamauc._monitor.alerts.base import Alert, AlertVerdict, GroupCheck, WindowAlert, as_share
 from streamauc._monitor.alerts.noise import BASELINE_LEVEL, MeanAuc, Rate, variance_of_reach
@@ -187,7 +187,7 @@ class MetricBelow(WindowAlert):
         rate = Rate.of(state, rule["metric"], rule["threshold"], floor, self._least_rows)
         if rate is None:
             return None
-        shortfall = evidence.rate_shortfall(rate.value, floor, rate.size)
+        shortfall = repeated_tests.rate_shortfall(rate.value, floor, rate.size)
         bad = shortfall > check.critical(rate.freedom)
         return AlertVerdict(rate.value, floor, bad=bad, recovered=rate.value >= floor)
 

@@ -14,7 +14,7 @@ from streamauc._arrays import Floats
 from streamauc._inputs.options import as_count
 from streamauc._inputs.settings import Settings
 from streamauc._messages import say
-from streamauc._metrics import evidence
+from streamauc._metrics import repeated_tests
 from streamauc._monitor.alerts import histograms
 from streamauc._monitor.alerts.base import (
     AlertVerdict,
@@ -256,7 +256,7 @@ class ExpectedAucBelow(_ScoreAlert):
             return None
         floor = self._rule["floor"]
         panes = self._rule["panes"]
-        critical = evidence.critical_value(
+        critical = repeated_tests.critical_value(
             check.chance * panes / check.view.checks_per_window, panes
         )
         verdict = area.against(floor, critical, limit_variance=known.variance_as_baseline())

@@ -30,7 +30,7 @@ from streamauc._inputs.numbers import as_scores, as_weights
 from streamauc._inputs.settings import Settings
 from streamauc._monitor.events.records import Records, objects, repeated
 from streamauc._sketch.key_arrays import NO_KEYS, factorized, key_array
-from streamauc._sketch.rows import Rows, joined
+from streamauc._sketch.rows import Rows, concatenate_rows
 
 #: The labels of two classes, and that of a row which is to be ignored.
 POSITIVE = "1"
@@ -140,7 +140,7 @@ class EventCodec:
         if count == 0:
             return np.empty(0, self.numbers_type), objects([]), context
 
-        rows = joined(chunks)
+        rows = concatenate_rows(chunks)
         if self.has_two_classes:
             scores = rows.scores
         elif self.is_matrix:
@@ -264,8 +264,8 @@ class EventCodec:
                 assert clustering is not None
                 rows = self._with_clusters(rows, run, clustering)
             if self.is_grouped:
-                rows = rows.beside("group", _keys_at(run.keys, _GROUP))
-            yield rows.beside("time", run.time)
+                rows = rows.with_column("group", _keys_at(run.keys, _GROUP))
+            yield rows.with_column("time", run.time)
 
     def keys_in(self, records: Records) -> Iterator[KeyTimes]:
         """Yield the groups and the classes that these records have, if the window limits those."""
@@ -328,7 +328,7 @@ class EventCodec:
         else:
             scores = self._numbers(records)[:, : self.width]
         batch = KINDS[self.kind]._BATCH(settings, labels, scores, self._weights(records))
-        return joined(list(batch.chunks(BatchContext(settings.labels), no_known_keys)))
+        return concatenate_rows(list(batch.chunks(BatchContext(settings.labels), no_known_keys)))
 
     def _with_clusters(self, rows: Rows, records: Records, clustering: str) -> Rows:
         """Add each row's cluster. Where none were given, each row is a cluster by itself."""
@@ -337,7 +337,7 @@ class EventCodec:
         else:
             hashes = self._numbers(records).view("<i8")[:, -1].copy()
         clusterings = np.full(len(records), CLUSTERINGS.index(clustering), np.int8)
-        return rows.beside("hash", hashes).beside("clustering", clusterings)
+        return rows.with_column("hash", hashes).with_column("clustering", clusterings)
 
 
 def no_known_keys(what: str, pane: int | None) -> Array:

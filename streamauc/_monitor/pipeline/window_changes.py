@@ -19,7 +19,7 @@ from streamauc._monitor.store.contents import Store
 from streamauc._monitor.store.pane_counts import BASE, SCORES
 from streamauc._monitor.store.pane_table import PaneTotals
 from streamauc._monitor.store.progress import Progress
-from streamauc._sketch.key_arrays import sort_of
+from streamauc._sketch.key_arrays import key_type
 from streamauc._windows.sliding.window import SlidingWindow
 from streamauc._windows.timed.state import Panes
 from streamauc._windows.timed.window import CannotPinError
@@ -32,7 +32,7 @@ def settle_facts(store: Store, facts: dict[str, Any]) -> None:
     """Record what a process's first events have settled, or refuse what is unlike the rest."""
     for name, value in facts.items():
         stored = key_of(store.progress.facts.setdefault(name, key_text(value)))
-        is_alike = sort_of(stored) == sort_of(value) if name in _EXAMPLES else stored == value
+        is_alike = key_type(stored) == key_type(value) if name in _EXAMPLES else stored == value
         if not is_alike:
             text = (
                 "the store has {stored!r:.60} where this event has {value!r:.60}; make them alike"

@@ -29,7 +29,7 @@ from streamauc._monitor.events.records import (
 from streamauc._monitor.pipeline import window_changes
 from streamauc._monitor.process.client import BufferEntry, EventBatch, StoreClient
 from streamauc._monitor.store.settings import Setup
-from streamauc._sketch.key_arrays import sort_of
+from streamauc._sketch.key_arrays import key_type
 
 #: Without a `max_skew`, a time may always be this far in the future.
 _LEAST_LEAP = 600 * times.SECOND
@@ -201,7 +201,7 @@ class CallChecker:
 def _check_like_reference(group: Any, reference: Any) -> None:
     """Refuse a group whose key is of another type than the reference's keys."""
     theirs = next(iter(reference))
-    if sort_of(group) != sort_of(theirs):
+    if key_type(group) != key_type(theirs):
         raise ValueError(
             f"the group {group!r:.60} is unlike the reference's, such as {theirs!r:.60}; "
             "make them alike"

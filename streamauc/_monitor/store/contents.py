@@ -309,7 +309,7 @@ class Store:
     def rows_by_pane(self, records: Records) -> Iterator[tuple[int, Rows]]:
         """Decode records that count, and yield each pane's number with its rows."""
         for timed_rows in self.codec.rows(records, self.fact("clusterings")):
-            times, rows = timed_rows.detach("time")
+            times, rows = timed_rows.separate_column("time")
             yield from rows.split(times // self.setup.step)
 
     def _count(self, records: Records, sign: int) -> Records:

@@ -36,10 +36,10 @@ else:
     from streamauc._sketch.kernel import compiled as _chosen
 
 # Rows
-read = _chosen.read
+read_batch = _chosen.read_batch
 rank_classes = _chosen.rank_classes
 rank_labels = _chosen.rank_labels
-numbered = _chosen.numbered
+number_keys = _chosen.number_keys
 count_by_fold = _chosen.count_by_fold
 
 # Tables
@@ -48,13 +48,13 @@ merge = _chosen.merge
 overlay = _chosen.overlay
 thin = _chosen.thin
 fullest_buckets = _chosen.fullest_buckets
-join_small = _chosen.join_small
+merge_small_tables = _chosen.merge_small_tables
 BucketIndex = _chosen.BucketIndex
 
 # Pairs
 pair_sums = _chosen.pair_sums
 pair_sums_each = _chosen.pair_sums_each
-running = _chosen.running
+running_pair_sums = _chosen.running_pair_sums
 slide = _chosen.slide
 
 

@@ -17,9 +17,9 @@ from streamauc._sketch.kernel.interface import (
     MAX_INT64_PAIR_ROWS,
     PROBE_STEP,
     Counters,
-    OwnedRows,
     PairSums,
-    Running,
+    RowsOfGroups,
+    RunningPairSums,
 )
 from streamauc._sketch.rows import Rows
 from streamauc._sketch.small_tables import SmallTables
@@ -88,11 +88,11 @@ class _TableMemory:
         capacity = len(self.lo)
         return self.lo, self.hi, self.counts[:capacity], self.counts[capacity:]
 
-    def table(self, size: int, rows: int, level: int, *, lasting: bool) -> Table:
+    def table(self, size: int, rows: int, level: int, *, trim: bool) -> Table:
         """Return the table of `size` buckets that has been written."""
         lo = self.lo[:size]
         counts = self.counts[: 2 * size].reshape(2, size)
-        if lasting and size < _TRIM_BELOW * len(self.lo):
+        if trim and size < _TRIM_BELOW * len(self.lo):
             lo = lo.copy()
             hi = lo if level == 0 else self.hi[:size].copy()
             counts = counts.copy()
@@ -103,7 +103,7 @@ class _TableMemory:
 
 # Rows
 
-read = _loops.read_batch
+read_batch = _loops.read_batch
 
 
 def rank_classes(truth: Ints, scores: Array) -> Ints:
@@ -127,10 +127,10 @@ def rank_labels(rows: Rows) -> tuple[PairSums, Floats] | None:
     return PairSums(*sums.T.astype(np.float64)), average_precisions
 
 
-def numbered(keys: Array) -> tuple[Array, Array, Ints]:
+def number_keys(keys: Array) -> tuple[Array, Array, Ints]:
     """Return the distinct keys as they first come, each key's place there, and their counts."""
     if keys.dtype != np.int64 or len(keys) >= _MAX_NUMBERED_ROWS:
-        return reference.numbered(keys)
+        return reference.number_keys(keys)
     keys = _contiguous(keys)
     numbers = np.empty(len(keys), np.int32)
     enough_for_all = 1 << len(keys).bit_length()
@@ -161,10 +161,10 @@ def tabulate(rows: Rows) -> Table:
         return reference.tabulate(rows)
     memory = _TableMemory(len(rows), weighted=rows.weights is not None, exact=True)
     size = _loops.tabulate(*_row_arguments(rows), memory.lo, memory.counts)
-    return memory.table(size, len(rows), level=0, lasting=False)
+    return memory.table(size, len(rows), level=0, trim=False)
 
 
-def merge(first: Table, second: Table, grid: Grid, *, lasting: bool = True) -> Table:
+def merge(first: Table, second: Table, grid: Grid, *, trim: bool = True) -> Table:
     """Make one new table of cells out of two."""
     weighted = first.weighted or second.weighted
     level = max(first.level, second.level)
@@ -182,7 +182,7 @@ def merge(first: Table, second: Table, grid: Grid, *, lasting: bool = True) -> T
         memory.hi,
         memory.counts,
     )
-    return memory.table(size, first.rows + second.rows, level, lasting=lasting)
+    return memory.table(size, first.rows + second.rows, level, trim=trim)
 
 
 def overlay(first: Table, second: Table, scales: Floats, max_mass: float, /) -> tuple[Table, Table]:
@@ -223,8 +223,8 @@ def fullest_buckets(table: Table) -> tuple[Floats, Ints]:
     return totals, buckets
 
 
-def join_small(
-    size: int, parts: Sequence[tuple[SmallTables, Ints]], new: OwnedRows, places: Ints, /
+def merge_small_tables(
+    size: int, parts: Sequence[tuple[SmallTables, Ints]], new: RowsOfGroups, places: Ints, /
 ) -> SmallTables:
     """Make `size` small tables out of older ones and new rows."""
     rows_are_weighted = any(rows.weights is not None for rows in new.chunks)
@@ -246,7 +246,7 @@ def join_small(
         old = _table_arguments(part.as_one(), weighted)
         _loops.scatter_tables(*old, part.starts, numbers.astype(np.int32), cursors, *out)
     cursors = cursors[places]
-    groups = new.owners
+    groups = new.groups
     for rows in new.chunks:
         _loops.scatter_rows(*_row_arguments(rows), groups, cursors, *out, weighted)
         groups = groups[len(rows) :]
@@ -255,7 +255,7 @@ def join_small(
     _loops.sort_tables(*out, weighted, starts)
     n_buckets = int(starts[-1])
     memory.counts[n_buckets : 2 * n_buckets] = memory.counts[capacity : capacity + n_buckets]
-    table = memory.table(n_buckets, rows=0, level=0, lasting=True)
+    table = memory.table(n_buckets, rows=0, level=0, trim=True)
     return SmallTables(starts, table.lo, table.counts)
 
 
@@ -390,7 +390,7 @@ class _CompiledRunningSums:
         return None if sums is None else PairSums(*sums)
 
 
-def running(table: Table, grid: Grid) -> Running | None:
+def running_pair_sums(table: Table, grid: Grid) -> RunningPairSums | None:
     """Start to keep the pair sums of a table without weights up to date, or return None."""
     if table.rows > MAX_INT64_PAIR_ROWS:
         return None

@@ -40,12 +40,12 @@ class PairSums(NamedTuple):
     rounding: float = 0.0
 
 
-class OwnedRows(NamedTuple):
+class RowsOfGroups(NamedTuple):
     """Rows of many groups, on their way into those groups' small tables."""
 
     chunks: Sequence[Rows]
     #: The number of each row's group, as int32. It runs over all the chunks.
-    owners: Array
+    groups: Array
     #: How many of the rows each group has.
     sizes: Ints
 
@@ -77,7 +77,7 @@ class Index(Protocol):
         """Return the table's counts, with those of `counters` added."""
 
 
-class Running(Protocol):
+class RunningPairSums(Protocol):
     """Keeps a table's pair sums up to date, as a few rows without weights come at a time."""
 
     def add(self, rows: Rows) -> PairSums | None:

@@ -7,10 +7,15 @@ import numpy as np
 
 from streamauc._arrays import Array, Bools, Floats, Ints
 from streamauc._sketch.cells import EXACT, Grid, ordered_bits
-from streamauc._sketch.kernel.interface import MAX_INT64_PAIR_ROWS, OwnedRows, PairSums, Running
+from streamauc._sketch.kernel.interface import (
+    MAX_INT64_PAIR_ROWS,
+    PairSums,
+    RowsOfGroups,
+    RunningPairSums,
+)
 from streamauc._sketch.kernel.reference_index import SlotIndex
 from streamauc._sketch.key_arrays import factorized
-from streamauc._sketch.rows import Rows, joined
+from streamauc._sketch.rows import Rows, concatenate_rows
 from streamauc._sketch.small_tables import SmallTables
 from streamauc._sketch.table import Table, table_scores
 
@@ -19,7 +24,7 @@ BucketIndex = SlotIndex
 # Rows
 
 
-def read(
+def read_batch(
     labels: Array,
     scores: Array | None,
     negative: int,
@@ -63,7 +68,7 @@ def rank_labels(rows: Rows) -> tuple[PairSums, Floats] | None:
     return None
 
 
-def numbered(keys: Array) -> tuple[Array, Array, Ints]:
+def number_keys(keys: Array) -> tuple[Array, Array, Ints]:
     """Return the distinct keys in any order, each key's int32 place there, and their counts."""
     distinct, places = factorized(keys)
     return distinct, places.astype(np.int32), np.bincount(places)
@@ -96,7 +101,7 @@ def tabulate(rows: Rows) -> Table:
     return Table(scores, scores, counts, len(rows))
 
 
-def merge(first: Table, second: Table, grid: Grid, *, lasting: bool = True) -> Table:
+def merge(first: Table, second: Table, grid: Grid, *, trim: bool = True) -> Table:
     """Make one new table of cells out of two, whose buckets may repeat a score.
 
     The result has no `weight_squares`. With `trim=False`, it may hold spare memory.
@@ -185,17 +190,17 @@ def fullest_buckets(table: Table) -> tuple[Floats, Ints]:
     return totals, candidates.argmax(axis=1) - 1
 
 
-def join_small(
-    size: int, parts: Sequence[tuple[SmallTables, Ints]], new: OwnedRows, places: Ints, /
+def merge_small_tables(
+    size: int, parts: Sequence[tuple[SmallTables, Ints]], new: RowsOfGroups, places: Ints, /
 ) -> SmallTables:
     """Make `size` small tables out of older ones and new rows.
 
     Each of `parts` comes with the new number of each of its tables. Likewise, `places` has the
     number of the table that each group of the new rows goes to.
     """
-    added = Table.of_each(joined(new.chunks)) if new.chunks else Table()
+    added = Table.of_each(concatenate_rows(new.chunks)) if new.chunks else Table()
     old_numbers = [numbers.repeat(part.sizes) for part, numbers in parts]
-    tables = np.concatenate([*old_numbers, places[new.owners]])
+    tables = np.concatenate([*old_numbers, places[new.groups]])
     scores = np.concatenate([*(part.scores for part, _ in parts), added.lo])
     del old_numbers  # here and below, this lowers the peak of memory
 
@@ -290,7 +295,7 @@ def pair_sums_each(small: SmallTables, rows: Ints) -> PairSums:
     return PairSums(won, shared, lost, in_doubt, rounding=small.rounding(rows))
 
 
-def running(table: Table, grid: Grid) -> Running | None:
+def running_pair_sums(table: Table, grid: Grid) -> RunningPairSums | None:
     """Start to keep the pair sums of a table without weights up to date, or return None.
 
     In NumPy there is no quicker way than to add the rows to the table and call `pair_sums`.

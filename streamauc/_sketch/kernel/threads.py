@@ -20,7 +20,7 @@ _MAX_THREADS = 4
 _SCORES_PER_THREAD = 1 << 20
 
 
-def worth(scores: int) -> int:
+def count_for(scores: int) -> int:
     """Return how many threads to use for this many scores, counting the caller's own."""
     wanted = scores // _SCORES_PER_THREAD
     if wanted < 2 or kernel() != "compiled":

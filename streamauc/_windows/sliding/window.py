@@ -20,7 +20,8 @@ from streamauc._inputs.events import usual_event
 from streamauc._inputs.labels import BinaryLabels, IgnoreLabel
 from streamauc._inputs.numbers import as_scores, as_thresholds, as_weights
 from streamauc._inputs.options import as_count
-from streamauc._inputs.settings import Pins, Settings
+from streamauc._inputs.pins import Pins
+from streamauc._inputs.settings import Settings
 from streamauc._metrics import auc
 from streamauc._metrics.confusion import Confusion
 from streamauc._sketch.key_arrays import NO_KEYS

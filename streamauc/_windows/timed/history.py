@@ -14,7 +14,7 @@ from streamauc._arrays import Array
 from streamauc._inputs.keys import canonical_group
 from streamauc._inputs.labels import BinaryLabels
 from streamauc._metrics.registry import AUC
-from streamauc._sketch.key_arrays import place_of
+from streamauc._sketch.key_arrays import find_key
 
 #: The default of `group`, since None could be a key.
 ALL_GROUPS: Any = ABSENT
@@ -67,7 +67,7 @@ def of_group(empty: State, states: dict[int, Any], group: Any) -> tuple[State, d
     key = canonical_group(group)
     group_states = {}
     for pane, groups in states.items():
-        number = place_of(key, groups.keys)
+        number = find_key(key, groups.keys)
         if number is not None:
             group_states[pane] = groups.group(number)
     if not group_states:

@@ -16,7 +16,7 @@ from streamauc._format.container import Tree
 from streamauc._format.saved_counts import decode_count
 from streamauc._inputs import times
 from streamauc._inputs.settings import Settings
-from streamauc._sketch.key_arrays import united
+from streamauc._sketch.key_arrays import unite_keys
 from streamauc._sketch.rows import Rows
 from streamauc._sketch.table import Table
 from streamauc._windows.timed.paged_dict import PagedDict
@@ -114,7 +114,7 @@ class Panes(State):
             new = self._copy()
 
         for chunk in chunks:
-            row_panes, rows = chunk.detach("pane")
+            row_panes, rows = chunk.separate_column("pane")
             new._add(row_panes, rows)
 
         # Thinning visits every pane, so the samples may first grow by a limit's worth of rows.
@@ -266,7 +266,7 @@ class Panes(State):
 
     def distinct(self, what: str, newest: int | None = None) -> Array:
         panes = self if newest is None else self.advanced(newest)
-        keys, _ = united([state.distinct(what) for _, state in panes.states()])
+        keys, _ = unite_keys([state.distinct(what) for _, state in panes.states()])
         return keys
 
     def encode(self) -> Tree:

@@ -27,7 +27,8 @@ from streamauc._inputs import times
 from streamauc._inputs.batch import Batch
 from streamauc._inputs.events import usual_event
 from streamauc._inputs.labels import BinaryLabels, IgnoreLabel
-from streamauc._inputs.settings import Settings, as_pins
+from streamauc._inputs.pins import as_pins
+from streamauc._inputs.settings import Settings
 from streamauc._messages import say
 from streamauc._sketch.cells import ALWAYS_PINNED
 from streamauc._warnings import warn

@@ -15,7 +15,7 @@ from strategies import feed, filled
 import streamauc
 from streamauc import BinaryAccumulator
 from streamauc._accumulators.binary import pending
-from streamauc._format.saved_tables import check_table
+from streamauc._format.saved_counts import check_table
 from streamauc._sketch import building
 from streamauc._sketch.rows import Rows
 

@@ -119,7 +119,9 @@ def test_students_distribution_is_scipys():
         for t in (-40, -2, 0, 1e-9, 0.5, 1.73, 1.74, 3, 12):
             assert student.tail(t, freedom) == pytest.approx(stats.t.sf(t, freedom), rel=1e-9)
         for chance in (1e-6, 0.025, 0.4, 0.9):
-            assert student.beyond(chance, freedom) == pytest.approx(stats.t.isf(chance, freedom))
+            assert student.quantile_above(chance, freedom) == pytest.approx(
+                stats.t.isf(chance, freedom)
+            )
 
 
 def test_the_fold_of_a_key_never_changes():

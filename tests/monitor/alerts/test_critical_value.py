@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from streamauc._metrics.evidence import critical_value
+from streamauc._metrics.repeated_tests import critical_value
 
 
 @pytest.mark.parametrize("looks", [1, 4, 60])

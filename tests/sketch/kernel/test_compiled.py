@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from streamauc._metrics import auc
 from streamauc._metrics.average_precision import average_precision
-from streamauc._sketch import problems
+from streamauc._sketch import binary_problems
 from streamauc._sketch.cells import EXACT, Grid
 from streamauc._sketch.kernel import reference
-from streamauc._sketch.kernel.interface import OwnedRows
+from streamauc._sketch.kernel.interface import RowsOfGroups
 from streamauc._sketch.rows import Rows
 from streamauc._sketch.small_tables import SmallTables
 from streamauc._sketch.table import Table
@@ -172,9 +172,9 @@ def small_tables_of(kernel, parts, rows, n_groups, seed):
     random = np.random.default_rng(seed)
     groups = (random.random(len(rows)) ** 3 * n_groups).astype(np.int32)
     chunks = [rows.take(half) for half in np.array_split(np.arange(len(rows)), 2)]
-    new = OwnedRows(chunks, groups, np.bincount(groups, minlength=n_groups))
+    new = RowsOfGroups(chunks, groups, np.bincount(groups, minlength=n_groups))
     places = random.permutation(n_groups + 1)[:n_groups]
-    return kernel.join_small(n_groups + 1, parts, new, places)
+    return kernel.merge_small_tables(n_groups + 1, parts, new, places)
 
 
 @given(any_rows(), any_rows(), st.integers(1, 40), seeds)
@@ -251,7 +251,7 @@ def test_pair_sums_do_not_overflow(count):
     table = Table(np.array([0.0, 2]), np.array([1.0, 2]), np.full((2, 2), count), 4 * count)
     assert compiled.pair_sums(table)[:4] == (count**2, 2 * count**2, count**2, count**2)
 
-    sums = compiled.running(table, Grid.of(9))
+    sums = compiled.running_pair_sums(table, Grid.of(9))
     assert sums is None or sums.add(Rows(np.ones(9), np.ones(9, bool))) is None
 
     small = SmallTables(np.array([0, 2]), table.hi, table.counts)
@@ -261,7 +261,7 @@ def test_pair_sums_do_not_overflow(count):
 @given(any_rows(may_have_weights=False, sizes=(1, 20, 90, 3000)), grids(), st.integers(1, 99))
 def test_running_sums_are_right_for_as_long_as_they_last(rows, grid, step):
     table = table_of(rows.take(np.arange(0, len(rows), 2)), grid)
-    running_sums = compiled.running(table, grid)
+    running_sums = compiled.running_pair_sums(table, grid)
     if running_sums is None:
         return
     for start in range(0, min(len(rows), 9 * step), step):
@@ -277,7 +277,7 @@ def test_running_sums_last_on_a_steady_stream():
     labels, scores = families.draw("balanced", 300_000)
     rows = Rows(scores, labels == 1)
     grid = Grid.of(4096)
-    running_sums = compiled.running(table_of(rows.take(np.arange(290_000)), grid), grid)
+    running_sums = compiled.running_pair_sums(table_of(rows.take(np.arange(290_000)), grid), grid)
     sums = running_sums.add(rows.take(np.arange(290_000, 300_000)))
     assert sums[:4] == reference.pair_sums(table_of(rows, grid))[:4]
 
@@ -320,8 +320,8 @@ def test_rows_count_by_fold_alike(n_rows):
 @pytest.mark.parametrize("reach", [1, 3, 2**20, 2**63])
 def test_keys_are_numbered_alike(size, reach):
     keys = np.random.default_rng(size).integers(-reach, reach, size)
-    distinct, numbers, sizes = compiled.numbered(keys)
-    expected_distinct, _, expected_sizes = reference.numbered(keys)
+    distinct, numbers, sizes = compiled.number_keys(keys)
+    expected_distinct, _, expected_sizes = reference.number_keys(keys)
     order = distinct.argsort()
     np.testing.assert_array_equal(distinct[numbers], keys)
     np.testing.assert_array_equal(distinct[order], expected_distinct)
@@ -339,7 +339,7 @@ def test_classes_and_labels_rank_alike_within_rows(source, width, seed):
     lowest_truth = random.choice([-1, 0])  # half of the time, some entries are ignored
     rows = Rows(scores, random.integers(lowest_truth, 2, scores.shape, np.int8))
     sums, precisions = compiled.rank_labels(rows)
-    stack = problems.per_row(rows)
+    stack = binary_problems.per_row(rows)
     expected = auc.of_pairs(reference.pair_sums(stack))
     np.testing.assert_array_equal(auc.of_pairs(sums).value, expected.value)
     np.testing.assert_array_equal(precisions, average_precision(stack).value)
@@ -360,7 +360,7 @@ def test_a_good_batch_is_copied(kernel, label_type):
     for labels, scores in good_batches(label_type):
         truth = np.zeros(10 + len(labels), bool)
         copy = np.zeros(len(truth), scores.dtype)
-        assert kernel.read(labels, scores, 0, 1, 10, truth, copy) == len(labels)
+        assert kernel.read_batch(labels, scores, 0, 1, 10, truth, copy) == len(labels)
         np.testing.assert_array_equal(truth[10:], labels)
         np.testing.assert_array_equal(copy[10:], scores)
 
@@ -370,25 +370,25 @@ def test_a_good_batch_is_copied(kernel, label_type):
 def test_a_batch_with_any_fault_is_declined(kernel, label_type):
     for labels, scores in good_batches(label_type):
         out = np.zeros(310, bool), np.zeros(310, scores.dtype)
-        assert kernel.read(labels, scores, -1, 1, 10, *out) == 0
-        assert kernel.read(labels, scores, 0, 2, 10, *out) == 0
-        assert kernel.read(labels, scores[1:], 0, 1, 10, *out) == 0
-        assert kernel.read(labels, scores, 0, 1, 311 - len(labels), *out) == 0
-        assert kernel.read(labels, scores.astype(np.float16), 0, 1, 10, *out) == 0
-        assert kernel.read(labels[:, None], scores, 0, 1, 10, *out) == 0
+        assert kernel.read_batch(labels, scores, -1, 1, 10, *out) == 0
+        assert kernel.read_batch(labels, scores, 0, 2, 10, *out) == 0
+        assert kernel.read_batch(labels, scores[1:], 0, 1, 10, *out) == 0
+        assert kernel.read_batch(labels, scores, 0, 1, 311 - len(labels), *out) == 0
+        assert kernel.read_batch(labels, scores.astype(np.float16), 0, 1, 10, *out) == 0
+        assert kernel.read_batch(labels[:, None], scores, 0, 1, 10, *out) == 0
         for row in (0, 40, -1):
             bad_labels = labels.astype("b" if label_type == "?" else label_type)
             bad_labels[row] = 2
-            assert kernel.read(bad_labels, scores, 0, 1, 10, *out) == 0
+            assert kernel.read_batch(bad_labels, scores, 0, 1, 10, *out) == 0
             bad_scores = scores.copy()
             bad_scores[row] = np.nan
-            assert kernel.read(labels, bad_scores, 0, 1, 10, *out) == 0
+            assert kernel.read_batch(labels, bad_scores, 0, 1, 10, *out) == 0
 
 
 @both_kernels
 def test_the_bits_of_other_types_are_not_mistaken_for_labels(kernel):
     truth = np.zeros(4, bool)
-    assert kernel.read(np.array([255, 1], np.uint8), None, -1, 1, 0, truth) == 0
-    assert kernel.read(np.array([1 << 56, 0], ">i8"), None, 0, 1, 0, truth) == 0
+    assert kernel.read_batch(np.array([255, 1], np.uint8), None, -1, 1, 0, truth) == 0
+    assert kernel.read_batch(np.array([1 << 56, 0], ">i8"), None, 0, 1, 0, truth) == 0
     for dtype in ("M8[s]", "O", "U2", "S8", "c8", [("x", "i8")]):
-        assert kernel.read(np.zeros(2, dtype), None, 0, 1, 0, truth) == 0
+        assert kernel.read_batch(np.zeros(2, dtype), None, 0, 1, 0, truth) == 0

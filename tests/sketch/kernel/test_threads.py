@@ -95,8 +95,8 @@ def test_omp_num_threads_limits_the_threads(monkeypatch, setting, allowed):
     monkeypatch.setenv("OMP_NUM_THREADS", setting)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)))
     expected = allowed if streamauc.kernel() == "compiled" else 1
-    assert threads.worth(COUNTLESS_SCORES) == expected
-    assert threads.worth(65_536) == 1
+    assert threads.count_for(COUNTLESS_SCORES) == expected
+    assert threads.count_for(65_536) == 1
 
 
 @needs_affinity
@@ -105,7 +105,7 @@ def test_a_process_on_one_core_uses_one_thread(monkeypatch):
     cores = os.sched_getaffinity(0)
     try:
         os.sched_setaffinity(0, [min(cores)])
-        assert threads.worth(COUNTLESS_SCORES) == 1
+        assert threads.count_for(COUNTLESS_SCORES) == 1
     finally:
         os.sched_setaffinity(0, cores)
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from streamauc._arrays import Array, Bools, Floats, Ints
-from streamauc._sketch.rows import IGNORED, Rows, joined_weights
+from streamauc._sketch.rows import IGNORED, Rows, concatenate_weights
 from streamauc._sketch.table import Table
 
 # A matrix is transposed in tiles of this size, so that each cache line is read only once.
@@ -22,7 +22,7 @@ _TILE_ROWS = 1024
 def one_vs_rest(chunks: Sequence[Rows], columns: range) -> Iterator[Rows]:
     """For each of these columns, yield its class against all the others."""
     truth = np.concatenate([rows.truth for rows in chunks])
-    weights = joined_weights(chunks)
+    weights = concatenate_weights(chunks)
     score_columns = _copy_columns([rows.scores for rows in chunks], columns)
     for column, scores in zip(columns, score_columns, strict=True):
         yield Rows(scores, truth == column, weights)
@@ -48,7 +48,7 @@ def per_label(chunks: Sequence[Rows], columns: range) -> Iterator[Rows]:
     """For each of these columns of multilabel rows, yield its entries that are not ignored."""
     score_columns = _copy_columns([rows.scores for rows in chunks], columns)
     truth_columns = _copy_columns([rows.truth for rows in chunks], columns)
-    all_weights = joined_weights(chunks)
+    all_weights = concatenate_weights(chunks)
     weight_columns: Iterable[Floats | None]
     if all_weights is not None and all_weights.ndim == 2:
         weight_columns = _copy_columns([all_weights], columns)

@@ -16,7 +16,7 @@ _PINS_OF_ALL_TABLES = 1 << 19
 _MIN_PINS = 16
 
 
-def pins_each(tables: int) -> int:
+def pins_per_table(tables: int) -> int:
     """Return how many pins each of several tables gets. They also share as many again."""
     even_share = _PINS_OF_ALL_TABLES // max(tables, 1)
     return min(max(even_share, _MIN_PINS), AUTOMATIC_PINS // 2)

@@ -17,7 +17,7 @@ from streamauc._sketch.cells import EXACT, Grid, ordered_bits
 from streamauc._sketch.table import ADAPTED, Table
 
 #: A bucket is wide once the mass between its ends is over this many times 1 / `max_buckets`.
-_HEAVY = 8
+_WIDE_SHARES = 8
 #: At most one bucket of the budget in this many is wide.
 _WIDE_ONE_IN = 4
 #: Thinning aims for no fewer buckets than this.
@@ -69,7 +69,7 @@ def allowed_gain(budget: int) -> float:
 
     A share of one class gives half as much mass.
     """
-    return 2 * _HEAVY / budget
+    return 2 * _WIDE_SHARES / budget
 
 
 def _overlay(
@@ -77,7 +77,7 @@ def _overlay(
 ) -> tuple[Table, Table]:
     """Return the fine and the wide buckets of two tables, with few enough wide ones."""
     max_wide = budget // _WIDE_ONE_IN
-    max_mass = _HEAVY / budget
+    max_mass = _WIDE_SHARES / budget
     while True:
         fine, wide = kernel.overlay(first, second, scales, max_mass)
         if len(wide) > max_wide:

@@ -11,7 +11,7 @@ from streamauc._arrays import Array, Floats, Ints
 from streamauc._sketch.key_arrays import factorized
 
 
-class Pairs(NamedTuple):
+class ClassPairs(NamedTuple):
     """Three arrays with an item for each pair. Only the pairs that occur take memory."""
 
     true: Ints
@@ -20,22 +20,22 @@ class Pairs(NamedTuple):
     counts: Array
 
     @classmethod
-    def of_rows(cls, true: Ints, predicted: Ints, weights: Floats | None) -> Pairs:
+    def of_rows(cls, true: Ints, predicted: Ints, weights: Floats | None) -> ClassPairs:
         """Make one pair for each row. Equal pairs are not yet added up."""
         counts = np.ones(len(true), np.int64) if weights is None else weights
         return cls(true, predicted, counts)
 
-    def renumbered(self, numbers: Ints) -> Pairs:
+    def renumbered(self, numbers: Ints) -> ClassPairs:
         """Return the same pairs, with `numbers[k]` in place of each class k."""
-        return Pairs(numbers.take(self.true), numbers.take(self.predicted), self.counts)
+        return ClassPairs(numbers.take(self.true), numbers.take(self.predicted), self.counts)
 
 
-NO_PAIRS = Pairs(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.int64))
+NO_CLASS_PAIRS = ClassPairs(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.int64))
 
 
-def summed(parts: Sequence[Pairs]) -> Pairs:
+def sum_class_pairs(parts: Sequence[ClassPairs]) -> ClassPairs:
     """Add up the equal pairs of any number of parts, and sort them by true, then predicted."""
-    parts = [NO_PAIRS, *parts]
+    parts = [NO_CLASS_PAIRS, *parts]
     true = np.concatenate([part.true for part in parts])
     predicted = np.concatenate([part.predicted for part in parts])
     counts = np.concatenate([part.counts for part in parts])
@@ -44,4 +44,4 @@ def summed(parts: Sequence[Pairs]) -> Pairs:
     keys, places = factorized(true * width + predicted)
     sums = np.zeros(len(keys), counts.dtype)
     np.add.at(sums, places, counts)
-    return Pairs(keys // width, keys % width, sums)
+    return ClassPairs(keys // width, keys % width, sums)
