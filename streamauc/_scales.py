@@ -1,4 +1,7 @@
-"""Chooses the axis on which scores are drawn, for the plots and the report's page alike."""
+"""Chooses the axis on which scores are drawn, and bins them along it.
+
+The plots and the report's page both use this, so that they show scores alike.
+"""
 
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -7,61 +10,96 @@ import numpy as np
 
 from streamauc._arrays import Floats
 
+#: The share of each class that an axis may leave out at each end.
 _TAIL = 0.001
+_QUANTILES_PER_CLASS = 200
+#: Scores beyond this size are left off an axis, whose arithmetic could overflow on them.
+_HUGE = 1e300
+#: Crowding is measured in this many equal parts of an axis.
+_PARTS_OF_AXIS = 10
 
 
 class Scale(NamedTuple):
-    forward: Callable[[Floats], Floats]
-    back: Callable[[Floats], Floats]
-    #: The open interval of scores that it can show.
-    least: float
-    most: float
+    """A mapping from scores to positions on an axis."""
+
+    to_position: Callable[[Floats], Floats]
+    to_score: Callable[[Floats], Floats]
+    #: It shows the scores that lie strictly between these two.
+    lower_limit: float
+    upper_limit: float
+    #: Its crowding is multiplied by this, so that a plainer scale wins a close contest.
+    crowding_factor: float
 
     def shown(self, scores: Floats) -> Floats:
-        return scores[(scores > self.least) & (scores < self.most)]
+        """Return those of the scores that this scale can show."""
+        return scores[(scores > self.lower_limit) & (scores < self.upper_limit)]
 
     def edges(self, left: float, right: float, bins: int) -> Floats:
-        """The edges of bins that look equally wide."""
-        start, end = self.forward(np.array([left, right]))
-        return self.back(np.linspace(start, end, bins + 1))
+        """Return the edges of bins from `left` to `right` that look equally wide."""
+        start, end = self.to_position(np.array([left, right]))
+        return self.to_score(np.linspace(start, end, bins + 1))
 
 
+def _logit(probabilities: Floats) -> Floats:
+    """Return the log odds."""
+    return np.log(probabilities) - np.log1p(-probabilities)
+
+
+def _sigmoid(logits: Floats) -> Floats:
+    """Undo `_logit`, without overflow."""
+    return np.exp(-np.logaddexp(0, -logits))
+
+
+#: The scales, by their names in matplotlib.
 SCALES = {
-    "linear": Scale(np.asarray, np.asarray, -1e300, 1e300),
-    "log": Scale(np.log, np.exp, 0, 1e300),
-    "logit": Scale(
-        lambda p: np.log(p) - np.log1p(-p), lambda x: np.exp(-np.logaddexp(0, -x)), 0, 1
-    ),
+    "linear": Scale(np.asarray, np.asarray, -_HUGE, _HUGE, crowding_factor=0.7),
+    "log": Scale(np.log, np.exp, 0, _HUGE, crowding_factor=0.9),
+    "logit": Scale(_logit, _sigmoid, 0, 1, crowding_factor=1.0),
 }
 
 
-def quantiles(each: Iterable[Any]) -> Floats:
-    """Evenly spaced quantiles of every class of these `Buckets`, all in one sorted array."""
-    wanted = np.linspace(_TAIL, 1 - _TAIL, 200)
-    parts = [
-        lowest[(counts / counts.sum()).cumsum().searchsorted(wanted)]
-        for lowest, _, *classes in each
-        for counts in classes
-        if counts.any()
-    ]
-    return np.sort(np.concatenate([np.empty(0), *parts]))
+def quantiles(all_buckets: Iterable[Any]) -> Floats:
+    """Return evenly spaced quantiles of each class of each `Buckets`, in one sorted array."""
+    levels = np.linspace(_TAIL, 1 - _TAIL, _QUANTILES_PER_CLASS)
+    found = [np.empty(0)]
+    for lowest, _, negatives, positives in all_buckets:
+        for counts in (negatives, positives):
+            if counts.any():
+                cumulative_shares = (counts / counts.sum()).cumsum()
+                found.append(lowest[cumulative_shares.searchsorted(levels)])
+    return np.sort(np.concatenate(found))
 
 
 def best_scale(scores: Floats) -> str:
-    """The scale on which the fullest tenth of the axis is least full. Linear has a head start."""
+    """Return the name of the scale on which these sorted scores crowd least."""
     crowding = {"linear": 0.0}
     for name, scale in SCALES.items():
-        shown = scale.shown(scores)
-        fits = name == "linear" or ((scores >= scale.least) & (scores <= scale.most)).all()
-        if fits and len(shown) and shown[0] < shown[-1]:
-            places = scale.forward(scores.clip(shown[0], shown[-1]))
-            if places[0] < places[-1]:
-                fullest = np.histogram((places - places[0]) / (places[-1] - places[0]), 10)[0].max()
-                crowding[name] = fullest * {"linear": 0.7, "log": 0.9, "logit": 1.0}[name]
-    return min(crowding, key=crowding.__getitem__)
+        within_limits = (scores >= scale.lower_limit) & (scores <= scale.upper_limit)
+        if name == "linear" or within_limits.all():
+            fullest = _scores_in_fullest_part(scores, scale)
+            if fullest is not None:
+                crowding[name] = fullest * scale.crowding_factor
+    return min(crowding, key=lambda name: crowding[name])
+
+
+def _scores_in_fullest_part(scores: Floats, scale: Scale) -> int | None:
+    """Count the scores in the fullest part of an axis. Return None if the axis has no length."""
+    shown = scale.shown(scores)
+    if len(shown) == 0:
+        return None
+    positions = scale.to_position(scores.clip(shown[0], shown[-1]))
+    length = positions[-1] - positions[0]
+    if not length > 0:
+        return None
+    counts, _ = np.histogram((positions - positions[0]) / length, _PARTS_OF_AXIS)
+    return int(counts.max())
 
 
 def shares(lowest: Floats, counts: Any, edges: Floats) -> Floats:
-    """A class's share in each bin. The outer bins take in the scores beyond them."""
-    homes = edges[1:-1].searchsorted(lowest, "right")
-    return np.asarray(np.bincount(homes, counts / (counts.sum() or 1), len(edges) - 1))
+    """Return a class's share in each bin, from its buckets' lowest scores and their counts.
+
+    The outer bins take in the scores beyond them.
+    """
+    bins = edges[1:-1].searchsorted(lowest, "right")
+    total = counts.sum() or 1
+    return np.asarray(np.bincount(bins, counts / total, minlength=len(edges) - 1))

@@ -1,4 +1,4 @@
-"""Pictures of accumulators. Needs the `plot` extra.
+"""Draws accumulators with matplotlib. This needs the `plot` extra.
 
 Each function draws on `ax`, or on a new figure, and returns the axes. Its `source` is a
 `BinaryAccumulator`, a dict of them by name, or an accumulator of several classes, labels, groups
@@ -8,8 +8,8 @@ or models.
 from streamauc._extras import needs as _needs
 
 with _needs("plot"):
-    from streamauc.plot._curves import calibration, precision_recall, roc
-    from streamauc.plot._decisions import det, differences, gains
+    from streamauc.plot._curves import calibration, det, gains, precision_recall, roc
+    from streamauc.plot._differences import differences
     from streamauc.plot._history import history
     from streamauc.plot._matrix import confusion_matrix
     from streamauc.plot._scores import score_distribution, threshold_metrics

@@ -1,4 +1,4 @@
-"""A metric over time."""
+"""The plot of a metric over time, with a step for each pane of a time window."""
 
 from datetime import timedelta
 from typing import Any
@@ -9,9 +9,13 @@ from matplotlib.axes import Axes
 
 from streamauc import FIGURE_TITLES, Monitor, TimeWindow
 from streamauc._inputs.options import check_choice
-from streamauc.plot._canvas import as_text, axes, finish
+from streamauc.plot._drawing import annotate, axes_or_new, escaped
 
-_NO_METRICS = ("time", "n", "groups", "groups_left_out", "labelled", "provisional")
+#: A history has an array for each of its columns, with a value for each pane.
+_History = dict[str, Any]
+
+#: The columns of a history that are not metrics.
+_OTHER_COLUMNS = ("time", "n", "groups", "groups_left_out", "labelled", "provisional")
 _TITLES = FIGURE_TITLES | {"gauc": "Mean AUC of groups", "labelled": "Share labelled"}
 
 
@@ -34,56 +38,39 @@ def history(
         source: A `TimeWindow`, a monitor of one, or columns such as its `history()` gives.
         metric: The column to draw; by default the AUC, or without one, the first metric.
         group: The key of one group, to draw only that. None is the null group.
-        level: Of the band.
+        level: The confidence level of the band.
         step: With columns, the length of a pane.
         ax: The axes to draw on; by default, those of a new figure.
-        label: Names what this call adds, in the legend.
+        label: The name in the legend of what this call adds.
 
     Returns:
         The axes.
     """
-    panes, step = _columns(source, group, level, step)
-    metrics = [name for name in panes if name not in _NO_METRICS]
-    metric = metric or min(metrics, key=lambda name: not name.startswith("auc"), default="n")
-    check_choice(metric, "metric", *(name for name in panes if name != "time"))
-    banded = metric == "auc" and "ci_lower" in panes
-    title = _TITLES.get(metric, metric)
-    # Only a monitor's history has `provisional`, and that is pooled.
-    if "groups" in panes and "provisional" not in panes and metric in metrics:
-        title = f"Mean {title} of groups"
+    columns, step = _history_and_step(source, group, level, step)
+    metric = metric or _default_metric(columns)
+    check_choice(metric, "metric", *(name for name in columns if name != "time"))
+    has_band = metric == "auc" and "ci_lower" in columns
+    title = _title(metric, columns)
     if label is None:
         label = title if group is ... else f"{title} of {group}"
-        if banded:
+        if has_band:
             label += f", with its {100 * level:g}% interval"
 
-    # Each value holds from its pane's start to its end, so that a lone pane shows too.
-    edges = (panes["time"][:, None] + np.timedelta64(step) * np.arange(2)).reshape(-1)
-    values = panes[metric].repeat(2)
-    provisional = panes.get("provisional", np.zeros(len(panes["time"]))).astype(bool).repeat(2)
-    ax = axes(ax)
-    (line,) = ax.plot(edges, np.where(provisional, np.nan, values), label=as_text(label))
-    colour = line.get_color()
-    if provisional.any():
-        named = any(other.get_label() == "Provisional" for other in ax.lines)
-        dotted = np.where(provisional, values, np.nan)
-        ax.plot(edges, dotted, ":", color=colour, label=None if named else "Provisional")
-    if banded:
-        # The interval allows for chance, and not for the labels that are yet to come.
-        lower = np.where(provisional, np.nan, panes["ci_lower"].repeat(2))
-        upper = np.where(provisional, np.nan, panes["ci_upper"].repeat(2))
-        ax.fill_between(edges, lower, upper, color=colour, alpha=0.2, linewidth=0)
+    ax = axes_or_new(ax)
+    _draw_panes(ax, columns, step, metric, escaped(label), has_band)
     ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))
-    return finish(ax, "Time (UTC)", title, "best")
+    return annotate(ax, "Time (UTC)", title)
 
 
-def _columns(
+def _history_and_step(
     source: Any, group: Any, level: float, step: timedelta | None
-) -> tuple[dict[str, Any], timedelta]:
-    """The history to draw, and the length of its panes."""
+) -> tuple[_History, timedelta]:
+    """Return the history to draw, and the length of its panes."""
     window = source.window if isinstance(source, Monitor) else source
     if isinstance(window, TimeWindow):
-        chosen = {} if group is ... else {"group": group}
-        return source.history(level=level, **chosen), window.step
+        if group is ...:
+            return source.history(level=level), window.step
+        return source.history(level=level, group=group), window.step
     if not hasattr(window, "keys") or not isinstance(step, timedelta):
         raise TypeError(
             f"a {type(window).__name__} has no history; pass a TimeWindow, or columns and a "
@@ -92,3 +79,45 @@ def _columns(
     if group is not ...:
         raise TypeError("columns have no groups; pass the window, or its history(group=...)")
     return {name: np.asarray(window[name]) for name in window}, step
+
+
+def _default_metric(columns: _History) -> str:
+    """Return the first column of an AUC, or else the first metric, or else the number of rows."""
+    metrics = [name for name in columns if name not in _OTHER_COLUMNS]
+    for name in metrics:
+        if name.startswith("auc"):
+            return name
+    return metrics[0] if metrics else "n"
+
+
+def _title(metric: str, columns: _History) -> str:
+    """Return a column's title, which says so if the column is a mean over groups."""
+    title = _TITLES.get(metric, metric)
+    # Only a monitor's history has `provisional`, and a monitor pools its groups.
+    is_over_groups = "groups" in columns and "provisional" not in columns
+    if is_over_groups and metric not in _OTHER_COLUMNS:
+        return f"Mean {title} of groups"
+    return title
+
+
+def _draw_panes(
+    ax: Axes, columns: _History, step: timedelta, metric: str, label: str, has_band: bool
+) -> None:
+    """Draw a solid line over the final panes, with its band, and a dotted one over the rest."""
+    # Each value has a point at its pane's start and one at its end, so that a lone pane shows too.
+    starts = columns["time"]
+    times = np.column_stack([starts, starts + np.timedelta64(step)]).ravel()
+    values = columns[metric].repeat(2)
+    is_provisional = columns.get("provisional", np.zeros(len(starts))).astype(bool).repeat(2)
+
+    (line,) = ax.plot(times, np.where(is_provisional, np.nan, values), label=label)
+    color = line.get_color()
+    if is_provisional.any():
+        in_legend = any(other.get_label() == "Provisional" for other in ax.lines)
+        dotted = np.where(is_provisional, values, np.nan)
+        ax.plot(times, dotted, ":", color=color, label=None if in_legend else "Provisional")
+    if has_band:
+        # The interval allows for chance, and not for the labels that are yet to come.
+        lower = np.where(is_provisional, np.nan, columns["ci_lower"].repeat(2))
+        upper = np.where(is_provisional, np.nan, columns["ci_upper"].repeat(2))
+        ax.fill_between(times, lower, upper, color=color, alpha=0.2, linewidth=0)
