@@ -1,1 +1,1 @@
-"""Thin adapters to other frameworks. Each module needs the extra of its own name."""
+"""Adapters to other frameworks. Each public module needs the extra that has its name."""

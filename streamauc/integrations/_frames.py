@@ -1,9 +1,9 @@
-"""What the cluster engines share: which columns feed an accumulator, and how."""
+"""What the Spark and Dask adapters share: which columns of a frame feed an accumulator, and how."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,16 +19,34 @@ from streamauc import (
 from streamauc._inputs.columns import check_names
 from streamauc._warnings import quietly
 
-_COLUMNS = MulticlassAccumulator | MultilabelAccumulator | ComparisonAccumulator
-_KEYS = ("groups", "clusters")
+#: The accumulators that take a score for each of several classes, labels or models.
+_HAS_SEVERAL_SCORES = MulticlassAccumulator | MultilabelAccumulator | ComparisonAccumulator
+#: The arguments of `update` that take several columns as a tuple of keys, and not as a matrix.
+_KEY_ARGUMENTS = ("groups", "clusters")
 
 
-class Job:
-    """Travels to the workers. It holds no row, and is never changed, so a task may be retried."""
+class ChosenColumns(NamedTuple):
+    """The columns that a user gave to `accumulate`. Each is None, one column, or several."""
 
-    def __init__(
-        self, template: Any, label: Any, score: Any, weight: Any, by: Any, time: Any, cluster: Any
-    ) -> None:
+    label: Any
+    score: Any
+    weight: Any
+    by: Any
+    time: Any
+    cluster: Any
+
+
+class FrameFeeder:
+    """Feeds a frame's batches to copies of a template.
+
+    It is checked on the driver, and then travels to the workers. It holds no rows, and no task
+    changes it, so a task may be retried.
+
+    Attributes:
+        columns: The columns to select from the frame. One may be listed more than once.
+    """
+
+    def __init__(self, template: Any, chosen: ChosenColumns) -> None:
         if not isinstance(template, Accumulator):
             raise TypeError(
                 f"accumulator must be an empty one, such as BinaryAccumulator(), not {template!r}"
@@ -39,80 +57,108 @@ class Job:
                 "accumulator has rows, which each partition would count again; pass an empty one, "
                 "and merge the result with this"
             )
-        if time is not None and not isinstance(template, TimeWindow):
-            raise ValueError("time= needs a TimeWindow; pass one, or leave it out")
-        template = template.of if isinstance(template, TimeWindow) else template
-        if (by is not None) != isinstance(template, GroupedAccumulator):
-            raise ValueError("by= and a GroupedAccumulator go together; pass both or neither")
-        template = template.of if isinstance(template, GroupedAccumulator) else template
-        if (label is None) != isinstance(template, ScoreAccumulator):
-            raise ValueError("pass label=None for a ScoreAccumulator, and a column for any other")
-        if cluster is not None and not isinstance(template, ComparisonAccumulator):
-            raise ValueError("cluster= needs a ComparisonAccumulator; pass one, or leave it out")
-        if isinstance(score, Mapping) and isinstance(template, ComparisonAccumulator):
-            if set(score) != set(template):
-                raise ValueError(f"score must have a column for each of {list(template)!r:.200}")
-            score = [score[model] for model in template]
-        elif isinstance(score, list | tuple) and isinstance(template, _COLUMNS):
-            check_names(list(map(str, score)), "score", tuple(template))
-        for name, chosen in (("label", label), ("weight", weight)):
-            if isinstance(chosen, list | tuple) and isinstance(template, _COLUMNS):
-                check_names(list(map(str, chosen)), name, tuple(template))
+        innermost = _check_columns_suit(template, chosen)
+        chosen = _in_order_of(innermost, chosen)
 
-        #: The columns to select. Each argument of `update` is one of them, or a list of several.
         self.columns: list[Any] = []
-        self._places: dict[str, int | range] = {}
-        given = {
-            "label": label,
-            "score": score,
-            "sample_weight": weight,
-            "groups": by,
-            "timestamp": time,
-            "clusters": cluster,
-        }
-        for role, chosen in given.items():
-            first = len(self.columns)
-            if isinstance(chosen, list | tuple):
-                wide = role in ("label", "score") and isinstance(template, _COLUMNS)
-                wide |= role == "sample_weight" and isinstance(template, MultilabelAccumulator)
-                if not wide and role not in _KEYS:
-                    raise ValueError(
-                        f"{chosen!r:.100} must be one column; only by=, cluster=, and the columns "
-                        "of several classes, labels or models, can be several"
-                    )
-                self.columns += chosen
-                self._places[role] = range(first, len(self.columns))
-            elif chosen is not None:
-                self.columns.append(chosen)
-                self._places[role] = first
+        #: For each argument of `update`, the position of its column in `columns`, or of several.
+        self._positions: dict[str, int | range] = {}
+        several_scores = isinstance(innermost, _HAS_SEVERAL_SCORES)
+        several_weights = isinstance(innermost, MultilabelAccumulator)
+        self._select("label", chosen.label, allow_several=several_scores)
+        self._select("score", chosen.score, allow_several=several_scores)
+        self._select("sample_weight", chosen.weight, allow_several=several_weights)
+        self._select("groups", chosen.by, allow_several=True)
+        self._select("timestamp", chosen.time, allow_several=False)
+        self._select("clusters", chosen.cluster, allow_several=True)
 
-    def start(self) -> Any:
+    def _select(self, argument: str, column: Any, allow_several: bool) -> None:
+        """Note the column, or the list of columns, for one argument of `update`."""
+        if column is None:
+            return
+        first = len(self.columns)
+        if not isinstance(column, list | tuple):
+            self.columns.append(column)
+            self._positions[argument] = first
+        elif allow_several:
+            self.columns.extend(column)
+            self._positions[argument] = range(first, len(self.columns))
+        else:
+            raise ValueError(
+                f"{column!r:.100} must be one column; only by=, cluster=, and the columns of "
+                "several classes, labels or models, can be several"
+            )
+
+    def new_accumulator(self) -> Any:
+        """Return an empty copy of the template."""
         return self._template.copy()
 
-    def feed(self, accumulator: Any, column: Callable[[int], Any]) -> None:
-        """Add a batch. `column` gives its values for each place in `columns`."""
-        values: dict[str, Any] = {}
-        for role, at in self._places.items():
-            if isinstance(at, int):
-                values[role] = column(at)
+    def feed(self, accumulator: Any, read_column: Callable[[int], Any]) -> None:
+        """Add a batch. `read_column` returns the batch's values for a position in `columns`."""
+        arguments = {}
+        for argument, position in self._positions.items():
+            if isinstance(position, int):
+                arguments[argument] = read_column(position)
+            elif argument in _KEY_ARGUMENTS:
+                arguments[argument] = tuple(read_column(i) for i in position)
             else:
-                several = tuple(map(column, at))
-                values[role] = several if role in _KEYS else np.stack(several, axis=1)
-        given = [values.pop(role) for role in ("label", "score") if role in values]
-        accumulator.update(*given, **values)
+                arguments[argument] = np.stack([read_column(i) for i in position], axis=1)
+        # These two go by position, as the kinds of accumulator name them differently.
+        positional = [arguments.pop(name) for name in ("label", "score") if name in arguments]
+        accumulator.update(*positional, **arguments)
 
 
 def _has_rows(accumulator: Any) -> bool:
-    """A window may have been advanced without rows, and its `n` counts only those in its span."""
+    """Return whether an accumulator has been given any rows."""
     if not isinstance(accumulator, TimeWindow):
         return bool(accumulator.n)
-    counts = quietly(accumulator.summary)
-    return bool(accumulator.n or counts["delayed"] or counts["aged_out"] or counts["late"])
+    # A window's `n` counts only the rows in its span. One that was only advanced has no rows.
+    summary = quietly(accumulator.summary)
+    return bool(accumulator.n or summary["delayed"] or summary["aged_out"] or summary["late"])
 
 
-def has_nulls(name: object) -> ValueError:
+def _check_columns_suit(template: Any, chosen: ChosenColumns) -> Any:
+    """Refuse missing or needless columns. Return the template inside any window and groups."""
+    if isinstance(template, TimeWindow):
+        template = template.of
+    elif chosen.time is not None:
+        raise ValueError("time= needs a TimeWindow; pass one, or leave it out")
+
+    if (chosen.by is not None) != isinstance(template, GroupedAccumulator):
+        raise ValueError("by= and a GroupedAccumulator go together; pass both or neither")
+    if isinstance(template, GroupedAccumulator):
+        template = template.of
+
+    if (chosen.label is None) != isinstance(template, ScoreAccumulator):
+        raise ValueError("pass label=None for a ScoreAccumulator, and a column for any other")
+    if chosen.cluster is not None and not isinstance(template, ComparisonAccumulator):
+        raise ValueError("cluster= needs a ComparisonAccumulator; pass one, or leave it out")
+    return template
+
+
+def _in_order_of(template: Any, chosen: ChosenColumns) -> ChosenColumns:
+    """Turn a dict of models' columns into a list, and refuse lists whose names are out of order."""
+    if not isinstance(template, _HAS_SEVERAL_SCORES):
+        return chosen
+    models_by_name = isinstance(template, ComparisonAccumulator) and isinstance(
+        chosen.score, Mapping
+    )
+    if models_by_name and set(chosen.score) != set(template):
+        raise ValueError(f"score must have a column for each of {list(template)!r:.200}")
+    for name in ("score", "label", "weight"):
+        columns = getattr(chosen, name)
+        if isinstance(columns, list | tuple):
+            check_names([str(column) for column in columns], name, tuple(template))
+    if models_by_name:
+        return chosen._replace(score=[chosen.score[model] for model in template])
+    return chosen
+
+
+def nulls_error(name: object) -> ValueError:
+    """Return the error for a column that has nulls."""
     return ValueError(f"the column {name!r} has nulls; drop those rows, or fill them in, first")
 
 
-def uneven(name: object) -> ValueError:
+def uneven_lists_error(name: object) -> ValueError:
+    """Return the error for a column of lists whose lengths differ."""
     return ValueError(f"the column {name!r} has lists of unequal lengths; each needs every class")

@@ -1,10 +1,13 @@
-"""For Keras 3, on any backend: a metric for `compile`, and a callback that runs in plain Python."""
+"""For Keras 3, on any backend: a metric for `compile`, and a callback that runs in plain Python.
+
+The metric runs inside the compiled step, so it counts in cells that are fixed beforehand. The
+callback makes a pass of its own over the validation data, and uses an ordinary accumulator.
+"""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +16,7 @@ from streamauc import BinaryAccumulator, MultilabelAccumulator, WideBoundsWarnin
 from streamauc._extras import needs
 from streamauc._inputs.options import as_count, as_flag, check_choice
 from streamauc._warnings import warn
-from streamauc.integrations._outputs import Evaluation
+from streamauc.integrations._outputs import AVERAGES, Evaluation
 
 with needs("keras"):
     import keras
@@ -21,12 +24,20 @@ with needs("keras"):
     from streamauc.integrations._keras import areas
     from streamauc.integrations._keras.backends import has_values, ops
     from streamauc.integrations._keras.cell_counts import BAD_VALUES, CellCounts
-    from streamauc.integrations._keras.validation_data import batches_of, by_output, plain
+    from streamauc.integrations._keras.validation_data import (
+        ONLY_OUTPUT,
+        as_model_input,
+        batches_of,
+        split_by_output,
+    )
 
 __all__ = ["AUC", "AUCCallback"]
 
 #: The metric is NaN if it may be off by more than this, and by more than one row's share.
-_WIDE = 0.01
+_MAX_ERROR = 0.01
+_MAX_LABELS = 1 << 16
+_MAX_BATCH_SIZE = 1 << 31
+_MAX_STEPS = 1 << 62
 
 
 class AUC(keras.metrics.Metric):  # type: ignore[misc]
@@ -36,12 +47,13 @@ class AUC(keras.metrics.Metric):  # type: ignore[misc]
         num_thresholds: Accepted and unused, as the cells are fixed.
         curve: "ROC", "PR" or "PRGAIN".
         summation_method: "interpolation", or "minoring" or "majoring" for a lower or upper sum.
-        name: In the logs.
-        dtype: Of the result.
+        name: The name in the logs.
+        dtype: The type of the result.
         thresholds: Accepted and unused.
-        multi_label: Whether to average the labels' own areas. By default all scores are pooled.
+        multi_label: Whether to average an area for each label. By default all scores are pooled.
         num_labels: With `multi_label`, how many there are; by default, as in the first batch.
-        label_weights: A weight for each label: in that average, or else for its scores.
+        label_weights: A weight for each label. With `multi_label` it weighs the label in the
+            average, and otherwise it weighs the label's scores.
         from_logits: Accepted and unused, as a sigmoid changes no ranking.
     """
 
@@ -59,22 +71,21 @@ class AUC(keras.metrics.Metric):  # type: ignore[misc]
         from_logits: bool = False,
     ) -> None:
         super().__init__(name=name, dtype=dtype)
-        self._direction = "up"  # for callbacks with mode="auto"
+        self._direction = "up"  # Callbacks with mode="auto" read this.
+        # Keras also takes these two as members of its enums.
         self.curve = str(getattr(curve, "value", curve)).upper()
         self.summation_method = str(getattr(summation_method, "value", summation_method)).lower()
         check_choice(self.curve, "curve", *areas.CURVES)
-        check_choice(self.summation_method, "summation_method", *areas.HEIGHTS)
-        self.multi_label, self.num_labels = as_flag(multi_label, "multi_label"), num_labels
+        check_choice(self.summation_method, "summation_method", *areas.SUMMATION_METHODS)
+        self.multi_label = as_flag(multi_label, "multi_label")
+        self.num_labels = num_labels
         if num_labels is not None and not multi_label:
             raise ValueError("num_labels goes with multi_label=True; pass both or neither")
-        self.label_weights: Any = None
-        if label_weights is not None:
-            self.label_weights = weights = np.array(ops.convert_to_numpy(label_weights), np.float32)
-            if weights.ndim != 1 or not (np.isfinite(weights) & (weights >= 0)).all():
-                raise ValueError("label_weights must be a list of finite weights, from 0 up")
+        self.label_weights: Any = None if label_weights is None else _as_weights(label_weights)
+        #: It is None until the number of labels is known.
         self._counts: CellCounts | None = None
         if num_labels is not None or not multi_label:
-            self._counts = CellCounts(self, as_count(num_labels or 1, "num_labels", 1 << 16))
+            self._counts = CellCounts(self, as_count(num_labels or 1, "num_labels", _MAX_LABELS))
 
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
         """Add a batch. A bad value in it makes the result NaN until the next reset.
@@ -85,52 +96,81 @@ class AUC(keras.metrics.Metric):  # type: ignore[misc]
             sample_weight: A weight for each row, or for each score.
         """
         scores = ops.cast(y_pred, "float32")
-        truth, weights = _shaped_as(scores, y_true, "y_true", repeats=False), None
-        if sample_weight is not None:
-            weights = _shaped_as(scores, sample_weight, "sample_weight", repeats=True)
-        if self.label_weights is not None and scores.shape[-1] != len(self.label_weights):
-            raise ValueError(f"y_pred has shape {scores.shape}; pass label_weights for each column")
-        if self.label_weights is not None and not self.multi_label:
-            each = ops.convert_to_tensor(self.label_weights)
-            weights = each * (ops.ones_like(scores) if weights is None else weights)
+        truth = _shaped_like(scores, y_true, "y_true", broadcast=False)
+        weights = self._weights_for(scores, sample_weight)
+        counts = self._counts_for(scores)
+        shape = (-1, counts.num_labels)
+        if weights is not None:
+            weights = ops.reshape(weights, shape)
+        counts.add(ops.reshape(truth, shape), ops.reshape(scores, shape), weights)
 
-        labels = scores.shape[-1] if self.multi_label and len(scores.shape) > 1 else 1
-        if self._counts is None and len(scores.shape) > 1:
-            self._counts = CellCounts(self, as_count(labels, "the number of labels", 1 << 16))
-        if self._counts is None or labels != self._counts.labels:
+    def _weights_for(self, scores: Any, sample_weight: Any) -> Any:
+        """Return a weight for each score, or None if there are no weights."""
+        weights = None
+        if sample_weight is not None:
+            weights = _shaped_like(scores, sample_weight, "sample_weight", broadcast=True)
+        if self.label_weights is None:
+            return weights
+        if scores.shape[-1] != len(self.label_weights):
+            raise ValueError(f"y_pred has shape {scores.shape}; pass label_weights for each column")
+        if self.multi_label:
+            return weights  # `result` applies the labels' weights.
+        if weights is None:
+            weights = ops.ones_like(scores)
+        return ops.convert_to_tensor(self.label_weights) * weights
+
+    def _counts_for(self, scores: Any) -> CellCounts:
+        """Return the counts, if they fit these scores. The first batch may have to make them."""
+        has_columns = len(scores.shape) > 1
+        num_labels = scores.shape[-1] if self.multi_label and has_columns else 1
+        if self._counts is None and has_columns:
+            checked = as_count(num_labels, "the number of labels", _MAX_LABELS)
+            self._counts = CellCounts(self, checked)
+        if self._counts is None or num_labels != self._counts.num_labels:
             raise ValueError(f"y_pred has shape {scores.shape}; pass a column for each label")
-        matrices = (
-            x if x is None else ops.reshape(x, (-1, labels)) for x in (truth, scores, weights)
-        )
-        self._counts.add(*matrices)
+        return self._counts
 
     def result(self) -> Any:
         """Return the area, or NaN if it is undefined or if scores crowd too much to tell it.
 
         An average leaves out undefined labels.
         """
-        counts = self._counts  # TensorFlow's AutoGraph cannot read a := in a compiled step
+        counts = self._counts
         if counts is None:
             return ops.cast(float("nan"), self.dtype)
-        cells = areas.Shares.of(*counts.counts())
-        each = areas.areas(cells, self.curve, self.summation_method)
-        weighed = self.multi_label and self.label_weights is not None
-        weights = ops.convert_to_tensor(self.label_weights) if weighed else ops.ones_like(each)
-        weights = ops.where(ops.isnan(each), 0.0, weights)
-        shares, bad = weights / ops.sum(weights), counts.has_bad_values()
-        area = ops.sum(shares * ops.where(ops.isnan(each), 0.0, each))
-        doubt = ops.sum(shares * areas.doubts(cells, counts.untied(), self.curve))
-        crowded = doubt > ops.maximum(_WIDE, 1 / ops.maximum(counts.rows(), 1.0))
+        cells = areas.to_shares(*counts.negatives_and_positives())
+        label_areas = areas.areas(cells, self.curve, self.summation_method)
+        label_errors = areas.max_errors(cells, counts.untied_shares(), self.curve)
+
+        label_shares = self._shares_of_average(label_areas)
+        area = ops.sum(label_shares * ops.where(ops.isnan(label_areas), 0.0, label_areas))
+        max_error = ops.sum(label_shares * label_errors)
+        share_of_one_row = 1 / ops.maximum(counts.rows(), 1.0)
+        is_crowded = max_error > ops.maximum(_MAX_ERROR, share_of_one_row)
+        has_bad_values = counts.has_bad_values()
         if has_values(area):
-            if bad:
-                warn(f"{self.name} is NaN, as {BAD_VALUES}", RuntimeWarning)
-            elif crowded:
-                warn(
-                    f"{self.name} is NaN, as scores crowd into so few of its fixed cells that it "
-                    f"could be off by over {_WIDE}; use AUCCallback, which takes any scores",
-                    WideBoundsWarning,
-                )
-        return ops.cast(ops.where(bad | crowded, float("nan"), area), self.dtype)
+            self._warn_of_nan(has_bad_values, is_crowded)
+        return ops.cast(ops.where(has_bad_values | is_crowded, float("nan"), area), self.dtype)
+
+    def _shares_of_average(self, label_areas: Any) -> Any:
+        """Return each label's share of the average. It is 0 where the area is undefined."""
+        if self.multi_label and self.label_weights is not None:
+            weights = ops.convert_to_tensor(self.label_weights)
+        else:
+            weights = ops.ones_like(label_areas)
+        weights = ops.where(ops.isnan(label_areas), 0.0, weights)
+        return weights / ops.sum(weights)
+
+    def _warn_of_nan(self, has_bad_values: Any, is_crowded: Any) -> None:
+        """Say why the result is NaN, if it is so for one of these two reasons."""
+        if has_bad_values:
+            warn(f"{self.name} is NaN, as {BAD_VALUES}", RuntimeWarning)
+        elif is_crowded:
+            warn(
+                f"{self.name} is NaN, as scores crowd into so few of its fixed cells that it "
+                f"could be off by over {_MAX_ERROR}; use AUCCallback, which takes any scores",
+                WideBoundsWarning,
+            )
 
     def reset_state(self) -> None:
         """Forget all rows. Keras does so before each epoch and each evaluation."""
@@ -139,38 +179,64 @@ class AUC(keras.metrics.Metric):  # type: ignore[misc]
 
     def get_config(self) -> dict[str, Any]:
         """Return the arguments, for saving a model."""
-        names = "curve", "summation_method", "multi_label", "num_labels"
-        weights = None if self.label_weights is None else self.label_weights.tolist()
-        own = {name: getattr(self, name) for name in names} | {"label_weights": weights}
-        return {**super().get_config(), **own}
+        return {
+            **super().get_config(),
+            "curve": self.curve,
+            "summation_method": self.summation_method,
+            "multi_label": self.multi_label,
+            "num_labels": self.num_labels,
+            "label_weights": None if self.label_weights is None else self.label_weights.tolist(),
+        }
 
     @property
     def accumulator(self) -> BinaryAccumulator | MultilabelAccumulator:
-        """A new, adaptive accumulator of the rows since the last reset, for every other figure."""
+        """A new, adaptive accumulator of the rows since the last reset, for every other metric."""
         if self._counts is None:
             raise ValueError("the metric has had no batch yet; give it one, or pass num_labels")
-        columns = self._counts.columns()
+        columns = self._counts.to_accumulators()
         return MultilabelAccumulator.from_columns(columns) if self.multi_label else columns[0]
 
 
 keras.saving.register_keras_serializable("streamauc")(AUC)
 
 
-def _shaped_as(scores: Any, values: Any, name: str, *, repeats: bool) -> Any:
-    """A last axis of length 1 may come or go. With `repeats`, a value serves for a whole row."""
+def _as_weights(label_weights: Any) -> Any:
+    """Check `label_weights`, and return them as a NumPy array."""
+    weights = np.array(ops.convert_to_numpy(label_weights), np.float32)
+    if weights.ndim != 1 or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError("label_weights must be a list of finite weights, from 0 up")
+    return weights
+
+
+def _shaped_like(scores: Any, values: Any, name: str, *, broadcast: bool) -> Any:
+    """Return labels or weights as float32, in the shape of the scores.
+
+    A last axis of length 1 may be added or dropped. With `broadcast`, one value may serve for a
+    whole row.
+    """
     values = ops.cast(values, "float32")
-    given, wanted = tuple(values.shape), tuple(scores.shape)
+    given = tuple(values.shape)
+    wanted = tuple(scores.shape)
     if len(given) == len(wanted) + 1 and given[-1] == 1:
         values = ops.squeeze(values, -1)
     while len(values.shape) < len(wanted):
         values = ops.expand_dims(values, -1)
-    if len(values.shape) != len(wanted) or any(
-        None not in (own, size) and own != size and not (repeats and own == 1)
-        for own, size in zip(values.shape, wanted, strict=True)
-    ):
-        remedy = "a weight for each row or score" if repeats else "a 0 or 1 for each score"
+    if not _shape_fits(tuple(values.shape), wanted, broadcast):
+        remedy = "a weight for each row or score" if broadcast else "a 0 or 1 for each score"
         raise ValueError(f"{name} has shape {given} but y_pred has shape {wanted}; pass {remedy}")
-    return ops.broadcast_to(values, ops.shape(scores)) if repeats else values
+    return ops.broadcast_to(values, ops.shape(scores)) if broadcast else values
+
+
+def _shape_fits(shape: tuple[Any, ...], wanted: tuple[Any, ...], broadcast: bool) -> bool:
+    """Compare two shapes. A length is None while a step is being compiled, and then it fits."""
+    if len(shape) != len(wanted):
+        return False
+    for length, wanted_length in zip(shape, wanted, strict=True):
+        if length is None or wanted_length is None:
+            continue
+        if length != wanted_length and not (broadcast and length == 1):
+            return False
+    return True
 
 
 class AUCCallback(keras.callbacks.Callback):  # type: ignore[misc]
@@ -185,12 +251,12 @@ class AUCCallback(keras.callbacks.Callback):  # type: ignore[misc]
             several columns of outputs.
         softmax: Whether a column for each class holds logits. Those are an error until it is
             set. Of two columns the score is the second, or with True, the second minus the first.
-        average: For several classes or labels.
+        average: How to average over several classes or labels.
         class_axis: The axis of the outputs that runs over the classes; by default, the last.
-        batch_size: For arrays.
+        batch_size: How many rows of arrays to evaluate at once.
         steps: The most batches to read, for a dataset that never ends.
-        prefix: Of the names in the logs. Several outputs each add their own name to it.
-        outputs: The names of those to evaluate, of a model with several; by default, all.
+        prefix: The start of the names in the logs. Several outputs each add their name to it.
+        outputs: For a model with several outputs, the names of those to evaluate; by default, all.
         ema: Whether to evaluate the optimizer's moving average of the weights, as Keras does under
             `SwapEMAWeights`, which must then come later in the list. If the optimizer keeps one,
             this must be set.
@@ -200,6 +266,7 @@ class AUCCallback(keras.callbacks.Callback):  # type: ignore[misc]
         accumulator: That of the last epoch, or None. With several outputs, a dict of them.
     """
 
+    # Pickles of earlier releases lack these attributes.
     _outputs: Sequence[str] | None = None
     _ema: bool | None = None
 
@@ -224,96 +291,107 @@ class AUCCallback(keras.callbacks.Callback):  # type: ignore[misc]
                 "validation_data is an iterator, which the first epoch would use up; pass arrays "
                 "or a dataset, or steps= if it never ends"
             )
-        check_choice(average, "average", "macro", "weighted", "micro", "samples")
-        self._options = task, softmax, settings, class_axis
-        Evaluation(*self._options, logits=False).check_settings()
-        self._data, self._average, self._prefix = validation_data, average, prefix
-        self._batch_size = as_count(batch_size, "batch_size", 1 << 31)
-        self._steps = None if steps is None else as_count(steps, "steps", 1 << 62)
+        check_choice(average, "average", *AVERAGES)
+        #: The positional arguments of each `Evaluation`.
+        self._options = (task, softmax, settings, class_axis)
+        self._new_evaluation().check_settings()
+        self._data = validation_data
+        self._average = average
+        self._prefix = prefix
+        self._batch_size = as_count(batch_size, "batch_size", _MAX_BATCH_SIZE)
+        self._steps = None if steps is None else as_count(steps, "steps", _MAX_STEPS)
         self._outputs = [outputs] if isinstance(outputs, str) else outputs
         self._ema = None if ema is None else as_flag(ema, "ema")
         self.accumulator: Any = None
 
     def on_train_begin(self, logs: dict[str, Any] | None = None) -> None:
-        """Refuse now what would otherwise fail only after an epoch. Keras calls this.
+        """Refuse at once what would otherwise fail only after an epoch. Keras calls this.
 
         Args:
             logs: Unused.
         """
         self._check_ema()
 
-    def _check_ema(self) -> None:
-        # A callback cannot see the others, and so not whether SwapEMAWeights is among them.
-        if self._ema is None and getattr(getattr(self.model, "optimizer", None), "use_ema", False):
-            raise ValueError(
-                "the optimizer keeps a moving average of the weights; pass ema=True to evaluate "
-                "that, as Keras does under SwapEMAWeights, or ema=False for the plain weights"
-            )
-
     def on_epoch_end(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
         """Evaluate the model. Keras calls this.
 
         Args:
             epoch: The epoch's number.
-            logs: Gains the two figures.
+            logs: The two metrics are added to it.
         """
         self._check_ema()
-        swaps = keras.callbacks.CallbackList(
-            [keras.callbacks.SwapEMAWeights()] if self._ema else [], model=self.model
-        )
-        swaps.on_test_begin()
-        try:
-            evaluations = self._evaluate()
-        finally:
-            swaps.on_test_end()
+        evaluations = self._evaluate_with_ema() if self._ema else self._evaluate()
+        metrics = self._metrics_of(evaluations)
+        if ONLY_OUTPUT in evaluations:
+            self.accumulator = evaluations[ONLY_OUTPUT].accumulator
+        else:
+            self.accumulator = {name: evaluations[name].accumulator for name in evaluations}
+        if logs is None:
+            return
+        overwritten = metrics.keys() & logs.keys()
+        if overwritten:
+            warn(
+                f"AUCCallback overwrites {min(overwritten)} in the logs; to keep both, give it "
+                "another prefix=",
+                UserWarning,
+            )
+        logs.update(metrics)
 
-        figures = {}
-        for output, evaluation in evaluations.items():
-            summary, prefix = evaluation.summary(self._average), f"{output}_" * bool(output)
-            for name in ("auc", "average_precision"):
-                figures[self._prefix + prefix + name] = summary[name]
-        accumulators = {output: own.accumulator for output, own in evaluations.items()}
-        self.accumulator = accumulators.get("", accumulators)
-        if logs is not None:
-            if taken := sorted(figures.keys() & logs.keys()):
-                text = f"AUCCallback overwrites {taken[0]} in the logs"
-                warn(f"{text}; to keep both, give it another prefix=", UserWarning)
-            logs.update(figures)
+    def _check_ema(self) -> None:
+        """Refuse to guess which weights to evaluate, if the optimizer keeps a moving average."""
+        # A callback cannot see the others, so it cannot tell whether SwapEMAWeights is among them.
+        optimizer = getattr(self.model, "optimizer", None)
+        if self._ema is None and getattr(optimizer, "use_ema", False):
+            raise ValueError(
+                "the optimizer keeps a moving average of the weights; pass ema=True to evaluate "
+                "that, as Keras does under SwapEMAWeights, or ema=False for the plain weights"
+            )
+
+    def _new_evaluation(self) -> Evaluation:
+        """Return an empty evaluation for one of the model's outputs."""
+        return Evaluation(*self._options, logits=False)
+
+    def _evaluate_with_ema(self) -> dict[str, Evaluation]:
+        """Evaluate the moving average of the weights, and then put the plain weights back."""
+        swap = keras.callbacks.CallbackList([keras.callbacks.SwapEMAWeights()], model=self.model)
+        swap.on_test_begin()
+        try:
+            return self._evaluate()
+        finally:
+            swap.on_test_end()
 
     def _evaluate(self) -> dict[str, Evaluation]:
+        """Run the model over the validation data, and return an evaluation for each output."""
         evaluations: dict[str, Evaluation] = {}
-        names = list(getattr(self.model, "output_names", None) or ())
-        # On JAX, predict_on_batch fails if several steps are compiled as one.
-        whole = getattr(self.model, "steps_per_execution", 1) == 1
-        predict = self.model.predict_on_batch if whole else partial(self.model, training=False)
-        batches = batches_of(self._data, self._batch_size, len(names))
+        output_names = list(getattr(self.model, "output_names", None) or ())
+        batches = batches_of(self._data, self._batch_size, len(output_names))
         for batch in itertools.islice(batches, self._steps):
             x, y, weights = keras.utils.unpack_x_y_sample_weight(batch)
             if y is None:
                 raise ValueError("validation_data has no labels; pass (x, y), or batches of that")
-            scores = predict(keras.tree.map_structure(plain, x))
-            for output, rows in self._paired(y, scores, weights, names).items():
-                if output not in evaluations:
-                    evaluations[output] = Evaluation(*self._options, logits=False)
-                evaluations[output].update(*rows)
-        return evaluations or {"": Evaluation(*self._options, logits=False)}
+            scores = self._predict(x)
+            by_output = split_by_output(y, scores, weights, output_names, self._outputs)
+            for name, rows in by_output.items():
+                if name not in evaluations:
+                    evaluations[name] = self._new_evaluation()
+                evaluations[name].update(rows.labels, rows.scores, rows.weights)
+        # The summary of an empty evaluation raises the error about data with no batches.
+        return evaluations or {ONLY_OUTPUT: self._new_evaluation()}
 
-    def _paired(self, y: Any, scores: Any, weights: Any, names: list[str]) -> dict[str, Any]:
-        """Give each output's labels, scores and weights by its name, or if it is alone, by ""."""
-        if not (keras.tree.is_nested(scores) or isinstance(y, Mapping)):
-            return {"": (y, scores, weights)}
-        if isinstance(scores, Mapping):
-            names = names if set(names) == set(scores) else sorted(scores)
-        elif len(names) != (count := len(keras.tree.flatten(scores))):
-            names = [f"output_{number}" for number in range(count)]
-        labels, scores, weights = (by_output(own, names) for own in (y, scores, weights))
-        chosen = self._outputs or list(labels)
-        if missing := [name for name in chosen if name not in labels or name not in scores]:
-            raise ValueError(
-                f"{missing[0]!r} must name both an output, of {list(scores)}, and labels, of "
-                f"{list(labels)}"
-            )
-        return {
-            name * (len(scores) > 1): (labels[name], scores[name], weights.get(name))
-            for name in chosen
-        }
+    def _predict(self, x: Any) -> Any:
+        """Return the model's outputs for one batch."""
+        x = keras.tree.map_structure(as_model_input, x)
+        if getattr(self.model, "steps_per_execution", 1) == 1:
+            return self.model.predict_on_batch(x)
+        # On JAX, predict_on_batch fails if several steps are compiled as one.
+        return self.model(x, training=False)
+
+    def _metrics_of(self, evaluations: dict[str, Evaluation]) -> dict[str, float]:
+        """Return each output's AUC and average precision, by their names in the logs."""
+        metrics = {}
+        for name, evaluation in evaluations.items():
+            prefix = self._prefix if name == ONLY_OUTPUT else f"{self._prefix}{name}_"
+            summary = evaluation.summary(self._average)
+            metrics[f"{prefix}auc"] = summary["auc"]
+            metrics[f"{prefix}average_precision"] = summary["average_precision"]
+        return metrics

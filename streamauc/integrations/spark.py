@@ -1,4 +1,8 @@
-"""Accumulating a Spark DataFrame, through Arrow batches. Spark Connect has all that this uses."""
+"""Fills an accumulator from a Spark DataFrame. It works under Spark Connect too.
+
+Each partition fills a copy of the template from Arrow batches, and gives its saved bytes as one
+result row. Two further stages merge those rows.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +13,12 @@ from typing import Any, TypeVar
 
 from streamauc import Accumulator, from_bytes, merge_all
 from streamauc._extras import needs
-from streamauc.integrations._frames import Job, has_nulls, uneven
+from streamauc.integrations._frames import (
+    ChosenColumns,
+    FrameFeeder,
+    nulls_error,
+    uneven_lists_error,
+)
 
 with needs("spark"):
     import pyarrow as pa
@@ -18,19 +27,22 @@ with needs("spark"):
 
 __all__ = ["accumulate"]
 
-_State = TypeVar("_State", bound=Accumulator[Any])
-# A bad value travels as a row, since Spark would retry an exception and then bury its message.
-_RESULTS = "part long, state binary, error string"
-_ARROW_RESULTS = pa.schema({"part": pa.int64(), "state": pa.binary(), "error": pa.string()})
-# Decimals of up to this many digits stay distinct as doubles.
+_Template = TypeVar("_Template", bound=Accumulator[Any])
+
+#: A result row has either saved bytes or an error. An error travels as a row, since Spark would
+#: retry an exception and then bury its message. `part` spreads the rows over the merging tasks,
+#: and after the last merge it puts the chunks in order.
+_RESULT_SCHEMA = "part long, state binary, error string"
+_RESULT_ARROW_SCHEMA = pa.schema({"part": pa.int64(), "state": pa.binary(), "error": pa.string()})
+#: Decimals of up to this many digits stay distinct as doubles.
 _DOUBLE_DIGITS = 15
-# The result comes in pieces, since a Spark Connect client takes no message over 128 MB.
-_PIECE_BYTES = 1 << 24
+#: The last result comes in chunks, since a Spark Connect client takes no message over 128 MB.
+_CHUNK_BYTES = 1 << 24
 
 
 def accumulate(
     df: Any,
-    accumulator: _State,
+    accumulator: _Template,
     *,
     label: Any,
     score: Any,
@@ -38,7 +50,7 @@ def accumulate(
     by: Any = None,
     time: Any = None,
     cluster: Any = None,
-) -> _State:
+) -> _Template:
     """Fill an accumulator from a Spark DataFrame. Rows stay on the executors.
 
     Args:
@@ -46,8 +58,8 @@ def accumulate(
         accumulator: An empty one of any kind that merges, as a template.
         label: The column of true labels. For several labels, a list of columns, or a column of
             arrays or ML vectors.
-        score: The column of scores. For several classes or labels, the same. For a comparison, a
-            list of the models' columns, or a dict of them by model.
+        score: The column of scores. Several classes or labels are given as for `label`. For a
+            comparison, a list of the models' columns, or a dict of them by model.
         weight: The column of weights. Several labels may each have their own, as for `label`.
         by: For groups, the column of keys, or a list of several.
         time: For a time window, the column of timestamps.
@@ -59,96 +71,120 @@ def accumulate(
     Raises:
         ValueError: If a column has a null or a bad value.
     """
-    job = Job(accumulator, label, score, weight, by, time, cluster)
-    chosen = df.select([_column(df, given) for given in job.columns])
+    feeder = FrameFeeder(accumulator, ChosenColumns(label, score, weight, by, time, cluster))
+    selected = df.select([_as_column(df, column) for column in feeder.columns])
     # A `Column` cannot be pickled, so the executors get its name.
-    job.columns = list(chosen.columns)
-    chosen = chosen.toDF(*(f"c{place}" for place in range(len(job.columns))))
-    rows = chosen.select([_plain(field) for field in chosen.schema])
+    feeder.columns = list(selected.columns)
+    # Those names may repeat, or have characters that Spark would parse.
+    renamed = selected.toDF(*(f"c{position}" for position in range(len(feeder.columns))))
+    rows = renamed.select([_as_plain_type(field) for field in renamed.schema])
 
-    states = rows.mapInArrow(partial(_fill, job), _RESULTS)
-    # A tree of two levels: up to spark.sql.shuffle.partitions tasks, and then one.
-    states = states.repartition("part").mapInArrow(_merge, _RESULTS)
-    last = partial(_merge, piece_bytes=_PIECE_BYTES)
-    pieces = sorted(states.repartition(1).mapInArrow(last, _RESULTS).collect())
-    if pieces and pieces[0].error:
-        raise ValueError(pieces[0].error)
-    filled: _State = from_bytes(b"".join(row.state for row in pieces)) if pieces else job.start()
+    results = rows.mapInArrow(partial(_fill_from_partition, feeder), _RESULT_SCHEMA)
+    # The merges form a tree of two levels: up to spark.sql.shuffle.partitions tasks, and then one.
+    results = results.repartition("part").mapInArrow(_merge_results, _RESULT_SCHEMA)
+    last_merge = partial(_merge_results, chunk_bytes=_CHUNK_BYTES)
+    chunks = sorted(results.repartition(1).mapInArrow(last_merge, _RESULT_SCHEMA).collect())
+
+    filled: _Template
+    if not chunks:
+        filled = feeder.new_accumulator()
+    elif chunks[0].error:
+        raise ValueError(chunks[0].error)
+    else:
+        filled = from_bytes(b"".join(chunk.state for chunk in chunks))
     return filled
 
 
-def _column(df: Any, given: Any) -> Any:
-    """Take a name as it is written, even one with a dot."""
-    if isinstance(given, str) and given in df.columns:
-        return functions.col("`" + given.replace("`", "``") + "`")
-    return given
-
-
-def _plain(field: types.StructField) -> Any:
-    column, kind = functions.col(field.name), field.dataType
-    if isinstance(kind, types.UserDefinedType):
-        from pyspark.ml.functions import vector_to_array
-
-        return functions.when(column.isNotNull(), vector_to_array(column))
-    element = getattr(kind, "elementType", kind)
-    if isinstance(element, types.DecimalType) and element.precision <= _DOUBLE_DIGITS:
-        return column.cast("double" if element is kind else "array<double>")
+def _as_column(df: Any, column: Any) -> Any:
+    """Quote the name of one of the frame's columns, so that Spark does not parse a dot in it."""
+    if isinstance(column, str) and column in df.columns:
+        return functions.col("`" + column.replace("`", "``") + "`")
     return column
 
 
-def _fill(job: Job, batches: Iterable[Any]) -> Iterator[Any]:
-    accumulator, rows = job.start(), 0
+def _as_plain_type(field: types.StructField) -> Any:
+    """Return a field's column, with ML vectors turned into arrays and short decimals to doubles."""
+    column = functions.col(field.name)
+    data_type = field.dataType
+    if isinstance(data_type, types.UserDefinedType):
+        from pyspark.ml.functions import vector_to_array
+
+        return functions.when(column.isNotNull(), vector_to_array(column))
+    if _is_short_decimal(data_type):
+        return column.cast("double")
+    if isinstance(data_type, types.ArrayType) and _is_short_decimal(data_type.elementType):
+        return column.cast("array<double>")
+    return column
+
+
+def _is_short_decimal(data_type: types.DataType) -> bool:
+    """Return whether this is a type of decimals that all stay distinct as doubles."""
+    return isinstance(data_type, types.DecimalType) and data_type.precision <= _DOUBLE_DIGITS
+
+
+def _fill_from_partition(feeder: FrameFeeder, batches: Iterable[Any]) -> Iterator[Any]:
+    """On an executor, yield the result row of one partition. An empty partition has none."""
+    accumulator = feeder.new_accumulator()
+    has_rows = False
     try:
         for batch in batches:
             if batch.num_rows:
-                job.feed(accumulator, partial(_values, batch, job.columns))
-                rows += batch.num_rows
+                feeder.feed(accumulator, partial(_read_column, batch, feeder.columns))
+                has_rows = True
     except ValueError as error:
-        yield _result(None, f"in a batch of partition {_partition()}, {error}")
-    else:
-        if rows:
-            yield _result(accumulator.to_bytes(), None)
-
-
-def _merge(batches: Iterable[Any], piece_bytes: int | None = None) -> Iterator[Any]:
-    def parts() -> Iterator[Any]:
-        for batch in batches:
-            for state, error in zip(batch["state"], batch["error"], strict=True):
-                if error.is_valid:
-                    raise ValueError(error.as_py())
-                yield from_bytes(state.as_py())
-
-    try:
-        if (first := next(rest := parts(), None)) is None:
-            return
-        data = merge_all(itertools.chain([first], rest)).to_bytes()
-    except ValueError as error:
-        yield _result(None, str(error))
+        yield _result_row(error=f"in a batch of partition {_partition_number()}, {error}")
         return
-    size = piece_bytes or len(data)
-    for start in range(0, len(data), size):
-        yield _result(data[start : start + size], None, start)
+    if has_rows:
+        yield _result_row(state=accumulator.to_bytes())
 
 
-def _partition() -> int:
-    context = TaskContext.get()
-    return 0 if context is None else context.partitionId()
-
-
-def _result(state: bytes | None, error: str | None, start: int = 0) -> Any:
-    """`part` spreads states over the merging tasks, and in the last task orders the pieces."""
-    return pa.record_batch([[_partition() + start], [state], [error]], schema=_ARROW_RESULTS)
-
-
-def _values(batch: Any, names: list[str], place: int) -> Any:
-    column = values = batch.column(place)
-    if hasattr(column, "value_lengths"):
-        values = column.flatten()
+def _read_column(batch: Any, names: list[str], position: int) -> Any:
+    """Return the values in one column of an Arrow batch. A column of lists gives a matrix."""
+    column = batch.column(position)
+    has_lists = hasattr(column, "value_lengths")
+    values = column.flatten() if has_lists else column
     if column.null_count or values.null_count:
-        raise has_nulls(names[place])
+        raise nulls_error(names[position])
     array = values.to_numpy(zero_copy_only=False)
-    if values is column:
+    if not has_lists:
         return array
     if len(column.value_lengths().unique()) > 1:
-        raise uneven(names[place])
+        raise uneven_lists_error(names[position])
     return array.reshape(len(column), -1)
+
+
+def _merge_results(batches: Iterable[Any], chunk_bytes: int | None = None) -> Iterator[Any]:
+    """On an executor, merge result rows into one, or with `chunk_bytes`, into a row per chunk."""
+    accumulators = _accumulators_in(batches)
+    try:
+        first = next(accumulators, None)
+        if first is None:
+            return
+        saved = merge_all(itertools.chain([first], accumulators)).to_bytes()
+    except ValueError as error:
+        yield _result_row(error=str(error))
+        return
+    size = chunk_bytes or len(saved)
+    for start in range(0, len(saved), size):
+        yield _result_row(state=saved[start : start + size], offset=start)
+
+
+def _accumulators_in(batches: Iterable[Any]) -> Iterator[Any]:
+    """Open the accumulator of each result row, one at a time, and raise a row's error."""
+    for batch in batches:
+        for state, error in zip(batch["state"], batch["error"], strict=True):
+            if error.is_valid:
+                raise ValueError(error.as_py())
+            yield from_bytes(state.as_py())
+
+
+def _result_row(*, state: bytes | None = None, error: str | None = None, offset: int = 0) -> Any:
+    """Return an Arrow batch of one result row. `offset` is where a chunk begins in the bytes."""
+    part = _partition_number() + offset
+    return pa.record_batch([[part], [state], [error]], schema=_RESULT_ARROW_SCHEMA)
+
+
+def _partition_number() -> int:
+    """Return the number of the partition that this task works on."""
+    context = TaskContext.get()
+    return 0 if context is None else context.partitionId()

@@ -1,10 +1,11 @@
-"""Merging across the ranks of `torch.distributed`."""
+"""Merges accumulators across the ranks of `torch.distributed`, and deals rows out to them."""
 
 from __future__ import annotations
 
 import marshal
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeVar
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeVar
 
 from streamauc import Accumulator, from_bytes
 from streamauc._extras import needs
@@ -16,17 +17,36 @@ with needs("torch"):
 
 __all__ = ["UnpaddedSampler", "all_reduce"]
 
-_Nest = TypeVar("_Nest")
+#: An accumulator, or dicts and lists of them to any depth. Each has a path, such as `['a'][0]`.
+_Nested = TypeVar("_Nested")
 
 
-def all_reduce(acc: _Nest, group: dist.ProcessGroup | None = None) -> _Nest:
+class RankInGroup(NamedTuple):
+    """A process's rank in its group, and how many ranks the group has."""
+
+    rank: int
+    world_size: int
+
+
+#: What stands in for the rank of a process that is in no group.
+ONLY_RANK = RankInGroup(rank=0, world_size=1)
+
+
+def rank_in(group: dist.ProcessGroup | None) -> RankInGroup | None:
+    """Return this process's rank in the group, or None if it is not a member or there is none."""
+    if dist.is_available() and dist.is_initialized() and dist.get_rank(group) >= 0:
+        return RankInGroup(dist.get_rank(group), dist.get_world_size(group))
+    return None
+
+
+def all_reduce(acc: _Nested, group: dist.ProcessGroup | None = None) -> _Nested:
     """Merge accumulators over the ranks, in O(log(ranks) x buckets) time.
 
     Every rank of `group` must call it, with rows or without.
 
     Args:
-        acc: This rank's accumulator or time window; or a dict or list of them, which may be
-            nested, and goes in one exchange. They stay as they are.
+        acc: This rank's accumulator or time window. It may also be a dict or list of them, nested
+            to any depth, and then all go in one exchange. None of them is changed.
         group: The process group; by default, all ranks.
 
     Returns:
@@ -35,65 +55,165 @@ def all_reduce(acc: _Nest, group: dist.ProcessGroup | None = None) -> _Nest:
     Raises:
         ValueError: On all ranks, if there is an error on any.
     """
-    if place_in(group) is None:
-        copied: _Nest = _mapped(acc, lambda _, own: own.copy())
+    if rank_in(group) is None:
+        copied: _Nested = _map_accumulators(acc, lambda path, accumulator: accumulator.copy())
         return copied
-    return reduce_made(lambda: acc, group)
+    return all_reduce_result(lambda: acc, group)
 
 
-def reduce_made(make: Callable[[], _Nest], group: dist.ProcessGroup | None) -> _Nest:
-    """Merge what `make` gives on each rank. If it raises on one, all do.
+def all_reduce_result(function: Callable[[], _Nested], group: dist.ProcessGroup | None) -> _Nested:
+    """Call a function on each rank, and merge what it returns. If it raises on one rank, all raise.
 
-    States meet in pairs, up a tree to the first rank, which broadcasts the result. A message is
-    either saved states by their places in the nest, or the text of an error.
+    The ranks form a binary tree. Each merges what its children send, and sends that to its parent.
+    Rank 0 is the root, and broadcasts the result.
     """
-    rank, ranks = place_in(group) or (0, 1)
-    held: dict[str, Any] = {}
-    failure, cause = "", None
+    rank, world_size = rank_in(group) or ONLY_RANK
+    partial_merge = _PartialMerge(rank)
+    nested = partial_merge.start(function)
 
-    def attempt(step: Callable[[], Any]) -> Any:
-        """After a failure this rank still sends and receives, as the others wait for it."""
-        nonlocal failure, cause
-        try:
-            return None if failure else step()
-        except Exception as error:
-            failure = f"all_reduce failed on rank {rank}: {str(error) or repr(error)}"
-            cause = error
+    distance = 1
+    while rank % (2 * distance) == 0 and distance < world_size:
+        child = rank + distance
+        if child < world_size:
+            partial_merge.add(_receive(dist.recv, child, group))
+        distance *= 2
 
-    def start() -> _Nest:
-        _mapped(made := make(), lambda place, own: held.update({place: own.copy()}))
-        return made
+    message = partial_merge.finish()
+    if rank == 0:
+        _send(dist.broadcast, message, 0, group)
+        merged = marshal.loads(message)
+    else:
+        _send(dist.send, message, rank - distance, group)
+        merged = _receive(dist.broadcast, 0, group)
 
-    def merge_in() -> None:
-        if odd := sorted(held.keys() ^ theirs.keys()):
-            raise ValueError(f"only some ranks have acc{odd[0]}; pass the same keys on all")
-        for place, own in held.items():
-            own.merge(from_bytes(theirs.pop(place)))
-
-    nest, reach = attempt(start), 1
-    while rank % (2 * reach) == 0 and reach < ranks:
-        if rank + reach < ranks:
-            theirs = _passed(dist.recv, None, rank + reach, group)
-            failure = failure or (theirs if isinstance(theirs, str) else "")
-            attempt(merge_in)
-        reach *= 2
-    saved = attempt(lambda: marshal.dumps({place: own.to_bytes() for place, own in held.items()}))
-    message = marshal.dumps(failure) if failure else saved
-    held.clear()
-    if rank:
-        _passed(dist.send, message, rank - reach, group)
-    merged = _passed(dist.broadcast, None if rank else message, 0, group)
     if isinstance(merged, str):
-        raise ValueError(merged) from cause
-    result: _Nest = _mapped(nest, lambda place, _: from_bytes(merged[place]))
+        raise ValueError(merged) from partial_merge.cause
+    result: _Nested = _map_accumulators(nested, lambda path, _: from_bytes(merged[path]))
     return result
+
+
+class _PartialMerge:
+    """What one rank has merged so far, or the first failure that it knows of.
+
+    No method raises, since a rank must go on sending and receiving while others wait for it. A
+    message is either a dict of saved accumulators by their paths, or the text of a failure.
+    """
+
+    def __init__(self, rank: int) -> None:
+        self._rank = rank
+        self._by_path: dict[str, Any] = {}
+        self._failure = ""
+        #: The exception behind the failure, if that happened on this rank.
+        self.cause: Exception | None = None
+
+    def start(self, function: Callable[[], Any]) -> Any:
+        """Copy the accumulators that the function returns. Return its result, or None."""
+        with self._catching_failure():
+            nested = function()
+            _map_accumulators(nested, self._keep_copy)
+            return nested
+        return None
+
+    def _keep_copy(self, path: str, accumulator: Any) -> None:
+        """Copy an accumulator, so that merging does not change the caller's."""
+        self._by_path[path] = accumulator.copy()
+
+    def add(self, message: dict[str, bytes] | str) -> None:
+        """Merge in the message of another rank."""
+        if self._failure:
+            return
+        if isinstance(message, str):
+            self._failure = message
+            return
+        with self._catching_failure():
+            unmatched = sorted(self._by_path.keys() ^ message.keys())
+            if unmatched:
+                raise ValueError(
+                    f"only some ranks have acc{unmatched[0]}; pass the same keys on all"
+                )
+            for path, accumulator in self._by_path.items():
+                accumulator.merge(from_bytes(message.pop(path)))
+
+    def finish(self) -> bytes:
+        """Return this rank's message as bytes, and free the accumulators."""
+        by_path = self._by_path
+        self._by_path = {}
+        if not self._failure:
+            with self._catching_failure():
+                return marshal.dumps({path: by_path[path].to_bytes() for path in by_path})
+        return marshal.dumps(self._failure)
+
+    @contextmanager
+    def _catching_failure(self) -> Iterator[None]:
+        """Turn an exception in the block into this rank's failure, and go on after the block."""
+        try:
+            yield
+        except Exception as error:
+            self._failure = f"all_reduce failed on rank {self._rank}: {str(error) or repr(error)}"
+            self.cause = error
+
+
+def _map_accumulators(nested: Any, function: Callable[[str, Any], Any], path: str = "") -> Any:
+    """Rebuild dicts and lists, with `function(path, accumulator)` in place of each accumulator."""
+    if isinstance(nested, Accumulator):
+        return function(path, nested)
+    if isinstance(nested, Mapping):
+        return {
+            key: _map_accumulators(item, function, f"{path}[{key!r}]")
+            for key, item in nested.items()
+        }
+    if not isinstance(nested, list | tuple):
+        raise TypeError(
+            f"a {type(nested).__name__} cannot be merged; pass an accumulator, or a dict or list "
+            "of them"
+        )
+    items = [_map_accumulators(item, function, f"{path}[{i}]") for i, item in enumerate(nested)]
+    if isinstance(nested, list):
+        return items
+    make_tuple = getattr(nested, "_make", tuple)  # A named tuple keeps its class.
+    return make_tuple(items)
+
+
+def _send(
+    operation: Callable[..., Any], message: bytes, peer: int, group: dist.ProcessGroup | None
+) -> None:
+    """Send a message's size and then its bytes, with `dist.send` or `dist.broadcast`."""
+    device = _message_device(group)
+    peer = _global_rank(peer, group)
+    operation(torch.tensor([len(message)], device=device), peer, group)
+    operation(torch.frombuffer(bytearray(message), dtype=torch.uint8).to(device), peer, group)
+
+
+def _receive(operation: Callable[..., Any], peer: int, group: dist.ProcessGroup | None) -> Any:
+    """Receive what `_send` sent, with `dist.recv` or `dist.broadcast`, and decode it."""
+    device = _message_device(group)
+    peer = _global_rank(peer, group)
+    size = torch.tensor([0], device=device)
+    operation(size, peer, group)
+    message = torch.empty(int(size), dtype=torch.uint8, device=device)
+    operation(message, peer, group)
+    return marshal.loads(message.numpy(force=True).data)
+
+
+def _message_device(group: dist.ProcessGroup | None) -> str:
+    """Return the type of device whose tensors the group can send, the CPU if possible."""
+    # The configuration reads like "cpu:gloo,cuda:nccl". A bare type means its current device.
+    entries = dist.get_backend_config(group).split(",")
+    devices = [entry.partition(":")[0] for entry in entries]
+    return "cpu" if "cpu" in devices else devices[0]
+
+
+def _global_rank(rank: int, group: dist.ProcessGroup | None) -> int:
+    """Turn a rank within the group into a rank among all processes, as torch's calls take it."""
+    return rank if group is None else dist.get_global_rank(group, rank)
 
 
 class UnpaddedSampler(DistributedSampler[Any]):
     """Deals each row to exactly one rank, in order, for evaluation.
 
-    `DistributedSampler` repeats rows to even the ranks out. Here a rank may get one batch fewer,
-    so an evaluation step must have no collective of its own. With no process group it gives all.
+    `DistributedSampler` repeats rows to even the ranks out, and this does not. A rank may therefore
+    get one batch fewer, so an evaluation step must not run a collective operation. With no process
+    group, it gives all rows.
 
     Args:
         dataset: The rows, of which only the length is used.
@@ -101,49 +221,12 @@ class UnpaddedSampler(DistributedSampler[Any]):
     """
 
     def __init__(self, dataset: Any, *, group: dist.ProcessGroup | None = None) -> None:
-        rank, ranks = place_in(group) or (0, 1)
-        super().__init__(dataset, num_replicas=ranks, rank=rank, shuffle=False)
-        self._rows = range(rank, len(dataset), ranks)
+        rank, world_size = rank_in(group) or ONLY_RANK
+        super().__init__(dataset, num_replicas=world_size, rank=rank, shuffle=False)
+        self._rows = range(rank, len(dataset), world_size)
 
     def __iter__(self) -> Iterator[int]:
         return iter(self._rows)
 
     def __len__(self) -> int:
         return len(self._rows)
-
-
-def place_in(group: dist.ProcessGroup | None) -> tuple[int, int] | None:
-    """This process's rank in the group and the number of ranks, or None if it is in no group."""
-    if dist.is_available() and dist.is_initialized() and dist.get_rank(group) >= 0:
-        return dist.get_rank(group), dist.get_world_size(group)
-    return None
-
-
-def _mapped(nest: Any, change: Callable[[str, Any], Any], place: str = "") -> Any:
-    """Rebuild dicts and lists with each accumulator changed. Its place reads like `['a'][0]`."""
-    if isinstance(nest, Accumulator):
-        return change(place, nest)
-    if isinstance(nest, Mapping):
-        return {key: _mapped(own, change, f"{place}[{key!r}]") for key, own in nest.items()}
-    if isinstance(nest, list | tuple):
-        parts = [_mapped(own, change, f"{place}[{key}]") for key, own in enumerate(nest)]
-        return parts if isinstance(nest, list) else getattr(nest, "_make", tuple)(parts)
-    raise TypeError(
-        f"a {type(nest).__name__} cannot be merged; pass an accumulator, or a dict or list of them"
-    )
-
-
-def _passed(
-    how: Callable[..., Any], message: bytes | None, peer: int, group: dist.ProcessGroup | None
-) -> Any:
-    """Send, receive or broadcast a message, after its size, and return what it says."""
-    # The configuration reads like "cpu:gloo,cuda:nccl". A bare type means its current device.
-    kinds = [pair.partition(":")[0] for pair in dist.get_backend_config(group).split(",")]
-    device = "cpu" if "cpu" in kinds else kinds[0]
-    peer = peer if group is None else dist.get_global_rank(group, peer)
-    how(size := torch.tensor([len(message or b"")], device=device), peer, group)
-    if message is None:
-        how(buffer := torch.empty(int(size), dtype=torch.uint8, device=device), peer, group)
-        return marshal.loads(buffer.numpy(force=True).data)
-    how(torch.frombuffer(bytearray(message), dtype=torch.uint8).to(device), peer, group)
-    return marshal.loads(message)

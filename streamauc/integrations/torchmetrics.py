@@ -1,292 +1,335 @@
-"""All of `torchmetrics.classification`, with the metrics that keep every score in bounded memory.
+"""A replacement for `torchmetrics.classification`, whose metrics all work in bounded memory.
 
-Those are listed here. They take torchmetrics' arguments, and their rows are in `.accumulator`. Any
-other name gives torchmetrics' own class.
+The classes listed here replace those that would keep every score. They take torchmetrics'
+arguments, and their rows are in `.accumulator`. A multiclass metric scores each class against the
+rest. Any other name gives torchmetrics' own class.
 """
 
 from typing import Any
 
 from streamauc._extras import needs
 
+# `_torchmetrics/__init__.py` says how the classes below are put together.
 with needs("torchmetrics"):
+    from torchmetrics import Metric as _Metric
     from torchmetrics import classification as _stock
 
-    from streamauc.integrations._torchmetrics import answers as _answers
-    from streamauc.integrations._torchmetrics import curve_answers as _curves
+    from streamauc.integrations._torchmetrics import curves as _curves
     from streamauc.integrations._torchmetrics import tasks as _tasks
-    from streamauc.integrations._torchmetrics.constructors import Front as _Front
+    from streamauc.integrations._torchmetrics import values as _values
+    from streamauc.integrations._torchmetrics.constructors import chooses_task as _chooses_task
+    from streamauc.integrations._torchmetrics.tasks import takes as _takes
 
 
-class BinaryAUROC(_tasks.Binary, _answers.Auc, takes="max_fpr thresholds"):
-    """The area under the ROC curve."""
+@_takes("max_fpr", "thresholds")
+class BinaryAUROC(_tasks.BinaryTask, _values.AurocBase):
+    """Computes the area under the ROC curve."""
 
 
-class MulticlassAUROC(_tasks.Multiclass, _answers.Auc, takes="average thresholds", average="macro"):
-    """For each class against the rest, the area under the ROC curve."""
+@_takes("average", "thresholds", average="macro")
+class MulticlassAUROC(_tasks.MulticlassTask, _values.AurocBase):
+    """Computes each class's area under the ROC curve."""
 
 
-class MultilabelAUROC(_tasks.Multilabel, _answers.Auc, takes="average thresholds", average="macro"):
-    """For each label, the area under the ROC curve."""
+@_takes("average", "thresholds", average="macro")
+class MultilabelAUROC(_tasks.MultilabelTask, _values.AurocBase):
+    """Computes each label's area under the ROC curve."""
 
 
-class AUROC(
-    _Front,
-    of=(BinaryAUROC, MulticlassAUROC, MultilabelAUROC),
-    takes="thresholds num_classes num_labels average max_fpr",
+@_chooses_task(
+    "thresholds",
+    "num_classes",
+    "num_labels",
+    "average",
+    "max_fpr",
+    among=(BinaryAUROC, MulticlassAUROC, MultilabelAUROC),
     average="macro",
-):
-    """For the task given, the area under the ROC curve."""
+)
+class AUROC(_Metric):
+    """Makes the binary, multiclass or multilabel `AUROC`, as `task` says."""
 
 
-class BinaryAveragePrecision(_tasks.Binary, _answers.Ap, takes="thresholds", then="normalization"):
-    """Average precision."""
+@_takes("thresholds", with_normalization=True)
+class BinaryAveragePrecision(_tasks.BinaryTask, _values.AveragePrecisionBase):
+    """Computes the average precision."""
 
 
-class MulticlassAveragePrecision(
-    _tasks.Multiclass, _answers.Ap, takes="average thresholds", average="macro"
-):
-    """For each class against the rest, average precision."""
+@_takes("average", "thresholds", average="macro")
+class MulticlassAveragePrecision(_tasks.MulticlassTask, _values.AveragePrecisionBase):
+    """Computes each class's average precision."""
 
 
-class MultilabelAveragePrecision(
-    _tasks.Multilabel, _answers.Ap, takes="average thresholds", average="macro"
-):
-    """For each label, average precision."""
+@_takes("average", "thresholds", average="macro")
+class MultilabelAveragePrecision(_tasks.MultilabelTask, _values.AveragePrecisionBase):
+    """Computes each label's average precision."""
 
 
-class AveragePrecision(
-    _Front,
-    of=(BinaryAveragePrecision, MulticlassAveragePrecision, MultilabelAveragePrecision),
-    takes="thresholds num_classes num_labels average",
+@_chooses_task(
+    "thresholds",
+    "num_classes",
+    "num_labels",
+    "average",
+    among=(BinaryAveragePrecision, MulticlassAveragePrecision, MultilabelAveragePrecision),
     average="macro",
-):
-    """For the task given, average precision."""
+)
+class AveragePrecision(_Metric):
+    """Makes the binary, multiclass or multilabel `AveragePrecision`, as `task` says."""
 
 
-class BinaryROC(_tasks.Binary, _curves.Roc, takes="thresholds", then="normalization"):
-    """The ROC curve, as (fpr, tpr, thresholds)."""
+@_takes("thresholds", with_normalization=True)
+class BinaryROC(_tasks.BinaryTask, _curves.RocBase):
+    """Computes the ROC curve, as (fpr, tpr, thresholds)."""
 
 
-class MulticlassROC(_tasks.Multiclass, _curves.Roc, takes="thresholds average"):
-    """For each class against the rest, the ROC curve, as (fpr, tpr, thresholds)."""
+@_takes("thresholds", "average")
+class MulticlassROC(_tasks.MulticlassTask, _curves.RocBase):
+    """Computes each class's ROC curve, as (fpr, tpr, thresholds)."""
 
 
-class MultilabelROC(_tasks.Multilabel, _curves.Roc, takes="thresholds"):
-    """For each label, the ROC curve, as (fpr, tpr, thresholds)."""
+@_takes("thresholds")
+class MultilabelROC(_tasks.MultilabelTask, _curves.RocBase):
+    """Computes each label's ROC curve, as (fpr, tpr, thresholds)."""
 
 
-class ROC(
-    _Front, of=(BinaryROC, MulticlassROC, MultilabelROC), takes="thresholds num_classes num_labels"
-):
-    """For the task given, the ROC curve, as (fpr, tpr, thresholds)."""
+@_chooses_task(
+    "thresholds", "num_classes", "num_labels", among=(BinaryROC, MulticlassROC, MultilabelROC)
+)
+class ROC(_Metric):
+    """Makes the binary, multiclass or multilabel `ROC`, as `task` says."""
 
 
-class BinaryPrecisionRecallCurve(
-    _tasks.Binary, _curves.PrecisionRecall, takes="thresholds", then="normalization"
-):
-    """The curve of (precision, recall, thresholds)."""
+@_takes("thresholds", with_normalization=True)
+class BinaryPrecisionRecallCurve(_tasks.BinaryTask, _curves.PrecisionRecallCurveBase):
+    """Computes the precision-recall curve, as (precision, recall, thresholds)."""
 
 
-class MulticlassPrecisionRecallCurve(
-    _tasks.Multiclass, _curves.PrecisionRecall, takes="thresholds average"
-):
-    """For each class against the rest, the curve of (precision, recall, thresholds)."""
+@_takes("thresholds", "average")
+class MulticlassPrecisionRecallCurve(_tasks.MulticlassTask, _curves.PrecisionRecallCurveBase):
+    """Computes each class's precision-recall curve, as (precision, recall, thresholds)."""
 
 
-class MultilabelPrecisionRecallCurve(
-    _tasks.Multilabel, _curves.PrecisionRecall, takes="thresholds"
-):
-    """For each label, the curve of (precision, recall, thresholds)."""
+@_takes("thresholds")
+class MultilabelPrecisionRecallCurve(_tasks.MultilabelTask, _curves.PrecisionRecallCurveBase):
+    """Computes each label's precision-recall curve, as (precision, recall, thresholds)."""
 
 
-class PrecisionRecallCurve(
-    _Front,
-    of=(BinaryPrecisionRecallCurve, MulticlassPrecisionRecallCurve, MultilabelPrecisionRecallCurve),
-    takes="thresholds num_classes num_labels",
-):
-    """For the task given, the curve of (precision, recall, thresholds)."""
+@_chooses_task(
+    "thresholds",
+    "num_classes",
+    "num_labels",
+    among=(
+        BinaryPrecisionRecallCurve,
+        MulticlassPrecisionRecallCurve,
+        MultilabelPrecisionRecallCurve,
+    ),
+)
+class PrecisionRecallCurve(_Metric):
+    """Makes the binary, multiclass or multilabel `PrecisionRecallCurve`, as `task` says."""
 
 
-class BinaryEER(_tasks.Binary, _curves.Eer, takes="thresholds", then="normalization"):
-    """The equal error rate."""
+@_takes("thresholds", with_normalization=True)
+class BinaryEER(_tasks.BinaryTask, _curves.EerBase):
+    """Computes the equal error rate."""
 
 
-class MulticlassEER(_tasks.Multiclass, _curves.Eer, takes="thresholds average"):
-    """For each class against the rest, the equal error rate."""
+@_takes("thresholds", "average")
+class MulticlassEER(_tasks.MulticlassTask, _curves.EerBase):
+    """Computes each class's equal error rate."""
 
 
-class MultilabelEER(_tasks.Multilabel, _curves.Eer, takes="thresholds"):
-    """For each label, the equal error rate."""
+@_takes("thresholds")
+class MultilabelEER(_tasks.MultilabelTask, _curves.EerBase):
+    """Computes each label's equal error rate."""
 
 
-class EER(
-    _Front,
-    of=(BinaryEER, MulticlassEER, MultilabelEER),
-    takes="thresholds num_classes num_labels average",
-):
-    """For the task given, the equal error rate."""
+@_chooses_task(
+    "thresholds",
+    "num_classes",
+    "num_labels",
+    "average",
+    among=(BinaryEER, MulticlassEER, MultilabelEER),
+)
+class EER(_Metric):
+    """Makes the binary, multiclass or multilabel `EER`, as `task` says."""
 
 
-class BinaryLogAUC(
-    _tasks.Binary, _answers.LogAuc, takes="fpr_range thresholds", validate_args=False
-):
-    """The ROC area over the logarithm of the FPR."""
+@_takes("fpr_range", "thresholds", validate_args=False)
+class BinaryLogAUC(_tasks.BinaryTask, _values.LogAucBase):
+    """Computes the ROC area over the logarithm of the FPR."""
 
 
-class MulticlassLogAUC(_tasks.Multiclass, _answers.LogAuc, takes="fpr_range average thresholds"):
-    """For each class against the rest, the ROC area over the logarithm of the FPR."""
+@_takes("fpr_range", "average", "thresholds")
+class MulticlassLogAUC(_tasks.MulticlassTask, _values.LogAucBase):
+    """Computes each class's ROC area over the logarithm of the FPR."""
 
 
-class MultilabelLogAUC(_tasks.Multilabel, _answers.LogAuc, takes="fpr_range average thresholds"):
-    """For each label, the ROC area over the logarithm of the FPR."""
+@_takes("fpr_range", "average", "thresholds")
+class MultilabelLogAUC(_tasks.MultilabelTask, _values.LogAucBase):
+    """Computes each label's ROC area over the logarithm of the FPR."""
 
 
-class LogAUC(
-    _Front,
-    of=(BinaryLogAUC, MulticlassLogAUC, MultilabelLogAUC),
-    takes="thresholds fpr_range num_classes num_labels",
-):
-    """For the task given, the ROC area over the logarithm of the FPR."""
+@_chooses_task(
+    "thresholds",
+    "fpr_range",
+    "num_classes",
+    "num_labels",
+    among=(BinaryLogAUC, MulticlassLogAUC, MultilabelLogAUC),
+)
+class LogAUC(_Metric):
+    """Makes the binary, multiclass or multilabel `LogAUC`, as `task` says."""
 
 
-class BinaryRecallAtFixedPrecision(
-    _tasks.Binary, _answers.RecallAtPrecision, takes="min_precision thresholds"
-):
-    """The best recall at a precision, and its threshold."""
+@_takes("min_precision", "thresholds")
+class BinaryRecallAtFixedPrecision(_tasks.BinaryTask, _values.RecallAtPrecisionBase):
+    """Computes the best recall at a precision, and its threshold."""
 
 
-class MulticlassRecallAtFixedPrecision(
-    _tasks.Multiclass, _answers.RecallAtPrecision, takes="min_precision thresholds"
-):
-    """For each class against the rest, the best recall at a precision, and its threshold."""
+@_takes("min_precision", "thresholds")
+class MulticlassRecallAtFixedPrecision(_tasks.MulticlassTask, _values.RecallAtPrecisionBase):
+    """Computes each class's best recall at a precision, and its threshold."""
 
 
-class MultilabelRecallAtFixedPrecision(
-    _tasks.Multilabel, _answers.RecallAtPrecision, takes="min_precision thresholds"
-):
-    """For each label, the best recall at a precision, and its threshold."""
+@_takes("min_precision", "thresholds")
+class MultilabelRecallAtFixedPrecision(_tasks.MultilabelTask, _values.RecallAtPrecisionBase):
+    """Computes each label's best recall at a precision, and its threshold."""
 
 
-class RecallAtFixedPrecision(
-    _Front,
-    of=(
+@_chooses_task(
+    "min_precision",
+    "thresholds",
+    "num_classes",
+    "num_labels",
+    among=(
         BinaryRecallAtFixedPrecision,
         MulticlassRecallAtFixedPrecision,
         MultilabelRecallAtFixedPrecision,
     ),
-    takes="min_precision thresholds num_classes num_labels",
-):
-    """For the task given, the best recall at a precision, and its threshold."""
+)
+class RecallAtFixedPrecision(_Metric):
+    """Makes the binary, multiclass or multilabel `RecallAtFixedPrecision`, as `task` says."""
 
 
-class BinaryPrecisionAtFixedRecall(
-    _tasks.Binary, _answers.PrecisionAtRecall, takes="min_recall thresholds"
-):
-    """The best precision at a recall, and its threshold."""
+@_takes("min_recall", "thresholds")
+class BinaryPrecisionAtFixedRecall(_tasks.BinaryTask, _values.PrecisionAtRecallBase):
+    """Computes the best precision at a recall, and its threshold."""
 
 
-class MulticlassPrecisionAtFixedRecall(
-    _tasks.Multiclass, _answers.PrecisionAtRecall, takes="min_recall thresholds"
-):
-    """For each class against the rest, the best precision at a recall, and its threshold."""
+@_takes("min_recall", "thresholds")
+class MulticlassPrecisionAtFixedRecall(_tasks.MulticlassTask, _values.PrecisionAtRecallBase):
+    """Computes each class's best precision at a recall, and its threshold."""
 
 
-class MultilabelPrecisionAtFixedRecall(
-    _tasks.Multilabel, _answers.PrecisionAtRecall, takes="min_recall thresholds"
-):
-    """For each label, the best precision at a recall, and its threshold."""
+@_takes("min_recall", "thresholds")
+class MultilabelPrecisionAtFixedRecall(_tasks.MultilabelTask, _values.PrecisionAtRecallBase):
+    """Computes each label's best precision at a recall, and its threshold."""
 
 
-class PrecisionAtFixedRecall(
-    _Front,
-    of=(
+@_chooses_task(
+    "min_recall",
+    "thresholds",
+    "num_classes",
+    "num_labels",
+    among=(
         BinaryPrecisionAtFixedRecall,
         MulticlassPrecisionAtFixedRecall,
         MultilabelPrecisionAtFixedRecall,
     ),
-    takes="min_recall thresholds num_classes num_labels",
-):
-    """For the task given, the best precision at a recall, and its threshold."""
+)
+class PrecisionAtFixedRecall(_Metric):
+    """Makes the binary, multiclass or multilabel `PrecisionAtFixedRecall`, as `task` says."""
 
 
-class BinarySensitivityAtSpecificity(
-    _tasks.Binary, _answers.SensitivityAt, takes="min_specificity thresholds"
-):
-    """The best sensitivity at a specificity, and its threshold."""
+@_takes("min_specificity", "thresholds")
+class BinarySensitivityAtSpecificity(_tasks.BinaryTask, _values.SensitivityAtSpecificityBase):
+    """Computes the best sensitivity at a specificity, and its threshold."""
 
 
+@_takes("min_specificity", "thresholds")
 class MulticlassSensitivityAtSpecificity(
-    _tasks.Multiclass, _answers.SensitivityAt, takes="min_specificity thresholds"
+    _tasks.MulticlassTask, _values.SensitivityAtSpecificityBase
 ):
-    """For each class against the rest, the best sensitivity at a specificity, and its threshold."""
+    """Computes each class's best sensitivity at a specificity, and its threshold."""
 
 
+@_takes("min_specificity", "thresholds")
 class MultilabelSensitivityAtSpecificity(
-    _tasks.Multilabel, _answers.SensitivityAt, takes="min_specificity thresholds"
+    _tasks.MultilabelTask, _values.SensitivityAtSpecificityBase
 ):
-    """For each label, the best sensitivity at a specificity, and its threshold."""
+    """Computes each label's best sensitivity at a specificity, and its threshold."""
 
 
-class SensitivityAtSpecificity(
-    _Front,
-    of=(
+@_chooses_task(
+    "min_specificity",
+    "thresholds",
+    "num_classes",
+    "num_labels",
+    among=(
         BinarySensitivityAtSpecificity,
         MulticlassSensitivityAtSpecificity,
         MultilabelSensitivityAtSpecificity,
     ),
-    takes="min_specificity thresholds num_classes num_labels",
-):
-    """For the task given, the best sensitivity at a specificity, and its threshold."""
+)
+class SensitivityAtSpecificity(_Metric):
+    """Makes the binary, multiclass or multilabel `SensitivityAtSpecificity`, as `task` says."""
 
 
-class BinarySpecificityAtSensitivity(
-    _tasks.Binary, _answers.SpecificityAt, takes="min_sensitivity thresholds"
-):
-    """The best specificity at a sensitivity, and its threshold."""
+@_takes("min_sensitivity", "thresholds")
+class BinarySpecificityAtSensitivity(_tasks.BinaryTask, _values.SpecificityAtSensitivityBase):
+    """Computes the best specificity at a sensitivity, and its threshold."""
 
 
+@_takes("min_sensitivity", "thresholds")
 class MulticlassSpecificityAtSensitivity(
-    _tasks.Multiclass, _answers.SpecificityAt, takes="min_sensitivity thresholds"
+    _tasks.MulticlassTask, _values.SpecificityAtSensitivityBase
 ):
-    """For each class against the rest, the best specificity at a sensitivity, and its threshold."""
+    """Computes each class's best specificity at a sensitivity, and its threshold."""
 
 
+@_takes("min_sensitivity", "thresholds")
 class MultilabelSpecificityAtSensitivity(
-    _tasks.Multilabel, _answers.SpecificityAt, takes="min_sensitivity thresholds"
+    _tasks.MultilabelTask, _values.SpecificityAtSensitivityBase
 ):
-    """For each label, the best specificity at a sensitivity, and its threshold."""
+    """Computes each label's best specificity at a sensitivity, and its threshold."""
 
 
-class SpecificityAtSensitivity(
-    _Front,
-    of=(
+@_chooses_task(
+    "min_sensitivity",
+    "thresholds",
+    "num_classes",
+    "num_labels",
+    among=(
         BinarySpecificityAtSensitivity,
         MulticlassSpecificityAtSensitivity,
         MultilabelSpecificityAtSensitivity,
     ),
-    takes="min_sensitivity thresholds num_classes num_labels",
-):
-    """For the task given, the best specificity at a sensitivity, and its threshold."""
+)
+class SpecificityAtSensitivity(_Metric):
+    """Makes the binary, multiclass or multilabel `SpecificityAtSensitivity`, as `task` says."""
 
 
-class BinaryCalibrationError(_tasks.Binary, _answers.Calibration, takes="n_bins norm"):
-    """How far probabilities are from the share of positives in their bin."""
+@_takes("n_bins", "norm")
+class BinaryCalibrationError(_tasks.BinaryTask, _values.CalibrationErrorBase):
+    """Computes how far probabilities are from the share of positives in their bin."""
 
 
-class MulticlassCalibrationError(_tasks.TopClass, _answers.Calibration, takes="n_bins norm"):
-    """How far each row's highest probability is from the accuracy in its bin."""
+@_takes("n_bins", "norm")
+class MulticlassCalibrationError(_tasks.TopClassTask, _values.CalibrationErrorBase):
+    """Computes how far each row's highest probability is from the accuracy in its bin."""
 
 
-class CalibrationError(
-    _Front, of=(BinaryCalibrationError, MulticlassCalibrationError), takes="n_bins norm num_classes"
-):
-    """For the task given, the calibration error."""
+@_chooses_task(
+    "n_bins", "norm", "num_classes", among=(BinaryCalibrationError, MulticlassCalibrationError)
+)
+class CalibrationError(_Metric):
+    """Makes `BinaryCalibrationError` or `MulticlassCalibrationError`, as `task` says."""
 
 
-class GroupedAUROC(_tasks.Grouped, _answers.Auc, takes="average max_fpr", average="macro"):
-    """GAUC: the mean of each user's own AUC. Users with only one class are left out.
+@_takes("average", "max_fpr", average="macro")
+class GroupedAUROC(_tasks.GroupedTask, _values.AurocBase):
+    """Computes GAUC, the mean of each user's AUC. Users with only one class are left out.
 
-    They count equally, or with `average="weighted"` by their rows, or by their "positives".
+    Users count equally by default. With `average="weighted"` they count by their rows, and with
+    `average="positives"` by their positive rows.
     """
 
 
@@ -294,6 +337,7 @@ __all__ = sorted({*_stock.__all__, "GroupedAUROC"})
 
 
 def __getattr__(name: str) -> Any:
+    """Return torchmetrics' own class for a name that this module does not define."""
     if name.startswith("_") or not hasattr(_stock, name):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(_stock, name)

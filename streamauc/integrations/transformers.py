@@ -2,19 +2,56 @@
 
 from __future__ import annotations
 
-from typing import Any
+import inspect
+import math
+import sys
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamauc._inputs.columns import to_array
 from streamauc._inputs.options import as_flag, check_choice
-from streamauc.integrations import _tokens
-from streamauc.integrations._outputs import Evaluation
+from streamauc.integrations._outputs import AVERAGES, Evaluation
 
 __all__ = ["ComputeMetrics"]
 
+#: The label that Transformers gives to padding.
+_PADDING_LABEL = -100
+#: This many classes may be a vocabulary. The smallest one is that of a model of bytes.
+_SMALLEST_VOCABULARY = 256
+
+
+class _LabelMatches(NamedTuple):
+    """How often a token's top class was its own label, and how often it was the next token's.
+
+    Only tokens whose label differs from the next count. So a model that knows nothing matches both
+    equally often, and a causal language model matches the next label more often.
+    """
+
+    same_token: int = 0
+    next_token: int = 0
+
+    def with_batch(self, labels: Any, logits: Any) -> _LabelMatches:
+        """Return these counts plus those of a batch."""
+        predicted = to_array(logits.argmax(-1), "the logits")[:, :-1]
+        labels = to_array(labels, "the labels")
+        same_labels = labels[:, :-1]
+        next_labels = labels[:, 1:]
+        counts = (same_labels != next_labels) & (same_labels >= 0) & (next_labels >= 0)
+        return _LabelMatches(
+            self.same_token + int(np.count_nonzero(counts & (predicted == same_labels))),
+            self.next_token + int(np.count_nonzero(counts & (predicted == next_labels))),
+        )
+
+    def favour_next_token(self) -> bool:
+        """Return whether the next label matches over twice as often, and not by chance."""
+        lead = self.next_token - self.same_token
+        standard_error = math.sqrt(self.same_token + self.next_token)
+        return lead > self.same_token and lead > 3 * standard_error
+
 
 class ComputeMetrics:
-    """Pass as `compute_metrics`, with `batch_eval_metrics=True`. Logs `eval_auc` and the rest.
+    """Logs `eval_auc` and the rest. Pass it as `compute_metrics`, with `batch_eval_metrics=True`.
 
     Two columns of logits are one binary score: the second minus the first. Labels of -100 are
     skipped. The `Trainer` has gathered every rank's rows already, so nothing is merged here.
@@ -24,7 +61,7 @@ class ComputeMetrics:
             the logits.
         softmax: Whether to apply softmax to more than two columns. Scores outside [0, 1] are an
             error until it is set. False makes the second of two columns the score as it is.
-        average: For several classes or labels.
+        average: How to average over several classes or labels.
         class_axis: The axis of the outputs that runs over the classes; by default, the last.
         shift: Whether the logits at each place predict the next token, as a causal language
             model's do. Those of such a model are an error until it is set.
@@ -34,8 +71,9 @@ class ComputeMetrics:
         accumulator: That of the last finished evaluation, or None.
     """
 
+    # Pickles of earlier releases lack these attributes.
     _shift: bool | None = None
-    _hits = _tokens.Hits()
+    _matches = _LabelMatches()
 
     def __init__(
         self,
@@ -47,20 +85,20 @@ class ComputeMetrics:
         shift: bool | None = None,
         **settings: Any,
     ) -> None:
-        check_choice(average, "average", "macro", "weighted", "micro", "samples")
-        self._options, self._average = (
-            (task, softmax, {"ignore_label": -100} | settings, class_axis),
-            average,
-        )
+        check_choice(average, "average", *AVERAGES)
+        settings = {"ignore_label": _PADDING_LABEL} | settings
+        #: The positional arguments of each `Evaluation`.
+        self._options = (task, softmax, settings, class_axis)
+        self._average = average
         self._shift = None if shift is None else as_flag(shift, "shift")
         self.accumulator: Any = None
         self.reset()
         self._evaluation.check_settings()
 
     def reset(self) -> None:
-        """Forget an evaluation that was interrupted. One that ends, or fails here, is forgotten."""
+        """Forget an interrupted evaluation. One that ends, or fails in here, needs no reset."""
         self._evaluation = Evaluation(*self._options, logits=True)
-        self._hits = _tokens.Hits()
+        self._matches = _LabelMatches()
 
     def __call__(self, prediction: Any, compute_result: bool = True) -> dict[str, float]:
         """Add a batch. The `Trainer` calls this.
@@ -70,38 +108,45 @@ class ComputeMetrics:
             compute_result: Whether this is the last batch.
 
         Returns:
-            After the last batch the summary, and before it nothing.
+            After the last batch the summary, and before it an empty dict.
         """
-        evaluation, logits = self._evaluation, prediction.predictions
-        hits = self._hits
+        # The evaluation is put back only if it goes on, so an error leaves no rows behind.
+        evaluation = self._evaluation
+        matches = self._matches
         self.reset()
-        # Some models return their hidden states after the logits.
-        logits = logits[0] if isinstance(logits, tuple) else logits
+
         labels = prediction.label_ids
+        logits = prediction.predictions
+        if isinstance(logits, tuple):  # Some models return their hidden states after the logits.
+            logits = logits[0]
         if self._shift:
             labels, logits = _shifted(labels, logits)
-        elif self._shift is None and _is_by_token(labels, logits):
-            hits = _checked_not_causal(labels, logits, hits)
+        elif self._shift is None and _has_a_label_per_token(labels, logits):
+            matches = _check_not_causal(labels, logits, matches)
         evaluation.update(labels, logits)
+
         if not compute_result:
             self._evaluation = evaluation
-            self._hits = hits
+            self._matches = matches
             return {}
-        if hits.predict_the_next:
+        if matches.favour_next_token():
             raise _needs_shift("the logits predict the next label better than their own")
         self.accumulator = evaluation.accumulator
         return evaluation.summary(self._average)
 
 
-def _is_by_token(labels: Any, logits: Any) -> bool:
+def _has_a_label_per_token(labels: Any, logits: Any) -> bool:
+    """Return whether labels are (rows, tokens), and logits are (rows, tokens, classes)."""
     shape = tuple(getattr(logits, "shape", ()))
-    if isinstance(labels, dict | tuple):
+    if isinstance(labels, dict | tuple) or len(shape) != 3:
         return False
-    return len(shape) == 3 and np.shape(labels) == shape[:2] and shape[1] > 1
+    rows, tokens, _ = shape
+    return bool(np.shape(labels) == (rows, tokens) and tokens > 1)
 
 
 def _shifted(labels: Any, logits: Any) -> tuple[Any, Any]:
-    if not _is_by_token(labels, logits):
+    """Pair the logits of each token with the label of the next."""
+    if not _has_a_label_per_token(labels, logits):
         raise ValueError(
             "shift=True needs labels of shape (rows, tokens), and logits with a further axis "
             "for the vocabulary; leave it out for other models"
@@ -109,20 +154,43 @@ def _shifted(labels: Any, logits: Any) -> tuple[Any, Any]:
     return labels[:, 1:], logits[:, :-1]
 
 
-def _checked_not_causal(labels: Any, logits: Any, hits: _tokens.Hits) -> _tokens.Hits:
-    """Where the model cannot say what it is, also count this batch's hits."""
-    causal = _tokens.model_is_causal()
-    if causal:
-        raise _needs_shift("the model is a causal language model")
-    if causal is not None:
-        return hits
-    if logits.shape[-1] >= _tokens.LEAST_VOCABULARY:
-        raise _needs_shift(f"the {logits.shape[-1]:,} classes may be a vocabulary")
-    return hits.plus(labels, logits)
+def _check_not_causal(labels: Any, logits: Any, matches: _LabelMatches) -> _LabelMatches:
+    """Refuse the logits of a causal language model, which belong to the next token's label.
+
+    They have the same shape as those of token classification, so the model is asked. If it cannot
+    be, the batch is added to the matches, which are returned and judged after the last batch.
+    """
+    model = _model_of_calling_trainer()
+    if model is not None:
+        if model.can_generate() and not model.config.is_encoder_decoder:
+            raise _needs_shift("the model is a causal language model")
+        return matches
+    classes = logits.shape[-1]
+    if classes >= _SMALLEST_VOCABULARY:
+        raise _needs_shift(f"the {classes:,} classes may be a vocabulary")
+    return matches.with_batch(labels, logits)
+
+
+def _model_of_calling_trainer() -> Any:
+    """Find a `Trainer` on the call stack, and return its Transformers model, or else None.
+
+    The `Trainer` does not pass its model to `compute_metrics`, so there is no other way to it.
+    """
+    trainer_module = sys.modules.get("transformers.trainer")
+    if trainer_module is None:
+        return None
+    frame = inspect.currentframe()
+    while frame is not None:
+        if frame.f_globals is vars(trainer_module):
+            model = getattr(frame.f_locals.get("self"), "model", None)
+            if hasattr(model, "can_generate"):
+                return model
+        frame = frame.f_back
+    return None
 
 
 def _needs_shift(cause: str) -> ValueError:
-    # Shifting unasked would be wrong where the caller has shifted already.
+    """Return the error that asks for `shift`. To shift unasked is wrong if the caller did so."""
     return ValueError(
         f"{cause}; pass shift=True if the logits at each place predict the next token, or "
         "shift=False if they belong to the label at the same place"

@@ -1,98 +1,153 @@
-"""Keras' three areas, in operations that compile. Cells run from the highest score down."""
+"""The areas under Keras' three curves, and how far each may be off, in operations that compile.
+
+Each tensor has a row for each label. Its cells run from the highest score down, so a cell is the
+step of the curve between two thresholds.
+"""
 
 from typing import Any, NamedTuple
 
 from streamauc.integrations._keras.backends import ops
-from streamauc.integrations._keras.fixed_cells import BLOCK
+from streamauc.integrations._keras.fixed_cells import BLOCK_SIZE
 
 CURVES = ("ROC", "PR", "PRGAIN")
-#: How each method makes one height of those at a cell's two ends.
-HEIGHTS = {
-    "interpolation": lambda before, after: (before + after) / 2,
-    "minoring": ops.minimum,
-    "majoring": ops.maximum,
-}
-#: The same for a height that only rises, as a share of the way from one end to the other.
-_THROUGH = {"interpolation": 0.5, "minoring": 0.0, "majoring": 1.0}
+SUMMATION_METHODS = ("interpolation", "minoring", "majoring")
+
+#: A ROC curve only rises, so a method's height lies at this share of a cell's rise.
+_SHARE_OF_RISE = {"interpolation": 0.5, "minoring": 0.0, "majoring": 1.0}
 
 
-class Shares(NamedTuple):
-    """Each cell's share of each class, which no scale of the weights can overflow."""
+class CellShares(NamedTuple):
+    """Each cell's share of each class. Unlike counts, no scale of the weights overflows these."""
 
-    neg: Any
-    pos: Any
-    totals: list[Any]
-
-    @classmethod
-    def of(cls, *counts: Any) -> "Shares":
-        totals = [_total(side)[:, None] for side in counts]
-        neg, pos = (
-            side / ops.where(own > 0, own, 1.0) for side, own in zip(counts, totals, strict=True)
-        )
-        return cls(neg, pos, totals)
+    negatives: Any
+    positives: Any
+    #: The total weight of each class, as a column with a row for each label.
+    total_negatives: Any
+    total_positives: Any
 
 
-def areas(shares: Shares, curve: str, method: str) -> Any:
-    """Give each label's area, which is NaN where it is undefined."""
-    neg, pos, totals = shares
-    recall, height = _before(pos), HEIGHTS[method]
+def to_shares(negatives: Any, positives: Any) -> CellShares:
+    """Divide each class's counts by their total."""
+    total_negatives = _sum_of_cells(negatives)[:, None]
+    total_positives = _sum_of_cells(positives)[:, None]
+    return CellShares(
+        negatives / ops.where(total_negatives > 0, total_negatives, 1.0),
+        positives / ops.where(total_positives > 0, total_positives, 1.0),
+        total_negatives,
+        total_positives,
+    )
+
+
+def areas(cells: CellShares, curve: str, method: str) -> Any:
+    """Return each label's area, which is NaN where it is undefined."""
     if curve == "ROC":
-        each = neg * (recall + pos * _THROUGH[method])
+        cell_areas = _roc_areas(cells, method)
     elif curve == "PR":
-        odds = ops.divide_no_nan(*totals)
-        flagged, step = recall + _before(neg) * odds, pos + neg * odds
-        if method == "interpolation":  # Davis and Goadrich: both classes grow evenly in a cell
-            slope = ops.divide_no_nan(pos, step)
-            growth = ops.log1p(ops.divide_no_nan(step, flagged))
-            each = slope * (pos + (recall - slope * flagged) * growth)
-        else:
-            ends = (recall, flagged), (recall + pos, flagged + step)
-            each = pos * height(*(ops.divide_no_nan(*end) for end in ends))
+        cell_areas = _pr_areas(cells, method)
     else:
-        fpr, odds = _before(neg), ops.divide_no_nan(totals[1], totals[0])
-        start, end = _gains(recall, fpr, odds), _gains(recall + pos, fpr + neg, odds)
-        each = (end[0] - start[0]) * height(start[1], end[1])
-    defined = (totals[1] > 0) & ((totals[0] > 0) | (curve == "PR"))
-    return ops.where(defined[:, 0], _total(each), float("nan"))
+        cell_areas = _pr_gain_areas(cells, method)
+    is_defined = cells.total_positives > 0
+    if curve != "PR":
+        is_defined = is_defined & (cells.total_negatives > 0)
+    return ops.where(is_defined[:, 0], _sum_of_cells(cell_areas), float("nan"))
 
 
-def doubts(shares: Shares, untied: Any, curve: str) -> Any:
-    """Give about how far each label's area could move, were the rows in a cell in another order.
+def _roc_areas(cells: CellShares, method: str) -> Any:
+    """Return the area under each cell's step of the ROC curve."""
+    recall = _sum_before(cells.positives)
+    return cells.negatives * (recall + cells.positives * _SHARE_OF_RISE[method])
 
-    `untied` is the share of each cell's pairs that could have another.
+
+def _pr_areas(cells: CellShares, method: str) -> Any:
+    """Return the area under each cell's step of the precision-recall curve."""
+    # Rows are measured here in units of all positives, so that precision is recall / flagged.
+    negatives_per_positive = ops.divide_no_nan(cells.total_negatives, cells.total_positives)
+    recall = _sum_before(cells.positives)
+    flagged = recall + _sum_before(cells.negatives) * negatives_per_positive
+    in_cell = cells.positives + cells.negatives * negatives_per_positive
+    if method == "interpolation":
+        # As in Davis and Goadrich (2006), both classes grow evenly within a cell.
+        slope = ops.divide_no_nan(cells.positives, in_cell)
+        log_growth = ops.log1p(ops.divide_no_nan(in_cell, flagged))
+        return slope * (cells.positives + (recall - slope * flagged) * log_growth)
+    precision_before = ops.divide_no_nan(recall, flagged)
+    precision_after = ops.divide_no_nan(recall + cells.positives, flagged + in_cell)
+    return cells.positives * _height(precision_before, precision_after, method)
+
+
+def _pr_gain_areas(cells: CellShares, method: str) -> Any:
+    """Return the area under each cell's step of Flach and Kull's precision-recall-gain curve."""
+    positives_per_negative = ops.divide_no_nan(cells.total_positives, cells.total_negatives)
+    recall_before = _sum_before(cells.positives)
+    recall_after = recall_before + cells.positives
+    recall_gain_before = _recall_gain(recall_before, positives_per_negative)
+    recall_gain_after = _recall_gain(recall_after, positives_per_negative)
+
+    fpr_before = _sum_before(cells.negatives)
+    precision_gain_before = 1 - ops.divide_no_nan(fpr_before, recall_before)
+    precision_gain_after = 1 - ops.divide_no_nan(fpr_before + cells.negatives, recall_after)
+    height = _height(precision_gain_before, precision_gain_after, method)
+    return (recall_gain_after - recall_gain_before) * height
+
+
+def _recall_gain(recall: Any, positives_per_negative: Any) -> Any:
+    """Return the recall gain, or 0 where that is negative."""
+    gain = 1 - positives_per_negative * ops.divide_no_nan(1 - recall, recall)
+    return ops.where(recall > 0, ops.maximum(gain, 0.0), 0.0)
+
+
+def _height(before: Any, after: Any, method: str) -> Any:
+    """Return the height that a summation method gives a cell, from those at its two ends."""
+    if method == "minoring":
+        return ops.minimum(before, after)
+    if method == "majoring":
+        return ops.maximum(before, after)
+    return (before + after) / 2
+
+
+def max_errors(cells: CellShares, untied_shares: Any, curve: str) -> Any:
+    """Return about how far each label's area could move if each cell's rows were reordered.
+
+    `untied_shares` is the share of each cell's pairs that do not tie, and so have an order.
     """
-    neg, pos, totals = shares
     if curve == "ROC":
-        return _total(untied * neg * pos) / 2
-    # Halfway through a cell's positives, none of its negatives may be flagged, or all.
-    start, fpr, odds = _before(pos), _before(neg), ops.divide_no_nan(*totals)
-    recall = start + pos / 2
+        return _sum_of_cells(untied_shares * cells.negatives * cells.positives) / 2
+
+    # Halfway through a cell's positives, none of its negatives may be flagged, or all of them.
+    recall_before = _sum_before(cells.positives)
+    recall = recall_before + cells.positives / 2
+    negatives_per_positive = ops.divide_no_nan(cells.total_negatives, cells.total_positives)
     if curve == "PR":
-        best, worst = (ops.divide_no_nan(recall, recall + x * odds) for x in (fpr, fpr + neg))
-        each = pos * (best - worst)
+        fpr_before = _sum_before(cells.negatives)
+        fpr_after = fpr_before + cells.negatives
+        best = ops.divide_no_nan(recall, recall + fpr_before * negatives_per_positive)
+        worst = ops.divide_no_nan(recall, recall + fpr_after * negatives_per_positive)
+        ranges = cells.positives * (best - worst)
     else:
-        ends = (_gains(x, fpr, ops.divide_no_nan(1.0, odds))[0] for x in (start + pos, start))
-        each = ops.subtract(*ends) * ops.divide_no_nan(neg, recall)
-    return _total(untied * each) / 2
+        positives_per_negative = ops.divide_no_nan(1.0, negatives_per_positive)
+        gain_before = _recall_gain(recall_before, positives_per_negative)
+        gain_after = _recall_gain(recall_before + cells.positives, positives_per_negative)
+        ranges = (gain_after - gain_before) * ops.divide_no_nan(cells.negatives, recall)
+    return _sum_of_cells(untied_shares * ranges) / 2
 
 
-def _gains(recall: Any, fpr: Any, odds: Any) -> tuple[Any, Any]:
-    """Flach and Kull's recall gain, from 0 up, and precision gain."""
-    gain = ops.maximum(1 - odds * ops.divide_no_nan(1 - recall, recall), 0.0)
-    return ops.where(recall > 0, gain, 0.0), 1 - ops.divide_no_nan(fpr, recall)
+# Sums run within each block of cells and then across the blocks, so that little is rounded off.
 
 
-def _blocks(cells: Any) -> Any:
-    return ops.reshape(cells, (cells.shape[0], -1, BLOCK))
+def _in_blocks(values: Any) -> Any:
+    """Reshape (labels, cells) to (labels, blocks, cells of a block)."""
+    return ops.reshape(values, (values.shape[0], -1, BLOCK_SIZE))
 
 
-def _total(cells: Any) -> Any:
-    return ops.sum(ops.sum(_blocks(cells), axis=2), axis=1)
+def _sum_of_cells(values: Any) -> Any:
+    """Return each label's sum over all its cells."""
+    return ops.sum(ops.sum(_in_blocks(values), axis=2), axis=1)
 
 
-def _before(cells: Any) -> Any:
-    """The sum of the cells before each."""
-    blocks = _blocks(cells)
-    within = ops.cumsum(blocks, axis=2)
-    across = ops.cumsum(within[:, :, -1:], axis=1) - within[:, :, -1:]
-    return ops.reshape(within - blocks + across, cells.shape)
+def _sum_before(values: Any) -> Any:
+    """Return, for each cell, the sum over the cells before it."""
+    blocks = _in_blocks(values)
+    up_to_cell = ops.cumsum(blocks, axis=2)
+    block_sums = up_to_cell[:, :, -1:]
+    before_block = ops.cumsum(block_sums, axis=1) - block_sums
+    return ops.reshape(up_to_cell - blocks + before_block, values.shape)

@@ -1,4 +1,4 @@
-"""What `keras.ops` cannot do alike, or quickly, on every backend."""
+"""The tensor operations of the Keras metric, where `keras.ops` is slow, inexact or lacks one."""
 
 import math
 import sys
@@ -7,46 +7,59 @@ from typing import Any
 import keras
 
 
-class _Operations:
-    """`keras.ops`, but for some of torch's own. Uncompiled, checks would take most of the time."""
+class _TorchOperations:
+    """`keras.ops` for the torch backend, with torch's own functions in place of some.
+
+    Keras does not compile a step on torch by default, and then its checks of each operation's
+    arguments would take most of the metric's time.
+    """
 
     def __init__(self) -> None:
-        if keras.backend.backend() != "torch":
-            return
         torch = sys.modules["torch"]
         for name in ("abs", "cumsum", "isfinite", "isnan", "reshape", "stack", "sum", "where"):
             setattr(self, name, getattr(torch, name))
-        self.take = lambda values, places, axis: values.index_select(axis, places)
-        self.scatter_update = lambda old, places, new: old.index_put((places[:, 0],), new)
-        # Keras would count in float32 here.
-        self.segment_sum = lambda new, places, size: new.new_zeros(size, *new.shape[1:]).index_add_(
-            0, places, new
-        )
-        self.segment_max = lambda new, places, size: new.new_full(
-            (size,), -math.inf
-        ).scatter_reduce_(0, places.long(), new, "amax")
+
+    def take(self, values: Any, indices: Any, axis: int) -> Any:
+        """Return the values at a flat list of indices."""
+        return values.index_select(axis, indices)
+
+    def scatter_update(self, values: Any, indices: Any, updates: Any) -> Any:
+        """Return a copy of flat values, with updates at a column of indices."""
+        return values.index_put((indices[:, 0],), updates)
+
+    def segment_sum(self, values: Any, segments: Any, count: int) -> Any:
+        """Sum the values of each segment in their own type. Keras would count in float32."""
+        return values.new_zeros(count, *values.shape[1:]).index_add_(0, segments, values)
+
+    def segment_max(self, values: Any, segments: Any, count: int) -> Any:
+        """Return the highest value of each segment, or minus infinity if it has none."""
+        highest = values.new_full((count,), -math.inf)
+        return highest.scatter_reduce_(0, segments.long(), values, "amax")
 
     def __getattr__(self, name: str) -> Any:
         return getattr(keras.ops, name)
 
 
-ops: Any = _Operations()
+ops: Any = _TorchOperations() if keras.backend.backend() == "torch" else keras.ops
 
 
 def bits_of(floats: Any) -> Any:
-    """Read float32 numbers as int32."""
+    """Return the bits of float32 numbers, as int32."""
     backend = keras.backend.backend()
     if backend == "tensorflow":
-        return sys.modules[backend].bitcast(floats, "int32")
-    return floats.view(sys.modules[backend].int32 if backend == "torch" else "int32")
+        return sys.modules["tensorflow"].bitcast(floats, "int32")
+    if backend == "torch":
+        return floats.view(sys.modules["torch"].int32)
+    return floats.view("int32")
 
 
 def has_values(tensor: Any) -> bool:
-    """Whether this is a real result, and not a placeholder in a step that is being compiled."""
+    """Return whether this is a real result, and not a placeholder in a step being compiled."""
     backend = keras.backend.backend()
-    module = sys.modules[backend]
     if backend == "tensorflow":
-        return bool(module.executing_eagerly())
+        return bool(sys.modules["tensorflow"].executing_eagerly())
     if backend == "torch":
-        return not (module.compiler.is_compiling() or tensor.is_meta)
-    return backend != "jax" or not isinstance(tensor, module.core.Tracer)
+        return not (sys.modules["torch"].compiler.is_compiling() or tensor.is_meta)
+    if backend == "jax":
+        return not isinstance(tensor, sys.modules["jax"].core.Tracer)
+    return True

@@ -1,18 +1,19 @@
-"""The variables of the Keras metric: counts in fixed cells, and each cell's two ends."""
+"""The variables of the Keras metric: the counts in its fixed cells, and each cell's two ends.
 
-from typing import Any
+All variables are float32, which every device has. Saved models hold them in the order in which
+they are made, so neither that order nor their shapes can change.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamauc import BinaryAccumulator, Buckets
 from streamauc.integrations._keras.backends import ops
-from streamauc.integrations._keras.fixed_cells import Cells
-from streamauc.integrations._keras.ties import Ties
+from streamauc.integrations._keras.fixed_cells import FixedCells
+from streamauc.integrations._keras.ties import CellRows, TieCounts
 
-_TINY = float(np.finfo(np.float32).tiny)
-#: What each label totals: rows, bad rows, rows whose weight is not 1, and each class's squared
-#: weights.
-_ROWS, _BAD, _WEIGHTED, _SQUARES = 0, 1, 2, slice(3, 5)
+_SMALLEST_NORMAL = float(np.finfo(np.float32).tiny)
 
 BAD_VALUES = (
     "the metric was given a NaN score, a label other than 0 or 1, or a weight that is negative or "
@@ -20,137 +21,249 @@ BAD_VALUES = (
 )
 
 
+class _LabelTotals(NamedTuple):
+    """What is summed over all rows of a label. The fields are the rows of a variable."""
+
+    rows: Any
+    bad_rows: Any
+    #: The rows whose weight is not 1.
+    weighted_rows: Any
+    negative_squared_weights: Any
+    positive_squared_weights: Any
+
+
+class _PreciseSum(NamedTuple):
+    """A float32 sum, with what was rounded off it. Counts stay exact in it up to 2**48."""
+
+    value: Any
+    rounded_off: Any
+
+    def plus(self, amount: Any, correction: Any = 0.0) -> "_PreciseSum":
+        """Add an amount by Knuth's two-sum. `correction` is a further, much smaller amount."""
+        total = self.value + amount
+        added = total - self.value
+        error = (self.value - (total - added)) + (amount - added)
+        remainder = error + self.rounded_off + correction
+        value = total + remainder
+        return _PreciseSum(value, remainder - (value - total))
+
+    def to_tensors(self) -> "_PreciseSum":
+        """Read a sum whose two parts are variables."""
+        return _PreciseSum(
+            ops.convert_to_tensor(self.value), ops.convert_to_tensor(self.rounded_off)
+        )
+
+    def to_numpy(self) -> Any:
+        """Return the sum on the host, in float64."""
+        return _to_numpy(self.value) + _to_numpy(self.rounded_off)
+
+
 class CellCounts:
-    """All are float32, which every device has. A sum is its value and what was rounded off."""
+    """Counts the rows of each label in fixed cells.
 
-    def __init__(self, metric: Any, labels: int) -> None:
-        def variable(name: str, *shape: int, start: Any = "zeros") -> Any:
-            own = metric.add_variable(shape, start, "float32", name=name)
+    The cells of all labels lie in one flat list, label after label. The counts have that list
+    twice: for the negatives, and then for the positives. An index into the counts is a "slot".
+
+    Args:
+        metric: The Keras metric that is to own the variables.
+        num_labels: How many labels are counted separately.
+    """
+
+    def __init__(self, metric: Any, num_labels: int) -> None:
+        def make_variable(name: str, *shape: int, initializer: Any = "zeros") -> Any:
+            variable = metric.add_variable(shape, initializer, "float32", name=name)
             # Inside a layer of half precision, Keras would round it.
-            own._autocast = False  # noqa: SLF001
-            return own
+            variable._autocast = False  # noqa: SLF001
+            return variable
 
-        self.labels, self._cells = labels, Cells(labels)
-        size = 2 * labels * self._cells.count
-        self._counts = variable("counts", size), variable("counts_rounded_off", size)
-        self._totals = variable("totals", 5, labels), variable("totals_rounded_off", 5, labels)
-        #: Minus each cell's lowest score, and then its highest.
-        self._ends = variable("ends", size, start=_lowest)
-        #: tf.distribute reads any variable as the sum over its replicas, so this counts them.
-        self._replicas = variable("replicas")
-        self._ties = Ties(variable, size // 2)
+        self.num_labels = num_labels
+        self._cells = FixedCells(num_labels)
+        self._num_cells = num_labels * self._cells.count
+        self._num_slots = 2 * self._num_cells
+        self._counts = _PreciseSum(
+            make_variable("counts", self._num_slots),
+            make_variable("counts_rounded_off", self._num_slots),
+        )
+        self._totals = _PreciseSum(
+            make_variable("totals", len(_LabelTotals._fields), num_labels),
+            make_variable("totals_rounded_off", len(_LabelTotals._fields), num_labels),
+        )
+        #: Every cell's lowest score, negated, and then its highest. One maximum updates both.
+        self._ends = make_variable("ends", self._num_slots, initializer=_minus_infinity)
+        #: Each replica sets this to 1, and tf.distribute reads it as the sum over the replicas.
+        self._replicas = make_variable("replicas")
+        self._ties = TieCounts(make_variable, self._num_cells)
 
     def reset(self) -> None:
-        for own in (*self._counts, *self._totals, self._replicas, *self._ties.variables):
-            own.assign(ops.zeros(own.shape, "float32"))
-        self._ends.assign(_lowest(self._ends.shape))
+        """Forget all rows."""
+        for variable in (*self._counts, *self._totals, self._replicas, *self._ties.variables):
+            variable.assign(ops.zeros(variable.shape, "float32"))
+        self._ends.assign(_minus_infinity(self._ends.shape))
 
     def add(self, truth: Any, scores: Any, weights: Any) -> None:
-        """Take matrices with a column for each label. The weights may be None."""
-        if getattr(scores, "is_meta", False):  # torch is only working out shapes
+        """Add a batch, as matrices with a column for each label. The weights may be None."""
+        if getattr(scores, "is_meta", False):  # torch is only working out shapes.
             return
-        positive, half = truth == 1, self.labels * self._cells.count
-        good = (positive | (truth == 0)) & ~ops.isnan(scores)
-        bad = ~good
-        if weights is not None:
-            good = good & ops.isfinite(weights) & (weights > 0)
-            bad = ~good & (weights != 0)
-        amounts = ops.cast(good, "float32") if weights is None else ops.where(good, weights, 0.0)
-        squares = (ops.where(side, amounts * amounts, 0.0) for side in (~positive, positive))
-        each = [ops.cast(own, "float32") for own in (good, bad, good & (amounts != 1), *squares)]
-        totals = _sum(map(ops.convert_to_tensor, self._totals), ops.sum(ops.stack(each), axis=1))
-        for variable, new in zip(self._totals, totals, strict=True):
-            variable.assign(new)
-
-        # Devices disagree on whether subnormal numbers are 0, so here they are.
-        scores = _flat(ops.where(good & (ops.abs(scores) >= _TINY), scores, 0.0))
-        cells = ops.reshape(self._cells.of(scores), (-1, self.labels))
-        cells = _flat(cells + ops.arange(0, half, self._cells.count, dtype="int32"))
-        good, places = _flat(good), cells + half * _flat(ops.cast(positive, "int32"))
-
-        def in_its_place(values: Any) -> Any:
-            """For each row, the sum over all that share its place."""
-            return ops.take(ops.segment_sum(values, places, 2 * half), places, axis=0)
-
-        rows = in_its_place(ops.cast(good, "int32"))
-        sums = ops.cast(rows, "float32")
-        if weights is None:
-            rest = ops.cast(rows - ops.cast(sums, "int32"), "float32")
+        is_positive = truth == 1
+        is_counted = (is_positive | (truth == 0)) & ~ops.isnan(scores)
+        is_weighted = weights is not None
+        if is_weighted:
+            is_counted = is_counted & ops.isfinite(weights) & (weights > 0)
+            is_bad = ~is_counted & (weights != 0)
+            weights = ops.where(is_counted, weights, 0.0)
         else:
-            # A long float32 sum drifts. That of the differences from its mean says how far.
-            means = in_its_place(_flat(amounts)) / ops.maximum(sums, 1.0)
-            sums, rest = means * sums, in_its_place(ops.where(good, _flat(amounts) - means, 0.0))
-        before = list(map(ops.convert_to_tensor, self._counts))
-        self._ties.add(scores, _flat(amounts), cells, _flat(positive), before[0])
-        after = _sum([ops.take(own, places, axis=0) for own in before], sums, rest)
-        for variable, old, new in zip(self._counts, before, after, strict=True):
-            variable.assign(ops.scatter_update(old, places[:, None], new))
+            is_bad = ~is_counted
+            weights = ops.cast(is_counted, "float32")
+        self._add_totals(is_counted, is_bad, is_positive, weights)
 
-        ends = ops.concatenate([ops.where(good, side, -np.inf) for side in (-scores, scores)])
-        ends = ops.segment_max(ends, ops.concatenate([cells, cells + half]), 2 * half)
-        self._ends.assign(ops.maximum(self._ends, ends))
+        # Devices disagree on whether subnormal numbers are 0, so here they are made so.
+        scores = _flat(ops.where(is_counted & (ops.abs(scores) >= _SMALLEST_NORMAL), scores, 0.0))
+        rows = CellRows(scores, _flat(weights), _flat(is_positive), self._cells_of(scores))
+        is_counted = _flat(is_counted)
+        old_counts = self._counts.to_tensors()
+        self._ties.add(rows, old_counts.value)
+        self._add_counts(rows, is_counted, is_weighted, old_counts)
+        self._widen_ends(rows, is_counted)
         self._replicas.assign(1.0)
 
-    def counts(self) -> tuple[Any, Any]:
-        """The negatives and the positives, with a row of cells for each label."""
-        both = ops.reshape(ops.convert_to_tensor(self._counts[0]), (2, self.labels, -1))
-        return both[0], both[1]
+    def _add_totals(self, is_counted: Any, is_bad: Any, is_positive: Any, weights: Any) -> None:
+        """Add a batch's matrices to each label's totals."""
+        squared_weights = weights * weights
+        of_each_row = _LabelTotals(
+            rows=ops.cast(is_counted, "float32"),
+            bad_rows=ops.cast(is_bad, "float32"),
+            weighted_rows=ops.cast(is_counted & (weights != 1), "float32"),
+            negative_squared_weights=ops.where(is_positive, 0.0, squared_weights),
+            positive_squared_weights=ops.where(is_positive, squared_weights, 0.0),
+        )
+        totals = self._totals.to_tensors().plus(ops.sum(ops.stack(list(of_each_row)), axis=1))
+        self._totals.value.assign(totals.value)
+        self._totals.rounded_off.assign(totals.rounded_off)
 
-    def untied(self) -> Any:
-        """The share of each cell's pairs whose order is unknown, with a row for each label."""
-        shares = self._ties.untied(ops.convert_to_tensor(self._counts[0]))
-        return ops.reshape(shares, (self.labels, -1))
+    def _cells_of(self, scores: Any) -> Any:
+        """Return the cell of each score of a flattened matrix, among the cells of all labels."""
+        within_label = ops.reshape(self._cells.cells_of(scores), (-1, self.num_labels))
+        first_cells = ops.arange(0, self._num_cells, self._cells.count, dtype="int32")
+        return _flat(within_label + first_cells)
+
+    def _add_counts(
+        self, rows: CellRows, is_counted: Any, is_weighted: bool, old_counts: _PreciseSum
+    ) -> None:
+        """Add the rows' weights to their slots.
+
+        Each row works out the new count of its slot, so the precise sum is taken only for slots
+        that the batch touches. Rows that share a slot write the same count to it.
+        """
+        slots = rows.cells + self._num_cells * ops.cast(rows.is_positive, "int32")
+        rows_in_slot = self._sum_in_slot(ops.cast(is_counted, "int32"), slots)
+        amounts = ops.cast(rows_in_slot, "float32")
+        if is_weighted:
+            # A long float32 sum drifts. The sum of the differences from its mean says how far.
+            means = self._sum_in_slot(rows.weights, slots) / ops.maximum(amounts, 1.0)
+            amounts = means * amounts
+            corrections = self._sum_in_slot(ops.where(is_counted, rows.weights - means, 0.0), slots)
+        else:
+            # Past 2**24, float32 rounds a number of rows.
+            corrections = ops.cast(rows_in_slot - ops.cast(amounts, "int32"), "float32")
+
+        old_in_slot = _PreciseSum(
+            ops.take(old_counts.value, slots, axis=0),
+            ops.take(old_counts.rounded_off, slots, axis=0),
+        )
+        new_in_slot = old_in_slot.plus(amounts, corrections)
+        for variable, old, new in zip(self._counts, old_counts, new_in_slot, strict=True):
+            variable.assign(ops.scatter_update(old, slots[:, None], new))
+
+    def _sum_in_slot(self, values: Any, slots: Any) -> Any:
+        """Replace each row's value with the sum over all rows that share its slot."""
+        return ops.take(ops.segment_sum(values, slots, self._num_slots), slots, axis=0)
+
+    def _widen_ends(self, rows: CellRows, is_counted: Any) -> None:
+        """Move each cell's lowest and highest score out to take in the rows."""
+        negated_scores = ops.where(is_counted, -rows.scores, -np.inf)
+        scores = ops.where(is_counted, rows.scores, -np.inf)
+        ends = ops.segment_max(
+            ops.concatenate([negated_scores, scores]),
+            ops.concatenate([rows.cells, rows.cells + self._num_cells]),
+            self._num_slots,
+        )
+        self._ends.assign(ops.maximum(self._ends, ends))
+
+    def negatives_and_positives(self) -> tuple[Any, Any]:
+        """Return the counts of the two classes, each with a row of cells for each label."""
+        counts = ops.reshape(ops.convert_to_tensor(self._counts.value), (2, self.num_labels, -1))
+        return counts[0], counts[1]
+
+    def untied_shares(self) -> Any:
+        """Return the share of each cell's pairs whose order is unknown, with a row per label."""
+        shares = self._ties.untied_shares(ops.convert_to_tensor(self._counts.value))
+        return ops.reshape(shares, (self.num_labels, -1))
 
     def rows(self) -> Any:
-        return ops.max(ops.convert_to_tensor(self._totals[0])[_ROWS])
+        """Return the most rows that any label has."""
+        return ops.max(self._total("rows"))
 
     def has_bad_values(self) -> Any:
-        return ops.sum(ops.convert_to_tensor(self._totals[0])[_BAD]) > 0
+        """Return whether any row since the last reset had a bad score, label or weight."""
+        return ops.sum(self._total("bad_rows")) > 0
 
-    def columns(self) -> list[BinaryAccumulator]:
-        """Copy each label's cells to the host."""
-        totals, counts = (
-            sum(map(_on_host, pair), np.zeros(())) for pair in (self._totals, self._counts)
-        )
-        if totals[_BAD].any():
+    def _total(self, field: str) -> Any:
+        """Return one field of `_LabelTotals` for every label. A graph cannot unpack a tensor."""
+        return ops.convert_to_tensor(self._totals.value)[_LabelTotals._fields.index(field)]
+
+    def to_accumulators(self) -> list[BinaryAccumulator]:
+        """Copy the cells to the host, and return an accumulator for each label."""
+        label_totals = [_LabelTotals(*totals) for totals in self._totals.to_numpy().T]
+        if any(totals.bad_rows for totals in label_totals):
             raise ValueError(BAD_VALUES)
-        if _on_host(self._replicas) > 1:
+        if _to_numpy(self._replicas) > 1:
             raise RuntimeError(
                 "tf.distribute has added up the lowest and highest scores of the cells, so there "
                 "is no accumulator; evaluate on one device, or use AUCCallback"
             )
-        shape = 2, self.labels, -1
-        counts, ends = counts.reshape(shape), _on_host(self._ends).reshape(shape)
-        ends[0] *= -1
-        ends[..., 0], ends[..., self._cells.last] = np.inf, -np.inf
-        columns = []
-        for label, own in enumerate(totals.T):
-            weighted = {"rows": round(own[_ROWS]), "squared_weights": own[_SQUARES]}
-            used = counts[:, label].any(axis=0)
-            buckets = Buckets(*ends[:, label, used], *counts[:, label, used])
-            columns.append(
-                BinaryAccumulator.from_buckets(buckets, **weighted if own[_WEIGHTED] else {})
+        shape = (2, self.num_labels, -1)
+        negatives, positives = self._counts.to_numpy().reshape(shape)
+        negated_lowest, highest = _to_numpy(self._ends).reshape(shape)
+        lowest = -negated_lowest
+        # The first and the last cell each hold one infinite score, which a backend's maximum over
+        # a segment may have made finite.
+        for ends in (lowest, highest):
+            ends[:, 0] = np.inf
+            ends[:, self._cells.last] = -np.inf
+
+        accumulators = []
+        for label, totals in enumerate(label_totals):
+            used = (negatives[label] != 0) | (positives[label] != 0)
+            buckets = Buckets(
+                lowest[label, used],
+                highest[label, used],
+                negatives[label, used],
+                positives[label, used],
             )
-        return columns
+            accumulators.append(_to_accumulator(buckets, totals))
+        return accumulators
 
 
-def _sum(parts: Any, amounts: Any, small: Any = 0.0) -> tuple[Any, Any]:
-    """Add to a sum of two parts, by Knuth's two-sum. Counts stay exact up to 2^48."""
-    value, rounded_off = parts
-    total = value + amounts
-    taken = total - value
-    rest = (value - (total - taken)) + (amounts - taken) + rounded_off + small
-    value = total + rest
-    return value, rest - (value - total)
+def _to_accumulator(buckets: Buckets, totals: _LabelTotals) -> BinaryAccumulator:
+    """Return the accumulator of one label's buckets."""
+    if not totals.weighted_rows:
+        return BinaryAccumulator.from_buckets(buckets)
+    squared_weights = (totals.negative_squared_weights, totals.positive_squared_weights)
+    return BinaryAccumulator.from_buckets(
+        buckets, rows=round(totals.rows), squared_weights=squared_weights
+    )
 
 
-def _lowest(shape: Any, dtype: Any = "float32") -> Any:
+def _minus_infinity(shape: Any, dtype: Any = "float32") -> Any:
+    """Return a tensor full of minus infinity. Keras calls this as an initializer."""
     return ops.full(shape, -np.inf, dtype)
 
 
 def _flat(matrix: Any) -> Any:
+    """Return a matrix as one flat tensor, row after row."""
     return ops.reshape(matrix, (-1,))
 
 
-def _on_host(variable: Any) -> Any:
+def _to_numpy(variable: Any) -> Any:
+    """Copy a variable to the host, in float64."""
     return np.array(ops.convert_to_numpy(variable), np.float64)

@@ -1,71 +1,105 @@
-"""Cells that are fixed beforehand, as the state of a compiled step must be.
+"""Maps scores to the cells of the Keras metric, which are fixed, as a compiled step's state is.
 
-A score's cell is the leading bits of its distance from -1, 0, 0.5, 1 or 100, which is where
-bounded scores crowd. So each halving of that distance has the same number of cells.
+Bounded scores crowd near -1, 0, 0.5, 1 and 100. So the scores are split into ranges, each with one
+of those as its anchor. Within a range, a score's cell is given by the leading bits of its distance
+from the anchor. Each halving of that distance therefore has the same number of cells.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamauc.integrations._keras.backends import bits_of, ops
 
-_FLOAT = np.finfo(np.float32)
-_MOST_CELLS = 300_000
-#: Each halving has 2 to the power of this many cells. Many labels have fewer each.
-_FEWEST_BITS, _MOST_BITS = 4, 8
-#: Sums run within blocks of this many cells and then across them, so that little is rounded off.
-BLOCK = 256
+#: The cells fill a whole number of blocks of this size, which `areas.py` sums one by one.
+BLOCK_SIZE = 256
 
-#: By rising score: where each stretch starts, the point that distances are from, and the powers of
-#: 2 between which they are told apart. Stretches of one value have one cell.
-_STRETCHES = [
-    (-np.inf, 0, 0, 0),
-    (_FLOAT.min, 0, 0, 30),
-    (-1, 0, 0, 0),
-    (-1 + _FLOAT.epsneg, -1, -24, -1),
-    (-0.5, 0, -30, -1),
-    (0, 0, 0, 0),
-    (_FLOAT.tiny, 0, -126, -2),
-    (0.25, 0.5, -25, -2),
-    (0.5, 0, 0, 0),
-    (0.5 + _FLOAT.epsneg, 0.5, -24, -2),
-    (0.75, 1, -24, -2),
-    (1, 0, 0, 0),
-    (1 + _FLOAT.eps, 1, -23, 6),
-    (65, 100, -17, 6),
-    (100, 0, 0, 0),
-    (100 + 2**-17, 0, 6, 30),
-    (np.inf, 0, 0, 0),
+_FLOAT32 = np.finfo(np.float32)
+_EXPONENT_BIAS = 127
+#: The budget for the cells of all labels together.
+_MAX_CELLS = 300_000
+#: The budget counts this many further halvings, for the cells of single values and of padding.
+_SPARE_HALVINGS = 16
+#: Each halving has 2**bits cells. The more labels share the budget, the fewer bits there are.
+_MIN_BITS = 4
+_MAX_BITS = 8
+
+
+class _ScoreRange(NamedTuple):
+    """The scores from `start` up to the start of the next range.
+
+    Its cells tell apart the distances from `anchor` between 2**min_exponent and 2**max_exponent.
+    With the defaults it has one cell, which suits a range of a single value.
+    """
+
+    start: Any
+    anchor: float = 0
+    min_exponent: int = 0
+    max_exponent: int = 0
+
+
+_RANGES = [
+    _ScoreRange(-np.inf),
+    _ScoreRange(_FLOAT32.min, anchor=0, min_exponent=0, max_exponent=30),
+    _ScoreRange(-1),
+    _ScoreRange(-1 + _FLOAT32.epsneg, anchor=-1, min_exponent=-24, max_exponent=-1),
+    _ScoreRange(-0.5, anchor=0, min_exponent=-30, max_exponent=-1),
+    _ScoreRange(0),
+    _ScoreRange(_FLOAT32.tiny, anchor=0, min_exponent=-126, max_exponent=-2),
+    _ScoreRange(0.25, anchor=0.5, min_exponent=-25, max_exponent=-2),
+    _ScoreRange(0.5),
+    _ScoreRange(0.5 + _FLOAT32.epsneg, anchor=0.5, min_exponent=-24, max_exponent=-2),
+    _ScoreRange(0.75, anchor=1, min_exponent=-24, max_exponent=-2),
+    _ScoreRange(1),
+    _ScoreRange(1 + _FLOAT32.eps, anchor=1, min_exponent=-23, max_exponent=6),
+    _ScoreRange(65, anchor=100, min_exponent=-17, max_exponent=6),
+    _ScoreRange(100),
+    _ScoreRange(100 + 2**-17, anchor=0, min_exponent=6, max_exponent=30),
+    _ScoreRange(np.inf),
 ]
 
 
-class Cells:
-    """Numbers the cells of one label from the highest score down."""
+class FixedCells:
+    """Numbers the cells of one label, from the highest score down.
 
-    def __init__(self, labels: int) -> None:
-        starts, anchors, least, most = np.array(_STRETCHES).T
-        fitting = int(np.log2(_MOST_CELLS / labels / ((most - least).sum() + 16)))
-        bits = min(max(fitting, _FEWEST_BITS), _MOST_BITS)
-        last = (most - least) * 2**bits
-        ends = (last + 1)[::-1].cumsum()[::-1] - 1
-        away = starts >= anchors  # whether the distance grows with the score
+    Attributes:
+        last: The cell of minus infinity. Any after it only fill up the last block.
+        count: How many cells one label has.
+    """
 
-        #: The cell of minus infinity. Any after it only fill a block.
-        self.last = int(ends[0])
-        self.count = (self.last // BLOCK + 1) * BLOCK
-        self._shift = _FLOAT.nmant - bits
-        self._starts, self._anchors = starts[1:].astype(np.float32), anchors.astype(np.float32)
-        first = (least + 127) * 2**bits
-        self._rules = np.array([first, last, ends - last * ~away, 1 - 2 * away], np.int32).T
+    def __init__(self, num_labels: int) -> None:
+        starts, anchors, min_exponents, max_exponents = np.array(_RANGES).T
+        halvings = max_exponents - min_exponents
+        cells_per_halving = _MAX_CELLS / num_labels / (halvings.sum() + _SPARE_HALVINGS)
+        bits = min(max(int(np.log2(cells_per_halving)), _MIN_BITS), _MAX_BITS)
 
-    def of(self, scores: Any) -> Any:
-        """Take a column of float32 scores, of which none is subnormal or NaN."""
-        starts, anchors, rules = map(
-            ops.convert_to_tensor, (self._starts, self._anchors, self._rules)
-        )
-        stretch = ops.sum(ops.cast(scores[:, None] >= starts, "int32"), axis=1)
-        distance = ops.abs(scores - ops.take(anchors, stretch, axis=0))
-        first, last, nearest, direction = ops.unstack(ops.take(rules, stretch, axis=0), 4, axis=1)
-        steps = bits_of(distance) // (1 << self._shift) - first
-        return nearest + direction * ops.minimum(ops.maximum(steps, 0), last)
+        # A distance's key is its exponent and the first `bits` bits of its mantissa. Within a
+        # range, each key from the lowest is one step further from the anchor, and one cell.
+        lowest_keys = (min_exponents + _EXPONENT_BIAS) * 2**bits
+        max_steps = halvings * 2**bits
+        cells_in_range = max_steps + 1
+        lowest_score_cells = cells_in_range[::-1].cumsum()[::-1] - 1
+        # Above the anchor, a greater distance is a higher score, and so a lower cell.
+        above_anchor = starts >= anchors
+        nearest_cells = np.where(above_anchor, lowest_score_cells, lowest_score_cells - max_steps)
+        directions = np.where(above_anchor, -1, 1)
+
+        self.last = int(lowest_score_cells[0])
+        self.count = (self.last // BLOCK_SIZE + 1) * BLOCK_SIZE
+        self._dropped_bits = _FLOAT32.nmant - bits
+        self._boundaries = starts[1:].astype(np.float32)
+        self._anchors = anchors.astype(np.float32)
+        #: A row for each range, so that one look-up gets all four numbers.
+        self._rules = np.array([lowest_keys, max_steps, nearest_cells, directions], np.int32).T
+
+    def cells_of(self, scores: Any) -> Any:
+        """Return the cell of each score. The scores are flat float32, with no subnormal or NaN."""
+        boundaries = ops.convert_to_tensor(self._boundaries)
+        ranges = ops.sum(ops.cast(scores[:, None] >= boundaries, "int32"), axis=1)
+        anchors = ops.take(ops.convert_to_tensor(self._anchors), ranges, axis=0)
+        rules = ops.take(ops.convert_to_tensor(self._rules), ranges, axis=0)
+        lowest_keys, max_steps, nearest_cells, directions = ops.unstack(rules, 4, axis=1)
+
+        keys = bits_of(ops.abs(scores - anchors)) // (1 << self._dropped_bits)
+        steps = ops.minimum(ops.maximum(keys - lowest_keys, 0), max_steps)
+        return nearest_cells + directions * steps

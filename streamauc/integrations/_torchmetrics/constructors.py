@@ -1,100 +1,134 @@
-"""Builds each metric's signature and docstring from one table of torchmetrics' arguments."""
+"""Builds the metrics' constructors, with their signatures and docstrings, from one table.
+
+Each class must take the arguments of its namesake in torchmetrics, in the same order and with the
+same defaults. There are forty classes and few distinct arguments, so a class only lists the names.
+"""
 
 from __future__ import annotations
 
 import inspect
 import textwrap
-from collections.abc import Callable
-from typing import Any
-
-from torchmetrics import Metric
+from collections.abc import Callable, Sequence
+from inspect import Parameter
+from typing import Any, NamedTuple, TypeVar
 
 from streamauc._inputs.options import check_choice
 
-_NEEDED = inspect.Parameter.empty
-_AS_USUAL = "As for the accumulator."
+AnyClass = TypeVar("AnyClass", bound=type)
 
-#: Each argument's default, and what it means.
-ARGUMENTS: dict[str, tuple[Any, str]] = {
-    "task": (_NEEDED, '"binary", "multiclass" or "multilabel".'),
-    "num_classes": (_NEEDED, "How many classes there are."),
-    "num_labels": (_NEEDED, "How many labels there are."),
-    "min_precision": (_NEEDED, "The least precision to accept."),
-    "min_recall": (_NEEDED, "The least recall to accept."),
-    "min_sensitivity": (_NEEDED, "The least sensitivity to accept."),
-    "min_specificity": (_NEEDED, "The least specificity to accept."),
-    "average": (None, "How to combine the classes, labels or groups."),
-    "max_fpr": (None, "Take the area only up to this false positive rate."),
-    "fpr_range": ((0.001, 0.1), "The false positive rates between which the area is taken."),
-    "n_bins": (15, "How many bins of equal width there are."),
-    "norm": ("l1", 'Of the gaps in the bins: "l1", "l2" or "max".'),
-    "thresholds": (None, "Where a curve has its points. Other metrics need no grid, and use none."),
-    "ignore_index": (None, "A label to skip."),
-    "validate_args": (True, "Accepted and unused, as input is always checked."),
-    "normalization": ("sigmoid", "None stands for `from_logits=False`."),
-    "from_logits": (None, "Whether to report scores after a sigmoid. Rankings need none."),
-    "softmax": (
-        None,
-        "Whether scores are logits. By default they are if the first batch has any outside [0, 1].",
+#: The body of a constructor. It gets `self` or `cls`, then every argument in the signature by its
+#: name, and then the further keywords.
+Body = Callable[[Any, dict[str, Any], dict[str, Any]], Any]
+
+
+class _Argument(NamedTuple):
+    """An argument's line in the docstring, and its default if it has one."""
+
+    meaning: str
+    default: Any = Parameter.empty
+
+
+_ARGUMENTS = {
+    "task": _Argument('"binary", "multiclass" or "multilabel".'),
+    "num_classes": _Argument("How many classes there are."),
+    "num_labels": _Argument("How many labels there are."),
+    "min_precision": _Argument("The least precision to accept."),
+    "min_recall": _Argument("The least recall to accept."),
+    "min_sensitivity": _Argument("The least sensitivity to accept."),
+    "min_specificity": _Argument("The least specificity to accept."),
+    "average": _Argument("How to combine the classes, labels or groups.", None),
+    "max_fpr": _Argument("Take the area only up to this false positive rate.", None),
+    "fpr_range": _Argument(
+        "The false positive rates between which the area is taken.", (0.001, 0.1)
     ),
-    "max_groups": (10_000_000, _AS_USUAL),
-    "max_buckets": ("auto", _AS_USUAL),
-    "adaptive": (None, _AS_USUAL),
+    "n_bins": _Argument("How many bins of equal width there are.", 15),
+    "norm": _Argument('How to combine the gaps in the bins: "l1", "l2" or "max".', "l1"),
+    "thresholds": _Argument("Where a curve has its points. Other metrics ignore it.", None),
+    "ignore_index": _Argument("A label to skip.", None),
+    "validate_args": _Argument("Accepted and unused, as input is always checked.", True),
+    "normalization": _Argument("None stands for `from_logits=False`.", "sigmoid"),
+    "from_logits": _Argument("Whether to report scores after a sigmoid. Rankings need none.", None),
+    "softmax": _Argument(
+        "Whether scores are logits. By default they are if the first batch has any outside [0, 1].",
+        None,
+    ),
+    "max_groups": _Argument("As for the accumulator.", 10_000_000),
+    "max_buckets": _Argument("As for the accumulator.", "auto"),
+    "adaptive": _Argument("As for the accumulator.", None),
 }
 
 
-def with_signature(
-    owner: type, method: str, names: list[str], defaults: dict[str, Any], body: Callable[..., Any]
-) -> None:
-    """Give a class a constructor that passes `body` its first argument, those named, and the rest.
+def make_signature(
+    positional: Sequence[str], keyword_only: Sequence[str], defaults: dict[str, Any]
+) -> inspect.Signature:
+    """Return a method's signature for these names. `defaults` overrides those of the table."""
+    parameters = [Parameter("self", Parameter.POSITIONAL_OR_KEYWORD)]
+    for name in [*positional, *keyword_only]:
+        kind = Parameter.POSITIONAL_OR_KEYWORD if name in positional else Parameter.KEYWORD_ONLY
+        default = defaults.get(name, _ARGUMENTS[name].default)
+        parameters.append(Parameter(name, kind, default=default))
+    parameters.append(Parameter("kwargs", Parameter.VAR_KEYWORD))
+    return inspect.Signature(parameters)
 
-    As in Python, the names after a "*" are keywords only.
-    """
-    parameters = [inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)]
-    kind: Any = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    lines = []
-    for name in names:
-        if name == "*":
-            kind = inspect.Parameter.KEYWORD_ONLY
-            continue
-        default, meaning = ARGUMENTS[name]
-        parameters.append(inspect.Parameter(name, kind, default=defaults.get(name, default)))
-        lines.append(f"{name}: {meaning}")
-    parameters.append(inspect.Parameter("kwargs", inspect.Parameter.VAR_KEYWORD))
-    lines.append("**kwargs: For `torchmetrics.Metric`.")
-    signature = inspect.Signature(parameters)
 
-    def constructor(*arguments: Any, **options: Any) -> Any:
+def add_constructor(cls: type, method: str, signature: inspect.Signature, body: Body) -> None:
+    """Give a class an `__init__` or a `__new__`, and add its arguments to the class's docstring."""
+
+    def constructor(*args: Any, **kwargs: Any) -> Any:
         try:
-            bound = signature.bind(*arguments, **options)
+            bound = signature.bind(*args, **kwargs)
         except TypeError as error:
-            raise TypeError(f"{owner.__name__}: {error}") from None
+            raise TypeError(f"{cls.__name__}: {error}") from None
         bound.apply_defaults()
-        named = dict(bound.arguments)
-        return body(named.pop("self"), named, named.pop("kwargs"))
+        arguments = dict(bound.arguments)
+        first = arguments.pop("self")
+        further_keywords = arguments.pop("kwargs")
+        return body(first, arguments, further_keywords)
 
-    vars(constructor).update(__signature__=signature)
-    constructor.__name__, constructor.__qualname__ = method, f"{owner.__name__}.{method}"
-    setattr(owner, method, constructor)
-    described = textwrap.indent("\n".join(lines), "    ")
-    owner.__doc__ = f"{inspect.cleandoc(owner.__doc__ or '')}\n\nArgs:\n{described}\n"
+    constructor.__signature__ = signature  # type: ignore[attr-defined]
+    constructor.__name__ = method
+    constructor.__qualname__ = f"{cls.__name__}.{method}"
+    setattr(cls, method, constructor)
+    cls.__doc__ = f"{inspect.cleandoc(cls.__doc__ or '')}\n\nArgs:\n{_describe(signature)}\n"
 
 
-class Front(Metric):
-    """Makes the class of a task, and passes on those of its arguments that the class takes."""
+def _describe(signature: inspect.Signature) -> str:
+    """Return the indented lines of a docstring's "Args" section."""
+    names = [name for name in signature.parameters if name in _ARGUMENTS]
+    lines = [f"{name}: {_ARGUMENTS[name].meaning}" for name in names]
+    lines.append("**kwargs: For `torchmetrics.Metric`.")
+    return textwrap.indent("\n".join(lines), "    ")
 
-    def __init_subclass__(cls, takes: str = "", of: tuple[type, ...] = (), **defaults: Any) -> None:
-        if not of:
-            return
-        kinds = dict(zip(("binary", "multiclass", "multilabel"), of, strict=False))
 
-        def make(_: type, named: dict[str, Any], rest: dict[str, Any]) -> Any:
-            task = named.pop("task")
-            task = task.lower() if isinstance(task, str) else task
-            check_choice(task, "task", *kinds)
-            taken = inspect.signature(kinds[task]).parameters
-            return kinds[task](**{name: named[name] for name in named if name in taken}, **rest)
+def chooses_task(
+    *names: str, among: Sequence[type], **defaults: Any
+) -> Callable[[AnyClass], AnyClass]:
+    """Decorate a class such as `AUROC`, so that calling it makes the metric of the `task` given.
 
-        names = ["task", *takes.split(), "ignore_index", "validate_args"]
-        counts = {"num_classes": None, "num_labels": None}
-        with_signature(cls, "__new__", names, counts | defaults, make)
+    Args:
+        *names: The class's arguments between `task` and `ignore_index`.
+        among: The binary class, the multiclass one, and the multilabel one if there is one.
+        **defaults: Those that differ from the table's.
+    """
+    class_of_task = dict(zip(("binary", "multiclass", "multilabel"), among, strict=False))
+
+    def make_metric(_: type, arguments: dict[str, Any], further_keywords: dict[str, Any]) -> Any:
+        task = arguments.pop("task")
+        if isinstance(task, str):
+            task = task.lower()
+        check_choice(task, "task", *class_of_task)
+        chosen = class_of_task[task]
+        accepted = inspect.signature(chosen).parameters
+        passed_on = {name: value for name, value in arguments.items() if name in accepted}
+        return chosen(**passed_on, **further_keywords)
+
+    def decorate(cls: AnyClass) -> AnyClass:
+        signature = make_signature(
+            positional=["task", *names, "ignore_index", "validate_args"],
+            keyword_only=[],
+            defaults={"num_classes": None, "num_labels": None, **defaults},
+        )
+        add_constructor(cls, "__new__", signature, make_metric)
+        return cls
+
+    return decorate

@@ -1,4 +1,9 @@
-"""A real `torchmetrics.Metric` whose state is an accumulator."""
+"""A `torchmetrics.Metric` whose state is an accumulator.
+
+torchmetrics expects a state to be tensors, which it copies, moves, gathers and saves. This class
+overrides each of those steps for the accumulator. It leaves to torchmetrics any further states that
+a user's subclass adds. The overrides keep torchmetrics' names, which often begin with `_`.
+"""
 
 from __future__ import annotations
 
@@ -14,23 +19,33 @@ from torchmetrics import Metric
 
 from streamauc import from_bytes
 from streamauc._warnings import warn
-from streamauc.integrations._torchmetrics.shared_rows import SharedRows, as_bytes, as_tensor
-from streamauc.integrations.torch import all_reduce, place_in, reduce_made
+from streamauc.integrations._torchmetrics.shared_rows import (
+    SharedRows,
+    bytes_to_tensor,
+    tensor_to_bytes,
+)
+from streamauc.integrations.torch import ONLY_RANK, all_reduce, all_reduce_result, rank_in
 
 
 class AccumulatorMetric(Metric):
-    """Its one state is `rows`, which no change of device or type touches."""
+    """A metric with one state, `rows`, which no change of device or type touches.
+
+    A subclass implements `update`, which adds to `_writable_accumulator()`, and `_compute_from`.
+    Pickles hold the attributes by name, so a renamed one needs a step in `__setstate__`.
+    """
 
     __jit_unused_properties__: ClassVar[list[str]] = [
         *Metric.__jit_unused_properties__,
-        *("accumulator", "rows", "update_called"),
+        "accumulator",
+        "rows",
+        "update_called",
     ]
     is_differentiable = False
     full_state_update = False
 
-    #: Tells how `update` reads a batch.
+    #: The name of the task, which says how `update` reads a batch.
     _TASK: ClassVar[str]
-    #: The rank that saved the rows which were loaded last.
+    #: The rank that saved the checkpoint which was loaded last.
     _loaded_owner = 0
 
     def __init__(self, accumulator: Any, arguments: dict[str, Any], **kwargs: Any) -> None:
@@ -38,39 +53,55 @@ class AccumulatorMetric(Metric):
         vars(self).update(arguments)
         if self.dist_sync_fn is not None:
             raise ValueError("dist_sync_fn cannot gather this state; pass process_group instead")
-        self._empty, self._saves, self._loaded_alone = accumulator.copy(), False, False
-        self._declare(accumulator, fed=False)
+        #: An accumulator with this metric's settings, which never gets a row.
+        self._empty = accumulator.copy()
+        #: Whether `state_dict` includes the rows.
+        self._saves = False
+        #: Whether the rows come from a checkpoint that was loaded outside any process group.
+        self._loaded_alone = False
+        self._register_rows(accumulator, was_updated=False)
 
-    def _declare(self, accumulator: Any, fed: bool) -> None:
-        self._rows = rows = SharedRows(accumulator, self._form(), fed)
+    def _register_rows(self, accumulator: Any, was_updated: bool) -> None:
+        """Declare the state `rows` to torchmetrics, and put this accumulator in it."""
+        rows = SharedRows(accumulator, self._describe(), was_updated)
+        # `add_state` assigns an empty list through the setter of `rows`, which reads `_rows`.
+        self._rows = rows
         self.add_state("rows", [])
-        self._rows, self._borrowed = rows, False
+        self._rows = rows
+        #: Whether `_rows` came from another metric, and so must be copied before it is changed.
+        self._borrowed = False
         #: A copy of the accumulator from when the cached value was computed.
         self._answered: Any = None
 
-    def _form(self) -> str:
+    def _describe(self) -> str:
+        """Return a text that is equal for two metrics only if they can share their rows."""
         return f"{self._TASK} {self._empty!r}"
 
-    def _value(self, accumulator: Any) -> Any:
+    def _compute_from(self, accumulator: Any) -> Any:
+        """Return this metric's result for the rows of an accumulator."""
         raise NotImplementedError
 
-    # What a task overrides if its first batch picks among accumulators
+    # `LogitDetector` overrides these four, as its first batch chooses between two accumulators.
 
-    def _blank(self) -> Any:
-        """An empty accumulator that reads a batch as the present one does."""
+    def _new_accumulator(self) -> Any:
+        """Return an empty accumulator that reads a batch as the present one does."""
         return self._empty.copy()
 
-    def _restored(self, saved: bytes) -> Any:
+    def _load_accumulator(self, saved: bytes) -> Any:
+        """Return the saved rows in an accumulator with this metric's settings."""
         return self._empty + from_bytes(saved)
 
-    def _merge_in(self, theirs: Any) -> None:
-        self._to_feed().merge(theirs)
+    def _merge_accumulator(self, other: Any) -> None:
+        """Add the rows of another accumulator to this metric."""
+        self._writable_accumulator().merge(other)
 
-    def _reduced(self, make: Callable[[], Any], group: Any) -> Any:
-        """Merge what `make` gives on each rank."""
-        return reduce_made(make, group) if place_in(group) else all_reduce(make(), group)
+    def _merge_over_ranks(self, get_accumulator: Callable[[], Any], group: Any) -> Any:
+        """Call the function on each rank, and return the merge of the accumulators it gives."""
+        if rank_in(group) is None:
+            return all_reduce(get_accumulator(), group)
+        return all_reduce_result(get_accumulator, group)
 
-    # The state, which the metrics of a collection borrow from the first of their group
+    # The state. In a collection, the metrics of a group borrow it from the first of them.
 
     @property
     def rows(self) -> list[Tensor]:
@@ -80,21 +111,22 @@ class AccumulatorMetric(Metric):
     @rows.setter
     def rows(self, state: list[Tensor]) -> None:
         if state is not self._rows:
-            self._rows = self._rows.like(state, self._empty, self._restored)
+            self._rows = self._as_shared_rows(state)
             self._borrowed = True
 
     @property
     def accumulator(self) -> Any:
-        """The rows of this process, or while synced, of all."""
+        """The rows of this process. While the metric is synced, it has those of all ranks."""
         return self._rows.accumulator
 
     @accumulator.setter
     def accumulator(self, accumulator: Any) -> None:
-        self._rows, self._borrowed = SharedRows(accumulator, self._rows.form, fed=True), False
+        self._rows = SharedRows(accumulator, self._rows.description, was_updated=True)
+        self._borrowed = False
 
     @property
     def update_called(self) -> bool:
-        """Whether it has had an update or any rows since the last reset."""
+        """Whether the metric has had an update, or any rows, since the last reset."""
         return self._update_count > 0 or self.accumulator.n > 0
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -104,212 +136,255 @@ class AccumulatorMetric(Metric):
         else:
             super().__setattr__(name, value)
 
-    def _to_feed(self) -> Any:
+    def __hash__(self) -> int:
+        # torchmetrics would hash the state's tensors, which are made anew each time.
+        return id(self)
+
+    def _as_shared_rows(self, state: list[Tensor]) -> SharedRows:
+        """Check the state of another metric. A wrapper may have turned it into a plain list."""
+        description = self._rows.description
+        if not isinstance(state, SharedRows):
+            if not state:
+                return SharedRows(self._empty.copy(), description)
+            text, saved = map(tensor_to_bytes, state)
+            state = SharedRows(self._load_accumulator(saved), text.decode(), was_updated=True)
+        if state.description != description:
+            raise ValueError(
+                f"a metric of {description} cannot take the rows of {state.description}; only "
+                "metrics of the same task and settings can be in one of the compute_groups"
+            )
+        return state
+
+    def _writable_accumulator(self) -> Any:
+        """Return the accumulator, ready for new rows. Borrowed rows are copied first."""
         if self._borrowed:
-            self._rows, self._borrowed = copy.deepcopy(self._rows), False
-        self._rows.fed, self._answered = True, None
+            self._rows = copy.deepcopy(self._rows)
+            self._borrowed = False
+        self._rows.was_updated = True
+        self._answered = None
         return self.accumulator
 
     @contextmanager
-    def _other_states(self) -> Iterator[None]:
-        """Let torchmetrics see only the states that a user's subclass has added."""
-        before = {name: getattr(self, name) for name in ("_defaults", "_reductions")}
+    def _attributes_replaced(self, replacements: dict[str, Any]) -> Iterator[None]:
+        """Replace some attributes for the length of a block, and put them back whatever happens."""
+        originals = {name: getattr(self, name) for name in replacements}
         try:
-            for name, each in before.items():
-                vars(self)[name] = {state: each[state] for state in each if state != "rows"}
+            vars(self).update(replacements)
             yield
         finally:
-            vars(self).update(before)
+            vars(self).update(originals)
+
+    @contextmanager
+    def _rows_hidden(self) -> Iterator[None]:
+        """Let torchmetrics see only the states that a user's subclass has added."""
+        replacements = {
+            "_defaults": _without_rows(self._defaults),
+            "_reductions": _without_rows(self._reductions),
+        }
+        with self._attributes_replaced(replacements):
+            yield
 
     def reset(self) -> None:
-        # Whoever has borrowed the old rows keeps them.
+        """Forget all rows."""
+        # The state is replaced and not cleared, so a metric that has borrowed it keeps its rows.
         self.accumulator = self._empty.copy()
         super().reset()
-        self._loaded_alone, self._answered = False, None
+        self._loaded_alone = False
+        self._answered = None
 
     def merge_state(self, incoming_state: Any) -> None:
+        """Add the rows of another metric of this class, or of its `metric_state`."""
         if isinstance(incoming_state, dict) and "rows" in incoming_state:
             self._reduce_states(incoming_state)
         elif isinstance(incoming_state, type(self)):
-            self._merge_in(incoming_state.accumulator)
+            self._merge_accumulator(incoming_state.accumulator)
             self._update_count += incoming_state.update_count
-            theirs = incoming_state.metric_state
-            with self._other_states():
-                super()._reduce_states(theirs)
+            other_states = incoming_state.metric_state
+            with self._rows_hidden():
+                super()._reduce_states(other_states)
         else:
             raise ValueError(
                 f"merge_state takes another {type(self).__name__}, or its metric_state"
             )
 
     def _reduce_states(self, incoming_state: dict[str, Any]) -> None:
-        theirs = self._rows.like(incoming_state["rows"], self._empty, self._restored)
-        self._merge_in(theirs.accumulator)
-        with self._other_states():
+        """Merge another metric's `metric_state` into this metric."""
+        other_rows = self._as_shared_rows(incoming_state["rows"])
+        self._merge_accumulator(other_rows.accumulator)
+        with self._rows_hidden():
             super()._reduce_states(incoming_state)
 
     def _apply(self, fn: Callable[..., Any], exclude_state: Any = "") -> torch.nn.Module:
+        """Change the device or the type of everything but the rows."""
         return super()._apply(fn, ["rows", *exclude_state])
 
     def _move_list_states_to_cpu(self) -> None:
-        with self._other_states():
+        """Apply `compute_on_cpu` to every state but the rows."""
+        with self._rows_hidden():
             super()._move_list_states_to_cpu()
 
-    def __hash__(self) -> int:
-        return id(self)
-
-    # Values
+    # Results
 
     def compute(self) -> Any:
         """Return the metric of all rows since the last reset, on all ranks."""
-        if self._update_count and not self._rows.fed:
+        if self._update_count and not self._rows.was_updated:
             raise RuntimeError(
                 "this metric has missed its updates; in compute_groups, list it only with others "
                 "from streamauc"
             )
-        return self._value(self.accumulator)
+        return self._compute_from(self.accumulator)
 
     @torch.jit.unused
     @torch.compiler.disable  # type: ignore[untyped-decorator]
     def forward(self, preds: Any = None, target: Any = None, *more: Any, **named: Any) -> Any:
-        """Add a batch and return its own value, which means waiting for the device."""
+        """Add a batch, and return the metric of that batch alone. This waits for the device."""
         if self._is_synced:
             raise RuntimeError("the metric is synced, so it takes no rows; call unsync() first")
-        given = [*(own for own in (preds, target) if own is not None), *more]
+        # The `update` of a user's subclass may take fewer arguments.
+        positional = [value for value in (preds, target) if value is not None]
 
-        def batch() -> Any:
-            self.update(*given, **named)
+        def add_batch() -> Any:
+            self.update(*positional, *more, **named)
             return self.accumulator
 
-        with self._emptied():
-            if self.dist_sync_on_step and place_in(self.process_group):
-                self.accumulator = self._reduced(batch, self.process_group)
-                with self._other_states():
+        with self._attributes_replaced(self._attributes_of_no_rows()):
+            if self.dist_sync_on_step and rank_in(self.process_group) is not None:
+                self.accumulator = self._merge_over_ranks(add_batch, self.process_group)
+                with self._rows_hidden():
                     super()._sync_dist(process_group=self.process_group)
             else:
-                batch()
-            value = self.compute()
-        batch()
-        self._forward_cache = value
-        return value
+                add_batch()
+            batch_value = self.compute()
+        add_batch()
+        self._forward_cache = batch_value
+        return batch_value
 
-    @contextmanager
-    def _emptied(self) -> Iterator[None]:
-        """Set every state aside, to be back whatever happens."""
-        with self._other_states():
-            fresh: dict[str, Any] = copy.deepcopy(self._defaults)
-        fresh |= {"_rows": SharedRows(self._blank(), self._rows.form), "_borrowed": False}
-        fresh |= {"_update_count": 0, "_to_sync": False, "compute_with_cache": False}
-        before = {name: getattr(self, name) for name in fresh}
-        try:
-            vars(self).update(fresh)
-            yield
-        finally:
-            vars(self).update(before)
+    def _attributes_of_no_rows(self) -> dict[str, Any]:
+        """Return the attributes that make this metric empty, and stop it syncing and caching."""
+        return {
+            **copy.deepcopy(_without_rows(self._defaults)),
+            "_rows": SharedRows(self._new_accumulator(), self._rows.description),
+            "_borrowed": False,
+            "_update_count": 0,
+            "_to_sync": False,
+            "compute_with_cache": False,
+        }
 
     def _wrap_update(self, update: Callable[..., Any]) -> Any:
+        """Keep `torch.compile` out of `update`."""
         return torch.compiler.disable(super()._wrap_update(update))
 
     def _wrap_compute(self, compute: Callable[..., Any]) -> Any:
-        cached = super()._wrap_compute(compute)
+        """Keep `torch.compile` out of `compute`, and drop a cached value that is out of date."""
+        cached_compute = super()._wrap_compute(compute)
 
         @functools.wraps(compute)
-        def current(*arguments: Any, **options: Any) -> Any:
-            """The accumulator is public, so it may have changed since the value was cached."""
+        def compute_unless_cached(*arguments: Any, **options: Any) -> Any:
+            # The accumulator is public, so it may have changed without a call of `update`.
             if self._computed is not None and self._answered == self.accumulator:
                 return self._computed
             self._computed = None
-            value = cached(*arguments, **options)
+            value = cached_compute(*arguments, **options)
             self._answered = self.accumulator.copy() if self.compute_with_cache else None
             return value
 
-        return torch.compiler.disable(current)
+        return torch.compiler.disable(compute_unless_cached)
+
+    def plot(self, val: Any = None, ax: Any = None) -> Any:
+        """Plot values, as torchmetrics does. `streamauc.plot` draws the accumulator's curves."""
+        return self._plot(val, ax)
 
     # Ranks
 
-    def sync(
-        self,
-        dist_sync_fn: Any = None,
-        process_group: Any = None,
-        should_sync: bool = True,
-        distributed_available: Any = None,
-    ) -> None:
-        super().sync(dist_sync_fn, process_group, should_sync, distributed_available)
-
     def _copy_state_dict(self) -> dict[str, Any]:
-        """What `unsync` goes back to. A sync leaves these rows alone, so they need no copy."""
-        with self._other_states():
-            return super()._copy_state_dict() | {"_rows": self._rows, "_borrowed": self._borrowed}
+        """Return what `unsync` goes back to. A sync does not change these rows, so no copy."""
+        with self._rows_hidden():
+            other_states = super()._copy_state_dict()
+        return {**other_states, "_rows": self._rows, "_borrowed": self._borrowed}
 
     def _sync_dist(self, dist_sync_fn: Any = None, process_group: Any = None) -> None:
+        """Replace the state with the merge of the states of all ranks."""
         group = process_group or self.process_group
-        rank, ranks = place_in(group) or (0, 1)
+        rank, world_size = rank_in(group) or ONLY_RANK
 
-        def own_rows() -> Any:
-            if self._loaded_alone and rank != self._loaded_owner % ranks:
+        def local_accumulator() -> Any:
+            if self._loaded_alone and rank != self._loaded_owner % world_size:
                 raise ValueError(
                     "this metric's rows were loaded before the process group began, so they would "
                     "count once for each rank that loaded them; load after init_process_group"
                 )
             return self.accumulator
 
-        fed = self._rows.fed
-        self.accumulator = self._reduced(own_rows, group)
-        self._rows.fed = fed
-        with self._other_states():
+        was_updated = self._rows.was_updated
+        self.accumulator = self._merge_over_ranks(local_accumulator, group)
+        self._rows.was_updated = was_updated
+        with self._rows_hidden():
             super()._sync_dist(dist_sync_fn, process_group)
 
-    def unsync(self, should_unsync: bool = True) -> None:
-        super().unsync(should_unsync)
-
-    # Checkpoints
+    # Checkpoints and pickles
 
     def persistent(self, mode: bool = False) -> None:
+        """Choose whether `state_dict` includes the rows."""
         self._saves = mode
 
     def state_dict(  # type: ignore[override]
         self, destination: Any = None, prefix: str = "", keep_vars: bool = False
     ) -> dict[str, Any]:
+        """Return the checkpoint. If it has rows, it also says which rank they belong to."""
         state = super().state_dict(destination, prefix, keep_vars)
         if self._saves:
-            place = None if self._is_synced else place_in(self.process_group)
-            state[f"{prefix}accumulator"] = as_tensor(self.accumulator.to_bytes())
-            state[f"{prefix}rank_and_ranks"] = torch.tensor(place or (0, 1))
+            # A synced metric has the rows of all ranks, as if there were only one.
+            position = None if self._is_synced else rank_in(self.process_group)
+            state[f"{prefix}accumulator"] = bytes_to_tensor(self.accumulator.to_bytes())
+            state[f"{prefix}rank_and_ranks"] = torch.tensor(position or ONLY_RANK)
         return state
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
+        """Load a checkpoint, with the rows if it has them."""
         if f"{prefix}accumulator" in state_dict:
-            saved = self._restored(as_bytes(state_dict.pop(f"{prefix}accumulator")))
-            owner, owners = state_dict.pop(f"{prefix}rank_and_ranks").tolist()
-            place = place_in(self.process_group)
-            rank, ranks = place or (0, 1)
-            if saved.n and owners > 1 and (rank, ranks) != (owner, owners):
-                warn(
-                    f"the checkpoint has only the rows of rank {owner} of {owners}, so the others' "
-                    "are missing until the next reset; save it inside metric.sync_context()",
-                    RuntimeWarning,
-                )
-            self.reset()
-            # Every rank loads the one checkpoint, and its rows must count once.
-            if saved.n and rank == owner % ranks:
-                self.accumulator = saved
-                self._loaded_alone = place is None
-                self._loaded_owner = owner
-            self._update_count, self._rows.fed = int(saved.n > 0), True
+            saved = self._load_accumulator(tensor_to_bytes(state_dict.pop(f"{prefix}accumulator")))
+            saved_rank, saved_world_size = state_dict.pop(f"{prefix}rank_and_ranks").tolist()
+            self._take_saved_rows(saved, saved_rank, saved_world_size)
         super()._load_from_state_dict(state_dict, prefix, *rest)
+
+    def _take_saved_rows(self, saved: Any, saved_rank: int, saved_world_size: int) -> None:
+        """Reset the metric, and on one rank, give it the rows of a checkpoint."""
+        position = rank_in(self.process_group)
+        rank, world_size = position or ONLY_RANK
+        saved_here = rank == saved_rank and world_size == saved_world_size
+        if saved.n and saved_world_size > 1 and not saved_here:
+            warn(
+                f"the checkpoint has only the rows of rank {saved_rank} of {saved_world_size}, so "
+                "the others' are missing until the next reset; save it inside "
+                "metric.sync_context()",
+                RuntimeWarning,
+            )
+        self.reset()
+        # Every rank loads the same checkpoint, and its rows must count only once.
+        if saved.n and rank == saved_rank % world_size:
+            self.accumulator = saved
+            self._loaded_alone = position is None
+            self._loaded_owner = saved_rank
+        self._update_count = 1 if saved.n else 0
+        self._rows.was_updated = True
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_computed": None, "_answered": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # Pickles of the first release have the accumulator, and the options of its query, apart.
-        first = state.pop("accumulator", None)
+        # Pickles of the first release have no `_rows`. They have `accumulator`, and while synced
+        # this rank's rows in `_local`. The arguments of their query are in `_options`.
+        accumulator = state.pop("accumulator", None)
         super().__setstate__(state | state.get("_options", {}))
-        if first is not None:
-            self._declare(first if state["_local"] is None else state["_local"], state["_fed"])
+        if accumulator is not None:
+            if state["_local"] is not None:
+                accumulator = state["_local"]
+            self._register_rows(accumulator, was_updated=state["_fed"])
             self._is_synced = False
-        # The text of a form differs between releases.
-        self._rows.form = self._form()
+        # The text of a description differs between releases.
+        self._rows.description = self._describe()
 
-    def plot(self, val: Any = None, ax: Any = None) -> Any:
-        """Plot values, as torchmetrics does. `streamauc.plot` draws the accumulator's curves."""
-        return self._plot(val, ax)
+
+def _without_rows(by_state: dict[str, Any]) -> dict[str, Any]:
+    """Copy one of torchmetrics' tables of states, and leave out the entry for `rows`."""
+    return {name: value for name, value in by_state.items() if name != "rows"}

@@ -1,8 +1,11 @@
-"""An accumulator in the guise of a torchmetrics state, which must be a list of tensors."""
+"""Wraps an accumulator so that it passes for a torchmetrics state, which is a list of tensors.
+
+Pickles name this module and its class, so neither can be renamed.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -10,56 +13,49 @@ from torch import Tensor
 
 
 class SharedRows(list[Tensor]):
-    """Collections and wrappers hand this from metric to metric, which costs nothing.
+    """A state that collections and wrappers can hand from metric to metric at no cost.
 
-    Only when they look inside, to compare two states or to move one, are its two tensors made:
-    the text of `form`, and the accumulator's saved bytes.
+    The list itself stays empty. Tensors are made only when torchmetrics iterates over it, to
+    compare two states or to move one. There are two: the description, and the accumulator's bytes.
+
+    Attributes:
+        accumulator: It holds the rows.
+        description: The task and the settings, as text. Metrics can share rows if this is equal.
+        was_updated: Whether any update has reached this state, even one with no rows.
+        has_counted: Whether rows are known to have counted. `LogitDetector` keeps this up.
     """
 
-    def __init__(self, accumulator: Any, form: str, fed: bool = False) -> None:
+    def __init__(self, accumulator: Any, description: str, was_updated: bool = False) -> None:
         self.accumulator = accumulator
-        #: Metrics can share rows if this is the same: how they read them, and their settings.
-        self.form = form
-        #: Whether any update has reached these rows, even an empty one.
-        self.fed = fed
-        #: Whether rows are known to have counted, which settles how later ones are read.
-        self.decided = False
+        self.description = description
+        self.was_updated = was_updated
+        self.has_counted = False
 
     def __iter__(self) -> Iterator[Tensor]:
-        yield as_tensor(self.form.encode())
-        yield as_tensor(self.accumulator.to_bytes())
-
-    def like(self, state: list[Tensor], empty: Any, restored: Callable[[bytes], Any]) -> SharedRows:
-        """Take another state of this form, which a wrapper may have made a plain list."""
-        if not isinstance(state, SharedRows):
-            if not state:
-                return SharedRows(empty.copy(), self.form)
-            form, saved = map(as_bytes, state)
-            state = SharedRows(restored(saved), form.decode(), fed=True)
-        if state.form != self.form:
-            raise ValueError(
-                f"a metric of {self.form} cannot take the rows of {state.form}; only metrics of "
-                "the same task and settings can be in one of the compute_groups"
-            )
-        return state
+        yield bytes_to_tensor(self.description.encode())
+        yield bytes_to_tensor(self.accumulator.to_bytes())
 
     def clear(self) -> None:
-        self.accumulator, self.fed = self.accumulator.copy().reset(), False
-        self.decided = False
+        """Forget all rows. torchmetrics resets a list state by calling this."""
+        self.accumulator = self.accumulator.copy().reset()
+        self.was_updated = False
+        self.has_counted = False
 
     def __deepcopy__(self, memo: dict[int, Any]) -> SharedRows:
-        return SharedRows(self.accumulator.copy(), self.form, self.fed)
+        return SharedRows(self.accumulator.copy(), self.description, self.was_updated)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return SharedRows, (self.accumulator, self.form, self.fed)
+        return SharedRows, (self.accumulator, self.description, self.was_updated)
 
     def __repr__(self) -> str:
         return repr(self.accumulator)
 
 
-def as_tensor(data: bytes) -> Tensor:
+def bytes_to_tensor(data: bytes) -> Tensor:
+    """Copy bytes into a tensor on the CPU."""
     return torch.frombuffer(bytearray(data), dtype=torch.uint8)
 
 
-def as_bytes(tensor: Tensor) -> bytes:
+def tensor_to_bytes(tensor: Tensor) -> bytes:
+    """Undo `bytes_to_tensor`, even if the tensor has changed its device or its type since."""
     return tensor.to("cpu", torch.uint8).numpy().tobytes()

@@ -1,8 +1,13 @@
-"""How each task turns a metric's arguments into an accumulator, and its batches into rows."""
+"""The tasks: binary, multiclass and so on.
+
+A task makes the accumulator from a metric's arguments, and turns each batch into its rows. What is
+computed from those rows is the job of the metric's other base, in `values.py` or `curves.py`.
+"""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import torch
 from torch import Tensor
@@ -15,12 +20,14 @@ from streamauc import (
 )
 from streamauc._inputs.columns import ROUNDING
 from streamauc._inputs.options import as_count, as_flag
-from streamauc.integrations._torchmetrics.answers import Answer
-from streamauc.integrations._torchmetrics.constructors import with_signature
-from streamauc.integrations._torchmetrics.logits import TellsLogits
+from streamauc.integrations._torchmetrics.constructors import add_constructor, make_signature
+from streamauc.integrations._torchmetrics.logits import LogitDetector
+from streamauc.integrations._torchmetrics.values import ClassificationMetric
 
-#: What a metric has for the arguments that it does not take.
-_NOT_TAKEN: dict[str, Any] = {
+_TaskClass = TypeVar("_TaskClass", bound="type[TaskBase]")
+
+#: Every metric has these attributes. It gets these values for those that are not its arguments.
+_ATTRIBUTE_DEFAULTS = {
     "average": None,
     "max_fpr": None,
     "thresholds": None,
@@ -28,34 +35,61 @@ _NOT_TAKEN: dict[str, Any] = {
     "normalization": "sigmoid",
     "from_logits": False,
 }
+_MAX_CLASSES = 1 << 31
 
 
-class Task(Answer):
-    """An entry names its task, its answer, and the arguments that come before `ignore_index`."""
+def takes(
+    *names: str, with_normalization: bool = False, **defaults: Any
+) -> Callable[[_TaskClass], _TaskClass]:
+    """Decorate a metric's class, to give it a constructor.
 
-    #: The arguments that every metric of the task has at the start, and at the end.
-    _FIRST: ClassVar[str] = ""
-    _LAST: ClassVar[str] = ""
-    _DEFAULTS: ClassVar[dict[str, Any]] = {}
+    Args:
+        *names: The metric's arguments between the number of classes or labels and `ignore_index`.
+        with_normalization: Whether torchmetrics' class has `normalization` as its last argument.
+        **defaults: Those that differ from the usual ones.
+    """
 
-    def __init_subclass__(cls, takes: str | None = None, then: str = "", **defaults: Any) -> None:
-        if takes is None:
-            return
-        reports = "from_logits" * (cls._SHOWS_SCORES and "softmax" not in cls._LAST)
-        names = f"{cls._FIRST} {takes} ignore_index validate_args {then} * {reports} {cls._LAST}"
-        names += " max_buckets adaptive"
-        with_signature(cls, "__init__", names.split(), cls._DEFAULTS | defaults, Task._build)
+    def decorate(cls: _TaskClass) -> _TaskClass:
+        positional = [*cls._FIRST_ARGUMENTS, *names, "ignore_index", "validate_args"]
+        if with_normalization:
+            positional.append("normalization")
+        keyword_only = [*cls._KEYWORDS, "max_buckets", "adaptive"]
+        if cls._USES_SCORE_VALUES and "softmax" not in keyword_only:
+            keyword_only.insert(0, "from_logits")
+        signature = make_signature(positional, keyword_only, cls._TASK_DEFAULTS | defaults)
+        add_constructor(cls, "__init__", signature, cls._initialize)
+        return cls
 
-    def _build(self, named: dict[str, Any], rest: dict[str, Any]) -> None:
-        settings = {name: named.pop(name) for name in ("max_buckets", "adaptive")}
-        accumulator = self._start(named, ignore_label=named["ignore_index"], **settings)
-        super().__init__(accumulator, _NOT_TAKEN | named, **rest)
-        self._check()
+    return decorate
+
+
+class TaskBase(ClassificationMetric):
+    """What all tasks share: the body of the constructor, and `update`."""
+
+    #: The arguments with which every constructor of the task begins.
+    _FIRST_ARGUMENTS: ClassVar[tuple[str, ...]] = ()
+    #: The keyword-only arguments that every constructor of the task has.
+    _KEYWORDS: ClassVar[tuple[str, ...]] = ()
+    #: The task's defaults, where they differ from the usual ones.
+    _TASK_DEFAULTS: ClassVar[dict[str, Any]] = {}
+
+    def _initialize(self, arguments: dict[str, Any], metric_keywords: dict[str, Any]) -> None:
+        """Do the work of the constructor that `takes` has made."""
+        accumulator = self._make_accumulator(
+            arguments,
+            ignore_label=arguments["ignore_index"],
+            max_buckets=arguments.pop("max_buckets"),
+            adaptive=arguments.pop("adaptive"),
+        )
+        super().__init__(accumulator, _ATTRIBUTE_DEFAULTS | arguments, **metric_keywords)
+        self._check_arguments()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(_NOT_TAKEN | state)
+        # Pickles of the first release lack some of these attributes.
+        super().__setstate__(_ATTRIBUTE_DEFAULTS | state)
 
-    def _start(self, named: dict[str, Any], **settings: Any) -> Any:
+    def _make_accumulator(self, arguments: dict[str, Any], **settings: Any) -> Any:
+        """Return an empty accumulator for the constructor's arguments, with these settings."""
         raise NotImplementedError
 
     def update(self, preds: Tensor, target: Tensor, sample_weight: Tensor | None = None) -> None:
@@ -66,119 +100,166 @@ class Task(Answer):
             target: The true labels.
             sample_weight: A weight for each label, or with several labels, for each row.
         """
-        self._feed(self._to_feed(), preds, target, sample_weight)
+        self._add_batch(self._writable_accumulator(), preds, target, sample_weight)
 
-    def _feed(self, accumulator: Any, preds: Tensor, target: Tensor, weights: Any) -> None:
+    def _add_batch(self, accumulator: Any, preds: Tensor, target: Tensor, weights: Any) -> None:
+        """Add a batch to the accumulator."""
         accumulator.update(target, preds, weights)
 
 
-class Binary(Task):
-    _TASK = "binary"
-    _DEFAULTS: ClassVar[dict[str, Any]] = {"max_buckets": 65_536}
+class BinaryTask(TaskBase):
+    """Each row has one score, and a label of 0 or 1."""
 
-    def _start(self, named: dict[str, Any], **settings: Any) -> Any:
+    _TASK = "binary"
+    _TASK_DEFAULTS: ClassVar[dict[str, Any]] = {"max_buckets": 65_536}
+
+    def _make_accumulator(self, arguments: dict[str, Any], **settings: Any) -> Any:
+        """Return an empty `BinaryAccumulator`."""
         return BinaryAccumulator(**settings)
 
 
-class Multiclass(TellsLogits, Task):
-    _TASK, _FIRST, _LAST = "multiclass", "num_classes", "softmax"
+class MulticlassTask(LogitDetector, TaskBase):
+    """Each row has a score for every class, and belongs to one class."""
+
+    _TASK = "multiclass"
+    _FIRST_ARGUMENTS = ("num_classes",)
+    _KEYWORDS = ("softmax",)
     plot_legend_name = "Class"
 
-    def _start(self, named: dict[str, Any], **settings: Any) -> Any:
-        classes = _count(named, "num_classes")
-        return MulticlassAccumulator(classes, softmax=named["softmax"], **settings)
+    def _make_accumulator(self, arguments: dict[str, Any], **settings: Any) -> Any:
+        """Return an empty `MulticlassAccumulator`."""
+        classes = _required(arguments, "num_classes")
+        return MulticlassAccumulator(classes, softmax=arguments["softmax"], **settings)
 
-    def _decides(self) -> bool:
+    def _first_batch_decides(self) -> bool:
+        """Ask the accumulator, as pickles of the first release have no `softmax` attribute."""
         return self._empty.softmax is None
 
     def _empty_for_logits(self) -> Any:
-        names = "max_buckets", "adaptive", "ignore_label"
-        settings = {name: getattr(self._empty, name) for name in names}
-        return MulticlassAccumulator(len(self._empty), softmax=True, **settings)
+        """Return an empty accumulator that applies softmax."""
+        return MulticlassAccumulator(
+            len(self._empty),
+            softmax=True,
+            max_buckets=self._empty.max_buckets,
+            adaptive=self._empty.adaptive,
+            ignore_label=self._empty.ignore_label,
+        )
 
     def _holds_logits(self, accumulator: Any) -> bool:
+        """Return whether the accumulator applies softmax."""
         return bool(getattr(accumulator, "softmax", False))
 
-    def _restored(self, saved: bytes) -> Any:
-        restored = super()._restored(saved)
-        # Earlier releases saved the default as False, which would let logits in unread.
-        if self._decides() and restored.softmax is False:
-            restored._unset_softmax()  # noqa: SLF001
-        return restored
+    def _load_accumulator(self, saved: bytes) -> Any:
+        """Return the saved rows, with `softmax` unset if this metric has it unset."""
+        accumulator = super()._load_accumulator(saved)
+        # Earlier releases saved the default as False, which would let logits in unnoticed.
+        if self._first_batch_decides() and accumulator.softmax is False:
+            accumulator._unset_softmax()  # noqa: SLF001
+        return accumulator
 
-    def _add(self, accumulator: Any, preds: Tensor, target: Tensor, weights: Any) -> None:
+    def _add_rows(self, accumulator: Any, preds: Tensor, target: Tensor, weights: Any) -> None:
+        """Add a batch whose classes are on axis 1."""
         accumulator.update(target, preds, weights, class_axis=_class_axis(preds, len(accumulator)))
 
 
-class Multilabel(Task):
-    _TASK, _FIRST = "multilabel", "num_labels"
+class MultilabelTask(TaskBase):
+    """Each row has a score, and a 0 or 1, for every label."""
+
+    _TASK = "multilabel"
+    _FIRST_ARGUMENTS = ("num_labels",)
     plot_legend_name = "Label"
 
-    def _start(self, named: dict[str, Any], **settings: Any) -> Any:
-        return MultilabelAccumulator(_count(named, "num_labels"), **settings)
+    def _make_accumulator(self, arguments: dict[str, Any], **settings: Any) -> Any:
+        """Return an empty `MultilabelAccumulator`."""
+        return MultilabelAccumulator(_required(arguments, "num_labels"), **settings)
 
-    def _feed(self, accumulator: Any, preds: Tensor, target: Tensor, weights: Any) -> None:
+    def _add_batch(self, accumulator: Any, preds: Tensor, target: Tensor, weights: Any) -> None:
+        """Add a batch whose labels are on axis 1."""
         accumulator.update(target, preds, weights, class_axis=_class_axis(preds, len(accumulator)))
 
 
-class TopClass(TellsLogits, Binary):
-    """Each row's highest probability, and whether its class was the right one."""
+class TopClassTask(LogitDetector, BinaryTask):
+    """Multiclass rows that count as binary ones, for calibration.
 
-    _TASK, _FIRST, _LAST = "top class", "num_classes", "softmax"
-    if TYPE_CHECKING:  # TorchScript would try to read these
+    A row's score is its highest probability, and it is positive if that class is the right one.
+    """
+
+    _TASK = "top class"
+    _FIRST_ARGUMENTS = ("num_classes",)
+    _KEYWORDS = ("softmax",)
+    if TYPE_CHECKING:  # TorchScript would try to read these annotations.
         num_classes: int
         softmax: bool | None
 
-    def _start(self, named: dict[str, Any], **settings: Any) -> Any:
-        as_count(_count(named, "num_classes"), "num_classes", 1 << 31, least=2)
-        if named["softmax"] is not None:
-            as_flag(named["softmax"], "softmax")
-        del settings["ignore_label"]  # which is of the classes
+    def _make_accumulator(self, arguments: dict[str, Any], **settings: Any) -> Any:
+        """Check the arguments that a `BinaryAccumulator` knows nothing of, and return one."""
+        as_count(_required(arguments, "num_classes"), "num_classes", _MAX_CLASSES, least=2)
+        if arguments["softmax"] is not None:
+            as_flag(arguments["softmax"], "softmax")
+        # The label to ignore is a class, and the accumulator sees only right and wrong.
+        del settings["ignore_label"]
         return BinaryAccumulator(**settings)
 
-    def _form(self) -> str:
-        return f"{super()._form()} {self.softmax=} {self.ignore_index=}"
+    def _describe(self) -> str:
+        """Add the arguments that change how rows are read, since the accumulator lacks them."""
+        return f"{super()._describe()} {self.softmax=} {self.ignore_index=}"
 
-    def _decides(self) -> bool:
+    def _first_batch_decides(self) -> bool:
+        """Return whether `softmax` was left unset."""
         return self.softmax is None
 
     def _empty_for_logits(self) -> Any:
-        # Naming the usual positive label changes no count, and marks the rows as those of logits.
-        settings = {name: getattr(self._empty, name) for name in ("max_buckets", "adaptive")}
-        return BinaryAccumulator(pos_label=1, **settings)
+        """Mark logits by naming the usual positive label, which changes no count."""
+        empty = self._empty
+        return BinaryAccumulator(
+            pos_label=1, max_buckets=empty.max_buckets, adaptive=empty.adaptive
+        )
 
     def _holds_logits(self, accumulator: Any) -> bool:
+        """Return whether the accumulator names its positive label."""
         return getattr(accumulator, "pos_label", None) is not None
 
-    def _add(self, accumulator: Any, preds: Tensor, target: Tensor, weights: Any) -> None:
-        if preds.shape != (*target.shape[:1], self.num_classes, *target.shape[1:]):
-            raise ValueError(
-                f"preds has shape {tuple(preds.shape)} and target {tuple(target.shape)}; pass "
-                f"(N, {self.num_classes}, ...) and (N, ...)"
-            )
-        kept = target == target if self.ignore_index is None else target != self.ignore_index
-        if weights is not None:
-            weights = torch.as_tensor(weights, device=kept.device)
-            kept &= weights != 0
-            weights = weights[kept]
-        truth, scores = target[kept], preds.movedim(1, -1)[kept]
-        if not torch.isin(truth, torch.arange(self.num_classes, device=truth.device)).all():
+    def _add_rows(self, accumulator: Any, preds: Tensor, target: Tensor, weights: Any) -> None:
+        """Check a batch, and add each row's highest probability."""
+        scores, labels, weights = self._rows_that_count(preds, target, weights)
+        classes = torch.arange(self.num_classes, device=labels.device)
+        if not torch.isin(labels, classes).all():
             raise ValueError(f"target must hold classes from 0 to {self.num_classes - 1}")
         if self.softmax or self._holds_logits(accumulator):
             scores = scores.softmax(1, dtype=torch.promote_types(scores.dtype, torch.float32))
         if ((scores < -ROUNDING) | (scores > 1 + ROUNDING)).any():
             raise ValueError("preds has scores outside [0, 1]; for logits, pass softmax=True")
-        highest, guess = scores.max(1)
-        accumulator.update(guess == truth, highest.clamp(0, 1), weights)
+        highest, predicted = scores.max(1)
+        accumulator.update(predicted == labels, highest.clamp(0, 1), weights)
+
+    def _rows_that_count(
+        self, preds: Tensor, target: Tensor, weights: Any
+    ) -> tuple[Tensor, Tensor, Any]:
+        """Flatten the scores, labels and weights, less the rows that are ignored or weigh 0."""
+        if preds.shape != (*target.shape[:1], self.num_classes, *target.shape[1:]):
+            raise ValueError(
+                f"preds has shape {tuple(preds.shape)} and target {tuple(target.shape)}; pass "
+                f"(N, {self.num_classes}, ...) and (N, ...)"
+            )
+        kept = ~target.isnan() if self.ignore_index is None else target != self.ignore_index
+        if weights is not None:
+            weights = torch.as_tensor(weights, device=kept.device)
+            kept &= weights != 0
+            weights = weights[kept]
+        return preds.movedim(1, -1)[kept], target[kept], weights
 
 
-class Grouped(Binary):
-    _TASK, _LAST = "grouped", "max_groups"
+class GroupedTask(BinaryTask):
+    """Binary rows, each of which belongs to a group, such as a user or a query."""
+
+    _TASK = "grouped"
+    _KEYWORDS = ("max_groups",)
     _AVERAGES = ("macro", "weighted", "positives")
-    _DEFAULTS: ClassVar[dict[str, Any]] = {"max_buckets": GroupedAccumulator().max_buckets}
+    _TASK_DEFAULTS: ClassVar[dict[str, Any]] = {"max_buckets": GroupedAccumulator().max_buckets}
 
-    def _start(self, named: dict[str, Any], **settings: Any) -> Any:
-        return GroupedAccumulator(max_groups=named["max_groups"], **settings)
+    def _make_accumulator(self, arguments: dict[str, Any], **settings: Any) -> Any:
+        """Return an empty `GroupedAccumulator`."""
+        return GroupedAccumulator(max_groups=arguments["max_groups"], **settings)
 
     def update(  # type: ignore[override]
         self, preds: Tensor, target: Tensor, groups: Any, sample_weight: Tensor | None = None
@@ -191,16 +272,20 @@ class Grouped(Binary):
             groups: Each row's user or query, as an integer or a string.
             sample_weight: A weight for each row.
         """
-        self._to_feed().update(target, preds, sample_weight, groups=groups)
+        self._writable_accumulator().update(target, preds, sample_weight, groups=groups)
 
 
-def _count(named: dict[str, Any], name: str) -> Any:
-    if named[name] is None:
+def _required(arguments: dict[str, Any], name: str) -> Any:
+    """Return an argument that a class such as `AUROC` leaves optional, but this task needs."""
+    if arguments[name] is None:
         raise ValueError(f"this task needs {name}; pass it")
-    return named[name]
+    return arguments[name]
 
 
-def _class_axis(preds: Tensor, width: int) -> int:
-    if preds.ndim > 2 and preds.shape[1] != width:
-        raise ValueError(f"preds has shape {tuple(preds.shape)}; pass (N, {width}, ...)")
-    return 1 if preds.ndim > 2 else -1
+def _class_axis(preds: Tensor, columns: int) -> int:
+    """Return the axis of the classes or labels. With further axes, torchmetrics has it second."""
+    if preds.ndim <= 2:
+        return -1
+    if preds.shape[1] != columns:
+        raise ValueError(f"preds has shape {tuple(preds.shape)}; pass (N, {columns}, ...)")
+    return 1
