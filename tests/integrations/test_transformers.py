@@ -1,3 +1,6 @@
+"""`ComputeMetrics`, by itself and inside a `Trainer`."""
+
+import pickle
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,10 +17,19 @@ def evaluate(metrics, labels, logits):
 
 
 def test_two_columns_rank_by_their_difference_which_never_saturates():
-    labels, logits = [0, 1], [[-20.0, 21], [-25, 20]]
+    labels = [0, 1]
+    logits = [[-20.0, 21], [-25, 20]]
     assert evaluate(ComputeMetrics(), labels, logits)["auc"] == 1
     assert evaluate(ComputeMetrics(pos_label=0), labels, logits)["auc"] == 1
     assert evaluate(ComputeMetrics(softmax=False), labels, logits)["auc"] == 0
+
+
+def test_it_pickles_under_its_public_name_and_goes_on():
+    metrics = ComputeMetrics()
+    metrics(SimpleNamespace(predictions=np.eye(2), label_ids=np.arange(2)), compute_result=False)
+    pickled = pickle.dumps(metrics, protocol=2)
+    assert b"streamauc.integrations.transformers\nComputeMetrics\n" in pickled
+    assert evaluate(pickle.loads(pickled), [0, 1], np.eye(2))["n"] == 4
 
 
 def test_ambiguous_outputs_are_refused_and_leave_nothing_behind():
@@ -41,17 +53,24 @@ def test_a_causal_models_logits_are_for_the_next_token():
 
 def test_without_a_model_to_ask_the_logits_tell_a_causal_one():
     tokens = np.random.default_rng(0).integers(0, 5, (8, 5))
-    own, following = 9 * np.eye(5)[tokens], 9 * np.eye(5)[np.roll(tokens, -1, axis=1)]
+    for_same_token = 9 * np.eye(5)[tokens]
+    for_next_token = 9 * np.eye(5)[np.roll(tokens, -1, axis=1)]
     metrics = ComputeMetrics(softmax=True)
     for row in range(7):
-        one = SimpleNamespace(predictions=following[[row]], label_ids=tokens[[row]])
-        assert metrics(one, compute_result=False) == {}
+        batch = SimpleNamespace(predictions=for_next_token[[row]], label_ids=tokens[[row]])
+        assert metrics(batch, compute_result=False) == {}
     with pytest.raises(ValueError, match=r"predict the next label.*shift=True"):
-        evaluate(metrics, tokens[7:], following[7:])
+        evaluate(metrics, tokens[7:], for_next_token[7:])
     with pytest.raises(ValueError, match=r"may be a vocabulary.*shift=True"):
         evaluate(metrics, tokens, np.zeros((8, 5, 256)))
     # As many tokens as classes leave no doubt about the axis.
-    assert evaluate(metrics, tokens, own)["auc"] == 1
+    assert evaluate(metrics, tokens, for_same_token)["auc"] == 1
+
+
+def test_a_few_matches_with_the_next_label_may_be_chance():
+    tokens = np.array([[0, 1, 2, 0]])
+    for_next_token = 9 * np.eye(3)[[[1, 2, 0, 1]]]
+    assert evaluate(ComputeMetrics(softmax=True), tokens, for_next_token)["n"] == 4
 
 
 @pytest.mark.parametrize("width", [2, 3])
@@ -63,6 +82,7 @@ def test_images_whose_width_fits_the_classes_need_their_axis(width):
     assert evaluate(ComputeMetrics(softmax=True, class_axis=1), labels, logits)["auc"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("causal", [True, False])
 def test_a_trainers_language_model_needs_shift_only_if_it_is_causal(causal, tmp_path):
@@ -84,16 +104,27 @@ def test_a_trainers_language_model_needs_shift_only_if_it_is_causal(causal, tmp_
     result = trainer.predict(data)
     scores = softmax(result.predictions.astype(float), axis=-1)[..., :6]
     if causal:
-        tokens, scores = tokens[:, 1:], scores[:, :-1]
+        tokens = tokens[:, 1:]
+        scores = scores[:, :-1]
     expected = roc_auc_score(np.eye(6)[tokens.ravel()], scores.reshape(-1, 6))
     assert result.metrics["test_auc"] == pytest.approx(expected, abs=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("task", ["binary", "multiclass", "multilabel", "tokens"])
-def test_a_trainer_gets_the_auc_of_all_logits_at_each_evaluation(task, tmp_path):
+@pytest.mark.parametrize(
+    ("task", "options"),
+    [
+        ("binary", {}),
+        ("multiclass", {"softmax": True}),
+        ("multilabel", {"task": "multilabel"}),
+        ("tokens", {"softmax": True}),
+    ],
+)
+def test_a_trainer_gets_the_auc_of_all_logits_at_each_evaluation(task, options, tmp_path):
     transformers = pytest.importorskip("transformers")
-    random, width = np.random.default_rng(0), 2 if task == "binary" else 3
+    random = np.random.default_rng(0)
+    width = 2 if task == "binary" else 3
     labels = random.integers(0, width, 45)
     if task == "multilabel":
         labels = random.integers(0, 2, (45, 3)).astype(np.float32)
@@ -104,7 +135,6 @@ def test_a_trainer_gets_the_auc_of_all_logits_at_each_evaluation(task, tmp_path)
     sizes = {"hidden_size": 8, "num_attention_heads": 1, "intermediate_size": 8, "vocab_size": 30}
     config = transformers.BertConfig(num_labels=width, num_hidden_layers=1, **sizes)
     head = "BertForTokenClassification" if task == "tokens" else "BertForSequenceClassification"
-    options = {"multilabel": {"task": task}, "binary": {}}.get(task, {"softmax": True})
     trainer = transformers.Trainer(
         getattr(transformers, head)(config),
         transformers.TrainingArguments(tmp_path, batch_eval_metrics=True, use_cpu=True),
@@ -123,6 +153,7 @@ def test_a_trainer_gets_the_auc_of_all_logits_at_each_evaluation(task, tmp_path)
         assert result["eval_n"] == (kept.sum() if task == "tokens" else 45)
 
 
+@pytest.mark.slow
 def test_the_example(tmp_path):
     pytest.importorskip("transformers")
     assert "eval_auc 0.9" in output(ROOT / "examples/transformers_trainer.py", cwd=tmp_path)

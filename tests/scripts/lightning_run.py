@@ -15,12 +15,12 @@ from streamauc.integrations.torchmetrics import BinaryAUROC, BinaryAveragePrecis
 
 generator = torch.Generator().manual_seed(0)
 y = torch.randint(0, 2, (301,), generator=generator)
-s = torch.randn(301, generator=generator) + y
-whole = BinaryAccumulator().update(y, s)
+scores = torch.randn(301, generator=generator) + y
+whole = BinaryAccumulator().update(y, scores)
 
 
 class Model(lightning.LightningModule):
-    """Its scores are the data's own, so that every epoch has a known answer."""
+    """It passes on the scores in the data, so that every epoch has a known answer."""
 
     def __init__(self):
         super().__init__()
@@ -48,10 +48,10 @@ class Model(lightning.LightningModule):
             self.epochs.append(self.current_epoch)
 
     def train_dataloader(self):
-        return DataLoader(TensorDataset(s[:300], y[:300]), 50)
+        return DataLoader(TensorDataset(scores[:300], y[:300]), 50)
 
     def val_dataloader(self):
-        data = TensorDataset(s, y)
+        data = TensorDataset(scores, y)
         return DataLoader(data, 50, sampler=UnpaddedSampler(data))
 
     def configure_optimizers(self):
@@ -59,6 +59,7 @@ class Model(lightning.LightningModule):
 
 
 def fit(epochs, **options):
+    """Train, check the logged metrics, and return the epochs that were validated."""
     best = ModelCheckpoint(sys.argv[1], "best", monitor="val_auc", mode="max")
     trainer = lightning.Trainer(
         accelerator="cpu",
@@ -69,11 +70,12 @@ def fit(epochs, **options):
         logger=False,
         enable_progress_bar=False,
     )
-    trainer.fit(model := Model(), **options)
+    model = Model()
+    trainer.fit(model, **options)
     logged = {name: float(value) for name, value in trainer.callback_metrics.items()}
     assert abs(float(best.best_model_score) - whole.auc()) < 1e-7
     assert abs(logged["val_ap"] - whole.average_precision()) < 1e-7
-    assert abs(logged["train_auc"] - BinaryAccumulator().update(y[:300], s[:300]).auc()) < 1e-7
+    assert abs(logged["train_auc"] - BinaryAccumulator().update(y[:300], scores[:300]).auc()) < 1e-7
     return model.epochs
 
 

@@ -10,7 +10,6 @@ from streamauc._inputs import columns
 ours = pytest.importorskip("streamauc.integrations.torchmetrics")
 torch = pytest.importorskip("torch")
 torchmetrics = pytest.importorskip("torchmetrics")
-theirs = torchmetrics.classification
 
 GENERATOR = torch.Generator().manual_seed(0)
 TARGET = torch.arange(60) % 3
@@ -21,7 +20,8 @@ SMALL = torch.rand(60, 3, generator=GENERATOR)
 each_task = pytest.mark.parametrize("name", ["MulticlassAUROC", "MulticlassCalibrationError"])
 
 
-def fed(name, *batches, **options):
+def updated(name, *batches, **options):
+    """Return one of our metrics, after these batches of scores."""
     metric = getattr(ours, name)(3, **options)
     metric.persistent(True)
     for preds in batches:
@@ -29,17 +29,19 @@ def fed(name, *batches, **options):
     return metric
 
 
-def stock(name, *probabilities):
-    metric = getattr(theirs, name)(3)
+def stock_value(name, *probabilities):
+    """Return what torchmetrics' class gives for these batches, to compare with."""
+    metric = getattr(torchmetrics.classification, name)(3)
     for preds in probabilities:
         metric.update(preds, TARGET)
     return pytest.approx(metric.compute().item(), abs=1e-6)
 
 
-def test_the_worked_example():
-    rows = torch.tensor([[1.0, 0, 0], [5, 6, 5], [2, 2, 3]]), torch.arange(3)
-    assert ours.MulticlassAUROC(3)(*rows) == 1
-    assert ours.MulticlassAUROC(3, softmax=False)(*rows) == 0.5
+def test_logits_are_ranked_after_softmax_unless_that_is_turned_off():
+    logits = torch.tensor([[1.0, 0, 0], [5, 6, 5], [2, 2, 3]])
+    target = torch.arange(3)
+    assert ours.MulticlassAUROC(3)(logits, target) == 1
+    assert ours.MulticlassAUROC(3, softmax=False)(logits, target) == 0.5
 
 
 @each_task
@@ -47,60 +49,63 @@ def test_the_worked_example():
 @pytest.mark.parametrize("first", [LOGITS, LOGITS / 1000, LOGITS.log_softmax(1)])
 def test_a_first_batch_of_logits_decides_for_those_after_it(name, as_device, first, monkeypatch):
     monkeypatch.setattr(columns, "_CPU_IS_A_DEVICE", as_device)
-    metric = fed(name, first)
-    assert metric(SMALL, TARGET).item() == stock(name, SMALL.softmax(1))
-    assert metric.compute().item() == stock(name, first.softmax(1), SMALL.softmax(1))
+    metric = updated(name, first)
+    assert metric(SMALL, TARGET).item() == stock_value(name, SMALL.softmax(1))
+    assert metric.compute().item() == stock_value(name, first.softmax(1), SMALL.softmax(1))
     metric.reset()
-    assert metric(SMALL, TARGET).item() == stock(name, SMALL)
+    assert metric(SMALL, TARGET).item() == stock_value(name, SMALL)
 
 
 @each_task
 @pytest.mark.parametrize("later", [LOGITS, LOGITS.log_softmax(1)])
 def test_logits_after_probabilities_are_an_error(name, later):
-    metric = fed(name, SMALL)
+    metric = updated(name, SMALL)
     for call in (metric.update, metric):
         with pytest.raises(ValueError, match="softmax=True"):
             call(later, TARGET)
-    assert metric.compute().item() == stock(name, SMALL)
+    assert metric.compute().item() == stock_value(name, SMALL)
 
 
 @each_task
 def test_what_does_not_count_does_not_decide(name):
-    metric = fed(name, ignore_index=-1)
+    metric = updated(name, ignore_index=-1)
     metric.update(LOGITS, torch.full([60], -1))
     metric.update(LOGITS, TARGET, torch.zeros(60))
     metric.update(LOGITS[:0], TARGET[:0])
-    with pytest.raises(ValueError, match=r"7|from 0 to 2"):
+    with pytest.raises(ValueError, match=r"\b7\b|from 0 to 2"):
         metric.update(LOGITS, TARGET + 7)
     metric.update(torch.cat([SMALL, LOGITS]), torch.cat([TARGET, torch.full([60], -1)]))
-    assert metric.compute().item() == stock(name, SMALL)
+    assert metric.compute().item() == stock_value(name, SMALL)
 
 
 def test_probabilities_past_1_by_rounding_are_not_logits():
     preds = (9 * LOGITS).softmax(1) * 1.00001
     assert preds.max() > 1
-    found = fed("MulticlassAUROC", preds).accumulator
+    found = updated("MulticlassAUROC", preds).accumulator
     assert found == MulticlassAccumulator(3).update(TARGET, preds)
-    rows = preds[:, 0], TARGET == 0
-    expected = theirs.BinaryCalibrationError()(rows[0].clamp(0, 1), rows[1].long())
-    assert ours.BinaryCalibrationError()(*rows).item() == pytest.approx(expected.item(), abs=1e-4)
+    scores = preds[:, 0]
+    labels = (TARGET == 0).long()
+    peer = torchmetrics.classification.BinaryCalibrationError()
+    expected = peer(scores.clamp(0, 1), labels)
+    error = ours.BinaryCalibrationError()(scores, labels)
+    assert error.item() == pytest.approx(expected.item(), abs=1e-4)
 
 
 def through_state_dict(metric):
-    fresh = fed(type(metric).__name__)
+    fresh = updated(type(metric).__name__)
     fresh.load_state_dict(metric.state_dict())
     return fresh
 
 
 def through_a_merge(metric):
-    fresh = fed(type(metric).__name__)
+    fresh = updated(type(metric).__name__)
     fresh.merge_state(metric)
-    fresh.merge_state(fed(type(metric).__name__))
+    fresh.merge_state(updated(type(metric).__name__))
     return fresh
 
 
 def through_plain_tensors(metric):
-    fresh = fed(type(metric).__name__)
+    fresh = updated(type(metric).__name__)
     fresh.rows = list(metric.rows)
     return fresh
 
@@ -114,41 +119,43 @@ def through_a_pickle(metric):
     "carry", [through_state_dict, through_a_merge, through_plain_tensors, through_a_pickle]
 )
 def test_the_decision_goes_with_the_rows(name, carry):
-    metric = carry(fed(name, LOGITS))
+    metric = carry(updated(name, LOGITS))
     metric.update(SMALL, TARGET)
-    assert metric.compute().item() == stock(name, LOGITS.softmax(1), SMALL.softmax(1))
+    assert metric.compute().item() == stock_value(name, LOGITS.softmax(1), SMALL.softmax(1))
     with pytest.raises(ValueError, match="softmax=True"):
-        carry(fed(name, SMALL)).update(LOGITS, TARGET)
+        carry(updated(name, SMALL)).update(LOGITS, TARGET)
 
 
 @each_task
 def test_parts_that_disagree_do_not_merge(name):
-    metric = fed(name, LOGITS)
+    metric = updated(name, LOGITS)
     with pytest.raises(ValueError, match="took their scores for logits"):
-        metric.merge_state(fed(name, SMALL))
-    assert metric.compute().item() == stock(name, LOGITS)
+        metric.merge_state(updated(name, SMALL))
+    assert metric.compute().item() == stock_value(name, LOGITS)
 
 
 def test_a_checkpoint_that_has_the_default_as_false_still_refuses_logits():
-    metric = fed("MulticlassAUROC")
-    metric.load_state_dict(fed("MulticlassAUROC", SMALL, softmax=False).state_dict())
+    metric = updated("MulticlassAUROC")
+    metric.load_state_dict(updated("MulticlassAUROC", SMALL, softmax=False).state_dict())
     with pytest.raises(ValueError, match="softmax=True"):
         metric.update(LOGITS, TARGET)
 
 
 def test_a_collection_shares_the_decision():
     names = "MulticlassAUROC", "MulticlassAveragePrecision"
-    metrics = torchmetrics.MetricCollection([fed(name) for name in names])
+    metrics = torchmetrics.MetricCollection([updated(name) for name in names])
     for preds in (LOGITS, SMALL):
         metrics.update(preds, TARGET)
     assert len(metrics.compute_groups) == 1
-    for name, value in metrics.compute().items():
-        assert value.item() == stock(name, LOGITS.softmax(1), SMALL.softmax(1))
+    values = metrics.compute()
+    for name in names:
+        assert values[name].item() == stock_value(name, LOGITS.softmax(1), SMALL.softmax(1))
 
 
 def test_logits_of_images_in_a_running_window():
-    preds, target = LOGITS.reshape(4, 5, 3, 3).movedim(-1, 1), TARGET.reshape(4, 5, 3)
+    preds = LOGITS.reshape(4, 5, 3, 3).movedim(-1, 1)
+    target = TARGET.reshape(4, 5, 3)
     running = torchmetrics.wrappers.Running(ours.MulticlassAUROC(3), 2)
     for _ in range(3):
         running.update(preds, target)
-    assert running.compute().item() == stock("MulticlassAUROC", LOGITS)
+    assert running.compute().item() == stock_value("MulticlassAUROC", LOGITS)

@@ -1,4 +1,4 @@
-"""Spark, Spark Connect and Dask keep one contract."""
+"""Spark, Spark Connect and Dask fill an accumulator as one process would."""
 
 import os
 import signal
@@ -21,12 +21,21 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 random = np.random.default_rng(0)
 SCORES = random.random((3000, 3))
 LABELS = (SCORES + random.random((3000, 3)) > 1).astype(np.int64)
-FRAME = pd.DataFrame(
-    {"y": LABELS[:, 0], "y1": LABELS[:, 1], "y2": LABELS[:, 2], "w": random.random(3000)}
-    | dict(zip(["a", "b.c`", "d"], SCORES.T, strict=True))
-    | {"class": np.array(["a", "b.c`", "d"])[LABELS.sum(axis=1) % 3], "list": SCORES.tolist()}
-)
+#: These name the classes, and their columns of scores. Spark would parse the second name.
 NAMES = ["a", "b.c`", "d"]
+FRAME = pd.DataFrame(
+    {
+        "y": LABELS[:, 0],
+        "y1": LABELS[:, 1],
+        "y2": LABELS[:, 2],
+        "w": random.random(3000),
+        **dict(zip(NAMES, SCORES.T, strict=True)),
+        "class": np.array(NAMES)[LABELS.sum(axis=1) % 3],
+        "list": SCORES.tolist(),
+    }
+)
+#: With these settings, the buckets do not depend on how the rows are split.
+FIXED_CELLS = {"max_buckets": 99, "adaptive": False}
 
 
 @pytest.fixture(scope="module")
@@ -39,8 +48,9 @@ def spark():
     session.stop()
 
 
-@pytest.fixture(scope="module", params=["spark", "dask"])
+@pytest.fixture(scope="module", params=[pytest.param("spark", marks=pytest.mark.slow), "dask"])
 def engine(request):
+    """An engine's `accumulate`, a function that spreads a frame over it, and `FRAME` spread."""
     module = pytest.importorskip(f"streamauc.integrations.{request.param}")
     if request.param == "spark":
         session = request.getfixturevalue("spark")
@@ -60,14 +70,14 @@ def engine(request):
 @pytest.mark.parametrize(
     ("empty", "chosen"),
     [
-        (BinaryAccumulator(max_buckets=100, adaptive=False), {"label": "y", "score": "b.c`"}),
+        (BinaryAccumulator(**FIXED_CELLS), {"label": "y", "score": "b.c`"}),
         (
-            streamauc.MulticlassAccumulator(NAMES, max_buckets=99, adaptive=False),
+            streamauc.MulticlassAccumulator(NAMES, **FIXED_CELLS),
             {"label": "class", "score": NAMES},
         ),
         (streamauc.MultilabelAccumulator(3), {"label": ["y", "y1", "y2"], "score": "list"}),
         (
-            streamauc.GroupedAccumulator(max_buckets=99, adaptive=False),
+            streamauc.GroupedAccumulator(**FIXED_CELLS),
             {"label": "y", "score": "a", "by": "class"},
         ),
         (streamauc.ConfusionMatrix(), {"label": "y", "score": "y"}),
@@ -77,16 +87,13 @@ def test_the_bytes_are_those_of_one_process(engine, empty, chosen):
     found = engine.accumulate(engine.df, empty, **chosen)
     scores = SCORES if chosen["score"] == "list" else FRAME[chosen["score"]]
     groups = {"groups": FRAME[chosen["by"]]} if "by" in chosen else {}
-    assert (
-        found.to_bytes() == empty.copy().update(FRAME[chosen["label"]], scores, **groups).to_bytes()
-    )
+    expected = empty.copy().update(FRAME[chosen["label"]], scores, **groups)
+    assert found.to_bytes() == expected.to_bytes()
     assert empty.n == 0
 
 
 def test_a_window_of_groups_of_classes_on_several_keys(engine):
-    of = streamauc.GroupedAccumulator(
-        of=streamauc.MulticlassAccumulator(NAMES, max_buckets=99, adaptive=False)
-    )
+    of = streamauc.GroupedAccumulator(of=streamauc.MulticlassAccumulator(NAMES, **FIXED_CELLS))
     empty = streamauc.TimeWindow(3, 1, of=of)
     chosen = {"label": "class", "score": NAMES, "by": ["y", "y1"], "time": "y2"}
     rows = {"groups": FRAME[["y", "y1"]], "timestamp": FRAME.y2}
@@ -110,33 +117,47 @@ def test_a_window_may_be_advanced_to_rows_in_the_future(engine):
         engine.accumulate(df, aged, label="y", score="s", time="t")
 
 
-def test_decimal_scores(engine):
+def test_scores_may_be_decimals(engine):
     scores = [Decimal(text) for text in ("0.123", "0.3", "0.6", "0.9")]
     df = engine.spread(pd.DataFrame({"y": [0, 1, 0, 1], "s": scores}))
     assert engine.accumulate(df, BinaryAccumulator(), label="y", score="s").auc() == 0.75
 
 
-def test_weights_and_no_rows(engine):
+def test_a_column_of_weights_is_used(engine):
     found = engine.accumulate(engine.df, BinaryAccumulator(), label="y", score="a", weight="w")
     assert found.auc() == pytest.approx(BinaryAccumulator().update(FRAME.y, FRAME.a, FRAME.w).auc())
-    none = engine.df[engine.df["y"] > 5]
-    assert engine.accumulate(none, BinaryAccumulator(), label="y", score="a") == BinaryAccumulator()
 
 
-def test_bad_input_names_its_cause(engine):
+def test_a_frame_with_no_rows_gives_an_empty_accumulator(engine):
+    no_rows = engine.df[engine.df["y"] > 5]
+    found = engine.accumulate(no_rows, BinaryAccumulator(), label="y", score="a")
+    assert found == BinaryAccumulator()
+
+
+def test_a_column_with_nulls_is_named(engine):
     holed = engine.spread(pd.DataFrame({"y": [0, 1, 1], "s": [1, 2, 3], "g": ["a", None, "b"]}))
     with pytest.raises(ValueError, match="'g' has nulls"):
         engine.accumulate(holed, streamauc.GroupedAccumulator(), label="y", score="s", by="g")
-    for empty, chosen, cause in [
+
+
+@pytest.mark.parametrize(
+    ("template", "chosen", "cause"),
+    [
         (BinaryAccumulator(), {"label": "class"}, r"partition \d+.*pos_label"),
         (BinaryAccumulator().update(1, 1), {}, "has rows"),
         (BinaryAccumulator(), {"by": "class"}, "go together"),
+        (BinaryAccumulator(), {"time": "y2"}, "time= needs a TimeWindow"),
+        (BinaryAccumulator(), {"cluster": "y2"}, "cluster= needs a ComparisonAccumulator"),
+        (BinaryAccumulator(), {"score": NAMES}, "must be one column"),
         (streamauc.MulticlassAccumulator(NAMES), {"score": NAMES[::-1]}, "in that order"),
-    ]:
-        with pytest.raises(ValueError, match=cause):
-            engine.accumulate(engine.df, empty, **{"label": "y", "score": "a"} | chosen)
+    ],
+)
+def test_bad_input_names_its_cause(engine, template, chosen, cause):
+    with pytest.raises(ValueError, match=cause):
+        engine.accumulate(engine.df, template, **{"label": "y", "score": "a"} | chosen)
 
 
+@pytest.mark.slow
 def test_spark_takes_ml_vectors_decimals_and_expressions(spark):
     from pyspark.ml.linalg import Vectors
 
@@ -156,10 +177,11 @@ def test_spark_takes_ml_vectors_decimals_and_expressions(spark):
         )
 
 
-def test_sparks_result_may_come_in_many_pieces(spark, monkeypatch):
+@pytest.mark.slow
+def test_sparks_result_may_come_in_many_chunks(spark, monkeypatch):
     from streamauc.integrations.spark import accumulate
 
-    monkeypatch.setattr("streamauc.integrations.spark._PIECE_BYTES", 1000)
+    monkeypatch.setattr("streamauc.integrations.spark._CHUNK_BYTES", 1000)
     found = accumulate(spark.createDataFrame(FRAME), BinaryAccumulator(), label="y", score="a")
     assert len(found.to_bytes()) > 10_000
     assert found == BinaryAccumulator().update(FRAME.y, FRAME.a)
@@ -168,21 +190,22 @@ def test_sparks_result_may_come_in_many_pieces(spark, monkeypatch):
 def test_a_column_of_weights_for_each_label(engine):
     chosen = {"label": ["y", "y1"], "score": ["a", "d"], "weight": ["w", "y2"]}
     found = engine.accumulate(engine.df, streamauc.MultilabelAccumulator(2), **chosen)
-    each = [
-        BinaryAccumulator().update(*(FRAME[n] for n in own))
-        for own in zip(*chosen.values(), strict=True)
-    ]
-    assert found.auc(average=None) == pytest.approx([own.auc() for own in each])
+    first = BinaryAccumulator().update(FRAME.y, FRAME.a, FRAME.w)
+    second = BinaryAccumulator().update(FRAME.y1, FRAME.d, FRAME.y2)
+    assert found.auc(average=None) == pytest.approx([first.auc(), second.auc()])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [[], ["--connect"]])
 def test_the_spark_example(options):
     pytest.importorskip("pyspark")
-    pytest.importorskip("grpc" if options else "pyspark")
+    if options:
+        pytest.importorskip("grpc")
     text = output("examples/spark_frame.py", *options, SPARK_LOCAL_IP="127.0.0.1")
     assert "569 rows, AUC 0.967, the same bytes as one process: True" in text
 
 
+@pytest.mark.slow
 def test_a_dask_worker_killed_midway_changes_nothing(tmp_path):
     distributed = pytest.importorskip("distributed")
     import dask.dataframe
@@ -199,13 +222,12 @@ def test_a_dask_worker_killed_midway_changes_nothing(tmp_path):
     df = dask.dataframe.from_pandas(frame, npartitions=30).map_partitions(kill_once, meta=frame[:0])
     local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with distributed.LocalCluster(n_workers=2, **local) as cluster, distributed.Client(cluster):
-        found = accumulate(
-            df, BinaryAccumulator(max_buckets=100, adaptive=False), label="y", score="a"
-        )
+        found = accumulate(df, BinaryAccumulator(**FIXED_CELLS), label="y", score="a")
     assert (tmp_path / "killed").exists()
-    assert found == BinaryAccumulator(max_buckets=100, adaptive=False).update(frame.y, frame.a)
+    assert found == BinaryAccumulator(**FIXED_CELLS).update(frame.y, frame.a)
 
 
+@pytest.mark.slow
 def test_the_dask_example():
     pytest.importorskip("distributed")
     assert "569 rows, AUC 0.967" in output("examples/dask_frame.py")
@@ -213,18 +235,14 @@ def test_the_dask_example():
 
 def test_a_comparisons_clusters_may_be_spread_over_workers(engine):
     frame = FRAME[["y", "a", "d", "class"]].assign(user=np.arange(3000) % 97)
-    df, empty = (
-        engine.spread(frame),
-        streamauc.ComparisonAccumulator(["old", "new"], max_buckets=99, adaptive=False),
-    )
+    df = engine.spread(frame)
+    empty = streamauc.ComparisonAccumulator(["old", "new"], **FIXED_CELLS)
     for score, cluster in (({"new": "d", "old": "a"}, "user"), (["a", "d"], ["user", "class"])):
         found = engine.accumulate(df, empty, label="y", score=score, cluster=cluster)
         assert found == empty.copy().update(frame["y"], SCORES[:, ::2], clusters=frame[cluster])
-    with pytest.raises(ValueError, match="cluster= needs a ComparisonAccumulator"):
-        engine.accumulate(df, BinaryAccumulator(), label="y", score="a", cluster="user")
 
 
-def test_scores_alone(engine):
+def test_a_score_accumulator_takes_no_labels(engine):
     found = engine.accumulate(engine.df, streamauc.ScoreAccumulator(), label=None, score="a")
     assert found == streamauc.ScoreAccumulator().update(FRAME.a)
     with pytest.raises(ValueError, match="label=None"):
