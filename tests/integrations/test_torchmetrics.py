@@ -220,8 +220,8 @@ NAN = math.nan
         # torchmetrics turns a curve of one point into numbers.
         ("BinaryROC", {}, [NAN, NAN, 1]),
         ("BinaryROC", {"thresholds": 2}, [[NAN, NAN], [NAN, NAN], [1, 0]]),
-        # A precision-recall curve always ends at a precision of 1 and a recall of 0.
-        ("BinaryPrecisionRecallCurve", {}, [1, 0, []]),
+        # A precision-recall curve ends with a further point, whose precision is 1.
+        ("BinaryPrecisionRecallCurve", {}, [1, NAN, []]),
         ("BinaryPrecisionRecallCurve", {"thresholds": 2}, [[NAN, NAN, 1], [NAN, NAN, 0], [0, 1]]),
     ],
     ids=str,
@@ -334,6 +334,7 @@ def test_a_bad_argument_is_named(name, options, cause):
     [
         (3 * torch.eye(2), [0, 1], "pass softmax=True"),
         (torch.eye(2), [1, 2], "classes from 0 to 1"),
+        (torch.eye(2), [0, NAN], "classes from 0 to 1"),
         (torch.eye(3), [0, 1, 1], "preds has shape"),
     ],
 )

@@ -241,7 +241,10 @@ class TopClassTask(LogitDetector, BinaryTask):
                 f"preds has shape {tuple(preds.shape)} and target {tuple(target.shape)}; pass "
                 f"(N, {self.num_classes}, ...) and (N, ...)"
             )
-        kept = ~target.isnan() if self.ignore_index is None else target != self.ignore_index
+        if self.ignore_index is None:
+            kept = torch.ones_like(target, dtype=torch.bool)
+        else:
+            kept = target != self.ignore_index
         if weights is not None:
             weights = torch.as_tensor(weights, device=kept.device)
             kept &= weights != 0
