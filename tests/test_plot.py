@@ -3,6 +3,7 @@
 import io
 import subprocess
 import sys
+from datetime import timedelta
 
 import families
 import numpy as np
@@ -217,3 +218,20 @@ def test_a_history_of_means_over_groups_says_so(ax, monitor_and_days, bare):
     drawn = ax.lines[0].get_ydata()[::2]
     assert drawn[np.isfinite(drawn)] == pytest.approx([day.mean_auc() for day in days[:8]])
     assert ax.get_ylabel() == "Mean AUC of groups"
+
+
+def test_the_band_of_a_history_is_the_confidence_interval(ax):
+    columns = {
+        "time": np.array(["2025-01-01"], "datetime64[s]"),
+        "auc": [0.7],
+        "ci_lower": [0.6],
+        "ci_upper": [0.8],
+    }
+    (band,) = plot.history(columns, step=timedelta(days=1), ax=ax).collections
+    assert set(band.get_paths()[0].vertices[:, 1]) == {0.6, 0.8}
+
+
+def test_a_histogram_has_each_score_in_its_bin(ax, acc):
+    positives, negatives = plot.score_distribution(acc, bins=3, scale="linear", ax=ax).lines
+    assert positives.get_ydata()[:-1].tolist() == [0.5, 0, 0.5]
+    assert negatives.get_ydata()[:-1].tolist() == [0.5, 0.5, 0]

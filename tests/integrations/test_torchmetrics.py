@@ -205,6 +205,13 @@ def test_thresholds_can_stay_as_they_are_and_keep_their_precision():
     assert threshold.item() == preds[1].item()
 
 
+def test_a_specificity_of_exactly_the_limit_is_accepted():
+    preds = torch.tensor([0.1] * 9 + [0.9, 0.5])
+    target = torch.tensor([0] * 10 + [1])
+    sensitivity, _ = ours.BinarySensitivityAtSpecificity(0.9)(preds, target)
+    assert sensitivity == 1
+
+
 NAN = math.nan
 
 

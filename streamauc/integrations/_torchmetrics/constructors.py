@@ -1,7 +1,7 @@
 """Builds the metrics' constructors, with their signatures and docstrings, from one table.
 
 Each class must take the arguments of its namesake in torchmetrics, in the same order and with the
-same defaults. There are forty classes and few distinct arguments, so a class only lists the names.
+same defaults. There are many classes and few distinct arguments, so a class only lists the names.
 """
 
 from __future__ import annotations

@@ -297,7 +297,7 @@ class AccumulatorMetric(Metric):
     # Ranks
 
     def _copy_state_dict(self) -> dict[str, Any]:
-        """Return what `unsync` goes back to. A sync does not change these rows, so no copy."""
+        """Return what `unsync` goes back to. The rows need no copy, as a sync leaves them alone."""
         with self._rows_hidden():
             other_states = super()._copy_state_dict()
         return {**other_states, "_rows": self._rows, "_borrowed": self._borrowed}
