@@ -147,8 +147,8 @@ def _may_have_gained_a_crowd(before: Table, after: Table, grid: Grid) -> bool:
     gain_limit = building.gain_limits_per_row(before, grid)
     if gain_limit is None:
         return False
-    gains = (after.counts - before.counts)[:, before.spread]
-    return bool((gain_limit * after.rows < gains.T).any())
+    gains = after.counts - before.counts
+    return bool(before.overfilled_by(gains.T, gain_limit * after.rows).any())
 
 
 def _buckets_holding(table: Table, lo: Floats, hi: Floats) -> Ints:

@@ -64,7 +64,7 @@ def _count_inside_buckets(
     if gain_limit is not None:
         # A bucket that gains too much may hide a crowd, so the host must see its rows.
         most = gain_limit * (table.rows + len(rows.scores))
-        may_gain = ~searched.spread | (most >= gains.T).all(axis=1)
+        may_gain = ~searched.overfilled_by(gains.T, most)
         is_inside &= torch.tensor(may_gain, device=is_inside.device)[buckets]
         gains = gains * may_gain
         amounts = amounts * is_inside
