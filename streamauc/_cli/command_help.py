@@ -1,4 +1,7 @@
-"""Commands whose help groups the flags by job, and which refuse a flag that is given twice."""
+"""Extends click, so that help lists the flags in sections, and a flag given twice is refused.
+
+`commands.py` declares each command's flags with `section` and `option`.
+"""
 
 from collections import Counter
 from collections.abc import Callable
@@ -7,43 +10,60 @@ from typing import Any
 import click
 
 _Decorator = Callable[[Any], Any]
+_DEFAULT_SECTION = "Other"
 
 
-class _Option(click.Option):
-    job = "Other"
+class _SectionOption(click.Option):
+    """An option that knows under which title the help lists it."""
+
+    section = _DEFAULT_SECTION
 
 
 def option(*names: str, **settings: Any) -> _Decorator:
-    return click.option(*names, cls=_Option, **settings)
+    """Declare an option for a `section`. The arguments are those of `click.option`."""
+    return click.option(*names, cls=_SectionOption, **settings)
 
 
-def job(title: str, *options: _Decorator) -> _Decorator:
-    """Add these options under one heading."""
+def section(title: str, *options: _Decorator) -> _Decorator:
+    """Add options to a command, under one title in its help."""
 
-    def apply(command: Any) -> Any:
-        for one in reversed(options):
-            command = one(command)
-            command.__click_params__[-1].job = title
+    def add_options(command: Any) -> Any:
+        # Click expects decorators to be applied from the last one up.
+        for add_option in reversed(options):
+            command = add_option(command)
+            command.__click_params__[-1].section = title
         return command
 
-    return apply
+    return add_options
 
 
 class Command(click.Command):
+    """A command with sections in its help, which takes each single value only once."""
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        jobs: dict[str, list[tuple[str, str]]] = {}
+        """Write each section's options under its title."""
+        sections: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
-            if isinstance(parameter, click.Option) and (line := parameter.get_help_record(ctx)):
-                jobs.setdefault(getattr(parameter, "job", _Option.job), []).append(line)
-        for title, lines in jobs.items():
+            if not isinstance(parameter, click.Option):
+                continue
+            record = parameter.get_help_record(ctx)
+            if record is not None:
+                title = getattr(parameter, "section", _DEFAULT_SECTION)
+                sections.setdefault(title, []).append(record)
+        for title, records in sections.items():
             with formatter.section(title):
-                formatter.write_dl(lines)
+                formatter.write_dl(records)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        *_, given = self.make_parser(ctx).parse_args(list(args))
+        """Refuse a second value for a flag of one, of which click would silently keep the last."""
+        _values, _rest, given = self.make_parser(ctx).parse_args(list(args))
         for parameter, times in Counter(given).items():
-            valued = isinstance(parameter, click.Option) and not parameter.is_flag
-            if times > 1 and valued and not parameter.multiple:
-                text = f"{parameter.opts[-1]} takes one value, but is given {times}; keep one"
-                raise click.UsageError(text, ctx)
+            if times > 1 and _takes_one_value(parameter):
+                message = f"{parameter.opts[-1]} takes one value, but is given {times}; keep one"
+                raise click.UsageError(message, ctx)
         return super().parse_args(ctx, args)
+
+
+def _takes_one_value(parameter: click.Parameter) -> bool:
+    """Whether a parameter is an option with a value, and is not meant to be repeated."""
+    return isinstance(parameter, click.Option) and not parameter.is_flag and not parameter.multiple

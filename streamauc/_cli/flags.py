@@ -1,4 +1,8 @@
-"""Each command's options, as `commands` has parsed them. Durations are in seconds."""
+"""Each command's flags as typed fields, once `commands.py` has parsed them.
+
+A field has the name of its flag, and the flag's help says what it means. A flag that was not given
+is None or empty, unless it has a default. Durations are in seconds.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,6 +10,8 @@ from pathlib import Path
 
 @dataclass(frozen=True, kw_only=True)
 class RowOptions:
+    """How to read and count rows, for both `report` and `watch`."""
+
     weight: str | None
     pos_label: float | str | None
     ignore_label: float | str | None
@@ -18,14 +24,18 @@ class RowOptions:
 
 
 def softmax_of(options: RowOptions) -> bool | None:
-    """The library's `softmax`. With neither flag, it refuses scores that may be logits."""
+    """Return the library's `softmax` argument. With None, it refuses scores that may be logits."""
     if options.softmax:
         return True
-    return False if options.as_is else None
+    if options.as_is:
+        return False
+    return None
 
 
 @dataclass(frozen=True, kw_only=True)
 class OutputOptions:
+    """How to deliver and check a report. These are all the flags of `show`."""
+
     thresholds: tuple[float, ...]
     as_json: bool
     html: Path | None
@@ -35,9 +45,10 @@ class OutputOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class FileOptions:
-    """How a file is written. What is None is found from the file."""
+    """How a file is written. A field that is None is found from the file."""
 
     as_is: bool
+    #: This is `--format`.
     kind: str | None = None
     delimiter: str | None = None
     decimal: str | None = None
@@ -50,6 +61,8 @@ class FileOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class ReportOptions(RowOptions, OutputOptions, FileOptions):
+    """The flags of `report`."""
+
     files: tuple[str, ...]
     label: tuple[str, ...]
     score: tuple[str, ...]
@@ -73,43 +86,57 @@ class ReportOptions(RowOptions, OutputOptions, FileOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class WatchOptions(RowOptions):
-    """A setting of the monitor that is None keeps the checkpoint's value, or else the default."""
+    """The flags of `watch`.
 
-    file: str
+    A setting of the monitor that is None keeps the checkpoint's value, or else has its default.
+    """
+
+    # The fields of an event
     label: str | None
     score: tuple[str, ...]
-    id: str | None
+    classes: str | None
     by: tuple[str, ...]
     cluster: str | None
-    classes: str | None
-    kafka: str | None
-    topics: tuple[str, ...]
-    kafka_options: tuple[str, ...]
-    kafka_share: str
-    keep: float | None
-    relabel: bool | None
-    wait_for_labels: bool | None
-    label_file: str | None
-    max_skew: str | None
-    reference: str | None
-    max_psi: float | None
-    min_expected_auc: float | None
-    challengers: bool
+
+    # The window
     size: int | None
     span: float | None
     step: float | None
     delay: float | None
+    keep: float | None
+    max_skew: str | None
+
+    # Labels that come later
+    label_file: str | None
+    id: str | None
     label_timeout: float | None
     timeout_label: float | str | None
+    relabel: bool | None
+    wait_for_labels: bool | None
     max_pending: int | None
+
+    # Alerts
     min_auc: float | None
     baseline: str | None
     min_precision: float | None
     min_recall: float | None
+    reference: str | None
+    max_psi: float | None
+    min_expected_auc: float | None
+    challengers: bool
     no_labels: float | None
-    checkpoint: Path | None
-    checkpoint_every: float
+
+    # Output
     interval: float
-    follow: bool
     metrics_port: int | None
     metrics_host: str
+
+    # Reading and resuming
+    file: str
+    follow: bool
+    checkpoint: Path | None
+    checkpoint_every: float
+    kafka: str | None
+    topics: tuple[str, ...]
+    kafka_options: tuple[str, ...]
+    kafka_share: str

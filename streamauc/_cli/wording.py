@@ -1,18 +1,37 @@
-"""Puts the library's messages and values in the command line's terms."""
+"""Puts the library's messages and values in the command line's terms.
+
+The first part rewords messages, so that they name flags in place of Python's arguments. The rest
+writes names, numbers and times as text, in the same way for the terminal and the page.
+"""
 
 import math
 import re
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any
+
+import numpy as np
 
 from streamauc import reword
 
-_SETTINGS = (
-    "pos_label ignore_label timeout_label label_timeout max_pending max_buckets classes delay step"
-    " max_skew relabel reference keep wait_for_labels"
+#: The library's arguments that are flags of the same name.
+_ARGUMENTS = (
+    "pos_label",
+    "ignore_label",
+    "timeout_label",
+    "label_timeout",
+    "max_pending",
+    "max_buckets",
+    "classes",
+    "delay",
+    "step",
+    "max_skew",
+    "relabel",
+    "reference",
+    "keep",
+    "wait_for_labels",
 )
-_TERMS = {name: "--" + name.replace("_", "-") for name in _SETTINGS.split()} | {
+#: The library's advice, as the command line gives it. Empty advice is left out.
+_ADVICE = {
     "narrow_bounds": "evaluate the rows with --adaptive, a larger --max-buckets, or --exact",
     "narrow_adaptive_bounds": "evaluate the rows with a larger --max-buckets, or --exact",
     "narrow_paired_bounds": "evaluate the rows with a larger --max-buckets, as far as that goes",
@@ -25,82 +44,105 @@ _TERMS = {name: "--" + name.replace("_", "-") for name in _SETTINGS.split()} | {
     "see_count_bounds": "",
     "for_real_gap": "",
 }
+_FLAGS = {name: "--" + name.replace("_", "-") for name in _ARGUMENTS}
 
-
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+#: Control characters, marks that change the direction of text, and halves of surrogate pairs.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_SECONDS_IN = {"d": 86_400, "h": 3600, "m": 60}
 
 
 def in_flags(problem: BaseException | str, **terms: str) -> str:
-    return reword(problem, **_TERMS | terms)
+    """Return a message of the library's in terms of flags. `terms` replace the usual ones."""
+    return reword(problem, **(_FLAGS | _ADVICE | terms))
 
 
 def printable(text: object) -> str:
-    """Spell out what a terminal would obey, or what would reorder the text around it."""
-    return _CONTROLS.sub(lambda found: repr(found[0])[1:-1], str(text))
+    """Spell out the characters that a terminal would obey, or that would reorder the text."""
+    return _UNPRINTABLE.sub(lambda match: repr(match[0]).strip("'"), str(text))
 
 
 def listing(names: Sequence[object], most: int = 5) -> str:
-    """Join names as a sentence does."""
-    shown = [*map(str, names[:most]), *[f"{len(names) - most:,} more"] * (len(names) > most)]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    """Join names as a sentence does, as in "a, b and 3 more"."""
+    shown = [str(name) for name in names[:most]]
+    if len(names) > most:
+        shown.append(f"{len(names) - most:,} more")
+    all_but_last = ", ".join(shown[:-1])
+    last = shown[-1] if shown else ""
+    if all_but_last and last:
+        return f"{all_but_last} and {last}"
+    return all_but_last or last
 
 
 def key_text(key: object) -> str:
-    """Show the key of a group."""
-    if isinstance(key, tuple):
-        return ", ".join(f'"{text}"' if "," in text else text for text in map(key_text, key))
-    return str(key) or "(empty)"
+    """Write the key of a group. That of several columns is a tuple."""
+    if not isinstance(key, tuple):
+        return str(key) or "(empty)"
+    texts = [key_text(value) for value in key]
+    return ", ".join(f'"{text}"' if "," in text else text for text in texts)
 
 
-def natural(text: object) -> list[Any]:
-    """A sort key that puts p_2 before p_10."""
+def natural(text: object) -> list[str | int]:
+    """Return a sort key that puts p_2 before p_10."""
+    # The parts are text and digits in turn.
     parts = re.split(r"([0-9]{1,100})", str(text))
-    return [int(part) if i % 2 else part for i, part in enumerate(parts)]
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
-def figure(value: Any) -> str:
-    """Show a rate to four places, and a count whole."""
-    if isinstance(value, str):
-        return value
-    if value is None or math.isnan(value):
-        return "undefined"
+def number(value: float) -> str:
+    """Write an integer whole, a tiny float to three digits, and any other to four places."""
     if isinstance(value, int):
         return f"{value:,}"
-    return f"{value:.3g}" if 0 < abs(value) < 0.001 else f"{value:,.4f}"
+    if math.isnan(value):
+        return "undefined"
+    if 0 < abs(value) < 0.001:
+        return f"{value:.3g}"
+    return f"{value:,.4f}"
+
+
+def count(value: float) -> str:
+    """Write a count, which has decimal places only if weights have made it a fraction."""
+    return number(int(value) if value % 1 == 0 else value)
 
 
 def percent(share: float) -> str:
-    """Show a share to three digits, or as many more as keep it off 100%."""
-    digits = next((d for d in range(3, 12) if float(f"{share:.{d}g}") < 1), 3)
-    return "undefined" if math.isnan(share) else f"{Decimal(f'{100 * share:.{digits}g}'):f}%"
+    """Write a share to three digits, or to as many more as keep it off 100%."""
+    if math.isnan(share):
+        return "undefined"
+    digits = 3
+    for enough in range(3, 12):
+        if float(f"{share:.{enough}g}") < 1:
+            digits = enough
+            break
+    # A Decimal can be written without an exponent, and with no more digits than it has.
+    rounded = Decimal(f"{100 * share:.{digits}g}")
+    return f"{rounded:f}%"
+
+
+def between(lower: float, upper: float) -> str:
+    """Write an interval to four places, or to as many more as keep its ends apart and off 0.
+
+    An undefined interval is empty text.
+    """
+    if not lower <= upper:
+        return ""
+    for places in range(4, 16):
+        rounded_lower = round(lower, places)
+        rounded_upper = round(upper, places)
+        lower_vanishes = rounded_lower == 0 and lower != 0
+        upper_vanishes = rounded_upper == 0 and upper != 0
+        if rounded_lower != rounded_upper and not lower_vanishes and not upper_vanishes:
+            return f"{lower:.{places}f} to {upper:.{places}f}"
+    return f"{lower:.4f} to {upper:.4f}"
 
 
 def duration(seconds: float) -> str:
-    """Show a length of time as a flag would take it."""
-    for unit, length in (("d", 86_400), ("h", 3600), ("m", 60)):
+    """Write a length of time as a flag would take it, in the largest unit that is exact."""
+    for unit, length in _SECONDS_IN.items():
         if seconds and seconds % length == 0:
             return f"{seconds // length:.0f}{unit}"
     return f"{seconds:.15g}s"
 
 
-def between(lower: float, upper: float) -> str:
-    """Show an interval to four places, or as many more as keep its ends apart and off 0."""
-    if not lower <= upper:
-        return ""
-    for places in range(4, 16):
-        ends = round(lower, places), round(upper, places)
-        if ends[0] != ends[1] and (not ends[0], not ends[1]) == (not lower, not upper):
-            return f"{lower:.{places}f} to {upper:.{places}f}"
-    return f"{lower:.4f} to {upper:.4f}"
-
-
-def strict(value: Any) -> Any:
-    """Make nested values fit for strict JSON: NaN becomes null, and an infinity a string."""
-    if isinstance(value, dict):
-        return {key: strict(part) for key, part in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(strict, value))
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else str(value)
-    # What is left over is a group's key, such as a time.
-    return value if isinstance(value, str | int | float | None) else str(value)
+def moment(epoch_seconds: float) -> str:
+    """Write a date and a time in UTC, to the second."""
+    return str(np.datetime64(math.floor(epoch_seconds), "s")).replace("T", " ")

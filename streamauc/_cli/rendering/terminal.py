@@ -1,54 +1,67 @@
-"""What is printed. Every cell is plain text, so no value can carry markup or escape codes."""
+"""Prints a report as text, and notes on standard error.
+
+All is printed as plain text, so no value from a file can carry markup or escape codes. The library
+rich is imported only when a table is drawn, so that JSON need not wait for it to load.
+"""
 
 from __future__ import annotations
 
-import json
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from streamauc._cli import wording
-from streamauc._cli.rendering import tables
+from streamauc._cli.rendering import sentences, tables
+from streamauc._cli.rendering.text_table import TextTable
+from streamauc._cli.results.report import Report
+from streamauc._cli.wording import printable
 
-if TYPE_CHECKING:  # JSON need not wait for rich to load
-    from rich.table import Table
+if TYPE_CHECKING:
+    import rich.table
+
+_MOST_ROWS = 40
+#: A pipe has no width, and a number must not be cut to fit an imagined one.
+_PIPE_WIDTH = 10_000
 
 
-def drawn(table: tables.Table) -> Table:
+def note(text: str) -> None:
+    """Print a line on standard error, which keeps it apart from the results."""
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def print_report(report: Report) -> None:
+    """Print a monitor's problems, what was read, and then each table with its sentences."""
+    from rich.console import Console
+
+    width = None if sys.stdout.isatty() else _PIPE_WIDTH
+    console = Console(width=width, markup=False, emoji=False, highlight=False)
+    for caution in sentences.cautions(report.models[0].monitor):
+        console.print(printable(caution) + "\n", style="bold")
+    what_was_read = sentences.what_was_read(report)
+    if what_was_read:
+        console.print(printable(what_was_read) + "\n")
+
+    for table in tables.of_report(report, most=_MOST_ROWS, shown_first=_MOST_ROWS):
+        if table.key != "overview":
+            console.print("\n" + printable(table.title), style="bold")
+        console.print(rich_table(table))
+        for verdict in table.verdicts:
+            console.print(printable(verdict))
+        if table.note:
+            console.print(printable(table.note))
+        if table.total is not None:
+            console.print(f"{len(table.rows):,} of {table.total:,} are listed; --json has all.")
+
+
+def rich_table(table: TextTable) -> rich.table.Table:
+    """Return a table's heading and rows in the form that rich draws."""
     from rich import box
     from rich.table import Table
     from rich.text import Text
 
-    heading, *rows = ([Text(wording.printable(cell)) for cell in row] for row in table.rows)
-    shown = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for place, name in enumerate(heading):
-        shown.add_column(name, justify="right" if place else "left", overflow="fold")
-    for row in rows:
-        shown.add_row(*row)
-    return shown
-
-
-def print_report(cautions: list[str], opening: str, every: list[tables.Table]) -> None:
-    from rich.console import Console
-
-    # A pipe has no width, and a figure must not be cut to fit an imagined one.
-    width = None if sys.stdout.isatty() else 10_000
-    screen = Console(width=width, markup=False, emoji=False, highlight=False)
-    for caution in cautions:
-        screen.print(wording.printable(caution) + "\n", style="bold")
-    if opening:
-        screen.print(wording.printable(opening) + "\n")
-    for place, table in enumerate(every):
-        if place:
-            screen.print(f"\n{wording.printable(table.title)}", style="bold")
-        screen.print(drawn(table))
-        shown = f"{len(table.rows) - 1:,} of {table.total:,} are listed; --json has all."
-        for line in filter(None, [*table.verdicts, table.note, shown * bool(table.total)]):
-            screen.print(wording.printable(line))
-
-
-def print_json(value: Any, indent: int | None = None) -> None:
-    print(json.dumps(wording.strict(value), allow_nan=False, indent=indent), flush=True)
-
-
-def note(text: str) -> None:
-    print(wording.printable(text), file=sys.stderr, flush=True)
+    drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    first, *others = [Text(printable(heading)) for heading in table.heading]
+    drawn.add_column(first, justify="left", overflow="fold")
+    for heading in others:
+        drawn.add_column(heading, justify="right", overflow="fold")
+    for row in table.rows:
+        drawn.add_row(*[Text(printable(value)) for value in row])
+    return drawn

@@ -1,208 +1,257 @@
-"""Says in words what was read, how good it is, which model is better, and where it is weak."""
+"""Says in words how good a model is, which model is better, and where a model is weak.
+
+Whether a difference is beyond noise is settled in `results`. This only finds the words.
+"""
 
 import math
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from streamauc._cli.rendering import coverage
-from streamauc._cli.rendering.contents import Figures, Report, is_weighted
-from streamauc._cli.rendering.paired import beyond_noise, is_untested
-from streamauc._cli.wording import between, figure, key_text, listing, percent
+from streamauc import Interval
+from streamauc._cli.results.report import (
+    Breakdown,
+    Dimension,
+    Direction,
+    ModelDifference,
+    ModelReport,
+    Report,
+    Segment,
+)
+from streamauc._cli.wording import between, listing, number, percent
 
-_ROLES = {
-    "weight": "Weights are from {}, so counts other than Rows are sums of weights.",
-    "by": "Groups are by {}.",
-    "cluster": "Clusters are by {}.",
-    "time": "Times are from {}",
-}
+_SCALE = "0.5 is guessing and 1 is perfect"
+_NOUNS = {"class": "class", "group": "group", "time": "period"}
+#: A sentence names this many segments, and counts the rest.
+_MOST_NAMED = 3
+#: With more rivals than this, only the nearest gets a sentence to itself.
+_MOST_RIVALS_IN_FULL = 2
+_SMALLEST_P_VALUE = 0.0001
 
 
-def what_was_read(report: Report) -> str:
-    read, positive = report.read, report.figures[0].get("pos_label")
-    if not read:
-        said = [f"The positive label is {positive!r}."] * (positive is not None)
-        said += ["Counts other than Rows are sums of weights."] * is_weighted(report.figures[0])
-        said += coverage.sentences(report.figures[0])
-        window = report.models[0].window
-        if window is not None and not report.models[0].coverage:
-            hours = window.span.total_seconds() / 3600
-            said.append(f"Figures other than those by time are of a window of {hours:,g} hours.")
-        return " ".join(said)
+def interval_text(interval: Interval | None) -> str:
+    """Write an AUC's interval, or nothing if there is none."""
+    return "" if interval is None else between(interval.lower, interval.upper)
 
-    def quoted(key: str) -> str:
-        names = read[key] if isinstance(read[key], list) else [read[key]]
-        return listing(list(map(repr, names)))
 
-    if read["positives"]:
-        labels = (
-            f"Positives are from {quoted('positives')}, and negatives from {quoted('negatives')}"
-        )
-    else:
-        labels = f"Labels are from {quoted('label')}"
-        if read["label_file"]:
-            pairing = f"joined by {quoted('id')}" if read["id"] else "paired by row"
-            labels += f" in {read['label_file']}, {pairing}"
-        if read["pos_label"] is not None:
-            labels += f"; {read['pos_label']!r} is positive"
-    said = [f"{labels}.", f"Scores are from {quoted('score')}"]
-    if read["classes"]:
-        alike = read["classes"] == read["score"]
-        said[-1] += ", one for each class" if alike else f", for the classes {quoted('classes')}"
-        said[-1] += ", after softmax" * read["softmax"]
-    if read["predicted"]:
-        said[-1] += f", as the confidence in the class in {quoted('predicted')}"
-        said[-1] += "; a right prediction is positive" * (read["pos_label"] is None)
-    said[-1] += "."
-    said += [words.format(quoted(role)) for role, words in _ROLES.items() if read[role]]
-    if read["time"]:
-        said[-1] += f", read as {read['time_format']}" * bool(read["time_format"])
-        said[-1] += f", in periods of {read['every']} in UTC"
-        said[-1] += f" from {str(read['week_start']).title()}" * bool(read["week_start"]) + "."
-    return " ".join(said)
+# How good the model is
 
 
 def how_good(report: Report) -> Iterator[str]:
-    """Of several models, it speaks of the best."""
-    model = _best(report.figures)
-    if "predicted_classes" in model and model["n"]:
-        yield f"The model picks the right class for {percent(model['accuracy'])} of the rows."
-    if "auc" not in model:
+    """Explain the accuracy and the AUC. Of several models, this speaks of the best."""
+    model = report.best
+    if model.predicted is not None and model.n:
+        yield _picks_right_class(model.summary["accuracy"])
+    if not model.has_auc:
         return
-    auc, scale = model["auc"], "0.5 is guessing and 1 is perfect"
-    if math.isnan(auc):
+    if math.isnan(model.auc):
         yield "These rows give no AUC, since that takes both positives and negatives."
-    elif "by_class" in model:
-        yield f"The mean AUC of the {len(model['by_class']):,} classes is {figure(auc)}; {scale}."
+    elif model.by_class is not None:
+        classes = len(model.by_class.segments)
+        yield f"The mean AUC of the {classes:,} classes is {number(model.auc)}; {_SCALE}."
+    elif report.read is not None and report.read.right_is_positive:
+        right = model.summary["positives"]
+        wrong = model.summary["negatives"]
+        yield _picks_right_class(right / (right + wrong))
+        yield _explained_auc(model, "The confidence", "a right prediction above a wrong one")
     else:
-        who = model["name"] if len(report.figures) > 1 else "The model"
-        pair = "a positive row above a negative one"
-        if report.read.get("predicted") and report.read["pos_label"] is None:
-            who, pair = "The confidence", "a right prediction above a wrong one"
-            right = model["positives"] / (model["positives"] + model["negatives"])
-            yield f"The model picks the right class for {percent(right)} of the rows."
-        ends = interval_text(model)
+        subject = model.name if len(report.models) > 1 else "The model"
+        yield _explained_auc(model, subject, "a positive row above a negative one")
+    if model.predicted is not None and model.predicted.confusions:
+        mistake = model.predicted.confusions[0]
         yield (
-            f"{who} ranks {pair} {percent(auc)} of the time, with ties as half. "
-            f"That is an AUC of {figure(auc)}"
-            + f" (95% interval {ends})" * bool(ends)
-            + f"; {scale}."
-        )
-    for row in model.get("confusions", [])[:1]:
-        yield (
-            f"Its commonest mistake is to take {row['true']} for {row['predicted']}, as it does "
-            f"for {percent(row['share'])} of that class."
+            f"Its commonest mistake is to take {mistake.true} for {mistake.predicted}, as it does "
+            f"for {percent(mistake.share)} of that class."
         )
 
 
-def _best(models: list[Figures]) -> Figures:
-    return max(models, key=lambda model: model.get("auc", 0))
+def _picks_right_class(accuracy: float) -> str:
+    """Explain an accuracy."""
+    return f"The model picks the right class for {percent(accuracy)} of the rows."
 
 
-def interval_text(figures: Figures) -> str:
-    return between(figures.get("ci_lower", 1), figures.get("ci_upper", 0))
+def _explained_auc(model: ModelReport, subject: str, pair: str) -> str:
+    """Explain an AUC as how often the `subject` ranks a `pair` of rows rightly."""
+    ends = interval_text(model.interval)
+    interval = f" (95% interval {ends})" if ends else ""
+    return (
+        f"{subject} ranks {pair} {percent(model.auc)} of the time, with ties as half. "
+        f"That is an AUC of {number(model.auc)}{interval}; {_SCALE}."
+    )
 
 
-def at_midnight(periods: list[Figures]) -> bool:
-    """Whether all start then, so that their dates are enough to name them."""
-    return all(row["time"].endswith("T00:00:00Z") for row in periods)
+# Where it is weak
 
 
-def namer(key: str, model: Figures) -> Callable[[Figures], str]:
-    """Gives the name of a class, a group or a period."""
-    daily = key == "time" and at_midnight(model["by_time"])
-    return lambda row: row[key][:-10] if daily else key_text(row[key])
-
-
-def of_weakest(key: str, models: list[Figures]) -> Iterator[str]:
-    """Where the best model is weaker than elsewhere beyond noise, and where only a rival is."""
-    best = _best(models)
-    rows, name_of, noun = best[f"by_{key}"], namer(key, best), key.replace("time", "period")
-    whose = f" for {best['name']}" * (len(models) > 1)
-    rows = [row for row in rows if not row.get("provisional")]
-    if len(rows) < 2 or "auc" not in rows[0]:
+def where_weak(report: Report, dimension: Dimension) -> Iterator[str]:
+    """Say where the best model is weaker than elsewhere beyond noise, and where only a rival is."""
+    best = report.best.breakdown(dimension)
+    if best is None:
         return
-    if not (judged := [row for row in rows if row.get("judged")]):
-        reason = ", as they have too few rows or clusters" * ("judged" in rows[0])
-        yield f"No {noun} is judged against noise{reason}."
+    ready = [segment for segment in best.segments if not segment.is_provisional]
+    if len(ready) < 2 or not ready[0].has_auc:
+        return
+    judged = [segment for segment in ready if segment.is_judged]
+    if not judged:
+        reason = "" if ready[0].verdict is None else ", as they have too few rows or clusters"
+        yield f"No {_NOUNS[dimension]} is judged against noise{reason}."
         return
 
-    def against(some: list[Figures], side: str) -> str:
-        others = [row for row in judged if row["stands_out"] != side]
-        ours, theirs = (figure(statistics.median(r["auc"] for r in own)) for own in (some, others))
-        typically = "typically " * (len(some) > 1)
-        return f"an AUC of {typically}{ours} against {'typically ' * (len(others) > 1)}{theirs}"
+    is_named = len(report.models) > 1
+    weak = _standing_out(best, "lower")
+    strong = _standing_out(best, "higher")
+    if weak:
+        yield _weakest(best, weak, judged, is_named)
+    # Beside a weak segment, strong classes are no news, and nor is the other one of two segments.
+    is_no_news = bool(weak) and (dimension == "class" or len(judged) == 2)
+    if strong and not is_no_news:
+        yield _strongest(best, strong, judged, is_named)
+    if not weak and not strong:
+        whose = f", for {best.model}" if is_named else ""
+        yield f"No {_NOUNS[dimension]} is weaker than the others beyond noise{whose}."
+    if not weak and len(judged) < len(ready):
+        yield f"Only {len(judged):,} of the {len(ready):,} have enough rows or clusters to judge."
+    rivals = [breakdown for breakdown in report.breakdowns(dimension) if breakdown is not best]
+    yield from _weak_in_rivals(rivals, {best.name_of(segment) for segment in weak})
 
-    lower, higher = _standing_out(rows, "lower"), _standing_out(rows, "higher")
-    if lower:
-        name = ("starts on " if key == "time" else "is ") + name_of(lower[0])
-        rest = f" Weaker too: {listing(list(map(name_of, lower[1:])), 3)}." * (len(lower) > 1)
-        gap = against(lower[:1], "lower")
-        yield f"The weakest {noun}{whose} beyond noise {name}, with {gap} elsewhere.{rest}"
-    if higher and not (lower and (key == "class" or len(judged) == 2)):
-        names = listing(list(map(name_of, higher[::-1])), 3)
-        yield (
-            f"By {noun}, the model{whose and ' ' + str(best['name'])} is stronger beyond noise in "
-            f"{names}, with {against(higher, 'higher')} elsewhere."
+
+def _standing_out(breakdown: Breakdown, direction: Direction) -> list[Segment]:
+    """Return the segments that stand out in one direction, by rising AUC."""
+    segments = [segment for segment in breakdown.segments if segment.stands_out == direction]
+    return sorted(segments, key=lambda segment: segment.auc)
+
+
+def _weakest(
+    breakdown: Breakdown, weak: list[Segment], judged: list[Segment], is_named: bool
+) -> str:
+    """Name the weakest segment with its AUC, and then the other weak ones."""
+    noun = _NOUNS[breakdown.dimension]
+    whose = f" for {breakdown.model}" if is_named else ""
+    verb = "starts on" if breakdown.dimension == "time" else "is"
+    names = [breakdown.name_of(segment) for segment in weak]
+    others = [segment for segment in judged if segment.stands_out != "lower"]
+    text = (
+        f"The weakest {noun}{whose} beyond noise {verb} {names[0]}, with an AUC of "
+        f"{_typical_auc(weak[:1])} against {_typical_auc(others)} elsewhere."
+    )
+    if len(weak) > 1:
+        text += f" Weaker too: {listing(names[1:], _MOST_NAMED)}."
+    return text
+
+
+def _strongest(
+    breakdown: Breakdown, strong: list[Segment], judged: list[Segment], is_named: bool
+) -> str:
+    """Name the strong segments, the strongest first."""
+    model = f"the model {breakdown.model}" if is_named else "the model"
+    names = [breakdown.name_of(segment) for segment in reversed(strong)]
+    others = [segment for segment in judged if segment.stands_out != "higher"]
+    return (
+        f"By {_NOUNS[breakdown.dimension]}, {model} is stronger beyond noise in "
+        f"{listing(names, _MOST_NAMED)}, with an AUC of {_typical_auc(strong)} against "
+        f"{_typical_auc(others)} elsewhere."
+    )
+
+
+def _typical_auc(segments: list[Segment]) -> str:
+    """Write the AUC of one segment, or the median of several."""
+    median = number(statistics.median(segment.auc for segment in segments))
+    return f"typically {median}" if len(segments) > 1 else median
+
+
+def _weak_in_rivals(rivals: list[Breakdown], known: set[str]) -> Iterator[str]:
+    """Name each rival's weakest segment, among those not yet `known` as weak for any model."""
+    for rival in rivals:
+        weak = _standing_out(rival, "lower")
+        new = [segment for segment in weak if rival.name_of(segment) not in known]
+        if new:
+            known = known | {rival.name_of(segment) for segment in new}
+            yield (
+                f"{rival.model} is weak beyond noise in the {_NOUNS[rival.dimension]} "
+                f"{rival.name_of(new[0])}, with an AUC of {number(new[0].auc)}."
+            )
+
+
+# Which model is better
+
+
+def p_value_text(p_value: float) -> str:
+    """Write a p value to four places, or nothing if it is undefined."""
+    if math.isnan(p_value):
+        return ""
+    if p_value < _SMALLEST_P_VALUE:
+        return f"< {_SMALLEST_P_VALUE}"
+    return f"{p_value:.4f}"
+
+
+def winner(difference: ModelDifference) -> str:
+    """Name the better of two models, or say why neither is."""
+    if difference.is_beyond_noise:
+        return str(difference.a if difference.estimate.value > 0 else difference.b)
+    if difference.is_untested:
+        return "(cannot tell)"
+    return "(within noise)"
+
+
+def which_is_better(report: Report) -> Iterator[str]:
+    """Set the best model against its rivals, the nearest first."""
+    best = report.best.name
+    differences = [
+        difference
+        for difference in report.differences
+        if difference.metric == "auc" and best in (difference.a, difference.b)
+    ]
+    differences.sort(key=lambda difference: abs(difference.estimate.value))
+    if len(differences) <= _MOST_RIVALS_IN_FULL:
+        for difference in differences:
+            yield _against_one(best, difference)
+    else:
+        yield _against_one(best, differences[0])
+        yield _against_the_rest(best, differences[1:])
+
+
+def _rival_of(best: Any, difference: ModelDifference) -> Any:
+    """Return the name of the other model of a difference."""
+    return difference.b if difference.a == best else difference.a
+
+
+def _against_one(best: Any, difference: ModelDifference) -> str:
+    """Say whether the best model beats one rival beyond noise, and by how much."""
+    rival = _rival_of(best, difference)
+    if difference.is_untested:
+        return f"These rows cannot show whether {best} or {rival} is better."
+
+    estimate = difference.estimate
+    if difference.a == best:
+        lead = estimate.value
+        ends = between(estimate.lower, estimate.upper)
+    else:
+        lead = -estimate.value
+        ends = between(-estimate.upper, -estimate.lower)
+    p_value = p_value_text(estimate.p_value)
+    if estimate.p_value >= _SMALLEST_P_VALUE:
+        p_value = f"= {p_value}"
+    noise = f"95% interval {ends}, p {p_value}"
+
+    if lead > 0 and difference.is_beyond_noise:
+        return (
+            f"{best} is better than {rival}: its AUC is higher by {number(lead)}, which is "
+            f"beyond noise ({noise})."
         )
-    if not lower and not higher:
-        yield f"No {noun} is weaker than the others beyond noise{whose and ','}{whose}."
-    if len(judged) < len(rows) and not lower:
-        yield f"Only {len(judged):,} of the {len(rows):,} have enough rows or clusters to judge."
-    known = set(map(name_of, lower))
-    for rival in (model for model in models if model is not best):
-        own = [r for r in _standing_out(rival[f"by_{key}"], "lower") if name_of(r) not in known]
-        if own:
-            known |= set(map(name_of, own))
-            yield (
-                f"{rival['name']} is weak beyond noise in the {noun} {name_of(own[0])}, with an "
-                f"AUC of {figure(own[0]['auc'])}."
-            )
+    if estimate.lower == estimate.upper:
+        return f"{best} and {rival} rank the rows alike."
+    return (
+        f"{best} is not clearly better than {rival}: their AUCs differ by {number(abs(lead))}, "
+        f"which is within noise ({noise})."
+    )
 
 
-def _standing_out(rows: list[Figures], side: str) -> list[Figures]:
-    return sorted((r for r in rows if r.get("stands_out") == side), key=lambda row: row["auc"])
-
-
-def p_value(difference: Figures) -> str:
-    chance = difference["p_value"]
-    return "" if math.isnan(chance) else "< 0.0001" if chance < 0.0001 else f"{chance:.4f}"
-
-
-def better(difference: Figures) -> str:
-    if beyond_noise(difference):
-        return str(difference["a" if difference["value"] > 0 else "b"])
-    return "(cannot tell)" if is_untested(difference) else "(within noise)"
-
-
-def of_best(models: list[Figures], differences: list[Figures]) -> Iterator[str]:
-    """Set the best model against its rivals. Of many, only the nearest in full."""
-    best = _best(models)["name"]
-    own = [d for d in differences if d["metric"] == "auc" and best in (d["a"], d["b"])]
-    own.sort(key=lambda row: abs(row["value"]))
-    told = len(own) if len(own) < 3 else 1
-    for row in own[:told]:
-        rival, sign = (row["b"], 1) if row["a"] == best else (row["a"], -1)
-        gap, lower, upper = sign * row["value"], *sorted([sign * row["lower"], sign * row["upper"]])
-        chance = p_value(row)
-        noise = f"95% interval {between(lower, upper)}, p {'= ' * ('<' not in chance)}{chance}"
-        if is_untested(row):
-            yield f"These rows cannot show whether {best} or {rival} is better."
-        elif gap > 0 and beyond_noise(row):
-            yield (
-                f"{best} is better than {rival}: its AUC is higher by {figure(gap)}, which is "
-                f"beyond noise ({noise})."
-            )
-        elif lower == upper:
-            yield f"{best} and {rival} rank the rows alike."
-        else:
-            yield (
-                f"{best} is not clearly better than {rival}: their AUCs differ by "
-                f"{figure(abs(gap))}, which is within noise ({noise})."
-            )
-    if rest := own[told:]:
-        close = [row["b" if row["a"] == best else "a"] for row in rest if better(row) != str(best)]
-        yield (
-            f"Of the other {len(rest)} models, it is not clearly better than {listing(close)}."
-            if close
-            else f"It is better than each of the other {len(rest)} models too, beyond noise."
-        )
+def _against_the_rest(best: Any, differences: Sequence[ModelDifference]) -> str:
+    """Say in one sentence which of the further rivals the best model does not clearly beat."""
+    others = f"the other {len(differences)} models"
+    unbeaten = [
+        _rival_of(best, difference) for difference in differences if winner(difference) != str(best)
+    ]
+    if unbeaten:
+        return f"Of {others}, it is not clearly better than {listing(unbeaten)}."
+    return f"It is better than each of {others} too, beyond noise."

@@ -1,4 +1,4 @@
-"""The `report` command."""
+"""The `report` command: it reads files into accumulators, and delivers the report of those."""
 
 import sys
 import tempfile
@@ -7,63 +7,75 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from streamauc._cli.flags import ReportOptions
 from streamauc._cli.periods import Periods
 from streamauc._cli.reading.file_rows import LEFT_OUT
 from streamauc._cli.reading.inputs import Inputs
 from streamauc._cli.rendering import output
-from streamauc._cli.rendering.contents import Model, Report
-from streamauc._cli.rendering.paired import Paired
 from streamauc._cli.reporting import misreadings
-from streamauc._cli.reporting.models import feed, models_for, paired_for
+from streamauc._cli.reporting.accumulators import empty_comparisons, empty_models, feed
 from streamauc._cli.reporting.state_files import StateFile
+from streamauc._cli.results.building import build_report
+from streamauc._cli.results.models import Comparisons, ModelAccumulators
+from streamauc._cli.results.report import InputDescription
+
+_DEFAULT_EVERY = "1d"
 
 
-def report(options: ReportOptions) -> bool:
-    every = Periods.of(options.every or "1d", options.week_start) if options.time else None
+def report_on_files(options: ReportOptions) -> bool:
+    """Run the command, and return whether the report passes its checks."""
+    every = None
+    if options.time:
+        every = Periods.of(options.every or _DEFAULT_EVERY, options.week_start)
+
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         inputs = Inputs(options, Path(scratch), stack)
         output.check_apart([options.save, options.html], inputs.paths)
-        if inputs.confidence and inputs.confidence.positive is None:
-            options = replace(options, ignore_label=None)  # the labels are now right and wrong
+        confidence = inputs.confidence
+        if confidence and confidence.positive is None:
+            # The accumulators get "right" and "wrong" as labels, and must ignore neither.
+            options = replace(options, ignore_label=None)
+
         scores = inputs.layout.scores
-        models = models_for(scores, inputs.classes, inputs.label_names, every, options)
-        paired = paired_for(models, options)
-        left_out = _fill(models, paired, inputs)
-        result = Report.of(models, options.thresholds, paired)
-        result.read = _description(inputs, result, options)
-        result.left_out = left_out
+        models = empty_models(scores, inputs.classes, inputs.label_names, every, options)
+        comparisons = empty_comparisons(models, options)
+        left_out = _read_all(inputs, models, comparisons)
+        report = build_report(
+            models,
+            comparisons,
+            options.thresholds,
+            read=_description(inputs, models[0], options),
+            left_out=left_out,
+            input_warnings=confidence.warnings() if confidence else (),
+        )
         if not options.as_is:
-            misreadings.check(result, inputs, options)
+            misreadings.check(report, inputs, options)
+
     if options.save:
-        StateFile.of(models, paired).save(options.save)
-    if inputs.confidence:
-        result.warnings[:0] = inputs.confidence.warnings()
-    title = Path(inputs.layout.source.name).name
-    if len(inputs.readers) > 1:
-        title += f" and {len(inputs.readers) - 1:,} more"
-    return output.deliver(result, title, options)
+        StateFile.of(models, comparisons).save(options.save)
+    return output.deliver(report, _title(inputs), options)
 
 
-def _fill(models: list[Model], paired: Paired | None, inputs: Inputs) -> dict[str, int]:
-    """Feed every file to the models, and count the rows left out."""
+def _read_all(
+    inputs: Inputs, models: list[ModelAccumulators], comparisons: Comparisons | None
+) -> dict[str, int]:
+    """Feed every file to the accumulators. Return how many rows were left out for each reason."""
     left_out: Counter[str] = Counter()
-    with _progress() as show:
-        for reader, batch, share in inputs.batches(left_out):
+    with _progress_bar() as show_progress:
+        for reader, batch, share_read in inputs.batches(left_out):
             try:
-                feed(
-                    models, paired, inputs.confidence.applied(batch) if inputs.confidence else batch
-                )
+                rows = inputs.confidence.applied(batch) if inputs.confidence else batch
+                feed(models, comparisons, rows)
             except ValueError as error:
                 raise reader.explained(error, batch) from None
-            show(share)
+            show_progress(share_read)
     return {reason: left_out[reason] for reason in LEFT_OUT}
 
 
 @contextmanager
-def _progress() -> Iterator[Callable[[float], None]]:
+def _progress_bar() -> Iterator[Callable[[float], None]]:
+    """Give a function that shows the share that has been read, if there is a terminal to see it."""
     if not sys.stderr.isatty():
         yield lambda share: None
         return
@@ -75,26 +87,47 @@ def _progress() -> Iterator[Callable[[float], None]]:
         yield lambda share: bar.update(task, completed=share)
 
 
-def _description(inputs: Inputs, result: Report, options: ReportOptions) -> dict[str, Any]:
-    """What was read as what, by the names of the flags that would say so."""
-    layout, chosen, every = inputs.layout, inputs.layout.chosen, result.models[0].every
-    positive = (
-        inputs.confidence.positive if inputs.confidence else result.figures[0].get("pos_label")
+def _description(
+    inputs: Inputs, model: ModelAccumulators, options: ReportOptions
+) -> InputDescription:
+    """Say what was read as what, whether flags chose it or it was guessed."""
+    if options.positives:
+        pos_label = None
+    elif inputs.confidence:
+        pos_label = inputs.confidence.positive
+    else:
+        pos_label = model.pos_label
+    every = None
+    week_start = None
+    if model.every is not None:
+        every = options.every or _DEFAULT_EVERY
+        week_start = model.every.week_start
+
+    chosen = inputs.layout.chosen
+    return InputDescription(
+        label=chosen.labels,
+        score=chosen.scores,
+        pos_label=pos_label,
+        classes=inputs.classes,
+        softmax=options.softmax,
+        predicted=chosen.predicted,
+        weight=chosen.weight,
+        by=chosen.by,
+        cluster=chosen.cluster,
+        time=chosen.time,
+        time_format=inputs.layout.time_format,
+        every=every,
+        week_start=week_start,
+        label_file=options.label_file,
+        id=chosen.ids[0] if chosen.ids and options.id else None,
+        positives=list(options.positives),
+        negatives=list(options.negatives),
     )
-    return {
-        "label": chosen.labels,
-        "score": chosen.scores,
-        "pos_label": None if options.positives else positive,
-        "classes": inputs.classes,
-        "softmax": options.softmax,
-        **{
-            role: getattr(chosen, role) for role in ("predicted", "weight", "by", "cluster", "time")
-        },
-        "time_format": layout.time_format,
-        "every": every and (options.every or "1d"),
-        "week_start": every and every.week_start,
-        "label_file": options.label_file,
-        "id": chosen.ids[0] if chosen.ids and options.id else None,
-        "positives": list(options.positives),
-        "negatives": list(options.negatives),
-    }
+
+
+def _title(inputs: Inputs) -> str:
+    """Return the page's title, which names the first file."""
+    title = Path(inputs.layout.source.name).name
+    if len(inputs.readers) > 1:
+        title += f" and {len(inputs.readers) - 1:,} more"
+    return title

@@ -1,8 +1,9 @@
-"""What `report --save` writes: a state of the library's, with all else that the report counted.
+"""The files that `report --save` and `merge` write, and that `show` and `merge` open.
 
-The state is the model's, or with several models their comparison, so `streamauc.load` opens it.
-Periods, clusters and the single models are states too. They travel in its `position`, as base64.
-So do the problems and coverage of the monitors whose windows `merge` has put together.
+Such a file is one of the library's saved accumulators, so `streamauc.load` opens it. This main
+accumulator is the model's, or with several models their comparison. The report's other accumulators
+travel in its `position`, as base64: those of the periods, the clusters and the single models. So
+does the status of the monitors whose windows `merge` has put together.
 """
 
 from __future__ import annotations
@@ -15,74 +16,95 @@ from typing import Any
 
 from streamauc import ComparisonAccumulator, Monitor, TimeWindow, from_bytes, load, merge_all
 from streamauc._cli.periods import Periods
-from streamauc._cli.rendering import coverage, output
-from streamauc._cli.rendering.contents import Model, plain
-from streamauc._cli.rendering.paired import Paired
+from streamauc._cli.rendering import output
+from streamauc._cli.results.models import Comparisons, ModelAccumulators, pooled_rows
+from streamauc._cli.results.monitors import status_of
+from streamauc._cli.results.report import MonitorStatus
 
-#: The names of the extra states. Those of models and periods end in the model's place, and those
-#: of comparisons within groups or periods in "group" or "time".
-_MODEL, _PERIODS, _CLUSTERS, _PART = "model/", "periods/", "clusters", "part/"
+_POSITION_KEY = "streamauc report"
+
+# These are the saved names of the extra accumulators.
+#: One of several models, and a model's periods. Each name ends in the model's index.
+_MODEL = "model/"
+_PERIODS = "periods/"
+#: The comparison that gives a lone model its interval by clusters.
+_CLUSTERS = "clusters"
+#: The comparisons within groups or periods. Each name ends in "group" or "time".
+_BY_SEGMENT = "part/"
 
 
 @dataclass
 class StateFile:
-    state: Any
+    """The contents of one saved file."""
+
+    #: An accumulator of any kind, a window or a monitor.
+    main: Any
+    #: The report's other accumulators, by their saved names.
     extras: dict[str, Any] = field(default_factory=dict)
     every: Periods | None = None
-    coverage: dict[str, Any] = field(default_factory=dict)
+    status: MonitorStatus | None = None
 
     @classmethod
-    def of(cls, models: list[Model], paired: Paired | None) -> StateFile:
+    def of(cls, models: list[ModelAccumulators], comparisons: Comparisons | None) -> StateFile:
         """Gather all that a report has counted."""
-        state = models[0].state
-        extras: dict[str, Any] = {
-            f"{_PERIODS}{place}": model.periods
-            for place, model in enumerate(models)
-            if model.periods is not None
+        file = cls(models[0].accumulator, every=models[0].every)
+        for index, model in enumerate(models):
+            if model.periods is not None:
+                file.extras[f"{_PERIODS}{index}"] = model.periods
+        if comparisons is None:
+            return file
+
+        for dimension, grouped in comparisons.by_segment.items():
+            file.extras[_BY_SEGMENT + dimension] = grouped
+        if len(models) == 1:
+            file.extras[_CLUSTERS] = comparisons.overall
+        else:
+            file.main = comparisons.overall
+            for index, model in enumerate(models):
+                file.extras[f"{_MODEL}{index}"] = model.accumulator
+        return file
+
+    def save(self, path: Path) -> None:
+        """Write the file. Without extras or a status, it is just what the library would write."""
+        output.check_no_store(path)
+        if not self.extras and self.status is None:
+            self.main.save(path)
+            return
+        extras = {
+            name: base64.b64encode(self.extras[name].to_bytes()).decode()
+            for name in sorted(self.extras)
         }
-        if paired:
-            extras |= {_PART + sort: part for sort, part in paired.parts.items()}
-            if len(models) == 1:
-                extras[_CLUSTERS] = paired.overall
-            else:
-                state = paired.overall
-                extras |= {f"{_MODEL}{place}": model.state for place, model in enumerate(models)}
-        return cls(state, extras, models[0].every)
+        every = None if self.every is None else asdict(self.every)
+        saved = {"rows": self.main.n, "every": every, "extras": extras}
+        if self.status is not None:
+            # It goes as text, since a position cannot hold NaN.
+            saved["coverage"] = json.dumps(asdict(self.status))
+        self.main.save(path, position={_POSITION_KEY: saved})
 
     @classmethod
     def load(cls, path: str) -> StateFile:
         """Open any saved state or checkpoint, or a copy of a monitor's store."""
-        state = load(path)
-        if isinstance(state, Monitor):
-            return cls(state, coverage=coverage.of_monitor(state))
-        position = state.position if isinstance(state.position, dict) else {}
-        report = position.get("streamauc report")
-        # A program may have added rows to the state since, and saved its position again.
-        if report is None or report["rows"] != state.n:
-            return cls(state)
-        extras = {
-            name: from_bytes(base64.b64decode(text)) for name, text in report["extras"].items()
-        }
-        every = Periods(**report["every"]) if report["every"] else None
-        return cls(state, extras, every, json.loads(report.get("coverage", "{}")))
+        main = load(path)
+        if isinstance(main, Monitor):
+            return cls(main, status=status_of(main))
+        saved = main.position.get(_POSITION_KEY) if isinstance(main.position, dict) else None
+        # A program may have added rows since, and saved the position again. The extras lack those.
+        if saved is None or saved["rows"] != main.n:
+            return cls(main)
 
-    def save(self, path: Path) -> None:
-        output.check_no_store(path)
-        if not self.extras and not self.coverage:
-            self.state.save(path)
-            return
-        extras = {
-            name: base64.b64encode(extra.to_bytes()).decode()
-            for name, extra in sorted(self.extras.items())
-        }
-        every = asdict(self.every) if self.every else None
-        report = {"rows": self.state.n, "every": every, "extras": extras}
-        if self.coverage:
-            report["coverage"] = json.dumps(self.coverage)  # as text, since it may hold NaN
-        self.state.save(path, position={"streamauc report": report})
+        file = cls(main)
+        for name, text in saved["extras"].items():
+            file.extras[name] = from_bytes(base64.b64decode(text))
+        if saved["every"]:
+            file.every = Periods(**saved["every"])
+        if "coverage" in saved:
+            status = json.loads(saved["coverage"])
+            status["problems"] = tuple(status["problems"])
+            file.status = MonitorStatus(**status)
+        return file
 
     def merge_extras(self, other: StateFile) -> None:
-        """Add the other's extra states to these. Those that only one of the two has are dropped."""
+        """Add the other's extra accumulators to these. Those that only one file has are dropped."""
         if (_CLUSTERS in self.extras) != (_CLUSTERS in other.extras):
             raise ValueError(
                 "only some of the states have clusters; make each with --cluster, or none. Those "
@@ -91,44 +113,53 @@ class StateFile:
         names = self.extras.keys() & other.extras.keys()
         if self.every != other.every:
             self.every = None
-            names = {name for name in names if not name.startswith((_PERIODS, _PART + "time"))}
+            of_periods = (_PERIODS, _BY_SEGMENT + "time")
+            names = {name for name in names if not name.startswith(of_periods)}
         merged = {}
         for name in names:
             try:
                 merged[name] = merge_all([self.extras[name], other.extras[name]])
             except ValueError:
                 # Too many groups or periods go without intervals, as they do in one report.
-                if not name.startswith(_PART):
+                if not name.startswith(_BY_SEGMENT):
                     raise
         self.extras = merged
 
-    def contents(self, name: str) -> tuple[list[Model], Paired | None]:
-        """The models and their comparison. A lone model that has no name is called `name`."""
-        monitor = self.state if isinstance(self.state, Monitor) else None
-        window = self.state if monitor is None else monitor.window
-        window = window if isinstance(window, TimeWindow) else None
-        rows = plain(self.state)
-        states: dict[Any, Any]
-        comparison: ComparisonAccumulator | None
+    def accumulators(self, default_name: str) -> tuple[list[ModelAccumulators], Comparisons | None]:
+        """Return the models and their comparisons. A model without a name gets the default."""
+        rows = pooled_rows(self.main)
         if isinstance(rows, ComparisonAccumulator):
-            comparison = rows
+            models = []
             names: list[Any] = list(rows)
-            states = {
-                own: self.extras.get(f"{_MODEL}{place}", rows[own])
-                for place, own in enumerate(names)
-            }
-        else:
-            comparison = self.extras.get(_CLUSTERS)
-            states = {name if comparison is None else comparison.models[0]: self.state}
-        models = []
-        for place, (own, state) in enumerate(states.items()):
-            periods = self.extras.get(f"{_PERIODS}{place}")
-            models.append(Model(own, state, periods, self.every, window, monitor, self.coverage))
-        if comparison is None:
-            return models, None
-        parts = {
-            key.removeprefix(_PART): part
-            for key, part in self.extras.items()
-            if key.startswith(_PART)
-        }
-        return models, Paired(comparison, comparison.clustered, parts)
+            for index, name in enumerate(names):
+                # A comparison that Python saved has no extras, but it can give each model's rows.
+                accumulator = self.extras.get(f"{_MODEL}{index}", rows[name])
+                models.append(self._model(index, name, accumulator))
+            return models, self._comparisons(rows)
+
+        clusters = self.extras.get(_CLUSTERS)
+        if clusters is None:
+            return [self._model(0, default_name, self.main)], None
+        return [self._model(0, clusters.models[0], self.main)], self._comparisons(clusters)
+
+    def _model(self, index: int, name: Any, accumulator: Any) -> ModelAccumulators:
+        """Return one model, with its periods and the window and monitor that it is in."""
+        monitor = self.main if isinstance(self.main, Monitor) else None
+        window = self.main if monitor is None else monitor.window
+        return ModelAccumulators(
+            name,
+            accumulator,
+            periods=self.extras.get(f"{_PERIODS}{index}"),
+            every=self.every,
+            window=window if isinstance(window, TimeWindow) else None,
+            monitor=monitor,
+            status=self.status,
+        )
+
+    def _comparisons(self, overall: ComparisonAccumulator) -> Comparisons:
+        """Return the comparison of all rows, with those of the groups and periods."""
+        comparisons = Comparisons(overall, overall.clustered)
+        for name, extra in self.extras.items():
+            if name.startswith(_BY_SEGMENT):
+                comparisons.by_segment[name.removeprefix(_BY_SEGMENT)] = extra
+        return comparisons

@@ -1,74 +1,197 @@
-"""The report as one HTML page that needs no other file."""
+"""Renders a report as one HTML page that needs no other file.
+
+`page.html` is the Jinja template. The styles and the scripts beside it are copied into the page,
+and so is the JSON from `chart_data.py`, from which the scripts draw the charts.
+"""
 
 import json
+import re
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 
+from streamauc import ConfusionMatrix, MulticlassAccumulator
 from streamauc._cli import wording
-from streamauc._cli.rendering import coverage, tables, verdicts
-from streamauc._cli.rendering.contents import Report, collected, is_weighted
+from streamauc._cli.rendering import sentences, tables, verdicts
+from streamauc._cli.rendering.json_report import JsonObject, strict
 from streamauc._cli.rendering.page import chart_data
+from streamauc._cli.rendering.text_table import TextTable
+from streamauc._cli.results.models import caught_warnings
+from streamauc._cli.results.report import Report
 
-#: The most rows of a table that all show at first, and that the page holds at all.
-_FIRST_ROWS, _MOST_ROWS = 30, 20_000
-#: Thresholds get what the rest leaves of this many bytes, up to a share of their own.
-_PAGE_BYTES, _THRESHOLD_BYTES = 2_700_000, 1_500_000
-_MOST_PAIRS = 15
+#: The scripts, each after those that it imports. They share one scope in the page.
+_SCRIPTS = (
+    "values.js",
+    "axes.js",
+    "charts.js",
+    "tables.js",
+    "stops.js",
+    "curves.js",
+    "threshold.js",
+    "history.js",
+    "matrix.js",
+    "page.js",
+)
+_IMPORT_STATEMENT = re.compile(r"^import [^;]*;\n", re.MULTILINE)
+
+#: A table with more rows than this is folded at first.
+_MOST_UNFOLDED_ROWS = 30
+#: The page holds no more rows of a table than this.
+_MOST_ROWS = 20_000
+#: The counts at thresholds get what the rest of the data leaves of the first many bytes, and at
+#: most the second.
+_PAGE_BYTES = 2_700_000
+_THRESHOLD_BYTES = 1_500_000
+#: A confusion matrix is a table up to the first number of classes, and a picture up to the second.
+_MOST_CLASSES_IN_TABLE = 12
+_MOST_CLASSES_IN_PICTURE = 300
+_MOST_BARS = 15
+#: The longest bar reaches this far from the middle, in percent of the axis.
+_BAR_REACH = 48
+
+
+class _DifferenceBar(NamedTuple):
+    """A difference in AUC with its interval, on an axis from 0 to 100 whose middle is 0."""
+
+    name: str
+    text: str
+    lower: float
+    value: float
+    upper: float
 
 
 def render(report: Report, title: str) -> str:
-    every = tables.of_report(report, _MOST_ROWS, _FIRST_ROWS)
-    with collected():  # the report has the warnings already
-        matrix = chart_data.matrix_of(report)
-        data: dict[str, Any] = {
-            "matrix": chart_data.heat_map(matrix),
-            "time": chart_data.over_time(report),
-            "weighted": is_weighted(report.figures[0].get("by_class", report.figures)[0]),
-            "ofClasses": "by_class" in report.figures[0],
-        }
-        every += chart_data.matrix_table(matrix)
-        taken = len(_as_json([data, [(table.rows, table.marks) for table in every]]).encode())
-        data["series"] = chart_data.series(report, min(_PAGE_BYTES - taken, _THRESHOLD_BYTES))
+    """Return the page's HTML."""
+    all_tables = list(tables.of_report(report, most=_MOST_ROWS, shown_first=_MOST_UNFOLDED_ROWS))
+    opening = list(verdicts.how_good(report))
+    for table in all_tables:
+        opening += table.verdicts
+
+    # The report has the warnings already.
+    with caught_warnings():
+        matrix = _confusion_matrix(report)
+        if matrix is not None and len(matrix.classes) <= _MOST_CLASSES_IN_TABLE:
+            all_tables.append(_matrix_table(matrix))
+            matrix = None
+        data = _script_data(report, matrix, all_tables)
+
+    return _template().render(
+        title=title,
+        cautions=sentences.cautions(report.models[0].monitor),
+        opening=opening,
+        read=sentences.what_was_read(report),
+        warnings=report.warnings,
+        tables=all_tables,
+        most_unfolded_rows=_MOST_UNFOLDED_ROWS,
+        bars=_difference_bars(report),
+        data=data,
+        style=_source("page.css"),
+        script="\n".join(_IMPORT_STATEMENT.sub("", _source(name)) for name in _SCRIPTS),
+    )
+
+
+def _template() -> jinja2.Template:
+    """Load the template, which escapes all text and spells out its control characters."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
         trim_blocks=True,
+        lstrip_blocks=True,
+        # Markup is a subclass of str, and must keep its line breaks.
         finalize=lambda value: wording.printable(value) if type(value) is str else value,
     )
     environment.policies["json.dumps_function"] = _as_json
-    return environment.get_template("page.html").render(
-        title=title,
-        opening=[*verdicts.how_good(report), *(said for t in every for said in t.verdicts)],
-        read=verdicts.what_was_read(report),
-        cautions=list(coverage.cautions(report.figures[0])),
-        warnings=report.warnings,
-        tables=every,
-        first=_FIRST_ROWS,
-        bars=_bars(report),
-        data=data,
-        source=lambda name: files(__package__).joinpath(name).read_text("utf-8"),
+    return environment.get_template("page.html")
+
+
+def _source(name: str) -> str:
+    """Read one of the files beside this module."""
+    return files(__package__).joinpath(name).read_text("utf-8")
+
+
+def _script_data(
+    report: Report, pictured_matrix: ConfusionMatrix | None, all_tables: list[TextTable]
+) -> JsonObject:
+    """Return what the scripts draw, with as many thresholds as the tables leave room for."""
+    model = report.models[0]
+    # A summary of several classes has no positives to tell weights by, but each class has.
+    binary_results = model if model.by_class is None else model.by_class.segments[0]
+    data = {
+        "matrix": None if pictured_matrix is None else chart_data.heat_map(pictured_matrix),
+        "time": chart_data.history(report),
+        "weighted": binary_results.is_weighted,
+        "ofClasses": model.by_class is not None,
+    }
+    contents = [([table.heading, *table.rows], table.marks) for table in all_tables]
+    bytes_taken = len(_as_json([data, contents]).encode())
+    series = chart_data.all_series(report, min(_PAGE_BYTES - bytes_taken, _THRESHOLD_BYTES))
+    return {**data, "series": series}
+
+
+def _as_json(value: Any, **_jinja_options: Any) -> str:
+    """Write compact JSON, whose text reads the same as that in the HTML."""
+    return json.dumps(_all_printable(strict(value)), ensure_ascii=False, separators=(",", ":"))
+
+
+def _all_printable(value: Any) -> Any:
+    """Spell out the control characters in all the text of nested values."""
+    if isinstance(value, dict):
+        return {key: _all_printable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_all_printable(item) for item in value]
+    if isinstance(value, str):
+        return wording.printable(value)
+    return value
+
+
+def _confusion_matrix(report: Report) -> ConfusionMatrix | None:
+    """Return the report's confusion matrix, if it has one with rows and of a size to show."""
+    matrix = report.models[0].rows
+    if isinstance(matrix, MulticlassAccumulator):
+        matrix = matrix.confusion_matrix()
+    if not isinstance(matrix, ConfusionMatrix):
+        return None
+    if matrix.n == 0 or len(matrix.classes) > _MOST_CLASSES_IN_PICTURE:
+        return None
+    return matrix
+
+
+def _matrix_table(matrix: ConfusionMatrix) -> TextTable:
+    """Return a small confusion matrix as a table."""
+    names = [str(label) for label in matrix.classes]
+    rows = []
+    for name, counts in zip(names, matrix.matrix().tolist(), strict=True):
+        rows.append([name, *map(wording.count, counts)])
+    return TextTable(
+        key="matrix",
+        title="Confusion matrix",
+        heading=["True class", *names],
+        rows=rows,
+        note="Each row is a true class, and is shaded by its share in each predicted class.",
     )
 
 
-def _as_json(value: Any, **_: Any) -> str:
-    def legible(part: Any) -> Any:
-        if isinstance(part, dict):
-            return {key: legible(inner) for key, inner in part.items()}
-        if isinstance(part, list):
-            return list(map(legible, part))
-        return wording.printable(part) if isinstance(part, str) else part
+def _difference_bars(report: Report) -> list[_DifferenceBar]:
+    """Return a bar for each difference in AUC whose interval has any width."""
+    differences = []
+    farthest_end = 0.0
+    for difference in report.differences:
+        estimate = difference.estimate
+        if difference.metric == "auc" and estimate.lower < estimate.upper:
+            differences.append(difference)
+            farthest_end = max(farthest_end, abs(estimate.lower), abs(estimate.upper))
 
-    return json.dumps(legible(wording.strict(value)), ensure_ascii=False, separators=(",", ":"))
+    def position(value: float) -> float:
+        return round(50 + _BAR_REACH * value / farthest_end, 2)
 
-
-def _bars(report: Report) -> list[dict[str, Any]]:
-    """The differences in AUC, placed from 0 to 100 on an axis whose middle is no difference."""
-    rows = [d for d in report.differences if d["metric"] == "auc" and d["lower"] < d["upper"]]
-    reach = max((abs(row[end]) for row in rows for end in ("lower", "upper")), default=0)
     return [
-        {key: round(50 + 48 * row[key] / reach, 2) for key in ("lower", "value", "upper")}
-        | {"name": f"{row['a']} - {row['b']}", "text": wording.figure(row["value"])}
-        for row in rows[:_MOST_PAIRS]
+        _DifferenceBar(
+            name=f"{difference.a} - {difference.b}",
+            text=wording.number(difference.estimate.value),
+            lower=position(difference.estimate.lower),
+            value=position(difference.estimate.value),
+            upper=position(difference.estimate.upper),
+        )
+        for difference in differences[:_MOST_BARS]
     ]

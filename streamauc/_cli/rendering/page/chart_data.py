@@ -1,151 +1,236 @@
-"""What the page's script draws from. Long arrays travel as base64."""
+"""Writes the JSON from which the page's scripts draw their charts. Long arrays go as base64.
+
+A *series* is one model or one class, and has a *stop* for each threshold at which the page knows
+its counts. `stops.js` and `curves.js` read `all_series`, `history.js` reads `history`, and
+`matrix.js` reads `heat_map`.
+"""
 
 import base64
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamauc import BinaryAccumulator, Buckets, ConfusionMatrix, MulticlassAccumulator
+from streamauc import BinaryAccumulator, Buckets, ConfusionMatrix
 from streamauc._arrays import Array
-from streamauc._cli.rendering import tables, verdicts
-from streamauc._cli.rendering.contents import Figures, Report
+from streamauc._cli.rendering.json_report import JsonObject
+from streamauc._cli.rendering.text_table import shown_names, title_of
+from streamauc._cli.results.report import ModelReport, Report, RowResults, Segment
 from streamauc._scales import SCALES, best_scale, quantiles, shares
 
-#: A confusion matrix is a table up to the first size, and a picture up to the second.
-_MOST_IN_TABLE, _MOST_IN_PICTURE = 12, 300
+_FLOAT32 = "<f4"
+_FLOAT64 = "<f8"
+#: About how many bytes a series takes besides its stops, and how many one number of a stop takes.
+_SERIES_BYTES = 1500
+_NUMBER_BYTES = 11
 _FEWEST_STOPS = 20
-#: What a series takes besides its stops, and what a column of those takes for each.
-_SERIES_BYTES, _VALUE_BYTES = 1500, 11
+#: The histogram of scores has as many bars as the square root of the rows, within these limits.
+_FEWEST_BARS = 10
+_MOST_BARS = 40
+#: The keys of a summary that are not metrics, and so are not drawn over time.
+_COUNTS = ("n", "positives", "negatives", "groups", "groups_left_out")
+_MARK_LETTERS = {"lower": "l", "higher": "h", None: "-"}
 
 
-def _packed(values: Any, kind: str = "<f8") -> str:
-    return base64.b64encode(np.asarray(values, kind).tobytes()).decode()
+class _SeriesSource(NamedTuple):
+    """One model or one class."""
+
+    name: Any
+    rows: BinaryAccumulator
+    results: RowResults
 
 
-def series(report: Report, room: int) -> list[Figures]:
-    """Each model, or each class from the weakest on, in about `room` bytes together."""
-    found = []
-    for model, figures in zip(report.models, report.figures, strict=True):
-        if isinstance(state := model.rows, BinaryAccumulator):
-            found.append((model.name, state, figures))
-        for row in sorted(figures.get("by_class", []), key=tables.weakest_first):
-            found.append((row["class"], state[row["class"]], row))
-    found = [part for part in found if part[1].n]
-    return [_series(*part, room // len(found) - _SERIES_BYTES) for part in found]
+def _packed(values: Any, dtype: str = _FLOAT64) -> str:
+    """Return numbers as base64, which `unpack` in `values.js` reads."""
+    return base64.b64encode(np.asarray(values, dtype).tobytes()).decode()
 
 
-def _series(name: Any, acc: BinaryAccumulator, figures: Figures, room: int) -> Figures:
-    buckets = lowest, highest, negatives, positives = acc.buckets()
-    shown = [*figures["thresholds"], figures["best_f1"]]
-    named = [at["threshold"] for at in shown if at]
-    scale = best_scale(scores := quantiles([buckets]))
-    ends = SCALES[scale].shown(scores)
-    left, right = (ends[0], ends[-1]) if len(ends) else (0.0, 1.0)
-    if left == right:
-        left, right = left - max(abs(left), 1) / 2, right + max(abs(left), 1) / 2
-    edges = SCALES[scale].edges(left, right, int(np.clip(acc.n**0.5, 10, 40)))
-    calibration = None
-    if lowest[0] >= 0 and highest.max() <= 1:
-        curve = acc.calibration(strategy="quantile")
-        calibration = _packed([curve.predicted, curve.observed, curve.counts], "<f4")
+# Models and classes, by threshold
+
+
+def all_series(report: Report, byte_limit: int) -> list[JsonObject]:
+    """Return each model, or each class from the weakest on, in about `byte_limit` bytes in all."""
+    sources = []
+    for model in report.models:
+        if model.binary is not None:
+            sources.append(_SeriesSource(model.name, model.rows, model))
+        if model.by_class is not None:
+            for segment in sorted(model.by_class.segments, key=lambda each: each.weakest_first):
+                sources.append(_SeriesSource(segment.key, model.rows[segment.key], segment))
+    sources = [source for source in sources if source.rows.n]
+    return [_series(source, byte_limit // len(sources) - _SERIES_BYTES) for source in sources]
+
+
+def _series(source: _SeriesSource, byte_limit: int) -> JsonObject:
+    """Return one series, with as many stops as fit in `byte_limit`."""
+    rows = source.rows
+    buckets = rows.buckets()
+    reported = _reported_thresholds(source.results)
+    middle_score = buckets.lowest[len(buckets.lowest) // 2].item()
+
+    typical_scores = quantiles([buckets])
+    scale = best_scale(typical_scores)
+    left, right = _axis_range(SCALES[scale].shown(typical_scores))
+    bars = int(np.clip(rows.n**0.5, _FEWEST_BARS, _MOST_BARS))
+    edges = SCALES[scale].edges(left, right, bars)
+    histogram = [
+        shares(buckets.lowest, buckets.negatives, edges),
+        shares(buckets.lowest, buckets.positives, edges),
+    ]
+
+    thresholds = _stop_thresholds(buckets, [*reported, *rows.thresholds], byte_limit)
     return {
-        "name": str(name),
-        "auc": figures["auc"],
-        "start": named[0] if named else lowest[len(lowest) // 2].item(),
+        "name": str(source.name),
+        "auc": source.results.auc,
+        "start": reported[0] if reported else middle_score,
         "axis": {"scale": scale, "range": [float(left), float(right)]},
-        "shares": _packed([shares(lowest, own, edges) for own in (negatives, positives)], "<f4"),
-        "calibration": calibration,
-    } | _stops(acc, buckets, [*named, *acc.thresholds], room)
+        "shares": _packed(histogram, _FLOAT32),
+        "calibration": _calibration(rows, buckets),
+        "stops": _stops(rows, buckets, thresholds),
+        # This says whether every distinct score has a stop.
+        "complete": rows.exact and len(thresholds) == len(buckets.lowest),
+    }
 
 
-def _stops(acc: BinaryAccumulator, buckets: Buckets, named: list[float], room: int) -> Figures:
-    """Counts at as many thresholds as fit, and at one more above all scores.
+def _reported_thresholds(results: RowResults) -> list[float]:
+    """Return the thresholds in the report's table: each `--threshold`, and that of the best F1."""
+    assert results.binary is not None
+    thresholds = [confusion.threshold for confusion in results.binary.thresholds]
+    if results.binary.best_f1 is not None:
+        thresholds.append(results.binary.best_f1.threshold)
+    return thresholds
+
+
+def _axis_range(sorted_scores: Array) -> tuple[float, float]:
+    """Return the ends of an axis that shows these scores. It has some width even for one score."""
+    if len(sorted_scores) == 0:
+        return 0.0, 1.0
+    left = sorted_scores[0]
+    right = sorted_scores[-1]
+    if left != right:
+        return left, right
+    margin = max(abs(left), 1) / 2
+    return left - margin, right + margin
+
+
+def _calibration(rows: BinaryAccumulator, buckets: Buckets) -> str | None:
+    """Return the calibration curve, or None if the scores cannot be probabilities."""
+    if buckets.lowest[0] < 0 or buckets.highest.max() > 1:
+        return None
+    curve = rows.calibration(strategy="quantile")
+    return _packed([curve.predicted, curve.observed, curve.counts], _FLOAT32)
+
+
+def _floors(buckets: Buckets) -> Array:
+    """Return the highest score before each bucket, and last the highest of all."""
+    return np.append(np.nan, np.maximum.accumulate(buckets.highest))
+
+
+def _overlap(buckets: Buckets) -> bool:
+    """Whether any bucket starts inside an earlier one, as only adaptive buckets can."""
+    return bool((_floors(buckets)[1:-1] >= buckets.lowest[1:]).any())
+
+
+def _stop_thresholds(buckets: Buckets, wanted: list[float], byte_limit: int) -> Array:
+    """Return each bucket's lowest score, or if those do not fit, a choice near those `wanted`."""
+    lowest = buckets.lowest
+    numbers_per_stop = 5 if _overlap(buckets) else 4
+    most = max(byte_limit // (_NUMBER_BYTES * numbers_per_stop), _FEWEST_STOPS)
+    if len(lowest) <= most:
+        return np.unique(lowest)
+
+    # Three quarters of the stops are spread over the rows. People type round numbers, so the rest
+    # go to the buckets on both sides of those.
+    spread = _evenly_spread(buckets, most * 3 // 4)
+    round_numbers = _round_numbers(lowest[spread], most)
+    above = lowest.searchsorted([0, 0.5, *wanted, *round_numbers])
+    indices = np.concatenate([[0], spread, above - 1, above]).clip(0, len(lowest) - 1)
+    return np.unique(lowest[indices])
+
+
+def _evenly_spread(buckets: Buckets, count: int) -> Array:
+    """Return the indices of buckets at even steps through the rows. Both classes weigh the same."""
+    classes = (buckets.negatives, buckets.positives)
+    class_shares = [counts / counts.sum() for counts in classes if counts.any()]
+    cumulative = np.mean(class_shares, axis=0).cumsum()
+    return np.asarray(cumulative.searchsorted((np.arange(count) + 0.5) / count))
+
+
+def _round_numbers(scores: Array, most_stops: int) -> Array:
+    """Return round numbers near these scores, no more than an eighth as many as the stops."""
+    if most_stops > 20_000:
+        digits = 3
+    elif most_stops > 2000:
+        digits = 2
+    else:
+        digits = 1
+    rounded = np.unique([float(f"{score:.{digits}g}") for score in scores.tolist()])
+    stride = len(rounded) * 8 // most_stops + 1
+    return rounded[::stride]
+
+
+def _stops(rows: BinaryAccumulator, buckets: Buckets, thresholds: Array) -> dict[str, str]:
+    """Return the columns of the counts at these thresholds, and at one more above all scores.
 
     A stop's counts are exact for any threshold from its own down to just above its `floor`, the
     highest score below it. Where adaptive buckets overlap, they may be `slack` rows off.
     """
-    lowest, highest, *classes = buckets
-    floors = np.append(np.nan, np.maximum.accumulate(highest))
-    overlap = bool((floors[1:-1] >= lowest[1:]).any())
-    most = max(room // (_VALUE_BYTES * (4 + overlap)), _FEWEST_STOPS)
-    places: Array = np.arange(len(lowest))
-    if len(lowest) > most:
-        mass = np.mean([counts / counts.sum() for counts in classes if counts.any()], axis=0)
-        places = mass.cumsum().searchsorted((np.arange(most * 3 // 4) + 0.5) / (most * 3 // 4))
-        # People type round numbers, so the buckets on both sides of those are kept too.
-        digits = 3 if most > 20_000 else 2 if most > 2000 else 1
-        rounds = np.unique([float(f"{score:.{digits}g}") for score in lowest[places].tolist()])
-        rounds = rounds[:: len(rounds) * 8 // most + 1]
-        above = lowest.searchsorted([0, 0.5, *named, *rounds])
-        places = np.concatenate([[0], places, above - 1, above]).clip(0, len(lowest) - 1)
-    thresholds = np.unique(lowest[places])
-    at = acc.confusion(thresholds)
+    floors = _floors(buckets)
+    confusion = rows.confusion(thresholds)
     columns = {
         "threshold": np.append(thresholds, np.nan),
-        "floor": np.append(floors[lowest.searchsorted(thresholds)], floors[-1]),
-        "tp": np.append(at.tp, 0),
-        "fp": np.append(at.fp, 0),
+        "floor": np.append(floors[buckets.lowest.searchsorted(thresholds)], floors[-1]),
+        "tp": np.append(confusion.tp, 0),
+        "fp": np.append(confusion.fp, 0),
     }
-    if overlap:
-        low, high = acc.confusion_bounds(thresholds)
-        columns["slack"] = np.append(high.tp + high.fp - low.tp - low.fp, 0)
-    return {
-        "stops": {name: _packed(column) for name, column in columns.items()},
-        "complete": acc.exact and len(thresholds) == len(lowest),
-    }
+    if _overlap(buckets):
+        fewest, most = rows.confusion_bounds(thresholds)
+        columns["slack"] = np.append(most.tp + most.fp - fewest.tp - fewest.fp, 0)
+    return {name: _packed(column) for name, column in columns.items()}
 
 
-def matrix_of(report: Report) -> ConfusionMatrix | None:
-    state = report.models[0].rows
-    state = state.confusion_matrix() if isinstance(state, MulticlassAccumulator) else state
-    fits = isinstance(state, ConfusionMatrix) and 0 < len(state.classes) <= _MOST_IN_PICTURE
-    return state if fits and state.n else None
+# The other charts
 
 
-def matrix_table(matrix: ConfusionMatrix | None) -> list[tables.Table]:
-    if matrix is None or len(matrix.classes) > _MOST_IN_TABLE:
-        return []
-    names = list(map(str, matrix.classes))
-    rows = [
-        [name, *map(tables.count, own)]
-        for name, own in zip(names, matrix.matrix().tolist(), strict=True)
-    ]
-    note = "Each row is a true class, and is shaded by its share in each predicted class."
-    return [tables.Table("matrix", "Confusion matrix", [["True class", *names], *rows], note)]
+def heat_map(matrix: ConfusionMatrix) -> JsonObject:
+    """Return a confusion matrix that is too large for a table."""
+    return {"classes": [str(label) for label in matrix.classes], "counts": _packed(matrix.matrix())}
 
 
-def heat_map(matrix: ConfusionMatrix | None) -> Figures | None:
-    if matrix is None or len(matrix.classes) <= _MOST_IN_TABLE:
+def history(report: Report) -> JsonObject | None:
+    """Return each model's first metric in each period, or None if there is nothing to draw."""
+    breakdowns = report.breakdowns("time")
+    if not breakdowns:
         return None
-    return {"classes": list(map(str, matrix.classes)), "counts": _packed(matrix.matrix())}
-
-
-def over_time(report: Report) -> Figures | None:
-    first = report.figures[0]
-    if not (rows := first.get("by_time")) or not (metric := tables.main_figure(rows[0])):
+    periods = breakdowns[0].segments
+    metrics = [name for name in shown_names(periods[0].summary) if name not in _COUNTS]
+    if not metrics:
         return None
-    starts = np.array([row["time"].rstrip("Z") for row in rows], "M8[ms]")
-
-    def column(own: list[Figures], key: str) -> str:
-        return _packed([row.get(key, math.nan) for row in own], "<f4")
-
+    starts = np.array([period.key.removesuffix("Z") for period in periods], "M8[ms]")
     return {
-        "metric": tables.title_of(metric),
+        "metric": title_of(metrics[0]),
         "starts": _packed(starts.astype(np.int64)),
-        "daily": verdicts.at_midnight(rows),
-        "rows": _packed([row["n"] for row in rows]),
-        "few": "".join("1" if tables.is_faint(row) else "0" for row in rows),
-        "provisional": any(row.get("provisional") for row in rows),
+        "daily": breakdowns[0].is_daily,
+        "rows": _packed([period.n for period in periods]),
+        "few": "".join("1" if period.is_unreliable else "0" for period in periods),
+        "provisional": any(period.is_provisional for period in periods),
         "models": [
-            {
-                "name": str(model["name"]),
-                "overall": model.get(metric),
-                "values": column(model["by_time"], metric),
-                "lower": column(model["by_time"], "ci_lower"),
-                "upper": column(model["by_time"], "ci_upper"),
-                "marks": "".join((row.get("stands_out") or "-")[0] for row in model["by_time"]),
-            }
-            for model in report.figures
+            _model_history(model, breakdown.segments, metrics[0])
+            for model, breakdown in zip(report.models, breakdowns, strict=True)
         ],
+    }
+
+
+def _model_history(model: ModelReport, periods: tuple[Segment, ...], metric: str) -> JsonObject:
+    """Return one model's metric in each period, with the intervals and the verdicts."""
+    intervals = [period.interval for period in periods]
+    lower = [math.nan if interval is None else interval.lower for interval in intervals]
+    upper = [math.nan if interval is None else interval.upper for interval in intervals]
+    return {
+        "name": str(model.name),
+        "overall": model.summary.get(metric),
+        "values": _packed([period.summary[metric] for period in periods], _FLOAT32),
+        "lower": _packed(lower, _FLOAT32),
+        "upper": _packed(upper, _FLOAT32),
+        "marks": "".join(_MARK_LETTERS[period.stands_out] for period in periods),
     }

@@ -1,131 +1,209 @@
-// Makes the page's tables sortable, searchable and complete, and stacks those that are too wide.
+// Makes the page's tables sortable and searchable, and adds the rows that they hold as JSON.
+//
+// A table that is too wide is stacked, which page.css draws as a card for each row. A row here is
+// `{ texts, mark }`: its values, and the class that styles it.
 
-const UNSORTED = ["overview", "matrix"];
-const ALL_ON_PAPER = 30;
-const LONG = 24;
-const WIDE = 8;
+import { addElement, colourOf, tint } from "./values.js";
+
+/** The tables whose order of rows has a meaning. */
+const UNSORTED_TABLES = ["overview", "matrix"];
+/** A folded table with no more rows than this is printed whole. */
+const MOST_ROWS_ON_PAPER = 30;
+/** Text with more characters than this may wrap. */
+const LONG_TEXT = 24;
+/** In a stacked table, a value or a heading with more characters than this gets a double width. */
+const WIDE_VALUE = 8;
+const WIDE_HEADING = 12;
+/** In a confusion matrix, how strong the tint of a whole row's count would be, in percent. */
+const FULL_TINT = 55;
+
 const collator = new Intl.Collator("en", { numeric: true });
 
-/** The number that a cell starts with, or NaN. */
-function numberIn(text) {
-  return /^[-<\d. ,e+]+(%| to .*)?$/.test(text) && !/\d-\d\d-/.test(text)
-    ? Number.parseFloat(text.replace(/[,<]/g, ""))
-    : Number.NaN;
-}
+/** Sets up every table, and fits them again whenever their width may have changed. */
+export function setUpTables() {
+  const sheets = [...document.querySelectorAll(".sheet")];
 
-/** Compares rows by one column. What is undefined comes last either way. */
-function order(column, direction) {
-  const isBlank = (text) => text === "" || text === "undefined";
-  return ({ cells: { [column]: a } }, { cells: { [column]: b } }) =>
-    isBlank(a) - isBlank(b) || direction * (numberIn(a) - numberIn(b) || collator.compare(a, b));
-}
-
-/** Lets a long name break after its underscores. */
-function fill(node, text) {
-  const parts = text.length > LONG ? text.split(/(?<=_)/) : [text];
-  node.replaceChildren(...parts.flatMap((part) => [document.createElement("wbr"), part]).slice(1));
-}
-
-function rowElement({ cells, mark }, headings, isMatrix) {
-  const row = Object.assign(document.createElement("tr"), { className: mark });
-  const total = isMatrix ? cells.slice(1).reduce((sum, text) => sum + numberIn(text), 0) : 0;
-  for (const [place, text] of cells.entries()) {
-    const cell = row.appendChild(document.createElement(place ? "td" : "th"));
-    fill(cell, text);
-    cell.dataset.heading = headings[place];
-    cell.classList.toggle("long", text.length > LONG);
-    cell.classList.toggle("wide", text.length > WIDE || headings[place].length > 1.5 * WIDE);
-    if (place === 0) {
-      cell.scope = "row";
-    } else if (total) {
-      const strength = (55 * numberIn(text)) / total;
-      cell.style.background = `color-mix(in srgb, var(--c0) ${strength}%, transparent)`;
-    }
+  function fitAll() {
+    for (const sheet of sheets) stackIfTooWide(sheet);
   }
-  return row;
+
+  function setPrinting(isPrinting) {
+    document.body.classList.toggle("printing", isPrinting);
+    fitAll();
+  }
+
+  for (const sheet of sheets) setUpTable(sheet);
+  addEventListener("resize", fitAll);
+  addEventListener("beforeprint", () => setPrinting(true));
+  addEventListener("afterprint", () => setPrinting(false));
 }
 
-function fit(sheet) {
+function stackIfTooWide(sheet) {
   const table = sheet.querySelector("table");
   table.classList.remove("stacked");
   table.classList.toggle("stacked", table.offsetWidth > sheet.clientWidth + 1);
 }
 
-function enliven(sheet) {
+/** Sets up one table. The `view` is all that decides which of its rows are drawn, and how. */
+function setUpTable(sheet) {
   const table = sheet.querySelector("table");
-  const [body] = table.tBodies;
-  const heads = [...table.tHead.rows[0].cells];
-  const headings = heads.map((head) => head.textContent);
-  const rows = [...body.rows].map((row) => ({
-    cells: [...row.cells].map((cell) => cell.textContent),
-    mark: row.className,
-  }));
-  const rest = JSON.parse(sheet.querySelector("script")?.textContent ?? '{"rows": []}');
-  const more = sheet.querySelector(".more");
-  const search = Object.assign(document.createElement("input"), { type: "search" });
-  const showMore = Object.assign(document.createElement("button"), { type: "button" });
-  const atFirst = rows.length;
-  let most = atFirst;
-  for (const [place, cells] of rest.rows.entries()) {
-    rows.push({ cells, mark: rest.marks[place] ?? "" });
+  const headers = [...table.tHead.rows[0].cells];
+  const rowsInHtml = [...table.tBodies[0].rows].map(readRow);
+  const view = {
+    sheet,
+    table,
+    headers,
+    headings: headers.map((header) => header.textContent),
+    rows: [...rowsInHtml, ...rowsInJson(sheet)],
+    foldedCount: rowsInHtml.length,
+    isFolded: true,
+    searchText: "",
+    footer: sheet.querySelector(".more"),
+  };
+  setUpHeaders(view);
+  if (view.footer) {
+    addSearchBox(view);
+    addFoldButton(view);
   }
-
-  function draw() {
-    const wanted = search.value.trim().toLowerCase();
-    const found = rows.filter(({ cells }) => cells[0].toLowerCase().includes(wanted));
-    const shown = found.slice(0, most);
-    body.replaceChildren(...shown.map((r) => rowElement(r, headings, table.matches(".matrix"))));
-    if (more) {
-      const total = found.length.toLocaleString("en");
-      more.firstChild.textContent = `${shown.length.toLocaleString("en")} of ${total} rows.`;
-      showMore.textContent = most > atFirst ? "Show fewer" : "Show all";
-      showMore.hidden = found.length <= atFirst;
-    }
-    fit(sheet);
-  }
-
-  function sortBy(place) {
-    const falling = heads[place].ariaSort === "ascending";
-    for (const head of heads) head.ariaSort = null;
-    heads[place].ariaSort = falling ? "descending" : "ascending";
-    rows.sort(order(place, falling ? -1 : 1));
-    draw();
-  }
-
-  for (const [place, head] of heads.entries()) {
-    head.classList.toggle("long", headings[place].length > LONG);
-    if (rows.length > 2 && !UNSORTED.includes(table.classList[0])) {
-      const button = Object.assign(document.createElement("button"), { type: "button" });
-      fill(button, headings[place]);
-      button.addEventListener("click", () => sortBy(place));
-      head.replaceChildren(button);
-    } else {
-      fill(head, headings[place]);
-    }
-  }
-  if (more) {
-    search.placeholder = search.ariaLabel = `Search: ${headings[0].toLowerCase()}`;
-    search.addEventListener("input", draw);
-    showMore.addEventListener("click", () => {
-      most = most > atFirst ? atFirst : rows.length;
-      draw();
-    });
-    addEventListener("beforeprint", () => {
-      most = rows.length <= ALL_ON_PAPER ? rows.length : most;
-      draw();
-    });
-    sheet.prepend(search);
-    more.append(showMore);
-  }
-  draw();
+  drawRows(view);
 }
 
-const sheets = [...document.querySelectorAll(".sheet")];
-sheets.forEach(enliven);
-addEventListener("resize", () => sheets.forEach(fit));
-for (const moment of ["beforeprint", "afterprint"]) {
-  addEventListener(moment, () => {
-    document.body.classList.toggle("printing", moment === "beforeprint");
-    sheets.forEach(fit);
+function readRow(element) {
+  const texts = [...element.cells].map((cell) => cell.textContent);
+  return { texts, mark: element.className };
+}
+
+/** Returns the rows of a folded table that are not in its HTML. */
+function rowsInJson(sheet) {
+  const script = sheet.querySelector("script");
+  if (!script) return [];
+  const { rows, marks } = JSON.parse(script.textContent);
+  return rows.map((texts, index) => ({ texts, mark: marks[index] ?? "" }));
+}
+
+/** Makes each heading a button that sorts by its column, if the table is worth sorting. */
+function setUpHeaders(view) {
+  const isSortable = view.rows.length > 2 && !UNSORTED_TABLES.includes(view.table.classList[0]);
+  for (const [column, header] of view.headers.entries()) {
+    const heading = view.headings[column];
+    header.classList.toggle("long", heading.length > LONG_TEXT);
+    if (isSortable) {
+      const button = makeButton(() => sortBy(view, column));
+      setBreakableText(button, heading);
+      header.replaceChildren(button);
+    } else {
+      setBreakableText(header, heading);
+    }
+  }
+}
+
+function makeButton(onClick) {
+  const button = document.createElement("button");
+  button.type = "button";
+  button.addEventListener("click", onClick);
+  return button;
+}
+
+function addSearchBox(view) {
+  const box = document.createElement("input");
+  box.type = "search";
+  box.ariaLabel = `Search: ${view.headings[0].toLowerCase()}`;
+  box.placeholder = box.ariaLabel;
+  box.addEventListener("input", () => {
+    view.searchText = box.value.trim().toLowerCase();
+    drawRows(view);
   });
+  view.sheet.prepend(box);
+}
+
+function addFoldButton(view) {
+  const button = makeButton(() => {
+    view.isFolded = !view.isFolded;
+    drawRows(view);
+  });
+  view.footer.append(button);
+  addEventListener("beforeprint", () => {
+    if (view.rows.length <= MOST_ROWS_ON_PAPER) view.isFolded = false;
+    drawRows(view);
+  });
+}
+
+/** Sorts by a column, rising at first and falling on a second click. */
+function sortBy(view, column) {
+  const isFalling = view.headers[column].ariaSort === "ascending";
+  for (const header of view.headers) header.ariaSort = null;
+  view.headers[column].ariaSort = isFalling ? "descending" : "ascending";
+  view.rows.sort((a, b) => compareTexts(a.texts[column], b.texts[column], isFalling));
+  drawRows(view);
+}
+
+/** Compares as numbers if both are, and otherwise as text. What is undefined comes last. */
+function compareTexts(a, b, isFalling) {
+  if (isUndefined(a) !== isUndefined(b)) return isUndefined(a) ? 1 : -1;
+  const order = leadingNumber(a) - leadingNumber(b) || collator.compare(a, b);
+  return isFalling ? -order : order;
+}
+
+function isUndefined(text) {
+  return text === "" || text === "undefined";
+}
+
+/** Reads a number, a percentage or the lower end of an interval. Any other text gives NaN. */
+function leadingNumber(text) {
+  const isNumeric = /^[-<\d. ,e+]+(%| to .*)?$/.test(text);
+  const isDate = /\d-\d\d-/.test(text);
+  if (!isNumeric || isDate) return Number.NaN;
+  return Number.parseFloat(text.replace(/[,<]/g, ""));
+}
+
+/** Draws the rows that match the search, or the first of them if the table is folded. */
+function drawRows(view) {
+  const matches = view.rows.filter((row) => row.texts[0].toLowerCase().includes(view.searchText));
+  const shown = view.isFolded ? matches.slice(0, view.foldedCount) : matches;
+  view.table.tBodies[0].replaceChildren(...shown.map((row) => makeRowElement(view, row)));
+  if (view.footer) {
+    const shownCount = shown.length.toLocaleString("en");
+    const matchCount = matches.length.toLocaleString("en");
+    view.footer.querySelector("span").textContent = `${shownCount} of ${matchCount} rows.`;
+    const button = view.footer.querySelector("button");
+    button.textContent = view.isFolded ? "Show all" : "Show fewer";
+    button.hidden = matches.length <= view.foldedCount;
+  }
+  stackIfTooWide(view.sheet);
+}
+
+function makeRowElement(view, row) {
+  const element = document.createElement("tr");
+  element.className = row.mark;
+  for (const [column, text] of row.texts.entries()) {
+    const heading = view.headings[column];
+    const cell = addElement(element, column === 0 ? "th" : "td");
+    setBreakableText(cell, text);
+    cell.dataset.heading = heading;
+    cell.classList.toggle("long", text.length > LONG_TEXT);
+    cell.classList.toggle("wide", text.length > WIDE_VALUE || heading.length > WIDE_HEADING);
+  }
+  element.cells[0].scope = "row";
+  if (view.table.matches(".matrix")) tintByShare(element);
+  return element;
+}
+
+/** Tints each count in a row of a confusion matrix by its share of the row. */
+function tintByShare(rowElement) {
+  const cells = [...rowElement.querySelectorAll("td")];
+  const counts = cells.map((cell) => leadingNumber(cell.textContent));
+  const total = counts.reduce((sum, count) => sum + count, 0);
+  if (!total) return;
+  for (const [index, cell] of cells.entries()) {
+    cell.style.background = tint(colourOf(0), (FULL_TINT * counts[index]) / total);
+  }
+}
+
+/** Sets an element's text, and lets a long name break after its underscores. */
+function setBreakableText(element, text) {
+  const [first, ...others] = text.length > LONG_TEXT ? text.split(/(?<=_)/) : [text];
+  element.replaceChildren(first);
+  for (const part of others) {
+    element.append(document.createElement("wbr"), part);
+  }
 }

@@ -1,0 +1,58 @@
+"""A table of text, which the terminal and the page both draw, and the titles of its metrics."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from streamauc import FIGURE_TITLES
+from streamauc._cli.results.report import Summary
+
+#: What to call the keys of a summary, where their names will not do.
+_TITLES = {
+    **{name: title[0].upper() + title[1:] for name, title in FIGURE_TITLES.items()},
+    "auc_weighted": "AUC (weighted)",
+    "auc_micro": "AUC (micro)",
+    "gauc": "Mean AUC of the groups",
+    "groups_left_out": "Groups without an AUC",
+    "n": "Rows",
+    "eer": "Equal error rate",
+    "ks": "KS statistic",
+    "score_psi": "PSI of the scores",
+    "score_ks": "KS of the scores",
+    "expected_auc": "Expected AUC (an estimate)",
+}
+#: The counts of a window or a monitor that only the JSON has.
+_ONLY_IN_JSON = {"predictions", "labels", "aged_out", "alerts_firing", "waiting_ids"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextTable:
+    """A table whose values are all written out, with the sentences that go with it."""
+
+    #: The page places and styles a table by this name.
+    key: str
+    title: str
+    heading: list[str]
+    rows: list[list[str]]
+    #: How to read it.
+    note: str = ""
+    #: What it shows, in sentences.
+    verdicts: tuple[str, ...] = ()
+    #: If it lists only some of the rows, how many there are in all.
+    total: int | None = None
+    #: In a breakdown, how to style each row: "lower", "higher", "few" or "".
+    marks: tuple[str, ...] = ()
+
+
+def title_of(name: str) -> str:
+    """Return what a table calls one key of a summary."""
+    return _TITLES.get(name) or name.replace("_", " ").capitalize()
+
+
+def shown_names(summary: Summary) -> list[str]:
+    """Return the keys of a summary that get a row or a column. Error bounds get none."""
+    return [
+        name
+        for name in summary
+        if name not in _ONLY_IN_JSON and not name.endswith(("_lower", "_upper"))
+    ]

@@ -1,0 +1,134 @@
+"""The accumulators from which a report is built: those of each model, and their comparisons.
+
+`report` fills them from files, and `show` takes them from a saved state.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import math
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from streamauc import (
+    FIGURE_TITLES,
+    BinaryAccumulator,
+    ComparisonAccumulator,
+    GroupedAccumulator,
+    Interval,
+    Monitor,
+    MultilabelAccumulator,
+    SlidingWindow,
+    TimeWindow,
+)
+from streamauc._cli.periods import Periods
+from streamauc._cli.results.report import ModelDifference, MonitorStatus
+
+#: With more models than this, each is set against the first alone.
+_MOST_FOR_ALL_PAIRS = 10
+
+
+@dataclass
+class ModelAccumulators:
+    """All that has been counted of one model."""
+
+    name: Any
+    #: An accumulator of any kind, a window or a monitor.
+    accumulator: Any
+    #: The same rows, grouped by the number of their period of `every`.
+    periods: GroupedAccumulator | None = None
+    every: Periods | None = None
+    #: The saved time window that the rows are in, whose panes stand in for periods.
+    window: TimeWindow | None = None
+    #: The monitor that the rows are in.
+    monitor: Monitor | None = None
+    #: The status of that monitor, or of the monitors that were merged into the window.
+    status: MonitorStatus | None = None
+
+    @cached_property
+    def rows(self) -> Any:
+        """All rows together. Ask only once they are all in, since the answer is kept."""
+        return pooled_rows(self.accumulator)
+
+    @property
+    def pos_label(self) -> Any:
+        """The positive label, or None for a kind of state that has none."""
+        if not isinstance(self.rows, BinaryAccumulator | MultilabelAccumulator):
+            return None
+        return 1 if self.rows.pos_label is None else self.rows.pos_label
+
+
+@dataclass
+class Comparisons:
+    """The comparisons that give the differences between models, and intervals with clusters."""
+
+    overall: ComparisonAccumulator
+    #: Whether its intervals replace those that take the rows to be independent.
+    clustered: bool
+    #: With clusters, a comparison in each group, under "group", and in each period, under "time".
+    #: An entry is dropped once it has too many of those.
+    by_segment: dict[str, GroupedAccumulator] = field(default_factory=dict)
+
+    def differences(self) -> tuple[ModelDifference, ...]:
+        """Return each later model's metrics, less each earlier one's."""
+        names: list[Any] = list(self.overall)
+        if len(names) <= _MOST_FOR_ALL_PAIRS:
+            pairs = list(itertools.combinations(names, 2))
+        else:
+            pairs = [(names[0], later) for later in names[1:]]
+        differences = []
+        for metric in FIGURE_TITLES:
+            for earlier, later in pairs:
+                estimate = self.overall.difference(later, earlier, metric)
+                difference = ModelDifference(a=later, b=earlier, metric=metric, estimate=estimate)
+                differences.append(difference)
+        return tuple(differences)
+
+    def interval(self, model: Any) -> Interval:
+        """Return the interval of a model's AUC over all rows."""
+        estimate = self.overall.interval(model=model)
+        return Interval(estimate.lower, estimate.upper)
+
+    def segment_interval(self, dimension: str, key: Any, model: Any, auc: float) -> Interval:
+        """Return the interval of a model's AUC in one group or period.
+
+        The comparison has coarser buckets than the model, so its interval is moved to lie around
+        the model's `auc`.
+        """
+        if dimension not in self.by_segment:
+            return Interval(math.nan, math.nan)
+        estimate = self.by_segment[dimension][key].interval(model=model)
+        ends = np.array([estimate.lower, estimate.upper]) + (auc - estimate.value)
+        return Interval(*ends.clip(0, 1).tolist())
+
+
+def current_rows(accumulator: Any) -> Any:
+    """Return the rows that a monitor or a window covers. Any other accumulator comes back as is."""
+    if isinstance(accumulator, Monitor):
+        accumulator = accumulator.window
+    if isinstance(accumulator, SlidingWindow | TimeWindow):
+        return accumulator.snapshot()
+    return accumulator
+
+
+def pooled_rows(accumulator: Any) -> Any:
+    """Return the `current_rows`, with all groups together. That takes a pass over the groups."""
+    rows = current_rows(accumulator)
+    if isinstance(rows, GroupedAccumulator):
+        return rows.overall()
+    return rows
+
+
+@contextlib.contextmanager
+def caught_warnings() -> Iterator[list[warnings.WarningMessage]]:
+    """Keep all warnings from the screen, and list those that the library gives to users."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("ignore")
+        warnings.simplefilter("always", UserWarning)
+        yield caught

@@ -1,0 +1,353 @@
+"""The report as a value: all that the terminal's text, the JSON and the page show.
+
+A `Report` has a `ModelReport` for each model. That has up to three `Breakdown`s, whose `Segment`s
+are the classes, the groups or the periods. `watch` prints a smaller value, the `WindowReport`.
+
+To report something new, give one of these classes a field, fill it in `building.py` or
+`breakdowns.py`, and show it in `rendering`. A metric in an accumulator's `summary()` needs none of
+that, since each summary is kept and shown whole.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import cached_property
+from typing import Any, Literal
+
+from streamauc import Confusion, Difference, Interval
+from streamauc._cli import wording
+
+#: Metrics and counts by name, such as `n` and `auc`, in the order of an accumulator's `summary()`.
+Summary = Mapping[str, float]
+#: What a breakdown splits the rows by.
+Dimension = Literal["class", "group", "time"]
+#: Which way an AUC differs from the others'.
+Direction = Literal["lower", "higher"]
+
+#: The p value that goes with a 95% interval.
+_SIGNIFICANT = 0.05
+_MIDNIGHT = "T00:00:00Z"
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class BinaryDetails:
+    """What rows of two classes have beyond their summary."""
+
+    #: Whether every distinct score has a bucket of its own.
+    exact: bool
+    #: The counts at each `--threshold`.
+    thresholds: tuple[Confusion[float], ...]
+    eer: float
+    ks: float
+    #: The counts at the threshold with the best F1, if there is one.
+    best_f1: Confusion[float] | None
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class RowResults:
+    """The results of some rows: all of a model's, or those of one segment."""
+
+    summary: Summary
+    #: The 95% interval of the AUC. It is None where none was computed, and NaN where undefined.
+    interval: Interval | None = None
+    binary: BinaryDetails | None = None
+
+    @property
+    def n(self) -> float:
+        """The number of rows."""
+        return self.summary["n"]
+
+    @property
+    def has_auc(self) -> bool:
+        """Whether this kind of state has an AUC. A confusion matrix, for example, has none."""
+        return "auc" in self.summary
+
+    @property
+    def auc(self) -> float:
+        """The AUC, which may be NaN. Check `has_auc` first."""
+        return self.summary["auc"]
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether the positives and negatives are sums of weights, and not numbers of rows."""
+        if "positives" not in self.summary:
+            return False
+        return self.summary["positives"] + self.summary["negatives"] != self.n
+
+    @property
+    def metrics(self) -> Summary:
+        """The summary, and then the equal error rate and KS statistic if there are any."""
+        if self.binary is None:
+            return self.summary
+        return {**self.summary, "eer": self.binary.eer, "ks": self.binary.ks}
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class SegmentVerdict:
+    """Whether a segment's AUC differs from those of the other segments beyond noise."""
+
+    #: Whether it has too few rows of one class for its AUC to say much.
+    few_rows: bool = False
+    #: Whether it was compared with the others at all.
+    judged: bool = False
+    stands_out: Direction | None = None
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Segment(RowResults):
+    """The results of one class, group or period."""
+
+    #: The class, the group's key, or the start of the period as ISO text in UTC.
+    key: Any
+    #: It is None where the breakdown has no intervals to judge by.
+    verdict: SegmentVerdict | None = None
+
+    @property
+    def stands_out(self) -> Direction | None:
+        """Which way its AUC differs from the others' beyond noise, if it does."""
+        return None if self.verdict is None else self.verdict.stands_out
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether its AUC was compared with the others'."""
+        return self.verdict is not None and self.verdict.judged
+
+    @property
+    def is_provisional(self) -> bool:
+        """Whether it still waits for labels, as only a monitor's pane can."""
+        return False
+
+    @property
+    def is_unreliable(self) -> bool:
+        """Whether it says too little to be shown as the others are."""
+        has_few_rows = self.verdict is not None and self.verdict.few_rows
+        return has_few_rows or self.is_provisional
+
+    @property
+    def weakest_first(self) -> tuple[bool, float]:
+        """A sort key that gives rising AUCs, and the undefined ones last."""
+        return math.isnan(self.auc), self.auc
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class PaneSegment(Segment):
+    """A period that is a pane of a time window. Its fields are None unless a monitor tells them."""
+
+    #: The share of the pane's predictions that have a label.
+    labelled: float | None = None
+    provisional: bool | None = None
+
+    @property
+    def is_provisional(self) -> bool:
+        """Whether it still waits for labels."""
+        return bool(self.provisional)
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    """One model's results for each class, each group or each period."""
+
+    dimension: Dimension
+    #: The name of the model.
+    model: Any
+    segments: tuple[Segment, ...]
+
+    @cached_property
+    def is_daily(self) -> bool:
+        """Whether these are periods that all start at midnight, so that dates can name them."""
+        if self.dimension != "time":
+            return False
+        return all(segment.key.endswith(_MIDNIGHT) for segment in self.segments)
+
+    def name_of(self, segment: Segment) -> str:
+        """Return what to call one of the segments."""
+        if self.is_daily:
+            return str(segment.key).removesuffix(_MIDNIGHT)
+        return wording.key_text(segment.key)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GainsBand:
+    """One band of a gains and lift table. The fields are the columns of the library's `gains()`."""
+
+    threshold: float
+    rows: float
+    positives: float
+    rate: float
+    lift: float
+    flagged: float
+    gain: float
+    cumulative_lift: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictedClass:
+    """The counts and rates of one class, when each row is given its likeliest class."""
+
+    label: Any
+    tp: float
+    fp: float
+    fn: float
+    tn: float
+    precision: float
+    recall: float
+    f1: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConfusedPair:
+    """The rows of one class that are taken for another, and their share of the true class."""
+
+    true: Any
+    predicted: Any
+    rows: float
+    share: float
+
+
+@dataclass(frozen=True)
+class PredictedClasses:
+    """What a confusion matrix says of each class, and its commonest mistakes."""
+
+    classes: tuple[PredictedClass, ...]
+    confusions: tuple[ConfusedPair, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class MonitorStatus:
+    """What a monitor says of its results: what is being lost, and which times they cover."""
+
+    problems: tuple[str, ...]
+    #: Both times are in epoch seconds. They are NaN until the monitor has a span.
+    covers_from: float
+    covers_until: float
+    #: Whether more labels are to come before any pane is ready.
+    provisional: bool
+    #: The share of the predictions that have a label, or NaN.
+    labelled: float
+
+    @property
+    def has_span(self) -> bool:
+        """Whether the times are known."""
+        return not math.isnan(self.covers_from)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class ModelReport(RowResults):
+    """All that is reported of one model. A field is None where its kind of state has none."""
+
+    name: Any
+    #: The accumulator of all its rows together. The page draws its curves from this.
+    rows: Any
+    monitor: MonitorStatus | None = None
+    #: If the rows are in a time window, its length.
+    span: timedelta | None = None
+    pos_label: Any = None
+    gains: tuple[GainsBand, ...] | None = None
+    #: Of several classes or labels, the averages of their AUCs other than the summary's.
+    averages: Summary = field(default_factory=dict)
+    predicted: PredictedClasses | None = None
+    by_class: Breakdown | None = None
+    by_group: Breakdown | None = None
+    by_time: Breakdown | None = None
+
+    def breakdown(self, dimension: Dimension) -> Breakdown | None:
+        """Return `by_class`, `by_group` or `by_time`."""
+        return {"class": self.by_class, "group": self.by_group, "time": self.by_time}[dimension]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelDifference:
+    """A metric of the model `a`, less that of the model `b`."""
+
+    a: Any
+    b: Any
+    metric: str
+    estimate: Difference
+
+    @property
+    def is_untested(self) -> bool:
+        """Whether the rows are too few for a p value or an interval."""
+        return math.isnan(self.estimate.p_value) or math.isnan(self.estimate.upper)
+
+    @property
+    def is_beyond_noise(self) -> bool:
+        """Whether the interval and the p value both say so.
+
+        They can disagree, since the interval is widened where there are few positives.
+        """
+        excludes_zero = self.estimate.lower > 0 or self.estimate.upper < 0
+        return bool(excludes_zero and self.estimate.p_value < _SIGNIFICANT)
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputDescription:
+    """Which columns and files were read as what. Each field has the name of its flag."""
+
+    label: list[str]
+    score: list[str]
+    #: With `predicted`, None means that the positives are the right predictions.
+    pos_label: Any
+    classes: list[Any] | None
+    softmax: bool
+    predicted: str | None
+    weight: str | None
+    by: list[str]
+    cluster: str | None
+    time: str | None
+    time_format: str | None
+    every: str | None
+    week_start: str | None
+    label_file: str | None
+    id: str | None
+    positives: list[str]
+    negatives: list[str]
+
+    @property
+    def right_is_positive(self) -> bool:
+        """Whether the scores are confidences, judged by whether each prediction is right."""
+        return bool(self.predicted) and self.pos_label is None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """What `report` and `show` deliver."""
+
+    models: tuple[ModelReport, ...]
+    differences: tuple[ModelDifference, ...]
+    #: Whether the intervals allow for clusters of rows.
+    clustered: bool
+    warnings: tuple[str, ...]
+    #: It is None for a saved state, which does not tell.
+    read: InputDescription | None
+    #: The number of the files' rows that were left out, for each reason.
+    left_out: Mapping[str, int]
+
+    @property
+    def best(self) -> ModelReport:
+        """The model with the highest AUC."""
+        return max(self.models, key=lambda model: model.summary.get("auc", 0))
+
+    @property
+    def pos_label(self) -> Any:
+        """The label that was taken as positive, or None if no one label was."""
+        return self.models[0].pos_label if self.read is None else self.read.pos_label
+
+    def breakdowns(self, dimension: Dimension) -> list[Breakdown]:
+        """Return each model's breakdown. The list is empty if there are no such segments."""
+        breakdowns = [model.breakdown(dimension) for model in self.models]
+        return [breakdown for breakdown in breakdowns if breakdown and breakdown.segments]
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class WindowReport(RowResults):
+    """The results of a monitor's window at one moment, which `watch` prints."""
+
+    monitor: MonitorStatus
+    #: The counts at each `--threshold`.
+    thresholds: tuple[Confusion[float], ...]
+    #: It has only the largest groups.
+    by_group: Breakdown | None
+    differences: tuple[ModelDifference, ...] | None
