@@ -17,8 +17,8 @@ from streamauc._cli.flags import ReportOptions
 from streamauc._cli.reading.inputs import Inputs
 from streamauc._cli.reading.layout import Layout
 from streamauc._cli.reading.sources import Source
-from streamauc._cli.rendering import doubts
-from streamauc._cli.rendering.contents import Report
+from streamauc._cli.results import doubts
+from streamauc._cli.results.report import Report
 
 #: How many rows and columns are searched for another reading.
 _ROWS, _COLUMNS = 10_000, 200
@@ -35,7 +35,7 @@ def check(report: Report, inputs: Inputs, options: ReportOptions) -> None:
     if inputs.confidence:
         inputs.confidence.check_spelling()
     if not options.label and len(layout.labels) == 1:
-        perfect = doubts.fits_perfectly(report.figures[0]) and not options.predicted
+        perfect = doubts.fits_perfectly(report.models[0]) and not options.predicted
         _check_guessed_label(layout, perfect)
     if options.predicted or options.positives:
         return
@@ -45,7 +45,7 @@ def check(report: Report, inputs: Inputs, options: ReportOptions) -> None:
         if isinstance(model.rows, BinaryAccumulator):
             _check_logit(layout.source, model.name)
             if doubts.confidence_scale(model.rows):
-                _check_confidence(layout, model.name, report.read["pos_label"], options)
+                _check_confidence(layout, model.name, report.pos_label, options)
 
 
 def _check_guessed_label(layout: Layout, perfect: bool) -> None:

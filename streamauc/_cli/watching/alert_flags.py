@@ -7,7 +7,7 @@ from typing import Any
 
 from streamauc import BinaryAccumulator, GroupedAccumulator, MulticlassAccumulator, alerts, load
 from streamauc._cli.flags import WatchOptions
-from streamauc._cli.rendering.contents import inside, plain
+from streamauc._cli.results.models import current_rows, pooled_rows
 from streamauc._cli.watching.fields import listed, scores_in
 
 
@@ -25,11 +25,11 @@ def alerts_for(options: WatchOptions) -> list[alerts.Alert]:
 
 def reference_for(path: str, options: WatchOptions) -> Any:
     """Saved rows, in groups only if those are watched."""
-    rows = inside(load(path))
+    rows = current_rows(load(path))
     if options.by and not isinstance(rows, GroupedAccumulator):
         raise ValueError(f"with --by, {path} must have groups; save it with report --by")
     _check_keys(rows, path, options)
-    return rows if options.by else plain(rows)
+    return rows if options.by else pooled_rows(rows)
 
 
 def _rules(options: WatchOptions) -> list[Callable[..., alerts.Alert]]:
@@ -37,8 +37,8 @@ def _rules(options: WatchOptions) -> list[Callable[..., alerts.Alert]]:
     if options.min_auc is not None:
         rules.append(partial(alerts.AucBelow, options.min_auc))
     if options.baseline:
-        baseline = inside(load(options.baseline))
-        if not isinstance(plain(baseline), BinaryAccumulator | MulticlassAccumulator):
+        baseline = current_rows(load(options.baseline))
+        if not isinstance(pooled_rows(baseline), BinaryAccumulator | MulticlassAccumulator):
             raise ValueError("--baseline must be a saved state of two classes, or of --classes")
         _check_keys(baseline, options.baseline, options)
         rules.append(partial(alerts.AucDrop, baseline))

@@ -12,7 +12,7 @@ from streamauc import Monitor, SlidingWindow, TimeWindow, load
 from streamauc._cli import column_names, parsing, wording
 from streamauc._cli.flags import WatchOptions
 from streamauc._cli.rendering import terminal
-from streamauc._cli.rendering.contents import inside, plain
+from streamauc._cli.results.models import current_rows, pooled_rows
 from streamauc._cli.watching import checkpoints
 from streamauc._cli.watching.alert_flags import alerts_for, reference_for
 from streamauc._cli.watching.fields import id_names, listed, scores_in
@@ -183,8 +183,8 @@ def _as_flag(name: str, value: Any) -> str:
 
 
 def _kinds(window: SlidingWindow | TimeWindow) -> tuple[type, type]:
-    rows = window.of if isinstance(window, TimeWindow) else inside(window)
-    return type(rows), type(plain(rows))
+    rows = window.of if isinstance(window, TimeWindow) else current_rows(window)
+    return type(rows), type(pooled_rows(rows))
 
 
 def _like_saved(
