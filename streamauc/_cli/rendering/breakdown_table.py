@@ -71,7 +71,8 @@ def breakdown_table(breakdowns: Sequence[Breakdown], most: int, shown_first: int
 def _most_telling_first(rows: list[_Row], dimension: Dimension) -> list[_Row]:
     """Order the rows by `_rank`, and within a rank, the latest periods or largest groups first."""
     if dimension == "time":
-        return sorted(rows[::-1], key=_rank)
+        latest_first = rows[::-1]
+        return sorted(latest_first, key=_rank)
     return sorted(rows, key=lambda row: (_rank(row), -row[0].n))
 
 

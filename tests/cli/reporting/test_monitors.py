@@ -1,5 +1,6 @@
 """What `show` and `merge` make of a monitor, in a container or in a store."""
 
+import shutil
 import subprocess
 import sys
 import warnings
@@ -12,36 +13,53 @@ from monitors import DAY, START, nightly
 from sklearn.metrics import roc_auc_score
 
 import streamauc
-from streamauc._cli.rendering import contents
+from streamauc._cli.rendering import json_report
+from streamauc._cli.results.monitors import window_report
+
+STATUS_KEYS = ("covers_from", "covers_until", "provisional", "labelled")
+
+
+@pytest.fixture(scope="module")
+def saved_monitor(tmp_path_factory):
+    """Give the folder with a nightly monitor's store and container, and the monitor's days."""
+    folder = tmp_path_factory.mktemp("monitor")
+    monitor, days = nightly(store=folder / "store")
+    with monitor:
+        monitor.save(folder / "container")
+    return folder, days
 
 
 @pytest.fixture(params=["store", "container"])
-def days(request):
-    monitor, days = nightly(store="store")
-    with monitor:
-        monitor.save("container")
-    Path(request.param).rename("state")
+def days(request, saved_monitor):
+    """Put that monitor in the file "state", and give its days."""
+    folder, days = saved_monitor
+    shutil.copy(folder / request.param, "state")
     return days
 
 
-def pooled(days):
-    return roc_auc_score(*np.concatenate([[day.y, day.scores] for day in days], axis=1))
+def pooled_auc(days):
+    labels = np.concatenate([day.y for day in days])
+    scores = np.concatenate([day.scores for day in days])
+    return roc_auc_score(labels, scores)
 
 
 def test_the_auc_pools_the_groups_in_the_span_and_in_the_history(days):
     report = figures("state", command="show")
-    assert report["auc"] == pytest.approx(pooled(days[1:8]))
+    assert report["auc"] == pytest.approx(pooled_auc(days[1:8]))
     assert report["gauc"] == pytest.approx(np.mean([row["auc"] for row in report["by_group"]]))
     assert report["auc"] - report["gauc"] > 0.05
-    for row, day in zip(report["by_time"][:8], days, strict=False):
-        assert row["auc"] == pytest.approx(pooled([day]))
+    for row, day in zip(report["by_time"][:8], days[:8], strict=True):
+        assert row["auc"] == pytest.approx(pooled_auc([day]))
         assert row["gauc"] == pytest.approx(day.mean_auc())
 
 
 def test_each_output_says_what_it_covers(days):
     report = figures("state", command="show")
-    assert (report["covers_from"], report["covers_until"]) == (START + DAY, START + 8 * DAY)
-    assert (report["provisional"], report["labelled"], report["problems"]) == (False, 1, [])
+    assert report["covers_from"] == START + DAY
+    assert report["covers_until"] == START + 8 * DAY
+    assert report["provisional"] is False
+    assert report["labelled"] == 1
+    assert report["problems"] == []
     text = run("show", "state", "--html", "page.html").stdout
     for output in (text, Path("page.html").read_text()):
         assert "from 2024-10-05 00:00:00 until 2024-10-12 00:00:00 UTC" in output
@@ -52,16 +70,18 @@ def test_each_output_says_what_it_covers(days):
 def test_a_provisional_pane_gets_no_verdict(days):
     *ready, last = figures("state", command="show")["by_time"]
     assert last["auc"] < 0.3
-    assert (last["provisional"], last["judged"], last["stands_out"]) == (True, False, None)
-    assert all(row["judged"] for row in ready)
+    assert last["provisional"] is True
+    assert last["judged"] is False
+    assert last["stands_out"] is None
+    assert [row["judged"] for row in ready] == [True] * 8
     text = run("show", "state").stdout
     assert "No period is weaker" in text
     (line,) = (line for line in text.splitlines() if line.startswith("2024-10-12"))
     assert line.split()[-1] == "provisional"
 
 
-def troubled():
-    """A young monitor that has room for a third of its ids."""
+def save_troubled_monitor():
+    """Save as "state", and return, a young monitor that has room for a third of its ids."""
     monitor = streamauc.Monitor(streamauc.TimeWindow(7 * DAY, DAY), max_pending=1000)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -72,7 +92,7 @@ def troubled():
 
 
 def test_problems_come_first_and_in_terms_of_flags():
-    monitor = troubled()
+    monitor = save_troubled_monitor()
     report = figures("state", command="show")
     assert list(report)[:2] == ["name", "problems"]
     assert "raise --max-pending" in report["problems"][-1]
@@ -82,22 +102,30 @@ def test_problems_come_first_and_in_terms_of_flags():
     assert result.stdout.startswith(f"Problem: {report['problems'][0]}")
     assert "The results are provisional" in result.stdout
     assert "evicted" not in result.stderr
-    watched = contents.of_window(monitor, ())
-    for key in ("problems", "covers_from", "covers_until", "provisional", "labelled"):
+    watched = json_report.strict(json_report.of_window(window_report(monitor, ())))
+    for key in ("problems", *STATUS_KEYS):
         assert watched[key] == report[key]
 
 
 def test_problems_and_coverage_outlast_a_merge():
-    troubled()
+    save_troubled_monitor()
     streamauc.Monitor(streamauc.TimeWindow(7 * DAY, DAY)).save("empty")
     notes = run("merge", "empty", "state", "-o", "merged").stderr
     assert notes.startswith("Problem:")
     assert "provisional" in notes
-    before, after = (figures(path, command="show") for path in ("state", "merged"))
+    before = figures("state", command="show")
+    after = figures("merged", command="show")
     assert after["problems"] == [f"{text} (in state)" for text in before["problems"]]
-    for key in ("n", "covers_from", "covers_until", "provisional", "labelled"):
+    for key in ("n", *STATUS_KEYS):
         assert after[key] == before[key]
     assert [row["provisional"] for row in after["by_time"]] == [True]
+
+
+def test_a_merge_with_a_bare_window_does_not_claim_to_know_what_it_covers():
+    monitor = save_troubled_monitor()
+    monitor.window.copy().save("window")
+    assert "Problem:" in run("merge", "window", "state", "-o", "merged").stderr
+    assert "covers_from" not in figures("merged", command="show")
 
 
 def test_merge_says_when_one_monitor_is_behind_another():
@@ -111,7 +139,8 @@ def test_merge_says_when_one_monitor_is_behind_another():
         monitor.save(name)
     run("merge", "behind", "ahead", "-o", "merged")
     report = figures("merged", command="show")
-    assert (report["n"], report["covers_until"]) == (10, START + 3 * DAY)
+    assert report["n"] == 10
+    assert report["covers_until"] == START + 3 * DAY
     (problem,) = report["problems"]
     assert problem.startswith("the span of behind ends at 2024-10-06 00:00:00 UTC")
 
@@ -121,8 +150,8 @@ def test_a_merged_window_is_pooled_too_and_keeps_the_span(days):
     monitor.save("other")
     run("merge", "state", "other", "-o", "merged")
     report = figures("merged", command="show")
-    assert report["auc"] == pytest.approx(pooled(days[1:8] + more[1:8]))
-    assert report["by_time"][3]["auc"] == pytest.approx(pooled([days[3], more[3]]))
+    assert report["auc"] == pytest.approx(pooled_auc(days[1:8] + more[1:8]))
+    assert report["by_time"][3]["auc"] == pytest.approx(pooled_auc([days[3], more[3]]))
 
 
 def test_a_comparison_in_a_monitor_is_pooled_and_says_what_it_covers():
@@ -182,6 +211,7 @@ print(4 * batch + 4)
 """
 
 
+@pytest.mark.slow
 def test_a_store_is_shown_and_merged_while_another_process_writes():
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", WRITER], **pipes) as writer:
@@ -198,7 +228,7 @@ def test_a_store_is_shown_and_merged_while_another_process_writes():
 
 @pytest.mark.parametrize("start", [0, START])
 @pytest.mark.parametrize("settings", [{}, {"delay": 20}, {"keep": 100}, {"delay": 20, "keep": 30}])
-def test_a_bare_window_of_groups_shows_its_own_panes_pooled(start, settings):
+def test_a_bare_window_of_groups_shows_its_panes_pooled(start, settings):
     groups = streamauc.TimeWindow(50, 10, of=streamauc.GroupedAccumulator(), **settings)
     plain = streamauc.TimeWindow(50, 10, **settings)
     random = np.random.default_rng(0)
@@ -209,5 +239,16 @@ def test_a_bare_window_of_groups_shows_its_own_panes_pooled(start, settings):
         plain.update(y, scores, timestamp=time)
     groups.save("groups")
     plain.save("plain")
-    found, expected = (figures(path, command="show")["by_time"] for path in ("groups", "plain"))
-    assert [{key: row[key] for key in expected[0]} for row in found] == expected
+    panes = figures("groups", command="show")["by_time"]
+    expected = figures("plain", command="show")["by_time"]
+    assert [{key: pane[key] for key in expected[0]} for pane in panes] == expected
+
+
+def test_the_panes_of_weighted_rows_are_not_judged():
+    window = streamauc.TimeWindow(50, 10)
+    y = np.arange(40) % 2
+    for time in (0, 10, 20):
+        window.update(y, np.arange(40), np.full(40, 1000), timestamp=time)
+    window.save("state")
+    panes = figures("state", command="show")["by_time"]
+    assert ["judged" in pane for pane in panes] == [False] * 3

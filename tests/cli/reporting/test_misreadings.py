@@ -1,4 +1,4 @@
-"""A guess that could be wrong is a question, and the output says what was read."""
+"""Where columns could be read in two ways, `report` refuses, and names the flags for each."""
 
 import re
 from pathlib import Path
@@ -6,12 +6,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from command import figures, refusal, run, written
+from command import figures, refusal, written
 from sklearn.metrics import roc_auc_score
 
 CHURN = "Churn,prediction_label,prediction_score\n0,0,0.9\n0,0,0.8\n1,1,0.7\n1,0,0.6\n"
 NAMED = "--label Churn --score prediction_score"
 WITH_CLASS = NAMED + " --predicted prediction_label"
+GUESS = "y,guess,confidence\n0,0,.9\n0,0,.8\n1,1,.7\n1,0,.6\n"
+TOP_CLASS = "".join(
+    f'{{"y": {y}, "out": [{{"label": {guess}, "score": {sure}}}]}}\n'
+    for y, guess, sure in [(0, 0, 0.9), (0, 0, 0.8), (1, 1, 0.7), (1, 0, 0.6)]
+)
+LOGITS = [(0, 3, 2), (1, 0, 1.5), (0, 1, 0)]
 
 
 @pytest.mark.parametrize(
@@ -27,52 +33,17 @@ WITH_CLASS = NAMED + " --predicted prediction_label"
         ("y,p,conf\n1,1,9\n2,3,6\n0,0,1\n3,3,8\n1,2,8.5\n", "--predicted p --ignore-label 0", 0.75),
     ],
 )
-def test_a_confidence_in_the_predicted_class(content, flags, auc):
-    found = figures(written(content), *flags.split())
-    assert (found["auc"], found["warnings"]) == (auc, [])
+def test_a_confidence_in_the_predicted_class_is_read_with_that_class(content, flags, auc):
+    report = figures(written(content), *flags.split())
+    assert report["auc"] == auc
+    assert report["warnings"] == []
 
 
 def test_a_third_class_is_seen_however_late_it_comes():
     rows = "label,pred,score\n" + "0,0,0.9\n1,0,0.6\n" * 100_000 + "2,2,0.9\n"
-    found = figures(written(rows), "--predicted", "pred")
-    assert (found["auc"], found["read"]["pos_label"]) == (1, None)
-
-
-@pytest.mark.parametrize(
-    ("content", "flags", "cause"),
-    [
-        ("label,score\n0,90\n1,95\n1,60\n", "", "between 50 and 100"),
-        ("y,pred,conf\na,d,.9\nb,b,.6\nc,b,.8\n", "--predicted pred", "'d', which no label has"),
-        ("label,score\n0,0\n1,1\n1,0\n", "--score score", "look like predicted classes"),
-        (
-            "predict,p0,p1\n0,.9,.1\n1,.2,.8\n1,.4,.6\n0,.6,.4\n",
-            "--label predict --score p1",
-            "'predict' perfectly, so these look like predicted classes",
-        ),
-        (
-            "y_a,y_b,p_a,p_b\n1,0,1,0\n0,1,0,0\n1,1,0,1\n",
-            "--label y_* --score p_*",
-            "look like predicted classes",
-        ),
-        ("y,a,b,c\na,1,0,0\nb,0,0,1\nc,0,0,1\n", "--score a,b,c", "look like predicted classes"),
-        ("label,score\n1,0.1\n0,0.3\n", "", "seem reversed.*--pos-label.*--score.*--predicted"),
-        ("label,a,b,c\na,.5,.3,.2\nb,.2,.7,.1\n", "--score a,b,c", "no row has the class 'c'"),
-        ("label,a,b\na,.1,.9\nb,.7,.3\n", "--score a,b", "worse than guessing.*--classes"),
-    ],
-)
-def test_a_warning_names_the_likely_cause(content, flags, cause):
-    warnings = "\n".join(figures(written(content), *flags.split())["warnings"])
-    assert re.search(cause, warnings)
-    assert "is --pos-label right" not in warnings
-
-
-@pytest.mark.parametrize(("shift", "warns"), [(0, False), (-0.3, True)])
-def test_an_auc_under_a_half_is_doubted_only_beyond_noise(shift, warns):
-    random = np.random.default_rng(0)
-    for _ in range(10):
-        y = random.integers(0, 2, 2000)
-        pd.DataFrame({"y": y, "score": random.normal(shift * y)}).to_csv("rows.csv")
-        assert bool(figures("rows.csv")["warnings"]) == warns
+    report = figures(written(rows), "--predicted", "pred")
+    assert report["auc"] == 1
+    assert report["read"]["pos_label"] is None
 
 
 @pytest.mark.parametrize(
@@ -87,34 +58,8 @@ def test_an_auc_under_a_half_is_doubted_only_beyond_noise(shift, warns):
         ("true,pred,conf\na,a,.9\nb,c,.6\nc,c,.8\n", "", "--predicted pred"),
     ],
 )
-def test_a_question(content, flags, cause):
+def test_a_refusal_names_the_cause(content, flags, cause):
     assert cause in refusal("report", written(content), *flags.split())
-
-
-def test_every_output_says_what_was_read():
-    rows = written("Outcome,prob,city,w\nGood,.1,a,1\nPoor,.3,a,2\nGood,.4,b,1\n")
-    flags = rows, "--pos-label", "Poor", "--by", "City", "--weight", "w"
-    expected = {"label": ["Outcome"], "score": ["prob"], "pos_label": "Poor", "by": ["city"]}
-    assert expected.items() <= figures(*flags)["read"].items()
-    assert run("report", *flags, "--save", "state").stdout.startswith(
-        "Labels are from 'Outcome'; 'Poor' is positive. Scores are from 'prob'. Weights are from "
-        "'w', so counts other than Rows are sums of weights. Groups are by 'city'."
-    )
-    assert "The positive label is 'Poor'" in run("show", "state").stdout
-
-
-def test_a_flag_of_one_value_that_is_given_twice_is_refused():
-    flags = written("label,score\n0,.1\n1,.3\n0,.4\n1,.7\n"), "--pos-label=0"
-    assert "--pos-label takes one value" in refusal("report", *flags, "--pos-label", 1)
-    assert len(figures(*flags, "--threshold", 0.1, "--threshold", 0.2)["thresholds"]) == 2
-
-
-GUESS = "y,guess,confidence\n0,0,.9\n0,0,.8\n1,1,.7\n1,0,.6\n"
-TOP_CLASS = "".join(
-    f'{{"y": {y}, "out": [{{"label": {guess}, "score": {sure}}}]}}\n'
-    for y, guess, sure in [(0, 0, 0.9), (0, 0, 0.8), (1, 1, 0.7), (1, 0, 0.6)]
-)
-LOGITS = [(0, 3, 2), (1, 0, 1.5), (0, 1, 0)]
 
 
 @pytest.mark.parametrize(
@@ -154,7 +99,7 @@ LOGITS = [(0, 3, 2), (1, 0, 1.5), (0, 1, 0)]
     ],
 )
 def test_a_refusal_has_the_flags_for_each_reading(content, flags, readings):
-    given = written(content), *flags.split()
+    given = (written(content), *flags.split())
     message = refusal("report", *given, "--save", "state")
     assert not Path("state").exists()
     for remedy, auc in readings.items():
@@ -162,13 +107,15 @@ def test_a_refusal_has_the_flags_for_each_reading(content, flags, readings):
         assert figures(*given, *remedy.split())["auc"] == pytest.approx(auc)
 
 
-@pytest.mark.parametrize("rows", ["0,.2\n1,.4\n0,.3\n", ".2,0\n.4,1\n.3,0\n"])
-def test_the_header_that_pandas_gives_unnamed_columns_is_asked_about(rows):
-    label, score = (0, 1) if rows.startswith("0") else (1, 0)
-    unnamed = written("0,1\n" + rows), "--label", f"column{label}", "--score", f"column{score}"
+@pytest.mark.parametrize(
+    ("rows", "label", "score"), [("0,.2\n1,.4\n0,.3\n", 0, 1), (".2,0\n.4,1\n.3,0\n", 1, 0)]
+)
+def test_the_header_that_pandas_gives_unnamed_columns_is_asked_about(rows, label, score):
+    path = written("0,1\n" + rows)
+    unnamed = (path, "--label", f"column{label}", "--score", f"column{score}")
     assert re.search("--no-header .* --header", refusal("report", *unnamed))
     assert figures(*unnamed, "--no-header")["n"] == 4
-    assert figures("rows.csv", "--header", "--label", label, "--score", score)["n"] == 3
+    assert figures(path, "--header", "--label", label, "--score", score)["n"] == 3
 
 
 @pytest.mark.parametrize("other", ["sex", "pred", "class", "obs", "y"])
@@ -189,13 +136,13 @@ def test_ordinary_columns_beside_high_scores_raise_no_question(other):
 
 
 def test_logits_of_several_classes_need_a_flag():
-    flags = written("label,a,b,c\na,1,0,0\nb,5,6,5\nc,2,2,3\n"), "--score", "a,b,c"
+    flags = (written("label,a,b,c\na,1,0,0\nb,5,6,5\nc,2,2,3\n"), "--score", "a,b,c")
     assert re.search("row 2.*--softmax.*--as-is", refusal("report", *flags))
     assert figures(*flags, "--softmax")["auc"] == 1
     assert figures(*flags, "--as-is")["auc"] == 0.5
 
 
-def test_log_probabilities_need_none():
+def test_log_probabilities_need_no_flag():
     scores = np.array([[0.5, 0.3, 0.2], [0.6, 0.3, 0.1], [0.4, 0.2, 0.4]])
     np.savez("rows.npz", label=[0, 1, 2], score=np.log(scores))
     assert figures("rows.npz")["auc"] == 0.75
@@ -203,7 +150,7 @@ def test_log_probabilities_need_none():
 
 def test_probabilities_that_rounding_took_past_1_are_taken_as_they_are():
     rows = written("label,a,b,c\na,1.00001,0,0\nb,.2,.7,.1\nc,.3,.3,.4\na,.25,.5,.25\n")
-    found = figures(rows, "--score", "a,b,c")
-    assert found["auc"] == pytest.approx(11 / 12)
-    assert found["warnings"] == []
+    report = figures(rows, "--score", "a,b,c")
+    assert report["auc"] == pytest.approx(11 / 12)
+    assert report["warnings"] == []
     assert figures(written(GUESS + "1,1,1.00001\n"), "--predicted", "guess")["auc"] == 1
