@@ -137,6 +137,9 @@ def test_a_typed_threshold_gives_exact_counts(open_page):
         page.fill("#threshold", typed)
         assert shown_counts(page) == true_counts(page)
         assert page.inner_text("#status") == "These counts are exact."
+    tp, fp = shown_counts(page)
+    assert page.inner_text("#fn") == f"{(Y == 1).sum() - tp:,}"
+    assert page.inner_text("#tn") == f"{(Y == 0).sum() - fp:,}"
     for typed in ("half", "1,000"):
         page.fill("#threshold", typed)
         assert "Type a number" in page.inner_text("#status")

@@ -107,6 +107,18 @@ def test_problems_come_first_and_in_terms_of_flags():
         assert watched[key] == report[key]
 
 
+def test_watch_reports_the_largest_groups_in_the_order_of_their_keys():
+    monitor = streamauc.Monitor(streamauc.TimeWindow(60, 10, of=streamauc.GroupedAccumulator()))
+    groups = np.repeat(np.arange(120), 1 + np.arange(120))
+    ids = np.arange(len(groups))
+    monitor.log_predictions(ids, ids, groups=groups, timestamp=0)
+    monitor.log_labels(ids, ids % 2, timestamp=0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        segments = window_report(monitor, ()).by_group.segments
+    assert [segment.key for segment in segments] == list(range(20, 120))
+
+
 def test_problems_and_coverage_outlast_a_merge():
     save_troubled_monitor()
     streamauc.Monitor(streamauc.TimeWindow(7 * DAY, DAY)).save("empty")

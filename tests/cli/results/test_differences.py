@@ -10,9 +10,10 @@ import real
 from command import figures, refusal, run
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from streamauc import ComparisonAccumulator, Difference
+from streamauc import ComparisonAccumulator, Difference, GroupedAccumulator
 from streamauc._cli.rendering import verdicts
 from streamauc._cli.results import checks
+from streamauc._cli.results.models import Comparisons
 from streamauc._cli.results.report import ModelDifference
 
 _random = np.random.default_rng(0)
@@ -94,6 +95,15 @@ def test_groups_that_cannot_have_a_clustered_interval_get_none(path, column):
     assert {row["ci_lower"] for row in report["by_group"]} == {None}
 
 
+def test_a_clustered_interval_moves_with_the_auc_of_the_models_finer_buckets():
+    cities = GroupedAccumulator(of=ComparisonAccumulator(["old"]))
+    cities.update(ROWS.label, ROWS[["old"]], groups=ROWS.city, clusters=ROWS.user)
+    comparisons = Comparisons(compared(["old"]), clustered=True, by_segment={"group": cities})
+    coarse = cities["Oslo"].interval()
+    interval = comparisons.segment_interval("group", "Oslo", "old", auc=coarse.value + 0.01)
+    assert interval == pytest.approx((coarse.lower + 0.01, coarse.upper + 0.01))
+
+
 def test_a_user_is_one_cluster_however_a_file_writes_the_number():
     rows = ROWS.assign(user=USERS)
     rows.to_csv("whole.csv", index=False)
@@ -132,6 +142,14 @@ def test_a_model_that_is_worse_than_the_first_fails_the_run(path):
     for models in ("old,twin", "twin,old", "poor,old,twin"):
         run(*command, models)
     assert "several models" in refusal(*command, "old")
+
+
+def test_a_model_that_is_worse_than_only_a_later_one_fails_no_run():
+    ROWS.assign(guess=0.5).to_parquet("rows.parquet")
+    report = figures("rows.parquet", "--score", "guess,old,poor", "--fail-if-worse")
+    last_pair = report["differences"][2]
+    assert (last_pair["a"], last_pair["b"]) == ("poor", "old")
+    assert last_pair["upper"] < 0
 
 
 def test_a_lower_auc_fails_the_run_if_the_rows_are_too_few_to_test():
