@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from streamauc._cli.flags import ReportOptions
 from streamauc._cli.parsing import MISSING, as_label
-from streamauc._cli.wording import natural
+from streamauc._cli.wording import natural_sort_key
 
 # The names that need no flag, in tiers for each role. The first tier that has a match decides,
 # since a "prediction" beside a "score" is a predicted class.
@@ -92,7 +92,7 @@ def like_predictions(name: str) -> bool:
     return bool(re.search("pred|guess|yhat|decision", loose(name)))
 
 
-def may_be_one(role: str, *names: str | None) -> bool:
+def may_be_same_field(role: str, *names: str | None) -> bool:
     """Return whether two flags could mean one field. None leaves it to be found by its name."""
     given = [name for name in names if name]
     if len(given) == 1:
@@ -103,7 +103,7 @@ def may_be_one(role: str, *names: str | None) -> bool:
 # Values within other values
 
 
-class Entry(NamedTuple):
+class LabelStep(NamedTuple):
     """The step [label=cat], to the object in a list that has this label under this key."""
 
     key: str
@@ -111,7 +111,7 @@ class Entry(NamedTuple):
 
 
 #: A position in a list, a key of an object, or an entry that is picked by its label.
-Step = int | str | Entry
+Step = int | str | LabelStep
 
 
 class NestedName(NamedTuple):
@@ -142,7 +142,7 @@ def _step(match: re.Match[str]) -> Step:
         return int(match["position"])
     if match["field"]:
         return match["field"]
-    return Entry(match["key"], match["label"])
+    return LabelStep(match["key"], match["label"])
 
 
 # Choosing a file's columns
@@ -152,7 +152,7 @@ class NoColumnError(ValueError):
     """A column that is needed cannot be found."""
 
 
-class Finder:
+class ColumnFinder:
     """Looks up the names from flags among one file's columns."""
 
     def __init__(self, file: str, columns: Collection[str], hint: str = "") -> None:
@@ -220,7 +220,7 @@ class Finder:
             return []
         pattern = ".*".join(map(re.escape, name.casefold().split("*")))
         matches = [column for column in self.columns if re.fullmatch(pattern, column.casefold())]
-        return sorted(matches, key=natural)
+        return sorted(matches, key=natural_sort_key)
 
     def _error(self, cause: str) -> NoColumnError:
         """Return an error that lists the columns."""
@@ -258,7 +258,10 @@ class ReportColumns:
 
 
 def choose(
-    scores_file: Finder, label_file: Finder | None, options: ReportOptions, ids: IdColumns | None
+    scores_file: ColumnFinder,
+    label_file: ColumnFinder | None,
+    options: ReportOptions,
+    ids: IdColumns | None,
 ) -> ReportColumns:
     """Choose all of a report's columns. `ids` are used if --id names none."""
     # The columns besides the labels and the scores, by the file that has them.
@@ -282,7 +285,7 @@ def choose(
     if label_file and options.id is not None:
         ids = _named_ids(options.id, scores_file, label_file)
 
-    def main_columns(role: str, names: Sequence[str], file: Finder) -> list[str]:
+    def main_columns(role: str, names: Sequence[str], file: ColumnFinder) -> list[str]:
         used = in_label_file if file is label_file else in_scores_file
         never = predicted if predicted in used else None
         if ids:
@@ -316,7 +319,7 @@ def choose(
     )
 
 
-def _named_ids(flag: str, scores_file: Finder, label_file: Finder) -> IdColumns:
+def _named_ids(flag: str, scores_file: ColumnFinder, label_file: ColumnFinder) -> IdColumns:
     """Find the columns of --id, which is one name for both files or two names around an =."""
     if scores_file.has(flag):
         in_scores = in_labels = flag

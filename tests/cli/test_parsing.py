@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from command import figures, refusal, run, strictly
+from command import json_of, refusal, run, strictly
 
 import streamauc
 
@@ -39,7 +39,7 @@ def test_both_commands_read_a_time_alike(time):
     _, errors = watched(t=time)
     assert errors == ""
     assert streamauc.load("state").window.history()["time"][-1] == pd.Timestamp(DAY[:10])
-    assert figures("log", "--format=json", "--time=t")["by_time"][0]["time"] == DAY
+    assert json_of("log", "--format=json", "--time=t")["by_time"][0]["time"] == DAY
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_watch_takes_text_with_the_digits_of_a_date_and_says_how():
 
 def test_a_tied_game_can_be_ignored():
     Path("rows.csv").write_text("label,score\n0,.2\n1,.3\n0.5,.1\n0,.6\n1,.9\n")
-    found = figures("rows.csv", "--ignore-label", "0.5")
+    found = json_of("rows.csv", "--ignore-label", "0.5")
     assert (found["auc"], found["left_out"]["ignored"]) == (0.75, 1)
     last, _ = watched("--ignore-label=0.5", label=0.5)
     assert last["malformed"] == 0

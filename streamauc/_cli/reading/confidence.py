@@ -15,7 +15,7 @@ import numpy as np
 from streamauc._arrays import Array
 from streamauc._cli import column_names, parsing, wording
 from streamauc._cli.flags import ReportOptions
-from streamauc._cli.reading.file_rows import Batch
+from streamauc._cli.reading.file_rows import CleanRows
 from streamauc._cli.reading.layout import Layout
 from streamauc._cli.reading.sources import Source
 
@@ -60,7 +60,7 @@ class Confidence:
             )
         return cls(None, options.as_is)
 
-    def applied(self, batch: Batch) -> Batch:
+    def applied(self, batch: CleanRows) -> CleanRows:
         """Return the batch with the positive class's probability, or with right and wrong."""
         if self.positive is None:
             self._remember_classes(batch)
@@ -90,7 +90,7 @@ class Confidence:
             return []
         return [f"--predicted has {_listing(strays)}, which no label has, so is never right"]
 
-    def _remember_classes(self, batch: Batch) -> None:
+    def _remember_classes(self, batch: CleanRows) -> None:
         """Note the batch's true and predicted classes, for the checks at the end."""
         has_room = len(self._true_classes | self._predicted_classes) < _MAX_CLASSES
         if has_room and batch.predicted is not None:

@@ -1,6 +1,6 @@
 """Picks the conversion for each chosen column, by the role that the column has in a row.
 
-`layout` has chosen the columns, and `sql_cells` has the conversions. `file_rows` applies them.
+`layout` has chosen the columns, and `sql_values` has the conversions. `file_rows` applies them.
 """
 
 from __future__ import annotations
@@ -13,10 +13,10 @@ import pyarrow as pa
 
 from streamauc._cli import parsing
 from streamauc._cli.flags import ReportOptions
-from streamauc._cli.reading import sql_cells
+from streamauc._cli.reading import sql_values
 from streamauc._cli.reading.layout import Layout
 from streamauc._cli.reading.sources import Source
-from streamauc._cli.reading.sql_cells import ColumnValues
+from streamauc._cli.reading.sql_values import ColumnValues
 
 Role = Literal["label", "score", "by", "weight", "cluster", "time", "predicted", "id"]
 
@@ -84,14 +84,14 @@ def expressions_for(source: Source, converters: list[Converter]) -> list[str]:
 
 def _labels(role: Role, source: Source, name: str, known: set[Any]) -> Converter:
     """Read a column of true or predicted classes."""
-    expressions = sql_cells.label_sql(source.sql(name), source.type_of(name))
-    return Converter(role, source, [name], expressions, partial(sql_cells.labels, known=known))
+    expressions = sql_values.label_sql(source.sql(name), source.type_of(name))
+    return Converter(role, source, [name], expressions, partial(sql_values.labels, known=known))
 
 
 def _scores(layout: Layout, name: str) -> Converter:
     """Read a column of scores, which may be numbers, lists, or lists that name their classes."""
     if layout.labelled:
-        function = partial(sql_cells.labelled_items, wanted=layout.labelled.labels)
+        function = partial(sql_values.labelled_items, wanted=layout.labelled.labels)
         expressions = layout.labelled.expressions
         return Converter("score", layout.source, layout.scores, expressions, function)
     if layout.scores_are_lists:
@@ -102,33 +102,33 @@ def _scores(layout: Layout, name: str) -> Converter:
 def _numbers(role: Role, layout: Layout, source: Source, name: str) -> Converter:
     """Read a column of numbers."""
     decimal = layout.decimal_marks[source]
-    expressions = sql_cells.number_sql(source.sql(name), source.type_of(name), decimal)
-    function = partial(sql_cells.parsed, parse=partial(parsing.as_number, decimal=decimal))
+    expressions = sql_values.number_sql(source.sql(name), source.type_of(name), decimal)
+    function = partial(sql_values.parsed, parse=partial(parsing.as_number, decimal=decimal))
     return Converter(role, source, [name], expressions, function)
 
 
 def _lists(role: Role, source: Source, name: str, item_names: list[str]) -> Converter:
     """Read a column of lists of numbers."""
-    expressions = sql_cells.list_sql(source.sql(name), source.type_of(name))
-    function = partial(sql_cells.list_items, length=len(item_names))
+    expressions = sql_values.list_sql(source.sql(name), source.type_of(name))
+    function = partial(sql_values.list_items, length=len(item_names))
     return Converter(role, source, item_names, expressions, function)
 
 
 def _groups(source: Source, name: str, empty_is_missing: bool) -> Converter:
     """Read a column of --by."""
-    key = sql_cells.group_sql(source.sql(name), source.type_of(name))
-    function = partial(sql_cells.groups, empty_is_missing=empty_is_missing)
+    key = sql_values.group_sql(source.sql(name), source.type_of(name))
+    function = partial(sql_values.groups, empty_is_missing=empty_is_missing)
     return Converter("by", source, [name], [key], function)
 
 
 def _clusters(layout: Layout, name: str) -> Converter:
     """Read the column of --cluster, as integers or as text."""
     source = layout.source_of(name)
-    key = sql_cells.id_sql(sql_cells.group_sql(source.sql(name), source.type_of(name)))
+    key = sql_values.id_sql(sql_values.group_sql(source.sql(name), source.type_of(name)))
     if layout.has_integer_clusters:
-        number = sql_cells.integer_id_sql(key)
-        return Converter("cluster", source, [name], [number], sql_cells.integer_ids)
-    function = partial(sql_cells.groups, empty_is_missing=True)
+        number = sql_values.integer_id_sql(key)
+        return Converter("cluster", source, [name], [number], sql_values.integer_ids)
+    function = partial(sql_values.groups, empty_is_missing=True)
     return Converter("cluster", source, [name], [key], function)
 
 
@@ -136,11 +136,11 @@ def _times(layout: Layout, name: str) -> Converter:
     """Read the column of --time, as epoch seconds."""
     source = layout.source_of(name)
     spelling = layout.time_format
-    expressions = sql_cells.time_sql(source.sql(name), source.type_of(name), spelling)
-    function = partial(sql_cells.parsed, parse=partial(parsing.as_time, spelling=spelling))
+    expressions = sql_values.time_sql(source.sql(name), source.type_of(name), spelling)
+    function = partial(sql_values.parsed, parse=partial(parsing.as_time, spelling=spelling))
     return Converter("time", source, [name], expressions, function)
 
 
 def _ids(source: Source, name: str) -> Converter:
     """Read a column of ids."""
-    return Converter("id", source, [name], [sql_cells.id_sql(source.sql(name))], sql_cells.ids)
+    return Converter("id", source, [name], [sql_values.id_sql(source.sql(name))], sql_values.ids)

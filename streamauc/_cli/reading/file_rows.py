@@ -14,12 +14,12 @@ from streamauc import InputError
 from streamauc._arrays import Array, Bools
 from streamauc._cli import wording
 from streamauc._cli.flags import ReportOptions
-from streamauc._cli.reading import converters, sql_cells
+from streamauc._cli.reading import converters, sql_values
 from streamauc._cli.reading.converters import Converter, Role
 from streamauc._cli.reading.label_file import LabelFile
 from streamauc._cli.reading.layout import Layout
 from streamauc._cli.reading.sources import BATCH_ROWS, Source
-from streamauc._cli.reading.sql_cells import ColumnValues
+from streamauc._cli.reading.sql_values import ColumnValues
 
 #: The reasons why a line of a file may not be among the rows.
 LEFT_OUT = ("title_lines", "empty", "missing", "ignored", "zero_weight")
@@ -30,7 +30,7 @@ _MIN_BATCH_ROWS = 256
 
 
 @dataclass
-class Batch:
+class CleanRows:
     """Clean rows that are ready for an accumulator. What was not asked for is None."""
 
     #: A matrix if there are several columns of labels.
@@ -96,7 +96,7 @@ class FileReader:
 
     def batches(
         self, classes: list[Any] | None, label_file: LabelFile | None, left_out: Counter[str]
-    ) -> Iterator[Batch]:
+    ) -> Iterator[CleanRows]:
         """Yield the file's clean rows, and add those that are left out to `left_out`."""
         to_convert = converters.for_layout(self.layout, self._options, classes)
         expressions = converters.expressions_for(self.source, to_convert)
@@ -114,7 +114,7 @@ class FileReader:
                 yield self._batch(columns, kept)
         self.source.check_whole(rows_read, self.layout.chosen.scores[0])
 
-    def explained(self, error: ValueError, batch: Batch) -> ValueError:
+    def explained(self, error: ValueError, batch: CleanRows) -> ValueError:
         """Put an accumulator's refusal of a batch in terms of this file's rows and columns."""
         source = self.source
         terms = {}
@@ -172,7 +172,7 @@ class FileReader:
         # Only spreadsheets leave empty rows. In other formats, such a row has other field names.
         if self.source.is_text:
             arrays = [array for selection in selections.values() for array in selection.arrays]
-            empty = sql_cells.empty_rows(arrays)
+            empty = sql_values.empty_rows(arrays)
             if empty is not None:
                 rows.drop(empty, "empty")
         if columns["id"]:
@@ -231,7 +231,7 @@ class FileReader:
             "such rows"
         )
 
-    def _batch(self, columns: _ColumnsByRole, kept: Bools) -> Batch:
+    def _batch(self, columns: _ColumnsByRole, kept: Bools) -> CleanRows:
         """Gather the kept rows of the columns."""
         # A slice copies nothing.
         rows = slice(None) if kept.all() else kept.nonzero()[0]
@@ -249,7 +249,7 @@ class FileReader:
         else:
             labels = [np.full(len(row_numbers), self._label)]
             label_row_numbers = row_numbers
-        return Batch(
+        return CleanRows(
             labels=labels[0] if len(labels) == 1 else np.stack(labels, axis=1),
             scores=all_of("score"),
             weights=one_of("weight"),

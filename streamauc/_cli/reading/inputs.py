@@ -15,7 +15,7 @@ from streamauc._cli import column_names
 from streamauc._cli.flags import ReportOptions
 from streamauc._cli.reading import converters, database, labelled_scores, opening, paths
 from streamauc._cli.reading.confidence import Confidence
-from streamauc._cli.reading.file_rows import Batch, FileReader
+from streamauc._cli.reading.file_rows import CleanRows, FileReader
 from streamauc._cli.reading.label_file import FileWithIds, LabelFile, likely_ids
 from streamauc._cli.reading.layout import Layout
 from streamauc._cli.reading.sources import Source
@@ -25,7 +25,7 @@ class ReadStep(NamedTuple):
     """One batch of the stream, with where it came from."""
 
     reader: FileReader
-    batch: Batch
+    batch: CleanRows
     #: How much of all the files has been read, from 0 to 1.
     share_done: float
 

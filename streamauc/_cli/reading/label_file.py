@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from streamauc._cli import column_names
 from streamauc._cli.column_names import IdColumns
-from streamauc._cli.reading import sql_cells
+from streamauc._cli.reading import sql_values
 from streamauc._cli.reading.sources import BATCH_ROWS, SAMPLE_ROWS, Source
 
 if TYPE_CHECKING:
@@ -131,7 +131,7 @@ def _columns_without_repeats(source: Source, shared: list[str]) -> dict[str, set
         return {}
     all_but_last = list(source.columns)[:-1]
     names = list(dict.fromkeys(all_but_last[:_ID_CANDIDATES] + shared[:_ID_CANDIDATES]))
-    columns = source.first([sql_cells.id_sql(source.sql(name)) for name in names], SAMPLE_ROWS)
+    columns = source.first([sql_values.id_sql(source.sql(name)) for name in names], SAMPLE_ROWS)
     found = {}
     for name, column in zip(names, columns, strict=True):
         values = column.drop_null().to_pylist()
@@ -158,7 +158,7 @@ def _batches_with_ids(files: list[FileWithIds], expressions: list[str]) -> Itera
     named = [f"{sql} AS value{position}" for position, sql in enumerate(expressions)]
     rows_read = 0
     for source, id_column in files:
-        id_sql = sql_cells.id_sql(source.sql(id_column))
+        id_sql = sql_values.id_sql(source.sql(id_column))
         selected = [f"hash({id_sql}) AS hash", f"{id_sql} AS id", *named]
         for batch in _numbered_batches(source, selected, rows_read + 1):
             rows_read += len(batch)
@@ -169,7 +169,7 @@ def _batches_with_ids(files: list[FileWithIds], expressions: list[str]) -> Itera
 
 def _without_empty_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
     """Drop the rows that have neither an id nor any other value from the file."""
-    empty = sql_cells.empty_rows(batch.drop_columns(["row", "hash"]).columns)
+    empty = sql_values.empty_rows(batch.drop_columns(["row", "hash"]).columns)
     return batch if empty is None else batch.filter(~empty)
 
 

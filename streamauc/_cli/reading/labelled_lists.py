@@ -16,7 +16,7 @@ from streamauc._cli.flags import ReportOptions
 from streamauc._cli.reading import labelled_scores
 from streamauc._cli.reading.database import literal
 from streamauc._cli.reading.sources import EXAMPLE_ROWS, Source
-from streamauc._cli.wording import natural
+from streamauc._cli.wording import natural_sort_key
 
 #: A position in a list, and perhaps a key after it: out[1].score, or scores[1].
 _ITEM = re.compile(r"(?P<list>.+)(?P<position>\[\d+\])(?P<key>\.[^.\[]+)?")
@@ -83,7 +83,7 @@ def name_by_label(source: Source, name: str) -> str:
         labels = source.sample(beside + item["position"])
 
     if len(labels) > 1:
-        cause = labelled_scores.moving_place(name, label_key, labels[0], labels[1])
+        cause = labelled_scores.moving_position_message(name, label_key, labels[0], labels[1])
         raise ValueError(f"{source.name}: {cause}")
     if label_key and labels:
         return labelled_scores.at_label(name, label_key, labels[0])
@@ -102,7 +102,7 @@ def _ordered_labels(
             f"'{column}[0].label'"
         )
     if options.classes is None:
-        return sorted(labels, key=natural)
+        return sorted(labels, key=natural_sort_key)
     listed = [label.strip() for label in options.classes.split(",")]
     if sorted(listed) != sorted(labels):
         raise ValueError(

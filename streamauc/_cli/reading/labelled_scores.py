@@ -41,7 +41,7 @@ def at_label(name: str, key: str, label: Any) -> str:
     return _POSITION_BEFORE_KEY.sub(lambda _: f"[{key}={label}]", name)
 
 
-def moving_place(name: str, key: str | None, one: Any, other: Any) -> str:
+def moving_position_message(name: str, key: str | None, one: Any, other: Any) -> str:
     """Return the message for a position that has the score of `one` class and of an `other`.
 
     `key` is where the entries have their labels, or None if the labels are in a list beside them.

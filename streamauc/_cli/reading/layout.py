@@ -12,7 +12,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from streamauc._cli import column_names, parsing
-from streamauc._cli.column_names import Finder, IdColumns, NoColumnError, ReportColumns
+from streamauc._cli.column_names import ColumnFinder, IdColumns, NoColumnError, ReportColumns
 from streamauc._cli.flags import ReportOptions
 from streamauc._cli.reading import labelled_lists
 from streamauc._cli.reading.sources import EXAMPLE_ROWS, SAMPLE_ROWS, Source
@@ -163,9 +163,9 @@ def _choose_columns(
     return replace(chosen, scores=scores)
 
 
-def _finder(source: Source) -> Finder:
+def _finder(source: Source) -> ColumnFinder:
     """Return a finder of the file's columns."""
-    return Finder(source.name, source.columns, source.hint)
+    return ColumnFinder(source.name, source.columns, source.hint)
 
 
 def _item_names(source: Source, columns: list[str], are_labels: bool) -> list[str]:
@@ -232,7 +232,7 @@ def _check_title(source: Source, roles: list[str], options: ReportOptions) -> No
     flags = {"score": options.score, "label": options.label}
 
     def find_columns(names: list[str]) -> None:
-        finder = Finder(source.name, names)
+        finder = ColumnFinder(source.name, names)
         for role in roles:
             finder.several(flags[role], role)
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from streamauc._cli.wording import natural
+from streamauc._cli.wording import natural_sort_key
 
 #: A stream has no name to show its format, so its copy gets a suffix by its first bytes.
 _SUFFIX_BY_SIGNATURE = {
@@ -57,7 +57,7 @@ def _matches(pattern: str) -> list[str]:
     names = glob.glob(pattern, recursive=True)
     if not names:
         raise ValueError(f"there is no file {pattern!r}")
-    return sorted(names, key=natural)
+    return sorted(names, key=natural_sort_key)
 
 
 def _input_file(name: str, scratch: Path) -> InputFile:

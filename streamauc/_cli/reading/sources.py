@@ -16,7 +16,7 @@ import duckdb
 import pyarrow as pa
 
 from streamauc._cli import column_names
-from streamauc._cli.column_names import Entry, Step
+from streamauc._cli.column_names import LabelStep, Step
 from streamauc._cli.reading import database
 
 BATCH_ROWS = 1 << 17
@@ -70,7 +70,7 @@ class Source:
         value = f"#{list(self.columns).index(root) + 1}"
         is_json = self.columns[root] in ("VARCHAR", "JSON")
         for position, step in enumerate(steps):
-            if isinstance(step, Entry):
+            if isinstance(step, LabelStep):
                 entries = _nested_sql(value, steps[:position], is_json)
                 entry = _entry_sql(entries, step)
                 return _nested_sql(entry, steps[position + 1 :], is_json=True)
@@ -214,7 +214,7 @@ def _nested_sql(value: str, steps: Sequence[Step], is_json: bool) -> str:
     return value
 
 
-def _entry_sql(entries: str, step: Entry) -> str:
+def _entry_sql(entries: str, step: LabelStep) -> str:
     """Return the SQL for the first object in a list that has the label of the `step`."""
     objects = f"TRY_CAST({entries}::JSON AS JSON[])"
     label = f"TRY(entry ->> {_json_pointer([step.key])})"

@@ -6,7 +6,7 @@ from typing import Any
 
 from streamauc import BinaryAccumulator, GroupedAccumulator, MulticlassAccumulator, alerts, load
 from streamauc._cli.flags import WatchOptions
-from streamauc._cli.rendering.contents import inside, plain
+from streamauc._cli.results.models import current_rows, pooled_rows
 from streamauc._cli.watching.fields import score_names, split_at_commas
 
 _DEFAULT_MAX_PSI = 0.1
@@ -32,9 +32,9 @@ def alerts_for(options: WatchOptions) -> list[alerts.Alert]:
 
 def reference_for(path: str, options: WatchOptions) -> Any:
     """Load the accumulator of `--reference`. Without `--by`, any groups in it are pooled."""
-    reference = inside(load(path))
+    reference = current_rows(load(path))
     if not options.by:
-        return plain(reference)
+        return pooled_rows(reference)
     if not isinstance(reference, GroupedAccumulator):
         raise ValueError(f"with --by, {path} must have groups; save it with report --by")
     _check_group_keys(reference, path, options)
@@ -84,8 +84,8 @@ def _for_each_challenger(options: WatchOptions) -> list[_AlertMaker]:
 
 def _load_baseline(path: str, options: WatchOptions) -> Any:
     """Load the accumulator of `--baseline`."""
-    baseline = inside(load(path))
-    if not isinstance(plain(baseline), BinaryAccumulator | MulticlassAccumulator):
+    baseline = current_rows(load(path))
+    if not isinstance(pooled_rows(baseline), BinaryAccumulator | MulticlassAccumulator):
         raise ValueError("--baseline must be a saved state of two classes, or of --classes")
     if options.by and isinstance(baseline, GroupedAccumulator):
         _check_group_keys(baseline, path, options)

@@ -151,7 +151,9 @@ class JsonEventParser:
         key, label = found
         first_label = self._first_labels.setdefault(name, label)
         if label != first_label:
-            raise MisreadingError(labelled_scores.moving_place(name, key, first_label, label))
+            raise MisreadingError(
+                labelled_scores.moving_position_message(name, key, first_label, label)
+            )
 
     def _check_complete(
         self, scores: list[Any], groups: list[Any], weight: Any, cluster: Any
@@ -221,7 +223,7 @@ def _value_at(event: dict[str, Any], path: _FieldPath) -> Any:
         return None
     value: Any = event
     for step in path:
-        if isinstance(step, column_names.Entry):
+        if isinstance(step, column_names.LabelStep):
             value = _entry_with_label(value, step)
         elif isinstance(value, dict):
             value = value.get(str(step))
@@ -232,7 +234,7 @@ def _value_at(event: dict[str, Any], path: _FieldPath) -> Any:
     return value
 
 
-def _entry_with_label(entries: Any, step: column_names.Entry) -> Any:
+def _entry_with_label(entries: Any, step: column_names.LabelStep) -> Any:
     """Take a step such as `[label=cat]`, to the first object in a list that has that label."""
     if not isinstance(entries, list):
         return None

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from streamauc import Monitor, TimeWindow, load
 from streamauc._cli import column_names, wording
 from streamauc._cli.flags import WatchOptions
-from streamauc._cli.rendering.contents import inside, plain
+from streamauc._cli.results.models import current_rows, pooled_rows
 from streamauc._cli.watching import checkpoints
 from streamauc._cli.watching.checkpoints import Position
 from streamauc._cli.watching.fields import id_names, score_names, split_at_commas
@@ -136,7 +136,7 @@ def _check_fields(position: Position, options: WatchOptions) -> None:
     flags: dict[str, Any] = _field_flags(options)
     # The checkpoints of earlier releases name fewer of their fields, or none.
     for name, stored in position.get("fields", {}).items():
-        if name in _FOUND_BY_NAME and column_names.may_be_one(name, stored, flags[name]):
+        if name in _FOUND_BY_NAME and column_names.may_be_same_field(name, stored, flags[name]):
             continue
         _check_flag(name, stored, flags[name], options)
 
@@ -164,8 +164,8 @@ def _as_flag(name: str, value: object) -> str:
 
 def _accumulator_types(window: Window) -> tuple[type, type]:
     """Return the class that a window counts with, and the class within that if it has groups."""
-    accumulator = window.of if isinstance(window, TimeWindow) else inside(window)
-    return type(accumulator), type(plain(accumulator))
+    accumulator = window.of if isinstance(window, TimeWindow) else current_rows(window)
+    return type(accumulator), type(pooled_rows(accumulator))
 
 
 def _window_like(saved: Window, options: WatchOptions) -> Window:

@@ -19,7 +19,7 @@ from streamauc._cli.flags import WatchOptions
 from streamauc._cli.rendering import output, terminal
 from streamauc._cli.watching import checkpoints, monitors, restarts
 from streamauc._cli.watching.bad_lines import BadLines
-from streamauc._cli.watching.display import Display, Warnings
+from streamauc._cli.watching.display import Display, WarningPrinter
 from streamauc._cli.watching.fields import MisreadingError
 from streamauc._cli.watching.json_events import EventLogger
 from streamauc._cli.watching.quiet_time import QuietTime
@@ -40,7 +40,7 @@ def watch(options: WatchOptions) -> None:
     with warnings.catch_warnings(), contextlib.ExitStack() as stack:
         warnings.simplefilter("always", UserWarning)
         warnings.simplefilter("ignore", UndefinedMetricWarning)
-        warning_printer = Warnings()
+        warning_printer = WarningPrinter()
         warnings.showwarning = warning_printer.show
 
         # An alert may call back on the monitor's thread, so its events are queued for this one.
@@ -97,7 +97,7 @@ class _Watcher:
         monitor: Monitor,
         options: WatchOptions,
         alert_events: collections.deque[AlertEvent],
-        warning_printer: Warnings,
+        warning_printer: WarningPrinter,
         stack: contextlib.ExitStack,
     ) -> None:
         """Open the inputs at the monitor's position. The `stack` closes them."""

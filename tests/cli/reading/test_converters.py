@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from command import figures, refusal, run, strictly, written
+from command import json_of, refusal, run, strictly, written
 from four_rows import FRAME, LABELS, MATRIX, saved_state
 from sklearn.metrics import roc_auc_score
 
@@ -21,7 +21,7 @@ def save_days(spelling):
 
 
 def periods_in(name, *flags):
-    return [row["time"] for row in figures(name, "--time", "t", *flags)["by_time"]]
+    return [row["time"] for row in json_of(name, "--time", "t", *flags)["by_time"]]
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_the_order_of_day_and_month_is_found_if_only_one_fits(spelling):
     days = pd.to_datetime(["2015-10-01", "2015-10-01", "2015-10-01", "2015-10-27"])
     rows = FRAME.assign(t=days.strftime(spelling))
     rows.to_csv("rows.csv")
-    found = figures("rows.csv", "--time", "t")
+    found = json_of("rows.csv", "--time", "t")
     assert [row["time"][:10] for row in found["by_time"]] == ["2015-10-01", "2015-10-27"]
     assert found["read"]["time_format"] == spelling
 
@@ -72,14 +72,14 @@ def test_nan_is_the_empty_group():
 
 def test_a_label_that_a_flag_names_is_not_missing():
     name = written("label,score\nmild,.2\nnone,.9\n")
-    assert figures(name, "--pos-label", "none")["auc"] == 1
+    assert json_of(name, "--pos-label", "none")["auc"] == 1
     assert "the value is missing" in refusal("report", name, "--pos-label", "mild")
 
 
 def test_the_score_of_an_ignored_label_may_be_missing():
     rows = "y_a,y_b,p_a,p_b\n0,0,.1,.2\n1,1,.9,.8\n1,-1,.7,\n"
     flags = "--label", "y_*", "--score", "p_*", "--ignore-label", -1
-    assert figures(written(rows), *flags)["n"] == 3
+    assert json_of(written(rows), *flags)["n"] == 3
     message = refusal("report", written(rows + "1,-1,,.7\n"), *flags)
     assert "row 4, column 'p_a': the value is missing" in message
 
@@ -87,7 +87,7 @@ def test_the_score_of_an_ignored_label_may_be_missing():
 def test_a_row_that_is_left_out_is_counted_once():
     rows = "label,score,w\n0,.1,1\n1,.9,1\n-1,NA,0\n1,NA,0\n"
     flags = "--weight", "w", "--ignore-label", -1
-    counts = figures(written(rows), *flags)["left_out"]
+    counts = json_of(written(rows), *flags)["left_out"]
     assert (counts["ignored"], counts["zero_weight"], counts["missing"]) == (1, 1, 0)
 
 
@@ -100,8 +100,8 @@ def test_a_flag_reaches_into_nested_values():
     written("".join(json.dumps(row) + "\n" for row in rows), "rows.jsonl")
     pd.DataFrame(rows).to_parquet("rows.parquet")
     for name in ("rows.jsonl", "rows.parquet"):
-        assert figures(name, "--score", f"out[0].{key}[0]")["auc"] == 0.25
-        assert figures(name, "--score", f"out[0].{key}")["by_class"][1]["auc"] == 0.75
+        assert json_of(name, "--score", f"out[0].{key}[0]")["auc"] == 0.25
+        assert json_of(name, "--score", f"out[0].{key}")["by_class"][1]["auc"] == 0.75
         assert "there is no 'out[0].no'" in refusal("report", name, "--score", "out[0].no")
 
     watched = run("watch", "rows.jsonl", "--no-follow", "--score", f"out[0].{key}[1]").stdout
@@ -121,11 +121,11 @@ def test_a_list_is_a_score_for_each_class(twenty_classes):
     rows = twenty_classes
     expected = pytest.approx(roc_auc_score(rows.label, rows.probs.tolist(), multi_class="ovr"))
     rows.to_parquet("rows.parquet")
-    assert figures("rows.parquet")["auc"] == expected
+    assert json_of("rows.parquet")["auc"] == expected
 
     rows.assign(label=rows.label + 1).to_csv("rows.csv", index=False)
     assert "--classes" in refusal("report", "rows.csv")
-    assert figures("rows.csv", "--classes", ",".join(map(str, range(1, 21))))["auc"] == expected
+    assert json_of("rows.csv", "--classes", ",".join(map(str, range(1, 21))))["auc"] == expected
 
 
 def test_a_list_of_another_length_is_refused(twenty_classes):

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from command import figures, refusal, run, written
+from command import json_of, refusal, run, written
 from sklearn.metrics import roc_auc_score
 
 from streamauc._cli.reading import join
@@ -33,7 +33,7 @@ def apart(labels, scores, *flags):
     ],
 )
 def test_labels_are_read_from_another_file(labels, scores, flags):
-    found = figures(*apart(labels, scores, *flags.split()))
+    found = json_of(*apart(labels, scores, *flags.split()))
     assert (found["auc"], found["positives"]) == (0.5, 2)
     assert "--id" not in "".join(found["warnings"])
 
@@ -45,14 +45,14 @@ def test_labels_are_read_from_another_file(labels, scores, flags):
 def test_pairing_by_row_is_refused_if_the_ids_disagree(in_scores, in_labels, flag):
     files = apart(LABELS.replace("id", in_labels), SCORES.replace("id", in_scores))
     assert re.search(f"pass --id {flag};.*--as-is", refusal("report", *files))
-    assert figures(*files, "--id", flag)["auc"] == 0.5
-    assert figures(*files, "--as-is")["auc"] == 1
+    assert json_of(*files, "--id", flag)["auc"] == 0.5
+    assert json_of(*files, "--as-is")["auc"] == 1
 
 
 def test_ids_that_disagree_cannot_pass_a_gate():
     files = apart("id,label\nb,1\na,0\n", "id,score\na,.9\nb,.1\n", "--min-auc", 0.9)
     assert "--id id" in refusal("report", *files)
-    assert figures(*files, "--id", "id", status=3)["auc"] == 0
+    assert json_of(*files, "--id", "id", status=3)["auc"] == 0
 
 
 def test_ids_are_found_in_a_last_column_that_both_files_have():
@@ -62,7 +62,7 @@ def test_ids_are_found_in_a_last_column_that_both_files_have():
 
 def test_the_predicted_class_may_have_the_name_of_the_other_files_labels():
     files = apart("label\n0\n1\n1\n", "label,score\n0,.9\n0,.6\n1,.8\n", "--predicted", "label")
-    assert figures(*files)["auc"] == 1
+    assert json_of(*files)["auc"] == 1
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_several_files_of_scores_match_one_that_has_labels_and_groups(size, flag
     labels = rows.sort_values("key") if flags else rows
     labels.drop(columns="score").to_csv("labels.csv", index=False)
 
-    found = figures("scores-*", "--label-file", "labels.csv", "--by", "part", *flags)
+    found = json_of("scores-*", "--label-file", "labels.csv", "--by", "part", *flags)
     expected = [roc_auc_score(part.label, part.score) for _, part in rows.groupby("part")]
     assert [row["auc"] for row in found["by_group"]] == pytest.approx(expected)
     assert found["warnings"] == []
@@ -111,7 +111,7 @@ def test_several_files_of_scores_match_one_that_has_labels_and_groups(size, flag
 
 def test_each_class_may_have_a_file_of_scores():
     flags = "--positives", written("0.8\n0.4\n", "p"), "--negatives", written("s\n0.1\n0.6", "n")
-    assert figures(*flags)["auc"] == 0.75
+    assert json_of(*flags)["auc"] == 0.75
     assert "Positives are from 'p', and negatives from 'n'" in run("report", *flags).stdout
     assert "give both" in refusal("report", "--positives", "p")
     assert "among both" in refusal("report", "--positives", "p", "--negatives", "p")

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from command import figures, refusal, run, strictly, written
+from command import json_of, refusal, run, strictly, written
 from sklearn.metrics import roc_auc_score
 
 from streamauc._cli.reading.sources import SAMPLE_ROWS
@@ -47,8 +47,8 @@ def test_one_place_is_refused_and_the_remedies_are_right(name):
     assert "--score 'zero.scores'" in refusal("report", rows, "--score", "zero.scores[1]")
     expected = pytest.approx(roc_auc_score(BINARY, POSITIVE))
     for score in ("out", "out[label=POS].score", "zero.scores"):
-        assert figures(rows, "--score", score)["auc"] == expected
-    as_is = figures(rows, "--score", "out[1].score", "--as-is")
+        assert json_of(rows, "--score", score)["auc"] == expected
+    as_is = json_of(rows, "--score", "out[1].score", "--as-is")
     assert as_is["auc"] == pytest.approx(roc_auc_score(BINARY, TWO.min(axis=1)))
 
 
@@ -62,7 +62,7 @@ def test_one_place_is_refused_and_the_remedies_are_right(name):
     ],
 )
 def test_a_list_is_a_score_for_each_class_by_its_labels(truth, names, flags, score):
-    found = figures(saved(events(truth, THREE, names)), "--score", score, *flags)
+    found = json_of(saved(events(truth, THREE, names)), "--score", score, *flags)
     assert found["auc"] == pytest.approx(roc_auc_score(Y, THREE, multi_class="ovr"))
     assert found["accuracy"] == pytest.approx(np.mean(THREE.argmax(axis=1) == Y))
 
@@ -84,12 +84,12 @@ def test_a_place_that_moves_only_after_the_sample_keeps_to_its_class():
     rows = events([0, 1, 1], np.c_[1 - positive, positive], ["NEG", "POS"])
     lines = [json.dumps({"y": row["y"], "out": row["out"]}) + "\n" for row in rows]
     name = written(lines[0] * SAMPLE_ROWS + lines[1] + lines[2], "rows.jsonl")
-    assert figures(name, "--score", "out[1].score")["auc"] == 1
+    assert json_of(name, "--score", "out[1].score")["auc"] == 1
 
 
 def test_negative_and_positive_stand_for_minus_one_and_one():
     name = saved(events(2 * BINARY - 1, TWO, ["NEGATIVE", "POSITIVE"]))
-    assert figures(name, "--score", "out")["auc"] == pytest.approx(roc_auc_score(BINARY, POSITIVE))
+    assert json_of(name, "--score", "out")["auc"] == pytest.approx(roc_auc_score(BINARY, POSITIVE))
 
 
 def test_watch_reads_them_alike():

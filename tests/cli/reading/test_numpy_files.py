@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from command import figures, refusal, written
+from command import json_of, refusal, written
 from four_rows import EXPECTED, LABELS, MATRIX, saved_state
 
 from streamauc._cli.reading import numpy_files
@@ -25,15 +25,15 @@ from streamauc._cli.reading import numpy_files
 def test_arrays_are_read_apart_or_from_one_archive(labels, scores):
     np.save("y.npy", labels)
     np.save("s.npy", scores)
-    assert figures("s.npy", "--label-file", "y.npy")["auc"] == 0.75
+    assert json_of("s.npy", "--label-file", "y.npy")["auc"] == 0.75
     np.savez_compressed("both.npz", y_true=labels, y_score=scores, epoch=3)
-    assert figures("both.npz")["auc"] == 0.75
+    assert json_of("both.npz")["auc"] == 0.75
 
 
 def test_an_array_is_read_from_a_pipe():
     np.save("y.npy", LABELS)
     np.save("s.npy", MATRIX)
-    assert figures("-", "--label-file", "y.npy", input=Path("s.npy").read_bytes())["auc"] == 0.75
+    assert json_of("-", "--label-file", "y.npy", input=Path("s.npy").read_bytes())["auc"] == 0.75
 
 
 def test_arrays_of_several_chunks_lose_no_row(monkeypatch):

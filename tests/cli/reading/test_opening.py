@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from command import figures, refusal, run, written
+from command import json_of, refusal, run, written
 from four_rows import CLEAN, EXPECTED, FRAME, saved_state
 
 from streamauc._cli.reading import database
@@ -67,7 +67,7 @@ def test_a_compressed_file_is_read_whole_or_refused(suffix, codec):
     packer = pa.Codec(codec, compression_level=1)
     whole = b"".join(packer.compress(half.encode(), asbytes=True) for half in halves)
     name = f"rows.{suffix}"
-    assert figures(written(whole, name))["n"] == 60_000
+    assert json_of(written(whole, name))["n"] == 60_000
 
     for size in (len(whole) * 2 // 5, len(whole) - 3):
         assert "cut short" in refusal("report", written(whole[:size], name))
@@ -84,7 +84,7 @@ def test_a_compressed_file_is_read_whole_or_refused(suffix, codec):
 )
 def test_what_first_appears_in_the_last_row_is_not_misread(name, header, line, rows):
     integers = header + line.format(0, 1) * (rows - 1)
-    assert figures(written(integers + line.format(1, 1.25), name))["auc"] == 1
+    assert json_of(written(integers + line.format(1, 1.25), name))["auc"] == 1
     assert f"row {rows:,}" in refusal("report", written(integers + line.format(1, '"oops"'), name))
 
 

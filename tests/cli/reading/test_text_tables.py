@@ -4,7 +4,7 @@ import csv
 import re
 
 import pytest
-from command import figures, refusal, written
+from command import json_of, refusal, written
 from four_rows import CLEAN, EXPECTED, FRAME, ROWS, saved_state
 
 import streamauc
@@ -110,7 +110,7 @@ UNREADABLE = {
 
 def read(content, *flags):
     """Return the accumulator that a file fills, and the counts of what is left out."""
-    counts = figures(written(content), *flags, "--save", "state")["left_out"]
+    counts = json_of(written(content), *flags, "--save", "state")["left_out"]
     return streamauc.load("state"), {reason: count for reason, count in counts.items() if count}
 
 
@@ -162,7 +162,7 @@ def test_a_file_is_sniffed_once(content, monkeypatch):
 def test_columns_may_be_parted_by_any_run_of_spaces(gap):
     rows = "u1 - real 0.1\n u2 A7 fake 0.8\nu3 - real 0.6 \nu4 A9 fake 0.4\n".replace(" ", gap)
     flags = "--label", "column2", "--score", "column3", "--pos-label", "fake"
-    assert figures(written(rows, "rows.txt"), *flags)["auc"] == 0.75
+    assert json_of(written(rows, "rows.txt"), *flags)["auc"] == 0.75
 
 
 @pytest.mark.parametrize("untidy", ["  \n", pytest.param("0,0.2\r\n", marks=pytest.mark.slow)])
@@ -176,5 +176,5 @@ def test_an_untidy_line_far_down_loses_and_repeats_no_row(untidy):
 
 def test_a_line_of_spaces_far_down_a_lone_column_is_an_empty_row():
     positives = written("0.8\n" * 30_000 + "  \n", "p")
-    found = figures("--positives", positives, "--negatives", written("0.1\n", "n"))
+    found = json_of("--positives", positives, "--negatives", written("0.1\n", "n"))
     assert found["left_out"]["empty"] == 1

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import openpyxl
 import pytest
-from command import figures, refusal, written
+from command import json_of, refusal, written
 from four_rows import FRAME
 
 
@@ -27,7 +27,7 @@ def saved(book):
 
 
 def test_a_table_is_read_below_its_title(book):
-    found = figures(saved(book), "--time", "day")
+    found = json_of(saved(book), "--time", "day")
     assert found["auc"] == 0.75
     assert found["by_time"][0]["time"][:10] == "2024-05-02"
     assert found["warnings"] == []
@@ -38,7 +38,7 @@ def test_sheets_of_notes_and_empty_sheets_are_passed_over(book):
     notes.append(["Made by the risk team"])
     notes.append(["Scores are probabilities"])
     book.create_sheet("Empty")
-    assert figures(saved(book))["auc"] == 0.75
+    assert json_of(saved(book))["auc"] == 0.75
 
 
 def test_one_of_several_tables_must_be_named(book):
@@ -48,12 +48,12 @@ def test_one_of_several_tables_must_be_named(book):
     name = saved(book)
     assert "--sheet 'Sheet' or --sheet 'June'" in refusal("report", name)
     assert "Its sheets are 'Sheet', 'June'" in refusal("report", name, "--sheet", "July")
-    assert figures(name, "--as-is")["auc"] == 0.75
-    assert figures(name, "--sheet", "june")["n"] == 1
+    assert json_of(name, "--as-is")["auc"] == 0.75
+    assert json_of(name, "--sheet", "june")["n"] == 1
 
     apart = name, "--label-file", name, "--sheet", "June"
     assert "--label-sheet 'June'" in refusal("report", *apart)
-    assert figures(*apart, "--label-sheet", "June")["n"] == 1
+    assert json_of(*apart, "--label-sheet", "June")["n"] == 1
 
 
 def test_text_with_a_workbooks_name_is_refused():

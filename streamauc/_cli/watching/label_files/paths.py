@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from streamauc._cli.reading.opening import is_read_by_line
 from streamauc._cli.rendering.terminal import note
-from streamauc._cli.wording import natural
+from streamauc._cli.wording import natural_sort_key
 
 #: A file is read once it has rested for this many seconds.
 REST = 1.0
@@ -204,7 +204,9 @@ def _list_files(pattern: str, excluded: Collection[str]) -> dict[str, FileVersio
         version = FileVersion.of(path)
         if version is not None and os.path.realpath(path) not in excluded:
             versions[path] = version
-    oldest_first = sorted(versions, key=lambda path: (versions[path].modified_ns, natural(path)))
+    oldest_first = sorted(
+        versions, key=lambda path: (versions[path].modified_ns, natural_sort_key(path))
+    )
     return {path: versions[path] for path in oldest_first}
 
 

@@ -15,9 +15,9 @@ import numpy as np
 from streamauc import BinaryAccumulator
 from streamauc._arrays import Array
 from streamauc._cli import column_names, parsing, wording
-from streamauc._cli.column_names import Finder
+from streamauc._cli.column_names import ColumnFinder
 from streamauc._cli.flags import FileOptions, WatchOptions
-from streamauc._cli.reading import database, opening, sql_cells
+from streamauc._cli.reading import database, opening, sql_values
 from streamauc._cli.reading.layout import lines_above_header, spelling_of_times, title_error
 from streamauc._cli.reading.sources import Source
 from streamauc._cli.watching.fields import class_labels, id_names
@@ -66,17 +66,17 @@ def label_batches(
         source = opening.open_labels(connection, name, path, how, scratch, options.pos_label)
         columns = _choose_columns(source, options)
 
-        # A label is selected as two expressions, and so is a time. `sql_cells` joins each pair.
+        # A label is selected as two expressions, and so is a time. `sql_values` joins each pair.
         expressions = [
-            sql_cells.id_sql(source.sql(columns.id)),
-            *sql_cells.label_sql(source.sql(columns.label), source.type_of(columns.label)),
+            sql_values.id_sql(source.sql(columns.id)),
+            *sql_values.label_sql(source.sql(columns.label), source.type_of(columns.label)),
         ]
         spelling = None
         if columns.time:
             connection.execute("SET TimeZone = 'UTC'")
             spelling = options.time_format or spelling_of_times(source, columns.time)
             time_type = source.type_of(columns.time)
-            expressions += sql_cells.time_sql(source.sql(columns.time), time_type, spelling)
+            expressions += sql_values.time_sql(source.sql(columns.time), time_type, spelling)
 
         named_labels = {options.pos_label, options.ignore_label, *class_labels(options)}
         distinct_labels: set[object] = set()
@@ -86,7 +86,7 @@ def label_batches(
             end_row += len(batch)
 
             ids = batch[0]
-            labels = sql_cells.labels(batch[1], batch[2], named_labels)
+            labels = sql_values.labels(batch[1], batch[2], named_labels)
             is_usable = ids.is_valid().to_numpy(zero_copy_only=False) & ~labels.missing
             distinct_labels.update(labels.values[is_usable].tolist())
             _check_labels(distinct_labels, f"{name}, column {columns.label!r}", options)
@@ -94,7 +94,7 @@ def label_batches(
             times = np.full(len(batch), np.nan)
             if columns.time:
                 parse_time = partial(parsing.as_time, spelling=spelling)
-                parsed_times = sql_cells.parsed(batch[3], batch[4], parse_time)
+                parsed_times = sql_values.parsed(batch[3], batch[4], parse_time)
                 is_bad = parsed_times.bad & is_usable
                 if is_bad.any():
                     index = int(is_bad.argmax())
@@ -126,7 +126,7 @@ def _choose_columns(source: Source, options: WatchOptions) -> _LabelColumns:
 
 def _columns_among(name: str, columns: list[str], options: WatchOptions) -> _LabelColumns:
     """Find the columns that the flags name, or else those that have the usual names."""
-    finder = Finder(name, columns)
+    finder = ColumnFinder(name, columns)
     id_name = id_names(options).in_label_files
     id_column = finder.one(id_name, "--id") if id_name else _usual_column(name, columns, "id")
     if id_column is None:

@@ -17,7 +17,7 @@ import zlib
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from streamauc._cli.wording import natural
+from streamauc._cli.wording import natural_sort_key
 
 #: A prefix is hashed by this many bytes at each of its ends.
 _SAMPLE_BYTES = 1024
@@ -102,7 +102,7 @@ class _FileAge(NamedTuple):
         name = name.removesuffix(".gz")
         number = re.search(r"\.(\d{1,3})(\.\D+)?$", name)
         rotation_rank = -int(number[1]) if number else 0
-        return cls(modified_ns, rotation_rank, natural(name))
+        return cls(modified_ns, rotation_rank, natural_sort_key(name))
 
 
 class _ListedFile(NamedTuple):
