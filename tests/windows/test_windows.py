@@ -264,3 +264,12 @@ def test_a_sliding_window_through_batches_single_events_and_passing_weights(deci
         inside = slice(max(stop - 900, 0), stop)
         check(window, y[inside], s[inside], w[inside])
         assert isinstance(window.confusion(0).tp, int) == (w[inside] == 1).all()
+
+
+def test_a_large_sliding_window_counts_a_tie_as_half_after_each_row():
+    labels = np.arange(60) % 2
+    scores = np.arange(60) % 3 / 4 + labels / 4
+    window = SlidingWindow(10_000).update(labels[:2], scores[:2])
+    for stop in range(3, 61):
+        window.update(int(labels[stop - 1]), float(scores[stop - 1]))
+        assert window.auc() == pytest.approx(roc_auc_score(labels[:stop], scores[:stop]))

@@ -252,3 +252,13 @@ def test_a_monitor_keeps_its_clusters_across_a_restart():
     monitor = streamauc.from_bytes(monitor.to_bytes())
     monitor.log_labels(range(len(Y)), Y)
     assert results(monitor.window) == results(new().update(Y, SCORES, clusters=USERS))
+
+
+def test_a_rows_chance_of_being_sampled_follows_the_square_of_its_weight(monkeypatch):
+    monkeypatch.setattr(row_limit, "ROW_LIMIT", 1)
+    monkeypatch.setattr(row_sample, "SAMPLE_ROWS", 2000)
+    weights = np.tile([1.0, 1.0, 3.0, 3.0], 25_000)
+    labels = np.arange(len(weights)) % 2
+    acc = streamauc.ComparisonAccumulator(["a"]).update(labels, labels * 1.0, weights)
+    sampled_weights = container.decode(acc.to_bytes())[0]["sample"]["weights"]
+    assert (sampled_weights == 3).mean() == pytest.approx(9 / 10, abs=0.02)
