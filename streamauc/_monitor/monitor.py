@@ -1,7 +1,8 @@
 """The public `Monitor`. It joins predictions with late labels, counts rows, and checks alerts.
 
 Its methods only pass each call on: to `CallChecker` to be checked, and to `Dispatcher` to be run on
-the store.
+the store. Its `_value` is the `StoreClient`, which unlike other values of a `Stateful` changes in
+place. The store's transactions keep each change whole.
 """
 
 from __future__ import annotations
@@ -331,7 +332,7 @@ class Monitor(Stateful[StoreClient]):
         if client.is_closed:
             return
         try:
-            # A temporary store's last events matter only to its alerts.
+            # A temporary store is about to go, so commit to it only if that may fire an alert.
             names = list(self._dispatcher.alerts)
             is_durable = client.path is not None
             if is_durable and names:
@@ -510,7 +511,8 @@ class Monitor(Stateful[StoreClient]):
 
         def change(store: Store) -> None:
             opening.change_alerts(store, given)
-            # This cannot wait, or another thread's transaction would put the old alerts back.
+            # Each transaction restores the alerts that this process listens for. So switch inside
+            # this one, or another thread's could put the old alerts back.
             self._dispatcher.listen_for(given)
 
         self._dispatcher.change(change)
@@ -637,17 +639,21 @@ class Monitor(Stateful[StoreClient]):
         self._link = WindowLink(self._window, self._dispatcher)
 
     def _new_checker(self) -> CallChecker:
-        """Make a checker that starts from what the store has settled."""
+        """Make a checker that knows the negative label, if earlier events have shown it."""
         return CallChecker(self._value, self._setup, self._value.read(lambda store: store.labels))
 
     def _begin(self, value: StoreClient) -> Self:
-        """Take a temporary store that was copied or loaded, and do not warn of its problems."""
+        """Start on a temporary store that was copied or loaded, and do not warn of its problems.
+
+        `Stateful` calls this in place of the constructor, which calls `_attach` itself.
+        """
         self._attach(value, None)
         self._listen_for(value.read(lambda store: store.alerts.alerts))
         self._dispatcher.warned.update(problem.kind for problem in value.status.problems)
         return self
 
     def _make_locks(self) -> None:
+        """`Stateful` calls this at the start and in a forked child. A monitor has no `_lock`."""
         self._dispatcher.make_locks()
         if "_reader" in vars(self):
             self._checker.make_lock()
@@ -660,12 +666,12 @@ class Monitor(Stateful[StoreClient]):
         return opening.copy_of_store(self._value)
 
     def _encode(self) -> Tree:
-        # A signal handler may be saving, so no callback is made and nothing is warned of.
+        # A signal handler may be saving, so bypass the dispatcher's callbacks and warnings.
         return self._value.read(saving.encode_monitor)
 
     @classmethod
     def _decode(cls, tree: Tree) -> StoreClient:
-        # Only formats 1 and 2 have this key.
+        # Only formats 1 and 2 have the key "waiting".
         fill = upgrade_monitor if "waiting" in tree else saving.decode_monitor
         return opening.temporary_store(lambda database: fill(database, tree))
 

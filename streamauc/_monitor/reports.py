@@ -151,18 +151,19 @@ def summary_of(window: Any, inputs: SummaryInputs, threshold: float | None) -> d
 
 
 def _mean_aucs(means: dict[str, Any]) -> dict[str, Any]:
-    """Pick the AUC from the means over groups, and call it `gauc`. Each model has its own."""
+    """Pick `auc`, or each `auc/<model>`, from the means over groups, and prefix it with "g"."""
     return {f"g{name}": mean for name, mean in means.items() if name.partition("/")[0] == "auc"}
 
 
 class HistoryInputs(NamedTuple):
     """What a history needs beside the window. Each dict goes by the panes' numbers."""
 
+    #: The panes that the history shows.
     numbers: range
     states: dict[int, State]
     predictions: dict[int, int]
     labelled: dict[int, int]
-    #: The first pane that still waits for labels.
+    #: The first pane that still waits for labels, or `MIN_TIME` if all of them do.
     first_provisional: int
 
 

@@ -1,4 +1,8 @@
-"""Keeps the window that a monitor was given in step with its store."""
+"""Keeps the window that a monitor was given in step with its store.
+
+The rows are in the store. The window calls `refresh` before it is read, and passes any change of
+itself to `change` or `clear`.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +22,7 @@ from streamauc._windows.timed.window import TimeWindow
 _Answer = TypeVar("_Answer")
 _Result = TypeVar("_Result")
 
-#: The link whose window is being read at one moment, and so must not be brought up to date again.
+#: The link that is inside `at_one_moment`. Its window must not be refreshed until that ends.
 _FROZEN = contextvars.ContextVar["WindowLink | None"]("frozen", default=None)
 
 
@@ -31,6 +35,7 @@ class WindowLink:
     def __init__(self, window: Any, dispatcher: Dispatcher) -> None:
         self._window = weakref.ref(window)
         self._dispatcher = weakref.ref(dispatcher)
+        #: How far a sliding window has read, and the `Store.generation` in which that holds.
         self._bookmark = Bookmark()
         self._generation = ""
         window._monitor = self
@@ -85,7 +90,7 @@ class WindowLink:
             window._monitor = None
 
     def _live_dispatcher(self) -> Dispatcher:
-        """Give the dispatcher. A monitor releases its window before that goes."""
+        """Give the dispatcher. It is still alive, as a monitor that closes releases its window."""
         dispatcher = self._dispatcher()
         assert dispatcher is not None
         return dispatcher
@@ -115,7 +120,7 @@ class WindowLink:
         new = store.last_rows.since(bookmark)
 
         def catch_up(window: SlidingWindow) -> None:
-            self._bookmark = Bookmark()  # until the window is sure to have them
+            self._bookmark = Bookmark()  # so that after an interruption it reads all again
             window._catch_up(new.rows, labels, is_whole=new.is_whole)
             self._generation = generation
             self._bookmark = new.bookmark
@@ -124,7 +129,7 @@ class WindowLink:
 
 
 def _blank_window(store: Store) -> tuple[Any, int | None]:
-    """Give an empty window that stands where the store's does, and its newest pane."""
+    """Give an empty window with the store's settings and time, and its newest pane's number."""
     settings = store.setup.window
     if not store.setup.is_timed:
         window = SlidingWindow._like(settings)

@@ -21,7 +21,8 @@ from streamauc._sketch.table import Table
 
 #: `false_alarm_rate` is over this many windows' worth of a steady stream.
 WINDOWS = 100
-#: Rounding may take this much from an effective number of rows.
+#: Rounding may take this much from an effective number of rows, which is how many rows of equal
+#: weight some weighted ones are worth.
 ROUNDING = 1e-6
 _MOST_MIN_ROWS = 1 << 62
 
@@ -37,7 +38,7 @@ class AlertVerdict(NamedTuple):
     bad: bool
     #: Between bad and recovered, an alert stays as it is, and so does not flap.
     recovered: bool
-    #: A table whose bounds are wide enough to warn of.
+    #: A table whose AUC bounds are far enough apart to warn of.
     crowded: Table | None = None
 
 
@@ -91,7 +92,9 @@ class Alert:
         on_recover: Called when it stops.
     """
 
-    #: The values that define the rule. They are saved and pickled as they are.
+    #: The values that define the rule. Each subclass must set it before it calls `__init__` here.
+    #: It must be JSON, and its keys are part of the saved format. Loading restores only this and
+    #: the name, and runs no subclass's constructor.
     _rule: dict[str, Any]
 
     def __init__(
@@ -171,7 +174,7 @@ class WindowAlert(Alert):
             raise ValueError("per_group needs a window of=GroupedAccumulator(); leave it out")
 
     def _check(self, view: WindowView, seasonalities: Mapping[Any, Seasonality]) -> CheckResult:
-        """Judge a view, given what the last check remembered."""
+        """Judge a view. Only the alerts on scores use `seasonalities`, and they override this."""
         return CheckResult(self._verdicts(view.rows, view, {}), {})
 
     def _verdicts(
@@ -203,7 +206,7 @@ class WindowAlert(Alert):
         raise NotImplementedError
 
     def _in_span(self, view: WindowView) -> State:
-        """Give all of the span's rows of the sort that it judges."""
+        """Give the whole span's rows, or its scores. A group that has none there has left."""
         return view.rows
 
 

@@ -78,13 +78,14 @@ class ChallengerBetter(WindowAlert):
         challenger = BY_NAME[metric].formula(tables[a])
         rival = BY_NAME[metric].formula(tables[b])
         least_lead = challenger.bounds.lower - rival.bounds.upper
-        bad = least_lead > lead.value - lead.lower
+        bad = least_lead > lead.value - lead.lower  # which is the interval's margin for noise
         if bad:
             # An interval takes the noise to be symmetric. So far out in its tail, a challenger that
             # fails on a few users would look better whenever the window has too few of them.
             margin = lead.standard_error * repeated_tests.skewed_margin(
                 critical, _skew(state, a, b)
             )
+            # All of n independent users miss a share s of the population with chance (1 - s)^n.
             missed_share = 1 - chance ** (1 / _independent_parts(state))
             missed_loss = missed_share * _LOSS_ON_MISSED_USERS * rival.value
             bad = least_lead > repeated_tests.margin_with_unseen(margin, missed_loss)

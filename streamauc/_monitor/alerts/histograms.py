@@ -18,9 +18,11 @@ from streamauc._metrics.calibration import quantiles
 from streamauc._metrics.confusion import confusion
 from streamauc._sketch.table import Table
 
-#: Beside the tenths, each tail has a bin, since a quiet night may lie almost wholly in one tenth.
+#: Bins are cut at the reference's deciles, and at these quantiles too, since a quiet night's scores
+#: may lie almost wholly in the first or the last tenth.
 _TAILS = np.array([0.02, 0.98])
-#: Weights are in units of the reference's, and within this factor of it, so that they fit float32.
+#: A row's weight is in units of a reference row's, and is kept within this factor of 1, so that its
+#: square fits the float32 in which histograms are saved.
 _WIDEST_WEIGHTS = 1e9
 #: Exponents are cut off here, so that a p value does not underflow.
 _MOST_EXPONENT = 500
@@ -76,7 +78,11 @@ def weighed(histograms: Floats, factors: Array) -> Floats:
 
 
 def psi(first: Floats, second: Floats) -> Floats:
-    """Give the population stability index. A bin that only one lacks has half a row of it."""
+    """Give the population stability index.
+
+    A bin that is empty on only one side would make it infinite. So it gets half a row there, or
+    the other side's share if that is less.
+    """
     most = np.maximum(shares(first), shares(second))
     filled = []
     for histograms in (first, second):
@@ -90,6 +96,7 @@ def psi(first: Floats, second: Floats) -> Floats:
 def psi_beyond_noise(first: Floats, second: Floats) -> float:
     """Give the index of two histograms, less twice what chance alone gives on average."""
     bins = len(first) - 1
+    # For n and m rows from one population, the index averages (bins - 1) x (1/n + 1/m).
     noise = (bins - 1) / max(float(_joint_rows(first, second)), 1.0)
     return float(psi(first, second)) - 2 * noise
 

@@ -31,7 +31,7 @@ class MeanAuc(NamedTuple):
     lower: float
     upper: float
     noises: list[AucNoise]
-    #: A table whose bounds are wide enough to warn of.
+    #: A table whose AUC bounds are far enough apart to warn of.
     crowded: Table | None
     #: The degrees of freedom of its standard error.
     freedom: float = math.inf
@@ -164,7 +164,8 @@ class Rate(NamedTuple):
         """Take the amounts of each cluster or fold, and find the effective size (Kish, 1965).
 
         That lies between the number of clusters and that of rows. While hits or misses are rare it
-        cannot be measured, and it stays near the former.
+        cannot be measured, and it stays near the former. The rate is `hits` over `trials`, and
+        `are_clusters` is False if those go by fold.
         """
         if np.count_nonzero(trials) < 2:
             return None
@@ -185,7 +186,11 @@ class Rate(NamedTuple):
 
 
 def _flagged_weight(table: Table, floor: float) -> float:
-    """Give the weight that counts as one flagged row, if precision is at the floor."""
+    """Give the weight that counts as one flagged row, if precision is at the floor.
+
+    Let a negative row weigh w0, a positive w1, and all flagged rows W. A precision p then has the
+    variance p(1 - p) / n, where n = W / (p w0 + (1 - p) w1). This is that divisor.
+    """
     per_row = np.nan_to_num(table.counts.sum(axis=1) / np.maximum(table.effective_rows, 1e-300))
     per_row[per_row == 0] = per_row.max() or 1
     return float(floor * per_row[0] + (1 - floor) * per_row[1])
@@ -194,7 +199,9 @@ def _flagged_weight(table: Table, floor: float) -> float:
 def clusters_in_folds(amounts: Floats) -> float:
     """Estimate how many equal clusters were dealt into folds that hold these amounts.
 
-    Each cluster goes to a fold by chance. So the more there are, the more alike are the folds.
+    Each cluster goes to a fold by chance. With n of them in k folds, the squared distances of the
+    folds' shares from 1/k add up to (1 - 1/k) / n on average. This solves that for n, but gives at
+    least the effective number of folds.
     """
     shares = amounts / amounts.sum()
     even = 1 / len(shares)

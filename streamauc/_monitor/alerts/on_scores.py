@@ -39,7 +39,8 @@ from streamauc._monitor.alerts.seasonality import (
 from streamauc._sketch.table import Table
 from streamauc._warnings import quietly
 
-#: A drift is over once its size is this share of the limit, or its p value over this chance.
+#: A drift is over once its population stability index (PSI) is down to this share of the limit,
+#: or its p value is over this chance.
 _RECOVERED_SHARE = 0.8
 _RECOVERED_CHANCE = 0.05
 #: The PSI within which `ExpectedAucBelow` takes scores for usual. It is under the common 0.1,
@@ -47,7 +48,7 @@ _RECOVERED_CHANCE = 0.05
 _USUAL_PSI = 0.03
 _MOST_PANES = 1 << 31
 
-#: Each reference's bins, by group. They take several passes over its buckets.
+#: A cache of each reference's bins by group, as they take several passes over its buckets.
 _BINS = weakref.WeakKeyDictionary[State, dict[Any, Bins]]()
 
 
@@ -78,7 +79,8 @@ class _ScoreAlert(WindowAlert):
         """Learn from the newest pane what is usual at its hour, and then judge the scores."""
         panes = self._rule["panes"]
         judged = view.scores(panes)
-        # Longer panes blur the days, and a week of them has every hour, as the reference does.
+        # Seasonality is of no use with panes over a day long, nor when a week or more is judged
+        # at once, since that mixes all hours as the reference does.
         if 0 < view.step <= DAY * HOUR and panes * view.step < WEEK * HOUR:
             newest = judged if panes == 1 else view.scores(1)
             seasonalities = self._learned(newest, view, seasonalities)
@@ -256,6 +258,7 @@ class ExpectedAucBelow(_ScoreAlert):
             return None
         floor = self._rule["floor"]
         panes = self._rule["panes"]
+        # The judged panes are a short moving window. Give it its share of the span's chance.
         critical = repeated_tests.critical_value(
             check.chance * panes / check.view.checks_per_window, panes
         )

@@ -9,7 +9,9 @@ hours can be set beside them. So the seasonality is learned in three stages:
 3. A week has added up to it. That settles the usual day, and the hours of the week that are unlike
    it. Nothing is learned after this, so neither a break nor a slow drift can become usual.
 
-Hours are counted from the epoch. An array of 24 or of 168 holds an hour at its number modulo that.
+Hours "add up" to the reference if their summed histogram is near it, by the population stability
+index (PSI). A "break" is a stretch of unhealthy scores. Hours are counted from the epoch, and an
+array of 24 or of 168 holds an hour at its number modulo that.
 """
 
 from __future__ import annotations
@@ -33,24 +35,27 @@ DAY = 24
 WEEK = 7 * DAY
 #: A whole week, and the hour that is being filled.
 _RECENT = WEEK + 1
-#: From noon on Friday to noon on Monday, UTC. That has the weekend of nearly any time zone.
+#: From noon on Friday to noon on Monday, UTC, as hour 0 began a Thursday. That has the weekend of
+#: nearly any time zone.
 _WEEKEND = range(36, 108)
-#: A weekend with a seventh to two thirds of the rows is so many times as far from a weekday as the
-#: reference is.
+#: If the weekend has a share s of the rows, it is 1/s times as far from a weekday as the reference
+#: is. These are guesses at 1/s, for shares from two thirds down to a seventh.
 _WEEKEND_REACHES = (1.5, 2.5, 3.5, 5.0, 7.0)
-#: A reference's ties can add a bin to each tenth.
+#: The most numbers that a saved histogram may have. It leaves room for the bins that ties add.
 _MOST_BINS = 32
 
-#: Shares of the alert's limit for the PSI: how near to the reference a day must add up, how near a
-#: week need add up at the most, and how little two hours may differ to count as the same.
+# The next three are shares of the alert's limit for the PSI.
+#: A day, or a week, must add up to within this of the reference.
 _DAY_ADDS_UP = 0.5
+#: If a usual day is known, a week must also be as near as that day is, or else within this.
 _WEEK_ADDS_UP = 0.1
+#: Two hours within this of each other count as the same.
 _SAME = 0.25
 #: P values: under the first a difference is likely, and under the second all but certain.
 _LIKELY = 0.01
 _CERTAIN = 1e-4
-#: The first day's extra votes. It wins against a break that lasted four days, but a weekend's first
-#: day loses to weekdays.
+#: In `_commonest`, the first healthy day gets these extra votes. So it beats a break of four days
+#: (3 + 2.5 to 4), but if it was in a weekend, it loses to the weekdays (2 + 2.5 to 5).
 _FIRST_DAY_VOTES = 2.5
 
 
@@ -71,7 +76,7 @@ class Expectations(NamedTuple):
     usual: list[Floats]
     #: Scores like these start no alarm, but do not end one either.
     excusable: list[Floats]
-    #: The whole of a usual day whose hours are all alike. Weekends may set the reference off it.
+    #: The sum of a usual day whose hours are all alike. Weekends may make the reference unlike it.
     steady: Floats | None = None
 
 
@@ -83,11 +88,12 @@ class Seasonality:
     until: int = 0
     #: Until it is settled, the hours up to that time.
     recent: Floats | None = None
-    #: The usual day, and whether it tells more than the reference does.
+    #: The usual day, and whether its hours differ enough to matter.
     day: Floats | None = None
     varies: bool = False
     #: The hours of the week that are unlike the usual day. The others are empty.
     odd_hours: Floats | None = None
+    #: Whether it has reached stage 3, and so learns no more.
     settled: bool = False
 
     # Learning
@@ -324,6 +330,7 @@ def _adds_up(period: Floats, reference: Floats, limit: float) -> bool:
 def _varies(day: Floats, limit: float) -> bool:
     """Whether a day's hours differ by enough to matter: many of them a little, or one clearly."""
     whole = day.sum(axis=0)
+    # If the hours differ as a whole, ask for no p value. Otherwise the 24 tests share the chance.
     chance = 1.0 if histograms.are_mixed(day, _LIKELY) else _LIKELY / DAY
     return bool(histograms.differ(day, whole, _SAME * limit, chance).any())
 

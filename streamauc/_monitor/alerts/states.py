@@ -28,7 +28,7 @@ STATES = (OK, FIRING, INSUFFICIENT_DATA)
 _log = logging.getLogger("streamauc")
 
 
-#: Each kind of alert, by its name in a saved state.
+#: Each kind of alert. It is saved under its class's name, so to rename one changes the format.
 _KINDS: dict[str, type[Alert]] = {
     kind.__name__: kind
     for kind in (
@@ -50,7 +50,7 @@ def encode_alert(alert: Alert) -> Tree:
 
 
 def decode_alert(tree: Tree) -> Alert:
-    """Make the alert that `encode_alert` has given. Its constructor's arguments are gone."""
+    """Make the alert that `encode_alert` has given, from its rule and not by its constructor."""
     kind = _KINDS[tree["kind"]]
     alert = kind.__new__(kind)
     alert._rule = dict(tree["rule"])
@@ -95,8 +95,8 @@ class AlertStates:
     firing: Mapping[str, frozenset[Any]]
     #: For each alert on scores, what it has learned of each group's hours, or of all under None.
     seasonalities: Mapping[str, Mapping[Any, Seasonality]] = field(default_factory=dict)
-    #: The changes, and a table with wide bounds, that the checks have found. Callbacks and warnings
-    #: may raise, so these wait until the monitor's state is whole.
+    #: The changes that the checks have found, and a table whose AUC bounds are too far apart. These
+    #: are not saved here: `pipeline/alert_checks.py` moves them to the store after each check.
     unannounced: tuple[AlertEvent, ...] = ()
     crowded: Table | None = None
 
@@ -141,7 +141,7 @@ class AlertStates:
                 name: list(map(encode_key, sorted(keys))) for name, keys in self.firing.items()
             }
         if self.seasonalities:
-            tree["rhythms"] = {
+            tree["rhythms"] = {  # the saved format's name for them
                 name: [[encode_key(group), known[group].encoded] for group in sorted(known)]
                 for name, known in self.seasonalities.items()
             }

@@ -4,7 +4,8 @@ Nothing is lost when it errs: events are stored whatever it shows, and it can st
 
 It follows a step of up to `max_skew` at once. A longer step is a jump, which it makes only if the
 recent times bear it out. Until then the events are "ahead", and they are "refuted" if the stream
-goes on without them. In a live stream, the wall clock is the judge instead.
+goes on without them. A stream is "live" if most recent predictions are stamped near the wall clock,
+and then the wall clock is the judge instead.
 """
 
 from __future__ import annotations
@@ -28,13 +29,14 @@ _CHUNK_EVENTS = 4096
 _RECENT = 64
 #: A running vote stays within this of 0, so that it follows the recent events.
 _VOTES = _RECENT // 2
-#: A time is plausible up to this many times the recent times' lower spread past their median. In a
-#: steady or shuffled stream, the newest is at 2. The clock steps back only from beyond the second.
+#: Distances past the recent times' median, in units of the gap from their lower quartile to it.
+#: If they are evenly spread, the newest is at 2. A time is plausible up to `_PLAUSIBLE`, and the
+#: clock steps back only if it is itself beyond `_IMPLAUSIBLE`.
 _PLAUSIBLE = 4
 _IMPLAUSIBLE = 12
-#: So many events in a row take even a long live stream into the future.
+#: A jump away from the wall clock needs half of `Clock.support` events in a row, or at most this.
 _MOST_PATIENCE = 20_000
-#: Once many predictions are behind the clock, only one in so many has it look at the recent times.
+#: Once over `_RECENT` predictions are behind the clock, it reconsiders only once in this many.
 _RECONSIDER_EVERY = 8
 
 
@@ -54,7 +56,7 @@ class EventTimes(NamedTuple):
     #: The wall clock's time when each was logged.
     wall_times: Ints
     is_prediction: Bools
-    #: The labels that need a time.
+    #: The labels that came without a time. Their entries in `times` are not read.
     has_no_time: Bools
 
 
@@ -84,12 +86,13 @@ class Clock:
     #: The times of the last predictions, and of labels that were not behind the clock.
     recent: deque[int] = field(default_factory=lambda: deque(maxlen=_RECENT))
     #: Running votes on whether predictions are near the wall clock, and whether they are in order.
+    #: Each prediction adds 1 for yes, and -1 for no.
     live_votes: int = 0
     order_votes: int = 0
-    #: The last events in a row that were too far ahead to believe, and the predictions among them.
+    #: How many events in a row have been too far ahead to believe, and how many were predictions.
     ahead: int = 0
     doubted: int = 0
-    #: The predictions that stayed too far ahead, and the most such events that came in a row.
+    #: How many predictions have been refuted, and the longest run of events that was refuted.
     skewed: int = 0
     longest_refuted: int = 0
     #: The times before and after the last jump.
@@ -112,9 +115,10 @@ class Clock:
         return self.live_votes > 0
 
     def surely_reached(self, skew: int | None) -> int:
-        """Give its time, or the one before the last jump until it has gone on from there.
+        """Give its time, or while the last jump is in doubt, its time before that jump.
 
-        A burst from a host with a wrong clock moves it once, and then no further.
+        A burst from a host with a wrong clock moves it once, and then no further. So a jump is in
+        doubt until it is vouched for, or the stream has gone on from there.
         """
         assert self.time is not None
         if skew is None or self.is_vouched_for or self._has_settled(skew):
@@ -127,7 +131,7 @@ class Clock:
         return self.jumped_from == self.jumped_to or self.time - self.jumped_to > skew
 
     def take(self, events: EventTimes, limits: ClockLimits) -> ClockResult:
-        """Follow some events. No label without a time may come before the first time."""
+        """Follow some events. If the clock has not started, the first of them must have a time."""
         results = []
         for start in range(0, len(events.times), _CHUNK_EVENTS):
             chunk = EventTimes._make(column[start : start + _CHUNK_EVENTS] for column in events)
@@ -162,6 +166,7 @@ class Clock:
             is_near_wall = abs(times - wall_times) <= skew
             keeps_votes = (is_near_wall == self.is_live) & (times >= before - skew)
             is_steady &= keeps_votes | ~is_prediction
+            # Only votes that are at their limits are left unchanged by a prediction that agrees.
             is_steady &= abs(self.live_votes) == self.order_votes == _VOTES
         if not is_steady.all():
             return None
@@ -224,7 +229,10 @@ class Clock:
                 self.doubted = 0
 
     def end_input(self, span: int | None) -> None:
-        """No more events will come, so believe the last ones if nothing speaks against them."""
+        """No more events will come, so believe the last ones if nothing speaks against them.
+
+        `span` is the length of a time window with its delay, or None for a sliding window.
+        """
         if self.time is None or not self.ahead:
             return
         last = sorted(list(self.recent)[-self.ahead :])
@@ -341,11 +349,12 @@ class Clock:
         self.ahead = 0
         self.doubted = 0
         self.is_vouched_for = False
-        self.patience -= self.patience // 4
+        self.patience -= self.patience // 4  # so that old mistakes are slowly forgotten
 
     def _step_back(self, time: int) -> None:
         """Return to an earlier time, and ask for more evidence before the next jump."""
-        if time < min(self.jumped_to, self.predicted):  # or else only labels have led it on
+        # The predictions that bore out the jump were skewed, unless only labels led the clock on.
+        if time < min(self.jumped_to, self.predicted):
             self.skewed += self.support
         self.predicted = min(self.predicted, time)
         self.patience = 2 * max(self.support, self.patience, 1)

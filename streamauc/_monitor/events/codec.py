@@ -2,7 +2,7 @@
 
 A prediction's `numbers` are float64s: its scores, its weight or NaN, and in a comparison the bits
 of its cluster's hash. Its `keys` are its group and its predicted class, where it has those, as JSON
-with a tab between. A label is JSON too.
+with a tab between. A label is JSON too. All this is part of the saved format.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ import numpy as np
 
 from streamauc._accumulators import templates
 from streamauc._accumulators.base.stateful import KINDS
-from streamauc._accumulators.comparison.batch import CLUSTERINGS
+from streamauc._accumulators.comparison.batch import CLUSTERINGS, NO_CLUSTERS
 from streamauc._arrays import Array, Bools, Floats
 from streamauc._format.saved_settings import decode_key, encode_key
 from streamauc._inputs import events
@@ -80,7 +80,7 @@ class EventCodec:
         #: Whether a prediction is one number and no more.
         self.is_plain = self.kind == "binary" and not self.is_grouped
         column_names = inner.get("models") or inner.get("labels") or inner.get("classes")
-        #: How many scores a prediction has.
+        #: How many scores a prediction has, and so also the place of its weight in `numbers`.
         self.width = 1
         if self.is_matrix:
             self.width = 0
@@ -127,7 +127,7 @@ class EventCodec:
             numbers, keys = self.pack_predictions(scores, weights)
             return numbers, keys, context
 
-        # The window's own reader checks them, beside labels that are sure to pass.
+        # Check them as the window's `update` would. That needs labels, so make up valid ones.
         options = {"groups": given.groups, "clusters": given.clusters}
         options = {name: value for name, value in options.items() if value is not None}
         labels = given.scores if self.is_matrix else self._valid_labels(count)
@@ -239,7 +239,7 @@ class EventCodec:
     def _check_classes(
         self, count: int, labels: Any, context: BatchContext, find_keys: FindKeys
     ) -> BatchContext:
-        """Have the window's own reader check labels, beside scores that are sure to pass."""
+        """Check labels as the window's `update` would. That needs scores, so make up valid ones."""
         scores = labels if self.is_matrix else np.zeros((count, self.width))
         batch = KINDS[self.kind]._BATCH(self.settings.innermost, labels, scores)
         for _ in batch.chunks(context, find_keys):
@@ -256,7 +256,8 @@ class EventCodec:
     def rows(self, records: Records, clustering: str | None) -> Iterator[Rows]:
         """Yield the rows of records that count, in their order, each with its `time`.
 
-        Rows with weights come apart from those without, so that only their panes get any.
+        For a time window, rows without a weight are yielded first and apart, so that a pane of
+        only those stays unweighted. `clustering` is a comparison's entry of `CLUSTERINGS`.
         """
         for run in self._split_by_weighting(records):
             rows = self._binary_rows(run) if self.has_two_classes else self._class_rows(run)
@@ -298,7 +299,7 @@ class EventCodec:
         )
 
     def _split_by_weighting(self, records: Records) -> list[Records]:
-        """Part the records without a weight from the rest, unless their order matters."""
+        """Split off the records without a weight, except in a sliding window, which needs order."""
         if len(records) == 0:
             return []
         has_weight = ~np.isnan(self._numbers(records)[:, self.width])
@@ -318,9 +319,10 @@ class EventCodec:
         return Rows(scores.copy(), records.label == POSITIVE, self._weights(records))
 
     def _class_rows(self, records: Records) -> Rows:
-        """Give the rows of any other kind, as its own reader makes them."""
+        """Give the rows of any other kind, as its `Batch` makes them."""
         settings = self.settings.innermost
-        if settings.get("softmax", False) is None:  # their scale was checked when they came
+        # With `softmax` unset, a batch checks the scores' scale. These were checked when logged.
+        if settings.get("softmax", False) is None:
             settings = settings.with_pins(settings.all_pins, softmax=False)
         labels = np.array(json.loads(f"[{','.join(records.label.tolist())}]"), object)
         if self.is_matrix:
@@ -332,7 +334,7 @@ class EventCodec:
 
     def _with_clusters(self, rows: Rows, records: Records, clustering: str) -> Rows:
         """Add each row's cluster. Where none were given, each row is a cluster by itself."""
-        if clustering == CLUSTERINGS[0]:
+        if clustering == NO_CLUSTERS:
             hashes = hashes_of(records.arrival)
         else:
             hashes = self._numbers(records).view("<i8")[:, -1].copy()

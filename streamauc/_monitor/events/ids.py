@@ -13,7 +13,7 @@ from streamauc._inputs.events import Id, as_id
 from streamauc._inputs.hashing import hashes_of
 from streamauc._monitor.events.records import objects
 
-#: Hashes are spread evenly from 0 up to this.
+#: Hashes are spread evenly from 0 up to, but not including, this.
 HASHES = 1 << 31
 
 
@@ -49,7 +49,7 @@ def whole_row_id(*fields: object) -> str:
 def id_hashes(texts: Array) -> Ints:
     """Give the hash of each id's text. The store finds and samples records by it."""
     checksums = np.fromiter(map(zlib.crc32, map(str.encode, texts.tolist())), np.int64, len(texts))
-    # Ids are often shared out by their CRC, so a sample must not go by that alone.
+    # Callers often shard ids by their CRC. Hash it again, or a sample could follow those shards.
     return np.asarray((hashes_of(checksums) >> 32) % HASHES)
 
 

@@ -2,6 +2,9 @@
 
 The outcome depends on the events' times, and on the order in which they arrived only where times
 tie. So each time that an id has a new event, all of its events are joined afresh.
+
+`records.py` explains the flags, and an event's `arrival`. A time is "untrusted" if it has the flag
+`UNTRUSTED_TIME`, usually because the event came without one.
 """
 
 from __future__ import annotations
@@ -33,7 +36,7 @@ from streamauc._monitor.events.records import (
 )
 
 #: An id that is used over and over must not make each of its events slow. So only its newest rows
-#: can still change, and a row remembers only so many events.
+#: can still change, and a row remembers only about this many labels, and as many rivals.
 _MOST_ROWS = 100
 _MOST_EVENTS = 100
 #: Past this many events, a row forgets labels that only repeat their neighbours.
@@ -66,7 +69,7 @@ class Timeout:
     def oldest_at(self, now: int) -> int:
         """Give the earliest time of an event that may still wait."""
         oldest = int(self._running(now)) - self._length
-        if len(self._edges):
+        if len(self._edges):  # undo `_running`, by adding back the pauses before that moment
             oldest += int(np.interp(oldest, self._edges - self._paused, self._paused))
         return oldest
 
@@ -78,7 +81,10 @@ class Timeout:
 
 
 class _Event(NamedTuple):
-    """A prediction or a label. A record's `history` is a JSON list of these."""
+    """A prediction or a label. A record's `history` is a JSON list of these.
+
+    So the order of the fields is part of the saved format. Events also sort by it.
+    """
 
     time: int
     arrival: int
@@ -144,8 +150,8 @@ def _with_labels_dated(
     """Settle the times of the new labels whose times are not trusted.
 
     Such a label is never earlier than the prediction that it followed, which may be ahead of the
-    clock. Nor is it made late by a jump of the clock that is still in doubt. It comes with the size
-    of that jump in its `lag`.
+    clock. Nor is it made late by a jump of the clock that is still in doubt. `ingest` has put the
+    size of that jump in its `lag`, which is set back to 0 here.
     """
     is_untrusted = is_new & (records.flags == _UNTRUSTED_LABEL)
     if not is_untrusted.any():
@@ -230,7 +236,7 @@ def _join_one_id(records: list[Record], timeout: Timeout, relabel: bool) -> list
 
     finished = [record for record in records if record.flags & FINISHED]
     for record in finished:
-        # What came for it before was counted, so more of the same must not be.
+        # An earlier release counted this id's row. Drop its events up to a timeout after that.
         events = [
             event
             for event in events
@@ -406,6 +412,7 @@ def _worth_keeping(events: list[_Event]) -> list[_Event]:
     """Thin the labels of a row, or its rivals, once they are many. The first and the last stay."""
     if len(events) <= _FEW_EVENTS:
         return events
+    # Take each inner event with its two neighbours. The shortest slice ends the zip.
     middle = [
         event
         for before, event, after in zip(events, events[1:], events[2:], strict=False)

@@ -1,7 +1,8 @@
 """How long labels have lately taken to come, for each class.
 
-A time window's span waits that long for each pane. `pipeline/slow_labels.py` decides which lags are
-counted here.
+A time window's span waits that long for each pane. Here a label's "lag" counts from the end of its
+prediction's pane, and its "class" is its text. `pipeline/slow_labels.py` works out the lags, and
+decides which are counted.
 """
 
 from __future__ import annotations
@@ -21,7 +22,7 @@ WITHIN_PANE = 1
 _SHARE = 0.95
 #: Lags are counted in bins, of which this many lie between a lag and its double.
 _BINS_TO_DOUBLE = 8
-#: No bin's number reaches this, since a lag has at most 63 bits.
+#: No bin's number reaches this, since a lag has at most 63 bits, and each bit has 8 bins.
 _MOST_BINS = 512
 
 
@@ -30,7 +31,7 @@ class _Bin:
     """Counts like lags in two periods of arrival: the current one, and the one before it.
 
     A period is at least as long as the lags, so a weekly file of slow labels is remembered until
-    the next, however many quick ones come between.
+    the next, however many quick ones come between. The fields are saved in this order.
     """
 
     start: int
@@ -48,7 +49,10 @@ class _Bin:
             self.start += periods * self.period
 
     def rate_at(self, now: int) -> float:
-        """Estimate the labels per microsecond in the last period's length of time."""
+        """Estimate the labels per microsecond, over one period's length back from `now`.
+
+        That stretch has all of the current period so far, and the end of the previous one.
+        """
         remembered = 1 - max(now - self.start, 0) / self.period
         return (self.current + remembered * self.previous) / self.period
 
@@ -63,7 +67,7 @@ class _ClassLags:
     wait: int = 0
 
     def update_wait(self) -> None:
-        """Forget old lags, and work out the wait."""
+        """Forget old lags, and set the wait to the `_SHARE` quantile of the rest."""
         for number, counts in list(self.bins.items()):
             counts.move_to(self.latest)
             if counts.current == counts.previous == 0:
@@ -77,14 +81,15 @@ class _ClassLags:
 class LabelWatermark:
     """The newest prediction that has a label. A label for an older one is slower than others.
 
-    Only labels that came before the last prediction count. So a file that is logged after all its
-    predictions may be in any order.
+    The labels that come between one prediction and the next are one "turn", and are compared only
+    with earlier turns. So a file that is logged after all its predictions may be in any order.
+    The fields' names are keys in the saved format.
     """
 
-    #: Its time by the labels that count, and by all labels.
+    #: That prediction's time, by the labels of earlier turns and by all labels.
     settled: int = MIN_TIME
     newest: int = MIN_TIME
-    #: How many predictions had come when the last label did.
+    #: The last label's turn, which is how many predictions had come before it.
     turn: int = 0
 
     def are_behind(self, times: Ints, predictions_before: Ints) -> Bools:
@@ -111,7 +116,10 @@ class Lags:
         self._classes: dict[str, _ClassLags] = {}
 
     def add(self, classes: Array, lags: Ints, clock_times: Ints, shortest_period: int) -> None:
-        """Count some labels' lags, given the clock's time when each label came."""
+        """Count some labels' lags, given the clock's time when each label came.
+
+        A bin's period is the longest lag that it can hold, but at least `shortest_period`.
+        """
         if len(lags) == 0:
             return
         lags = np.maximum(lags, 0)

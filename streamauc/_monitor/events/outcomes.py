@@ -25,7 +25,7 @@ from streamauc._monitor.events.records import (
 _TOLERATED = 0.05
 #: Events count half as much after this many more.
 _HALF_LIFE = 1000
-#: In a large store, the half-life is instead one such part of its records.
+#: In a large store, the half-life is instead the number of its records divided by this.
 _PARTS_OF_STORE = 30
 
 
@@ -46,7 +46,8 @@ class EventCounts:
     #: Labels that have no prediction, and predictions that timed out without a label.
     unmatched_labels: int = 0
     expired_predictions: int = 0
-    #: The rows whose label has been corrected, and the duplicates that are rival predictions.
+    #: The rows whose label has been corrected, and the duplicates that were a different prediction
+    #: for an id which had no label yet.
     corrected: int = 0
     conflicting: int = 0
     #: The rows that the window has counted, and those that were too old for its span by then.
@@ -62,7 +63,8 @@ class EventCounts:
     def add(self, flags: int, count: int, *, is_young: bool, rows_wait: bool) -> None:
         """Count some records with these flags, or with a negative `count` take them back.
 
-        `is_young` says that they are within the timeout, and `rows_wait` that rows wait it out.
+        `is_young` says that they are within the timeout. `rows_wait` says that the monitor has a
+        `timeout_label`, so that even a labelled row counts only once its timeout has passed.
         """
         if flags & FINISHED:
             return
@@ -94,6 +96,7 @@ class _ProblemKind(NamedTuple):
     text: str
 
 
+# These keys are public, as `Monitor.PROBLEMS`, and are saved in `Losses.recent`.
 _KINDS = {
     "unmatched": _ProblemKind(
         "labels",
@@ -144,7 +147,10 @@ PROBLEM_KINDS = tuple(_KINDS)
 
 
 class Problem(Message):
-    """A sentence that says what is being lost, why, and what to do about it."""
+    """A sentence that says what is being lost, why, and what to do about it.
+
+    `Losses.problems` makes these, and sets their attributes.
+    """
 
     #: One of `PROBLEM_KINDS`.
     kind: str
@@ -157,13 +163,15 @@ class Problem(Message):
 class Losses:
     """Counts of events and of losses, in which the recent ones weigh most."""
 
+    #: By "predictions", "labels" or the kind of problem. This name is a key in the saved format.
     recent: dict[str, float] = field(default_factory=dict)
 
     def add(self, counts: Mapping[str, int], records: int) -> None:
         """Take the new "predictions" and "labels", and the losses by kind.
 
         A count is negative where a loss has been made good. Labels age only as more labels come,
-        so that a fault in a nightly file is still told of the next evening.
+        so that a fault in a nightly file is still reported the next evening. `records` is the
+        number that the store has.
         """
         half_life = max(_HALF_LIFE, records // _PARTS_OF_STORE)
         for name in ("predictions", "labels", *_KINDS):
@@ -181,7 +189,7 @@ class Losses:
             if share > _TOLERATED:
                 message = say(kind.text, share=f"{share:.0%}")
                 problem = Problem(message)
-                vars(problem).update(vars(message))  # so that it can still be reworded
+                vars(problem).update(vars(message))  # keep its template, for rewording
                 problem.kind = name
                 problem.share = share
                 problem.events = lost

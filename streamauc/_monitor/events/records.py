@@ -14,13 +14,13 @@ import numpy as np
 
 from streamauc._arrays import Array, Bools, Ints
 
-#: These lie before and after every time, and every pane's number too.
+#: These lie before and after every time. They also serve as the limits of panes' numbers.
 MIN_TIME = -(1 << 62)
 MAX_TIME = 1 << 62
 #: The time of labels that come without one before the clock has started.
 UNDATED = MIN_TIME // 2
 
-# The bits of a record's flags.
+# The bits of a record's flags. Their values are part of the saved format.
 #: The record has a prediction, and it has a label.
 PREDICTED = 1
 LABELLED = 2
@@ -35,11 +35,12 @@ LATE = 16
 FINISHED = 32
 #: The label that counts is unlike the first to arrive.
 CORRECTED = 64
-#: The prediction was stamped well behind the clock, as a stray is and a whole backfill too.
+#: The prediction was stamped well behind the clock. Unlike `STRAY`, this also marks a whole stream
+#: of old predictions that is logged late.
 BEHIND = 128
 #: `UNTRUSTED_TIME` for the label of a record whose other flags describe its prediction.
 UNTRUSTED_LABEL_TIME = 256
-#: The bits from this one up count the predictions that are in conflict with the record's own.
+#: `flags // CONFLICT` counts the different predictions that came for its id before any label.
 CONFLICT = 512
 
 #: A prediction together with its label.
@@ -50,7 +51,7 @@ RETIRED = "["
 
 
 class Record(NamedTuple):
-    """One record. Its fields are the columns of the store's table of records."""
+    """One record. Its fields are the columns of the store's table, and keys in the saved format."""
 
     #: The prediction's time, or without one, the label's.
     time: int
@@ -59,7 +60,7 @@ class Record(NamedTuple):
     flags: int
     #: Of the first label to arrive: its time less the prediction's, and its own arrival. Both
     #: are 0 if the record has only one event, or came as a whole row. On its way from the clock to
-    #: the join, a label that came without a time carries the clock's doubt in `lag`.
+    #: the join, a label that came without a time uses `lag` for its `ClockResult.doubts`.
     lag: int
     label_arrival: int
     #: As `ids.py` writes it. A row without an id has the empty text.
@@ -136,7 +137,7 @@ class Records:
 
     @property
     def joined(self) -> Ints:
-        """The arrival of the event that made each a row."""
+        """For each record, the later arrival of its prediction and its first label."""
         return np.maximum(self.arrival, self.label_arrival)
 
     def has(self, flag: int) -> Bools:

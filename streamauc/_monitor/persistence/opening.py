@@ -1,4 +1,7 @@
-"""Opens a monitor's store: starts a new one, resumes one, or migrates a checkpoint at its path."""
+"""Opens a monitor's store: starts a new one, resumes one, or migrates a checkpoint at its path.
+
+A checkpoint is a file that `Monitor.save` has written. To migrate it is to replace it by a store.
+"""
 
 from __future__ import annotations
 
@@ -168,7 +171,7 @@ def _start_store(database: Database, arguments: MonitorArguments) -> Store:
 
 
 def take_filled_window(store: Store, window: Any) -> None:
-    """Make a window's rows the store's base. Its span stays put until time moves on."""
+    """Add a window's rows to the store, without records. Its span stays put until time moves on."""
     window_changes.add_window(store, window)
     if isinstance(window, TimeWindow) and window._state().newest is not None:
         store.progress.earliest_end = window._state().reported.stop - 1
@@ -245,6 +248,7 @@ def _is_left_out(given: Settings, name: str) -> bool:
         return value is None
     if name != "max_buckets":
         return False
+    # The default may have come from the window, from its groups or from the kind itself.
     kinds = (TimeWindow, KINDS["grouped"], KINDS[given.kind])
     return any(value == inspect.signature(kind).parameters[name].default for kind in kinds)
 

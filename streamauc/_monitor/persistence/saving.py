@@ -33,8 +33,8 @@ from streamauc._monitor.store.settings import Rules, Setup
 
 
 def encode_monitor(store: Store) -> Tree:
-    """Give all that a store holds. The counts of its records are left out, to be redone."""
-    # The caller reads this while the store goes on changing.
+    """Give all that a store holds, but for the counts of its records, which loading works out."""
+    # Copy it, as the caller reads the tree while the worker goes on changing the store.
     progress = copy.deepcopy(store.progress.encode())
     del progress["housekeeping"]
     tree = {

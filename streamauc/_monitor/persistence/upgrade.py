@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from streamauc._accumulators.comparison.batch import CLUSTERINGS
+from streamauc._accumulators.comparison.batch import CLUSTERINGS, NO_CLUSTERS
 from streamauc._arrays import Array
 from streamauc._format.container import Tree
 from streamauc._format.saved_counts import decode_count
@@ -46,12 +46,12 @@ from streamauc._monitor.store.settings import (
 )
 from streamauc._sketch.key_arrays import key_array
 
-#: The labels of two classes as they were saved. The last stood for none.
+#: The text of each label of two classes, by its number in those formats. -2 stood for no label.
 _LABELS = {1: POSITIVE, 0: NEGATIVE, -1: IGNORED, -2: ""}
 
 
 def upgrade_monitor(database: Database, tree: Tree) -> Store:
-    """Fill an empty store. The window's rows become its base, and the waiting events are joined."""
+    """Fill an empty store. The window's rows get no records, and the waiting events are joined."""
     window = from_tree(tree["window"])
     check_window(window._settings)
     rules = Rules(tree["label_timeout"], tree["max_pending"], tree.get("max_skew"))
@@ -78,7 +78,7 @@ def upgrade_monitor(database: Database, tree: Tree) -> Store:
         store.scores.forget_before(MAX_TIME)
         store.scores.decode(SCORES, tree["scores"])
 
-    # All up to here has been judged already.
+    # The old monitor has judged all this already, so catch up before the alerts are added.
     ingest.follow_rules(store)
     store.progress.checked.new_rows = decode_count(tree["clock"]["unchecked"])
     store.new_losses.clear()
@@ -135,7 +135,7 @@ def _take_closed_ids(store: Store, saved: Tree, waiting: set[str]) -> None:
 def _waiting_events(store: Store, tree: Tree) -> list[Record]:
     """Give the events that waited for a partner, and then those that waited for their times.
 
-    The saved counts leave the latter out, so they are counted here.
+    The latter are saved as "held". The saved counts leave them out, so they are counted here.
     """
     counts = store.progress.counts
     events = _events_in(store, tree["waiting"])
@@ -181,7 +181,10 @@ def _take_events(store: Store, events: list[Record]) -> None:
 
 
 def _events_in(store: Store, saved: Tree) -> list[Record]:
-    """Give the saved entries' predictions and labels as events, in the order that they came."""
+    """Give the saved entries' predictions and labels as events, in the order that they came.
+
+    An entry is one id, with a prediction, a label or both. A missing score is NaN or None.
+    """
     codec = store.codec
     is_predicted: Any
     if codec.is_matrix:
@@ -245,10 +248,10 @@ def _predictions_in(
         groups = key_array([decode_key(key) for key in objects(saved["groups"])[is_predicted]])
     hashes = None
     if codec.is_comparison:
-        by_number = dict(enumerate(CLUSTERINGS))  # in which a negative number is an error
+        by_number = dict(enumerate(CLUSTERINGS))  # unlike a tuple, it refuses a negative number
         for number in np.unique(saved["clusterings"][is_predicted]).tolist():
             window_changes.settle_facts(store, {"clusterings": by_number[number]})
-        if store.fact("clusterings") != CLUSTERINGS[0]:
+        if store.fact("clusterings") != NO_CLUSTERS:
             hashes = saved["hashes"][is_predicted]
     numbers, keys = codec.pack_predictions(scores[is_predicted], weights, groups, hashes)
     return list(zip(numbers.tolist(), keys.tolist(), strict=True))

@@ -1,7 +1,8 @@
 """When a monitor's alerts are checked. Whichever process commits an event checks all of them.
 
 A time window is checked at each pane that its span passes, and a sliding window after each tenth of
-its rows. The alerts' changes wait in the store, for a process that has their callbacks.
+its rows. A "silence" is the time since the last label. The alerts' changes wait in the store until
+a process that has their callbacks "announces" them, by calling those.
 """
 
 from __future__ import annotations
@@ -24,7 +25,8 @@ from streamauc._monitor.store.contents import Store
 from streamauc._monitor.store.span import Span
 from streamauc._windows.sliding.window import SlidingWindow
 
-#: A sliding window is checked this many times in its length. So is any span that late rows fill.
+#: A sliding window is checked this many times in its length. A span is judged again once one in
+#: this many of its rows has come since its last check.
 _CHECKS_PER_WINDOW = 10
 #: While no process that was given their alerts is running, only so many changes wait for one.
 _MOST_UNANNOUNCED = 10_000
@@ -140,7 +142,8 @@ def _check_again(store: Store) -> None:
     if span.is_provisional:
         return
     after = _states_after_span(store, span.end, now)
-    # The span can draw back to wait for slow labels. Its older rows cannot end a later incident.
+    # The span can move back to wait for slow labels. An alert that fired on newer rows must not
+    # recover on those older ones.
     has_drawn_back = checked.rows_pane is not None and span.end < checked.rows_pane
     has_recovered = any(event.state != FIRING for event in after.unannounced)
     if not (has_drawn_back and has_recovered):
@@ -148,7 +151,10 @@ def _check_again(store: Store) -> None:
 
 
 def _panes_to_judge(store: Store, total: str, checked: int | None, last: int) -> list[int]:
-    """List the panes after `checked` at which the span has rows, or has just lost its last."""
+    """List the panes after `checked`, up to `last`, at which the span has rows or has just emptied.
+
+    `total` names the field of `PaneTotals` that counts those rows.
+    """
     length = store.setup.panes_in("span")
     first = MIN_TIME if checked is None else checked + 1
     panes: list[int] = []

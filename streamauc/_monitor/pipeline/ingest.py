@@ -32,6 +32,7 @@ from streamauc._monitor.pipeline import alert_checks, retention, slow_labels, wi
 from streamauc._monitor.store.contents import Store
 from streamauc._monitor.store.span import follows_labels
 
+#: About how many pauses are remembered. `join.Timeout` says what a pause is.
 _MOST_PAUSES = 1000
 
 
@@ -101,7 +102,7 @@ def follow_rules(store: Store) -> None:
 
 
 def finish_commit(store: Store) -> None:
-    """Note the losses and delete what is old, which go by all the events of a commit together."""
+    """Note the losses, and delete what is old. Call this once, after all the events of a commit."""
     progress = store.progress
     if store.new_losses:
         progress.losses.add(store.new_losses, progress.housekeeping.index.records)
@@ -222,7 +223,7 @@ def _believe_what_is_harmless(store: Store) -> int:
     reached = max(progress.clock.skewed - still_ahead, 0)
     progress.clock.skewed -= reached
     progress.clock.time = newest * step
-    progress.checked.last_label += newest * step - now  # as no label was to be had meanwhile
+    progress.checked.last_label += newest * step - now  # the skipped time is no silence
     return reached
 
 
@@ -277,6 +278,7 @@ def join_events(store: Store, events: Records, clock_times: Ints, losses: Counte
     places = np.minimum(events.arrival.searchsorted(new_rows.joined), len(events) - 1)
     joined_at = clock_times[places]
     if setup.is_timed and setup.timeout_label is None:
+        # For each event, count the predictions up to it, with those of all earlier commits.
         predictions_so_far = events.has(PREDICTED).cumsum()
         predictions_so_far += store.progress.counts.predictions - predictions_so_far[-1]
         slow_labels.note_lags(store, new_rows, joined_at, predictions_so_far[places])
@@ -317,8 +319,9 @@ def _follow_clock(
 def _oldest_waiting(store: Store) -> int:
     """Give the earliest time of an event that has not timed out.
 
-    Once the input has ended, the labels of earlier pauses are in, so those pauses count too.
-    Otherwise a `timeout_label` would hardly ever come due in a program that runs now and then.
+    A pause does not count towards the timeout, so a `timeout_label` would hardly ever come due in a
+    program that runs now and then. But once the input has ended, the labels of earlier pauses have
+    come. So with a `timeout_label`, those pauses do count.
     """
     progress = store.progress
     assert progress.clock.time is not None

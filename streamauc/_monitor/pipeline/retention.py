@@ -23,14 +23,14 @@ from streamauc._monitor.store.span import Span, follows_labels
 
 #: Evicting aims at this share of the limit, so that it need not be done at each commit.
 _TARGET = 0.9
-#: It reads about this many records at a time.
+#: Evicting reads about this many records at a time.
 _MOST_AT_ONCE = 100_000
 
 #: Deleting needs the evidence of this many predictions.
 _LEAST_EVIDENCE = 1000
 #: Past the wall clock it needs more, as the times are those of a simulation or else wrong.
 _LEAST_IN_FUTURE = 100_000
-#: The clock must also run on for one such part of `label_timeout`, which by default is a day. The
+#: The clock must also run on for `label_timeout` divided by this, which by default is a day. The
 #: machine's own clock may be wrong, and that leaves time to put it right.
 _PARTS_OF_TIMEOUT = 30
 
@@ -96,7 +96,7 @@ def _regrow_sample(store: Store, now: int, new_predictions: int) -> None:
 
 
 def _evict(store: Store, records: Records) -> int:
-    """Remove those of these records that are still open, and return how many had predictions."""
+    """Remove those of these records that may yet change, and return how many had predictions."""
     step = store.setup.step
     oldest = store.progress.oldest_waiting
     is_evicted = (records.time >= oldest) & ~records.has(LATE) & ~records.has(FINISHED)
@@ -144,7 +144,7 @@ def delete_what_is_old(store: Store) -> None:
     first_kept = oldest_pane if span is None else _first_pane_needed(store)
 
     to_delete = sum(timed_out.values()) + store.panes.rows_without_records(first_kept)
-    if 2 * evidence.predictions < to_delete:
+    if 2 * evidence.predictions < to_delete:  # each new prediction lets two old records or rows go
         return
 
     for pane in timed_out:
@@ -175,7 +175,7 @@ def _has_least_evidence(store: Store) -> bool:
 
 
 def _delete_records(store: Store, pane: int, *, keeps_counts: bool) -> None:
-    """Delete a pane's records. If its counts are to stay, they become part of its base first."""
+    """Delete a pane's records. Counts that are to stay first move to the layer `BASE`."""
     step = store.setup.step
     if keeps_counts:
         store.counts.seal(pane)

@@ -1,7 +1,8 @@
 """Decides what each new label tells of how long labels take.
 
-The lags that it accepts go to `events/lags.py`. Those of a backfill, and of a host with a wrong
-clock, are left out.
+A "lag" is how long a label took. Those that it accepts go to `events/lags.py`. It leaves out those
+of a host with a wrong clock, and of a "backfill": labels that were missed, and are sent later.
+A label is "overtaken" if that of a newer prediction has come before it.
 """
 
 import itertools
@@ -18,11 +19,13 @@ from streamauc._monitor.store.contents import Store
 #: A backfill brings at least so many labels at once, to a stretch of at least so many predictions.
 _LEAST_LABELS = 20
 _LEAST_PREDICTIONS = 100
-_MOST_BACKFILLS = 100
-#: Such a stretch had under this part of the usual labels, and lacked more than chance explains.
+#: Each pane of such a stretch had under this share of the usual labels. Together they lacked more
+#: than this many standard errors of a Poisson count.
 _SHORT = 0.9
 _STANDARD_ERRORS = 3
-#: Lags are remembered for at least one such part of `label_timeout`, which by default is a day.
+#: How many of the newest such stretches are remembered.
+_MOST_BACKFILLS = 100
+#: Lags are remembered for at least `label_timeout` divided by this, which by default is a day.
 _PARTS_OF_TIMEOUT = 30
 
 
@@ -42,7 +45,7 @@ def note_lags(store: Store, rows: Records, joined_at: Ints, predictions_before: 
     until_pane_end = step - rows.time % step
     lags = np.where(lags > 0, np.maximum(lags - until_pane_end, WITHIN_PANE), 0)
 
-    # A stray's clock is probably wrong, and so would its lag be.
+    # A prediction stamped well behind the rest probably has a wrong time, and so a wrong lag.
     is_counted = ~rows.has(STRAY) & ~_are_backfilled(store, rows.time // step, is_overtaken)
     classes = store.codec.lag_classes(rows.label[is_counted])
     period = max(store.setup.window["span"], store.rules.label_timeout // _PARTS_OF_TIMEOUT)
@@ -52,8 +55,9 @@ def note_lags(store: Store, rows: Records, joined_at: Ints, predictions_before: 
 def _are_backfilled(store: Store, panes: Ints, is_overtaken: Bools) -> Bools:
     """Find the labels of a file that was missed or cut short.
 
-    Waiting as long for every pane would blind the alerts. Where labels are slow, an old pane has
-    no smaller a share of them than the newer ones. A backfill comes to panes that have less.
+    If their lags counted, every pane would wait that long, and so would the alerts. Where labels
+    are merely slow, an old pane has at least the share of them that the newer panes have. A
+    backfill comes to panes that have less.
     """
     if not is_overtaken.any():
         return is_overtaken

@@ -1,4 +1,7 @@
-"""Changes that come through the window and not as events: rows without records, and new pins."""
+"""Changes that come through the window and not as events: rows without records, and new pins.
+
+Counts without records are the store's "base". `Progress.facts` says what a "fact" is.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +27,7 @@ from streamauc._windows.sliding.window import SlidingWindow
 from streamauc._windows.timed.state import Panes
 from streamauc._windows.timed.window import CannotPinError
 
-#: The facts of which a store keeps only an example. Later keys must be of its sort.
+#: The facts of which a store keeps only an example. Later keys need only be of the same type.
 _EXAMPLES = ("groups", "classes")
 
 
@@ -69,7 +72,7 @@ def _add_panes(store: Store, window: Panes) -> None:
 def _note_keys_of(store: Store, settings: Settings, pane: int, state: State) -> None:
     """Note the groups, classes and other keys that a pane's counts have."""
     names = list(settings.key_limits)
-    if settings.get("softmax", False) is None:
+    if settings.get("softmax", False) is None:  # a multiclass kind that checks its scores' scale
         names.append("scales")
     for what in names:
         keys = state.distinct(what).tolist()
@@ -80,7 +83,7 @@ def _note_keys_of(store: Store, settings: Settings, pane: int, state: State) -> 
 
 
 def change_through_window(store: Store, window: Any, newest_before: int | None) -> None:
-    """Take what a call has done to an empty window that stood where the store's does."""
+    """Add what a call has done to an empty window, whose newest pane was `newest_before`."""
     add_window(store, window)
     newest = window._state().newest if store.setup.is_timed else None
     if newest is not None and newest != newest_before:

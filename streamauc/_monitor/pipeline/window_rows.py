@@ -39,7 +39,7 @@ def add_scores(store: Store, predictions: Records) -> None:
 
 def _add_to_panes(store: Store, records: Records) -> None:
     """Add new rows to a time window, and count those that fall in a span already judged."""
-    is_stored = records.id != ""
+    is_stored = records.id != ""  # a row without an id has no record, so it goes to the base layer
     for pane, rows in store.rows_by_pane(records[is_stored]):
         store.counts.add_rows(JOINED, pane, rows)
     for pane, rows in store.rows_by_pane(records[~is_stored]):

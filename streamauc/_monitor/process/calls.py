@@ -31,7 +31,7 @@ from streamauc._monitor.process.client import BufferEntry, EventBatch, StoreClie
 from streamauc._monitor.store.settings import Setup
 from streamauc._sketch.key_arrays import key_type
 
-#: Without a `max_skew`, a time may always be this far in the future.
+#: Without a `max_skew`, a time may leap into the future by `label_timeout`, or at least by this.
 _LEAST_LEAP = 600 * times.SECOND
 
 
@@ -39,7 +39,8 @@ class CheckedCall(NamedTuple):
     """The events of one call."""
 
     entry: BufferEntry
-    #: How many they are, the newest of their times, and whether any is a label.
+    #: How many they are, the newest of their times, and whether any is a label. The time is 0 for
+    #: labels that have none. `Dispatcher` decides by these when to commit.
     events: int
     time: int
     has_label: bool
@@ -48,13 +49,15 @@ class CheckedCall(NamedTuple):
 class CallChecker:
     """Checks each of the monitor's logging calls, and gives a `CheckedCall` for the buffer.
 
-    The methods for single events run very often, so each builds its entry in place.
+    The methods for single events run very often, so each writes its entry as a plain tuple: the
+    fields of `Record` in their order, and then the wall clock's time. `ingest` sets the arrival.
     """
 
     def __init__(self, client: StoreClient, setup: Setup, labels: BinaryLabels) -> None:
         self._client = client
         self._setup = setup
         self._codec = setup.codec
+        #: What earlier calls have settled for later ones, such as the negative label.
         self._context = BatchContext(labels)
         #: Without a `max_skew`, the newest time that has been let through.
         self._newest: int | None = None
@@ -180,7 +183,7 @@ class CallChecker:
         self._newest = rising[-1]
 
     def _find_keys(self, what: str, _: int | None) -> Array:
-        """Ask the store for its groups or its classes, since their number has a limit."""
+        """The `FindKeys` of the checks. It ignores the pane, as the store knows its own span."""
         return self._client.read(lambda store: store.known_keys(what))
 
     def _accept(self, context: BatchContext) -> None:

@@ -52,19 +52,21 @@ class StoreClient:
         self.database = Database(path)
         #: Lists of entries, each of which must commit whole. Any thread may append one.
         self.buffer = deque[list[BufferEntry]]()
-        #: The alerts that this process announces, without their callbacks.
+        #: The alerts that this process announces, without callbacks. `Dispatcher` sets them.
         self.alerts: tuple[Alert, ...] = ()
         #: Their changes that have been committed, and that this process has yet to announce.
         self.unannounced = deque[AlertEvent]()
-        #: A table whose bounds an alert has found wide, until that has been warned of.
+        #: A table whose AUC bounds an alert has found too far apart, until `Dispatcher` warns.
         self.crowded: Table | None = None
         #: What the store was like after the last transaction.
         self.status = StoreStatus()
-        #: What this process's events have settled, such as the negative label.
+        #: What this process's events have settled, such as the negative label. `CallChecker` adds
+        #: to it.
         self.facts: dict[str, Any] = {}
         #: Whether the last try to commit the buffer has failed.
         self.is_stuck = False
         self.is_closed = False
+        #: The store as the last transaction left it, or None if that failed.
         self._store: Store | None = None
         self._running_since = times.now()
         self._worker = Worker()

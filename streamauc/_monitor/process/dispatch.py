@@ -24,7 +24,7 @@ from streamauc._warnings import EvictionWarning, warn
 
 _Result = TypeVar("_Result")
 
-#: The seconds after which a timer commits the events that no call has.
+#: The seconds after which a timer commits the buffer, if no call has done so.
 COMMIT_AFTER = 0.5
 #: A problem is not warned of until it has cost about this many events.
 _FEW = 10
@@ -42,7 +42,8 @@ class _Transaction(threading.local):
 class Dispatcher:
     """Stands between a monitor and its `StoreClient`, on the callers' threads.
 
-    The worker must not warn or call a callback, so that is done here, after each transaction.
+    The worker must not warn or call a callback, so that is done here, after each transaction. To
+    "announce" is to call the alerts' callbacks, and to "notify" is to do that and warn too.
     """
 
     def __init__(self, client: StoreClient) -> None:
@@ -56,8 +57,9 @@ class Dispatcher:
         self._transaction = _Transaction()
         #: How many events have been logged since the last commit.
         self._buffered = 0
-        #: How many events a commit needs before a time calls for it. It grows while the clock
-        #: stays put, so that a host which is ahead does not have each of its events committed.
+        #: An event past `due_at_time` causes a commit only once this many are in the buffer. It
+        #: doubles while such commits leave that time unchanged, so that a host whose clock is
+        #: ahead does not cause one with each event.
         self._least_for_time = 1
         self.make_locks()
 
@@ -111,7 +113,7 @@ class Dispatcher:
             self._buffer([call.entry for call in calls], together, is_batch=False)
 
     def _buffer(self, entries: list[BufferEntry], call: CheckedCall, *, is_batch: bool) -> None:
-        """Buffer entries, and commit if that is due. `call` sums them up."""
+        """Buffer entries, and commit if that is due. `call` sums them up; its `entry` is unused."""
         client = self.client
         if client.is_stuck or client.is_closed:
             client.commit()  # which raises, so that events do not pile up in memory

@@ -16,9 +16,10 @@ from streamauc._monitor.store.contents import Store
 #: The most events that wait in memory, and about the most bytes of their scores.
 _MOST_BUFFERED = 1 << 17
 _MOST_BYTES = 32 << 20
-#: With alerts, a batch is committed at once unless the store is over this many times as large.
+#: With alerts, a batch is committed at once, unless the store has over this many records for each
+#: event in the buffer.
 _CHEAP_COMMIT = 50
-#: However many ids wait, one such part of `max_pending` may be in the buffer.
+#: However many ids wait, the buffer may hold `max_pending` divided by this.
 _PARTS_OF_LIMIT = 10
 
 
@@ -37,7 +38,7 @@ class StoreStatus(NamedTuple):
     problems: tuple[Problem, ...] = ()
     #: Whether any prediction has come.
     has_predictions: bool = False
-    #: Without a `max_skew`, how far an event may leap into the future.
+    #: How far an event may leap into the future, or None if there is a `max_skew`.
     most_leap: int | None = None
     #: The clock's time, once it has started.
     now: int | None = None

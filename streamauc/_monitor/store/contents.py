@@ -2,6 +2,9 @@
 
 The window, the counts and the panes' totals are summaries of the records. `apply` keeps them so.
 Every method must be called inside a transaction of the store.
+
+The "small values" are the settings, the progress, the alerts and the position. Each is a blob in
+the table `state`. `Progress.facts` says what a "fact" is.
 """
 
 from __future__ import annotations
@@ -64,7 +67,7 @@ class Store:
     """
 
     def __init__(self, database: Database, setup: Setup, generation: str | None = None) -> None:
-        """Start with the values of an empty store. Only a stored `generation` need be given."""
+        """Start with the values of an empty store. Pass `generation` only for a stored one."""
         self.database = database
         self.rules = Rules()
         self.progress = Progress()
@@ -78,11 +81,12 @@ class Store:
         self.panes = PaneTable(database)
 
         # The rest is not stored.
-        #: When this process opened the store.
+        #: When this process opened the store. `StoreClient` sets it at each transaction.
         self.running_since = MIN_TIME
-        #: The events and the losses of the commit under way.
+        #: The events and the losses of the commit under way. `ingest` fills and empties it.
         self.new_losses = Counter[str]()
-        #: A table whose bounds an alert has found wide.
+        #: A table whose AUC bounds an alert has found too far apart. `StoreClient` takes it away,
+        #: so that the caller can be warned.
         self.crowded: Table | None = None
         #: The small values as they were last read or written, by which a change is noticed.
         self._entries: dict[str, bytes] = {}
@@ -93,7 +97,7 @@ class Store:
 
     @classmethod
     def read(cls, database: Database, known: Store | None) -> Store:
-        """Load the small values. What is still good of the `known` ones is not decoded again."""
+        """Load the small values. `known` is the last transaction's store, to reuse if possible."""
         entries = dict(database.read("select name, value from state where name != 'setup'"))
         with container.refusing_damage():
             generation = _decoded(entries["generation"])["generation"]
@@ -123,6 +127,7 @@ class Store:
 
     def write(self) -> None:
         """Store those of the small values that have changed."""
+        # These keys are part of the saved format, so "news" and "holders" cannot be renamed.
         trees: dict[str, Tree] = {
             "generation": {"generation": self.generation},
             "progress": {
@@ -158,6 +163,7 @@ class Store:
         #: A sliding window as the alerts last saw it, and how far it has read `last_rows`.
         self.judged_window: SlidingWindow | None = None
         self.judged_bookmark = Bookmark()
+        # Only a time window has `counts`, and only a monitor with a reference has `scores`.
         if setup.is_timed:
             self.counts = PaneCounts(self.database, setup.window, (BASE, JOINED), self._recount)
         if setup.reference is not None:
@@ -217,6 +223,7 @@ class Store:
         first = end + 1 - self.setup.panes_in("span")
         newest = end + self.setup.panes_in("delay")
         counts = self.progress.counts
+        # The live rows are in the span or its delay. Older ones came late, or have aged out.
         live = self.panes.total("counted", first, newest + 1)
         older = counts.rows - self.panes.total("counted", first, MAX_TIME)
         late = min(counts.late_rows, older)
@@ -275,6 +282,7 @@ class Store:
     def count_only(self, records: Records) -> Records:
         """Count whole rows that have no id, and so need no records. Give those that count."""
         rows = self._count(records, sign=1)
+        # `_count` has taken them for stored records, so undo that one total.
         self.panes.add(records.time // self.setup.step, PaneTotals(records=1), sign=-1)
         return rows
 
@@ -319,7 +327,7 @@ class Store:
         counts = self.progress.counts
         is_young = records.time >= self.progress.oldest_waiting
         rows_wait = self.setup.timeout_label is not None
-        # One sort counts the records of each flags and age, with the age in the lowest bit.
+        # Count each distinct pair of flags and `is_young`, packed into one integer.
         keys, sizes = np.unique(records.flags << 1 | is_young, return_counts=True)
         for key, size in zip(keys.tolist(), sizes.tolist(), strict=True):
             counts.add(key >> 1, sign * size, is_young=bool(key & 1), rows_wait=rows_wait)

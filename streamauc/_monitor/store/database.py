@@ -18,15 +18,18 @@ from streamauc._format.container import SavedStateError
 _APPLICATION_ID = 0x53415543
 #: How many seconds to wait for another process to finish its commit.
 LOCK_WAIT = 120.0
-#: A store up to this size is checked whole when it is opened. A larger one is as it is read.
+#: A store of up to this many bytes is checked when opened. In a larger one, damage shows when read.
 _SMALL_STORE = 32 << 20
 #: The write-ahead log is cut back to this many bytes after a large transaction.
 _LOG_SIZE_LIMIT = 64 << 20
 #: The seconds to wait after each failed try to turn that log on.
 _RETRY_PAUSES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
-#: Rows are inserted in statements of these sizes. Before 3.32, one could have only 999 values.
+#: Each insert has one of these numbers of rows. Before SQLite 3.32, it could have only 999 values.
 _ROWS_AT_ONCE = (512, 32, 1) if sqlite3.sqlite_version_info >= (3, 32) else (64, 8, 1)
 
+#: This is part of the saved format. `state` belongs to `contents.py`, as does `known_keys`. The
+#: records and their ids are in `record_table.py`, `panes` in `pane_table.py`, `parts` in
+#: `pane_counts.py`, and `last_rows` in `last_rows.py`.
 _SCHEMA = """
 create table state (name text primary key, value blob) without rowid;
 create table records (
@@ -119,8 +122,8 @@ class Database:
         """Get ready for a fork.
 
         SQLite's locks do not survive one, so a durable store is closed until its next use. Two
-        processes must not write one private file, so a temporary store is left as it is for good,
-        and each process copies it when it next needs it.
+        processes must not write one temporary file, so that is never written again, and each
+        process makes its own copy when it next needs it.
         """
         if self.path is not None:
             self.close()
@@ -209,8 +212,8 @@ class Database:
     def write_rows(self, sql: str, columns: Sequence[list[Any]]) -> None:
         """Run a statement in which `{rows}` stands for a list of these columns' rows.
 
-        Python lets other threads run at each statement, and may then wait long for its turn. So
-        many rows go into each.
+        Each statement releases the GIL, and getting it back can take long. So many rows go into
+        each, which `executemany` would not do.
         """
         if not self._may_write:
             raise MustWriteError
@@ -250,9 +253,9 @@ def _check_is_store(connection: sqlite3.Connection) -> None:
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
-    """Turn on the log, with which readers and a writer do not wait for each other.
+    """Turn on the write-ahead log, with which readers and a writer do not wait for each other.
 
-    A commit then needs no sync either.
+    A commit then need not wait for the disk either.
     """
     # SQLite does not wait for its lock here, and several processes may make a store at once.
     for pause in _RETRY_PAUSES:
@@ -268,7 +271,11 @@ def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
 
 @contextlib.contextmanager
 def one_process_at_a_time(path: Path) -> Iterator[None]:
-    """Hold a lock beside `path`, which is for a job that only the first to come need do."""
+    """Hold a lock file beside `path`, and then delete it.
+
+    Deleting it could let two later processes in at once. So use this only for a job that the first
+    process does, and the others find done.
+    """
     lock = Path(f"{path}-lock")
     try:
         with contextlib.closing(

@@ -1,4 +1,8 @@
-"""The stored rows of a sliding window, in the order in which they were joined."""
+"""The stored rows of a sliding window, in the order in which they were joined.
+
+A row's `numbers` are two float64s: its score, and its weight or NaN. A window has None for that
+NaN. Rows of weight 0 never get here. A label is one character, "1" or "0".
+"""
 
 from __future__ import annotations
 
@@ -15,7 +19,10 @@ from streamauc._sketch.rows import Event
 
 
 class Bookmark(NamedTuple):
-    """How far a reader has come: the count of edits then, and the last row that it read."""
+    """How far a reader has come: the count of edits then, and the last row that it read.
+
+    An edit corrects or takes back rows. The default matches no count, so it reads all rows.
+    """
 
     edits: int = -1
     last_number: int = 0
@@ -36,7 +43,11 @@ class LastRows:
     def __init__(
         self, database: Database, size: int, state: Housekeeping, doubtful_from: int | None
     ) -> None:
-        """Rows from `doubtful_from` on may yet be taken back, so they push none out for good."""
+        """`state` is updated in place.
+
+        Rows from the time `doubtful_from` on may yet be taken back. So the older rows that they
+        push out of the window stay in the table, to return if that happens.
+        """
         self._database = database
         self._size = size
         self._state = state
@@ -71,6 +82,7 @@ class LastRows:
         """Give the rows that have come since a bookmark, or all of them if any was edited."""
         is_whole = bookmark.edits != self._state.last_rows_edits
         after = 0 if is_whole else bookmark.last_number
+        # Without "limit -1", which is no limit, SQLite may drop the order of a subquery.
         ((last, numbers, labels),) = self._database.read(
             "select max(number), group_concat(hex(numbers), ''), group_concat(label, '')"
             " from (select * from (select * from last_rows where number > ?"

@@ -25,9 +25,12 @@ from streamauc._sketch.key_arrays import factorized
 from streamauc._sketch.rows import Rows
 from streamauc._windows.timed.state import Panes
 
-# The layers of a pane: counts that have no records, counts of its records, and predictions' scores.
+# The layers of a pane. These names, and those of the forms, are part of the saved format.
+#: Counts that have no records: rows that came in the window or without an id, or are old.
 BASE = "base"
+#: Counts of the stored records, from which they can be counted again.
 JOINED = "joined"
+#: The scores of all predictions, to set beside a reference.
 SCORES = "scores"
 
 # The forms of a part. A stale one says that the pane's records must be counted again.
@@ -37,7 +40,8 @@ _STALE = "stale"
 
 #: Parts are merged once they are this many.
 _MOST_PARTS = 48
-#: They are also merged once their rows take this many bytes, and one such part of their states'.
+#: They are also merged once their rows take this many bytes, or if that is more, the bytes of
+#: their states divided by `_PARTS_OF_STATE`.
 _MOST_ROW_BYTES = 1 << 17
 _PARTS_OF_STATE = 4
 
@@ -68,6 +72,7 @@ class PaneCounts:
         self._empty = self._no_panes.empty
         self._window: Panes = self._no_panes
         self._loaded: dict[int, _LoadedPane] = {}
+        #: The highest number that any part had when `_window` was built.
         self._last_part = 0
 
     # Writing
@@ -116,7 +121,7 @@ class PaneCounts:
         self._database.write(f"delete from parts where pane < ? and {self._in_layers}", stop)
 
     def move_base_to(self, other: PaneCounts) -> None:
-        """Save the base again under the other's settings, and have the rest counted again."""
+        """Save the base again under the other's settings, and mark the joined counts as stale."""
         for pane, state in self.states(BASE):
             other._replace(BASE, pane, other._empty.merged([state]))
         sql = "select distinct pane from parts where layer = ?"
@@ -157,6 +162,7 @@ class PaneCounts:
             first_new,
             new_range.stop,
         )
+        # "not indexed" has SQLite seek the few new numbers, and not scan the index of all panes.
         changed = self._database.read(
             f"select distinct pane from parts not indexed where number > ? and {self._in_layers}",
             self._last_part,

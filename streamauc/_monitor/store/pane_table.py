@@ -18,7 +18,8 @@ from streamauc._sketch.key_arrays import factorized
 class PaneTotals(NamedTuple):
     """What to add to the panes' totals for some records.
 
-    Each field is one number for all of the records, or an array with one for each.
+    Each field is one number for all of the records, or an array with one for each. The fields are
+    columns of the table `panes`, and their names and order are part of the saved format.
     """
 
     #: The records that are stored.
@@ -46,7 +47,10 @@ class PaneTable:
         self._database = database
 
     def add(self, panes: Ints, totals: PaneTotals, *, sign: int = 1, arrival: int = 0) -> None:
-        """Add to the totals, or take from them. `arrival` is that of the newest event."""
+        """Add to the totals, or with a `sign` of -1 take from them. `panes` has each record's pane.
+
+        `arrival` is the newest event's number, by which `undisturbed` knows that a pane changed.
+        """
         if len(panes) == 0:
             return
         distinct, places = factorized(panes)

@@ -25,9 +25,10 @@ class IdSample:
 
     #: Predictions are kept if their id's hash is under this.
     cutoff: int = HASHES
-    #: The predictions that have come since it last moved.
+    #: The predictions that have come since the cutoff last moved.
     offered: int = 0
-    #: The lowest that it has been while the labels of evicted ids may still come, and until when.
+    #: The cutoff for labels. It stays at the lowest `cutoff` until this time, as the labels of
+    #: evicted predictions may still come.
     label_cutoff: int = HASHES
     label_cutoff_until: int = MIN_TIME
 
@@ -39,7 +40,7 @@ class AlertProgress:
     #: The last pane at which the span was judged, and the same for the newest scores.
     rows_pane: int | None = None
     scores_pane: int | None = None
-    #: The rows that have come into the window since, where no later check is sure to see them.
+    #: The rows since the last check. In a time window, only those in the span last judged count.
     new_rows: int = 0
     #: The clock's time when the last label came.
     last_label: int = 0
@@ -47,11 +48,12 @@ class AlertProgress:
 
 @dataclass
 class DeletionEvidence:
-    """What has happened since old events were last deleted."""
+    """What has happened since old events were last deleted. See `pipeline/retention.py`."""
 
+    #: The number of the last event before that deletion, and how many predictions have followed.
     first_arrival: int = 0
     predictions: int = 0
-    #: The lowest that the clock has been, and the span's last pane.
+    #: The lowest that the clock has been, and the lowest that the span's last pane has been.
     lowest_time: int = MAX_TIME
     lowest_pane: int = MAX_TIME
 
@@ -62,7 +64,7 @@ class Housekeeping:
 
     index: IndexState = field(default_factory=IndexState)
     evidence: DeletionEvidence = field(default_factory=DeletionEvidence)
-    #: A sliding window's rows, and how often any of them has been changed or taken back.
+    #: How many rows a sliding window's table has, and how often any was changed or taken back.
     last_rows: int = 0
     last_rows_edits: int = 0
 
@@ -82,7 +84,9 @@ class Progress:
     pauses: list[list[int]] = field(default_factory=list)
     #: The clock's time when the input last ended.
     input_ended: int = MIN_TIME
-    #: What the first events have settled for all: the negative label, an example of a group...
+    #: What the first events have settled for all later ones, each as a `key_text`: the
+    #: "negative_label", an example of the "groups" or the "classes", a comparison's sort of
+    #: "clusterings", and the "scales" of multiclass scores.
     facts: dict[str, str] = field(default_factory=dict)
     #: If the window came with rows, the pane before which its span may not end.
     earliest_end: int | None = None

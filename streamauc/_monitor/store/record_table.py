@@ -1,7 +1,7 @@
 """The stored records, in the order of their times, and the index that finds them by id.
 
 Random ids would make every commit rewrite pages all over one large index. So their hashes go into a
-small one, which is emptied into the large one a slice at a time.
+small one, `new_ids`, which is emptied into the large one, `old_ids`, a slice at a time.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ _SLICES = 32
 #: The small index may have an entry for one record in this many. A larger one costs more at each
 #: commit, and a smaller one more at each emptying.
 _RECORDS_PER_NEW_ENTRY = 30
-#: In a smaller store it may have one for half of the records, within these limits.
+#: If it is more, it may have one for every second record, but within these limits.
 _LEAST_NEW_ENTRIES = 1000
 _AMPLE_NEW_ENTRIES = 200_000
 #: About how many bytes a record takes beside its `numbers`.
@@ -45,7 +45,7 @@ _INDEXES = ("new_ids", "old_ids")
 
 
 def _gathering(name: str) -> str:
-    """Give the SQL that joins all the values of a column into one text."""
+    """Give the SQL that joins a column's values into one text. No text has a line feed (x'0a')."""
     if name in INTEGER_FIELDS:
         return f"group_concat({name})"
     if name == "numbers":
@@ -53,19 +53,23 @@ def _gathering(name: str) -> str:
     return f"group_concat({name}, x'0a')"
 
 
-#: Gives each column as one text, which Python takes far sooner than as many rows.
+#: Selects each column as one text, which Python reads far faster than a tuple for each record.
 _COLUMNS = "count(*), " + ", ".join(map(_gathering, Record._fields))
 
 
 @dataclass
 class IndexState:
-    """How many records there are, and how far the upkeep of their index has come."""
+    """How many records there are, and how far the upkeep of their index has come.
+
+    `RecordTable` updates it in place. The fields' names are keys in the saved format.
+    """
 
     records: int = 0
     #: The entries in the small index, and the slice of it that is emptied next.
     new_entries: int = 0
     next_slice: int = 0
-    #: Deleting leaves a record's entry behind. This many slices have yet to be swept of those.
+    #: `delete_between` leaves the records' entries behind. This many slices have yet to be swept
+    #: of those, which all lie before the time `deleted_before`.
     unswept: int = 0
     deleted_before: int = MIN_TIME
 
@@ -208,7 +212,7 @@ class RecordTable:
             if state.new_entries <= most:
                 return
             self._empty_next_slice()
-        state.new_entries = 0
+        state.new_entries = 0  # as every slice has been emptied
 
     def _empty_next_slice(self) -> None:
         """Move a slice of the small index to the large one, and sweep that slice there."""

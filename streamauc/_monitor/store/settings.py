@@ -31,7 +31,7 @@ _PANES_IN_TIMEOUT = 32
 
 @dataclass(frozen=True)
 class Rules:
-    """The settings that may change. Durations are in microseconds."""
+    """The settings that may change, saved under their names. Durations are in microseconds."""
 
     label_timeout: int = _THIRTY_DAYS
     max_pending: int = 100_000_000
@@ -69,9 +69,9 @@ class Setup:
     step: int
     timeout_label: Label | None = None
     relabel: bool = True
-    #: An accumulator of healthy rows, for the store's worker alone.
+    #: An accumulator of healthy rows. Any thread but the worker must use `copy_of_reference`.
     reference: Any = None
-    #: If the window came with rows, the checksum of its bytes.
+    #: If the window came with rows, the checksum of its bytes. A restart may pass that one again.
     seed: str | None = None
 
     @cached

@@ -1,6 +1,7 @@
 """Where the span of a monitor's time window ends.
 
-Quick labels are no fair sample, so by default it waits until its panes have their slow ones too.
+The labels that come quickly are no fair sample. So by default the span takes in a pane only once
+that is "ready": it has had time for its slow labels too, or has them all.
 """
 
 from typing import NamedTuple
