@@ -9,11 +9,13 @@ from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
+from streamauc._messages import TemplatedText
 from streamauc._metrics.curves import PrecisionRecallCurve, RocCurve
 from streamauc._sketch.table import Table
 
-#: The classes without a public name that are found inside results, and so in pickles.
+#: The private classes that are found inside results or errors, by their names in old pickles.
 _PRIVATE_CLASSES = {
+    "Message": TemplatedText,
     "PrecisionRecallCurve": PrecisionRecallCurve,
     "RocCurve": RocCurve,
     "Table": Table,
@@ -51,7 +53,7 @@ _OLD_MODULES = {
     "_live.timed": ["TimeWindow"],
     "_live.watch": ["AlertEvent"],
     "_loading": ["from_bytes", "load"],
-    "_messages": ["reword"],
+    "_messages": ["Message", "reword"],
     "_metrics.bounds": ["Bounds"],
     "_metrics.calibration": ["Calibration"],
     "_metrics.confusion": ["Confusion"],

@@ -15,7 +15,7 @@ _TAIL = 0.001
 _QUANTILES_PER_CLASS = 200
 #: Scores beyond this size are left off an axis, whose arithmetic could overflow on them.
 _HUGE = 1e300
-#: Crowding is measured in this many equal parts of an axis.
+#: An axis is cut into this many equal parts. Its crowding is the number of scores in the fullest.
 _PARTS_OF_AXIS = 10
 
 
@@ -59,7 +59,10 @@ SCALES = {
 
 
 def quantiles(all_buckets: Iterable[Any]) -> Floats:
-    """Return evenly spaced quantiles of each class of each `Buckets`, in one sorted array."""
+    """Return evenly spaced quantiles of each class of each `Buckets`, in one sorted array.
+
+    They stand in for the scores when an axis is chosen, so that a rare class counts as much.
+    """
     levels = np.linspace(_TAIL, 1 - _TAIL, _QUANTILES_PER_CLASS)
     found = [np.empty(0)]
     for lowest, _, negatives, positives in all_buckets:

@@ -21,12 +21,13 @@ Tree: TypeAlias = dict[str, Any]
 
 VERSION = 3
 
-#: The high bit and the line ends show up a transfer in text mode, as in PNG's signature.
+#: As in PNG's signature, a transfer in text mode would change these bytes, and so be noticed.
 _MAGIC = b"\x89SAUC\r\n\x1a"
 #: The magic bytes, the version, the header's size and the total size.
 _PREFIX = struct.Struct("<8sIIQ")
 PREFIX_SIZE = _PREFIX.size
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
+#: The only types that a saved array may have: float64, int64 and uint8. `encode` does not check.
 _ARRAY_TYPES = ("<f8", "<i8", "|u1")
 #: The header and each array are padded to a multiple of this many bytes.
 _ALIGNMENT = 8
@@ -53,7 +54,7 @@ def damaged(reason: str) -> SavedStateError:
 
 @contextlib.contextmanager
 def refusing_damage() -> Iterator[None]:
-    """Report any error in reading a tree as damage. A right checksum does not prove its values."""
+    """Report any error in reading a tree as damage. Values can be wrong despite the checksum."""
     try:
         yield
     except SavedStateError:
@@ -137,7 +138,7 @@ class ContainerPrefix(NamedTuple):
 
 
 def has_magic(prefix: bytes) -> bool:
-    """Say whether some first bytes, however few, are those of a container."""
+    """Say whether a saved state could start with these bytes. That is so of an empty file too."""
     return _MAGIC.startswith(prefix[: len(_MAGIC)])
 
 

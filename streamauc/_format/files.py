@@ -66,5 +66,5 @@ def is_saved_state(path: PathLike) -> bool:
 
 
 def _has_write_ahead_log(path: Path) -> bool:
-    """Say whether SQLite's log lies beside this file. It is there until the store is closed."""
+    """Say whether SQLite's "-wal" file lies beside this one. It stays until the store is closed."""
     return os.path.exists(f"{path}-wal")

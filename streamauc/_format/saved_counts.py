@@ -3,6 +3,8 @@
 A checksum shows that the bytes are as they were written, but not that the writer was right. So each
 `decode_*` checks every property that merging, the metrics and the C loops rely on. It raises a
 ValueError, which `container.refusing_damage` reports as damage.
+
+The keys of the dicts here are a part of the saved format, and must not be renamed.
 """
 
 from fractions import Fraction
@@ -18,7 +20,8 @@ from streamauc._sketch.cells import TOP_LEVEL, Grid
 from streamauc._sketch.class_pairs import ClassPairs
 from streamauc._sketch.table import ADAPTED, MAX_ROWS, Table
 
-#: The levels that a table can have, by its setting of `adaptive`.
+#: The levels that a table can have, by its setting of `adaptive`. Level 0 is exact, those up to
+#: `TOP_LEVEL` have ever coarser cells, and `ADAPTED` marks adaptive buckets.
 _LEVELS = {
     True: (0, ADAPTED),
     False: tuple(range(TOP_LEVEL + 1)),
@@ -68,7 +71,7 @@ def check_table(table: Table, grid: Grid) -> None:
     _check_order(table)
     check_counts(table.counts, len(table))
     if not table.weighted:
-        # A sum of int64 can wrap round to the right number, which a sum of floats shows up.
+        # A sum of int64 can overflow and still land on the right number. A sum of floats cannot.
         has_overflowed = table.counts.sum(dtype=float) > 2 * MAX_ROWS
         if has_overflowed or table.counts.sum() != table.rows:
             raise ValueError("the counts do not add up to the number of rows")
@@ -120,7 +123,7 @@ def _check_cells(table: Table, grid: Grid) -> None:
 
 
 def encode_squares(sums: Floats) -> Tree:
-    """Return the plain sums, and the scaled ones only if tiny weights have made them needed."""
+    """Save the plain sums, and the scaled ones (see `squares`) only if tiny weights need them."""
     plain, scaled = sums
     tree = {"squared_weights": plain}
     needed = np.where(plain < squares.MIN_PLAIN_SUM, scaled, 0.0)
@@ -163,7 +166,7 @@ def check_amounts(counts: Array, size: int, rows: int) -> None:
 
 def decode_pairs(tree: Tree, classes: int, rows: int) -> ClassPairs:
     """Return saved counts of (true, predicted) classes, for so many classes and rows."""
-    pairs = ClassPairs(**tree)
+    pairs = ClassPairs(**tree)  # So the names of its fields are a part of the format.
     check_amounts(pairs.counts, len(pairs.true), rows)
     for numbers in (pairs.true, pairs.predicted):
         is_well_formed = numbers.dtype == np.int64 and numbers.shape == pairs.counts.shape

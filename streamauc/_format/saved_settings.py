@@ -1,7 +1,7 @@
 """The saved form of settings, pins and labels, and of the keys of groups.
 
 The options themselves need no decoding here. They are passed to the kind's constructor, which
-checks them.
+checks them. The keys of the dicts here are a part of the saved format, and must not be renamed.
 """
 
 import datetime
@@ -36,11 +36,12 @@ def decode_labels(tree: Tree, settings: Settings) -> BinaryLabels:
     if "pos_label" not in settings.options:
         return settings.labels
     negative = as_label(tree["negative_label"], "negative_label")
+    # An error reads "the saved state is damaged: it has the label ...".
     return settings.labels.meeting(negative, "it")
 
 
 def _encode_pins(pins: Pins) -> Tree:
-    """Return the pins' part of a saved state. The two rarer sorts are left out when empty."""
+    """Return the pins' part of a saved state. `by_table` and `added` are left out if empty."""
     tree: Tree = {"thresholds": pins.thresholds, "automatic_pins": pins.automatic}
     if pins.by_table:
         tree["own_pins"] = [(encode_key(key), pins.by_table[key]) for key in sorted(pins.by_table)]
@@ -74,7 +75,7 @@ def decode_keys(saved: list[Any]) -> Array:
     """Return saved keys, which must be of one sort and in rising order."""
     keys = [key if type(key) in (int, str) else decode_key(key) for key in saved]
     is_one_sort = len(set(map(key_type, keys))) <= 1
-    # Among keys of one sort, if any is None then the first is.
+    # A bad key decodes as None. If all keys have one type, it is enough to look at the first.
     are_keys = is_one_sort and (not keys or keys[0] is not None)
     if not (are_keys and all(before < after for before, after in itertools.pairwise(keys))):
         raise ValueError("its keys are out of order")

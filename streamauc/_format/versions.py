@@ -60,7 +60,8 @@ def _from_2(tree: Tree) -> Tree:
         if tree.get(name) is not None:
             tree[name] = _from_2(tree[name])
     if "max_buckets" in tree and "adaptive" not in tree:
-        # A second pass was chosen for its bytes, which adaptive buckets would change.
+        # A state from `second_pass()`, known by its automatic pins, must keep its fixed cells. They
+        # give the same bytes in any order of rows, which adaptive buckets do not.
         is_second_pass = len(tree["automatic_pins"]) > 0 or bool(tree.get("own_pins"))
         tree["adaptive"] = False if is_second_pass else None
     if tree.get("kind") == "monitor" and "folds" in tree["waiting"]:
@@ -82,10 +83,11 @@ def _with_hashes(entries: Tree, folds: int) -> Tree:
     fold = entries.pop("folds")
     if fold.dtype != np.int64 or not ((fold >= 0) & (fold < folds)).all():
         raise ValueError("an entry has an impossible fold")
-    # The high half picks the fold. The least that picks this one is fold / folds, rounded up.
+    # A hash's high 32 bits pick its fold (see `hashing.folds_of`). The least that pick this one are
+    # ceil(fold * 2**32 / folds), and the two minus signs make the division round up.
     high_half = -(-(fold << 32) // folds)
     # Rows that came without clusters are independent, so each gets a low half of its own.
-    has_no_cluster = entries["clusterings"] == 0
+    has_no_cluster = entries["clusterings"] == 0  # In a saved state, 0 stands for "no clusters".
     row_hashes = hashes_of(np.arange(len(fold), dtype=np.int64))
     low_half = np.where(has_no_cluster, row_hashes % 2**32, 0)
     entries["hashes"] = (high_half << 32) | low_half

@@ -20,7 +20,7 @@ from streamauc._sketch.rows import Rows
 
 
 class BytesLabelError(TypeError, ValueError):
-    """The labels are bytes. scikit-learn raises a TypeError, but bad input here is a ValueError."""
+    """The labels are bytes. It is a TypeError as in scikit-learn, and a ValueError as ours are."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +33,9 @@ class Arguments:
     classes: list[Label]
     #: The scores as float32 or float64, of shape (rows,) or (rows, columns).
     scores: Array
-    #: The type that the scores came in.
+    #: The type that the scores came in, which `precision_recall_curve` gives its thresholds.
     score_type: np.dtype[Any]
+    #: None if no weights were given. Some may be 0, but not all.
     weights: Floats | None
 
     @property
@@ -43,7 +44,7 @@ class Arguments:
         return self.truth.ndim == 2
 
     def binary_rows(self, pos_label: Any) -> Rows:
-        """Return the rows of a binary task, but for those of weight 0.
+        """Return the rows of a binary task, leaving out those of weight 0.
 
         If `pos_label` is None, the labels must be 0/1 or -1/+1.
         """
@@ -59,7 +60,7 @@ class Arguments:
         return rows.take(self.weights.nonzero()[0])
 
     def matrix_rows(self, classes: list[Label]) -> Rows:
-        """Return the rows of a multilabel or multiclass task, but for those of weight 0.
+        """Return the rows of a multilabel or multiclass task, leaving out those of weight 0.
 
         For multiclass, `classes` has the class of each column of scores.
         """
@@ -151,7 +152,7 @@ def _classes(truth: Array) -> list[Label]:
     """Return the distinct labels, sorted. Refuse any value that is no label."""
     flat = truth.reshape(-1)
     if flat.dtype.kind in "biuf":
-        # Two labels are the usual case, and these passes are quicker than a lookup.
+        # A fast path for the usual case, in which every label is the least or the greatest.
         ends = np.unique([flat.min(), flat.max()])
         rows_at_ends = sum(np.count_nonzero(flat == end) for end in ends)
         if rows_at_ends == len(flat) and all(float(end).is_integer() for end in ends):

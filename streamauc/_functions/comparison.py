@@ -128,7 +128,7 @@ def _read_rows(y_true: Any, score_a: Any, score_b: Any, pos_label: Any) -> list[
 
 
 def _auc_and_placements(rows: Rows) -> tuple[float, Floats]:
-    """Return the AUC, and each row's placement. All are NaN without both classes."""
+    """Return the AUC, and each row's placement (see `delong`). All are NaN with one class."""
     table = tabulate(rows)
     area = auc(table).value
     placements = np.full(len(rows), math.nan)

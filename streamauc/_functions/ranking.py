@@ -1,7 +1,8 @@
 """scikit-learn's four ranking functions, with its arguments, results and conventions.
 
 Each counts its rows into an exact table, and applies the formula that the accumulators use. A task
-with several classes or labels is first split into problems of two classes.
+with several classes or labels is first split into problems of two classes. Its rows are called
+`matrix` here, since each has a score for every class or label.
 """
 
 import math

@@ -3,6 +3,9 @@
 A `Batch` wraps each argument in a `Column`, and checks that their shapes agree. `Batch.chunks`
 then reads a bounded number of rows at a time. Each kind of accumulator has a subclass, whose `read`
 says how its arguments make rows. `BinaryBatch` is the simplest one.
+
+A key is a group or a class in canonical form (see `keys`). A pane is one step of a time window, and
+its number is the time divided by that step.
 """
 
 from __future__ import annotations
@@ -37,7 +40,8 @@ class BatchContext(NamedTuple):
     labels: BinaryLabels
     #: In a time window, the number of the newest pane.
     newest: int | None = None
-    #: The keys met so far, under "groups" or "classes". Each is added when a batch first needs it.
+    #: The keys met so far, under "groups", "classes", "clusterings" (how a comparison's clusters
+    #: are given) or "scales" (see `scales`). Each entry is added when a batch first needs it.
     keys: Mapping[str, KnownKeys] = MappingProxyType({})
 
     def at(self, pane: int) -> BatchContext:
@@ -47,8 +51,8 @@ class BatchContext(NamedTuple):
         return self
 
 
-#: Takes "groups" or "classes", and the number of a pane or None. It returns the keys of that sort
-#: which the accumulator would still hold, once time had moved on to that pane.
+#: Takes a name from `BatchContext.keys`, and the number of a pane or None. It returns the keys that
+#: the accumulator would still hold under that name, once time had moved on to that pane.
 FindKeys = Callable[[str, int | None], Array]
 
 
@@ -69,20 +73,23 @@ class Batch(ABC):
 
     #: The number of rows in a chunk.
     step = CHUNK_ROWS
-    #: Whether arguments of any shape are flattened into one score a row.
+    #: Whether scores of any shape are flattened, with each value as a row. Only such a batch is
+    #: checked by `two_columns`.
     pools_scores = True
 
     truth: Column
-    #: If the scores are on an accelerator, the batch waits there.
+    #: If these are on an accelerator, the batch may be staged: left there unread for a while.
     scores: Column
-    #: The context after the chunks that have been read so far.
+    #: `chunks` sets this, and updates it as each chunk is read.
     context: BatchContext
-    #: The number of rows before the chunk that is being read, including those of earlier batches.
+    #: The number of rows before the chunk that is being read. An accumulator sets it to its own
+    #: count before calling `chunks`, which adds to it. A comparison numbers its rows by it.
     counted = 0
 
     def __init__(self, settings: Settings, rows: Shaped, sample_weight: Any) -> None:
         """Check the weights' shape against `rows`, an argument that has one value for each row."""
         self.settings = settings
+        #: This is kept only for its shape and name, which groups and times are checked against.
         self.rows = rows
         self._row_count = math.prod(rows.shape)
         self.weights: Column | None = None
@@ -93,6 +100,7 @@ class Batch(ABC):
         self.groups: list[Column] = []
         #: In a time window, a column with each row's time, or one time for all rows.
         self.times: Column | int | None = None
+        #: Whether the batch came without a timestamp, and so was given the time now.
         self._unstamped = False
 
     def by_group(self, settings: Settings, groups: Any) -> Batch:
@@ -291,7 +299,7 @@ class ScoreBatch(Batch):
 
     def __init__(self, settings: Settings, y_score: Any, sample_weight: Any = None) -> None:
         self.scores = Column(y_score, "y_score")
-        # A batch without labels is known by its `truth` being its `scores`.
+        # There are no labels. Other code finds that out by testing `truth is scores`.
         self.truth = self.scores
         super().__init__(settings, self.scores, sample_weight)
 
@@ -316,7 +324,10 @@ class PredictionBatch(Batch):
         super().__init__(settings, self.truth, sample_weight)
 
     def read(self, chunk: Chunk) -> Rows:
-        """Return the classes as numbers if they were listed beforehand, and otherwise as keys."""
+        """Return the true and the predicted classes.
+
+        If the setting `classes` lists them, each is its place in that list. Otherwise it is a key.
+        """
         true, weights = self.read_truth(chunk)
         predicted = chunk.read(self.scores)
         if self.settings["classes"] is not None:

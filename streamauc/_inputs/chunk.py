@@ -18,12 +18,16 @@ from streamauc._messages import InputError, say
 
 @dataclass(slots=True)
 class Chunk:
-    """A range of a batch's rows. To check a whole array at once, pass a plain `Chunk()`."""
+    """A range of a batch's rows. To check a whole array at once, pass a plain `Chunk()`.
+
+    `width` and `column` only help an error to name its place. Code that checks a matrix sets them
+    on a copy, as in `replace(chunk, width=3)`.
+    """
 
     #: The first row, and the most rows that there can be.
     start: int = 0
     size: int = CHUNK_ROWS
-    #: Whether the chunk is all of the batch.
+    #: Whether the chunk is all of the batch. If not, an error says "at least" before its count.
     whole: bool = True
     #: The rows that are left, counted from `start`. It is None until some are dropped.
     kept: Array | None = None
@@ -83,7 +87,7 @@ class Chunk:
             name: The argument that has the values.
             bad: A flag for each value being checked.
             what: What a bad value is, with `{s}` for the plural's ending: "negative value{s}".
-            remedy: What the user can do about it.
+            remedy: What the user can do about it. Like `what`, it is a template for `say`.
         """
         count = int(np.count_nonzero(bad))
         if count == 0:

@@ -38,7 +38,7 @@ class Column:
     shape: tuple[int, ...]
 
     def __init__(self, values: Any, name: str) -> None:
-        if hasattr(type(values), "device_mesh"):
+        if hasattr(type(values), "device_mesh"):  # This is PyTorch's distributed tensor.
             raise TypeError(
                 f"{name} is a DTensor; pass {name}.to_local() if each rank has rows of its own, "
                 f"and merge with all_reduce; or {name}.full_tensor() for all of them"
@@ -46,7 +46,8 @@ class Column:
         if type(values) is np.ndarray or not _is_read_lazily(values):
             array = _unwrap(values, name)
             self.shape = array.shape
-            # `reshape` would copy all of a strided array of several dimensions.
+            # `reshape` would copy all of a large array that is not contiguous. A slice of `flat`
+            # copies only the part that is read.
             if array.size > CHUNK_ROWS and array.squeeze().ndim > 1 and not array.flags["C"]:
                 self.flat = array.flat
             else:
@@ -137,7 +138,8 @@ def _from_sequence(values: list[Any] | tuple[Any, ...], name: str) -> Array:
     if values and _is_tensor(values[0]):
         values = [to_array(value, name) for value in values]
     try:
-        # NumPy would give every text the room of the longest, and spell numbers as text too.
+        # Text is kept as objects. NumPy would pad each string to the longest, and would turn any
+        # numbers among them into strings.
         dtype = object if _has_text(values) else None
         array = np.asarray(values, dtype)
     except ValueError as error:
@@ -157,7 +159,7 @@ def _has_text(values: list[Any] | tuple[Any, ...]) -> bool:
     types = set(map(type, values))
     if types and types <= {list, tuple}:
         if len(set(map(len, values))) > 1:
-            raise ValueError
+            raise ValueError  # `_from_sequence` gives it a message.
         return _has_text(list(itertools.chain.from_iterable(values)))
     return any(issubclass(value_type, str | bytes) for value_type in types)
 

@@ -24,9 +24,10 @@ _USUAL_LABEL_TYPES = {*_PYTHON_LABEL_TYPES, np.int64, np.bool_, np.float64}
 
 
 def usual_event(labels: BinaryLabels, label: Any, score: Any) -> tuple[float, bool, None] | None:
-    """Return an `Event` without a weight: the score, whether the row is positive, and None.
+    """Return a `rows.Event`: the score, whether the row is positive, and None for no weight.
 
-    This is a fast path. It returns None to leave the row to the full checks.
+    This is a fast path, for plain scalars with one of the two known labels. It returns None to
+    leave the row to the full checks.
     """
     if type(score) not in _USUAL_SCORE_TYPES or type(label) not in _USUAL_LABEL_TYPES:
         return None
@@ -50,7 +51,7 @@ def as_score(value: Any) -> float:
 
 
 def as_weight(value: Any) -> float | None:
-    """Check one weight, which may be None."""
+    """Check one weight. It may be None, for no weight, or 0, for a row to be left out."""
     if value is None:
         return None
     weights = as_weights(single(value, "sample_weight"), Chunk())

@@ -1,5 +1,8 @@
 """Hashes the keys of clusters, which decides the fold that a comparison puts each cluster in.
 
+A cluster is a set of rows that are not independent, such as one user's. A fold is one of the parts
+into which a comparison deals its rows for resampling.
+
 Saved states rely on both the hashes and the folds, so neither can ever change.
 """
 
@@ -26,6 +29,7 @@ def hashes_of(keys: Array) -> Ints:
 
 def folds_of(hashes: Ints, folds: int) -> Ints:
     """Return each hash's fold: a number from 0 to `folds - 1`."""
+    # This is floor(folds * high_half / 2**32), in integers.
     scaled: Array = hashes.view(np.uint64) >> _HALF_BITS
     scaled *= np.uint64(folds)
     scaled >>= _HALF_BITS
@@ -44,7 +48,7 @@ def _hashes_of_objects(keys: list[Any]) -> Ints:
     low_halves = np.fromiter((zlib.crc32(text[::-1]) for text in texts), np.int64, len(texts))
     if keys and type(keys[0]) is int:
         numbers = np.fromiter((key % 2**64 for key in keys), np.uint64, len(keys))
-        # An integer must get the same hash here as it gets in an array of int64.
+        # An integer must get the same hash here as in an array of int64, where no CRC is mixed in.
         fits_int64 = [-(1 << 63) <= key < 1 << 63 for key in keys]
         low_halves[fits_int64] = 0
     else:
@@ -54,7 +58,10 @@ def _hashes_of_objects(keys: list[Any]) -> Ints:
 
 
 def _mixed(numbers: Array) -> Ints:
-    """Apply SplitMix64's mix (Steele, Lea and Flood, 2014), which maps no two numbers to one."""
+    """Scramble 64-bit numbers, so that near ones get unrelated hashes, and no two get the same.
+
+    The constants are those of the generator SplitMix64, whose last shift is left out.
+    """
     mixed: Array = numbers.view(np.uint64) + np.uint64(1)
     mixed *= np.uint64(0x9E3779B97F4A7C15)
     shifted = np.empty_like(mixed)

@@ -1,5 +1,7 @@
 """Refuses a batch that would bring too many groups or classes, or keys of another sort.
 
+Keys are of one sort if they can be compared: all integers, all strings, and so on (see `keys`).
+
 To learn exactly which keys an accumulator holds, its buffer must be flushed, which is slow. So a
 `KnownKeys` is carried from batch to batch. It shows that most batches fit, and the accumulator is
 asked for its keys only when it cannot.
@@ -18,8 +20,8 @@ from streamauc._inputs.keys import MAX_CLASSES, OF_ANOTHER_SORT
 from streamauc._messages import InputError
 from streamauc._sketch.key_arrays import NO_KEYS, factorized, key_type
 
-#: The recent keys join the others when they outnumber this many square roots of the others' count.
-#: That balances the copying of the two arrays.
+#: `KnownKeys.recent` is merged into `keys` once len(recent) > this * sqrt(len(keys)). Each new key
+#: copies `recent`, and each merge copies `keys`. A square root keeps the sum of those costs low.
 _RECENT_KEYS_FACTOR = 4
 
 
@@ -27,7 +29,8 @@ class KeyLimit(NamedTuple):
     """The limit on the number of distinct keys."""
 
     most: int
-    #: With room for this many more keys, it is quicker to count rows than to look at their keys.
+    #: While there is room for this many more keys, a batch's keys are not looked up. Its rows are
+    #: only added to `KnownKeys.unread`, which is quicker.
     ample: int
     #: The end of the error message for one key too many.
     when_full: str
@@ -38,7 +41,8 @@ CLASS_LIMIT = KeyLimit(
     ample=MAX_CLASSES // 2,
     when_full=f"past the limit of {MAX_CLASSES:,} classes; check that it holds class labels",
 )
-#: All the rows of a comparison must give their clusters in one way.
+#: A clustering is the way that a comparison's rows give their clusters: as integers, as text, not
+#: at all, and so on. All its rows must have the same one.
 CLUSTERING_LIMIT = KeyLimit(
     most=1,
     ample=0,
@@ -117,7 +121,7 @@ def _admit_if_sure(
     rows = sum(map(len, columns.values()))
     if room >= max(limit.ample, unread + rows):
         return KnownKeys(keys, example, unread + rows, recent)
-    if unread:
+    if unread:  # Which keys are new cannot be told, since some earlier ones were not recorded.
         return None
 
     distinct, _ = factorized(np.concatenate(list(columns.values())))
@@ -141,6 +145,7 @@ def _too_many_keys(
     room = max(limit.most - len(existing), 0)
     index = int(new_key_indices[room])
 
+    # The columns are equally long, and were joined end to end.
     column, row = divmod(index, len(keys) // len(columns))
     text = "has {key!r:.60} {at}, " + limit.when_full
     return chunk.error(list(columns)[column], row, text, key=keys.item(index))

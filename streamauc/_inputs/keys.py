@@ -2,7 +2,8 @@
 
 A key is a value in its one canonical form, so that 1, 1.0 and True name the same group. A class's
 key is an int or a str. A group's key may also be a time, an interval or a tuple of keys. All keys
-of one accumulator must be of one sort, so that they can be put in order.
+of one accumulator must be of one sort, meaning that they have the same `key_type`, so that they can
+be put in order.
 """
 
 from __future__ import annotations
@@ -143,10 +144,11 @@ class Range:
 
     @property
     def sort(self) -> Any:
-        """What `sort_of` gives. Intervals of times cannot be compared with those of numbers."""
+        """What `key_type` returns. Intervals of times cannot be compared with those of numbers."""
         return Range, isinstance(self.left, datetime.datetime)
 
     def __eq__(self, other: object) -> bool:
+        # Any object with the same three attributes is equal, so that a pandas `Interval` is.
         return all(getattr(other, name, None) == value for name, value in vars(self).items())
 
     def __repr__(self) -> str:
@@ -255,7 +257,8 @@ def _is_list_of_columns(groups: Any, rows: Shaped, name: str) -> bool:
     if not shapes_match(first_shape, rows.shape) or shapes_match(whole_shape, rows.shape):
         return False
 
-    # A square could be read either way. Only the types of its containers can settle that.
+    # With n items of n values for n rows, the items could be keys or columns. A list of tuples is
+    # taken for keys, and a tuple of lists for columns. A list of lists, for one, could be either.
     unclear_types = (list, np.ndarray) if isinstance(groups, list) else (tuple,)
     if isinstance(first, unclear_types) and shapes_match((len(groups),), rows.shape):
         raise ValueError(
@@ -266,18 +269,18 @@ def _is_list_of_columns(groups: Any, rows: Shaped, name: str) -> bool:
     return not is_list_of_tuples
 
 
-def group_keys(columns: Sequence[Column], chunk: Chunk, rows: int) -> Array:
-    """Read the key of each row that is left of the chunk. `rows` is the number of them."""
+def group_keys(columns: Sequence[Column], chunk: Chunk, row_count: int) -> Array:
+    """Read the keys of the `row_count` rows that the chunk has not dropped."""
     parts = []
     for column in columns:
-        values = chunk.read(column) if column.shape else column.read(0)[:rows]
+        values = chunk.read(column) if column.shape else column.read(0)[:row_count]
         parts.append(_as_keys(values, column.name, chunk, canonical_group, _GROUP_WANTED))
     if len(parts) == 1:
         keys = parts[0]
     else:
         lists = [part.tolist() for part in parts]
         _, keys = interned(list(zip(*lists, strict=True)))
-    return keys if len(keys) == rows else keys.repeat(rows)
+    return keys if len(keys) == row_count else keys.repeat(row_count)
 
 
 # From an array of values to an array of keys
@@ -323,6 +326,7 @@ def _as_keys(
 
 def _refuse_rounded_floats(values: Array, name: str, chunk: Chunk) -> None:
     """Refuse floats so large that two integers may have been rounded to one of them."""
+    # The cap of 62 bits keeps a long double within int64.
     exact_bits = min(np.finfo(values.dtype).nmant + 1, 62)
     what = f"value{{s}} too large for {values.dtype} to tell from the next"
     chunk.refuse(name, np.abs(values) > 2.0**exact_bits, what, "pass integers or strings")
@@ -341,8 +345,12 @@ def _fit_int64(values: Array) -> bool:
 def _distinct_and_places(
     items: list[Any], distinct: list[Any], shared: Array
 ) -> tuple[list[Any], Array]:
-    """Take what `interned` gave for these items. Return the distinct ones, and each one's place."""
-    # Python takes the two 02:30s of the night when clocks go back for equal, so keep all apart.
+    """Return the distinct items, and each item's place among them.
+
+    `distinct` and `shared` come from `interned(items)`. In `shared`, equal items are one object.
+    """
+    # When clocks go back, 02:30 comes twice, and Python calls those two times equal. So if there
+    # are times with zones, every item is treated as distinct.
     if any(map(_has_zone, distinct)):
         return items, np.arange(len(items))
     place_by_id = {id(item): place for place, item in enumerate(distinct)}

@@ -25,7 +25,7 @@ Label: TypeAlias = int | str
 #: What users may give as `ignore_label`.
 IgnoreLabel: TypeAlias = float | str | Iterable[float | str] | None
 
-#: The kernel reads labels whose size is under this.
+#: The fast path, `kernel.read_batch`, is used only for labels whose absolute value is under this.
 _SMALL_LABEL = 128
 
 
@@ -166,7 +166,10 @@ class BinaryLabels:
         raise self._bad_label(values[first_unknown], first_unknown, chunk)
 
     def meeting(self, label: Label | None, source: str) -> BinaryLabels:
-        """Accept `label` as the negative one, or raise an error that says `source` has it."""
+        """Return these labels with `label` as the negative one. None changes nothing.
+
+        If it cannot be the negative one, raise an error that starts with the words in `source`.
+        """
         if label is None or label == self.negative:
             return self
         if self.negative is None and self._could_be_negative(label):

@@ -24,7 +24,7 @@ MAX_WEIGHT = 1e100
 def as_scores(values: Array, chunk: Chunk, name: str = "y_score") -> Array:
     """Return the values as float32 or float64, and refuse any NaN. Infinite scores are fine."""
     scores = _as_floats(values, name, chunk)
-    # `argmin` points at a NaN if there is one, and needs no temporary array.
+    # This is `np.isnan(scores).any()` without a temporary array: `argmin` points at any NaN.
     if len(scores) and math.isnan(scores.item(scores.argmin())):
         remedy = "drop those rows or fix the model's output"
         chunk.refuse(name, np.isnan(scores), "NaN or null value{s}", remedy)
@@ -61,7 +61,7 @@ def _as_floats(values: Array, name: str, chunk: Chunk) -> Array:
     dtype = values.dtype
     if dtype == np.float32 or dtype == np.float64:
         return values
-    if dtype.kind in "biuf" and dtype.itemsize <= 2:
+    if dtype.kind in "biuf" and dtype.itemsize <= 2:  # float32 holds all such values exactly.
         return values.astype(np.float32)
 
     if dtype.kind in "iu":

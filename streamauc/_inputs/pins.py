@@ -34,7 +34,10 @@ def as_pins(values: Any) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Pins:
-    """An accumulator's pins, by where they came from. Each array is in rising order."""
+    """An accumulator's pins, by where they came from. Each array is in rising order.
+
+    `second_pass` is the accumulators' method that chooses pins for counting the same rows again.
+    """
 
     #: Those that the user gave to the constructor.
     thresholds: Floats = field(default_factory=lambda: np.empty(0))
@@ -42,7 +45,8 @@ class Pins:
     automatic: Floats = field(default_factory=lambda: np.empty(0))
     #: Those that `second_pass` chose for one table of several, by its number or its group's key.
     by_table: Mapping[Any, Floats] = field(default_factory=dict)
-    #: Those that the user added later, with `TimeWindow.pin`. A merge keeps them only if it can.
+    #: Those that the user added later, with `TimeWindow.pin`. A merge drops any of them at which
+    #: some part's buckets can no longer be cut.
     added: Floats = field(default_factory=lambda: np.empty(0))
 
     @property

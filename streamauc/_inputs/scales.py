@@ -2,7 +2,8 @@
 
 A column of probabilities, or of their logs, ranks the rows as the model means it to. A column of
 logits does not, so logits are refused. A mix of probabilities and logs is refused too, since every
-log would rank below every probability. Which of the two a stream has is called its scale.
+log would rank below every probability. Which of the two a stream has is called its scale. In this
+module, "logs" always means log-probabilities.
 """
 
 import math
@@ -21,7 +22,8 @@ LOG_PROBABILITIES = "log-probabilities"
 
 #: The most by which bfloat16 rounds a value, as a share of that value.
 _BFLOAT16_ERROR = 1 / 256
-#: A row of log-probabilities has one of log(1/2) or less. That is under this, even when rounded.
+#: Each row has a probability of 1/2 or less, whose log is -0.69 or less. So log-probabilities
+#: always include a score under this, and probabilities never do.
 _SURELY_A_LOG = -0.5
 
 _REMEDY_FOR_LOGITS = (
@@ -69,7 +71,7 @@ def scale_in(columns: Iterable[Table]) -> str | None:
 
 
 def check_same_scale(parts: Iterable[Array]) -> None:
-    """Refuse a merge whose parts have both scales. Each part is an array of those that it has."""
+    """Refuse a merge whose parts have both scales. Each part is an array of its scales' names."""
     scales = set()
     for part in parts:
         scales.update(part.tolist())
@@ -87,4 +89,6 @@ def are_logs(scores: Array) -> Bools:
 
 def log_tolerance(width: int) -> float:
     """Return how far from 1 a row's exponentials may sum, once bfloat16 has rounded their logs."""
+    # Rounding moves each probability p by up to p * |log p| * _BFLOAT16_ERROR. The sum of
+    # p * |log p| is the row's entropy, which is at most log(width).
     return ROUNDING + math.log(width) * _BFLOAT16_ERROR

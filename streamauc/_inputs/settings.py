@@ -3,7 +3,7 @@
 Settings nest as accumulators do. For `TimeWindow(of=GroupedAccumulator())`, the window's settings
 hold those of the groups in `of`, and those hold the settings of a binary accumulator. The innermost
 settings have the buckets' budget, the pins and the labels. Looking an option up searches inwards,
-so `settings["max_buckets"]` works at any depth.
+so `settings["max_buckets"]` works at any depth. The accumulator given as `of` is called a template.
 
 `Settings.merged` decides whether accumulators can be merged, and which settings the result has.
 """
@@ -62,6 +62,7 @@ class Settings:
     #: The kind's name in the saved format, such as "binary".
     kind: str
     #: The constructor's arguments as plain values, by name. `thresholds` and `of` are not here.
+    #: They are saved under these names, so to rename one is to change the format.
     options: Mapping[str, Any]
     #: The pins, or None for a kind that takes no `thresholds`.
     pins: Pins | None = None
@@ -140,10 +141,11 @@ class Settings:
         limits = {}
         if self.get("max_groups"):
             limits["groups"] = group_limit(self["max_groups"])
-        # A confusion matrix with `classes=None` learns its classes from the rows.
+        # A confusion matrix with `classes=None` learns its classes from the rows. The default tells
+        # that from a kind with no such option.
         if self.get("classes", default=()) is None:
             limits["classes"] = CLASS_LIMIT
-        if self.get("folds"):
+        if self.get("folds"):  # Only a comparison has folds.
             limits["clusterings"] = CLUSTERING_LIMIT
         return limits
 
@@ -169,13 +171,16 @@ class Settings:
         return replace(self.grid, pins=np.union1d(self.grid.pins, further_pins))
 
     def same_grid(self, other: Settings) -> bool:
-        """Say whether these settings cut the same cells as others that they can merge with."""
+        """Say whether both cut the same cells. `other` must be able to merge with these."""
         if any(self.get(name) != other.get(name) for name in _RESOLUTION_OPTIONS):
             return False
         return np.array_equal(self.grid.pins, other.grid.pins)
 
     def of_table(self, table: Any = None) -> Settings:
-        """Return settings for a binary accumulator of one table, or by default of all pooled."""
+        """Return settings for a binary accumulator that holds one of this kind's tables.
+
+        With None, it is to hold the rows of all tables pooled, and gets no table's further pins.
+        """
         options = {name: self[name] for name in _RESOLUTION_OPTIONS}
         has_two_labels = "pos_label" in self.innermost.options
         for name in ("pos_label", "ignore_label"):
@@ -281,6 +286,7 @@ def _contrast(ours: Any, theirs: Any) -> str:
     are_tuples = isinstance(ours, tuple) and isinstance(theirs, tuple)
     if not (are_tuples and len(repr(ours + theirs)) > 200):
         return f"{ours!r:.200} and {theirs!r:.200}"
+    # The lengths may differ, which the last line reports.
     for position, (our_item, their_item) in enumerate(zip(ours, theirs, strict=False)):
         if our_item != their_item:
             return f"{our_item!r:.100} and {their_item!r:.100} at position {position}"

@@ -1,7 +1,7 @@
 """Reads timestamps and durations, and refuses times that would make a window lose its rows.
 
 Inside the library every time is a whole number of microseconds since 1970 in UTC, so that the edges
-of panes are exact. A time without a zone is taken to be in UTC.
+of panes, the steps of a time window, are exact. A time without a zone is taken to be in UTC.
 """
 
 import datetime
@@ -87,10 +87,10 @@ def times_for(rows: Shaped, timestamp: Any) -> Column | int:
     return column
 
 
-def times_in(timestamps: Column | int, chunk: Chunk, rows: int) -> Ints:
-    """Read the time of each row that is left of the chunk. `rows` is the number of them."""
+def times_in(timestamps: Column | int, chunk: Chunk, row_count: int) -> Ints:
+    """Read the times of the `row_count` rows that the chunk has not dropped."""
     if isinstance(timestamps, int):
-        return np.full(rows, timestamps)
+        return np.full(row_count, timestamps)
     return as_times(chunk.read(timestamps), chunk)
 
 
@@ -162,7 +162,7 @@ def _is_zoned_series(timestamp: Any) -> bool:
 def check_new_panes(
     window: Settings, newest: int | None, panes: list[int], *, unstamped: bool
 ) -> None:
-    """Refuse a batch that would move a window past its rows, or past those that are due now.
+    """Refuse a batch so far ahead that the window's rows, and those of now, would be too old.
 
     Args:
         window: The time window's settings.
@@ -174,7 +174,8 @@ def check_new_panes(
     new_times = [pane * step for pane in panes if newest is None or pane > newest]
     if not new_times:
         return
-    # A whole span ahead pushes the newest pane out. The very next pane is never a leap.
+    # `reach` is the longest move that keeps the newest pane within the span and the delay. A move
+    # of one pane is always allowed.
     reach = max(window["span"] + window["delay"] - step, step)
     reached = now() if newest is None else newest * step
     if unstamped and new_times[0] - reached > max(_YEAR, reach):
@@ -190,7 +191,7 @@ def check_jumps(reached: int | None, times: list[int], reach: int) -> None:
     """Refuse a leap into the future, such as a wrong clock makes.
 
     A time is refused if it is more than `reach` past both the time before it and the time now. So
-    a gap in the past passes as a quiet spell, and a steady run into the future as a simulation.
+    a long gap is allowed in the past, and short steps may run into the future, as in a simulation.
 
     Args:
         reached: The newest time so far. If it is None, the first time may be a year ahead.

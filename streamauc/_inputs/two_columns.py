@@ -13,9 +13,11 @@ from streamauc._inputs.chunk import Chunk
 from streamauc._inputs.columns import ROUNDING
 from streamauc._sketch.rows import Rows
 
-#: This many one-hot pairs are seldom chance, even where the scores are logits and tell nothing.
+#: Scores that are logits do not sum to 1, so then the labels alone decide. It takes this many
+#: one-hot pairs of them to refuse a batch.
 _ONE_HOT_PAIRS = 4
-#: The last chunk of a long batch needs this many pairs to be judged. Fewer might fit by chance.
+#: A chunk after the first is checked only if it has this many pairs. A long batch may end in a few
+#: pairs that look one-hot by chance.
 _PAIRS_IN_LATER_CHUNK = 32
 
 

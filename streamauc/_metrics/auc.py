@@ -3,7 +3,8 @@
 The AUC is the share of (positive, negative) pairs in which the positive has the higher score, with
 a tie worth a half (Hanley and McNeil, 1982). A pair from two different buckets has a known order.
 A pair within one bucket counts as a tie, which is exact if the bucket holds a single score. If the
-bucket is spread, those pairs might all be won or all be lost, and that gives the bounds.
+bucket is spread, meaning that it holds several scores, those pairs might all be won or all be lost.
+That gives the bounds.
 """
 
 import math
@@ -107,6 +108,7 @@ def _partial_auc(table: Table, max_fpr: float) -> BoundedValue:
     best_gap = np.where(spread, gap_after, mean_gap)
 
     def area(gap: Array) -> Array:
+        # Chance leaves a gap of 1 - max_fpr / 2 on average, which this turns into 1/2.
         standardised: Array = 1 - (width * gap).sum(axis=-1) / (2 - max_fpr)
         return standardised
 

@@ -1,5 +1,8 @@
 """The AUC's default confidence interval: a score interval, which nears DeLong's as rows grow many.
 
+A score interval holds each true AUC from which the measured one is within so many standard errors,
+taking the standard error at that true AUC. The name has nothing to do with a model's scores.
+
 DeLong's variance rests on the rows that are ranked wrongly. With few of those it is itself noisy,
 and it is smallest just when the AUC is too high by luck. Newcombe's variance (2006, method 5) needs
 no such rows, but fits only some shapes of score. So this interval scales Newcombe's variance. The
@@ -19,8 +22,8 @@ from streamauc._metrics import overlap
 from streamauc._metrics.delong import LEAST_ROWS, Interval, placements
 from streamauc._sketch.table import Table
 
-#: The scale that is assumed until the rows tell. It allows for a few positives that look like
-#: negatives.
+#: The scale that is assumed while few rows are misranked. It allows for a few positives that look
+#: like negatives.
 _PRIOR_SCALE = 3.0
 #: With this many misranked rows, the assumed scale still counts for a quarter.
 _PRIOR_ROWS = 15
@@ -108,6 +111,8 @@ class AucNoise(NamedTuple):
             spread = critical**2 * self._factor(end)
             root = math.sqrt(spread * area * (1 - area) + spread**2 / 4)
             previous = end
+            # This is the lower root of (area - end)**2 = spread * end * (1 - end), in a form that
+            # subtracts nothing, and so stays precise near 0.
             end = area**2 / (area + spread / 2 + root)
             if abs(end - previous) < _LAST_STEP:
                 break
@@ -155,6 +160,7 @@ def _squared_shares(shares: Floats, size: float) -> Floats:
     has a bucket to itself, even if the weights depend on the score.
     """
     rising = np.sort(shares[shares > 0])
+    # Entry i of these two is sum(rising[i:]), and sum(rising[:i] ** 2).
     weight_from_each = rising[::-1].cumsum()[::-1]
     squares_before_each = np.append(0.0, np.square(rising[:-1]).cumsum())
     # If all lighter buckets are single rows, the rows of the others have this share each.

@@ -1,8 +1,8 @@
 """Average precision: the mean, over the positives, of the precision at each one's score.
 
 This is scikit-learn's definition, with no interpolation. Each bucket adds the mean precision of its
-positives, weighted by their share of all positives. In a spread bucket that mean depends on the
-order of the rows, which gives the bounds.
+positives, weighted by their share of all positives. In a spread bucket, which has several scores,
+that mean depends on the order of the rows. That gives the bounds.
 """
 
 from typing import NamedTuple
@@ -36,6 +36,7 @@ def average_precision(table: Table) -> BoundedValue:
         return UNDEFINED
     if table.overlaps:
         return _of_overlapping(table)
+    # These are the negatives and the positives above each bucket, from the highest bucket down.
     fp, tp = running_sums(table.counts[..., ::-1])[..., :-1]
     return _from_counts_above(table, fp, tp)
 
@@ -56,7 +57,7 @@ def _of_overlapping(table: Table) -> BoundedValue:
 
 
 def _from_counts_above(table: Table, fp_above: Array, tp_above: Array) -> BoundedValue:
-    """Take the negatives and the positives above each bucket, from the highest bucket down."""
+    """Return the metric, given the counts above each bucket, from the highest bucket down."""
     negatives, positives = table.counts[..., ::-1]
     with np.errstate(invalid="ignore", divide="ignore"):  # Old NumPy reports 0 / 0 as either.
         shares = np.divide(positives, positives.sum(axis=-1, keepdims=True), order="C")
@@ -94,7 +95,7 @@ def _from_counts_above(table: Table, fp_above: Array, tp_above: Array) -> Bounde
 def _in_unknown_order(
     pos: Floats, neg: Floats, tp: Floats, fp: Floats, has_weights: bool
 ) -> _MeanPrecisions:
-    """Take each spread bucket's positives and negatives, and those above it as `tp` and `fp`."""
+    """Bound the buckets' mean precisions. Each has `pos` and `neg`, with `tp` and `fp` above it."""
     # At best the positives tie with each other, above the negatives.
     best = (tp + pos) / (tp + pos + fp)
 
@@ -104,6 +105,8 @@ def _in_unknown_order(
         worst = _mean_precision(tp, all_fp, pos)
         middle_tp = tp + pos / 2
     else:
+        # Rows are whole, so the k-th positive has tp + k. The first is taken exactly. Precision is
+        # concave in k, so each other's is at least the mean from k - 1/2 to k + 1/2.
         of_first = (tp + 1) / (tp + all_fp + 1)
         of_others = _mean_precision(tp + 1.5, all_fp, pos - 1)
         worst = (of_first + (pos - 1) * of_others) / pos
@@ -117,7 +120,10 @@ def _in_unknown_order(
 
 
 def _mean_precision(tp: Floats, fp: Floats, gain: Floats) -> Floats:
-    """Return the mean of x / (x + fp), as x runs from `tp` to `tp + gain`."""
+    """Return the mean of x / (x + fp), as x runs from `tp` to `tp + gain`.
+
+    By integration, that is 1 - fp / gain * log(1 + gain / (tp + fp)).
+    """
     flagged = np.where(fp > 0, tp + fp, 1.0)
     with np.errstate(over="ignore"):
         # Past these limits log1p(x) / x is 1 or 0, to well within rounding.

@@ -23,7 +23,8 @@ def across(
         rounding: A limit on the weights' relative error.
 
     Returns:
-        The mean, and which tables were left out. Its `width_by_bucket` has an entry for each table.
+        The mean, and which tables were left out. The mean's `width_by_bucket` has an entry for
+        each table and not for each bucket, so its `most_in_doubt` gives a table's number.
     """
     values, lowers, uppers = np.full((3, size), math.nan)
     for where, part in parts:

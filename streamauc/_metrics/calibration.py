@@ -81,7 +81,8 @@ def calibration(table: Table, bins: int, by_quantile: bool) -> Calibration:
     mean_score_error = float((shares * (table.hi - table.lo)).sum()) / 2
     positive_rate = float(pos.sum()) or math.nan
 
-    # A row that is put in the wrong bin takes its residual out of one sum, and into another.
+    # The ECE adds up |sum of (label - score)| over the bins. A row whose bucket crosses an edge may
+    # be in the wrong bin, which changes two of those sums by up to its |label - score| each.
     crosses_an_edge = edges.searchsorted(table.lo) != edges.searchsorted(table.hi)
     most_residuals = neg * table.hi + pos * (1 - table.lo)
     ece_error = mean_score_error + 2 * float(most_residuals[crosses_an_edge].sum())
@@ -175,7 +176,7 @@ def _log_loss(neg: Floats, pos: Floats, neg_scores: Floats, pos_scores: Floats) 
 
 
 def _entropy(positives: float, negatives: float) -> float:
-    """Return the entropy of the labels, or NaN where that is 0, since it is to be divided by."""
+    """Return the entropy of the labels. Callers divide by it, so it is NaN in place of 0."""
     if positives == 0 or negatives == 0:
         return math.nan
     rare = min(positives, negatives) / (positives + negatives)

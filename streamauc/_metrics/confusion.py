@@ -1,8 +1,8 @@
 """Confusion counts, and the rates that follow from them.
 
 A row is flagged if its score is at least the threshold. The counts are exact at the edges of
-buckets. A threshold within a spread bucket is said to cut it: `confusion` then moves the threshold
-to the nearer edge, and `confusion_bounds` gives the counts at both edges.
+buckets. A threshold that lies among the scores of one bucket is said to cut it. `confusion` then
+moves the threshold to the nearer edge, and `confusion_bounds` gives the counts at both edges.
 """
 
 from __future__ import annotations
@@ -160,7 +160,7 @@ def edges_around(table: Table, thresholds: Floats) -> tuple[Ints, Ints]:
 
 
 def _of_overlapping(table: Table, thresholds: Floats) -> Confusion[Any]:
-    """Estimate the counts from the likely table, and keep them within their bounds."""
+    """Estimate the counts from `overlap.likely`, and keep them within their bounds."""
     fewest, most = confusion_bounds(table, thresholds)
     likely = confusion(overlap.likely(table), thresholds)
     return replace(
@@ -217,7 +217,8 @@ def per_class(pairs: ClassPairs, classes: int) -> Confusion[Array]:
 
     total = counts.sum()
     tn = total - (tp + fp + fn)
-    # That difference can lose light rows, but only for the few classes that touch most weight.
+    # With weights, that subtraction can round a small `tn` away. So where `tn` is under half of the
+    # total, which can hold for at most three classes, it is summed directly.
     for number in np.flatnonzero(2 * tn < total):
         tn[number] = counts[(true != number) & (predicted != number)].sum()
     return Confusion(

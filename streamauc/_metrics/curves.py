@@ -1,7 +1,7 @@
 """The ROC curve, the precision-recall curve and the gains table.
 
 Their points lie at the edges of buckets, so each one is exact. The exception is adaptive buckets
-that overlap, whose rows are first spread evenly.
+that overlap, whose rows are first placed by `overlap.likely`.
 """
 
 from typing import NamedTuple
@@ -14,8 +14,8 @@ from streamauc._metrics.bounds import running_sums
 from streamauc._metrics.confusion import confusion
 from streamauc._sketch.table import Table
 
-#: This is taken off a share before it is looked up in a running sum. It is less than one row's
-#: share, but enough that rounding cannot move an edge past its row.
+#: This is taken off a share before it is looked up in a running sum. Otherwise a sum that rounding
+#: has left just short of the share would be passed over, and the next bucket chosen.
 SHARE_TOLERANCE = 1e-13
 
 
@@ -61,7 +61,8 @@ def roc_corners(table: Table) -> Bools:
     """Return which points of `roc_curve` scikit-learn's `drop_intermediate` keeps."""
     flagged = running_sums(table.counts[:, ::-1])[:, 1:]
     kept = np.ones(len(table) + 1, bool)
-    # A point is dropped if the steps to it and from it are equal.
+    # A point is dropped if the steps to it and from it are equal. The origin, the first point after
+    # it and the last point always stay.
     kept[2:-1] = np.diff(flagged, 2).any(axis=0)
     return kept
 
@@ -71,7 +72,8 @@ def pr_corners(table: Table) -> Bools:
     tp = running_sums(table.pos[::-1])[1:]
     recall_moves = np.diff(tp)[::-1] != 0
     kept = np.ones(len(table) + 1, bool)
-    # A point is dropped if both its neighbours have the same recall as it has.
+    # A point is dropped if both its neighbours have the same recall as it has. The first point and
+    # the last two always stay.
     kept[1:-2] = recall_moves[:-1] | recall_moves[1:]
     return kept
 

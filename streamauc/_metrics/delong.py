@@ -40,6 +40,7 @@ def placements(table: Table) -> Floats:
     """
     neg = table.neg / table.neg.sum()
     pos = table.pos / table.pos.sum()
+    # Entry i of these two is sum(pos[i + 1 :]), and sum(neg[:i]).
     positives_above = running_sums(pos[::-1])[-2::-1]
     negatives_below = running_sums(neg)[:-1]
     return np.stack([positives_above + pos / 2, negatives_below + neg / 2])
@@ -79,6 +80,7 @@ def placement_deviations(table: Table, scores: Floats) -> Floats:
     by_bucket = placements(table)
     shares = table.counts / table.counts.sum(axis=1, keepdims=True)
     means = (by_bucket * shares).sum(axis=1)
+    # Each score is given the last bucket that starts at or below it, or else the first.
     buckets = (table.lo.searchsorted(scores, "right") - 1).clip(min=0)
     return np.asarray((by_bucket - means[:, None]).take(buckets, axis=1))
 

@@ -69,6 +69,7 @@ def psi(both: Table, starts: Floats) -> float:
     Where one class has no rows in a bin it is given half a row, so that the index stays finite.
     """
     above = confusion(both, np.append(-np.inf, starts))
+    # A class's share of a bin is its share from that bin's start up, less that from the next's.
     shares = -np.diff([above.fpr, above.recall], axis=1, append=0)
     has_rows = (shares > 0).any(axis=0)
     shares = shares[:, has_rows]
@@ -80,8 +81,8 @@ def psi(both: Table, starts: Floats) -> float:
 def ks_p_value(gap: float, sizes: Floats) -> float:
     """Return the p value of a KS statistic, between two samples of these sizes.
 
-    This is Kolmogorov's limit, with Stephens' correction (1970) for few rows. Ties make it too
-    high.
+    This is the series for Kolmogorov's limiting distribution. The constants 0.12 and 0.11 are
+    Stephens' correction (1970) for few rows. Ties make the p value too high.
     """
     root = math.sqrt(sizes.prod() / sizes.sum())
     scaled = (root + 0.12 + 0.11 / root) * gap
@@ -130,7 +131,7 @@ def isotonic_curve(table: Table) -> IsotonicCurve:
 def with_expected_labels(scores: Table, curve: tuple[Floats, Floats]) -> Table:
     """Count each row as a positive by an `IsotonicCurve`'s rate, and as a negative by the rest.
 
-    Each class has as many effective rows as it would be expected to have real ones.
+    The counts are scaled so that a class's `effective_rows` is its expected number of rows.
     """
     middles = _clipped(scores.lo) / 2 + _clipped(scores.hi) / 2
     rates = np.interp(middles, *curve)

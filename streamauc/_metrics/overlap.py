@@ -1,9 +1,9 @@
 """Lets the formulas read a table whose adaptive buckets overlap.
 
-A wide bucket is one that reaches into the next. The formulas need buckets in order, so this module
-makes tables of the same rows, with each wide bucket's rows put at definite scores. The `worst` and
-the `best` such tables bound a metric, and the `likely` one estimates it. A table without overlap is
-returned as it is, so one formula serves both sorts.
+A bucket is called wide if it reaches into the next one, and fine if it does not. The formulas need
+buckets in order, so this module makes tables of the same rows, with each wide bucket's rows put at
+definite scores. The `worst` and the `best` such tables bound a metric, and the `likely` one
+estimates it. A table without overlap is returned as it is, so one formula serves both sorts.
 """
 
 from collections.abc import Callable
@@ -47,7 +47,7 @@ def likely(table: Table) -> Table:
 
 
 def extremes(table: Table) -> tuple[Table, Table]:
-    """Return the worst and the best table with every bucket taken for wide. Both are exact."""
+    """Do as `worst` and `best` do, but to every bucket. So each new bucket has a single score."""
     worst_table = _combined(table, Table(), _in_worst_order(table))
     best_table = _combined(table, Table(), _in_best_order(table))
     return replace(worst_table, level=0), replace(best_table, level=0)
@@ -64,9 +64,10 @@ def _placing_wide_buckets(table: Table, place: Callable[[Table], Table]) -> Tabl
 
 
 def _combined(table: Table, fine: Table, points: Table) -> Table:
-    """Return `table` with other buckets: the fine ones, and the points, which are in any order."""
+    """Return `table` with new buckets: `fine`, and the one-score `points`, given in any order."""
     filled = np.flatnonzero(points.counts.any(axis=0))
     rising = filled[points.lo[filled].argsort(kind="stable")]
+    # With no limit on mass, `overlay` joins all buckets that overlap, and sets none aside as wide.
     both, _ = kernel.overlay(fine, points.take(rising), np.ones(2), np.inf)
     return replace(table, lo=both.lo, hi=both.hi, counts=both.counts)
 
@@ -99,6 +100,7 @@ def _spread_evenly(wide: Table) -> Table:
 
     counts = wide.counts[..., None]
     steps = np.arange(_POINTS + 1)
+    # Entry k is the count in the first k points, so the differences add up to the bucket's count.
     so_far: Array
     if wide.weighted:
         so_far = counts * (steps / _POINTS)
@@ -130,6 +132,7 @@ def pairs_in_doubt(table: Table) -> Array:
     """Estimate, for each bucket, the share of pairs that have a row in it and an unknown order."""
     shares = np.asarray(sum(counts / counts.sum() for counts in table.counts if counts.any()))
     below = running_sums(shares)
+    # This is the share in each bucket itself, and in the later ones that start within its range.
     covered = below[table.lo.searchsorted(table.hi, "right")] - below[:-1]
     return np.asarray(shares * covered * table.spread)
 
@@ -161,5 +164,5 @@ def counts_above(table: Table) -> tuple[Array, Array]:
 
 
 def _counts_from_each_bucket(table: Table) -> Array:
-    """Return the counts in each bucket and all later ones, and then zeros."""
+    """Return `counts[:, i:].sum(axis=1)` as column i, for each i up to and including the length."""
     return running_sums(table.counts[:, ::-1])[:, ::-1]

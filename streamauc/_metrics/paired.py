@@ -16,11 +16,14 @@ from streamauc._metrics import student
 #: The sorts of test and interval. A one-sided interval has only one finite end.
 ALTERNATIVES = ("two-sided", "less", "greater")
 
-#: An interval allows for this many unseen rows, times the square of its critical z. For one rate,
-#: 1 gives Wilson's interval (1927) where no row has failed. The others are the least that cover in
-#: benchmarks/intervals.py. The last is lowest as a row scored by chance loses only half its pairs.
+# An interval allows for one of these factors times z squared unseen rows, where z is its critical
+# value. At 95%, z squared is 3.84.
+#: For one model's metric. For a rate with no failed row, this gives Wilson's interval (1927).
 UNSEEN_IN_ONE = 1.0
+#: For a difference between models. This factor and the next were found by trial: they are the least
+#: at which the intervals in benchmarks/intervals.py hold the truth often enough.
 UNSEEN_IN_DIFFERENCE = 0.7
+#: For a difference of AUCs. It is lower, since a row scored by chance loses only half its pairs.
 UNSEEN_IN_AUC_DIFFERENCE = 0.4
 
 
@@ -69,7 +72,8 @@ class SamplingNoise(NamedTuple):
     error: float
     #: The degrees of freedom for an interval.
     freedom: float = math.inf
-    #: The degrees of freedom for a p value.
+    #: The degrees of freedom for a p value. With many clusters it can be infinite, which gives the
+    #: usual normal test, while `freedom` is finite.
     test_freedom: float = math.inf
     #: How far the value may lie above the truth on average. The interval reaches that much further.
     bias: float = 0.0

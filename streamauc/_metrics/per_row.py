@@ -59,7 +59,7 @@ def _values(chunks: Sequence[Rows]) -> Iterator[Floats]:
 
 @dataclass(frozen=True)
 class RowMean:
-    """The running mean of a metric over rows. Its sums are exact, so their order cannot matter."""
+    """The running mean of a metric over rows. Its sums are fractions, so merging is exact."""
 
     #: The number of rows for which the metric is defined, and their weight.
     rows: int = 0

@@ -14,7 +14,7 @@ from streamauc._sketch.table import Table
 
 
 class Metric(NamedTuple):
-    """A metric's formula, and what the rest of the library must know of it. Its greatest is 1."""
+    """A metric's formula, and what the library must know of it. No metric may exceed 1."""
 
     #: Its key in a summary.
     name: str
@@ -27,7 +27,7 @@ class Metric(NamedTuple):
     needs_negatives: bool = True
     #: Whether summaries give its bounds too.
     shows_bounds: bool = False
-    #: Whether the formula takes a `Table.stack`, which makes many small groups quick.
+    #: Whether the formula also takes many small tables at once (`Table.stack`), which is quicker.
     takes_stacks: bool = False
     #: The metric from the kernel's sums of pairs, if it needs no more of a table than those.
     of_pairs: Callable[[PairSums], BoundedValue] | None = None

@@ -20,12 +20,13 @@ _NORMAL = NormalDist()
 def critical_value(chance: float, looks: int, freedom: float = math.inf) -> float:
     """Return the t that noise passes with this chance, while a window moves on by its length.
 
-    In that time there are `looks` evenly spaced tests. Two in a row share all but 1/looks of their
-    rows, which gives their correlation. A crossing needs one look below t, and the next above it.
-    With endless looks, the chance is about t squared times that of a single look (Slepian, 1961).
+    In that time there are `looks` evenly spaced tests. A false alarm starts at a crossing: a look
+    above t that follows one below it. So its chance is about that of one look, times the number of
+    looks, times the share of the looks above t that are crossings. However many looks there are,
+    that is taken to be at most t squared + 1 times the chance of one look.
 
-    A standard error that has few degrees of freedom moves from look to look as well. So it is not
-    enough to take the t that one look passes as rarely as it would pass the normal value.
+    `freedom` is the standard error's degrees of freedom. With few, that error also moves from look
+    to look, which adds crossings. So they are counted at Student's t, and not at the normal value.
     """
     if freedom < math.inf:
         freedom = min(freedom, MOST_FREEDOM)
@@ -38,7 +39,8 @@ def _critical_value(chance: float, looks: int, freedom: float) -> float:
 
     def is_rare(thousandths: int) -> bool:
         t = thousandths / 1000
-        # This is the chance that a look above t follows one below it, and so is a new crossing.
+        # Two looks in a row share all but 1/looks of their rows, so their correlation is
+        # r = 1 - 1/looks. The divisor here is sqrt((1 + r) / (1 - r)).
         share_that_are_new = 2 * _NORMAL.cdf(t / math.sqrt(2 * looks - 1)) - 1
         independent_looks = min(looks * share_that_are_new, t**2 + 1)
         return independent_looks * student.tail(t, freedom) <= chance
@@ -58,7 +60,8 @@ def shortfall(value: float, limit: float, variance: float) -> float:
 def rate_shortfall(rate: float, limit: float, size: float) -> float:
     """Return the `shortfall` of a share of `size` rows.
 
-    It is the signed root of the likelihood ratio statistic, which holds up near 0 and 1.
+    It is the signed root of the likelihood ratio statistic. Unlike a plain z score, that stays
+    close to normal for rates near 0 and 1.
     """
     divergence = 0.0
     for observed, expected in ((rate, limit), (1 - rate, 1 - limit)):
@@ -72,7 +75,8 @@ def skewed_margin(critical: float, skew: float) -> float:
 
     `skew` is their sum of cubes, over their sum of squares to the power 1.5. Where rare terms pull
     the sum down, a sample that has too few of them has both a high sum and a small standard error.
-    This is the likelihood ratio's margin to the second order, as for a count of rare events.
+    The margin m solves m**2 = critical**2 * (1 + 2/3 * |skew| * m), which approximates a likelihood
+    ratio test. A skew of 0 or more gives `critical` itself.
     """
     shift = critical**2 * max(-skew, 0.0) / 3
     return shift + math.hypot(shift, critical)
@@ -81,8 +85,8 @@ def skewed_margin(critical: float, skew: float) -> float:
 def margin_with_unseen(margin: float, unseen: float) -> float:
     """Widen a margin, for terms that were not drawn at all and could take `unseen` from the sum.
 
-    Such terms explain a lead better than noise does only while the noise is small (Honda and
-    Takemura, 2010, to the second order). So a margin of twice their size stays as it is.
+    Such terms matter only while the noise is small. So the result is `unseen` for a margin of 0,
+    and rises along a parabola that smoothly joins `margin` itself at twice `unseen`.
     """
     if margin >= 2 * unseen:
         return margin

@@ -1,5 +1,7 @@
 """The standard error of any metric, by balanced repeated replication over a comparison's folds.
 
+A fold is one of the parts into which a comparison deals its rows.
+
 A replicate is the sample with half of its folds weighted up, and the other half weighted down. How
 much a metric moves between replicates shows how much it would move between samples. The method is
 McCarthy's (1969), in Fay's form (Judkins, 1990). Leaving out one fold at a time would not do for a
@@ -75,13 +77,14 @@ def standard_error(folds: int, replicates: Floats, less: Floats | float = 0.0) -
     moves = values - values[0]
     if np.abs(moves).max() <= _ROUNDING * np.abs(replicates).max():
         return 0.0
+    # A smaller swing moves the metric less in proportion, which the last division undoes.
     return math.sqrt(np.square(moves).mean() * folds / (folds - 1)) / _SWING
 
 
 def bias(replicates: Floats, less: Floats | float = 0.0) -> float:
-    """Estimate how far a metric lies above the truth, as one does that picks the best threshold.
+    """Estimate how far a metric lies above the truth. Picking the best threshold causes this.
 
-    A replicate is like a sample of half the size, whose bias is about half as much again. So the
+    A replicate is like a sample of half the size, whose bias is about 1.5 times as large. So the
     replicates' mean lies above the plain sample's value by about half of the bias.
     """
     values = replicates - less

@@ -30,7 +30,7 @@ class _RateGaps(NamedTuple):
     """TPR - FPR along a table."""
 
     at_edges: Floats
-    #: The most and the least that it can be inside each bucket. Both are 0 unless that is spread.
+    #: The most and the least that it can be inside each bucket. Both are 0 if it has one score.
     most_inside: Floats
     least_inside: Floats
 
@@ -48,7 +48,8 @@ def ks(table: Table) -> BoundedValue:
         best = worst
         width_by_bucket = np.maximum(best.most_inside, -worst.least_inside)
 
-    # The greatest gap may have either sign. A negative one is widest in the worst table.
+    # The greatest gap may have either sign. TPR - FPR is at least that of `worst` and at most that
+    # of `best`, so each sign's lower bound comes from one table, and its upper from the other.
     surely_reached = max(worst.at_edges.max(), -best.at_edges.min())
     upper = max(
         best.at_edges.max(),

@@ -9,7 +9,8 @@ import numpy as np
 
 #: The square of t is capped here, so that it stays finite.
 _MOST_SQUARE = 1e300
-#: Above this square of t, the series for the tails is used. Below it, that for the middle is.
+#: Above this square of t, the tails are summed directly, which keeps tiny chances precise. Below
+#: it, they are 1 less the chance of the middle.
 _TAIL_SQUARE = 3
 
 
@@ -32,7 +33,7 @@ def quantile_above(chance: float, freedom: float) -> float:
     if freedom == math.inf:
         return -NormalDist().inv_cdf(chance)
 
-    # Bisect on an angle, since its tangent covers all real numbers.
+    # Bisect over 2**53 angles from -90 to 90 degrees, whose tangents cover every size of t.
     def t_at(step: int) -> float:
         return math.tan(math.pi / 2 * (step / 2**52 - 1))
 
@@ -49,6 +50,7 @@ def _incomplete_beta(x: float, a: float, b: float) -> float:
     """
     if x == 0:
         return 0.0
+    # The terms come to shrink by about x each, and x ** (40 / (1 - x)) is under 1e-17.
     n = np.arange(60 + int(40 / (1 - x)))
     ratios = (a + b + n) / (a + 1 + n) * x
     series = 1 + float(ratios.cumprod().sum())

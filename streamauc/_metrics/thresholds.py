@@ -2,6 +2,9 @@
 
 Only the edges of buckets are candidates, since the counts are known there. The search also reports
 the most that a threshold inside a bucket might have reached, so that the caller can warn of it.
+
+A threshold flags the rows whose scores are at or above it. Its merit is the value of the goal's
+objective there, and higher is always better.
 """
 
 from collections.abc import Callable
@@ -88,7 +91,7 @@ class Goal:
 def _relative_costs(counts: Confusion[Array], costs: Costs) -> Floats:
     """Return each threshold's cost, in units of the cost of flagging all rows or none.
 
-    The unit is the cheaper of those two, unless that is free.
+    The unit is the cheaper of those two. If that costs nothing it is the other, or else 1.
     """
     cost_fp, cost_fn = np.divide(costs, max(costs))
     flagging_all = cost_fp * (counts.fp[0] + counts.tn[0])

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from streamauc._messages import Message, say
+from streamauc._messages import TemplatedText, say
 from streamauc._monitor.events.records import (
     CONFLICT,
     CORRECTED,
@@ -143,7 +143,7 @@ _KINDS = {
 PROBLEM_KINDS = tuple(_KINDS)
 
 
-class Problem(Message):
+class Problem(TemplatedText):
     """A sentence that says what is being lost, why, and what to do about it."""
 
     #: One of `PROBLEM_KINDS`.
