@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from streamauc._messages import Message, say
+from streamauc._messages import TemplatedText, say
 from streamauc._monitor.events.records import (
     CONFLICT,
     CORRECTED,
@@ -146,7 +146,7 @@ _KINDS = {
 PROBLEM_KINDS = tuple(_KINDS)
 
 
-class Problem(Message):
+class Problem(TemplatedText):
     """A sentence that says what is being lost, why, and what to do about it.
 
     `Losses.problems` makes these, and sets their attributes.
