@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
     from typing_extensions import Self
 
-#: Each reference's isotonic curve. It is kept, because fitting it takes a loop over the buckets.
+#: Each reference's rate of positives by score, as an isotonic fit. Fitting loops over the buckets.
 _CURVES = weakref.WeakKeyDictionary[Table, tuple[Floats, Floats]]()
 
 
@@ -64,7 +64,7 @@ class Expected:
         thresholds = as_thresholds(threshold, "threshold")
         results.warn_of_cut_buckets(self._table, thresholds)
         counts = confusion.confusion(self._table, thresholds)
-        # This keeps the shape of `exact`, which is a bool or an array.
+        # `& False` keeps the shape of `exact`, which is a bool or an array.
         return replace(counts, exact=counts.exact & False)
 
     def __repr__(self) -> str:
@@ -87,7 +87,7 @@ class ScoreAccumulator(Accumulator[BinaryState]):
     """
 
     _KIND = "scores"
-    # The rows are counted as the negatives of two classes.
+    # Every row is counted as a negative.
     _STATE = BinaryState
     _BATCH = ScoreBatch
     _TOTALS = ("n",)
@@ -232,7 +232,7 @@ def measured_drift(scores: Table, reference: Table) -> Drift:
     if len(scores) == 0 or len(reference) == 0:
         warn("the drift is undefined, and so NaN: one side has no rows", UndefinedMetricWarning)
         return Drift(math.nan, math.nan, math.nan)
-    # An adaptive table takes any two, and with this much room it loses nothing of either.
+    # An adaptive grid can pool any two tables, and this budget is ample for it to join no buckets.
     grid = Grid.of(8 * (len(scores) + len(reference)) + 64, adaptive=True)
     both = building.pool([drift.as_one_class(reference, 0), drift.as_one_class(scores, 1)], grid)
     ks = float(results.in_table(KS, both).checked_value())

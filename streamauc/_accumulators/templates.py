@@ -1,7 +1,8 @@
 """The `of=` argument of groups and time windows.
 
-A template is an empty accumulator that says what each group or pane holds. Its holder keeps only
-the template's settings, and reads batches as the template would.
+A template is an empty accumulator that says what each group or pane holds. Its *holder* is the
+grouped accumulator or time window that it was given to. That keeps only the template's settings,
+and reads batches as the template would.
 """
 
 import inspect
@@ -40,8 +41,8 @@ def template_settings(holder: str, of: Any, **binary_options: Any) -> Settings:
 
     Args:
         holder: The kind that is being made.
-        of: The template, or None for two classes.
-        **binary_options: The holder's arguments for two classes, which only go without `of`.
+        of: The template, or None for a `BinaryAccumulator`.
+        **binary_options: That default's arguments. With `of`, the user must not have given any.
     """
     if of is None:
         return BinaryAccumulator(**binary_options)._settings
@@ -66,7 +67,7 @@ def template_settings(holder: str, of: Any, **binary_options: Any) -> Settings:
 
 
 def _was_given(name: str, value: Any) -> bool:
-    """Say whether one of the holder's arguments for two classes differs from its default."""
+    """Say whether one of the holder's `binary_options` differs from its default."""
     if name == "max_buckets":
         return not isinstance(value, DefaultBudget)
     return value is not None and np.size(value) > 0

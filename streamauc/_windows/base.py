@@ -24,7 +24,7 @@ class MonitorLink(Protocol):
         """Bring the window up to date."""
 
     def change(self, change: Callable[[Any], object]) -> None:
-        """Make a call on an empty window like this one, and add what comes of it to the store."""
+        """Call `change` on an empty window like this one, and add that window to the store."""
 
     def clear(self) -> None:
         """Forget the window's rows."""
@@ -74,7 +74,7 @@ def forwarded_attribute(window: Any, name: str) -> Any:
 
 
 def with_binary_queries(window_class: _WindowClass) -> _WindowClass:
-    """Put the queries of two classes in the class itself, where `help` and subclasses find them."""
+    """Give a window class `BinaryAccumulator`'s queries, so that `help` and subclasses see them."""
     for name in dir(BinaryAccumulator):
         if name.startswith("_") or name in _NEVER_FORWARDED or name in vars(window_class):
             continue

@@ -59,6 +59,7 @@ class Contents(NamedTuple):
         def keys_so_far(what: str, newest: int | None) -> Any:
             return buffered.state().distinct(what, newest)
 
+        # A comparison numbers the batch's rows on from here.
         batch.counted = buffered.rows
         for rows in batch.chunks(self.context, keys_so_far):
             buffered = buffered.plus(rows)
@@ -88,6 +89,7 @@ class Accumulator(Stateful[Contents], Generic[_State]):
     #: Further queries that give one number, and so can also be averaged over groups.
     _SCALARS: ClassVar[tuple[str, ...]] = ()
 
+    #: Whether it has warned that counting on a device failed.
     _device_has_failed = False
 
     def __init__(self, **options: Any) -> None:
@@ -145,7 +147,7 @@ class Accumulator(Stateful[Contents], Generic[_State]):
             return None
 
     def _on_device(self, contents: Contents, batches: Sequence[Batch]) -> Contents | None:
-        """Count like batches where they lie, or return None to leave all of them to the host."""
+        """Count batches of one type on their device, or return None to leave all to the host."""
         return None
 
     # Giving the rows to queries
@@ -306,7 +308,7 @@ class AdaptiveSetting(Setting[bool | None]):
 
     def _read(self, instance: Any) -> Any:
         setting = super()._read(instance)
-        # Groups and panes turn singly, so their holder gives the setting of its template.
+        # Each group or pane turns adaptive by itself, so their holder only gives the setting.
         if setting is not None or instance._settings.of is not None:
             return setting
         has_turned = any(table.level == ADAPTED for table in instance._state().tables())
@@ -330,6 +332,7 @@ def accumulator_of(state: State, labels: BinaryLabels) -> Any:
             does not know the negative label, just as if it had been fed only its own rows.
     """
     if labels.negative is not None and not any(table.neg.any() for table in state.tables()):
+        # A kind without tables cannot show that it has no negative row, so it keeps the label.
         keeps_no_tables = state.rows > 0 and state.n_buckets == 0
         if not keeps_no_tables:
             labels = state.settings.labels
@@ -347,6 +350,7 @@ def _merged(parts: Sequence[tuple[State, BinaryLabels]]) -> Contents:
         labels = labels.meeting(part_labels.negative, "cannot merge: one part")
     check_total(sum(state.rows for state in states))
     if settings.get("softmax", False) is None:
+        # Only a multiclass kind with `softmax=None` must not mix probabilities with their logs.
         scales.check_same_scale(state.distinct("scales") for state in states)
 
     merged = empty_state(settings).merged(states)
@@ -374,8 +378,8 @@ def merge_all(parts: Iterable[_Part]) -> _Part:
         >>> merge_all(BinaryAccumulator().update(i % 2, i) for i in range(4)).auc()
         0.75
     """
-    # As with the digits of a binary counter, each entry is the sum of a different power of 2 of
-    # parts, so only sums of like size are merged.
+    # There is a sum for each 1 bit of `count`: after 13 parts, those of 8, 4 and 1 parts. So until
+    # the end, only sums of equally many parts are merged.
     sums: list[_Part] = []
     all_settings: Any = None
     for count, part in enumerate(parts, 1):

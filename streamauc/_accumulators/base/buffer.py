@@ -23,9 +23,9 @@ from streamauc._sketch.rows import Event, Rows, concatenate_rows
 
 _State = TypeVar("_State", bound=State)
 
-# A batch under this many bytes is short. Short batches are joined into one chunk once there are
-# so many, so that each takes little memory beyond its rows.
+# A batch under this many bytes is short.
 _SHORT_BYTES = 1 << 16
+# Once this many short batches wait, they are joined, since each has an overhead in memory.
 _MOST_SHORT_BATCHES = 128
 # A single row has a float64 score and a bool label.
 _EVENT_BYTES = 9
@@ -40,7 +40,7 @@ class _Parts(Generic[_State]):
     chunks: tuple[Rows, ...] = ()
     #: Short batches and single rows that came after the chunks, and have not been joined yet.
     short_batches: tuple[Rows | Event, ...] = ()
-    #: The number and the size of the rows in those two.
+    #: The number and the size of the rows in `chunks` and `short_batches`.
     buffered_rows: int = 0
     buffered_bytes: int = 0
     #: How many rows of the append buffer have been flushed into the state.
@@ -80,7 +80,7 @@ class BufferedState(Generic[_State]):
         """Return a buffered state that has these rows too."""
         parts = self._parts
         if parts.buffered_rows and parts.state.is_due(parts.buffered_rows, parts.buffered_bytes):
-            # Flushing first, in place, frees the old state while the caller still has this object.
+            # The caller still holds this object, so only a flush in place can free the old state.
             del parts
             self.state()
             parts = self._parts
@@ -133,7 +133,10 @@ class BufferedState(Generic[_State]):
         return result
 
     def trimmed(self) -> BufferedState[_State]:
-        """Flush if the buffer is large beside the state. That matters where states are many."""
+        """Flush early, so that the buffers of a time window's many panes take little memory.
+
+        It flushes once the buffer has 16 KiB, and 4 bytes for each of the state's buckets.
+        """
         parts = self._parts
         is_large = parts.buffered_bytes >= max(_SHORT_BYTES // 4, 4 * parts.state.n_buckets)
         del parts
@@ -189,7 +192,7 @@ def _joined_sharing_keys(batches: list[Rows]) -> Rows:
 
 
 class AppendBuffer:
-    """A fast path that checks and copies a usual batch of two classes in one call to the kernel.
+    """A fast path that checks and copies a usual binary batch in one call to the kernel.
 
     It takes vectors of small whole labels and float scores, without weights. It declines any other
     batch, and any bad one, which leaves that to the full checks of `BinaryBatch`.

@@ -3,6 +3,9 @@
 `_metrics` has the formulas, and never warns. Here a formula's answer becomes a `MetricResult`,
 which also knows why it is undefined, or where the scores crowd. The warning comes only when a query
 asks for the checked value, so that an average over many tables gives one warning and not many.
+
+Bounds are *wide* if their half-width is over the metric's `wide`. Names in braces in a warning's
+text are filled in by `say`.
 """
 
 from __future__ import annotations
@@ -49,7 +52,7 @@ class Crowd(NamedTuple):
 
     @classmethod
     def around(cls, table: Table, score: float) -> Crowd:
-        """Describe the crowd in the fullest bucket of several scores that holds this one."""
+        """Describe the crowd in the fullest of the spread buckets whose range has this score."""
         holds_score = (table.lo <= score) & (score <= table.hi) & table.spread
         amounts = np.where(holds_score, table.neg + table.pos, 0)
         return cls.in_bucket(table, int(amounts.argmax()))
@@ -97,6 +100,7 @@ class MetricResult(NamedTuple):
         lower, upper = self.checked_bounds()
         width = upper - lower
         if type(width) is not float:
+            # With a value for each class or group, the widest bounds decide.
             width = np.nan_to_num(width).max(initial=0)
         if width / 2 > self.metric.wide:
             warn_wide(f"the {self.metric.title}", width / 2, self.find_crowd())
@@ -135,7 +139,8 @@ def across(
     Args:
         metric: The metric that the parts have.
         size: The number of parts.
-        parts: Each part's number, with its value and bounds.
+        parts: Each part's index, with its value and bounds. Several parts may come together, as
+            a mask or indices with arrays of values.
         weights: Each part's weight. With None, the result has each part's own value.
         rounding: A limit on the relative error of the weights.
         crowd_in: Describes the crowd in the part with this number.

@@ -24,6 +24,7 @@ class Staged(NamedTuple):
     batches: tuple[Batch, ...] = ()
     #: The number of scores in those batches.
     values: int = 0
+    #: The number of batches dropped.
     dropped: int = 0
     #: Why the first of the dropped batches was bad.
     cause: str = ""

@@ -33,7 +33,8 @@ class State(ABC):
     leave one half changed. A state may put work off until later, provided that each result then
     takes its place in a single assignment.
 
-    A state that is made from its settings alone is empty.
+    A state that is made from its settings alone is empty. `merged` and `decode` are called only on
+    an empty state, which stands in for the constructor: it supplies the settings of the result.
     """
 
     #: The number of rows counted.
@@ -52,15 +53,15 @@ class State(ABC):
 
     @abstractmethod
     def merged(self, parts: Sequence[Self]) -> Self:
-        """Return a state with this one's settings and the rows of all parts. This one is empty."""
+        """Return a state with this one's settings and the rows of the parts, which may be none."""
 
     @abstractmethod
     def encode(self) -> Tree:
-        """Return the saved form of the rows, without the settings."""
+        """Return the rows without the settings. Every key is part of the saved format."""
 
     @abstractmethod
     def decode(self, tree: Tree) -> Self:
-        """Return a state with this one's settings and the saved rows. This one is empty.
+        """Return a state with this one's settings and the saved rows.
 
         Raises:
             ValueError: If no state could have been saved as `tree`.
@@ -73,24 +74,31 @@ class State(ABC):
         return ()
 
     def distinct(self, what: str, newest: int | None = None) -> Array:
-        """Return the keys of one sort that the rows have brought, in rising order.
+        """Return the groups, or the like, that the rows have brought, in rising order.
+
+        Batches and merges are checked against these, to refuse too many or a mix that is not
+        allowed. A state is asked only for what its settings call for, so some can ignore `what`.
 
         Args:
-            what: "groups", "classes", "clusterings" or "scales".
+            what: "groups"; "classes", where those are not listed; "clusterings", a comparison's
+                sorts of cluster; or "scales", which are probabilities or log-probabilities.
             newest: In a time window, answer as if time had moved on to this pane.
         """
         return NO_KEYS
 
     def is_due(self, rows: int, nbytes: int) -> bool:
-        """Say whether so many buffered rows, of so many bytes, should now be flushed."""
+        """Say whether this many buffered rows, of this many bytes, should now go to `plus`.
+
+        Waiting spreads the fixed cost of `plus` over more rows, but takes memory.
+        """
         return rows >= _FLUSH_ROWS or nbytes >= _FLUSH_BYTES
 
     def finished(self) -> Self:
-        """Do any work that `plus` put off until the previous state could be freed."""
+        """Do any work that `plus` put off. Callers free the previous state first, for memory."""
         return self
 
     def compact(self) -> Self:
-        """Return an equal state that prefers little memory to speed, also after `plus`."""
+        """Return an equal state that prefers little memory to speed, as does its `plus`."""
         return self
 
     def leaves(self) -> Iterable[Any]:
@@ -98,7 +106,7 @@ class State(ABC):
         return (self,)
 
     def mapped(self, change: Callable[[Any], Any]) -> Self:
-        """Return a state with `change` applied to each leaf, and to the one new leaves start as."""
+        """Apply `change` to each of the `leaves`, and to the empty state that new ones start as."""
         changed: Self = change(self)
         return changed
 

@@ -74,7 +74,8 @@ class Stateful(ABC, Generic[_Value]):
         """Start a new object's life with this value."""
         self._value = value
         self._make_locks()
-        # The callback is a C function, in which Python cannot swallow a KeyboardInterrupt.
+        # Python ignores any exception in a weakref's callback. One written in Python could lose a
+        # KeyboardInterrupt that way, so this one is made of C functions.
         _INSTANCES[id(self)] = weakref.ref(self, partial(_INSTANCES.pop, id(self)))
         return self
 
@@ -155,7 +156,10 @@ class Stateful(ABC, Generic[_Value]):
 
     @classmethod
     def _decode_settings(cls, tree: Tree) -> Settings:
-        """Return saved settings. The constructor checks them, just as it checks new ones."""
+        """Return saved settings. The constructor checks them, just as it checks new ones.
+
+        So the names of its parameters are keys in the saved format.
+        """
         kind = cls._library_class()
         arguments = {name: tree[name] for name in inspect.signature(kind).parameters}
         settings: Settings = kind(**arguments)._settings
@@ -165,7 +169,7 @@ class Stateful(ABC, Generic[_Value]):
 
     @classmethod
     def _library_class(cls) -> type[Any]:
-        """Return the library's class of this kind, of which `cls` may be a user's subclass."""
+        """Return the library's own class for this kind. `cls` may be a user's subclass of it."""
         return KINDS[cls._KIND]
 
     def __getstate__(self) -> bytes:

@@ -146,7 +146,7 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         return read_on_threads(contents, batch) or self._with_batch(contents, batch)
 
     def _on_device(self, contents: Contents, batches: Sequence[Batch]) -> Contents | None:
-        # These import torch, which is there if a batch has come on a device.
+        # These import torch, which must be installed if a batch has come on a device.
         from streamauc._accumulators.device import checking, counting
 
         state = contents.buffered.state()

@@ -32,6 +32,7 @@ def given_table(buckets: Sequence[Any], rows: Any, squared_weights: Any, grid: G
 
 def _sorted_table(buckets: Sequence[Any]) -> Table:
     """Return the four columns as a table, in rising order and without empty buckets."""
+    # Not strict, since the wrong number of columns gets a better message below.
     named_columns = zip(buckets, _COLUMN_NAMES, strict=False)
     columns = [as_thresholds(column, name) for column, name in named_columns]
     if len(buckets) != 4 or any(column.shape != (columns[0].size,) for column in columns):
@@ -48,6 +49,7 @@ def _sorted_table(buckets: Sequence[Any]) -> Table:
 def _check_ends(table: Table, grid: Grid) -> None:
     """Refuse a bucket whose ends fall, or that shares a pinned score with other scores."""
     pins = grid.adaptive_pins
+    # The two searches differ if any pin lies from `lo` to `hi`.
     holds_pin = pins.searchsorted(table.lo) != pins.searchsorted(table.hi, "right")
     is_bad = (table.lo > table.hi) | (table.spread & holds_pin)
     if is_bad.any():
@@ -71,6 +73,6 @@ def _with_weights(table: Table, rows: Any, squared_weights: Any) -> Table:
     if sums.shape != (2,) or not (np.isfinite(sums) & (sums >= 0)).all():
         raise ValueError("squared_weights must be two finite sums, one for each class")
     rows = as_count(rows, "rows", MAX_ROWS, least=int(np.count_nonzero(table.counts)))
-    # The sums on a second scale, which only tiny weights need, are unknown.
+    # `squares` keeps a second, scaled sum for tiny weights. NaN marks that as unknown.
     scaled_sums = np.where(table.counts.any(axis=1), np.nan, 0.0)
     return replace(table, rows=rows, weight_squares=np.stack([sums, scaled_sums]))

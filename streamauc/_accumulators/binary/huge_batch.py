@@ -1,4 +1,4 @@
-"""Reads and counts one huge batch of two classes on several threads.
+"""Reads and counts one huge binary batch on several threads.
 
 The threads share the table's index, and each has pending rows of its own. When those are full, one
 thread adds them all to the table, and the threads start again with a new index.
@@ -40,7 +40,7 @@ def read_on_threads(contents: Contents, batch: Batch) -> Contents | None:
 
 
 class _Progress(NamedTuple):
-    """What one thread has counted, and the starts of the chunks that it has left."""
+    """What one thread has counted, and the first row of each chunk that it has yet to read."""
 
     pending: PendingRows
     starts: range
@@ -68,11 +68,12 @@ class _ThreadedReading:
             if self.state.pending.index and self.context.labels.negative is not None:
                 self._read_together()
                 if any(self._starts):
+                    # This adds the pending rows to the table, so the next round has a new index.
                     self.state.tables()
         self.state.finished()
 
     def _chunk_at(self, batch: Batch, start: range) -> Iterator[Rows]:
-        """Read the chunk at one start. It yields nothing if all its rows are ignored."""
+        """Read the chunk at the one start in this range. It yields nothing if no row counts."""
         return batch.chunks(self.context, lambda *_: NO_KEYS, start)
 
     def _read_alone(self) -> None:
@@ -106,6 +107,7 @@ class _ThreadedReading:
                 pending.add(rows)
             starts = starts[1:]
             if pending.is_overfull:
+                # A bucket gained too many rows, so this thread starts again with more checks.
                 pending = replace(self.state.pending.blank(), checks_each_chunk=True)
                 starts = all_starts
             yield _Progress(pending, starts)

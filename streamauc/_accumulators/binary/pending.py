@@ -35,11 +35,13 @@ class PendingRows:
     index: Index | None = None
     #: The sums of squared weights of all these rows, if they or the table's rows have weights.
     weight_squares: Floats | None = None
-    #: How much of each class a bucket may gain for each row so far, or None for no limit.
+    #: Times the number of rows so far, this is the most of each class that a bucket may gain.
+    #: None means no limit.
     gain_limit: Floats | None = None
     #: The number of rows in the table.
     table_rows: int = 0
     checks_each_chunk: bool = False
+    #: Whether a bucket has passed `gain_limit`. Whoever called `add` must then start again.
     is_overfull: bool = False
     counters: Counters = field(default_factory=dict)
     counted_rows: int = 0

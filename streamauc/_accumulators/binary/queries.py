@@ -1,4 +1,4 @@
-"""The answers to those queries of two classes that have warnings of their own.
+"""The answers to those queries of `BinaryAccumulator` that have warnings of their own.
 
 The formulas are in `_metrics`. This module calls them, and says when the rows or the buckets cannot
 support an answer.
@@ -50,7 +50,7 @@ class NoThresholdError(ValueError):
 
 
 def metric_of(metric: Metric, state: BinaryState) -> MetricResult:
-    """Work out a metric: from the state's sums of pairs if those will do, or else its table."""
+    """Work out a metric: from the state's `PairSums` if those will do, or else from its table."""
     pair_sums = state.pair_sums() if metric.of_pairs else None
     if metric.of_pairs and pair_sums:
         value, bounds, _ = metric.of_pairs(pair_sums)
@@ -129,7 +129,7 @@ def _goal_without_positives(table: Table, goal: Goal) -> Goal:
 
 
 def _no_threshold_error(table: Table, goal: Goal, choice: BestThreshold) -> NoThresholdError:
-    """Say why no threshold qualifies, and whether one inside a bucket might."""
+    """Say why no threshold qualifies, and whether a *hidden* one, inside a bucket, might."""
     if not table.neg.any():
         return NoThresholdError("no threshold qualifies: no negative rows have been seen")
     limits = " and ".join(f"{name}={limit:g}" for name, limit in goal.limits.items())
@@ -179,6 +179,7 @@ def _warn_if_reversed(table: Table) -> None:
     area = AUC.formula(table).bounds.upper
     if not area < 0.5:
         return
+    # If TPR is above FPR at some threshold, the low AUC must also be beyond chance.
     if leads_anywhere(table):
         interval = AucNoise(area, *table.effective_rows).interval(critical_z(_REVERSED_LEVEL))
         if not interval.upper < 0.5:

@@ -1,12 +1,13 @@
-"""The state of two classes: one table, filled at a steady cost per row and in bounded memory.
+"""The state of the binary kind: one table, filled at a steady cost per row and in bounded memory.
 
 `BinaryState.plus` takes rows in one of three ways, which all come to the same table:
 
 - The plain way sorts the rows and merges them into the table.
 - Many rows that mostly fall inside existing buckets are counted through an index. See `pending`.
-- A few rows between two queries of the AUC update running sums, with no pass over the table.
+- A few rows between two queries of the AUC are a *short step*. They update *running sums* of the
+  (positive, negative) pairs, which give the AUC with no pass over the table.
 
-The last two leave rows pending. Reading `BinaryState.table` adds those to the table.
+The last two leave rows *pending* beside the table. Reading `BinaryState.table` adds them to it.
 """
 
 from __future__ import annotations
@@ -30,15 +31,16 @@ from streamauc._sketch.table import ADAPTED, Table
 
 # Rows are buffered until there are this many, and so are the rows that the index misses.
 _FLUSH_ROWS = 1 << 17
-# An index pays for this many rows or more, once most land in buckets that exist already.
+# An index is worth building for this many rows or more, if most land in existing buckets.
 _INDEX_ROWS = 1 << 15
-# So many of the newest rows are tried, to see whether they land among the buckets at all.
+# This many of the newest rows are tried, to see whether any lies within the table's range.
 _TRIED_ROWS = 16
-# Running sums pay for steps of up to this many rows.
+# A short step has at most this many rows.
 _STEP_ROWS = 1 << 12
-# They take some steps to pay for themselves, so they start only after this many such steps.
+# Running sums are costly to start, so they start only after this many short steps.
 _STEPS_BEFORE_RUNNING = 8
-# Their half-width may grow by this factor, and by this much more, before the table is updated.
+# With running sums, the half-width of the AUC's bounds may grow by this factor, plus this amount,
+# before the pending rows are added to the table. See `_look_for_crowd`.
 _HALF_WIDTH_GROWTH = 1.1
 _HALF_WIDTH_STEP = 5e-6
 
@@ -46,7 +48,7 @@ _NOTHING_PENDING = PendingRows()
 
 
 class BinaryState(State):
-    """One table, and the rows that are pending beside it."""
+    """One table and its pending rows. Methods without a docstring keep `State`'s contract."""
 
     #: The table's sums of pairs, once they have been asked for or running sums have given them.
     _pair_sums: PairSums | None = None
@@ -56,7 +58,8 @@ class BinaryState(State):
     _running: RunningPairSums | None = None
     #: The AUC's half-width past which the rows beside running sums are added to the table.
     _half_width_limit = 0.0
-    #: The last crowd that a query warned of. A short step hardly changes it, so passes it on.
+    #: The crowd that `queries._crowd` last found, which it caches here. A short step hardly changes
+    #: the crowd, so the next state inherits it.
     last_crowd: Any = None
 
     def __init__(
@@ -70,10 +73,11 @@ class BinaryState(State):
             table = Table()
         self.settings = settings
         self.rows = table.rows + pending.counted_rows + pending.missed_rows
-        # An exact table can outgrow any fixed size. Waiting for more rows keeps the cost level.
+        # A flush passes over every bucket. So a table far beyond the default budget waits for
+        # nearly 4 rows a bucket, which keeps the cost per row constant.
         self.flush_rows = max(_FLUSH_ROWS, 4 * len(table) - 2 * _FLUSH_ROWS)
         self._is_compact = is_compact
-        #: These are a pair, so that one assignment moves rows from the second to the first.
+        #: These are one tuple, so that one assignment moves rows from the second to the first.
         self.table_and_pending = (_narrowed(table) if is_compact else table), pending
 
     # Taking rows
@@ -209,7 +213,7 @@ class BinaryState(State):
             )
             self.table_and_pending = table, pending
         if pending.missed_chunks:
-            # These include the squares of the missed rows already.
+            # `add_rows` would count the missed rows' squared weights a second time.
             weight_squares = table.weight_squares
             missed = concatenate_rows(pending.missed_chunks)
             table = building.add_rows(table, missed, self.settings.grid, trim=False)
@@ -223,7 +227,7 @@ class BinaryState(State):
             return None
         if self._pair_sums is None and self.table.level != ADAPTED:
             self._pair_sums = kernel.pair_sums(self.table)
-        # Running sums are those of cells, and the table may have turned since they were made.
+        # Running sums assume buckets that follow cells, and the table may have turned since.
         return None if self._has_turned else self._pair_sums
 
     @property
@@ -252,7 +256,7 @@ class BinaryState(State):
 
 
 class ComparedModel(BinaryState):
-    """One model of a comparison, which knows more of the AUC's noise than the table tells."""
+    """One model out of a comparison. Its AUC's interval comes from there, and not the table."""
 
     def __init__(
         self,
@@ -268,7 +272,10 @@ class ComparedModel(BinaryState):
 
 
 def _would_mostly_hit(table: Table, chunks: Sequence[Rows]) -> bool:
-    """Guess whether most of these rows lie inside the table's buckets. Sorted rows do not."""
+    """Guess whether most of these rows lie inside the table's buckets.
+
+    They will not if the table has under 2 rows a bucket, or if they come sorted and lie beyond it.
+    """
     if not 0 < len(table) <= min(table.rows // 2, MAX_INDEXED):
         return False
     newest = chunks[-1].scores[-_TRIED_ROWS:]
@@ -291,7 +298,7 @@ def _with_counted_rows(table: Table, pending: PendingRows, index: Index) -> Tabl
 def _narrowed(table: Table) -> Table:
     """Return the table in the least memory, since a window has thousands of them."""
     dtype = np.float64 if table.weighted else np.min_scalar_type(table.counts.max(initial=0))
-    # A view might keep a larger block of memory alive.
+    # Views are copied, as one might keep a larger block alive. At level 0, `hi` equals `lo`.
     lo = table.lo.copy()
     hi = table.hi.copy() if table.level else lo
     return replace(table, lo=lo, hi=hi, counts=table.counts.astype(dtype))

@@ -22,6 +22,7 @@ _CHUNK_VALUES = 1 << 18
 class MatrixBatch(Batch):
     """A batch with a score for each column in each row. It finds the axis of the columns."""
 
+    #: The scores keep their columns, and are not flattened into one a row.
     pools_scores = False
 
     def __init__(
@@ -48,7 +49,7 @@ class MatrixBatch(Batch):
             if len(self.truth.shape) == len(self.scores.shape):
                 self.truth = Column(axis_last(y_true, class_axis, "y_true"), "y_true")
 
-        #: That of the scores, with the columns on the last axis.
+        #: The shape of the scores, with the columns on the last axis.
         self.shape = _with_column_axis(self.scores.shape, self.width)
         if self.shape[-1:] != (self.width,):
             raise self._wrong_width(noun, np.shape(y_score), class_axis)
@@ -93,7 +94,7 @@ class MatrixBatch(Batch):
         return flat.reshape(-1, self.width)
 
     def _whole_rows(self, is_marked: Bools) -> Bools:
-        """Say which rows have all their entries marked. `is_marked` is flat."""
+        """Say which rows are marked in every column. `is_marked` is the flattened matrix."""
         return np.asarray(is_marked.reshape(-1, self.width).all(axis=1))
 
 

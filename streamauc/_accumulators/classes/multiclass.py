@@ -1,4 +1,4 @@
-"""The kind for rows that each belong to one of several classes: its batch, state and class."""
+"""The kind for rows that each have one of several classes: its batch, state and accumulator."""
 
 from __future__ import annotations
 
@@ -45,8 +45,9 @@ MAX_ONE_VS_ONE = 100
 class MulticlassBatch(MatrixBatch):
     """A label or a one-hot row, with a score for each class.
 
-    Its rows have class numbers as their truth, and two further columns: `best` is the class that
-    scores highest, and `rank` is how many classes come before the true one.
+    A class's *number* is that of its column of scores. The rows have those as their truth, and two
+    extra columns: `best` is the class that scores highest, and `rank` is how many classes come
+    before the true one.
     """
 
     def __init__(
@@ -138,7 +139,10 @@ def _softmax(logits: Array, chunk: Chunk) -> Floats:
 
 
 class MulticlassState(ColumnTables):
-    """A table for each class against the rest, and with `one_vs_one`, for each ordered pair."""
+    """A table for each class against the rest, and with `one_vs_one`, for each ordered pair.
+
+    Methods without a docstring keep the contracts in `ColumnTables` and `State`.
+    """
 
     def __init__(self, settings: Settings) -> None:
         width = len(settings["classes"])
@@ -164,8 +168,8 @@ class MulticlassState(ColumnTables):
         return state
 
     def plus_on_device(self, batches: Sequence[Batch]) -> MulticlassState | None:
-        """Count like batches on their device, or return None to leave them to the host."""
-        # These import torch, which is there if a batch has come on a device.
+        """Count batches of one type on their device, or return None to leave them to the host."""
+        # These import torch, which must be installed if a batch has come on a device.
         from streamauc._accumulators.device import checking, counting
 
         rows = checking.joined(batches, self.width)
@@ -194,11 +198,12 @@ class MulticlassState(ColumnTables):
     def _count_predictions(
         self, truth: Array, best: Array, ranks: Array, weights: Floats | None
     ) -> None:
-        """Complete a state that has just been made, whose tables have these rows."""
+        """Add rows to `pairs` and `ranks` in place, which only a state just made may do."""
         self.pairs = sum_class_pairs([self.pairs, ClassPairs.of_rows(truth, best, weights)])
         self.ranks = self.ranks + np.bincount(ranks, weights, self.width)
 
     def distinct(self, what: str, newest: int | None = None) -> Array:
+        # The scale says whether the scores are probabilities or log-probabilities.
         scale = scale_in(self.columns()) if what == "scales" else None
         return NO_KEYS if scale is None else key_array([scale])
 
@@ -313,7 +318,7 @@ class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
         return self._update(y_true, y_score, sample_weight, class_axis=class_axis)
 
     def _unset_softmax(self) -> None:
-        """Keep the rows, and from now on check scores as `softmax=None` does."""
+        """Keep the rows, and from now on act as with `softmax=None`. The integrations use this."""
         tree, version = container.decode(self.to_bytes())
         self._open(tree | {"softmax": None}, version)
 

@@ -1,4 +1,4 @@
-"""The kind for rows that may each have any of several labels: its batch, state and class."""
+"""The kind for rows that may each have any of several labels: its batch, state and accumulator."""
 
 from __future__ import annotations
 
@@ -50,6 +50,7 @@ class MultilabelBatch(MatrixBatch):
         *,
         class_axis: int | None = None,
     ) -> None:
+        # The base class takes only a weight for each row, so the weights are checked below.
         super().__init__(settings, "labels", y_true, y_score, None, class_axis)
         if not shapes_match(self.truth.shape, self.shape):
             raise self._mismatch("pass a 0 or 1 for each score")
@@ -82,7 +83,7 @@ class MultilabelBatch(MatrixBatch):
         if entry_weights is not None:
             ignored = None if entry_weights.all() else entry_weights == 0
 
-        # Rows with no entry left are dropped, and `chunk.keep` leaves them out from here on.
+        # Rows with no entry left are dropped, and `chunk` leaves them out from here on.
         weights = self.drop_unwanted(chunk, None if ignored is None else self._whole_rows(ignored))
         if entry_weights is not None:
             weights = chunk.remaining(entry_weights.reshape(labels.shape))
@@ -118,6 +119,7 @@ class MultilabelState(ColumnTables):
     """A table for each label, and the means of the metrics within each row.
 
     Rows are not kept, so each one's metrics for `average="samples"` are worked out as it passes.
+    Methods without a docstring keep the contracts in `ColumnTables` and `State`.
     """
 
     def __init__(self, settings: Settings) -> None:

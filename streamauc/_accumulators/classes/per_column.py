@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 _State = TypeVar("_State", bound=ColumnTables)
 
 
-#: `max_buckets="auto"` shares this many buckets, or 256 MiB, among the tables.
+#: `max_buckets="auto"` shares this many buckets among the tables: 256 MiB, at 32 bytes each.
 _AUTO_TOTAL = 1 << 23
 _AUTO_LEAST = 256
 _AUTO_MOST = 65_536

@@ -38,6 +38,8 @@ class ColumnTables(State):
 
     To have all tables twice, old and new, would take much memory. So `plus` only notes its rows.
     Once the previous state can be freed, `finished` replaces the tables one at a time.
+
+    A table's *number* is its index among them. Methods without a docstring keep `State`'s contract.
     """
 
     def __init__(self, settings: Settings, width: int, table_count: int) -> None:
@@ -89,7 +91,7 @@ class ColumnTables(State):
         return self.tables()[: self.width]
 
     def pooled(self) -> Table:
-        """Return one table with the entries of all columns, for a micro average."""
+        """Return one table with the scores of all columns, for a micro average."""
         budget = self.settings["max_buckets"]
         if budget is not None:
             budget = max(budget, _POOLED_BUCKETS)
@@ -98,7 +100,7 @@ class ColumnTables(State):
 
     def merged(self, parts: Sequence[Self]) -> Self:
         rows = sum(part.rows for part in parts)
-        # A micro average counts every entry.
+        # A micro average counts each row once for each column, and that total must fit too.
         check_total(rows * self.width)
         tables_by_part = [part.tables() for part in parts]
         merged = []

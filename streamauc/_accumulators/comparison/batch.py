@@ -25,7 +25,7 @@ NO_CLUSTERS = "no clusters"
 _OTHER_CLUSTERS = "time or interval clusters"
 _CLUSTERINGS_BY_TYPE = {int: "integer clusters", str: "text clusters", tuple: "tuple clusters"}
 #: The sorts of cluster that rows can come with. They must not mix, since a cluster's number and
-#: its text would go to different folds.
+#: its text would go to different folds. These names are part of the saved format.
 CLUSTERINGS = (NO_CLUSTERS, *_CLUSTERINGS_BY_TYPE.values(), _OTHER_CLUSTERS)
 
 #: A chunk has about this many scores.
@@ -87,8 +87,8 @@ class ComparisonBatch(Batch):
             keys = group_keys(self._clusters, chunk, len(labels))
             clustering = _CLUSTERINGS_BY_TYPE.get(type(keys.item(0)), _OTHER_CLUSTERS)
         else:
-            # A row's fold comes from the hash of its number. Taking turns would fall in step with
-            # periodic rows, and a hash of a row's contents would put all equal rows in one fold.
+            # A row's fold comes from the hash of its number in the stream. Dealing rows out in turn
+            # could match a cycle in the data, and a hash of the contents would join equal rows.
             keys = np.arange(self.counted, self.counted + len(labels), dtype=np.int64)
             clustering = NO_CLUSTERS
         self._check_like_earlier_rows(clustering)

@@ -1,4 +1,4 @@
-"""A long comparison's counts: for each model, a table whose buckets are counted by fold."""
+"""A comparison's counts past its `row_limit`: each model's table, with its counts split by fold."""
 
 from __future__ import annotations
 
@@ -23,7 +23,10 @@ from streamauc._sketch.table import MAX_ROWS, Table
 
 @dataclass(eq=False)
 class FoldCounts:
-    """The counts of all models, as a value. It answers as `KeptRows` does, with folds as units."""
+    """The counts of all models, as a value. It answers the same questions as `KeptRows`.
+
+    Its *units*, the parts that are taken to be independent, are its folds.
+    """
 
     settings: Settings
     models: list[FoldTable]
@@ -96,7 +99,8 @@ class FoldCounts:
     def influences(self, model: int) -> Floats:
         """Return what each fold adds to the AUC's error, as `paired.standard_error` takes it."""
         table = self.table(model)
-        # A bucket that overlaps others lies between the placements of its two ends.
+        # A placement is a score's rank within the other class. A bucket that overlaps others has a
+        # different one at each end, and takes their mean.
         deviations = (
             delong.placement_deviations(table, table.lo)
             + delong.placement_deviations(table, table.hi)
@@ -109,7 +113,7 @@ class FoldCounts:
         return influences[:, self._filled_folds]
 
     def replicates(self, model: int, weightings: Floats) -> Iterator[Table]:
-        """Yield a model's table once for each weighting, which has a factor for each such fold."""
+        """Yield a model's table under each weighting: a factor for each fold that has rows."""
         all_factors = np.zeros((len(weightings), len(self.row_counts)))
         all_factors[:, self._filled_folds] = weightings
         table = self.table(model)
@@ -199,7 +203,7 @@ class FoldCounts:
 
 
 def _encode_model(model: FoldTable) -> Tree:
-    """Return the saved form of one model's table. The format has no other widths of count."""
+    """Return the saved form of one model's table, whose counts are uint8, int64 or float64."""
     counts = model.counts
     if counts.dtype not in (np.uint8, np.float64):
         counts = counts.astype(np.int64)

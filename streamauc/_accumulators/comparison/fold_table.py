@@ -1,4 +1,4 @@
-"""One model's table in a long comparison, whose counts are also kept for each fold."""
+"""One model's table in a comparison past its `row_limit`, with counts for each fold too."""
 
 from __future__ import annotations
 
@@ -16,8 +16,9 @@ from streamauc._sketch.kernel.interface import MAX_INDEXED
 from streamauc._sketch.rows import Rows
 from streamauc._sketch.table import ADAPTED, Table
 
-# So many numbers are worked on at a time, which bounds the memory of each step.
+# A step works on about this many numbers, or on an eighth of that, which bounds its memory.
 _BLOCK = 1 << 21
+# With fewer rows than this, every count fits a uint32.
 _UINT32_ROWS = 1 << 32
 
 
@@ -37,7 +38,8 @@ class FoldTable:
     def of_counts(cls, counts: Array, buckets: Table) -> FoldTable:
         """Give a table's buckets these counts. Any adaptive bucket that gets none is left out."""
         if counts.dtype == np.uint32 and buckets.rows < _UINT32_ROWS:
-            # No sum can carry from one class into the other, so both are added at once.
+            # This is `counts.sum(axis=1)`, but quicker. A negative and a positive count are read as
+            # one uint64. Neither half can overflow into the other, so both are added at once.
             sums = counts.view(np.uint64).sum(axis=1).view(np.uint32)
         else:
             sums = counts.sum(axis=1)
@@ -79,7 +81,8 @@ class FoldTable:
         self, rows: Rows, slots: Array, grid: Grid, dtype: type
     ) -> tuple[FoldTable, Ints]:
         """Count the rows that lie inside existing buckets, and return the places of the others."""
-        # Cells seldom gain a crowd, and looking for one afterwards spares a pass over the rows.
+        # Buckets that follow cells seldom gain a crowd, so the rows are counted first, and are
+        # counted again with checks only if one may have.
         if self.table.level != ADAPTED:
             buckets = building.index_of(self.table).locate(rows.scores)
             result, missed = self._plus_in_buckets(rows, slots, buckets, dtype)
@@ -91,7 +94,7 @@ class FoldTable:
     def _plus_in_buckets(
         self, rows: Rows, slots: Array, buckets: Ints, dtype: type
     ) -> tuple[FoldTable, Ints]:
-        """Count each row in its given bucket. Those past the last bucket are returned as missed."""
+        """Count each row in its given bucket, and return those with `len(table)` as missed."""
         size = len(self.table)
         missed = np.flatnonzero(buckets == size)
         # The missed rows are counted in a spare bucket at the end, which is then dropped.

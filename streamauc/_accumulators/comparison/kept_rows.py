@@ -30,7 +30,9 @@ class _Arranged(NamedTuple):
 
 
 class KeptRows:
-    """The rows of a comparison, as a value. Its units are its clusters, or else its rows.
+    """The rows of a comparison, as a value.
+
+    Its *units*, the parts that are taken to be independent, are its clusters or else its rows.
 
     Nothing that it gives depends on the order of the rows. Nor does it depend on the clusters'
     keys: only `encode` and `with_hashes` read more of their hashes than which of them are equal.
@@ -43,6 +45,7 @@ class KeptRows:
         if rows is None:
             rows = Rows(np.empty((0, self._model_count)), np.empty(0, bool))
         self._rows = rows
+        #: The number of rows, as in a `State`.
         self.rows = len(rows)
 
     def plus(self, chunks: Sequence[Rows], clustered: bool) -> KeptRows:
@@ -67,7 +70,7 @@ class KeptRows:
         numbers = np.arange(first_row_number, first_row_number + self.rows, dtype=np.int64)
         return self._arranged.rows.with_column("hash", hashes_of(numbers))
 
-    # An order that has no history
+    # An order that does not depend on how the rows came
 
     def _sort_keys(self) -> Floats:
         """Return the rows' weights, scores and labels, as keys for `np.lexsort`.
@@ -91,8 +94,8 @@ class KeptRows:
         keys = keys.take(order, axis=1)
         differs_from_last = (keys[:, 1:] != keys[:, :-1]).any(axis=0)
         ranks = np.append(0, differs_from_last.cumsum())
-        # Equal rows share a rank, so clusters that hold the same rows share a signature. Those are
-        # the only ties, and it makes no difference which of them comes first.
+        # Clusters are ordered by a signature: the sum of the hashes of their rows' ranks. Equal
+        # rows share a rank, so only clusters with the same rows tie, and their order is immaterial.
         hashes, hash_of_row = np.unique(rows.column("hash"), return_inverse=True)
         signatures = np.zeros(len(hashes), np.int64)
         np.add.at(signatures, hash_of_row, hashes_of(ranks))
@@ -130,7 +133,10 @@ class KeptRows:
     # Units
 
     def _summed(self, parts: Ints, values: Floats | None) -> Floats:
-        """Sum a value of the arranged rows by class and by part, in shape (2, parts)."""
+        """Sum the arranged rows' values, or count the rows, by class and part: shape (2, parts).
+
+        `parts` has the number of each row's cluster or fold.
+        """
         part_count = int(parts.max(initial=-1)) + 1
         places = parts + part_count * self._arranged.rows.truth
         sums = np.bincount(places, values, 2 * part_count)
@@ -175,9 +181,10 @@ class KeptRows:
         return self._summed(self._folds, self._arranged.rows.weights)
 
     def replicates(self, model: int, weightings: Floats) -> Iterator[Table]:
-        """Yield a model's table once for each weighting, which has a factor for each such fold."""
+        """Yield a model's table under each weighting: a factor for each fold that has rows."""
         rows = self._arranged.rows
         table = self.finest_tables[model]
+        # Each row's index in the table's flattened counts.
         places = table.lo.searchsorted(rows.scores[:, model]) + len(table) * rows.truth
         weights = np.ones(self.rows) if rows.weights is None else rows.weights
         plain_squares = self._summed(self._folds, weights**2)

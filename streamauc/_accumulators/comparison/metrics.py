@@ -24,7 +24,7 @@ from streamauc._metrics.registry import BY_NAME, Metric
 from streamauc._sketch.table import Table
 from streamauc._warnings import quietly
 
-#: A function's range is taken to end at the nearest of these that it is never seen to pass.
+#: The range of a user's function is guessed as the tightest floor and ceiling that it never passes.
 _FLOORS = (0.0, -1.0, -math.inf)
 _CEILINGS = (1.0, 100.0, math.inf)
 #: Rounding may take a share this far past its limit.
@@ -52,14 +52,14 @@ class NamedMetric:
         return float(self.metric.formula(table).value)
 
     def room(self, table: Table, value: float, extra_rows: float, class_sizes: Floats) -> Margins:
-        """Say how far so many more rows could move it, given each class's independent rows."""
+        """Say how far `extra_rows` could move it, if each class has these independent rows."""
         width = 1 - self.metric.least
         smaller_class = float(class_sizes[class_sizes > 0].min())
         down, up = Margins.of_unseen((value - self.metric.least) / width, extra_rows, smaller_class)
         return Margins(down * width, up * width)
 
     def limits(self, known_values: Floats, tables: Iterable[Table] = ()) -> Bounds:
-        """Return the least and the most that it can be."""
+        """Return the least and the most that it can be. The arguments are `FunctionMetric`'s."""
         return Bounds(self.metric.least, 1.0)
 
 

@@ -1,4 +1,8 @@
-"""How much a comparison's AUCs would vary from one sample of rows to another."""
+"""How much a comparison's AUCs would vary from one sample of rows to another.
+
+A *unit* is a part of the rows that is taken to be independent of the rest: a row or a cluster while
+the rows are kept, and a fold after that.
+"""
 
 from __future__ import annotations
 
@@ -62,6 +66,7 @@ def auc_noise(state: ComparisonState, model: int, other: int | None = None) -> S
 def _is_large_enough(sample: RowSample, class_sizes: Floats) -> bool:
     """Say whether the sample has many rows of each class, or all that there are."""
     counts = np.bincount(sample.rows.truth, minlength=2)
+    # With weights, the sizes are effective numbers of rows, and 1e-6 allows for their rounding.
     needed = np.minimum(class_sizes - 1e-6, _LEAST_SAMPLED)
     return bool((counts >= needed).all() and class_sizes.min() >= 2)
 
@@ -81,6 +86,7 @@ def _error_from_sample(state: ComparisonState, sample: RowSample, models: list[i
     for side, class_size in enumerate(tables[0].effective_rows):
         deviations = all_deviations[:, side, sample.of_class(side)]
         shares = sample.shares(side)
+        # With one model, `deviations[1:]` is empty and nothing is subtracted.
         of_difference = (shares * np.square(deviations[0] - deviations[1:].sum(axis=0))).sum()
         of_each_alone = (shares * np.square(deviations)).sum()
         if tables[0].weighted or of_each_alone == 0:
@@ -112,4 +118,5 @@ def independent_rows(state: ComparisonState, model: int) -> Floats:
         return units
     measured = np.clip(rows * unclustered_variance / variance, units, rows)
     trust = trust_in_variance(AUC.formula(table).value, rows)
+    # This is a geometric mean of the two, weighted by the trust.
     return np.asarray(measured**trust * units ** (1 - trust))

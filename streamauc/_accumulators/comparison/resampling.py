@@ -51,7 +51,8 @@ class Resampling:
         self._metric = as_metric(metric, binary, labels)
 
         named = self._metric.metric
-        #: If the metric is the AUC stretched to another range, then the width of that range.
+        #: The width of the metric's range: 1 for the AUC and 2 for Gini. It is None for any other
+        #: metric, whose noise must come from replicates.
         self._auc_scale = 1 - named.least if named and named in (AUC, GINI) else None
         self._known_replicates = _REPLICATES.setdefault(state, {}) if named else {}
 
@@ -159,7 +160,7 @@ class Resampling:
         return self._known_replicates[key]
 
     def _room(self, model: int, value: float, extra_rows: float) -> Margins:
-        """Say how far so many rows that were not drawn could move a model's metric."""
+        """Say how far a model's metric could move down and up, given `extra_rows` unseen rows."""
         class_sizes = independent_rows(self._state, model)
         return self._metric.room(self._tables[model], value, extra_rows, class_sizes)
 
@@ -177,7 +178,7 @@ class Resampling:
         lower, upper = ends
         least, most = range_by([])
         if lower < least or upper > most:
-            # Only now is a closer look worth its time.
+            # A function's range is only a guess. Before cutting, try extreme tables, which is slow.
             least, most = range_by([self._tables[model] for model in models])
         return float(max(lower, least)), float(min(upper, most))
 

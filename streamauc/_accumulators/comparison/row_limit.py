@@ -1,7 +1,10 @@
 """The limit up to which a comparison keeps its rows.
 
-Groups and panes may hold many comparisons. Those share one limit, and the room of one sample, so
-that memory stays bounded however many there are. Their holder sees to that with these functions.
+Past it, the rows are dealt into folds, and only their counts and a random sample are kept.
+
+A *holder* is the state of groups or of a time window, and may have many comparisons inside. To
+bound its memory, they share one limit, and their samples together are no larger than one. The
+holder sees to that with these functions.
 """
 
 from collections.abc import Sequence
@@ -15,6 +18,7 @@ from streamauc._accumulators.comparison.row_sample import shared_cutoffs
 from streamauc._inputs.settings import Settings
 from streamauc._sketch.rows import Rows
 
+#: This is part of the saved format: a saved comparison that keeps more rows is refused.
 ROW_LIMIT = 1 << 16
 
 _State = TypeVar("_State", bound=State)
@@ -26,10 +30,10 @@ def is_past_limit(settings: Settings, rows: int) -> bool:
 
 
 def filled_to_limit(state: _State, chunks: Sequence[Rows]) -> tuple[_State, Sequence[Rows]]:
-    """Of rows that pass the limit, add those that still fit, and give back the rest.
+    """Add the rows that still fit under the limit, and return the state and the other rows.
 
-    Kept rows are numbered afresh when they are dealt into folds. So the very same rows must have
-    been kept by then, however the stream was cut into batches.
+    A kept row's fold depends on which other rows were kept. Filling exactly to the limit makes the
+    folds the same, however the stream was cut into batches.
     """
     room = ROW_LIMIT - state.rows
     if room <= 0:

@@ -1,7 +1,7 @@
-"""A random sample of each class, from which a long comparison takes the AUC's variance.
+"""A random sample of each class, which gives the AUC's variance once a comparison has folds.
 
-It is a priority sample (Duffield, Lund and Thorup, 2007). A row's chance follows the square of its
-weight, as does its part in the variance.
+It is a priority sample (Duffield, Lund and Thorup, 2007). A row's chance of being in it grows with
+the square of its weight, as does its part in the variance.
 """
 
 from __future__ import annotations
@@ -27,11 +27,14 @@ def _no_cutoffs() -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class RowSample:
-    """Each row draws a number, and stays in the sample while that is under its class's cutoff."""
+    """A row stays in the sample while its *draw* is under its class's cutoff.
 
-    #: These have each one's number as the column "draw".
+    Its draw is log(u / weight**2), where u comes from its hash and is uniform between 0 and 1.
+    """
+
+    #: These have their draws as the column "draw".
     rows: Rows
-    #: That of the negatives, then of the positives. Infinity means that the class is all here.
+    #: The negatives' cutoff, then the positives'. Infinity means that the class is all here.
     cutoffs: Floats
 
     @classmethod
@@ -49,11 +52,11 @@ class RowSample:
 
     @property
     def draws(self) -> Floats:
-        """The number that each row drew, as a logarithm."""
+        """Each row's draw."""
         return self.rows.column("draw")
 
     def plus(self, chunks: Sequence[Rows]) -> RowSample:
-        """Return a sample of these rows too. Each draws its number from its hash."""
+        """Return a sample of these rows too."""
         parts = [self]
         for rows in chunks:
             draws = np.log(fractions_of(rows.column("hash")))
@@ -79,6 +82,8 @@ class RowSample:
         """Return the share of a class's sum of squared weights that each of its rows stands for."""
         is_of_class = self.of_class(side)
         weights = np.ones(len(self.rows)) if self.rows.weights is None else self.rows.weights
+        # A row stands for its squared weight over its chance of being here. That comes to
+        # max(weight**2, exp(-cutoff)), which is worked out in logs so that it cannot underflow.
         logs = np.maximum(2 * np.log(weights[is_of_class]), -self.cutoffs[side])
         amounts = np.exp(logs - logs.max())
         return np.asarray(amounts / amounts.sum())

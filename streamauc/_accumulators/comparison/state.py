@@ -27,11 +27,15 @@ _MOST_FLUSH_BYTES = 1 << 24
 
 @dataclass(eq=False)
 class ComparisonState(State):
-    """The rows of a comparison. `KeptRows` and `FoldCounts` answer the same questions of them."""
+    """The rows of a comparison. `KeptRows` and `FoldCounts` answer the same questions of them.
+
+    Methods without a docstring keep the contract in `State`.
+    """
 
     settings: Settings
     rows_or_folds: KeptRows | FoldCounts
-    #: There is one beside folds, unless the rows have clusters or a part of a merge lacked one.
+    #: A random sample of the rows, once they are in folds. It is None if they have clusters, or if
+    #: a part of a merge lacked one.
     sample: RowSample | None = None
     #: Which of `CLUSTERINGS` the rows came with. A merge that results in several is refused.
     clusterings: frozenset[str] = frozenset()
@@ -106,7 +110,7 @@ class ComparisonState(State):
         if kept:
             all_kept = KeptRows(self.settings).merged(kept)
             together = ComparisonState(self.settings, all_kept, None, clusterings)
-            # Inside a holder that is past the limit, even this empty state has folds.
+            # In groups or panes that are past their shared limit, even this empty state has folds.
             may_keep_rows = isinstance(self.rows_or_folds, KeptRows)
             if may_keep_rows and not folded and together.rows <= row_limit.ROW_LIMIT:
                 return together

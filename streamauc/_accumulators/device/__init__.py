@@ -1,1 +1,1 @@
-"""Counts torch tensors where they lie. It is imported only once such a tensor has come."""
+"""Counts torch tensors on their accelerator. It is imported only once such a tensor has come."""

@@ -18,7 +18,7 @@ from streamauc._sketch.rows import Rows
 
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 _NUMBERS = (*_FLOATS, torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
-#: These devices take subnormal numbers for 0.
+#: These devices treat subnormal numbers as 0.
 WITHOUT_SUBNORMALS = ("mps",)
 _INTEGERS_BY_SIZE = {2: torch.int16, 4: torch.int32, 8: torch.int64}
 
@@ -64,11 +64,11 @@ def joined(batches: Sequence[Batch], width: int) -> DeviceRows | None:
         scores = scores.float()
     rows = DeviceRows(scores.reshape(-1, width), labels.long(), weights)
 
-    counts = torch.ones_like(rows.truth, dtype=torch.bool) if weights is None else weights > 0
+    is_kept = torch.ones_like(rows.truth, dtype=torch.bool) if weights is None else weights > 0
     for label in batches[0].settings.ignored:
-        counts &= rows.truth.ne(int(label))
-    if not counts.all():
-        rows = rows.take(counts)
+        is_kept &= rows.truth.ne(int(label))
+    if not is_kept.all():
+        rows = rows.take(is_kept)
     return None if rows.scores.isnan().any() else rows
 
 
@@ -95,12 +95,14 @@ def _are_small_integers(labels: Tensor) -> bool:
 
 
 def binary(rows: DeviceRows, labels: BinaryLabels) -> tuple[DeviceRows, BinaryLabels] | None:
-    """Return the rows as those of two classes, and the labels with the negative one filled in."""
+    """Return the rows with bools as their truth, and the labels with the negative one filled in."""
     if not _fits_int64(labels.positive):
         return None
     is_positive = rows.truth.eq(int(labels.positive))
     others = rows.truth[~is_positive]
     if len(others):
+        # All others are the negative label if the least and the greatest are. The error's text is
+        # never shown, so its subject is left empty.
         try:
             labels = labels.meeting(int(others.min()), "")
             labels = labels.meeting(int(others.max()), "")
@@ -130,7 +132,7 @@ def on_scale(rows: DeviceRows, before: str | None) -> bool:
 
 
 def ranks_of(truth: Tensor, scores: Tensor) -> Tensor:
-    """Count the columns that come before each row's class. Of tied scores, the earlier does."""
+    """Count the columns that rank above each row's class. Of tied scores, the earlier is above."""
     true_scores = scores.gather(1, truth[:, None])
     is_earlier = torch.arange(scores.shape[1], device=scores.device) < truth[:, None]
     return ((scores > true_scores) | ((scores == true_scores) & is_earlier)).sum(dim=1)
@@ -140,6 +142,7 @@ def _has_subnormals(scores: Tensor) -> bool:
     """Look at the scores' bits, since on such a device no comparison would see a subnormal."""
     integer = _INTEGERS_BY_SIZE[scores.element_size()]
     least_normal = torch.tensor(torch.finfo(scores.dtype).tiny, dtype=scores.dtype)
+    # The mask clears the sign bit. The bits that are left rise with the float's magnitude.
     magnitudes = scores.view(integer) & torch.iinfo(integer).max
     return bool(((magnitudes > 0) & (magnitudes < least_normal.view(integer).item())).any())
 

@@ -1,7 +1,8 @@
 """Counts rows into a table's buckets on their device, so that only the counts are copied.
 
-As in the host's index, a row between a bucket's ends moves no edge. So this needs no cell mapping,
-and an ordinary table comes out as on the host. The few other rows are handed to the host's kernel.
+A row whose score lies between a bucket's ends only raises that bucket's count. So this needs no
+cell mapping, and a table that is not adaptive comes out just as on the host. The few other rows
+are handed to the host's kernel.
 """
 
 from __future__ import annotations
@@ -17,14 +18,14 @@ from streamauc._sketch import building, squares
 from streamauc._sketch.cells import Grid
 from streamauc._sketch.table import Table
 
-# So many rows go to the host to give an empty table its first buckets.
+# This many rows go to the host to give an empty table its first buckets.
 _FIRST_ROWS = 1 << 17
-# At most so many rows are counted in one step.
+# At most this many rows are counted in one step.
 _MOST_ROWS = 1 << 22
 
 
 def add_rows(table: Table, rows: DeviceRows, grid: Grid) -> Table:
-    """Return a table that has these rows of two classes too."""
+    """Return a table that has these binary rows too."""
     start = 0
     while start < len(rows.scores):
         # The share of rows that find no bucket falls as the table learns, so the steps grow.
@@ -51,12 +52,13 @@ def _count_inside_buckets(
     table: Table, rows: DeviceRows, gain_limit: Floats | None
 ) -> tuple[Table, DeviceRows]:
     """Return the table with the rows that lie inside a bucket, and the other rows."""
-    # A search needs buckets that do not overlap.
+    # A search needs buckets that do not overlap, so it leaves out any that reach into the next.
     places = np.flatnonzero(~table.wide)
     searched = table.take(places)
     buckets, is_inside = _find_buckets(searched, rows.scores.contiguous())
 
     amounts = is_inside.int() if rows.weights is None else rows.weights * is_inside
+    # The negatives' sums come first, and then the positives'.
     sums = amounts.new_zeros(2 * len(searched))
     sums.index_add_(0, buckets + len(searched) * rows.truth, amounts)
     gains = sums.numpy(force=True).reshape(2, -1)

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
     from typing_extensions import Self
 
-#: Leaves room in an int64 for a group's number and a row's.
+#: The kernel keeps a group's number in an int32.
 MAX_GROUPS = 1 << 30
 _MAX_BUCKETS = templates.DefaultBudget(65_536)
 

@@ -1,4 +1,4 @@
-"""The state of groups of two classes, stored so that millions of small ones need no visit each.
+"""The state of binary groups, stored so that millions of small ones need no loop in Python.
 
 A *small* group has few distinct scores and is exact. All small groups share one set of arrays,
 which the kernel updates and scans in one call. A *large* group has a table of its own.
@@ -50,7 +50,10 @@ class _LargeShare(NamedTuple):
 
 @dataclass(eq=False)
 class BinaryGroups(Groups):
-    """Groups of two classes. Each has its buckets either in `small` or in `large`."""
+    """Binary groups. Each has its buckets either in `small` or in `large`.
+
+    `Groups` says what keys and numbers are. Methods without a docstring keep its contract.
+    """
 
     settings: Settings
     empty: State
@@ -61,7 +64,7 @@ class BinaryGroups(Groups):
     large: dict[int, Table] = field(default_factory=dict)
     #: Each group's number of rows.
     row_counts: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
-    #: Each group's sums of squared weights, along the last axis; None without weights.
+    #: The sums of squared weights as in `squares`, in shape (2, 2, groups); None without weights.
     weight_squares: Floats | None = None
 
     def __post_init__(self) -> None:
@@ -91,7 +94,10 @@ class BinaryGroups(Groups):
         return replace(table, counts=counts, weight_squares=self.weight_squares[..., number].copy())
 
     def estimates(self, metric: Metric) -> Iterator[tuple[Any, BoundedValue]]:
-        """Yield which groups, and their metric. The small ones come together if it allows."""
+        """Yield a group's number with its metric, or a mask or numbers with arrays of it.
+
+        Small groups come many at a time, if the metric allows that.
+        """
         one_by_one: Iterable[int] = self.large
         if metric.of_pairs:
             is_small = self.small.sizes > 0
@@ -148,7 +154,7 @@ class BinaryGroups(Groups):
     # Taking rows
 
     def is_due(self, rows: int, nbytes: int) -> bool:
-        # A flush rewrites all of `small`. Waiting for twice as many rows keeps the cost level.
+        # A flush rewrites all of `small`. Waiting for 2 rows a bucket keeps the cost per row flat.
         return rows >= min(max(_FLUSH_ROWS, 2 * len(self.small)), _MOST_FLUSH_ROWS)
 
     def plus(self, chunks: Sequence[Rows]) -> BinaryGroups:
@@ -163,9 +169,10 @@ class BinaryGroups(Groups):
         return self.merged([self, new], other_rows)
 
     def _count_busy_groups(self, chunks: Sequence[Rows], row_groups: Array) -> RowsOfGroups:
-        """Give a new state the tables of its groups that have many rows, and return the rest.
+        """Fill in the tables of a new state's busy groups, and return the other groups' rows.
 
-        The state's keys may be in any order, so it is of use only to `merged`.
+        A group is *busy* if it has enough rows that it might be large. The state's keys may be in
+        any order, so it is of use only to `merged`.
         """
         is_busy = self.row_counts > self._most_small_buckets
         busy = np.flatnonzero(is_busy)
@@ -174,13 +181,14 @@ class BinaryGroups(Groups):
         small_sizes = np.zeros_like(self.row_counts)
 
         if len(busy):
-            # Each busy group gets a mark, and all others share the last one. The marks are narrow
-            # integers, which NumPy sorts by radix.
+            # Each busy group is marked with its index in `busy`, and all others share the next
+            # mark. The marks have the smallest integer type, which NumPy sorts fastest.
             other_mark = len(busy)
             group_marks = np.full(len(self.keys), other_mark, np.min_scalar_type(other_mark))
             group_marks[busy] = np.arange(len(busy))
             row_marks = group_marks[row_groups]
             rows = concatenate_rows(chunks)
+            # Not strict, so as to leave out the rows with `other_mark`, which come last.
             for number, (_, group_rows) in zip(busy.tolist(), rows.split(row_marks), strict=False):
                 table = building.add_rows(Table(), group_rows, self._grid(number))
                 if self._is_large(table):
@@ -200,13 +208,14 @@ class BinaryGroups(Groups):
     def merged(
         self, parts: Sequence[BinaryGroups], other_rows: RowsOfGroups = _NO_ROWS
     ) -> BinaryGroups:
-        """Merge parts. The last one may have counted `other_rows` without holding their buckets."""
+        """Merge parts. `other_rows` are in the last one's `row_counts`, but not in its buckets."""
         keys, numbers_by_part = unite_keys([part.keys for part in parts])
         is_weighted = any(part.weight_squares is not None for part in parts)
         row_counts = np.zeros(len(keys), np.int64)
         weight_squares = np.zeros((2, 2, len(keys))) if is_weighted else None
         large_shares: dict[int, list[_LargeShare]] = {}
         small_parts = []
+        # Not strict, since `unite_keys` gives one empty array of numbers for no parts.
         for part, numbers in zip(parts, numbers_by_part, strict=False):
             row_counts[numbers] += part.row_counts
             if weight_squares is not None:
@@ -216,6 +225,7 @@ class BinaryGroups(Groups):
                 large_shares.setdefault(int(numbers[number]), []).append(share)
             small_parts.append((part.small, numbers))
 
+        # These are all of the last part's numbers, or none if there are no `other_rows`.
         other_numbers = numbers_by_part[-1][: len(other_rows.sizes)]
         small = kernel.merge_small_tables(len(keys), small_parts, other_rows, other_numbers)
         new = BinaryGroups(self.settings, self.empty, keys, small, {}, row_counts, weight_squares)
@@ -308,6 +318,7 @@ def _squares_by_group(chunks: Sequence[Rows], row_groups: Array, group_count: in
     if weights is None:
         return None
     is_positive = np.concatenate([rows.truth for rows in chunks])
+    # Each row's index in a flattened array of shape (2, groups).
     places = row_groups + group_count * is_positive
     plain = np.bincount(places, np.square(weights), 2 * group_count)
     scaled = np.bincount(places, squares.scaled(weights), 2 * group_count)

@@ -42,7 +42,7 @@ class GroupMetrics:
         return result
 
     def mean_of(self, name: str, ask: Callable[[Any], float], average: str) -> float:
-        """Average the number that `ask` gets from each group. Only uncertain ones warn."""
+        """Average the number that `ask` gets from each group. An undefined group does not warn."""
         weights = self._weights(average)
         values = [
             quietly(ask, self._group(number), about=UndefinedMetricWarning)
@@ -101,7 +101,7 @@ class GroupMetrics:
 
     @cached
     def _columns(self) -> dict[str, Array]:
-        """Each group's value for the summary's keys. The registry's metrics may be missing."""
+        """Each group's value for the summary's keys. For binary groups, only the counts."""
         state = self._state
         if isinstance(state, BinaryGroups):
             negatives, positives = state.totals()

@@ -21,10 +21,11 @@ from streamauc._sketch.table import Table
 
 
 class Groups(State):
-    """What both ways of storing groups have in common.
+    """What `AnyGroups` and `BinaryGroups` have in common.
 
-    A group's number is the place of its key in the sorted `keys`. So the numbers do not depend on
-    the order in which the groups came.
+    A group's *key* is the user's name for it, and its *number* is that key's index in the sorted
+    `keys`. So the numbers do not depend on the order in which the groups came. Methods without a
+    docstring keep the contract in `State`.
     """
 
     keys = NO_KEYS
@@ -52,11 +53,15 @@ class Groups(State):
         """A limit on the relative error of `weights`."""
 
     def distinct(self, what: str, newest: int | None = None) -> Array:
+        # `BinaryGroups` is only ever asked for "groups".
         return self.keys
 
 
 class AnyGroups(Groups):
-    """Groups of any kind, with a whole state for each."""
+    """Groups of any kind, with a whole state for each.
+
+    `plus` and `merged` add to `_plus` and `_merged` only for comparisons. See `row_limit`.
+    """
 
     def __init__(
         self,
@@ -116,8 +121,8 @@ class AnyGroups(Groups):
         return AnyGroups(self.settings, self.empty, keys, states, weights)
 
     def is_due(self, rows: int, nbytes: int) -> bool:
-        # A flush visits every group that has rows, so it waits for more of them. It also copies
-        # the rows twice, so it allows fewer bytes.
+        # A flush visits every group that has rows, so it waits for 4 times the rows that one group
+        # would. It also copies the rows twice, so it allows half the bytes.
         return self.empty.is_due(rows // 4, 2 * nbytes)
 
     def merged(self, parts: Sequence[AnyGroups]) -> AnyGroups:
@@ -131,6 +136,7 @@ class AnyGroups(Groups):
         keys, numbers_by_part = unite_keys([part.keys for part in parts])
         weights = np.zeros(len(keys))
         states_by_group: list[list[State]] = [[] for _ in keys]
+        # Not strict, since `unite_keys` gives one empty array of numbers for no parts.
         for part, numbers in zip(parts, numbers_by_part, strict=False):
             weights[numbers] += part._weights
             for number, state in zip(numbers.tolist(), part._states, strict=True):

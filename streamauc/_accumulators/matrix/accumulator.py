@@ -1,4 +1,4 @@
-"""`ConfusionMatrix`, the public class for hard labels."""
+"""`ConfusionMatrix`, the public class for predicted labels, which have no scores."""
 
 from __future__ import annotations
 

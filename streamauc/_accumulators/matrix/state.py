@@ -1,4 +1,8 @@
-"""The state of hard labels: a count for each pair of true and predicted class that occurs."""
+"""The state of a confusion matrix: a count for each pair of true and predicted class that occurs.
+
+A class has a *label*, which the user gave, and a *number*, which is that label's index in
+`MatrixState.classes`. `key_arrays` has the functions for arrays of labels, and calls them keys.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +23,7 @@ _FLUSH_ROWS = 1 << 16
 
 
 class MatrixState(State):
-    """The counts of pairs. They know each class by its place in `classes`."""
+    """Counts of pairs of class numbers. Methods without a docstring keep `State`'s contract."""
 
     def __init__(
         self,
@@ -31,7 +35,7 @@ class MatrixState(State):
         self.settings = settings
         self.pairs = pairs
         self.rows = rows
-        #: The classes in rising order, unless the settings list them.
+        #: The labels met so far, in rising order. It stays empty if the settings list the classes.
         self._classes_met = classes_met
 
     @property
@@ -40,20 +44,23 @@ class MatrixState(State):
         return self.settings["classes"] or tuple(self._classes_met.tolist())
 
     def plus(self, chunks: Sequence[Rows]) -> MatrixState:
-        rows = concatenate_rows(chunks)
-        # A batch of hard labels has the predicted classes where other kinds have scores.
-        true = rows.truth
-        predicted = rows.scores
+        new = concatenate_rows(chunks)
+        # `PredictionBatch` puts the predicted classes where other kinds have scores. It gives
+        # numbers if the settings list the classes, and otherwise labels.
+        true = new.truth
+        predicted = new.scores
         classes_met = self._classes_met
         earlier_pairs = self.pairs
         if self.settings["classes"] is None:
-            # New classes are sorted in among the earlier ones, which so get new numbers.
+            # This turns the labels into numbers. A new label may sort before earlier ones, so the
+            # earlier pairs must be renumbered.
             classes_met, (new_numbers, true, predicted) = unite_keys([classes_met, true, predicted])
             earlier_pairs = earlier_pairs.renumbered(new_numbers)
-        pairs = sum_class_pairs([earlier_pairs, ClassPairs.of_rows(true, predicted, rows.weights)])
-        return MatrixState(self.settings, pairs, self.rows + len(rows), classes_met)
+        pairs = sum_class_pairs([earlier_pairs, ClassPairs.of_rows(true, predicted, new.weights)])
+        return MatrixState(self.settings, pairs, self.rows + len(new), classes_met)
 
     def is_due(self, rows: int, nbytes: int) -> bool:
+        # A flush adds up all the pairs again, so it waits for at least as many rows as pairs.
         return rows >= max(_FLUSH_ROWS, len(self.pairs.counts))
 
     def merged(self, parts: Sequence[MatrixState]) -> MatrixState:
@@ -61,6 +68,7 @@ class MatrixState(State):
         if self.settings["classes"] is not None:
             return MatrixState(self.settings, sum_class_pairs([part.pairs for part in parts]), rows)
         classes_met, new_numbers = unite_keys([part._classes_met for part in parts])
+        # Not strict, since `unite_keys` gives one empty array of numbers for no parts.
         pairs = [
             part.pairs.renumbered(numbers)
             for part, numbers in zip(parts, new_numbers, strict=False)
@@ -68,9 +76,11 @@ class MatrixState(State):
         return MatrixState(self.settings, sum_class_pairs(pairs), rows, classes_met)
 
     def distinct(self, what: str, newest: int | None = None) -> Array:
+        # Only "classes" is ever asked of this kind.
         return self._classes_met
 
     def encode(self) -> Tree:
+        # The names of the fields of `ClassPairs` are keys in the saved format too.
         return {"met": self._classes_met.tolist(), "rows": self.rows, "pairs": self.pairs._asdict()}
 
     def decode(self, tree: Tree) -> MatrixState:

@@ -1,10 +1,13 @@
-"""The sorted scores of two classes, with a running count of the pairs that rank right.
+"""A sliding window's negative and positive scores, sorted, with running counts for their AUC.
 
 The AUC is `half_wins / (2 * pairs)`, where a (positive, negative) pair in the right order counts 2
 and a tied pair counts 1. Both are integers, so no rounding builds up.
 
-There are two classes with the same members. For a window of 1,000 rows, plain lists are nearly
-twice as quick as `SortedList`, but their cost grows with the size.
+`ListRanks` and `SortedListRanks` are interchangeable. For a window of 1,000 rows the first is
+nearly twice as quick, but its cost grows with the size. Either belongs to a `RowLog`, which lists
+the window's rows in the order that they came.
+
+A row is an `Event`. Its weight is None if it came without one, and is never 0.
 """
 
 from bisect import bisect_left, bisect_right, insort
@@ -30,15 +33,17 @@ class ListRanks:
         self.positives: list[float] = positives.tolist()
         self.half_wins = _half_wins(negatives, positives)
         self.pairs = len(negatives) * len(positives)
-        #: How far into the log these rows reach.
+        #: The index in `RowLog.rows` after the newest of these rows. Only the `RowLog` sets it.
         self.stop = 0
-        #: The counts ignore weights, so they give the AUC only while this is 0.
+        #: The counts ignore weights, so they give the AUC only while this is 0. The `RowLog` sets
+        #: the first value, and `swap` keeps it up to date.
         self.weighted_rows = 0
 
     def swap(self, old: Event | None, new: Event) -> None:
-        """Let one row go, if there is one, and take another.
+        """Remove the old row, if there is one, and add the new one.
 
-        Both steps are written out, since a call for each would cost a tenth of the time.
+        Both steps are written out, since a function call for each would add 10% to the time.
+        `halves` counts 2 for each row of the other class that scores lower, and 1 for each tie.
         """
         if old:
             score, is_positive, weight = old
@@ -72,22 +77,22 @@ class ListRanks:
 
 
 class SortedListRanks:
-    """Ranks that take O(log size) for each row, for a large window."""
+    """The same as `ListRanks`, in O(log size) for each row, for a large window."""
 
-    __slots__ = ("_ties", "half_wins", "negatives", "pairs", "positives", "stop", "weighted_rows")
+    __slots__ = ("_counts", "half_wins", "negatives", "pairs", "positives", "stop", "weighted_rows")
 
     def __init__(self, negatives: Floats, positives: Floats) -> None:
         self.negatives: SortedList[float] = SortedList(negatives.tolist())
         self.positives: SortedList[float] = SortedList(positives.tolist())
-        # For each class, how many rows have each score. That is quicker than a second search.
-        self._ties = dict(Counter(self.negatives)), dict(Counter(self.positives))
+        # For each class, how many rows have each score. This counts ties without a second search.
+        self._counts = dict(Counter(self.negatives)), dict(Counter(self.positives))
         self.half_wins = _half_wins(negatives, positives)
         self.pairs = len(negatives) * len(positives)
         self.stop = 0
         self.weighted_rows = 0
 
     def swap(self, old: Event | None, new: Event) -> None:
-        """Let one row go, if there is one, and take another."""
+        """Remove the old row, if there is one, and add the new one."""
         if old:
             self._count(old, -1)
         self._count(new, 1)
@@ -102,16 +107,16 @@ class SortedListRanks:
         same_class = self.positives if is_positive else self.negatives
         rivals = self.negatives if is_positive else self.positives
         size = len(rivals)
-        halves = 2 * rivals.bisect_left(score) + self._ties[not is_positive].get(score, 0)
+        halves = 2 * rivals.bisect_left(score) + self._counts[not is_positive].get(score, 0)
         self.half_wins += sign * (halves if is_positive else 2 * size - halves)
         self.pairs += sign * size
         if weight:
             self.weighted_rows += sign
 
-        ties = self._ties[is_positive]
-        tied_rows = ties.pop(score, 0) + sign
-        if tied_rows:
-            ties[score] = tied_rows
+        counts = self._counts[is_positive]
+        count = counts.pop(score, 0) + sign
+        if count:
+            counts[score] = count
         if sign > 0:
             same_class.add(score)
         else:

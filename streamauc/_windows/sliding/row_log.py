@@ -1,4 +1,8 @@
-"""The rows of a sliding window in the order that they came, with caches of their ranking."""
+"""A sliding window's log: its rows in the order that they came, with two caches of their ranking.
+
+`Ranks` catch up by one *swap* for each new row, which adds it and removes the row that left.
+`SortedRows` catch up by one *pass* over the whole window, however many rows are new.
+"""
 
 from __future__ import annotations
 
@@ -9,21 +13,21 @@ from streamauc._sketch.rows import Event, Rows
 from streamauc._windows.sliding.ranks import Ranks, ranks_of
 from streamauc._windows.sliding.sorted_rows import SortedRows
 
-# Sorting the window afresh costs about as much as swapping one of its rows in this many.
+# One swap costs about as much as sorting this many rows.
 _ROWS_PER_SWAP_IN_SORT = 8
-# A pass over the sorted rows costs about as much as so many swaps, and one more for so many rows.
+# A pass costs about as much as `_SWAPS_IN_PASS + size / _ROWS_PER_SWAP_IN_PASS` swaps.
 _SWAPS_IN_PASS = 32
 _ROWS_PER_SWAP_IN_PASS = 2048
-# The log may be this much longer still, so that a small window is not cut at every few rows.
+# Any log has room for this many more rows, so that a small window's is not cut every few rows.
 _SPARE_ROWS = 1000
 
 
 class RowLog:
-    """A list of rows. Together with a `stop`, it stands for the last `size` rows before that.
+    """A list of rows. The window holds it with an index `stop`, and has the last `size` before it.
 
-    A window is too large to copy for each row, so this is the one state that changes in place. The
-    window keeps the stop. New rows are appended past it, and count only once the window has taken
-    the new stop. So an exception leaves no half batch. The caller must hold the window's lock.
+    A window is too large to copy for each row, so the list changes in place. New rows are appended
+    past the stop, and count only once the window has taken the new stop. So an exception leaves no
+    half batch. The caller must hold the window's lock.
     """
 
     __slots__ = (
@@ -48,7 +52,7 @@ class RowLog:
         self._most_swaps = _SWAPS_IN_PASS + self.size // _ROWS_PER_SWAP_IN_PASS
         #: How many rows have been cut off before the first that is here.
         self._cut_rows = 0
-        #: The stop at which the ranks were last asked for and not at hand.
+        #: The stop at the last query that found the ranks missing or out of date.
         self._last_asked = 0
         self._ranks: Ranks | None = None
         self._sorted = SortedRows()
@@ -92,6 +96,7 @@ class RowLog:
             ranks.swap(self.rows[stop - 1 - self.size], self.rows[stop - 1])
             ranks.stop = stop
         elif ranks is None or ranks.stop != stop:
+            # Ranks pay only if queries come every few rows, so this goes by the gap since the last.
             last_query = max(self._last_asked, ranks.stop) if ranks else self._last_asked
             self._last_asked = stop
             if not 0 < stop - last_query <= self._most_swaps:
@@ -102,6 +107,7 @@ class RowLog:
 
     def _can_catch_up(self, ranks: Ranks, stop: int) -> bool:
         """Say whether swapping in the rows that these ranks lack is quicker than sorting afresh."""
+        # This is in rows. The 100 stands for the fixed cost of any sort.
         sort_cost = min(stop, self.size) + 100
         return 0 <= _ROWS_PER_SWAP_IN_SORT * (stop - ranks.stop) <= sort_cost
 

@@ -28,7 +28,7 @@ class SortedRows:
     last_weighted: int = -1
 
     def plus(self, events: Sequence[Event], end: int, size: int) -> SortedRows:
-        """Take new rows, the last of which comes just before `end`, and keep the last `size`."""
+        """Add new rows, the last of which has the number `end - 1`, and keep the last `size`."""
         rows = Rows.of_events(events)
         first_number = end - len(events)
         oldest_inside = max(end - size, 0)
@@ -58,7 +58,7 @@ class SortedRows:
 
 
 def _place_of_last_weight(events: Sequence[Event]) -> int:
-    """Return the place of the last row that has a weight, or -1."""
+    """Return the index of the last row whose weight is not None, or -1. No weight is 0."""
     for place in reversed(range(len(events))):
         _, _, weight = events[place]
         if weight:

@@ -34,8 +34,8 @@ if TYPE_CHECKING:
 
 MAX_SIZE = 100_000_000
 
-#: The log, its stop and the labels. One is made for every row, and a named tuple would add a tenth
-#: to the time of that.
+#: The rows as they came, the index after the last that counts (the *stop*), and the labels. One is
+#: made for every row, and a named tuple would add 10% to the time of an update.
 _Value: TypeAlias = tuple[RowLog, int, BinaryLabels]
 
 
@@ -61,7 +61,7 @@ class SlidingWindow(Stateful[_Value]):
     _KIND = "sliding_window"
     _SHOWN = ("size", "n", "positives", "negatives")
 
-    #: The monitor that has this window now.
+    #: The monitor that has this window now, and whether any ever had. The monitor sets both.
     _monitor: MonitorLink | None = None
     _was_monitored = False
 
@@ -95,7 +95,7 @@ class SlidingWindow(Stateful[_Value]):
         if self._monitor is not None:
             self._monitor.change(lambda blank: blank.update(y_true, y_score, sample_weight))
             return self
-        # This is `_commit` written out, as two more calls would add a fifth to a single row's cost.
+        # This is `_commit` written out, as two more calls would add 20% to a single row's time.
         with self._lock:
             log, stop, labels = self._value
             row = usual_event(labels, y_true, y_score) if sample_weight is None else None
@@ -207,7 +207,7 @@ class SlidingWindow(Stateful[_Value]):
         return all_flagged.fp
 
     if TYPE_CHECKING:
-
+        # This stands for the queries that `with_binary_queries` adds.
         def __getattr__(self, name: str) -> Any: ...
 
     # What a monitor needs
@@ -287,6 +287,7 @@ def _with_rows(value: _Value, y_true: Any, y_score: Any, sample_weight: Any) -> 
     log, stop, labels = value
     batch = BinaryBatch(log.settings, y_true, y_score, sample_weight)
     newest_rows = deque[Event](maxlen=log.size)
+    # The function finds the groups or classes met so far, and these rows have neither.
     for rows in batch.chunks(BatchContext(labels), lambda *_: NO_KEYS):
         newest_rows += as_events(rows, log.size)
     log, stop = log.plus(stop, newest_rows)

@@ -41,7 +41,7 @@ def history_of(
     of_empty_pane = accumulator_of(empty, labels).figures(level=level)
     columns = {name: np.full(len(numbers), value) for name, value in of_empty_pane.items()}
 
-    # Only the pane with the widest bounds warns, and only if they are wide.
+    # Only the pane with the widest bounds warns, and only if their half-width is over `AUC.wide`.
     widest_pane = None
     widest_width = 2 * AUC.wide
     for number, state in states.items():

@@ -1,7 +1,7 @@
 """A dict by integer that is quick to copy.
 
-Each step of a time window copies its dict of panes, which may have 100,000 entries. Here those are
-kept in pages of neighbouring keys, so a copy costs only one entry for each page.
+Each change to a time window copies its dict of panes, which may have 100,000 entries. Here those
+are kept in pages of neighbouring keys, so a copy costs only one entry for each page.
 """
 
 from __future__ import annotations

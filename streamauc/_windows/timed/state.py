@@ -21,7 +21,8 @@ from streamauc._sketch.rows import Rows
 from streamauc._sketch.table import Table
 from streamauc._windows.timed.paged_dict import PagedDict
 
-# Sums are kept for aligned blocks of 4, 16, 64... panes, which takes a third more states.
+# A block is 4, 16, 64... panes, and starts at a multiple of its width. Its *sum* is the merge of
+# its panes' states. Keeping the sums adds 1/4 + 1/16 + ..., or a third, to the number of states.
 _BLOCK_GROWTH = 4
 _FLUSH_ROWS = 1 << 16
 _FLUSH_BYTES = 1 << 22
@@ -36,7 +37,9 @@ class Panes(State):
                                |------------- live ------------|
         |------------------------ retained --------------------|
 
-    The methods that change one in place are private, and are only called on a fresh `_copy`.
+    `rows` counts every row that has come, the late and the aged out included. The methods that
+    change one in place are private, and are only called on a fresh `_copy`. Those without a
+    docstring keep the contract in `State`.
     """
 
     def __init__(self, settings: Settings, empty: State) -> None:
@@ -51,7 +54,7 @@ class Panes(State):
         #: The rows that have become too old since.
         self.aged_out = 0
         self._panes = PagedDict[BufferedState[State]]()
-        # The last two are caches. A block's sum is found by `_block_key`.
+        # Two caches: each block's sum by its `_block_key`, and the sum of the reported panes.
         self._block_sums = PagedDict[State]()
         self._span_sum: BufferedState[State] | None = None
 
@@ -106,6 +109,7 @@ class Panes(State):
 
     def plus(self, chunks: Sequence[Rows]) -> Panes:
         total = self.rows + sum(map(len, chunks))
+        # Only panes that hold comparisons have a limit of rows. See `row_limit`.
         is_past_limit = row_limit.is_past_limit(self.settings, total)
         if is_past_limit and not row_limit.is_past_limit(self.settings, self.rows):
             filled, chunks = row_limit.filled_to_limit(self, chunks)
@@ -117,7 +121,7 @@ class Panes(State):
             row_panes, rows = chunk.separate_column("pane")
             new._add(row_panes, rows)
 
-        # Thinning visits every pane, so the samples may first grow by a limit's worth of rows.
+        # Thinning the comparisons' samples visits every pane, so it is done once per `ROW_LIMIT`.
         if is_past_limit and total // row_limit.ROW_LIMIT > self.rows // row_limit.ROW_LIMIT:
             return row_limit.with_shared_sample(new)
         return new
@@ -130,6 +134,7 @@ class Panes(State):
 
         too_old = int(np.count_nonzero(row_panes < self.live.start))
         if too_old:
+            # A row is late if the rows before it had already left its pane behind.
             newest_at_arrival = np.maximum(np.maximum.accumulate(row_panes), newest_before)
             late = int(np.count_nonzero(row_panes <= newest_at_arrival - len(self.live)))
             self.late += late
@@ -182,7 +187,7 @@ class Panes(State):
         return span_sum.state()
 
     def _sum_of(self, block: range) -> list[State]:
-        """Return the sum of an aligned block as a list of one state, or of none without rows."""
+        """Return a list with the sum of a block, or an empty list if the block has no rows."""
         if len(block) == 1:
             buffered = self._panes.get(block.start)
             return [buffered.state()] if buffered else []
@@ -282,7 +287,7 @@ class Panes(State):
         new = self._copy()
         newest = tree["newest"]
         if newest is not None:
-            # Only some of the pane need lie in the range of times, so its end nearer to 0 is tried.
+            # A pane may reach past the range of valid times, so only its end nearer 0 is checked.
             nearer_end = newest + 1 if newest < 0 else newest
             times.check_saved(nearer_end * self.settings["step"])
             new._advance(newest)
@@ -316,5 +321,5 @@ def _aligned_blocks(panes: range) -> Iterator[range]:
 
 
 def _block_key(start: int, width: int) -> int:
-    """Return a block's middle pane, which is the middle of no other block."""
+    """Return a key for a block: its middle pane, which is the middle of no other block."""
     return start + width // 2

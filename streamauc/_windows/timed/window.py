@@ -44,6 +44,7 @@ MAX_PANES = 100_000
 #: Up to this many late rows are never warned of.
 _FEW_LATE = 100
 _MAX_BUCKETS = templates.DefaultBudget(16_384)
+#: These names are keys in the saved format.
 _DURATIONS = ("span", "step", "delay", "keep")
 
 
@@ -87,12 +88,12 @@ class TimeWindow(Accumulator[Panes]):
     _STATE = Panes
     _BATCH = _timed_batch
 
-    #: Whether it has taken a time without a zone as UTC. Only the first such time is checked
-    #: against the local time, since a replay of them may well pass through that.
+    #: Whether it has taken a time without a zone as UTC. The first such time is refused if it looks
+    #: like the local time now. Later ones are not, since a replay may well pass through that time.
     _takes_utc = False
     #: Whether it was given a `keep`. If not, a monitor's store goes on with the one that it has.
     _names_keep = False
-    #: The monitor that has this window now.
+    #: The monitor that has this window now, and whether any ever had. The monitor sets both.
     _monitor: MonitorLink | None = None
     _was_monitored = False
 
@@ -371,7 +372,7 @@ class TimeWindow(Accumulator[Panes]):
         return *durations, "n", *classes, "late"
 
     def _pin(self, thresholds: Floats, *, for_good: bool) -> None:
-        """Pin more thresholds. Those that are not `for_good` survive a merge only if they can."""
+        """Pin more thresholds. See `with_pins` for `for_good`."""
         self._commit(_pinned, thresholds, for_good)
 
     # In a monitor
@@ -417,7 +418,8 @@ class CannotPinError(ValueError):
 def with_pins(settings: Settings, thresholds: Floats, *, for_good: bool) -> Settings:
     """Give settings that have these pins too, or the same object if they have them already.
 
-    Pins that are not `for_good` are kept by a merge only if it can.
+    With `for_good` they count as given to the constructor. Otherwise they are as `TimeWindow.pin`
+    describes, and a merge may lose them.
     """
     pins = settings.all_pins
     new = np.setdiff1d(thresholds, settings.grid.pins)
