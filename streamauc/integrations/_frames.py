@@ -37,13 +37,14 @@ class ChosenColumns(NamedTuple):
 
 
 class FrameFeeder:
-    """Feeds a frame's batches to copies of a template.
+    """Feeds a frame's batches to copies of a template, which is the user's empty accumulator.
 
     It is checked on the driver, and then travels to the workers. It holds no rows, and no task
     changes it, so a task may be retried.
 
     Attributes:
-        columns: The columns to select from the frame. One may be listed more than once.
+        columns: The columns to select from the frame. One may be listed more than once. The Spark
+            adapter replaces them with their names, in the same order, before the feeder travels.
     """
 
     def __init__(self, template: Any, chosen: ChosenColumns) -> None:
@@ -112,7 +113,7 @@ def _has_rows(accumulator: Any) -> bool:
     """Return whether an accumulator has been given any rows."""
     if not isinstance(accumulator, TimeWindow):
         return bool(accumulator.n)
-    # A window's `n` counts only the rows in its span. One that was only advanced has no rows.
+    # A window's `n` counts only the rows in its present span. The summary counts the others.
     summary = quietly(accumulator.summary)
     return bool(accumulator.n or summary["delayed"] or summary["aged_out"] or summary["late"])
 

@@ -22,7 +22,7 @@ AVERAGES = ("macro", "weighted", "micro", "samples")
 class _ProbabilityAccumulator(MulticlassAccumulator):
     """Opens the pickles of earlier releases, and then becomes a plain `MulticlassAccumulator`.
 
-    They pickled one with `softmax=None` under this name, and its bytes say `softmax=False`.
+    Those releases used this class for `softmax=None`, and wrote `softmax=False` in its bytes.
     """
 
     def __setstate__(self, data: bytes) -> None:
@@ -67,6 +67,7 @@ class Evaluation:
 
     def check_settings(self) -> None:
         """Make a trial accumulator, to refuse settings that would fail only after an epoch."""
+        # The task may not be known yet. Only a multiclass accumulator takes `one_vs_one`.
         if "one_vs_one" in self._settings:
             MulticlassAccumulator(2, **self._settings)
         else:
@@ -88,8 +89,8 @@ class Evaluation:
         if self.accumulator is None:
             self.accumulator = self._make_accumulator(label_shape, output_shape)
 
-        # Sequences have their classes last in both frameworks. Their length varies from batch to
-        # batch, so it may equal the number of classes by chance.
+        # Three axes mean (rows, tokens, classes) in both frameworks. The accumulator is told so,
+        # since a batch may by chance have as many tokens as classes, and so an ambiguous shape.
         classes_are_last = self._class_axis is not None or len(output_shape) == 3
         if not isinstance(self.accumulator, BinaryAccumulator):
             class_axis = -1 if classes_are_last else None
@@ -119,7 +120,8 @@ class Evaluation:
         task = self._task
         if task is None and (columns == 1 or shapes_match(label_shape, output_shape[:-1])):
             task = "binary" if columns <= 2 else "multiclass"
-        # Binary labels in two columns are more likely one-hot than a mask that is two wide.
+        # Labels of shape (rows, 2) are refused even as binary. They are more likely one-hot than
+        # a mask, which has a separate 0 or 1 for each score.
         if task is None or (
             task == "binary" and label_shape == output_shape and output_shape[1:] == (2,)
         ):
@@ -158,7 +160,7 @@ def _has_two_scores_per_label(label_shape: _Shape, output_shape: _Shape) -> bool
 
 def _logit_difference(logits: Any, column: int) -> Any:
     """Return one column minus the other. That ranks rows as softmax does, but never saturates."""
-    if on_device(logits) and logits.device.type != "mps":  # which has no float64
+    if on_device(logits) and logits.device.type != "mps":  # MPS has no float64.
         logits = logits.double()
     else:
         logits = to_array(logits, "the outputs").astype(np.float64)

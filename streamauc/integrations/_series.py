@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from streamauc import FIGURE_TITLES, GroupedAccumulator
 
 # A name that ends in _total is a counter's. Prometheus takes any fall in a counter for a restart
-# from 0, so a count that a correction or a backfill can lower must not have such a name.
+# from 0. So a count that can fall needs another name, or `_RisingCounters` in `prometheus.py`.
 _HELP = {
     "auc_interval": "Confidence interval for the AUC.",
     "gauc": "The mean of the groups' AUCs; NaN if undefined.",
@@ -57,6 +57,7 @@ def series_of(key: str) -> SeriesName:
     if "/" in key:  # This is one model's metric in a comparison, such as "auc/new".
         metric, _, candidate = key.partition("/")
         return SeriesName(metric, {"candidate": candidate})
+    # "ci_lower" is an end of the AUC's confidence interval, and "auc_lower" is a bound of the AUC.
     metric, _, side = key.rpartition("_")
     if side not in ("lower", "upper"):
         return SeriesName(key, {})

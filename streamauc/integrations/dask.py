@@ -96,7 +96,7 @@ def _fill_from_partition(feeder: FrameFeeder, partition: Any, number: int) -> An
             feeder.feed(accumulator, read_column)
     except ValueError as error:
         raise ValueError(f"in partition {number}, {error}") from None
-    return accumulator.copy()  # A copy leaves the buffers behind, and so is smaller.
+    return accumulator.copy()  # A copy has no buffers, and so is smaller to send.
 
 
 def _to_array(column: Any) -> Any:

@@ -94,7 +94,7 @@ class Reader:
     def _merge_queues(self) -> Iterator[Message]:
         """Yield the oldest queued messages, until one queue is too short to tell its next time."""
         partitions = list(self._assignment.partitions.values())
-        # This is settled once, since the caller may take long over the messages.
+        # `is_drained` expires with time. It is read once, so a slow caller does not end the loop.
         is_drained = [partition.is_drained for partition in partitions]
         next_times = [
             (partition.next_time(), index)

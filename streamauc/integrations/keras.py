@@ -1,7 +1,8 @@
 """For Keras 3, on any backend: a metric for `compile`, and a callback that runs in plain Python.
 
-The metric runs inside the compiled step, so it counts in cells that are fixed beforehand. The
-callback makes a pass of its own over the validation data, and uses an ordinary accumulator.
+The metric runs inside the compiled step, which needs fixed shapes. So it counts in fixed intervals
+of scores, called cells. The callback makes a pass of its own over the validation data, and uses an
+ordinary accumulator.
 """
 
 from __future__ import annotations
@@ -33,15 +34,16 @@ with needs("keras"):
 
 __all__ = ["AUC", "AUCCallback"]
 
-#: The metric is NaN if it may be off by more than this, and by more than one row's share.
+#: The metric is NaN if it may be off by more than this, and also by more than 1 / rows.
 _MAX_ERROR = 0.01
+# The largest values that `num_labels`, `batch_size` and `steps` accept.
 _MAX_LABELS = 1 << 16
 _MAX_BATCH_SIZE = 1 << 31
 _MAX_STEPS = 1 << 62
 
 
 class AUC(keras.metrics.Metric):  # type: ignore[misc]
-    """`keras.metrics.AUC`, with cells that are fine wherever probabilities or logits crowd.
+    """`keras.metrics.AUC`, with thresholds that are dense wherever probabilities or logits crowd.
 
     Args:
         num_thresholds: Accepted and unused, as the cells are fixed.
@@ -145,7 +147,7 @@ class AUC(keras.metrics.Metric):  # type: ignore[misc]
         label_shares = self._shares_of_average(label_areas)
         area = ops.sum(label_shares * ops.where(ops.isnan(label_areas), 0.0, label_areas))
         max_error = ops.sum(label_shares * label_errors)
-        share_of_one_row = 1 / ops.maximum(counts.rows(), 1.0)
+        share_of_one_row = 1 / ops.maximum(counts.max_row_count(), 1.0)
         is_crowded = max_error > ops.maximum(_MAX_ERROR, share_of_one_row)
         has_bad_values = counts.has_bad_values()
         if has_values(area):
@@ -266,7 +268,7 @@ class AUCCallback(keras.callbacks.Callback):  # type: ignore[misc]
         accumulator: That of the last epoch, or None. With several outputs, a dict of them.
     """
 
-    # Pickles of earlier releases lack these attributes.
+    # Pickles hold the attributes by name. These defaults are for those that earlier releases lack.
     _outputs: Sequence[str] | None = None
     _ema: bool | None = None
 

@@ -1,4 +1,9 @@
-"""A Prometheus collector, which exports the metrics of windows and monitors at each scrape."""
+"""A Prometheus collector, which exports the metrics of windows and monitors at each scrape.
+
+In Prometheus' words, a "sample" is one exported value, its "labels" are the tags that tell it from
+others of the same name, and a "family" is all samples of one name. In this file, `rows` is the
+accumulator of a window's rows, and `scores` is a monitor's accumulator of its newest scores.
+"""
 
 from __future__ import annotations
 
@@ -43,8 +48,8 @@ class Collector:
     """Exports windows and monitors. Register it with `prometheus_client.REGISTRY.register`.
 
     The sources are read at each scrape. For a monitor with groups, the main series are of all its
-    rows pooled, and `gauc` is the mean over the groups. For a bare window of groups they are means
-    over the groups, as the window's `auc()` is.
+    rows pooled, and `gauc` is the mean over the groups. For a window of groups without a monitor
+    they are means over the groups, as the window's `auc()` is.
 
     Args:
         source: A window or a monitor, or a dict of them whose keys become the label `model`. The
@@ -120,7 +125,7 @@ class Collector:
 
     def _samples_of(self, model: str | None, source: Any) -> list[_SeriesValue]:
         """Read one window or monitor, without the warnings that its metrics would give."""
-        # The generators do their work as they are listed, and so within `quietly`.
+        # This calls `list(generator)` inside `quietly`, which is when the generator does its work.
         if isinstance(source, Monitor):
             samples = quietly(list[_SeriesValue], self._monitor_samples(source))
             samples = self._counters[model].keep_from_falling(samples)
@@ -228,7 +233,8 @@ class Collector:
 class _RisingCounters:
     """Keeps a monitor's counters from falling, which Prometheus would take for a restart.
 
-    A backfill can take an outcome back. Its counter then waits for the count to catch up.
+    A backfill can change an event's outcome, and so lower the old outcome's count. The exported
+    counter then stays where it was, until the count has caught up.
     """
 
     def __init__(self) -> None:
@@ -256,7 +262,7 @@ class _RisingCounters:
 def _metric_samples(metrics: Mapping[str, float]) -> Iterator[_SeriesValue]:
     """Yield a sample for each entry of an accumulator's `figures()`."""
     for key, value in metrics.items():
-        # Beside the rows of each class, their total would be counted twice in a sum.
+        # The total is left out, or a sum over the label `class` would count each row twice.
         if key == "n" and "positives" in metrics:
             continue
         series = series_of(key)

@@ -36,7 +36,7 @@ _RESULT_SCHEMA = "part long, state binary, error string"
 _RESULT_ARROW_SCHEMA = pa.schema({"part": pa.int64(), "state": pa.binary(), "error": pa.string()})
 #: Decimals of up to this many digits stay distinct as doubles.
 _DOUBLE_DIGITS = 15
-#: The last result comes in chunks, since a Spark Connect client takes no message over 128 MB.
+#: The final bytes come in chunks, since a Spark Connect client takes no message over 128 MB.
 _CHUNK_BYTES = 1 << 24
 
 
@@ -83,6 +83,7 @@ def accumulate(
     # The merges form a tree of two levels: up to spark.sql.shuffle.partitions tasks, and then one.
     results = results.repartition("part").mapInArrow(_merge_results, _RESULT_SCHEMA)
     last_merge = partial(_merge_results, chunk_bytes=_CHUNK_BYTES)
+    # Result rows sort by their first field, `part`.
     chunks = sorted(results.repartition(1).mapInArrow(last_merge, _RESULT_SCHEMA).collect())
 
     filled: _Template

@@ -71,6 +71,8 @@ def all_reduce_result(function: Callable[[], _Nested], group: dist.ProcessGroup 
     partial_merge = _PartialMerge(rank)
     nested = partial_merge.start(function)
 
+    # Ranks pair off at a distance of 1, then 2, 4 and so on. The lower one receives, and goes on.
+    # The higher one leaves the loop, and its parent is `rank - distance`.
     distance = 1
     while rank % (2 * distance) == 0 and distance < world_size:
         child = rank + distance
@@ -107,7 +109,7 @@ class _PartialMerge:
         self.cause: Exception | None = None
 
     def start(self, function: Callable[[], Any]) -> Any:
-        """Copy the accumulators that the function returns. Return its result, or None."""
+        """Copy the accumulators that the function returns. Return them, or None on failure."""
         with self._catching_failure():
             nested = function()
             _map_accumulators(nested, self._keep_copy)

@@ -17,7 +17,7 @@ __all__ = ["ComputeMetrics"]
 
 #: The label that Transformers gives to padding.
 _PADDING_LABEL = -100
-#: This many classes may be a vocabulary. The smallest one is that of a model of bytes.
+#: From this many classes up, they may be a language model's vocabulary. One of bytes has 256.
 _SMALLEST_VOCABULARY = 256
 
 
@@ -25,7 +25,8 @@ class _LabelMatches(NamedTuple):
     """How often a token's top class was its own label, and how often it was the next token's.
 
     Only tokens whose label differs from the next count. So a model that knows nothing matches both
-    equally often, and a causal language model matches the next label more often.
+    equally often, and a causal language model matches the next label more often. Pickles of
+    `ComputeMetrics` name this class, so it cannot be renamed.
     """
 
     same_token: int = 0
@@ -37,15 +38,17 @@ class _LabelMatches(NamedTuple):
         labels = to_array(labels, "the labels")
         same_labels = labels[:, :-1]
         next_labels = labels[:, 1:]
-        counts = (same_labels != next_labels) & (same_labels >= 0) & (next_labels >= 0)
+        # A negative label is padding.
+        is_counted = (same_labels != next_labels) & (same_labels >= 0) & (next_labels >= 0)
         return _LabelMatches(
-            self.same_token + int(np.count_nonzero(counts & (predicted == same_labels))),
-            self.next_token + int(np.count_nonzero(counts & (predicted == next_labels))),
+            self.same_token + int(np.count_nonzero(is_counted & (predicted == same_labels))),
+            self.next_token + int(np.count_nonzero(is_counted & (predicted == next_labels))),
         )
 
     def favour_next_token(self) -> bool:
         """Return whether the next label matches over twice as often, and not by chance."""
         lead = self.next_token - self.same_token
+        # If each match is a fair coin's toss between the two, the lead has this standard error.
         standard_error = math.sqrt(self.same_token + self.next_token)
         return lead > self.same_token and lead > 3 * standard_error
 
@@ -71,7 +74,7 @@ class ComputeMetrics:
         accumulator: That of the last finished evaluation, or None.
     """
 
-    # Pickles of earlier releases lack these attributes.
+    # Pickles hold the attributes by name. These defaults are for those that earlier releases lack.
     _shift: bool | None = None
     _matches = _LabelMatches()
 
@@ -157,8 +160,8 @@ def _shifted(labels: Any, logits: Any) -> tuple[Any, Any]:
 def _check_not_causal(labels: Any, logits: Any, matches: _LabelMatches) -> _LabelMatches:
     """Refuse the logits of a causal language model, which belong to the next token's label.
 
-    They have the same shape as those of token classification, so the model is asked. If it cannot
-    be, the batch is added to the matches, which are returned and judged after the last batch.
+    They have the same shape as those of token classification, so this looks at the model. If that
+    cannot be found, it returns the matches with this batch added, to be judged after the last one.
     """
     model = _model_of_calling_trainer()
     if model is not None:
@@ -190,7 +193,7 @@ def _model_of_calling_trainer() -> Any:
 
 
 def _needs_shift(cause: str) -> ValueError:
-    """Return the error that asks for `shift`. To shift unasked is wrong if the caller did so."""
+    """Return the error that asks for `shift`. It is not assumed, as the caller may shift too."""
     return ValueError(
         f"{cause}; pass shift=True if the logits at each place predict the next token, or "
         "shift=False if they belong to the label at the same place"

@@ -17,20 +17,21 @@ from streamauc.plot._drawing import GUIDE_STYLE, annotate, axes_or_new, caption,
 #: The limits of an axis of rates, with a margin so that the frame hides no line.
 _RATE_LIMITS = (-0.02, 1.02)
 
-#: The precision axis zooms in if no precision is this high...
+# The precision axis zooms in if, from `_ZOOM_FROM_RECALL` on, all precisions are below
+# `_ZOOM_BELOW_PRECISION`. It then ends at `_ZOOM_HEADROOM` times the highest of them.
 _ZOOM_BELOW_PRECISION = 0.4
-#: ...from this recall on.
 _ZOOM_FROM_RECALL = 0.01
 _ZOOM_HEADROOM = 1.5
 
+# A DET plot, of the detection error trade-off, places each rate at its standard normal quantile.
 _DET_TICKS = np.array([1e-6, 1e-4, 0.001, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95])
-#: A DET plot's axes start this many times below the best equal error rate...
+#: Its axes start at the best equal error rate divided by this.
 _DET_MARGIN = 30
-#: ...and never above this rate.
+#: They never start above this rate.
 _DET_HIGHEST_START = 0.005
 #: If they start below this rate, the ticks' labels are slanted so that they do not overlap.
 _DET_SLANT_BELOW = 0.001
-#: On a normal axis 0 and 1 are infinitely far, so rates are kept this far from them.
+#: The quantiles of 0 and 1 are infinite, so rates are kept this far from them.
 _DET_LEAST_RATE = 1e-9
 
 
@@ -81,11 +82,11 @@ def precision_recall(
     style = {"drawstyle": "steps-post", **style}
     for name, accumulator in series:
         precision, recall, _ = accumulator.pr_curve()
-        # The last point is a convention. The precision before it holds down to a recall of 0.
+        # The last point flags no row, and has a precision of 1 by convention. It is drawn level.
         precision[-1] = precision[-2] if accumulator.n else np.nan
         text = caption(name, f"AP {accumulator.average_precision():.3g}")
         (line,) = ax.plot(recall, precision, label=text, **style)
-        share_of_positives = precision[0]
+        share_of_positives = precision[0]  # The first point flags every row.
         (guide,) = ax.plot([0, 1], [share_of_positives] * 2, alpha=0.6, **GUIDE_STYLE)
         guide.set_color(line.get_color())
     ax.set(xlim=_RATE_LIMITS, ylim=np.multiply(_RATE_LIMITS, _top_of_precision_axis(ax)))
@@ -94,7 +95,8 @@ def precision_recall(
 
 def _top_of_precision_axis(ax: Axes) -> float:
     """Return 1, or less if all curves on the axes are low."""
-    # With rare positives, the first few rows would stretch the axis and flatten all the rest.
+    # The lowest recalls are left out. A few top rows can have a high precision even with rare
+    # positives, and that would stretch the axis and flatten the rest of the curve.
     precisions = [np.zeros(1)]
     for line in ax.lines:
         recall, precision = np.array(line.get_xydata()).T
@@ -106,7 +108,7 @@ def _top_of_precision_axis(ax: Axes) -> float:
 
 
 def det(source: Any, *, ax: Axes | None = None, label: str | None = None, **style: Any) -> Axes:
-    """Draw detection error trade-offs on normal axes, with a dot at each equal error rate.
+    """Draw detection error trade-offs on probit axes, with a dot at each equal error rate.
 
     Args:
         source: An accumulator or a window, or a dict of them by name.

@@ -31,13 +31,13 @@ def history(
 ) -> Axes:
     """Draw a metric for each pane of time. The AUC of two classes gets its confidence band.
 
-    A monitor's groups are pooled, and its provisional panes are dotted. A bare window of groups
-    gives their mean, as its own `history()` does.
+    A monitor's groups are pooled, and its provisional panes are dotted. A window of groups without
+    a monitor gives their mean, as its own `history()` does.
 
     Args:
         source: A `TimeWindow`, a monitor of one, or columns such as its `history()` gives.
         metric: The column to draw; by default the AUC, or without one, the first metric.
-        group: The key of one group, to draw only that. None is the null group.
+        group: The key of one group, to draw only that. The default is `...`, as None can be a key.
         level: The confidence level of the band.
         step: With columns, the length of a pane.
         ax: The axes to draw on; by default, those of a new figure.

@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from streamauc import Confusion, ConfusionMatrix, MulticlassAccumulator, TimeWindow
 from streamauc.plot._drawing import axes_or_new, escaped
 
-# Text shrinks, and then goes, as more classes would make it overlap.
+# With more classes than these, text would overlap. The values in the squares first shrink, and then
+# give way to a colour bar. The names first shrink, and then only some are shown.
 _MAX_CLASSES_WITH_LARGE_VALUES = 6
 _MAX_CLASSES_WITH_VALUES = 15
 _MAX_LARGE_NAMES = 15

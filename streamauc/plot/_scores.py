@@ -1,7 +1,7 @@
 """The plots whose x axis is the score: rates against the threshold, and histograms.
 
-If a series has a name, there may be several on the axes. Then all its lines share one colour, and
-dashes tell them apart. Otherwise each line gets its own colour.
+A "series" is one binary accumulator. If it has a name, there may be several on the axes. Then all
+its lines share one colour, and dashes tell them apart. Otherwise each line gets its own colour.
 """
 
 from collections.abc import Sequence
@@ -63,7 +63,7 @@ def _draw_rates(ax: Axes, name: str, confusion: Confusion[Any], metrics: Sequenc
     for drawn, metric in enumerate(metrics, start=1):
         rates = getattr(confusion, metric)
         (line,) = ax.plot(confusion.threshold, rates, label=caption(name, metric), **style)
-        if name:
+        if name:  # The next line keeps this colour, and takes the next style of dashes.
             style["color"] = line.get_color()
             style["linestyle"] = _LINE_STYLES[drawn % len(_LINE_STYLES)]
 
@@ -121,7 +121,7 @@ def _draw_histograms(ax: Axes, series: PlotSeries, edges: Floats, fill: bool) ->
 def _fit_score_axis(ax: Axes, series: list[PlotSeries], scale_name: str) -> Scale:
     """Set the x axis to show all but the outer tails of each class, and return its scale.
 
-    If the axes have been drawn on before, they keep showing what they did, on the same scale.
+    If the axes have been drawn on before, their range only grows, and "auto" keeps their scale.
     """
     scores = quantiles(accumulator.buckets() for _, accumulator in series)
     if scale_name == "auto":

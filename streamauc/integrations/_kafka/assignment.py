@@ -1,9 +1,12 @@
-"""Decides where each partition is read from, and checks that the brokers' logs fit those offsets.
+"""Decides where each partition is read from, and checks that the brokers still have those offsets.
 
 A topic that is deleted and made anew counts its offsets from 0 again. Once it has grown past the
-old offsets, nothing in the stream shows that. So the checksum of one message of each topic is kept,
-and that message is looked up again before later ones are trusted. Kafka's ids of topics would serve
-too, but not every broker has them.
+old offsets, nothing in the stream shows that. So the checksum of one "known message" of each topic
+is kept, and that message is looked up again before later ones are trusted. Kafka's ids of topics
+would serve too, but not every broker has them.
+
+A "position" is the dict from which a reader goes on after a restart. Users and monitors store it,
+so its keys cannot change, nor can the order of the fields of `ReaderShare` and `MessageChecksum`.
 """
 
 from __future__ import annotations
@@ -60,10 +63,11 @@ class Assignment:
         self._topics = topics
         self._share = share
         self._follow = follow
-        #: For each topic, the offset of each partition, under its number as text.
+        #: For each topic, the offset of each partition. Its number is text, as JSON's keys are.
         self._saved_offsets = {
             topic: dict(offsets) for topic, offsets in position.get("offsets", {}).items()
         }
+        #: The known message of each topic. A position calls these "landmarks".
         self._checksums = {
             topic: MessageChecksum(*fields)
             for topic, fields in position.get("landmarks", {}).items()
@@ -71,7 +75,7 @@ class Assignment:
         self._verified_at = -math.inf
         #: The partitions, by their topics and numbers.
         self.partitions: dict[tuple[str, int], Partition] = {}
-        #: The newest message of each topic that has had any since it was last verified.
+        #: `Fetcher` puts each topic's newest message here. `verify_new_messages` takes it out.
         self.unverified: dict[str, Message] = {}
 
     def position(self) -> dict[str, Any]:
@@ -91,7 +95,7 @@ class Assignment:
                 raise ValueError(f"Kafka has no topic {topic!r} that may be read; check its name")
         self._check_share(counts)
 
-        # After the first start, the end would skip what came while the reader was stopped.
+        # Only the first start may be at the end. A later one would skip what came in between.
         at_end = self._brokers.starts_at_end and not self._saved_offsets
         for topic, count in counts.items():
             self._add_partitions(topic, count, at_end=at_end)
@@ -129,7 +133,7 @@ class Assignment:
             if not self._matches_checksum(topic):
                 self.refresh()
                 return
-            # The newest message is the last that Kafka will delete.
+            # The newest message becomes the known one, since Kafka will keep it the longest.
             self._checksums[topic] = MessageChecksum.of(message)
             del self.unverified[topic]
         self._verified_at = time.monotonic()
@@ -143,7 +147,7 @@ class Assignment:
         ]
 
     def _assign_idle_partitions(self) -> None:
-        """Have the client read on from each idle partition's offset, if its log still has that."""
+        """Have the client read on from each idle partition's offset, if Kafka still has that."""
         partitions = self.idle_partitions()
         starts = self._brokers.start_offsets(partitions)
         for partition, start in zip(partitions, starts, strict=True):
@@ -157,7 +161,7 @@ class Assignment:
             self._brokers.assign(partition)
 
     def _check_share(self, counts: dict[str, int]) -> None:
-        """Refuse a share that would part an id's events, or that has no partition."""
+        """Refuse a share that could get an id's prediction but not its label, or no partition."""
         if self._share.readers > 1 and len(set(counts.values())) > 1:
             raise ValueError(
                 f"the topics have unequal numbers of partitions, {counts}, so an id's prediction "
@@ -202,7 +206,7 @@ class Assignment:
         return self._matches_checksum(topic)
 
     def _matches_checksum(self, topic: str) -> bool:
-        """Whether no other message lies where the known one did. Kafka may have deleted that."""
+        """Whether the known message is still in its place. One that Kafka has deleted passes."""
         known = self._checksums.get(topic)
         if known is None:
             return True
@@ -210,7 +214,7 @@ class Assignment:
         return message is None or MessageChecksum.of(message) == known
 
     def _take_first_checksum(self, topic: str) -> None:
-        """Use a message from before the offsets as the known one, as the topic may stay quiet."""
+        """Make a message from before the start the known one, as no new one may come for long."""
         partitions = self._partitions_of(topic)
         if not partitions:
             return

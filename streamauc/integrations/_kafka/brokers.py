@@ -29,8 +29,9 @@ __all__ = [
 END_OF_LOG = "_PARTITION_EOF"
 OUT_OF_RANGE = "_AUTO_OFFSET_RESET"
 
+#: The client requires a `group.id`, although the reader never joins the group.
 _DEFAULT_SETTINGS = {"group.id": "streamauc", "fetch.wait.max.ms": 100}
-#: The client must never move an offset by itself, as it would do that in silence.
+#: These override the user's, so that the client never commits or skips offsets unnoticed.
 _FIXED_SETTINGS = {
     "enable.auto.commit": False,
     "enable.partition.eof": True,

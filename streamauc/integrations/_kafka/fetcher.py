@@ -1,4 +1,7 @@
-"""Fills the partitions' queues from Kafka's client, and reports what keeps them from filling."""
+"""Fills the partitions' queues from Kafka's client, and reports what keeps them from filling.
+
+`partitions.py` explains tombstones and markers, and `assignment.py` the checks of the topics.
+"""
 
 from __future__ import annotations
 
@@ -25,10 +28,11 @@ from streamauc.integrations._kafka.partitions import Message, Partition, QueuedM
 MOST_PER_READ = 5_000
 #: Fetching pauses for a partition with this many queued messages, until half of them have gone.
 _MOST_QUEUED = 20_000
-#: The seconds between two looks at the topics, and the same while the brokers do not answer.
+#: The seconds between two checks of the topics.
 _REFRESH_EVERY = 60.0
+#: The seconds between them while the brokers do not answer.
 _RETRY_EVERY = 1.0
-#: A partition's fetch may fail this often in a row. The client tries again twice a second.
+#: This many failed fetches of a partition in a row are an error. The client retries twice a second.
 _MOST_FAILURES = 10
 #: Failures that are more than this many seconds apart do not count as being in a row.
 _FAILURES_EXPIRE_AFTER = 60.0
@@ -53,6 +57,7 @@ class Fetcher:
         self._request_failure: str | None = None
         #: The error that ended the reading. It is kept because the client reports it only once.
         self._fatal_error: str | None = None
+        #: When the reading became blocked, or None if it is not. It is infinite after a warning.
         self._blocked_since: float | None = None
 
     def fetch(self, timeout: float) -> bool:
@@ -161,7 +166,8 @@ class Fetcher:
         for partition, end in zip(partitions, self._brokers.end_offsets(partitions), strict=True):
             if partition.fetch_offset == end:
                 partition.drained_at = time.monotonic()
-            elif partition.fetch_offset > end:  # The log has shrunk, so the assignment must look.
+            elif partition.fetch_offset > end:
+                # The topic was cut back or made anew. `Assignment.refresh` will deal with that.
                 self._brokers.unassign(partition)
 
     def _warn_if_stalled(self) -> None:
@@ -171,7 +177,7 @@ class Fetcher:
             self._blocked_since = now
         if now - self._blocked_since < _STALLED_AFTER:
             return
-        self._blocked_since = math.inf  # One warning is enough for one standstill.
+        self._blocked_since = math.inf
         names = ", ".join(str(partition) for partition in self._blocking_partitions()[:_MOST_NAMED])
         cause = self._request_failure or "the brokers do not send the messages that they have"
         warn(

@@ -1,4 +1,8 @@
-"""A Kafka message, and the queue in which a partition's messages wait for their turn."""
+"""A Kafka message, and the queue in which a partition's messages wait for their turn.
+
+A message is "fetched" when it comes from Kafka's client, and "given" when `Reader.read` yields it.
+Some offsets give no message: a tombstone has no value, and a marker only ends a transaction.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +13,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-#: A partition's time is told by its next few messages, so one wrong clock does not hold it back.
+#: `Partition.next_time` looks at this many messages, so that one wrong time cannot block a queue.
 LOOKAHEAD = 3
 #: When a broker says that a partition has no more messages, that is trusted for this many seconds.
 _DRAINED_FOR = 0.5
@@ -50,15 +54,16 @@ class Partition:
     number: int
     #: The client has read all that lies before this, tombstones and transactions' markers too.
     fetch_offset: int = 0
-    #: The offset at which reading ends. It is infinite if the reader follows the topic.
+    #: The offset at which reading ends. `Assignment` sets it, unless the reader has `follow=True`.
     stop_offset: float = math.inf
     queue: deque[QueuedMessage] = field(default_factory=deque)
-    #: The monotonic time at which the broker last said that it has no more messages.
+    #: The monotonic time at which the broker last said that it has no more. `Fetcher` sets it.
     drained_at: float = -math.inf
-    #: Whether the client streams it. It does not while `fetch_offset` may lie outside the log.
+    #: Whether the client streams it. It does not while the broker may lack `fetch_offset`.
+    #: Only `Brokers` sets this and `is_paused`, so that they match the client's state.
     is_assigned: bool = False
     is_paused: bool = False
-    #: How many fetches have failed in a row, and the monotonic time of the last one.
+    #: How many fetches have failed in a row, and the monotonic time of the last. `Fetcher` counts.
     failures: int = 0
     failed_at: float = -math.inf
 
@@ -86,7 +91,8 @@ class Partition:
     def is_next_time_unknown(self) -> bool:
         """Whether the queue is too short to tell the time by, while more messages may come."""
         if self.queue and not self.is_assigned:
-            return False  # Kafka may have deleted these messages, so they are given first.
+            # Waiting would never end, as it is assigned again only once its queue is empty.
+            return False
         return len(self.queue) < LOOKAHEAD and not self.is_drained
 
     def advance_to(self, offset: int) -> None:

@@ -1,7 +1,7 @@
 """The areas under Keras' three curves, and how far each may be off, in operations that compile.
 
-Each tensor has a row for each label. Its cells run from the highest score down, so a cell is the
-step of the curve between two thresholds.
+Each tensor has the shape (labels, cells). The cells run from the highest score down, so a cell is
+the step of the curve between two thresholds. A threshold "flags" the rows in the cells before it.
 """
 
 from typing import Any, NamedTuple
@@ -12,16 +12,16 @@ from streamauc.integrations._keras.fixed_cells import BLOCK_SIZE
 CURVES = ("ROC", "PR", "PRGAIN")
 SUMMATION_METHODS = ("interpolation", "minoring", "majoring")
 
-#: A ROC curve only rises, so a method's height lies at this share of a cell's rise.
+#: How far up a cell's step of the ROC curve each method takes the height: from 0, its bottom, to 1.
 _SHARE_OF_RISE = {"interpolation": 0.5, "minoring": 0.0, "majoring": 1.0}
 
 
 class CellShares(NamedTuple):
-    """Each cell's share of each class. Unlike counts, no scale of the weights overflows these."""
+    """Each cell's share of each class. Products of large weights could overflow, but not these."""
 
     negatives: Any
     positives: Any
-    #: The total weight of each class, as a column with a row for each label.
+    #: The total weight of each class, in the shape (labels, 1).
     total_negatives: Any
     total_positives: Any
 
@@ -66,7 +66,8 @@ def _pr_areas(cells: CellShares, method: str) -> Any:
     flagged = recall + _sum_before(cells.negatives) * negatives_per_positive
     in_cell = cells.positives + cells.negatives * negatives_per_positive
     if method == "interpolation":
-        # As in Davis and Goadrich (2006), both classes grow evenly within a cell.
+        # As in Davis and Goadrich (2006), both classes grow evenly within a cell. After t more
+        # rows, precision is (recall + slope * t) / (flagged + t). This integrates it over recall.
         slope = ops.divide_no_nan(cells.positives, in_cell)
         log_growth = ops.log1p(ops.divide_no_nan(in_cell, flagged))
         return slope * (cells.positives + (recall - slope * flagged) * log_growth)
@@ -108,12 +109,14 @@ def _height(before: Any, after: Any, method: str) -> Any:
 def max_errors(cells: CellShares, untied_shares: Any, curve: str) -> Any:
     """Return about how far each label's area could move if each cell's rows were reordered.
 
-    `untied_shares` is the share of each cell's pairs that do not tie, and so have an order.
+    `untied_shares` is the share of each cell's pairs of a negative and a positive that may not tie.
     """
     if curve == "ROC":
+        # The area counts such a pair as 1/2, whereas it is really 0 or 1.
         return _sum_of_cells(untied_shares * cells.negatives * cells.positives) / 2
 
-    # Halfway through a cell's positives, none of its negatives may be flagged, or all of them.
+    # Take the curve's height at a cell's middle positive. It is best if all the cell's negatives
+    # come after that row, and worst if they come before. The error is half that range.
     recall_before = _sum_before(cells.positives)
     recall = recall_before + cells.positives / 2
     negatives_per_positive = ops.divide_no_nan(cells.total_negatives, cells.total_positives)

@@ -1,7 +1,7 @@
-"""The variables of the Keras metric: the counts in its fixed cells, and each cell's two ends.
+"""The variables of the Keras metric: each cell's counts, and its lowest and highest score.
 
-All variables are float32, which every device has. Saved models hold them in the order in which
-they are made, so neither that order nor their shapes can change.
+All variables are float32, which every device has. A `.keras` file does not hold them, but a
+checkpoint of `Model.get_state_tree()` does, by name. A new name, shape or layout breaks those.
 """
 
 from typing import Any, NamedTuple
@@ -22,9 +22,10 @@ BAD_VALUES = (
 
 
 class _LabelTotals(NamedTuple):
-    """What is summed over all rows of a label. The fields are the rows of a variable."""
+    """The sums over all rows of a label. Checkpoints hold the fields in this order."""
 
     rows: Any
+    #: The rows that are left out for a reason in `BAD_VALUES`.
     bad_rows: Any
     #: The rows whose weight is not 1.
     weighted_rows: Any
@@ -72,7 +73,7 @@ class CellCounts:
     def __init__(self, metric: Any, num_labels: int) -> None:
         def make_variable(name: str, *shape: int, initializer: Any = "zeros") -> Any:
             variable = metric.add_variable(shape, initializer, "float32", name=name)
-            # Inside a layer of half precision, Keras would round it.
+            # Otherwise Keras would round the variable when a half-precision layer reads it.
             variable._autocast = False  # noqa: SLF001
             return variable
 
@@ -90,7 +91,8 @@ class CellCounts:
         )
         #: Every cell's lowest score, negated, and then its highest. One maximum updates both.
         self._ends = make_variable("ends", self._num_slots, initializer=_minus_infinity)
-        #: Each replica sets this to 1, and tf.distribute reads it as the sum over the replicas.
+        #: Each replica sets this to 1. tf.distribute sums variables over the replicas, so a value
+        #: above 1 shows that `_ends` has been summed too, and is useless.
         self._replicas = make_variable("replicas")
         self._ties = TieCounts(make_variable, self._num_cells)
 
@@ -116,7 +118,7 @@ class CellCounts:
             weights = ops.cast(is_counted, "float32")
         self._add_totals(is_counted, is_bad, is_positive, weights)
 
-        # Devices disagree on whether subnormal numbers are 0, so here they are made so.
+        # Some devices treat subnormal numbers as 0. Do so on all, so that they agree.
         scores = _flat(ops.where(is_counted & (ops.abs(scores) >= _SMALLEST_NORMAL), scores, 0.0))
         rows = CellRows(scores, _flat(weights), _flat(is_positive), self._cells_of(scores))
         is_counted = _flat(is_counted)
@@ -158,12 +160,13 @@ class CellCounts:
         rows_in_slot = self._sum_in_slot(ops.cast(is_counted, "int32"), slots)
         amounts = ops.cast(rows_in_slot, "float32")
         if is_weighted:
-            # A long float32 sum drifts. The sum of the differences from its mean says how far.
+            # A float32 sum of many weights loses digits. Each weight's difference from the slot's
+            # mean is small, so a second sum, of those differences, recovers what was lost.
             means = self._sum_in_slot(rows.weights, slots) / ops.maximum(amounts, 1.0)
             amounts = means * amounts
             corrections = self._sum_in_slot(ops.where(is_counted, rows.weights - means, 0.0), slots)
         else:
-            # Past 2**24, float32 rounds a number of rows.
+            # float32 rounds a count above 2**24. The correction is what it rounded off.
             corrections = ops.cast(rows_in_slot - ops.cast(amounts, "int32"), "float32")
 
         old_in_slot = _PreciseSum(
@@ -190,16 +193,16 @@ class CellCounts:
         self._ends.assign(ops.maximum(self._ends, ends))
 
     def negatives_and_positives(self) -> tuple[Any, Any]:
-        """Return the counts of the two classes, each with a row of cells for each label."""
+        """Return the counts of the two classes, each as a matrix of shape (labels, cells)."""
         counts = ops.reshape(ops.convert_to_tensor(self._counts.value), (2, self.num_labels, -1))
         return counts[0], counts[1]
 
     def untied_shares(self) -> Any:
-        """Return the share of each cell's pairs whose order is unknown, with a row per label."""
+        """Return `TieCounts.untied_shares`, as a matrix of shape (labels, cells)."""
         shares = self._ties.untied_shares(ops.convert_to_tensor(self._counts.value))
         return ops.reshape(shares, (self.num_labels, -1))
 
-    def rows(self) -> Any:
+    def max_row_count(self) -> Any:
         """Return the most rows that any label has."""
         return ops.max(self._total("rows"))
 
@@ -208,7 +211,8 @@ class CellCounts:
         return ops.sum(self._total("bad_rows")) > 0
 
     def _total(self, field: str) -> Any:
-        """Return one field of `_LabelTotals` for every label. A graph cannot unpack a tensor."""
+        """Return one field of `_LabelTotals` for every label."""
+        # `_LabelTotals(*tensor)` would fail in a compiled step, which cannot iterate over a tensor.
         return ops.convert_to_tensor(self._totals.value)[_LabelTotals._fields.index(field)]
 
     def to_accumulators(self) -> list[BinaryAccumulator]:
@@ -225,8 +229,8 @@ class CellCounts:
         negatives, positives = self._counts.to_numpy().reshape(shape)
         negated_lowest, highest = _to_numpy(self._ends).reshape(shape)
         lowest = -negated_lowest
-        # The first and the last cell each hold one infinite score, which a backend's maximum over
-        # a segment may have made finite.
+        # The first cell holds only infinity, and the last only minus infinity. A backend's
+        # `segment_max` may have turned those into finite numbers, so they are put back.
         for ends in (lowest, highest):
             ends[:, 0] = np.inf
             ends[:, self._cells.last] = -np.inf

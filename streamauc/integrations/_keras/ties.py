@@ -22,6 +22,8 @@ class CellRows(NamedTuple):
 class TieCounts:
     """Keeps one common score for each cell, and the weight of the rows that may differ from it.
 
+    Checkpoints can hold its two variables by name, as `cell_counts.py` explains.
+
     Args:
         make_variable: Returns a new variable of the metric, given a name and a length.
         num_cells: How many cells all labels have together.
@@ -30,7 +32,7 @@ class TieCounts:
     def __init__(self, make_variable: Callable[..., Any], num_cells: int) -> None:
         self._num_cells = num_cells
         self._common_scores = make_variable("common_scores", num_cells)
-        #: It has every cell's negatives, and then every cell's positives, as the counts do.
+        #: The weight that may differ, for each cell's negatives and then for each cell's positives.
         self._differing = make_variable("other_scores", 2 * num_cells)
         self.variables = (self._common_scores, self._differing)
 
@@ -70,8 +72,8 @@ class TieCounts:
         The one with the most weight wins. If a cell has a common score, it is nearly always one of
         these three. `old_tied` is the weight of the earlier rows that have the old one.
         """
-        # Of several writes to one place, only one is kept. So writing the scores forwards and
-        # then backwards picks each cell's last row and its first.
+        # Of several writes to one place, the last usually stays. So writing the scores forwards and
+        # then backwards picks each cell's last row and its first. Any other row would do no harm.
         places = ops.concatenate([rows.cells, ops.flip(rows.cells, 0) + self._num_cells])
         scores = ops.concatenate([rows.scores, ops.flip(rows.scores, 0)])
         blank = ops.zeros(2 * self._num_cells, "float32")

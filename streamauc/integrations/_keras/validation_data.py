@@ -83,7 +83,7 @@ def _has_an_array_per_output(values: Any, known_outputs: int, input_lengths: set
         return False  # Some items are numbers or lists, and not arrays.
     if known_outputs > 1 and len(values) == known_outputs:
         return True
-    return len(values) not in input_lengths
+    return len(values) not in input_lengths  # A list as long as the inputs has an array per row.
 
 
 def as_model_input(x: Any) -> Any:

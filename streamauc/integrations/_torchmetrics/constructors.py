@@ -1,7 +1,7 @@
 """Builds the metrics' constructors, with their signatures and docstrings, from one table.
 
-Each class must take the arguments of its namesake in torchmetrics, in the same order and with the
-same defaults. There are many classes and few distinct arguments, so a class only lists the names.
+Each metric must take the arguments of its namesake in torchmetrics, in the same order and with the
+same defaults. There are many metrics and few distinct arguments, so a metric only lists the names.
 """
 
 from __future__ import annotations
@@ -107,9 +107,10 @@ def chooses_task(
 
     Args:
         *names: The class's arguments between `task` and `ignore_index`.
-        among: The binary class, the multiclass one, and the multilabel one if there is one.
+        among: The binary metric, the multiclass one, and the multilabel one if there is one.
         **defaults: Those that differ from the table's.
     """
+    # `among` is one short if there is no multilabel metric, as for `CalibrationError`.
     class_of_task = dict(zip(("binary", "multiclass", "multilabel"), among, strict=False))
 
     def make_metric(_: type, arguments: dict[str, Any], further_keywords: dict[str, Any]) -> Any:

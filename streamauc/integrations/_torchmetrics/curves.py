@@ -56,6 +56,7 @@ class CurveBase(ClassificationMetric):
         else:
             curves = self._curves_at_thresholds(columns, are_logits)
 
+        # A binary metric or a micro average gives one curve. A single label still gives a list.
         if len(curves) == 1 and self._TASK != "multilabel":
             return tuple(curves[0])
         if self.average == "macro":
@@ -183,7 +184,8 @@ class PrecisionRecallCurveBase(CurveBase):
 class EerBase(RocBase):
     """The equal error rate.
 
-    torchmetrics takes the nearest point of the curve, whereas `eer()` joins the points by lines.
+    As in torchmetrics, it is read at the nearest point of the curve. So it can differ from the
+    accumulator's `eer()`, which joins the points by lines.
     """
 
     _USES_SCORE_VALUES = False

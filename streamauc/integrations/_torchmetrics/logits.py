@@ -1,7 +1,10 @@
 """Decides whether a multiclass metric's scores are logits or probabilities.
 
 torchmetrics guesses this anew for each batch, so one epoch can mix the two. Here the first batch
-decides for all. The tasks in `tasks.py` that take `softmax` inherit from `LogitDetector`.
+with a row that counts decides for all. A row "counts" unless its label is ignored or it weighs 0.
+
+The tasks in `tasks.py` that take `softmax` list `LogitDetector` as their first base, so that its
+`_add_batch` overrides that of `TaskBase`.
 """
 
 from __future__ import annotations
@@ -25,7 +28,7 @@ class LogitDetector(AccumulatorMetric):
     """
 
     if TYPE_CHECKING:  # TorchScript would try to read this annotation.
-        ignore_index: int | None
+        ignore_index: int | None  # `TaskBase._initialize` sets it.
 
     # A task implements these four.
 
@@ -47,7 +50,7 @@ class LogitDetector(AccumulatorMetric):
 
     def _add_batch(self, accumulator: Any, preds: Tensor, target: Tensor, weights: Any) -> None:
         """Add a batch. If it is the first to count and it has logits, switch accumulators."""
-        # Looking at scores or at `n` waits for the device, so that stops once rows have counted.
+        # Reading the scores or `n` waits for the device, so it is done only until a row counts.
         undecided = self._first_batch_decides() and not self._rows.has_counted
         if undecided and accumulator.n == 0 and self._batch_has_logits(preds, target, weights):
             accumulator = self._empty_for_logits()

@@ -3,6 +3,10 @@
 torchmetrics expects a state to be tensors, which it copies, moves, gathers and saves. This class
 overrides each of those steps for the accumulator. It leaves to torchmetrics any further states that
 a user's subclass adds. The overrides keep torchmetrics' names, which often begin with `_`.
+
+Two of torchmetrics' words recur. A metric is "synced" while it holds the merged rows of all ranks.
+In a `MetricCollection`, only the first metric of each "compute group" gets the updates, and its
+state is then assigned to the others. Here they are said to "borrow" it.
 """
 
 from __future__ import annotations
@@ -43,14 +47,14 @@ class AccumulatorMetric(Metric):
     is_differentiable = False
     full_state_update = False
 
-    #: The name of the task, which says how `update` reads a batch.
+    #: The name of the task, such as "binary". Each task in `tasks.py` sets it.
     _TASK: ClassVar[str]
     #: The rank that saved the checkpoint which was loaded last.
     _loaded_owner = 0
 
     def __init__(self, accumulator: Any, arguments: dict[str, Any], **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        vars(self).update(arguments)
+        vars(self).update(arguments)  # The public constructor's arguments become attributes.
         if self.dist_sync_fn is not None:
             raise ValueError("dist_sync_fn cannot gather this state; pass process_group instead")
         #: An accumulator with this metric's settings, which never gets a row.
@@ -70,7 +74,7 @@ class AccumulatorMetric(Metric):
         self._rows = rows
         #: Whether `_rows` came from another metric, and so must be copied before it is changed.
         self._borrowed = False
-        #: A copy of the accumulator from when the cached value was computed.
+        #: A copy of the accumulator from when torchmetrics' cache, `_computed`, was filled.
         self._answered: Any = None
 
     def _describe(self) -> str:
@@ -101,7 +105,7 @@ class AccumulatorMetric(Metric):
             return all_reduce(get_accumulator(), group)
         return all_reduce_result(get_accumulator, group)
 
-    # The state. In a collection, the metrics of a group borrow it from the first of them.
+    # The state
 
     @property
     def rows(self) -> list[Tensor]:
@@ -227,6 +231,7 @@ class AccumulatorMetric(Metric):
 
     def compute(self) -> Any:
         """Return the metric of all rows since the last reset, on all ranks."""
+        # In a group led by one of torchmetrics' own metrics, this gets the count but no rows.
         if self._update_count and not self._rows.was_updated:
             raise RuntimeError(
                 "this metric has missed its updates; in compute_groups, list it only with others "
@@ -247,6 +252,7 @@ class AccumulatorMetric(Metric):
             self.update(*positional, *more, **named)
             return self.accumulator
 
+        # The batch is added twice: to a temporary empty state for its own value, and then for good.
         with self._attributes_replaced(self._attributes_of_no_rows()):
             if self.dist_sync_on_step and rank_in(self.process_group) is not None:
                 self.accumulator = self._merge_over_ranks(add_batch, self.process_group)
@@ -332,7 +338,7 @@ class AccumulatorMetric(Metric):
     ) -> dict[str, Any]:
         """Return the checkpoint. If it has rows, it also says which rank they belong to."""
         state = super().state_dict(destination, prefix, keep_vars)
-        if self._saves:
+        if self._saves:  # Users' checkpoints have these two keys, so neither can be renamed.
             # A synced metric has the rows of all ranks, as if there were only one.
             position = None if self._is_synced else rank_in(self.process_group)
             state[f"{prefix}accumulator"] = bytes_to_tensor(self.accumulator.to_bytes())
@@ -360,7 +366,8 @@ class AccumulatorMetric(Metric):
                 RuntimeWarning,
             )
         self.reset()
-        # Every rank loads the same checkpoint, and its rows must count only once.
+        # Every rank loads the same checkpoint, and its rows must count only once. They go to the
+        # rank that saved them, modulo the number of ranks, since there may be fewer now.
         if saved.n and rank == saved_rank % world_size:
             self.accumulator = saved
             self._loaded_alone = position is None

@@ -22,7 +22,7 @@ class SharedRows(list[Tensor]):
         accumulator: It holds the rows.
         description: The task and the settings, as text. Metrics can share rows if this is equal.
         was_updated: Whether any update has reached this state, even one with no rows.
-        has_counted: Whether rows are known to have counted. `LogitDetector` keeps this up.
+        has_counted: True once `LogitDetector`, which alone uses it, has seen `accumulator.n > 0`.
     """
 
     def __init__(self, accumulator: Any, description: str, was_updated: bool = False) -> None:

@@ -26,7 +26,7 @@ from streamauc.integrations._torchmetrics.values import ClassificationMetric
 
 _TaskClass = TypeVar("_TaskClass", bound="type[TaskBase]")
 
-#: Every metric has these attributes. It gets these values for those that are not its arguments.
+#: Every metric has these attributes. One that its constructor does not take gets the value here.
 _ATTRIBUTE_DEFAULTS = {
     "average": None,
     "max_fpr": None,
@@ -46,7 +46,7 @@ def takes(
     Args:
         *names: The metric's arguments between the number of classes or labels and `ignore_index`.
         with_normalization: Whether torchmetrics' class has `normalization` as its last argument.
-        **defaults: Those that differ from the usual ones.
+        **defaults: Those that differ from the task's, or from the table in `constructors.py`.
     """
 
     def decorate(cls: _TaskClass) -> _TaskClass:
@@ -70,7 +70,7 @@ class TaskBase(ClassificationMetric):
     _FIRST_ARGUMENTS: ClassVar[tuple[str, ...]] = ()
     #: The keyword-only arguments that every constructor of the task has.
     _KEYWORDS: ClassVar[tuple[str, ...]] = ()
-    #: The task's defaults, where they differ from the usual ones.
+    #: The task's defaults, where they differ from the table in `constructors.py`.
     _TASK_DEFAULTS: ClassVar[dict[str, Any]] = {}
 
     def _initialize(self, arguments: dict[str, Any], metric_keywords: dict[str, Any]) -> None:
@@ -128,8 +128,8 @@ class MulticlassTask(LogitDetector, TaskBase):
 
     def _make_accumulator(self, arguments: dict[str, Any], **settings: Any) -> Any:
         """Return an empty `MulticlassAccumulator`."""
-        classes = _required(arguments, "num_classes")
-        return MulticlassAccumulator(classes, softmax=arguments["softmax"], **settings)
+        num_classes = _required(arguments, "num_classes")
+        return MulticlassAccumulator(num_classes, softmax=arguments["softmax"], **settings)
 
     def _first_batch_decides(self) -> bool:
         """Ask the accumulator, as pickles of the first release have no `softmax` attribute."""
@@ -209,14 +209,17 @@ class TopClassTask(LogitDetector, BinaryTask):
         return self.softmax is None
 
     def _empty_for_logits(self) -> Any:
-        """Mark logits by naming the usual positive label, which changes no count."""
+        """Return an empty accumulator with `pos_label=1`, which here stands for logits.
+
+        A binary accumulator has no `softmax`. This setting is saved too, and changes no count.
+        """
         empty = self._empty
         return BinaryAccumulator(
             pos_label=1, max_buckets=empty.max_buckets, adaptive=empty.adaptive
         )
 
     def _holds_logits(self, accumulator: Any) -> bool:
-        """Return whether the accumulator names its positive label."""
+        """Return whether `pos_label` is set, which is how `_empty_for_logits` marks logits."""
         return getattr(accumulator, "pos_label", None) is not None
 
     def _add_rows(self, accumulator: Any, preds: Tensor, target: Tensor, weights: Any) -> None:

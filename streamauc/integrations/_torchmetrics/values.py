@@ -36,7 +36,8 @@ _MAX_BINS = 1_000_000
 class ClassificationMetric(AccumulatorMetric):
     """Checks the arguments that many metrics have, and turns results into tensors.
 
-    As in torchmetrics, the constructor's arguments become attributes.
+    As in torchmetrics, the constructor's arguments become attributes. `TaskBase._initialize` sets
+    those that are annotated here and in the subclasses, and then calls `_check_arguments`.
     """
 
     plot_lower_bound = 0.0
@@ -44,7 +45,8 @@ class ClassificationMetric(AccumulatorMetric):
 
     #: The values that `average` may have.
     _AVERAGES: ClassVar[tuple[str | None, ...]] = ("macro", "weighted", "micro", "none", None)
-    #: Whether the result depends on the scores themselves, and not only on their order.
+    #: Whether the result depends on more than the scores' order. If so, `takes` adds `from_logits`,
+    #: unless the task has `softmax`.
     _USES_SCORE_VALUES: ClassVar[bool] = False
 
     average: str | None
@@ -76,7 +78,7 @@ class ClassificationMetric(AccumulatorMetric):
         """Put thresholds on the metric's device. Logits are reported as probabilities."""
         if are_logits:
             return self._tensor(_sigmoid(scores))
-        if _fits_float32(scores) or self.device.type == "mps":  # which has no float64
+        if _fits_float32(scores) or self.device.type == "mps":  # MPS has no float64.
             return self._tensor(scores)
         # Thresholds keep the precision of the scores, or they would flag other rows.
         return torch.as_tensor(np.array(scores), device=self.device)
@@ -182,10 +184,11 @@ def _log_auc_max_error(column: BinaryAccumulator, low: float, high: float) -> fl
     doublings = math.ceil(width / math.log(2))
     rates = np.geomspace(low, high, doublings + 1)
     lower, upper = np.array([column.auc_bounds(max_fpr=rate) for rate in rates]).T
-    # A partial AUC is standardised (McClish), and this scales its bounds back to an area.
+    # McClish's partial AUC up to a rate r stretches the areas from r**2 / 2 to r over [0.5, 1].
+    # So a difference in it, times r * (2 - r), is a difference in area.
     errors_up_to_rate = (upper - lower) * rates * (2 - rates)
     errors_between_rates = np.diff(errors_up_to_rate).clip(0)
-    # From a rate up to twice that, the logarithm magnifies an area by at most 1 / rate.
+    # d(log x) is dx / x, so between two rates the axis magnifies an area by at most 1 / the lower.
     return float((errors_between_rates / rates[:-1]).sum()) / width
 
 
@@ -240,7 +243,7 @@ class OperatingPointBase(ClassificationMetric):
             return 0.0, math.nan
         rate = getattr(best, self._RATE)
         if rate == 0 and not self._NEEDS_NEGATIVES:
-            return rate, math.nan
+            return rate, math.nan  # torchmetrics gives no threshold for such a result.
         return rate, best.threshold
 
     def plot(self, val: Any = None, ax: Any = None) -> Any:
@@ -272,7 +275,7 @@ class SensitivityAtSpecificityBase(OperatingPointBase):
     _NEEDS_NEGATIVES = True
 
     def _goal(self, limit: float) -> dict[str, Any]:
-        """Limit the false positive rate, with some slack since 1 - 0.9 is less than 0.1."""
+        """Limit the false positive rate, with slack for rounding: in floats, 1 - 0.9 < 0.1."""
         return {"max_fpr": min((1 - limit) * (1 + 1e-12), 1.0)}
 
 
@@ -318,8 +321,9 @@ class CalibrationErrorBase(ClassificationMetric):
     def _check_and_warn(self, accumulator: BinaryAccumulator, are_logits: bool) -> None:
         """Run the accumulator's `calibration`, for its check of the scores and its error bound."""
         if not are_logits and _outside_by_rounding(*_score_range([accumulator])):
-            return  # It would refuse these scores, and here they are clipped.
+            return  # `calibration` would refuse these scores, but `_gaps_and_shares` clips them.
         is_empty = accumulator.n == 0
+        # Its warnings are held back, except the one that the metric of no rows is undefined.
         calibration = quietly(
             lambda: accumulator.calibration(bins=self.n_bins, from_logits=are_logits),
             about=WideBoundsWarning if is_empty else Warning,
@@ -337,16 +341,16 @@ class CalibrationErrorBase(ClassificationMetric):
             lowest = _sigmoid(lowest)
             highest = _sigmoid(highest)
         scores = ((lowest + highest) / 2).clip(0, 1)
-        rows = negatives + positives
+        counts = negatives + positives
 
         # Unlike `calibration`, torchmetrics puts a lower edge inside its bin, and has a bin for 1.
         edges = torch.linspace(0, 1, self.n_bins + 1, dtype=dtype).numpy()
         bins = edges.searchsorted(scores.astype(edges.dtype), "right")
-        rows_in_bin = np.bincount(bins, rows)
-        excess_positives = np.bincount(bins, positives - rows * scores)
+        rows_in_bin = np.bincount(bins, counts)
+        excess_positives = np.bincount(bins, positives - counts * scores)
         used = rows_in_bin > 0
         gaps = abs(excess_positives[used]) / rows_in_bin[used]
-        return gaps, rows_in_bin[used] / rows.sum()
+        return gaps, rows_in_bin[used] / counts.sum()
 
 
 def columns_of(accumulator: Any) -> list[BinaryAccumulator]:
@@ -368,7 +372,7 @@ def _outside_by_rounding(lowest: float, highest: float) -> bool:
     """Return whether this is the range of probabilities that have only just left [0, 1]."""
     outside = lowest < 0 or highest > 1
     nearly_inside = lowest >= -ROUNDING and highest <= 1 + ROUNDING
-    # A new model's logits all lie near 0, so they too are nearly inside.
+    # An untrained model's logits lie near 0, so they too are nearly inside. 0.5 rules those out.
     return outside and nearly_inside and highest > 0.5
 
 
