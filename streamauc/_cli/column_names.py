@@ -16,8 +16,8 @@ from streamauc._cli.flags import ReportOptions
 from streamauc._cli.parsing import MISSING, as_label
 from streamauc._cli.wording import natural_sort_key
 
-# The names that need no flag, in tiers for each role. The first tier that has a match decides,
-# since a "prediction" beside a "score" is a predicted class.
+# The names that need no flag, as `loose` spells them, in tiers for each role. The first tier that
+# has a match decides, since a "prediction" beside a "score" is a predicted class.
 _OBVIOUS = {
     "label": (
         {"label", "labels", "ytrue", "truelabel", "target", "truth", "groundtruth", "actual"},
@@ -31,7 +31,7 @@ _OBVIOUS = {
     "id": ({"id", "predictionid", "requestid", "eventid"},),
     "time": ({"timestamp", "time", "ts", "eventtime"}, {"date", "datetime"}),
 }
-# In a file, these will do if none of the above is there.
+# A file's columns fall back on these if none of the above is there. An event's fields do not.
 _LESS_OBVIOUS = {
     "label": {"true", "gold"},
     "score": {"conf", "confidence", "logits", "probabilities"},
@@ -93,7 +93,7 @@ def like_predictions(name: str) -> bool:
 
 
 def may_be_same_field(role: str, *names: str | None) -> bool:
-    """Return whether two flags could mean one field. None leaves it to be found by its name."""
+    """Return whether two values of a flag could mean one field. None means any `obvious` name."""
     given = [name for name in names if name]
     if len(given) == 1:
         return bool(obvious(role, given))
@@ -195,7 +195,8 @@ class ColumnFinder:
     ) -> list[str]:
         """Return the columns for some names, in which * stands for any text.
 
-        Without names, return the obvious column other than `never`, or else the only `spare` one.
+        Without names, guess one: the column with a usual name for the role, unless that is `never`.
+        Failing that, take the only one of `spare`, the columns that have no other role.
         """
         if not names:
             return [self._guess(role, spare, never)]
@@ -290,7 +291,7 @@ def choose(
         never = predicted if predicted in used else None
         if ids:
             used = used | {ids.in_labels if file is label_file else ids.in_scores}
-        # Where labels and scores are kept apart, a file's last unused column needs no flag.
+        # Where labels and scores are kept apart, a file's only unused column needs no flag.
         spare = []
         if label_file or options.positives:
             spare = [column for column in file.columns if column not in used]
@@ -356,7 +357,7 @@ def _scores_in_order_of(labels: list[str], scores: list[str], has_wildcard: bool
 
 
 def stems(names: list[str]) -> list[str]:
-    """Return what tells each name from the others, such as cat and cow of prob_cat and prob_cow."""
+    """Strip what all names share at their start and end: prob_cat and prob_cow give cat and cow."""
     prefix = _common_prefix(names)
     if all(name[len(prefix) :].isdigit() for name in names):
         prefix = prefix.rstrip("0123456789")  # p10 and p11 are 10 and 11
@@ -394,12 +395,13 @@ def classes_of_list(length: int, sample: list[str], options: ReportOptions) -> l
 def classes_of_columns(
     scores: list[str], sample: list[str], options: ReportOptions
 ) -> list[Any] | None:
-    """Return the class of each column of scores, or None if each is a model of two classes."""
+    """Return the class of each column of scores, or None if each column is a binary model."""
     if options.classes is not None:
         return _listed_classes(options.classes, len(scores))
     labels = _labels_in(sample, options)
     is_asked_for = options.multiclass or options.softmax
-    # Labels of 0 and 1 beside m_0 and m_1 may be two models', but words are surely classes.
+    # With the labels 0 and 1, columns m_0 and m_1 may be two models. With the labels cat and dog,
+    # p_cat and p_dog are surely classes.
     is_evident = len(labels) > 2 or any(isinstance(label, str) for label in labels)
     if len(scores) > 1 and (is_asked_for or (is_evident and options.pos_label is None)):
         for names in (scores, stems(scores)):

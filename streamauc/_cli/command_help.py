@@ -38,7 +38,7 @@ def section(title: str, *options: _Decorator) -> _Decorator:
 
 
 class Command(click.Command):
-    """A command with sections in its help, which takes each single value only once."""
+    """Overrides how click lists a command's options, and how it parses them."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """Write each section's options under its title."""
@@ -55,7 +55,7 @@ class Command(click.Command):
                 formatter.write_dl(records)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Refuse a second value for a flag of one, of which click would silently keep the last."""
+        """Refuse a repeated flag that takes one value. Click would silently keep the last."""
         _values, _rest, given = self.make_parser(ctx).parse_args(list(args))
         for parameter, times in Counter(given).items():
             if times > 1 and _takes_one_value(parameter):

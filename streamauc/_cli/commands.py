@@ -40,7 +40,7 @@ class _CommandGroup(click.Group):
 
 
 def _check_writable(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
-    """Refuse at once a path that would otherwise fail only after a long run."""
+    """As a callback for click, refuse a path that would otherwise fail only after a long run."""
     if path is not None and not os.access(path.parent, os.W_OK):
         raise click.BadParameter(f"its folder {str(path.parent)!r} is missing or read-only")
     return path

@@ -1,7 +1,8 @@
 """Each command's flags as typed fields, once `commands.py` has parsed them.
 
-A field has the name of its flag, and the flag's help says what it means. A flag that was not given
-is None or empty, unless it has a default. Durations are in seconds.
+A field has the name that `commands.py` gives its flag, whose help says what it means. A flag that
+was not given is None, False or empty, unless it has a default. Durations are in seconds, except for
+`every` and `max_skew`, which are still text.
 """
 
 from dataclasses import dataclass

@@ -12,13 +12,13 @@ from collections.abc import Container, Iterable
 from datetime import datetime, timezone
 from decimal import Decimal, InvalidOperation
 
-#: The spellings of a missing value, in lower case.
+#: The spellings of a missing value, in lower case. The last is the \N of database dumps.
 MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "\\n"}
 #: Up to here a float holds every integer.
 MAX_INTEGER = 1 << 53
 #: How many units of epoch time make a second, by the names that --time-format takes.
 EPOCH_UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-#: No time is further than this from the epoch, in seconds.
+#: A time that is this many seconds from the epoch, or about 3,000 years, is refused.
 MAX_SECONDS = 1e11
 
 _DAY = 86_400
@@ -37,7 +37,7 @@ _HOURS = ("", " %H:%M:%S", " %H:%M")
 _HOURS_WITH_AM_PM = (*_HOURS, " %I:%M:%S %p", " %I:%M %p")
 _DATES = ("%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y")
 _AMBIGUOUS_DATES = ("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y")
-#: The spellings of times that read only one way, besides those of ISO 8601.
+#: A *spelling* is a format for `strptime`. These read only one way, as those of ISO 8601 do.
 UNAMBIGUOUS_SPELLINGS = [date + hour for date in _DATES for hour in _HOURS]
 #: Those in which a single date, such as 01/02/2024, may not show which part is the day.
 _AMBIGUOUS_SPELLINGS = [date + hour for date in _AMBIGUOUS_DATES for hour in _HOURS_WITH_AM_PM]
@@ -53,7 +53,7 @@ class DoubtfulTimeError(ValueError):
         super().__init__(message)
         #: The likely reading.
         self.seconds = seconds
-        #: Whether that takes a small number for seconds. If not, it takes text for a date.
+        #: Whether that reading is a small number of seconds. If not, it is a date such as 20240131.
         self.is_small_number = is_small_number
         #: Whether it has the digits of a date, as 20240131 has.
         self.like_a_date = like_a_date

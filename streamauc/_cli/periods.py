@@ -26,13 +26,13 @@ _MAX_LENGTH = 10**17
 class Periods:
     """A division of time into periods that are numbered from the epoch.
 
-    A saved report holds these fields by their names.
+    These fields are saved under their names, so to rename one is to change the saved format.
     """
 
     #: The length of a period, in months if `by_calendar`, and otherwise in microseconds.
     length: int
     by_calendar: bool = False
-    #: How many microseconds after the epoch period 0 starts.
+    #: How many microseconds after the epoch period 0 starts. Only --week-start moves it.
     shift: int = 0
 
     @classmethod
@@ -72,7 +72,7 @@ class Periods:
 
 
 def _microseconds(every: str) -> int:
-    """Parse a length of time. One that is too long stays so, but never becomes infinite."""
+    """Parse a length of time. A huge one is capped above `_MAX_LENGTH`, as `round` refuses inf."""
     try:
         seconds = parsing.as_seconds(every)
     except ValueError as error:

@@ -30,7 +30,8 @@ _ARGUMENTS = (
     "keep",
     "wait_for_labels",
 )
-#: The library's advice, as the command line gives it. Empty advice is left out.
+#: The command line's wording of each piece of advice, by the name that `reword` knows it by. Empty
+#: advice is left out.
 _ADVICE = {
     "narrow_bounds": "evaluate the rows with --adaptive, a larger --max-buckets, or --exact",
     "narrow_adaptive_bounds": "evaluate the rows with a larger --max-buckets, or --exact",
@@ -74,7 +75,7 @@ def listing(names: Sequence[object], most: int = 5) -> str:
 
 
 def key_text(key: object) -> str:
-    """Write the key of a group. That of several columns is a tuple."""
+    """Write the key of a group, which is a tuple if --by names several columns."""
     if not isinstance(key, tuple):
         return str(key) or "(empty)"
     texts = [key_text(value) for value in key]
@@ -83,7 +84,7 @@ def key_text(key: object) -> str:
 
 def natural_sort_key(text: object) -> list[str | int]:
     """Return a sort key that puts p_2 before p_10."""
-    # The parts are text and digits in turn.
+    # The parts are text and digits in turn. Digits are limited, as `int` refuses very long runs.
     parts = re.split(r"([0-9]{1,100})", str(text))
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 

@@ -19,7 +19,7 @@ from streamauc._cli.reading.file_rows import CleanRows
 from streamauc._cli.reading.layout import Layout
 from streamauc._cli.reading.sources import Source
 
-#: No more classes than this are remembered for the checks at the end.
+#: Once this many classes are remembered for the checks at the end, later batches add none.
 _MAX_CLASSES = 100_000
 #: How far rounding may take a probability past its limits.
 _ROUNDING = 0.001

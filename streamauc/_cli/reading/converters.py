@@ -47,7 +47,7 @@ def for_layout(
     known_labels = {options.pos_label, options.ignore_label, *(classes or ())}
     converters = []
     for name in chosen.labels:
-        if name in layout.labels:
+        if name in layout.labels:  # a column of lists is there only as its items, such as y[0]
             converters.append(_labels("label", layout.label_source, name, known_labels))
         else:
             converters.append(_lists("label", layout.label_source, name, layout.labels))

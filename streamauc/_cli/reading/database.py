@@ -6,7 +6,7 @@ from typing import Any
 
 import duckdb
 
-#: Each thread has buffers of its own, and more than a few outrun the accumulator.
+#: Each thread takes memory, and a few already read faster than an accumulator counts.
 _MAX_THREADS = 4
 
 # By default DuckDB reads far ahead and hoards what it frees, so memory would grow with the file.

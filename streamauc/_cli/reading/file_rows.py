@@ -21,23 +21,25 @@ from streamauc._cli.reading.layout import Layout
 from streamauc._cli.reading.sources import BATCH_ROWS, Source
 from streamauc._cli.reading.sql_values import ColumnValues
 
-#: The reasons why a line of a file may not be among the rows.
+#: The reasons why a line of a file may not be among the rows. They are public keys of --json, and
+#: each needs a title in `rendering/tables.py`.
 LEFT_OUT = ("title_lines", "empty", "missing", "ignored", "zero_weight")
 
-#: Wide rows come in smaller batches, so that a batch holds about this many columns' worth.
+#: Rows with many columns come in smaller batches, so that a batch has no more values than about
+#: `BATCH_ROWS` times this.
 _COLUMNS_PER_FULL_BATCH = 16
 _MIN_BATCH_ROWS = 256
 
 
 @dataclass
 class CleanRows:
-    """Clean rows that are ready for an accumulator. What was not asked for is None."""
+    """A batch without the rows that are left out. A field is None if its flag was not given."""
 
     #: A matrix if there are several columns of labels.
     labels: Array
     scores: list[Array]
     weights: Array | None
-    #: A tuple if there are several columns.
+    #: A tuple if --by names several columns.
     groups: Array | tuple[Array, ...] | None
     clusters: Array | None
     seconds: Array | None
@@ -51,7 +53,7 @@ class _Selection(NamedTuple):
     """What SQL has selected from one file for one batch."""
 
     arrays: list[pa.Array]
-    #: Each row's number in that file. It is 0 where a join has found no row.
+    #: Each row's number in that file, from 1. In a file of labels, it is 0 for a score with no id.
     row_numbers: Array
 
 
@@ -74,8 +76,8 @@ _ColumnsByRole = dict[Role, list[_ReadColumn]]
 class _RowFilter:
     """Tracks which rows of a batch are kept. A dropped row is counted under its first reason."""
 
-    def __init__(self, rows: int, left_out: Counter[str]) -> None:
-        self.kept: Bools = np.ones(rows, bool)
+    def __init__(self, row_count: int, left_out: Counter[str]) -> None:
+        self.kept: Bools = np.ones(row_count, bool)
         self._left_out = left_out
 
     def drop(self, rows: Bools, reason: str) -> None:
@@ -169,7 +171,8 @@ class FileReader:
     ) -> Bools:
         """Drop the rows that do not count, and raise if any other has a value that is unusable."""
         rows = _RowFilter(len(selections[self.source].row_numbers), left_out)
-        # Only spreadsheets leave empty rows. In other formats, such a row has other field names.
+        # Spreadsheets leave empty rows in text. In other formats, a row that seems empty may just
+        # name its fields differently, so its values count as missing.
         if self.source.is_text:
             arrays = [array for selection in selections.values() for array in selection.arrays]
             empty = sql_values.empty_rows(arrays)
@@ -211,6 +214,7 @@ class FileReader:
             return
         row = int(bad.argmax())
         cause = column.converted.fault(row)
+        # A bad first row above two good ones may be more of the header.
         is_first_row_alone = column.row_numbers[row] == 1 and not bad[1:3].any()
         if is_first_row_alone and self.source.is_text:
             cause += ". If that is a second row of the header, remove it"

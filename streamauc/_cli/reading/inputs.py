@@ -129,7 +129,7 @@ class Inputs:
                     f"{reader.source.name} has other label or score columns than "
                     f"{first.source.name}; name those that both have with --label and --score"
                 )
-            # One file may have as 7 the user whom another has as "7".
+            # All files read clusters as the first does, or 7 and "7" would be two clusters.
             reader.layout.has_integer_clusters = first.has_integer_clusters
 
     def _classes(self) -> list[Any] | None:

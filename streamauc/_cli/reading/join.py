@@ -18,14 +18,14 @@ import pyarrow.compute as pc
 from streamauc._arrays import Array
 from streamauc._cli.reading.paths import temporary_path
 
-#: How much is in memory at a time while rows are split, joined, and put back in order.
+#: About how much is in memory at a time while rows are split, joined, and put back in order.
 _CHUNK_BYTES = 4_000_000
 _JOIN_BYTES = 16_000_000
 _SORT_ROWS = 1 << 18
 
 
 class UnmatchedIdError(ValueError):
-    """An id is not on each side just once."""
+    """An id is repeated, or only one side has it. The `id` is None for a label that has none."""
 
     def __init__(self, id: str | None, in_scores: int, in_labels: int) -> None:
         super().__init__(id, in_scores, in_labels)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 #: Ids are looked for in this many of a file's first columns, and of those that both files have.
 _ID_CANDIDATES = 3
-#: Fewer distinct values than this may be labels.
+#: A column with fewer distinct values than this may hold labels, so it is not taken for ids.
 _MIN_DISTINCT_IDS = 3
 
 
@@ -44,7 +44,7 @@ class LabelFile:
 
     def join(self, id_column: str, score_files: list[FileWithIds], scratch: Path) -> None:
         """Put the rows in the order that their ids have in the files of scores."""
-        # It needs pyarrow.compute, which is slow to import.
+        # That module needs pyarrow.compute, which is slow to import.
         from streamauc._cli.reading import join
 
         scores = _batches_with_ids(score_files, [])
@@ -126,7 +126,7 @@ def likely_ids(scores: Source, labels: Source) -> IdColumns | None:
 
 
 def _columns_without_repeats(source: Source, shared: list[str]) -> dict[str, set[str]]:
-    """Return the early or `shared` columns whose first rows repeat no value, with those values."""
+    """Return the leftmost or `shared` columns whose first rows repeat no value, with the values."""
     if len(source.columns) < 2:
         return {}
     all_but_last = list(source.columns)[:-1]

@@ -71,7 +71,7 @@ def classes_for(labels: list[str], sample: list[str], options: ReportOptions) ->
 
 
 def _numberings(labels: list[str], options: ReportOptions) -> list[list[Any]]:
-    """Return the other ways in which true labels may stand for a list's labels."""
+    """Return the other ways in which the true classes may be written, each in `labels`' order."""
     if options.classes is not None:
         return [list(range(len(labels)))]
     # LABEL_1 stands for 1.

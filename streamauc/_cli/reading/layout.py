@@ -50,7 +50,8 @@ class Layout:
         self.labels = self._label_names()
         self._check_hard_predictions()
 
-        #: Whether clusters reach the library as integers, as they would from a data frame.
+        #: Whether clusters reach the library as integers, as they would from a data frame. With
+        #: several files, `Inputs` overwrites this with the first file's value.
         self.has_integer_clusters = False
         cluster = self.chosen.cluster
         if cluster is not None:
@@ -112,7 +113,7 @@ class Layout:
         """Return the decimal mark of a file's scores and weights."""
         if self._options.decimal:
             return self._options.decimal
-        # Spreadsheets part values with semicolons where the decimal mark is a comma.
+        # Spreadsheets separate values with semicolons where the decimal mark is a comma.
         if source.delimiter != ";":
             return "."
         numeric_columns = list(self.chosen.scores)
@@ -129,7 +130,7 @@ def spelling_of_times(source: Source, column: str) -> str | None:
     """Return the format of dates such as 31/01/2024, if the first rows show which is the day."""
     if source.type_of(column) != "VARCHAR":
         return None
-    # One time from each day is enough, since the hours show nothing.
+    # One time from each day is enough, since the hours do not tell the day from the month.
     one_per_day = {text.strip().partition(" ")[0]: text for text in source.sample(column)}
     fitting = parsing.orders_that_fit(one_per_day.values())
     return fitting[0] if len(fitting) == 1 else None

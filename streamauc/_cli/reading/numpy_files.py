@@ -78,7 +78,7 @@ def _array_files(name: str, path: Path, scratch: Path) -> dict[str, Path]:
 
 
 def _map_array(path: Path) -> Array:
-    """Map an array into memory. An error's message is made to follow the array's name."""
+    """Map an array into memory. The caller puts the array's name before an error's message."""
     try:
         array: Array = np.load(path, mmap_mode="r", allow_pickle=False)
     except (ValueError, EOFError):

@@ -83,7 +83,7 @@ def open_labels(
     scratch: Path,
     pos_label: object,
 ) -> Source:
-    """Open a file of labels, in which DuckDB may take the first word for the column's name."""
+    """Open a file of labels. If DuckDB takes a label such as "cat" for a header, undo that."""
     source = open_table(connection, name, path, options, scratch, "--label-sheet")
     if options.header is None and _header_is_a_row(source, pos_label):
         options = replace(options, header=False)

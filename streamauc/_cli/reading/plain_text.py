@@ -1,8 +1,8 @@
 """Reads a text table's lines in Python, for the jobs that DuckDB does not do.
 
 DuckDB needs UTF-8, one kind of line end, no lines of mere spaces, and a single character between
-values. `TextFile` makes such a copy of any other file. It also finds the line to blame when DuckDB
-refuses a file. `text_tables` does the reading.
+values. Such a file is *tidy*, and `TextFile` makes a tidy copy of any other. It also finds the line
+to blame when DuckDB refuses a file. `text_tables` does the reading.
 """
 
 from __future__ import annotations
@@ -26,9 +26,9 @@ from streamauc._cli.reading.paths import temporary_path
 
 #: More lines than this above the header are likelier another table than a title.
 MAX_TITLE_LINES = 30
-#: This covers the 20,480 rows from which DuckDB finds a dialect.
+#: This covers the 20,480 rows from which DuckDB guesses how a file is written.
 _SNIFFED_LINES = 25_000
-#: DuckDB reads no longer line.
+#: DuckDB refuses a line that is longer than this.
 _MAX_LINE_BYTES = 2_000_000
 _CHUNK_SIZE = 1 << 20
 _LINE_OF_SPACES = re.compile(r"\n +(?=\n|\Z)")
@@ -104,7 +104,7 @@ class TextFile:
             return text.read(2) == "# "
 
     def copy_with_commas(self, scratch: Path) -> TextFile:
-        """Copy a file whose values are parted by runs of spaces and tabs, as a tidy CSV file."""
+        """Copy a file whose values are separated by runs of spaces and tabs, as a tidy CSV file."""
         copy = self._new_copy(scratch)
         quote = self.quote or None
         with self._open() as text, copy.path.open("w", encoding="utf-8", newline="") as file:
@@ -116,7 +116,7 @@ class TextFile:
         return copy
 
     def typical_shape(self, delimiters: list[str]) -> RowShape:
-        """Return the widest shape that one of the `delimiters` gives to most of the first rows."""
+        """Return the shape of the delimiter that splits a typical row into the most values."""
         lines = _past_any_title(self._first_lines()) or [""]
         shapes = []
         for delimiter in delimiters:
@@ -175,7 +175,7 @@ class TextFile:
         return [line for line in start.split("\n") if line]
 
     def _csv_reader(self, lines: Iterable[str], shape: RowShape, strict: bool) -> Any:
-        """Return Python's reader for these lines."""
+        """Return Python's reader for these lines. With `strict`, a stray quote is an error."""
         # It takes a delimiter of one character only, so the ASCII unit separator stands in.
         return csv.reader(
             (line.replace(shape.delimiter, "\x1f") for line in lines),
@@ -224,7 +224,7 @@ def _past_any_title(first_lines: list[str]) -> list[str]:
 
 
 def _count_words(line: str) -> int:
-    """Count what spaces and tabs part in a line."""
+    """Count the words in a line, between its spaces and tabs."""
     return len(re.findall("[^ \t]+", line))
 
 

@@ -29,12 +29,13 @@ EXAMPLE_ROWS = 100
 class Source:
     """One file. Values of CSV and JSON stay text, so no type is forced on them by early rows."""
 
-    #: What parts the values of a text table. It is empty for other formats.
+    #: What separates the values of a text table, or "" for other formats. `TextSource` sets this
+    #: and the next two.
     delimiter = ""
     has_header = True
     #: How many lines above the header are skipped.
     title_lines = 0
-    #: What to add to an error about a column that is not there.
+    #: What to add to an error about a column that is not there. `TextSource` and `opening` set it.
     hint = ""
 
     def __init__(
@@ -42,9 +43,9 @@ class Source:
     ) -> None:
         """`name` is what messages call the file, and DuckDB reads it with this `function`."""
         self.name = name
-        #: The SQL type in which each column is read, by the column's name.
+        #: The SQL type in which each column is read, by the column's name. Each subclass fills it.
         self.columns: dict[str, str] = {}
-        #: The SQL type that each column's first rows suggest.
+        #: For formats that are read as text, the SQL type that each column's first rows suggest.
         self._likely_types: dict[str, str] = {}
         self._connection = connection
         self._function = function
@@ -126,7 +127,7 @@ class Source:
             yield from self._select(expressions, rows, limit)
 
     def check_whole(self, rows: int, numeric_column: str) -> None:
-        """Raise if the file has more rows than were read. Only text tables can hide any.
+        """Raise if the file has more than the `rows` that were read. Only text can hide any.
 
         `numeric_column` is a column that should hold numbers, or "" if none is known.
         """

@@ -101,7 +101,7 @@ def labels(numbers: pa.Array, others: pa.Array, known: set[Any]) -> ColumnValues
 def id_sql(column: str) -> str:
     """Select an id as text, or null if it is empty. The ids 7.0 and 7 become the same."""
     text = f"{column}::VARCHAR"
-    # Three zeros may be those of a thousand, and 1,000 is another user than 1.
+    # Drop a fraction that is all zeros, unless it has exactly three: 1,000 may be a thousand.
     tidied = rf"regexp_replace(trim({text}), '^(-?\d+)[.,](0?0?|0000+)$', '\1')"
     is_untidy = " OR ".join(f"contains({text}, '{mark}')" for mark in " .,")
     return f"CASE WHEN {is_untidy} THEN nullif({tidied}, '') WHEN {text} <> '' THEN {text} END"
@@ -113,7 +113,7 @@ def ids(column: pa.Array) -> ColumnValues:
 
 
 def integer_id_sql(id_text: str) -> str:
-    """Select an id as the integer that it spells. Any other gets 63 bits of its hash."""
+    """Select an id as the integer that it spells, or else as its hash, cut to fit a BIGINT."""
     number = f"TRY_CAST({id_text} AS BIGINT)"
     hashed = f"(md5_number_lower({id_text}) >> 1)::BIGINT"
     return f"CASE WHEN {number}::VARCHAR = {id_text} THEN {number} ELSE {hashed} END"
@@ -236,6 +236,7 @@ def labelled_items(scores: pa.Array, names: pa.Array, wanted: list[str]) -> list
 
     matrix = _as_matrix(scores.filter(fits), count)
     columns = np.full((count, len(scores)), np.nan)
+    # Sorting each row's scores by their targets puts them in the order of `wanted`.
     columns[:, fits] = np.take_along_axis(matrix, targets.argsort(axis=1), axis=1).T
 
     has_each_name = np.zeros(len(scores), bool)

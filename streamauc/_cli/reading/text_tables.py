@@ -1,8 +1,9 @@
 """Reads CSV files and other text tables.
 
-DuckDB sniffs a file once, for its delimiter, title, header and columns. It then reads the file
-strictly in that dialect, so a line that does not fit is an error and never a lost row. Text that
-DuckDB does not take, such as UTF-16, is first copied by `plain_text`.
+DuckDB sniffs a file once for its *dialect*: the delimiter, the columns, the header, and any *title*
+lines above that. It then reads the file strictly in that dialect, so a line that does not fit is an
+error and never a lost row. If DuckDB does not take the text, as with UTF-16, `plain_text` first
+makes a *tidy* copy that it does take.
 """
 
 from __future__ import annotations
@@ -125,7 +126,8 @@ class TextSource(Source):
         """
         if self.delimiter == "\t":
             return "contains(text, $delim)"  # tabs are rare in prose
-        # Commas are not, so the value must also run on to the same column of a later row.
+        # Commas are common, so the value must also run on to the same column of a later row. It
+        # then splits into some whole rows' worth of parts, and one more.
         width = len(self.columns)
         parts = "string_split(replace(text, chr(10), $delim), $delim)"
         fits_table = f"len({parts}) % {width} = 1 AND len({parts}) > 1"

@@ -72,7 +72,7 @@ def _candidates(sheets: dict[str, Any], wanted: str | None) -> list[str]:
     with_rows = []
     with_numbers = []
     for title, sheet in sheets.items():
-        sheet.reset_dimensions()  # some programs write wrong ones
+        sheet.reset_dimensions()  # some programs store a wrong size for the sheet
         corner = sheet.iter_rows(max_row=_SEARCHED, max_col=_SEARCHED, values_only=True)
         rows = [values for values in map(_filled, corner) if values]
         if len(rows) > 1:

@@ -1,6 +1,7 @@
 """Lays out the table of a report's classes, groups or periods.
 
-A row is one segment. With one model, each metric is a column. With several, each model's AUC is.
+Each row is one of those, which is called a segment. With one model, each metric is a column. With
+several, each model's AUC is.
 """
 
 from __future__ import annotations
@@ -32,7 +33,8 @@ class _TextColumn(NamedTuple):
 def breakdown_table(breakdowns: Sequence[Breakdown], most: int, shown_first: int) -> TextTable:
     """Return the table of one breakdown for each model, with at most `most` rows.
 
-    If there are more than `shown_first`, the rows that tell the most come first.
+    Classes are listed weakest first. Groups and periods keep their order, unless there are more
+    than the `shown_first` that a reader sees at once. Then those that stand out come first.
     """
     dimension = breakdowns[0].dimension
     rows: list[_Row] = list(zip(*(breakdown.segments for breakdown in breakdowns), strict=True))

@@ -160,7 +160,7 @@ def _of_confusion(confusion: Confusion[float]) -> JsonObject:
 
 
 def _of_predicted(predicted: PredictedClass) -> JsonObject:
-    """Return a class's counts and rates. Its label is under "class", which no field can be."""
+    """Return a class's counts and rates. The field `label` stands for "class", a Python keyword."""
     result = asdict(predicted)
     label = result.pop("label")
     return {"class": label, **result}

@@ -54,8 +54,8 @@ _ROUNDING = 1e-12
 def of_report(report: Report, most: int, shown_first: int) -> Iterator[TextTable]:
     """Yield each table that the report has, the overview first.
 
-    No long table lists more than `most` rows. If a breakdown has more than `shown_first`, those
-    that tell the most come first.
+    The tables of classes, groups, periods and thresholds are cut to `most` rows. If there are more
+    groups or periods than `shown_first`, those that stand out come first.
     """
     yield _overview(report)
     if report.differences:
@@ -222,7 +222,7 @@ def threshold_table(rows: list[list[str]]) -> TextTable:
 
 
 def threshold_row(confusion: Confusion[float], note: str = "") -> list[str]:
-    """Write the counts at a threshold. That is in full, as a rounded one can give other counts."""
+    """Write a threshold and its counts. It is not rounded, since that could change the counts."""
     if not confusion.exact:
         note = f"{note} taken as {confusion.effective_threshold!r}".strip()
     return [

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import rich.table
 
 _MOST_ROWS = 40
-#: A pipe has no width, and a number must not be cut to fit an imagined one.
+#: The width to assume for a pipe or a file. It is large, so that no number is wrapped.
 _PIPE_WIDTH = 10_000
 
 

@@ -34,13 +34,14 @@ class TextTable:
     title: str
     heading: list[str]
     rows: list[list[str]]
-    #: How to read it.
+    #: Sentences on how to read the table.
     note: str = ""
-    #: What it shows, in sentences.
+    #: Sentences on what to conclude from it.
     verdicts: tuple[str, ...] = ()
     #: If it lists only some of the rows, how many there are in all.
     total: int | None = None
-    #: In a breakdown, how to style each row: "lower", "higher", "few" or "".
+    #: For classes, groups and periods, how to style each row: "lower" or "higher" if its AUC stands
+    #: out, "few" if it has few rows or still waits for labels, and otherwise "".
     marks: tuple[str, ...] = ()
 
 

@@ -1,6 +1,7 @@
 """Says in words how good a model is, which model is better, and where a model is weak.
 
-Whether a difference is beyond noise is settled in `results`. This only finds the words.
+Whether a difference is beyond noise is settled in `results`. This only finds the words. A *segment*
+is a class, a group or a period, and a *rival* is any model but the one with the highest AUC.
 """
 
 import math

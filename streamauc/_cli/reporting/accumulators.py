@@ -23,14 +23,16 @@ from streamauc._cli.results.checks import NEEDS_SEVERAL_MODELS
 from streamauc._cli.results.models import Comparisons, ModelAccumulators
 
 _MOST_PERIODS = 10_000
-#: In a period, each class has at most this many buckets, and at least the next number.
+#: The limits on the buckets of each class in one period.
 _MOST_PERIOD_BUCKETS = 8192
 _FEWEST_PERIOD_BUCKETS = 1024
 #: Between those limits, a period's classes share this many.
 _SHARED_PERIOD_BUCKETS = 4 * _MOST_PERIOD_BUCKETS
-#: A comparison's buckets have counts for every fold, so its models share this limit.
+#: A comparison's buckets are costly, as each has counts for every resampling fold. So even with
+#: --exact, its models share this many.
 _COMPARISON_BUCKETS = 1 << 19
-#: With clusters, this many groups and periods each get a comparison, with the next many buckets.
+#: With --cluster, each segment (a group or a period) gets a small comparison of its own for its
+#: interval. If there are more groups than this, or more periods, none of them does.
 _MOST_CLUSTERED_SEGMENTS = 400
 _CLUSTERED_SEGMENT_BUCKETS = 512
 

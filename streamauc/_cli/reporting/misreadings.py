@@ -25,7 +25,7 @@ _SEARCHED_ROWS = 10_000
 _SEARCHED_COLUMNS = 200
 #: With fewer rows than this, any column may have two values by chance.
 _FEW_ROWS = 20
-#: A column of any name is like a prediction if it matches this much of each class, on average.
+#: A column of any name is like a prediction if its balanced accuracy reaches this.
 _MIN_AGREEMENT = 0.7
 _YES_AND_NO = {"yes": 1, "no": 0, "y": 1, "n": 0}
 
@@ -77,7 +77,10 @@ def _check_guessed_label(layout: Layout, perfect: bool) -> None:
 
 
 def _could_be_labels(values: list[Any], labels: list[Any], surely_classes: bool) -> bool:
-    """Return whether a column has classes like the labels', but assigns them differently."""
+    """Return whether a column has classes like the labels', but assigns them differently.
+
+    `surely_classes` says that it is named like labels, so that even a few rows are evidence.
+    """
     pairs = {pair for pair in zip(values, labels, strict=True) if None not in pair}
     column_classes = {value for value, _ in pairs}
     label_classes = {label for _, label in pairs}
@@ -87,6 +90,7 @@ def _could_be_labels(values: list[Any], labels: list[Any], surely_classes: bool)
         return any(value != label for value, label in pairs)
     if len(column_classes) != len(label_classes):
         return False
+    # If each label always goes with the same value, the column only renames the labels.
     is_labels_renamed = len(pairs) == len(label_classes)
     return not is_labels_renamed and (surely_classes or len(labels) >= _FEW_ROWS)
 

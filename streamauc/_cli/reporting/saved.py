@@ -35,7 +35,7 @@ def merge(paths: tuple[str, ...], target: Path) -> None:
     merger = _FileMerger(paths)
     merged = merger.merged()
     status = merged_status(merger.statuses)
-    # A bare window does not say what it covers, so with one among them the result cannot either.
+    # Only a monitor knows which times it covers, so the result has a status only if all files do.
     merged.status = status if len(merger.statuses) == len(paths) else None
     merged.save(target)
 

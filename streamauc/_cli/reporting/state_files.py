@@ -2,8 +2,10 @@
 
 Such a file is one of the library's saved accumulators, so `streamauc.load` opens it. This main
 accumulator is the model's, or with several models their comparison. The report's other accumulators
-travel in its `position`, as base64: those of the periods, the clusters and the single models. So
-does the status of the monitors whose windows `merge` has put together.
+are its *extras*: those of the periods, the clusters and the single models. They go as base64 in its
+`position`, the JSON value that the library saves for a caller. So does the status of the monitors
+whose windows `merge` has put together. All the keys and names used there are part of the saved
+format, and must not change.
 """
 
 from __future__ import annotations
@@ -88,7 +90,7 @@ class StateFile:
         if isinstance(main, Monitor):
             return cls(main, status=status_of(main))
         saved = main.position.get(_POSITION_KEY) if isinstance(main.position, dict) else None
-        # A program may have added rows since, and saved the position again. The extras lack those.
+        # If a program has added rows since and kept the position, the extras are out of date.
         if saved is None or saved["rows"] != main.n:
             return cls(main)
 

@@ -1,6 +1,8 @@
 """Computes one model's results for each class, group, period or pane, with a verdict on each.
 
+Each of those is a *segment*, and its *verdict* says whether its AUC stands out from the others'.
 `building.py` calls these for each model, and `outliers.py` has the statistics of the verdicts.
+An argument `rows` is an accumulator, and a `model` of type `Any` is only the model's name.
 """
 
 from __future__ import annotations
@@ -42,7 +44,7 @@ from streamauc._cli.results.report import (
     Summary,
 )
 
-#: An interval takes a visit to each group, which millions of users cannot afford.
+#: Intervals are computed one group at a time, so a breakdown that would need more gets none.
 _MOST_INTERVALS = 10_000
 _COUNTS = ("n", "positives", "negatives", "tp", "fp", "fn", "tn", "groups", "groups_left_out")
 
@@ -212,7 +214,7 @@ def _panes(model: ModelAccumulators, window: TimeWindow) -> list[Segment]:
     with caught_warnings():
         history = _pooled_history(window) if model.monitor is None else model.monitor.history()
     if model.status is not None and model.status.provisional:
-        # A merged window cannot tell this by itself.
+        # A merged window has no monitor whose history would mark its panes as provisional.
         history["provisional"] = np.full(len(history["n"]), True)
 
     # A comparison has columns such as `auc/old` and `auc/new`. Only this model's are kept.
@@ -256,11 +258,11 @@ def _pane_segment(row: dict[str, Any]) -> PaneSegment:
 
 
 def _judged_panes(panes: list[Segment]) -> list[Segment]:
-    """Give each pane a verdict. A provisional one is neither judged nor compared with."""
+    """Give each pane a verdict. Those that still wait for labels are left out of the comparison."""
     ready = []
     errors = []
     for pane in panes:
-        # A history does not tell how many rows its weights are worth.
+        # A verdict needs each class's effective number of rows, which a weighted history lacks.
         if pane.interval is None or pane.is_weighted:
             return panes
         if not pane.is_provisional:

@@ -115,7 +115,8 @@ def _summary(model: ModelAccumulators) -> dict[str, float]:
     summary = breakdowns.with_whole_counts(without_status(model.accumulator.summary()))
     if model.monitor is None or model.monitor is model.accumulator:
         return summary
-    # The model is one of several that a monitor compares, and that knows more than its rows do.
+    # The model is one of several that a monitor compares. Its own accumulator has neither the
+    # counts of events nor the groups, so those come from the monitor.
     summary.update(model.monitor.counts())
     all_models = current_rows(model.monitor)
     if isinstance(all_models, GroupedAccumulator):

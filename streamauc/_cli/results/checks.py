@@ -20,6 +20,7 @@ def failures(report: Report, options: OutputOptions) -> list[str]:
     if options.fail_if_worse:
         if not report.differences:
             raise ValueError(NEEDS_SEVERAL_MODELS)
+        # Rounding keeps five rows of equal weight from counting as 4.999999999.
         rarer_rows = round(min(report.models[0].rows.effective_rows()), 6)
         found += worse_than_first(report.differences, rarer_rows)
     return found

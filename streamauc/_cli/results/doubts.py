@@ -1,7 +1,7 @@
 """Warns of metrics that are right for the columns named, but suggest that others were meant.
 
 These are only warnings. Where a file has a likelier column, `reporting/misreadings.py` refuses the
-report instead, and it shares the public tests here.
+report instead, and it calls the public functions here. An argument `rows` is an accumulator.
 """
 
 from collections.abc import Iterable, Iterator
@@ -17,7 +17,7 @@ _CLEARLY_BELOW = 0.48
 _FAR_BELOW = 0.35
 #: From this many rows on, a model that makes no mistake is suspect.
 _TOO_MANY_TO_BE_RIGHT = 100
-#: Rounding can take a confidence a little past the top of its scale.
+#: Rounding can take a confidence past the top of its scale, by up to this factor.
 _ROUNDING = 1.001
 
 
@@ -38,7 +38,7 @@ def are_hard(rows: Any) -> bool:
     """Whether the scores of a model, or of all its classes, are just two whole numbers."""
     scores: set[float] = set()
     for class_rows in _binary_accumulators(rows):
-        scores.update(class_rows.buckets().lowest[:3].tolist())
+        scores.update(class_rows.buckets().lowest[:3].tolist())  # a third is enough to say no
         if len(scores) > 2 or not class_rows.exact:
             return False
     return rows.n > 2 and len(scores) == 2 and all(score.is_integer() for score in scores)

@@ -41,7 +41,7 @@ class ModelAccumulators:
     name: Any
     #: An accumulator of any kind, a window or a monitor.
     accumulator: Any
-    #: The same rows, grouped by the number of their period of `every`.
+    #: With --time, the same rows again. Each group's key is a period's number, from `every`.
     periods: GroupedAccumulator | None = None
     every: Periods | None = None
     #: The saved time window that the rows are in, whose panes stand in for periods.
@@ -53,7 +53,7 @@ class ModelAccumulators:
 
     @cached_property
     def rows(self) -> Any:
-        """All rows together. Ask only once they are all in, since the answer is kept."""
+        """One accumulator of all the rows. It is cached, so ask only after the last batch."""
         return pooled_rows(self.accumulator)
 
     @property
@@ -72,7 +72,7 @@ class Comparisons:
     #: Whether its intervals replace those that take the rows to be independent.
     clustered: bool
     #: With clusters, a comparison in each group, under "group", and in each period, under "time".
-    #: An entry is dropped once it has too many of those.
+    #: `reporting` fills this in, and drops an entry that gets too many groups or periods.
     by_segment: dict[str, GroupedAccumulator] = field(default_factory=dict)
 
     def differences(self) -> tuple[ModelDifference, ...]:
@@ -98,7 +98,7 @@ class Comparisons:
     def segment_interval(self, dimension: str, key: Any, model: Any, auc: float) -> Interval:
         """Return the interval of a model's AUC in one group or period.
 
-        The comparison has coarser buckets than the model, so its interval is moved to lie around
+        The comparison has few buckets and so a rougher AUC. Its interval is moved to lie around
         the model's `auc`.
         """
         if dimension not in self.by_segment:
@@ -109,7 +109,7 @@ class Comparisons:
 
 
 def current_rows(accumulator: Any) -> Any:
-    """Return the rows that a monitor or a window covers. Any other accumulator comes back as is."""
+    """Return an accumulator of what a monitor or a window covers. Any other comes back as it is."""
     if isinstance(accumulator, Monitor):
         accumulator = accumulator.window
     if isinstance(accumulator, SlidingWindow | TimeWindow):

@@ -1,8 +1,8 @@
 """Finds the classes, groups or periods whose AUC differs from the others' beyond noise.
 
-Each is set against the weighted median of the others, so that a few broken ones do not make the
-rest look good. Bonferroni's rule keeps the chance of any false mark in a table to `FALSE_MARKS`.
-This is statistics on plain numbers, and needs no accumulator.
+Each such *segment* is set against the weighted median of the others, so that a few broken ones do
+not make the rest look good. Bonferroni's rule keeps the chance that any segment of a table is
+wrongly marked as different to `FALSE_MARKS`.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ class SamplingError(NamedTuple):
     """How uncertain one AUC is."""
 
     standard_error: float
-    #: Standard errors are usually in proportion to this, which depends only on the sample's size.
+    #: sqrt(1 / negatives + 1 / positives), to which a standard error is usually in proportion.
     size_factor: float
     #: The effective number of rows in the smaller class.
     rarer_rows: float
@@ -44,7 +44,7 @@ class SamplingError(NamedTuple):
         return cls(
             standard_error=(interval.upper - interval.lower) / _INTERVAL_WIDTH,
             size_factor=math.sqrt(1 / negatives + 1 / positives),
-            rarer_rows=round(rarer_rows, 6),
+            rarer_rows=round(rarer_rows, 6),  # so that 9.999999999 does not count as few
         )
 
 
@@ -55,7 +55,7 @@ def judge(
 
     A segment has one sampling error, or if its AUC is a mean over classes, one for each class.
     """
-    # Each of these has a row for each segment, and a column for each class.
+    # Split the fields into three matrices, with a row for each segment and a column for each class.
     errors, size_factors, rarer_rows = np.moveaxis(np.array(sampling_errors), 2, 0)
     errors = _at_least_usual(errors, size_factors)
     has_rows = rarer_rows > 0
@@ -102,7 +102,8 @@ def _z_scores(sorted_values: Floats, errors: Floats) -> Floats:
     weights = errors**-2
     cumulative = weights.cumsum()
     weight_of_others = weights.sum() - weights
-    # If the others' median lies above a value, the cumulative weight there includes the value's.
+    # One running total serves for every value. The others' median is where their weight reaches
+    # half. If that is above the value, the total there includes the value's own weight as well.
     median_if_below = cumulative.searchsorted(weight_of_others / 2)
     median_if_above = cumulative.searchsorted(weight_of_others / 2 + weights)
     median_if_above = median_if_above.clip(max=len(sorted_values) - 1)

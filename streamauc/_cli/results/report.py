@@ -3,6 +3,9 @@
 A `Report` has a `ModelReport` for each model. That has up to three `Breakdown`s, whose `Segment`s
 are the classes, the groups or the periods. `watch` prints a smaller value, the `WindowReport`.
 
+The fields of `SegmentVerdict`, `GainsBand`, `PredictedClass`, `ConfusedPair`, `MonitorStatus` and
+`InputDescription` become public keys of the JSON, in their order, so do not rename or reorder them.
+
 To report something new, give one of these classes a field, fill it in `building.py` or
 `breakdowns.py`, and show it in `rendering`. A metric in an accumulator's `summary()` needs none of
 that, since each summary is kept and shown whole.
@@ -134,7 +137,7 @@ class Segment(RowResults):
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class PaneSegment(Segment):
-    """A period that is a pane of a time window. Its fields are None unless a monitor tells them."""
+    """A period that is a pane of a time window. Its fields are None if no monitor gave them."""
 
     #: The share of the pane's predictions that have a label.
     labelled: float | None = None
@@ -217,13 +220,16 @@ class PredictedClasses:
 
 @dataclass(frozen=True, kw_only=True)
 class MonitorStatus:
-    """What a monitor says of its results: what is being lost, and which times they cover."""
+    """What a monitor says of its results: what is being lost, and which times they cover.
+
+    `merge` saves these fields under their names, so to rename one is to change the saved format.
+    """
 
     problems: tuple[str, ...]
     #: Both times are in epoch seconds. They are NaN until the monitor has a span.
     covers_from: float
     covers_until: float
-    #: Whether more labels are to come before any pane is ready.
+    #: Whether no pane has waited long enough for its labels, so that the results use early ones.
     provisional: bool
     #: The share of the predictions that have a label, or NaN.
     labelled: float
@@ -320,7 +326,7 @@ class Report:
     #: Whether the intervals allow for clusters of rows.
     clustered: bool
     warnings: tuple[str, ...]
-    #: It is None for a saved state, which does not tell.
+    #: It is None for a saved state, which does not record its columns.
     read: InputDescription | None
     #: The number of the files' rows that were left out, for each reason.
     left_out: Mapping[str, int]

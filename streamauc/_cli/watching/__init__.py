@@ -9,4 +9,6 @@ Start with `watch.py`, which has the main loop. The other modules serve it:
 - `label_files` brings in the labels of `--label-file`.
 - `quiet_time` lets time pass while no event comes.
 - `display` prints the reports and the alerts.
+
+To *log* an event is to give it to the monitor, whereas *a log* is a file of events that grows.
 """

@@ -11,7 +11,7 @@ _MOST_SHOWN = 100
 
 
 class BadLines:
-    """Collects the malformed lines of a turn, so that they can be judged together."""
+    """Counts malformed lines, and holds their messages until the main loop's next commit."""
 
     def __init__(self, earlier_count: int, has_classes: bool) -> None:
         #: The malformed lines of this run and of earlier ones.

@@ -55,7 +55,7 @@ def remove(checkpoint: Path) -> None:
 
 @contextlib.contextmanager
 def locked(checkpoint: Path) -> Iterator[None]:
-    """Keep other runs off a checkpoint. It has one position, so two would repeat rows."""
+    """Keep other runs off a checkpoint. Two runs would share its one position, and repeat rows."""
     real_path = checkpoint.resolve()
     lock_path = real_path.with_name(f".{real_path.name}.lock")
     while True:

@@ -164,7 +164,7 @@ def _alert_table(report: WatchReport) -> TextTable:
 
 
 def _overview(report: WatchReport) -> TextTable:
-    """Return the window's metrics and counts, without the counts that are idle."""
+    """Return the window's metrics and counts, without the counts of events that are still 0."""
     metrics = {**report.window.summary, **report.counts}
     for name in _HIDDEN_AT_ZERO:
         if metrics.get(name) == 0:

@@ -1,7 +1,8 @@
 """Parses a line of JSON into the label, score, id and other parts of an event.
 
 The flags name the fields to read, and a field without a flag is found by its usual names. The
-functions at the top read those flags, for the rest of `watch` as well.
+functions at the top read those flags, for the rest of `watch` as well. A *labelled list* is a list
+of scores that names their classes, as `labelled_scores` explains.
 """
 
 import json
@@ -252,7 +253,7 @@ def _label_at(event: dict[str, Any], path: _FieldPath) -> tuple[str | None, Any]
         keys = labelled_scores.keys_of(entry)
         if keys is not None:
             return keys.label, entry[keys.label]
-    # The path is like scores[0], and a list called "labels" lies beside that one. It has no key.
+    # The path is like scores[0], and a list called "labels" lies beside it. The key is then None.
     if len(path) > 1 and isinstance(path[-1], int):
         label = _value_at(event, [*path[:-2], "labels", path[-1]])
         if isinstance(label, str):
@@ -288,6 +289,6 @@ def _as_keywords(groups: list[Any], cluster: Any) -> dict[str, Any]:
 
 
 def _group_text(value: Any) -> str:
-    """Spell a group as `report --by` does, so that its saved groups can be the reference."""
+    """Spell a group as `report --by` does, so that it matches a saved `--reference`'s groups."""
     text = value if isinstance(value, str) else json.dumps(value)
     return unicodedata.normalize("NFC", text.strip())

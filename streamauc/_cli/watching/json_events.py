@@ -37,6 +37,7 @@ class EventLogger:
         #: Whether predictions carry their times.
         self.has_times = has_times or bool(options.time)
         #: This is called with the id and the time of each prediction that comes without its label.
+        #: The main loop sets it if there is a `--label-file`.
         self.after_prediction: Callable[[str, float | None], None] | None = None
 
         #: Whether some event has had the `--score`, or its lack has been warned of.
@@ -44,7 +45,8 @@ class EventLogger:
         self._has_warned_of_dates = False
         now = monitor.now
         self._last_time = now
-        # A checkpoint whose times count seconds from its own start goes on in that way.
+        # If a checkpoint's time is a small number, its stream counts seconds from a start of its
+        # own, so more such times are expected.
         self._accepts_small_times = now is not None and now < parsing.sure_epochs()[0]
 
     def time_of(self, line: bytes) -> float | None:

@@ -55,7 +55,7 @@ def opened(
             _pin_thresholds(monitor, options)
             yield monitor, options
         except (ValueError, OSError):
-            # A new checkpoint with no events would only refuse the flags that mend the mistake.
+            # Remove a new checkpoint that has no events, or it would refuse the corrected flags.
             if path is not None and not is_restart and (monitor is None or _is_empty(monitor)):
                 if monitor is not None:
                     monitor.close()

@@ -22,7 +22,7 @@ class QuietTime:
         self._started_at = time.time()
         self._last_event_at = self._started_at
         self._next_step_at = 0.0
-        #: For how long no label had come when the quiet began, by the monitor's time.
+        #: The monitor's seconds without a label when the quiet began. It is None until measured.
         self._silence_before: float | None = None
         #: Whether the alerts have been checked since the quiet began.
         self._has_checked_alerts = False

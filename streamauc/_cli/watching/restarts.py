@@ -82,7 +82,10 @@ def _with_remembered_flags(options: WatchOptions, position: Position) -> WatchOp
 
 
 def _field_flags(options: WatchOptions) -> dict[str, str | bool | None]:
-    """Return the flags that give a checkpoint's rows their meaning. One not given is None."""
+    """Return the flags that give a checkpoint's rows their meaning. One not given is None.
+
+    Checkpoints store these keys, so none may be renamed or removed.
+    """
     flags: dict[str, str | bool | None] = {
         "label": options.label,
         "score": ",".join(score_names(options)),
@@ -163,7 +166,7 @@ def _as_flag(name: str, value: object) -> str:
 
 
 def _accumulator_types(window: Window) -> tuple[type, type]:
-    """Return the class that a window counts with, and the class within that if it has groups."""
+    """Return the type of a window's accumulator, and the type of that with any groups pooled."""
     accumulator = window.of if isinstance(window, TimeWindow) else current_rows(window)
     return type(accumulator), type(pooled_rows(accumulator))
 

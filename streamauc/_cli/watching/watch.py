@@ -123,7 +123,7 @@ class _Watcher:
             self._events.after_prediction = self._label_files.after_prediction
 
     def _open_source(self) -> EventSource:
-        """Open the pipe, the log or the topics that the events come from."""
+        """Open the pipe, the file or the topics that the events come from."""
         options = self._options
         if options.kafka:
             return KafkaLines(options, self._position, self._events.time_of)
@@ -131,7 +131,7 @@ class _Watcher:
         return open_lines(options.file, options.follow, self._position, store_files)
 
     def _open_label_files(self) -> LabelSchedule:
-        """Start on `--label-file`, which must not take the store or the log for labels."""
+        """Start on `--label-file`, whose pattern must skip the store and the file of events."""
         # This imports DuckDB, which takes a while.
         from streamauc._cli.watching.label_files.schedule import LabelSchedule
 

@@ -20,7 +20,8 @@ _DEFAULT_MAX_BUCKETS = 16_384
 #: The lengths of a pane to choose from, in seconds, and the fewest panes that a span should have.
 _STEPS = (86_400, 21_600, 3600, 600, 60, 10, 1)
 _FEWEST_PANES = 24
-#: Every accumulator pins these scores. A window that named them would not merge with its peers.
+#: Every accumulator already counts exactly at these scores. They are left out of `thresholds`,
+#: which must match for windows to merge.
 _ALWAYS_PINNED = (0, 0.5)
 #: The options that only a window of time has a use for.
 _NEED_A_SPAN = (

@@ -35,15 +35,15 @@ _SCRIPTS = (
 )
 _IMPORT_STATEMENT = re.compile(r"^import [^;]*;\n", re.MULTILINE)
 
-#: A table with more rows than this is folded at first.
+#: A table with more rows than this starts collapsed.
 _MOST_UNFOLDED_ROWS = 30
 #: The page holds no more rows of a table than this.
 _MOST_ROWS = 20_000
-#: The counts at thresholds get what the rest of the data leaves of the first many bytes, and at
-#: most the second.
+#: The size to aim for, of all the page's tables and data. The counts at thresholds get what the
+#: rest leaves of it, up to `_THRESHOLD_BYTES`.
 _PAGE_BYTES = 2_700_000
 _THRESHOLD_BYTES = 1_500_000
-#: A confusion matrix is a table up to the first number of classes, and a picture up to the second.
+#: A confusion matrix is shown as a table if it is small enough, else as a picture, else not at all.
 _MOST_CLASSES_IN_TABLE = 12
 _MOST_CLASSES_IN_PICTURE = 300
 _MOST_BARS = 15
@@ -98,7 +98,7 @@ def _template() -> jinja2.Template:
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
-        # Markup is a subclass of str, and must keep its line breaks.
+        # `type` excludes Jinja's Markup, a subclass of str, whose line breaks must not be escaped.
         finalize=lambda value: wording.printable(value) if type(value) is str else value,
     )
     environment.policies["json.dumps_function"] = _as_json
@@ -115,7 +115,7 @@ def _script_data(
 ) -> JsonObject:
     """Return what the scripts draw, with as many thresholds as the tables leave room for."""
     model = report.models[0]
-    # A summary of several classes has no positives to tell weights by, but each class has.
+    # `is_weighted` needs counts of positives, so with several classes it is asked of the first.
     binary_results = model if model.by_class is None else model.by_class.segments[0]
     data = {
         "matrix": None if pictured_matrix is None else chart_data.heat_map(pictured_matrix),
@@ -130,7 +130,7 @@ def _script_data(
 
 
 def _as_json(value: Any, **_jinja_options: Any) -> str:
-    """Write compact JSON, whose text reads the same as that in the HTML."""
+    """Write compact JSON for Jinja's `tojson`, with control characters shown as in the HTML."""
     return json.dumps(_all_printable(strict(value)), ensure_ascii=False, separators=(",", ":"))
 
 

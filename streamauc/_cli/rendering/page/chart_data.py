@@ -20,8 +20,9 @@ from streamauc._scales import SCALES, best_scale, quantiles, shares
 
 _FLOAT32 = "<f4"
 _FLOAT64 = "<f8"
-#: About how many bytes a series takes besides its stops, and how many one number of a stop takes.
+#: About how many bytes a series takes besides its stops.
 _SERIES_BYTES = 1500
+#: Each number of a stop is a float64, whose 8 bytes take nearly 11 in base64.
 _NUMBER_BYTES = 11
 _FEWEST_STOPS = 20
 #: The histogram of scores has as many bars as the square root of the rows, within these limits.
@@ -122,7 +123,7 @@ def _calibration(rows: BinaryAccumulator, buckets: Buckets) -> str | None:
 
 
 def _floors(buckets: Buckets) -> Array:
-    """Return the highest score before each bucket, and last the highest of all."""
+    """Return the highest score before each bucket, NaN for the first, then the highest of all."""
     return np.append(np.nan, np.maximum.accumulate(buckets.highest))
 
 
@@ -132,15 +133,15 @@ def _overlap(buckets: Buckets) -> bool:
 
 
 def _stop_thresholds(buckets: Buckets, wanted: list[float], byte_limit: int) -> Array:
-    """Return each bucket's lowest score, or if those do not fit, a choice near those `wanted`."""
+    """Return each bucket's lowest score. If those do not fit, pick some, with the `wanted` ones."""
     lowest = buckets.lowest
-    numbers_per_stop = 5 if _overlap(buckets) else 4
+    numbers_per_stop = 5 if _overlap(buckets) else 4  # the columns of `_stops`
     most = max(byte_limit // (_NUMBER_BYTES * numbers_per_stop), _FEWEST_STOPS)
     if len(lowest) <= most:
         return np.unique(lowest)
 
     # Three quarters of the stops are spread over the rows. People type round numbers, so the rest
-    # go to the buckets on both sides of those.
+    # go to the buckets on both sides of those: an eighth as many numbers, at two stops each.
     spread = _evenly_spread(buckets, most * 3 // 4)
     round_numbers = _round_numbers(lowest[spread], most)
     above = lowest.searchsorted([0, 0.5, *wanted, *round_numbers])

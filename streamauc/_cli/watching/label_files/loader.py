@@ -1,7 +1,8 @@
 """Reads new and changed files of labels, and keeps track of the rows that have been logged.
 
 A file may be touched, renamed, added to or replaced, and a run may be killed halfway through one.
-The checkpoint keeps a `FileProgress` for each file, so that no row is lost or logged twice.
+The checkpoint keeps a `FileProgress` for each file, so that no row is lost or logged twice. A label
+is *pending* from when it is read until it is *logged*, which means given to the monitor.
 """
 
 from __future__ import annotations
@@ -47,6 +48,7 @@ class FileProgress:
     digest: FileDigest
     row_count: int
     #: The rows that the monitor has had, as the text of a `RowBitmap`, or None if it has had all.
+    #: While the file waits, this lags behind, until `position` or `stop_waiting` updates it.
     logged: str | None
     #: Whether the file came before any prediction, so that its labels lose nothing by waiting.
     is_early: bool
@@ -63,7 +65,7 @@ class FileProgress:
         )
 
     def to_checkpoint(self) -> dict[str, Any]:
-        """Return the stored form."""
+        """Return the stored form. Later releases must read it, so these keys must not change."""
         return {
             "version": self.version,
             "contents": self.digest,
@@ -93,7 +95,7 @@ class WaitingFile:
     modified: float
     #: The monitor's time when the file was found.
     found_at: float | None
-    #: Where a log of events ended when the file began to wait for it.
+    #: Where the file of events ended when this one began to wait. `schedule` sets it, and `is_due`.
     end_of_log: os.stat_result | None = None
     #: Whether the rest of its labels should be logged, with or without their predictions.
     is_due: bool = False
@@ -209,7 +211,7 @@ class LabelLoader:
     def _read_new_files(self, *, wait: bool) -> Iterator[None]:
         """Read the new and changed files, yielding after each batch.
 
-        With `wait`, a file that has only just been written is given a moment to rest.
+        With `wait`, a file that has only just been written gets a moment to show that it is done.
         """
         for path, version in self._finder.ready_files(self._is_wanted, wait=wait).items():
             try:
@@ -241,7 +243,7 @@ class LabelLoader:
     def _leave_out(self, path: str, version: FileVersion | None, cause: str) -> None:
         """Warn of a bad file, and do not read this version of it again."""
         note(f"Warning: {cause.rstrip('.')}. This file is left out until it is replaced")
-        # A file whose last line was left out gets another try with that line.
+        # A file that was read without its unfinished last line keeps its retry, with that line.
         if version is not None and not self._is_postponed(path, version):
             self._postponed[path] = _PostponedFile(version, math.inf)
 

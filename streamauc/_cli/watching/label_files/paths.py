@@ -24,7 +24,7 @@ REST = 1.0
 #: A text file that never rests is read this often. Once one has rested for this long, a last line
 #: without a line end is taken to be whole.
 LONG_REST = 30.0
-#: The least seconds between two looks for files.
+#: The least seconds between two looks. A *look* lists the files that the pattern matches.
 _BETWEEN_LOOKS = 0.25
 #: The pause after a look is at least this many times as long as the look, so that a large folder
 #: does not take up the time that events need.
@@ -48,11 +48,15 @@ _SKIPPED_ENDS = (
     ".crc",
 )
 _CHUNK_BYTES = 1 << 20
+#: Checkpoints keep this many hex digits of a file's hash, so the number must not change.
 _DIGEST_DIGITS = 32
 
 
 class FileVersion(NamedTuple):
-    """A file's size and times, which tell cheaply that it may have changed."""
+    """A file's size and times, which tell cheaply that it may have changed.
+
+    Checkpoints store this and `FileDigest` as lists, so their fields must keep their order.
+    """
 
     size: int
     modified_ns: int

@@ -1,7 +1,7 @@
 """Keeps on disk the labels that have been read from files, until they are due.
 
 `loader` adds the labels, and `schedule` takes them: by id, by time, or in the order of their file.
-Each file has a bitmap of its logged rows, so that no label is taken twice.
+Each file has a bitmap of the rows that have been logged with the monitor, so none is taken twice.
 """
 
 from __future__ import annotations
@@ -50,7 +50,7 @@ class RowBitmap:
         return cls(bytearray(zlib.decompress(base64.b64decode(text))))
 
     def to_text(self) -> str:
-        """Compress the set for a checkpoint."""
+        """Compress the set for a checkpoint. This form and the order of bits must not change."""
         return base64.b64encode(zlib.compress(self.bits, level=1)).decode()
 
     def make_room_for(self, row: int) -> None:
@@ -112,7 +112,7 @@ class PendingLabel(NamedTuple):
 
 
 class PendingLabels:
-    """The labels are in a private, temporary database, of which even a kill leaves no trace."""
+    """Holds the labels in a private, temporary database, of which even a kill leaves no trace."""
 
     def __init__(self) -> None:
         self._database: sqlite3.Connection | None = None
@@ -217,7 +217,7 @@ class PendingLabels:
     def _connection(self) -> sqlite3.Connection:
         """Return the database, which is made when it is first needed."""
         if self._database is None:
-            self._database = sqlite3.connect("")
+            self._database = sqlite3.connect("")  # With no name, SQLite uses a temporary file.
             self._database.execute("PRAGMA journal_mode = OFF")
             self._database.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
             self._database.execute("CREATE TABLE labels (key INTEGER PRIMARY KEY, id, label, time)")

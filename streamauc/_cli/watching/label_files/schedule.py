@@ -19,10 +19,11 @@ from streamauc._cli.watching.label_files.loader import LabelLoader, WaitingFile
 from streamauc._cli.watching.label_files.pending import PendingLabel, PendingLabels
 from streamauc._cli.watching.sources import EventSource, FileLines, PipeLines
 
-#: A pipe does not show where its backlog ends. That is taken to be once no pending label has met
-#: its prediction for this many seconds.
+#: A pipe does not show where its backlog of old events ends. That is taken to be once no pending
+#: label has met its prediction for this many seconds.
 _PATIENCE = 5.0
-#: For a file that came before all predictions, it is once the pipe has paused for this long.
+#: A file that came before all predictions waits instead for a pause in the predictions: this long
+#: on a pipe, and `_PATIENCE` on other sources.
 _LONG_PATIENCE = 60.0
 #: The events count as having reached the median time of this many predictions, so that a few wrong
 #: clocks do not matter.
@@ -34,8 +35,8 @@ _ON_TIME_WITHIN = 120.0
 class LabelSchedule:
     """Logs the labels of `--label-file` between the events of a source.
 
-    In each turn, call `prepare` outside the monitor's transaction. Within the transaction, call
-    `log_due`, then `after_prediction` for each prediction, and last `position`.
+    In each turn of the main loop, call `prepare` outside the monitor's transaction. Within the
+    transaction, call `log_due`, then `after_prediction` for each prediction, and last `position`.
     """
 
     def __init__(
@@ -188,7 +189,7 @@ class LabelSchedule:
     def _backdated_time(self, waiting: WaitingFile) -> float | None:
         """Return the time of a file's arrival if that is long past, and otherwise None.
 
-        After a backlog, a label without a time must count as only as late as its file was.
+        Labels without a time get this one, so that waiting for a backlog does not make them late.
         """
         arrival = max(waiting.modified, waiting.found_at or 0)
         if self._monitor_time is not None and arrival < self._monitor_time - _ON_TIME_WITHIN:

@@ -1,6 +1,7 @@
 """Reads whole lines from a pipe, or from a log file that grows and is rotated.
 
-`resuming` finds the place in a log to start from, and `rotation` finds its other files.
+`sources/__init__.py` lists what each source must offer. `resuming` finds the place in a log to
+start from. `rotation` finds its other files, and defines the *prefix* that identifies each.
 """
 
 from __future__ import annotations
@@ -194,7 +195,7 @@ class FileLines(_LineSplitter):
         self._file = start.file
         self._line_count = start.line_count
         self._partial_line = b""
-        #: This takes in the partial line, which the prefix does not.
+        #: This counts the bytes of `_partial_line` too, whereas `_prefix` ends before them.
         self._bytes_read = start.offset
         #: Whether the last read found the end of the log.
         self._is_at_end = False

@@ -23,7 +23,8 @@ class LogPosition(NamedTuple):
     #: The whole lines that have been read from the current file, and how many they are.
     prefix: FilePrefix
     line_count: int
-    #: The start of those lines, the file's inode and its time, as far as they are known.
+    #: The first bytes of those lines, and the file's inode and time. Each may be unknown: then it
+    #: is None, or for the time, 0.
     head: FilePrefix | None
     inode: int | None
     modified_ns: int
@@ -46,7 +47,7 @@ class LogPosition(NamedTuple):
         )
 
     def to_checkpoint(self) -> Position:
-        """Return the entries for a checkpoint's position."""
+        """Return the entries for a checkpoint's position. These keys must not change."""
         return {
             "path": self.path,
             "offset": self.prefix.size,

@@ -19,7 +19,8 @@ from typing import Any, NamedTuple
 
 from streamauc._cli.wording import natural_sort_key
 
-#: A prefix is hashed by this many bytes at each of its ends.
+#: A prefix is hashed by this many bytes at each of its ends. Checkpoints store such hashes, so
+#: neither this number nor the hash may change.
 _SAMPLE_BYTES = 1024
 #: A copy may seem this much older than its original, as some programs round the time down.
 _TIME_SLACK_NS = 2 * 10**9
@@ -78,7 +79,10 @@ class LogFile:
         return prefix.size > 0 and self.prefix(prefix.size) == prefix
 
     def is_identified_by(self, prefix: FilePrefix) -> bool:
-        """Whether the file has this prefix, and that is more than a line which every file has."""
+        """Whether the file has this prefix, and it is long or is the whole file.
+
+        A short prefix proves little, as it may be a first line that all the log's files share.
+        """
         is_conclusive = prefix.size >= _SAMPLE_BYTES or prefix.size == self.status().st_size
         return is_conclusive and self.starts_with(prefix)
 

@@ -13,13 +13,13 @@ _HEADER_BYTES = 5
 
 
 class KafkaLines:
-    """The JSON in the messages of each `--topic`, in order of time."""
+    """The JSON in each `--topic`, in order of time. `sources/__init__.py` explains its members."""
 
     def __init__(
         self, options: WatchOptions, position: Position, time_of: Callable[[bytes], float | None]
     ) -> None:
         """Connect to the brokers. `time_of` finds the time in the JSON of an event."""
-        from streamauc.integrations.kafka import Reader  # It needs an extra.
+        from streamauc.integrations.kafka import Reader  # It needs an optional dependency.
 
         share = _parse_share(options.kafka_share)
         if not options.topics or options.file != "-":
