@@ -129,7 +129,7 @@ class Table:
 
         `gains` has the shape (buckets, 2). The rows of any other bucket tie, so it has no limit.
         """
-        is_over: Bools = np.asarray((gains > limits).any(axis=1))
+        is_over: Bools = (gains[:, 0] > limits[0]) | (gains[:, 1] > limits[1])
         return is_over & self.spread
 
     def float32_ends(self) -> tuple[Array, Array]:

@@ -6,7 +6,6 @@ thread adds them all to the table, and the threads start again with a new index.
 
 import copy
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from streamauc._accumulators.base.accumulator import Contents
@@ -96,18 +95,13 @@ class _ThreadedReading:
         pending = pending.merged([thread.pending for thread in progress])
         self.state = BinaryState(self.state.settings, table, pending)
 
-    def _count(self, all_starts: range) -> Iterator[_Progress]:
+    def _count(self, starts: range) -> Iterator[_Progress]:
         """Do one thread's work. It yields after each chunk, so that it can be stopped there."""
         pending = self.state.pending.blank()
         batch = copy.copy(self._batch)
-        starts = all_starts
         yield _Progress(pending, starts)
         while starts and not pending.is_full(self.state.flush_rows, self._thread_count):
             for rows in self._chunk_at(batch, starts[:1]):
                 pending.add(rows)
             starts = starts[1:]
-            if pending.is_overfull:
-                # A bucket gained too many rows, so this thread starts again with more checks.
-                pending = replace(self.state.pending.blank(), checks_each_chunk=True)
-                starts = all_starts
             yield _Progress(pending, starts)

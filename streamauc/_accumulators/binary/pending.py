@@ -24,10 +24,7 @@ _MOST_MISSED_CHUNKS = 256
 class PendingRows:
     """The counters of the rows that the index found, and the rows that it missed.
 
-    A bucket that gains too many rows may be hiding a crowd, so its rows must count as misses. To
-    check each chunk for that takes a pass over the counters. Crowds are rare, so by default only a
-    few rows are tried afterwards. If they show an overfull bucket, the work is done again with
-    `checks_each_chunk`.
+    A bucket that gains too many rows may be hiding a crowd, so the index then misses its rows.
 
     Only the code that is building one of these may call `add`.
     """
@@ -40,9 +37,6 @@ class PendingRows:
     gain_limit: Floats | None = None
     #: The number of rows in the table.
     table_rows: int = 0
-    checks_each_chunk: bool = False
-    #: Whether a bucket has passed `gain_limit`. Whoever called `add` must then start again.
-    is_overfull: bool = False
     counters: Counters = field(default_factory=dict)
     counted_rows: int = 0
     missed_chunks: tuple[Rows, ...] = ()
@@ -60,23 +54,16 @@ class PendingRows:
 
     def _count(self, index: Index, rows: Rows) -> Rows:
         """Count the rows whose bucket the index finds, and return the others."""
-        if self.gain_limit is None:
-            return index.count(rows, self.counters)
-        most = self.gain_limit * (self.table_rows + self.counted_rows + len(rows))
-        if self.checks_each_chunk:
-            return index.count(rows, self.counters, most)
-        missed = index.count(rows, self.counters)
-        if index.is_overfull(rows, self.counters, most):
-            self.is_overfull = True
-        return missed
+        limits = None
+        if self.gain_limit is not None:
+            limits = self.gain_limit * (self.table_rows + self.counted_rows + len(rows))
+        return index.count(rows, self.counters, limits)
 
     def plus(self, chunks: Sequence[Rows]) -> PendingRows:
         """Return a copy that has these rows too."""
         new = self._copy()
         for rows in chunks:
             new.add(rows)
-        if new.is_overfull:
-            return replace(self, checks_each_chunk=True).plus(chunks)
         return new
 
     def _copy(self) -> PendingRows:
@@ -90,7 +77,6 @@ class PendingRows:
             weight_squares=None if self.weight_squares is None else np.zeros((2, 2)),
             gain_limit=self.gain_limit,
             table_rows=self.table_rows,
-            checks_each_chunk=self.checks_each_chunk,
         )
 
     def merged(self, others: Sequence[PendingRows]) -> PendingRows:

@@ -113,7 +113,6 @@ class BinaryState(State):
             weight_squares=np.zeros((2, 2)) if is_weighted else None,
             gain_limit=gain_limit,
             table_rows=table.rows,
-            checks_each_chunk=table.level == ADAPTED,
         )
 
     def _plus_short_step(self, rows: Rows) -> BinaryState:

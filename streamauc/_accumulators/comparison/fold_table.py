@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from streamauc._arrays import Array, Floats, Ints
-from streamauc._sketch import building, kernel
+from streamauc._sketch import building
 from streamauc._sketch.cells import Grid
 from streamauc._sketch.kernel.interface import MAX_INDEXED
 from streamauc._sketch.rows import Rows
@@ -100,7 +100,7 @@ class FoldTable:
         # The missed rows are counted in a spare bucket at the end, which is then dropped.
         counts: Array = np.zeros((size + 1, *self.counts.shape[1:]), dtype)
         counts[:-1] = self.counts
-        kernel.count_by_fold(counts, buckets, slots, rows.weights)
+        _count_in_place(counts, buckets, slots, rows.weights)
         table = replace(self.table, rows=self.table.rows + len(rows) - len(missed))
         return FoldTable.of_counts(counts[:-1], table), missed
 
@@ -111,7 +111,7 @@ class FoldTable:
         order = rows.scores.argsort()
         scores = rows.scores.take(order).astype(np.float64)
         weights = None if rows.weights is None else rows.weights[order]
-        kernel.count_by_fold(counts, _buckets_holding(table, scores, scores), slots[order], weights)
+        _count_in_place(counts, _buckets_holding(table, scores, scores), slots[order], weights)
         return FoldTable.of_counts(counts, table)
 
     def counts_in(self, coarser: Table, dtype: type) -> Array:
@@ -143,6 +143,13 @@ class FoldTable:
                 by_fold = self.counts[start : start + step, :, side].astype(np.float64)
                 counts[:, side, start : start + step] = block @ by_fold.T
             yield from counts
+
+
+def _count_in_place(counts: Array, buckets: Ints, slots: Array, weights: Floats | None) -> None:
+    """Add rows to counts of shape (buckets, folds, 2)."""
+    places = buckets * (2 * counts.shape[1]) + slots
+    amounts = counts.dtype.type(1) if weights is None else weights
+    np.add.at(counts.reshape(-1), places, amounts)
 
 
 def _may_have_gained_a_crowd(before: Table, after: Table, grid: Grid) -> bool:

@@ -40,7 +40,6 @@ read_batch = _chosen.read_batch
 rank_classes = _chosen.rank_classes
 rank_labels = _chosen.rank_labels
 number_keys = _chosen.number_keys
-count_by_fold = _chosen.count_by_fold
 
 # Tables
 tabulate = _chosen.tabulate

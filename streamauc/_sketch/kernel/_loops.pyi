@@ -64,18 +64,10 @@ def close_overfull(
 ) -> bool:
     """Flag the spread bins that have passed a class's limit, and say whether there are any."""
 
-def is_overfull(
-    index: object, scores: Array, with_weights: bool, counters: Array, limits: Floats, /,
-) -> bool:
-    """Say whether the bin of any of these scores is spread, and has passed a class's limit."""
-
 def add_counters(
     index: object, with_weights: bool, weighted: bool, counters: Array, counts: Array, /,
 ) -> None:
     """Add counters to the counts of the index's table."""
-
-def count_by_fold(counts: Array, width: int, buckets: Ints, columns: Array, /) -> None:
-    """Do what `reference.count_by_fold` does, for uint32 counts with `width` to a bucket."""
 
 def fullest_buckets(
     lo: Floats, hi: Floats, neg: Array, pos: Array, weighted: bool,

@@ -15,7 +15,6 @@ from streamauc._sketch.cells import ZONES, Grid
 from streamauc._sketch.kernel import _loops, reference
 from streamauc._sketch.kernel.interface import (
     MAX_INT64_PAIR_ROWS,
-    PROBE_STEP,
     Counters,
     PairSums,
     RowsOfGroups,
@@ -141,15 +140,6 @@ def number_keys(keys: Array) -> tuple[Array, Array, Ints]:
         if n_distinct >= 0:
             return distinct[:n_distinct].copy(), numbers, sizes[:n_distinct].copy()
         capacity *= _KEY_CAPACITY_GROWTH
-
-
-def count_by_fold(counts: Array, buckets: Ints, columns: Array, weights: Floats | None, /) -> None:
-    """Add a comparison's rows to counts of the shape (buckets, folds, 2), in place."""
-    if counts.dtype == np.uint32:
-        width = 2 * counts.shape[1]
-        _loops.count_by_fold(counts, width, _contiguous(buckets), _contiguous(columns))
-    else:
-        reference.count_by_fold(counts, buckets, columns, weights)
 
 
 # Tables
@@ -320,15 +310,6 @@ class _CompiledIndex:
                 counted[:] = before
                 n_missed = _loops.count_rows(capsule, *columns, closed, counted, missed)
         return rows.take(missed[:n_missed])
-
-    def is_overfull(self, rows: Rows, counters: Counters, limits: Floats, /) -> bool:
-        """Say whether the bucket of any of a few of these rows has passed a class's limit."""
-        is_float32 = rows.scores.itemsize == 4
-        with_weights = rows.weights is not None
-        capsule = self._lookup(is_float32).capsule
-        probes = rows.scores[::PROBE_STEP].copy()
-        counted = counters[is_float32, with_weights]
-        return _loops.is_overfull(capsule, probes, with_weights, counted, limits)
 
     def counts(self, counters: Counters) -> Array:
         """Return the table's counts, with those of `counters` added."""

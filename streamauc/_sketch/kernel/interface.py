@@ -12,8 +12,6 @@ MAX_INDEXED = 1 << 20
 MAX_COUNTED = 1 << 30
 #: Up to this many rows, the sums of a table's pairs fit an int64.
 MAX_INT64_PAIR_ROWS = (1 << 32) - 1
-#: `Index.is_overfull` tries one row in this many. A prime falls in step with no usual cycle.
-PROBE_STEP = 251
 
 #: What an index has counted so far. It starts empty, and the index chooses its keys and layout.
 #: Two of them can be added up key by key.
@@ -62,12 +60,6 @@ class Index(Protocol):
 
         A spread bucket takes none of these rows if its counters would then pass the limit of
         either class.
-        """
-
-    def is_overfull(self, rows: Rows, counters: Counters, limits: Floats, /) -> bool:
-        """Say whether a spread bucket's counters have passed the limit of either class.
-
-        It tries only the buckets of a few of these rows, which it must just have counted.
         """
 
     def locate(self, scores: Array) -> Ints:

@@ -74,16 +74,6 @@ def number_keys(keys: Array) -> tuple[Array, Array, Ints]:
     return distinct, places.astype(np.int32), np.bincount(places)
 
 
-def count_by_fold(counts: Array, buckets: Ints, columns: Array, weights: Floats | None, /) -> None:
-    """Add a comparison's rows to counts of the shape (buckets, folds, 2), in place.
-
-    A row's column is an int16: twice its fold, plus 1 if it is positive.
-    """
-    places = buckets * (2 * counts.shape[1]) + columns
-    amounts = counts.dtype.type(1) if weights is None else weights
-    np.add.at(counts.reshape(-1), places, amounts)
-
-
 # Tables
 
 

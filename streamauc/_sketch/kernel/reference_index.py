@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamauc._arrays import Array, Floats, Ints
-from streamauc._sketch.kernel.interface import PROBE_STEP, Counters
+from streamauc._sketch.kernel.interface import Counters
 from streamauc._sketch.rows import Rows
 from streamauc._sketch.table import Table
 
@@ -63,22 +63,18 @@ class SlotIndex:
         places += places
         places += rows.truth
         places[missed] = spare
-        if limits is not None:
-            gains = counted + np.bincount(places, rows.weights, minlength=spare + 1)
-            is_overfull = self._table.overfilled_by(_by_bucket(gains), limits)
-            is_closed = np.append(is_overfull, True)
-            missed = _take(is_closed, places >> 1).nonzero()[0]
-            places[missed] = spare
+        before = counted.copy()
         np.add.at(counted, places, amounts)
+        if limits is not None:
+            # A bucket seldom passes its limit. If one has, count again with that bucket closed.
+            is_overfull = self._table.overfilled_by(_by_bucket(counted), limits)
+            if is_overfull.any():
+                is_closed = np.append(is_overfull, True)
+                missed = _take(is_closed, places >> 1).nonzero()[0]
+                places[missed] = spare
+                counted[:] = before
+                np.add.at(counted, places, amounts)
         return rows.take(missed)
-
-    def is_overfull(self, rows: Rows, counters: Counters, limits: Floats, /) -> bool:
-        """Say whether the bucket of any of a few of these rows has passed a class's limit."""
-        buckets = self._find(rows.scores[::PROBE_STEP])
-        buckets = buckets[buckets < len(self._table)]
-        buckets = buckets[self._table.lo[buckets] < self._table.hi[buckets]]
-        gains = sum(_by_bucket(counted)[buckets] for counted in counters.values())
-        return bool(np.any(gains > limits))
 
     def counts(self, counters: Counters) -> Array:
         """Return the table's counts, with those of `counters` added."""

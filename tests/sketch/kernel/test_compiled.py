@@ -232,9 +232,6 @@ def test_only_a_spread_bucket_is_held_to_its_limit(kernel, weight, positive):
 
     counters = {}
     assert len(index.count(rows, counters)) == 0
-    assert index.is_overfull(rows_at(over_the_limit), counters, limits)
-    assert not index.is_overfull(rows_at(ties), counters, limits)
-    assert not index.is_overfull(rows_at(at_the_limit), counters, limits)
 
 
 # Pairs
@@ -301,19 +298,6 @@ def test_windows_slide_alike(old_rows, new_rows, share_leaving):
 
 
 # Rows
-
-
-@pytest.mark.parametrize("n_rows", [0, 5, 3000])
-def test_rows_count_by_fold_alike(n_rows):
-    random = np.random.default_rng(n_rows)
-    buckets = random.integers(0, 7, n_rows)
-    columns = random.integers(0, 6, n_rows, np.int16)
-    counts = np.ones((7, 3, 2), np.uint32)
-    expected = counts.copy()
-    compiled.count_by_fold(counts, buckets, columns, None)
-    reference.count_by_fold(expected, buckets, columns, None)
-    np.testing.assert_array_equal(counts, expected)
-    assert counts.sum() == counts.size + n_rows
 
 
 @pytest.mark.parametrize("size", [1, 5, 1024, 1025, 40_000])

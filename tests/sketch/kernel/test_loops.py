@@ -133,18 +133,11 @@ def use_an_index(junk, n):
     assert ((buckets >= 0) & (buckets <= n)).all()
 
     loops.close_overfull(index, junk.weighted, counters, junk.values(2), junk.zeros(n_bins, "?"))
-    loops.is_overfull(index, junk.scores(n_rows), junk.weighted, counters, junk.values(2))
     loops.add_counters(index, junk.weighted, junk.flag(), counters, junk.zeros(2 * n))
 
 
 def count_pairs(junk, n):
     loops.count_pairs(*junk.table(n), junk.weighted, junk.starts(9, n), junk.zeros(4 * 9))
-
-
-def count_by_fold(junk, n):
-    buckets = junk.numbers(n, 9, "q")
-    columns = junk.numbers(n, 8, "h")
-    loops.count_by_fold(junk.zeros(junk.size(), "I"), junk.size(), buckets, columns)
 
 
 def fullest_buckets(junk, n):
@@ -206,7 +199,6 @@ CALLS = [
     thin,
     use_an_index,
     count_pairs,
-    count_by_fold,
     fullest_buckets,
     use_running_sums,
     number_keys,

@@ -221,23 +221,6 @@ VECTORISED bool close_overfull(const Index *index, const void *counters, bool wi
     return any_closed;
 }
 
-/* Say whether the bin of any of these scores is one that `close_overfull` would close. */
-static bool is_overfull(const Index *index, const void *scores, size_t n, const void *counters,
-                        bool with_weights, const double *limits) {
-    for (size_t i = 0; i < n; i++) {
-        uint64_t key = relative_key(index, score_at(scores, i, index->is_float32));
-        size_t bin = guess_bin(index, key, index->adaptive);
-        for (size_t label = 0; label < 2; label++) {
-            double gain = with_weights ? ((const double *)counters)[2 * bin + label]
-                                       : ((const uint32_t *)counters)[2 * bin + label];
-            if (gain > limits[label] && bin_is_spread(index, bin)) {
-                return true;
-            }
-        }
-    }
-    return false;
-}
-
 /* Return one counter as a count of a table, which may be weighted though the counters are not. */
 INLINE Count counter_as_count(const void *counters, size_t i, bool with_weights, bool weighted) {
     if (with_weights) {
@@ -258,22 +241,5 @@ VECTORISED void add_counters(Index index, const void *counters, bool with_weight
         Count more_pos = counter_as_count(counters, 2 * bin + 1, with_weights, weighted);
         neg[bucket] = add_counts(neg[bucket], more_neg, weighted);
         pos[bucket] = add_counts(pos[bucket], more_pos, weighted);
-    }
-}
-
-/* Count a comparison's rows in a matrix that has a row for each bucket, and a column for each fold
- * and class. The matrix outgrows the processor's cache, so each count is fetched ahead of time. */
-static void count_by_fold(uint32_t *counts, size_t n_counts, size_t width, const uint64_t *buckets,
-                          const uint16_t *columns, size_t n) {
-    for (size_t i = 0; i < n; i++) {
-        size_t later_row = LESSER(i + PREFETCH_ROWS, n - 1);
-        size_t later_place = buckets[later_row] * width + columns[later_row];
-        if (later_place < n_counts) {
-            PREFETCH(counts + later_place);
-        }
-        size_t place = buckets[i] * width + columns[i];
-        if (place < n_counts) {
-            counts[place]++;
-        }
     }
 }

@@ -333,21 +333,6 @@ FUNCTION(close_overfull) {
     return PyBool_FromLong(any_closed);
 }
 
-/* Say whether the bin of any of a few scores is spread and has gained too much. */
-FUNCTION(is_overfull) {
-    const Index *index = next_capsule(call, INDEX_CAPSULE);
-    Scores scores = next_scores(call, READ);
-    bool with_weights = next_number(call);
-    const void *counters = next_counters(call, READ, index, with_weights);
-    const double *limits = next_sized(call, READ, sizeof(double), 2);
-    if (!require(call, index && scores.is_float32 == index->is_float32)) {
-        return NULL;
-    }
-    bool overfull =
-        is_overfull(index, scores.values, scores.length, counters, with_weights, limits);
-    return PyBool_FromLong(overfull);
-}
-
 /* Add an index's counters to the counts of its table. */
 FUNCTION(add_counters) {
     const Index *index = next_capsule(call, INDEX_CAPSULE);
@@ -360,23 +345,6 @@ FUNCTION(add_counters) {
     }
     PyThreadState *thread = release_gil(index->n_bins);
     add_counters(*index, counters, with_weights, counts, weighted);
-    restore_gil(thread);
-    Py_RETURN_NONE;
-}
-
-/* Count a comparison's rows by bucket, fold and class. */
-FUNCTION(count_by_fold) {
-    size_t n_counts;
-    uint32_t *counts = next_array(call, WRITE, sizeof(uint32_t), &n_counts);
-    size_t width = (size_t)next_number(call);
-    size_t n;
-    const uint64_t *buckets = next_array(call, READ, sizeof(uint64_t), &n);
-    const uint16_t *columns = next_sized(call, READ, sizeof(uint16_t), n);
-    if (call->failed) {
-        return NULL;
-    }
-    PyThreadState *thread = release_gil(n);
-    count_by_fold(counts, n_counts, width, buckets, columns, n);
     restore_gil(thread);
     Py_RETURN_NONE;
 }
@@ -591,9 +559,7 @@ static PyMethodDef functions[] = {
     ENTRY(count_rows),
     ENTRY(locate),
     ENTRY(close_overfull),
-    ENTRY(is_overfull),
     ENTRY(add_counters),
-    ENTRY(count_by_fold),
     ENTRY(count_pairs),
     ENTRY(new_running_sums),
     ENTRY(add_to_running_sums),
