@@ -655,7 +655,8 @@ class Monitor(Stateful[StoreClient]):
     def _make_locks(self) -> None:
         """`Stateful` calls this at the start and in a forked child. A monitor has no `_lock`."""
         self._dispatcher.make_locks()
-        if "_reader" in vars(self):
+        # At the start there is no checker yet, and a new one makes its own lock.
+        if "_checker" in vars(self):
             self._checker.make_lock()
 
     @property

@@ -312,7 +312,9 @@ def test_a_real_lack_of_memory(tmp_path):
     ("name", "function"),
     [
         *((name, "drop_unwanted") for name in ("timed-grouped-softmax", "sliding")),
-        *(("binary", "count"), ("monitor", "_buffer")),
+        ("binary", "count"),
+        ("monitor", "_buffer"),
+        ("monitor", "encode_predictions"),
     ],
 )
 def test_a_child_forked_while_another_thread_updates_can_go_on(name, function):

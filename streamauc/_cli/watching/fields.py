@@ -52,6 +52,11 @@ def score_names(options: WatchOptions) -> list[str]:
     return split_at_commas(options.score)
 
 
+def named_labels(options: WatchOptions) -> set[Any]:
+    """Return the labels that flags name. Those count even if spelled like a missing value."""
+    return {options.pos_label, options.ignore_label, *class_labels(options)}
+
+
 def class_labels(options: WatchOptions) -> list[Any]:
     """List the labels that `--classes` names."""
     if not options.classes:
@@ -92,6 +97,7 @@ class JsonEventParser:
 
     def __init__(self, options: WatchOptions) -> None:
         self._options = options
+        self._named_labels = named_labels(options)
         self._group_names = split_at_commas(options.by)
         self._score_names = score_names(options)
         self._cached_paths = lru_cache(_MOST_LAYOUTS)(self._find_paths)
@@ -118,8 +124,7 @@ class JsonEventParser:
         _check_single_values([label, event_id, time, weight, cluster, *groups, *scores])
 
         if isinstance(label, str):
-            named_labels = (self._options.pos_label, self._options.ignore_label)
-            label = parsing.label_or_none(label, named_labels)
+            label = parsing.label_or_none(label, self._named_labels)
         if all(score is None for score in scores):
             return JsonEvent(label, None, event_id, time, None, {}, list(event))
 

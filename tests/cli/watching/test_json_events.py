@@ -102,3 +102,11 @@ def test_after_a_hundred_malformed_lines_ever_fewer_are_shown():
     assert output.summary["malformed"] == 300
     assert output.notes.count("is malformed") == 102
     assert output.notes.splitlines()[-1].startswith("Line 256 ")
+
+
+def test_a_class_that_is_spelled_like_a_missing_value_counts():
+    rows = [("none", 0.8), ("mild", 0.7), ("none", 0.4), ("mild", 0.1)]
+    write({"label": label, "p": [p, 1 - p]} for label, p in rows)
+    summary = watch_once("--span=1h", "--classes=none,mild", "--score=p").summary
+    assert summary["n"] == 4
+    assert summary["auc"] == 0.75

@@ -140,3 +140,13 @@ def test_a_later_label_corrects_the_first_unless_that_is_turned_off():
         summary = watch_once(*flags).summary
         assert (summary["n"], summary["auc"], summary["corrected"]) == (3, 1, 3)
     assert watch_once("--no-relabel").summary["auc"] == 0
+
+
+@pytest.mark.slow
+def test_several_models_in_one_flag_are_served_beside_a_threshold():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    write({"label": i % 2, "a": i / 10, "b": i % 2} for i in range(10))
+    flags = ("--score=a,b", "--span=1h", "--threshold=0.3", f"--metrics-port={port}")
+    with watch_process("log", *flags) as process:
+        assert wait_for(process, predictions=10)["n"] == 10

@@ -78,7 +78,7 @@ def label_batches(
             time_type = source.type_of(columns.time)
             expressions += sql_values.time_sql(source.sql(columns.time), time_type, spelling)
 
-        named_labels = {options.pos_label, options.ignore_label, *class_labels(options)}
+        known_labels = named_labels(options)
         distinct_labels: set[object] = set()
         end_row = 0
         for batch in source.batches(expressions, _BATCH_ROWS):
@@ -86,7 +86,7 @@ def label_batches(
             end_row += len(batch)
 
             ids = batch[0]
-            labels = sql_values.labels(batch[1], batch[2], named_labels)
+            labels = sql_values.labels(batch[1], batch[2], known_labels)
             is_usable = ids.is_valid().to_numpy(zero_copy_only=False) & ~labels.missing
             distinct_labels.update(labels.values[is_usable].tolist())
             _check_labels(distinct_labels, f"{name}, column {columns.label!r}", options)
