@@ -20,7 +20,7 @@ from streamauc._cli.rendering import output, terminal
 from streamauc._cli.watching import checkpoints, monitors, restarts
 from streamauc._cli.watching.bad_lines import BadLines
 from streamauc._cli.watching.display import Display, WarningPrinter
-from streamauc._cli.watching.fields import MisreadingError
+from streamauc._cli.watching.fields import MisreadingError, score_names
 from streamauc._cli.watching.json_events import EventLogger
 from streamauc._cli.watching.quiet_time import QuietTime
 from streamauc._cli.watching.sources import EventSource, KafkaLines, open_lines
@@ -72,7 +72,7 @@ def _serve_metrics(monitor: Monitor, bad_lines: BadLines, options: WatchOptions,
     from streamauc.integrations.prometheus import Collector
 
     thresholds = []
-    if not options.classes and len(options.score) <= 1:
+    if not options.classes and len(score_names(options)) <= 1:
         for threshold in options.thresholds:
             if monitors.try_to_pin(monitor, threshold):
                 thresholds.append(threshold)

@@ -27,6 +27,7 @@ from streamauc._metrics.confusion import Confusion
 from streamauc._sketch.key_arrays import NO_KEYS
 from streamauc._sketch.rows import Event, Rows
 from streamauc._windows.base import MonitorLink, with_binary_queries
+from streamauc._windows.sliding.ranks import Ranks
 from streamauc._windows.sliding.row_log import RowLog, as_events
 
 if TYPE_CHECKING:
@@ -172,19 +173,9 @@ class SlidingWindow(Stateful[_Value]):
         with self._lock:
             log, stop, _ = self._value
             ranks = log.ranks(stop) if thresholds.ndim == 0 else None
-            if ranks is None or ranks.weighted_rows:
-                return self.snapshot().confusion(thresholds)
-            score = float(thresholds)
-            tn, fn = ranks.below(score)
-            return Confusion(
-                tp=len(ranks.positives) - fn,
-                fp=len(ranks.negatives) - tn,
-                fn=fn,
-                tn=tn,
-                threshold=score,
-                effective_threshold=score,
-                exact=True,
-            )
+            if ranks is not None and not ranks.weighted_rows:
+                return _confusion_at(ranks, float(thresholds))
+        return self.snapshot().confusion(thresholds)
 
     @property
     def n(self) -> int:
@@ -275,6 +266,20 @@ class SlidingWindow(Stateful[_Value]):
         )
         rows = [(score, is_positive, weight or None) for score, is_positive, weight in saved_rows]
         return _value_of(settings, rows, decode_labels(tree, settings))
+
+
+def _confusion_at(ranks: Ranks, threshold: float) -> Confusion[float]:
+    """Count the rows on each side of a threshold. None of them has a weight."""
+    tn, fn = ranks.below(threshold)
+    return Confusion(
+        tp=len(ranks.positives) - fn,
+        fp=len(ranks.negatives) - tn,
+        fn=fn,
+        tn=tn,
+        threshold=threshold,
+        effective_threshold=threshold,
+        exact=True,
+    )
 
 
 def _value_of(settings: Settings, rows: list[Event], labels: BinaryLabels) -> _Value:

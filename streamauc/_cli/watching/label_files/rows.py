@@ -20,7 +20,7 @@ from streamauc._cli.flags import FileOptions, WatchOptions
 from streamauc._cli.reading import database, opening, sql_values
 from streamauc._cli.reading.layout import lines_above_header, spelling_of_times, title_error
 from streamauc._cli.reading.sources import Source
-from streamauc._cli.watching.fields import class_labels, id_names
+from streamauc._cli.watching.fields import class_labels, id_names, named_labels
 
 _BATCH_ROWS = 50_000
 
