@@ -1,12 +1,15 @@
 """Adaptive buckets: how two tables become one whose buckets follow the rows, and not the cells.
 
 A merge has two steps. `kernel.overlay` joins the buckets that overlap, and `kernel.thin` joins
-neighbours until they fit the budget. A bucket that spans many rows would swallow them all in the
-first step, so it is set aside as *wide*, and stays in the table overlapping the *fine* ones.
+neighbours until they fit the budget. Both go by *mass*, which is the mean of a bucket's shares of
+the two classes. A bucket whose range covers much mass is *wide*, however close its ends are. The
+first step would join all that mass to it, so it is set aside, and overlaps the other, *fine* ones.
+
+A score is the *rounder*, the more zeros its `ordered_bits` end in: 0.5 is rounder than 0.75. Cuts
+go at round scores, so that tables which were built apart line up when they merge.
 
 Every step only joins buckets, so a bucket's rows always lie between its ends, and the metrics'
-bounds hold whatever is chosen here. The choices decide how tight they are. They go by *mass*, which
-is the mean of a bucket's shares of the two classes.
+bounds hold whatever is chosen here. The choices decide how tight they are.
 """
 
 import numpy as np
@@ -67,7 +70,7 @@ def padded_totals(totals: Array, weight_squares: Floats | None, min_rows: float)
 def allowed_gain(budget: int) -> float:
     """Return the share of a class that a spread bucket may gain before it could count as wide.
 
-    A share of one class gives half as much mass.
+    The 2 turns a mass into a share, since each class makes up half of the mass.
     """
     return 2 * _WIDE_SHARES / budget
 
@@ -90,11 +93,11 @@ def _overlay(
 def _join_similar(wide: Table, pins: Floats) -> Table:
     """Join the wide buckets that lie between the same pins and span the same roundest score.
 
-    Workers cut at the same round scores, so such buckets cover much the same range. The result is
-    in order of `lo`, and where that is equal, the widest bucket comes first.
+    All tables are cut at round scores, so such buckets cover much the same range. The result is in
+    order of `lo`, and where that is equal, the highest `hi` comes first.
     """
     pins_below = pins.searchsorted(wide.lo).astype(np.uint64)
-    keys = np.stack([_roundest_gaps(wide), pins_below])
+    keys = np.stack([_roundest_score_ids(wide), pins_below])
     order = np.lexsort(keys)
     key_changes = np.diff(keys.take(order, axis=1)).any(axis=0)
     starts = np.append(True, key_changes).nonzero()[0]
@@ -106,18 +109,18 @@ def _join_similar(wide: Table, pins: Floats) -> Table:
     return Table(lo, hi, counts).take(np.lexsort((-hi, lo)))
 
 
-def _roundest_gaps(table: Table) -> Array:
-    """Return the `ordered_bits` just below the roundest score in each spread bucket.
+def _roundest_score_ids(table: Table) -> Array:
+    """Identify the roundest score above `lo` in each spread bucket, by its `ordered_bits` less 1.
 
-    They are the bits that its ends share, then 0 where those first differ, and then all ones.
+    That is the leading bits that the bucket's ends share, then a 0, and then all ones.
     """
     lo_bits = ordered_bits(table.lo)
     # Fill this mask with ones, from the highest bit in which the ends differ downwards.
     differing: Array = lo_bits ^ ordered_bits(table.hi)
     for shift in (1, 2, 4, 8, 16, 32):
         differing |= differing >> np.uint64(shift)
-    gaps: Array = (lo_bits & ~differing) | (differing >> np.uint64(1))
-    return gaps
+    ids: Array = (lo_bits & ~differing) | (differing >> np.uint64(1))
+    return ids
 
 
 def _mass_of_wide(fine: Table, wide: Table, scales: Floats) -> Floats:

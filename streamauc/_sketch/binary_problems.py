@@ -1,6 +1,6 @@
 """Splits rows that have a score for each class or label into problems of two classes.
 
-Each problem has the rows of one table. `Rows` says how such rows hold their truth.
+Each problem fills one table. `Rows` says how such rows hold their truth.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ def one_vs_rest(chunks: Sequence[Rows], columns: range) -> Iterator[Rows]:
 
 
 def one_vs_one(chunks: Sequence[Rows], columns: range) -> Iterator[Rows]:
-    """Yield the first class against the second, for the `ordered_pairs` that start with these."""
+    """For the `ordered_pairs` whose first class is in `columns`, yield it against the second."""
     truth = np.concatenate([rows.truth for rows in chunks])
     n_classes = chunks[0].scores.shape[1]
     members = [(truth == column).nonzero()[0] for column in range(n_classes)]
@@ -76,7 +76,8 @@ def per_row(rows: Rows) -> Table:
         weights = weights.take(order).reshape(-1)
 
     # Count into an array of the shape (3, height, width): the ignored entries, the negatives and
-    # the positives. Padding decides how a row's sums round, so it must not depend on other rows.
+    # the positives. Each table is padded to `width`, and not to the longest table, because its
+    # length affects how its sums round, and a row's metrics must not depend on its batch.
     places = _number_buckets(rows.scores.take(order), truth == 1)
     places += row_starts
     places += (truth - IGNORED).astype(np.intp) * (height * width)

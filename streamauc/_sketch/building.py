@@ -45,7 +45,7 @@ def pool(tables: Iterable[Table], grid: Grid) -> Table:
         n_tables += 1
         while len(waiting) > 1 and len(waiting[-2]) <= 2 * len(waiting[-1]):
             _merge_last_two(waiting, grid)
-    # Even a lone table goes through a merge, since it must be cut for this grid.
+    # Pad with empty tables up to two. Even a lone table needs a merge, to be cut for this grid.
     for _ in range(n_tables, 2):
         waiting.append(Table())
     while len(waiting) > 1:
@@ -114,7 +114,7 @@ class _FineBucketIndex(kernel.BucketIndex):
 
 
 def gain_limits_per_row(table: Table, grid: Grid) -> Floats | None:
-    """Return how much of each class an index may count into one spread bucket between two flushes.
+    """Return how much of each class this table's index may count into one spread bucket.
 
     Multiply it by the number of rows so far, the new ones included. A bucket that gains more may
     hold a crowd, so its new rows must go through `add_rows`. None means that there is no limit.
@@ -129,7 +129,7 @@ def gain_limits_per_row(table: Table, grid: Grid) -> Floats | None:
     totals = table.counts.sum(axis=1)
     weight_squares = table.squares if table.weighted else None
     padded = adaptive_buckets.padded_totals(totals, weight_squares, budget)
-    # A class that has yet to come is padded with rows of the mean weight.
+    # A class without rows counts as `budget` rows of the mean weight.
     mean_weight = totals.sum() / table.rows
     padded = np.where(totals > 0, padded, mean_weight * budget)
     return padded * (share / table.rows)

@@ -23,12 +23,13 @@ ALWAYS_PINNED = (0.0, 0.5)
 
 #: A position has its zone's number above this many bits.
 _ZONE_BITS = 57
-#: A distance from the anchor loses resolution for each of these exponents that it passes, up or
-#: down. That lets every float64 fit, with the finest cells where scores are likely.
+#: A position counts a score's distance from its zone's *anchor*. It drops low bits for each of
+#: these e for which that distance is above 2^e or below 2^-e. So every zone fits `_ZONE_BITS`, and
+#: the smallest cells are where scores are likely.
 _TAPER_EXPONENTS = (16, 32, 64, 128, 256, 512)
 _BITS_DROPPED_PER_TAPER = 2
-#: The scores of saturated models crowd against these anchors. From the start to the end given here,
-#: a position counts the distance to the anchor. Everywhere else the anchor is 0.
+#: The scores of saturated models crowd against these anchors. Each serves the scores from its start
+#: to just below its end. Everywhere else the anchor is 0.
 _ANCHORED_RANGES = {
     -1.0: (math.nextafter(-1, 0), -0.5),
     1.0: (0.5, 1.0),
@@ -92,6 +93,7 @@ def positions(scores: Floats) -> Ints:
     """
     edges = scores.searchsorted(_ZONE_EDGES)
     sizes = edges[1:] - edges[:-1]
+    # Read as an integer, a distance's bits rise with it.
     # The subtraction is exact: an anchor is 0, or within a factor of 2 of its zone (Sterbenz).
     offsets: Ints = np.abs(scores - _ZONES.anchors.repeat(sizes)).view(np.int64)
     offsets -= _ZONES.origins.repeat(sizes)
@@ -102,7 +104,10 @@ def positions(scores: Floats) -> Ints:
 
 
 def ordered_bits(scores: Floats) -> Array:
-    """Map scores to uint64s in the same order. Those of round scores end in many zero bits."""
+    """Map scores to uint64s in the same order. Those of round scores end in many zero bits.
+
+    Each is 2^63 plus the bits of the score's size, or minus them if the score is negative.
+    """
     bits = scores.view(np.uint64)
     return np.where(scores < 0, -bits, bits | np.uint64(1 << 63))
 
@@ -115,8 +120,8 @@ class Grid:
     max_buckets: int | None
     #: Sorted scores that each have a cell of their own.
     pins: Floats
-    #: Whether buckets that are too many follow the rows, instead of the cells. With None, a table
-    #: starts with cells and turns adaptive once its scores crowd.
+    #: What a table does once its distinct scores pass the budget. With True it turns adaptive, and
+    #: with False it follows the cells. With None it follows them until its scores crowd.
     adaptive: bool | None = False
 
     @classmethod
@@ -142,7 +147,8 @@ class Grid:
         if level == 0 and self.fits(len(scores)):
             return np.arange(len(scores)), 0
 
-        # gaps[i] lies just below scores[i]. It parts two cells while gaps[i] >> level is not 0.
+        # gaps[i] is the XOR of the positions of scores i - 1 and i. They lie in different cells
+        # if it is at least 2^level.
         always_cut = np.uint64(1 << TOP_LEVEL)
         gaps = np.empty(len(scores) + 1, np.uint64)
         gaps[0] = gaps[-1] = always_cut
@@ -179,7 +185,8 @@ EXACT = Grid.of(None)
 def _starting_gaps(gaps: Array) -> Array:
     """For each score, OR together the three gaps at which a cut would make it start a bucket.
 
-    Those cuts make it the first, the second or the last score of its cell.
+    Those cuts make it the first, the second or the last score of its cell. The OR is at least
+    2^level if any of the three is.
     """
     combined: Array = gaps[:-1] | gaps[1:]
     combined[1:] |= gaps[:-2]

@@ -15,8 +15,8 @@ from streamauc._sketch import kernel, squares
 from streamauc._sketch.kernel.interface import PairSums
 from streamauc._sketch.table import Table
 
-#: With cells, the AUC's half-width may be at most this. It can still grow by a tenth after the
-#: table has turned adaptive, and must stay under 0.001, where a warning comes.
+#: A table turns once half the distance between the AUC's bounds passes this. That can grow by
+#: another 10% afterwards, and must stay under 0.001, at which queries warn.
 MAX_HALF_WIDTH = 0.0008
 #: A bucket with more even shares than this holds a crowd. Smooth scores reach about 110.
 _CROWD_SHARES = 256
@@ -28,12 +28,14 @@ _PEAK_RATIO = 1.5
 _PEAK_DEVIATIONS = 5
 #: A peak of this many even shares or fewer does no harm.
 _PEAK_SHARES = 8
-#: Nearby buckets lie this far away, since a crowd may take a few cells of up to 3 buckets each.
+#: Buckets count as nearby at these distances, on either side. Closer ones may be part of the same
+#: crowd, which can take a few cells of up to 3 buckets each.
 _NEARBY = range(12, 48)
-#: If up to this many scores were added, a bucket that took two of these quantiles may be a peak.
+#: A batch of up to this many distinct scores is searched for peaks of its own. A bucket is checked
+#: if two of the batch's `_QUANTILES` fall in it, which takes about 1/32 of the batch's rows.
 _FEW_SCORES = 1 << 14
 _QUANTILES = (np.arange(32) + 0.5) / 32
-#: Between two flushes, a bucket may gain this many times the share of the fullest one.
+#: An index may count into a bucket this many times the share that the fullest one has.
 _GAIN_RATIO = 1.5
 
 
@@ -107,7 +109,7 @@ def _measure(table: Table, totals: Floats, wanted: Iterable[tuple[int, int]]) ->
 
 
 def _busy_buckets(table: Table, added: Table) -> list[int]:
-    """Find the spread buckets that took much of a few added rows. They may not be fullest yet."""
+    """Find the spread buckets that took much of a small batch, since a new crowd starts there."""
     if added.level != 0 or not 0 < len(added) <= _FEW_SCORES:
         return []
     cumulative = (added.neg + added.pos).cumsum()

@@ -32,8 +32,8 @@ def key_array(keys: Collection[Any]) -> Array:
 def key_type(key: Any) -> Any:
     """Return a value that is equal for keys that can be compared with each other.
 
-    That is the key's type, or the property `sort` of a key that has one. For a tuple, it is a
-    tuple of such values.
+    That is the key's type, unless it names another value in a property `sort`, as the intervals
+    of `_inputs.keys` do. For a tuple, it is a tuple of such values.
     """
     if type(key) is tuple:
         return tuple(map(key_type, key))

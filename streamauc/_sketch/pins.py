@@ -17,7 +17,10 @@ _MIN_PINS = 16
 
 
 def pins_per_table(tables: int) -> int:
-    """Return how many pins each of several tables gets. They also share as many again."""
+    """Return how many pins each of several tables gets for itself.
+
+    The caller adds as many again that all the tables share, so the limit is half a lone table's.
+    """
     even_share = _PINS_OF_ALL_TABLES // max(tables, 1)
     return min(max(even_share, _MIN_PINS), AUTOMATIC_PINS // 2)
 

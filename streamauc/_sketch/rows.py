@@ -12,7 +12,7 @@ import numpy as np
 from streamauc._arrays import Array, Floats
 
 #: A single row, as its score, whether it is positive, its weight or None, and in a time window its
-#: pane. It is a plain tuple, since one call of NumPy costs as much as making many of these.
+#: pane. A weight is never 0. It is a plain tuple, since even a tiny array costs far more to make.
 Event: TypeAlias = tuple[Any, ...]
 _SCORE, _IS_POSITIVE, _WEIGHT, _PANE = range(4)
 

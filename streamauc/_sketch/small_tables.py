@@ -83,7 +83,7 @@ class SmallTables:
         Each table that has buckets is in one stack. `rows` has each table's number of rows.
         """
         sizes = self.sizes
-        # Each table is padded to the next power of 2.
+        # Each table is padded to the next power of 2. The exponent from `frexp` is the bit length.
         _, bit_lengths = np.frexp(sizes - 1)
         widths = np.where(sizes > 0, 1 << bit_lengths, 0)
         for width in np.unique(widths[widths > 0]).tolist():

@@ -2,7 +2,8 @@
 
 The squares of tiny weights underflow, so two sums are kept for each class (Blue, 1978). In an array
 of the shape (2, classes), the first row has the plain sums, and the second has those of the weights
-scaled up. A scaled sum is read only where the plain one is below `MIN_PLAIN_SUM`.
+scaled up. A scaled sum is read only where the plain one is below `MIN_PLAIN_SUM`. Both sums are
+saved, so that limit and the scale are part of the saved format.
 """
 
 import numpy as np
@@ -13,7 +14,8 @@ from streamauc._sketch.rows import Rows
 #: A plain sum below this may have lost terms to underflow.
 MIN_PLAIN_SUM = 1e-290
 _SCALE = 2.0**600
-#: A weight above this makes the plain sum good by itself, and could overflow the scaled one.
+#: Weights are clipped to this in the scaled sum, lest it overflow. The square of a greater weight
+#: is above `MIN_PLAIN_SUM`, so the scaled sum is then never read.
 _MAX_SCALED_WEIGHT = 2.0**-450
 
 
@@ -48,7 +50,7 @@ def _sum_by_class(terms: Floats, truth: Bools) -> tuple[float, float]:
 
 
 def effective_rows(totals: Array, sums: Floats) -> Floats:
-    """Return (sum of weights)^2 / (sum of squares) for each class, or 0 if that cannot be told."""
+    """Return (sum of weights)^2 / (sum of squares) for each class, or 0 if `sums` has 0 or NaN."""
     is_tiny = sums[0] < MIN_PLAIN_SUM
     roots = np.sqrt(np.where(is_tiny, sums[1], sums[0]))
     totals = totals * np.where(is_tiny, _SCALE, 1.0)

@@ -12,7 +12,8 @@ from streamauc._sketch.rows import Rows
 
 #: This limit leaves room in an int64 for the sum of any two counts.
 MAX_ROWS = (1 << 62) - 1
-#: The level of a table whose buckets are adaptive: they follow the rows, and not the cells.
+#: The level of a table whose buckets are adaptive: they follow the rows, and not the cells. This
+#: number is part of the saved format.
 ADAPTED = 64
 #: Each row that is added to a sum of weights may add this much to its relative error.
 ROUNDING_PER_ROW = 2.0**-52
@@ -33,10 +34,12 @@ class Table:
     #: The negatives and then the positives, of shape (2, buckets) in C order. They are int64, or
     #: with weights float64.
     counts: Array = field(default_factory=lambda: np.empty((2, 0), np.int64))
+    #: The number of rows, whatever their weights.
     rows: int = 0
     #: How coarse the cells are. At level 0 the table is exact, with one score in each bucket.
     level: int = 0
-    #: With weights, the sums of their squares, laid out as `squares` describes.
+    #: With weights, the sums of their squares, laid out as the module `squares` describes. The
+    #: kernel leaves this None, so its caller must set it.
     weight_squares: Floats | None = None
 
     @classmethod
@@ -90,7 +93,10 @@ class Table:
 
     @property
     def wide(self) -> Bools:
-        """Which buckets reach into the next one. No two of the others, the fine ones, overlap."""
+        """Which buckets reach into the next one. The others are *fine*, and no two of them overlap.
+
+        Overlaps come from the buckets that `adaptive_buckets` sets aside, which it calls wide too.
+        """
         return np.append(self.hi[:-1] >= self.lo[1:], False)
 
     @property
@@ -127,7 +133,7 @@ class Table:
     def overfilled_by(self, gains: Array, limits: Floats) -> Bools:
         """Say which spread buckets would gain more of a class than its limit.
 
-        `gains` has the shape (buckets, 2). The rows of any other bucket tie, so it has no limit.
+        `gains` has the shape (buckets, 2). A bucket of one score loses no order, so has no limit.
         """
         is_over: Bools = (gains[:, 0] > limits[0]) | (gains[:, 1] > limits[1])
         return is_over & self.spread

@@ -33,7 +33,7 @@ _FIRST_KEY_CAPACITY = 1 << 10
 _KEY_CAPACITY_GROWTH = 16
 #: A new table that fills less than this share of its memory is worth copying into less.
 _TRIM_BELOW = 0.95
-#: A pin can add this many buckets to the budget.
+#: A pin can turn a cell of 3 buckets into two such cells and a bucket between them.
 _BUCKETS_PER_PIN = 4
 
 # The arguments of the loops
@@ -65,7 +65,8 @@ def _row_arguments(rows: Rows) -> tuple[Array, Array, Floats | None]:
 class _TableMemory:
     """The arrays into which a loop writes a table of up to `capacity` buckets.
 
-    They are parts of one block. The allocator reuses that, where it would map several afresh.
+    They are parts of one block, because the allocator reuses one freed block, but would ask the
+    system anew for several. An `exact` table has one array for both `lo` and `hi`.
     """
 
     def __init__(self, capacity: int, *, weighted: bool, exact: bool) -> None:
@@ -361,7 +362,7 @@ class _CompiledRunningSums:
         self._rows = table.rows
 
     def add(self, rows: Rows) -> PairSums | None:
-        """Add rows in place. Return the new sums, or None once it cannot go on."""
+        """Add rows in place. Return the new sums, or None if they have outgrown this object."""
         self._rows += len(rows.scores)
         if self._rows > MAX_INT64_PAIR_ROWS:
             return None

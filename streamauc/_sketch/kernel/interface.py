@@ -51,15 +51,15 @@ class RowsOfGroups(NamedTuple):
 class Index(Protocol):
     """Counts the rows that fall within a table's buckets, so that few need sorting.
 
-    A row between a bucket's lowest and highest score moves no edge at any level. So an index needs
-    no cell mapping. It guesses a bucket and checks the guess, and a wrong guess only costs time.
+    A row between a bucket's lowest and highest score changes only that bucket's count. So an index
+    needs no cell mapping. It guesses a bucket and checks that, and a wrong guess only costs time.
     """
 
     def count(self, rows: Rows, counters: Counters, limits: Floats | None = None, /) -> Rows:
         """Add the rows whose bucket it finds to `counters`, and return the others.
 
-        A spread bucket takes none of these rows if its counters would then pass the limit of
-        either class.
+        `limits` has a count for the negatives and one for the positives. A spread bucket takes
+        none of these rows if its counters would then pass either.
         """
 
     def locate(self, scores: Array) -> Ints:
@@ -75,5 +75,6 @@ class RunningPairSums(Protocol):
     def add(self, rows: Rows) -> PairSums | None:
         """Add rows in place, and return the new sums.
 
-        It returns None once it cannot go on. After that, or after an exception, it is of no use.
+        It returns None once the table outgrows its level or the room that was set aside. After
+        that, or after an exception, this object must be dropped.
         """

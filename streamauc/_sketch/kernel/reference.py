@@ -34,10 +34,11 @@ def read_batch(
     copy: Array | None = None,
     /,
 ) -> int:
-    """Copy a plainly good batch into `truth` and `copy`, from `start` on, and return its length.
+    """Copy a batch's labels to `truth` and its scores to `copy`, from `start` on.
 
-    This is a fast path. It returns 0 to leave the batch to the full checks, and may have written to
-    the arrays by then. The labels `negative` and `positive` are small whole numbers.
+    This is a fast path. It returns the batch's length, or 0 to leave the batch to the full checks,
+    and may have written to the arrays by then. `negative` and `positive` are the two labels, which
+    are small whole numbers.
     """
     if labels.ndim != 1 or labels.dtype.kind not in "biuf" or len(labels) > len(truth) - start:
         return 0
@@ -63,7 +64,8 @@ def rank_classes(truth: Ints, scores: Array) -> Ints:
 def rank_labels(rows: Rows) -> tuple[PairSums, Floats] | None:
     """Return each multilabel row's pair sums and average precision, or None to use tables.
 
-    In NumPy there is no quicker way than the tables of `binary_problems.per_row`.
+    Only the compiled kernel does this, and it ignores weights. In NumPy there is no quicker way
+    than the tables of `binary_problems.per_row`.
     """
     return None
 
@@ -111,7 +113,8 @@ def overlay(first: Table, second: Table, scales: Floats, max_mass: float, /) -> 
     """Return the fine buckets of two tables, joined where they overlap, and their wide buckets.
 
     A spread bucket is wide if the buckets that start between its ends have over `max_mass` in all.
-    A bucket's mass is the sum of its counts times `scales`. The results may hold spare memory.
+    The others are fine. A bucket's mass is `neg * scales[0] + pos * scales[1]`. The results may
+    hold spare memory, and the caller must set their `rows` and `level`.
     """
     both = _interleave(first, second)
     spread = both.spread.nonzero()[0]
@@ -134,8 +137,8 @@ def thin(table: Table, scales: Floats, extra_mass: Floats, max_buckets: int, pin
     """Join neighbouring buckets until there are at most `max_buckets`, and 2 more for each pin.
 
     The mass is divided into segments, and each keeps the one gap that has the roundest score in it.
-    Other workers are then likely to keep the same gaps. `extra_mass` has an item for each bucket.
-    `table` must come from `overlay`, and it may be overwritten.
+    `adaptive_buckets` says what that is, and why. `extra_mass` is added to each bucket's mass.
+    `table` must be the fine buckets from `overlay`, and it may be overwritten.
     """
     # Gap i lies just below bucket i.
     segments = _number_segments(_mass_below(table, scales, extra_mass), max_buckets)
@@ -143,7 +146,8 @@ def thin(table: Table, scales: Floats, extra_mass: Floats, max_buckets: int, pin
     is_kept[0] = True
     is_kept[_roundest_gaps(table, segments)] = True
 
-    # A tie that fills two segments by itself takes their two gaps, and so stays known as a tie.
+    # If a bucket's two gaps are over 2 segments apart, it covers two whole segments, which have no
+    # gap to keep. A bucket of one score spends those on its own gaps, so no other score joins it.
     big_ties = ((np.diff(segments) > 2) & ~table.spread).nonzero()[0]
     is_kept[big_ties] = True
     is_kept[big_ties + 1] = True
@@ -154,7 +158,11 @@ def thin(table: Table, scales: Floats, extra_mass: Floats, max_buckets: int, pin
 
 
 def _number_segments(mass_below: Floats, max_buckets: int) -> Ints:
-    """Return the segment in which each gap lies. Segments have less mass towards both ends."""
+    """Return in which of `max_buckets - 1` segments each gap lies.
+
+    They are equal steps of a sum of two terms. `share` would give all segments the same mass. The
+    square root is steep at both ends, so it gives the tails smaller segments and more buckets.
+    """
     share = mass_below / mass_below[-1]
     from_end = np.sqrt(np.minimum(share, 1 - share) / 2)
     along = share + np.where(share < 0.5, from_end, 1 - from_end)  # this runs from 0 to 2
@@ -164,6 +172,8 @@ def _number_segments(mass_below: Floats, max_buckets: int) -> Ints:
 
 def _roundest_gaps(table: Table, segments: Ints) -> Ints:
     """In each segment, find the first of the inner gaps that hold its roundest score."""
+    # If a gap's two sides first differ at bit k, it holds a score whose bits end in k zeros. That
+    # bit is the top one of their XOR, so a greater XOR stands for a rounder score.
     roundness = ordered_bits(table.hi[:-1]) ^ ordered_bits(table.lo[1:])
     segment_starts = _differs_from_previous(segments[1:-1]).nonzero()[0]
     segment_sizes = np.diff(segment_starts, append=len(roundness))
@@ -288,7 +298,8 @@ def pair_sums_each(small: SmallTables, rows: Ints) -> PairSums:
 def running_pair_sums(table: Table, grid: Grid) -> RunningPairSums | None:
     """Start to keep the pair sums of a table without weights up to date, or return None.
 
-    In NumPy there is no quicker way than to add the rows to the table and call `pair_sums`.
+    Only the compiled kernel does this. In NumPy there is no quicker way than to add the rows to
+    the table and call `pair_sums`.
     """
     return None
 

@@ -18,8 +18,8 @@ class SlotIndex:
     The high bits of a score's key pick a page, and its low bits pick one of that page's slots. A
     page has more slots the more buckets and rows it has, and a slot stands for its fullest bucket.
 
-    There is an array of counters for each type of count. It has each bucket's negatives and then
-    its positives, and at its end one spare counter for the rows that are left out.
+    `Counters` maps each dtype of count to an array. Bucket i has its negatives at 2i and its
+    positives at 2i + 1, and one spare counter at the end takes the rows that are left out.
     """
 
     def __init__(self, table: Table) -> None:
@@ -27,7 +27,8 @@ class SlotIndex:
         self._ends_by_itemsize = {8: (table.lo, table.hi), 4: table.float32_ends()}
         totals = table.neg + table.pos
 
-        # A bucket asks for one slot, and for its rows' share of as many more as there are buckets.
+        # Each bucket asks for one slot, and as many again are divided in proportion to the rows. A
+        # page gets the next power of 2 above its buckets' total.
         wanted_by_bucket = 1 + totals / totals.sum() * len(table)
         wanted = np.bincount(_keys(table.lo) >> _PAGE_BITS, wanted_by_bucket, minlength=_N_PAGES)
         _, bit_lengths = np.frexp(wanted)
@@ -39,7 +40,8 @@ class SlotIndex:
         self._offsets = n_slots.cumsum(dtype=np.uint32) - n_slots
         self._offsets -= np.arange(_N_PAGES, dtype=np.uint32) << slot_bits
 
-        # A slot stands for the last bucket to have started, or the fullest that has an end in it.
+        # A slot stands for the fullest bucket that has an end in it, which is written last. With
+        # no such bucket, it stands for the last one that starts before it.
         end_slots = np.stack([self._slots(table.lo), self._slots(table.hi)], axis=1)
         self._buckets = np.bincount(end_slots[1:, 0], minlength=int(n_slots.sum())).cumsum()
         fullest_last = totals.argsort()
@@ -57,7 +59,7 @@ class SlotIndex:
             counters[amounts.dtype] = np.zeros(spare + 1, amounts.dtype)
         counted = counters[amounts.dtype]
 
-        # Turn each row's bucket into the place of its counter, in place since that is quicker.
+        # A row's counter is at 2 * bucket + truth. Working that out in place is quicker.
         places = self._find(rows.scores)
         missed = (places == len(self._table)).nonzero()[0]
         places += places
@@ -84,7 +86,7 @@ class SlotIndex:
         return np.ascontiguousarray(counts)
 
     def _find(self, scores: Array) -> Ints:
-        """Guess each score's bucket, and give the number of buckets where the guess is wrong."""
+        """Do the work of `locate`. `count` calls this, since a subclass renumbers `locate`."""
         buckets = _take(self._buckets, self._slots(scores))
         lo, hi = self._ends_by_itemsize[scores.itemsize]
         is_outside = (scores < _take(lo, buckets)) | (scores > _take(hi, buckets))
@@ -106,7 +108,7 @@ def _by_bucket(counted: Array) -> Array:
 
 
 def _take(values: Array, places: Array) -> Array:
-    """Return the values at places that are all in range. This mode checks that the quickest."""
+    """Return `values[places]`. No place is out of range, and "wrap" is just the fastest mode."""
     return values.take(places, mode="wrap")
 
 

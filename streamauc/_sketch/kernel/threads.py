@@ -46,9 +46,9 @@ def run(
 ) -> list[_Result]:
     """Run `work` on each task, and return the last value that it yields for each.
 
-    `work` is a generator, so that it can be stopped at each yield, for instance after Ctrl-C.
-    If another thread leaves a task undone, for an exception or a fork, the caller's thread does it
-    again. So `work` must bear repeating, and every exception comes from the caller's thread.
+    `work` is a generator that yields at least once. It can be stopped at each yield, for instance
+    after Ctrl-C. If another thread raises, or is lost in a fork, the caller's thread does its task
+    again. So `work` must be safe to repeat, and every exception comes from the caller's thread.
     """
     results: dict[int, _Result] = {}
     # All the threads draw from this one iterator, so each task goes to one of them.

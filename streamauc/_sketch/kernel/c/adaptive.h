@@ -1,5 +1,9 @@
-/* The two passes that merge adaptive tables: `overlay` and `thin`. reference.py defines them both,
- * and adaptive_buckets.py says what they are for. */
+/* The two passes that merge adaptive tables: `overlay` and `thin`. reference.py has both in NumPy.
+ * adaptive_buckets.py says what they are for, and defines mass, `scales` and round scores.
+ * common.h defines a Table, and spread buckets, ties and pins.
+ *
+ * A wide bucket is one whose range covers too much mass, however close together its ends are. It is
+ * set aside, and may overlap others. The rest are fine, and `overlay` leaves no two overlapping. */
 #pragma once
 
 #include "common.h"
@@ -20,7 +24,7 @@ typedef struct {
     Count pos;
 } LastBucket;
 
-/* Return the state before the first bucket, which wraps the place around to 0. */
+/* Return the state before the first bucket. Its place stands for -1: adding 1 wraps it to 0. */
 INLINE LastBucket no_bucket_yet(void) {
     return (LastBucket){.place = SIZE_MAX, .hi = -INFINITY};
 }
@@ -28,6 +32,7 @@ INLINE LastBucket no_bucket_yet(void) {
 /* Join a bucket of `from` to the last one of `out`, or if `is_start`, start a new one with it. */
 INLINE void join_bucket(LastBucket *last, Table out, const Table *from, size_t i, bool is_start,
                         bool weighted) {
+    /* The masks give `is_start ? from->lo[i] : last->lo`, and `is_start ? 0 : last->neg`. */
     uint64_t if_joined = mask_unless(is_start);
     last->place += is_start;
     last->lo = float_of((bits_of(last->lo) & if_joined) | (bits_of(from->lo[i]) & ~if_joined));
@@ -50,8 +55,8 @@ INLINE void sum_masses(const Table *table, const double *scales, bool weighted, 
     }
 }
 
-/* Search the buckets' lowest scores, where the answer is known to be `first` or more. It is usually
- * a few steps away, and then counting is quicker than bisecting. */
+/* Do as `search_sorted` does on the table's `lo`, where the answer is known to be `first` or more.
+ * It is usually a few steps away, and then counting is quicker than bisecting. */
 INLINE size_t search_from(const Table *table, size_t first, double score, Side side) {
     size_t stop = first + 2 * LANES;
     if (stop > table->length || table->lo[stop - 1] <= score) {
@@ -66,7 +71,8 @@ INLINE size_t search_from(const Table *table, size_t first, double score, Side s
 }
 
 /* Flag the wide buckets of `table`. A spread bucket is wide if the buckets of both tables that
- * start between its ends have more than `max_mass` in all. */
+ * start between its ends, itself included, have more than `max_mass` in all. `below` and
+ * `other_below` come from `sum_masses`. */
 INLINE void flag_wide(const Table *table, const double *below, const Table *other,
                       const double *other_below, double max_mass, uint8_t *restrict is_wide) {
     if (table->lo == table->hi) {
@@ -77,6 +83,7 @@ INLINE void flag_wide(const Table *table, const double *below, const Table *othe
     for (size_t i = 0; i < table->length; i++) {
         double lo = table->lo[i];
         double hi = table->hi[i];
+        /* The buckets that count run from `start` up to `stop`, and likewise in `other`. */
         start = lo == table->lo[start] ? start : i;
         other_start = search_from(other, other_start, lo, LEFT);
         size_t stop = i + 1;
@@ -153,8 +160,8 @@ INLINE OverlayLengths overlay_as(const Table *given, const double *scales, doubl
     return (OverlayLengths){.fine = last.place + 1, .wide = n - first_wide};
 }
 
-/* Join the buckets of two tables where they overlap, all but the wide ones. `out` has room for all
- * the buckets. The joined ones go at its start, and the wide ones backwards from its end. */
+/* Set aside the wide buckets of two tables, and join the fine ones where they overlap. `out` has
+ * room for all. The fine ones go at its start, and the wide ones backwards from its end. */
 VECTORISED OverlayLengths overlay(const Table *both, const double *scales, double max_mass,
                                   bool weighted, double *scratch, Table out) {
     if (weighted) {
@@ -166,14 +173,19 @@ VECTORISED OverlayLengths overlay(const Table *both, const double *scales, doubl
 /* The arguments of `reference.thin`, besides the table. */
 typedef struct {
     const double *scales;
+    /* Each bucket's mass gets this much more, for the wide buckets that have an end there. */
     const double *extra_mass;
     double max_buckets;
     const double *pins;
     size_t n_pins;
 } Thinning;
 
-/* Write the number of the segment in which each gap lies. Gap i lies just below bucket i, and the
- * segments divide the mass, with shorter ones towards both ends. */
+/* Write the number of the segment in which each gap lies. Gap i lies just below bucket i.
+ *
+ * The mass is divided into `max_buckets - 1` segments, each of which will keep one gap. They are
+ * equal steps of `along`, the sum of two terms that each rise from 0 to 1. The share of the mass
+ * below the gap would give all segments the same mass. The square root is steep at both ends, so
+ * it gives the tails smaller segments, and hence more buckets. */
 INLINE void number_segments(Table table, Thinning thinning, bool weighted, double *segments) {
     double total = 0;
     segments[0] = 0;
@@ -190,18 +202,23 @@ INLINE void number_segments(Table table, Thinning thinning, bool weighted, doubl
     }
 }
 
-/* In each segment, flag the first of the gaps that hold its roundest score. */
+/* In each segment, flag the gap that holds the roundest score, or the first of several. Tables that
+ * were thinned apart then tend to be cut at the same scores, so merging them joins few buckets.
+ *
+ * If the keys on the two sides of a gap first differ at bit k, the gap holds a key that ends in k
+ * zeros. That bit is the top one of their XOR, so a greater XOR stands for a rounder score. */
 INLINE void keep_roundest_gaps(Table table, const double *segments, uint8_t *restrict kept) {
     size_t best_gap = 0;
     uint64_t best_roundness = 0;
     for (size_t i = 1; i < table.length; i++) {
         uint64_t roundness = float64_key(table.hi[i - 1]) ^ float64_key(table.lo[i]);
         bool same_segment = (i > 1) & (segments[i] == segments[i - 1]);
-        best_roundness &= mask_if(same_segment);
+        best_roundness &= mask_if(same_segment); /* same_segment ? best_roundness : 0 */
         bool is_best = roundness > best_roundness;
+        /* The best gap so far loses its flag only to a better one in its own segment. */
         kept[best_gap] = !(same_segment & is_best);
         kept[i] = is_best;
-        best_gap ^= (best_gap ^ i) & (size_t)mask_if(is_best); /* This is i if it is the best. */
+        best_gap ^= (best_gap ^ i) & (size_t)mask_if(is_best); /* is_best ? i : best_gap */
         best_roundness = GREATER(best_roundness, roundness);
     }
 }
@@ -218,7 +235,8 @@ INLINE size_t thin_as(Table table, Thinning thinning, bool weighted, double *scr
     number_segments(table, thinning, weighted, segments);
     keep_roundest_gaps(table, segments, kept);
 
-    /* A tie that fills two segments by itself takes their two gaps, and so stays known as a tie. */
+    /* If a bucket's two gaps are over 2 segments apart, it covers two whole segments, which have no
+     * gap to keep. A tie spends those two on its own gaps, so that no other score joins it. */
     for (size_t i = 0; i < n; i++) {
         if (RARELY(segments[i + 1] - segments[i] > 2) && table.lo[i] == table.hi[i]) {
             kept[i] = 1;
@@ -238,7 +256,8 @@ INLINE size_t thin_as(Table table, Thinning thinning, bool weighted, double *scr
     return last.place + 1;
 }
 
-/* Join neighbouring buckets in place until they are few enough. Return how many are left. */
+/* Join neighbours in a table of fine buckets, in place, until there are at most `max_buckets` and 2
+ * more for each pin. Return how many are left. */
 VECTORISED size_t thin(Table table, Thinning thinning, bool weighted, double *scratch) {
     if (weighted) {
         return thin_as(table, thinning, true, scratch);

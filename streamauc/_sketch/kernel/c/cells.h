@@ -1,4 +1,5 @@
-/* Cuts sorted scores into cells and buckets. cells.py defines the mapping and the cut.
+/* Cuts sorted scores into cells and buckets. cells.py defines zones, positions, levels and the
+ * cut. The mapping is part of the saved format, so the two must agree bit for bit.
  *
  * Here `gaps[i]` describes the gap just below `scores[i]`. It is the number of levels at which that
  * gap parts two cells, so it does so at each level below its value. */
@@ -14,7 +15,7 @@ enum {
     ALWAYS_CUT = TOP_LEVEL + 1,
     /* Positions are worked out for this many scores at a time. */
     POSITIONS_CHUNK = 256,
-    /* This many flags can be added up in one byte, and they fill whole vectors. */
+    /* Flags are added up this many at a time: the greatest multiple of 32 that fits a byte. */
     FLAGS_CHUNK = 224,
 };
 
@@ -118,7 +119,7 @@ INLINE size_t buckets_at(const uint8_t *gaps, size_t n, unsigned level) {
     return buckets;
 }
 
-/* Return the first level above `too_fine` at which there are at most `max_buckets`. */
+/* Return the first level with at most `max_buckets` buckets, given that `too_fine` has more. */
 INLINE unsigned first_fitting_level(const uint8_t *gaps, size_t n, unsigned too_fine,
                                     size_t max_buckets) {
     unsigned fitting = TOP_LEVEL;

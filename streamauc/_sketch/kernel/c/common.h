@@ -5,8 +5,9 @@
  * the same reason: junk may wrap around, which is defined.
  *
  * Labels and scores are close to random, so a branch on them is often mispredicted. The hot loops
- * avoid such branches in two ways. They select with a mask, as in `count & mask_if(positive)`. And
- * they write an item in any case, and then move the cursor by a boolean to keep it or not.
+ * avoid such branches in two ways. They select with a mask: `x & mask_if(flag)` is `flag ? x : 0`,
+ * and `x & mask_unless(flag)` is `flag ? 0 : x`. And they write an item in any case, and then move
+ * the cursor by a boolean to keep it or not.
  */
 #pragma once
 
@@ -55,7 +56,11 @@ enum {
 /* The bits of an int64, or in a weighted table those of a float64. Both have the same zero. */
 typedef uint64_t Count;
 
-/* Buckets in rising order of `lo`, as in table.py. */
+/* Buckets in rising order of `lo`, as in table.py. Only those of an adaptive table may overlap.
+ *
+ * Each has its lowest and highest score, and its counts of negatives and positives. It is spread if
+ * `lo < hi`, and otherwise a tie: all its rows have one score. An exact table has only ties. A pin
+ * is a score that never shares a bucket with another. */
 typedef struct {
     double *lo;
     double *hi;
@@ -149,6 +154,7 @@ INLINE double without_negative_zero(double score) {
  * one. The keys of round scores, such as the edges of cells, end in many zero bits. */
 INLINE uint64_t float64_key(double score) {
     uint64_t bits = bits_of(score);
+    /* This is 2^63 plus the bits of the score's size, or minus them if the score is negative. */
     return bits >> 63 ? -bits : bits | (uint64_t)1 << 63;
 }
 

@@ -199,7 +199,8 @@ INLINE void flag_rows_above(const int32_t *counters, size_t n_bins, const double
     }
 }
 
-/* Flag the spread bins that have more of a class than its limit. Say whether there are any. */
+/* Flag the spread bins that have more of a class than its limit, as `closed` for `count_rows`. Say
+ * whether there are any. */
 VECTORISED bool close_overfull(const Index *index, const void *counters, bool with_weights,
                                const double *limits, uint8_t *restrict closed) {
     size_t n_bins = index->n_bins;
@@ -221,7 +222,8 @@ VECTORISED bool close_overfull(const Index *index, const void *counters, bool wi
     return any_closed;
 }
 
-/* Return one counter as a count of a table, which may be weighted though the counters are not. */
+/* Return one counter as a table's count. `with_weights` says that the counters are float64, and
+ * `weighted` that the table's counts are. The first implies the second. */
 INLINE Count counter_as_count(const void *counters, size_t i, bool with_weights, bool weighted) {
     if (with_weights) {
         return ((const Count *)counters)[i];

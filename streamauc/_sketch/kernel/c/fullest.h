@@ -27,6 +27,7 @@ VECTORISED double total_of(const Count *counts, size_t n, bool weighted) {
 
 /* Say whether any count from `first` up to `stop` is above `limit`. */
 INLINE bool any_above(const Count *counts, size_t first, size_t stop, Count limit) {
+    /* Counts are below 2^63, so only a count above the limit sets a difference's top bit. */
     Count margins = 0;
     UNROLLED
     for (size_t i = first; i < stop; i++) {
@@ -41,8 +42,8 @@ INLINE bool any_above(const Count *counts, size_t first, size_t stop, Count limi
  * The bits of weights rise as the weights do, so this serves both types of count. Few chunks hold a
  * new maximum, and the ends of the other chunks' buckets need not be read. */
 VECTORISED int64_t fullest_of(const Table *table, const Count *counts) {
-    /* Start just under the best of a sample. Otherwise rising counts would beat it in each chunk.
-     */
+    /* Start just under the best of the chunks' first buckets. From a start of 0, counts that rise
+     * along the table would give a new maximum in every chunk. */
     Count maximum = 0;
     for (size_t i = 0; i < table->length; i += FULLEST_CHUNK) {
         if (counts[i] > maximum && table->lo[i] < table->hi[i]) {

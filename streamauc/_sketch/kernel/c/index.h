@@ -1,12 +1,14 @@
 /* Builds an index that finds a score's bucket in a few steps. counting.h uses it.
  *
- * A score's key picks a page. Each page is divided into slots of its own width, and the key picks
- * one of those. A slot stands for the fullest bucket in it. That is only a guess, which the
- * bucket's range of keys confirms, so a wrong guess costs nothing but time.
+ * The high bits of a score's key (see common.h) pick a page. Each page is divided into slots of its
+ * own width, and the low bits pick one of those. A slot stands for the fullest bucket in it. That
+ * is only a guess, which the bucket's range of keys confirms, so a wrong guess costs nothing but
+ * time.
  *
- * Rows are counted in bins. Cells are alike in width, so one slot does for each, and the slots
- * themselves are the bins. Adaptive buckets differ in width and need several slots each. There the
- * bins are the buckets, and a slot only names its bucket, or an inner index if many crowd into it.
+ * A bin is a pair of counters for one bucket's rows. Cells are alike in width, so one slot does for
+ * each, and the slots themselves are the bins. Adaptive buckets differ in width and need several
+ * slots each. There the bins are the buckets, and a slot only names its bucket, or an inner index
+ * if many crowd into it.
  */
 #pragma once
 
@@ -16,11 +18,11 @@ enum {
     MAX_INDEXED = 1 << 20,
     /* The table's range of keys is divided into about 2^8 pages, or more. */
     MIN_PAGE_COUNT_BITS = 8,
-    /* A page is at most 1/512 of an exponent for float32, and 1/32 for float64. So there are never
-     * more than 2^18 of them. */
+    /* A page spans at most 1/512 of a power of 2 for float32, and 1/32 for float64. It takes 2^18
+     * pages of that size to cover all keys, so no index has more. */
     MAX_PAGE_BITS_FLOAT32 = 14,
     MAX_PAGE_BITS_FLOAT64 = 46,
-    /* Besides a slot for each bucket, the pages share this many by their rows. */
+    /* A page may have a slot for each bucket, and a part of these in proportion to its rows. */
     EXTRA_SLOTS = 1 << 18,
     EXTRA_SLOTS_PER_ADAPTIVE_BUCKET = 4,
     /* A slot in which this many adaptive buckets start may get an inner index. */
@@ -89,15 +91,17 @@ INLINE uint64_t stretched_key(double score) {
     double half = ceiling / 2;
     uint64_t if_near = mask_if((size >= half) & (size < ceiling));
     uint64_t if_negative = mask_if(bits_of(score) >> 63);
+    /* This equals the bits of `size` at `half`, and rises as the distance to the ceiling falls. */
     uint64_t near_key = 2 * bits_of(half) - bits_of(ceiling - size);
-    uint64_t key = (if_near & near_key) | (~if_near & bits_of(size));
+    uint64_t key = (if_near & near_key) | (~if_near & bits_of(size)); /* near ? near_key : size */
     uint64_t ceilings_passed = (uint64_t)(size >= 1) + (uint64_t)(size >= 100);
-    key += ceilings_passed << 58;
+    key += ceilings_passed << 58; /* The exponent starts at bit 52, and 64 is 2^6. */
+    /* Halve the key to free a bit, negate it if the score is negative, and add 2^63. */
     uint64_t signed_key = ((key >> 1) ^ if_negative) - if_negative;
     return signed_key ^ (uint64_t)1 << 63;
 }
 
-/* Return a score's key, counted from the first page. Scores outside the table go to its last. */
+/* Return a score's key, counted from the first page. Scores outside the pages get `last_key`. */
 INLINE uint64_t relative_key(const Index *index, double score) {
     uint64_t key = index->is_float32 ? float32_key((float)score) : stretched_key(score);
     return LESSER(key - index->origin, index->last_key);

@@ -20,7 +20,7 @@ enum {
 INLINE bool all_are(const uint8_t *bytes, uint64_t value) {
     uint64_t word;
     memcpy(&word, bytes, LANES);
-    return word == value * (UINT64_MAX / 255);
+    return word == value * (UINT64_MAX / 255); /* The factor is 0x0101010101010101. */
 }
 
 /* Say whether the next LANES + 1 scores rise strictly, starting above `last`. */
@@ -175,7 +175,7 @@ INLINE void sum_buckets(const Table *both, const uint8_t *tags, const uint8_t *s
     const Table tables[2] = {both[0], both[1]};
     size_t n = both[0].length + both[1].length;
     size_t next[2] = {0, 0};
-    /* The first bucket wraps the place around to 0. */
+    /* The place stands for -1: the first bucket adds 1, which wraps it to 0. */
     BucketSum last = {.place = SIZE_MAX, .hi = -INFINITY};
     for (size_t first = 0; first < n; first += LANES) {
         size_t source = tags[first] & FROM_SECOND;
@@ -190,6 +190,7 @@ INLINE void sum_buckets(const Table *both, const uint8_t *tags, const uint8_t *s
             source = tags[k] & FROM_SECOND;
             size_t bucket = next[source]++;
             size_t is_distinct = tags[k] / DISTINCT;
+            /* A repeated score has no flag in `starts`, and never starts a bucket. */
             size_t is_start = is_distinct & *starts;
             starts += is_distinct;
             add_bucket(&last, out, tables + source, bucket, is_start, weighted);

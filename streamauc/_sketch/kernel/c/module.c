@@ -20,8 +20,7 @@
 #include "sorting.h"
 
 enum {
-    /* For a loop over no more items than this, taking the GIL back could cost more than the loop.
-     */
+    /* Up to this many items, taking the GIL back could cost more than the loop. */
     MAX_ITEMS_WITH_GIL = 2000,
     /* A float32 holds every whole number up to this one. */
     MAX_EXACT_FLOAT32 = 1 << 24,
@@ -94,7 +93,7 @@ static uint64_t label_bits(char type, int64_t label) {
     return (uint64_t)label;
 }
 
-/* Copy a plainly good batch into a buffer. Return its length, or 0 to decline it. */
+/* Copy a batch into a buffer and return its length, or return 0 to leave it to the full checks. */
 FUNCTION(read_batch) {
     Py_buffer *labels = next_view(call, PyBUF_RECORDS_RO);
     Py_buffer *scores = skip_none(call) ? NULL : next_view(call, PyBUF_RECORDS_RO);

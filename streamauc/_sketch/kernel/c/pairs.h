@@ -66,6 +66,7 @@ VECTORISED double scale_for(const Count *weights, size_t n) {
     for (size_t i = 0; i < n; i++) {
         exponent = GREATER(exponent, (int32_t)(weights[i] >> MANTISSA_BITS));
     }
+    /* 2^e is stored as BIAS + e, so 2^-e is stored as 2 * BIAS minus that. */
     int32_t inverse = GREATER(2 * EXPONENT_BIAS - exponent, 1);
     return float_of((uint64_t)inverse << MANTISSA_BITS);
 }

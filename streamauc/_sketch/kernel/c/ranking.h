@@ -108,7 +108,7 @@ INLINE size_t end_of_ties(LabelRow row, bool is_float32, size_t rank) {
     return stop;
 }
 
-/* Divide two counts that fit 32 bits, which are quicker to convert than 64. */
+/* Divide two counts that fit 32 bits. A uint32 converts to a double faster than a uint64 does. */
 INLINE double ratio_of(size_t part, size_t whole) {
     return (double)(uint32_t)part / (uint32_t)whole;
 }
@@ -147,6 +147,7 @@ INLINE PairSums rank_label_row(LabelRow row, bool is_float32, uint32_t *scratch,
         size_t false_positives = totals.neg - neg_below;
         double share = ratio_of(pos, totals.pos);
         double precision = ratio_of(true_positives, true_positives + false_positives);
+        /* The arrays run from the highest bucket down. */
         shares[width - 1 - bucket] = share;
         terms[width - 1 - bucket] = share * precision;
 

@@ -18,7 +18,8 @@ enum {
     ITEMS_PER_CACHE_LINE = 8,
 };
 
-/* Some neighbouring buckets. The spare places have no counts, and NaN for `lo`. */
+/* Some neighbouring buckets. The spare places have counts of 0 and NaN for `lo`, so that a loop may
+ * run over the whole capacity. */
 typedef struct {
     double lo[BLOCK_CAPACITY];
     double hi[BLOCK_CAPACITY];
@@ -29,7 +30,7 @@ typedef struct {
 /* A table in blocks, with the sums that make a query quick. */
 typedef struct {
     size_t n_blocks;
-    /* How many buckets the table would have without pins. */
+    /* How many buckets the table would have without pins. Over the budget, its level must rise. */
     size_t unpinned;
     unsigned level;
     /* Each of these arrays has an item for each block. */
@@ -168,7 +169,8 @@ INLINE bool count_in_block(RunningSums *running, size_t number, double score, bo
     }
 
     /* A positive wins against the negatives below it, and the positives above a negative win
-     * against it. Flipping all the bits of two numbers reverses their order. */
+     * against it. So the test is `positive ? k < bucket : k > bucket`: flipping all the bits of two
+     * numbers reverses their order. */
     int64_t flip = -(int64_t)!positive;
     Count won = 0;
 #pragma omp simd reduction(+ : won)

@@ -40,8 +40,8 @@ INLINE size_t keep_lanes(Table from, size_t first, double oldest, Table out, siz
 VECTORISED size_t slide(Table old, Table added, double oldest, Table out) {
     size_t kept = 0;
     size_t next_old = 0;
-    /* Each turn takes the old rows up to one added row, and then that row. The last takes the rest.
-     */
+    /* Each step takes the old rows up to one added row, and then that row. One more step takes the
+     * old rows that are left. */
     for (size_t next_added = 0; next_added <= added.length; next_added++) {
         double up_to = next_added < added.length ? added.lo[next_added] : INFINITY;
         while (next_old + LANES <= old.length && kept + LANES <= out.length &&

@@ -8,8 +8,9 @@
 #include "common.h"
 #include "merging.h"
 
-/* A hash table that numbers keys in the order in which they first come. */
+/* A hash table that numbers the groups' keys in the order in which they first come. */
 typedef struct {
+    /* This is random, so that nobody can choose keys that collide. */
     uint64_t salt;
     /* There are 2^bits entries. Each is 0 while it is free, and then a key's number plus 1. */
     unsigned bits;

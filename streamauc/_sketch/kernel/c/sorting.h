@@ -16,8 +16,8 @@ enum {
     DIGITS = 3,
     MAX_DIGIT_BITS = 11,
     MAX_INSERTION_SORT = 24,
-    /* Each depth sorts 15 or more of a key's 64 bits, so this is never reached, unless another
-     * thread changes the scores during the sort. */
+    /* A radix sort gets over 24 items, so it takes 3 digits of 5 or more of a key's 64 bits. This
+     * depth is thus never passed, unless another thread changes the scores during the sort. */
     MAX_SORT_DEPTH = 5,
 };
 
@@ -173,7 +173,7 @@ VECTORISED void sort_items(const void *scores, bool is_float32, uint64_t *items,
 INLINE size_t sum_items(const void *scores, bool is_float32, const double *weights,
                         const uint64_t *items, Table out) {
     bool weighted = weights != NULL;
-    size_t bucket = SIZE_MAX; /* The first item wraps this around to 0. */
+    size_t bucket = SIZE_MAX; /* The first item adds 1, which wraps this to 0. */
     uint64_t last_bits = 0;
     Count neg = 0;
     Count pos = 0;
