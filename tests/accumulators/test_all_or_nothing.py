@@ -28,7 +28,7 @@ pytestmark = [
 PACKAGE = os.path.dirname(streamauc.__file__)
 THOROUGH = os.environ.get("HYPOTHESIS_PROFILE") == "thorough"
 #: The quick run raises at each line of these calls. The full run does so for every kind.
-QUICK = {"binary-update", "binary-merge", "binary-query", "binary-save", "timed-binary-update"}
+QUICK = {"binary-update", "binary-query"}
 REPEATS = "softmax", "grouped-multilabel", "timed-grouped-matrix", "timed-grouped-comparison"
 _random = np.random.default_rng(0)
 ROWS = [(i % 2, round(float(_random.normal(i % 2)), 1), 1) for i in range(200)]
@@ -147,7 +147,7 @@ def test_an_exception_at_any_line_loses_no_row(kind, operation, tmp_path, monkey
 
 
 @pytest.mark.parametrize("size", [3, 9000], ids=["few rows", "a large window"])
-@pytest.mark.parametrize("batch", [1, 3, 1500])
+@pytest.mark.parametrize("batch", mostly_slow([1, 3, 1500], quick=["1"]))
 def test_a_sliding_window_keeps_its_ranks_right(size, batch):
     y, s = _random.integers(0, 2, 2600), _random.random(2600).round(2)
 

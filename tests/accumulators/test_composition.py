@@ -220,6 +220,7 @@ def test_a_window_of_two_classes_has_real_methods_and_is_no_collection():
 
 
 @pytest.mark.parametrize("sparse", [1, 97])
+@pytest.mark.slow
 def test_a_window_of_thousands_of_panes(sparse):
     window, t = TimeWindow(1100, 1, keep=300), sparse * np.arange(-1500, 1500)
     for part in np.array_split(np.arange(3000), 7):

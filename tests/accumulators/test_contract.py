@@ -339,6 +339,7 @@ def test_a_state_with_a_part_missing_or_cut_short_is_refused(kind):
             streamauc.from_bytes(container.encode(state))
 
 
+@pytest.mark.slow
 def test_worker_processes_and_files_give_the_bytes_of_one_process(tmp_path):
     with ProcessPoolExecutor(2, mp_context=multiprocessing.get_context("spawn")) as pool:
         for kind in map(in_cells, KINDS):

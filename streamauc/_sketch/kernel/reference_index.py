@@ -65,7 +65,7 @@ class SlotIndex:
         places += places
         places += rows.truth
         places[missed] = spare
-        before = counted.copy()
+        before = None if limits is None else counted.copy()
         np.add.at(counted, places, amounts)
         if limits is not None:
             # A bucket seldom passes its limit. If one has, count again with that bucket closed.

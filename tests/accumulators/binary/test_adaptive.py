@@ -64,6 +64,7 @@ def collapse():
 
 @pytest.mark.parametrize("scale", mostly_slow([1, 1e-200, 1e90], quick=["1e-200"]))
 @pytest.mark.parametrize("size", [5000, 10**6])
+@pytest.mark.slow
 def test_weights_in_short_batches_or_on_threads(scale, size):
     labels, scores = collapse()
     weights = np.random.default_rng(1).exponential(size=len(labels))
@@ -120,6 +121,7 @@ def test_a_window_stays_tight_and_an_alert_sees_a_crowd_that_ranks_badly():
         assert monitor.alert_states == {"auc_drop": state}
 
 
+@pytest.mark.slow
 def test_classes_labels_and_groups_are_tight():
     labels, scores = collapse()
     truth, both = roc_auc_score(labels, scores), np.stack([-scores, scores], axis=1)

@@ -137,6 +137,7 @@ def test_delong_agrees_with_counting_pairs():
 
 
 @pytest.mark.parametrize("design", ["none", "exponential", "downsampled", "by score"])
+@pytest.mark.slow
 def test_the_interval_covers_the_true_auc_about_95_times_in_100(design):
     random, truth, covered = np.random.default_rng(0), stats.norm.cdf(1.2 / 2**0.5), 0
     for _ in range(1000):

@@ -85,7 +85,13 @@ def test_smooth_scores_keep_their_bytes_when_asked_after_each_batch():
     assert acc == BinaryAccumulator().update(labels, scores)
 
 
-@pytest.mark.parametrize("query", [BinaryAccumulator.auc, BinaryAccumulator.average_precision])
+@pytest.mark.parametrize(
+    "query",
+    [
+        BinaryAccumulator.auc,
+        pytest.param(BinaryAccumulator.average_precision, marks=pytest.mark.slow),
+    ],
+)
 @pytest.mark.parametrize("width", mostly_slow([0, 1e-7], quick=["1e-07"]))
 def test_a_late_crowd_is_caught_in_its_first_short_batch(query, width):
     labels, scores = families.draw("balanced", 2_300_000, dtype=np.float64)
@@ -227,6 +233,7 @@ def test_a_monitor_sees_a_crowd_that_ranks_badly():
     assert list(monitor.alert_states.values()) == ["firing"]
 
 
+@pytest.mark.slow
 def test_many_short_steps_do_not_loosen_adaptive_buckets():
     labels, scores = families.draw("needle", 1_500_000)
     acc = BinaryAccumulator(max_buckets=4096)

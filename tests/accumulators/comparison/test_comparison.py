@@ -135,6 +135,7 @@ def test_the_fold_of_a_key_never_changes():
         assert folds_of_keys([key], 1000) == folds_of_keys([text], 1000)
 
 
+@pytest.mark.slow
 def test_clusters_make_intervals_honest():
     random, truth = np.random.default_rng(0), stats.norm.cdf(1.3 / math.sqrt(2 * 1.01 + 0.16))
     counts = np.zeros(3)

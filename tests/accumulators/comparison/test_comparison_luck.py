@@ -174,6 +174,7 @@ def test_a_function_without_a_limit_is_given_none():
 
 
 @pytest.mark.parametrize("family", ["balanced", "ctr"])
+@pytest.mark.slow
 def test_past_the_limit_the_order_hardly_matters(family):
     spread, over_delongs = intervals.luck_of_order(family, 200_000, 8)
     assert spread <= 0.03
@@ -206,6 +207,7 @@ HOLDERS = {
 @pytest.mark.usefixtures("low_limits")
 @pytest.mark.parametrize("holder", HOLDERS)
 @pytest.mark.parametrize("clustered", [False, True])
+@pytest.mark.slow
 def test_one_limit_covers_all_groups_and_panes(holder, clustered):
     make, columns = HOLDERS[holder]
     columns = columns | {"y_true": Y, "y_score": SCORES}
@@ -232,6 +234,7 @@ def test_one_limit_covers_all_groups_and_panes(holder, clustered):
 
 
 @pytest.mark.usefixtures("low_limits")
+@pytest.mark.slow
 def test_one_row_parts_get_folds_of_their_own_past_the_limit():
     merged = sum(new().update(y, [s]) for y, s in zip(Y[:900], SCORES, strict=False))
     found = merged.difference("a", "b", lambda own: own.auc())

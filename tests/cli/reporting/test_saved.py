@@ -145,6 +145,7 @@ def released_states():
 
 
 @pytest.mark.parametrize("path", released_states())
+@pytest.mark.slow
 def test_show_takes_every_kind_of_state(path):
     n = json_of(path, command="show")["n"]
     assert f"{n:,}" in run("show", path, "--html", "page.html").stdout

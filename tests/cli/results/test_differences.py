@@ -90,6 +90,7 @@ def test_clusters_widen_every_interval(path):
 
 
 @pytest.mark.parametrize("column", ["user", "twin"], ids=["one cluster each", "too many groups"])
+@pytest.mark.slow
 def test_groups_that_cannot_have_a_clustered_interval_get_none(path, column):
     report = json_of(path, "--score", "old", "--by", column, *BY_USER)
     assert {row["ci_lower"] for row in report["by_group"]} == {None}

@@ -87,6 +87,7 @@ monitor.log_prediction(2, 0.5)
 """
 
 
+@pytest.mark.slow
 def test_idle_events_are_committed_by_a_timer_and_the_last_ones_at_exit(path):
     with running(LOGGER, path) as process, opened(path) as reader:
         assert process.stdout.readline() == "logged\n"
@@ -271,6 +272,7 @@ print("parent", monitor.window.n)
 
 
 @on_linux
+@pytest.mark.slow
 def test_a_forked_child_reopens_a_durable_store_and_copies_a_temporary_one(path):
     assert output("-c", FORKER, path).split() == ["child", "13", "parent", "14"]
     assert output("-c", FORKER, "").split() == ["child", "3", "parent", "12"]
