@@ -152,8 +152,8 @@ def test_kept_panes_and_their_late_rows_reach_only_the_history():
     history = pd.DataFrame(streamauc.from_bytes(kept.to_bytes()).history())
     assert history.time.tolist() == pd.to_datetime(range(120, 280, 20), unit="s").tolist()
     for start, auc in zip(range(120, 280, 20), history.auc, strict=True):
-        own = (start <= t) & (t < start + 20)
-        assert auc == pytest.approx(metrics.roc_auc_score(y[own], s[own]))
+        in_window = (start <= t) & (t < start + 20)
+        assert auc == pytest.approx(metrics.roc_auc_score(y[in_window], s[in_window]))
 
     early, late = (
         kept.copy().reset().update(y[m], s[m], timestamp=T[m]) for m in (T < 200, T >= 200)

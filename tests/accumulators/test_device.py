@@ -206,7 +206,7 @@ def test_subnormal_scores_stay_apart_on_a_device_that_takes_them_for_0(monkeypat
 def test_metrics_of_torchmetrics_give_their_values_on_the_device():
     metrics = pytest.importorskip("streamauc.integrations.torchmetrics")
     classification = pytest.importorskip("torchmetrics.classification")
-    y, s = (torch.tensor(own, device=DEVICE) for own in ([0, 1, 0, 1], [0.2, 0.3, 0.6, 0.9]))
+    y, s = (torch.tensor(values, device=DEVICE) for values in ([0, 1, 0, 1], [0.2, 0.3, 0.6, 0.9]))
     for metric in (metrics.BinaryAUROC(), metrics.BinaryROC(5), metrics.BinaryEER()):
         metric.to(DEVICE).update(s, y, torch.ones_like(s))
         stock = getattr(classification, type(metric).__name__)(thresholds=metric.thresholds)

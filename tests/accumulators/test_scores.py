@@ -16,7 +16,7 @@ random = np.random.default_rng(0)
 def plain_psi(live, reference):
     ends = np.unique(np.quantile(reference, np.arange(1, 10) / 10, method="inverted_cdf"))
     a, b = (
-        np.bincount(ends.searchsorted(own), minlength=10) / len(own) for own in (live, reference)
+        np.bincount(ends.searchsorted(sample), minlength=10) / len(sample) for sample in (live, reference)
     )
     return ((a - b) * np.log(a / b)).sum()
 
@@ -60,7 +60,7 @@ def test_weights_count_as_repeats_but_not_as_evidence():
 
 @pytest.mark.parametrize(("live", "healthy"), [(-1, 0), (1, 0), (np.inf, 0), (0, -np.inf)])
 def test_a_constant_that_moves_is_a_finite_drift(live, healthy):
-    acc, reference = (ScoreAccumulator().update([own] * 100) for own in (live, healthy))
+    acc, reference = (ScoreAccumulator().update([score] * 100) for score in (live, healthy))
     assert 5 < acc.drift(reference).psi < 20
     assert acc.drift(acc) == (0, 0, 1)
 
@@ -107,8 +107,8 @@ def test_it_merges_saves_and_goes_in_groups_and_windows():
     scores = random.normal(size=5000)
     whole = ScoreAccumulator(max_buckets=99, adaptive=False).update(scores)
     parts = [
-        ScoreAccumulator(max_buckets=99, adaptive=False).update(own)
-        for own in np.array_split(scores, 7)
+        ScoreAccumulator(max_buckets=99, adaptive=False).update(part)
+        for part in np.array_split(scores, 7)
     ]
     assert streamauc.from_bytes(sum(parts).to_bytes()) == whole
     window = TimeWindow(

@@ -13,7 +13,8 @@ from streamauc import BinaryAccumulator, MulticlassAccumulator
 warnings.simplefilter("ignore")
 acc = BinaryAccumulator().update([0, 1], [0.2, 0.7])
 signal.signal(signal.SIGINT, signal.default_int_handler)
-(timer := threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))).start()
+timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
+timer.start()
 try:
     acc.update(*(np.broadcast_to(value, 1 << 42) for value in (1, 0.7)))
 except KeyboardInterrupt:
@@ -36,7 +37,7 @@ parent, children = os.getpid(), []
 def fork_if_helped(_, frame):
     """The child goes on with the call, though the helpers are gone."""
     # In Thread.start, Python itself would have the child wait for ever for a thread that is gone.
-    if any(own.f_code is threading.Thread.start.__code__ for own, _ in traceback.walk_stack(frame)):
+    if any(caller.f_code is threading.Thread.start.__code__ for caller, _ in traceback.walk_stack(frame)):
         return
     if os.getpid() == parent and not children and threading.active_count() > 1:
         children.append(None)

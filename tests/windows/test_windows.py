@@ -257,8 +257,10 @@ def test_a_sliding_window_through_batches_single_events_and_passing_weights(deci
     y = random.integers(0, 2, 9000)
     s, w, stop = random.normal(y).round(decimals), np.ones(len(y)), 0
     for step, size in enumerate([200, 200, 1, 1, 1, 300, 2000, 70, 3, 400, 400, 400, 1, 90] * 2):
-        new = slice(stop, stop := stop + size)
-        if weighted := step in (5, 7, 8, 17):
+        new = slice(stop, stop + size)
+        stop += size
+        weighted = step in (5, 7, 8, 17)
+        if weighted:
             w[new] = random.exponential(size=size)
         window.update(y[new], s[new], w[new] if weighted else None)
         inside = slice(max(stop - 900, 0), stop)

@@ -116,7 +116,7 @@ def test_each_entry_may_have_a_weight(class_axis):
     w[:50], w[50:100], w[100] = 1, w[50:100, :1], 0
     acc = MultilabelAccumulator(4).update(y[:50], s[:50]).update(y[50:100], s[50:100], w[50:100, 0])
     acc.update(
-        *(own[100:].T if class_axis == 0 else own[100:] for own in (y, s, w)), class_axis=class_axis
+        *(part[100:].T if class_axis == 0 else part[100:] for part in (y, s, w)), class_axis=class_axis
     )
 
     def auc(*columns):
@@ -124,11 +124,11 @@ def test_each_entry_may_have_a_weight(class_axis):
 
     assert acc.auc(average=None) == pytest.approx(list(map(auc, y.T, s.T, w.T)))
     assert acc.auc(average="micro") == pytest.approx(auc(y.ravel(), s.ravel(), w.ravel()))
-    rows = [own for own in zip(y, s, w, strict=True) if len(set(own[0][own[2] > 0])) == 2]
-    means = [own[own > 0].mean() for *_, own in rows]
+    rows = [row for row in zip(y, s, w, strict=True) if len(set(row[0][row[2] > 0])) == 2]
+    means = [weights[weights > 0].mean() for *_, weights in rows]
     with pytest.warns(UserWarning, match="leaves them out"):
         by_row = acc.auc(average="samples")
-    assert by_row == pytest.approx(np.average([auc(*own) for own in rows], weights=means))
+    assert by_row == pytest.approx(np.average([auc(*row) for row in rows], weights=means))
     assert acc.n == w.any(axis=1).sum()
     with pytest.raises(ValueError, match="or one for each score"):
         acc.update(y, s, w[:, :3])

@@ -89,7 +89,7 @@ def test_it_is_the_balanced_replication_of_the_rows(metric, oracle, weighted, cl
         for signs in linalg.hadamard(16)
     )
     sizes = [np.bincount(folds, w * (side == Y)) for side in (0, 1)]
-    freedom = round(min(own.sum() ** 2 / (own @ own) for own in sizes)) - 1
+    freedom = round(min(amounts.sum() ** 2 / (amounts @ amounts) for amounts in sizes)) - 1
     for found, mix in [
         (acc.interval(metric, model="b", level=0.9), [0, 1]),
         (acc.difference("a", "b", metric, level=0.9), [1, -1]),
@@ -155,7 +155,7 @@ def test_repeated_and_periodic_rows_keep_delongs_error():
     s = np.random.default_rng(0).normal(y).clip(-2, 3).round(0)
     acc = ComparisonAccumulator(["a"]).update(y, s)
     lower, upper = acc["a"].auc_ci(method="delong")
-    for metric, within in (("auc", 1e-4), (lambda own: own.auc(), 0.25)):
+    for metric, within in (("auc", 1e-4), (lambda model: model.auc(), 0.25)):
         error = acc.interval(metric).standard_error
         assert error == pytest.approx((upper - lower) / 3.92, rel=within)
 
@@ -195,16 +195,16 @@ def check_folds(some, budget, adaptive):
     present, seen = sorted({fold for _, fold in fed}), []
     assume(not math.isnan(acc.interval("ks").lower))
     # The replicates come last but for the four tables with unseen rows.
-    acc.interval(lambda own: seen.append(own) or 0.0)
+    acc.interval(lambda model: seen.append(model) or 0.0)
     del seen[-4:]
     signs = linalg.hadamard([1, 2, 4][len(present) - 1])[:, : len(present)]
-    for own, factors in zip(seen[-len(signs) :], 1 + signs * 7 / 8, strict=True):
+    for model, factors in zip(seen[-len(signs) :], 1 + signs * 7 / 8, strict=True):
         factors = dict(zip(present, factors / factors.mean(), strict=True))
         exact = strategies.filled(
             [(y, s, w * factors[k] / 16) for (y, s, w), k in fed], max_buckets=None
         )
-        assert own.positives == pytest.approx(exact.positives * 16)
-        lower, upper = own.auc_bounds()
+        assert model.positives == pytest.approx(exact.positives * 16)
+        lower, upper = model.auc_bounds()
         assert lower - 1e-12 <= exact.auc() <= upper + 1e-12
 
 
@@ -284,7 +284,7 @@ def test_bad_questions():
     with pytest.raises(ValueError, match="'auc', 'average_precision'"):
         acc.difference("a", "b", "AUROC")
     with pytest.raises(TypeError, match="one number"):
-        acc.difference("a", "b", lambda own: own.confusion(0))
+        acc.difference("a", "b", lambda model: model.confusion(0))
     with pytest.raises(ValueError, match="alternative"):
         acc.difference("a", "b", alternative="better")
     with pytest.raises(ValueError, match="from 2 to 1,024"):
@@ -319,8 +319,8 @@ def test_a_few_clusters_give_intervals_wide_enough(sizes):
     counts = np.zeros(3)
     for _ in range(200):
         acc = ComparisonAccumulator(MODELS).update(**intervals.users(random, np.array(sizes)))
-        own, gap = acc.interval(model="a"), acc.difference("a", "b")
-        counts += own.lower <= truth <= own.upper, gap.lower <= 0 <= gap.upper, gap.p_value > 0.05
+        estimate, gap = acc.interval(model="a"), acc.difference("a", "b")
+        counts += estimate.lower <= truth <= estimate.upper, gap.lower <= 0 <= gap.upper, gap.p_value > 0.05
     assert counts.min() >= 0.92 * 200
 
 

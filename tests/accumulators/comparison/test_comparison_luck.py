@@ -160,7 +160,7 @@ def test_intervals_cover_with_few_positives(shape, aucs, sizes, metric, copies):
 def test_a_functions_interval_stays_within_its_range(wrong, unit):
     y = np.r_[np.arange(15) >= wrong, np.arange(100) < 10]
     acc = ComparisonAccumulator(["a"]).update(y, np.r_[np.linspace(2, 3, 15), -np.arange(100)])
-    found = acc.interval(lambda own: unit * precision(own))
+    found = acc.interval(lambda model: unit * precision(model))
     wilson = stats.binomtest(15 - wrong, 15).proportion_ci(method="wilson")
     assert found.lower / unit == pytest.approx(wilson.low, abs=0.05)
     assert found.upper == unit
@@ -169,7 +169,7 @@ def test_a_functions_interval_stays_within_its_range(wrong, unit):
 def test_a_function_without_a_limit_is_given_none():
     y = np.arange(40) % 2
     acc = ComparisonAccumulator(["a"]).update(y, np.random.default_rng(0).uniform(0.2, 0.8, 40))
-    found = acc.interval(lambda own: own.calibration().log_loss + 0.1)
+    found = acc.interval(lambda model: model.calibration().log_loss + 0.1)
     assert found.value < 1 < found.upper
 
 
@@ -187,7 +187,7 @@ def saved_rows(acc):
     def count(node, name):
         if isinstance(node, dict):
             return len(node[name]["scores"]) if name in node else count([*node.values()], name)
-        return sum(count(own, name) for own in node) if isinstance(node, list) else 0
+        return sum(count(child, name) for child in node) if isinstance(node, list) else 0
 
     tree, _ = container.decode(acc.to_bytes())
     return count(tree, "kept"), count(tree, "sample")
@@ -237,7 +237,7 @@ def test_one_limit_covers_all_groups_and_panes(holder, clustered):
 @pytest.mark.slow
 def test_one_row_parts_get_folds_of_their_own_past_the_limit():
     merged = sum(new().update(y, [s]) for y, s in zip(Y[:900], SCORES, strict=False))
-    found = merged.difference("a", "b", lambda own: own.auc())
+    found = merged.difference("a", "b", lambda model: model.auc())
     assert found.standard_error == pytest.approx(merged.difference("a", "b")[1], rel=0.3)
 
 
