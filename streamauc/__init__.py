@@ -2,6 +2,7 @@
 
 import importlib as _importlib
 from types import ModuleType as _ModuleType
+from typing import get_type_hints as _get_type_hints
 
 from streamauc import _moved, alerts
 from streamauc._accumulators.base.accumulator import Accumulator, merge_all
@@ -89,6 +90,10 @@ def _name_publicly(module_name: str, names: list[str]) -> dict[str, object]:
     module = _importlib.import_module(module_name)
     objects = {name: getattr(module, name) for name in names}
     for value in objects.values():
+        if isinstance(value, type):
+            # Annotations are text, which could not be looked up from the new module.
+            hints = _get_type_hints(value)
+            value.__annotations__ = {name: hints[name] for name in value.__annotations__}
         if callable(value):
             value.__module__ = module_name
     return objects

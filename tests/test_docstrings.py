@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import re
+import typing
 
 import pytest
 from processes import ROOT
@@ -152,3 +153,10 @@ def test_the_reference_has_every_name():
     names = {*streamauc.__all__, *LIGHT_MODULES, *HEAVY_MODULES} - {"alerts"}
     missing = [name for name in names if f":: {name}\n" not in reference]
     assert missing == []
+
+
+@pytest.mark.parametrize("module", [streamauc, streamauc.alerts], ids=lambda m: m.__name__)
+def test_the_annotations_of_public_classes_can_be_read(module):
+    values = [getattr(module, name) for name in module.__all__]
+    hints = [typing.get_type_hints(value) for value in values if inspect.isclass(value)]
+    assert any(hints)

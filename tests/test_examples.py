@@ -41,6 +41,7 @@ def test_the_training_loop_agrees_with_scikit_learn_at_every_epoch():
     assert aucs[0] < 0.9 < aucs[-1]
 
 
+@pytest.mark.slow
 def test_the_comparison_example_is_less_sure_once_it_knows_the_clusters(run_example):
     text = run_example("compare_models.py")
     clustered = re.search(r"by image: .* p = (\S+)", text)[1]

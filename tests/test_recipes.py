@@ -63,6 +63,7 @@ def test_a_new_metric_appears_in_json_and_on_the_page(changed):
     assert (changed.folder / "page.html").read_text().count("Share of positives") == 2
 
 
+@pytest.mark.slow
 def test_a_new_kind_works_in_groups_windows_merge_and_show(changed):
     script = """
 import streamauc as sa

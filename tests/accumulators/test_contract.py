@@ -15,6 +15,7 @@ import strategies
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from kinds import EVERY_KIND, KINDS
+from marks import mostly_slow
 from strategies import budgets, pins, rows
 
 import streamauc
@@ -24,14 +25,20 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore::streamauc.WideBoundsWarning"),
     pytest.mark.filterwarnings("ignore::streamauc.UndefinedMetricWarning"),
 ]
-every_kind = pytest.mark.parametrize("kind", EVERY_KIND, ids=lambda kind: kind.name)
-every_merging_kind = pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.name)
-with_buckets = pytest.mark.parametrize(
-    "kind", [kind for kind in KINDS if kind.has_buckets], ids=lambda kind: kind.name
-)
-with_an_auc = pytest.mark.parametrize(
-    "kind", [kind for kind in KINDS if kind.has_buckets and kind.has_auc], ids=lambda k: k.name
-)
+#: The quick run leaves out these kinds, which only nest others.
+NESTED = {"timed-grouped-matrix", "timed-grouped-softmax", "timed-grouped-comparison"}
+
+
+def for_each(kinds):
+    quick = {kind.name for kind in kinds} - NESTED
+    cases = mostly_slow(kinds, quick=quick, name=lambda kind: kind.name)
+    return pytest.mark.parametrize("kind", cases)
+
+
+every_kind = for_each(EVERY_KIND)
+every_merging_kind = for_each(KINDS)
+with_buckets = for_each([kind for kind in KINDS if kind.has_buckets])
+with_an_auc = for_each([kind for kind in KINDS if kind.has_buckets and kind.has_auc])
 briefly = settings(max_examples=settings().max_examples // 6)
 any_rows = st.booleans().flatmap(lambda weighted: rows(weighted=weighted))
 randoms = st.integers().map(Random)

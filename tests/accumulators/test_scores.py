@@ -16,7 +16,8 @@ random = np.random.default_rng(0)
 def plain_psi(live, reference):
     ends = np.unique(np.quantile(reference, np.arange(1, 10) / 10, method="inverted_cdf"))
     a, b = (
-        np.bincount(ends.searchsorted(sample), minlength=10) / len(sample) for sample in (live, reference)
+        np.bincount(ends.searchsorted(sample), minlength=10) / len(sample)
+        for sample in (live, reference)
     )
     return ((a - b) * np.log(a / b)).sum()
 

@@ -192,6 +192,7 @@ def test_when_events_are_committed_changes_nothing(seed):
 
 
 @pytest.mark.parametrize("timeout_label", quick_and_slow([None], [0]))
+@pytest.mark.slow
 def test_deleting_old_events_changes_no_row(timeout_label):
     random = np.random.default_rng(0)
     model = Model(timeout=60, timeout_label=timeout_label)

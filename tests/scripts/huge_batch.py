@@ -37,7 +37,10 @@ parent, children = os.getpid(), []
 def fork_if_helped(_, frame):
     """The child goes on with the call, though the helpers are gone."""
     # In Thread.start, Python itself would have the child wait for ever for a thread that is gone.
-    if any(caller.f_code is threading.Thread.start.__code__ for caller, _ in traceback.walk_stack(frame)):
+    if any(
+        caller.f_code is threading.Thread.start.__code__
+        for caller, _ in traceback.walk_stack(frame)
+    ):
         return
     if os.getpid() == parent and not children and threading.active_count() > 1:
         children.append(None)

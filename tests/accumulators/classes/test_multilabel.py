@@ -116,7 +116,8 @@ def test_each_entry_may_have_a_weight(class_axis):
     w[:50], w[50:100], w[100] = 1, w[50:100, :1], 0
     acc = MultilabelAccumulator(4).update(y[:50], s[:50]).update(y[50:100], s[50:100], w[50:100, 0])
     acc.update(
-        *(part[100:].T if class_axis == 0 else part[100:] for part in (y, s, w)), class_axis=class_axis
+        *(part[100:].T if class_axis == 0 else part[100:] for part in (y, s, w)),
+        class_axis=class_axis,
     )
 
     def auc(*columns):

@@ -314,13 +314,18 @@ def test_too_little_evidence_gives_nan_or_a_wide_interval():
 
 
 @pytest.mark.parametrize("sizes", [[100] * 4, [600] + [10] * 30])
+@pytest.mark.slow
 def test_a_few_clusters_give_intervals_wide_enough(sizes):
     random, truth = np.random.default_rng(0), stats.norm.cdf(1.3 / math.sqrt(2 * 1.01 + 0.16))
     counts = np.zeros(3)
     for _ in range(200):
         acc = ComparisonAccumulator(MODELS).update(**intervals.users(random, np.array(sizes)))
         estimate, gap = acc.interval(model="a"), acc.difference("a", "b")
-        counts += estimate.lower <= truth <= estimate.upper, gap.lower <= 0 <= gap.upper, gap.p_value > 0.05
+        counts += (
+            estimate.lower <= truth <= estimate.upper,
+            gap.lower <= 0 <= gap.upper,
+            gap.p_value > 0.05,
+        )
     assert counts.min() >= 0.92 * 200
 
 

@@ -69,6 +69,7 @@ def test_no_result_depends_on_the_order_of_the_models():
     assert results(backwards) == results(new().update(Y, SCORES))
 
 
+@pytest.mark.slow
 def test_one_row_comparisons_merge_to_the_one_stream():
     merged = streamauc.merge_all(new().update(y, [s]) for y, s in zip(Y, SCORES, strict=True))
     assert merged == new().update(Y, SCORES)

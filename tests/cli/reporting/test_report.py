@@ -55,6 +55,7 @@ def rows():
         ),
     ],
 )
+@pytest.mark.slow
 def test_real_files_give_their_known_metrics(name, flags, expected):
     report = json_of(real.path_of(f"{name}.csv"), *flags.split())
     assert {key: report[key] for key in expected} == pytest.approx(expected, abs=1e-10)
@@ -143,6 +144,7 @@ def test_names_stay_text_in_sql_and_on_the_terminal(rows):
     assert text.count(ODD.replace("\x1b", r"\x1b")) == 3
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_progress_bar(rows):
     screen, terminal = os.openpty()
     command = [sys.executable, "-m", "streamauc", "report", "rows.parquet"]

@@ -37,6 +37,7 @@ def test_a_warning_names_the_likely_cause(content, flags, cause):
 
 
 @pytest.mark.parametrize(("shift", "warns"), [(0, False), (-0.3, True)])
+@pytest.mark.slow
 def test_an_auc_under_a_half_is_doubted_only_beyond_noise(shift, warns):
     random = np.random.default_rng(0)
     for _ in range(10):

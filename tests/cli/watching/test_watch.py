@@ -66,6 +66,7 @@ def test_metrics_are_served_on_loopback():
         socket.create_server(("127.0.0.2", port)).close()
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_live_display():
     append(row_lines(0, 50))
     write({"id": i, "label": 1} for i in range(200))

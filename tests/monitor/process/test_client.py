@@ -113,6 +113,7 @@ print(monitor.counts()["predictions"])
 
 
 @on_linux
+@pytest.mark.slow
 def test_sigterm_costs_no_event_and_still_ends_the_process(path):
     with running(LOGGER, path) as process:
         assert process.stdout.readline() == "logged\n"
@@ -220,6 +221,7 @@ for _ in sys.stdin:
 """
 
 
+@pytest.mark.slow
 def test_processes_may_have_alerts_of_their_own(path):
     heard = []
     ours = [NoLabels(5, name="ours", on_fire=heard.append)]
