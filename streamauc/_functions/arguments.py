@@ -15,6 +15,7 @@ from streamauc._inputs.columns import to_array
 from streamauc._inputs.keys import ClassNumbers, class_keys
 from streamauc._inputs.labels import Label, as_label, equal
 from streamauc._inputs.numbers import as_scores, as_weights
+from streamauc._sketch import kernel
 from streamauc._sketch.key_arrays import factorized
 from streamauc._sketch.rows import Rows
 
@@ -118,6 +119,7 @@ def read_arguments(y_true: Any, y_score: Any, sample_weight: Any) -> Arguments:
         if not weights.any():
             raise ValueError("sample_weight is 0 for every row; give some row a weight")
 
+    truth = _as_bytes_if_binary(truth)
     classes = _classes(truth)
     if truth.ndim == 2 and not _are_standard_labels(classes):
         raise ValueError(f"a y_true of several columns must be 0/1 or -1/+1, not {classes!r:.100}")
@@ -143,6 +145,14 @@ def _whole(array: Array) -> Chunk:
     return Chunk(width=array.shape[1]) if array.ndim == 2 else Chunk()
 
 
+def _as_bytes_if_binary(truth: Array) -> Array:
+    """Give labels of 0 and 1 a byte each, which makes every later pass over them far quicker."""
+    is_one = np.empty(truth.size, bool)
+    if kernel.read_batch(truth.reshape(-1), None, 0, 1, 0, is_one):
+        return is_one.view(np.int8).reshape(truth.shape)
+    return truth
+
+
 def _are_standard_labels(classes: list[Label]) -> bool:
     """Say whether the labels are 0/1 or -1/+1. One of the two may be missing."""
     return set(classes) <= {0, 1} or set(classes) <= {-1, 1}
@@ -154,6 +164,8 @@ def _classes(truth: Array) -> list[Label]:
     if flat.dtype.kind in "biuf":
         # A fast path for the usual case, in which every label is the least or the greatest.
         ends = np.unique([flat.min(), flat.max()])
+        if flat.dtype.kind != "f" and int(ends[-1]) - int(ends[0]) <= 1:
+            return [int(end) for end in ends]
         rows_at_ends = sum(np.count_nonzero(flat == end) for end in ends)
         if rows_at_ends == len(flat) and all(float(end).is_integer() for end in ends):
             return [int(end) for end in ends]

@@ -133,7 +133,7 @@ def roc_curve(
         results.warn_undefined(table, "the ROC curve")
     fpr, tpr, thresholds = curves.roc_curve(table)
     if as_flag(drop_intermediate, "drop_intermediate"):
-        kept = curves.roc_corners(table)
+        kept = curves.roc_corners(table).nonzero()[0]
         return curves.RocCurve(fpr[kept], tpr[kept], thresholds[kept])
     return curves.RocCurve(fpr, tpr, thresholds)
 
@@ -290,7 +290,7 @@ def _solve(metric: Metric, each_problem: Iterable[Rows]) -> _ProblemResults:
     negatives = []
     positives = []
     for rows in each_problem:
-        table = tabulate(rows)
+        table = tabulate(rows, joins_negatives=True)
         values.append(metric.formula(table).value)
         totals = table.counts.sum(axis=1)
         negatives.append(totals[0])
@@ -304,7 +304,8 @@ def _solve(metric: Metric, each_problem: Iterable[Rows]) -> _ProblemResults:
 
 def _of_binary(metric: Metric, rows: Rows) -> float:
     """Return the metric of one problem."""
-    values = np.array([metric.formula(tabulate(rows)).value])
+    table = tabulate(rows, joins_negatives=True)
+    values = np.array([metric.formula(table).value])
     return float(_with_undefined_filled(metric, values)[0])
 
 

@@ -36,9 +36,33 @@ def average_precision(table: Table) -> BoundedValue:
         return UNDEFINED
     if table.overlaps:
         return _of_overlapping(table)
+    if not table.spread.any():
+        return _of_ties(table)
     # These are the negatives and the positives above each bucket, from the highest bucket down.
     fp, tp = running_sums(table.counts[..., ::-1])[..., :-1]
     return _from_counts_above(table, fp, tp)
+
+
+def _of_ties(table: Table) -> BoundedValue:
+    """Return the metric of a table, or of each in a stack, whose buckets each have one score."""
+    negatives, positives = table.counts[..., ::-1]
+    tp = positives.cumsum(axis=-1)
+    flagged = (negatives + positives).cumsum(axis=-1)
+    if table.stacked:
+        flagged[flagged == 0] = 1  # The padding has no rows, and so adds nothing.
+    shares = _shares(positives)
+    terms = tp / flagged
+    terms *= shares
+    value = terms.sum(axis=-1) / shares.sum(axis=-1)
+    margin = rounding_error(len(table), table.rounding)
+    return widened(margin, value, value, value, np.zeros(len(table)))
+
+
+def _shares(positives: Array) -> Floats:
+    """Return each bucket's share of the positives, which is NaN if there are none."""
+    with np.errstate(invalid="ignore", divide="ignore"):  # Old NumPy reports 0 / 0 as either.
+        shares: Floats = np.divide(positives, positives.sum(axis=-1, keepdims=True), order="C")
+    return shares
 
 
 def _of_overlapping(table: Table) -> BoundedValue:
@@ -59,9 +83,8 @@ def _of_overlapping(table: Table) -> BoundedValue:
 def _from_counts_above(table: Table, fp_above: Array, tp_above: Array) -> BoundedValue:
     """Return the metric, given the counts above each bucket, from the highest bucket down."""
     negatives, positives = table.counts[..., ::-1]
-    with np.errstate(invalid="ignore", divide="ignore"):  # Old NumPy reports 0 / 0 as either.
-        shares = np.divide(positives, positives.sum(axis=-1, keepdims=True), order="C")
-    total_share = shares.sum(axis=-1)
+    shares = _shares(positives)
+    total_share = shares.sum()
     margin = rounding_error(len(table), table.rounding)
 
     # Only the buckets with positives add anything.
@@ -77,10 +100,6 @@ def _from_counts_above(table: Table, fp_above: Array, tp_above: Array) -> Bounde
         return terms
 
     if_tied = (tp + pos) / (tp + pos + fp + neg)
-    if not table.spread.any():
-        value = weighted(if_tied).sum(axis=-1) / total_share
-        return widened(margin, value, value, value, np.zeros(len(table)))
-
     spread = table.spread[::-1][has_positives]
     if_spread = _in_unknown_order(pos, neg, tp, fp, table.weighted)
     likely = weighted(np.where(spread, if_spread.likely, if_tied))

@@ -44,6 +44,10 @@ class BoundedValue(NamedTuple):
             widths = widths()
         return int(widths.argmax())
 
+    def without_widths(self) -> "BoundedValue":
+        """Return only the estimate and its bounds, which hold no reference to a table."""
+        return self._replace(width_by_bucket=UNDEFINED.width_by_bucket)
+
     @property
     def half_width(self) -> Any:
         """Half the distance between the bounds."""

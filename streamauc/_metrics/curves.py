@@ -39,8 +39,9 @@ def roc_curve(table: Table) -> RocCurve:
     """Return a point for each bucket, after the origin, whose threshold is `inf`."""
     table = overlap.likely(table)
     thresholds = np.append(np.inf, table.lo[::-1])
-    fpr = _shares_of_total(running_sums(table.neg[::-1]))
-    tpr = _shares_of_total(running_sums(table.pos[::-1]))
+    fp, tp = running_sums(table.counts[:, ::-1])
+    fpr = _shares_of(fp, fp[-1])
+    tpr = _shares_of(tp, tp[-1])
     # If some score is inf, every threshold flags it, and so the origin cannot be reached.
     if len(table) and table.lo[-1] == np.inf:
         return RocCurve(fpr[1:], tpr[1:], thresholds[1:])
@@ -50,20 +51,24 @@ def roc_curve(table: Table) -> RocCurve:
 def pr_curve(table: Table) -> PrecisionRecallCurve:
     """Return a point for each bucket, and then the one with precision 1 and recall 0."""
     table = overlap.likely(table)
-    fp = running_sums(table.neg[::-1])
-    tp = running_sums(table.pos[::-1])
-    precision = np.append(1.0, tp[1:] / (tp[1:] + fp[1:]))
-    recall = _shares_of_total(tp)
-    return PrecisionRecallCurve(precision[::-1].copy(), recall[::-1].copy(), table.lo.copy())
+    tp = running_sums(table.pos[::-1])[::-1]
+    flagged = running_sums(table.neg[::-1])[::-1]
+    flagged += tp
+    precision = np.ones(len(tp))
+    np.divide(tp[:-1], flagged[:-1], out=precision[:-1])
+    return PrecisionRecallCurve(precision, _shares_of(tp, tp[0]), table.lo.copy())
 
 
 def roc_corners(table: Table) -> Bools:
     """Return which points of `roc_curve` scikit-learn's `drop_intermediate` keeps."""
-    flagged = running_sums(table.counts[:, ::-1])[:, 1:]
+    steps = table.counts[:, ::-1]
+    if table.weighted:
+        # scikit-learn takes the steps from running sums, and so they must be rounded as there.
+        steps = np.diff(running_sums(steps))
     kept = np.ones(len(table) + 1, bool)
     # A point is dropped if the steps to it and from it are equal. The origin, the first point after
     # it and the last point always stay.
-    kept[2:-1] = np.diff(flagged, 2).any(axis=0)
+    kept[2:-1] = (steps[:, 1:-1] != steps[:, 2:]).any(axis=0)
     return kept
 
 
@@ -78,10 +83,10 @@ def pr_corners(table: Table) -> Bools:
     return kept
 
 
-def _shares_of_total(sums: Array) -> Floats:
-    """Divide running sums by the last one. The result is NaN if that is 0."""
+def _shares_of(sums: Array, total: float) -> Floats:
+    """Divide running sums by their total. The result is NaN if that is 0."""
     with np.errstate(invalid="ignore", divide="ignore"):
-        shares: Floats = sums / sums[-1]
+        shares: Floats = sums / total
     return shares
 
 

@@ -6,14 +6,14 @@ definite scores. The `worst` and the `best` such tables bound a metric, and the 
 estimates it. A table without overlap is returned as it is, so one formula serves both sorts.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from streamauc._arrays import Array, Floats
-from streamauc._metrics.bounds import BoundedValue, Bounds, running_sums
+from streamauc._metrics.bounds import UNDEFINED, BoundedValue, Bounds, running_sums
 from streamauc._sketch import kernel
 from streamauc._sketch.table import Table
 
@@ -44,6 +44,13 @@ def likely(table: Table) -> Table:
     buckets say nothing of where they lie.
     """
     return _placing_wide_buckets(table, _spread_evenly)
+
+
+def placements(table: Table) -> Iterator[Table]:
+    """Yield the `worst`, the `likely` and the `best` table, one at a time."""
+    yield worst(table)
+    yield likely(table)
+    yield best(table)
 
 
 def extremes(table: Table) -> tuple[Table, Table]:
@@ -116,10 +123,18 @@ def _spread_evenly(wide: Table) -> Table:
 
 def bound_rising_metric(formula: Callable[[Table], BoundedValue], table: Table) -> BoundedValue:
     """Apply a formula that never falls as a positive's score rises, or as a negative's falls."""
-    lower = formula(worst(table)).bounds.lower
-    upper = formula(best(table)).bounds.upper
-    estimate = formula(likely(table)).value
-    return within(Bounds(lower, upper), estimate, table)
+    # A result's widths may keep its table alive, so they are dropped at once.
+    values = [value.without_widths() for value in map(formula, placements(table))]
+    return of_placements(*values)._replace(width_by_bucket=partial(pairs_in_doubt, table))
+
+
+def of_placements(
+    at_worst: BoundedValue, at_likely: BoundedValue, at_best: BoundedValue
+) -> BoundedValue:
+    """Make one result of those that such a formula gives for the three `placements`."""
+    bounds = Bounds(at_worst.bounds.lower, at_best.bounds.upper)
+    value = min(max(at_likely.value, bounds.lower), bounds.upper)
+    return BoundedValue(value, bounds, UNDEFINED.width_by_bucket)
 
 
 def within(bounds: Bounds, estimate: float, table: Table) -> BoundedValue:

@@ -57,6 +57,17 @@ def merge(
     return _interleave(fine, wide, first.rows + second.rows, level)
 
 
+def insert(table: Table, added: Table) -> Table:
+    """Add an exact table to an adaptive one, and leave the ends of all its buckets as they are.
+
+    A score that lies in a fine bucket is counted there, and any other gets a bucket of its own.
+    """
+    is_wide = table.wide
+    wide = table.take(is_wide.nonzero()[0])
+    fine, _ = kernel.overlay(table.take((~is_wide).nonzero()[0]), added, np.ones(2), np.inf)
+    return _interleave(fine, wide, table.rows + added.rows, ADAPTED)
+
+
 def padded_totals(totals: Array, weight_squares: Floats | None, min_rows: float) -> Floats:
     """Return each class's total, scaled up as if the class had at least `min_rows` rows.
 

@@ -36,6 +36,14 @@ def add_rows(table: Table, rows: Rows, grid: Grid, *, trim: bool = True) -> Tabl
     return _merge(table, added, grid, weight_squares, fill=_FILL_WHILE_ADDING, trim=trim)
 
 
+def insert_rows(table: Table, rows: Rows) -> Table:
+    """Add rows without weights to an adaptive table, and move none of its buckets.
+
+    This neither looks for a crowd nor keeps to a budget, so the caller must see to both.
+    """
+    return adaptive_buckets.insert(table, kernel.tabulate(rows))
+
+
 def pool(tables: Iterable[Table], grid: Grid) -> Table:
     """Make one new table of any number. Those of like size merge first, to keep the cost low."""
     waiting: list[Table] = []

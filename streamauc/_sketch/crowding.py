@@ -71,7 +71,7 @@ def is_crowded(table: Table, added: Table, budget: int) -> bool:
     # that first usually saves a pass over the table.
     if len(fullest) < 2 or min(part.share for part in fullest) <= 2 * MAX_HALF_WIDTH:
         return False
-    return auc_half_width(kernel.pair_sums(table)) > MAX_HALF_WIDTH
+    return _auc_half_width(kernel.pair_sums(table)) > MAX_HALF_WIDTH
 
 
 def allowed_gain(table: Table, budget: int) -> float:
@@ -81,7 +81,7 @@ def allowed_gain(table: Table, budget: int) -> float:
     return min(_GAIN_RATIO * even_shares, _CROWD_SHARES) / budget
 
 
-def auc_half_width(sums: PairSums) -> float:
+def _auc_half_width(sums: PairSums) -> float:
     """Return the half-width of the AUC's bounds, or 0 if a class has no rows."""
     pairs = sums.won + sums.shared + sums.lost
     return float(sums.in_doubt / (2 * pairs)) if pairs else 0.0

@@ -101,7 +101,6 @@ class _ThreadedReading:
         batch = copy.copy(self._batch)
         yield _Progress(pending, starts)
         while starts and not pending.is_full(self.state.flush_rows, self._thread_count):
-            for rows in self._chunk_at(batch, starts[:1]):
-                pending.add(rows)
+            pending = pending.plus(list(self._chunk_at(batch, starts[:1])))
             starts = starts[1:]
             yield _Progress(pending, starts)

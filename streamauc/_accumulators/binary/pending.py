@@ -14,7 +14,7 @@ import numpy as np
 
 from streamauc._arrays import Floats
 from streamauc._sketch import squares
-from streamauc._sketch.kernel.interface import MAX_COUNTED, Counters, Index
+from streamauc._sketch.kernel.interface import MAX_COUNTED, Closed, Counters, Index
 from streamauc._sketch.rows import Rows
 
 _MOST_MISSED_CHUNKS = 256
@@ -25,8 +25,6 @@ class PendingRows:
     """The counters of the rows that the index found, and the rows that it missed.
 
     A bucket that gains too many rows may be hiding a crowd, so the index then misses its rows.
-
-    Only the code that is building one of these may call `add`.
     """
 
     index: Index | None = None
@@ -41,29 +39,31 @@ class PendingRows:
     counted_rows: int = 0
     missed_chunks: tuple[Rows, ...] = ()
     missed_rows: int = 0
-
-    def add(self, rows: Rows) -> None:
-        """Take these rows in place."""
-        if self.weight_squares is not None:
-            self.weight_squares = self.weight_squares + squares.of_rows(rows)
-        missed = self._count(self.index, rows) if self.index else rows
-        self.counted_rows += len(rows) - len(missed)
-        if len(missed):
-            self.missed_chunks += (missed,)
-            self.missed_rows += len(missed)
-
-    def _count(self, index: Index, rows: Rows) -> Rows:
-        """Count the rows whose bucket the index finds, and return the others."""
-        limits = None
-        if self.gain_limit is not None:
-            limits = self.gain_limit * (self.table_rows + self.counted_rows + len(rows))
-        return index.count(rows, self.counters, limits)
+    #: Whether running sums have taken the missed rows into adaptive buckets without moving any.
+    #: The table must then take them in the same way, so that it gives the same AUC.
+    keeps_buckets: bool = False
 
     def plus(self, chunks: Sequence[Rows]) -> PendingRows:
         """Return a copy that has these rows too."""
+        new = self._counted(chunks, closed=None)
+        if self.index is None or self.gain_limit is None:
+            return new
+        # A bucket seldom passes its limit. If one has, count again with that bucket closed.
+        all_rows = self.table_rows + self.counted_rows + sum(map(len, chunks))
+        closed = self.index.overfull(new.counters, self.gain_limit * all_rows)
+        return self._counted(chunks, closed) if closed else new
+
+    def _counted(self, chunks: Sequence[Rows], closed: Closed | None) -> PendingRows:
+        """Return a copy that has counted these rows, as far as the index finds open buckets."""
         new = self._copy()
         for rows in chunks:
-            new.add(rows)
+            if new.weight_squares is not None:
+                new.weight_squares = new.weight_squares + squares.of_rows(rows)
+            missed = self.index.count(rows, new.counters, closed) if self.index else rows
+            new.counted_rows += len(rows) - len(missed)
+            if len(missed):
+                new.missed_chunks += (missed,)
+                new.missed_rows += len(missed)
         return new
 
     def _copy(self) -> PendingRows:

@@ -50,10 +50,9 @@ class NoThresholdError(ValueError):
 
 
 def metric_of(metric: Metric, state: BinaryState) -> MetricResult:
-    """Work out a metric: from the state's `PairSums` if those will do, or else from its table."""
-    pair_sums = state.pair_sums() if metric.of_pairs else None
-    if metric.of_pairs and pair_sums:
-        value, bounds, _ = metric.of_pairs(pair_sums)
+    """Work out a metric from the state's table, unless it is the AUC, which the state keeps."""
+    if metric is AUC:
+        value, bounds, _ = state.auc()
         if not math.isnan(value):
             return MetricResult(metric, value, bounds, None, lambda: _crowd(metric, state, bounds))
     return results.in_table(metric, state.table)

@@ -1,11 +1,11 @@
 """The state of the binary kind: one table, filled at a steady cost per row and in bounded memory.
 
-`BinaryState.plus` takes rows in one of three ways, which all come to the same table:
+`BinaryState.plus` takes rows in one of three ways, which all come to the same table of cells:
 
 - The plain way sorts the rows and merges them into the table.
 - Many rows that mostly fall inside existing buckets are counted through an index. See `pending`.
 - A few rows between two queries of the AUC are a *short step*. They update *running sums* of the
-  (positive, negative) pairs, which give the AUC with no pass over the table.
+  (positive, negative) pairs, which give the AUC with no pass over the table. See `running`.
 
 The last two leave rows *pending* beside the table. Reading `BinaryState.table` adds them to it.
 """
@@ -20,17 +20,22 @@ import numpy as np
 
 from streamauc._accumulators.base.state import State
 from streamauc._accumulators.binary.pending import PendingRows
+from streamauc._accumulators.binary.running import RunningAuc
 from streamauc._format.container import Tree
 from streamauc._format.saved_counts import decode_table, encode_table
 from streamauc._inputs.settings import Settings
+from streamauc._metrics.bounds import BoundedValue
 from streamauc._metrics.delong import Interval
-from streamauc._sketch import building, crowding, kernel
-from streamauc._sketch.kernel.interface import MAX_INDEXED, Index, PairSums, RunningPairSums
+from streamauc._metrics.registry import AUC
+from streamauc._sketch import building, crowding
+from streamauc._sketch.kernel.interface import MAX_INDEXED, Index
 from streamauc._sketch.rows import Rows, concatenate_rows
 from streamauc._sketch.table import ADAPTED, Table
 
 # Rows are buffered until there are this many, and so are the rows that the index misses.
 _FLUSH_ROWS = 1 << 17
+# Each flush through an index copies and checks its counters, so it waits for more rows.
+_INDEXED_FLUSH_ROWS = 1 << 18
 # An index is worth building for this many rows or more, if most land in existing buckets.
 _INDEX_ROWS = 1 << 15
 # This many of the newest rows are tried, to see whether any lies within the table's range.
@@ -50,12 +55,12 @@ _NOTHING_PENDING = PendingRows()
 class BinaryState(State):
     """One table and its pending rows. Methods without a docstring keep `State`'s contract."""
 
-    #: The table's sums of pairs, once they have been asked for or running sums have given them.
-    _pair_sums: PairSums | None = None
-    #: How many short steps in a row have each been followed by a query of those sums.
+    #: The AUC, once it has been asked for or running sums have given it.
+    _auc: BoundedValue | None = None
+    #: How many short steps in a row have each been followed by a query of the AUC.
     _short_steps = 0
     #: Running sums change in place, so only one later state can use them. See `_take_running`.
-    _running: RunningPairSums | None = None
+    _running: RunningAuc | None = None
     #: The AUC's half-width past which the rows beside running sums are added to the table.
     _half_width_limit = 0.0
     #: The crowd that `queries._crowd` last found, which it caches here. A short step hardly changes
@@ -84,7 +89,7 @@ class BinaryState(State):
 
     def plus(self, chunks: Sequence[Rows]) -> BinaryState:
         count = sum(len(rows) for rows in chunks)
-        if count <= _STEP_ROWS and self._pair_sums and not self._is_compact:
+        if count <= _STEP_ROWS and self._auc and not self._is_compact:
             return self._plus_short_step(concatenate_rows(chunks))
         indexed = self._indexed_for(chunks)
         if indexed is not None:
@@ -120,11 +125,10 @@ class BinaryState(State):
         running = self._take_running()
         steps = self._short_steps + 1
         if rows.weights is None and steps >= _STEPS_BEFORE_RUNNING:
-            running = running or self._start_running()
-            if running and not self._has_turned:
-                pair_sums = running.add(rows)
-                if pair_sums:
-                    return self._with_running(rows, running, pair_sums)
+            running = running or RunningAuc.start(self.table, self.settings.grid)
+            auc = running and running.add(rows)
+            if running and auc:
+                return self._with_running(rows, running, auc)
             # Running sums that had paid for themselves are worth starting again at once.
             steps = _STEPS_BEFORE_RUNNING if steps >= 2 * _STEPS_BEFORE_RUNNING else 0
 
@@ -133,39 +137,31 @@ class BinaryState(State):
         new._short_steps = steps
         return new
 
-    def _take_running(self) -> RunningPairSums | None:
+    def _take_running(self) -> RunningAuc | None:
         """Take the running sums away from this state.
 
         Copies of an accumulator share a state but not a lock. `pop` is atomic, so that only one of
         them can get the sums.
         """
-        running: RunningPairSums | None = vars(self).pop("_running", None)
+        running: RunningAuc | None = vars(self).pop("_running", None)
         return running
 
-    def _start_running(self) -> RunningPairSums | None:
-        """Return running sums for the table, or None if it is of a sort that cannot have them."""
-        table = self.table
-        if table.weighted or self._has_turned or not 0 < len(table) <= MAX_INDEXED:
-            return None
-        return kernel.running_pair_sums(table, self.settings.grid)
-
-    def _with_running(
-        self, rows: Rows, running: RunningPairSums, pair_sums: PairSums
-    ) -> BinaryState:
+    def _with_running(self, rows: Rows, running: RunningAuc, auc: BoundedValue) -> BinaryState:
         """Return the next state, whose running sums have just taken these rows."""
         table, pending = self.table_and_pending
         pending = PendingRows(
             missed_chunks=(*pending.missed_chunks, rows),
             missed_rows=pending.missed_rows + len(rows.scores),
+            keeps_buckets=running.is_adaptive,
         )
         new = BinaryState(self.settings, table, pending)
-        new._pair_sums = pair_sums
+        new._auc = auc
         new._short_steps = self._short_steps + 1
         new._running = running
         new._half_width_limit = self._half_width_limit
         new.last_crowd = self.last_crowd
-        if self.settings.grid.adaptive is None:
-            new._look_for_crowd(crowding.auc_half_width(pair_sums))
+        if self.settings.grid.adaptive is None and not running.is_adaptive:
+            new._look_for_crowd(auc.half_width)
         return new
 
     def _look_for_crowd(self, half_width: float) -> None:
@@ -176,6 +172,8 @@ class BinaryState(State):
             self._half_width_limit = min(next_limit, crowding.MAX_HALF_WIDTH)
 
     def is_due(self, rows: int, nbytes: int) -> bool:
+        if self.pending.index:
+            return rows >= max(self.flush_rows, _INDEXED_FLUSH_ROWS)
         return rows >= self.flush_rows
 
     def finished(self) -> BinaryState:
@@ -212,28 +210,32 @@ class BinaryState(State):
             )
             self.table_and_pending = table, pending
         if pending.missed_chunks:
-            # `add_rows` would count the missed rows' squared weights a second time.
-            weight_squares = table.weight_squares
-            missed = concatenate_rows(pending.missed_chunks)
-            table = building.add_rows(table, missed, self.settings.grid, trim=False)
-            table.weight_squares = weight_squares
+            table = self._with_missed_rows(table, pending)
             self.table_and_pending = table, _NOTHING_PENDING
         return table
 
-    def pair_sums(self) -> PairSums | None:
-        """Return the sums that give the AUC, or None if adaptive buckets may overlap."""
-        if self.settings.grid.adaptive:
-            return None
-        if self._pair_sums is None and self.table.level != ADAPTED:
-            self._pair_sums = kernel.pair_sums(self.table)
-        # Running sums assume buckets that follow cells, and the table may have turned since.
-        return None if self._has_turned else self._pair_sums
+    def _with_missed_rows(self, table: Table, pending: PendingRows) -> Table:
+        """Return the table with the pending rows that no index has counted."""
+        missed = concatenate_rows(pending.missed_chunks)
+        grid = self.settings.grid
+        if pending.keeps_buckets:
+            new = building.insert_rows(table, missed)
+            if grid.fits(len(new)):
+                return new
+        new = building.add_rows(table, missed, grid, trim=False)
+        # `add_rows` has counted the missed rows' squared weights a second time.
+        new.weight_squares = table.weight_squares
+        if new.level == ADAPTED:
+            # Running sums cannot have foreseen how the buckets would move.
+            self._auc = None
+            self._take_running()
+        return new
 
-    @property
-    def _has_turned(self) -> bool:
-        """Whether the rows that are in the table so far have made its buckets adaptive."""
-        table, _ = self.table_and_pending
-        return table.level == ADAPTED
+    def auc(self) -> BoundedValue:
+        """Return the AUC. Asking for it makes a few rows that come next a short step."""
+        auc = self._auc or AUC.formula(self.table).without_widths()
+        self._auc = auc
+        return auc
 
     # The rest of the contract
 

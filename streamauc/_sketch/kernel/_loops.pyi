@@ -14,10 +14,18 @@ def read_batch(
 ) -> int:
     """Do what `reference.read_batch` does."""
 
-def tabulate(
-    scores: Array, truth: Bools, weights: Floats | None, lo: Floats, counts: Array, /,
+def pack_rows(scores: Array, truth: Bools, items: Array, /) -> int:
+    """Write an integer for each row. Return how many have scores below zero, which come first."""
+
+def unpack_rows(
+    items: Array, n_below_zero: int, joins_negatives: bool, lo: Floats, counts: Array, /,
 ) -> int:
-    """Sort rows into a table, and return its length. `counts` gets neg, and right after it pos."""
+    """Add up sorted items, and return the length. `counts` gets neg, and right after it pos."""
+
+def tabulate_weighted(
+    scores: Array, truth: Bools, weights: Floats, lo: Floats, counts: Array, /,
+) -> int:
+    """Sort rows into a table, and return its length. The counts lie as in `unpack_rows`."""
 
 def merge(
     lo: Floats, hi: Floats, neg: Array, pos: Array,
@@ -25,7 +33,7 @@ def merge(
     zones: Array, pins: Floats, max_buckets: int, level: int, weighted: bool,
     new_lo: Floats, new_hi: Floats, new_counts: Array, /,
 ) -> tuple[int, int]:
-    """Merge two tables, and return the new length and level. The counts lie as in `tabulate`."""
+    """Merge two tables, and return the length and level. The counts lie as in `unpack_rows`."""
 
 def overlay(
     lo: Floats, hi: Floats, neg: Array, pos: Array,
@@ -82,7 +90,7 @@ def count_pairs(
 
 def new_running_sums(
     lo: Floats, hi: Floats, neg: Ints, pos: Ints,
-    zones: Array, pins: Floats, max_buckets: int, level: int, /,
+    zones: Array, pins: Floats, max_buckets: int, level: int, limits: Floats | None, /,
 ) -> object | None:
     """Copy a table into blocks for `add_to_running_sums`, or return None if it does not fit."""
 
@@ -90,7 +98,7 @@ def add_to_running_sums(
     running: object, zones: Array, pins: Floats, max_buckets: int, level: int,
     scores: Array, truth: Bools, /,
 ) -> tuple[int, int, int, int] | None:
-    """Add rows, and return the pair sums, or None if the table has outgrown its blocks."""
+    """Add rows, and return the pair sums, or None once they must be started afresh."""
 
 def number_keys(keys: Ints, salt: int, distinct: Ints, numbers: Array, sizes: Ints, /) -> int:
     """Number the keys as they first come. Return how many are distinct, or -1 for want of room."""

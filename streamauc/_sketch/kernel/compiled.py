@@ -15,6 +15,7 @@ from streamauc._sketch.cells import ZONES, Grid
 from streamauc._sketch.kernel import _loops, reference
 from streamauc._sketch.kernel.interface import (
     MAX_INT64_PAIR_ROWS,
+    Closed,
     Counters,
     PairSums,
     RowsOfGroups,
@@ -146,12 +147,20 @@ def number_keys(keys: Array) -> tuple[Array, Array, Ints]:
 # Tables
 
 
-def tabulate(rows: Rows) -> Table:
+def tabulate(rows: Rows, *, joins_negatives: bool = False) -> Table:
     """Make an exact table of rows."""
     if len(rows) > _MAX_NUMBERED_ROWS:
         return reference.tabulate(rows)
-    memory = _TableMemory(len(rows), weighted=rows.weights is not None, exact=True)
-    size = _loops.tabulate(*_row_arguments(rows), memory.lo, memory.counts)
+    scores, truth, weights = _row_arguments(rows)
+    memory = _TableMemory(len(rows), weighted=weights is not None, exact=True)
+    if weights is None:
+        items = np.empty(len(rows), np.uint32 if scores.itemsize == 4 else np.uint64)
+        n_below_zero = _loops.pack_rows(scores, truth, items)
+        items[:n_below_zero].sort()
+        items[n_below_zero:].sort()
+        size = _loops.unpack_rows(items, n_below_zero, joins_negatives, memory.lo, memory.counts)
+    else:
+        size = _loops.tabulate_weighted(scores, truth, weights, memory.lo, memory.counts)
     return memory.table(size, len(rows), level=0, trim=False)
 
 
@@ -290,27 +299,30 @@ class _CompiledIndex:
         _loops.locate(lookup.capsule, _contiguous(scores), buckets)
         return buckets
 
-    def count(self, rows: Rows, counters: Counters, limits: Floats | None = None, /) -> Rows:
-        """Add the rows whose bucket it finds and has room for, and return the others."""
+    def count(self, rows: Rows, counters: Counters, closed: Closed | None = None, /) -> Rows:
+        """Add the rows whose bucket it finds, unless that is closed, and return the others."""
         is_float32 = rows.scores.itemsize == 4
         with_weights = rows.weights is not None
         capsule, n_bins = self._lookup(is_float32)
         key = is_float32, with_weights
         if key not in counters:
             counters[key] = np.zeros(2 * n_bins, np.float64 if with_weights else np.uint32)
-        counted = counters[key]
 
-        columns = _row_arguments(rows)
+        closed_bins = closed.get(key) if closed else None
         missed = np.empty(len(rows), np.int64)
-        before = None if limits is None else counted.copy()
-        n_missed = _loops.count_rows(capsule, *columns, None, counted, missed)
-        if limits is not None:
-            # A bin seldom passes its limit. If one has, count again with that bin closed.
-            closed = np.empty(n_bins, bool)
-            if _loops.close_overfull(capsule, with_weights, counted, limits, closed):
-                counted[:] = before
-                n_missed = _loops.count_rows(capsule, *columns, closed, counted, missed)
+        columns = _row_arguments(rows)
+        n_missed = _loops.count_rows(capsule, *columns, closed_bins, counters[key], missed)
         return rows.take(missed[:n_missed])
+
+    def overfull(self, counters: Counters, limits: Floats) -> Closed:
+        """Return the spread bins whose counters are past the limit of either class."""
+        closed = {}
+        for (is_float32, with_weights), counted in counters.items():
+            capsule, n_bins = self._lookups[is_float32]
+            is_overfull = np.empty(n_bins, bool)
+            if _loops.close_overfull(capsule, with_weights, counted, limits, is_overfull):
+                closed[is_float32, with_weights] = is_overfull
+        return closed
 
     def counts(self, counters: Counters) -> Array:
         """Return the table's counts, with those of `counters` added."""
@@ -372,12 +384,12 @@ class _CompiledRunningSums:
         return None if sums is None else PairSums(*sums)
 
 
-def running_pair_sums(table: Table, grid: Grid) -> RunningPairSums | None:
+def running_pair_sums(table: Table, grid: Grid, limits: Floats | None) -> RunningPairSums | None:
     """Start to keep the pair sums of a table without weights up to date, or return None."""
     if table.rows > MAX_INT64_PAIR_ROWS:
         return None
     capsule = _loops.new_running_sums(
-        *_table_arguments(table, weighted=False), *_grid_arguments(grid, table.level)
+        *_table_arguments(table, weighted=False), *_grid_arguments(grid, table.level), limits
     )
     return None if capsule is None else _CompiledRunningSums(capsule, table, grid)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from streamauc._arrays import Array, Floats, Ints
+from streamauc._arrays import Array, Bools, Floats, Ints
 from streamauc._sketch.rows import Rows
 
 #: An index takes a table of at most this many buckets, and so do running pair sums.
@@ -16,6 +16,8 @@ MAX_INT64_PAIR_ROWS = (1 << 32) - 1
 #: What an index has counted so far. It starts empty, and the index chooses its keys and layout.
 #: Two of them can be added up key by key.
 Counters: TypeAlias = dict[Any, Array]
+#: Flags for some of an index's buckets, under the keys of its `Counters`. It is empty for none.
+Closed: TypeAlias = dict[Any, Bools]
 
 
 class PairSums(NamedTuple):
@@ -55,12 +57,14 @@ class Index(Protocol):
     needs no cell mapping. It guesses a bucket and checks that, and a wrong guess only costs time.
     """
 
-    def count(self, rows: Rows, counters: Counters, limits: Floats | None = None, /) -> Rows:
+    def count(self, rows: Rows, counters: Counters, closed: Closed | None = None, /) -> Rows:
         """Add the rows whose bucket it finds to `counters`, and return the others.
 
-        `limits` has a count for the negatives and one for the positives. A spread bucket takes
-        none of these rows if its counters would then pass either.
+        Buckets that are `closed` take no rows.
         """
+
+    def overfull(self, counters: Counters, limits: Floats) -> Closed:
+        """Return the spread buckets whose counters are past the limit of either class."""
 
     def locate(self, scores: Array) -> Ints:
         """Return each score's bucket, or the number of buckets where it finds none."""
@@ -75,6 +79,6 @@ class RunningPairSums(Protocol):
     def add(self, rows: Rows) -> PairSums | None:
         """Add rows in place, and return the new sums.
 
-        It returns None once the table outgrows its level or the room that was set aside. After
-        that, or after an exception, this object must be dropped.
+        It returns None once the table outgrows its level, its budget or the room that was set
+        aside, or passes a limit on gains. After that, or an exception, this object must be dropped.
         """

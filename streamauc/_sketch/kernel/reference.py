@@ -79,8 +79,13 @@ def number_keys(keys: Array) -> tuple[Array, Array, Ints]:
 # Tables
 
 
-def tabulate(rows: Rows) -> Table:
-    """Make an exact table of rows. It has no `weight_squares`, and may hold spare memory."""
+def tabulate(rows: Rows, *, joins_negatives: bool = False) -> Table:
+    """Make an exact table of rows. It has no `weight_squares`, and may hold spare memory.
+
+    With `joins_negatives`, negatives that have no positive among or between them may be given one
+    score. That changes neither the AUC nor average precision, and can make the table far shorter.
+    Only the compiled kernel does it.
+    """
     if rows.weights is not None:
         in_order = rows.take(rows.scores.argsort())
         return merge(Table.of_each(in_order), Table(), EXACT)
@@ -295,8 +300,11 @@ def pair_sums_each(small: SmallTables, rows: Ints) -> PairSums:
     return PairSums(won, shared, lost, in_doubt, rounding=small.rounding(rows))
 
 
-def running_pair_sums(table: Table, grid: Grid) -> RunningPairSums | None:
+def running_pair_sums(table: Table, grid: Grid, limits: Floats | None) -> RunningPairSums | None:
     """Start to keep the pair sums of a table without weights up to date, or return None.
+
+    `limits` has a count for the negatives and one for the positives. The sums give up once a few
+    neighbouring spread buckets have gained more than that.
 
     Only the compiled kernel does this. In NumPy there is no quicker way than to add the rows to
     the table and call `pair_sums`.

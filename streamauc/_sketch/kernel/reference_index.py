@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamauc._arrays import Array, Floats, Ints
-from streamauc._sketch.kernel.interface import Counters
+from streamauc._sketch.kernel.interface import Closed, Counters
 from streamauc._sketch.rows import Rows
 from streamauc._sketch.table import Table
 
@@ -51,8 +51,8 @@ class SlotIndex:
         """Return each score's bucket, or the number of buckets where it finds none."""
         return self._find(scores)
 
-    def count(self, rows: Rows, counters: Counters, limits: Floats | None = None, /) -> Rows:
-        """Add the rows whose bucket it finds and has room for, and return the others."""
+    def count(self, rows: Rows, counters: Counters, closed: Closed | None = None, /) -> Rows:
+        """Add the rows whose bucket it finds, unless that is closed, and return the others."""
         amounts = np.int32(1) if rows.weights is None else rows.weights
         spare = 2 * len(self._table)
         if amounts.dtype not in counters:
@@ -61,22 +61,24 @@ class SlotIndex:
 
         # A row's counter is at 2 * bucket + truth. Working that out in place is quicker.
         places = self._find(rows.scores)
-        missed = (places == len(self._table)).nonzero()[0]
+        is_missed = places == len(self._table)
+        if closed and amounts.dtype in closed:
+            is_missed |= _take(closed[amounts.dtype], places)
+        missed = is_missed.nonzero()[0]
         places += places
         places += rows.truth
         places[missed] = spare
-        before = None if limits is None else counted.copy()
         np.add.at(counted, places, amounts)
-        if limits is not None:
-            # A bucket seldom passes its limit. If one has, count again with that bucket closed.
+        return rows.take(missed)
+
+    def overfull(self, counters: Counters, limits: Floats) -> Closed:
+        """Return the spread buckets whose counters are past the limit of either class."""
+        closed = {}
+        for key, counted in counters.items():
             is_overfull = self._table.overfilled_by(_by_bucket(counted), limits)
             if is_overfull.any():
-                is_closed = np.append(is_overfull, True)
-                missed = _take(is_closed, places >> 1).nonzero()[0]
-                places[missed] = spare
-                counted[:] = before
-                np.add.at(counted, places, amounts)
-        return rows.take(missed)
+                closed[key] = np.append(is_overfull, True)
+        return closed
 
     def counts(self, counters: Counters) -> Array:
         """Return the table's counts, with those of `counters` added."""

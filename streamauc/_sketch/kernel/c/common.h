@@ -172,6 +172,20 @@ INLINE uint64_t key_at(const void *scores, size_t i, bool is_float32) {
     return float64_key(((const double *)scores)[i]);
 }
 
+/* Return one of an array of keys, which have 32 bits for float32 scores and 64 otherwise. */
+INLINE uint64_t load_key(const void *keys, size_t i, bool is_float32) {
+    return is_float32 ? ((const uint32_t *)keys)[i] : ((const uint64_t *)keys)[i];
+}
+
+/* Write one of an array of keys. */
+INLINE void store_key(void *keys, size_t i, uint64_t key, bool is_float32) {
+    if (is_float32) {
+        ((uint32_t *)keys)[i] = (uint32_t)key;
+    } else {
+        ((uint64_t *)keys)[i] = key;
+    }
+}
+
 /* Return how many bits a number needs, as Python's `int.bit_length` does. */
 INLINE unsigned bit_length(uint64_t value) {
 #ifdef __GNUC__

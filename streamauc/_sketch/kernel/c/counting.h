@@ -86,10 +86,7 @@ INLINE size_t count_chunks(Index index, bool is_float32, bool adaptive, Rows row
     size_t n_missed = 0;
     for (size_t first = 0; first < rows.length; first += LOOKUP_CHUNK) {
         size_t size = LESSER(rows.length - first, LOOKUP_CHUNK);
-        uint8_t is_positive[LOOKUP_CHUNK];
-        for (size_t i = 0; i < size; i++) {
-            is_positive[i] = rows.truth[first + i] & 1;
-        }
+        const uint8_t *truth = rows.truth + first;
         ChunkKeys keys;
         ChunkKeys bins;
         guess_bins(&index, rows.scores, is_float32, adaptive, first, size, &keys, &bins);
@@ -101,9 +98,9 @@ INLINE size_t count_chunks(Index index, bool is_float32, bool adaptive, Rows row
                 missed[n_missed] = (int64_t)(first + i);
                 n_missed++;
             } else if (rows.weights) {
-                ((double *)counters)[2 * bin + is_positive[i]] += rows.weights[first + i];
+                ((double *)counters)[2 * bin + (truth[i] & 1)] += rows.weights[first + i];
             } else {
-                ((uint32_t *)counters)[2 * bin + is_positive[i]]++;
+                ((uint32_t *)counters)[2 * bin + (truth[i] & 1)]++;
             }
         }
     }

@@ -67,20 +67,6 @@ typedef struct {
     double rows;
 } IndexOptions;
 
-/* Return one of an array of keys, which have 32 bits for float32 scores and 64 otherwise. */
-INLINE uint64_t load_key(const void *keys, size_t i, bool is_float32) {
-    return is_float32 ? ((const uint32_t *)keys)[i] : ((const uint64_t *)keys)[i];
-}
-
-/* Write one of an array of keys. */
-INLINE void store_key(void *keys, size_t i, uint64_t key, bool is_float32) {
-    if (is_float32) {
-        ((uint32_t *)keys)[i] = (uint32_t)key;
-    } else {
-        ((uint64_t *)keys)[i] = key;
-    }
-}
-
 /* Return the key by which a float64 score finds its slot.
  *
  * Just below 1 and 100, cells follow the distance that is left to that ceiling, and so does this

@@ -11,6 +11,7 @@
 #include "fullest.h"
 #include "index.h"
 #include "merging.h"
+#include "packing.h"
 #include "pairs.h"
 #include "ranking.h"
 #include "reading.h"
@@ -139,16 +140,46 @@ FUNCTION(read_batch) {
     return PyLong_FromSize_t(good ? n : 0);
 }
 
-/* Sort rows into an exact table, and return its length. */
-FUNCTION(tabulate) {
-    Rows rows = next_rows(call);
-    double *lo = next_sized(call, WRITE, sizeof(double), rows.length);
-    Count *counts = next_sized(call, WRITE, sizeof(Count), 2 * rows.length);
-    if (!require(call, rows.length <= MAX_SORTED_ROWS)) {
+/* Pack rows for sorting, and return how many have scores below zero. */
+FUNCTION(pack_rows) {
+    Rows rows = next_unweighted_rows(call);
+    void *items = next_sized(call, WRITE, score_size(rows.is_float32), rows.length);
+    if (call->failed) {
         return NULL;
     }
     PyThreadState *thread = release_gil(rows.length);
-    size_t length = tabulate(rows, lo, counts);
+    size_t n_below_zero = pack_rows(rows, items);
+    restore_gil(thread);
+    return PyLong_FromSize_t(n_below_zero);
+}
+
+/* Make an exact table of packed and sorted rows, and return its length. */
+FUNCTION(unpack_rows) {
+    Scores items = next_scores(call, READ);
+    uint64_t n_below_zero = next_number(call);
+    bool joins_negatives = next_number(call);
+    double *lo = next_sized(call, WRITE, sizeof(double), items.length);
+    Count *counts = next_sized(call, WRITE, sizeof(Count), 2 * items.length);
+    if (!require(call, n_below_zero <= items.length)) {
+        return NULL;
+    }
+    PyThreadState *thread = release_gil(items.length);
+    size_t length = unpack_rows(items.values, items.is_float32, items.length, (size_t)n_below_zero,
+                                joins_negatives, lo, counts);
+    restore_gil(thread);
+    return PyLong_FromSize_t(length);
+}
+
+/* Sort rows with weights into an exact table, and return its length. */
+FUNCTION(tabulate_weighted) {
+    Rows rows = next_rows(call);
+    double *lo = next_sized(call, WRITE, sizeof(double), rows.length);
+    Count *counts = next_sized(call, WRITE, sizeof(Count), 2 * rows.length);
+    if (!require(call, rows.weights && rows.length <= MAX_SORTED_ROWS)) {
+        return NULL;
+    }
+    PyThreadState *thread = release_gil(rows.length);
+    size_t length = tabulate_weighted(rows, lo, counts);
     restore_gil(thread);
     return PyLong_FromSize_t(length);
 }
@@ -372,11 +403,12 @@ static void free_running_capsule(PyObject *capsule) {
 FUNCTION(new_running_sums) {
     Table table = next_table(call, READ);
     Grid grid = next_grid(call);
+    const double *limits = skip_none(call) ? NULL : next_sized(call, READ, sizeof(double), 2);
     if (!require(call, table.length > 0)) {
         return NULL;
     }
     PyThreadState *thread = release_gil(table.length);
-    RunningSums *running = new_running_sums(table, &grid);
+    RunningSums *running = new_running_sums(table, &grid, limits);
     restore_gil(thread);
     if (!running) {
         Py_RETURN_NONE;
@@ -549,7 +581,9 @@ FUNCTION(rank_labels) {
 
 static PyMethodDef functions[] = {
     ENTRY(read_batch),
-    ENTRY(tabulate),
+    ENTRY(pack_rows),
+    ENTRY(unpack_rows),
+    ENTRY(tabulate_weighted),
     ENTRY(merge),
     ENTRY(overlay),
     ENTRY(thin),

@@ -1,7 +1,7 @@
 /* Keeps the pair sums of a table without weights up to date as a few rows come at a time.
  *
- * It holds a copy of the table, in blocks of whole cells that each have room to grow. A new row
- * costs one pass over its block, and a query costs one pass over the blocks' totals. */
+ * It holds a copy of the table, in blocks of whole cells that each have room to grow, and are split
+ * when full. A new row costs one pass over its block, and a query one over the blocks' totals. */
 #pragma once
 
 #include "cells.h"
@@ -13,6 +13,8 @@ enum {
     /* A block starts with about this many buckets. */
     BLOCK_FILL = 16,
     BLOCK_CAPACITY = 32,
+    /* There is room for twice the blocks of the start, and this many more. */
+    SPARE_BLOCKS = 1024,
     /* This many rows look for their blocks side by side. */
     SEARCHES_AT_ONCE = 64,
     ITEMS_PER_CACHE_LINE = 8,
@@ -25,16 +27,23 @@ typedef struct {
     double hi[BLOCK_CAPACITY];
     Count neg[BLOCK_CAPACITY];
     Count pos[BLOCK_CAPACITY];
+    /* The negatives and the positives that its spread buckets have gained since the start. */
+    double gains[2];
 } Block;
 
 /* A table in blocks, with the sums that make a query quick. */
 typedef struct {
     size_t n_blocks;
+    size_t max_blocks;
     /* How many buckets the table would have without pins. Over the budget, its level must rise. */
     size_t unpinned;
     unsigned level;
-    /* Each of these arrays has an item for each block. */
-    Block *blocks;
+    /* A block may gain this many negatives, and this many positives. */
+    double gain_limits[2];
+    /* The memory of the blocks, in the order in which they were made. */
+    Block *storage;
+    /* Each of these arrays has an item for each block, in rising order of score. */
+    Block **blocks;
     uint8_t *lengths;
     uint8_t *unpinned_lengths;
     double *lowest_scores;
@@ -48,7 +57,7 @@ typedef struct {
 
 /* Return a view of one block as a table. */
 INLINE Table block_as_table(const RunningSums *running, size_t number) {
-    Block *block = running->blocks + number;
+    Block *block = running->blocks[number];
     return (Table){block->lo, block->hi, block->neg, block->pos, running->lengths[number]};
 }
 
@@ -74,7 +83,8 @@ static bool fill_block(RunningSums *running, size_t number, const Table *both, G
     running->in_doubt += after.in_doubt - before.in_doubt;
     running->unpinned += unpinned - running->unpinned_lengths[number];
 
-    running->blocks[number] = block;
+    memcpy(block.gains, running->blocks[number]->gains, sizeof block.gains);
+    *running->blocks[number] = block;
     running->lengths[number] = (uint8_t)merged.length;
     running->unpinned_lengths[number] = (uint8_t)unpinned;
     running->lowest_scores[number] = block.lo[0];
@@ -88,6 +98,7 @@ static void free_running_sums(RunningSums *running) {
     if (!running) {
         return;
     }
+    free(running->storage);
     free(running->blocks);
     free(running->lengths);
     free(running->unpinned_lengths);
@@ -97,40 +108,89 @@ static void free_running_sums(RunningSums *running) {
     free(running);
 }
 
+/* Move the items of an array up by one from `number` on, and clear the one that is left free. */
+static void open_gap(void *items, size_t item_size, size_t number, size_t length) {
+    char *gap = (char *)items + number * item_size;
+    memmove(gap + item_size, gap, (length - number) * item_size);
+    memset(gap, 0, item_size);
+}
+
+/* Put an empty block before the one of this number. There must be room for it. */
+static void insert_block(RunningSums *running, size_t number) {
+    size_t length = running->n_blocks;
+    open_gap(running->blocks, sizeof(Block *), number, length);
+    open_gap(running->lengths, 1, number, length);
+    open_gap(running->unpinned_lengths, 1, number, length);
+    open_gap(running->lowest_scores, sizeof(double), number, length);
+    open_gap(running->neg, sizeof(Count), number, length);
+    open_gap(running->pos, sizeof(Count), number, length);
+    running->blocks[number] = running->storage + length;
+    memset(running->blocks[number], 0, sizeof(Block));
+    running->n_blocks++;
+}
+
+/* Return where a block that starts at this bucket ends: after BLOCK_FILL, and a whole cell. */
+static size_t end_of_block(Table table, size_t first, const Grid *grid) {
+    size_t stop = LESSER(first + BLOCK_FILL, table.length);
+    while (stop < table.length && share_a_cell(grid, table.lo[stop - 1], table.lo[stop])) {
+        stop++;
+    }
+    return stop;
+}
+
+/* Move the upper half of a full block into a new one. Return false if that cannot be done. */
+static bool split_block(RunningSums *running, size_t number, const Grid *grid) {
+    Block old = *running->blocks[number];
+    Table table = {old.lo, old.hi, old.neg, old.pos, running->lengths[number]};
+    size_t middle = end_of_block(table, 0, grid);
+    if (middle == table.length || running->n_blocks == running->max_blocks) {
+        return false;
+    }
+    insert_block(running, number + 1);
+    memcpy(running->blocks[number + 1]->gains, old.gains, sizeof old.gains);
+    Table nothing = slice_table(table, 0, 0);
+    Table lower[] = {slice_table(table, 0, middle), nothing};
+    Table upper[] = {slice_table(table, middle, table.length), nothing};
+    return fill_block(running, number, lower, *grid) &&
+           fill_block(running, number + 1, upper, *grid);
+}
+
 /* Divide a table into blocks. Return false if pins split one cell into more than a block holds. */
 static bool fill_blocks(RunningSums *running, Table table, const Grid *grid) {
     size_t first = 0;
     while (first < table.length) {
-        size_t stop = LESSER(first + BLOCK_FILL, table.length);
-        while (stop < table.length && share_a_cell(grid, table.lo[stop - 1], table.lo[stop])) {
-            stop++;
-        }
+        size_t stop = end_of_block(table, first, grid);
         Table both[] = {slice_table(table, first, stop), slice_table(table, 0, 0)};
-        if (stop - first >= BLOCK_CAPACITY ||
-            !fill_block(running, running->n_blocks, both, *grid)) {
+        size_t number = running->n_blocks;
+        insert_block(running, number);
+        if (stop - first >= BLOCK_CAPACITY || !fill_block(running, number, both, *grid)) {
             return false;
         }
-        running->n_blocks++;
         first = stop;
     }
     return true;
 }
 
-/* Copy a table that has buckets. Return NULL for want of memory, or if it does not fit blocks. */
-static RunningSums *new_running_sums(Table table, const Grid *grid) {
+/* Copy a table that has buckets. Return NULL for want of memory, or if it does not fit blocks.
+ * `gain_limits` is NULL for none. */
+static RunningSums *new_running_sums(Table table, const Grid *grid, const double *gain_limits) {
     RunningSums *running = calloc(1, sizeof *running);
     if (!running) {
         return NULL;
     }
-    size_t max_blocks = table.length / BLOCK_FILL + 1;
+    size_t max_blocks = 2 * (table.length / BLOCK_FILL) + SPARE_BLOCKS;
+    running->max_blocks = max_blocks;
+    running->gain_limits[0] = gain_limits ? gain_limits[0] : INFINITY;
+    running->gain_limits[1] = gain_limits ? gain_limits[1] : INFINITY;
     running->level = grid->level;
-    running->blocks = malloc(max_blocks * sizeof(Block));
+    running->storage = malloc(max_blocks * sizeof(Block));
+    running->blocks = malloc(max_blocks * sizeof(Block *));
     running->lengths = calloc(max_blocks, 1);
     running->unpinned_lengths = calloc(max_blocks, 1);
     running->lowest_scores = malloc(max_blocks * sizeof(double));
     running->neg = malloc(max_blocks * sizeof(Count));
     running->pos = malloc(max_blocks * sizeof(Count));
-    bool allocated = running->blocks && running->lengths && running->unpinned_lengths &&
+    bool allocated = running->storage && running->blocks && running->lengths && running->unpinned_lengths &&
                      running->lowest_scores && running->neg && running->pos;
     if (!allocated || !fill_blocks(running, table, grid)) {
         free_running_sums(running);
@@ -139,7 +199,7 @@ static RunningSums *new_running_sums(Table table, const Grid *grid) {
     return running;
 }
 
-/* Add a row that lies in no bucket. Return false if the table outgrows the block or its level. */
+/* Add a row that lies in no bucket. Return false if the table outgrows its room or its level. */
 static bool insert_row(RunningSums *running, size_t number, double score, bool positive,
                        const Grid *grid) {
     /* A row between two blocks may belong to the first cell of the upper one. */
@@ -151,12 +211,15 @@ static bool insert_row(RunningSums *running, size_t number, double score, bool p
     Count pos = positive;
     Table row = {&score, &score, &neg, &pos, 1};
     Table both[] = {block_as_table(running, number), row};
-    return fill_block(running, number, both, *grid) && running->unpinned <= grid->max_buckets;
+    if (!fill_block(running, number, both, *grid) || running->unpinned > grid->max_buckets) {
+        return false;
+    }
+    return running->lengths[number] < BLOCK_CAPACITY || split_block(running, number, grid);
 }
 
 /* Count a row in the bucket of this block that holds its score. Return false if none does. */
 INLINE bool count_in_block(RunningSums *running, size_t number, double score, bool positive) {
-    Block *block = running->blocks + number;
+    Block *block = running->blocks[number];
     Count *same_class = positive ? block->pos : block->neg;
     Count *other_class = positive ? block->neg : block->pos;
     int64_t bucket = -1;
@@ -179,7 +242,9 @@ INLINE bool count_in_block(RunningSums *running, size_t number, double score, bo
     }
     running->won += won;
     running->shared += other_class[bucket];
-    running->in_doubt += other_class[bucket] & mask_if(block->lo[bucket] < block->hi[bucket]);
+    bool is_spread = block->lo[bucket] < block->hi[bucket];
+    running->in_doubt += other_class[bucket] & mask_if(is_spread);
+    block->gains[positive] += is_spread;
     same_class[bucket]++;
     running->neg[number] += !positive;
     running->pos[number] += positive;
@@ -201,14 +266,28 @@ INLINE void find_blocks(const RunningSums *running, const double *scores, size_t
 /* Start to fetch the parts of a block that `count_in_block` scans. */
 INLINE void prefetch_block(const Block *block, bool positive) {
     const Count *other_class = positive ? block->neg : block->pos;
+    PREFETCH(block->gains);
     for (size_t k = 0; k < BLOCK_CAPACITY; k += ITEMS_PER_CACHE_LINE) {
         PREFETCH(block->lo + k);
         PREFETCH(other_class + k);
     }
 }
 
-/* Add rows without weights. Return false if the table has outgrown a block or its level, after
- * which the sums are of no more use. */
+/* Add one row to its block. Return false if the sums are of no more use. */
+INLINE bool add_row(RunningSums *running, size_t number, double score, bool positive,
+                    const Grid *grid) {
+    /* Blocks may have been split since this one was found, which only raises its number. */
+    while (number + 1 < running->n_blocks && running->lowest_scores[number + 1] <= score) {
+        number++;
+    }
+    if (!count_in_block(running, number, score, positive)) {
+        return insert_row(running, number, score, positive, grid);
+    }
+    return running->blocks[number]->gains[positive] <= running->gain_limits[positive];
+}
+
+/* Add rows without weights. Return false if the table has outgrown its room or its level, or if a
+ * block has gained too much. After that the sums are of no more use. */
 VECTORISED bool add_to_running_sums(RunningSums *running, const Grid *grid, Rows rows) {
     for (size_t first = 0; first < rows.length; first += SEARCHES_AT_ONCE) {
         size_t size = LESSER(rows.length - first, SEARCHES_AT_ONCE);
@@ -220,13 +299,10 @@ VECTORISED bool add_to_running_sums(RunningSums *running, const Grid *grid, Rows
         }
         find_blocks(running, scores, size, numbers);
         for (size_t i = 0; i < size; i++) {
-            prefetch_block(running->blocks + numbers[i], truth[i]);
+            prefetch_block(running->blocks[numbers[i]], truth[i]);
         }
         for (size_t i = 0; i < size; i++) {
-            if (count_in_block(running, numbers[i], scores[i], truth[i])) {
-                continue;
-            }
-            if (!insert_row(running, numbers[i], scores[i], truth[i], grid)) {
+            if (!add_row(running, numbers[i], scores[i], truth[i], grid)) {
                 return false;
             }
         }

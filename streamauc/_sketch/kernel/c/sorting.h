@@ -1,7 +1,5 @@
-/* Makes an exact table of rows, by a radix sort.
- *
- * NumPy's sort cannot carry a label along, takes as long on scores that are sorted already, and is
- * ten times slower on some processors than on others.
+/* Makes an exact table of rows with weights, by a radix sort. NumPy's quick sorts cannot carry a
+ * weight along. packing.h has the way for rows without weights.
  *
  * What is sorted is one 64-bit item for each row. From the top, it has up to 33 bits of the score's
  * key, 30 bits for the row's number, and one bit that says whether the row is positive. */
@@ -172,7 +170,6 @@ VECTORISED void sort_items(const void *scores, bool is_float32, uint64_t *items,
  * `items` may be `out.neg`, since each item is read before its place is written. */
 INLINE size_t sum_items(const void *scores, bool is_float32, const double *weights,
                         const uint64_t *items, Table out) {
-    bool weighted = weights != NULL;
     size_t bucket = SIZE_MAX; /* The first item adds 1, which wraps this to 0. */
     uint64_t last_bits = 0;
     Count neg = 0;
@@ -183,13 +180,13 @@ INLINE size_t sum_items(const void *scores, bool is_float32, const double *weigh
         PREFETCH((const char *)scores + later_row * score_size(is_float32));
 
         double score = without_negative_zero(score_at(scores, row, is_float32));
-        Count count = weighted ? bits_of(weights[row]) : 1;
+        Count count = bits_of(weights[row]);
         uint64_t if_positive = mask_if(items[i] & 1);
         uint64_t is_new = (bits_of(score) != last_bits) | (i == 0);
         last_bits = bits_of(score);
         bucket += is_new;
-        neg = add_counts(neg & mask_unless(is_new), count & ~if_positive, weighted);
-        pos = add_counts(pos & mask_unless(is_new), count & if_positive, weighted);
+        neg = add_counts(neg & mask_unless(is_new), count & ~if_positive, true);
+        pos = add_counts(pos & mask_unless(is_new), count & if_positive, true);
         out.lo[bucket] = score;
         out.neg[bucket] = neg;
         out.pos[bucket] = pos;
@@ -199,7 +196,7 @@ INLINE size_t sum_items(const void *scores, bool is_float32, const double *weigh
 
 /* Make an exact table of at most MAX_SORTED_ROWS rows, and return its length. `counts` has room for
  * twice the rows. It gets the negatives, and right after them the positives. */
-VECTORISED size_t tabulate(Rows rows, double *lo, Count *counts) {
+VECTORISED size_t tabulate_weighted(Rows rows, double *lo, Count *counts) {
     size_t n = rows.length;
     uint64_t *items = counts;
     for (size_t i = 0; i < n; i++) {
@@ -208,14 +205,7 @@ VECTORISED size_t tabulate(Rows rows, double *lo, Count *counts) {
     sort_items(rows.scores, rows.is_float32, items, counts + n, n, 0);
 
     Table out = {lo, lo, counts, counts + n, n};
-    size_t buckets;
-    if (rows.weights) {
-        buckets = sum_items(rows.scores, rows.is_float32, rows.weights, items, out);
-    } else if (rows.is_float32) {
-        buckets = sum_items(rows.scores, true, NULL, items, out);
-    } else {
-        buckets = sum_items(rows.scores, false, NULL, items, out);
-    }
+    size_t buckets = sum_items(rows.scores, rows.is_float32, rows.weights, items, out);
     if (buckets < n) {
         memmove(counts + buckets, out.pos, buckets * sizeof(Count));
     }
