@@ -2,6 +2,7 @@
 
 The bytes have four parts: a fixed prefix, the tree as a JSON header, the data of its arrays, and a
 SHA-256 checksum of all that. In the header, each array is replaced by its type and its shape.
+A long array may be stored in a narrower type, as `narrowing` describes.
 """
 
 import contextlib
@@ -15,6 +16,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from streamauc._arrays import Array
+from streamauc._format import narrowing
 
 #: Dicts, lists, strings, finite numbers and None, with NumPy arrays anywhere among them.
 Tree: TypeAlias = dict[str, Any]
@@ -69,11 +71,20 @@ def encode(tree: Tree) -> bytes:
     """Return the bytes of a tree, in the newest version. Equal trees give equal bytes."""
     array_blocks: list[bytes | memoryview] = []
 
+    def write(flat: Array) -> None:
+        array_blocks.append(flat.view(np.uint8).data)
+        array_blocks.append(bytes(_padding(flat.nbytes)))
+
     def describe_array(array: Array) -> Tree:
-        little_endian = array.astype(array.dtype.newbyteorder("<"), order="C", copy=False)
-        array_blocks.append(little_endian.reshape(-1).view(np.uint8).data)
-        array_blocks.append(bytes(_padding(little_endian.nbytes)))
-        return {"$array": little_endian.dtype.str, "shape": little_endian.shape}
+        flat = array.astype(array.dtype.newbyteorder("<"), order="C", copy=False).reshape(-1)
+        description: Tree = {"$array": flat.dtype.str, "shape": array.shape}
+        stored = narrowing.narrowed(flat)
+        if stored is None:
+            write(flat)
+            return description
+        write(stored.values)
+        write(stored.exceptions)
+        return description | {"as": stored.values.dtype.str, "exceptions": len(stored.exceptions)}
 
     header = json.dumps(
         tree, default=describe_array, sort_keys=True, separators=(",", ":"), allow_nan=False
@@ -103,18 +114,26 @@ def decode(data: bytes | bytearray | memoryview) -> tuple[Tree, int]:
     offset = PREFIX_SIZE + prefix.header_size
     header = bytes(view[PREFIX_SIZE:offset])
 
-    def restore_array(node: Tree) -> Any:
+    def read(type_name: str, count: int) -> Array:
         # The arrays' data is in the order of their descriptions in the header.
         nonlocal offset
+        flat = np.frombuffer(body, np.dtype(type_name), count, offset)
+        offset += flat.nbytes + _padding(flat.nbytes)
+        return flat
+
+    def restore_array(node: Tree) -> Any:
         if "$array" not in node:
             return node
-        if node["$array"] not in _ARRAY_TYPES or any(length < 0 for length in node["shape"]):
-            raise ValueError("an array has an unknown type or shape")
-        dtype = np.dtype(node["$array"])
+        _check_description(node)
         count = math.prod(map(int, node["shape"]))
-        array = np.frombuffer(body, dtype, count, offset)
-        offset += array.nbytes + _padding(array.nbytes)
-        return array.reshape(node["shape"]).astype(dtype.newbyteorder("="))
+        if "as" in node:
+            values = read(node["as"], count)
+            exceptions = read(node["$array"], node["exceptions"])
+            flat = narrowing.restored(narrowing.Narrowed(values, exceptions))
+        else:
+            flat = read(node["$array"], count)
+            flat = flat.astype(flat.dtype.newbyteorder("="))
+        return flat.reshape(node["shape"])
 
     try:
         tree = json.loads(header, object_hook=restore_array)
@@ -123,6 +142,16 @@ def decode(data: bytes | bytearray | memoryview) -> tuple[Tree, int]:
     if offset != len(body) or not isinstance(tree, dict):
         raise damaged("its header does not describe its contents")
     return tree, prefix.version
+
+
+def _check_description(node: Tree) -> None:
+    """Refuse the description of an array that `encode` could not have written."""
+    if node["$array"] not in _ARRAY_TYPES or any(length < 0 for length in node["shape"]):
+        raise ValueError("an array has an unknown type or shape")
+    if "as" not in node:
+        return
+    if node["as"] not in narrowing.NARROW_TYPES.get(node["$array"], ()) or node["exceptions"] < 0:
+        raise ValueError("an array is stored in an unknown way")
 
 
 def _padding(size: int) -> int:

@@ -38,19 +38,24 @@ _BUCKETS_PER_PIN = 4
 
 def encode_table(table: Table) -> Tree:
     """Return a table's part of a saved state."""
-    return {
+    tree = {
         "lo": table.lo,
-        "hi": table.hi,
         "counts": table.counts,
         "rows": table.rows,
         "level": table.level,
         **encode_squares(table.squares),
     }
+    if table.level != 0:
+        tree["hi"] = table.hi
+    return tree
 
 
 def decode_table(tree: Tree, grid: Grid) -> Table:
     """Return a saved table, after checking that this grid could have made it."""
-    table = Table(tree["lo"], tree["hi"], tree["counts"], tree["rows"], tree["level"])
+    # At level 0 each bucket has one score, so `hi` may be left out.
+    is_left_out = tree["level"] == 0 and "hi" not in tree
+    hi = tree["lo"] if is_left_out else tree["hi"]
+    table = Table(tree["lo"], hi, tree["counts"], tree["rows"], tree["level"])
     check_table(table, grid)
     table.weight_squares = decode_squares(tree, table.counts.sum(axis=1))
     return table
@@ -113,6 +118,8 @@ def _check_adaptive_buckets(table: Table, grid: Grid) -> None:
 
 def _check_cells(table: Table, grid: Grid) -> None:
     """Refuse buckets that are not the grid's cells. Cutting their ends afresh must give them."""
+    if table.level == 0 and grid.fits(len(table)) and not table.spread.any():
+        return
     ends = np.unique(np.concatenate([table.lo, table.hi]))
     starts, level = grid.cut(ends, table.level)
     if level != table.level or not np.array_equal(ends[starts], table.lo):

@@ -17,6 +17,7 @@ from streamauc._sketch.table import ADAPTED
 ACC = BinaryAccumulator(max_buckets=6, adaptive=False)
 ACC.update(np.arange(20) % 2, np.linspace(2, 2.9, 20))
 DATA = ACC.to_bytes()
+NARROWED = {"$array": "<i8", "shape": [8], "as": "|u1", "exceptions": 0}
 
 
 def sealed(header, arrays=b"", version=1):
@@ -59,6 +60,11 @@ def test_every_flipped_bit_is_refused():
         (sealed({"a": {"$array": "|O", "shape": [1]}}, bytes(8)), "unknown type"),
         (sealed({"a": {"$array": "<f8", "shape": [-1]}}, bytes(8)), "unknown type or shape"),
         (sealed({"a": {"$array": "<f8", "shape": [2**28]}}), "damaged"),
+        (sealed({"a": NARROWED | {"as": "<f4"}}, bytes(8)), "unknown way"),
+        (sealed({"a": NARROWED | {"exceptions": -1}}, bytes(8)), "unknown way"),
+        (sealed({"a": NARROWED | {"exceptions": 1}}, bytes(16)), "do not match its markers"),
+        (sealed({"a": NARROWED}, b"\xff" * 8), "do not match its markers"),
+        (sealed({"a": NARROWED | {"shape": [2**28]}}, bytes(8)), "damaged"),
         (sealed({"a": {"$array": "<f8", "shape": [2**40, 2**40]}}), "damaged"),
         (DATA[:16] + struct.pack("<Q", 2**30) + DATA[24:], "truncated"),
         (DATA[:12] + struct.pack("<I", 2**30) + DATA[16:], "damaged"),

@@ -98,7 +98,10 @@ def test_every_value_in_it_is_saved_again_as_format_3(file):
     after, version = container.decode(opened(file).to_bytes())
     saved = dict(leaves(after))
     for path, value in leaves(before):
-        if path not in ("/position", "/classes_given"):
+        if path.endswith("/hi") and path not in saved:
+            # An exact table saves each score once.
+            np.testing.assert_array_equal(saved[path.removesuffix("hi") + "lo"], value)
+        elif path not in ("/position", "/classes_given"):
             np.testing.assert_array_equal(saved[path], value, err_msg=path)
     assert version == 3
 
