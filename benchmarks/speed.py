@@ -9,6 +9,7 @@ import rapidstats
 import torch
 import torcheval.metrics
 import torchmetrics.classification
+import two_sorts
 from harness import (
     LARGE_BATCH,
     Experiment,
@@ -26,6 +27,12 @@ from sklearn.metrics import roc_auc_score
 import streamauc
 
 SMALL_BATCH = 256
+EXACT_FUNCTIONS = (
+    "roc_auc_score",
+    "average_precision_score",
+    "roc_curve",
+    "precision_recall_curve",
+)
 
 
 def tensor_batches(size, labels, scores):
@@ -65,6 +72,7 @@ def large_batches(options, dtype):
         contenders = both_kernels(batches(LARGE_BATCH, labels, scores)) | {
             "one batch": our_run([(labels, scores)]),
             "reading": lambda: (labels.max(), scores.max()),
+            "two sorts": partial(two_sorts.roc_auc_score, labels, scores),
             "rapidstats": partial(rapidstats.metrics.roc_auc, labels, scores),
             "torcheval": peer_run(torcheval.metrics.BinaryBinnedAUPRC, tensors, threshold=200),
         }
@@ -74,13 +82,39 @@ def large_batches(options, dtype):
             "read, ns a row": nanoseconds_each(times["reading"], len(labels), digits=2),
             "ns a row": nanoseconds_each(times["streamauc"], len(labels)),
             "ours over the read": times_over(times["streamauc"], times["reading"]),
+            "two sorts": times_over(times["two sorts"], times["streamauc"]),
             "rapidstats": times_over(times["rapidstats"], times["streamauc"]),
             "torcheval binned": times_over(times["torcheval"], times["streamauc"]),
+            "NumPy kernel: two sorts": times_over(times["two sorts"], times["NumPy kernel"]),
             "NumPy kernel: rapidstats": times_over(times["rapidstats"], times["NumPy kernel"]),
             "one batch: rapidstats": times_over(times["rapidstats"], times["one batch"]),
         }
 
     return map(measure, options.families)
+
+
+def check_same(ours, theirs):
+    """Stop unless two numbers, or two curves, agree."""
+    if np.isscalar(ours):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-9)
+        return
+    for our_column, their_column in zip(ours, theirs, strict=True):
+        np.testing.assert_array_equal(our_column, their_column)
+
+
+def exact_functions(options):
+    """Time each of the functions that work like scikit-learn's, beside its like in NumPy."""
+    for family in options.families:
+        labels, scores = families.draw(family, int(20e6 * options.scale))
+        result = {"family": family}
+        for name in EXACT_FUNCTIONS:
+            ours = partial(getattr(streamauc, name), labels, scores)
+            theirs = partial(getattr(two_sorts, name), labels, scores)
+            check_same(ours(), theirs())
+            times = race({"ours": ours, "two sorts": theirs}, options.rounds)
+            each = nanoseconds_each(times["ours"], len(labels))
+            result[name] = f"{each} ns, {times_over(times['two sorts'], times['ours'])}"
+        yield result
 
 
 def small_batches(options):
@@ -109,10 +143,14 @@ def every_step(options):
     for family in options.families:
         labels, scores = families.draw(family, earlier_rows + options.rounds * steps * SMALL_BATCH)
         later = labels[earlier_rows:], scores[earlier_rows:]
+        accumulators = {
+            "streamauc": streamauc.BinaryAccumulator(),
+            "adaptive": streamauc.BinaryAccumulator(adaptive=True),
+            "NumPy kernel": with_numpy_kernel().BinaryAccumulator(),
+        }
         contenders = {}
-        for name, package in {"streamauc": streamauc, "NumPy kernel": with_numpy_kernel()}.items():
-            acc = package.BinaryAccumulator().update(labels[:earlier_rows], scores[:earlier_rows])
-            acc.auc()
+        for name, acc in accumulators.items():
+            acc.update(labels[:earlier_rows], scores[:earlier_rows]).auc()
             contenders[name] = stepper(acc.update, acc.auc, batches(SMALL_BATCH, *later), steps)
 
         # The grid's cost does not depend on how many rows it has counted, so it starts empty.
@@ -124,6 +162,7 @@ def every_step(options):
             "family": family,
             "us a step": f"{times['streamauc'] / steps * 1e6:.1f}",
             "torchmetrics binned": times_over(times["grid"], times["streamauc"]),
+            "adaptive=True: torchmetrics binned": times_over(times["grid"], times["adaptive"]),
             "NumPy kernel: torchmetrics binned": times_over(times["grid"], times["NumPy kernel"]),
         }
 
@@ -212,6 +251,9 @@ EXPERIMENTS = {
         partial(large_batches, dtype=np.float32),
     ),
     "float64": Experiment("The same with float64 scores", partial(large_batches, dtype=np.float64)),
+    "functions": Experiment(
+        "The exact functions on 20M rows: a row's time, and the two sorts' over it", exact_functions
+    ),
     "small": Experiment("4M rows in batches of 256, then the result", small_batches),
     "step": Experiment("One 256-row update and the result, after 10M rows", every_step),
     "adaptive": Experiment(

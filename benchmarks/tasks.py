@@ -1,4 +1,4 @@
-"""Time the multiclass, multilabel and grouped accumulators and roc_auc_score beside their peers.
+"""Time the multiclass, multilabel and grouped accumulators beside their peers.
 
 The peers are imported inside the functions, which keeps them out of the processes that measure
 our memory.
@@ -34,6 +34,9 @@ CLASSES = 1_000
 LABELS = 100
 #: pandas is too slow to time on every group, so it gets one group in this many.
 PANDAS_SAMPLING = 50
+#: The segments are each pair of a country and a device.
+COUNTRIES = 20
+DEVICES = 7
 
 
 def softmax_rows(rows, seed=0):
@@ -184,27 +187,84 @@ def grouped(options):
     return result_row(task, "pandas and scikit-learn", times, f"{error:.1e}", peak)
 
 
-def drop_in(options, dtype):
-    """Time our `roc_auc_score` beside scikit-learn's."""
+def segment_frame(rows):
+    """Return a frame of labels and scores, with the rows' segments spelled in several ways."""
+    labels, scores = families.draw("balanced", rows)
+    numbers = np.random.default_rng(1).integers(0, COUNTRIES * DEVICES, rows)
+    names = np.array([f"segment-{number}" for number in range(COUNTRIES * DEVICES)], object)
+    return pd.DataFrame(
+        {
+            "label": labels,
+            "score": scores,
+            "number": numbers,
+            "name": names[numbers],
+            "country": names[numbers // DEVICES],
+            "device": numbers % DEVICES,
+        }
+    )
+
+
+def segment_aucs(parts, package=streamauc):
+    """Count batches of labels, scores and keys. Return each group's AUC."""
+    acc = package.GroupedAccumulator()
+    for labels, scores, keys in parts:
+        acc.update(labels, scores, groups=keys)
+    return {key: acc[key].auc() for key in acc}
+
+
+def segments(options, by, description):
+    """Time a few large groups, beside a loop of scikit-learn over pandas' groups."""
     from sklearn.metrics import roc_auc_score
 
-    labels, scores = families.draw("balanced", int(10e6 * options.scale), dtype=dtype)
+    frame = segment_frame(int(5e6 * options.scale))
+    parts = batches(LARGE_BATCH, frame.label, frame.score, frame[by])
+
+    def peer():
+        groups = frame.groupby(by)[["label", "score"]]
+        return {key: roc_auc_score(group.label, group.score) for key, group in groups}
+
     contenders = {
-        "ours": partial(streamauc.roc_auc_score, labels, scores),
-        "NumPy kernel": partial(with_numpy_kernel().roc_auc_score, labels, scores),
-        "peer": partial(roc_auc_score, labels, scores),
+        "ours": partial(segment_aucs, parts),
+        "NumPy kernel": partial(segment_aucs, parts, with_numpy_kernel()),
+        "peer": peer,
     }
-    error = abs(contenders["ours"]() - contenders["peer"]())
-    task = f"`roc_auc_score`, {len(labels):,} {scores.dtype} rows"
-    return result_row(task, "scikit-learn", race(contenders, options.rounds), f"{error:.1e}")
+    times = race(contenders, options.rounds)
+    ours = segment_aucs(parts)
+    error = max(abs(ours[key] - exact) for key, exact in peer().items())
+    task = f"{len(frame):,} rows in {len(ours)} groups, by {description}"
+    return result_row(task, "pandas and scikit-learn", times, f"{error:.1e}")
+
+
+def saved_sizes(options):
+    """Yield the size of some large states, and the time to save and to open them."""
+    frame = segment_frame(int(5e6 * options.scale))
+    rows = frame.label, frame.score
+    class_rows = softmax_rows(int(50_000 * options.scale))
+    states = {
+        "two classes": streamauc.BinaryAccumulator().update(*rows),
+        "140 groups": streamauc.GroupedAccumulator().update(*rows, groups=frame.number),
+        "1,000 classes": streamauc.MulticlassAccumulator(CLASSES).update(*class_rows),
+    }
+    for name, acc in states.items():
+        data = acc.to_bytes()
+        contenders = {"save": acc.to_bytes, "open": partial(streamauc.from_bytes, data)}
+        times = race(contenders, options.rounds)
+        yield {
+            "state": name,
+            "size": f"{len(data) / 1e6:.2f} MB",
+            "bytes a bucket": f"{len(data) / acc.n_buckets:.1f}",
+            "to_bytes": f"{times['save'] * 1e3:.1f} ms",
+            "from_bytes": f"{times['open'] * 1e3:.1f} ms",
+        }
 
 
 TASKS = {
     "multiclass": multiclass,
     "multilabel": multilabel,
     "grouped": grouped,
-    "drop-in": partial(drop_in, dtype=np.float32),
-    "drop-in64": partial(drop_in, dtype=np.float64),
+    "integers": partial(segments, by="number", description="an integer"),
+    "strings": partial(segments, by="name", description="a string"),
+    "columns": partial(segments, by=["country", "device"], description="a string and an integer"),
 }
 
 
@@ -214,6 +274,7 @@ def main():
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     print_table("Other tasks", (TASKS[task](options) for task in options.tasks))
+    print_table("Saved states", saved_sizes(options))
 
 
 if __name__ == "__main__":
