@@ -29,7 +29,7 @@ from streamauc._inputs.labels import BinaryLabels, among
 from streamauc._inputs.numbers import as_scores, as_weights
 from streamauc._inputs.settings import Settings
 from streamauc._inputs.two_columns import check_not_two_columns
-from streamauc._sketch.key_arrays import factorized
+from streamauc._sketch.key_arrays import RowKeys, factorized
 from streamauc._sketch.rows import Rows
 
 
@@ -177,14 +177,14 @@ class Batch(ABC):
         panes_met.update(rising)
         self.context = self.context.at(rising[-1])
 
-    def _admit_groups(self, keys: Array, panes: Ints | None, chunk: Chunk) -> None:
+    def _admit_groups(self, keys: RowKeys, panes: Ints | None, chunk: Chunk) -> None:
         """Check a chunk's groups. Rows that are too old for a time window take no room in it."""
         if panes is not None:
             window = self.settings
             panes_kept = (window["span"] + window["delay"] + window["keep"]) // window["step"]
             in_window = panes > self.context.newest - panes_kept
             chunk.keep_only(in_window)
-            keys = keys[in_window]
+            keys = keys.take(in_window.nonzero()[0])
         if len(keys):
             self.admit("groups", chunk, groups=keys)
 
@@ -221,7 +221,7 @@ class Batch(ABC):
             self.context = self.context._replace(labels=known_labels)
         return positive
 
-    def admit(self, what: str, chunk: Chunk, **columns: Array) -> None:
+    def admit(self, what: str, chunk: Chunk, **columns: RowKeys) -> None:
         """Note new "groups" or "classes", or refuse them if they are too many or of another sort.
 
         Each of `columns` holds keys, and is named for the argument that they came from.

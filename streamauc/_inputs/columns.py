@@ -124,6 +124,9 @@ def _unwrap(values: Any, name: str) -> Array:
         return _from_sequence(values, name)
     if isinstance(values, np.ma.MaskedArray) and values.mask.any():
         return np.where(values.mask, np.array(None), values.data.astype(object))
+    if hasattr(values, "combine_chunks") and getattr(values, "null_count", None):
+        # In chunks that have a dictionary, Arrow would convert a null to one of the other values.
+        values = values.combine_chunks()
     array = np.asarray(values)
     # NumPy takes a set, a dict or an iterator for a single object.
     if array.dtype == object and array.ndim == 0 and hasattr(values, "__iter__"):

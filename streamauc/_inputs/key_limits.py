@@ -18,7 +18,15 @@ from streamauc._arrays import Array, Bools
 from streamauc._inputs.chunk import Chunk
 from streamauc._inputs.keys import MAX_CLASSES, OF_ANOTHER_SORT
 from streamauc._messages import InputError
-from streamauc._sketch.key_arrays import NO_KEYS, factorized, key_type
+from streamauc._sketch.key_arrays import (
+    NO_KEYS,
+    RowKeys,
+    factorized,
+    key_type,
+    occurring_keys,
+    plain_keys,
+    unite_keys,
+)
 
 #: `KnownKeys.recent` is merged into `keys` once len(recent) > this * sqrt(len(keys)). Each new key
 #: copies `recent`, and each merge copies `keys`. A square root keeps the sum of those costs low.
@@ -73,7 +81,7 @@ class KnownKeys(NamedTuple):
 
 def admit_keys(
     known: KnownKeys | None,
-    columns: Mapping[str, Array],
+    columns: Mapping[str, RowKeys],
     limit: KeyLimit,
     chunk: Chunk,
     find_keys: Callable[[], Array],
@@ -103,7 +111,7 @@ def admit_keys(
     return admitted
 
 
-def _check_sort(columns: Mapping[str, Array], example: Any, chunk: Chunk) -> None:
+def _check_sort(columns: Mapping[str, RowKeys], example: Any, chunk: Chunk) -> None:
     """Refuse keys of another sort than the example. Each column is of one sort already."""
     for name, keys in columns.items():
         key = keys.item(0)
@@ -113,7 +121,7 @@ def _check_sort(columns: Mapping[str, Array], example: Any, chunk: Chunk) -> Non
 
 
 def _admit_if_sure(
-    known: KnownKeys, columns: Mapping[str, Array], limit: KeyLimit
+    known: KnownKeys, columns: Mapping[str, RowKeys], limit: KeyLimit
 ) -> KnownKeys | None:
     """Add the keys if what is known shows that they fit. Otherwise return None."""
     keys, example, unread, recent = known
@@ -124,7 +132,7 @@ def _admit_if_sure(
     if unread:  # Which keys are new cannot be told, since some earlier ones were not recorded.
         return None
 
-    distinct, _ = factorized(np.concatenate(list(columns.values())))
+    distinct, _ = unite_keys([occurring_keys(keys) for keys in columns.values()])
     new = distinct[~(_among(distinct, keys) | _among(distinct, recent))]
     if len(new) > room:
         return None
@@ -135,10 +143,10 @@ def _admit_if_sure(
 
 
 def _too_many_keys(
-    existing: Array, columns: Mapping[str, Array], limit: KeyLimit, chunk: Chunk
+    existing: Array, columns: Mapping[str, RowKeys], limit: KeyLimit, chunk: Chunk
 ) -> InputError:
     """Make the error that names the first key for which there is no room."""
-    keys = np.concatenate(list(columns.values()))
+    keys = np.concatenate([plain_keys(keys) for keys in columns.values()])
     distinct, places = factorized(keys)
     _, first_indices = np.unique(places, return_index=True)
     new_key_indices = np.sort(first_indices[~_among(distinct, existing)])

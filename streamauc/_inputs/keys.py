@@ -8,6 +8,7 @@ be put in order.
 
 from __future__ import annotations
 
+import contextlib
 import datetime
 import itertools
 import numbers
@@ -19,10 +20,19 @@ import numpy as np
 
 from streamauc._arrays import Array, Ints
 from streamauc._inputs.chunk import Chunk
+from streamauc._inputs.coding import coded_by_library, distinct_items, key_column
 from streamauc._inputs.columns import Column, Shaped, check_shapes, is_null, shapes_match
 from streamauc._inputs.labels import Label, canonical
 from streamauc._messages import InputError
-from streamauc._sketch.key_arrays import factorized, interned, key_array, key_type
+from streamauc._sketch import kernel
+from streamauc._sketch.key_arrays import (
+    CodedKeys,
+    RowKeys,
+    factorized,
+    key_array,
+    key_type,
+    plain_keys,
+)
 
 MAX_CLASSES = 1 << 18
 #: The end of the message for a key that cannot be compared with the others.
@@ -82,7 +92,7 @@ def class_keys(values: Array, name: str, chunk: Chunk) -> Array:
     if len(values) and values.dtype.kind not in "biufUTO":
         text = "holds {dtype}; convert it to integers or strings"
         raise chunk.error(name, 0, text, len(values), dtype=values.dtype)
-    return _as_keys(values, name, chunk, canonical, _CLASS_WANTED)
+    return plain_keys(_as_keys(values, name, chunk, canonical, _CLASS_WANTED))
 
 
 class ClassNumbers:
@@ -217,7 +227,7 @@ def group_columns(groups: Any, rows: Shaped, name: str = "groups") -> list[Colum
 
     With several columns, each key is a tuple. A single column of shape () has one key for all rows.
     """
-    columns = [Column(part, name) for part in _split_columns(groups, rows, name) or [groups]]
+    columns = [key_column(part, name) for part in _split_columns(groups, rows, name) or [groups]]
     first = columns[0]
     has_a_tuple_for_each_row = (
         len(first.shape) > 1
@@ -249,7 +259,7 @@ def _is_list_of_columns(groups: Any, rows: Shaped, name: str) -> bool:
     if not (isinstance(groups, list | tuple) and groups):
         return False
     first = groups[0]
-    first_shape = Column(first, name).shape
+    first_shape = key_column(first, name).shape
     if not first_shape:
         # A tuple of single values is one key, if the batch is a single row.
         return isinstance(groups, tuple) and not rows.shape
@@ -269,26 +279,61 @@ def _is_list_of_columns(groups: Any, rows: Shaped, name: str) -> bool:
     return not is_list_of_tuples
 
 
-def group_keys(columns: Sequence[Column], chunk: Chunk, row_count: int) -> Array:
+def group_keys(columns: Sequence[Column], chunk: Chunk, row_count: int) -> RowKeys:
     """Read the keys of the `row_count` rows that the chunk has not dropped."""
-    parts = []
-    for column in columns:
-        values = chunk.read(column) if column.shape else column.read(0)[:row_count]
-        parts.append(_as_keys(values, column.name, chunk, canonical_group, _GROUP_WANTED))
-    if len(parts) == 1:
-        keys = parts[0]
-    else:
-        lists = [part.tolist() for part in parts]
-        _, keys = interned(list(zip(*lists, strict=True)))
-    return keys if len(keys) == row_count else keys.repeat(row_count)
+    parts = [_column_keys(column, chunk) for column in columns]
+    keys = parts[0] if len(parts) == 1 else _tuples_of(parts)
+    if len(keys) == row_count:
+        return keys
+    return keys.take(np.zeros(row_count, np.intp))
 
 
-# From an array of values to an array of keys
+def _column_keys(column: Column, chunk: Chunk) -> RowKeys:
+    """Read the keys in one column. A column of shape () gives a single key."""
+    # This is a fast path. A bad value is left to the full checks below, which can name its row.
+    with contextlib.suppress(InputError, NotImplementedError):
+        coded = coded_by_library(column, chunk)
+        if coded is not None:
+            keys = _as_keys(coded.values, column.name, Chunk(), canonical_group, _GROUP_WANTED)
+            return _coded(plain_keys(keys), coded.codes)
+    values = chunk.read(column) if column.shape else column.read(0)
+    return _as_keys(values, column.name, chunk, canonical_group, _GROUP_WANTED)
+
+
+def _tuples_of(parts: Sequence[RowKeys]) -> CodedKeys:
+    """Make a tuple of each row's keys. Each distinct tuple is built only once."""
+    first = _as_coded(parts[0])
+    codes = first.codes
+    columns = [first.keys]
+    for part in map(_as_coded, parts[1:]):
+        # A pair of codes is one number, with `width` values for its second half.
+        width = len(part.keys)
+        pairs, numbers, _ = kernel.number_keys(codes * width + part.codes)
+        codes = numbers.astype(np.int64)
+        columns = [column.take(pairs // width) for column in columns]
+        columns.append(part.keys.take(pairs % width))
+    tuples = list(zip(*(column.tolist() for column in columns), strict=True))
+    return CodedKeys(key_array(tuples), codes)
+
+
+def _as_coded(keys: RowKeys) -> CodedKeys:
+    if isinstance(keys, CodedKeys):
+        return keys
+    distinct, numbers, _ = kernel.number_keys(keys)
+    return CodedKeys(distinct, numbers.astype(np.int64))
+
+
+def _coded(keys: Array, codes: Ints) -> RowKeys:
+    """Return `keys[codes]`. Integers are quickest as they are, and other keys as codes."""
+    return CodedKeys(keys, codes) if keys.dtype == object else keys.take(codes)
+
+
+# From an array of values to keys
 
 
 def _as_keys(
     values: Array, name: str, chunk: Chunk, as_key: Callable[[Any], Any], wanted: str
-) -> Array:
+) -> RowKeys:
     """Return a key for each value, all of one sort.
 
     `as_key` gives one value's key or None, and is called once for each distinct value. `wanted`
@@ -299,29 +344,18 @@ def _as_keys(
     if _fit_int64(values):
         return values.astype(np.int64)
 
-    if values.dtype.kind in "Mm":
-        times, places = np.unique(values, return_inverse=True)
-        distinct = list(times)
-    else:
-        items = values.tolist()
-        try:
-            distinct, shared = interned(items)
-        except TypeError:  # Some value cannot be hashed, and is about to be refused.
-            distinct = items
-            places = np.arange(len(items))
-        else:
-            if set(map(type, distinct)) == {str}:
-                return shared
-            distinct, places = _distinct_and_places(items, distinct, shared)
-
-    keys = list(map(as_key, distinct))
+    items, places = distinct_items(values)
+    if set(map(type, items)) == {str}:
+        return _coded(key_array(items), places)
+    # The items are in the order in which they first come, or else they are all of one type.
+    keys = list(map(as_key, items))
     for number, key in enumerate(keys):
         if key is None or key_type(key) != key_type(keys[0]):
-            item = distinct[number]
+            item = items[number]
             index = int((places == number).argmax())
             text = "has {item!r:.60} {at}, " + _why_refused(item, key)
             raise chunk.error(name, index, text, item=item, example=keys[0], what=wanted)
-    return key_array(keys).take(places)
+    return _coded(key_array(keys), places)
 
 
 def _refuse_rounded_floats(values: Array, name: str, chunk: Chunk) -> None:
@@ -340,28 +374,6 @@ def _fit_int64(values: Array) -> bool:
     if kind == "f":
         return bool((values == np.floor(values)).all())
     return kind in "bi"
-
-
-def _distinct_and_places(
-    items: list[Any], distinct: list[Any], shared: Array
-) -> tuple[list[Any], Array]:
-    """Return the distinct items, and each item's place among them.
-
-    `distinct` and `shared` come from `interned(items)`. In `shared`, equal items are one object.
-    """
-    # When clocks go back, 02:30 comes twice, and Python calls those two times equal. So if there
-    # are times with zones, every item is treated as distinct.
-    if any(map(_has_zone, distinct)):
-        return items, np.arange(len(items))
-    place_by_id = {id(item): place for place, item in enumerate(distinct)}
-    return distinct, np.fromiter(map(place_by_id.__getitem__, map(id, shared)), np.intp)
-
-
-def _has_zone(item: Any) -> bool:
-    """Say whether this is a time with a zone, or a tuple that has one."""
-    if type(item) is tuple:
-        return any(map(_has_zone, item))
-    return type(item) is datetime.datetime and item.tzinfo is not None
 
 
 def _why_refused(item: Any, key: Any) -> str:

@@ -19,6 +19,8 @@ from streamauc._sketch.table import ADAPTED, Table
 #: An adaptive table that takes rows is thinned to this share of its budget, since more rows will
 #: follow. With fewer buckets, more of those fall within one, and they are found sooner.
 _FILL_WHILE_ADDING = 0.5
+#: Rows with over this share of distinct scores leave little spare memory in their table.
+_MOSTLY_DISTINCT = 0.95
 
 
 def add_rows(table: Table, rows: Rows, grid: Grid, *, trim: bool = True) -> Table:
@@ -33,6 +35,11 @@ def add_rows(table: Table, rows: Rows, grid: Grid, *, trim: bool = True) -> Tabl
     if table.weighted or rows.weights is not None:
         weight_squares = table.squares + squares.of_rows(rows)
     added = kernel.tabulate(rows)
+    # The first rows need no merge. If many tie, though, a merge frees the spare memory.
+    is_first = len(table) == 0 and not table.weighted
+    if is_first and grid.fits(len(added)) and len(added) > _MOSTLY_DISTINCT * len(rows):
+        added.weight_squares = weight_squares
+        return added
     return _merge(table, added, grid, weight_squares, fill=_FILL_WHILE_ADDING, trim=trim)
 
 

@@ -1,12 +1,16 @@
 """Arrays of the keys that name groups or classes.
 
 Such an array is int64 where that can hold the keys, and otherwise it holds Python objects.
+Objects are slow to copy and to compare, so the groups of many rows travel as `CodedKeys` instead.
 """
+
+from __future__ import annotations
 
 import bisect
 import itertools
 from collections.abc import Collection, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -17,6 +21,60 @@ NO_KEYS = np.empty(0, np.int64)
 _INT64_LIMIT = 1 << 63
 #: Integer keys are counted instead of sorted if their range is under this many times their number.
 _DENSE_RANGE = 4
+
+
+@dataclass(frozen=True, eq=False)
+class CodedKeys:
+    """A key for each row, given by its place in a shorter array."""
+
+    #: These are in any order. Some may repeat, and some may belong to no row.
+    keys: Array
+    codes: Ints
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def item(self, row: int) -> Any:
+        """Return one row's key."""
+        return self.keys.item(self.codes[row])
+
+    def take(self, which: Array, axis: int = 0) -> RowKeys:
+        """Return the keys of some rows. A few rows do not keep all the others' keys alive."""
+        taken = CodedKeys(self.keys, self.codes.take(which, axis=axis))
+        return plain_keys(taken) if len(taken) < len(self.keys) else taken
+
+
+#: A key for each row, in either form.
+RowKeys: TypeAlias = Array | CodedKeys
+
+
+def plain_keys(keys: RowKeys) -> Array:
+    """Return an array with each row's key."""
+    return keys.keys.take(keys.codes) if isinstance(keys, CodedKeys) else keys
+
+
+def occurring_keys(keys: RowKeys) -> Array:
+    """Return an array in which each key that a row has comes at least once."""
+    if not isinstance(keys, CodedKeys):
+        return keys
+    return keys.keys.take(np.bincount(keys.codes).nonzero()[0])
+
+
+def concatenate_keys(parts: Sequence[RowKeys]) -> RowKeys:
+    """Join the keys of several chunks. Objects come out as `CodedKeys` in which none repeats."""
+    plain = [part for part in parts if not isinstance(part, CodedKeys)]
+    if len(plain) == len(parts) and all(part.dtype != object for part in plain):
+        return np.concatenate(plain)
+    keys, places = unite_keys([_listed_keys(part) for part in parts])
+    codes = [
+        part_places.take(part.codes) if isinstance(part, CodedKeys) else part_places
+        for part, part_places in zip(parts, places, strict=True)
+    ]
+    return CodedKeys(keys, np.concatenate(codes))
+
+
+def _listed_keys(keys: RowKeys) -> Array:
+    return keys.keys if isinstance(keys, CodedKeys) else keys
 
 
 def key_array(keys: Collection[Any]) -> Array:
@@ -56,15 +114,26 @@ def factorized(keys: Array) -> tuple[Array, Ints]:
 
 def _factorize_objects(keys: Array) -> tuple[Array, Ints]:
     """Do as `factorized` does. Hashing the keys first leaves only the distinct ones to sort."""
+    distinct, places = first_seen(keys.tolist())
+    order = sorted(range(len(distinct)), key=distinct.__getitem__)
+    ranks = np.empty(len(distinct), np.int64)
+    ranks[order] = np.arange(len(distinct))
+    return key_array(distinct).take(order), ranks.take(places)
+
+
+def first_seen(items: list[Any]) -> tuple[list[Any], Ints]:
+    """Return the distinct items as they first come, and the place of each item among them."""
     first_rows: dict[Any, int] = {}
-    # Each key gives the row where it first came. Through `map`, no Python code runs for each key.
-    first_row_of_each = np.fromiter(
-        map(first_rows.setdefault, keys.tolist(), itertools.count()), np.intp
-    )
-    distinct = sorted(first_rows)
-    places = np.empty(len(keys), np.int64)
-    places[[first_rows[key] for key in distinct]] = np.arange(len(distinct))
-    return key_array(distinct), places.take(first_row_of_each)
+    # Each item gives the row where it first came. Through `map`, no Python code runs for each.
+    first_row_of_each = np.fromiter(map(first_rows.setdefault, items, itertools.count()), np.intp)
+    places = np.empty(len(items), np.int64)
+    places[list(first_rows.values())] = np.arange(len(first_rows))
+    return list(first_rows), places.take(first_row_of_each)
+
+
+def addresses_of(objects: Array) -> Ints:
+    """Return a number for each object, which it shares only with the very same object."""
+    return np.frombuffer(objects.tobytes(), np.intp).astype(np.int64, copy=False)
 
 
 def unite_keys(parts: Sequence[Array]) -> tuple[Array, list[Ints]]:
@@ -95,10 +164,3 @@ def find_key(key: Any, keys: Array) -> int | None:
     if place < len(keys) and keys.item(place) == key:
         return place
     return None
-
-
-def interned(items: list[Any]) -> tuple[list[Any], Array]:
-    """Return the distinct items, and an array of all items in which equal ones are one object."""
-    distinct: dict[Any, Any] = {}
-    array = np.fromiter(map(distinct.setdefault, items, items), object, len(items))
-    return list(distinct), array

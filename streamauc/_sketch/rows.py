@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from streamauc._arrays import Array, Floats
+from streamauc._sketch.key_arrays import RowKeys, concatenate_keys, plain_keys
 
 #: A single row, as its score, whether it is positive, its weight or None, and in a time window its
 #: pane. A weight is never 0. It is a plain tuple, since even a tiny array costs far more to make.
@@ -32,8 +33,8 @@ class Rows:
     #: Each row's weight, which is above 0. With several labels, each entry may have one instead,
     #: which is 0 where the entry is ignored.
     weights: Floats | None = None
-    #: Further columns by name, such as each row's group.
-    extra: Mapping[str, Array] | None = None
+    #: Further columns by name, such as each row's "group". Only that one may be `CodedKeys`.
+    extra: Mapping[str, RowKeys] | None = None
 
     @classmethod
     def of_events(cls, events: Sequence[Event]) -> Rows:
@@ -75,11 +76,21 @@ class Rows:
             extra = {name: column.take(which, axis=0) for name, column in extra.items()}
         return Rows(self.scores.take(which, axis=0), self.truth.take(which, axis=0), weights, extra)
 
+    def between(self, start: int, stop: int) -> Rows:
+        """Return a view of some neighbouring rows, without their further columns."""
+        weights = None if self.weights is None else self.weights[start:stop]
+        return Rows(self.scores[start:stop], self.truth[start:stop], weights)
+
     def column(self, name: str) -> Array:
         """Return one of the further columns."""
-        return (self.extra or {})[name]
+        return plain_keys((self.extra or {})[name])
 
-    def with_column(self, name: str, column: Array) -> Rows:
+    @property
+    def groups(self) -> RowKeys:
+        """The further column "group", in the form in which it is kept."""
+        return (self.extra or {})["group"]
+
+    def with_column(self, name: str, column: RowKeys) -> Rows:
         """Return the same rows with one more of the further columns."""
         extra = dict(self.extra or {})
         extra[name] = column
@@ -87,9 +98,13 @@ class Rows:
 
     def separate_column(self, name: str) -> tuple[Array, Rows]:
         """Return one of the further columns, and the rows without it."""
+        return self.column(name), self.without_column(name)
+
+    def without_column(self, name: str) -> Rows:
+        """Return the same rows without one of the further columns."""
         extra = dict(self.extra or {})
-        column = extra.pop(name)
-        return column, Rows(self.scores, self.truth, self.weights, extra or None)
+        del extra[name]
+        return Rows(self.scores, self.truth, self.weights, extra or None)
 
     def split(self, numbers: Array) -> Iterator[tuple[int, Rows]]:
         """Given a number for each row, yield each that occurs, with its rows in their order."""
@@ -113,7 +128,7 @@ def concatenate_rows(chunks: Sequence[Rows]) -> Rows:
         extras = [rows.extra or {} for rows in chunks]
         extra = {}
         for name in first.extra:
-            extra[name] = np.concatenate([columns[name] for columns in extras])
+            extra[name] = concatenate_keys([columns[name] for columns in extras])
     scores = np.concatenate([rows.scores for rows in chunks])
     truth = np.concatenate([rows.truth for rows in chunks])
     return Rows(scores, truth, concatenate_weights(chunks), extra)

@@ -33,6 +33,16 @@ class SmallTables:
         """Divide these buckets into tables, given how many each table has."""
         return cls(np.append(0, sizes.cumsum(dtype=np.int64)), scores, counts)
 
+    @classmethod
+    def of_tables(cls, tables: dict[int, Table], count: int) -> SmallTables:
+        """Make `count` tables, given those that are not empty by rising number."""
+        sizes = np.zeros(count, np.int64)
+        sizes[list(tables)] = [len(table) for table in tables.values()]
+        parts = [Table(), *tables.values()]
+        scores = np.concatenate([table.lo for table in parts])
+        counts = np.concatenate([table.counts for table in parts], axis=1)
+        return cls.of_sizes(sizes, scores, counts)
+
     def __len__(self) -> int:
         """Return the number of buckets in all the tables."""
         return len(self.scores)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import strategies
 from sklearn import metrics
 
 import streamauc
@@ -61,6 +62,26 @@ def test_each_group_and_the_whole_are_the_binary_accumulators_of_their_rows(budg
     for key in acc:
         assert acc[key] == BinaryAccumulator(**chosen).update(y[keys == key], s[keys == key])
     assert acc.n_buckets == sum(acc[key].n_buckets for key in acc)
+
+
+@pytest.mark.parametrize("first_weighted", [0, 1, 3], ids=["weights", "later", "none"])
+def test_large_groups_take_more_rows_on_threads(first_weighted):
+    y, s, w, keys = draw(240_000, 6)
+    acc = GroupedAccumulator(max_buckets=5000)
+    with strategies.three_threads():
+        for turn, part in enumerate(np.split(np.arange(len(y)), 3)):
+            weights = w[part] if turn >= first_weighted else None
+            if weights is None:
+                w[part] = 1
+            assert len(acc.update(y[part], s[part], weights, groups=keys[part])) == 5
+    opened = streamauc.from_bytes(acc.to_bytes())
+    for key in opened:
+        in_group = keys == key
+        exact = metrics.roc_auc_score(y[in_group], s[in_group], sample_weight=w[in_group])
+        lower, upper = opened[key].auc_bounds()
+        assert lower <= exact <= upper < lower + 0.002
+        assert opened[key].n == in_group.sum()
+        assert opened[key].positives == pytest.approx(w[in_group] @ y[in_group])
 
 
 def test_keys_in_any_container_or_one_for_the_batch():

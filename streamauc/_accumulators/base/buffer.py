@@ -18,7 +18,6 @@ from streamauc._inputs.columns import CHUNK_ROWS, if_plain_tensor
 from streamauc._inputs.labels import BinaryLabels
 from streamauc._inputs.settings import Settings
 from streamauc._sketch.kernel import read_batch
-from streamauc._sketch.key_arrays import interned
 from streamauc._sketch.rows import Event, Rows, concatenate_rows
 
 _State = TypeVar("_State", bound=State)
@@ -167,7 +166,7 @@ def _as_chunks(batches: tuple[Any, ...]) -> list[Rows]:
     chunks = []
     for (are_arrays, _), neighbours in itertools.groupby(batches, _form_of):
         if are_arrays:
-            chunks.append(_joined_sharing_keys(list(neighbours)))
+            chunks.append(concatenate_rows(list(neighbours)))
         else:
             chunks.append(Rows.of_events(list(neighbours)))
     return chunks
@@ -179,16 +178,6 @@ def _form_of(batch: Any) -> tuple[bool, bool]:
         return True, batch.weights is None
     weight = batch[2]
     return False, weight is None
-
-
-def _joined_sharing_keys(batches: list[Rows]) -> Rows:
-    """Join batches. Each brought its own copies of the groups' keys, so equal keys become one."""
-    rows = concatenate_rows(batches)
-    keys = rows.extra.get("group") if rows.extra else None
-    if len(batches) == 1 or keys is None or keys.dtype != object:
-        return rows
-    _, shared_keys = interned(keys.tolist())
-    return rows.with_column("group", shared_keys)
 
 
 class AppendBuffer:

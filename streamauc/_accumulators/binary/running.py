@@ -61,11 +61,12 @@ def _start_adaptive(table: Table, grid: Grid) -> list[RunningPairSums | None]:
     limits_per_row = building.gain_limits_per_row(table, grid)
     if room <= 0 or limits_per_row is None:
         return []
+    # Unlike an index, running sums cannot take back rows that went too far, so they stop sooner.
+    limits = limits_per_row * table.rows / 2
     started = []
     for placed in overlap.placements(table) if table.overlaps else [table]:
         # At level 0, a row that lies in no bucket gets one of its own, and no buckets are joined.
         without_cells = replace(placed, level=0)
         with_room = replace(grid, max_buckets=len(placed) + room)
-        limits = limits_per_row * table.rows
         started.append(kernel.running_pair_sums(without_cells, with_room, limits))
     return started

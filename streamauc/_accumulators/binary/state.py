@@ -34,8 +34,6 @@ from streamauc._sketch.table import ADAPTED, Table
 
 # Rows are buffered until there are this many, and so are the rows that the index misses.
 _FLUSH_ROWS = 1 << 17
-# Each flush through an index copies and checks its counters, so it waits for more rows.
-_INDEXED_FLUSH_ROWS = 1 << 18
 # An index is worth building for this many rows or more, if most land in existing buckets.
 _INDEX_ROWS = 1 << 15
 # This many of the newest rows are tried, to see whether any lies within the table's range.
@@ -132,7 +130,13 @@ class BinaryState(State):
             # Running sums that had paid for themselves are worth starting again at once.
             steps = _STEPS_BEFORE_RUNNING if steps >= 2 * _STEPS_BEFORE_RUNNING else 0
 
-        table = building.add_rows(self.table, rows, self.settings.grid, trim=False)
+        table, pending = self.table_and_pending
+        if pending.keeps_buckets:
+            # These rows may be the start of a crowd, which only `add_rows` would give new buckets.
+            rows = concatenate_rows([*pending.missed_chunks, rows])
+        else:
+            table = self.table
+        table = building.add_rows(table, rows, self.settings.grid, trim=False)
         new = BinaryState(self.settings, table)
         new._short_steps = steps
         return new
@@ -172,9 +176,9 @@ class BinaryState(State):
             self._half_width_limit = min(next_limit, crowding.MAX_HALF_WIDTH)
 
     def is_due(self, rows: int, nbytes: int) -> bool:
-        if self.pending.index:
-            return rows >= max(self.flush_rows, _INDEXED_FLUSH_ROWS)
-        return rows >= self.flush_rows
+        # Each flush through an index copies and checks its counters, so a long stream waits longer.
+        is_long = self.rows >= 4 * _FLUSH_ROWS
+        return rows >= max(self.flush_rows, 2 * _FLUSH_ROWS if is_long else 0)
 
     def finished(self) -> BinaryState:
         if self.pending.is_full(self.flush_rows):

@@ -18,7 +18,7 @@ from streamauc._inputs.keys import group_columns, group_keys
 from streamauc._inputs.labels import canonical
 from streamauc._inputs.numbers import as_scores
 from streamauc._inputs.settings import Settings
-from streamauc._sketch.key_arrays import key_array
+from streamauc._sketch.key_arrays import key_array, plain_keys
 from streamauc._sketch.rows import Rows
 
 NO_CLUSTERS = "no clusters"
@@ -84,7 +84,7 @@ class ComparisonBatch(Batch):
             return Rows(scores, is_positive)
 
         if self._clusters:
-            keys = group_keys(self._clusters, chunk, len(labels))
+            keys = plain_keys(group_keys(self._clusters, chunk, len(labels)))
             clustering = _CLUSTERINGS_BY_TYPE.get(type(keys.item(0)), _OTHER_CLUSTERS)
         else:
             # A row's fold comes from the hash of its number in the stream. Dealing rows out in turn

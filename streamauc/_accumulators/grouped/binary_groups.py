@@ -15,8 +15,9 @@ import numpy as np
 
 from streamauc._accumulators.base.state import State
 from streamauc._accumulators.binary.state import BinaryState
-from streamauc._accumulators.grouped.state import Groups
-from streamauc._arrays import Array, Floats, Ints
+from streamauc._accumulators.grouped.state import Groups, number_groups
+from streamauc._arrays import Array, Bools, Floats, Ints
+from streamauc._caching import cached
 from streamauc._format import saved_counts
 from streamauc._format.container import Tree
 from streamauc._format.saved_settings import decode_keys, encode_keys
@@ -25,9 +26,10 @@ from streamauc._metrics.bounds import BoundedValue, Bounds
 from streamauc._metrics.registry import Metric
 from streamauc._sketch import building, kernel, squares
 from streamauc._sketch.cells import Grid
+from streamauc._sketch.kernel import threads
 from streamauc._sketch.kernel.interface import RowsOfGroups
-from streamauc._sketch.key_arrays import NO_KEYS, unite_keys
-from streamauc._sketch.rows import Rows, concatenate_rows, concatenate_weights
+from streamauc._sketch.key_arrays import NO_KEYS, find_key, unite_keys
+from streamauc._sketch.rows import Rows, concatenate_weights
 from streamauc._sketch.small_tables import SmallTables
 from streamauc._sketch.table import MAX_ROWS, Table
 
@@ -155,55 +157,58 @@ class BinaryGroups(Groups):
 
     def is_due(self, rows: int, nbytes: int) -> bool:
         # A flush rewrites all of `small`. Waiting for 2 rows a bucket keeps the cost per row flat.
-        return rows >= min(max(_FLUSH_ROWS, 2 * len(self.small)), _MOST_FLUSH_ROWS)
+        # It rewrites large tables too, but to wait as long for those would double their memory.
+        for_small = 2 * len(self.small)
+        for_large = 2 * min(self._large_buckets, _FLUSH_ROWS)
+        return rows >= min(max(_FLUSH_ROWS, for_small, for_large), _MOST_FLUSH_ROWS)
+
+    @cached
+    def _large_buckets(self) -> int:
+        """The number of buckets in the large groups' tables."""
+        return sum(map(len, self.large.values()))
 
     def plus(self, chunks: Sequence[Rows]) -> BinaryGroups:
         """Make a state of the new rows alone, and merge that with this one."""
-        keys, row_groups, row_counts = kernel.number_keys(
-            np.concatenate([rows.column("group") for rows in chunks])
-        )
+        keys, row_groups, row_counts = number_groups(chunks)
         chunks = [Rows(rows.scores, rows.truth, rows.weights) for rows in chunks]
+        # Its keys may be in any order, so this state is of use only to `merged`.
         new = BinaryGroups(self.settings, self.empty, keys, row_counts=row_counts)
         new.weight_squares = _squares_by_group(chunks, row_groups, len(keys))
-        other_rows = new._count_busy_groups(chunks, row_groups)
-        return self.merged([self, new], other_rows)
 
-    def _count_busy_groups(self, chunks: Sequence[Rows], row_groups: Array) -> RowsOfGroups:
-        """Fill in the tables of a new state's busy groups, and return the other groups' rows.
+        # A group is *busy* if it has enough new rows that it might be large.
+        is_busy = row_counts > self._most_small_buckets
+        busy, other_rows = _separate(RowsOfGroups(chunks, row_groups, row_counts), is_busy)
+        tasks = [(keys.item(number), rows) for number, rows in busy.items()]
+        thread_count = threads.count_for(int(row_counts[is_busy].sum()))
+        tables = dict(zip(busy, threads.run(self._count_busy, tasks, thread_count), strict=True))
+        del busy, tasks
 
-        A group is *busy* if it has enough rows that it might be large. The state's keys may be in
-        any order, so it is of use only to `merged`.
-        """
-        is_busy = self.row_counts > self._most_small_buckets
-        busy = np.flatnonzero(is_busy)
-        # A busy group is still small if its rows have few distinct scores.
-        small_tables = [Table()]
-        small_sizes = np.zeros_like(self.row_counts)
+        old = replace(self, large=dict(self.large))
+        still_small = {}
+        for number, table in tables.items():
+            old_number = self._number_if_large(keys.item(number))
+            if old_number is not None:
+                old.large[old_number] = table
+            elif self._is_large(table):
+                new.large[number] = table
+            else:
+                still_small[number] = table
+        new.small = SmallTables.of_tables(still_small, len(keys))
+        return self.merged([old, new], other_rows)
 
-        if len(busy):
-            # Each busy group is marked with its index in `busy`, and all others share the next
-            # mark. The marks have the smallest integer type, which NumPy sorts fastest.
-            other_mark = len(busy)
-            group_marks = np.full(len(self.keys), other_mark, np.min_scalar_type(other_mark))
-            group_marks[busy] = np.arange(len(busy))
-            row_marks = group_marks[row_groups]
-            rows = concatenate_rows(chunks)
-            # Not strict, so as to leave out the rows with `other_mark`, which come last.
-            for number, (_, group_rows) in zip(busy.tolist(), rows.split(row_marks), strict=False):
-                table = building.add_rows(Table(), group_rows, self._grid(number))
-                if self._is_large(table):
-                    self.large[number] = table
-                else:
-                    small_tables.append(table)
-                    small_sizes[number] = len(table)
-            others = np.flatnonzero(row_marks == other_mark)
-            chunks = [rows.take(others)]
-            row_groups = row_groups.take(others)
+    def _count_busy(self, key_and_rows: tuple[Any, Rows]) -> Iterator[Table]:
+        """Yield a table with a busy group's new rows. For a large group, it has the old too."""
+        key, rows = key_and_rows
+        number = self._number_if_large(key)
+        if number is None:
+            yield building.add_rows(Table(), rows, self.settings.grid_of(key))
+        else:
+            yield self.group(number).plus([rows]).table
 
-        scores = np.concatenate([table.lo for table in small_tables])
-        counts = np.concatenate([table.counts for table in small_tables], axis=1)
-        self.small = SmallTables.of_sizes(small_sizes, scores, counts)
-        return RowsOfGroups(chunks, row_groups, np.where(is_busy, 0, self.row_counts))
+    def _number_if_large(self, key: Any) -> int | None:
+        """Return the number of the group with this key, if there is one and it is large."""
+        number = find_key(key, self.keys)
+        return number if number in self.large else None
 
     def merged(
         self, parts: Sequence[BinaryGroups], other_rows: RowsOfGroups = _NO_ROWS
@@ -310,6 +315,23 @@ class BinaryGroups(Groups):
         if np.isnan(scores).any() or not ((scores[:-1] < scores[1:]) | starts_group).all():
             raise ValueError("the buckets are out of order")
         return SmallTables.of_sizes(sizes, scores, tree["counts"])
+
+
+def _separate(new: RowsOfGroups, is_busy: Bools) -> tuple[dict[int, Rows], RowsOfGroups]:
+    """Return the rows of each busy group, by rising number, and those of all the others."""
+    if not is_busy.any():
+        return {}, new
+    rows = kernel.sort_by_group(new)
+    stops = new.sizes.cumsum()
+    starts = stops - new.sizes
+    busy = {}
+    for number in np.flatnonzero(is_busy).tolist():
+        busy[number] = rows.between(starts[number], stops[number])
+
+    other_rows = rows.take(np.flatnonzero((~is_busy).repeat(new.sizes)))
+    other_sizes = np.where(is_busy, 0, new.sizes)
+    other_groups = np.arange(len(other_sizes), dtype=np.int32).repeat(other_sizes)
+    return busy, RowsOfGroups([other_rows], other_groups, other_sizes)
 
 
 def _squares_by_group(chunks: Sequence[Rows], row_groups: Array, group_count: int) -> Floats | None:

@@ -11,11 +11,12 @@ import numpy as np
 
 from streamauc._accumulators.base.state import State
 from streamauc._accumulators.comparison import row_limit
-from streamauc._arrays import Array, Floats
+from streamauc._arrays import Array, Floats, Ints
 from streamauc._format.container import Tree
 from streamauc._format.saved_settings import decode_keys, encode_keys
 from streamauc._inputs.settings import Settings
-from streamauc._sketch.key_arrays import NO_KEYS, unite_keys
+from streamauc._sketch import kernel
+from streamauc._sketch.key_arrays import NO_KEYS, CodedKeys, concatenate_keys, unite_keys
 from streamauc._sketch.rows import Rows, concatenate_rows
 from streamauc._sketch.table import Table
 
@@ -107,17 +108,19 @@ class AnyGroups(Groups):
 
     def _plus(self, chunks: Sequence[Rows]) -> AnyGroups:
         """Add each row to the state of its group."""
-        row_keys, rows = concatenate_rows(chunks).separate_column("group")
-        keys, (new_numbers, row_numbers) = unite_keys([self.keys, row_keys])
+        new_keys, row_groups, _ = number_groups(chunks)
+        keys, (old_numbers, new_numbers) = unite_keys([self.keys, new_keys])
+        row_numbers = new_numbers.take(row_groups)
+        rows = concatenate_rows([chunk.without_column("group") for chunk in chunks])
 
         states = [self.empty] * len(keys)
-        for number, state in zip(new_numbers.tolist(), self._states, strict=True):
+        for number, state in zip(old_numbers.tolist(), self._states, strict=True):
             states[number] = state
         for number, group_rows in rows.split(row_numbers):
             states[number] = states[number].plus([group_rows]).finished()
 
         weights = np.bincount(row_numbers, rows.row_weights, len(keys)).astype(np.float64)
-        weights[new_numbers] += self._weights
+        weights[old_numbers] += self._weights
         return AnyGroups(self.settings, self.empty, keys, states, weights)
 
     def is_due(self, rows: int, nbytes: int) -> bool:
@@ -166,6 +169,15 @@ class AnyGroups(Groups):
         if not (fits and (np.isfinite(weights) & (weights > 0)).all()):
             raise ValueError("the groups' parts do not fit together")
         return AnyGroups(self.settings, self.empty, keys, states, weights)
+
+
+def number_groups(chunks: Sequence[Rows]) -> tuple[Array, Array, Ints]:
+    """Return the rows' distinct keys in any order, each row's place there, and each key's rows."""
+    keys = concatenate_keys([rows.groups for rows in chunks])
+    if not isinstance(keys, CodedKeys):
+        return kernel.number_keys(keys)
+    codes, numbers, sizes = kernel.number_keys(keys.codes)
+    return keys.keys.take(codes), numbers, sizes
 
 
 def merged_or_shared(empty: State, parts: Sequence[State]) -> State:

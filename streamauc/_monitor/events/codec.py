@@ -148,9 +148,9 @@ class EventCodec:
         else:
             # These are the scores as they were before any softmax.
             scores = as_scores(_all_values(batch.scores), Chunk())
-        extra = rows.extra or {}
-        hashes = None if given.clusters is None else extra["hash"]
-        numbers, keys = self.pack_predictions(scores, weights, extra.get("group"), hashes)
+        groups = rows.column("group") if "group" in (rows.extra or {}) else None
+        hashes = None if given.clusters is None else rows.column("hash")
+        numbers, keys = self.pack_predictions(scores, weights, groups, hashes)
         return numbers, keys, batch.context
 
     def _check_arguments_fit(self, given: PredictionArguments) -> None:

@@ -259,7 +259,7 @@ def _encode_rows(rows: Rows) -> Tree:
         "scores": _encode_column(rows.scores),
         "truth": _encode_column(rows.truth),
         "weights": rows.weights,
-        "extra": {name: _encode_column(column) for name, column in (rows.extra or {}).items()},
+        "extra": {name: _encode_column(rows.column(name)) for name in rows.extra or {}},
     }
 
 

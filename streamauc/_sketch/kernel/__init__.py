@@ -40,6 +40,7 @@ read_batch = _chosen.read_batch
 rank_classes = _chosen.rank_classes
 rank_labels = _chosen.rank_labels
 number_keys = _chosen.number_keys
+sort_by_group = _chosen.sort_by_group
 
 # Tables
 tabulate = _chosen.tabulate

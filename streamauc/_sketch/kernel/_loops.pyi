@@ -100,7 +100,10 @@ def add_to_running_sums(
 ) -> tuple[int, int, int, int] | None:
     """Add rows, and return the pair sums, or None once they must be started afresh."""
 
-def number_keys(keys: Ints, salt: int, distinct: Ints, numbers: Array, sizes: Ints, /) -> int:
+def number_keys(
+    keys: Array, width: int, salt: int, hashes: Ints, first_rows: Ints, sizes: Ints,
+    numbers: Array, /,
+) -> int:
     """Number the keys as they first come. Return how many are distinct, or -1 for want of room."""
 
 def scatter_tables(
@@ -114,6 +117,12 @@ def scatter_rows(
     new_lo: Floats, new_hi: Floats, new_neg: Array, new_pos: Array, weighted: bool, /,
 ) -> None:
     """Give each row a bucket at its group's cursor, and move that on."""
+
+def sort_by_group(
+    scores: Array, truth: Bools, weights: Floats | None, groups: Array, cursors: Ints,
+    new_scores: Array, new_truth: Bools, new_weights: Floats | None, /,
+) -> None:
+    """Copy each row to its group's cursor, and move that on."""
 
 def sort_tables(
     lo: Floats, hi: Floats, neg: Array, pos: Array, weighted: bool, starts: Ints, /,

@@ -21,7 +21,8 @@ from streamauc._sketch.kernel.interface import (
     RowsOfGroups,
     RunningPairSums,
 )
-from streamauc._sketch.rows import Rows
+from streamauc._sketch.key_arrays import addresses_of
+from streamauc._sketch.rows import Rows, concatenate_rows
 from streamauc._sketch.small_tables import SmallTables
 from streamauc._sketch.table import ADAPTED, MAX_ROWS, Table, count_type
 
@@ -130,18 +131,30 @@ def rank_labels(rows: Rows) -> tuple[PairSums, Floats] | None:
 
 def number_keys(keys: Array) -> tuple[Array, Array, Ints]:
     """Return the distinct keys as they first come, each key's place there, and their counts."""
-    if keys.dtype != np.int64 or len(keys) >= _MAX_NUMBERED_ROWS:
+    if len(keys) >= _MAX_NUMBERED_ROWS:
         return reference.number_keys(keys)
-    keys = _contiguous(keys)
+    plain = addresses_of(keys) if keys.dtype == object else _contiguous(keys)
     numbers = np.empty(len(keys), np.int32)
     enough_for_all = 1 << len(keys).bit_length()
     capacity = _FIRST_KEY_CAPACITY
     while True:
-        distinct, sizes = np.empty((2, min(capacity, enough_for_all)), np.int64)
-        n_distinct = _loops.number_keys(keys, _SALT, distinct, numbers, sizes)
+        hashes, first_rows, sizes = np.empty((3, min(capacity, enough_for_all)), np.int64)
+        n_distinct = _loops.number_keys(
+            plain, plain.itemsize, _SALT, hashes, first_rows, sizes, numbers
+        )
         if n_distinct >= 0:
-            return distinct[:n_distinct].copy(), numbers, sizes[:n_distinct].copy()
+            return keys.take(first_rows[:n_distinct]), numbers, sizes[:n_distinct].copy()
         capacity *= _KEY_CAPACITY_GROWTH
+
+
+def sort_by_group(new: RowsOfGroups) -> Rows:
+    """Return the rows in order of their groups' numbers, and otherwise in their own order."""
+    scores, truth, weights = _row_arguments(concatenate_rows(new.chunks))
+    new_weights = None if weights is None else np.empty_like(weights)
+    rows = Rows(np.empty_like(scores), np.empty_like(truth), new_weights)
+    cursors = new.sizes.cumsum() - new.sizes
+    _loops.sort_by_group(scores, truth, weights, new.groups, cursors, *_row_arguments(rows))
+    return rows
 
 
 # Tables

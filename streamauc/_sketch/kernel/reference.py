@@ -14,7 +14,7 @@ from streamauc._sketch.kernel.interface import (
     RunningPairSums,
 )
 from streamauc._sketch.kernel.reference_index import SlotIndex
-from streamauc._sketch.key_arrays import factorized
+from streamauc._sketch.key_arrays import addresses_of, factorized, first_seen
 from streamauc._sketch.rows import Rows, concatenate_rows
 from streamauc._sketch.small_tables import SmallTables
 from streamauc._sketch.table import Table, table_scores
@@ -71,9 +71,28 @@ def rank_labels(rows: Rows) -> tuple[PairSums, Floats] | None:
 
 
 def number_keys(keys: Array) -> tuple[Array, Array, Ints]:
-    """Return the distinct keys in any order, each key's int32 place there, and their counts."""
-    distinct, places = factorized(keys)
+    """Return the distinct keys, each key's int32 place there, and their counts.
+
+    The keys are int64, which may come out in any order, or else NumPy's strings or objects, which
+    come out as they first came. Two objects count as distinct unless they are the very same.
+    """
+    if keys.dtype == np.int64:
+        distinct, places = factorized(keys)
+    else:
+        identities = addresses_of(keys) if keys.dtype == object else keys
+        _, places = first_seen(identities.tolist())
+        # Any row can stand for its key.
+        rows = np.empty(places.max(initial=-1) + 1, np.intp)
+        rows[places] = np.arange(len(keys))
+        distinct = keys.take(rows)
     return distinct, places.astype(np.int32), np.bincount(places)
+
+
+def sort_by_group(new: RowsOfGroups) -> Rows:
+    """Return the rows in order of their groups' numbers, and otherwise in their own order."""
+    # NumPy sorts the smallest integers fastest.
+    groups = new.groups.astype(np.min_scalar_type(len(new.sizes)))
+    return concatenate_rows(new.chunks).take(groups.argsort(kind="stable"))
 
 
 # Tables

@@ -61,8 +61,8 @@ class Machine(RuleBasedStateMachine):
             for start in range(0, len(rows), size):
                 self.rows += rows[start : start + size]
                 feed(self.acc, rows[start : start + size])
-                expected = filled(self.rows, **self.settings)._state().pair_sums()
-                assert self.acc._state().pair_sums()[:4] == expected[:4]
+                expected = filled(self.rows, **self.settings)._state().auc()
+                np.testing.assert_equal(self.acc._state().auc()[:2], expected[:2])
 
     @rule()
     def reload(self):

@@ -101,6 +101,18 @@ def test_rows_sort_into_the_same_table(rows):
     assert_same_table(compiled.tabulate(rows), reference.tabulate(rows))
 
 
+@given(any_rows(may_have_weights=False, sizes=(1, 20, 90, 3000)), st.sampled_from([1, 30]))
+def test_joining_negatives_changes_no_ranking_metric(rows, rarity):
+    rows = Rows(rows.scores, rows.truth & (np.arange(len(rows)) % rarity == 0))
+    joined = compiled.tabulate(rows, joins_negatives=True)
+    whole = reference.tabulate(rows)
+    assert reference.pair_sums(joined)[:4] == reference.pair_sums(whole)[:4]
+    assert average_precision(joined).value == pytest.approx(
+        average_precision(whole).value, nan_ok=True
+    )
+    assert len(joined) <= 2 * rows.truth.sum() + 2
+
+
 @pytest.mark.parametrize("family", families.NAMES)
 @pytest.mark.parametrize("dtype", ["f", "d"])
 def test_real_shapes_of_scores_sort_and_cut_alike(family, dtype):
@@ -227,11 +239,13 @@ def test_only_a_spread_bucket_is_held_to_its_limit(kernel, weight, positive):
     rows = rows_at(over_the_limit + ties + at_the_limit)
 
     counters = {}
-    assert index.count(rows, counters, limits).scores.tolist() == over_the_limit
-    assert index.counts(counters)[int(positive)].tolist() == [10, 13, 12]
+    assert len(index.count(rows, counters)) == 0
+    assert not index.overfull(counters, limits + 1)
+    closed = index.overfull(counters, limits)
 
     counters = {}
-    assert len(index.count(rows, counters)) == 0
+    assert index.count(rows, counters, closed).scores.tolist() == over_the_limit
+    assert index.counts(counters)[int(positive)].tolist() == [10, 13, 12]
 
 
 # Pairs
@@ -248,7 +262,7 @@ def test_pair_sums_do_not_overflow(count):
     table = Table(np.array([0.0, 2]), np.array([1.0, 2]), np.full((2, 2), count), 4 * count)
     assert compiled.pair_sums(table)[:4] == (count**2, 2 * count**2, count**2, count**2)
 
-    sums = compiled.running_pair_sums(table, Grid.of(9))
+    sums = compiled.running_pair_sums(table, Grid.of(9), None)
     assert sums is None or sums.add(Rows(np.ones(9), np.ones(9, bool))) is None
 
     small = SmallTables(np.array([0, 2]), table.hi, table.counts)
@@ -258,7 +272,7 @@ def test_pair_sums_do_not_overflow(count):
 @given(any_rows(may_have_weights=False, sizes=(1, 20, 90, 3000)), grids(), st.integers(1, 99))
 def test_running_sums_are_right_for_as_long_as_they_last(rows, grid, step):
     table = table_of(rows.take(np.arange(0, len(rows), 2)), grid)
-    running_sums = compiled.running_pair_sums(table, grid)
+    running_sums = compiled.running_pair_sums(table, grid, None)
     if running_sums is None:
         return
     for start in range(0, min(len(rows), 9 * step), step):
@@ -274,9 +288,33 @@ def test_running_sums_last_on_a_steady_stream():
     labels, scores = families.draw("balanced", 300_000)
     rows = Rows(scores, labels == 1)
     grid = Grid.of(4096)
-    running_sums = compiled.running_pair_sums(table_of(rows.take(np.arange(290_000)), grid), grid)
+    running_sums = compiled.running_pair_sums(
+        table_of(rows.take(np.arange(290_000)), grid), grid, None
+    )
     sums = running_sums.add(rows.take(np.arange(290_000, 300_000)))
     assert sums[:4] == reference.pair_sums(table_of(rows, grid))[:4]
+
+
+@pytest.mark.parametrize("level", [0, 30])
+def test_running_sums_last_while_new_scores_pour_into_one_gap(level):
+    random = np.random.default_rng(0)
+    table = Table(np.array([1.0, 3]), np.array([1.0, 3]), np.ones((2, 2), np.int64), 4, level)
+    rows = Rows(random.normal(2.5, 1e-3, 5000), random.random(5000) < 0.5)
+    sums = compiled.running_pair_sums(table, EXACT, None).add(rows)
+    merged = reference.merge(table, reference.tabulate(rows), EXACT)
+    assert sums[:4] == reference.pair_sums(merged)[:4]
+
+
+@pytest.mark.parametrize("positive", [False, True])
+def test_running_sums_give_up_once_spread_buckets_gain_too_much(positive):
+    def rows_at(score, count):
+        return Rows(np.full(count, score), np.full(count, positive))
+
+    limits = np.array([99.0, 2.0] if positive else [2.0, 99.0])
+    running_sums = compiled.running_pair_sums(indexed_table(), EXACT, limits)
+    assert running_sums.add(rows_at(0.375, count=50))
+    assert running_sums.add(rows_at(0.2, count=2))
+    assert running_sums.add(rows_at(0.2, count=1)) is None
 
 
 def window_rows(rows, first_arrival):
@@ -310,6 +348,25 @@ def test_keys_are_numbered_alike(size, reach):
     np.testing.assert_array_equal(distinct[numbers], keys)
     np.testing.assert_array_equal(distinct[order], expected_distinct)
     np.testing.assert_array_equal(sizes[order], expected_sizes)
+
+
+@pytest.mark.parametrize("dtype", ["U1", "U2", "U3", "U5", "U9", object])
+def test_text_is_numbered_alike(dtype):
+    random = np.random.default_rng(0)
+    words = np.array([str(number)[::-1] for number in range(2000)], dtype)
+    keys = words[random.integers(0, len(words), 9000)]
+    np.testing.assert_equal(compiled.number_keys(keys), reference.number_keys(keys))
+
+
+@given(nonempty_rows, st.integers(1, 300), seeds)
+def test_rows_sort_by_group_alike(rows, n_groups, seed):
+    groups = np.random.default_rng(seed).integers(0, n_groups, len(rows), np.int32)
+    new = RowsOfGroups([rows], groups, np.bincount(groups, minlength=n_groups))
+    actual = compiled.sort_by_group(new)
+    expected = reference.sort_by_group(new)
+    np.testing.assert_array_equal(actual.scores, expected.scores)
+    np.testing.assert_array_equal(actual.truth, expected.truth)
+    np.testing.assert_array_equal(actual.weights, expected.weights)
 
 
 @given(nonempty_rows, st.sampled_from([1, 2, 9, 20, 300]), seeds)

@@ -92,8 +92,20 @@ def read_batch(junk, n):
     loops.read_batch(labels, junk.scores(len(labels)), 0, 1, start, truth, junk.scores(n))
 
 
-def tabulate(junk, n):
-    assert loops.tabulate(*junk.rows(n), junk.zeros(n), junk.zeros(2 * n)) <= n
+def pack_rows(junk, n):
+    scores, truth, _ = junk.rows(n)
+    assert loops.pack_rows(scores, truth, junk.zeros(n, scores.dtype)) <= n
+
+
+def unpack_rows(junk, n):
+    n_below_zero = int(junk.random.integers(n + 2))
+    out = junk.zeros(n), junk.zeros(2 * n)
+    assert loops.unpack_rows(junk.scores(n), n_below_zero, junk.flag(), *out) <= n
+
+
+def tabulate_weighted(junk, n):
+    junk.weighted = True
+    assert loops.tabulate_weighted(*junk.rows(n), junk.zeros(n), junk.zeros(2 * n)) <= n
 
 
 def merge(junk, n):
@@ -146,7 +158,8 @@ def fullest_buckets(junk, n):
 
 def use_running_sums(junk, n):
     grid = junk.grid()
-    sums = loops.new_running_sums(*junk.table(n), *grid)
+    limits = junk.values(2) if junk.flag() else None
+    sums = loops.new_running_sums(*junk.table(n), *grid, limits)
     if sums is None:
         return
     for _ in range(3):  # they must even bear being used after they have given up
@@ -156,8 +169,9 @@ def use_running_sums(junk, n):
 
 def number_keys(junk, n):
     capacity = junk.size()
-    out = junk.zeros(capacity), junk.zeros(n, "i"), junk.zeros(capacity)
-    assert loops.number_keys(junk.values(n, "q"), 7, *out) <= capacity
+    out = junk.zeros(capacity), junk.zeros(capacity), junk.zeros(capacity), junk.zeros(2 * n, "i")
+    width = int(junk.random.choice([0, 3, 4, 8, 8, 12, 40]))
+    assert loops.number_keys(junk.values(n, "q"), width, 7, *out) <= capacity
 
 
 def scatter_tables(junk, n):
@@ -170,6 +184,12 @@ def scatter_rows(junk, n):
     groups = junk.numbers(n, 5, "i")
     cursors = junk.numbers(5, n, "q")
     loops.scatter_rows(*junk.rows(n), groups, cursors, *junk.table(2 * n), junk.flag())
+
+
+def sort_by_group(junk, n):
+    groups = junk.numbers(n, 5, "i")
+    cursors = junk.numbers(5, n // 2, "q")
+    loops.sort_by_group(*junk.rows(n), groups, cursors, *junk.rows(n))
 
 
 def sort_tables(junk, n):
@@ -193,7 +213,9 @@ def rank_labels(junk, n):
 
 CALLS = [
     read_batch,
-    tabulate,
+    pack_rows,
+    unpack_rows,
+    tabulate_weighted,
     merge,
     overlay,
     thin,
@@ -204,6 +226,7 @@ CALLS = [
     number_keys,
     scatter_tables,
     scatter_rows,
+    sort_by_group,
     sort_tables,
     slide,
     rank_classes,
@@ -246,9 +269,9 @@ def test_arguments_of_other_types_are_refused(name):
 def test_an_array_that_is_one_item_short_is_refused():
     scores = np.zeros(5)
     truth = np.zeros(5, bool)
-    assert loops.tabulate(scores, truth, None, np.empty(5), np.empty(10)) == 1
+    assert loops.tabulate_weighted(scores, truth, np.ones(5), np.empty(5), np.empty(10)) == 1
     with pytest.raises(ValueError, match="do not fit together"):
-        loops.tabulate(scores, truth, None, np.empty(5), np.empty(9))
+        loops.tabulate_weighted(scores, truth, np.ones(5), np.empty(5), np.empty(9))
 
 
 def test_the_stub_has_every_loop():

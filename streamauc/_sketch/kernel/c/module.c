@@ -439,16 +439,23 @@ FUNCTION(add_to_running_sums) {
                          (unsigned long long)sums.lost, (unsigned long long)sums.in_doubt);
 }
 
-/* Number integer keys. Return how many are distinct, or -1 for want of room. */
+/* Number keys by their bytes. Return how many are distinct, or -1 for want of room. */
 FUNCTION(number_keys) {
-    size_t n;
-    const uint64_t *keys = next_array(call, READ, sizeof(uint64_t), &n);
+    Keys keys;
+    size_t n_bytes;
+    keys.bytes = next_array(call, READ, 1, &n_bytes);
+    keys.width = (size_t)next_number(call);
+    if (!require(call, keys.width > 0 && keys.width % 4 == 0)) {
+        return NULL;
+    }
+    keys.length = n_bytes / keys.width;
     KeyNumbers table;
     table.salt = next_number(call);
     size_t capacity;
-    table.distinct = next_array(call, WRITE, sizeof(uint64_t), &capacity);
-    int32_t *numbers = next_sized(call, WRITE, sizeof(int32_t), n);
+    table.hashes = next_array(call, WRITE, sizeof(uint64_t), &capacity);
+    table.first_rows = next_sized(call, WRITE, sizeof(uint64_t), capacity);
     table.sizes = next_sized(call, WRITE, sizeof(uint64_t), capacity);
+    int32_t *numbers = next_sized(call, WRITE, sizeof(int32_t), keys.length);
     if (!require(call, 0 < capacity && capacity <= MAX_KEYS)) {
         return NULL;
     }
@@ -457,8 +464,8 @@ FUNCTION(number_keys) {
     if (!table.entries) {
         return PyErr_NoMemory();
     }
-    PyThreadState *thread = release_gil(n);
-    size_t n_distinct = number_keys(keys, n, table, numbers);
+    PyThreadState *thread = release_gil(keys.length);
+    size_t n_distinct = number_keys(keys, table, numbers);
     restore_gil(thread);
     free(table.entries);
     return PyLong_FromSsize_t(n_distinct == NO_ROOM ? -1 : (Py_ssize_t)n_distinct);
@@ -493,6 +500,30 @@ FUNCTION(scatter_rows) {
     }
     PyThreadState *thread = release_gil(rows.length);
     bool all_fit = scatter_rows(rows, groups, weighted, out);
+    restore_gil(thread);
+    if (!require(call, all_fit)) {
+        return NULL;
+    }
+    Py_RETURN_NONE;
+}
+
+/* Copy rows so that each group's are together. */
+FUNCTION(sort_by_group) {
+    Rows rows = next_rows(call);
+    const int32_t *groups = next_sized(call, READ, sizeof(int32_t), rows.length);
+    size_t n_groups;
+    uint64_t *cursors = next_array(call, WRITE, sizeof(uint64_t), &n_groups);
+    RowArrays out = {0};
+    out.scores = next_sized(call, WRITE, score_size(rows.is_float32), rows.length);
+    out.truth = next_sized(call, WRITE, 1, rows.length);
+    if (rows.weights) {
+        out.weights = next_sized(call, WRITE, sizeof(double), rows.length);
+    }
+    if (call->failed) {
+        return NULL;
+    }
+    PyThreadState *thread = release_gil(rows.length);
+    bool all_fit = sort_by_group(rows, groups, cursors, n_groups, out);
     restore_gil(thread);
     if (!require(call, all_fit)) {
         return NULL;
@@ -599,6 +630,7 @@ static PyMethodDef functions[] = {
     ENTRY(number_keys),
     ENTRY(scatter_tables),
     ENTRY(scatter_rows),
+    ENTRY(sort_by_group),
     ENTRY(sort_tables),
     ENTRY(slide),
     ENTRY(rank_classes),

@@ -190,8 +190,9 @@ static RunningSums *new_running_sums(Table table, const Grid *grid, const double
     running->lowest_scores = malloc(max_blocks * sizeof(double));
     running->neg = malloc(max_blocks * sizeof(Count));
     running->pos = malloc(max_blocks * sizeof(Count));
-    bool allocated = running->storage && running->blocks && running->lengths && running->unpinned_lengths &&
-                     running->lowest_scores && running->neg && running->pos;
+    bool allocated = running->storage && running->blocks && running->lengths &&
+                     running->unpinned_lengths && running->lowest_scores && running->neg &&
+                     running->pos;
     if (!allocated || !fill_blocks(running, table, grid)) {
         free_running_sums(running);
         return NULL;

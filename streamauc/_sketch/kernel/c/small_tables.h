@@ -8,6 +8,13 @@
 #include "common.h"
 #include "merging.h"
 
+/* Keys that each take `width` bytes. Two are equal if their bytes are. */
+typedef struct {
+    const char *bytes;
+    size_t width;
+    size_t length;
+} Keys;
+
 /* A hash table that numbers the groups' keys in the order in which they first come. */
 typedef struct {
     /* This is random, so that nobody can choose keys that collide. */
@@ -15,34 +22,62 @@ typedef struct {
     /* There are 2^bits entries. Each is 0 while it is free, and then a key's number plus 1. */
     unsigned bits;
     uint32_t *entries;
-    /* For each number, these have its key and how often that has come. */
-    uint64_t *distinct;
+    /* For each number, these have its key's hash, its first row, and how often it has come. */
+    uint64_t *hashes;
+    uint64_t *first_rows;
     uint64_t *sizes;
 } KeyNumbers;
 
-/* Return the entry at which the search for a key starts. */
-INLINE size_t first_entry(KeyNumbers table, uint64_t key) {
+/* Scramble 64 bits. No two numbers give the same result. */
+INLINE uint64_t scrambled(uint64_t bits) {
     const uint64_t golden_ratio = 0x9E3779B97F4A7C15u;
-    uint64_t mixed = (key ^ table.salt) * golden_ratio;
-    mixed = (mixed ^ mixed >> 32) * golden_ratio;
-    return (size_t)(mixed >> (64 - table.bits));
+    uint64_t mixed = bits * golden_ratio;
+    return (mixed ^ mixed >> 32) * golden_ratio;
 }
 
-/* Write each key's number. Return how many keys are distinct, or NO_ROOM once they would fill more
- * than half of the hash table. */
-static size_t number_keys(const uint64_t *keys, size_t n, KeyNumbers table, int32_t *numbers) {
+/* Return the hash of a key whose width is a multiple of 4. Keys of 8 bytes never share one. */
+INLINE uint64_t hash_of(const char *key, size_t width, uint64_t salt) {
+    uint64_t hash = salt;
+    size_t done = 0;
+    for (; done + 8 <= width; done += 8) {
+        uint64_t word;
+        memcpy(&word, key + done, sizeof word);
+        hash = scrambled(hash ^ word);
+    }
+    if (done + 4 <= width) {
+        uint32_t word;
+        memcpy(&word, key + done, sizeof word);
+        hash = scrambled(hash ^ word);
+    }
+    return hash;
+}
+
+/* Say whether a key, which has this hash, is the one that has been given this number. */
+INLINE bool has_number(Keys keys, size_t row, uint64_t hash, KeyNumbers table, size_t number) {
+    if (table.hashes[number] != hash) {
+        return false;
+    }
+    const char *first = keys.bytes + table.first_rows[number] * keys.width;
+    return keys.width == 8 || memcmp(first, keys.bytes + row * keys.width, keys.width) == 0;
+}
+
+/* This is the loop of `number_keys`. */
+INLINE size_t number_each_key(Keys keys, KeyNumbers table, int32_t *numbers) {
     size_t last_entry = ((size_t)1 << table.bits) - 1;
     size_t n_distinct = 0;
-    for (size_t i = 0; i < n; i++) {
-        size_t entry = first_entry(table, keys[i]);
-        while (table.entries[entry] && table.distinct[table.entries[entry] - 1] != keys[i]) {
+    for (size_t i = 0; i < keys.length; i++) {
+        uint64_t hash = hash_of(keys.bytes + i * keys.width, keys.width, table.salt);
+        size_t entry = (size_t)(hash >> (64 - table.bits));
+        while (table.entries[entry] &&
+               !has_number(keys, i, hash, table, table.entries[entry] - 1)) {
             entry = (entry + 1) & last_entry;
         }
         if (!table.entries[entry]) {
             if (n_distinct > last_entry / 2) {
                 return NO_ROOM;
             }
-            table.distinct[n_distinct] = keys[i];
+            table.hashes[n_distinct] = hash;
+            table.first_rows[n_distinct] = i;
             table.sizes[n_distinct] = 0;
             n_distinct++;
             table.entries[entry] = (uint32_t)n_distinct;
@@ -52,6 +87,15 @@ static size_t number_keys(const uint64_t *keys, size_t n, KeyNumbers table, int3
         table.sizes[number]++;
     }
     return n_distinct;
+}
+
+/* Write each key's number. Return how many keys are distinct, or NO_ROOM once they would fill more
+ * than half of the hash table. Integers get a loop of their own. */
+static size_t number_keys(Keys keys, KeyNumbers table, int32_t *numbers) {
+    if (keys.width == 8) {
+        return number_each_key((Keys){keys.bytes, 8, keys.length}, table, numbers);
+    }
+    return number_each_key(keys, table, numbers);
 }
 
 /* Copy an exact table to the start of `out`, which may overlap it. */
@@ -100,6 +144,35 @@ static bool scatter_rows(Rows rows, const int32_t *groups, bool weighted, Destin
         uint64_t if_positive = mask_if(rows.truth[i] & 1);
         out.table.neg[place] = count & ~if_positive;
         out.table.pos[place] = count & if_positive;
+    }
+    return true;
+}
+
+/* The arrays into which `sort_by_group` writes rows. */
+typedef struct {
+    void *scores;
+    uint8_t *truth;
+    double *weights;
+} RowArrays;
+
+/* Copy each row to its group's cursor, and move that on. Return false if one does not fit. */
+static bool sort_by_group(Rows rows, const int32_t *groups, uint64_t *cursors, size_t n_groups,
+                          RowArrays out) {
+    for (size_t i = 0; i < rows.length; i++) {
+        size_t group = (uint32_t)groups[i];
+        if (group >= n_groups || cursors[group] >= rows.length) {
+            return false;
+        }
+        size_t place = (size_t)cursors[group]++;
+        if (rows.is_float32) {
+            ((float *)out.scores)[place] = ((const float *)rows.scores)[i];
+        } else {
+            ((double *)out.scores)[place] = ((const double *)rows.scores)[i];
+        }
+        out.truth[place] = rows.truth[i];
+        if (rows.weights) {
+            out.weights[place] = rows.weights[i];
+        }
     }
     return true;
 }
