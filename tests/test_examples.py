@@ -175,6 +175,11 @@ SMALL_RUNS = {
         peers=("torchmetrics", "keras", "jax"),
         options="--scale=0.002 --rounds=1 --families=ctr --backends=jax",
     ),
+    "device": SmallRun(
+        "| window, a pane a batch |",
+        peers=("torchmetrics", "torcheval"),
+        options="--scale=0.0005 --rounds=1 --device=cpu",
+    ),
     "intervals": SmallRun("| weights that depend on the score |"),
     "joins": SmallRun("| 30 d, 1 h | 20,000 |"),
 }

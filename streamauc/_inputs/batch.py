@@ -10,6 +10,7 @@ its number is the time divided by that step.
 
 from __future__ import annotations
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -255,10 +256,33 @@ class Batch(ABC):
         attributes = [value for value in vars(self).values() if isinstance(value, Column)]
         return attributes + self.groups
 
-    def detach(self) -> None:
-        """Copy the arguments, so that the batch can be read after the caller has changed them."""
-        for column in set(self.columns()):
-            column.detach()
+    def with_columns(self, replacements: Mapping[Column, Column]) -> Batch:
+        """Return a copy of this batch, in which these columns are replaced."""
+        batch = copy.copy(self)
+        for name, value in vars(self).items():
+            if isinstance(value, Column):
+                setattr(batch, name, replacements.get(value, value))
+            elif isinstance(value, list):
+                setattr(batch, name, [replacements.get(column, column) for column in value])
+        return batch
+
+    @property
+    def score_count(self) -> int:
+        """The number of scores in all rows."""
+        return self.scores.size
+
+    @property
+    def pane(self) -> int | None:
+        """The number of the pane of all rows, if they came with one time."""
+        if not isinstance(self.times, int):
+            return None
+        step: int = self.settings["step"]
+        return self.times // step
+
+    def check_pane(self, newest: int | None) -> None:
+        """Refuse the one time of all rows, if it is too far past a window's newest pane."""
+        if self.pane is not None:
+            times.check_new_panes(self.settings, newest, [self.pane], unstamped=self._unstamped)
 
 
 def _without_views(rows: Rows) -> Rows:

@@ -69,12 +69,9 @@ class Column:
             raise ValueError(f"{self.name} mixes single values with sequences; pass one array")
         return values
 
-    def detach(self) -> None:
-        """Replace the values with a copy, which stays on the accelerator if they are on one."""
-        if on_device(self.flat):
-            self.flat = self.flat.clone()
-        else:
-            self.flat = self.read(0, self.size).copy()
+    def copied(self) -> Array:
+        """Return all the values in a new, flat array."""
+        return self.read(0, self.size).copy()
 
 
 def _is_read_lazily(values: Any) -> bool:

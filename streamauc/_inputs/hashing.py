@@ -17,6 +17,9 @@ from streamauc._sketch.key_arrays import factorized
 
 _HALF_BITS = np.uint64(32)
 _LOW_HALF_MASK = (1 << 32) - 1
+#: These are the constants of the generator SplitMix64, whose last shift is left out.
+FIRST_FACTOR = 0x9E3779B97F4A7C15
+SHIFTS_AND_FACTORS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))
 
 
 def hashes_of(keys: Array) -> Ints:
@@ -58,14 +61,11 @@ def _hashes_of_objects(keys: list[Any]) -> Ints:
 
 
 def _mixed(numbers: Array) -> Ints:
-    """Scramble 64-bit numbers, so that near ones get unrelated hashes, and no two get the same.
-
-    The constants are those of the generator SplitMix64, whose last shift is left out.
-    """
+    """Scramble 64-bit numbers, so that near ones get unrelated hashes, and no two get the same."""
     mixed: Array = numbers.view(np.uint64) + np.uint64(1)
-    mixed *= np.uint64(0x9E3779B97F4A7C15)
+    mixed *= np.uint64(FIRST_FACTOR)
     shifted = np.empty_like(mixed)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+    for shift, factor in SHIFTS_AND_FACTORS:
         mixed ^= np.right_shift(mixed, np.uint64(shift), out=shifted)
         mixed *= np.uint64(factor)
     return mixed.view(np.int64)

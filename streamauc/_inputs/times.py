@@ -13,7 +13,7 @@ import numpy as np
 
 from streamauc._arrays import Array, Ints
 from streamauc._inputs.chunk import Chunk
-from streamauc._inputs.columns import Column, Shaped, check_shapes
+from streamauc._inputs.columns import Column, Shaped, check_shapes, on_device
 from streamauc._inputs.settings import Settings
 from streamauc._messages import say, term
 
@@ -81,6 +81,9 @@ def times_for(rows: Shaped, timestamp: Any) -> Column | int:
         # This gives the times in UTC. By default pandas would give objects, which are slow.
         timestamp = timestamp.to_numpy("M8[us]")
     column = Column(timestamp, "timestamp")
+    if not column.shape and on_device(timestamp):
+        # Reading it now would wait for the device.
+        return Column(timestamp.expand(rows.shape), "timestamp")
     if not column.shape:
         return as_time(timestamp)
     check_shapes(rows, column)
@@ -225,6 +228,8 @@ def check_not_local(timestamp: Any) -> None:
 def has_no_zone(timestamp: Any) -> bool:
     """Say whether a batch's timestamps are dates or times without a zone, judging by the first."""
     if timestamp is None or isinstance(timestamp, float | int) or _is_zoned_series(timestamp):
+        return False
+    if on_device(timestamp):
         return False
     if isinstance(timestamp, list):
         timestamp = timestamp[:1]

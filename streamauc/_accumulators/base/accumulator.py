@@ -43,7 +43,7 @@ class Contents(NamedTuple):
     buffered: BufferedState[Any]
     #: What earlier batches have settled, such as which label is the negative one.
     context: BatchContext
-    #: The unread batches that wait on an accelerator.
+    #: The rows that came on an accelerator, and have yet to reach the buffer or the state.
     staged: Staged = Staged()
 
     @classmethod
@@ -112,50 +112,39 @@ class Accumulator(Stateful[Contents], Generic[_State]):
 
     def _with_batch(self, contents: Contents, batch: Batch) -> Contents:
         """Read a batch now, or stage it if it is on an accelerator."""
-        # A time window must know at once what time it is, so its batches are never staged.
-        if batch.times is not None or not on_device(batch.scores.flat):
-            return contents.plus(batch)
-        contents = contents._replace(staged=contents.staged.plus(batch))
-        if contents.staged.is_full:
-            return self._with_staged_counted(contents)
-        return contents
+        if not on_device(batch.scores.flat):
+            return self._with_staged_counted(contents).plus(batch)
+        if batch.scores.size == 0:
+            return contents
+        # These import torch, which must be installed if a batch has come on a device.
+        from streamauc._accumulators.device import pipeline, transfer
+
+        # An append buffer takes rows in place, and none may pass those that are staged.
+        if contents.buffered.append_buffer:
+            contents = contents._replace(buffered=BufferedState(contents.buffered.state()))
+        return transfer.uncompiled(pipeline.with_batch)(contents, batch, self._warn_of_device)
 
     def _with_staged_counted(self, contents: Contents) -> Contents:
-        """Count all staged batches: on their device where that can be done, or else on the host."""
-        while contents.staged.batches:
-            batches = contents.staged.first_alike()
-            counted = self._try_on_device(contents, batches)
-            if counted is not None:
-                contents = counted._replace(staged=contents.staged.without(len(batches)))
-                continue
-            for batch in batches:
-                try:
-                    contents = contents.plus(batch)._replace(staged=contents.staged.without(1))
-                except (ValueError, TypeError) as error:
-                    contents = contents._replace(staged=contents.staged.dropping_first(error))
-        return contents
+        """Wait until any staged batches are counted. All other changes must come after this."""
+        if not contents.staged.is_waiting:
+            return contents
+        from streamauc._accumulators.device import pipeline, transfer
 
-    def _try_on_device(self, contents: Contents, batches: Sequence[Batch]) -> Contents | None:
-        """Call `_on_device`. If the device lacks an operation or the memory, warn once."""
-        try:
-            return self._on_device(contents, batches)
-        except RuntimeError as error:
-            if not self._device_has_failed:
-                self._device_has_failed = True
-                text = "counting on the device failed, so the host takes over, more slowly"
-                warn(f"{text}: {error}", RuntimeWarning)
-            return None
+        return transfer.uncompiled(pipeline.finished)(contents, self._warn_of_device)
 
-    def _on_device(self, contents: Contents, batches: Sequence[Batch]) -> Contents | None:
-        """Count batches of one type on their device, or return None to leave all to the host."""
-        return None
+    def _warn_of_device(self, error: RuntimeError) -> None:
+        """Warn, once, that the device lacks an operation or the memory."""
+        if not self._device_has_failed:
+            self._device_has_failed = True
+            text = "counting on the device failed, so the host takes over, more slowly"
+            warn(f"{text}: {error}", RuntimeWarning)
 
     # Giving the rows to queries
 
     def _contents(self) -> Contents:
         """Return the contents with no batch staged. If any was dropped, raise that, once."""
         with self._lock:
-            if self._value.staged.batches:
+            if self._value.staged.is_waiting:
                 self._commit(self._with_staged_counted)
             staged = self._value.staged
             if staged.dropped:

@@ -1,19 +1,17 @@
 """Batches of tensors that wait, unread, on their accelerator.
 
 Even checking a batch would make the host wait for the device. So batches are only staged by
-`update`, and are checked and counted in bulk later. A bad one is dropped then, and the next query
-reports it.
+`update`, and `device.pipeline` checks and counts them in bulk later. A bad one is dropped then, and
+the next query reports it.
 """
 
 from __future__ import annotations
 
-import itertools
 from typing import Any, NamedTuple
 
 from streamauc._inputs.batch import Batch
-from streamauc._inputs.columns import on_device
 
-# Past either of these the batches are counted, which bounds the accelerator's memory.
+# Past either of these, the batches are handed on.
 _MOST_VALUES = 1 << 22
 _MOST_BATCHES = 1 << 12
 
@@ -24,34 +22,54 @@ class Staged(NamedTuple):
     batches: tuple[Batch, ...] = ()
     #: The number of scores in those batches.
     values: int = 0
+    #: The earlier batches that have been handed on and have yet to be counted, or None. Only the
+    #: code that they were handed to looks inside.
+    in_flight: Any = None
+    #: In a time window, the newest pane that any of these batches is known to have.
+    newest: int | None = None
+    #: Whether any has a time for each row, and so may have a newer pane.
+    has_unread_times: bool = False
     #: The number of batches dropped.
     dropped: int = 0
     #: Why the first of the dropped batches was bad.
     cause: str = ""
 
     def plus(self, batch: Batch) -> Staged:
-        """Stage a copy of the batch, so that the caller may reuse its tensors."""
-        batch.detach()
-        return self._replace(batches=(*self.batches, batch), values=self.values + batch.scores.size)
+        """Stage a batch, which must have its own copies of the arguments."""
+        staged = self._replace(
+            batches=(*self.batches, batch), values=self.values + batch.score_count
+        )
+        if batch.times is None:
+            return staged
+        if batch.pane is None:
+            return staged._replace(has_unread_times=True)
+        return staged._replace(newest=self.newest_after(batch.pane))
+
+    def newest_after(self, pane: int | None) -> int | None:
+        """Return the newer of this pane and the newest that is staged, if there is either."""
+        return max((known for known in (self.newest, pane) if known is not None), default=None)
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether any rows have yet to be counted."""
+        return bool(self.batches) or self.in_flight is not None
 
     @property
     def is_full(self) -> bool:
-        """Whether the batches should now be counted."""
+        """Whether the batches should now be handed on."""
         return self.values >= _MOST_VALUES or len(self.batches) >= _MOST_BATCHES
 
-    def first_alike(self) -> list[Batch]:
-        """Return the first batches, as far as they share their types and devices."""
-        _, batches = next(itertools.groupby(self.batches, _form_of))
-        return list(batches)
+    def without_batches(self) -> Staged:
+        """Let the batches go, as they have been handed on."""
+        return self._replace(batches=(), values=0)
 
-    def without(self, count: int) -> Staged:
-        """Let the first `count` batches go."""
-        values = sum(batch.scores.size for batch in self.batches[:count])
-        return self._replace(batches=self.batches[count:], values=self.values - values)
+    def finished(self) -> Staged:
+        """Keep only the news of dropped batches, as all others have been counted."""
+        return Staged(dropped=self.dropped, cause=self.cause)
 
-    def dropping_first(self, error: Exception) -> Staged:
-        """Let the first batch go uncounted, and remember why."""
-        return self.without(1)._replace(dropped=self.dropped + 1, cause=self.cause or str(error))
+    def dropping(self, error: Exception) -> Staged:
+        """Remember that a batch was dropped, and why."""
+        return self._replace(dropped=self.dropped + 1, cause=self.cause or str(error))
 
     def report(self) -> ValueError:
         """Return the error that tells the user of the dropped batches."""
@@ -60,14 +78,3 @@ class Staged(NamedTuple):
             f"{which} dropped, found bad only now as tensors on an accelerator are checked late; "
             f"all others count, so asking again gives their result. The cause: {self.cause}"
         )
-
-
-def _form_of(batch: Batch) -> list[Any]:
-    """Return what two batches must share if their tensors are to be joined."""
-    form: list[Any] = [batch.truth.size == batch.scores.size]
-    for argument in batch.flat():
-        if on_device(argument):
-            form.append((argument.device, argument.dtype))
-        else:
-            form.append(argument is None)
-    return form

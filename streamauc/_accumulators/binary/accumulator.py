@@ -19,7 +19,8 @@ from streamauc._accumulators.binary.given_buckets import given_table
 from streamauc._accumulators.binary.huge_batch import read_on_threads
 from streamauc._accumulators.binary.state import BinaryState
 from streamauc._arrays import Array, Floats
-from streamauc._inputs.batch import Batch, BinaryBatch
+from streamauc._inputs.batch import BinaryBatch
+from streamauc._inputs.columns import on_device
 from streamauc._inputs.labels import IgnoreLabel, Label
 from streamauc._inputs.numbers import as_thresholds
 from streamauc._inputs.options import as_count, as_flag, as_goal, as_level, check_choice
@@ -134,6 +135,11 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         self, contents: Contents, y_true: Any, y_score: Any, sample_weight: Any
     ) -> Contents:
         """Take a batch that the append buffer has declined, or had no room for."""
+        if on_device(y_score):
+            batch = BinaryBatch(self._settings, y_true, y_score, sample_weight)
+            return self._with_batch(contents, batch)
+
+        contents = self._with_staged_counted(contents)
         buffered, context, staged = contents
         if sample_weight is None:
             new_buffer = AppendBuffer.starting_with(
@@ -143,20 +149,7 @@ class BinaryAccumulator(Accumulator[BinaryState]):
                 return Contents(buffered.with_append_buffer(new_buffer), context, staged)
 
         batch = BinaryBatch(self._settings, y_true, y_score, sample_weight)
-        return read_on_threads(contents, batch) or self._with_batch(contents, batch)
-
-    def _on_device(self, contents: Contents, batches: Sequence[Batch]) -> Contents | None:
-        # These import torch, which must be installed if a batch has come on a device.
-        from streamauc._accumulators.device import checking, counting
-
-        state = contents.buffered.state()
-        rows = checking.joined(batches, width=1)
-        checked = rows and checking.binary(rows, contents.context.labels)
-        if checked is None:
-            return None
-        binary_rows, labels = checked
-        table = counting.add_rows(state.table, binary_rows, state.settings.grid)
-        return Contents.of(BinaryState(state.settings, table), labels)
+        return read_on_threads(contents, batch) or contents.plus(batch)
 
     def _table(self) -> Table:
         """Return the table with all rows in it."""

@@ -19,9 +19,8 @@ from streamauc._accumulators.matrix.state import MatrixState
 from streamauc._arrays import Array, Bools, Floats
 from streamauc._format import container, saved_counts
 from streamauc._format.container import Tree
-from streamauc._inputs.batch import Batch
 from streamauc._inputs.chunk import Chunk
-from streamauc._inputs.columns import shapes_match
+from streamauc._inputs.columns import Column, shapes_match
 from streamauc._inputs.key_limits import KnownKeys
 from streamauc._inputs.keys import as_classes
 from streamauc._inputs.labels import IgnoreLabel, Label, among, equal
@@ -49,6 +48,9 @@ class MulticlassBatch(MatrixBatch):
     extra columns: `best` is the class that scores highest, and `rank` is how many classes come
     before the true one.
     """
+
+    #: The softmax of the scores, if the device that they came on has worked it out.
+    probabilities: Column | None = None
 
     def __init__(
         self,
@@ -79,7 +81,11 @@ class MulticlassBatch(MatrixBatch):
         # Ranks come before softmax, whose rounding can tie scores that differ.
         extra = {"best": scores.argmax(axis=1), "rank": kernel.rank_classes(truth, scores)}
         if self.settings["softmax"]:
-            scores = _softmax(scores, chunk)
+            _refuse_infinite_logits(scores, chunk)
+            if self.probabilities is None:
+                scores = _softmax(scores)
+            else:
+                scores = chunk.read(self.probabilities, self.width)
         return Rows(scores, truth.astype(np.int32), weights, extra)
 
     def _check_scale(self, scores: Array, chunk: Chunk) -> None:
@@ -121,15 +127,19 @@ def _hot_columns(one_hot: Array, chunk: Chunk) -> Array:
     return columns
 
 
-def _softmax(logits: Array, chunk: Chunk) -> Floats:
+def _refuse_infinite_logits(logits: Array, chunk: Chunk) -> None:
+    """Refuse the rows whose softmax is undefined."""
+    what = "row{s} whose greatest logit is infinite"
+    remedy = "softmax is undefined there, so drop them or fix the model's output"
+    chunk.refuse("y_score", np.isinf(logits.max(axis=1)), what, remedy)
+
+
+def _softmax(logits: Array) -> Floats:
     """Turn each row of logits into probabilities.
 
     It works in float64 and C order, so that a row's result depends on neither its type nor its
     batch.
     """
-    what = "row{s} whose greatest logit is infinite"
-    remedy = "softmax is undefined there, so drop them or fix the model's output"
-    chunk.refuse("y_score", np.isinf(logits.max(axis=1)), what, remedy)
     powers: Floats = logits.astype(np.float64, order="C")
     with np.errstate(over="ignore", under="ignore"):
         powers -= powers.max(axis=1, keepdims=True)
@@ -164,43 +174,10 @@ class MulticlassState(ColumnTables):
         best = np.concatenate([rows.column("best") for rows in chunks])
         ranks = np.concatenate([rows.column("rank") for rows in chunks])
         state = super().plus(chunks)
-        state._count_predictions(truth, best, ranks, concatenate_weights(chunks))
+        weights = concatenate_weights(chunks)
+        state.pairs = sum_class_pairs([self.pairs, ClassPairs.of_rows(truth, best, weights)])
+        state.ranks = self.ranks + np.bincount(ranks, weights, self.width)
         return state
-
-    def plus_on_device(self, batches: Sequence[Batch]) -> MulticlassState | None:
-        """Count batches of one type on their device, or return None to leave them to the host."""
-        # These import torch, which must be installed if a batch has come on a device.
-        from streamauc._accumulators.device import checking, counting
-
-        rows = checking.joined(batches, self.width)
-        if rows is None:
-            return None
-        truth = checking.class_numbers(rows, self.settings["classes"])
-        if truth is None or len(truth) == 0:
-            return None
-        must_check_scale = self.settings["softmax"] is None
-        if must_check_scale and not checking.on_scale(rows, scale_in(self.columns())):
-            return None
-
-        tables = []
-        for column, table in enumerate(self.tables()):
-            one_vs_rest = checking.DeviceRows(rows.scores[:, column], truth == column, rows.weights)
-            tables.append(counting.add_rows(table, one_vs_rest, self.settings.grid_of(column)))
-        state = self.with_tables(tables, self.rows + len(truth))
-        state._count_predictions(
-            truth=truth.numpy(force=True),
-            best=rows.scores.argmax(dim=1).numpy(force=True),
-            ranks=checking.ranks_of(truth, rows.scores).numpy(force=True),
-            weights=None if rows.weights is None else rows.weights.numpy(force=True),
-        )
-        return state
-
-    def _count_predictions(
-        self, truth: Array, best: Array, ranks: Array, weights: Floats | None
-    ) -> None:
-        """Add rows to `pairs` and `ranks` in place, which only a state just made may do."""
-        self.pairs = sum_class_pairs([self.pairs, ClassPairs.of_rows(truth, best, weights)])
-        self.ranks = self.ranks + np.bincount(ranks, weights, self.width)
 
     def distinct(self, what: str, newest: int | None = None) -> Array:
         # The scale says whether the scores are probabilities or log-probabilities.
@@ -321,17 +298,6 @@ class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
         """Keep the rows, and from now on act as with `softmax=None`. The integrations use this."""
         tree, version = container.decode(self.to_bytes())
         self._open(tree | {"softmax": None}, version)
-
-    def _on_device(self, contents: Contents, batches: Sequence[Batch]) -> Contents | None:
-        # A device's softmax would round differently from the host's.
-        if self.softmax or self.one_vs_one:
-            return None
-        # With fewer rows than buckets, it is cheaper to copy the rows than the counts.
-        row_count = sum(batch.scores.size for batch in batches) // len(self)
-        if self.max_buckets is None or row_count < self.max_buckets:
-            return None
-        state = contents.buffered.state().plus_on_device(batches)
-        return None if state is None else Contents.of(state)
 
     def auc(
         self,

@@ -54,7 +54,8 @@ class MultilabelBatch(MatrixBatch):
         super().__init__(settings, "labels", y_true, y_score, None, class_axis)
         if not shapes_match(self.truth.shape, self.shape):
             raise self._mismatch("pass a 0 or 1 for each score")
-        self._entry_weights: Column | None = None
+        #: The weights, if each entry has one.
+        self.entry_weights: Column | None = None
         if sample_weight is None:
             return
 
@@ -73,7 +74,7 @@ class MultilabelBatch(MatrixBatch):
                 f"sample_weight has shape {given_shape} but y_score has shape {np.shape(y_score)}; "
                 "pass one weight for each row, or one for each score"
             )
-        self._entry_weights = weights
+        self.entry_weights = weights
 
     def read(self, chunk: Chunk) -> Rows:
         labels = chunk.read(self.truth, self.width)
@@ -102,9 +103,9 @@ class MultilabelBatch(MatrixBatch):
 
     def _read_entry_weights(self, chunk: Chunk, ignored: Bools | None) -> Floats | None:
         """Return each entry's checked weight in a flat array, if entries have weights."""
-        if self._entry_weights is None:
+        if self.entry_weights is None:
             return None
-        weights = chunk.read(self._entry_weights, self.width).reshape(-1)
+        weights = chunk.read(self.entry_weights, self.width).reshape(-1)
         if ignored is not None:
             weights = _zeroed(weights, ignored)
         return as_weights(weights, replace(chunk, width=self.width))

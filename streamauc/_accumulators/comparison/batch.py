@@ -22,8 +22,9 @@ from streamauc._sketch.key_arrays import key_array
 from streamauc._sketch.rows import Rows
 
 NO_CLUSTERS = "no clusters"
+INTEGER_CLUSTERS = "integer clusters"
 _OTHER_CLUSTERS = "time or interval clusters"
-_CLUSTERINGS_BY_TYPE = {int: "integer clusters", str: "text clusters", tuple: "tuple clusters"}
+_CLUSTERINGS_BY_TYPE = {int: INTEGER_CLUSTERS, str: "text clusters", tuple: "tuple clusters"}
 #: The sorts of cluster that rows can come with. They must not mix, since a cluster's number and
 #: its text would go to different folds. These names are part of the saved format.
 CLUSTERINGS = (NO_CLUSTERS, *_CLUSTERINGS_BY_TYPE.values(), _OTHER_CLUSTERS)
@@ -52,15 +53,16 @@ class ComparisonBatch(Batch):
         self.step = max(_CHUNK_VALUES // len(models), 1)
         self.truth = Column(y_true, "y_true")
         #: If the scores came by name, a column for each model. Otherwise `scores` has them all.
-        self._named_scores = [Column(scores, "y_score") for scores in _by_name(y_score, models)]
-        if self._named_scores:
-            self.scores = self._named_scores[0]
-            for model, column in zip(models, self._named_scores, strict=True):
+        self.named_scores = [Column(scores, "y_score") for scores in _by_name(y_score, models)]
+        if self.named_scores:
+            self.scores = self.named_scores[0]
+            for model, column in zip(models, self.named_scores, strict=True):
                 check_shapes(self.truth, Shape(f"y_score[{model!r}]", column.shape))
         else:
             self.scores = Column(y_score, "y_score")
             self._check_matrix_shape(models)
-        self._clusters = [] if clusters is None else group_columns(clusters, self.truth, "clusters")
+        #: The columns whose values make each row's cluster, if the rows have clusters.
+        self.clusters = [] if clusters is None else group_columns(clusters, self.truth, "clusters")
         super().__init__(settings, self.truth, sample_weight)
 
     def _check_matrix_shape(self, models: tuple[Any, ...]) -> None:
@@ -74,7 +76,11 @@ class ComparisonBatch(Batch):
             )
 
     def columns(self) -> list[Column]:
-        return [*super().columns(), *self._named_scores, *self._clusters]
+        return [*super().columns(), *self.named_scores, *self.clusters]
+
+    @property
+    def score_count(self) -> int:
+        return self.truth.size * len(self.settings["models"])
 
     def read(self, chunk: Chunk) -> Rows:
         labels, weights = self.read_truth(chunk)
@@ -83,8 +89,8 @@ class ComparisonBatch(Batch):
         if len(labels) == 0:
             return Rows(scores, is_positive)
 
-        if self._clusters:
-            keys = group_keys(self._clusters, chunk, len(labels))
+        if self.clusters:
+            keys = group_keys(self.clusters, chunk, len(labels))
             clustering = _CLUSTERINGS_BY_TYPE.get(type(keys.item(0)), _OTHER_CLUSTERS)
         else:
             # A row's fold comes from the hash of its number in the stream. Dealing rows out in turn
@@ -101,8 +107,8 @@ class ComparisonBatch(Batch):
     def _read_scores(self, chunk: Chunk) -> Array:
         """Return a chunk's checked scores, with a column for each model."""
         by_model: Any
-        if self._named_scores:
-            by_model = [chunk.read(column) for column in self._named_scores]
+        if self.named_scores:
+            by_model = [chunk.read(column) for column in self.named_scores]
         else:
             by_model = chunk.read(self.scores, len(self.settings["models"])).T
         checked = [

@@ -1,151 +1,181 @@
-"""Checks staged batches on their device, all at once.
+"""Checks many staged batches at once on their device, and sends the host only a few facts.
 
-These checks are a fast path, and never raise. They return None for anything unusual and for every
-bad batch, which leaves it to the full checks on the host.
+These checks are a fast path, and give no errors. They fail every bad batch and some unusual ones,
+which leaves those to the full checks on the host.
 """
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from streamauc._inputs import scales
-from streamauc._inputs.batch import Batch
-from streamauc._inputs.columns import MAX_INTEGER, ROUNDING, on_device
-from streamauc._inputs.labels import BinaryLabels, Label
-from streamauc._sketch.rows import Rows
+from streamauc._accumulators.device import transfer
+from streamauc._accumulators.device.rows import DeviceRows
+from streamauc._inputs.batch import Batch, BatchContext
+from streamauc._inputs.columns import MAX_INTEGER, Column, on_device
+from streamauc._inputs.labels import BinaryLabels
 
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
-_NUMBERS = (*_FLOATS, torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
-#: These devices treat subnormal numbers as 0.
-WITHOUT_SUBNORMALS = ("mps",)
-_INTEGERS_BY_SIZE = {2: torch.int16, 4: torch.int32, 8: torch.int64}
+_INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
+_NUMBERS = (*_FLOATS, *_INTEGERS, torch.bool)
+_HOST_INTEGERS = (np.uint8, np.int8, np.int16, np.int32, np.int64)
+_HOST_NUMBERS = (*_HOST_INTEGERS, np.bool_, np.float32, np.float64)
+_INT64 = torch.iinfo(torch.int64)
+#: Only the host can keep the squares of smaller weights.
+_LEAST_WEIGHT = 1e-100
+
+#: What the host must learn of some batches, as whole numbers by name.
+Facts = Mapping[str, int]
 
 
-class DeviceRows(NamedTuple):
-    """The same as `Rows`, in tensors."""
+class CheckedRows(NamedTuple):
+    """The rows of some batches, and what the device has found out about them."""
 
-    scores: Tensor
-    truth: Tensor
-    weights: Tensor | None
-
-    def take(self, which: Tensor | slice) -> "DeviceRows":
-        """Return some of the rows."""
-        weights = None if self.weights is None else self.weights[which]
-        return DeviceRows(self.scores[which], self.truth[which], weights)
-
-    def on_host(self) -> Rows:
-        """Copy the rows to the host."""
-        weights = None if self.weights is None else self.weights.numpy(force=True)
-        return Rows(self.scores.numpy(force=True), self.truth.numpy(force=True), weights)
+    rows: DeviceRows
+    #: Which rows count. The others are ignored or weigh 0, and may hold anything.
+    is_kept: Tensor
+    #: Tensors of one value each, which become the `Facts`.
+    facts: dict[str, Tensor]
 
 
-def joined(batches: Sequence[Batch], width: int) -> DeviceRows | None:
-    """Join batches that share their types and devices, and leave out the rows that do not count.
-
-    Returns:
-        Scores of shape (rows, width), int64 labels and float64 weights; or None.
-    """
-    if not _are_usual(batches, width):
-        return None
-    all_labels, all_scores, all_weights = zip(*(batch.flat() for batch in batches), strict=True)
-    labels = torch.cat(all_labels)
-    scores = torch.cat(all_scores)
-    weights = None if all_weights[0] is None else torch.cat(all_weights).double()
-
-    if labels.is_floating_point() and not _are_small_integers(labels):
-        return None
-    if scores.device.type in WITHOUT_SUBNORMALS and _has_subnormals(scores):
-        return None
-    if weights is not None and not ((weights >= 0) & (weights < MAX_INTEGER)).all():
-        return None
-    if scores.dtype != torch.float64:
-        scores = scores.float()
-    rows = DeviceRows(scores.reshape(-1, width), labels.long(), weights)
-
-    is_kept = torch.ones_like(rows.truth, dtype=torch.bool) if weights is None else weights > 0
-    for label in batches[0].settings.ignored:
-        is_kept &= rows.truth.ne(int(label))
-    if not is_kept.all():
-        rows = rows.take(is_kept)
-    return None if rows.scores.isnan().any() else rows
+# What the host can tell at once
 
 
-def _are_usual(batches: Sequence[Batch], width: int) -> bool:
-    """Say whether the batches' types and shapes are ones that the device can check."""
-    labels, scores, weights = batches[0].flat()
-    tensors = (labels, scores) if weights is None else (labels, scores, weights)
-    if not all(on_device(tensor) and tensor.device == scores.device for tensor in tensors):
+def is_usual(batch: Batch) -> bool:
+    """Say whether a batch's types, shapes and settings are ones that the device can check."""
+    device = batch.scores.flat.device
+    if isinstance(batch.times, Column) or batch.may_have_two_columns:
         return False
-    if scores.dtype not in _FLOATS or not all(tensor.dtype in _NUMBERS for tensor in tensors):
+    # Weights are summed in float64.
+    if batch.weights is not None and device.type in transfer.WITHOUT_FLOAT64:
         return False
-    # Weights are summed in float64, which Apple's devices lack.
-    if weights is not None and scores.device.type == "mps":
+    return (
+        has_floats(batch.scores)
+        and all(_has_numbers(column, device) for column in batch.columns())
+        and all(fits_int64(label) for label in batch.settings.ignored)
+    )
+
+
+def has_floats(column: Column) -> bool:
+    """Say whether this is a tensor of floats on a device."""
+    return on_device(column.flat) and column.flat.dtype in _FLOATS
+
+
+def has_integers(column: Column) -> bool:
+    """Say whether this holds integers that int64 can hold too."""
+    return column.flat.dtype in (_INTEGERS if on_device(column.flat) else _HOST_INTEGERS)
+
+
+def _has_numbers(column: Column, device: torch.device) -> bool:
+    """Say whether this holds plain numbers, which are on this device or can be sent there."""
+    if on_device(column.flat):
+        return column.flat.device == device and column.flat.dtype in _NUMBERS
+    if column.flat.dtype == np.float64 and device.type in transfer.WITHOUT_FLOAT64:
         return False
-    if not all(_fits_int64(label) for label in batches[0].settings.ignored):
-        return False
-    if any(batch.may_have_two_columns for batch in batches):
-        return False
-    return all(batch.truth.size * width == batch.scores.size for batch in batches)
+    return column.flat.dtype in _HOST_NUMBERS
 
 
-def _are_small_integers(labels: Tensor) -> bool:
-    return bool(((labels == labels.trunc()) & (labels.float().abs() < 2**31)).all())
+def fits_int64(label: float | str) -> bool:
+    """Say whether a tensor of int64 can be compared with this label."""
+    return isinstance(label, int) and _INT64.min < label < _INT64.max
 
 
-def binary(rows: DeviceRows, labels: BinaryLabels) -> tuple[DeviceRows, BinaryLabels] | None:
-    """Return the rows with bools as their truth, and the labels with the negative one filled in."""
-    if not _fits_int64(labels.positive):
-        return None
-    is_positive = rows.truth.eq(int(labels.positive))
-    others = rows.truth[~is_positive]
-    if len(others):
-        # All others are the negative label if the least and the greatest are. The error's text is
-        # never shown, so its subject is left empty.
-        try:
-            labels = labels.meeting(int(others.min()), "")
-            labels = labels.meeting(int(others.max()), "")
-        except ValueError:
-            return None
-    return DeviceRows(rows.scores[:, 0], is_positive, rows.weights), labels
+# What the device works out
 
 
-def class_numbers(rows: DeviceRows, classes: tuple[Label, ...]) -> Tensor | None:
-    """Return each row's class as the number of its column."""
-    if not all(_fits_int64(label) for label in classes):
-        return None
-    known, columns = torch.tensor(classes, device=rows.truth.device).sort()
-    places = torch.searchsorted(known, rows.truth).clamp_(max=len(classes) - 1)
-    return columns[places] if (known[places] == rows.truth).all() else None
+class Checks:
+    """Joins the arguments of batches that share their types, and gathers the tests of them."""
+
+    def __init__(self, batches: Sequence[Batch]) -> None:
+        self.batches = batches
+        self.device: torch.device = batches[0].scores.flat.device
+        self.facts = {"is_good": torch.ones((), dtype=torch.bool, device=self.device)}
+
+    def require(self, is_fine: Tensor) -> None:
+        """Fail the batches unless all of these are true."""
+        self.facts["is_good"] = self.facts["is_good"] & is_fine.all()
+
+    def joined(self, columns: Sequence[Column]) -> Tensor:
+        """Join one argument of each batch into a flat tensor on the device."""
+        parts = [column.flat for column in columns]
+        if not on_device(parts[0]):
+            return transfer.upload(np.concatenate(parts), self.device)
+        return torch.cat(parts) if len(parts) > 1 else parts[0]
+
+    def scores(self, columns: Sequence[Column] | None = None) -> Tensor:
+        """Return the flat scores, or these other columns, as float32 or float64."""
+        scores = self.joined(columns or [batch.scores for batch in self.batches])
+        if self.device.type in transfer.WITHOUT_SUBNORMALS:
+            self.require(~_are_subnormal(scores))
+        return scores if scores.dtype == torch.float64 else scores.float()
+
+    def labels(self) -> Tensor:
+        """Return the flat labels as int64."""
+        labels = self.joined([batch.truth for batch in self.batches])
+        if labels.is_floating_point():
+            self.require((labels == labels.trunc()) & (labels.float().abs() < 2**31))
+        return labels.long()
+
+    def are_counted(self, labels: Tensor) -> Tensor:
+        """Say which labels are not ignored."""
+        is_counted = torch.ones_like(labels, dtype=torch.bool)
+        for label in self.batches[0].settings.ignored:
+            is_counted &= labels != label
+        return is_counted
+
+    def weights(self, is_counted: Tensor) -> tuple[Tensor | None, Tensor]:
+        """Return any weights as float64, and which of these rows are left by them."""
+        columns = [batch.weights for batch in self.batches if batch.weights is not None]
+        if not columns:
+            return None, is_counted
+        weights = self.joined(columns).double()
+        is_kept = is_counted & (weights != 0)
+        self.require(((weights >= _LEAST_WEIGHT) & (weights < MAX_INTEGER)) | ~is_kept)
+        return weights, is_kept
+
+    def positives(self, labels: Tensor, is_kept: Tensor) -> Tensor:
+        """Say which labels are positive, and note the range of the others for `meet_labels`."""
+        is_positive: Tensor = labels == self.batches[0].settings.labels.positive
+        is_no_other = is_positive | ~is_kept
+        self.facts["has_others"] = ~is_no_other.all()
+        self.facts["least_other"] = labels.masked_fill(is_no_other, _INT64.max).min()
+        self.facts["greatest_other"] = labels.masked_fill(is_no_other, _INT64.min).max()
+        return is_positive
+
+    def result(self, rows: DeviceRows, is_kept: Tensor) -> CheckedRows:
+        """Refuse NaN in the rows that count, and return the rows with all that was found."""
+        has_nan = rows.scores.isnan().reshape(len(rows), -1).any(dim=1)
+        self.require(~(has_nan & is_kept))
+        return CheckedRows(rows, is_kept, self.facts | {"kept_rows": is_kept.sum()})
 
 
-def on_scale(rows: DeviceRows, before: str | None) -> bool:
-    """Say whether the scores are all probabilities or all their logs, like any earlier rows."""
-    scores = rows.scores
-    if ((scores >= -ROUNDING) & (scores <= 1 + ROUNDING)).all():
-        return before != scales.LOG_PROBABILITIES
-    errors = (scores.exp().sum(dim=1) - 1).abs()
-    # A device sums differently, so the host judges the rows that come near the limit.
-    limit = 0.99 * scales.log_tolerance(scores.shape[1])
-    return before != scales.PROBABILITIES and bool((errors <= limit).all())
-
-
-def ranks_of(truth: Tensor, scores: Tensor) -> Tensor:
-    """Count the columns that rank above each row's class. Of tied scores, the earlier is above."""
-    true_scores = scores.gather(1, truth[:, None])
-    is_earlier = torch.arange(scores.shape[1], device=scores.device) < truth[:, None]
-    return ((scores > true_scores) | ((scores == true_scores) & is_earlier)).sum(dim=1)
-
-
-def _has_subnormals(scores: Tensor) -> bool:
+def _are_subnormal(scores: Tensor) -> Tensor:
     """Look at the scores' bits, since on such a device no comparison would see a subnormal."""
-    integer = _INTEGERS_BY_SIZE[scores.element_size()]
-    least_normal = torch.tensor(torch.finfo(scores.dtype).tiny, dtype=scores.dtype)
+    integer = {2: torch.int16, 4: torch.int32, 8: torch.int64}[scores.element_size()]
+    # The least normal float has a 1 just above the bits of its fraction.
+    least_normal = round(1 / torch.finfo(scores.dtype).eps)
     # The mask clears the sign bit. The bits that are left rise with the float's magnitude.
     magnitudes = scores.view(integer) & torch.iinfo(integer).max
-    return bool(((magnitudes > 0) & (magnitudes < least_normal.view(integer).item())).any())
+    return (magnitudes > 0) & (magnitudes < least_normal)
 
 
-def _fits_int64(label: float | str) -> bool:
-    return isinstance(label, int) and abs(label) < 1 << 63
+# What the host makes of the facts
+
+
+def meet_labels(context: BatchContext, facts: Facts) -> BatchContext | None:
+    """Return the context with the negative label filled in, or None if there is a third label."""
+    if not facts["has_others"]:
+        return context
+    labels: BinaryLabels = context.labels
+    # All others are the negative label if the least and the greatest are. The error's text is
+    # never shown, so its subject is left empty.
+    try:
+        labels = labels.meeting(facts["least_other"], "")
+        labels = labels.meeting(facts["greatest_other"], "")
+    except ValueError:
+        return None
+    return context._replace(labels=labels)

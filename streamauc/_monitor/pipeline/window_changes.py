@@ -46,7 +46,7 @@ def settle_facts(store: Store, facts: dict[str, Any]) -> None:
 def add_window(store: Store, window: Any) -> None:
     """Add the rows of a window like the store's to its base, and take on that window's pins."""
     if isinstance(window, SlidingWindow):
-        log, _, labels = window._copied()
+        log, _, labels, _ = window._copied()
         store.last_rows.append_rows(log.rows)
     else:
         state, labels = window._current()

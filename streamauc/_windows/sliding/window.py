@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import deque
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from streamauc._accumulators.binary.accumulator import BinaryAccumulator
 from streamauc._accumulators.binary.state import BinaryState
 from streamauc._format.container import Tree
 from streamauc._format.saved_settings import decode_labels, encode_settings
-from streamauc._inputs.batch import BatchContext, BinaryBatch
+from streamauc._inputs.batch import BinaryBatch
 from streamauc._inputs.chunk import Chunk
 from streamauc._inputs.events import usual_event
 from streamauc._inputs.labels import BinaryLabels, IgnoreLabel
@@ -24,24 +23,19 @@ from streamauc._inputs.pins import Pins
 from streamauc._inputs.settings import Settings
 from streamauc._metrics import auc
 from streamauc._metrics.confusion import Confusion
-from streamauc._sketch.key_arrays import NO_KEYS
 from streamauc._sketch.rows import Event, Rows
 from streamauc._windows.base import MonitorLink, with_binary_queries
 from streamauc._windows.sliding.ranks import Ranks
-from streamauc._windows.sliding.row_log import RowLog, as_events
+from streamauc._windows.sliding.value import Value, value_of, with_batch, with_staged_rows
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 MAX_SIZE = 100_000_000
 
-#: The rows as they came, the index after the last that counts (the *stop*), and the labels. One is
-#: made for every row, and a named tuple would add 10% to the time of an update.
-_Value: TypeAlias = tuple[RowLog, int, BinaryLabels]
-
 
 @with_binary_queries
-class SlidingWindow(Stateful[_Value]):
+class SlidingWindow(Stateful[Value]):
     """The last `size` rows, exactly. It has every query of `BinaryAccumulator`, and does not merge.
 
     A row takes about 200 bytes. After a single row, `auc()` and `confusion` at one threshold take
@@ -77,7 +71,7 @@ class SlidingWindow(Stateful[_Value]):
         settings = Settings.checked(
             self._KIND, size=size, pos_label=pos_label, ignore_label=ignore_label
         )
-        self._begin(_value_of(settings, [], settings.labels))
+        self._begin(value_of(settings, [], settings.labels))
 
     def update(self, y_true: Any, y_score: Any, sample_weight: Any = None) -> Self:
         """Add a single row or a batch, oldest first.
@@ -94,17 +88,30 @@ class SlidingWindow(Stateful[_Value]):
             ValueError: If any value is bad. None of the batch counts then.
         """
         if self._monitor is not None:
-            self._monitor.change(lambda blank: blank.update(y_true, y_score, sample_weight))
+            # Asking for `n` reads any tensors now, and not on the thread of the store.
+            self._monitor.change(lambda blank: blank.update(y_true, y_score, sample_weight).n)
             return self
         # This is `_commit` written out, as two more calls would add 20% to a single row's time.
         with self._lock:
-            log, stop, labels = self._value
+            log, stop, labels, staged = self._value
             row = usual_event(labels, y_true, y_score) if sample_weight is None else None
-            if row:
+            if row and staged is None:
                 log, stop = log.plus(stop, (row,))
-                self._value = log, stop, labels
+                self._value = log, stop, labels, None
                 return self
-        return self._commit(_with_rows, y_true, y_score, sample_weight)
+        return self._commit(with_batch, BinaryBatch(log.settings, y_true, y_score, sample_weight))
+
+    def _refresh(self) -> None:
+        """Take the rows that wait in a monitor or on a device. Raise once for any dropped batch."""
+        if self._monitor is not None:
+            self._monitor.refresh()
+        if self._value[-1] is None:
+            return
+        with self._lock:
+            log, stop, labels, staged = with_staged_rows(self._value, wait=True)
+            self._value = log, stop, labels, None
+        if staged is not None:
+            raise staged.report()
 
     def reset(self) -> Self:
         """Forget all rows, and keep the settings.
@@ -116,14 +123,13 @@ class SlidingWindow(Stateful[_Value]):
             self._monitor.clear()
             return self
         settings = self._settings
-        return self._commit(lambda _: _value_of(settings, [], settings.labels))
+        return self._commit(lambda _: value_of(settings, [], settings.labels))
 
     def snapshot(self) -> BinaryAccumulator:
         """Return the rows that are inside now, as an accumulator of their own."""
-        if self._monitor is not None:
-            self._monitor.refresh()
+        self._refresh()
         with self._lock:
-            log, stop, labels = self._value
+            log, stop, labels, _ = self._value
             table = log.sorted_rows(stop).table
         options = {
             "max_buckets": None,
@@ -144,11 +150,10 @@ class SlidingWindow(Stateful[_Value]):
         Returns:
             The AUC, or NaN without both classes.
         """
-        if self._monitor is not None:
-            self._monitor.refresh()
+        self._refresh()
         if max_fpr is None:
             with self._lock:
-                log, stop, _ = self._value
+                log, stop, _, _ = self._value
                 ranks = log.ranks(stop)
                 if ranks and ranks.pairs and not ranks.weighted_rows:
                     return ranks.half_wins / (2 * ranks.pairs)
@@ -168,10 +173,9 @@ class SlidingWindow(Stateful[_Value]):
             The counts, with fields of the shape of `threshold`.
         """
         thresholds = as_thresholds(threshold, "threshold")
-        if self._monitor is not None:
-            self._monitor.refresh()
+        self._refresh()
         with self._lock:
-            log, stop, _ = self._value
+            log, stop, _, _ = self._value
             ranks = log.ranks(stop) if thresholds.ndim == 0 else None
             if ranks is not None and not ranks.weighted_rows:
                 return _confusion_at(ranks, float(thresholds))
@@ -180,9 +184,8 @@ class SlidingWindow(Stateful[_Value]):
     @property
     def n(self) -> int:
         """The number of rows inside."""
-        if self._monitor is not None:
-            self._monitor.refresh()
-        _, stop, _ = self._value
+        self._refresh()
+        _, stop, _, _ = self._value
         return min(stop, self.size)
 
     @property
@@ -206,18 +209,18 @@ class SlidingWindow(Stateful[_Value]):
     @classmethod
     def _like(cls, settings: Settings) -> SlidingWindow:
         """Return an empty window with these settings."""
-        return cls._holding(_value_of(settings, [], settings.labels))
+        return cls._holding(value_of(settings, [], settings.labels))
 
     def _catch_up(self, rows: list[Event], labels: BinaryLabels, *, is_whole: bool) -> None:
         """Add rows that have been checked, or with `is_whole`, hold only those."""
-        log, stop, _ = self._value
+        log, stop, _, _ = self._value
         if is_whole:
-            self._value = _value_of(log.settings, rows, labels)
+            self._value = value_of(log.settings, rows, labels)
         else:
             log, stop = log.plus(stop, rows)
-            self._value = log, stop, labels
+            self._value = log, stop, labels, None
 
-    def _begin(self, value: _Value) -> Self:
+    def _begin(self, value: Value) -> Self:
         # A copy belongs to no monitor.
         self._monitor = None
         self._was_monitored = False
@@ -227,19 +230,18 @@ class SlidingWindow(Stateful[_Value]):
 
     @property
     def _settings(self) -> Settings:
-        log, _, _ = self._value
+        log, _, _, _ = self._value
         return log.settings
 
-    def _copied(self) -> _Value:
-        if self._monitor is not None:
-            self._monitor.refresh()
+    def _copied(self) -> Value:
+        self._refresh()
         with self._lock:
-            log, stop, labels = self._value
+            log, stop, labels, _ = self._value
             rows = log.inside(stop)
-        return _value_of(log.settings, rows, labels)
+        return value_of(log.settings, rows, labels)
 
     def _encode(self) -> Tree:
-        log, _, labels = self._copied()
+        log, _, labels, _ = self._copied()
         rows = Rows.of_events(log.rows)
         weights = None
         if rows.weights is not None:
@@ -248,8 +250,15 @@ class SlidingWindow(Stateful[_Value]):
         columns = {"scores": rows.scores, "positive": rows.truth.view(np.uint8), "weights": weights}
         return encode_settings(log.settings, labels) | columns
 
+    def __repr__(self) -> str:
+        # A repr must not raise, nor use up the one report of a dropped batch.
+        self._commit(lambda value: with_staged_rows(value, wait=True))
+        if self._value[-1] is not None:
+            return f"<{type(self).__name__} with a dropped batch to report>"
+        return super().__repr__()
+
     @classmethod
-    def _decode(cls, tree: Tree) -> _Value:
+    def _decode(cls, tree: Tree) -> Value:
         settings = cls._decode_settings(tree)
         scores = tree["scores"]
         positive = tree["positive"]
@@ -265,7 +274,7 @@ class SlidingWindow(Stateful[_Value]):
             strict=True,
         )
         rows = [(score, is_positive, weight or None) for score, is_positive, weight in saved_rows]
-        return _value_of(settings, rows, decode_labels(tree, settings))
+        return value_of(settings, rows, decode_labels(tree, settings))
 
 
 def _confusion_at(ranks: Ranks, threshold: float) -> Confusion[float]:
@@ -280,20 +289,3 @@ def _confusion_at(ranks: Ranks, threshold: float) -> Confusion[float]:
         effective_threshold=threshold,
         exact=True,
     )
-
-
-def _value_of(settings: Settings, rows: list[Event], labels: BinaryLabels) -> _Value:
-    """Return the value of a window that holds just these rows."""
-    return RowLog(settings, rows), len(rows), labels
-
-
-def _with_rows(value: _Value, y_true: Any, y_score: Any, sample_weight: Any) -> _Value:
-    """Check a batch, and return the value that has its rows too."""
-    log, stop, labels = value
-    batch = BinaryBatch(log.settings, y_true, y_score, sample_weight)
-    newest_rows = deque[Event](maxlen=log.size)
-    # The function finds the groups or classes met so far, and these rows have neither.
-    for rows in batch.chunks(BatchContext(labels), lambda *_: NO_KEYS):
-        newest_rows += as_events(rows, log.size)
-    log, stop = log.plus(stop, newest_rows)
-    return log, stop, batch.context.labels

@@ -173,6 +173,24 @@ class Panes(State):
                 new._span_sum = None
         return new
 
+    # For rows that a device has counted
+
+    def live_state(self, pane: int) -> State | None:
+        """Return the state of a pane, if that is live and has rows."""
+        buffered = self._panes.get(pane) if pane in self.live else None
+        return None if buffered is None else buffered.state()
+
+    def with_live_state(self, pane: int, state: State) -> Panes:
+        """Return a state in which a live pane has grown into this state."""
+        before = self.live_state(pane)
+        assert before is not None
+        live = self.rows - self.late - self.aged_out + state.rows - before.rows
+        panes = {pane: BufferedState(state.compact())}
+        new = self.with_panes(panes, live=live, late=self.late, aged_out=self.aged_out)
+        if row_limit.is_past_limit(self.settings, new.rows):
+            return row_limit.with_shared_sample(new)
+        return new
+
     # The sum of the span
 
     def inside(self) -> State:

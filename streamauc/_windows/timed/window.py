@@ -25,6 +25,7 @@ from streamauc._format.container import Tree
 from streamauc._format.saved_counts import decode_count
 from streamauc._inputs import times
 from streamauc._inputs.batch import Batch
+from streamauc._inputs.columns import on_device
 from streamauc._inputs.events import usual_event
 from streamauc._inputs.labels import BinaryLabels, IgnoreLabel
 from streamauc._inputs.pins import as_pins
@@ -191,17 +192,25 @@ class TimeWindow(Accumulator[Panes]):
         self, contents: Contents, y_true: Any, y_score: Any, timestamp: Any
     ) -> Contents:
         """Take what may be a single row. A usual one is buffered without any call to NumPy."""
-        buffered, context, _ = contents
+        buffered, context, staged = contents
         settings = buffered.settings
         row = usual_event(context.labels, y_true, y_score) if settings.holds_binary else None
-        if row is None:
-            return contents.plus(_timed_batch(settings, y_true, y_score, None, timestamp=timestamp))
+        if row is None or staged.is_waiting:
+            batch = _timed_batch(settings, y_true, y_score, None, timestamp=timestamp)
+            return self._with_batch(contents, batch)
 
         pane = times.as_time(timestamp) // settings.options["step"]
         if pane != context.newest:
             times.check_new_panes(settings, context.newest, [pane], unstamped=timestamp is None)
             context = context.at(pane)
-        return Contents(buffered.plus((*row, pane)), context)
+        return Contents(buffered.plus((*row, pane)), context, staged)
+
+    def _with_batch(self, contents: Contents, batch: Batch) -> Contents:
+        """Refuse a bad time at once even if the batch is staged, where the host can tell."""
+        staged = contents.staged
+        if on_device(batch.scores.flat) and batch.scores.size and not staged.has_unread_times:
+            batch.check_pane(staged.newest_after(contents.context.newest))
+        return super()._with_batch(contents, batch)
 
     def advance(self, timestamp: Any = None) -> Self:
         """Move time on while the stream is quiet. It never goes back.
@@ -216,7 +225,8 @@ class TimeWindow(Accumulator[Panes]):
         if self._monitor is not None:
             self._through_monitor(TimeWindow.advance, timestamp)
         else:
-            self._commit(_advanced, times.as_time(timestamp) // self._settings["step"])
+            pane = times.as_time(timestamp) // self._settings["step"]
+            self._commit(lambda contents: _advanced(self._with_staged_counted(contents), pane))
         if is_first_without_zone:
             self._takes_utc = True
         return self
@@ -373,7 +383,9 @@ class TimeWindow(Accumulator[Panes]):
 
     def _pin(self, thresholds: Floats, *, for_good: bool) -> None:
         """Pin more thresholds. See `with_pins` for `for_good`."""
-        self._commit(_pinned, thresholds, for_good)
+        with self._lock:
+            self._commit(self._with_staged_counted)
+            self._commit(_pinned, thresholds, for_good)
 
     # In a monitor
 
@@ -382,7 +394,13 @@ class TimeWindow(Accumulator[Panes]):
     ) -> None:
         """Call one of the window's methods so that its effect goes into the monitor's store."""
         assert self._monitor is not None
-        self._monitor.change(lambda blank: method(blank, *arguments, **options))
+
+        def change(blank: TimeWindow) -> None:
+            method(blank, *arguments, **options)
+            # The store needs the rows now, and its thread must not be the one to read any tensors.
+            blank._contents()
+
+        self._monitor.change(change)
 
     def _contents(self) -> Contents:
         if self._monitor is not None:
@@ -443,7 +461,7 @@ def _pinned(contents: Contents, thresholds: Floats, for_good: bool) -> Contents:
     new_pins = np.setdiff1d(thresholds, old_settings.grid.pins)
     if len(new_pins) and not state.exact:
         raise CannotPinError.of(new_pins)
-    return Contents(BufferedState(empty_state(settings).merged([state])), contents.context)
+    return contents._replace(buffered=BufferedState(empty_state(settings).merged([state])))
 
 
 def _advanced(contents: Contents, pane: int) -> Contents:
@@ -451,7 +469,8 @@ def _advanced(contents: Contents, pane: int) -> Contents:
     context = contents.context.at(pane)
     if context is contents.context:
         return contents
-    return Contents(BufferedState(contents.buffered.state().advanced(pane)), context)
+    buffered = BufferedState(contents.buffered.state().advanced(pane))
+    return Contents(buffered, context, contents.staged)
 
 
 def _checked_settings(template: Settings, span: int, step: int, delay: int, keep: int) -> Settings:
