@@ -250,7 +250,7 @@ def copied_shares(stream, rows, device):
     """
     ours = stream.contenders["ours"]
     accumulator = ours.make()
-    start_copies = transfer._start_copies  # noqa: SLF001
+    start_copies = transfer._start_copies
     copied_bytes = [0, 0]
     score_bytes = [0, 0]
 

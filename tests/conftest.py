@@ -13,9 +13,9 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 
 def pytest_sessionfinish(session):
-    """CI installs every framework, so there a skip is a failure, unless it is for want of data."""
+    """CI installs every framework, so there a skip is a failure, unless it lacks data or a GPU."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if reporter and os.environ.get("NOTHING_MISSING"):
         skips = (str(report.longrepr) for report in reporter.stats.get("skipped", []))
-        if any("shared/data" not in reason for reason in skips):
+        if any("shared/data" not in reason and "needs a GPU" not in reason for reason in skips):
             session.exitstatus = 1

@@ -4,7 +4,7 @@ import torch
 
 from streamauc._accumulators.base import staging
 from streamauc._accumulators.comparison import row_limit, row_sample
-from streamauc._accumulators.device import counting, pipeline, transfer
+from streamauc._accumulators.device import counting, pipeline, steps, transfer
 from streamauc._inputs import columns
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -19,6 +19,19 @@ def shrink_limits(monkeypatch):
     monkeypatch.setattr(counting, "_LEAST_MISSED", 50)
     monkeypatch.setattr(row_limit, "ROW_LIMIT", 300)
     monkeypatch.setattr(row_sample, "SAMPLE_ROWS", 40)
+
+
+def counted_rows(monkeypatch):
+    """Return a list that gets the number of rows of each step that the device counts."""
+    rows = []
+    start = steps.Counting.__init__
+
+    def noting(step, *arguments):
+        start(step, *arguments)
+        rows.append(step.row_count)
+
+    monkeypatch.setattr(steps.Counting, "__init__", noting)
+    return rows
 
 
 class Link:

@@ -225,9 +225,11 @@ def test_work_on_several_threads(name):
 
 
 @pytest.mark.parametrize("name", ["binary", "multiclass"])
-def test_batches_that_wait_on_an_accelerator(name, monkeypatch):
+@pytest.mark.parametrize("least_values", [1000, pytest.param(1, marks=pytest.mark.slow)])
+def test_batches_that_wait_on_an_accelerator(name, least_values, monkeypatch):
     torch = pytest.importorskip("torch")
     monkeypatch.setattr(columns, "_CPU_IS_A_DEVICE", True)
+    monkeypatch.setattr("streamauc._accumulators.device.pipeline._LEAST_VALUES", least_values)
     y, s = torch.arange(24) % 2, torch.arange(48).reshape(24, 2) % 3 / 4
     s = s[:, 0] if name == "binary" else s
     kind = BinaryAccumulator if name == "binary" else partial(streamauc.MulticlassAccumulator, 2)

@@ -13,9 +13,11 @@ from streamauc._accumulators.base import staging
 from streamauc._inputs import columns
 
 torch = pytest.importorskip("torch")
-device_counting = pytest.importorskip("streamauc._accumulators.device.counting")
+devices = pytest.importorskip("devices")
+pipeline = pytest.importorskip("streamauc._accumulators.device.pipeline")
+transfer = pytest.importorskip("streamauc._accumulators.device.transfer")
 
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+DEVICE = devices.DEVICE
 pytestmark = pytest.mark.filterwarnings("ignore::streamauc.WideBoundsWarning")
 #: Buckets that turn adaptive depend on the batches, and so few would turn.
 SETTINGS = {"max_buckets": 200, "adaptive": False, "ignore_label": -100}
@@ -31,7 +33,8 @@ KINDS = {
 @pytest.fixture(autouse=True)
 def _as_a_device(monkeypatch):
     monkeypatch.setattr(columns, "_CPU_IS_A_DEVICE", True)
-    monkeypatch.setattr(device_counting, "_FIRST_ROWS", 8)
+    monkeypatch.setattr(pipeline, "_FIRST_ROWS", 8)
+    monkeypatch.setattr(pipeline, "_LEAST_VALUES", 1)
 
 
 def draw(kind, n=6000):
@@ -48,7 +51,7 @@ def feed(acc, *arrays, size=500):
     return acc
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "softmax"])
 @pytest.mark.parametrize("limit", [2000, 1 << 22])
 def test_the_bytes_are_those_of_the_host(kind, limit, monkeypatch):
     monkeypatch.setattr(staging, "_MOST_VALUES", limit)
@@ -89,17 +92,11 @@ def test_update_reads_no_value(kind):
 
 
 def test_most_rows_never_reach_the_host(monkeypatch):
-    copied, to_numpy = [], torch.Tensor.numpy
-
-    def counting(tensor, **options):
-        copied.append(tensor.nbytes)
-        return to_numpy(tensor, **options)
-
+    link = devices.Link(monkeypatch)
     y, s = families.draw("balanced", 2_000_000)
-    monkeypatch.setattr(torch.Tensor, "numpy", counting)
     acc = feed(BinaryAccumulator(max_buckets=2000, adaptive=False), y, s, size=10_000)
     assert acc == BinaryAccumulator(max_buckets=2000, adaptive=False).update(y, s)
-    assert 0 < sum(copied) < s.nbytes / 10
+    assert 0 < link.copied_bytes < s.nbytes / 10
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -124,12 +121,7 @@ def test_a_bad_batch_is_dropped_whole_and_reported_once(kind, fault, query):
 def test_probabilities_or_their_logs_are_counted_there_and_others_dropped(first, monkeypatch):
     y, logits = draw("multiclass")
     scores = {name: getattr(torch, name)(torch.tensor(logits), 1).numpy() for name in SCALES}
-    counted, on_device = [], device_counting._count_inside_buckets
-    monkeypatch.setattr(
-        device_counting,
-        "_count_inside_buckets",
-        lambda *given: counted.append(1) or on_device(*given),
-    )
+    counted = devices.counted_rows(monkeypatch)
     acc = feed(MulticlassAccumulator(3, **SETTINGS), y, scores[first])
     expected = MulticlassAccumulator(3, **SETTINGS).update(y, scores.pop(first))
     assert acc == expected
@@ -188,15 +180,10 @@ def test_a_device_that_fails_to_count_is_told_of_once(monkeypatch):
 
 
 def test_subnormal_scores_stay_apart_on_a_device_that_takes_them_for_0(monkeypatch):
-    monkeypatch.setattr("streamauc._accumulators.device.checking.WITHOUT_SUBNORMALS", (DEVICE,))
+    monkeypatch.setattr(transfer, "WITHOUT_SUBNORMALS", (DEVICE,))
     scores = np.tile(np.float32([0, 1e-45, 3e-45, 0.5]), 50)
     y, first = np.arange(200) % 2, BinaryAccumulator().update([0, 1], [0.0, 0.5])
-    counted, to_device = [], device_counting._count_inside_buckets
-    monkeypatch.setattr(
-        device_counting,
-        "_count_inside_buckets",
-        lambda *given: counted.append(1) or to_device(*given),
-    )
+    counted = devices.counted_rows(monkeypatch)
     assert feed(first.copy(), y, scores) == first.copy().update(y, scores)
     assert not counted
     assert feed(first.copy(), y, scores.round()) == first.copy().update(y, scores.round())

@@ -26,7 +26,6 @@ from streamauc._inputs import columns
 torch = pytest.importorskip("torch")
 devices = pytest.importorskip("devices")
 pipeline = pytest.importorskip("streamauc._accumulators.device.pipeline")
-steps = pytest.importorskip("streamauc._accumulators.device.steps")
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::streamauc.WideBoundsWarning", "ignore::streamauc.UndefinedMetricWarning"
@@ -119,8 +118,6 @@ KINDS = {
 }
 WINDOWED = ("binary", "classes", "softmax", "labels", "clusters")
 KINDS |= {f"window of {name}": in_a_window(KINDS[name]) for name in WINDOWED}
-#: A device's `exp` may round differently from the host's.
-WITH_SOFTMAX = ("softmax", "window of softmax")
 
 
 @pytest.fixture
@@ -134,17 +131,18 @@ def small(monkeypatch):
 
 
 @pytest.fixture
+def exp_of_the_host(monkeypatch):
+    """Take away the one thing in a device's softmax that may round differently."""
+
+    def exp(tensor):
+        return torch.tensor(np.exp(tensor.numpy(force=True)), device=tensor.device)
+
+    monkeypatch.setattr(torch.Tensor, "exp", exp)
+
+
+@pytest.fixture
 def counted_rows(monkeypatch):
-    """Give a list that gets the number of rows of each step that the device counts."""
-    rows = []
-    start = steps.Counting.__init__
-
-    def noting(step, *arguments):
-        start(step, *arguments)
-        rows.append(step.row_count)
-
-    monkeypatch.setattr(steps.Counting, "__init__", noting)
-    return rows
+    return devices.counted_rows(monkeypatch)
 
 
 def batches_of(kind, *, weighted=False, rows=ROWS, size=BATCH):
@@ -200,7 +198,7 @@ def assert_same_means(found, expected):
 # The results are those of the host
 
 
-@pytest.mark.usefixtures("small")
+@pytest.mark.usefixtures("small", "exp_of_the_host")
 @pytest.mark.parametrize("lag", [0, 2])
 @pytest.mark.parametrize("name", KINDS)
 def test_the_bytes_are_those_of_the_host(name, lag, link, counted_rows):
@@ -209,10 +207,7 @@ def test_the_bytes_are_those_of_the_host(name, lag, link, counted_rows):
     found = feed(KINDS[name].make(), batches)
     assert link.waits == 0
     expected = feed(KINDS[name].make(), batches, device=None)
-    if name in WITH_SOFTMAX:
-        assert_close(found, expected)
-    else:
-        assert found.to_bytes() == expected.to_bytes()
+    assert found.to_bytes() == expected.to_bytes()
     # A query would rather copy a few rows than all the counters of 100 folds.
     if not (lag and name == "named models"):
         assert sum(counted_rows) > ROWS / 3
@@ -282,11 +277,11 @@ def test_adaptive_buckets_keep_every_row_and_their_bounds(name, counted_rows):
     assert counted_rows
 
 
-@pytest.mark.usefixtures("small", "link")
+@pytest.mark.usefixtures("link")
 @pytest.mark.parametrize("adaptive", [None, True])
 def test_a_crowd_inside_one_bucket_is_seen(adaptive, counted_rows, monkeypatch):
-    monkeypatch.setattr(pipeline, "_CHUNK_ENTRIES", 1 << 20)
-    y, s = families.draw("collapse", 300_000)
+    monkeypatch.setattr("streamauc._accumulators.base.staging._MOST_VALUES", 50_000)
+    y, s = families.draw("collapse", 600_000)
     accumulator = BinaryAccumulator(max_buckets=4096, adaptive=adaptive)
     parts = zip(np.split(y, 30), np.split(s, 30), strict=True)
     feed(accumulator, [{"y_true": labels, "y_score": scores} for labels, scores in parts])
@@ -383,13 +378,9 @@ def test_a_device_that_never_answers_holds_bounded_memory(name, monkeypatch):
     batches = batches_of(kind)
     accumulator = feed(kind.make(), batches, "meta")
     held = meta_bytes()
-    assert meta_bytes_after(accumulator, batches * 4) <= held
+    feed(accumulator, batches * 4, "meta")
+    assert meta_bytes() <= held
     assert accumulator.reset().n == 0
-
-
-def meta_bytes_after(accumulator, batches):
-    feed(accumulator, batches, "meta")
-    return meta_bytes()
 
 
 @pytest.mark.usefixtures("small")

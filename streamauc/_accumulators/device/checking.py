@@ -139,7 +139,7 @@ class Checks:
 
     def positives(self, labels: Tensor, is_kept: Tensor) -> Tensor:
         """Say which labels are positive, and note the range of the others for `meet_labels`."""
-        is_positive: Tensor = labels == self.batches[0].settings.labels.positive
+        is_positive = labels == int(self.batches[0].settings.labels.positive)
         is_no_other = is_positive | ~is_kept
         self.facts["has_others"] = ~is_no_other.all()
         self.facts["least_other"] = labels.masked_fill(is_no_other, _INT64.max).min()

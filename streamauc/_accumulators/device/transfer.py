@@ -90,7 +90,7 @@ def upload(array: Array, device: torch.device) -> Tensor:
 
 
 class Download:
-    """Tensors of one device on their way to the host. Start one inside `working_on`."""
+    """Tensors of one device on their way to the host. They are copied on its current stream."""
 
     def __init__(self, tensors: Mapping[str, Tensor]) -> None:
         sources = [_in_numpy_type(tensor) for tensor in tensors.values()]

@@ -10,14 +10,15 @@ The tasks in `tasks.py` that take `softmax` list `LogitDetector` as their first 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 from torch import Tensor
 
 from streamauc import from_bytes
-from streamauc._inputs.columns import ROUNDING
+from streamauc._inputs.columns import ROUNDING, on_device
 from streamauc.integrations._torchmetrics.metric import AccumulatorMetric
+from streamauc.integrations._torchmetrics.open_choice import OpenChoice
 
 
 class LogitDetector(AccumulatorMetric):
@@ -26,6 +27,9 @@ class LogitDetector(AccumulatorMetric):
     Logits go to an accumulator whose settings differ from those for probabilities. So the decision
     is saved and sent with the rows, and rows that were read in different ways never merge.
     """
+
+    #: Whether an `OpenChoice` is worth it, as `_add_rows` never waits for the device.
+    _PUTS_CHOICE_OFF: ClassVar[bool] = False
 
     if TYPE_CHECKING:  # TorchScript would try to read this annotation.
         ignore_index: int | None  # `TaskBase._initialize` sets it.
@@ -48,29 +52,55 @@ class LogitDetector(AccumulatorMetric):
         """Add a batch to an accumulator that has been chosen for it."""
         raise NotImplementedError
 
-    def _add_batch(self, accumulator: Any, preds: Tensor, target: Tensor, weights: Any) -> None:
+    def _add_batch(self, preds: Tensor, target: Tensor, weights: Any) -> None:
         """Add a batch. If it is the first to count and it has logits, switch accumulators."""
-        # Reading the scores or `n` waits for the device, so it is done only until a row counts.
-        undecided = self._first_batch_decides() and not self._rows.has_counted
-        if undecided and accumulator.n == 0 and self._batch_has_logits(preds, target, weights):
-            accumulator = self._empty_for_logits()
-        self._add_rows(accumulator, preds, target, weights)
-        if undecided:
-            self._rows.has_counted = accumulator.n > 0
-            self._rows.accumulator = accumulator
+        rows = self._writable_rows()
+        can_put_off = self._PUTS_CHOICE_OFF and on_device(preds) and preds.numel() > 0
+        rows.try_to_choose(wait=not can_put_off)
+        accumulator = rows.present_accumulator
+        # Reading `n` waits for any staged batch, so it is not done while the choice is open.
+        if self._first_batch_decides() and not rows.has_counted and rows.open_choice is None:
+            rows.has_counted = accumulator.n > 0
 
-    def _batch_has_logits(self, preds: Tensor, target: Tensor, weights: Any) -> bool:
-        """Return whether any row that counts has scores which cannot be probabilities."""
-        scores = torch.as_tensor(preds).detach()
-        if scores.ndim == 0 or scores.numel() == 0:
-            return False
-        is_logits = _rows_of_logits(scores)
-        # Rows that do not count are often padding, and may hold anything.
-        if target is not None and self.ignore_index is not None:
-            is_logits = _except_where(is_logits, target, equals=self.ignore_index)
-        if weights is not None:
-            is_logits = _except_where(is_logits, weights, equals=0)
-        return bool(is_logits.any())
+        if rows.has_counted or not self._first_batch_decides():
+            self._add_rows(accumulator, preds, target, weights)
+        elif can_put_off:
+            self._add_to_both(preds, target, weights)
+        else:
+            scores = torch.as_tensor(preds).detach()
+            if scores.ndim and scores.numel() and self._has_logits(scores, target, weights):
+                accumulator = self._empty_for_logits()
+            self._add_rows(accumulator, preds, target, weights)
+            rows.has_counted = accumulator.n > 0
+            rows.accumulator = accumulator
+
+    def _add_to_both(self, preds: Tensor, target: Tensor, weights: Any) -> None:
+        """Add a batch both as probabilities and as logits, and ask its device which it has."""
+        rows = self._rows
+        choice = rows.open_choice or OpenChoice(self._empty_for_logits())
+        self._add_rows(rows.present_accumulator, preds, target, weights)
+        self._add_rows(choice.for_logits, preds, target, weights)
+
+        # A batch that will be dropped must not decide, as one that is refused at once does not.
+        scores = preds.detach()
+        has_nan = _as_matrix(scores).isnan().any(dim=1)
+        is_bad = self._any_that_counts(has_nan, target, weights)
+        labels = _beside(has_nan, target)
+        if labels is not None:
+            is_unknown = (labels < 0) | (labels >= len(self._empty))
+            is_bad |= self._any_that_counts(is_unknown, target, weights)
+        decides = self._any_that_counts(torch.ones_like(has_nan), target, weights) & ~is_bad
+        rows.open_choice = choice.with_answer(decides, self._has_logits(scores, target, weights))
+
+    def _has_logits(self, scores: Tensor, target: Tensor, weights: Any) -> Tensor:
+        """Say whether any row that counts has scores which cannot be probabilities."""
+        return self._any_that_counts(_rows_of_logits(scores), target, weights)
+
+    def _any_that_counts(self, flags: Tensor, target: Tensor, weights: Any) -> Tensor:
+        """Say whether a flagged row counts. The others are often padding, and may hold anything."""
+        if self.ignore_index is not None:
+            flags = _except_where(flags, target, equals=self.ignore_index)
+        return _except_where(flags, weights, equals=0).any()
 
     def _empty_like(self, accumulator: Any) -> Any:
         """Return an empty accumulator for logits or for probabilities, as the given one is."""
@@ -115,10 +145,16 @@ class LogitDetector(AccumulatorMetric):
         return logits if logits.n else probabilities
 
 
+def _as_matrix(scores: Tensor) -> Tensor:
+    """Return a row for each place on the axes other than axis 1, which has the classes."""
+    # Few operations take float8.
+    scores = scores.float() if scores.element_size() == 1 else scores
+    return scores.movedim(1, -1).flatten(0, -2) if scores.ndim > 1 else scores[None]
+
+
 def _rows_of_logits(scores: Tensor) -> Tensor:
     """Flag each row with a score outside [0, 1], unless rounding of probabilities explains it."""
-    # The classes are on axis 1, and each position on the other axes is a row.
-    matrix = scores.movedim(1, -1).flatten(0, -2) if scores.ndim > 1 else scores[None]
+    matrix = _as_matrix(scores)
     outside = ((matrix < 0) | (matrix > 1)).any(dim=1)
     nearly_inside = ((matrix >= -ROUNDING) & (matrix <= 1 + ROUNDING)).all(dim=1)
     sums_to_one = (matrix.float().sum(dim=1) - 1).abs() <= ROUNDING
@@ -127,10 +163,20 @@ def _rows_of_logits(scores: Tensor) -> Tensor:
 
 def _except_where(flags: Tensor, values: Any, equals: Any) -> Tensor:
     """Clear the flag of each row whose value is `equals`."""
-    kept: Tensor = torch.as_tensor(values, device=flags.device).reshape(-1) != equals
-    if kept.shape != flags.shape:
-        return flags  # The accumulator checks shapes, and has the better message.
-    return flags & kept
+    by_row = _beside(flags, values)
+    return flags if by_row is None else flags & (by_row != equals)
+
+
+def _beside(flags: Tensor, values: Any) -> Tensor | None:
+    """Return the values on the device of the flags, if there is one for each row."""
+    if values is None:
+        return None
+    if not isinstance(values, Tensor):
+        values = torch.as_tensor(values, device="cpu")
+    # Only a copy to a device can be left to finish later.
+    by_row: Tensor = values.to(flags.device, non_blocking=flags.is_cuda).reshape(-1)
+    # The accumulator checks shapes, and has the better message.
+    return by_row if by_row.shape == flags.shape else None
 
 
 def _disagreement(parts: str) -> ValueError:

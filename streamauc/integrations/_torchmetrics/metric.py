@@ -160,13 +160,17 @@ class AccumulatorMetric(Metric):
         return state
 
     def _writable_accumulator(self) -> Any:
-        """Return the accumulator, ready for new rows. Borrowed rows are copied first."""
+        """Return the accumulator, ready for new rows."""
+        return self._writable_rows().accumulator
+
+    def _writable_rows(self) -> SharedRows:
+        """Return the state, ready for new rows. Borrowed rows are copied first."""
         if self._borrowed:
             self._rows = copy.deepcopy(self._rows)
             self._borrowed = False
         self._rows.was_updated = True
         self._answered = None
-        return self.accumulator
+        return self._rows
 
     @contextmanager
     def _attributes_replaced(self, replacements: dict[str, Any]) -> Iterator[None]:

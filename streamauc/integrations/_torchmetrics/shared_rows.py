@@ -11,6 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from streamauc.integrations._torchmetrics.open_choice import OpenChoice
+
 
 class SharedRows(list[Tensor]):
     """A state that collections and wrappers can hand from metric to metric at no cost.
@@ -19,17 +21,41 @@ class SharedRows(list[Tensor]):
     compare two states or to move one. There are two: the description, and the accumulator's bytes.
 
     Attributes:
-        accumulator: It holds the rows.
+        present_accumulator: It holds the rows, unless an open choice comes to replace it.
+        open_choice: Set while a device has yet to tell `LogitDetector` what its scores are.
         description: The task and the settings, as text. Metrics can share rows if this is equal.
         was_updated: Whether any update has reached this state, even one with no rows.
-        has_counted: True once `LogitDetector`, which alone uses it, has seen `accumulator.n > 0`.
+        has_counted: True once `LogitDetector`, which alone uses it, has seen a row that counts.
     """
 
     def __init__(self, accumulator: Any, description: str, was_updated: bool = False) -> None:
-        self.accumulator = accumulator
+        self.present_accumulator = accumulator
+        self.open_choice: OpenChoice | None = None
         self.description = description
         self.was_updated = was_updated
         self.has_counted = False
+
+    @property
+    def accumulator(self) -> Any:
+        """The accumulator that holds the rows. This waits for any open choice."""
+        self.try_to_choose(wait=True)
+        return self.present_accumulator
+
+    @accumulator.setter
+    def accumulator(self, accumulator: Any) -> None:
+        self.present_accumulator = accumulator
+        self.open_choice = None
+
+    def try_to_choose(self, *, wait: bool) -> None:
+        """Make any open choice, if the device has answered."""
+        if self.open_choice is None:
+            return
+        choice = self.open_choice.without_idle_answers(wait=wait)
+        self.open_choice = choice
+        are_logits = choice.are_logits()
+        if are_logits is not None or wait:
+            self.accumulator = choice.for_logits if are_logits else self.present_accumulator
+            self.has_counted = are_logits is not None
 
     def __iter__(self) -> Iterator[Tensor]:
         yield bytes_to_tensor(self.description.encode())

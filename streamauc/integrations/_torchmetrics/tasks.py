@@ -100,11 +100,11 @@ class TaskBase(ClassificationMetric):
             target: The true labels.
             sample_weight: A weight for each label, or with several labels, for each row.
         """
-        self._add_batch(self._writable_accumulator(), preds, target, sample_weight)
+        self._add_batch(preds, target, sample_weight)
 
-    def _add_batch(self, accumulator: Any, preds: Tensor, target: Tensor, weights: Any) -> None:
+    def _add_batch(self, preds: Tensor, target: Tensor, weights: Any) -> None:
         """Add a batch to the accumulator."""
-        accumulator.update(target, preds, weights)
+        self._writable_accumulator().update(target, preds, weights)
 
 
 class BinaryTask(TaskBase):
@@ -122,6 +122,7 @@ class MulticlassTask(LogitDetector, TaskBase):
     """Each row has a score for every class, and belongs to one class."""
 
     _TASK = "multiclass"
+    _PUTS_CHOICE_OFF = True
     _FIRST_ARGUMENTS = ("num_classes",)
     _KEYWORDS = ("softmax",)
     plot_legend_name = "Class"
@@ -173,8 +174,9 @@ class MultilabelTask(TaskBase):
         """Return an empty `MultilabelAccumulator`."""
         return MultilabelAccumulator(_required(arguments, "num_labels"), **settings)
 
-    def _add_batch(self, accumulator: Any, preds: Tensor, target: Tensor, weights: Any) -> None:
+    def _add_batch(self, preds: Tensor, target: Tensor, weights: Any) -> None:
         """Add a batch whose labels are on axis 1."""
+        accumulator = self._writable_accumulator()
         accumulator.update(target, preds, weights, class_axis=_class_axis(preds, len(accumulator)))
 
 
