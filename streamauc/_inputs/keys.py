@@ -21,7 +21,7 @@ import numpy as np
 from streamauc._arrays import Array, Ints
 from streamauc._inputs.chunk import Chunk
 from streamauc._inputs.coding import coded_by_library, distinct_items, key_column
-from streamauc._inputs.columns import Column, Shaped, check_shapes, is_null, shapes_match
+from streamauc._inputs.columns import Column, Shaped, check_shapes, is_null, on_device, shapes_match
 from streamauc._inputs.labels import Label, canonical
 from streamauc._messages import InputError
 from streamauc._sketch import kernel
@@ -235,7 +235,9 @@ def group_columns(groups: Any, rows: Shaped, name: str = "groups") -> list[Colum
         and shapes_match(first.shape[:-1], rows.shape)
     )
     if has_a_tuple_for_each_row:
-        matrix = first.read(0, first.size).reshape(-1, first.shape[-1])
+        # A tensor stays on its device, since reading it would wait for that.
+        values = first.flat if on_device(first.flat) else first.read(0, first.size)
+        matrix = values.reshape(-1, first.shape[-1])
         return [Column(part, name) for part in matrix.T]
     for column in columns:
         if column.shape or len(columns) > 1:
