@@ -12,7 +12,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from streamauc._arrays import Floats
+from streamauc._arrays import Floats, Ints
 from streamauc._metrics import auc
 from streamauc._metrics.averages import weighted_mean
 from streamauc._metrics.bounds import UNDEFINED, BoundedValue, rounding_error, widened
@@ -57,6 +57,14 @@ def _values(chunks: Sequence[Rows]) -> Iterator[Floats]:
         yield np.stack([metric.formula(stack).value for metric in PER_ROW])
 
 
+def _exact_sum(units: Ints) -> int:
+    """Add up integers of about `_FRACTION_BITS` bits in two halves, so that nothing overflows."""
+    half_bits = _FRACTION_BITS // 2
+    high_sum = int((units >> half_bits).sum())
+    low_sum = int((units & ((1 << half_bits) - 1)).sum())
+    return (high_sum << half_bits) + low_sum
+
+
 @dataclass(frozen=True)
 class RowMean:
     """The running mean of a metric over rows. Its sums are fractions, so merging is exact."""
@@ -76,7 +84,7 @@ class RowMean:
             return cls()
         if weights is None:
             units = np.ldexp(values[defined], _FRACTION_BITS).round().astype(np.int64)
-            return cls(rows, Fraction(rows), Fraction(sum(units.tolist()), 1 << _FRACTION_BITS))
+            return cls(rows, Fraction(rows), Fraction(_exact_sum(units), 1 << _FRACTION_BITS))
         weight = Fraction(math.fsum(weights[defined]))
         return cls(rows, weight, weight * Fraction(weighted_mean(values, weights)))
 

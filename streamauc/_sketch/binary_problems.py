@@ -14,9 +14,12 @@ from streamauc._arrays import Array, Bools, Floats, Ints
 from streamauc._sketch.rows import IGNORED, Rows, concatenate_weights
 from streamauc._sketch.table import Table
 
-# A matrix is transposed in tiles of this size, so that each cache line is read only once.
-_TILE_COLUMNS = 16
+# A matrix is transposed in tiles, so that each cache line is read only once. Wide tiles are
+# quicker, but all rows of their columns are copied together, which should not pass so many values.
+_LEAST_TILE_COLUMNS = 16
+_MOST_TILE_COLUMNS = 64
 _TILE_ROWS = 1024
+_COPIED_VALUES = 1 << 21
 
 
 def one_vs_rest(chunks: Sequence[Rows], columns: range) -> Iterator[Rows]:
@@ -113,7 +116,9 @@ def _copy_columns(matrices: Sequence[Array], columns: range) -> Iterator[Array]:
         for top in range(0, len(matrix), _TILE_ROWS):
             transposed.append(matrix[top : top + _TILE_ROWS].T)
 
-    for first in columns[::_TILE_COLUMNS]:
-        stop = min(first + _TILE_COLUMNS, columns.stop)
+    tile_columns = _COPIED_VALUES // max(height, 1)
+    tile_columns = min(max(tile_columns, _LEAST_TILE_COLUMNS), _MOST_TILE_COLUMNS)
+    for first in columns[::tile_columns]:
+        stop = min(first + tile_columns, columns.stop)
         tiles = [part[first:stop] for part in transposed]
         yield from np.concatenate(tiles, axis=1, out=np.empty((stop - first, height), dtype))

@@ -127,7 +127,8 @@ def _is_crowd(part: _BucketShare, budget: int) -> bool:
 
 def _is_peak(table: Table, part: _BucketShare, budget: int) -> bool:
     """Say whether a bucket holds clearly more of its class than any cell nearby."""
-    if part.even_shares(budget) <= _PEAK_SHARES:
+    noise = _PEAK_DEVIATIONS * math.sqrt(part.rows)
+    if part.even_shares(budget) <= _PEAK_SHARES or part.rows <= noise:
         return False
     counts = table.counts[part.label]
     bucket = part.bucket
@@ -137,5 +138,4 @@ def _is_peak(table: Table, part: _BucketShare, budget: int) -> bool:
     # Any three buckets in a row may be one cell.
     cells = nearby[:-2] + nearby[1:-1] + nearby[2:]
     nearby_rows = part.rows * float(cells.max(initial=0) / counts[bucket])
-    noise = _PEAK_DEVIATIONS * math.sqrt(part.rows)
     return part.rows > max(_PEAK_RATIO * nearby_rows, nearby_rows + noise)

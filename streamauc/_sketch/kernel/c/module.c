@@ -23,6 +23,8 @@
 enum {
     /* Up to this many items, taking the GIL back could cost more than the loop. */
     MAX_ITEMS_WITH_GIL = 2000,
+    /* A loop that only scans its items takes this many in the time that the others take for one. */
+    SCANNED_PER_ITEM = 16,
     /* A float32 holds every whole number up to this one. */
     MAX_EXACT_FLOAT32 = 1 << 24,
     /* Under these limits, numbers and counts fit the 32 bits that their loops give them. */
@@ -147,7 +149,7 @@ FUNCTION(pack_rows) {
     if (call->failed) {
         return NULL;
     }
-    PyThreadState *thread = release_gil(rows.length);
+    PyThreadState *thread = release_gil(rows.length / SCANNED_PER_ITEM);
     size_t n_below_zero = pack_rows(rows, items);
     restore_gil(thread);
     return PyLong_FromSize_t(n_below_zero);
@@ -269,7 +271,7 @@ FUNCTION(fullest_buckets) {
     if (call->failed) {
         return NULL;
     }
-    PyThreadState *thread = release_gil(table.length);
+    PyThreadState *thread = release_gil(table.length / SCANNED_PER_ITEM);
     fullest_buckets(&table, weighted, totals, buckets);
     restore_gil(thread);
     Py_RETURN_NONE;
@@ -388,7 +390,7 @@ FUNCTION(count_pairs) {
     if (call->failed) {
         return NULL;
     }
-    PyThreadState *thread = release_gil(all.length);
+    PyThreadState *thread = release_gil(all.length / SCANNED_PER_ITEM);
     count_pairs(all, weighted, starts.values, starts.n_tables, sums);
     restore_gil(thread);
     Py_RETURN_NONE;

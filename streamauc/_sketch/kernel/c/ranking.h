@@ -61,6 +61,27 @@ typedef struct {
 /* The uint32s of scratch that `rank_labels` needs for rows of this width. */
 #define LABEL_SCRATCH(width) (4 * ((width) + 1))
 
+enum {
+    /* In a row up to this wide, comparing all scores at once is quicker than bisecting. */
+    MAX_COUNTED_WIDTH = 256,
+};
+
+/* Return the number of a row's scores that lie below this one. */
+INLINE size_t rank_in_row(LabelRow row, bool is_float32, double score) {
+    if (row.width > MAX_COUNTED_WIDTH) {
+        return search_scores(row.sorted, is_float32, row.width, score, LEFT);
+    }
+    uint32_t below = 0;
+    for (size_t k = 0; k < row.width; k++) {
+        if (is_float32) {
+            below += ((const float *)row.sorted)[k] < (float)score;
+        } else {
+            below += ((const double *)row.sorted)[k] < score;
+        }
+    }
+    return below;
+}
+
 /* Count a row's positive and ignored entries by rank, in arrays that start as zeros. An entry's
  * rank is the number of scores below it. Return the row's numbers of negatives and positives.
  *
@@ -75,7 +96,7 @@ INLINE PartialSums count_by_rank(LabelRow row, bool is_float32, uint32_t *column
     size_t positives = 0;
     for (size_t k = 0; k < listed; k++) {
         double score = score_at(row.scores, columns[k], is_float32);
-        size_t rank = search_scores(row.sorted, is_float32, row.width, score, LEFT);
+        size_t rank = rank_in_row(row, is_float32, score);
         bool is_positive = row.truth[columns[k]] > 0;
         uint32_t *counts = is_positive ? positives_at : ignored_at;
         counts[rank]++;
@@ -161,7 +182,7 @@ INLINE PairSums rank_label_row(LabelRow row, bool is_float32, uint32_t *scratch,
 
 /* Run `rank_label_row` on each row. `sorted`, `truth`, `shares` and `terms` have the matrix's
  * shape. */
-static void rank_labels(ScoreMatrix matrix, const void *sorted, const int8_t *truth,
+VECTORISED void rank_labels(ScoreMatrix matrix, const void *sorted, const int8_t *truth,
                         uint32_t *scratch, PairSums *sums, double *shares, double *terms) {
     size_t width = matrix.width;
     for (size_t i = 0; i < matrix.height; i++) {
