@@ -134,8 +134,15 @@ def _is_peak(table: Table, part: _BucketShare, budget: int) -> bool:
     bucket = part.bucket
     below = counts[max(bucket - _NEARBY.stop, 0) : max(bucket - _NEARBY.start, 0)]
     above = counts[bucket + _NEARBY.start : bucket + _NEARBY.stop]
-    nearby = np.concatenate([below, above])
-    # Any three buckets in a row may be one cell.
-    cells = nearby[:-2] + nearby[1:-1] + nearby[2:]
-    nearby_rows = part.rows * float(cells.max(initial=0) / counts[bucket])
-    return part.rows > max(_PEAK_RATIO * nearby_rows, nearby_rows + noise)
+    nearby = below.tolist() + above.tolist()
+    rows_per_count = part.rows / float(counts[bucket])
+
+    def stands_above(count: float) -> bool:
+        nearby_rows = count * rows_per_count
+        return part.rows > max(_PEAK_RATIO * nearby_rows, nearby_rows + noise)
+
+    # Any three buckets in a row may be one cell. Most often a single one is enough to rule it out.
+    cells = map(sum, zip(nearby, nearby[1:], nearby[2:], strict=False))
+    if len(nearby) >= 3 and not stands_above(max(nearby)):
+        return False
+    return stands_above(max(cells, default=0))
