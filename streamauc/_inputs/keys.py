@@ -310,8 +310,8 @@ def _tuples_of(parts: Sequence[RowKeys]) -> CodedKeys:
     for part in map(_as_coded, parts[1:]):
         # A pair of codes is one number, with `width` values for its second half.
         width = len(part.keys)
-        pairs, numbers, _ = kernel.number_keys(codes * width + part.codes)
-        codes = numbers.astype(np.int64)
+        row_pairs = codes.astype(np.int64) * width + part.codes
+        pairs, codes, _ = kernel.number_keys(row_pairs)
         columns = [column.take(pairs // width) for column in columns]
         columns.append(part.keys.take(pairs % width))
     tuples = list(zip(*(column.tolist() for column in columns), strict=True))
@@ -322,7 +322,7 @@ def _as_coded(keys: RowKeys) -> CodedKeys:
     if isinstance(keys, CodedKeys):
         return keys
     distinct, numbers, _ = kernel.number_keys(keys)
-    return CodedKeys(distinct, numbers.astype(np.int64))
+    return CodedKeys(distinct, numbers)
 
 
 def _coded(keys: Array, codes: Ints) -> RowKeys:

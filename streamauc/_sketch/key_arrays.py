@@ -29,7 +29,8 @@ class CodedKeys:
 
     #: These are in any order. Some may repeat, and some may belong to no row.
     keys: Array
-    codes: Ints
+    #: These are int32 or int64.
+    codes: Array
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -61,15 +62,15 @@ def occurring_keys(keys: RowKeys) -> Array:
 
 
 def concatenate_keys(parts: Sequence[RowKeys]) -> RowKeys:
-    """Join the keys of several chunks. Objects come out as `CodedKeys` in which none repeats."""
+    """Join the keys of several chunks. Objects come out distinct, with int32 codes."""
     plain = [part for part in parts if not isinstance(part, CodedKeys)]
     if len(plain) == len(parts) and all(part.dtype != object for part in plain):
         return np.concatenate(plain)
     keys, places = unite_keys([_listed_keys(part) for part in parts])
-    codes = [
-        part_places.take(part.codes) if isinstance(part, CodedKeys) else part_places
-        for part, part_places in zip(parts, places, strict=True)
-    ]
+    codes = []
+    for part, part_places in zip(parts, places, strict=True):
+        narrow = part_places.astype(np.int32)
+        codes.append(narrow.take(part.codes) if isinstance(part, CodedKeys) else narrow)
     return CodedKeys(keys, np.concatenate(codes))
 
 

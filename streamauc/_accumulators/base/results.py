@@ -164,12 +164,19 @@ def in_tables(
     def crowd_in(number: int) -> Crowd:
         return in_table(metric, tables[number]).find_crowd().of(repr(names[number]))
 
+    # Each table may have to be expanded, so they are visited only once.
+    values = []
+    rounding = 0.0
+    for table in tables:
+        values.append(metric.formula(table).without_widths())
+        rounding = max(rounding, table.rounding)
+
     result, undefined = across(
         metric,
         size=len(tables),
-        parts=enumerate(map(metric.formula, tables)),
+        parts=enumerate(values),
         weights=None if weights is None else np.array(weights),
-        rounding=max(table.rounding for table in tables),
+        rounding=rounding,
         crowd_in=crowd_in,
     )
     if not any(len(table) for table in tables):

@@ -28,6 +28,7 @@ from streamauc._metrics.bounds import BoundedValue
 from streamauc._metrics.delong import Interval
 from streamauc._metrics.registry import AUC
 from streamauc._sketch import building, crowding
+from streamauc._sketch.compact_table import compacted, expanded
 from streamauc._sketch.kernel.interface import MAX_INDEXED, Index
 from streamauc._sketch.rows import Rows, concatenate_rows
 from streamauc._sketch.table import ADAPTED, Table
@@ -81,7 +82,7 @@ class BinaryState(State):
         self.flush_rows = max(_FLUSH_ROWS, 4 * len(table) - 2 * _FLUSH_ROWS)
         self._is_compact = is_compact
         #: These are one tuple, so that one assignment moves rows from the second to the first.
-        self.table_and_pending = (_narrowed(table) if is_compact else table), pending
+        self.table_and_pending = (compacted(table) if is_compact else table), pending
 
     # Taking rows
 
@@ -196,9 +197,7 @@ class BinaryState(State):
     def table(self) -> Table:
         """The table with all rows in it."""
         table = self._add_pending()
-        if self._is_compact and not table.weighted:
-            return replace(table, counts=table.counts.astype(np.int64))
-        return table
+        return expanded(table) if self._is_compact else table
 
     def _add_pending(self) -> Table:
         """Add the pending rows to the table, and return it."""
@@ -298,12 +297,3 @@ def _with_counted_rows(table: Table, pending: PendingRows, index: Index) -> Tabl
         rows=table.rows + pending.counted_rows,
         weight_squares=weight_squares,
     )
-
-
-def _narrowed(table: Table) -> Table:
-    """Return the table in the least memory, since a window has thousands of them."""
-    dtype = np.float64 if table.weighted else np.min_scalar_type(table.counts.max(initial=0))
-    # Views are copied, as one might keep a larger block alive. At level 0, `hi` equals `lo`.
-    lo = table.lo.copy()
-    hi = table.hi.copy() if table.level else lo
-    return replace(table, lo=lo, hi=hi, counts=table.counts.astype(dtype))

@@ -62,7 +62,9 @@ class ColumnAccumulator(Accumulator[_State]):
         if average == "micro":
             return results.in_table(metric, self._state().pooled())
         tables = self._state().columns()
-        weights = [table.pos.sum() if average == "weighted" else 1 for table in tables]
+        weights = [1] * len(tables)
+        if average == "weighted":
+            weights = [table.pos.sum() for table in tables]
         return results.in_tables(metric, tables, tuple(self), weights if average else None)
 
     def average_precision(self, *, average: str | None = "macro") -> Any:

@@ -13,6 +13,7 @@ from streamauc._format.container import Tree
 from streamauc._format.saved_counts import decode_table, encode_table
 from streamauc._inputs.settings import Settings
 from streamauc._sketch import building
+from streamauc._sketch.compact_table import CompactTable, ExpandingTables
 from streamauc._sketch.kernel import threads
 from streamauc._sketch.rows import Rows
 from streamauc._sketch.table import Table, check_total
@@ -24,12 +25,13 @@ if TYPE_CHECKING:
 _POOLED_BUCKETS = 1 << 18
 # With fewer rows to a column, threads would spend their time waiting for the GIL.
 _THREAD_ROWS = 1 << 12
+_NO_ROWS = CompactTable(Table())
 
 
 class _Entry(NamedTuple):
     """One of the tables, and whether it has the rows of the last `plus` yet."""
 
-    table: Table
+    table: CompactTable
     is_up_to_date: bool
 
 
@@ -46,15 +48,15 @@ class ColumnTables(State):
         super().__init__(settings)
         #: The number of columns.
         self.width = width
-        self._entries = [_Entry(Table(), True)] * table_count
+        self._entries = [_Entry(_NO_ROWS, True)] * table_count
         self._noted_chunks: Sequence[Rows] = ()
 
-    def with_tables(self, tables: list[Table], rows: int, chunks: Sequence[Rows] = ()) -> Self:
-        """Return a state with these tables, which have yet to take the rows in `chunks`."""
+    def with_tables(self, tables: Iterable[Table], rows: int) -> Self:
+        """Return a state with these tables, which have so many rows."""
         state = self._shallow_copy()
         state.rows = rows
-        state._entries = [_Entry(table, is_up_to_date=not chunks) for table in tables]
-        state._noted_chunks = chunks
+        state._entries = [_Entry(CompactTable(table), is_up_to_date=True) for table in tables]
+        state._noted_chunks = ()
         return state
 
     @abstractmethod
@@ -62,7 +64,16 @@ class ColumnTables(State):
         """Give the number of each table that these columns feed, with its rows of two classes."""
 
     def plus(self, chunks: Sequence[Rows]) -> Self:
-        return self.with_tables(self.tables(), self.rows + sum(map(len, chunks)), chunks)
+        state = self._shallow_copy()
+        state.rows = self.rows + sum(map(len, chunks))
+        state._entries = [_Entry(table, is_up_to_date=False) for table in self._compact_tables()]
+        state._noted_chunks = chunks
+        return state
+
+    def is_due(self, rows: int, nbytes: int) -> bool:
+        # A flush passes over every bucket. So the memory that compact tables save goes to a buffer
+        # of twice the usual bytes.
+        return super().is_due(rows, nbytes // 2)
 
     def finished(self) -> Self:
         chunks = self._noted_chunks
@@ -73,8 +84,9 @@ class ColumnTables(State):
             for number, rows in self._binary_rows(chunks, columns):
                 table, is_up_to_date = self._entries[number]
                 if not is_up_to_date:
-                    table = building.add_rows(table, rows, self.settings.grid_of(number))
-                    self._entries[number] = _Entry(table, True)
+                    grid = self.settings.grid_of(number)
+                    new_table = building.add_rows(table.expanded(), rows, grid, trim=False)
+                    self._entries[number] = _Entry(CompactTable(new_table), True)
                 yield
 
         row_count = sum(map(len, chunks))
@@ -83,10 +95,13 @@ class ColumnTables(State):
         self._noted_chunks = ()
         return self
 
-    def tables(self) -> list[Table]:
+    def _compact_tables(self) -> list[CompactTable]:
         return [entry.table for entry in self.finished()._entries]
 
-    def columns(self) -> list[Table]:
+    def tables(self) -> Sequence[Table]:
+        return ExpandingTables(self._compact_tables())
+
+    def columns(self) -> Sequence[Table]:
         """Return the table of each column."""
         return self.tables()[: self.width]
 
@@ -103,11 +118,12 @@ class ColumnTables(State):
         # A micro average counts each row once for each column, and that total must fit too.
         check_total(rows * self.width)
         tables_by_part = [part.tables() for part in parts]
-        merged = []
-        for number in range(len(self._entries)):
-            same_table = [tables[number] for tables in tables_by_part]
-            merged.append(building.pool(same_table, self.settings.grid_of(number)))
-        return self.with_tables(merged, rows)
+
+        def merged_table(number: int) -> Table:
+            same_table = (tables[number] for tables in tables_by_part)
+            return building.pool(same_table, self.settings.grid_of(number))
+
+        return self.with_tables(map(merged_table, range(len(self._entries))), rows)
 
     def encode(self) -> Tree:
         return {"rows": self.rows, "tables": [encode_table(table) for table in self.tables()]}
@@ -117,10 +133,10 @@ class ColumnTables(State):
         pins_fit = all(number in numbers for number in self.settings.all_pins.by_table)
         if len(tree["tables"]) != len(numbers) or not pins_fit:
             raise ValueError("its tables do not match its columns")
-        tables = [
+        tables = (
             decode_table(saved, self.settings.grid_of(number))
             for number, saved in enumerate(tree["tables"])
-        ]
+        )
         return self.with_tables(tables, saved_counts.decode_count(tree["rows"]))
 
 

@@ -243,7 +243,7 @@ class GroupedAccumulator(Accumulator[Groups]):
         inexact = {number: table for number, table in state.large.items() if table.level}
         count = pins_per_table(len(inexact))
         by_key = {
-            state.keys.item(number): automatic_pins(table, count)
+            state.keys.item(number): automatic_pins(table.expanded(), count)
             for number, table in inexact.items()
         }
         # Only pins that all groups have can survive their pooling in `overall`.

@@ -26,6 +26,7 @@ from streamauc._metrics.bounds import BoundedValue, Bounds
 from streamauc._metrics.registry import Metric
 from streamauc._sketch import building, kernel, squares
 from streamauc._sketch.cells import Grid
+from streamauc._sketch.compact_table import CompactTable
 from streamauc._sketch.kernel import threads
 from streamauc._sketch.kernel.interface import RowsOfGroups
 from streamauc._sketch.key_arrays import NO_KEYS, find_key, unite_keys
@@ -46,7 +47,7 @@ _NO_ROWS = RowsOfGroups((), np.empty(0, np.int32), NO_KEYS)
 class _LargeShare(NamedTuple):
     """The table that one part of a merge has for a large group, and that part's settings."""
 
-    table: Table
+    table: CompactTable
     settings: Settings
 
 
@@ -63,7 +64,7 @@ class BinaryGroups(Groups):
     #: This has an entry for every group, which is empty for a large one.
     small: SmallTables = field(default_factory=SmallTables)
     #: The tables of the large groups, by their numbers.
-    large: dict[int, Table] = field(default_factory=dict)
+    large: dict[int, CompactTable] = field(default_factory=dict)
     #: Each group's number of rows.
     row_counts: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     #: The sums of squared weights as in `squares`, in shape (2, 2, groups); None without weights.
@@ -76,7 +77,7 @@ class BinaryGroups(Groups):
     def _grid(self, number: int) -> Grid:
         return self.settings.grid_of(self.keys.item(number))
 
-    def _is_large(self, table: Table) -> bool:
+    def _is_large(self, table: CompactTable) -> bool:
         return table.level != 0 or len(table) > self._most_small_buckets
 
     def _squares(self) -> Floats:
@@ -89,7 +90,10 @@ class BinaryGroups(Groups):
 
     def table(self, number: int) -> Table:
         """Return the table of one group."""
-        table = self.large.get(number) or self.small.table(number, int(self.row_counts[number]))
+        if number in self.large:
+            table = self.large[number].expanded()
+        else:
+            table = self.small.table(number, int(self.row_counts[number]))
         if self.weight_squares is None:
             return table
         counts = table.counts.astype(np.float64, copy=False)
@@ -119,7 +123,7 @@ class BinaryGroups(Groups):
         """Return each class's count in each group, in shape (2, groups)."""
         totals = self.small.totals()
         for number, table in self.large.items():
-            totals[:, number] = table.counts.sum(axis=1)
+            totals[:, number] = table.expanded().counts.sum(axis=1)
         return totals
 
     def weights(self) -> Array:
@@ -144,14 +148,15 @@ class BinaryGroups(Groups):
 
     def _sorted_parts(self) -> Iterator[Table]:
         """Yield sorted tables of bounded size that together have every bucket."""
-        yield from self.large.values()
+        yield from map(CompactTable.expanded, self.large.values())
         for start in range(0, len(self.small) + 1, _POOLED_BUCKETS):
             order = start + self.small.scores[start : start + _POOLED_BUCKETS].argsort()
             scores = self.small.scores.take(order)
             yield Table(scores, scores, self.small.counts.take(order, axis=1))
 
-    def tables(self) -> list[Table]:
-        return [self.small.as_one(), *self.large.values()]
+    def tables(self) -> Iterator[Table]:
+        yield self.small.as_one()
+        yield from map(CompactTable.expanded, self.large.values())
 
     # Taking rows
 
@@ -192,18 +197,18 @@ class BinaryGroups(Groups):
             elif self._is_large(table):
                 new.large[number] = table
             else:
-                still_small[number] = table
+                still_small[number] = table.expanded()
         new.small = SmallTables.of_tables(still_small, len(keys))
         return self.merged([old, new], other_rows)
 
-    def _count_busy(self, key_and_rows: tuple[Any, Rows]) -> Iterator[Table]:
+    def _count_busy(self, key_and_rows: tuple[Any, Rows]) -> Iterator[CompactTable]:
         """Yield a table with a busy group's new rows. For a large group, it has the old too."""
         key, rows = key_and_rows
         number = self._number_if_large(key)
         if number is None:
-            yield building.add_rows(Table(), rows, self.settings.grid_of(key))
+            yield CompactTable(building.add_rows(Table(), rows, self.settings.grid_of(key)))
         else:
-            yield self.group(number).plus([rows]).table
+            yield CompactTable(self.group(number).plus([rows]).table)
 
     def _number_if_large(self, key: Any) -> int | None:
         """Return the number of the group with this key, if there is one and it is large."""
@@ -245,14 +250,15 @@ class BinaryGroups(Groups):
 
         for number in np.flatnonzero(is_large).tolist():
             shares = large_shares.get(number, [])
-            tables = [share.table for share in shares]
+            is_alone = len(shares) == 1 and not small_sizes[number]
+            if is_alone and shares[0].settings.same_grid(self.settings):
+                self.large[number] = shares[0].table
+                continue
+            tables = [share.table.expanded() for share in shares]
             if small_sizes[number]:
                 small_rows = int(self.row_counts[number]) - sum(table.rows for table in tables)
                 tables.append(self.small.table(number, small_rows))
-            if len(shares) == len(tables) == 1 and shares[0].settings.same_grid(self.settings):
-                self.large[number] = tables[0]
-            else:
-                self.large[number] = building.pool(tables, self._grid(number))
+            self.large[number] = CompactTable(building.pool(tables, self._grid(number)))
 
         if small_sizes[is_large].any():
             self.small = self.small.emptied(is_large)
@@ -281,9 +287,9 @@ class BinaryGroups(Groups):
         for number, saved in zip(large_numbers, tree["large"], strict=True):
             table = saved_counts.decode_table(saved, new._grid(number))
             fits = table.rows == row_counts[number] and table.counts.dtype == small.counts.dtype
-            if not (fits and self._is_large(table)):
+            new.large[number] = CompactTable(table)
+            if not (fits and self._is_large(new.large[number])):
                 raise ValueError("a large group does not fit the rest")
-            new.large[number] = table
 
         totals = new.totals()
         weight_squares = saved_counts.decode_squares(tree, totals)

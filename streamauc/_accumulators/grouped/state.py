@@ -176,8 +176,11 @@ def number_groups(chunks: Sequence[Rows]) -> tuple[Array, Array, Ints]:
     keys = concatenate_keys([rows.groups for rows in chunks])
     if not isinstance(keys, CodedKeys):
         return kernel.number_keys(keys)
-    codes, numbers, sizes = kernel.number_keys(keys.codes)
-    return keys.keys.take(codes), numbers, sizes
+    sizes = np.bincount(keys.codes, minlength=len(keys.keys))
+    if sizes.all():
+        return keys.keys, keys.codes, sizes
+    used, numbers, sizes = kernel.number_keys(keys.codes.astype(np.int64))
+    return keys.keys.take(used), numbers, sizes
 
 
 def merged_or_shared(empty: State, parts: Sequence[State]) -> State:

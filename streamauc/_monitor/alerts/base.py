@@ -225,7 +225,7 @@ def tables_of(state: State) -> list[Table]:
     if isinstance(state, ComparisonState):
         return [state.rows_or_folds.finest_tables[0]]
     if isinstance(state, ColumnTables):
-        return state.columns()
+        return list(state.columns())
     return list(state.tables())
 
 

@@ -140,7 +140,8 @@ def rank_classes(scores: Array, classes: Ints, ranks: Ints, /) -> None:
     """Write what `reference.rank_classes` returns."""
 
 def rank_labels(
-    scores: Array, sorted_scores: Array, truth: Array, sums: Ints, shares_and_terms: Floats, /,
+    scores: Array, sorted_scores: Array | None, truth: Array, sums: Ints,
+    shares_and_terms: Floats, /,
 ) -> None:
     """Write each row's pair sums and its average precision's terms, which must start as zeros."""
 # fmt: on

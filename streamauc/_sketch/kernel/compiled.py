@@ -33,6 +33,8 @@ _SALT = int.from_bytes(os.urandom(7), "little")
 #: The hash table starts with room for this many keys, and grows by this factor when it is full.
 _FIRST_KEY_CAPACITY = 1 << 10
 _KEY_CAPACITY_GROWTH = 16
+#: In a row up to this wide, comparing a score with all the others is quicker than sorting them.
+_MAX_UNSORTED_WIDTH = 200
 #: A new table that fills less than this share of its memory is worth copying into less.
 _TRIM_BELOW = 0.95
 #: A pin can turn a cell of 3 buckets into two such cells and a bucket between them.
@@ -121,7 +123,8 @@ def rank_labels(rows: Rows) -> tuple[PairSums, Floats] | None:
     scores, truth, _ = _row_arguments(rows)
     sums = np.empty((len(rows), 4), np.int64)
     shares_and_terms = np.zeros((2, *scores.shape))
-    _loops.rank_labels(scores, np.sort(scores, axis=1), truth, sums, shares_and_terms)
+    sorted_scores = np.sort(scores, axis=1) if scores.shape[1] > _MAX_UNSORTED_WIDTH else None
+    _loops.rank_labels(scores, sorted_scores, truth, sums, shares_and_terms)
     shares, terms = shares_and_terms.sum(axis=-1)
     # A row without positives gives 0 / 0. Versions of NumPy differ on which error that is.
     with np.errstate(invalid="ignore", divide="ignore"):

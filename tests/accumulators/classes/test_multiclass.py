@@ -243,10 +243,10 @@ def test_an_interrupted_query_loses_and_repeats_nothing(monkeypatch):
     add_rows = building.add_rows
     calls = iter(range(99))
 
-    def interrupted(*arguments):
+    def interrupted(*arguments, **options):
         if next(calls) == 2:
             raise KeyboardInterrupt
-        return add_rows(*arguments)
+        return add_rows(*arguments, **options)
 
     monkeypatch.setattr(building, "add_rows", interrupted)
     with pytest.raises(KeyboardInterrupt):

@@ -207,7 +207,8 @@ def rank_classes(junk, n):
 
 
 def rank_labels(junk, n):
-    matrices = junk.scores(3 * n), junk.scores(3 * n), junk.values(3 * n, "b")
+    sorted_scores = junk.scores(3 * n) if junk.flag() else None
+    matrices = junk.scores(3 * n), sorted_scores, junk.values(3 * n, "b")
     loops.rank_labels(*matrices, junk.zeros(4 * 3), junk.zeros(2 * 3 * n))
 
 

@@ -589,7 +589,8 @@ FUNCTION(rank_classes) {
 /* Write each multilabel row's pair sums, and the terms of its average precision. */
 FUNCTION(rank_labels) {
     Scores scores = next_scores(call, READ);
-    const void *sorted = next_sized(call, READ, score_size(scores.is_float32), scores.length);
+    size_t size = score_size(scores.is_float32);
+    const void *sorted = skip_none(call) ? NULL : next_sized(call, READ, size, scores.length);
     const int8_t *truth = next_sized(call, READ, 1, scores.length);
     size_t height;
     PairSums *sums = next_array(call, WRITE, sizeof(PairSums), &height);

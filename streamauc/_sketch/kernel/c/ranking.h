@@ -52,42 +52,49 @@ VECTORISED bool rank_classes(ScoreMatrix matrix, const int64_t *classes, int64_t
 /* One multilabel row. An entry's truth is 1, 0, or negative if the entry is ignored. */
 typedef struct {
     const void *scores;
-    /* These are the same scores in rising order. */
+    /* These are the same scores in rising order, or NULL if the row is too short to need that. */
     const void *sorted;
     const int8_t *truth;
     size_t width;
 } LabelRow;
 
 /* The uint32s of scratch that `rank_labels` needs for rows of this width. */
-#define LABEL_SCRATCH(width) (4 * ((width) + 1))
+#define LABEL_SCRATCH(width) (5 * ((width) + 1))
 
-enum {
-    /* In a row up to this wide, comparing all scores at once is quicker than bisecting. */
-    MAX_COUNTED_WIDTH = 256,
-};
+/* A run of equal scores in a row that is sorted: its first rank, and the rank after its last. */
+typedef struct {
+    uint32_t rank;
+    uint32_t stop;
+} Ties;
 
-/* Return the number of a row's scores that lie below this one. */
-INLINE size_t rank_in_row(LabelRow row, bool is_float32, double score) {
-    if (row.width > MAX_COUNTED_WIDTH) {
-        return search_scores(row.sorted, is_float32, row.width, score, LEFT);
+/* Find the ties of a score: in the sorted scores if the row has those, or else by counting. */
+INLINE Ties find_ties(LabelRow row, bool is_float32, double score) {
+    if (row.sorted) {
+        size_t rank = search_scores(row.sorted, is_float32, row.width, score, LEFT);
+        size_t stop = search_scores(row.sorted, is_float32, row.width, score, RIGHT);
+        return (Ties){(uint32_t)rank, (uint32_t)stop};
     }
     uint32_t below = 0;
+    uint32_t not_above = 0;
     for (size_t k = 0; k < row.width; k++) {
         if (is_float32) {
-            below += ((const float *)row.sorted)[k] < (float)score;
+            below += ((const float *)row.scores)[k] < (float)score;
+            not_above += ((const float *)row.scores)[k] <= (float)score;
         } else {
-            below += ((const double *)row.sorted)[k] < score;
+            below += ((const double *)row.scores)[k] < score;
+            not_above += ((const double *)row.scores)[k] <= score;
         }
     }
-    return below;
+    return (Ties){below, not_above};
 }
 
 /* Count a row's positive and ignored entries by rank, in arrays that start as zeros. An entry's
- * rank is the number of scores below it. Return the row's numbers of negatives and positives.
+ * rank is the number of scores below it. Write where the ties at each such rank stop.
+ * Return the row's numbers of negatives and positives.
  *
  * Most entries are negatives, so only the others are listed in `columns` and looked up. */
 INLINE PartialSums count_by_rank(LabelRow row, bool is_float32, uint32_t *columns,
-                                 uint32_t *positives_at, uint32_t *ignored_at) {
+                                 uint32_t *positives_at, uint32_t *ignored_at, uint32_t *stops) {
     size_t listed = 0;
     for (size_t k = 0; k < row.width; k++) {
         columns[listed] = (uint32_t)k;
@@ -96,10 +103,11 @@ INLINE PartialSums count_by_rank(LabelRow row, bool is_float32, uint32_t *column
     size_t positives = 0;
     for (size_t k = 0; k < listed; k++) {
         double score = score_at(row.scores, columns[k], is_float32);
-        size_t rank = rank_in_row(row, is_float32, score);
+        Ties ties = find_ties(row, is_float32, score);
         bool is_positive = row.truth[columns[k]] > 0;
         uint32_t *counts = is_positive ? positives_at : ignored_at;
-        counts[rank]++;
+        counts[ties.rank]++;
+        stops[ties.rank] = ties.stop;
         positives += is_positive;
     }
     return (PartialSums){.neg = row.width - listed, .pos = positives};
@@ -117,16 +125,6 @@ INLINE size_t list_positive_ranks(const uint32_t *positives_at, const uint32_t *
         ignored += ignored_at[rank];
     }
     return listed;
-}
-
-/* Return the first rank whose score is above the score at this rank. */
-INLINE size_t end_of_ties(LabelRow row, bool is_float32, size_t rank) {
-    double score = score_at(row.sorted, rank, is_float32);
-    size_t stop = rank + 1;
-    while (stop < row.width && score_at(row.sorted, stop, is_float32) == score) {
-        stop++;
-    }
-    return stop;
 }
 
 /* Divide two counts that fit 32 bits. A uint32 converts to a double faster than a uint64 does. */
@@ -147,9 +145,10 @@ INLINE PairSums rank_label_row(LabelRow row, bool is_float32, uint32_t *scratch,
     uint32_t *ignored_at = scratch + (width + 1);
     uint32_t *ranks = scratch + 2 * (width + 1);
     uint32_t *ignored_below = scratch + 3 * (width + 1);
+    uint32_t *stops = scratch + 4 * (width + 1);
     memset(scratch, 0, 2 * (width + 1) * sizeof *scratch);
     /* Until the ranks are listed, their array is free to hold the columns. */
-    PartialSums totals = count_by_rank(row, is_float32, ranks, positives_at, ignored_at);
+    PartialSums totals = count_by_rank(row, is_float32, ranks, positives_at, ignored_at, stops);
     size_t n_ranks = list_positive_ranks(positives_at, ignored_at, width, ranks, ignored_below);
 
     PartialSums sums = {.neg = totals.neg};
@@ -159,7 +158,7 @@ INLINE PairSums rank_label_row(LabelRow row, bool is_float32, uint32_t *scratch,
         size_t rank = ranks[k];
         bool skips_a_bucket = rank > stop && bucket + 1 < width;
         bucket += skips_a_bucket;
-        stop = end_of_ties(row, is_float32, rank);
+        stop = stops[rank];
 
         size_t pos = positives_at[rank];
         size_t neg = stop - rank - pos - ignored_at[rank];
@@ -181,15 +180,15 @@ INLINE PairSums rank_label_row(LabelRow row, bool is_float32, uint32_t *scratch,
 }
 
 /* Run `rank_label_row` on each row. `sorted`, `truth`, `shares` and `terms` have the matrix's
- * shape. */
+ * shape, and `sorted` may be NULL. */
 VECTORISED void rank_labels(ScoreMatrix matrix, const void *sorted, const int8_t *truth,
-                        uint32_t *scratch, PairSums *sums, double *shares, double *terms) {
+                            uint32_t *scratch, PairSums *sums, double *shares, double *terms) {
     size_t width = matrix.width;
     for (size_t i = 0; i < matrix.height; i++) {
         size_t first = i * width;
         LabelRow row = {
             .scores = matrix_row(matrix.scores, matrix.is_float32, width, i),
-            .sorted = matrix_row(sorted, matrix.is_float32, width, i),
+            .sorted = sorted ? matrix_row(sorted, matrix.is_float32, width, i) : NULL,
             .truth = truth + first,
             .width = width,
         };

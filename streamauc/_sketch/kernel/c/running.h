@@ -200,24 +200,6 @@ static RunningSums *new_running_sums(Table table, const Grid *grid, const double
     return running;
 }
 
-/* Add a row that lies in no bucket. Return false if the table outgrows its room or its level. */
-static bool insert_row(RunningSums *running, size_t number, double score, bool positive,
-                       const Grid *grid) {
-    /* A row between two blocks may belong to the first cell of the upper one. */
-    size_t next = number + 1;
-    if (next < running->n_blocks && share_a_cell(grid, score, running->lowest_scores[next])) {
-        number = next;
-    }
-    Count neg = !positive;
-    Count pos = positive;
-    Table row = {&score, &score, &neg, &pos, 1};
-    Table both[] = {block_as_table(running, number), row};
-    if (!fill_block(running, number, both, *grid) || running->unpinned > grid->max_buckets) {
-        return false;
-    }
-    return running->lengths[number] < BLOCK_CAPACITY || split_block(running, number, grid);
-}
-
 /* Count a row in the bucket of this block that holds its score. Return false if none does. */
 INLINE bool count_in_block(RunningSums *running, size_t number, double score, bool positive) {
     Block *block = running->blocks[number];
@@ -250,6 +232,56 @@ INLINE bool count_in_block(RunningSums *running, size_t number, double score, bo
     running->neg[number] += !positive;
     running->pos[number] += positive;
     return true;
+}
+
+/* At level 0, give a row a bucket of its own in this block, which has room for one. */
+INLINE void insert_bucket(RunningSums *running, size_t number, double score, bool positive) {
+    Block *block = running->blocks[number];
+    size_t length = running->lengths[number];
+    size_t bucket = search_sorted(block->lo, length, score, RIGHT);
+    open_gap(block->lo, sizeof(double), bucket, length);
+    open_gap(block->hi, sizeof(double), bucket, length);
+    open_gap(block->neg, sizeof(Count), bucket, length);
+    open_gap(block->pos, sizeof(Count), bucket, length);
+    block->lo[bucket] = score;
+    block->hi[bucket] = score;
+    running->lengths[number]++;
+    running->unpinned_lengths[number]++;
+    running->unpinned++;
+    running->lowest_scores[number] = block->lo[0];
+    count_in_block(running, number, score, positive);
+}
+
+/* Above level 0, merge a row into the block of its cell. Return false if it does not fit. */
+static bool merge_row(RunningSums *running, size_t number, double score, bool positive,
+                      const Grid *grid) {
+    Count neg = !positive;
+    Count pos = positive;
+    Table row = {&score, &score, &neg, &pos, 1};
+    Table both[] = {block_as_table(running, number), row};
+    return fill_block(running, number, both, *grid);
+}
+
+/* Add a row that lies in no bucket. Return false if the table outgrows its room or its level. */
+INLINE bool insert_row(RunningSums *running, size_t number, double score, bool positive,
+                       const Grid *grid) {
+    /* A row between two blocks may belong to the first cell of the upper one. */
+    size_t next = number + 1;
+    if (next < running->n_blocks && share_a_cell(grid, score, running->lowest_scores[next])) {
+        number = next;
+    }
+    if (running->lengths[number] == BLOCK_CAPACITY) {
+        return false; /* This block could not be split. */
+    }
+    if (running->level == 0) {
+        insert_bucket(running, number, score, positive);
+    } else if (!merge_row(running, number, score, positive, grid)) {
+        return false;
+    }
+    if (running->unpinned > grid->max_buckets) {
+        return false;
+    }
+    return running->lengths[number] < BLOCK_CAPACITY || split_block(running, number, grid);
 }
 
 /* Find the block of each of a few scores. `numbers` starts as zeros. The bisections advance side by
