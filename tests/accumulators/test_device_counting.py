@@ -406,6 +406,26 @@ def test_groups_and_sliding_windows_copy_in_bulk_and_later(name, link):
     assert found == feed(kind.make(), batches, device=None)
 
 
+def tuple_keys(random, rows):
+    return binary(random, rows) | {"groups": random.integers(0, 3, (rows, 2))}
+
+
+def test_a_matrix_of_tuple_keys_is_not_read_in_update():
+    kind = HOLDERS["groups"]._replace(draw=tuple_keys)
+    assert feed(kind.make(), batches_of(kind), "meta").reset().n == 0
+
+
+@pytest.mark.usefixtures("small")
+def test_a_matrix_of_tuple_keys_gives_the_groups_of_the_host(link):
+    link.lag = 1
+    kind = HOLDERS["groups"]._replace(draw=tuple_keys)
+    batches = batches_of(kind)
+    found = feed(kind.make(), batches)
+    assert link.waits == 0
+    assert found == feed(kind.make(), batches, device=None)
+    assert set(found) == {(first, second) for first in range(3) for second in range(3)}
+
+
 # Few bytes
 
 
