@@ -159,3 +159,85 @@ def test_logits_of_images_in_a_running_window():
     for _ in range(3):
         running.update(preds, target)
     assert running.compute().item() == stock_value("MulticlassAUROC", LOGITS)
+
+
+# On an accelerator
+
+
+@pytest.fixture
+def _as_a_device(monkeypatch):
+    monkeypatch.setattr(columns, "_CPU_IS_A_DEVICE", True)
+
+
+@each_task
+@pytest.mark.parametrize("ignore_index", [None, -1])
+@pytest.mark.parametrize("weights", [None, torch.ones(60, device="meta"), [1.0] * 60], ids=type)
+def test_update_reads_no_value_on_a_device(name, ignore_index, weights):
+    metric = updated(name, ignore_index=ignore_index)
+    for _ in range(3):
+        metric.update(LOGITS.to("meta"), TARGET.to("meta"), weights)
+    metric.reset()
+    assert metric.accumulator.n == 0
+
+
+@pytest.mark.parametrize("preds", [LOGITS, SMALL, LOGITS.half()])
+@pytest.mark.parametrize("weights", [None, torch.arange(60).reshape(20, 3) % 4])
+def test_the_calibration_error_on_a_device_is_that_of_the_host(preds, weights, monkeypatch):
+    target = TARGET.masked_fill(torch.arange(60) % 7 == 0, -1)
+    preds = preds.masked_fill(target[:, None] == -1, torch.nan)
+    results = []
+    for as_device in (False, True):
+        monkeypatch.setattr(columns, "_CPU_IS_A_DEVICE", as_device)
+        metric = ours.MulticlassCalibrationError(3, ignore_index=-1)
+        metric.update(preds.reshape(20, 3, 3).movedim(-1, 1), target.reshape(20, 3), weights)
+        results.append((metric.compute().item(), metric.accumulator.n))
+    assert results[1] == pytest.approx(results[0])
+
+
+@each_task
+@pytest.mark.usefixtures("_as_a_device")
+@pytest.mark.parametrize(
+    "bad",
+    [
+        (SMALL.index_fill(0, torch.tensor(0), torch.inf), TARGET),
+        (LOGITS, TARGET, -torch.ones(60)),
+        (LOGITS, TARGET, torch.full([60], torch.nan)),
+        (LOGITS, TARGET / 2),
+        (LOGITS, TARGET + 1),
+    ],
+    ids=["infinite score", "negative weight", "NaN weight", "half a class", "unknown class"],
+)
+def test_a_first_batch_that_is_dropped_does_not_decide(name, bad):
+    metric = updated(name)
+    metric.update(*bad)
+    metric.update(SMALL, TARGET)
+    with pytest.raises(ValueError, match="a batch was dropped"):
+        metric.compute()
+    assert metric.compute().item() == stock_value(name, SMALL)
+
+
+@each_task
+@pytest.mark.usefixtures("_as_a_device")
+def test_logits_after_probabilities_on_a_device_are_dropped(name):
+    metric = updated(name, SMALL, LOGITS)
+    with pytest.raises(ValueError, match="a batch was dropped"):
+        metric.compute()
+    assert metric.compute().item() == stock_value(name, SMALL)
+
+
+@each_task
+@pytest.mark.parametrize("as_device", [False, True])
+def test_every_class_counts_where_the_labels_fill_a_byte(name, as_device, monkeypatch):
+    monkeypatch.setattr(columns, "_CPU_IS_A_DEVICE", as_device)
+    metric = getattr(ours, name)(256, ignore_index=-1)
+    metric.update(5 * torch.eye(256), torch.arange(256).to(torch.uint8))
+    assert metric.accumulator.n == 256
+
+
+@each_task
+@pytest.mark.usefixtures("_as_a_device")
+def test_weights_on_the_host_may_be_a_reversed_view(name):
+    weights = torch.ones(60).numpy()[::-1]
+    metric = updated(name)
+    metric.update(LOGITS, TARGET, weights)
+    assert metric.compute().item() == stock_value(name, LOGITS.softmax(1))

@@ -10,13 +10,14 @@ The tasks in `tasks.py` that take `softmax` list `LogitDetector` as their first 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
 from streamauc import from_bytes
-from streamauc._inputs.columns import ROUNDING, on_device
+from streamauc._accumulators.device import transfer
+from streamauc._inputs.columns import ROUNDING, Column, on_device
 from streamauc.integrations._torchmetrics.metric import AccumulatorMetric
 from streamauc.integrations._torchmetrics.open_choice import OpenChoice
 
@@ -28,11 +29,10 @@ class LogitDetector(AccumulatorMetric):
     is saved and sent with the rows, and rows that were read in different ways never merge.
     """
 
-    #: Whether an `OpenChoice` is worth it, as `_add_rows` never waits for the device.
-    _PUTS_CHOICE_OFF: ClassVar[bool] = False
-
-    if TYPE_CHECKING:  # TorchScript would try to read this annotation.
-        ignore_index: int | None  # `TaskBase._initialize` sets it.
+    if TYPE_CHECKING:  # TorchScript would try to read these annotations.
+        # `TaskBase._initialize` sets them.
+        ignore_index: int | None
+        num_classes: int
 
     # A task implements these four.
 
@@ -55,7 +55,7 @@ class LogitDetector(AccumulatorMetric):
     def _add_batch(self, preds: Tensor, target: Tensor, weights: Any) -> None:
         """Add a batch. If it is the first to count and it has logits, switch accumulators."""
         rows = self._writable_rows()
-        can_put_off = self._PUTS_CHOICE_OFF and on_device(preds) and preds.numel() > 0
+        can_put_off = on_device(preds) and preds.numel() > 0
         rows.try_to_choose(wait=not can_put_off)
         accumulator = rows.present_accumulator
         # Reading `n` waits for any staged batch, so it is not done while the choice is open.
@@ -81,16 +81,22 @@ class LogitDetector(AccumulatorMetric):
         self._add_rows(rows.present_accumulator, preds, target, weights)
         self._add_rows(choice.for_logits, preds, target, weights)
 
-        # A batch that will be dropped must not decide, as one that is refused at once does not.
         scores = preds.detach()
-        has_nan = _as_matrix(scores).isnan().any(dim=1)
-        is_bad = self._any_that_counts(has_nan, target, weights)
-        labels = _beside(has_nan, target)
-        if labels is not None:
-            is_unknown = (labels < 0) | (labels >= len(self._empty))
-            is_bad |= self._any_that_counts(is_unknown, target, weights)
-        decides = self._any_that_counts(torch.ones_like(has_nan), target, weights) & ~is_bad
+        decides = self._decides(scores, target, weights)
         rows.open_choice = choice.with_answer(decides, self._has_logits(scores, target, weights))
+
+    def _decides(self, scores: Tensor, target: Tensor, weights: Any) -> Tensor:
+        """Say whether a batch has a row that counts, and none for which it will be dropped."""
+        # The greatest score is NaN if any is. If it is infinite, the row has no softmax.
+        is_good = as_matrix(scores).amax(dim=1).isfinite()
+        labels = beside(is_good, target)
+        if labels is not None:
+            is_good &= are_classes(labels, self.num_classes)
+        row_weights = beside(is_good, weights)
+        if row_weights is not None:
+            is_good &= row_weights.isfinite() & (row_weights >= 0)
+        has_good_rows = self._any_that_counts(is_good, target, weights)
+        return has_good_rows & ~self._any_that_counts(~is_good, target, weights)
 
     def _has_logits(self, scores: Tensor, target: Tensor, weights: Any) -> Tensor:
         """Say whether any row that counts has scores which cannot be probabilities."""
@@ -145,7 +151,7 @@ class LogitDetector(AccumulatorMetric):
         return logits if logits.n else probabilities
 
 
-def _as_matrix(scores: Tensor) -> Tensor:
+def as_matrix(scores: Tensor) -> Tensor:
     """Return a row for each place on the axes other than axis 1, which has the classes."""
     # Few operations take float8.
     scores = scores.float() if scores.element_size() == 1 else scores
@@ -154,7 +160,7 @@ def _as_matrix(scores: Tensor) -> Tensor:
 
 def _rows_of_logits(scores: Tensor) -> Tensor:
     """Flag each row with a score outside [0, 1], unless rounding of probabilities explains it."""
-    matrix = _as_matrix(scores)
+    matrix = as_matrix(scores)
     outside = ((matrix < 0) | (matrix > 1)).any(dim=1)
     nearly_inside = ((matrix >= -ROUNDING) & (matrix <= 1 + ROUNDING)).all(dim=1)
     sums_to_one = (matrix.float().sum(dim=1) - 1).abs() <= ROUNDING
@@ -163,20 +169,37 @@ def _rows_of_logits(scores: Tensor) -> Tensor:
 
 def _except_where(flags: Tensor, values: Any, equals: Any) -> Tensor:
     """Clear the flag of each row whose value is `equals`."""
-    by_row = _beside(flags, values)
+    by_row = beside(flags, values)
     return flags if by_row is None else flags & (by_row != equals)
 
 
-def _beside(flags: Tensor, values: Any) -> Tensor | None:
+def beside(flags: Tensor, values: Any) -> Tensor | None:
     """Return the values on the device of the flags, if there is one for each row."""
     if values is None:
         return None
-    if not isinstance(values, Tensor):
-        values = torch.as_tensor(values, device="cpu")
-    # Only a copy to a device can be left to finish later.
-    by_row: Tensor = values.to(flags.device, non_blocking=flags.is_cuda).reshape(-1)
-    # The accumulator checks shapes, and has the better message.
-    return by_row if by_row.shape == flags.shape else None
+    if on_device(values):
+        by_row: Tensor = values.detach().to(flags.device).reshape(-1)
+    else:
+        array = Column(values, "a label or weight").copied()
+        if array.dtype.kind not in "biuf":
+            return None
+        by_row = transfer.upload(array, flags.device)
+    # The accumulator checks types and shapes, and has the better message.
+    return widened(by_row) if by_row.shape == flags.shape else None
+
+
+def widened(values: Tensor) -> Tensor:
+    """Return integers as int64, since in uint8 torch would take -1 for 255, and 256 for 0."""
+    if not values.is_floating_point():
+        return values.long()
+    # Few operations take float8.
+    return values.float() if values.element_size() == 1 else values
+
+
+def are_classes(labels: Tensor, num_classes: int) -> Tensor:
+    """Say which labels are whole numbers from 0 to `num_classes - 1`."""
+    whole = labels.long()
+    return (whole == labels) & (whole >= 0) & (whole < num_classes)
 
 
 def _disagreement(parts: str) -> ValueError:

@@ -18,10 +18,16 @@ from streamauc import (
     MulticlassAccumulator,
     MultilabelAccumulator,
 )
-from streamauc._inputs.columns import ROUNDING
+from streamauc._inputs.columns import ROUNDING, on_device
 from streamauc._inputs.options import as_count, as_flag
 from streamauc.integrations._torchmetrics.constructors import add_constructor, make_signature
-from streamauc.integrations._torchmetrics.logits import LogitDetector
+from streamauc.integrations._torchmetrics.logits import (
+    LogitDetector,
+    are_classes,
+    as_matrix,
+    beside,
+    widened,
+)
 from streamauc.integrations._torchmetrics.values import ClassificationMetric
 
 _TaskClass = TypeVar("_TaskClass", bound="type[TaskBase]")
@@ -122,7 +128,6 @@ class MulticlassTask(LogitDetector, TaskBase):
     """Each row has a score for every class, and belongs to one class."""
 
     _TASK = "multiclass"
-    _PUTS_CHOICE_OFF = True
     _FIRST_ARGUMENTS = ("num_classes",)
     _KEYWORDS = ("softmax",)
     plot_legend_name = "Class"
@@ -189,8 +194,7 @@ class TopClassTask(LogitDetector, BinaryTask):
     _TASK = "top class"
     _FIRST_ARGUMENTS = ("num_classes",)
     _KEYWORDS = ("softmax",)
-    if TYPE_CHECKING:  # TorchScript would try to read these annotations.
-        num_classes: int
+    if TYPE_CHECKING:  # TorchScript would try to read this annotation.
         softmax: bool | None
 
     def _make_accumulator(self, arguments: dict[str, Any], **settings: Any) -> Any:
@@ -226,26 +230,58 @@ class TopClassTask(LogitDetector, BinaryTask):
 
     def _add_rows(self, accumulator: Any, preds: Tensor, target: Tensor, weights: Any) -> None:
         """Check a batch, and add each row's highest probability."""
-        scores, labels, weights = self._rows_that_count(preds, target, weights)
-        classes = torch.arange(self.num_classes, device=labels.device)
-        if not torch.isin(labels, classes).all():
-            raise ValueError(f"target must hold classes from 0 to {self.num_classes - 1}")
-        if self.softmax or self._holds_logits(accumulator):
-            scores = scores.softmax(1, dtype=torch.promote_types(scores.dtype, torch.float32))
-        if ((scores < -ROUNDING) | (scores > 1 + ROUNDING)).any():
-            raise ValueError("preds has scores outside [0, 1]; for logits, pass softmax=True")
-        highest, predicted = scores.max(1)
-        accumulator.update(predicted == labels, highest.clamp(0, 1), weights)
-
-    def _rows_that_count(
-        self, preds: Tensor, target: Tensor, weights: Any
-    ) -> tuple[Tensor, Tensor, Any]:
-        """Flatten the scores, labels and weights, less the rows that are ignored or weigh 0."""
         if preds.shape != (*target.shape[:1], self.num_classes, *target.shape[1:]):
             raise ValueError(
                 f"preds has shape {tuple(preds.shape)} and target {tuple(target.shape)}; pass "
                 f"(N, {self.num_classes}, ...) and (N, ...)"
             )
+        if on_device(preds):
+            self._add_unread_rows(accumulator, preds, target, weights)
+            return
+
+        scores, labels, weights = self._rows_that_count(preds, widened(target), weights)
+        if not are_classes(labels, self.num_classes).all():
+            raise ValueError(f"target must hold classes from 0 to {self.num_classes - 1}")
+        scores = self._probabilities(accumulator, scores)
+        if _are_outside(scores).any():
+            raise ValueError("preds has scores outside [0, 1]; for logits, pass softmax=True")
+        highest, predicted = scores.max(1)
+        accumulator.update(predicted == labels, highest.clamp(0, 1), weights)
+
+    def _add_unread_rows(
+        self, accumulator: Any, preds: Tensor, target: Tensor, weights: Any
+    ) -> None:
+        """Add a batch without waiting for its device, which rules out refusing or removing a row.
+
+        So a bad row gets a score of NaN, for which the accumulator drops the batch later. An
+        ignored row gets a weight of 0.
+        """
+        scores = self._probabilities(accumulator, as_matrix(preds.detach()))
+        highest, predicted = scores.max(1)
+        labels = beside(highest, target)
+        assert labels is not None
+        is_bad = _are_outside(scores).any(dim=1) | ~are_classes(labels, self.num_classes)
+        highest = highest.clamp(0, 1).masked_fill(is_bad, torch.nan)
+
+        row_weights = beside(highest, weights)
+        if weights is not None and row_weights is None:
+            raise ValueError("sample_weight must have one number for each label in target")
+        if self.ignore_index is not None:
+            if row_weights is None:
+                row_weights = torch.ones_like(highest)
+            row_weights = row_weights.masked_fill(labels == self.ignore_index, 0)
+        accumulator.update(predicted == labels, highest, row_weights)
+
+    def _probabilities(self, accumulator: Any, scores: Tensor) -> Tensor:
+        """Apply softmax to a matrix of scores, if they are logits."""
+        if self.softmax or self._holds_logits(accumulator):
+            return scores.softmax(1, dtype=torch.promote_types(scores.dtype, torch.float32))
+        return scores
+
+    def _rows_that_count(
+        self, preds: Tensor, target: Tensor, weights: Any
+    ) -> tuple[Tensor, Tensor, Any]:
+        """Flatten the scores, labels and weights, less the rows that are ignored or weigh 0."""
         if self.ignore_index is None:
             kept = torch.ones_like(target, dtype=torch.bool)
         else:
@@ -281,6 +317,11 @@ class GroupedTask(BinaryTask):
             sample_weight: A weight for each row.
         """
         self._writable_accumulator().update(target, preds, sample_weight, groups=groups)
+
+
+def _are_outside(scores: Tensor) -> Tensor:
+    """Say which scores lie outside [0, 1] by more than rounding explains."""
+    return (scores < -ROUNDING) | (scores > 1 + ROUNDING)
 
 
 def _required(arguments: dict[str, Any], name: str) -> Any:
