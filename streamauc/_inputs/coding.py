@@ -11,12 +11,12 @@ import numpy as np
 
 from streamauc._arrays import Array, Ints
 from streamauc._inputs.chunk import Chunk
-from streamauc._inputs.columns import Column, to_array
+from streamauc._inputs.columns import Column, to_array, without_dictionary
 from streamauc._sketch import kernel
 from streamauc._sketch.key_arrays import factorized, first_seen
 
 #: With fewer values than this, it is quicker to look at each of them.
-_FEW_VALUES = 256
+_FEW_VALUES = 1024
 _ARROW_TEXT = ("string", "large_string", "string_view", "dictionary<values=string")
 _POLARS_TEXT = ("String", "Categorical", "Enum")
 
@@ -71,24 +71,26 @@ def coded_by_library(column: Column, chunk: Chunk) -> CodedValues | None:
         if codes.min() < 0:
             return None
     elif library == "pyarrow" and part.null_count == 0:
-        if hasattr(part, "combine_chunks"):
-            part = part.combine_chunks()
-        encoded = part.dictionary_encode()
+        text = without_dictionary(part)
+        if hasattr(text, "combine_chunks"):
+            text = text.combine_chunks()
+        encoded = text.dictionary_encode()
         codes = encoded.indices
         distinct = encoded.dictionary
     elif library == "polars" and part.null_count() == 0:
         text = part.cast(str)
-        distinct = text.unique()
-        codes = text.replace_strict(distinct, np.arange(len(distinct)))
+        unique = text.unique()
+        codes = text.replace_strict(unique, np.arange(len(unique)))
+        distinct = unique.to_list()
     else:
         return None
 
     values = to_array(distinct, column.name)
-    codes = chunk.remaining(np.asarray(codes, np.int64))
-    # Dropped rows, or an Arrow column that came with a dictionary, may leave some values unused.
-    if chunk.kept is None and library != "pyarrow":
+    codes = np.asarray(codes, np.int64)
+    if chunk.kept is None:
         return CodedValues(values, codes)
-    used, codes = factorized(codes)
+    # Some values may belong to dropped rows alone.
+    used, codes = factorized(chunk.remaining(codes))
     return CodedValues(values.take(used), codes)
 
 

@@ -121,16 +121,20 @@ def _unwrap(values: Any, name: str) -> Array:
         return _from_sequence(values, name)
     if isinstance(values, np.ma.MaskedArray) and values.mask.any():
         return np.where(values.mask, np.array(None), values.data.astype(object))
-    if hasattr(values, "combine_chunks") and getattr(values, "null_count", None):
-        # In chunks that have a dictionary, Arrow would convert a null to one of the other values.
-        values = values.combine_chunks()
-    array = np.asarray(values)
+    # In chunks that have a dictionary, Arrow would convert a null to one of the other values.
+    array = np.asarray(without_dictionary(values))
     # NumPy takes a set, a dict or an iterator for a single object.
     if array.dtype == object and array.ndim == 0 and hasattr(values, "__iter__"):
         raise TypeError(
             f"{name} is a {type(values).__name__}; pass a list, an array or a single value"
         )
     return array
+
+
+def without_dictionary(values: Any) -> Any:
+    """Spell out an Arrow column that holds places in a dictionary. Leave anything else as it is."""
+    arrow_type: Any = getattr(values, "type", None)
+    return values.cast(arrow_type.value_type) if hasattr(arrow_type, "index_type") else values
 
 
 def _from_sequence(values: list[Any] | tuple[Any, ...], name: str) -> Array:

@@ -38,8 +38,8 @@ MAX_CLASSES = 1 << 18
 #: The end of the message for a key that cannot be compared with the others.
 OF_ANOTHER_SORT = "beside {example!r:.60}; make them all strings or all numbers, or otherwise alike"
 
-#: Up to this many labels are looked up one by one. For more, only the distinct ones are.
-_FEW_LABELS = 64
+#: Up to this many labels or keys are taken one by one. For more, only the distinct ones are.
+_FEW_ROWS = 64
 #: An error lists this many classes, and then the last one.
 _CLASSES_SHOWN = 4
 
@@ -107,7 +107,7 @@ class ClassNumbers:
         keys = class_keys(values, name, chunk)
         if len(keys) == 0 or self._are_numbers_already(keys):
             return keys
-        if len(keys) <= _FEW_LABELS:
+        if len(keys) <= _FEW_ROWS:
             found = self._look_up(keys)
         else:
             distinct, places = factorized(keys)
@@ -292,8 +292,9 @@ def group_keys(columns: Sequence[Column], chunk: Chunk, row_count: int) -> RowKe
 
 def _column_keys(column: Column, chunk: Chunk) -> RowKeys:
     """Read the keys in one column. A column of shape () gives a single key."""
-    # This is a fast path. A bad value is left to the full checks below, which can name its row.
-    with contextlib.suppress(InputError, NotImplementedError):
+    # This is a fast path. It leaves a bad value to the full checks below, which can name its row,
+    # and so too any column that its library cannot code.
+    with contextlib.suppress(ValueError, NotImplementedError):
         coded = coded_by_library(column, chunk)
         if coded is not None:
             keys = _as_keys(coded.values, column.name, Chunk(), canonical_group, _GROUP_WANTED)
@@ -302,8 +303,10 @@ def _column_keys(column: Column, chunk: Chunk) -> RowKeys:
     return _as_keys(values, column.name, chunk, canonical_group, _GROUP_WANTED)
 
 
-def _tuples_of(parts: Sequence[RowKeys]) -> CodedKeys:
-    """Make a tuple of each row's keys. Each distinct tuple is built only once."""
+def _tuples_of(parts: Sequence[RowKeys]) -> RowKeys:
+    """Make a tuple of each row's keys. With many rows, each distinct tuple is built only once."""
+    if len(parts[0]) <= _FEW_ROWS:
+        return _zipped([plain_keys(part) for part in parts])
     first = _as_coded(parts[0])
     codes = first.codes
     columns = [first.keys]
@@ -314,8 +317,12 @@ def _tuples_of(parts: Sequence[RowKeys]) -> CodedKeys:
         pairs, codes, _ = kernel.number_keys(row_pairs)
         columns = [column.take(pairs // width) for column in columns]
         columns.append(part.keys.take(pairs % width))
-    tuples = list(zip(*(column.tolist() for column in columns), strict=True))
-    return CodedKeys(key_array(tuples), codes)
+    return CodedKeys(_zipped(columns), codes)
+
+
+def _zipped(columns: Sequence[Array]) -> Array:
+    """Return an array with a tuple for each row of these columns."""
+    return key_array(list(zip(*(column.tolist() for column in columns), strict=True)))
 
 
 def _as_coded(keys: RowKeys) -> CodedKeys:

@@ -22,7 +22,9 @@ def compacted(table: Table) -> Table:
 
 def expanded(table: Table) -> Table:
     """Undo `compacted`."""
-    return table if table.weighted else replace(table, counts=table.counts.astype(np.int64))
+    if table.counts.dtype.kind != "u":
+        return table
+    return replace(table, counts=table.counts.astype(np.int64))
 
 
 class CompactTable:
@@ -30,8 +32,9 @@ class CompactTable:
 
     __slots__ = ("_narrow", "level")
 
-    def __init__(self, table: Table) -> None:
-        self._narrow = compacted(table)
+    def __init__(self, table: Table, *, is_worth_it: bool = True) -> None:
+        """Pass `is_worth_it=False` for a table that will soon be replaced, to hold it as it is."""
+        self._narrow = compacted(table) if is_worth_it else table
         self.level = table.level
 
     def __len__(self) -> int:

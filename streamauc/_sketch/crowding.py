@@ -142,7 +142,7 @@ def _is_peak(table: Table, part: _BucketShare, budget: int) -> bool:
         return part.rows > max(_PEAK_RATIO * nearby_rows, nearby_rows + noise)
 
     # Any three buckets in a row may be one cell. Most often a single one is enough to rule it out.
-    cells = map(sum, zip(nearby, nearby[1:], nearby[2:], strict=False))
     if len(nearby) >= 3 and not stands_above(max(nearby)):
         return False
+    cells = map(sum, zip(nearby, nearby[1:], nearby[2:], strict=False))
     return stands_above(max(cells, default=0))

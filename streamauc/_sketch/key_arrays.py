@@ -66,12 +66,13 @@ def concatenate_keys(parts: Sequence[RowKeys]) -> RowKeys:
     plain = [part for part in parts if not isinstance(part, CodedKeys)]
     if len(plain) == len(parts) and all(part.dtype != object for part in plain):
         return np.concatenate(plain)
-    keys, places = unite_keys([_listed_keys(part) for part in parts])
+    listed = [_listed_keys(part) for part in parts]
+    distinct, places = first_seen(np.concatenate(listed).tolist())
+    ends = np.cumsum([len(keys) for keys in listed[:-1]], dtype=np.intp)
     codes = []
-    for part, part_places in zip(parts, places, strict=True):
-        narrow = part_places.astype(np.int32)
-        codes.append(narrow.take(part.codes) if isinstance(part, CodedKeys) else narrow)
-    return CodedKeys(keys, np.concatenate(codes))
+    for part, part_places in zip(parts, np.split(places.astype(np.int32), ends), strict=True):
+        codes.append(part_places.take(part.codes) if isinstance(part, CodedKeys) else part_places)
+    return CodedKeys(key_array(distinct), np.concatenate(codes))
 
 
 def _listed_keys(keys: RowKeys) -> Array:

@@ -87,6 +87,25 @@ def test_a_null_in_arrow_chunks_with_a_dictionary_is_not_taken_for_a_label():
         BinaryAccumulator().update(labels, [0.1, 0.2, 0.3, 0.4])
 
 
+@pytest.mark.parametrize("in_pandas", [False, True])
+def test_arrow_chunks_may_have_more_categories_than_their_type_of_index_holds(in_pandas):
+    places = pa.array(np.arange(ROWS // 2) % 100, pa.int8())
+    chunks = [
+        pa.DictionaryArray.from_arrays(places, [f"{letter}{number}" for number in range(100)])
+        for letter in "ab"
+    ]
+    keys = pa.chunked_array(chunks)
+    if in_pandas:
+        keys = pd.Series(pd.arrays.ArrowExtensionArray(keys))
+    acc = GroupedAccumulator().update(LABELS, SCORES, groups=keys)
+    assert [acc[key].n for key in acc] == [6] * 200
+
+
+def test_polars_keys_that_differ_by_a_last_null_character_stay_apart():
+    keys = pl.Series(["a", "a\0"] * (ROWS // 2), dtype=pl.Categorical)
+    assert list(GroupedAccumulator().update(LABELS, SCORES, groups=keys)) == ["a", "a\0"]
+
+
 def test_a_bad_category_is_refused_by_its_row():
     keys = pd.Series([1.0] * 900 + [0.5] * 300, dtype="category")
     with pytest.raises(ValueError, match=r"0\.5 at row 900"):
@@ -103,7 +122,7 @@ def test_three_columns_group_as_in_pandas():
 
 def test_batches_of_any_length_and_form_mix():
     acc = GroupedAccumulator()
-    ends = [0, 1, 400, 410, 800, 801, ROWS]
+    ends = [0, 1, 1100, 1110, 1150, 1151, ROWS]
     forms = [list, pl.Series, pd.Series, np.array, list, pa.array]
     for start, stop, form in zip(ends, ends[1:], forms, strict=False):
         acc.update(LABELS[start:stop], SCORES[start:stop], groups=form(NAMES[start:stop]))
@@ -132,7 +151,7 @@ def test_coded_groups_reach_the_panes_of_a_window():
 
 def test_coded_groups_reach_another_kind():
     acc = GroupedAccumulator(of=MulticlassAccumulator(2))
-    for rows in np.array_split(np.arange(ROWS), 3):
+    for rows in np.split(np.arange(ROWS), [1100]):
         scores = np.column_stack([1 - SCORES[rows], SCORES[rows]])
         acc.update(LABELS[rows], scores, groups=pd.Series(NAMES)[rows])
         assert len(acc) == len(WORDS)

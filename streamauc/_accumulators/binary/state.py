@@ -123,23 +123,31 @@ class BinaryState(State):
         """Take a few rows between two queries of the AUC, by running sums if those can be used."""
         running = self._take_running()
         steps = self._short_steps + 1
-        if rows.weights is None and steps >= _STEPS_BEFORE_RUNNING:
-            running = running or RunningAuc.start(self.table, self.settings.grid)
-            auc = running and running.add(rows)
-            if running and auc:
-                return self._with_running(rows, running, auc)
-            # Running sums that had paid for themselves are worth starting again at once.
-            steps = _STEPS_BEFORE_RUNNING if steps >= 2 * _STEPS_BEFORE_RUNNING else 0
+        if rows.weights is not None or steps < _STEPS_BEFORE_RUNNING:
+            return self._plus_plain_step(rows, steps)
 
-        table, pending = self.table_and_pending
+        if running is None:
+            running = RunningAuc.start(self.table, self.settings.grid)
+        if running is not None:
+            auc = running.add(rows)
+            if auc is not None:
+                return self._with_running(rows, running, auc)
+
+        # Running sums that had paid for themselves are worth starting again at the next step.
+        had_paid = steps >= 2 * _STEPS_BEFORE_RUNNING
+        return self._plus_plain_step(rows, _STEPS_BEFORE_RUNNING if had_paid else 0)
+
+    def _plus_plain_step(self, rows: Rows, short_steps: int) -> BinaryState:
+        """Merge a short step's rows into the table."""
+        old_table, pending = self.table_and_pending
         if pending.keeps_buckets:
             # These rows may be the start of a crowd, which only `add_rows` would give new buckets.
             rows = concatenate_rows([*pending.missed_chunks, rows])
         else:
-            table = self.table
-        table = building.add_rows(table, rows, self.settings.grid, trim=False)
+            old_table = self.table
+        table = building.add_rows(old_table, rows, self.settings.grid, trim=False)
         new = BinaryState(self.settings, table)
-        new._short_steps = steps
+        new._short_steps = short_steps
         return new
 
     def _take_running(self) -> RunningAuc | None:
@@ -218,7 +226,10 @@ class BinaryState(State):
         return table
 
     def _with_missed_rows(self, table: Table, pending: PendingRows) -> Table:
-        """Return the table with the pending rows that no index has counted."""
+        """Return the table with the pending rows that no index has counted.
+
+        If that moves adaptive buckets, it also drops the AUC and the running sums of the old ones.
+        """
         missed = concatenate_rows(pending.missed_chunks)
         grid = self.settings.grid
         if pending.keeps_buckets:
@@ -229,7 +240,6 @@ class BinaryState(State):
         # `add_rows` has counted the missed rows' squared weights a second time.
         new.weight_squares = table.weight_squares
         if new.level == ADAPTED:
-            # Running sums cannot have foreseen how the buckets would move.
             self._auc = None
             self._take_running()
         return new

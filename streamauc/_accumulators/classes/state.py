@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 _POOLED_BUCKETS = 1 << 18
 # With fewer rows to a column, threads would spend their time waiting for the GIL.
 _THREAD_ROWS = 1 << 12
+# After a flush of fewer rows than this, such as for a query at each step, another soon follows.
+_LEAST_ROWS_TO_COMPACT = 1 << 12
+_MANY_BUCKETS = 1 << 22
 _NO_ROWS = CompactTable(Table())
 
 
@@ -71,25 +74,30 @@ class ColumnTables(State):
         return state
 
     def is_due(self, rows: int, nbytes: int) -> bool:
-        # A flush passes over every bucket. So the memory that compact tables save goes to a buffer
-        # of twice the usual bytes.
-        return super().is_due(rows, nbytes // 2)
+        # A flush passes over every bucket. With very many, it waits for twice the usual bytes,
+        # which is about the memory that compact tables save.
+        budget = self.settings["max_buckets"]
+        has_many = budget is None or budget * len(self._entries) >= _MANY_BUCKETS
+        return super().is_due(rows, nbytes // 2 if has_many else nbytes)
 
     def finished(self) -> Self:
         chunks = self._noted_chunks
         if not chunks:
             return self
 
+        row_count = sum(map(len, chunks))
+        compacts = row_count >= _LEAST_ROWS_TO_COMPACT
+
         def update_tables(columns: range) -> Iterator[None]:
             for number, rows in self._binary_rows(chunks, columns):
                 table, is_up_to_date = self._entries[number]
                 if not is_up_to_date:
                     grid = self.settings.grid_of(number)
-                    new_table = building.add_rows(table.expanded(), rows, grid, trim=False)
-                    self._entries[number] = _Entry(CompactTable(new_table), True)
+                    new_table = building.add_rows(table.expanded(), rows, grid, trim=not compacts)
+                    kept = CompactTable(new_table, is_worth_it=compacts)
+                    self._entries[number] = _Entry(kept, True)
                 yield
 
-        row_count = sum(map(len, chunks))
         thread_count = threads.count_for(row_count * self.width) if row_count >= _THREAD_ROWS else 1
         threads.run(update_tables, _even_parts(self.width, thread_count), thread_count)
         self._noted_chunks = ()

@@ -186,8 +186,10 @@ class BinaryGroups(Groups):
         tasks = [(keys.item(number), rows) for number, rows in busy.items()]
         thread_count = threads.count_for(int(row_counts[is_busy].sum()))
         tables = dict(zip(busy, threads.run(self._count_busy, tasks, thread_count), strict=True))
-        del busy, tasks
+        del busy, tasks  # They hold a copy of the rows, and the merge needs the memory.
 
+        # The table of a group that was large has its old rows too, so it replaces the old table.
+        # The count of its new rows stays in `new`, as for every group.
         old = replace(self, large=dict(self.large))
         still_small = {}
         for number, table in tables.items():

@@ -236,6 +236,18 @@ def test_memory_does_not_grow_with_the_stream_or_the_batch(monkeypatch):
     assert peak < scores.nbytes / 2
 
 
+def test_counts_that_are_kept_narrow_do_not_overflow():
+    labels = np.arange(5100) % 2
+    scores = np.column_stack([np.arange(5100) // 510 / 10, np.full(5100, 0.5)])
+    acc = MulticlassAccumulator(2).update(labels, scores)
+    # Each of its buckets has 255 rows of each class, which just fit a byte.
+    assert acc[0].buckets().positives.tolist() == [255] * 10
+    doubled = acc + acc
+    assert doubled[0].buckets().positives.tolist() == [510] * 10
+    assert acc.average_precision() == pytest.approx(0.5)
+    assert acc.update(labels, scores) == doubled
+
+
 def test_an_interrupted_query_loses_and_repeats_nothing(monkeypatch):
     y, logits, _ = draw()
     scores = softmax(logits, axis=1)
