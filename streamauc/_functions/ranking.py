@@ -134,6 +134,7 @@ def roc_curve(
     fpr, tpr, thresholds = curves.roc_curve(table)
     if as_flag(drop_intermediate, "drop_intermediate"):
         kept = curves.roc_corners(table).nonzero()[0]
+        del table  # The shorter curve can use its memory.
         return curves.RocCurve(fpr[kept], tpr[kept], thresholds[kept])
     return curves.RocCurve(fpr, tpr, thresholds)
 
@@ -170,7 +171,8 @@ def precision_recall_curve(
         precision = precision[kept]
         recall = recall[kept]
         thresholds = thresholds[kept[:-1]]
-    return curves.PrecisionRecallCurve(precision, recall, thresholds.astype(given.score_type))
+    thresholds = thresholds.astype(given.score_type, copy=False)
+    return curves.PrecisionRecallCurve(precision, recall, thresholds)
 
 
 # Tasks with several classes or labels

@@ -353,6 +353,9 @@ def _as_keys(
     if _fit_int64(values):
         return values.astype(np.int64)
 
+    if len(values) <= _FEW_ROWS and set(map(type, values.tolist())) == {str}:
+        return values.astype(object)
+
     items, places = distinct_items(values)
     if set(map(type, items)) == {str}:
         return _coded(key_array(items), places)

@@ -18,6 +18,7 @@ from streamauc._metrics.bounds import (
     rounding_error,
     running_sums,
     widened,
+    write_running_sums,
 )
 from streamauc._sketch.table import Table
 
@@ -46,22 +47,26 @@ def average_precision(table: Table) -> BoundedValue:
 def _of_ties(table: Table) -> BoundedValue:
     """Return the metric of a table, or of each in a stack, whose buckets each have one score."""
     negatives, positives = table.counts[..., ::-1]
-    tp = positives.cumsum(axis=-1)
-    flagged = (negatives + positives).cumsum(axis=-1)
+    tp, flagged = np.empty((2, *positives.shape[:-1], len(table) + 1))
+    write_running_sums(positives, tp)
+    write_running_sums(negatives, flagged)
+    flagged += tp
     if table.stacked:
         flagged[flagged == 0] = 1  # The padding has no rows, and so adds nothing.
-    shares = _shares(positives)
-    terms = tp / flagged
+
+    # The results take the memory of those two.
+    terms = np.divide(tp[..., 1:], flagged[..., 1:], out=tp[..., 1:])
+    shares = _shares(positives, out=flagged[..., 1:])
     terms *= shares
     value = terms.sum(axis=-1) / shares.sum(axis=-1)
     margin = rounding_error(len(table), table.rounding)
     return widened(margin, value, value, value, np.zeros(len(table)))
 
 
-def _shares(positives: Array) -> Floats:
+def _shares(positives: Array, out: Floats) -> Floats:
     """Return each bucket's share of the positives, which is NaN if there are none."""
     with np.errstate(invalid="ignore", divide="ignore"):  # Old NumPy reports 0 / 0 as either.
-        shares: Floats = np.divide(positives, positives.sum(axis=-1, keepdims=True), order="C")
+        shares: Floats = np.divide(positives, positives.sum(axis=-1, keepdims=True), out=out)
     return shares
 
 
@@ -83,7 +88,7 @@ def _of_overlapping(table: Table) -> BoundedValue:
 def _from_counts_above(table: Table, fp_above: Array, tp_above: Array) -> BoundedValue:
     """Return the metric, given the counts above each bucket, from the highest bucket down."""
     negatives, positives = table.counts[..., ::-1]
-    shares = _shares(positives)
+    shares = _shares(positives, out=np.empty(len(table)))
     total_share = shares.sum()
     margin = rounding_error(len(table), table.rounding)
 

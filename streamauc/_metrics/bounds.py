@@ -11,7 +11,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from streamauc._arrays import Array
+from streamauc._arrays import Array, Floats
+
+#: So many buckets fit the processor's cache.
+_BLOCK_BUCKETS = 1 << 15
 
 #: How much each bucket adds to the width of some bounds, in any unit. Where that is costly to work
 #: out, it is given as a function, which is called only if a warning needs it.
@@ -91,3 +94,15 @@ def running_sums(counts: Array) -> Array:
     sums = np.zeros((*counts.shape[:-1], counts.shape[-1] + 1), counts.dtype)
     np.cumsum(counts, axis=-1, out=sums[..., 1:])
     return sums
+
+
+def write_running_sums(counts: Array, out: Floats) -> None:
+    """Write the `running_sums` of counts as floats, without a copy of all of them in that type.
+
+    On a table of millions of buckets, fresh memory takes longer than the arithmetic.
+    """
+    out[..., 0] = 0
+    for start in range(0, counts.shape[-1], _BLOCK_BUCKETS):
+        block = counts[..., start : start + _BLOCK_BUCKETS].astype(np.float64)
+        block[..., 0] += out[..., start]
+        np.cumsum(block, axis=-1, out=out[..., start + 1 : start + 1 + _BLOCK_BUCKETS])

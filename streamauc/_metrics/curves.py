@@ -10,7 +10,7 @@ import numpy as np
 
 from streamauc._arrays import Array, Bools, Floats
 from streamauc._metrics import overlap
-from streamauc._metrics.bounds import running_sums
+from streamauc._metrics.bounds import running_sums, write_running_sums
 from streamauc._metrics.confusion import confusion
 from streamauc._sketch.table import Table
 
@@ -39,9 +39,11 @@ def roc_curve(table: Table) -> RocCurve:
     """Return a point for each bucket, after the origin, whose threshold is `inf`."""
     table = overlap.likely(table)
     thresholds = np.append(np.inf, table.lo[::-1])
-    fp, tp = running_sums(table.counts[:, ::-1])
-    fpr = _shares_of(fp, fp[-1])
-    tpr = _shares_of(tp, tp[-1])
+    fpr = np.empty(len(thresholds))
+    tpr = np.empty(len(thresholds))
+    for rates, counts in ((fpr, table.neg), (tpr, table.pos)):
+        write_running_sums(counts[::-1], rates)
+        _divide_in_place(rates, total=rates[-1])
     # If some score is inf, every threshold flags it, and so the origin cannot be reached.
     if len(table) and table.lo[-1] == np.inf:
         return RocCurve(fpr[1:], tpr[1:], thresholds[1:])
@@ -51,12 +53,19 @@ def roc_curve(table: Table) -> RocCurve:
 def pr_curve(table: Table) -> PrecisionRecallCurve:
     """Return a point for each bucket, and then the one with precision 1 and recall 0."""
     table = overlap.likely(table)
-    tp = running_sums(table.pos[::-1])[::-1]
-    flagged = running_sums(table.neg[::-1])[::-1]
+    tp = np.empty(len(table) + 1)
+    flagged = np.empty(len(table) + 1)
+    write_running_sums(table.pos[::-1], tp[::-1])
+    write_running_sums(table.neg[::-1], flagged[::-1])
     flagged += tp
-    precision = np.ones(len(tp))
+
+    # The results take the memory of those two.
+    precision = flagged
     np.divide(tp[:-1], flagged[:-1], out=precision[:-1])
-    return PrecisionRecallCurve(precision, _shares_of(tp, tp[0]), table.lo.copy())
+    precision[-1] = 1
+    recall = tp
+    _divide_in_place(recall, total=tp[0])
+    return PrecisionRecallCurve(precision, recall, table.lo.copy())
 
 
 def roc_corners(table: Table) -> Bools:
@@ -83,11 +92,10 @@ def pr_corners(table: Table) -> Bools:
     return kept
 
 
-def _shares_of(sums: Array, total: float) -> Floats:
-    """Divide running sums by their total. The result is NaN if that is 0."""
+def _divide_in_place(sums: Floats, total: float) -> None:
+    """Divide running sums by their total. They become NaN if that is 0."""
     with np.errstate(invalid="ignore", divide="ignore"):
-        shares: Floats = sums / total
-    return shares
+        sums /= total
 
 
 def gains_thresholds(table: Table, bins: int) -> Floats:

@@ -221,3 +221,20 @@ def test_input_with_several_faults_gets_the_same_error(score):
     assert_same_as_sklearn(
         "roc_auc_score", [0, 1, 2], np.full((3, 4), score), multi_class="ovo", average=None
     )
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_results_match_on_more_scores_than_are_summed_at_a_time(weighted):
+    random = np.random.default_rng(0)
+    labels = random.integers(0, 2, 100_000)
+    scores = random.standard_normal(len(labels)) + labels
+    weights = random.random(len(labels)) if weighted else None
+    for name in ("roc_curve", "precision_recall_curve"):
+        options = {"sample_weight": weights, "drop_intermediate": not weighted}
+        ours = getattr(streamauc, name)(labels, scores, **options)
+        theirs = getattr(metrics, name)(labels, scores, **options)
+        for our_column, their_column in zip(ours, theirs, strict=True):
+            np.testing.assert_allclose(our_column, their_column, rtol=1e-11)
+    ours = streamauc.average_precision_score(labels, scores, sample_weight=weights)
+    theirs = metrics.average_precision_score(labels, scores, sample_weight=weights)
+    assert ours == pytest.approx(theirs, rel=1e-11)
