@@ -29,4 +29,7 @@ for epoch in range(1, 6):
     merged = all_reduce(acc)
     if dist.get_rank() == 0:
         print(f"epoch {epoch}: {merged.n} rows, AUC {merged.auc():.4f}")
+
+# No rank should shut down while another is still using the group.
+dist.barrier()
 dist.destroy_process_group()

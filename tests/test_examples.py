@@ -163,7 +163,7 @@ SMALL_RUNS = {
     "speed": SmallRun("| 4M rows, max_buckets=None |", peers=("rapidstats",), options=ONE_FAMILY),
     "memory": SmallRun("| spike |", peers=("rapidstats",), options=ONE_FAMILY),
     "tasks": SmallRun(
-        "| 50,000 rows in 140 groups, by a string and an integer |",
+        "| 1,000 classes |",
         peers=("rapidstats",),
         options="--scale=0.01 --rounds=1",
     ),
