@@ -106,7 +106,7 @@ def axis_last(values: Any, axis: int, name: str) -> Any:
 def is_null(value: Any) -> bool:
     """Say whether this is None, a NaN or pandas' NA."""
     try:
-        return value is None or (np.ndim(value) == 0 and bool(value != value))
+        return value is None or (getattr(value, "ndim", 0) == 0 and bool(value != value))
     except TypeError:  # NA is neither equal nor unequal to anything.
         return True
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from streamauc._arrays import Array, Ints
 from streamauc._inputs.chunk import Chunk
-from streamauc._inputs.columns import Column, Shaped, check_shapes, on_device
+from streamauc._inputs.columns import Column, Shaped, check_shapes, is_null, on_device
 from streamauc._inputs.settings import Settings
 from streamauc._messages import say, term
 
@@ -130,7 +130,7 @@ def check_saved(time: Any) -> int:
 
 def _object_in_seconds(value: Any) -> float:
     """Convert one Python object to epoch seconds. A null becomes NaN."""
-    if value is None or value != value:
+    if is_null(value):
         return np.nan
     if isinstance(value, np.datetime64):
         return float((value - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
@@ -140,7 +140,7 @@ def _object_in_seconds(value: Any) -> float:
         return since_epoch // _MICROSECOND / SECOND
     if isinstance(value, datetime.date):
         return (value - _EPOCH.date()).total_seconds()
-    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+    if isinstance(value, numbers.Real) and not isinstance(value, bool | np.timedelta64):
         return float(value) if abs(value) < _HUGE else np.inf  # type: ignore[operator]
     raise _not_a_time(value)
 

@@ -107,3 +107,12 @@ def test_all_other_times_without_a_zone_are_utc(zone):
             replay.reset().update(1, 0.5, timestamp=datetime.now())
     zone("UTC0")
     assert two_rows(datetime.now()).update(1, 0.5).n == 3
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [(pd.NA, "null value, at row 1"), (np.timedelta64(5, "s"), "pass epoch seconds")],
+)
+def test_an_object_that_is_no_time_is_named(value, message):
+    with pytest.raises(ValueError, match=message):
+        two_rows(np.array([IN_2001, value], dtype=object))

@@ -44,7 +44,10 @@ def id_names(options: WatchOptions) -> IdNames:
 
 def split_at_commas(values: tuple[str, ...]) -> list[str]:
     """List the names in a flag that may be repeated, and may have several names each time."""
-    return [name.strip() for value in values for name in value.split(",")]
+    names = [name.strip() for value in values for name in value.split(",")]
+    if "" in names:
+        raise ValueError(f"{','.join(values)!r} has an empty name; put commas only between names")
+    return names
 
 
 def score_names(options: WatchOptions) -> list[str]:

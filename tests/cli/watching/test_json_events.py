@@ -110,3 +110,8 @@ def test_a_class_that_is_spelled_like_a_missing_value_counts():
     summary = watch_once("--span=1h", "--classes=none,mild", "--score=p").summary
     assert summary["n"] == 4
     assert summary["auc"] == 0.75
+
+
+@pytest.mark.parametrize("flag", ["--by=city,", "--score=,score"])
+def test_an_empty_name_among_the_fields_is_refused(flag):
+    assert "has an empty name" in refusal("watch", "--span=1h", flag)
