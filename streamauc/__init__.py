@@ -29,6 +29,7 @@ from streamauc._metrics.calibration import Calibration
 from streamauc._metrics.confusion import Confusion
 from streamauc._metrics.delong import Interval
 from streamauc._metrics.drift import Drift
+from streamauc._metrics.rate_interval import ConfusionIntervals
 from streamauc._metrics.registry import FIGURE_TITLES
 from streamauc._metrics.replication import Difference, Estimate
 from streamauc._monitor.monitor import Monitor, MonitorSnapshot
@@ -49,6 +50,7 @@ __all__ = [
     "Calibration",
     "ComparisonAccumulator",
     "Confusion",
+    "ConfusionIntervals",
     "ConfusionMatrix",
     "Coverage",
     "DelongTest",

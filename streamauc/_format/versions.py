@@ -7,7 +7,7 @@ Each step takes the tree of one version, and returns that of the next. For a new
 import numpy as np
 
 from streamauc._format.container import Tree
-from streamauc._inputs.hashing import hashes_of
+from streamauc._inputs.hashing import hashes_in_folds, hashes_of
 
 #: What version 1 saved at the top of a tree, and version 2 under "of".
 _BINARY_SETTINGS = ("max_buckets", "pos_label", "ignore_label", "negative_label", "thresholds")
@@ -83,12 +83,9 @@ def _with_hashes(entries: Tree, folds: int) -> Tree:
     fold = entries.pop("folds")
     if fold.dtype != np.int64 or not ((fold >= 0) & (fold < folds)).all():
         raise ValueError("an entry has an impossible fold")
-    # A hash's high 32 bits pick its fold (see `hashing.folds_of`). The least that pick this one are
-    # ceil(fold * 2**32 / folds), and the two minus signs make the division round up.
-    high_half = -(-(fold << 32) // folds)
     # Rows that came without clusters are independent, so each gets a low half of its own.
     has_no_cluster = entries["clusterings"] == 0  # In a saved state, 0 stands for "no clusters".
     row_hashes = hashes_of(np.arange(len(fold), dtype=np.int64))
     low_half = np.where(has_no_cluster, row_hashes % 2**32, 0)
-    entries["hashes"] = (high_half << 32) | low_half
+    entries["hashes"] = hashes_in_folds(fold, folds) | low_half
     return entries

@@ -39,6 +39,12 @@ def folds_of(hashes: Ints, folds: int) -> Ints:
     return scaled.view(np.int64)
 
 
+def hashes_in_folds(fold_numbers: Ints, folds: int) -> Ints:
+    """Return the least hash that picks each of these folds."""
+    # Its high half is ceil(fold * 2**32 / folds). The two minus signs make the division round up.
+    return -(-(fold_numbers << 32) // folds) << 32
+
+
 def fractions_of(hashes: Ints) -> Floats:
     """Return numbers spread evenly between 0 and 1, which are independent of the folds."""
     return np.asarray(((hashes & _LOW_HALF_MASK) + 0.5) / 2**32)

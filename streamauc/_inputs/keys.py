@@ -23,7 +23,7 @@ from streamauc._inputs.chunk import Chunk
 from streamauc._inputs.coding import coded_by_library, distinct_items, key_column
 from streamauc._inputs.columns import Column, Shaped, check_shapes, is_null, on_device, shapes_match
 from streamauc._inputs.labels import Label, canonical
-from streamauc._messages import InputError
+from streamauc._messages import InputError, say
 from streamauc._sketch import kernel
 from streamauc._sketch.key_arrays import (
     CodedKeys,
@@ -217,6 +217,19 @@ def _canonical_interval(interval: Any) -> Range | None:
     if left is None or right is None:
         return None
     return Range(left, right, interval.closed)
+
+
+def new_keys(old_keys: list[Any], function: Callable[[Any], Any]) -> Array:
+    """Return the key that a user's function gives for each old one. They must be of one sort."""
+    keys: list[Any] = []
+    for old_key in old_keys:
+        value = function(old_key)
+        key = canonical_group(value)
+        if key is None or (keys and key_type(key) != key_type(keys[0])):
+            why = say(_why_refused(value, key), what=_GROUP_WANTED, example=keys and keys[0])
+            raise ValueError(f"for the key {old_key!r:.60}, the function gave {value!r:.60}, {why}")
+        keys.append(key)
+    return key_array(keys)
 
 
 # The groups of a batch

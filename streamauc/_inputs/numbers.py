@@ -56,6 +56,14 @@ def as_thresholds(values: Any, name: str) -> Floats:
     return thresholds.reshape(array.shape)
 
 
+def as_threshold(value: Any) -> float:
+    """Check an argument `threshold` that must be a single score."""
+    thresholds = as_thresholds(value, "threshold")
+    if thresholds.ndim:
+        raise ValueError(f"threshold must be one score, not {value!r:.60}")
+    return float(thresholds)
+
+
 def _as_floats(values: Array, name: str, chunk: Chunk) -> Array:
     """Convert to float32 or float64, and refuse any value that this would round."""
     dtype = values.dtype

@@ -88,6 +88,20 @@ def as_goal(maximize: str | None, cost_fp: Any, cost_fn: Any, **limits: float | 
     return Goal(maximize, costs=None, **given)
 
 
+def as_confidence(confidence: Any, goal: Goal) -> float | None:
+    """Check the chance that a goal's limits hold on new rows. None asks for no such chance."""
+    if confidence is None:
+        return None
+    if not isinstance(confidence, numbers.Real) or not 0 < float(confidence) < 1:
+        raise ValueError(f"confidence must be between 0 and 1, such as 0.95, not {confidence!r}")
+    if not goal.limits:
+        raise ValueError(
+            "confidence is the chance that the limits hold, so pass one too: min_precision, "
+            "min_recall, max_fpr or max_flagged"
+        )
+    return float(confidence)
+
+
 def _as_costs(cost_fp: Any, cost_fn: Any) -> Costs:
     """Check the costs of a false positive and of a false negative."""
     if not (_is_cost(cost_fp) and _is_cost(cost_fn) and (cost_fp or cost_fn)):

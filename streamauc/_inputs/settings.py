@@ -241,6 +241,10 @@ def _check_mergeable(ours: Settings, theirs: Settings) -> None:
     """Raise an error that names the first difference which rules a merge out."""
     if ours.kind != theirs.kind:
         raise _cannot_merge("of", ours.kind, theirs.kind)
+    if ours.options.get("template") != theirs.options.get("template"):
+        # A comparison of classes or labels has its template's options among its own.
+        kinds = [settings.options.get("template", "binary") for settings in (ours, theirs)]
+        raise _cannot_merge("of", *kinds)
     for name, our_value in ours.options.items():
         their_value = theirs.options[name]
         if not _values_can_merge(name, our_value, their_value):

@@ -39,7 +39,7 @@ class Confusion(Generic[_Number]):
         effective_threshold: The threshold that gives these counts. It differs from `threshold` if
             that cuts a bucket. Where adaptive buckets overlap, it gives the counts only nearly.
         exact: Whether these are the counts at `threshold` itself.
-        RATES: The names of the rates.
+        RATES: The names of the rates that a summary has.
     """
 
     RATES: ClassVar = ("precision", "recall", "fpr", "specificity", "accuracy", "f1", "mcc")
@@ -102,6 +102,11 @@ class Confusion(Generic[_Number]):
         wrong = false_discovery_rate * false_negative_rate * self.fpr * false_omission_rate
         mcc: _Number = right**0.5 - wrong**0.5
         return mcc
+
+    @property
+    def flagged(self) -> _Number:
+        """(TP + FP) / all, which a fairness review calls the selection rate."""
+        return self._share(self.tp + self.fp, self.fn + self.tn)
 
     def _share(self, part: _Number, rest: _Number) -> _Number:
         """Return part / (part + rest), which is NaN if both are 0."""

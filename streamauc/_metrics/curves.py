@@ -26,6 +26,10 @@ class RocCurve(NamedTuple):
     tpr: Floats
     thresholds: Floats
 
+    def columns(self) -> dict[str, Array]:
+        """Return `fpr`, `tpr` and `threshold`, ready for a DataFrame."""
+        return {"fpr": self.fpr, "tpr": self.tpr, "threshold": self.thresholds}
+
 
 class PrecisionRecallCurve(NamedTuple):
     """Precision and recall by rising threshold. The last point, (1, 0), has no threshold."""
@@ -33,6 +37,11 @@ class PrecisionRecallCurve(NamedTuple):
     precision: Floats
     recall: Floats
     thresholds: Floats
+
+    def columns(self) -> dict[str, Array]:
+        """Return `precision`, `recall` and `threshold`, whose last is `inf`, for a DataFrame."""
+        thresholds = np.append(self.thresholds, np.inf)
+        return {"precision": self.precision, "recall": self.recall, "threshold": thresholds}
 
 
 def roc_curve(table: Table) -> RocCurve:

@@ -6,7 +6,7 @@ Obuchowski (1997) extends that to rows that come in clusters.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,24 +25,23 @@ class Interval(NamedTuple):
     """A confidence interval: it allows for the luck of which rows were sampled.
 
     Attributes:
-        lower: Its lower end.
+        lower: Its lower end: a float, or for several thresholds or classes, an array.
         upper: Its upper end.
     """
 
-    lower: float
-    upper: float
+    lower: Any
+    upper: Any
 
 
 def placements(table: Table) -> Floats:
     """Return the placement of a negative and of a positive in each bucket, of shape (2, buckets).
 
-    The table must have both classes.
+    The table must have both classes. For a stack, its tables are on a middle axis.
     """
-    neg = table.neg / table.neg.sum()
-    pos = table.pos / table.pos.sum()
+    neg, pos = table.counts / table.counts.sum(axis=-1, keepdims=True)
     # Entry i of these two is sum(pos[i + 1 :]), and sum(neg[:i]).
-    positives_above = running_sums(pos[::-1])[-2::-1]
-    negatives_below = running_sums(neg)[:-1]
+    positives_above = running_sums(pos[..., ::-1])[..., -2::-1]
+    negatives_below = running_sums(neg)[..., :-1]
     return np.stack([positives_above + pos / 2, negatives_below + neg / 2])
 
 

@@ -38,14 +38,14 @@ class Estimate(NamedTuple):
 
 
 class Difference(NamedTuple):
-    """One model's metric less another's, on the same rows.
+    """One model's metric less another's on the same rows, or one group's less another's.
 
     Attributes:
         value: The difference.
         standard_error: How much it would vary from one sample to the next.
         lower: The confidence interval's lower end.
         upper: Its upper end.
-        p_value: How often equal models would differ this much.
+        p_value: How often equal models or groups would differ this much.
     """
 
     value: float

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamauc._arrays import Array, Floats
+from streamauc._arrays import Array, Bools, Floats
 from streamauc._metrics import overlap
 from streamauc._metrics.confusion import Confusion, confusion, confusion_bounds
 from streamauc._sketch.table import Table
@@ -24,6 +24,7 @@ OBJECTIVES: dict[str, Callable[[Confusion[Array]], Floats]] = {
     "youden": lambda counts: counts.recall - counts.fpr,
     "precision": lambda counts: counts.precision,
     "recall": lambda counts: counts.recall,
+    "specificity": lambda counts: counts.specificity,
 }
 #: The objective of a goal with costs, which is to make their total least.
 COST = "cost"
@@ -115,24 +116,26 @@ class BestThreshold:
     hidden_score: float
 
 
-def best_threshold(table: Table, goal: Goal) -> BestThreshold:
+def best_threshold(table: Table, goal: Goal, among: Bools | None = None) -> BestThreshold:
     """Try the lower edge of each bucket, and `inf`, which flags nothing.
 
     The counts there are exact. Where buckets overlap they are the worst that they can be, so the
-    threshold surely keeps to the limits.
+    threshold surely keeps to the limits. `among` may mark the only candidates that are allowed.
     """
     counts = _counts_at_edges(overlap.worst(table))
     most_flagged = counts
     if table.overlaps:
         _, most_flagged = confusion_bounds(table, counts.threshold)
-    merits = goal.merits(counts, _flagged_share(most_flagged))
+    merits = goal.merits(counts, most_flagged.flagged)
+    if among is not None:
+        merits[~among] = -np.inf
 
     good_enough = merits.max()
     if goal.costs is not None:
         good_enough *= 1 + _COST_ROUNDING  # A cost's merit is negative, so this lowers it.
     tied = np.flatnonzero(merits >= good_enough)
-    # Of equal precisions, take the one with the most recall. Otherwise flag the fewest rows.
-    winner = tied[0] if goal.maximize == "precision" else tied[-1]
+    # Of equal precisions or specificities, take the most recall. Otherwise flag the fewest rows.
+    winner = tied[0] if goal.maximize in ("precision", "specificity") else tied[-1]
     merit = float(merits[winner])
     threshold = float(counts.threshold[winner]) if merit > -np.inf else None
 
@@ -150,7 +153,7 @@ def _best_conceivable(table: Table, goal: Goal, counts: Confusion[Array]) -> tup
     if table.overlaps:
         counts = _counts_at_edges(best_table)
         fewest_flagged, _ = confusion_bounds(table, counts.threshold)
-    flagged = _flagged_share(fewest_flagged)
+    flagged = fewest_flagged.flagged
     at_edges = goal.merits(counts, flagged)[:-1]
 
     # At best, a threshold inside a bucket flags all of its positives and none of its negatives.
@@ -166,9 +169,3 @@ def _best_conceivable(table: Table, goal: Goal, counts: Confusion[Array]) -> tup
 def _counts_at_edges(table: Table) -> Confusion[Array]:
     """Return the counts at each bucket's lowest score, and then at `inf`."""
     return confusion(table, np.append(table.lo, np.inf))
-
-
-def _flagged_share(counts: Confusion[Array]) -> Floats:
-    """Return the share of all rows that each threshold flags."""
-    flagged = counts.tp + counts.fp
-    return np.asarray(flagged / (flagged + (counts.fn + counts.tn)))

@@ -81,6 +81,19 @@ class SmallTables:
         sizes = np.where(which, 0, self.sizes)
         return self.of_sizes(sizes, self.scores[is_kept], self.counts.compress(is_kept, axis=1))
 
+    def regrouped(self, numbers: Ints, count: int) -> SmallTables:
+        """Make `count` tables, each of which pools those that have its number."""
+        bucket_numbers = numbers.repeat(self.sizes)
+        order = np.lexsort([self.scores, bucket_numbers])
+        bucket_numbers = bucket_numbers.take(order)
+        scores = self.scores.take(order)
+        is_first = np.ones(len(order), bool)
+        is_first[1:] = (bucket_numbers[1:] != bucket_numbers[:-1]) | (scores[1:] != scores[:-1])
+        firsts = np.flatnonzero(is_first)
+        counts = np.add.reduceat(self.counts.take(order, axis=1), firsts, axis=1)
+        sizes = np.bincount(bucket_numbers.take(firsts), minlength=count)
+        return self.of_sizes(sizes, scores.take(firsts), counts)
+
     def table(self, number: int, rows: int) -> Table:
         """Copy one table out, given its number of rows."""
         buckets = slice(self.starts[number], self.starts[number + 1])

@@ -54,5 +54,5 @@ def effective_rows(totals: Array, sums: Floats) -> Floats:
     is_tiny = sums[0] < MIN_PLAIN_SUM
     roots = np.sqrt(np.where(is_tiny, sums[1], sums[0]))
     totals = totals * np.where(is_tiny, _SCALE, 1.0)
-    ratios: Floats = np.divide(totals, roots, out=np.zeros(2), where=roots > 0)
+    ratios: Floats = np.divide(totals, roots, out=np.zeros(roots.shape), where=roots > 0)
     return ratios**2

@@ -334,8 +334,7 @@ def _keys_by_priority(rows: Any, scores: Any, firing_groups: dict[str, list[Any]
 
 def _group_sizes(groups: GroupedAccumulator) -> dict[Any, int]:
     """Return the number of rows in each group, by its key."""
-    columns = groups.by_group()
-    return dict(zip(columns["group"].tolist(), columns["n"].tolist(), strict=True))
+    return dict(zip(groups, groups.by_group(level=None)["n"].tolist(), strict=True))
 
 
 def _group_label(key: Any) -> str:

@@ -12,10 +12,12 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
 from streamauc._arrays import Floats
+from streamauc._inputs.options import as_level
 from streamauc.plot._drawing import GUIDE_STYLE, annotate, axes_or_new, caption, series_of
 
 #: The limits of an axis of rates, with a margin so that the frame hides no line.
 _RATE_LIMITS = (-0.02, 1.02)
+_BAND_STYLE: dict[str, Any] = {"alpha": 0.18, "linewidth": 0}
 
 # The precision axis zooms in if, from `_ZOOM_FROM_RECALL` on, all precisions are below
 # `_ZOOM_BELOW_PRECISION`. It then ends at `_ZOOM_HEADROOM` times the highest of them.
@@ -35,11 +37,19 @@ _DET_SLANT_BELOW = 0.001
 _DET_LEAST_RATE = 1e-9
 
 
-def roc(source: Any, *, ax: Axes | None = None, label: str | None = None, **style: Any) -> Axes:
-    """Draw ROC curves, with the chance diagonal.
+def roc(
+    source: Any,
+    *,
+    level: float | None = 0.95,
+    ax: Axes | None = None,
+    label: str | None = None,
+    **style: Any,
+) -> Axes:
+    """Draw ROC curves, each in its confidence band, with the chance diagonal.
 
     Args:
         source: An accumulator or a window, or a dict of them by name.
+        level: Of the pointwise bands, or None to draw none.
         ax: The axes to draw on; by default, those of a new figure.
         label: The name in the legend of what this call adds.
         **style: Keywords for `Axes.plot`.
@@ -48,13 +58,22 @@ def roc(source: Any, *, ax: Axes | None = None, label: str | None = None, **styl
         The axes.
     """
     series = series_of(source, label)
+    if level is not None:
+        level = as_level(level)
     ax = axes_or_new(ax)
     _draw_chance_once(ax, start=0)
     for name, accumulator in series:
         fpr, tpr, _ = accumulator.roc_curve()
-        ax.plot(fpr, tpr, label=caption(name, f"AUC {accumulator.auc():.3f}"), **style)
+        (line,) = ax.plot(fpr, tpr, label=caption(name, f"AUC {accumulator.auc():.3f}"), **style)
+        if level is not None and accumulator.positives and accumulator.negatives:
+            _draw_band(ax, accumulator.roc_band(level), line.get_color())
     ax.set(xlim=_RATE_LIMITS, ylim=_RATE_LIMITS)
     return annotate(ax, "False positive rate", "True positive rate", legend_at="lower right")
+
+
+def _draw_band(ax: Axes, band: dict[str, Floats], color: Any) -> None:
+    """Shade a curve's confidence band."""
+    ax.fill_between(band["x"], band["lower"], band["upper"], color=color, **_BAND_STYLE)
 
 
 def _draw_chance_once(ax: Axes, start: float) -> None:
@@ -64,12 +83,18 @@ def _draw_chance_once(ax: Axes, start: float) -> None:
 
 
 def precision_recall(
-    source: Any, *, ax: Axes | None = None, label: str | None = None, **style: Any
+    source: Any,
+    *,
+    level: float | None = 0.95,
+    ax: Axes | None = None,
+    label: str | None = None,
+    **style: Any,
 ) -> Axes:
-    """Draw precision-recall curves, each with a dashed line at its share of positives.
+    """Draw precision-recall curves, each with its band and a dashed line at its share of positives.
 
     Args:
         source: An accumulator or a window, or a dict of them by name.
+        level: Of the pointwise confidence bands, or None to draw none.
         ax: The axes to draw on; by default, those of a new figure.
         label: The name in the legend of what this call adds.
         **style: Keywords for `Axes.plot`.
@@ -78,6 +103,8 @@ def precision_recall(
         The axes.
     """
     series = series_of(source, label)
+    if level is not None:
+        level = as_level(level)
     ax = axes_or_new(ax)
     style = {"drawstyle": "steps-post", **style}
     for name, accumulator in series:
@@ -86,6 +113,8 @@ def precision_recall(
         precision[-1] = precision[-2] if accumulator.n else np.nan
         text = caption(name, f"AP {accumulator.average_precision():.3g}")
         (line,) = ax.plot(recall, precision, label=text, **style)
+        if level is not None and accumulator.positives:
+            _draw_band(ax, accumulator.pr_band(level), line.get_color())
         share_of_positives = precision[0]  # The first point flags every row.
         (guide,) = ax.plot([0, 1], [share_of_positives] * 2, alpha=0.6, **GUIDE_STYLE)
         guide.set_color(line.get_color())

@@ -192,6 +192,20 @@ class Accumulator(Stateful[Contents], Generic[_State]):
         as_level(level)
         return quietly(self.summary)
 
+    def _table_row(self, level: float | None, threshold: float | None = None) -> dict[str, float]:
+        """Return these rows' part of a history or of `by_group`, without any warning.
+
+        Args:
+            level: Of the confidence intervals, or None for none.
+            threshold: The score at which to give the rates too, where the kind has those.
+        """
+        if threshold is not None:
+            raise TypeError(
+                f"a threshold needs groups of two classes or of a comparison, and these each hold "
+                f"a {type(self).__name__}; leave it out"
+            )
+        return quietly(self.summary) if level is None else self.figures(level=level)
+
     @property
     def n(self) -> int:
         """The number of rows counted, which leaves out ignored ones and those of weight 0."""

@@ -23,12 +23,20 @@ from streamauc._inputs.batch import BinaryBatch
 from streamauc._inputs.columns import on_device
 from streamauc._inputs.labels import IgnoreLabel, Label
 from streamauc._inputs.numbers import as_thresholds
-from streamauc._inputs.options import as_count, as_flag, as_goal, as_level, check_choice
-from streamauc._metrics import confusion, curves
+from streamauc._inputs.options import (
+    as_confidence,
+    as_count,
+    as_flag,
+    as_goal,
+    as_level,
+    check_choice,
+)
+from streamauc._metrics import bands, confusion, curves
 from streamauc._metrics.bounds import Bounds
 from streamauc._metrics.calibration import Calibration
 from streamauc._metrics.confusion import Confusion
 from streamauc._metrics.delong import Interval
+from streamauc._metrics.rate_interval import ConfusionIntervals
 from streamauc._metrics.registry import AVERAGE_PRECISION, EER, GINI, KS, METRICS, Metric
 from streamauc._sketch.pins import automatic_pins
 from streamauc._sketch.table import Table
@@ -283,6 +291,27 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         """
         return confusion.confusion_bounds(self._table(), as_thresholds(threshold, "threshold"))
 
+    def confusion_ci(self, threshold: Any, level: float = 0.95) -> ConfusionIntervals:
+        """Give a confidence interval for each rate of `confusion`, such as `.precision`.
+
+        Rows and weights are taken as in `auc_ci`. The threshold must not have been chosen on these
+        rows: for that, pass `confidence` to `operating_point`. It warns when `confusion` would.
+
+        Args:
+            threshold: One score, or an array of them.
+            level: How often each interval covers the truth.
+
+        Returns:
+            The intervals, whose ends have the shape of `threshold`.
+
+        Example:
+            >>> acc = BinaryAccumulator().update([0, 1, 0, 1], [0.2, 0.3, 0.6, 0.9])
+            >>> [round(end, 2) for end in acc.confusion_ci(0.9).precision]
+            [0.01, 1.0]
+        """
+        thresholds = as_thresholds(threshold, "threshold")
+        return queries.confusion_intervals(self._state(), thresholds, as_level(level))
+
     def operating_point(
         self,
         *,
@@ -293,6 +322,7 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         maximize: str | None = None,
         cost_fp: float | None = None,
         cost_fn: float | None = None,
+        confidence: float | None = None,
     ) -> Confusion[float]:
         """Find the best threshold that meets every limit given.
 
@@ -304,18 +334,21 @@ class BinaryAccumulator(Accumulator[BinaryState]):
             min_recall: The least recall to accept.
             max_fpr: The greatest false positive rate to accept.
             max_flagged: The greatest share of the rows, or of their weight, to flag.
-            maximize: "f1", "youden" (recall - FPR), "recall" or "precision". The default is
-                recall, or precision if `min_recall` is the only limit.
+            maximize: "f1", "youden" (recall - FPR), "recall", "precision" or "specificity". The
+                default is recall, or precision if `min_recall` is the only limit.
             cost_fp: The cost of a false positive. With both costs, in place of `maximize`, the
                 best threshold is the cheapest. Of equals, it is the one that flags fewest.
             cost_fn: The cost of a false negative.
+            confidence: The chance, such as 0.95, that all limits also hold on new rows. Without
+                it they hold on these rows, and on new ones about half of the time.
 
         Returns:
             That threshold, with its exact counts. Where adaptive buckets overlap the counts are
             estimates, and the limits are met even at the worst of `confusion_bounds`.
 
         Raises:
-            NoThresholdError: If none qualifies.
+            NoThresholdError: If none qualifies. If `confidence` alone rules them all out, it says
+                how many rows would be needed.
 
         Example:
             >>> acc = BinaryAccumulator().update([0, 1, 0, 1], [0.2, 0.3, 0.6, 0.9])
@@ -331,7 +364,7 @@ class BinaryAccumulator(Accumulator[BinaryState]):
             max_fpr=max_fpr,
             max_flagged=max_flagged,
         )
-        return queries.operating_point(self._table(), goal)
+        return queries.operating_point(self._state(), goal, as_confidence(confidence, goal))
 
     def gains(self, bins: int = 10) -> dict[str, Array]:
         """Give a gains and lift table: what flagging the top tenth finds, the next, and so on.
@@ -395,6 +428,37 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         if not table.pos.any():
             results.warn_undefined(table, "recall")
         return curves.pr_curve(table)
+
+    def roc_band(self, level: float = 0.95) -> dict[str, Array]:
+        """Give the ROC curve with a pointwise confidence band. Rows are taken as in `auc_ci`.
+
+        Args:
+            level: How often the band covers the true curve at any one x.
+
+        Returns:
+            Columns for a DataFrame. `x` has false positive rates from 0 to 1, the same for any
+            rows. `value` is the true positive rate there, and its interval is `lower` to `upper`.
+        """
+        level = as_level(level)
+        state = self._state()
+        if not (state.table.neg.any() and state.table.pos.any()):
+            results.warn_undefined(state.table, "the ROC curve")
+        return bands.roc_band(state.table, level, state.dependence)
+
+    def pr_band(self, level: float = 0.95) -> dict[str, Array]:
+        """Give the precision-recall curve with a pointwise confidence band.
+
+        Args:
+            level: As in `roc_band`.
+
+        Returns:
+            The columns of `roc_band`. Here `x` is a recall above 0, and `value` the precision.
+        """
+        level = as_level(level)
+        state = self._state()
+        if not state.table.pos.any():
+            results.warn_undefined(state.table, "recall")
+        return bands.pr_band(state.table, level, state.dependence)
 
     def effective_rows(self) -> tuple[float, float]:
         """Return how many rows of equal weight the negatives, and the positives, are worth.

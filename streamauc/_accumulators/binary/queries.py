@@ -13,12 +13,14 @@ import numpy as np
 from streamauc._accumulators.base import results
 from streamauc._accumulators.base.results import Crowd, MetricResult
 from streamauc._accumulators.binary.state import BinaryState, ComparedModel
-from streamauc._arrays import Array
+from streamauc._arrays import Array, Floats
 from streamauc._messages import say
-from streamauc._metrics import calibration, curves, delong
+from streamauc._metrics import calibration, curves, delong, student
 from streamauc._metrics.auc_interval import AucNoise, critical_z
-from streamauc._metrics.bounds import Bounds
+from streamauc._metrics.bounds import Bounds, number_if_single
+from streamauc._metrics.confident_threshold import ConfidentSearch
 from streamauc._metrics.confusion import Confusion, confusion
+from streamauc._metrics.rate_interval import RATES, ConfusionIntervals, RatesAt
 from streamauc._metrics.registry import AUC, Metric
 from streamauc._metrics.separation import leads_anywhere
 from streamauc._metrics.thresholds import FLAGGED, BestThreshold, Goal, best_threshold
@@ -106,17 +108,65 @@ def auc_interval(state: BinaryState, level: float, method: str) -> delong.Interv
 # Thresholds
 
 
-def operating_point(table: Table, goal: Goal) -> Confusion[float]:
+def confusion_intervals(state: BinaryState, thresholds: Floats, level: float) -> ConfusionIntervals:
+    """Answer `confusion_ci`."""
+    results.warn_of_cut_buckets(state.table, thresholds)
+    rates = RatesAt(state.table, thresholds.reshape(-1), state.dependence)
+    critical = student.quantile_above((1 - level) / 2, state.dependence.freedom)
+    intervals = []
+    for rate in RATES:
+        ends = [end.reshape(thresholds.shape) for end in rates.interval(rate, critical)]
+        intervals.append(delong.Interval(*map(number_if_single, ends)))
+    return ConfusionIntervals(*intervals)
+
+
+def operating_point(state: BinaryState, goal: Goal, confidence: float | None) -> Confusion[float]:
     """Answer `operating_point`."""
+    table = state.table
     if not table.pos.any():
         goal = _goal_without_positives(table, goal)
     choice = best_threshold(table, goal)
     if choice.threshold is None:
         raise _no_threshold_error(table, goal, choice)
+    if confidence is None:
+        threshold = choice.threshold
+        _warn_of_few_negatives(table, goal)
+    else:
+        threshold = _confident_threshold(state, goal, confidence)
     _warn_of_hidden_gain(table, goal, choice)
-    _warn_of_few_negatives(table, goal)
     _warn_if_reversed(table)
-    return confusion(table, np.array(choice.threshold))
+    return confusion(table, np.array(threshold))
+
+
+def _confident_threshold(state: BinaryState, goal: Goal, confidence: float) -> float:
+    """Return the best threshold whose limits hold on new rows, or say how many rows that takes."""
+    search = ConfidentSearch(state.table, goal, confidence, state.dependence)
+    threshold = search.threshold()
+    if threshold is not None:
+        return threshold
+
+    needed = search.rows_needed()
+    if needed is None:
+        remedy = "No number of rows like these would do, so ask for less"
+    else:
+        remedy = (
+            f"It would take about {_rounded_up(needed):,} rows if their rates stayed as they are, "
+            f"and there are {state.rows:,}; count more rows, or ask for less"
+        )
+    raise NoThresholdError(
+        f"no threshold qualifies: none is {100 * confidence:g}% sure to have "
+        f"{_limits_text(goal)} on new rows. {remedy}"
+    )
+
+
+def _rounded_up(rows: float) -> int:
+    """Round a number of rows up to two significant digits."""
+    unit: int = 10 ** max(math.floor(math.log10(rows)) - 1, 0)
+    return math.ceil(rows / unit) * unit
+
+
+def _limits_text(goal: Goal) -> str:
+    return " and ".join(f"{name}={limit:g}" for name, limit in goal.limits.items())
 
 
 def _goal_without_positives(table: Table, goal: Goal) -> Goal:
@@ -131,8 +181,7 @@ def _no_threshold_error(table: Table, goal: Goal, choice: BestThreshold) -> NoTh
     """Say why no threshold qualifies, and whether a *hidden* one, inside a bucket, might."""
     if not table.neg.any():
         return NoThresholdError("no threshold qualifies: no negative rows have been seen")
-    limits = " and ".join(f"{name}={limit:g}" for name, limit in goal.limits.items())
-    text = f"no threshold qualifies: none has {limits}; ask for less"
+    text = f"no threshold qualifies: none has {_limits_text(goal)}; ask for less"
     if choice.hidden_merit == -math.inf:
         return NoThresholdError(text)
 

@@ -26,6 +26,7 @@ from streamauc._format.saved_counts import decode_table, encode_table
 from streamauc._inputs.settings import Settings
 from streamauc._metrics.bounds import BoundedValue
 from streamauc._metrics.delong import Interval
+from streamauc._metrics.rate_interval import INDEPENDENT, Dependence
 from streamauc._metrics.registry import AUC
 from streamauc._sketch import building, crowding
 from streamauc._sketch.compact_table import compacted, expanded
@@ -65,6 +66,8 @@ class BinaryState(State):
     #: The crowd that `queries._crowd` last found, which it caches here. A short step hardly changes
     #: the crowd, so the next state inherits it.
     last_crowd: Any = None
+    #: What the intervals of rates must allow for, beyond what the table shows.
+    dependence = INDEPENDENT
 
     def __init__(
         self,
@@ -270,18 +273,20 @@ class BinaryState(State):
 
 
 class ComparedModel(BinaryState):
-    """One model out of a comparison. Its AUC's interval comes from there, and not the table."""
+    """One model out of a comparison. Its intervals come from there, and not the table alone."""
 
     def __init__(
         self,
         settings: Settings,
         table: Table,
         interval: Callable[[float], Interval],
+        dependence: Dependence,
         clustered: bool,
     ) -> None:
         super().__init__(settings, table)
         #: Gives the comparison's interval for this model's AUC, at some level.
         self.interval = interval
+        self.dependence = dependence
         self.clustered = clustered
 
 

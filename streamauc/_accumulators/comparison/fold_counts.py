@@ -71,7 +71,7 @@ class FoldCounts:
     # Folds, which are also the units
 
     @property
-    def _filled_folds(self) -> Ints:
+    def unit_keys(self) -> Ints:
         """The numbers of the folds that have rows. Queries leave the others out."""
         return np.flatnonzero(self.row_counts.any(axis=1))
 
@@ -82,7 +82,7 @@ class FoldCounts:
             amounts = self.row_counts
         else:
             amounts = self.models[0].counts.sum(axis=0)
-        return np.asarray(amounts[self._filled_folds].T, np.float64)
+        return np.asarray(amounts[self.unit_keys].T, np.float64)
 
     @property
     def unit_amounts(self) -> Floats:
@@ -94,7 +94,7 @@ class FoldCounts:
         fold_table = self.models[model]
         is_flagged = fold_table.table.lo >= threshold
         by_fold = fold_table.counts[is_flagged].sum(axis=0, dtype=np.float64)
-        return np.asarray(by_fold[self._filled_folds].T)
+        return np.asarray(by_fold[self.unit_keys].T)
 
     def influences(self, model: int) -> Floats:
         """Return what each fold adds to the AUC's error, as `paired.standard_error` takes it."""
@@ -110,12 +110,12 @@ class FoldCounts:
             mean = (deviations[side] * (totals / totals.sum())).sum()
             counts = self.models[model].counts[:, :, side]
             influences[side] = np.einsum("b,bf->f", deviations[side] - mean, counts) / totals.sum()
-        return influences[:, self._filled_folds]
+        return influences[:, self.unit_keys]
 
     def replicates(self, model: int, weightings: Floats) -> Iterator[Table]:
         """Yield a model's table under each weighting: a factor for each fold that has rows."""
         all_factors = np.zeros((len(weightings), len(self.row_counts)))
-        all_factors[:, self._filled_folds] = weightings
+        all_factors[:, self.unit_keys] = weightings
         table = self.table(model)
         fold_squares = self._squares()
         all_counts = self.models[model].weighed(all_factors)

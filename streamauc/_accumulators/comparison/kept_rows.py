@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
+from streamauc._accumulators.comparison.arrangement import (
+    Arranged,
+    in_saved_order,
+    order_of_models,
+)
 from streamauc._arrays import Floats, Ints
 from streamauc._caching import cached
 from streamauc._format.container import Tree
 from streamauc._inputs.chunk import Chunk
-from streamauc._inputs.hashing import hashes_of
 from streamauc._inputs.numbers import as_weights
 from streamauc._inputs.settings import Settings
 from streamauc._metrics import delong
@@ -21,21 +24,14 @@ from streamauc._sketch.rows import Rows, concatenate_rows
 from streamauc._sketch.table import Table
 
 
-class _Arranged(NamedTuple):
-    """The rows and their clusters, in an order that depends only on what they hold."""
-
-    rows: Rows
-    #: Each row's cluster, numbered from 0. Without clusters, each row is its own.
-    clusters: Ints
-
-
 class KeptRows:
     """The rows of a comparison, as a value.
 
     Its *units*, the parts that are taken to be independent, are its clusters or else its rows.
 
     Nothing that it gives depends on the order of the rows. Nor does it depend on the clusters'
-    keys: only `encode` and `with_hashes` read more of their hashes than which of them are equal.
+    keys: only `encode`, `with_hashes` and `unit_keys` read more of their hashes than which of them
+    are equal.
     """
 
     def __init__(self, settings: Settings, rows: Rows | None = None) -> None:
@@ -67,41 +63,19 @@ class KeptRows:
         """Return the rows with the hashes that pick their folds: of clusters, or row numbers."""
         if self._rows.extra:
             return self._rows
-        numbers = np.arange(first_row_number, first_row_number + self.rows, dtype=np.int64)
-        return self._arranged.rows.with_column("hash", hashes_of(numbers))
-
-    # An order that does not depend on how the rows came
+        return self._arranged.numbered(first_row_number)
 
     def _sort_keys(self) -> Floats:
-        """Return the rows' weights, scores and labels, as keys for `np.lexsort`.
-
-        The models go by their names, so that the order in which they were listed does not matter.
-        """
+        """Return the rows' weights, scores and labels, as keys for `np.lexsort`."""
         rows = self._rows
-        by_name = np.argsort([str(name) for name in self.settings["models"]], kind="stable")
         weights = [] if rows.weights is None else [rows.weights]
-        return np.stack([*weights, *rows.scores.T[by_name], rows.truth])
+        scores = rows.scores.T[order_of_models(self.settings["models"])]
+        return np.stack([*weights, *scores, rows.truth])
 
     @cached
-    def _arranged(self) -> _Arranged:
-        """The rows sorted by what they hold, with the clusters numbered by what those hold."""
-        keys = self._sort_keys()
-        order = np.lexsort(keys)
-        rows = self._rows.take(order)
-        if not rows.extra:
-            return _Arranged(rows, np.arange(self.rows))
-
-        keys = keys.take(order, axis=1)
-        differs_from_last = (keys[:, 1:] != keys[:, :-1]).any(axis=0)
-        ranks = np.append(0, differs_from_last.cumsum())
-        # Clusters are ordered by a signature: the sum of the hashes of their rows' ranks. Equal
-        # rows share a rank, so only clusters with the same rows tie, and their order is immaterial.
-        hashes, hash_of_row = np.unique(rows.column("hash"), return_inverse=True)
-        signatures = np.zeros(len(hashes), np.int64)
-        np.add.at(signatures, hash_of_row, hashes_of(ranks))
-        clusters = _ranks_of(signatures).take(hash_of_row)
-        order = np.lexsort([clusters, ranks])
-        return _Arranged(rows.take(order), clusters.take(order))
+    def _arranged(self) -> Arranged:
+        """The rows and their clusters, in an order that does not depend on how they came."""
+        return Arranged.of(self._rows, self._sort_keys())
 
     # Tables
 
@@ -148,6 +122,14 @@ class KeptRows:
         rows, clusters = self._arranged
         return self._summed(clusters, rows.weights)
 
+    @property
+    def unit_keys(self) -> Ints:
+        """Each cluster's hash, which is the same in every group. The rows must have clusters."""
+        rows, clusters = self._arranged
+        keys = np.empty(clusters.max() + 1, np.int64)
+        keys[clusters] = rows.column("hash")
+        return keys
+
     def flagged_amounts(self, model: int, threshold: float) -> Floats:
         """Return the part of `unit_amounts` that a model flags at this threshold."""
         rows, clusters = self._arranged
@@ -168,12 +150,8 @@ class KeptRows:
 
     @cached
     def _folds(self) -> Ints:
-        """Each row's fold. Clusters are shuffled, or the folds would be more alike than chance."""
-        clusters = self._arranged.clusters
-        numbers = np.arange(clusters.max(initial=-1) + 1, dtype=np.int64)
-        shuffled = _ranks_of(hashes_of(numbers))
-        folds: Ints = shuffled.take(clusters) % self.settings["folds"]
-        return folds
+        """Each row's fold."""
+        return self._arranged.folds(self.settings["folds"])
 
     @cached
     def fold_amounts(self) -> Floats:
@@ -201,10 +179,8 @@ class KeptRows:
         """Return the saved form, whose order does not depend on the order that the rows came in."""
         if not self._rows.extra:
             return encode_rows(self._arranged.rows)
-        hashes = self._rows.column("hash")
-        by_hash = hashes.argsort()
-        order = by_hash.take(np.lexsort(self._sort_keys().take(by_hash, axis=1)))
-        return encode_rows(self._rows.take(order)) | {"hashes": hashes.take(order)}
+        rows = in_saved_order(self._rows, self._sort_keys())
+        return encode_rows(rows) | {"hashes": rows.column("hash")}
 
     def decode(self, tree: Tree, clustered: bool) -> KeptRows:
         """Check and return saved rows."""
@@ -215,11 +191,6 @@ class KeptRows:
                 raise ValueError("the rows and their clusters do not fit together")
             rows = rows.with_column("hash", hashes)
         return KeptRows(self.settings, rows)
-
-
-def _ranks_of(values: Ints) -> Ints:
-    """Return the place that each value would have if they were sorted."""
-    return values.argsort().argsort()
 
 
 def encode_rows(rows: Rows) -> Tree:

@@ -20,6 +20,7 @@ from streamauc._inputs.settings import Settings
 from streamauc._metrics import overlap
 from streamauc._metrics.bounds import Bounds
 from streamauc._metrics.paired import Margins
+from streamauc._metrics.rate_interval import RATES
 from streamauc._metrics.registry import BY_NAME, Metric
 from streamauc._sketch.table import Table
 from streamauc._warnings import quietly
@@ -81,11 +82,8 @@ class FunctionMetric:
         self._labels = labels
 
     def _value_of(self, table: Table) -> float:
-        value = self._function(accumulator_of(BinaryState(self._settings, table), self._labels))
-        try:
-            return float(value)
-        except (TypeError, ValueError):
-            raise TypeError(f"metric must return one number, not {value!r:.80}") from None
+        acc = accumulator_of(BinaryState(self._settings, table), self._labels)
+        return one_number(self._function(acc))
 
     def measured(self, table: Table) -> tuple[float, Bounds]:
         """Return its value, and its values on the worst and the best order inside the buckets."""
@@ -118,11 +116,24 @@ class FunctionMetric:
         tried = known_values.tolist()
         for table in tables:
             tried += [self.if_defined(extreme) for extreme in _with_classes_at_the_ends(table)]
-        least = np.nanmin(tried) + _ROUNDING
-        most = np.nanmax(tried) - _ROUNDING
-        floor = next(limit for limit in _FLOORS if limit <= least)
-        ceiling = next(limit for limit in _CEILINGS if limit >= most)
-        return Bounds(floor, ceiling)
+        return guessed_limits(np.array(tried))
+
+
+def one_number(value: Any) -> float:
+    """Check what a user's function has returned."""
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        raise TypeError(f"metric must return one number, not {value!r:.80}") from None
+
+
+def guessed_limits(values: Floats) -> Bounds:
+    """Guess the range of a user's function from values that it has given."""
+    least = np.nanmin(values) + _ROUNDING
+    most = np.nanmax(values) - _ROUNDING
+    floor = next(limit for limit in _FLOORS if limit <= least)
+    ceiling = next(limit for limit in _CEILINGS if limit >= most)
+    return Bounds(floor, ceiling)
 
 
 def _with_classes_at_the_ends(table: Table) -> Iterator[Table]:
@@ -142,8 +153,10 @@ def as_metric(
     if callable(metric):
         return FunctionMetric(metric, settings, labels)
     if not isinstance(metric, str) or metric not in BY_NAME:
+        if metric in RATES:
+            raise ValueError(f"the {metric} needs a threshold; pass threshold=0.5, for example")
         raise ValueError(
-            f"metric must be one of {', '.join(map(repr, BY_NAME))}, or a function from a "
-            f"BinaryAccumulator to a number, not {metric!r:.60}"
+            f"metric must be one of {', '.join(map(repr, BY_NAME))}, a rate with a threshold, or a "
+            f"function from a BinaryAccumulator to a number, not {metric!r:.60}"
         )
     return NamedMetric(BY_NAME[metric])

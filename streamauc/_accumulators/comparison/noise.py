@@ -30,6 +30,12 @@ def effective_units(state: ComparisonState) -> Floats:
     return replication.effective_counts(state.rows_or_folds.unit_amounts)
 
 
+def least_units(state: ComparisonState) -> float:
+    """Return the effective number of units in the class that has fewer, among those with rows."""
+    units = effective_units(state)
+    return float(units[units > 0].min())
+
+
 def freedom_of(units: Floats) -> float:
     """Return the degrees of freedom of an error that rests on so many units of each class."""
     return max(round(units[units > 0].min()) - 1.0, 1.0)

@@ -14,19 +14,29 @@ from typing import Any, TypeVar
 import numpy as np
 
 from streamauc._accumulators.base.state import State
+from streamauc._accumulators.comparison.of_classes.settings import has_columns, width_of
 from streamauc._accumulators.comparison.row_sample import shared_cutoffs
 from streamauc._inputs.settings import Settings
 from streamauc._sketch.rows import Rows
 
 #: This is part of the saved format: a saved comparison that keeps more rows is refused.
 ROW_LIMIT = 1 << 16
+#: So is this: with several classes or labels, the kept rows have at most so many scores.
+_SCORE_LIMIT = 1 << 22
 
 _State = TypeVar("_State", bound=State)
 
 
+def limit_of(settings: Settings) -> int:
+    """Return the most rows that a comparison keeps, or that all those in a holder keep together."""
+    if not has_columns(settings):
+        return ROW_LIMIT
+    return min(ROW_LIMIT, _SCORE_LIMIT // (len(settings["models"]) * width_of(settings)))
+
+
 def is_past_limit(settings: Settings, rows: int) -> bool:
     """Say whether a state with so many rows holds comparisons that must give their rows up."""
-    return rows > ROW_LIMIT and settings.innermost.kind == "comparison"
+    return settings.innermost.kind == "comparison" and rows > limit_of(settings)
 
 
 def filled_to_limit(state: _State, chunks: Sequence[Rows]) -> tuple[_State, Sequence[Rows]]:
@@ -35,7 +45,7 @@ def filled_to_limit(state: _State, chunks: Sequence[Rows]) -> tuple[_State, Sequ
     A kept row's fold depends on which other rows were kept. Filling exactly to the limit makes the
     folds the same, however the stream was cut into batches.
     """
-    room = ROW_LIMIT - state.rows
+    room = limit_of(state.settings) - state.rows
     if room <= 0:
         return state, chunks
     fitting = []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -13,20 +13,25 @@ from streamauc._accumulators.base.accumulator import Accumulator, Contents, accu
 from streamauc._accumulators.base.state import State
 from streamauc._accumulators.base.stateful import Setting
 from streamauc._accumulators.binary.accumulator import BinaryAccumulator
+from streamauc._accumulators.comparison.accumulator import ComparisonAccumulator
 from streamauc._accumulators.grouped.binary_groups import BinaryGroups
+from streamauc._accumulators.grouped.gaps import Gap
+from streamauc._accumulators.grouped.key_columns import key_columns
 from streamauc._accumulators.grouped.metrics import GroupMetrics
 from streamauc._accumulators.grouped.state import AnyGroups, Groups
 from streamauc._accumulators.templates import ABSENT
-from streamauc._arrays import Array
 from streamauc._format.container import Tree
 from streamauc._inputs.batch import Batch
-from streamauc._inputs.keys import canonical_group
+from streamauc._inputs.keys import canonical_group, new_keys
 from streamauc._inputs.labels import IgnoreLabel
-from streamauc._inputs.options import as_count
+from streamauc._inputs.numbers import as_threshold
+from streamauc._inputs.options import as_count, as_level, check_choice
 from streamauc._inputs.settings import Settings
 from streamauc._metrics.bounds import Bounds
+from streamauc._metrics.rate_interval import RATES
 from streamauc._metrics.registry import AVERAGE_PRECISION
-from streamauc._sketch.key_arrays import find_key
+from streamauc._metrics.replication import Difference
+from streamauc._sketch.key_arrays import factorized, find_key
 from streamauc._sketch.pins import automatic_pins, pins_per_table
 
 if TYPE_CHECKING:
@@ -216,12 +221,106 @@ class GroupedAccumulator(Accumulator[Groups]):
         """
         return self._metrics().summary(average)
 
-    def by_group(self) -> dict[str, Array]:
-        """Return columns with a row for each group, sorted by key, ready for a DataFrame.
+    def by_group(
+        self,
+        *,
+        threshold: float | None = None,
+        level: float | None = 0.95,
+        names: str | Iterable[str] | None = None,
+    ) -> dict[str, Any]:
+        """Give columns with a row for each group, sorted by key, for pandas, Polars or Parquet.
 
-        They are `group`, and the keys of the template's summary. What is undefined is NaN.
+        Args:
+            threshold: Also give the rates at this score, for two classes or a comparison.
+            level: Of the confidence intervals, or None to leave those out.
+            names: Those of the key's columns. The default is `group`, or for a key of several
+                parts, `group_0`, `group_1` and so on.
+
+        Returns:
+            The key's columns, and those of the template's summary. The AUC's interval is `ci_lower`
+            to `ci_upper`, and a rate's is such as `recall_ci_lower`. What is undefined is NaN.
         """
-        return self._metrics().by_group()
+        snapshot = self.copy()
+        keys = key_columns(list(snapshot), names)
+        metrics = snapshot._metrics().by_group(
+            None if threshold is None else as_threshold(threshold),
+            None if level is None else as_level(level),
+        )
+        for name in keys.keys() & metrics.keys():
+            raise ValueError(f"names has {name!r}, which is the name of a metric; choose another")
+        return keys | metrics
+
+    def gap(
+        self,
+        a: Any,
+        b: Any,
+        metric: str = "auc",
+        *,
+        threshold: float | None = None,
+        level: float = 0.95,
+        model: str | int | None = None,
+    ) -> Difference:
+        """Give group `a`'s metric less group `b`'s, and test whether that is beyond noise.
+
+        Rows are taken to be independent, unless the template is a comparison with clusters. Those
+        may then have rows in both groups.
+
+        Args:
+            a: One group's key.
+            b: Another's.
+            metric: "auc"; or with a threshold, a rate such as "recall", "fpr" or "flagged".
+            threshold: The score from which rows are flagged, in both groups.
+            level: Of the interval.
+            model: In a comparison, the model's name, unless there is only one.
+
+        Returns:
+            The difference, its interval and its p value. They are NaN if either group lacks the
+            metric.
+
+        Example:
+            >>> acc = GroupedAccumulator().update([1] * 40, [0.9] * 40, groups="web")
+            >>> acc = acc.update([1] * 40, [0.9, 0.1] * 20, groups="app")
+            >>> gap = acc.gap("app", "web", "recall", threshold=0.5)
+            >>> gap.value, gap.upper < 0
+            (-0.5, True)
+        """
+        level = as_level(level)
+        if threshold is not None:
+            check_choice(metric, "with a threshold, metric", *RATES)
+            threshold = as_threshold(threshold)
+        elif metric != "auc":
+            raise ValueError(
+                f"metric must be 'auc', or a rate with a threshold, not {metric!r:.60} without one"
+            )
+        state = self._state()
+        place = _place_of_model(self.of, model)
+        first = _number_of(a, state)
+        second = _number_of(b, state)
+        if first == second:
+            raise ValueError(f"a and b are both the group {a!r}; name two different groups")
+        return Gap(metric, threshold, place).between(state.group(first), state.group(second), level)
+
+    def regroup(self, function: Callable[[Any], Any]) -> Self:
+        """Make coarser groups out of these, as if the rows had come with other keys.
+
+        Args:
+            function: From an old key to a new one. Groups that get the same key are merged.
+
+        Returns:
+            A new accumulator. This one stays as it is.
+
+        Example:
+            >>> keys = [("de", "ios"), ("de", "web"), ("fr", "web")]
+            >>> acc = GroupedAccumulator().update([0, 1, 1], [0.2, 0.7, 0.9], groups=keys)
+            >>> acc.regroup(lambda key: key[0])["de"].auc()
+            1.0
+        """
+        if not callable(function):
+            raise TypeError(f"function must take an old key and return a new one: {function!r:.60}")
+        snapshot = self.copy()
+        state, labels = snapshot._current()
+        keys, numbers = factorized(new_keys(list(snapshot), function))
+        return snapshot._begin(Contents.of(state.regrouped(keys, numbers), labels))
 
     def overall(self) -> Any:
         """Return all rows together, whatever their group, in an accumulator like the template."""
@@ -286,10 +385,7 @@ class GroupedAccumulator(Accumulator[Groups]):
             A copy of its rows, in an accumulator like the template.
         """
         state, labels = self._current()
-        number = find_key(canonical_group(group), state.keys)
-        if number is None:
-            raise KeyError(f"no row of the group {group!r} has been seen")
-        return accumulator_of(state.group(number), labels)
+        return accumulator_of(state.group(_number_of(group, state)), labels)
 
     def __contains__(self, group: object) -> bool:
         return find_key(canonical_group(group), self._state().keys) is not None
@@ -308,6 +404,28 @@ class GroupedAccumulator(Accumulator[Groups]):
     def __repr__(self) -> str:
         text = super().__repr__()
         return text.replace(" n=", f" groups={len(self)} n=", 1) if " n=" in text else text
+
+
+def _number_of(group: Any, state: Groups) -> int:
+    """Return the number of the group with this key."""
+    number = find_key(canonical_group(group), state.keys)
+    if number is None:
+        raise KeyError(f"no row of the group {group!r} has been seen")
+    return number
+
+
+def _place_of_model(template: Any, model: Any) -> int:
+    """Check that groups of this template have gaps, and return the place of the model meant."""
+    if isinstance(template, ComparisonAccumulator) and isinstance(template.of, BinaryAccumulator):
+        return template._place_of_chosen(model)
+    if not isinstance(template, BinaryAccumulator):
+        raise TypeError(
+            "gap needs groups of two classes, or of a comparison of those; count one class "
+            "against the rest in a GroupedAccumulator()"
+        )
+    if model is not None:
+        raise ValueError("model needs groups of=ComparisonAccumulator(...); leave it out")
+    return 0
 
 
 def _can_be_averaged(template: Accumulator[Any], name: str) -> bool:

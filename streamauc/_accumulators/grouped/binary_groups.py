@@ -126,6 +126,10 @@ class BinaryGroups(Groups):
             totals[:, number] = table.expanded().counts.sum(axis=1)
         return totals
 
+    def effective_rows(self) -> Floats:
+        """Return each class's effective number of rows in each group, in shape (2, groups)."""
+        return squares.effective_rows(self.totals(), self._squares())
+
     def weights(self) -> Array:
         return np.asarray(self.totals().sum(axis=0))
 
@@ -244,6 +248,27 @@ class BinaryGroups(Groups):
         new._make_large_tables(large_shares)
         return new
 
+    def regrouped(self, keys: Array, numbers: Ints) -> BinaryGroups:
+        # The pins that a second pass gave to single groups do not fit the new ones.
+        settings = self.settings.with_pins(replace(self.settings.all_pins, by_table={}))
+        new = BinaryGroups(
+            settings,
+            self.empty,
+            keys,
+            small=self.small.regrouped(numbers, len(keys)),
+            row_counts=_summed_by(numbers, self.row_counts, len(keys)),
+        )
+        if self.weight_squares is not None:
+            new.weight_squares = _summed_by(numbers, self.weight_squares, len(keys))
+
+        large_shares: dict[int, list[_LargeShare]] = {}
+        for number, table in self.large.items():
+            if self.keys.item(number) in self.settings.all_pins.by_table:
+                table = CompactTable(building.pool([table.expanded()], settings.grid))
+            large_shares.setdefault(int(numbers[number]), []).append(_LargeShare(table, settings))
+        new._make_large_tables(large_shares)
+        return new
+
     def _make_large_tables(self, large_shares: dict[int, list[_LargeShare]]) -> None:
         """Complete a merge: a group is large if it was so in some part, or has outgrown `small`."""
         small_sizes = self.small.sizes
@@ -323,6 +348,13 @@ class BinaryGroups(Groups):
         if np.isnan(scores).any() or not ((scores[:-1] < scores[1:]) | starts_group).all():
             raise ValueError("the buckets are out of order")
         return SmallTables.of_sizes(sizes, scores, tree["counts"])
+
+
+def _summed_by(numbers: Ints, values: Array, count: int) -> Array:
+    """Add up, along the last axis, the values that have each of `count` numbers."""
+    sums = np.zeros((*values.shape[:-1], count), values.dtype)
+    np.add.at(sums.T, numbers, values.T)
+    return sums
 
 
 def _separate(new: RowsOfGroups, is_busy: Bools) -> tuple[dict[int, Rows], RowsOfGroups]:

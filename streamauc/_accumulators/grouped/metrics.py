@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
 import math
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +11,7 @@ import numpy as np
 from streamauc._accumulators.base import results
 from streamauc._accumulators.base.accumulator import accumulator_of
 from streamauc._accumulators.base.results import MetricResult
+from streamauc._accumulators.grouped import intervals
 from streamauc._accumulators.grouped.binary_groups import BinaryGroups
 from streamauc._accumulators.grouped.state import Groups
 from streamauc._arrays import Array
@@ -75,16 +75,23 @@ class GroupMetrics:
         summary = {**totals, "groups": self._group_count, "groups_left_out": left_out, **means}
         return {name: float(value) for name, value in summary.items()}
 
-    def by_group(self) -> dict[str, Array]:
-        """Answer `GroupedAccumulator.by_group`."""
+    def by_group(self, threshold: float | None, level: float | None) -> dict[str, Array]:
+        """Return the columns of `GroupedAccumulator.by_group`, but for those of the keys."""
         per_group = (self._across(metric, weights=None)[0] for metric in self._registry_metrics())
-        columns = self._columns | results.summarised(per_group)
-        keys = self._state.keys
-        are_times = len(keys) > 0 and isinstance(keys[0], datetime.datetime)
-        table = {"group": keys.astype("M8[us]") if are_times else keys.copy()}
+        checked = results.summarised(per_group)
+        state = self._state
+        if not isinstance(state, BinaryGroups):
+            return self._table_columns(level, threshold) | checked
+
+        known = self._columns | checked
+        columns = {}
         for name in self._summary_keys:
-            table[name] = columns[name]
-        return table
+            columns[name] = known[name]
+            if name == "auc_upper" and level is not None:
+                columns |= intervals.auc_intervals(state, known["auc"], level)
+        if threshold is not None:
+            columns |= intervals.rates_at(state, threshold, level)
+        return columns
 
     def _group(self, number: int) -> Any:
         """Return one group as a public accumulator."""
@@ -106,12 +113,15 @@ class GroupMetrics:
         if isinstance(state, BinaryGroups):
             negatives, positives = state.totals()
             return {"n": state.row_counts.copy(), "positives": positives, "negatives": negatives}
+        return self._table_columns(level=None, threshold=None)
+
+    def _table_columns(self, level: float | None, threshold: float | None) -> dict[str, Array]:
+        """Ask each group for its row of the table, and return the columns."""
+        names = self._template._table_row(level, threshold)
         numbers = range(self._group_count)
-        summaries = [quietly(self._group(number).summary) for number in numbers]
-        columns = {}
-        for name in self._summary_keys:
-            columns[name] = np.array([summary[name] for summary in summaries], float)
-        columns["n"] = np.array([state.group(number).rows for number in numbers], int)
+        rows = [self._group(number)._table_row(level, threshold) for number in numbers]
+        columns = {name: np.array([row[name] for row in rows], float) for name in names}
+        columns["n"] = np.array([self._state.group(number).rows for number in numbers], int)
         return columns
 
     def _weights(self, average: str) -> Array:

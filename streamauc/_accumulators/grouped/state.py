@@ -45,6 +45,10 @@ class Groups(State):
         """Return a state with the rows of all groups together."""
 
     @abstractmethod
+    def regrouped(self, keys: Array, numbers: Ints) -> Groups:
+        """Return groups with these sorted keys. `numbers` says which one each old group joins."""
+
+    @abstractmethod
     def weights(self) -> Array:
         """Return each group's number of rows, or their weight."""
 
@@ -83,6 +87,14 @@ class AnyGroups(Groups):
 
     def overall(self) -> State:
         return self.empty.merged(self._states)
+
+    def regrouped(self, keys: Array, numbers: Ints) -> AnyGroups:
+        states_by_group: list[list[State]] = [[] for _ in keys]
+        for number, state in zip(numbers.tolist(), self._states, strict=True):
+            states_by_group[number].append(state)
+        merged = [merged_or_shared(self.empty, states) for states in states_by_group]
+        weights = np.bincount(numbers, self._weights, len(keys)).astype(np.float64)
+        return AnyGroups(self.settings, self.empty, keys, merged, weights)
 
     def weights(self) -> Floats:
         return self._weights

@@ -147,20 +147,24 @@ def by_time(model: ModelAccumulators, clusters: Comparisons | None) -> Breakdown
     return Breakdown("time", model.name, tuple(_judged_panes(panes)))
 
 
-def group_segments(columns: Mapping[str, Array]) -> list[Segment]:
-    """Return a segment for each row of the library's `by_group()`."""
-    segments = []
-    for row in rows_of(columns):
-        key = row.pop("group")
-        segments.append(Segment(key=key, summary=row))
-    return segments
+def group_segments(grouped: GroupedAccumulator, most: int | None = None) -> list[Segment]:
+    """Return a segment for each group, or for the `most` largest, in the order of their keys."""
+    keys = list(grouped)
+    columns = grouped.by_group(level=None)
+    by_size = np.argsort(-columns["n"], kind="stable")
+    chosen = np.sort(by_size[:most])
+    metrics = {
+        name: column[chosen] for name, column in columns.items() if not name.startswith("group")
+    }
+    rows = zip(chosen.tolist(), rows_of(metrics), strict=True)
+    return [Segment(key=keys[number], summary=row) for number, row in rows]
 
 
 def _judged_groups(
     model: Any, grouped: GroupedAccumulator, dimension: Dimension, clusters: Comparisons | None
 ) -> list[Segment]:
     """Return a segment for each group, with intervals and verdicts unless there are too many."""
-    segments = group_segments(grouped.by_group())
+    segments = group_segments(grouped)
     template = grouped.of
     if isinstance(template, BinaryAccumulator) and len(segments) <= _MOST_INTERVALS:
         return _judged_binary_groups(segments, model, grouped, dimension, clusters)

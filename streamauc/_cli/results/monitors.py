@@ -4,8 +4,6 @@ import math
 from collections.abc import Mapping
 from dataclasses import fields
 
-import numpy as np
-
 from streamauc import BinaryAccumulator, ComparisonAccumulator, GroupedAccumulator, Monitor
 from streamauc._cli import wording
 from streamauc._cli.results.breakdowns import group_segments
@@ -100,8 +98,5 @@ def window_report(monitor: Monitor, thresholds: tuple[float, ...]) -> WindowRepo
 
 def _largest_groups(grouped: GroupedAccumulator) -> Breakdown:
     """Return the groups with the most rows, in the order of their keys."""
-    columns = grouped.by_group()
-    by_size = np.argsort(-columns["n"], kind="stable")
-    largest = np.sort(by_size[:_MOST_WATCHED_GROUPS])
-    segments = group_segments({name: column[largest] for name, column in columns.items()})
+    segments = group_segments(grouped, most=_MOST_WATCHED_GROUPS)
     return Breakdown("group", WINDOW_NAME, tuple(segments))

@@ -16,9 +16,9 @@ from streamauc._inputs.labels import as_label
 from streamauc._inputs.options import check_choice
 from streamauc._inputs.settings import Settings
 from streamauc._metrics import repeated_tests, replication, student
+from streamauc._metrics.clusters import clusters_in_folds
 from streamauc._metrics.registry import BY_NAME, FIGURE_TITLES
 from streamauc._monitor.alerts.base import AlertVerdict, GroupCheck, WindowAlert
-from streamauc._monitor.alerts.noise import clusters_in_folds
 from streamauc._warnings import quietly
 
 #: On users that the window happens to lack, a challenger may lose this share of its rival's metric.

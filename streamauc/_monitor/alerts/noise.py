@@ -11,10 +11,9 @@ from streamauc._accumulators.base.state import State
 from streamauc._accumulators.comparison import noise as comparison_noise
 from streamauc._accumulators.comparison.kept_rows import KeptRows
 from streamauc._accumulators.comparison.state import ComparisonState
-from streamauc._arrays import Floats
-from streamauc._metrics import repeated_tests, student
+from streamauc._metrics import clusters, repeated_tests, student
 from streamauc._metrics.auc import auc
-from streamauc._metrics.auc_interval import AucNoise, class_variances, trust_in_variance
+from streamauc._metrics.auc_interval import AucNoise, class_variances
 from streamauc._metrics.confusion import confusion
 from streamauc._metrics.registry import AUC
 from streamauc._monitor.alerts.base import ROUNDING, AlertVerdict, tables_of
@@ -156,33 +155,11 @@ class Rate(NamedTuple):
             trials = state.rows_or_folds.unit_amounts[1]
         else:
             trials = true_positives + false_positives
-        return rate._with_clusters(
-            true_positives, trials, isinstance(state.rows_or_folds, KeptRows)
-        )
-
-    def _with_clusters(self, hits: Floats, trials: Floats, are_clusters: bool) -> Rate | None:
-        """Take the amounts of each cluster or fold, and find the effective size (Kish, 1965).
-
-        That lies between the number of clusters and that of rows. While hits or misses are rare it
-        cannot be measured, and it stays near the former. The rate is `hits` over `trials`, and
-        `are_clusters` is False if those go by fold.
-        """
-        if np.count_nonzero(trials) < 2:
+        are_clusters = isinstance(state.rows_or_folds, KeptRows)
+        size = clusters.share_size(true_positives, trials, rate.size, are_clusters)
+        if size is None:
             return None
-        shares = trials / trials.sum()
-        units = 1 / float(np.square(shares).sum())
-        if not units > 1:
-            return None
-        clusters = min(units if are_clusters else clusters_in_folds(trials), self.size)
-
-        rate = float(hits.sum() / trials.sum())
-        residuals = hits / trials.sum() - rate * shares
-        variance = float(np.square(residuals).sum()) * units / (units - 1)
-        measured = rate * (1 - rate) / variance if variance > 0 else math.inf
-        measured = min(max(measured, clusters), self.size)
-        trust = trust_in_variance(rate, np.array([clusters]))
-        size = measured**trust * clusters ** (1 - trust)
-        return Rate(self.value, size, comparison_noise.freedom_of(np.array([units])))
+        return cls(rate.value, size.rows, comparison_noise.freedom_of(np.array([size.units])))
 
 
 def _flagged_weight(table: Table, floor: float) -> float:
@@ -194,17 +171,3 @@ def _flagged_weight(table: Table, floor: float) -> float:
     per_row = np.nan_to_num(table.counts.sum(axis=1) / np.maximum(table.effective_rows, 1e-300))
     per_row[per_row == 0] = per_row.max() or 1
     return float(floor * per_row[0] + (1 - floor) * per_row[1])
-
-
-def clusters_in_folds(amounts: Floats) -> float:
-    """Estimate how many equal clusters were dealt into folds that hold these amounts.
-
-    Each cluster goes to a fold by chance. With n of them in k folds, the squared distances of the
-    folds' shares from 1/k add up to (1 - 1/k) / n on average. This solves that for n, but gives at
-    least the effective number of folds.
-    """
-    shares = amounts / amounts.sum()
-    even = 1 / len(shares)
-    spread = float(np.square(shares - even).sum())
-    estimate = (1 - even) / spread if spread > 0 else math.inf
-    return max(estimate, 1 / float(np.square(shares).sum()))

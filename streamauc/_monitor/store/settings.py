@@ -7,6 +7,7 @@ from typing import Any
 
 from streamauc._accumulators.base.accumulator import Accumulator
 from streamauc._accumulators.base.stateful import kind_of
+from streamauc._accumulators.comparison.of_classes.settings import has_columns
 from streamauc._accumulators.grouped.accumulator import GroupedAccumulator
 from streamauc._accumulators.scores import ScoreAccumulator
 from streamauc._caching import cached
@@ -154,6 +155,11 @@ def check_window(window: Settings) -> None:
     is_window = window.kind in (SlidingWindow._KIND, TimeWindow._KIND)
     if not is_window or window.innermost.kind == ScoreAccumulator._KIND:
         raise TypeError("window must be a SlidingWindow, or a TimeWindow with labels")
+    if has_columns(window):
+        raise TypeError(
+            "a monitor compares only models of two classes; update the TimeWindow itself, or give "
+            "each model a monitor"
+        )
 
 
 def check_reference(setup: Setup) -> None:

@@ -13,6 +13,7 @@ from streamauc._accumulators.templates import ABSENT
 from streamauc._arrays import Array
 from streamauc._inputs.keys import canonical_group
 from streamauc._inputs.labels import BinaryLabels
+from streamauc._inputs.options import as_level
 from streamauc._metrics.registry import AUC
 from streamauc._sketch.key_arrays import find_key
 
@@ -38,7 +39,8 @@ def history_of(
         labels: Those of the window.
         level: Of the AUC's confidence interval.
     """
-    of_empty_pane = accumulator_of(empty, labels).figures(level=level)
+    level = as_level(level)
+    of_empty_pane = accumulator_of(empty, labels)._table_row(level)
     columns = {name: np.full(len(numbers), value) for name, value in of_empty_pane.items()}
 
     # Only the pane with the widest bounds warns, and only if their half-width is over `AUC.wide`.
@@ -46,7 +48,7 @@ def history_of(
     widest_width = 2 * AUC.wide
     for number, state in states.items():
         pane = accumulator_of(state, labels)
-        metrics = pane.figures(level=level)
+        metrics = pane._table_row(level)
         for name, value in metrics.items():
             columns[name][number - numbers.start] = value
         width = metrics.get("auc_upper", 0) - metrics.get("auc_lower", 0)

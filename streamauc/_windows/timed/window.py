@@ -305,6 +305,7 @@ class TimeWindow(Accumulator[Panes]):
         Returns:
             Columns with a row for each pane, oldest first, from `keep` to the end of the span.
             They are `time` (the pane's start, in UTC), and the keys of the template's `figures`.
+            A comparison also has each model's interval, such as `ci_lower/new`.
         """
         window, labels = self._current()
         numbers = range(window.retained.start, window.reported.stop)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from streamauc._accumulators.comparison.of_classes.settings import has_columns
 from streamauc._accumulators.device.kinds.base import DeviceKind
 from streamauc._accumulators.device.kinds.binary import BinaryKind, ScoreKind
 from streamauc._accumulators.device.kinds.comparison import ComparisonKind
@@ -21,4 +22,6 @@ _KINDS: dict[str, type[DeviceKind]] = {
 def kind_for(batch: Batch) -> DeviceKind | None:
     """Return the kind that counts batches like this one, or None if the host needs every row."""
     kind = _KINDS.get(batch.settings.innermost.kind)
-    return None if kind is None or batch.groups else kind(batch)
+    if kind is None or batch.groups or has_columns(batch.settings):
+        return None
+    return kind(batch)
