@@ -9,6 +9,7 @@ from collections import defaultdict
 from statistics import NormalDist
 from typing import NamedTuple
 
+import families
 import numpy as np
 from harness import Experiment, option_parser, run_experiments
 
@@ -85,7 +86,8 @@ class Design(NamedTuple):
         if sample.users is None:
             return BinaryAccumulator().update(sample.y, scores, sample.weights)
         comparison = ComparisonAccumulator(["a"])
-        return comparison.update(sample.y, {"a": scores}, sample.weights, clusters=sample.users)["a"]
+        comparison.update(sample.y, {"a": scores}, sample.weights, clusters=sample.users)
+        return comparison["a"]
 
     def truth(self, threshold):
         """Return the population's `Confusion` at a threshold."""
@@ -237,7 +239,7 @@ def top_accuracy(shift, classes):
 
 
 def classes(design, random):
-    """Check comparisons of three classes, and of three labels. The first is the design's rare one."""
+    """Check comparisons of three classes, and of three labels. The first class is the rare one."""
     samples = [design._replace(weights=None).draw(random) for _ in range(3)]
     size = len(samples[0].y)
     labels = np.where(samples[0].y, 0, random.integers(1, 3, size))
@@ -263,11 +265,45 @@ def classes(design, random):
             yield from covering("gain in accuracy", acc.difference("new", "old", "accuracy"), truth)
 
 
-CHECKS = {
-    "rates": (rates, 1000),
-    "thresholds": (thresholds, 1000),
-    "bands": (bands, 1000),
-    "differences": (differences, 1000),
-    "gaps": (gaps, 1000),
-    "classes": (classes, 400),
+def coverages(check, samples):
+    """Return the function that measures a check's table, with a row for each design."""
+
+    def measure(options):
+        for design in [*SMALL, *LARGE]:
+            held = shares(check, design, max(round(samples * options.scale), 1))
+            least = min(held, key=held.get)
+            # The 98% is a limit for intervals, and not for tests.
+            intervals = {name: share for name, share in held.items() if not name.startswith("p of")}
+            most = max(intervals, key=intervals.get)
+            yield {
+                "design": design,
+                "least": f"{held[least]:.1%} ({least})",
+                "most": f"{held[most]:.1%} ({most})",
+            }
+
+    return measure
+
+
+def price_of_confidence(options):
+    """Measure the recall that `confidence=0.95` gives up, for a precision of 0.8."""
+    losses = []
+    for seed in range(max(round(100 * options.scale), 1)):
+        acc = BinaryAccumulator().update(*families.draw("balanced", 100_000, seed))
+        plain = acc.operating_point(min_precision=0.8)
+        confident = acc.operating_point(min_precision=0.8, confidence=0.95)
+        losses.append(plain.recall - confident.recall)
+    yield {"family": "balanced", "mean": f"{np.mean(losses):.4f}", "most": f"{max(losses):.4f}"}
+
+
+EXPERIMENTS = {
+    "rates": Experiment("confusion_ci covers", coverages(rates, 2000)),
+    "thresholds": Experiment("A confident threshold's limits hold", coverages(thresholds, 1000)),
+    "bands": Experiment("The bands cover", coverages(bands, 1000)),
+    "differences": Experiment("A difference at a threshold covers", coverages(differences, 1000)),
+    "gaps": Experiment("A gap covers", coverages(gaps, 1000)),
+    "classes": Experiment("Comparisons of classes and labels cover", coverages(classes, 500)),
+    "price": Experiment("The recall given up on 100,000 rows", price_of_confidence),
 }
+
+if __name__ == "__main__":
+    run_experiments(EXPERIMENTS, option_parser(__doc__, tables=EXPERIMENTS).parse_args())

@@ -137,6 +137,10 @@ class RatesAt:
             ordered, ordered.lo.searchsorted(thresholds), table.effective_rows
         )
 
+    def single_row_weights(self) -> Outcomes:
+        """Return `row_weights` as plain numbers. There must be just one threshold."""
+        return Outcomes(*(np.asarray(weight).item() for weight in self.row_weights))
+
     def design_effects(self, rate: str) -> Floats | float:
         """Return the factor by which dependence multiplies a rate's variance at each threshold."""
         if rate not in self._effects:

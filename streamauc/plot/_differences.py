@@ -17,6 +17,7 @@ def differences(
     baseline: str | int | None = None,
     metric: str | Callable[[Any], float] = "auc",
     level: float = 0.95,
+    threshold: float | Mapping[Any, float] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw each model's difference from a baseline, with its interval.
@@ -26,6 +27,7 @@ def differences(
         baseline: The model that the others are set against; by default, the first.
         metric: As in `ComparisonAccumulator.difference`.
         level: The confidence level of the intervals.
+        threshold: As in `ComparisonAccumulator.difference`, for a rate such as "precision".
         ax: The axes to draw on; by default, those of a new figure.
 
     Returns:
@@ -34,7 +36,7 @@ def differences(
     if isinstance(source, TimeWindow):
         source = source.snapshot()
     if isinstance(source, ComparisonAccumulator) and len(source) > 1:
-        return _draw_comparison(source.copy(), baseline, metric, level, ax)
+        return _draw_comparison(source.copy(), baseline, metric, level, threshold, ax)
     if isinstance(source, Mapping) and all(isinstance(d, Difference) for d in source.values()):
         return _draw_differences(source, "Difference", ax)
     raise TypeError(
@@ -44,13 +46,13 @@ def differences(
 
 
 def _draw_comparison(
-    comparison: Any, baseline: Any, metric: Any, level: float, ax: Axes | None
+    comparison: Any, baseline: Any, metric: Any, level: float, threshold: Any, ax: Axes | None
 ) -> Axes:
     """Work out each model's difference from the baseline, and draw them."""
     if baseline is None:
         baseline = comparison.models[0]
     by_model = {
-        model: comparison.difference(model, baseline, metric, level=level)
+        model: comparison.difference(model, baseline, metric, level=level, threshold=threshold)
         for model in comparison
         if model != baseline
     }

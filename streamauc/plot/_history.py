@@ -29,7 +29,7 @@ def history(
     ax: Axes | None = None,
     label: str | None = None,
 ) -> Axes:
-    """Draw a metric for each pane of time. The AUC of two classes gets its confidence band.
+    """Draw a metric for each pane of time. An AUC that has an interval gets it as a band.
 
     A monitor's groups are pooled, and its provisional panes are dotted. A window of groups without
     a monitor gives their mean, as its own `history()` does.
@@ -49,15 +49,15 @@ def history(
     columns, step = _history_and_step(source, group, level, step)
     metric = metric or _default_metric(columns)
     check_choice(metric, "metric", *(name for name in columns if name != "time"))
-    has_band = metric == "auc" and "ci_lower" in columns
+    band = _band_of(metric, columns)
     title = _title(metric, columns)
     if label is None:
         label = title if group is ... else f"{title} of {group}"
-        if has_band:
+        if band is not None:
             label += f", with its {100 * level:g}% interval"
 
     ax = axes_or_new(ax)
-    _draw_panes(ax, columns, step, metric, escaped(label), has_band)
+    _draw_panes(ax, columns, step, metric, escaped(label), band)
     ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))
     return annotate(ax, "Time (UTC)", title)
 
@@ -90,6 +90,15 @@ def _default_metric(columns: _History) -> str:
     return metrics[0] if metrics else "n"
 
 
+def _band_of(metric: str, columns: _History) -> list[Any] | None:
+    """Return the ends of a metric's intervals, if it has any. In "auc/new" they are the model's."""
+    name, slash, model = metric.partition("/")
+    ends = [f"ci_{side}{slash}{model}" for side in ("lower", "upper")]
+    if name != "auc" or ends[0] not in columns:
+        return None
+    return [columns[end] for end in ends]
+
+
 def _title(metric: str, columns: _History) -> str:
     """Return a column's title, which says so if the column is a mean over groups."""
     title = _TITLES.get(metric, metric)
@@ -101,7 +110,7 @@ def _title(metric: str, columns: _History) -> str:
 
 
 def _draw_panes(
-    ax: Axes, columns: _History, step: timedelta, metric: str, label: str, has_band: bool
+    ax: Axes, columns: _History, step: timedelta, metric: str, label: str, band: list[Any] | None
 ) -> None:
     """Draw a solid line over the final panes, with its band, and a dotted one over the rest."""
     # Each value has a point at its pane's start and one at its end, so that a lone pane shows too.
@@ -116,8 +125,7 @@ def _draw_panes(
         in_legend = any(other.get_label() == "Provisional" for other in ax.lines)
         dotted = np.where(is_provisional, values, np.nan)
         ax.plot(times, dotted, ":", color=color, label=None if in_legend else "Provisional")
-    if has_band:
+    if band is not None:
         # The interval allows for chance, and not for the labels that are yet to come.
-        lower = np.where(is_provisional, np.nan, columns["ci_lower"].repeat(2))
-        upper = np.where(is_provisional, np.nan, columns["ci_upper"].repeat(2))
+        lower, upper = (np.where(is_provisional, np.nan, end.repeat(2)) for end in band)
         ax.fill_between(times, lower, upper, color=color, alpha=0.2, linewidth=0)

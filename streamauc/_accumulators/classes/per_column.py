@@ -12,7 +12,6 @@ from streamauc._accumulators.base import results
 from streamauc._accumulators.base.accumulator import Accumulator, accumulator_of
 from streamauc._accumulators.base.stateful import Setting
 from streamauc._accumulators.binary.accumulator import BinaryAccumulator
-from streamauc._accumulators.binary.state import BinaryState
 from streamauc._accumulators.classes.state import ColumnTables
 from streamauc._arrays import Array
 from streamauc._inputs.labels import BinaryLabels, Label, canonical
@@ -190,8 +189,7 @@ class ColumnAccumulator(Accumulator[_State]):
         if "pos_label" not in state.settings.options:
             # One class against the rest has the labels 1 and 0.
             labels = BinaryLabels(negative=0)
-        binary = BinaryState(state.settings.of_table(column), state.tables()[column])
-        acc: BinaryAccumulator = accumulator_of(binary, labels)
+        acc: BinaryAccumulator = accumulator_of(state.column(column), labels)
         return acc
 
     @property

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import itertools
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from streamauc._accumulators.base.state import State
+from streamauc._accumulators.binary.state import BinaryState
 from streamauc._format import saved_counts
 from streamauc._format.container import Tree
 from streamauc._format.saved_counts import decode_table, encode_table
@@ -29,6 +30,9 @@ _THREAD_ROWS = 1 << 12
 _LEAST_ROWS_TO_COMPACT = 1 << 12
 _MANY_BUCKETS = 1 << 22
 _NO_ROWS = CompactTable(Table())
+
+#: Given a column's number and state, it returns a state whose intervals allow for the clusters.
+_WithClusters: TypeAlias = Callable[[int, BinaryState], BinaryState]
 
 
 class _Entry(NamedTuple):
@@ -53,6 +57,19 @@ class ColumnTables(State):
         self.width = width
         self._entries = [_Entry(_NO_ROWS, True)] * table_count
         self._noted_chunks: Sequence[Rows] = ()
+        self._with_clusters: _WithClusters | None = None
+
+    def _shallow_copy(self) -> Self:
+        copy = super()._shallow_copy()
+        # The comparison knows nothing of the rows that the next state may have.
+        copy._with_clusters = None
+        return copy
+
+    def of_comparison(self, with_clusters: _WithClusters) -> Self:
+        """Return the same rows, as one model out of a comparison that has clusters."""
+        state = self.finished()._shallow_copy()
+        state._with_clusters = with_clusters
+        return state
 
     def with_tables(self, tables: Iterable[Table], rows: int) -> Self:
         """Return a state with these tables, which have so many rows."""
@@ -112,6 +129,11 @@ class ColumnTables(State):
     def columns(self) -> Sequence[Table]:
         """Return the table of each column."""
         return self.tables()[: self.width]
+
+    def column(self, number: int) -> BinaryState:
+        """Return one column, as a state of two classes."""
+        state = BinaryState(self.settings.of_table(number), self.tables()[number])
+        return state if self._with_clusters is None else self._with_clusters(number, state)
 
     def pooled(self) -> Table:
         """Return one table with the scores of all columns, for a micro average."""

@@ -13,8 +13,8 @@ from streamauc._accumulators.base import results
 from streamauc._accumulators.base.accumulator import Accumulator, accumulator_of, empty_state
 from streamauc._accumulators.base.stateful import KINDS, Setting
 from streamauc._accumulators.binary.accumulator import BinaryAccumulator
-from streamauc._accumulators.binary.state import BinaryState, ComparedModel
-from streamauc._accumulators.comparison.at_threshold import AtThreshold, dependence_of
+from streamauc._accumulators.comparison import one_model
+from streamauc._accumulators.comparison.at_threshold import AtThreshold
 from streamauc._accumulators.comparison.batch import ComparisonBatch
 from streamauc._accumulators.comparison.inference import Inference
 from streamauc._accumulators.comparison.of_classes import settings as of_classes
@@ -31,7 +31,6 @@ from streamauc._inputs.labels import IgnoreLabel, Label, canonical
 from streamauc._inputs.numbers import as_threshold
 from streamauc._inputs.options import as_count, as_level, check_choice
 from streamauc._inputs.settings import Settings
-from streamauc._metrics.delong import Interval
 from streamauc._metrics.paired import ALTERNATIVES
 from streamauc._metrics.rate_interval import RATES
 from streamauc._metrics.registry import METRICS
@@ -359,25 +358,14 @@ class ComparisonAccumulator(Accumulator[_AnyState]):
             model: Its name.
 
         Returns:
-            A copy of its rows. For two classes, its intervals, bands and confident thresholds allow
-            for the clusters, until it is changed or saved.
+            A copy of its rows. Its intervals, bands and confident thresholds allow for the
+            clusters, until it is changed or saved. So do those of each of its classes or labels.
         """
         state, labels = self._current()
         place = self._place(model)
         if isinstance(state, ClassComparisonState):
-            return accumulator_of(state.models[place], labels)
-
-        def interval(level: float) -> Interval:
-            estimate = Resampling(state, labels, "auc").interval(place, level)
-            return Interval(estimate.lower, estimate.upper)
-
-        settings = state.settings.of_table()
-        table = state.table(place)
-        if not (state.clustered or table.weighted):
-            return accumulator_of(BinaryState(settings, table), labels)
-        dependence = dependence_of(state, place, table)
-        compared = ComparedModel(settings, table, interval, dependence, state.clustered)
-        return accumulator_of(compared, labels)
+            return accumulator_of(one_model.class_model(state, labels, place), labels)
+        return accumulator_of(one_model.binary_model(state, labels, place), labels)
 
     def __iter__(self) -> Iterator[Label]:
         """Return the models' names, in order."""

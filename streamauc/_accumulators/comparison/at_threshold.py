@@ -19,6 +19,7 @@ from streamauc._accumulators.comparison.noise import effective_units, freedom_of
 from streamauc._accumulators.comparison.state import ComparisonState
 from streamauc._arrays import Floats
 from streamauc._metrics import clusters, student
+from streamauc._metrics.auc_interval import trust_in_rows
 from streamauc._metrics.bounds import Bounds
 from streamauc._metrics.confusion import confusion
 from streamauc._metrics.paired import Margins, SamplingNoise
@@ -29,6 +30,7 @@ from streamauc._metrics.rate_interval import (
     Outcomes,
     RatesAt,
     pooled_weight,
+    standard_error,
 )
 from streamauc._sketch.table import Table
 from streamauc._warnings import UndefinedMetricWarning, warn
@@ -93,9 +95,9 @@ class AtThreshold(Inference):
         counts = self._counts(model)
         extra_rows *= np.asarray(rates.design_effects(self._rate)).item()
         tried = [value]
-        for outcome, count, weight in zip(Outcomes._fields, counts, rates.row_weights, strict=True):
-            more = count + extra_rows * np.asarray(weight).item()
-            tried.append(counts.with_count(outcome, more).rate(self._rate))
+        weights = rates.single_row_weights()
+        for outcome, count, weight in zip(Outcomes._fields, counts, weights, strict=True):
+            tried.append(counts.with_count(outcome, count + extra_rows * weight).rate(self._rate))
         return Margins(value - np.fmin.reduce(tried), np.fmax.reduce(tried) - value)
 
     def _within_range(self, ends: tuple[float, float], models: list[int]) -> tuple[float, float]:
@@ -160,11 +162,6 @@ def _design_effects(
     state: ComparisonState, model: int, table: Table, rate: str, thresholds: Floats
 ) -> Floats:
     """Return the factor by which a rate's variance grows, at each threshold."""
-    if rate == "mcc":
-        parts = ("precision", "recall", "fpr")
-        effects = [_design_effects(state, model, table, part, thresholds) for part in parts]
-        return np.asarray(np.max(effects, axis=0))
-
     rising, ranks = np.unique(thresholds, return_inverse=True)
     measured_ranks = np.arange(len(rising))
     if len(rising) > 2 * _MEASURED_THRESHOLDS:
@@ -179,7 +176,9 @@ def _design_effects(
 def _design_effect(
     state: ComparisonState, model: int, table: Table, rate: str, threshold: float
 ) -> float:
-    """Return a share's size if its rows were independent, over the size that its units show."""
+    """Return a rate's size if its rows were independent, over the size that its units show."""
+    if rate == "mcc":
+        return _design_effect_of_mcc(state, model, table, threshold)
     hit_outcomes, miss_outcomes = HITS_AND_MISSES[rate]
     by_unit = _outcomes_by_unit(state, model, threshold)
     hits = by_unit.total(hit_outcomes)
@@ -188,11 +187,31 @@ def _design_effect(
         return 1.0
 
     totals = Outcomes(*(amounts.sum() for amounts in by_unit))
-    weights = RatesAt(table, np.array([threshold]), INDEPENDENT).row_weights
+    weights = RatesAt(table, np.array([threshold]), INDEPENDENT).single_row_weights()
     share = hits.sum() / trials.sum()
     from_hits = (1 - share) * pooled_weight(totals, weights, hit_outcomes)
     from_misses = share * pooled_weight(totals, weights, miss_outcomes)
-    rows = float(trials.sum() / np.asarray(from_hits + from_misses).item())
+    rows = float(trials.sum() / (from_hits + from_misses))
 
     size = clusters.share_size(hits, trials, rows, isinstance(state.rows_or_folds, KeptRows))
     return max(rows, 1.0) if size is None else rows / size.rows
+
+
+def _design_effect_of_mcc(
+    state: ComparisonState, model: int, table: Table, threshold: float
+) -> float:
+    """Measure the effect on Matthews' coefficient, which is no share.
+
+    While an outcome is rare that cannot be measured, and it stays near the most that a share has.
+    """
+    shares = ("precision", "recall", "fpr")
+    cautious = max(_design_effect(state, model, table, share, threshold) for share in shares)
+    counts = Outcomes(*(amounts.sum() for amounts in _outcomes_by_unit(state, model, threshold)))
+    if min(counts) == 0:
+        return cautious
+
+    weights = RatesAt(table, np.array([threshold]), INDEPENDENT).single_row_weights()
+    variance = np.square(rate_influences(state, model, "mcc", threshold)).sum()
+    measured = max(variance / standard_error("mcc", counts, weights) ** 2, 1.0)
+    trust = trust_in_rows(np.divide(counts, weights).min() / cautious)
+    return float(measured**trust * max(cautious, measured) ** (1 - trust))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import weakref
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -26,6 +27,7 @@ from streamauc._metrics.auc_interval import AucNoise
 from streamauc._metrics.bounds import Bounds
 from streamauc._metrics.paired import Margins, SamplingNoise
 from streamauc._metrics.registry import AUC, GINI
+from streamauc._sketch.table import Table
 
 #: Each state's replicates, by a named metric and a model. Several pairs of models need the same.
 _REPLICATES = weakref.WeakKeyDictionary[ComparisonState, dict[tuple[str, int], Floats]]()
@@ -39,12 +41,19 @@ class Resampling(Inference):
     *replicates*.
     """
 
-    def __init__(self, state: ComparisonState, labels: BinaryLabels, metric: Any) -> None:
+    def __init__(
+        self,
+        state: ComparisonState,
+        labels: BinaryLabels,
+        metric: Any,
+        finer_tables: Mapping[int, Table] | None = None,
+    ) -> None:
+        """`finer_tables` has the same rows for some models, by place, and gives their values."""
         binary = state.settings.of_table()
         if isinstance(state.rows_or_folds, KeptRows):
             binary = replace(binary, options={**binary.options, "max_buckets": None})
         self._state = state
-        self._tables = state.rows_or_folds.finest_tables
+        self._tables = dict(enumerate(state.rows_or_folds.finest_tables)) | dict(finer_tables or {})
         self._metric = as_metric(metric, binary, labels)
         super().__init__(state.settings, state.clustered, self._metric.title)
 

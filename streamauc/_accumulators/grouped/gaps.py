@@ -95,8 +95,7 @@ class Gap:
         if isinstance(state, ComparisonState) and state.clustered:
             error = float(np.linalg.norm(self._influences(state)))
         else:
-            weights = Outcomes(*(np.asarray(weight).item() for weight in rates.row_weights))
-            error = rate_interval.standard_error(self._metric, counts, weights)
+            error = rate_interval.standard_error(self._metric, counts, rates.single_row_weights())
 
         def interval(critical: float) -> Interval:
             return Interval(*(end.item() for end in rates.interval(self._metric, critical)))

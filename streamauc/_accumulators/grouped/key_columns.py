@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from streamauc._inputs.keys import Range
-from streamauc._sketch.key_arrays import key_array
+#: A float64 holds every integer up to this.
+_EXACT_IN_FLOAT = 1 << 53
 
 
 def key_columns(keys: list[Any], names: str | Iterable[str] | None) -> dict[str, Any]:
@@ -43,10 +43,24 @@ def _parts_of(keys: list[Any]) -> list[list[Any]]:
 def _column(values: list[Any]) -> Any:
     """Return an array, or a list if there is a null, as Polars finds no type for such arrays."""
     known = [value for value in values if value is not None]
+    has_null = len(known) < len(values)
     example = known[0] if known else None
     if isinstance(example, datetime.datetime):
         return np.array(values, "M8[us]")
-    is_too_large = isinstance(example, int) and key_array(known).dtype == object
-    if isinstance(example, Range) or is_too_large:
-        values = [None if value is None else str(value) for value in values]
-    return key_array(values) if len(known) == len(values) else values
+    if isinstance(example, int):
+        integers = _integer_column(values, min(known), max(known), has_null)
+        if integers is not None:
+            return integers
+    texts = [None if value is None else str(value) for value in values]
+    return texts if has_null else np.array(texts, object)
+
+
+def _integer_column(values: list[Any], least: int, most: int, has_null: bool) -> Any:
+    """Return a column that holds these integers exactly, or None if only text can."""
+    if has_null:
+        # Beside a null, pandas turns integers into floats.
+        return values if max(-least, most) <= _EXACT_IN_FLOAT else None
+    for dtype in (np.int64, np.uint64):
+        if np.iinfo(dtype).min <= least and most <= np.iinfo(dtype).max:
+            return np.array(values, dtype)
+    return None

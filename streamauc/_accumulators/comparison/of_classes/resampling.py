@@ -21,7 +21,6 @@ from streamauc._accumulators.comparison.of_classes.replicates import (
     weighted_state,
 )
 from streamauc._accumulators.comparison.of_classes.state import ClassComparisonState
-from streamauc._accumulators.comparison.state import ComparisonState
 from streamauc._arrays import Floats
 from streamauc._caching import cached
 from streamauc._inputs.labels import BinaryLabels
@@ -117,8 +116,7 @@ class ClassResampling(Inference):
         sizes = np.zeros((len(self._state.folds.columns), 2))
         for number, column in enumerate(self._state.folds.columns):
             if column.rows:
-                binary = ComparisonState(column.settings, column, None, self._state.clusterings)
-                sizes[number] = independent_rows(binary, model)
+                sizes[number] = independent_rows(self._state.column(number), model)
         return sizes
 
     def _room(self, model: int, value: float, extra_rows: float) -> Margins:

@@ -13,6 +13,7 @@ from streamauc._accumulators.comparison import row_limit
 from streamauc._accumulators.comparison.batch import CLUSTERINGS, NO_CLUSTERS
 from streamauc._accumulators.comparison.of_classes.folds import ClassFolds
 from streamauc._accumulators.comparison.of_classes.kept_rows import KeptClassRows
+from streamauc._accumulators.comparison.state import ComparisonState
 from streamauc._arrays import Array
 from streamauc._caching import cached
 from streamauc._format.container import Tree
@@ -57,6 +58,11 @@ class ClassComparisonState(State):
         if isinstance(self.rows_or_folds, ClassFolds):
             return self.rows_or_folds
         return ClassFolds.empty(self.settings).plus(self.rows_or_folds.evenly_dealt())
+
+    def column(self, number: int) -> ComparisonState:
+        """Return one column's coarse counts by fold, as a comparison of two classes."""
+        counts = self.folds.columns[number]
+        return ComparisonState(counts.settings, counts, None, self.clusterings)
 
     def tables(self) -> Iterator[Table]:
         for model in self.models:
