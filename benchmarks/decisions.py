@@ -48,6 +48,8 @@ class Design(NamedTuple):
     #: None, "random" for log-normal weights, or "negatives" for one negative in ten at weight 10.
     weights: str | None = None
     rows_per_user: int = 1
+    #: Whether a user who lifts the positives' scores lowers the negatives', instead of lifting all.
+    users_part_classes: bool = False
 
     def __str__(self):
         auc = NORMAL.cdf(self.shift / 2**0.5)
@@ -56,6 +58,8 @@ class Design(NamedTuple):
             text += ", weights" if self.weights == "random" else ", negatives sampled"
         if self.rows_per_user > 1:
             text += f", {self.rows_per_user} rows a user"
+        if self.users_part_classes:
+            text += ", who differ in AUC"
         return text
 
     def draw(self, random):
@@ -69,6 +73,8 @@ class Design(NamedTuple):
             if self.rows_per_user == 1:
                 return noise
             of_users = random.normal(size=users[-1] + 1)[users]
+            if self.users_part_classes:
+                of_users = np.where(y, of_users, -of_users)
             return USER_SHARE**0.5 * of_users + (1 - USER_SHARE) ** 0.5 * noise
 
         noise = normal()
@@ -117,6 +123,7 @@ LARGE = [
     Design(3000, 0.3, 1.2, "random"),
     Design(3000, 0.05, 1.2, "negatives"),
     Design(3000, 0.3, 1.2, rows_per_user=10),
+    Design(3000, 0.3, 1.2, rows_per_user=20, users_part_classes=True),
 ]
 
 
@@ -173,6 +180,17 @@ def thresholds(design, random):
             value = getattr(truth, rate)
             holds &= value >= limit if side == "min" else value <= limit
         yield " and ".join(limits), holds
+    yield "useless scores", useless_scores(design, random)
+
+
+def useless_scores(design, random):
+    """Ask for a shade more precision than any threshold has. Noise then has the most chances."""
+    acc = design._replace(shift=0.0).counted(design.draw(random))
+    try:
+        acc.operating_point(min_precision=design.prevalence * 1.0001, confidence=0.95)
+    except NoThresholdError:
+        return True
+    return False
 
 
 def bands(design, random):
@@ -240,7 +258,9 @@ def top_accuracy(shift, classes):
 
 def classes(design, random):
     """Check comparisons of three classes, and of three labels. The first class is the rare one."""
-    samples = [design._replace(weights=None).draw(random) for _ in range(3)]
+    # Here a user's effect cannot go by the label, as the classes are not the samples' labels.
+    unweighted = design._replace(weights=None, users_part_classes=False)
+    samples = [unweighted.draw(random) for _ in range(3)]
     size = len(samples[0].y)
     labels = np.where(samples[0].y, 0, random.integers(1, 3, size))
     weights = random.lognormal(0, 0.8, size) if design.weights else None

@@ -103,6 +103,21 @@ class _Monitored(Kind):
         return acc
 
 
+class _ByModel(Kind):
+    """A comparison of classes or labels. The second model has the first one's scores, reversed."""
+
+    def update(self, acc, y_score, **arguments):
+        reversed_scores = [scores[::-1] for scores in y_score] if len(y_score) else y_score
+        return acc.update(y_score={"old": y_score, "new": reversed_scores}, **arguments)
+
+
+def _compared(kind, **extra):
+    def make(**settings):
+        return streamauc.ComparisonAccumulator(["old", "new"], of=kind.make(**settings), folds=4)
+
+    return _ByModel(f"compared-{kind.name}", make, kind.pair, extra, has_auc=False)
+
+
 def _monitor(**settings):
     return streamauc.Monitor(streamauc.TimeWindow(80, 10, **settings), label_timeout=60)
 
@@ -143,6 +158,8 @@ KINDS = [
     *(_BINARY.by_group(), _MULTILABEL.by_group(), _MATRIX.by_group().by_time()),
     *(_BINARY.by_time(), _SOFTMAX.by_group().by_time(keep=20)),
     *(_COMPARISON, _COMPARISON.by_group().by_time()),
+    _compared(_SOFTMAX, **_COMPARISON.extra),
+    _compared(_MULTILABEL, **_COMPARISON.extra).by_group().by_time(),
 ]
 EVERY_KIND = [
     *KINDS,

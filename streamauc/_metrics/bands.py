@@ -3,8 +3,8 @@
 A curve is read at a fixed x, such as a false positive rate of 0.1. Its height there is uncertain
 for two reasons: the threshold that truly gives this x is not known, and nor is the height at any
 one threshold. The first moves the curve sideways, and the second up or down. The two effects are
-added as independent noise, which gives the variance of Hsieh and Turnbull (1996) with no estimate
-of a density.
+added as noise, which gives the variance of Hsieh and Turnbull (1996) with no estimate of a density.
+They are correlated only if the rows come in clusters.
 """
 
 import numpy as np
@@ -29,13 +29,19 @@ class _Points:
         # Every threshold flags a score of inf, so ranks stand in for the scores.
         ranks = np.arange(len(table) + 1.0)
         ranked = Table(ranks[:-1], ranks[:-1], table.counts, table.rows, 0, table.weight_squares)
-        scores = np.append(np.inf, table.lo[::-1])
+        self._scores = np.append(np.inf, table.lo[::-1])
+        self._dependence = dependence
         by_score = dependence._replace(
-            design_effects=lambda rate, _: dependence.design_effects(rate, scores)
+            design_effects=lambda rate, _: dependence.design_effects(rate, self._scores)
         )
         self.counts = confusion(ranked, ranks[::-1].copy())
         self.rates = RatesAt(ranked, ranks[::-1].copy(), by_score)
         self.critical = student.quantile_above((1 - level) / 2, dependence.freedom)
+
+    def correlation_with_recall(self, share: str) -> Floats:
+        """Return how a share's error goes with the recall's, at each point."""
+        correlations = self._dependence.correlations("recall", share, self._scores)
+        return np.broadcast_to(correlations, self._scores.shape)
 
     def rising_interval(self, rate: str) -> Interval:
         """Return a rising rate's intervals, widened where that is needed for their ends to rise."""
@@ -60,6 +66,7 @@ def roc_band(table: Table, level: float, dependence: Dependence) -> dict[str, Ar
         value=np.interp(x, fpr, tpr),
         lowers=[np.interp(x, fpr_ends.upper, tpr, left=0), np.interp(x, fpr, tpr_ends.lower)],
         uppers=[np.interp(x, fpr_ends.lower, tpr, right=1), np.interp(x, fpr, tpr_ends.upper)],
+        correlation=np.interp(x, fpr, points.correlation_with_recall("specificity")),
     )
     # Every ROC curve ends at (1, 1).
     band["lower"][-1] = 1.0
@@ -88,7 +95,7 @@ def pr_band(table: Table, level: float, dependence: Dependence) -> dict[str, Arr
 
     # At a fixed recall, the true positives are as uncertain as the number of all positives is.
     weights = points.rates.row_weights
-    effects = points.rates.design_effects("precision")
+    effects = points.rates.design_effects("precision_at_full_recall")
     _, positives = table.effective_rows
     from_counts = share_interval(
         hits=tp,
@@ -102,15 +109,24 @@ def pr_band(table: Table, level: float, dependence: Dependence) -> dict[str, Arr
         value=tp / (tp + fp),
         lowers=[tp / (tp + most_fp), from_counts.lower],
         uppers=[tp / (tp + least_fp), from_counts.upper],
+        correlation=at_x(recall, points.correlation_with_recall("precision_at_full_recall")),
     )
 
 
 def _band(
-    x: Floats, value: Floats, lowers: list[Floats | float], uppers: list[Floats | float]
+    x: Floats,
+    value: Floats,
+    lowers: list[Floats | float],
+    uppers: list[Floats | float],
+    correlation: Floats,
 ) -> dict[str, Array]:
     """Make a band's columns, given the ends that each of the two sorts of noise has by itself."""
-    down = np.hypot(*(value - lower for lower in lowers))
-    up = np.hypot(*(upper - value for upper in uppers))
+
+    def added(first: Floats, second: Floats) -> Floats:
+        return np.sqrt(first**2 + second**2 + 2 * correlation * first * second)
+
+    down = added(*(value - lower for lower in lowers))
+    up = added(*(upper - value for upper in uppers))
     return {
         "x": x,
         "value": value,

@@ -54,6 +54,7 @@ RATES = ConfusionIntervals._fields
 
 #: The outcomes that are each rate's hits, and those that are its misses. F1 is not the share that
 #: is listed for it, but rises with that share. Matthews' coefficient is no share at all.
+#: The last is no rate of a `Confusion`: it is the precision if every positive were flagged too.
 HITS_AND_MISSES = {
     "precision": (["tp"], ["fp"]),
     "recall": (["tp"], ["fn"]),
@@ -62,6 +63,7 @@ HITS_AND_MISSES = {
     "accuracy": (["tp", "tn"], ["fp", "fn"]),
     "f1": (["tp"], ["fp", "fn"]),
     "flagged": (["tp", "fp"], ["fn", "tn"]),
+    "precision_at_full_recall": (["tp", "fn"], ["fp"]),
 }
 
 #: A count is changed by this share, to see how much a rate depends on it.
@@ -113,11 +115,18 @@ class Dependence(NamedTuple):
 
     #: Given a rate's name and thresholds, it returns the factor by which each variance grows.
     design_effects: Callable[[str, Floats], Floats | float]
-    #: The degrees of freedom with which those factors are known.
+    #: Given two shares' names and thresholds, it returns the correlation of their errors at each.
+    #: It is only for shares whose errors would be unrelated if the rows were independent.
+    correlations: Callable[[str, str, Floats], Floats | float]
+    #: The degrees of freedom with which all those are known.
     freedom: float
 
 
-INDEPENDENT = Dependence(lambda rate, thresholds: 1.0, math.inf)
+INDEPENDENT = Dependence(
+    design_effects=lambda rate, thresholds: 1.0,
+    correlations=lambda share, other, thresholds: 0.0,
+    freedom=math.inf,
+)
 
 
 class RatesAt:

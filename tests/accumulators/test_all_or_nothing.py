@@ -103,7 +103,7 @@ def small(kind):
 def operations(kind, folder):
     other, arguments = kind.filled(ROWS[30:36], **small(kind)), kind.arguments(ROWS[12:21])
     return {
-        "update": lambda acc: acc.update(**arguments),
+        "update": lambda acc: kind.update(acc, **arguments),
         "merge": lambda acc: acc.merge(other, other),
         "query": lambda acc: acc.summary(),
         "save": lambda acc: acc.save(folder / "state"),

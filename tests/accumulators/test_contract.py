@@ -26,7 +26,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore::streamauc.UndefinedMetricWarning"),
 ]
 #: The quick run leaves out these kinds, which only nest others.
-NESTED = {"timed-grouped-matrix", "timed-grouped-softmax", "timed-grouped-comparison"}
+NESTED = {kind.name for kind in KINDS if kind.name.startswith("timed-grouped")}
 
 
 def for_each(kinds):

@@ -79,6 +79,9 @@ def test_it_gives_the_answers_that_its_release_gave(file):
     old = opened(file)
     assert type(old) is type(RECIPES[name_of(file)]().empty)
     found = released.answers(kept_in_cells(old))
+    if "by_group group_0" in found:
+        # The releases had tuples of keys in one column, where each part now has its own.
+        found["by_group group"] = list(map(str, getattr(old, "snapshot", old.copy)()))
     recorded = recorded_answers(file)
     assert recorded
     for query, expected in recorded.items():

@@ -2,7 +2,7 @@
 
 from streamauc._accumulators.binary.state import BinaryState, ComparedModel
 from streamauc._accumulators.classes.state import ColumnTables
-from streamauc._accumulators.comparison.at_threshold import dependence_of
+from streamauc._accumulators.comparison.dependence import dependence_of
 from streamauc._accumulators.comparison.of_classes.state import ClassComparisonState
 from streamauc._accumulators.comparison.resampling import Resampling
 from streamauc._accumulators.comparison.state import ComparisonState

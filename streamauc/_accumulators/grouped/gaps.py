@@ -9,7 +9,7 @@ import numpy as np
 
 from streamauc._accumulators.base import results
 from streamauc._accumulators.binary.state import BinaryState
-from streamauc._accumulators.comparison import at_threshold, noise
+from streamauc._accumulators.comparison import at_threshold, dependence, noise
 from streamauc._accumulators.comparison.kept_rows import KeptRows
 from streamauc._accumulators.comparison.state import ComparisonState
 from streamauc._arrays import Floats
@@ -90,7 +90,7 @@ class Gap:
         if isinstance(state, BinaryState):
             rates = RatesAt(table, np.array([threshold]), INDEPENDENT)
         else:
-            rates = at_threshold.rates_at(state, self._model, threshold)
+            rates = dependence.rates_at(state, self._model, threshold)
         counts = Outcomes.of(confusion(table, np.array(threshold)))
         if isinstance(state, ComparisonState) and state.clustered:
             error = float(np.linalg.norm(self._influences(state)))
@@ -106,7 +106,7 @@ class Gap:
         """Return what each cluster or fold adds to the error of a group's metric."""
         if self._threshold is None:
             return np.asarray(state.rows_or_folds.influences(self._model).sum(axis=0))
-        return at_threshold.rate_influences(state, self._model, self._metric, self._threshold)
+        return dependence.rate_influences(state, self._model, self._metric, self._threshold)
 
     def _correlation(self, a: ComparisonState, b: ComparisonState) -> float:
         """Return the correlation of two groups' errors, which comes from the clusters in both."""

@@ -146,7 +146,8 @@ def test_every_kind_saves_and_merges_with_ordinary_ones(kind):
 
     def figures(state):
         if not kind.has_auc:
-            state = (state.overall() if hasattr(state, "overall") else state)["owl"]
+            comparison = state.overall() if hasattr(state, "overall") else state
+            state = comparison[comparison.models[0]]
         return state.summary()
 
     acc, truth = kind.new(40, adaptive=True), figures(kind.filled(rows))["auc"]

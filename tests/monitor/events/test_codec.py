@@ -14,7 +14,7 @@ import streamauc
 from streamauc import GroupedAccumulator, Monitor, SlidingWindow, TimeWindow
 
 pytestmark = pytest.mark.filterwarnings("ignore::streamauc.UndefinedMetricWarning")
-UNTIMED_KINDS = [kind for kind in KINDS if "timed" not in kind.name]
+UNTIMED_KINDS = [kind for kind in KINDS if not kind.name.startswith(("timed", "compared"))]
 
 
 @pytest.mark.parametrize(
