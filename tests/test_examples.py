@@ -181,6 +181,7 @@ SMALL_RUNS = {
         options="--scale=0.0005 --rounds=1 --device=cpu",
     ),
     "intervals": SmallRun("| weights that depend on the score |"),
+    "decisions": SmallRun("| balanced |", options="--scale=0.002"),
     "joins": SmallRun("| 30 d, 1 h | 20,000 |"),
 }
 

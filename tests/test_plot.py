@@ -235,3 +235,34 @@ def test_a_histogram_has_each_score_in_its_bin(ax, acc):
     positives, negatives = plot.score_distribution(acc, bins=3, scale="linear", ax=ax).lines
     assert positives.get_ydata()[:-1].tolist() == [0.5, 0, 0.5]
     assert negatives.get_ydata()[:-1].tolist() == [0.5, 0.5, 0]
+
+
+@pytest.mark.parametrize(
+    ("draw", "query"), [(plot.roc, "roc_band"), (plot.precision_recall, "pr_band")]
+)
+def test_a_curve_is_drawn_in_its_band_unless_there_is_no_level(ax, draw, query):
+    acc = accumulator_of("balanced")
+    assert not draw(acc, ax=ax, level=None).collections
+    (shaded,) = draw(acc, ax=ax, level=0.8).collections
+    band = getattr(acc, query)(0.8)
+    corners = set(map(tuple, shaded.get_paths()[0].vertices))
+    for end in ("lower", "upper"):
+        assert set(zip(band["x"], band[end], strict=True)) <= corners
+
+
+def test_differences_can_be_those_of_a_rate_at_a_threshold(ax):
+    y, scores = families.draw("balanced", 2000)
+    acc = streamauc.ComparisonAccumulator(["old", "new"])
+    acc.update(y, {"old": scores, "new": scores + y / 10})
+    plot.differences(acc, metric="recall", threshold=0.5, ax=ax)
+    recalls = [metrics.recall_score(y, scores + lift >= 0.5) for lift in (0, y / 10)]
+    assert ax.lines[-1].get_xdata() == pytest.approx(np.diff(recalls))
+
+
+def test_a_compared_models_history_has_its_band(ax):
+    y, scores = families.draw("balanced", 200)
+    window = streamauc.TimeWindow(10, 10, of=streamauc.ComparisonAccumulator(["old", "new"]))
+    window.update(y, {"old": scores, "new": scores + y / 10}, timestamp=0)
+    (shaded,) = plot.history(window, metric="auc/new", ax=ax).collections
+    interval = window.interval(model="new")
+    assert set(shaded.get_paths()[0].vertices[:, 1]) == {interval.lower, interval.upper}

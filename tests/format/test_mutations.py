@@ -5,17 +5,21 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from kinds import BY_NAME
 from released import FIXTURES, RECIPES, RECIPES_1
 
 import streamauc
+from streamauc._accumulators.comparison import row_limit
 from streamauc._format import container
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "300")) // 5
-#: Each is a release's fixture, or with "new-", a state in the newest format.
+#: Each is a release's fixture, or with "new-", a state in the newest format. The rest are
+#: comparisons of classes or labels, with their rows and with only folds.
 STATES = [
     *(f"v1-{name}" for name in RECIPES_1),
     *(f"v2-{name}" for name in RECIPES if name not in RECIPES_1),
     *(f"new-{name}" for name in RECIPES if "comparison" in name or "monitor" in name),
+    *(f"{form}-{name}" for form in ("kept", "folds") for name in BY_NAME if "compared" in name),
 ]
 QUICK_STATES = {"v1-matrix", "v1-multilabel", "v1-time-window"}
 INTEGERS = [0, 1, -1, 2, 63, 255, 2**31, 2**32, 2**62 - 1, 2**63 - 1, -(2**63)]
@@ -78,6 +82,8 @@ def use(opened):
     rows = sum(summary.get(name, 0) for name in ("n", "late", "aged_out"))
     if isinstance(opened, streamauc.Accumulator) and rows < 2**40:
         (opened + opened).summary()
+    if isinstance(opened, streamauc.ComparisonAccumulator):
+        opened.interval(model=opened.models[0])
     if isinstance(opened, streamauc.BinaryAccumulator):
         label = 1 if opened.pos_label is None else opened.pos_label
         scores = np.random.default_rng(0).normal(size=200_000)
@@ -87,6 +93,11 @@ def use(opened):
 
 
 def saved_bytes(name):
+    form, _, kind = name.partition("-")
+    if form in ("kept", "folds"):
+        rows = [(i % 2, i / 7 % 1, 1) for i in range(40)]
+        with mock.patch.object(row_limit, "ROW_LIMIT", 99 if form == "kept" else 1):
+            return BY_NAME[kind].filled(rows, max_buckets=16).to_bytes()
     if name.startswith("new-"):
         return RECIPES[name.removeprefix("new-")]().made().to_bytes()
     return (FIXTURES / f"{name}.sauc").read_bytes()

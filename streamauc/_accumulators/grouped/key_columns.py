@@ -42,6 +42,8 @@ def _parts_of(keys: list[Any]) -> list[list[Any]]:
 
 def _column(values: list[Any]) -> Any:
     """Return an array, or a list if there is a null, as Polars finds no type for such arrays."""
+    if not values:
+        return np.empty(0, np.int64)
     known = [value for value in values if value is not None]
     has_null = len(known) < len(values)
     example = known[0] if known else None

@@ -19,6 +19,7 @@ from streamauc._cli.results.report import (
     ConfusedPair,
     Dimension,
     GainsBand,
+    ModelReport,
     MonitorStatus,
     PredictedClass,
     Report,
@@ -61,22 +62,29 @@ def of_report(report: Report, most: int, shown_first: int) -> Iterator[TextTable
     if report.differences:
         yield _differences(report)
 
-    predicted = report.models[0].predicted
     yield from _breakdown(report, "class", most, shown_first)
-    if predicted is not None and predicted.confusions:
-        yield _confusions(predicted.confusions)
+    for model in report.models:
+        if model.predicted is not None and model.predicted.confusions:
+            yield of_model(_confusions(model.predicted.confusions), model, report)
     yield from _breakdown(report, "group", most, shown_first)
     yield from _breakdown(report, "time", most, shown_first)
 
     thresholds = _thresholds(report)
     if thresholds.rows:
         yield _cut_short(thresholds, most)
-    if predicted is not None and predicted.classes:
-        yield _cut_short(_predicted_classes(predicted.classes), most)
     for model in report.models:
+        if model.predicted is not None and model.predicted.classes:
+            table = _cut_short(_predicted_classes(model.predicted.classes), most)
+            yield of_model(table, model, report)
         if model.gains:
-            title = f"Gains and lift, {model.name}" if len(report.models) > 1 else "Gains and lift"
-            yield _gains(model.gains, title)
+            yield of_model(_gains(model.gains), model, report)
+
+
+def of_model(table: TextTable, model: ModelReport, report: Report) -> TextTable:
+    """Add a model's name to the title of its table, if the report has several models."""
+    if len(report.models) == 1:
+        return table
+    return replace(table, title=f"{table.title}, {model.name}")
 
 
 def _cut_short(table: TextTable, most: int) -> TextTable:
@@ -193,7 +201,8 @@ def _thresholds(report: Report) -> TextTable:
     for breakdown in report.breakdowns("class"):
         for segment in breakdown.segments:
             if segment.binary is not None:
-                named_details.append((segment.key, segment.binary))
+                suffix = f", {breakdown.model}" if len(report.models) > 1 else ""
+                named_details.append((f"{segment.key}{suffix}", segment.binary))
 
     is_named = len(named_details) > 1
     rows = []
@@ -290,7 +299,7 @@ def _predicted_classes(classes: Sequence[PredictedClass]) -> TextTable:
     return TextTable(key="predicted", title="Predicted classes", heading=heading, rows=rows)
 
 
-def _gains(bands: Sequence[GainsBand], title: str) -> TextTable:
+def _gains(bands: Sequence[GainsBand]) -> TextTable:
     """Return one model's gains and lift."""
     heading = [
         "Top rows",
@@ -314,4 +323,4 @@ def _gains(bands: Sequence[GainsBand], title: str) -> TextTable:
         for band in bands
     ]
     note = "Lift is how many times as common positives are there as among all rows."
-    return TextTable(key="gains", title=title, heading=heading, rows=rows, note=note)
+    return TextTable(key="gains", title="Gains and lift", heading=heading, rows=rows, note=note)

@@ -41,6 +41,8 @@ def interval_text(interval: Interval | None) -> str:
 def how_good(report: Report) -> Iterator[str]:
     """Explain the accuracy and the AUC. Of several models, this speaks of the best."""
     model = report.best
+    if len(report.models) > 1 and model.by_class is not None:
+        yield f"Of these models, {model.name} has the highest AUC."
     if model.predicted is not None and model.n:
         yield _picks_right_class(model.summary["accuracy"])
     if not model.has_auc:

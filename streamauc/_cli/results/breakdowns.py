@@ -18,6 +18,7 @@ import numpy as np
 
 from streamauc import (
     BinaryAccumulator,
+    ComparisonAccumulator,
     Confusion,
     GroupedAccumulator,
     Interval,
@@ -139,7 +140,7 @@ def by_time(model: ModelAccumulators, clusters: Comparisons | None) -> Breakdown
         numbered = _judged_groups(model.name, model.periods, "time", clusters)
         periods = [replace(period, key=model.every.start(period.key)) for period in numbered]
         return Breakdown("time", model.name, tuple(periods))
-    if model.window is None:
+    if model.window is None or not _can_pool_panes(model, model.window):
         return None
     panes = _panes(model, model.window)
     if not panes:
@@ -213,6 +214,14 @@ def _errors_of_classes(rows: MulticlassAccumulator | MultilabelAccumulator) -> l
 # The panes of a time window
 
 
+def _can_pool_panes(model: ModelAccumulators, window: TimeWindow) -> bool:
+    """Say whether `_pooled_history` works, as no monitor holds a comparison of classes."""
+    if not isinstance(window.of, GroupedAccumulator):
+        return True
+    is_comparison = isinstance(window.of.of, ComparisonAccumulator)
+    return not is_comparison or isinstance(model.rows, BinaryAccumulator)
+
+
 def _panes(model: ModelAccumulators, window: TimeWindow) -> list[Segment]:
     """Return a segment for each pane that has rows."""
     with caught_warnings():
@@ -267,7 +276,7 @@ def _judged_panes(panes: list[Segment]) -> list[Segment]:
     errors = []
     for pane in panes:
         # A verdict needs each class's effective number of rows, which a weighted history lacks.
-        if pane.interval is None or pane.is_weighted:
+        if pane.interval is None or "positives" not in pane.summary or pane.is_weighted:
             return panes
         if not pane.is_provisional:
             class_sizes = (pane.summary["negatives"], pane.summary["positives"])

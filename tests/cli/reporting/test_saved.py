@@ -149,3 +149,27 @@ def released_states():
 def test_show_takes_every_kind_of_state(path):
     n = json_of(path, command="show")["n"]
     assert f"{n:,}" in run("show", path, "--html", "page.html").stdout
+
+
+@pytest.mark.parametrize("holder", ["none", "window", "window of groups"])
+def test_show_compares_saved_models_of_several_classes(holder):
+    y = np.arange(300) % 3
+    random = np.random.default_rng(0)
+    logits = {"old": random.normal(np.eye(3)[y]), "new": random.normal(2 * np.eye(3)[y])}
+    template = streamauc.MulticlassAccumulator(3, softmax=False)
+    acc = streamauc.ComparisonAccumulator(["old", "new"], of=template)
+    expected = acc.copy().update(y, logits).difference("new", "old")
+    options = {}
+    if holder == "window of groups":
+        acc = streamauc.GroupedAccumulator(of=acc)
+        options["groups"] = np.arange(300) % 2
+    if holder != "none":
+        acc = streamauc.TimeWindow(30, 10, of=acc)
+        options["timestamp"] = np.arange(300) // 10
+    acc.update(y, logits, **options).save("classes.sauc")
+
+    text = run("show", "classes.sauc", "--html", "page.html").stdout
+    assert f"new is better than old: its AUC is higher by {expected.value:.4f}" in text
+    assert "Main confusions, old" in text
+    assert "Predicted classes, new" in text
+    assert "Confusion matrix, new" in Path("page.html").read_text()

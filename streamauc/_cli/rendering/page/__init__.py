@@ -72,7 +72,7 @@ def render(report: Report, title: str) -> str:
     with caught_warnings():
         matrix = _confusion_matrix(report)
         if matrix is not None and len(matrix.classes) <= _MOST_CLASSES_IN_TABLE:
-            all_tables.append(_matrix_table(matrix))
+            all_tables.append(tables.of_model(_matrix_table(matrix), report.best, report))
             matrix = None
         data = _script_data(report, matrix, all_tables)
 
@@ -146,8 +146,8 @@ def _all_printable(value: Any) -> Any:
 
 
 def _confusion_matrix(report: Report) -> ConfusionMatrix | None:
-    """Return the report's confusion matrix, if it has one with rows and of a size to show."""
-    matrix = report.models[0].rows
+    """Return the best model's confusion matrix, if it has one with rows and of a size to show."""
+    matrix = report.best.rows
     if isinstance(matrix, MulticlassAccumulator):
         matrix = matrix.confusion_matrix()
     if not isinstance(matrix, ConfusionMatrix):
