@@ -146,7 +146,7 @@ def _correlation(
     units = len(by_unit.tp)
     for name in (share, other):
         hits, misses = map(by_unit.total, HITS_AND_MISSES[name])
-        units = min(units, np.count_nonzero(hits), np.count_nonzero(misses))
+        units = min(units, int(np.count_nonzero(hits)), int(np.count_nonzero(misses)))
         if units == 0:
             return 0.0
         influences.append(hits / hits.sum() - misses / misses.sum())
