@@ -18,7 +18,7 @@ from streamauc._cli.flags import OutputOptions, ReportOptions, WatchOptions
 
 #: The exit status after a mistake in the flags or the files.
 _EXIT_MISTAKE = 2
-#: The exit status when `--min-auc` or `--fail-if-worse` fails.
+#: The exit status when `--min-auc` or `--fail-if-worse` fails, or no threshold meets the limits.
 _EXIT_CHECK_FAILED = 3
 
 
@@ -53,6 +53,7 @@ _OUTPUT_PATH: dict[str, Any] = {
 }
 _DURATION: dict[str, Any] = {"type": parsing.as_seconds, "metavar": "DURATION"}
 _LABEL: dict[str, Any] = {"type": parsing.as_label, "metavar": "VALUE"}
+_RATE: dict[str, Any] = {"type": click.FloatRange(0, 1), "metavar": "X"}
 _ALERT_LEVEL: dict[str, Any] = {
     "type": click.FloatRange(0, 1, min_open=True, max_open=True),
     "metavar": "X",
@@ -83,14 +84,16 @@ _output_section = section(
     option("--json", "as_json", is_flag=True, help="Print strict JSON."),
     option("--html", **_OUTPUT_PATH, help="Also write a page, to send to anyone."),
 )
+_choice_section = section(
+    f"Choose a threshold, or else exit with status {_EXIT_CHECK_FAILED}",
+    option("--min-precision", **_RATE, help="The least precision to accept."),
+    option("--min-recall", **_RATE, help="The least recall to accept."),
+    option("--max-fpr", **_RATE, help="The greatest false positive rate to accept."),
+    option("--confidence", **_ALERT_LEVEL, help="The chance that those hold on new rows too."),
+)
 _checks_section = section(
     f"Checks for CI, which exit with status {_EXIT_CHECK_FAILED}",
-    option(
-        "--min-auc",
-        type=click.FloatRange(0, 1),
-        metavar="X",
-        help="Fail unless the AUC reaches this.",
-    ),
+    option("--min-auc", **_RATE, help="Fail unless the AUC reaches this."),
     option("--fail-if-worse", is_flag=True, help="Fail if a later model is worse beyond noise."),
 )
 
@@ -154,6 +157,7 @@ def streamauc() -> None:
 )
 @_output_section
 @section("Output", option("--save", **_OUTPUT_PATH, help="Save the state, for merge and show."))
+@_choice_section
 @_checks_section
 @section(
     "Accuracy",
@@ -198,6 +202,7 @@ def report(**options: Any) -> None:
 @streamauc.command()
 @click.argument("state", type=click.Path(exists=True, dir_okay=False))
 @_output_section
+@_choice_section
 @_checks_section
 def show(state: str, **options: Any) -> None:
     """Report on a saved state or a checkpoint."""

@@ -40,8 +40,29 @@ class OutputOptions:
     thresholds: tuple[float, ...]
     as_json: bool
     html: Path | None
+    min_precision: float | None
+    min_recall: float | None
+    max_fpr: float | None
+    confidence: float | None
     min_auc: float | None
     fail_if_worse: bool
+
+    @property
+    def goal(self) -> dict[str, float]:
+        """The arguments for `operating_point`. It is empty if no threshold is to be chosen."""
+        flags = {
+            "min_precision": self.min_precision,
+            "min_recall": self.min_recall,
+            "max_fpr": self.max_fpr,
+            "confidence": self.confidence,
+        }
+        goal = {name: value for name, value in flags.items() if value is not None}
+        if list(goal) == ["confidence"]:
+            raise ValueError(
+                "--confidence is that of a threshold's limits; add --min-precision, --min-recall "
+                "or --max-fpr"
+            )
+        return goal
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,12 +22,20 @@ from streamauc._cli.results.report import (
 from streamauc._cli.wording import between, listing, number, percent
 
 _SCALE = "0.5 is guessing and 1 is perfect"
-_NOUNS = {"class": "class", "group": "group", "time": "period"}
+_NOUNS: dict[Dimension, str] = {"class": "class", "group": "group", "time": "period"}
 #: A sentence names this many segments, and counts the rest.
 _MOST_NAMED = 3
 #: With more rivals than this, only the nearest gets a sentence to itself.
 _MOST_RIVALS_IN_FULL = 2
 _SMALLEST_P_VALUE = 0.0001
+
+
+def of_report(report: Report) -> list[str]:
+    """Return the sentences with which the terminal's text, the JSON and the page all begin."""
+    sentences = [*how_good(report), *which_is_better(report)]
+    for dimension in _NOUNS:
+        sentences += where_weak(report, dimension)
+    return sentences
 
 
 def interval_text(interval: Interval | None) -> str:

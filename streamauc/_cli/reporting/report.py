@@ -18,13 +18,14 @@ from streamauc._cli.reporting.accumulators import empty_comparisons, empty_model
 from streamauc._cli.reporting.state_files import StateFile
 from streamauc._cli.results.building import build_report
 from streamauc._cli.results.models import Comparisons, ModelAccumulators
-from streamauc._cli.results.report import InputDescription
+from streamauc._cli.results.report import InputDescription, WantedThresholds
 
 _DEFAULT_EVERY = "1d"
 
 
 def report_on_files(options: ReportOptions) -> bool:
     """Run the command, and return whether the report passes its checks."""
+    wanted = WantedThresholds(options.thresholds, options.goal)
     every = None
     if options.time:
         every = Periods.of(options.every or _DEFAULT_EVERY, options.week_start)
@@ -44,7 +45,7 @@ def report_on_files(options: ReportOptions) -> bool:
         report = build_report(
             models,
             comparisons,
-            options.thresholds,
+            wanted,
             read=_description(inputs, models[0], options),
             left_out=left_out,
             input_warnings=confidence.warnings() if confidence else (),

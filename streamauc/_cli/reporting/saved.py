@@ -12,7 +12,7 @@ from streamauc._cli.rendering import output, sentences, terminal
 from streamauc._cli.reporting.state_files import StateFile
 from streamauc._cli.results.building import build_report
 from streamauc._cli.results.monitors import merged_status
-from streamauc._cli.results.report import MonitorStatus
+from streamauc._cli.results.report import MonitorStatus, WantedThresholds
 
 
 def show(path: str, options: OutputOptions) -> bool:
@@ -22,7 +22,7 @@ def show(path: str, options: OutputOptions) -> bool:
     name = Path(path).name
     models, comparisons = StateFile.load(path).accumulators(name)
     thresholds = options.thresholds or getattr(models[0].accumulator, "thresholds", ())
-    report = build_report(models, comparisons, thresholds)
+    report = build_report(models, comparisons, WantedThresholds(thresholds, options.goal))
     return output.deliver(report, name, options)
 
 

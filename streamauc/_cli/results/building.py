@@ -36,6 +36,7 @@ from streamauc._cli.results.report import (
     PredictedClass,
     PredictedClasses,
     Report,
+    WantedThresholds,
 )
 
 #: How many pairs of classes are listed as confused.
@@ -47,7 +48,7 @@ _MOST_CLASSES_TO_SEARCH = 3000
 def build_report(
     models: Sequence[ModelAccumulators],
     comparisons: Comparisons | None,
-    thresholds: tuple[float, ...],
+    wanted: WantedThresholds,
     *,
     read: InputDescription | None = None,
     left_out: Mapping[str, int] | None = None,
@@ -60,7 +61,7 @@ def build_report(
     library_warnings = []
     for model in models:
         with caught_warnings() as caught:
-            model_report = _model_report(model, thresholds, clusters)
+            model_report = _model_report(model, wanted.given, clusters)
         model_reports.append(model_report)
         prefix = f"{model.name}: " if len(models) > 1 else ""
         doubt_warnings += [prefix + doubt for doubt in doubts.about(model_report, read)]
@@ -134,7 +135,8 @@ def _with_groups(
         summary["gauc"] = report.auc
     by_group = breakdowns.by_group(report.name, grouped, clusters)
     summary.update(breakdowns.with_whole_counts(report.rows.summary()))
-    return replace(report, summary=summary, by_group=by_group)
+    sampled = grouped if clusters is None else clusters.by_segment.get("group")
+    return replace(report, summary=summary, by_group=by_group, sampled_groups=sampled)
 
 
 def _with_binary_results(
@@ -152,6 +154,7 @@ def _with_binary_results(
         summary={**report.summary, **results.summary},
         binary=results.binary,
         interval=interval,
+        sampled_rows=rows if clusters is None else clusters.overall[report.name],
         gains=tuple(gains),
     )
 

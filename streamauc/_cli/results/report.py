@@ -18,9 +18,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from streamauc import Confusion, Difference, Interval
+from streamauc import Confusion, ConfusionIntervals, Difference, GroupedAccumulator, Interval
 from streamauc._cli import wording
 
 #: Metrics and counts by name, such as `n` and `auc`, in the order of an accumulator's `summary()`.
@@ -35,6 +35,15 @@ _SIGNIFICANT = 0.05
 _MIDNIGHT = "T00:00:00Z"
 
 
+class WantedThresholds(NamedTuple):
+    """The thresholds that the flags ask for."""
+
+    #: Each `--threshold`.
+    given: tuple[float, ...]
+    #: The arguments with which `operating_point` is to choose one more. It may be empty.
+    goal: Mapping[str, float]
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
 class BinaryDetails:
     """What rows of two classes have beyond their summary."""
@@ -47,6 +56,17 @@ class BinaryDetails:
     ks: float
     #: The counts at the threshold with the best F1, if there is one.
     best_f1: Confusion[float] | None
+    #: The counts at the threshold that flags such as `--min-precision` chose, if any did.
+    chosen: Confusion[float] | None = None
+    #: If those flags found no threshold, the sentence that says why.
+    why_none_chosen: str | None = None
+    #: The 95% intervals of the rates at each of those thresholds.
+    intervals: Mapping[float, ConfusionIntervals] = field(default_factory=dict)
+
+    @property
+    def asked_for(self) -> Confusion[float] | None:
+        """The counts at the chosen threshold, or else at the first `--threshold`."""
+        return self.chosen or next(iter(self.thresholds), None)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -149,6 +169,20 @@ class PaneSegment(Segment):
         return bool(self.provisional)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Stretch:
+    """Periods in a row whose AUC differs from that of the others beyond noise."""
+
+    direction: Direction
+    #: The key of its first period, or None if it starts with the history.
+    start: str | None
+    #: The key of the first period after it, or None if it lasts to the end.
+    end: str | None
+    #: The mean AUC inside it, and that of the periods that are in no stretch.
+    auc: float
+    auc_elsewhere: float
+
+
 @dataclass(frozen=True)
 class Breakdown:
     """One model's results for each class, each group or each period."""
@@ -157,6 +191,8 @@ class Breakdown:
     #: The name of the model.
     model: Any
     segments: tuple[Segment, ...]
+    #: Of periods, the stretches that stand out, by time. Each period in one stands out too.
+    stretches: tuple[Stretch, ...] = ()
 
     @cached_property
     def is_daily(self) -> bool:
@@ -247,6 +283,12 @@ class ModelReport(RowResults):
     name: Any
     #: The accumulator of all its rows together. The page draws its curves from this.
     rows: Any
+    #: For two classes, the same rows in the accumulator that gives their intervals and bands. It
+    #: is `rows`, unless there are clusters. Then its buckets are fewer.
+    sampled_rows: Any = None
+    #: For two classes with groups, the groups that give intervals and gaps. With clusters, each
+    #: holds a comparison of all models in few buckets, and it is None if they were too many.
+    sampled_groups: GroupedAccumulator | None = None
     monitor: MonitorStatus | None = None
     #: If the rows are in a time window, its length.
     span: timedelta | None = None
@@ -258,6 +300,8 @@ class ModelReport(RowResults):
     by_class: Breakdown | None = None
     by_group: Breakdown | None = None
     by_time: Breakdown | None = None
+    #: In a time window of groups, the periods of each of the largest and the weak groups, by key.
+    group_histories: Mapping[Any, Breakdown] = field(default_factory=dict)
 
     def breakdown(self, dimension: Dimension) -> Breakdown | None:
         """Return `by_class`, `by_group` or `by_time`."""

@@ -64,9 +64,6 @@ class _DifferenceBar(NamedTuple):
 def render(report: Report, title: str) -> str:
     """Return the page's HTML."""
     all_tables = list(tables.of_report(report, most=_MOST_ROWS, shown_first=_MOST_UNFOLDED_ROWS))
-    opening = list(verdicts.how_good(report))
-    for table in all_tables:
-        opening += table.verdicts
 
     # The report has the warnings already.
     with caught_warnings():
@@ -79,7 +76,7 @@ def render(report: Report, title: str) -> str:
     return _template().render(
         title=title,
         cautions=sentences.cautions(report.models[0].monitor),
-        opening=opening,
+        opening=verdicts.of_report(report),
         read=sentences.what_was_read(report),
         warnings=report.warnings,
         tables=all_tables,
