@@ -56,6 +56,8 @@ TERMS = {
     "see_count_bounds": "; confusion_bounds() gives their range",
     # "cannot merge accumulators that differ in ...; {make_alike}"
     "make_alike": "start each part as a copy() of one empty accumulator",
+    # "... has a NaN or null label at row 3; drop such rows, or {skip_nulls}"
+    "skip_nulls": "make an accumulator with ignore_label=np.nan, which skips them",
     # "Round soft labels first, and {check_labels}"
     "check_labels": "check that y_true comes before y_score",
     # "... or pass ignore_label to skip one{for_more_classes}", on meeting a third label. The

@@ -36,6 +36,7 @@ _ADVICE = {
     "narrow_bounds": "evaluate the rows with --adaptive, a larger --max-buckets, or --exact",
     "narrow_adaptive_bounds": "evaluate the rows with a larger --max-buckets, or --exact",
     "narrow_paired_bounds": "evaluate the rows with a larger --max-buckets, as far as that goes",
+    "skip_nulls": "mark them with a value and pass that as --ignore-label",
     "with_softmax": "--softmax",
     "without_softmax": "--as-is",
     "pin_thresholds": "--threshold",

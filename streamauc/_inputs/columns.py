@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from streamauc._arrays import Array
+from streamauc._arrays import Array, Bools
 
 #: Longer inputs are read in chunks of this many values, so that no copy grows with the batch.
 CHUNK_ROWS = 1 << 16
@@ -109,6 +109,18 @@ def is_null(value: Any) -> bool:
         return value is None or (getattr(value, "ndim", 0) == 0 and bool(value != value))
     except TypeError:  # NA is neither equal nor unequal to anything.
         return True
+
+
+def are_null(values: Array) -> Bools:
+    """Return which values of a flat array are nulls."""
+    flags: Bools
+    try:
+        flags = values != values
+        if values.dtype == object:
+            flags |= np.equal(values, np.array(None))
+    except TypeError:  # NA is neither equal nor unequal to anything.
+        flags = np.fromiter(map(is_null, values), bool, len(values))
+    return flags
 
 
 def _unwrap(values: Any, name: str) -> Array:

@@ -22,7 +22,7 @@ from streamauc._arrays import Array, Ints
 from streamauc._inputs.chunk import Chunk
 from streamauc._inputs.coding import coded_by_library, distinct_items, key_column
 from streamauc._inputs.columns import Column, Shaped, check_shapes, is_null, on_device, shapes_match
-from streamauc._inputs.labels import Label, canonical
+from streamauc._inputs.labels import NULL_LABEL, Label, canonical
 from streamauc._messages import InputError, say
 from streamauc._sketch import kernel
 from streamauc._sketch.key_arrays import (
@@ -378,6 +378,8 @@ def _as_keys(
         if key is None or key_type(key) != key_type(keys[0]):
             item = items[number]
             index = int((places == number).argmax())
+            if name == "y_true" and is_null(item):
+                raise chunk.error(name, index, NULL_LABEL)
             text = "has {item!r:.60} {at}, " + _why_refused(item, key)
             raise chunk.error(name, index, text, item=item, example=keys[0], what=wanted)
     return _coded(key_array(keys), places)

@@ -17,13 +17,18 @@ import numpy as np
 
 from streamauc._arrays import Array, Bools
 from streamauc._inputs.chunk import Chunk
-from streamauc._inputs.columns import is_null
+from streamauc._inputs.columns import are_null, is_null
 from streamauc._messages import InputError, say, term
 from streamauc._sketch import kernel
 
 Label: TypeAlias = int | str
 #: What users may give as `ignore_label`.
-IgnoreLabel: TypeAlias = float | str | Iterable[float | str] | None
+IgnoreLabel: TypeAlias = float | str | Iterable[float | str | None] | None
+#: One label to ignore. None stands for any null here, since NaN is not equal to itself.
+Ignored: TypeAlias = float | str | None
+
+#: The rest of the message for a null in `y_true`.
+NULL_LABEL = "has a NaN or null label {at}; drop such rows, or {skip_nulls}"
 
 #: The fast path, `kernel.read_batch`, is used only for labels whose absolute value is under this.
 _SMALL_LABEL = 128
@@ -61,28 +66,45 @@ def as_label(value: Any, name: str) -> Label | None:
     return label
 
 
-def as_ignored(value: Any) -> float | str | tuple[float | str, ...] | None:
-    """Check `ignore_label`. Return None, the one label, or a sorted tuple of several."""
+def as_ignored(value: Any) -> Ignored | tuple[Ignored, ...]:
+    """Check `ignore_label`. Return None, the one label, or a sorted tuple of several.
+
+    A null always comes in a tuple, and last, since None alone means that no label is ignored.
+    """
     if value is None:
         return None
     is_single = isinstance(value, str | bytes) or getattr(value, "ndim", None) == 0
     given = value if isinstance(value, Iterable) and not is_single else [value]
 
     labels: set[float | str] = set()
+    has_null = False
     for item in given:
         label = canonical(item)
         if label is not None:
             labels.add(label)
+        elif is_null(item):
+            has_null = True
         elif isinstance(item, numbers.Real | Decimal) and math.isfinite(item):
             labels.add(float(item))
         else:
-            text = "{ignore_label} must be numbers, bools or strings, not {value!r:.60}"
+            text = "{ignore_label} must be numbers, bools, strings or NaN, not {value!r:.60}"
             raise ValueError(say(text, value=value))
 
-    if len(labels) > 1:
-        # Numbers come before strings, as the two cannot be compared.
-        return tuple(sorted(labels, key=lambda label: (isinstance(label, str), label)))
-    return labels.pop() if labels else None
+    # Numbers come before strings, as the two cannot be compared.
+    rising = tuple(sorted(labels, key=lambda label: (isinstance(label, str), label)))
+    if has_null:
+        return (*rising, None)
+    if len(rising) > 1:
+        return rising
+    return rising[0] if rising else None
+
+
+def shown_ignored(checked: Any) -> Any:
+    """Return what `as_ignored` gave as a user would write it, with NaN for a null."""
+    if not isinstance(checked, tuple):
+        return checked
+    labels = tuple(math.nan if label is None else label for label in checked)
+    return labels if len(labels) > 1 else labels[0]
 
 
 def equal(values: Array, label: float | str) -> Bools:
@@ -111,11 +133,11 @@ def _fraction_as_stored(label: float, dtype: np.dtype[Any]) -> float:
     return rounded if rounded % 1 > 0 else label
 
 
-def among(values: Array, labels: Sequence[float | str]) -> Bools | None:
+def among(values: Array, labels: Sequence[Ignored]) -> Bools | None:
     """Return which values are one of these labels, or None if no labels are given."""
     found = None
     for label in labels:
-        same = equal(values, label)
+        same = are_null(values) if label is None else equal(values, label)
         found = same if found is None else found | same
     return found
 
@@ -186,11 +208,7 @@ class BinaryLabels:
     def _bad_label(self, value: Any, index: int, chunk: Chunk) -> InputError:
         """Make the error for a value of `y_true` that is neither of the two labels."""
         if is_null(value):
-            text = (
-                "has a NaN or null label {at}; drop such rows, or mark them with a value and pass "
-                "that as {ignore_label}"
-            )
-            return chunk.error("y_true", index, text)
+            return chunk.error("y_true", index, NULL_LABEL)
         label = canonical(value)
         if label is None:
             text = (

@@ -21,7 +21,7 @@ import numpy as np
 from streamauc._caching import cached
 from streamauc._inputs.key_limits import CLASS_LIMIT, CLUSTERING_LIMIT, KeyLimit, group_limit
 from streamauc._inputs.keys import ClassNumbers
-from streamauc._inputs.labels import BinaryLabels, as_ignored, as_label
+from streamauc._inputs.labels import BinaryLabels, Ignored, as_ignored, as_label, shown_ignored
 from streamauc._inputs.options import as_optional_flag
 from streamauc._inputs.pins import Pins, as_pins
 from streamauc._messages import say, term
@@ -105,6 +105,11 @@ class Settings:
         except KeyError:
             return default
 
+    def shown(self, name: str) -> Any:
+        """Return an option as users see it, and could pass it to a constructor."""
+        value = self[name]
+        return shown_ignored(value) if name == "ignore_label" else value
+
     @property
     def innermost(self) -> Settings:
         """The settings of the kind that has no template. It has the buckets and the labels."""
@@ -123,8 +128,8 @@ class Settings:
         return BinaryLabels(self.get("pos_label"))
 
     @cached
-    def ignored(self) -> tuple[float | str, ...]:
-        """The labels in `ignore_label`, as a tuple of any length."""
+    def ignored(self) -> tuple[Ignored, ...]:
+        """The labels in `ignore_label`, as a tuple of any length. None stands for any null."""
         labels = self.get("ignore_label")
         if labels is None:
             return ()
@@ -246,9 +251,8 @@ def _check_mergeable(ours: Settings, theirs: Settings) -> None:
         kinds = [settings.options.get("template", "binary") for settings in (ours, theirs)]
         raise _cannot_merge("of", *kinds)
     for name, our_value in ours.options.items():
-        their_value = theirs.options[name]
-        if not _values_can_merge(name, our_value, their_value):
-            raise _cannot_merge(name, our_value, their_value)
+        if not _values_can_merge(name, our_value, theirs.options[name]):
+            raise _cannot_merge(name, ours.shown(name), theirs.shown(name))
 
     if ours.of is not None and theirs.of is not None:
         _check_mergeable(ours.of, theirs.of)

@@ -206,7 +206,7 @@ class Stateful(ABC, Generic[_Value]):
                 value = getattr(self, name, None)
                 is_default = value is None
             else:
-                value = settings.get(name)
+                value = None if settings.get(name) is None else settings.shown(name)
                 is_default = value is None or value is False or value == ()
             if not is_default and name != "max_buckets":
                 unusual[name] = value
@@ -245,7 +245,7 @@ class Setting(Generic[_Value]):
 
     def _read(self, instance: Any) -> Any:
         try:
-            return instance._settings[self._name]
+            return instance._settings.shown(self._name)
         except KeyError:
             holder = type(instance).__name__
             raise AttributeError(f"what this {holder} holds has no {self._name}") from None

@@ -81,7 +81,8 @@ class BinaryAccumulator(Accumulator[BinaryState]):
             crowd. The last digits of results then depend on the order of the rows. By default they
             start to once scores crowd; with True they do from the start, and with False never.
         pos_label: The positive label. Without it, labels must be 0/1, -1/+1 or bools.
-        ignore_label: Rows with this label, or with any in this list, are skipped.
+        ignore_label: Rows with this label, or with any in this list, are skipped. NaN stands for
+            any null.
         thresholds: Scores at which `confusion` stays exact for ever, as it does at 0 and 0.5.
 
     Example:

@@ -20,10 +20,10 @@ from streamauc._arrays import Array, Bools, Floats
 from streamauc._format import container, saved_counts
 from streamauc._format.container import Tree
 from streamauc._inputs.chunk import Chunk
-from streamauc._inputs.columns import Column, shapes_match
+from streamauc._inputs.columns import Column, are_null, shapes_match
 from streamauc._inputs.key_limits import KnownKeys
 from streamauc._inputs.keys import as_classes
-from streamauc._inputs.labels import IgnoreLabel, Label, among, equal
+from streamauc._inputs.labels import NULL_LABEL, IgnoreLabel, Label, among, equal
 from streamauc._inputs.options import as_count, as_flag, as_optional_flag, check_choice
 from streamauc._inputs.scales import scale_in, scale_of
 from streamauc._inputs.settings import Settings
@@ -118,6 +118,10 @@ def _hot_columns(one_hot: Array, chunk: Chunk) -> Array:
     ones = equal(one_hot.reshape(-1), 1).reshape(one_hot.shape)
     zeros = equal(one_hot.reshape(-1), 0).reshape(one_hot.shape)
     is_bad = (ones.sum(axis=1) != 1) | ~(ones | zeros).all(axis=1)
+    if is_bad.any():
+        first = int(is_bad.argmax())
+        if are_null(one_hot[first]).all():
+            raise chunk.error("y_true", first, NULL_LABEL)
     remedy = (
         "a one-hot row is a single 1 among 0s. Pass soft labels as y_true.argmax(-1), and use "
         "MultilabelAccumulator for several labels a row"
@@ -362,7 +366,7 @@ class MulticlassAccumulator(ColumnAccumulator[MulticlassState]):
 
     def confusion_matrix(self) -> ConfusionMatrix:
         """Return true classes against the highest-scoring ones. A tie goes to the first column."""
-        options = {"classes": self.classes, "ignore_label": self.ignore_label}
+        options = {"classes": self.classes, "ignore_label": self._settings["ignore_label"]}
         settings = Settings(ConfusionMatrix._KIND, options)
         state = self._state()
         return ConfusionMatrix._holding(Contents.of(MatrixState(settings, state.pairs, state.rows)))

@@ -25,6 +25,8 @@ _NUMBERS = (*_FLOATS, *_INTEGERS, torch.bool)
 _HOST_INTEGERS = (np.uint8, np.int8, np.int16, np.int32, np.int64)
 _HOST_NUMBERS = (*_HOST_INTEGERS, np.bool_, np.float32, np.float64)
 _INT64 = torch.iinfo(torch.int64)
+#: No label that came as a float, and has passed the checks, is this large.
+_NULL_LABEL = 1 << 32
 #: Only the host can keep the squares of smaller weights.
 _LEAST_WEIGHT = 1e-100
 
@@ -56,7 +58,7 @@ def is_usual(batch: Batch) -> bool:
     return (
         has_floats(batch.scores)
         and all(_has_numbers(column, device) for column in batch.columns())
-        and all(fits_int64(label) for label in batch.settings.ignored)
+        and all(label is None or fits_int64(label) for label in batch.settings.ignored)
     )
 
 
@@ -94,6 +96,8 @@ class Checks:
         self.batches = batches
         self.device: torch.device = batches[0].scores.flat.device
         self.facts = {"is_good": torch.ones((), dtype=torch.bool, device=self.device)}
+        #: Whether `labels` may have given `_NULL_LABEL` for a NaN.
+        self._has_null_labels = False
 
     def require(self, is_fine: Tensor) -> None:
         """Fail the batches unless all of these are true."""
@@ -114,17 +118,27 @@ class Checks:
         return scores if scores.dtype == torch.float64 else scores.float()
 
     def labels(self) -> Tensor:
-        """Return the flat labels as int64."""
+        """Return the flat labels as int64. An ignored NaN becomes `_NULL_LABEL`."""
         labels = self.joined([batch.truth for batch in self.batches])
-        if labels.is_floating_point():
-            self.require((labels == labels.trunc()) & (labels.float().abs() < 2**31))
-        return labels.long()
+        if not labels.is_floating_point():
+            return labels.long()
+        is_whole = (labels == labels.trunc()) & (labels.float().abs() < 2**31)
+        if None not in self.batches[0].settings.ignored:
+            self.require(is_whole)
+            return labels.long()
+        is_null = labels.isnan()
+        self.require(is_whole | is_null)
+        self._has_null_labels = True
+        return labels.long().masked_fill(is_null, _NULL_LABEL)
 
     def are_counted(self, labels: Tensor) -> Tensor:
         """Say which labels are not ignored."""
         is_counted = torch.ones_like(labels, dtype=torch.bool)
         for label in self.batches[0].settings.ignored:
-            is_counted &= labels != label
+            if label is not None:
+                is_counted &= labels != label
+            elif self._has_null_labels:
+                is_counted &= labels != _NULL_LABEL
         return is_counted
 
     def weights(self, is_counted: Tensor) -> tuple[Tensor | None, Tensor]:

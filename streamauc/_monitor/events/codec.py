@@ -23,7 +23,7 @@ from streamauc._format.saved_settings import decode_key, encode_key
 from streamauc._inputs import events
 from streamauc._inputs.batch import BatchContext, BinaryBatch, FindKeys
 from streamauc._inputs.chunk import Chunk
-from streamauc._inputs.columns import Column
+from streamauc._inputs.columns import Column, is_null
 from streamauc._inputs.hashing import hashes_of
 from streamauc._inputs.labels import among, canonical
 from streamauc._inputs.numbers import as_scores, as_weights
@@ -394,9 +394,10 @@ def _all_values(column: Column) -> Array:
 
 
 def _plain_labels(values: Array) -> list[Any]:
-    """Give labels that have been checked as plain values. One to ignore may be a fraction."""
+    """Give labels that have been checked as plain values. One to ignore may be no label."""
     labels: list[Any] = []
     for value in values.tolist():
         label = canonical(value)
-        labels.append(float(value) if label is None else label)
+        is_fraction = label is None and not is_null(value)
+        labels.append(float(value) if is_fraction else label)
     return labels

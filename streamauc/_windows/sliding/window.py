@@ -135,7 +135,7 @@ class SlidingWindow(Stateful[Value]):
             "max_buckets": None,
             "adaptive": None,
             "pos_label": self.pos_label,
-            "ignore_label": self.ignore_label,
+            "ignore_label": self._settings["ignore_label"],
         }
         state = BinaryState(Settings(BinaryAccumulator._KIND, options, Pins()), table)
         snapshot: BinaryAccumulator = accumulator_of(state, labels)
