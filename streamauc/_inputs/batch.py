@@ -29,7 +29,7 @@ from streamauc._inputs.keys import class_keys, group_columns, group_keys
 from streamauc._inputs.labels import BinaryLabels, among
 from streamauc._inputs.numbers import as_scores, as_weights
 from streamauc._inputs.settings import Settings
-from streamauc._inputs.two_columns import check_not_two_columns
+from streamauc._inputs.two_columns import check_not_one_sample, check_not_two_columns
 from streamauc._sketch.key_arrays import RowKeys, factorized
 from streamauc._sketch.rows import Rows
 
@@ -77,6 +77,9 @@ class Batch(ABC):
     #: Whether scores of any shape are flattened, with each value as a row. Only such a batch is
     #: checked by `two_columns`.
     pools_scores = True
+
+    #: Whether one label came for several rows. `truth` then repeats it.
+    has_one_label = False
 
     truth: Column
     #: If these are on an accelerator, the batch may be staged: left there unread for a while.
@@ -146,7 +149,7 @@ class Batch(ABC):
             if count == 0:
                 continue
             if self.may_have_two_columns:
-                check_not_two_columns(rows, chunk, labelled=self.truth is not self.scores)
+                self._check_not_two_columns(rows, chunk)
             rows = _without_views(rows)
 
             panes = None
@@ -170,6 +173,13 @@ class Batch(ABC):
     def read(self, chunk: Chunk) -> Rows:
         """Check and convert the rows of one chunk. They may share memory with the arguments."""
 
+    def _check_not_two_columns(self, rows: Rows, chunk: Chunk) -> None:
+        """Refuse pairs of scores that look like the two classes of one sample."""
+        if self.has_one_label:
+            check_not_one_sample(rows, chunk)
+        else:
+            check_not_two_columns(rows, chunk, labelled=self.truth is not self.scores)
+
     def _note_panes(self, panes: Ints, panes_met: set[int]) -> None:
         """Add a chunk's panes to `panes_met`, and move the context on to the newest of them."""
         has_one_time = isinstance(self.times, int)
@@ -189,7 +199,13 @@ class Batch(ABC):
         if len(keys):
             self.admit("groups", chunk, groups=keys)
 
-    # Steps that the subclasses' `read` methods share
+    # Steps that the subclasses share
+
+    def share_one_label(self, shape: tuple[int, ...]) -> None:
+        """If `truth` is a single value and not a list of one, give it to rows of this shape."""
+        if self.truth.shape == () and math.prod(shape) != 1:
+            self.truth = self.truth.repeated(shape)
+            self.has_one_label = True
 
     def read_truth(self, chunk: Chunk) -> tuple[Array, Floats | None]:
         """Return the labels and weights of the rows that count, where each row has one label."""
@@ -244,7 +260,8 @@ class Batch(ABC):
     def may_have_two_columns(self) -> bool:
         """Whether the scores are shaped like `predict_proba`'s output for two classes."""
         shape = self.rows.shape
-        return self.pools_scores and len(shape) > 1 and shape[-1] == 2
+        least_axes = 1 if self.has_one_label else 2
+        return self.pools_scores and len(shape) >= least_axes and shape[-1] == 2
 
     def flat(self) -> FlatArguments:
         """Return the labels, scores and weights as they came, but flattened."""
@@ -307,6 +324,7 @@ class BinaryBatch(Batch):
     ) -> None:
         self.truth = Column(y_true, "y_true")
         self.scores = Column(y_score, "y_score")
+        self.share_one_label(self.scores.shape)
         check_shapes(self.truth, self.scores)
         super().__init__(settings, self.truth, sample_weight)
 
@@ -344,6 +362,7 @@ class PredictionBatch(Batch):
     ) -> None:
         self.truth = Column(y_true, "y_true")
         self.scores = Column(y_pred, "y_pred")
+        self.share_one_label(self.scores.shape)
         check_shapes(self.truth, self.scores)
         super().__init__(settings, self.truth, sample_weight)
 

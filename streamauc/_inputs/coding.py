@@ -11,7 +11,8 @@ import numpy as np
 
 from streamauc._arrays import Array, Ints
 from streamauc._inputs.chunk import Chunk
-from streamauc._inputs.columns import Column, to_array, without_dictionary
+from streamauc._inputs.columns import Column, to_array
+from streamauc._inputs.libraries import library_of, plain_arrow
 from streamauc._sketch import kernel
 from streamauc._sketch.key_arrays import factorized, first_seen
 
@@ -50,7 +51,7 @@ def key_column(values: Any, name: str) -> Column:
 
 def _library_of(values: Any) -> str | None:
     """Name the library of a column that NumPy would have to convert value by value."""
-    library, _, _ = type(values).__module__.partition(".")
+    library = library_of(values)
     if library == "pandas" and getattr(values, "ndim", None) == 1:
         return None if isinstance(values.dtype, np.dtype) else library
     if library == "pyarrow" and hasattr(values, "dictionary_encode"):
@@ -71,7 +72,7 @@ def coded_by_library(column: Column, chunk: Chunk) -> CodedValues | None:
         if codes.min() < 0:
             return None
     elif library == "pyarrow" and part.null_count == 0:
-        text = without_dictionary(part)
+        text = plain_arrow(part)
         if hasattr(text, "combine_chunks"):
             text = text.combine_chunks()
         encoded = text.dictionary_encode()

@@ -1,9 +1,10 @@
 """Reads lists, series, tensors and other array-likes as NumPy arrays, and checks their shapes.
 
-The libraries that they come from are never imported: each is known by its attributes. Nothing here
-knows of any state, so the integrations use this module too.
+The libraries that they come from are known by their attributes. A column with a list in each row is
+read as a matrix. Nothing here knows of any state, so the integrations use this module too.
 """
 
+import copy
 import itertools
 import math
 import re
@@ -13,6 +14,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from streamauc._arrays import Array, Bools
+from streamauc._inputs.libraries import has_list_type, joined_lists, plain_arrow
+from streamauc._messages import InputError, say
 
 #: Longer inputs are read in chunks of this many values, so that no copy grows with the batch.
 CHUNK_ROWS = 1 << 16
@@ -73,6 +76,17 @@ class Column:
         """Return all the values in a new, flat array."""
         return self.read(0, self.size).copy()
 
+    def repeated(self, shape: tuple[int, ...]) -> "Column":
+        """Return a column of this shape that has this one's single value throughout."""
+        column = copy.copy(self)
+        column.shape = shape
+        column.size = math.prod(shape)
+        if _is_tensor(self.flat):
+            column.flat = self.flat.expand(column.size)
+        else:
+            column.flat = np.broadcast_to(self.flat, column.size)
+        return column
+
 
 def _is_read_lazily(values: Any) -> bool:
     """Say whether this is a tensor on a device, or something long that can be sliced."""
@@ -81,7 +95,8 @@ def _is_read_lazily(values: Any) -> bool:
     if isinstance(values, list | tuple | range):
         return len(values) > CHUNK_ROWS and np.isscalar(values[0])
     is_series = hasattr(values, "to_numpy") and len(getattr(values, "shape", (0,))) == 1
-    return is_series and hasattr(values, "__len__") and len(values) > CHUNK_ROWS
+    is_long = is_series and hasattr(values, "__len__") and len(values) > CHUNK_ROWS
+    return is_long and not _holds_lists(values)
 
 
 # Converting to NumPy
@@ -126,27 +141,69 @@ def are_null(values: Array) -> Bools:
 def _unwrap(values: Any, name: str) -> Array:
     """Take the values out of their container, keeping their type and shape."""
     if type(values) is np.ndarray:
-        return values
+        return _as_matrix_if_lists(values, name) if values.dtype.kind == "O" else values
     if _is_tensor(values):
         return _from_tensor(values)
     if isinstance(values, list | tuple):
         return _from_sequence(values, name)
     if isinstance(values, np.ma.MaskedArray) and values.mask.any():
         return np.where(values.mask, np.array(None), values.data.astype(object))
-    # In chunks that have a dictionary, Arrow would convert a null to one of the other values.
-    array = np.asarray(without_dictionary(values))
+    # This is a fast path. Lists that are null or uneven are looked at one by one, below.
+    joined = joined_lists(values) if has_list_type(values) else None
+    if joined is not None:
+        flat = _unwrap(joined, name)
+        return flat.reshape(len(values), -1, *flat.shape[1:])
+    array = np.asarray(plain_arrow(values))
     # NumPy takes a set, a dict or an iterator for a single object.
     if array.dtype == object and array.ndim == 0 and hasattr(values, "__iter__"):
         raise TypeError(
             f"{name} is a {type(values).__name__}; pass a list, an array or a single value"
         )
-    return array
+    return _as_matrix_if_lists(array, name) if array.dtype.kind == "O" else array
 
 
-def without_dictionary(values: Any) -> Any:
-    """Spell out an Arrow column that holds places in a dictionary. Leave anything else as it is."""
-    arrow_type: Any = getattr(values, "type", None)
-    return values.cast(arrow_type.value_type) if hasattr(arrow_type, "index_type") else values
+def _holds_lists(column: Any) -> bool:
+    """Say whether a series or a flat array has lists or arrays. Tuples are left to be keys."""
+    if has_list_type(column):
+        return True
+    dtype = getattr(column, "dtype", None)
+    if getattr(dtype, "kind", None) != "O":  # pandas gives this kind to Arrow's lists too.
+        return False
+    first = next(itertools.filterfalse(is_null, column), None)
+    return _is_list(first)
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list) or getattr(value, "ndim", 0) > 0
+
+
+def _as_matrix_if_lists(objects: Array, name: str) -> Array:
+    """Stack a flat array of lists or arrays. A null in place of one becomes a row of NaN."""
+    if objects.ndim != 1 or not _holds_lists(objects):
+        return objects
+    rows = objects.tolist()
+    width = len(next(filter(_is_list, rows)))
+    for number, row in enumerate(rows):
+        if is_null(row):
+            rows[number] = [math.nan] * width
+        elif not _is_list(row) or len(row) != width:
+            found = f"a list of {len(row)}" if _is_list(row) else f"{row!r:.60}"
+            raise _uneven_lists_error(name, number, found, width)
+    return _from_sequence(rows, name)
+
+
+def _uneven_lists_error(name: str, row: int, found: str, width: int) -> InputError:
+    """Make the error for a row that is unlike the first list of its column."""
+    text = (
+        "{argument} has lists of unequal lengths: {found} {at}, after a list of {width}; give "
+        "every row a value for each class or label"
+    )
+    error = InputError(say(text, argument=name, found=found, at=f"at row {row}", width=width))
+    error.argument = name
+    error.row = row
+    error.column = None
+    error.count = 1
+    return error
 
 
 def _from_sequence(values: list[Any] | tuple[Any, ...], name: str) -> Array:
@@ -245,7 +302,7 @@ def _squeezed(shape: tuple[int, ...]) -> list[int]:
 
 
 def check_shapes(labels: Shaped, other: Shaped) -> None:
-    """Refuse an argument whose shape does not match that of the labels. Nothing is broadcast."""
+    """Refuse an argument whose shape does not match that of the labels. Nothing is repeated."""
     if shapes_match(labels.shape, other.shape):
         return
     if other.name == "y_score" and shapes_match((*labels.shape, 2), other.shape):

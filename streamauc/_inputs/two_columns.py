@@ -26,15 +26,9 @@ def check_not_two_columns(rows: Rows, chunk: Chunk, *, labelled: bool) -> None:
 
     The rows were flattened from arguments whose last axis has length 2.
     """
-    pairs = len(rows) // 2
-    least_pairs = 1 if chunk.start == 0 else _PAIRS_IN_LATER_CHUNK
-    if pairs < least_pairs or not _are_whole_pairs(chunk, len(rows)):
+    if not _has_enough_pairs(rows, chunk):
         return
-
-    # A comparison has a score from each model for each row.
-    scores = rows.scores.reshape(pairs, 2, -1)
-    models = range(scores.shape[2])
-    are_probabilities = any(_sum_to_one(scores[:, :, model]) for model in models)
+    are_probabilities = _any_model_sums_to_one(rows)
     if labelled:
         has_two_columns = _are_one_hot(rows.truth, are_probabilities)
         remedy = "pass one column of the labels and the scores: y_true[:, 1] and y_score[:, 1]"
@@ -44,6 +38,29 @@ def check_not_two_columns(rows: Rows, chunk: Chunk, *, labelled: bool) -> None:
     if has_two_columns:
         text = f"has a column for each of two classes; {remedy}. To pool them, flatten them"
         raise chunk.error("y_score", 0, text)
+
+
+def check_not_one_sample(rows: Rows, chunk: Chunk) -> None:
+    """Raise an error if rows that share one label look like the two classes of their samples."""
+    if _has_enough_pairs(rows, chunk) and _any_model_sums_to_one(rows):
+        text = (
+            "has two scores that sum to 1, like a column for each of two classes; pass only the "
+            "positive class's column, such as y_score[..., 1]. If they are two rows, pass a label "
+            "for each"
+        )
+        raise chunk.error("y_score", 0, text)
+
+
+def _has_enough_pairs(rows: Rows, chunk: Chunk) -> bool:
+    """Say whether the rows come in whole pairs, and in enough of them to judge."""
+    least_pairs = 1 if chunk.start == 0 else _PAIRS_IN_LATER_CHUNK
+    return len(rows) // 2 >= least_pairs and _are_whole_pairs(chunk, len(rows))
+
+
+def _any_model_sums_to_one(rows: Rows) -> bool:
+    """Say whether the pairs of scores sum to 1. A comparison has such pairs for each model."""
+    scores = rows.scores.reshape(len(rows) // 2, 2, -1)
+    return any(_sum_to_one(scores[:, :, model]) for model in range(scores.shape[2]))
 
 
 def _are_whole_pairs(chunk: Chunk, size: int) -> bool:

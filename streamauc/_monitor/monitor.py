@@ -245,7 +245,7 @@ class Monitor(Stateful[StoreClient]):
 
         Args:
             ids: The predictions' ids.
-            labels: A true label for each.
+            labels: A true label for each, or one for all.
             timestamp: A time for each, or one for all. The default is as in `log_label`.
         """
         self._dispatcher.log(self._checker.labels(ids, labels, timestamp))

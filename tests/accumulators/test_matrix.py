@@ -103,7 +103,7 @@ def test_light_true_negatives_survive_heavy_rows():
         ([0, 1], [0.2, 0.9], "y_pred has 0.2 at row 0"),
         ([0, 1], [[0.8, 0.2], [0.1, 0.9]], "argmax"),
         ([0, 1], ["0", "1"], "all strings or all numbers"),
-        (["a", None], ["a", "a"], "None at row 1, a NaN or null"),
+        (["a", None], ["a", "a"], "NaN or null label at row 1"),
         (np.array(["2020"], "M8[ns]"), [1], "datetime64"),
         (np.arange(300_000), np.arange(300_000), "limit of 262,144 classes"),
     ],

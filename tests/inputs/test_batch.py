@@ -50,7 +50,7 @@ BAD_BATCHES = [
     ((Y, S.astype(str)), "y_score must hold real numbers"),
     ((Y, S + 1j), "y_score must hold real numbers"),
     ((Y, Y.astype("datetime64[s]")), "y_score must hold real numbers"),
-    ((Y, pd.Series([[0.1, 0.9]] * 3)), "y_score must hold real numbers"),
+    ((Y, pd.Series([[0.1, 0.9]] * 3)), "positive class's column"),
     ((Y, np.array([0, 2**53 + 1, 0])), "float64 cannot hold.*row 1"),
     ((Y, np.array([0, -(2**63), 0])), "float64 cannot hold.*row 1"),
     ((Y, np.array([0, 2**64 - 1, 0], np.uint64)), "float64 cannot hold.*row 1"),

@@ -123,7 +123,8 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         """Add a batch, or a single row, in amortised O(1) a row. The arguments are not kept.
 
         Args:
-            y_true: The labels: a list, an array, a Series or a tensor, of any shape.
+            y_true: The labels: a list, an array, a Series or a tensor, of any shape. A single
+                label serves all the scores.
             y_score: A real number for each label. Higher means more likely positive.
             sample_weight: A weight for each label, from 0 to 1e100. By default each is 1.
 

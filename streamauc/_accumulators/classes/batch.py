@@ -44,6 +44,8 @@ class MatrixBatch(Batch):
 
         self.truth = Column(y_true, "y_true")
         self.scores = Column(y_score, "y_score")
+        #: The shape of the scores as they came, for messages.
+        self._given_shape = self.scores.shape
         if class_axis is not None and not _is_last_axis(class_axis, self.scores.shape):
             self.scores = Column(axis_last(y_score, class_axis, "y_score"), "y_score")
             if len(self.truth.shape) == len(self.scores.shape):
@@ -52,12 +54,12 @@ class MatrixBatch(Batch):
         #: The shape of the scores, with the columns on the last axis.
         self.shape = _with_column_axis(self.scores.shape, self.width)
         if self.shape[-1:] != (self.width,):
-            raise self._wrong_width(noun, np.shape(y_score), class_axis)
+            raise self._wrong_width(noun, class_axis)
         if class_axis is None and self.width > 1:
             self._refuse_other_axes(noun)
         super().__init__(settings, Shape("one column of y_score", self.shape[:-1]), sample_weight)
 
-    def _wrong_width(self, noun: str, given_shape: tuple[int, ...], class_axis: Any) -> ValueError:
+    def _wrong_width(self, noun: str, class_axis: Any) -> ValueError:
         """Say that the scores have the wrong number of columns, and name an axis that would fit."""
         remedy = f"pass one row of {self.width} scores for each sample"
         if class_axis is None and self.width in self.shape[1:]:
@@ -65,7 +67,7 @@ class MatrixBatch(Batch):
             remedy = f"pass class_axis={fitting}, or moveaxis(y_score, {fitting}, -1)"
         axis = "last axis" if class_axis is None else f"axis {class_axis}"
         return ValueError(
-            f"y_score has shape {given_shape}, but its {axis} must have one score for each "
+            f"y_score has shape {self._given_shape}, but its {axis} must have one score for each "
             f"of the {self.width} {noun}; {remedy}"
         )
 

@@ -62,6 +62,7 @@ class MulticlassBatch(MatrixBatch):
         class_axis: int | None = None,
     ) -> None:
         super().__init__(settings, "classes", y_true, y_score, sample_weight, class_axis)
+        self.share_one_label(self.shape[:-1])
         self._is_one_hot = not shapes_match(self.truth.shape, self.shape[:-1])
         if self._is_one_hot and not shapes_match(self.truth.shape, self.shape):
             raise self._mismatch("pass one label, or one one-hot row, for each row")

@@ -71,8 +71,8 @@ class MultilabelBatch(MatrixBatch):
             weights = Column(axis_last(sample_weight, class_axis, weights.name), weights.name)
         if not shapes_match(weights.shape, self.shape):
             raise ValueError(
-                f"sample_weight has shape {given_shape} but y_score has shape {np.shape(y_score)}; "
-                "pass one weight for each row, or one for each score"
+                f"sample_weight has shape {given_shape} but y_score has shape "
+                f"{self._given_shape}; pass one weight for each row, or one for each score"
             )
         self.entry_weights = weights
 

@@ -214,10 +214,13 @@ class EventCodec:
     ) -> tuple[Array, BatchContext]:
         """Check `count` labels, and give their texts and the context."""
         column = Column(given, "labels")
-        if count == column.size == 0:
+        if count == 0 and (column.size == 0 or column.shape == ()):
             return objects([]), context
         if self.kind == "multilabel":
             values = _all_values(column)
+        elif column.shape == ():
+            values = _all_values(column.repeated((count,)))
+            given = values
         else:
             values = _one_each(given, "labels", count)
             given = values
