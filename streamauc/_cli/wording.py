@@ -77,8 +77,10 @@ def listing(names: Sequence[object], most: int = 5) -> str:
 
 def key_text(key: object) -> str:
     """Write the key of a group, which is a tuple if --by names several columns."""
+    if key is None:
+        return "(empty)"
     if not isinstance(key, tuple):
-        return str(key) or "(empty)"
+        return str(key) or '""'
     texts = [key_text(value) for value in key]
     return ", ".join(f'"{text}"' if "," in text else text for text in texts)
 

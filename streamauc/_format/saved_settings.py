@@ -5,16 +5,15 @@ checks them. The keys of the dicts here are a part of the saved format, and must
 """
 
 import datetime
-import itertools
 from typing import Any
 
 from streamauc._arrays import Array
 from streamauc._format.container import Tree
-from streamauc._inputs.keys import Range, canonical_group
+from streamauc._inputs.keys import NOT_A_KEY, Range, canonical_group
 from streamauc._inputs.labels import BinaryLabels, as_label
 from streamauc._inputs.pins import Pins, as_pins
 from streamauc._inputs.settings import Settings
-from streamauc._sketch.key_arrays import key_array, key_type
+from streamauc._sketch.key_arrays import first_unlike, key_array, sorted_keys
 
 
 def encode_settings(settings: Settings, labels: BinaryLabels) -> Tree:
@@ -44,7 +43,8 @@ def _encode_pins(pins: Pins) -> Tree:
     """Return the pins' part of a saved state. `by_table` and `added` are left out if empty."""
     tree: Tree = {"thresholds": pins.thresholds, "automatic_pins": pins.automatic}
     if pins.by_table:
-        tree["own_pins"] = [(encode_key(key), pins.by_table[key]) for key in sorted(pins.by_table)]
+        tables = sorted_keys(pins.by_table)
+        tree["own_pins"] = [(encode_key(key), pins.by_table[key]) for key in tables]
     if len(pins.added):
         tree["added_thresholds"] = pins.added
     return tree
@@ -74,10 +74,8 @@ def encode_keys(keys: Array) -> list[Any]:
 def decode_keys(saved: list[Any]) -> Array:
     """Return saved keys, which must be of one sort and in rising order."""
     keys = [key if type(key) in (int, str) else decode_key(key) for key in saved]
-    is_one_sort = len(set(map(key_type, keys))) <= 1
-    # A bad key decodes as None. If all keys have one type, it is enough to look at the first.
-    are_keys = is_one_sort and (not keys or keys[0] is not None)
-    if not (are_keys and all(before < after for before, after in itertools.pairwise(keys))):
+    unlike, _ = first_unlike(keys)
+    if unlike is not None or keys != sorted_keys(dict.fromkeys(keys)):
         raise ValueError("its keys are out of order")
     return key_array(keys)
 
@@ -96,8 +94,11 @@ def encode_key(key: Any) -> Any:
 
 
 def decode_key(saved: Any) -> Any:
-    """Return one saved key, or None if the value can be no key."""
-    return canonical_group(_decode_value(saved))
+    """Return one saved key, or raise ValueError if the value can be no key."""
+    key = canonical_group(_decode_value(saved))
+    if key is NOT_A_KEY:
+        raise ValueError(f"it has the impossible key {saved!r:.60}")
+    return key
 
 
 def _decode_value(saved: Any) -> Any:

@@ -16,14 +16,18 @@ from streamauc._inputs.libraries import library_of, plain_arrow
 from streamauc._sketch import kernel
 from streamauc._sketch.key_arrays import factorized, first_seen
 
+#: The code of a row whose value is null. pandas uses it too.
+NULL_CODE = -1
+
 #: With fewer values than this, it is quicker to look at each of them.
 _FEW_VALUES = 1024
-_ARROW_TEXT = ("string", "large_string", "string_view", "dictionary<values=string")
+_ARROW_TEXT = ("string", "large_string", "string_view", "dictionary<")
+_ARROW_INTEGERS = ("int", "uint")
 _POLARS_TEXT = ("String", "Categorical", "Enum")
 
 
 class CodedValues(NamedTuple):
-    """Some values, and for each row the place of its own among them. Each of them occurs."""
+    """Some values, and for each row the place of its own among them, or else `NULL_CODE`."""
 
     values: Array
     codes: Ints
@@ -44,44 +48,55 @@ class LibraryColumn(Column):
 
 def key_column(values: Any, name: str) -> Column:
     """Wrap an argument whose values are to become keys."""
-    if _library_of(values) and len(values) >= _FEW_VALUES:
+    if _library_of(values) and (len(values) >= _FEW_VALUES or _has_nulls(values)):
         return LibraryColumn(values, name)
     return Column(values, name)
 
 
 def _library_of(values: Any) -> str | None:
-    """Name the library of a column that NumPy would have to convert value by value."""
+    """Name the library of a column that NumPy would have to convert value by value.
+
+    That includes integers with nulls, which NumPy would round to floats.
+    """
     library = library_of(values)
     if library == "pandas" and getattr(values, "ndim", None) == 1:
         return None if isinstance(values.dtype, np.dtype) else library
     if library == "pyarrow" and hasattr(values, "dictionary_encode"):
-        return library if str(values.type).startswith(_ARROW_TEXT) else None
+        type_name = str(values.type)
+        has_holes = type_name.startswith(_ARROW_INTEGERS) and _has_nulls(values)
+        return library if has_holes or type_name.startswith(_ARROW_TEXT) else None
     if library == "polars" and hasattr(values, "dtype"):
-        return library if str(values.dtype).startswith(_POLARS_TEXT) else None
+        has_holes = values.dtype.is_integer() and _has_nulls(values)
+        return library if has_holes or str(values.dtype).startswith(_POLARS_TEXT) else None
     return None
 
 
+def _has_nulls(values: Any) -> bool:
+    """Say whether a column of pandas, Arrow or Polars has any null."""
+    if library_of(values) == "pandas":
+        return bool(values.isna().any())
+    return bool(values.null_count if library_of(values) == "pyarrow" else values.null_count())
+
+
 def coded_by_library(column: Column, chunk: Chunk) -> CodedValues | None:
-    """Code a chunk of a `LibraryColumn`. Any other column, or one with a null, gives None."""
+    """Code a chunk of a `LibraryColumn`. Any other column gives None."""
     if not isinstance(column, LibraryColumn):
         return None
     part = column.flat[chunk.start : chunk.start + chunk.size]
     library = _library_of(part)
     if library == "pandas":
         codes, distinct = part.factorize()
-        if codes.min() < 0:
-            return None
-    elif library == "pyarrow" and part.null_count == 0:
-        text = plain_arrow(part)
-        if hasattr(text, "combine_chunks"):
-            text = text.combine_chunks()
-        encoded = text.dictionary_encode()
-        codes = encoded.indices
+    elif library == "pyarrow":
+        plain = plain_arrow(part)
+        if hasattr(plain, "combine_chunks"):
+            plain = plain.combine_chunks()
+        encoded = plain.dictionary_encode()
+        codes = encoded.indices.fill_null(NULL_CODE)
         distinct = encoded.dictionary
-    elif library == "polars" and part.null_count() == 0:
-        text = part.cast(str)
-        unique = text.unique()
-        codes = text.replace_strict(unique, np.arange(len(unique)))
+    elif library == "polars":
+        plain = part if part.dtype.is_integer() else part.cast(str)
+        unique = plain.unique().drop_nulls()
+        codes = plain.replace_strict(unique, np.arange(len(unique)), default=NULL_CODE)
         distinct = unique.to_list()
     else:
         return None
@@ -92,6 +107,8 @@ def coded_by_library(column: Column, chunk: Chunk) -> CodedValues | None:
         return CodedValues(values, codes)
     # Some values may belong to dropped rows alone.
     used, codes = factorized(chunk.remaining(codes))
+    if used[0] == NULL_CODE:
+        return CodedValues(values.take(used[1:]), codes - 1)
     return CodedValues(values.take(used), codes)
 
 

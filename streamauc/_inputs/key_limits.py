@@ -21,9 +21,12 @@ from streamauc._messages import InputError
 from streamauc._sketch.key_arrays import (
     NO_KEYS,
     RowKeys,
+    are_alike,
+    example_of,
     factorized,
-    key_type,
+    filled_in,
     occurring_keys,
+    places_among,
     plain_keys,
     unite_keys,
 )
@@ -71,7 +74,7 @@ class KnownKeys(NamedTuple):
 
     #: Keys in rising order. A time window may have let some of them go since.
     keys: Array
-    #: Any one key. All others must be of its sort.
+    #: What `example_of` gives for all the keys so far. Later ones must be of its sort.
     example: Any
     #: The number of rows whose keys have not been looked at. Each of them may be new.
     unread: int = 0
@@ -96,28 +99,35 @@ def admit_keys(
         find_keys: Asks the accumulator for exactly the keys that it holds. This is slow.
     """
     if known is not None:
-        _check_sort(columns, known.example, chunk)
+        known = known._replace(example=_checked_example(columns, known.example, chunk))
         admitted = _admit_if_sure(known, columns, limit)
         if admitted is not None:
             return admitted
 
     keys = find_keys()
-    examples = keys if len(keys) else next(iter(columns.values()))
-    known = KnownKeys(keys, examples.item(0))
-    _check_sort(columns, known.example, chunk)
+    example = example_of(keys)
+    if known is not None and are_alike(example, known.example):
+        example = filled_in(example, known.example)
+    known = KnownKeys(keys, _checked_example(columns, example, chunk))
     admitted = _admit_if_sure(known, columns, limit)
     if admitted is None:
         raise _too_many_keys(keys, columns, limit, chunk)
     return admitted
 
 
-def _check_sort(columns: Mapping[str, RowKeys], example: Any, chunk: Chunk) -> None:
-    """Refuse keys of another sort than the example. Each column is of one sort already."""
+def _checked_example(columns: Mapping[str, RowKeys], example: Any, chunk: Chunk) -> Any:
+    """Refuse keys of another sort than the example, and return it with any nulls filled in.
+
+    Each column is of one sort already.
+    """
     for name, keys in columns.items():
-        key = keys.item(0)
-        if key_type(key) != key_type(example):
+        theirs = example_of(keys)
+        if not are_alike(theirs, example):
+            row = next(row for row in range(len(keys)) if not are_alike(keys.item(row), example))
             text = "has {key!r:.60} {at}, " + OF_ANOTHER_SORT
-            raise chunk.error(name, 0, text, key=key, example=example)
+            raise chunk.error(name, row, text, key=keys.item(row), example=example)
+        example = filled_in(example, theirs)
+    return example
 
 
 def _admit_if_sure(
@@ -163,7 +173,7 @@ def _among(keys: Array, rising: Array) -> Bools:
     """Return which of the keys are in the sorted array."""
     if len(rising) == 0:
         return np.zeros(len(keys), bool)
-    nearest = rising.take(rising.searchsorted(keys), mode="clip")
+    nearest = rising.take(places_among(rising, keys), mode="clip")
     return np.asarray(nearest == keys)
 
 
@@ -172,4 +182,4 @@ def _inserted(rising: Array, new: Array) -> Array:
     if len(new) == 0:
         return rising
     widened = rising.astype(np.result_type(rising, new))
-    return np.insert(widened, rising.searchsorted(new), new)
+    return np.insert(widened, places_among(rising, new), new)

@@ -1,9 +1,9 @@
 """Reads the classes and the groups that come with rows, as keys.
 
 A key is a value in its one canonical form, so that 1, 1.0 and True name the same group. A class's
-key is an int or a str. A group's key may also be a time, an interval or a tuple of keys. All keys
-of one accumulator must be of one sort, meaning that they have the same `key_type`, so that they can
-be put in order.
+key is an int or a str. A group's key may also be a time, an interval, a tuple of keys, or None
+for any null. All keys of one accumulator must be of one sort, such as all strings, so that they can
+be put in order. A null goes with every sort.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ import numpy as np
 
 from streamauc._arrays import Array, Ints
 from streamauc._inputs.chunk import Chunk
-from streamauc._inputs.coding import coded_by_library, distinct_items, key_column
+from streamauc._inputs.coding import NULL_CODE, coded_by_library, distinct_items, key_column
 from streamauc._inputs.columns import Column, Shaped, check_shapes, is_null, on_device, shapes_match
 from streamauc._inputs.labels import NULL_LABEL, Label, canonical
 from streamauc._messages import InputError, say
@@ -29,14 +29,18 @@ from streamauc._sketch.key_arrays import (
     CodedKeys,
     RowKeys,
     factorized,
+    first_unlike,
+    has_null,
     key_array,
-    key_type,
     plain_keys,
 )
 
 MAX_CLASSES = 1 << 18
 #: The end of the message for a key that cannot be compared with the others.
 OF_ANOTHER_SORT = "beside {example!r:.60}; make them all strings or all numbers, or otherwise alike"
+
+#: What stands for the key of a value that can have none. It is found among no keys.
+NOT_A_KEY: Any = object()
 
 #: Up to this many labels or keys are taken one by one. For more, only the distinct ones are.
 _FEW_ROWS = 64
@@ -92,7 +96,13 @@ def class_keys(values: Array, name: str, chunk: Chunk) -> Array:
     if len(values) and values.dtype.kind not in "biufUTO":
         text = "holds {dtype}; convert it to integers or strings"
         raise chunk.error(name, 0, text, len(values), dtype=values.dtype)
-    return plain_keys(_as_keys(values, name, chunk, canonical, _CLASS_WANTED))
+    return plain_keys(_as_keys(values, name, chunk, _class_key, _CLASS_WANTED))
+
+
+def _class_key(value: Any) -> Any:
+    """Return a class's key, or `NOT_A_KEY`."""
+    label = canonical(value)
+    return NOT_A_KEY if label is None else label
 
 
 class ClassNumbers:
@@ -168,22 +178,22 @@ class Range:
 
 
 def canonical_group(value: Any) -> Any:
-    """Return a group's key in its canonical form, or None if the value can be no key."""
+    """Return a group's key in its canonical form, which is None for a null; or else `NOT_A_KEY`."""
     if isinstance(value, tuple):
         parts = tuple(map(canonical_group, value))
-        return parts if parts and None not in parts else None
+        return parts if parts and NOT_A_KEY not in parts else NOT_A_KEY
     label = canonical(value)
     if label is not None:
         return label
     if is_null(value):
         return None
     if isinstance(value, np.datetime64 | datetime.date):
-        return _canonical_time(value)
+        return _canonical_time(value) or NOT_A_KEY
     if hasattr(value, "freqstr"):  # This is a period of pandas, whose text sorts as it does.
         return str(value)
     if hasattr(value, "closed") and hasattr(value, "left"):
-        return _canonical_interval(value)
-    return None
+        return _canonical_interval(value) or NOT_A_KEY
+    return NOT_A_KEY
 
 
 def _canonical_time(value: Any) -> datetime.datetime | None:
@@ -214,21 +224,21 @@ def _canonical_interval(interval: Any) -> Range | None:
 
     left = canonical_end(interval.left)
     right = canonical_end(interval.right)
-    if left is None or right is None:
+    if any(end is None or end is NOT_A_KEY for end in (left, right)):
         return None
     return Range(left, right, interval.closed)
 
 
 def new_keys(old_keys: list[Any], function: Callable[[Any], Any]) -> Array:
     """Return the key that a user's function gives for each old one. They must be of one sort."""
-    keys: list[Any] = []
-    for old_key in old_keys:
-        value = function(old_key)
-        key = canonical_group(value)
-        if key is None or (keys and key_type(key) != key_type(keys[0])):
-            why = say(_why_refused(value, key), what=_GROUP_WANTED, example=keys and keys[0])
-            raise ValueError(f"for the key {old_key!r:.60}, the function gave {value!r:.60}, {why}")
-        keys.append(key)
+    values = list(map(function, old_keys))
+    keys = list(map(canonical_group, values))
+    refusal = _first_refused(values, keys, _GROUP_WANTED)
+    if refusal is not None:
+        place, why = refusal
+        raise ValueError(
+            f"for the key {old_keys[place]!r:.60}, the function gave {values[place]!r:.60}, {why}"
+        )
     return key_array(keys)
 
 
@@ -297,10 +307,27 @@ def _is_list_of_columns(groups: Any, rows: Shaped, name: str) -> bool:
 def group_keys(columns: Sequence[Column], chunk: Chunk, row_count: int) -> RowKeys:
     """Read the keys of the `row_count` rows that the chunk has not dropped."""
     parts = [_column_keys(column, chunk) for column in columns]
+    if columns[0].name == "clusters":
+        for part in parts:
+            _refuse_null_clusters(part, chunk)
     keys = parts[0] if len(parts) == 1 else _tuples_of(parts)
     if len(keys) == row_count:
         return keys
     return keys.take(np.zeros(row_count, np.intp))
+
+
+def _refuse_null_clusters(keys: RowKeys, chunk: Chunk) -> None:
+    """Refuse nulls. Taking them for one cluster, or for many, could give a wrong interval."""
+    listed = keys.keys if isinstance(keys, CodedKeys) else keys
+    if listed.dtype != object or set(map(type, listed)) <= {str, int}:
+        return
+    flags = np.fromiter(map(has_null, listed), bool, len(listed))
+    remedy = (
+        "it is not known which of those rows depend on each other, so give each a key of its own, "
+        "give related ones the same key, or drop them"
+    )
+    by_row = flags.take(keys.codes) if isinstance(keys, CodedKeys) else flags
+    chunk.refuse("clusters", by_row, "NaN or null value{s}", remedy)
 
 
 def _column_keys(column: Column, chunk: Chunk) -> RowKeys:
@@ -311,9 +338,23 @@ def _column_keys(column: Column, chunk: Chunk) -> RowKeys:
         coded = coded_by_library(column, chunk)
         if coded is not None:
             keys = _as_keys(coded.values, column.name, Chunk(), canonical_group, _GROUP_WANTED)
-            return _coded(plain_keys(keys), coded.codes)
+            return _coded_with_nulls(plain_keys(keys), coded.codes)
     values = chunk.read(column) if column.shape else column.read(0)
+    if values.dtype.kind == "f":
+        return _float_keys(values, column.name, chunk)
     return _as_keys(values, column.name, chunk, canonical_group, _GROUP_WANTED)
+
+
+def _float_keys(values: Array, name: str, chunk: Chunk) -> RowKeys:
+    """Read floats as groups. A column of integers with nulls usually comes as those."""
+    is_nan = np.isnan(values)
+    keys = _as_keys(np.where(is_nan, 0, values), name, chunk, canonical_group, _GROUP_WANTED)
+    if not is_nan.any():
+        return keys
+    distinct, numbers, _ = kernel.number_keys(plain_keys(keys)[~is_nan])
+    codes = np.full(len(values), NULL_CODE)
+    codes[~is_nan] = numbers
+    return _coded_with_nulls(distinct, codes)
 
 
 def _tuples_of(parts: Sequence[RowKeys]) -> RowKeys:
@@ -350,6 +391,14 @@ def _coded(keys: Array, codes: Ints) -> RowKeys:
     return CodedKeys(keys, codes) if keys.dtype == object else keys.take(codes)
 
 
+def _coded_with_nulls(keys: Array, codes: Ints) -> RowKeys:
+    """Do as `_coded` does, where some of the codes may be `NULL_CODE`."""
+    is_null_row = codes == NULL_CODE
+    if not is_null_row.any():
+        return _coded(keys, codes)
+    return CodedKeys(key_array([*keys.tolist(), None]), np.where(is_null_row, len(keys), codes))
+
+
 # From an array of values to keys
 
 
@@ -358,8 +407,8 @@ def _as_keys(
 ) -> RowKeys:
     """Return a key for each value, all of one sort.
 
-    `as_key` gives one value's key or None, and is called once for each distinct value. `wanted`
-    completes the error message for a value that has no key.
+    `as_key` gives one value's key or `NOT_A_KEY`, and is called once for each distinct value.
+    `wanted` completes the error message for a value that has no key.
     """
     if values.dtype.kind == "f":
         _refuse_rounded_floats(values, name, chunk)
@@ -374,15 +423,14 @@ def _as_keys(
         return _coded(key_array(items), places)
     # The items are in the order in which they first come, or else they are all of one type.
     keys = list(map(as_key, items))
-    for number, key in enumerate(keys):
-        if key is None or key_type(key) != key_type(keys[0]):
-            item = items[number]
-            index = int((places == number).argmax())
-            if name == "y_true" and is_null(item):
-                raise chunk.error(name, index, NULL_LABEL)
-            text = "has {item!r:.60} {at}, " + _why_refused(item, key)
-            raise chunk.error(name, index, text, item=item, example=keys[0], what=wanted)
-    return _coded(key_array(keys), places)
+    refusal = _first_refused(items, keys, wanted)
+    if refusal is None:
+        return _coded(key_array(keys), places)
+    number, why = refusal
+    index = int((places == number).argmax())
+    if name == "y_true" and is_null(items[number]):
+        raise chunk.error(name, index, NULL_LABEL)
+    raise chunk.error(name, index, "has {item!r:.60} {at}, {why}", item=items[number], why=why)
 
 
 def _refuse_rounded_floats(values: Array, name: str, chunk: Chunk) -> None:
@@ -403,8 +451,14 @@ def _fit_int64(values: Array) -> bool:
     return kind in "bi"
 
 
-def _why_refused(item: Any, key: Any) -> str:
-    """Return the end of the message for an item that has no key, or a key of another sort."""
-    if is_null(item) or (isinstance(item, tuple) and any(map(is_null, item))):
-        return "a NaN or null; drop such rows, or give them a value of their own"
-    return "where {what}" if key is None else OF_ANOTHER_SORT
+def _first_refused(items: list[Any], keys: list[Any], wanted: str) -> tuple[int, str] | None:
+    """Find the first item with no key, or one of another sort. Return its place and the reason."""
+    keyless = keys.index(NOT_A_KEY) if NOT_A_KEY in keys else len(keys)
+    unlike, example = first_unlike(keys[:keyless])
+    if unlike is not None:
+        return unlike, say(OF_ANOTHER_SORT, example=example)
+    if keyless == len(keys):
+        return None
+    if is_null(items[keyless]):
+        return keyless, "a NaN or null; drop such rows, or give them a value of their own"
+    return keyless, f"where {wanted}"

@@ -16,6 +16,7 @@ import numpy as np
 from streamauc._arrays import Floats
 from streamauc._caching import cached
 from streamauc._inputs.numbers import as_thresholds
+from streamauc._sketch.key_arrays import sorted_keys
 
 
 def as_pins(values: Any) -> Floats:
@@ -59,7 +60,8 @@ class Pins:
         """A short text that stands for the pins of `second_pass`, to compare or to show."""
         digest = hashlib.sha256(self.automatic.data)
         count = len(self.automatic)
-        for table, pins in sorted(self.by_table.items()):
+        for table in sorted_keys(self.by_table):
+            pins = self.by_table[table]
             digest.update(repr((table, len(pins))).encode() + pins.tobytes())
             count += len(pins)
         if count == 0:

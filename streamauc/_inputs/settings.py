@@ -28,6 +28,8 @@ from streamauc._messages import say, term
 from streamauc._sketch.cells import Grid
 
 MIN_BUCKETS = 4
+#: Stands for all of a kind's tables together, since None can be the key of one.
+_POOLED: Any = object()
 
 
 def _as_max_buckets(value: Any) -> int | None:
@@ -181,10 +183,10 @@ class Settings:
             return False
         return np.array_equal(self.grid.pins, other.grid.pins)
 
-    def of_table(self, table: Any = None) -> Settings:
+    def of_table(self, table: Any = _POOLED) -> Settings:
         """Return settings for a binary accumulator that holds one of this kind's tables.
 
-        With None, it is to hold the rows of all tables pooled, and gets no table's further pins.
+        By default it is to hold the rows of all tables pooled, and gets no table's further pins.
         """
         options = {name: self[name] for name in _RESOLUTION_OPTIONS}
         has_two_labels = "pos_label" in self.innermost.options

@@ -24,6 +24,7 @@ from streamauc._accumulators.base.stateful import Stateful, position_text
 from streamauc._accumulators.binary.accumulator import BinaryAccumulator
 from streamauc._accumulators.grouped.accumulator import GroupedAccumulator
 from streamauc._accumulators.scores import ScoreAccumulator
+from streamauc._accumulators.templates import ABSENT
 from streamauc._arrays import Array
 from streamauc._format import files
 from streamauc._format.container import SavedStateError, Tree
@@ -49,6 +50,7 @@ from streamauc._monitor.reports import Coverage
 from streamauc._monitor.store.contents import Store
 from streamauc._monitor.store.settings import Rules, Setup, check_window, checked_rules
 from streamauc._monitor.window_link import WindowLink
+from streamauc._sketch.key_arrays import sorted_keys
 from streamauc._warnings import quietly
 from streamauc._windows.sliding.window import SlidingWindow
 from streamauc._windows.timed.history import ALL_GROUPS
@@ -187,7 +189,7 @@ class Monitor(Stateful[StoreClient]):
         *,
         timestamp: Any = None,
         sample_weight: Any = None,
-        group: Any = None,
+        group: Any = ABSENT,
         cluster: Any = None,
     ) -> None:
         """Log a score, to wait for its label.
@@ -197,7 +199,7 @@ class Monitor(Stateful[StoreClient]):
             score: The model's score. For classes, one for each; for a comparison, a dict by model.
             timestamp: When it was made; by default, now.
             sample_weight: The row's weight.
-            group: For a window of groups, the row's key, which may be a tuple.
+            group: For a window of groups, the row's key. It may be a tuple, or None for a null.
             cluster: For a comparison, the row's user, or whatever else ties rows together.
         """
         prediction = PredictionArguments(score, sample_weight, group, cluster)
@@ -210,7 +212,7 @@ class Monitor(Stateful[StoreClient]):
         *,
         timestamp: Any = None,
         sample_weight: Any = None,
-        groups: Any = None,
+        groups: Any = ABSENT,
         clusters: Any = None,
     ) -> None:
         """Log several scores.
@@ -259,7 +261,7 @@ class Monitor(Stateful[StoreClient]):
         timestamp: Any = None,
         sample_weight: Any = None,
         received: Any = None,
-        group: Any = None,
+        group: Any = ABSENT,
         cluster: Any = None,
     ) -> None:
         """Log a prediction that comes with its label. It joins with no other event.
@@ -495,7 +497,7 @@ class Monitor(Stateful[StoreClient]):
     def firing_groups(self) -> dict[str, list[Any]]:
         """For each alert with `per_group`, by its name, the groups for which it is firing."""
         firing = self._dispatcher.read(lambda store: store.alerts.firing)
-        return {name: sorted(keys) for name, keys in firing.items()}
+        return {name: sorted_keys(keys) for name, keys in firing.items()}
 
     # Settings
 

@@ -2,13 +2,16 @@
 
 Such an array is int64 where that can hold the keys, and otherwise it holds Python objects.
 Objects are slow to copy and to compare, so the groups of many rows travel as `CodedKeys` instead.
+
+A group's key may be None, for a null, and so may any part of a tuple. A null goes with keys of
+every sort, and comes after all others in their order.
 """
 
 from __future__ import annotations
 
 import bisect
 import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -80,17 +83,17 @@ def _listed_keys(keys: RowKeys) -> Array:
 
 
 def key_array(keys: Collection[Any]) -> Array:
-    """Make an array of keys that all have the same `key_type`."""
+    """Make an array of keys that are all of one sort."""
     if len(keys) == 0:
         return np.empty(0, np.int64)
-    are_integers = type(next(iter(keys))) is int
+    are_integers = type(next(iter(keys))) is int and None not in keys
     if are_integers and min(keys) >= -_INT64_LIMIT and max(keys) < _INT64_LIMIT:
         return np.fromiter(keys, np.int64, len(keys))
     return np.fromiter(keys, object, len(keys))
 
 
 def key_type(key: Any) -> Any:
-    """Return a value that is equal for keys that can be compared with each other.
+    """Return a value that is equal for keys of one sort, if they have no nulls.
 
     That is the key's type, unless it names another value in a property `sort`, as the intervals
     of `_inputs.keys` do. For a tuple, it is a tuple of such values.
@@ -98,6 +101,93 @@ def key_type(key: Any) -> Any:
     if type(key) is tuple:
         return tuple(map(key_type, key))
     return getattr(key, "sort", type(key))
+
+
+def has_null(key: Any) -> bool:
+    """Say whether a key is null, or has a part that is."""
+    return any(map(has_null, key)) if type(key) is tuple else key is None
+
+
+def are_alike(first: Any, second: Any) -> bool:
+    """Say whether two keys are of one sort, and so can be put in order."""
+    if first is None or second is None:
+        return True
+    if type(first) is tuple and type(second) is tuple:
+        return len(first) == len(second) and all(map(are_alike, first, second))
+    return bool(key_type(first) == key_type(second))
+
+
+def filled_in(example: Any, key: Any) -> Any:
+    """Replace the nulls in an example with the parts of a key that is like it."""
+    if type(example) is tuple and key is not None:
+        return tuple(map(filled_in, example, key))
+    return key if example is None else example
+
+
+def example_of(keys: RowKeys) -> Any:
+    """Return a key that shows the sort of these. It has a null only where all of them have."""
+    example = keys.item(0) if len(keys) else None
+    if has_null(example):
+        for key in occurring_keys(keys):
+            example = filled_in(example, key)
+            if not has_null(example):
+                break
+    return example
+
+
+def first_unlike(keys: Sequence[Any]) -> tuple[int | None, Any]:
+    """Return the place of the first key that is unlike the earlier ones, and an example of those.
+
+    The place is None if all are of one sort.
+    """
+    example = None
+    types_met = set()
+    for place, key in enumerate(keys):
+        type_of_key = key_type(key)
+        if type_of_key not in types_met:
+            if not are_alike(example, key):
+                return place, example
+            example = filled_in(example, key)
+            types_met.add(type_of_key)
+    return None, example
+
+
+def nulls_last(key: Any) -> tuple[Any, ...]:
+    """Return what to sort a key by. It keeps Python's order wherever Python has one."""
+    if key is None:
+        return (1,)
+    return 0, tuple(map(nulls_last, key)) if type(key) is tuple else key
+
+
+def sorted_keys(keys: Iterable[Any]) -> list[Any]:
+    """Return distinct keys of one sort in rising order."""
+    listed = list(keys)
+    return [listed[place] for place in _rising_order(listed)]
+
+
+def _rising_order(distinct: list[Any]) -> list[int]:
+    """Return the places of these keys in their order. Only tuples with nulls need `nulls_last`."""
+    places = list(range(len(distinct)))
+    nulls = [places.pop(distinct.index(None))] if None in distinct else []
+    try:
+        places.sort(key=distinct.__getitem__)
+    except TypeError:
+        places.sort(key=lambda place: nulls_last(distinct[place]))
+    return places + nulls
+
+
+def places_among(rising: Array, keys: Array) -> Ints:
+    """Return where each key is, or would go, among rising keys of its sort."""
+    try:
+        return rising.searchsorted(keys)
+    except TypeError:  # NumPy has met a null.
+        return np.fromiter((_place_among(rising, key) for key in keys.tolist()), np.int64)
+
+
+def _place_among(rising: Array, key: Any) -> int:
+    """Search for one key. Raise TypeError if it is of another sort."""
+    places = range(len(rising))
+    return bisect.bisect_left(places, nulls_last(key), key=lambda i: nulls_last(rising.item(i)))
 
 
 def factorized(keys: Array) -> tuple[Array, Ints]:
@@ -117,7 +207,7 @@ def factorized(keys: Array) -> tuple[Array, Ints]:
 def _factorize_objects(keys: Array) -> tuple[Array, Ints]:
     """Do as `factorized` does. Hashing the keys first leaves only the distinct ones to sort."""
     distinct, places = first_seen(keys.tolist())
-    order = sorted(range(len(distinct)), key=distinct.__getitem__)
+    order = _rising_order(distinct)
     ranks = np.empty(len(distinct), np.int64)
     ranks[order] = np.arange(len(distinct))
     return key_array(distinct).take(order), ranks.take(places)
@@ -148,21 +238,21 @@ def unite_keys(parts: Sequence[Array]) -> tuple[Array, list[Ints]]:
 
 def _check_comparable(parts: Sequence[Array]) -> None:
     """Refuse to merge arrays whose keys cannot be compared with each other."""
-    first_keys = [part.item(0) for part in parts if len(part) > 0]
-    example_by_type = {key_type(key): key for key in first_keys}
-    if len(example_by_type) > 1:
-        examples = list(example_by_type.values())
+    examples = [example_of(part) for part in parts]
+    unlike, example = first_unlike(examples)
+    if unlike is not None:
         raise ValueError(
-            f"cannot merge: one part has {examples[1]!r:.60}, beside {examples[0]!r:.60}; make "
+            f"cannot merge: one part has {examples[unlike]!r:.60}, beside {example!r:.60}; make "
             "them all strings or all numbers, or otherwise alike"
         )
 
 
 def find_key(key: Any, keys: Array) -> int | None:
     """Return the place of a key among rising ones, or None if it is not there."""
-    if len(keys) == 0 or key_type(key) != key_type(keys.item(0)):
+    try:
+        place = _place_among(keys, key)
+    except TypeError:
         return None
-    place = bisect.bisect_left(range(len(keys)), key, key=keys.item)
     if place < len(keys) and keys.item(place) == key:
         return place
     return None

@@ -339,7 +339,8 @@ def _group_sizes(groups: GroupedAccumulator) -> dict[Any, int]:
 
 def _group_label(key: Any) -> str:
     """Spell a group's key as the value of a label, which must be valid UTF-8."""
-    text = ", ".join(map(str, key)) if isinstance(key, tuple) else str(key)
+    parts = key if isinstance(key, tuple) else (key,)
+    text = ", ".join("(null)" if part is None else str(part) for part in parts)
     return text[:_LONGEST_LABEL].encode(errors="replace").decode()
 
 

@@ -126,7 +126,7 @@ def test_too_many_groups_are_refused_in_a_batch_and_in_a_merge():
 
 @pytest.mark.parametrize(
     ("keys", "message"),
-    [([1, "1"], "all strings or all numbers"), ([1], "groups has shape"), ([1, np.nan], "null")],
+    [([1, "1"], "all strings or all numbers"), ([1], "groups has shape"), ([1, 0.5], "key must")],
 )
 def test_bad_keys(keys, message):
     with pytest.raises(ValueError, match=message):

@@ -63,12 +63,11 @@ def test_text_groups_as_in_pandas_whatever_holds_it(form):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_a_null_is_refused_by_its_row_unless_that_row_is_dropped(form):
+def test_a_null_is_a_group_unless_its_row_is_dropped(form):
     keys = FORMS[form]([*NAMES[:700], None, *NAMES[701:]])
-    with pytest.raises(ValueError, match="at row 700, a NaN or null"):
-        GroupedAccumulator().update(LABELS, SCORES, groups=keys)
+    assert GroupedAccumulator().update(LABELS, SCORES, groups=keys)[None].n == 1
     weights = np.arange(ROWS) != 700
-    assert GroupedAccumulator().update(LABELS, SCORES, weights, groups=keys).n == ROWS - 1
+    assert None not in GroupedAccumulator().update(LABELS, SCORES, weights, groups=keys)
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -74,9 +74,8 @@ def test_several_columns_make_tuples_however_they_come():
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        (np.array(["2025", "NaT"], "M8[s]"), "at row 1, a NaN or null"),
         (np.array([1, 2], "M8[ns]"), "a time to the microsecond"),
-        ([("a", 1), ("a", None)], "at row 1, a NaN or null"),
+        ([("a", 1), ("a", 0.5)], "at row 1, where a key must be"),
         ([("a", 1), ("a", "b")], "at row 1, beside"),
         ([dt.date(2025, 1, 1), "a"], "at row 1, beside"),
         ([0.5, 1], "0.5 at row 0, where a key must be"),

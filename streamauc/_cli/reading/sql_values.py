@@ -132,10 +132,12 @@ def group_sql(column: str, sql_type: str) -> str:
 
 
 def groups(column: pa.Array, empty_is_missing: bool) -> ColumnValues:
-    """Convert what `group_sql` selects. "NA" is never missing, since it is also a country."""
+    """Convert what `group_sql` selects. An empty text is null, but "NA" is also a country."""
     texts, indices = _distinct(column)
     keys = np.array([unicodedata.normalize("NFC", text.strip()) for text in texts], object)
-    missing = (keys == "").take(indices) if empty_is_missing else None
+    is_empty = keys == ""
+    keys[is_empty] = None
+    missing = is_empty.take(indices) if empty_is_missing else None
     return _none_bad(keys.take(indices), missing)
 
 

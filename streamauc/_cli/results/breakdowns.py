@@ -129,8 +129,13 @@ def by_group(model: Any, grouped: GroupedAccumulator, clusters: Comparisons | No
     """Return the results of each group. If there are `clusters`, the intervals come from them."""
     segments = _judged_groups(model, grouped, "group", clusters)
     if segments and isinstance(segments[0].key, str | tuple):
-        segments.sort(key=lambda segment: wording.natural_sort_key(segment.key))
+        segments.sort(key=lambda segment: _order_of_group(segment.key))
     return Breakdown("group", model, tuple(segments))
+
+
+def _order_of_group(key: Any) -> tuple[bool, list[str | int]]:
+    """Return a sort key that puts v2 before v10, and the null group last."""
+    return key is None, wording.natural_sort_key(key)
 
 
 def by_time(model: ModelAccumulators, clusters: Comparisons | None) -> Breakdown | None:

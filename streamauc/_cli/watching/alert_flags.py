@@ -97,9 +97,11 @@ def _check_group_keys(groups: GroupedAccumulator, path: str, options: WatchOptio
     if len(groups) == 0:
         return
     key = next(iter(groups))
+    if key is None:  # It comes last, so there is no other.
+        return
     parts = key if isinstance(key, tuple) else (key,)
     field_count = len(split_at_commas(options.by))
-    if len(parts) != field_count or any(type(part) is not str for part in parts):
+    if len(parts) != field_count or not all(isinstance(part, str | None) for part in parts):
         raise ValueError(
             f"{path} has groups such as {key!r:.60}, but --by makes keys of {field_count} texts; "
             "use a checkpoint of watch, or report --save, with the same --by"

@@ -119,7 +119,7 @@ class JsonEventParser:
         time = _value_at(event, paths.time)
         weight = _value_at(event, paths.weight)
         cluster = _value_at(event, paths.cluster)
-        groups = [_value_at(event, path) for path in paths.groups]
+        groups = [_group_at(event, path) for path in paths.groups]
         if label is not None:
             is_nested = len(paths.label) > 1
             self.label_fields = [self._options.label] if is_nested else paths.label
@@ -243,6 +243,15 @@ def _value_at(event: dict[str, Any], path: _FieldPath) -> Any:
     return value
 
 
+def _group_at(event: dict[str, Any], path: _FieldPath) -> Any:
+    """Do as `_value_at` does, but give a field that is there and null as an empty text."""
+    value = _value_at(event, path)
+    if value is not None or not path:
+        return value
+    holder = _value_at(event, path[:-1]) if len(path) > 1 else event
+    return "" if isinstance(holder, dict) and str(path[-1]) in holder else None
+
+
 def _entry_with_label(entries: Any, step: column_names.LabelStep) -> Any:
     """Take a step such as `[label=cat]`, to the first object in a list that has that label."""
     if not isinstance(entries, list):
@@ -296,7 +305,7 @@ def _as_keywords(groups: list[Any], cluster: Any) -> dict[str, Any]:
     return keywords
 
 
-def _group_text(value: Any) -> str:
+def _group_text(value: Any) -> str | None:
     """Spell a group as `report --by` does, so that it matches a saved `--reference`'s groups."""
     text = value if isinstance(value, str) else json.dumps(value)
-    return unicodedata.normalize("NFC", text.strip())
+    return unicodedata.normalize("NFC", text.strip()) or None

@@ -18,6 +18,7 @@ from streamauc._metrics import repeated_tests
 from streamauc._monitor.alerts.seasonality import Seasonality
 from streamauc._sketch.key_arrays import find_key
 from streamauc._sketch.table import Table
+from streamauc._windows.timed.history import ALL_GROUPS
 
 #: `false_alarm_rate` is over this many windows' worth of a steady stream.
 WINDOWS = 100
@@ -75,7 +76,7 @@ class GroupCheck(NamedTuple):
 
 
 class CheckResult(NamedTuple):
-    """What an alert makes of a view. Both parts go by group, or are under None for all rows."""
+    """What an alert makes of a view. Both go by group, or under `ALL_GROUPS` for all rows."""
 
     #: A verdict of None means that there is too little data.
     verdicts: Mapping[Any, AlertVerdict | None]
@@ -194,12 +195,12 @@ class WindowAlert(Alert):
         return verdicts
 
     def _parts(self, state: State) -> dict[Any, State]:
-        """Give the rows that are judged apart: each group's, or all under None."""
+        """Give the rows that are judged apart: each group's, or all under `ALL_GROUPS`."""
         if not isinstance(state, Groups):
-            return {} if self._per_group else {None: state}
+            return {} if self._per_group else {ALL_GROUPS: state}
         if self._per_group:
             return {key: state.group(number) for number, key in enumerate(state.keys.tolist())}
-        return {None: state.overall()}
+        return {ALL_GROUPS: state.overall()}
 
     def _judge(self, state: State, check: GroupCheck) -> AlertVerdict | None:
         """Judge the rows of one group, or give None if they are too few. Each alert has its own."""
@@ -211,10 +212,10 @@ class WindowAlert(Alert):
 
 
 def part_of(state: State, group: Any) -> State | None:
-    """Give one group's rows, if it has any; or for a group of None, all rows."""
+    """Give one group's rows, if it has any; or for `ALL_GROUPS`, all rows."""
     if not isinstance(state, Groups):
         return state
-    if group is None:
+    if group is ALL_GROUPS:
         return state.overall()
     place = find_key(group, state.keys)
     return None if place is None else state.group(place)

@@ -17,7 +17,9 @@ from streamauc._monitor.alerts.challenger import ChallengerBetter
 from streamauc._monitor.alerts.on_labels import AucBelow, AucDrop, MetricBelow, NoLabels
 from streamauc._monitor.alerts.on_scores import ExpectedAucBelow, ScoreDrift
 from streamauc._monitor.alerts.seasonality import Seasonality
+from streamauc._sketch.key_arrays import sorted_keys
 from streamauc._sketch.table import Table
+from streamauc._windows.timed.history import ALL_GROUPS
 
 OK = "ok"
 FIRING = "firing"
@@ -69,7 +71,7 @@ class AlertEvent:
         limit: What it was compared with; NaN then too.
         timestamp: The monitor's time, in epoch seconds.
         message: All of that as a sentence.
-        group: With `per_group`, the group's key.
+        group: With `per_group`, the group's key, which is None for the null group. Otherwise None.
     """
 
     name: str
@@ -93,7 +95,7 @@ class AlertStates:
     on_silence: tuple[NoLabels, ...]
     #: For each alert with `per_group`, the groups for which it is firing.
     firing: Mapping[str, frozenset[Any]]
-    #: For each alert on scores, what it has learned of each group's hours, or of all under None.
+    #: For each alert on scores, what it has learned of each group's hours, or of `ALL_GROUPS`.
     seasonalities: Mapping[str, Mapping[Any, Seasonality]] = field(default_factory=dict)
     #: The changes that the checks have found, and a table whose AUC bounds are too far apart. These
     #: are not saved here: `pipeline/alert_checks.py` moves them to the store after each check.
@@ -128,7 +130,7 @@ class AlertStates:
             if alert._per_group:
                 kept_firing[alert.name] = firing.get(alert.name, frozenset())
             known = seasonalities.get(alert.name, {})
-            is_by_group = None not in known
+            is_by_group = ALL_GROUPS not in known
             if known and not alert._NEEDS_LABELS and alert._per_group == is_by_group:
                 kept_seasonalities[alert.name] = known
         return cls(alerts, states, on_window, on_silence, kept_firing, kept_seasonalities)
@@ -138,29 +140,28 @@ class AlertStates:
         tree = {"alerts": list(map(encode_alert, self.alerts)), "alert_states": dict(self.states)}
         if self.firing:
             tree["firing_groups"] = {
-                name: list(map(encode_key, sorted(keys))) for name, keys in self.firing.items()
+                name: list(map(encode_key, sorted_keys(keys))) for name, keys in self.firing.items()
             }
         if self.seasonalities:
             tree["rhythms"] = {  # the saved format's name for them
-                name: [[encode_key(group), known[group].encoded] for group in sorted(known)]
-                for name, known in self.seasonalities.items()
+                name: _encode_seasonalities(known) for name, known in self.seasonalities.items()
             }
         return tree
 
     @classmethod
     def decode(cls, tree: Tree) -> AlertStates:
         """Read what `encode` has given."""
+        alerts = list(map(decode_alert, tree["alerts"]))
+        per_group = {alert.name for alert in alerts if alert._per_group}
         firing = {
-            name: frozenset(map(decode_key, keys)) - {None}
+            name: frozenset(map(decode_key, keys))
             for name, keys in tree.get("firing_groups", {}).items()
         }
         seasonalities = {
-            name: {decode_key(group): Seasonality.decode(saved) for group, saved in known}
+            name: _decode_seasonalities(known, per_group=name in per_group)
             for name, known in tree.get("rhythms", {}).items()
         }
-        return cls.of(
-            map(decode_alert, tree["alerts"]), tree["alert_states"], firing, seasonalities
-        )
+        return cls.of(alerts, tree["alert_states"], firing, seasonalities)
 
     def handed_to(self, alerts: Iterable[Alert]) -> AlertStates:
         """Give other alerts what those of the same names remember."""
@@ -192,7 +193,7 @@ class AlertStates:
             due_state = FIRING if is_too_long else OK
             if self.states[alert.name] != due_state:
                 verdict = AlertVerdict(seconds, limit, bad=is_too_long, recovered=labelled)
-                after = after._after_verdicts(alert, {None: verdict}, now)
+                after = after._after_verdicts(alert, {ALL_GROUPS: verdict}, now)
         return after
 
     def _after_check(self, alert: WindowAlert, view: WindowView, now: int) -> AlertStates:
@@ -207,7 +208,7 @@ class AlertStates:
         unjudged = self.firing.get(alert.name, frozenset()).difference(result.verdicts)
         if unjudged:
             in_span = alert._in_span(view)
-            gone = [group for group in sorted(unjudged) if not _has_rows(in_span, group)]
+            gone = [group for group in sorted_keys(unjudged) if not _has_rows(in_span, group)]
         after = replace(self, seasonalities=seasonalities)
         return after._after_verdicts(alert, result.verdicts, now, gone)
 
@@ -218,7 +219,7 @@ class AlertStates:
         now: int,
         gone: Iterable[Any] = (),
     ) -> AlertStates:
-        """Take a verdict for each group, or one under None, and the groups that have left.
+        """Take a verdict for each group, or one under `ALL_GROUPS`, and the groups that have left.
 
         A lack of data is no recovery.
         """
@@ -226,7 +227,7 @@ class AlertStates:
         if alert._per_group:
             firing = set(self.firing[name])
         else:
-            firing = {None} if self.states[name] == FIRING else set()
+            firing = {ALL_GROUPS} if self.states[name] == FIRING else set()
         events = []
         crowded = self.crowded
         for group in gone:
@@ -253,6 +254,22 @@ class AlertStates:
         )
 
 
+def _encode_seasonalities(known: Mapping[Any, Seasonality]) -> list[Any]:
+    """Give pairs of a key and a seasonality. That of all rows is saved with a null for its key."""
+    if ALL_GROUPS in known:
+        return [[None, known[ALL_GROUPS].encoded]]
+    return [[encode_key(group), known[group].encoded] for group in sorted_keys(known)]
+
+
+def _decode_seasonalities(pairs: list[Any], *, per_group: bool) -> dict[Any, Seasonality]:
+    """Read what `_encode_seasonalities` has given. The alert says what a null stands for."""
+    known = {}
+    for key, saved in pairs:
+        group = decode_key(key) if per_group else ALL_GROUPS
+        known[group] = Seasonality.decode(saved)
+    return known
+
+
 def _state_of(firing: set[Any], verdicts: Mapping[Any, AlertVerdict | None]) -> str:
     """Give an alert's state, from the groups for which it is firing and its last verdicts."""
     if firing:
@@ -271,8 +288,10 @@ def _has_rows(state: State, group: Any) -> bool:
 def _event(alert: Alert, state: str, verdict: AlertVerdict, group: Any, now: int) -> AlertEvent:
     """Describe an alert's change to this state."""
     change = "is firing" if state == FIRING else "has recovered"
-    if group is not None:
-        change += f" for {group!r}"
+    if group is ALL_GROUPS:
+        group = None
+    else:
+        change += f" for {_name_of(group)}"
     message = (
         f"{alert.name} {change}: {alert._subject()} is {_readable(verdict.value)}, "
         f"against a limit of {_readable(verdict.limit)}"
@@ -283,8 +302,14 @@ def _event(alert: Alert, state: str, verdict: AlertVerdict, group: Any, now: int
 
 def _event_of_leaving(alert: Alert, group: Any, now: int) -> AlertEvent:
     """Describe the end of an alarm whose group has left the window."""
-    message = f"{alert.name} has ended for {group!r}: the group has no rows left in the window"
+    name = _name_of(group)
+    message = f"{alert.name} has ended for {name}: the group has no rows left in the window"
     return AlertEvent(alert.name, OK, math.nan, math.nan, now / SECOND, message, group)
+
+
+def _name_of(group: Any) -> str:
+    """Write a group's key for a message."""
+    return "the null group" if group is None else repr(group)
 
 
 def _readable(number: float) -> str:

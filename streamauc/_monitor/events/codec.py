@@ -18,6 +18,7 @@ import numpy as np
 from streamauc._accumulators import templates
 from streamauc._accumulators.base.stateful import KINDS
 from streamauc._accumulators.comparison.batch import CLUSTERINGS, NO_CLUSTERS
+from streamauc._accumulators.templates import ABSENT
 from streamauc._arrays import Array, Bools, Floats
 from streamauc._format.saved_settings import decode_key, encode_key
 from streamauc._inputs import events
@@ -49,6 +50,7 @@ class PredictionArguments(NamedTuple):
 
     scores: Any
     weights: Any
+    #: It is `ABSENT` if none were given. None is the null group, where the window has groups.
     groups: Any
     clusters: Any
 
@@ -101,14 +103,15 @@ class EventCodec:
         """Check a single prediction, and give its `numbers`, its `keys` and the context."""
         weight = events.as_weight(given.weights)
         # A fast path. As a batch of one, a plain score would take several times as long.
-        if self.is_plain and given.groups is None and given.clusters is None:
+        has_group = self._has_groups(given)
+        if self.is_plain and not has_group and given.clusters is None:
             score = events.as_score(given.scores)
             numbers = _SCORE_AND_WEIGHT.pack(score, math.nan if weight is None else weight)
             return numbers, "", context
         batch = PredictionArguments(
             scores=_as_batch(given.scores),
             weights=None if weight is None else [weight],
-            groups=None if given.groups is None else objects([given.groups]),
+            groups=objects([given.groups]) if has_group else ABSENT,
             clusters=None if given.clusters is None else objects([given.clusters]),
         )
         batch_numbers, batch_keys, context = self.encode_predictions(1, batch, context, find_keys)
@@ -128,8 +131,11 @@ class EventCodec:
             return numbers, keys, context
 
         # Check them as the window's `update` would. That needs labels, so make up valid ones.
-        options = {"groups": given.groups, "clusters": given.clusters}
-        options = {name: value for name, value in options.items() if value is not None}
+        options = {}
+        if self.is_grouped:
+            options["groups"] = given.groups
+        if given.clusters is not None:
+            options["clusters"] = given.clusters
         labels = given.scores if self.is_matrix else self._valid_labels(count)
         batch = templates.template_batch(self.settings, labels, given.scores, None, **options)
         chunks = list(batch.chunks(context, find_keys))
@@ -153,11 +159,15 @@ class EventCodec:
         numbers, keys = self.pack_predictions(scores, weights, groups, hashes)
         return numbers, keys, batch.context
 
+    def _has_groups(self, given: PredictionArguments) -> bool:
+        """Say whether groups were given. For a window without them, None means that none were."""
+        return given.groups is not ABSENT and (self.is_grouped or given.groups is not None)
+
     def _check_arguments_fit(self, given: PredictionArguments) -> None:
         """Refuse groups or clusters that the window cannot take, and groups that are missing."""
-        if given.groups is None and self.is_grouped:
+        if self.is_grouped and not self._has_groups(given):
             raise ValueError("this window has groups, so pass a group for each prediction")
-        if given.groups is not None and not self.is_grouped:
+        if self._has_groups(given) and not self.is_grouped:
             raise ValueError("a group needs a window of=GroupedAccumulator(); leave it out")
         if given.clusters is not None and not self.is_comparison:
             raise ValueError("a cluster needs a window of=ComparisonAccumulator(...); leave it out")

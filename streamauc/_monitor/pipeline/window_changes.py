@@ -22,12 +22,12 @@ from streamauc._monitor.store.contents import Store
 from streamauc._monitor.store.pane_counts import BASE, SCORES
 from streamauc._monitor.store.pane_table import PaneTotals
 from streamauc._monitor.store.progress import Progress
-from streamauc._sketch.key_arrays import key_type
+from streamauc._sketch.key_arrays import are_alike, example_of, filled_in
 from streamauc._windows.sliding.window import SlidingWindow
 from streamauc._windows.timed.state import Panes
 from streamauc._windows.timed.window import CannotPinError
 
-#: The facts of which a store keeps only an example. Later keys need only be of the same type.
+#: The facts of which a store keeps only an example. Later keys need only be of the same sort.
 _EXAMPLES = ("groups", "classes")
 
 
@@ -35,12 +35,13 @@ def settle_facts(store: Store, facts: dict[str, Any]) -> None:
     """Record what a process's first events have settled, or refuse what is unlike the rest."""
     for name, value in facts.items():
         stored = key_of(store.progress.facts.setdefault(name, key_text(value)))
-        is_alike = key_type(stored) == key_type(value) if name in _EXAMPLES else stored == value
+        is_alike = are_alike(stored, value) if name in _EXAMPLES else stored == value
         if not is_alike:
             text = (
                 "the store has {stored!r:.60} where this event has {value!r:.60}; make them alike"
             )
             raise ValueError(say(text, stored=stored, value=value))
+        store.progress.facts[name] = key_text(filled_in(stored, value))
 
 
 def add_window(store: Store, window: Any) -> None:
@@ -75,9 +76,10 @@ def _note_keys_of(store: Store, settings: Settings, pane: int, state: State) -> 
     if settings.get("softmax", False) is None:  # a multiclass kind that checks its scores' scale
         names.append("scales")
     for what in names:
-        keys = state.distinct(what).tolist()
+        distinct = state.distinct(what)
+        keys = distinct.tolist()
         if keys:
-            settle_facts(store, {what: keys[0]})
+            settle_facts(store, {what: example_of(distinct)})
         if what in _EXAMPLES:
             store.note_keys(what, objects(list(map(key_text, keys))), np.full(len(keys), pane))
 

@@ -29,7 +29,7 @@ from streamauc._monitor.events.records import (
 from streamauc._monitor.pipeline import window_changes
 from streamauc._monitor.process.client import BufferEntry, EventBatch, StoreClient
 from streamauc._monitor.store.settings import Setup
-from streamauc._sketch.key_arrays import key_type
+from streamauc._sketch.key_arrays import are_alike, example_of, key_array
 
 #: Without a `max_skew`, a time may leap into the future by `label_timeout`, or at least by this.
 _LEAST_LEAP = 600 * times.SECOND
@@ -193,7 +193,8 @@ class CallChecker:
         facts = {what: known.example for what, known in context.keys.items()}
         if context.labels.negative is not None:
             facts["negative_label"] = context.labels.negative
-        if not facts.keys() <= self._client.facts.keys():
+        # An example of the groups changes when a later key fills in its nulls.
+        if not facts.items() <= self._client.facts.items():
             if "groups" in facts and self._setup.reference is not None:
                 _check_like_reference(facts["groups"], self._setup.copy_of_reference())
             self._client.change(lambda store: window_changes.settle_facts(store, facts))
@@ -203,8 +204,8 @@ class CallChecker:
 
 def _check_like_reference(group: Any, reference: Any) -> None:
     """Refuse a group whose key is of another type than the reference's keys."""
-    theirs = next(iter(reference))
-    if key_type(group) != key_type(theirs):
+    theirs = example_of(key_array(list(reference)))
+    if not are_alike(group, theirs):
         raise ValueError(
             f"the group {group!r:.60} is unlike the reference's, such as {theirs!r:.60}; "
             "make them alike"

@@ -44,7 +44,7 @@ from streamauc._monitor.store.progress import Progress
 from streamauc._monitor.store.record_table import RecordTable
 from streamauc._monitor.store.settings import Rules, Setup
 from streamauc._monitor.store.span import Span, span_at
-from streamauc._sketch.key_arrays import NO_KEYS, factorized, key_array
+from streamauc._sketch.key_arrays import NO_KEYS, factorized, key_array, sorted_keys
 from streamauc._sketch.rows import Rows
 from streamauc._sketch.table import Table
 from streamauc._windows.sliding.window import SlidingWindow
@@ -238,7 +238,7 @@ class Store:
         sql = "select group_concat(key) from known_keys where what = ? and pane >= ?"
         texts = self.database.value(sql, what, first) or ""
         saved_keys = json.loads(f"[{texts}]")
-        return key_array(sorted(map(decode_key, saved_keys)))
+        return key_array(sorted_keys(map(decode_key, saved_keys)))
 
     def note_keys(self, what: str, texts: Array, panes: Array) -> None:
         """Note some "groups" or "classes", each with the newest pane in which it has come."""

@@ -17,7 +17,7 @@ from streamauc._inputs.options import as_level
 from streamauc._metrics.registry import AUC
 from streamauc._sketch.key_arrays import find_key
 
-#: The default of `group`, since None could be a key.
+#: Stands for all rows where a group is named, since None is the key of the null group.
 ALL_GROUPS: Any = ABSENT
 
 

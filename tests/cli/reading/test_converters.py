@@ -67,7 +67,7 @@ def test_the_order_of_day_and_month_is_found_if_only_one_fits(spelling):
 
 def test_nan_is_the_empty_group():
     FRAME.assign(g=[1.5, 1.5, 1.5, np.nan]).to_parquet("rows.parquet")
-    assert list(saved_state("rows.parquet", "--by", "g")) == ["", "1.5"]
+    assert list(saved_state("rows.parquet", "--by", "g")) == ["1.5", None]
 
 
 def test_a_label_that_a_flag_names_is_not_missing():
