@@ -4,11 +4,13 @@ Those rules differ from the accumulators'. The labels decide whether the task is
 or multilabel, and infinite scores are refused.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from streamauc._accumulators.base import saturation
 from streamauc._arrays import Array, Bools, Floats
 from streamauc._inputs.chunk import Chunk
 from streamauc._inputs.columns import to_array
@@ -18,6 +20,7 @@ from streamauc._inputs.numbers import as_scores, as_weights
 from streamauc._sketch import kernel
 from streamauc._sketch.key_arrays import factorized
 from streamauc._sketch.rows import Rows
+from streamauc._sketch.table import Table
 
 
 class BytesLabelError(TypeError, ValueError):
@@ -38,6 +41,8 @@ class Arguments:
     score_type: np.dtype[Any]
     #: None if no weights were given. Some may be 0, but not all.
     weights: Floats | None
+    #: Whether the scores came in half precision.
+    are_half: bool = False
 
     @property
     def is_multilabel(self) -> bool:
@@ -56,9 +61,10 @@ class Arguments:
                 "row; pass only the positive class's column, such as y_score[:, 1]"
             )
         rows = Rows(self.scores, positive, self.weights)
-        if self.weights is None:
-            return rows
-        return rows.take(self.weights.nonzero()[0])
+        if self.weights is not None:
+            rows = rows.take(self.weights.nonzero()[0])
+        self._check_saturation([rows])
+        return rows
 
     def matrix_rows(self, classes: list[Label]) -> Rows:
         """Return the rows of a multilabel or multiclass task, leaving out those of weight 0.
@@ -77,10 +83,16 @@ class Arguments:
             truth = positive.reshape(self.truth.shape).view(np.int8)
         else:
             truth = ClassNumbers(classes).of(self.truth, "y_true", Chunk())
-        if self.weights is None:
-            return Rows(self.scores, truth)
-        has_weight = self.weights > 0
-        return Rows(self.scores[has_weight], truth[has_weight], self.weights[has_weight])
+        rows = Rows(self.scores, truth, self.weights)
+        if self.weights is not None:
+            rows = rows.take(self.weights.nonzero()[0])
+        self._check_saturation(_one_column(rows, column) for column in range(width))
+        return rows
+
+    def _check_saturation(self, binary_tasks: Iterable[Rows]) -> None:
+        """Warn if the scores came in half precision, and have saturated."""
+        if self.are_half and saturation.have_saturated(map(Table.of_each, binary_tasks)):
+            saturation.warn_of_saturation()
 
     def _positives(self, pos_label: Any) -> Bools:
         """Return which rows have the positive label."""
@@ -129,7 +141,14 @@ def read_arguments(y_true: Any, y_score: Any, sample_weight: Any) -> Arguments:
         scores=scores.reshape(given_scores.shape),
         score_type=given_scores.dtype,
         weights=weights,
+        are_half=saturation.is_half_precision(getattr(y_score, "dtype", None)),
     )
+
+
+def _one_column(rows: Rows, column: int) -> Rows:
+    """Return the binary task of one class or label."""
+    is_positive = rows.truth[:, column] == 1 if rows.truth.ndim == 2 else rows.truth == column
+    return Rows(rows.scores[:, column], is_positive, rows.weights)
 
 
 def _as_vector_or_matrix(values: Any, name: str) -> Array:

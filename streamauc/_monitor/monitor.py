@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from streamauc._accumulators.base.accumulator import Contents, empty_state
 from streamauc._accumulators.base.loading import load
+from streamauc._accumulators.base.saturation import SaturationCheck
 from streamauc._accumulators.base.stateful import Stateful, position_text
 from streamauc._accumulators.binary.accumulator import BinaryAccumulator
 from streamauc._accumulators.grouped.accumulator import GroupedAccumulator
@@ -202,6 +203,7 @@ class Monitor(Stateful[StoreClient]):
             group: For a window of groups, the row's key. It may be a tuple, or None for a null.
             cluster: For a comparison, the row's user, or whatever else ties rows together.
         """
+        self._window._saturation.note(score)
         prediction = PredictionArguments(score, sample_weight, group, cluster)
         self._dispatcher.log(self._checker.prediction(id, prediction, timestamp))
 
@@ -225,6 +227,7 @@ class Monitor(Stateful[StoreClient]):
             groups: For a window of groups, as its `update` takes them.
             clusters: For a comparison, the same.
         """
+        self._window._saturation.note(scores)
         predictions = PredictionArguments(scores, sample_weight, groups, clusters)
         self._dispatcher.log(self._checker.predictions(ids, predictions, timestamp))
 
@@ -277,6 +280,7 @@ class Monitor(Stateful[StoreClient]):
             group: As in `log_prediction`.
             cluster: As in `log_prediction`.
         """
+        self._window._saturation.note(score)
         prediction = PredictionArguments(score, sample_weight, group, cluster)
         self._log_received(self._checker.row(id, prediction, label, timestamp), received)
 
@@ -603,6 +607,7 @@ class Monitor(Stateful[StoreClient]):
         self._dispatcher.change(window_changes.clear)
         self._dispatcher.warned.clear()
         self._value.facts = {}
+        self._window._saturation = SaturationCheck()
         self._checker = self._new_checker()
         return self
 

@@ -72,6 +72,8 @@ class WindowLink:
         dispatcher = self._live_dispatcher()
         blank, newest = dispatcher.read(_blank_window)
         change(blank)
+        # The store's thread is about to read it, and must not warn.
+        blank._saturation.is_due = False
         dispatcher.change(lambda store: window_changes.change_through_window(store, blank, newest))
 
     def clear(self) -> None:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from streamauc._accumulators.base.buffer import BufferedState
 from streamauc._accumulators.base.results import MetricResult
+from streamauc._accumulators.base.saturation import SaturationCheck
 from streamauc._accumulators.base.staging import Staged
 from streamauc._accumulators.base.state import State
 from streamauc._accumulators.base.stateful import KINDS, Setting, Stateful
@@ -106,8 +107,10 @@ class Accumulator(Stateful[Contents], Generic[_State]):
     # Taking rows
 
     def _update(self, *arguments: Any, **options: Any) -> Self:
-        """Add the rows of one call to `update`."""
+        """Add the rows of one call to `update`. The labels and the scores come first."""
         batch = type(self)._BATCH(self._settings, *arguments, **options)
+        if len(arguments) > 1:
+            self._saturation.note(arguments[1])
         return self._commit(self._with_batch, batch)
 
     def _with_batch(self, contents: Contents, batch: Batch) -> Contents:
@@ -159,7 +162,14 @@ class Accumulator(Stateful[Contents], Generic[_State]):
         """
         with self._lock:
             contents = self._contents()
-            return contents.buffered.state(), contents.context.labels
+            state = contents.buffered.state()
+            self._check_saturation(state)
+            return state, contents.context.labels
+
+    def _check_saturation(self, state: State) -> None:
+        """Warn if scores in half precision have saturated. A softmax of ours is in float64."""
+        if self._saturation.is_due and not state.settings.get("softmax"):
+            self._saturation.look(state.tables())
 
     def _state(self) -> _State:
         """Flush every waiting row, and return the state."""
@@ -227,6 +237,7 @@ class Accumulator(Stateful[Contents], Generic[_State]):
         Returns:
             This accumulator.
         """
+        self._saturation = SaturationCheck()
         return self._commit(lambda contents: Contents.of(empty_state(contents.buffered.settings)))
 
     def _restarted(self, pins: Pins) -> Self:

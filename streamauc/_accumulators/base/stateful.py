@@ -19,6 +19,7 @@ from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, overload
 
+from streamauc._accumulators.base.saturation import SaturationCheck
 from streamauc._format import container, files, versions
 from streamauc._format.container import SavedStateError, Tree
 from streamauc._format.saved_settings import decode_pins
@@ -73,6 +74,7 @@ class Stateful(ABC, Generic[_Value]):
     def _begin(self, value: _Value) -> Self:
         """Start a new object's life with this value."""
         self._value = value
+        self._saturation = SaturationCheck()
         self._make_locks()
         # Python ignores any exception in a weakref's callback. One written in Python could lose a
         # KeyboardInterrupt that way, so this one is made of C functions.

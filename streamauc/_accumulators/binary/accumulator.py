@@ -145,6 +145,7 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         self, contents: Contents, y_true: Any, y_score: Any, sample_weight: Any
     ) -> Contents:
         """Take a batch that the append buffer has declined, or had no room for."""
+        self._saturation.note(y_score)
         if on_device(y_score):
             batch = BinaryBatch(self._settings, y_true, y_score, sample_weight)
             return self._with_batch(contents, batch)
@@ -543,7 +544,7 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         Returns:
             The keys of `summary`, and `ci_lower` and `ci_upper` from `auc_ci`.
         """
-        snapshot = self.copy()
+        snapshot = quietly(self.copy)
         interval = quietly(snapshot.auc_ci, level)
         metrics = {}
         for name, value in quietly(snapshot.summary).items():

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from streamauc._accumulators.base.accumulator import accumulator_of
+from streamauc._accumulators.base.saturation import SaturationCheck
 from streamauc._accumulators.base.stateful import Setting, Stateful
 from streamauc._accumulators.binary.accumulator import BinaryAccumulator
 from streamauc._accumulators.binary.state import BinaryState
@@ -24,6 +25,7 @@ from streamauc._inputs.settings import Settings
 from streamauc._metrics import auc
 from streamauc._metrics.confusion import Confusion
 from streamauc._sketch.rows import Event, Rows
+from streamauc._warnings import quietly
 from streamauc._windows.base import MonitorLink, with_binary_queries
 from streamauc._windows.sliding.ranks import Ranks
 from streamauc._windows.sliding.value import Value, value_of, with_batch, with_staged_rows
@@ -88,8 +90,11 @@ class SlidingWindow(Stateful[Value]):
             ValueError: If any value is bad. None of the batch counts then.
         """
         if self._monitor is not None:
+            self._saturation.note(y_score)
             # Asking for `n` reads any tensors now, and not on the thread of the store.
-            self._monitor.change(lambda blank: blank.update(y_true, y_score, sample_weight).n)
+            self._monitor.change(
+                lambda blank: quietly(lambda: blank.update(y_true, y_score, sample_weight).n)
+            )
             return self
         # This is `_commit` written out, as two more calls would add 20% to a single row's time.
         with self._lock:
@@ -99,14 +104,22 @@ class SlidingWindow(Stateful[Value]):
                 log, stop = log.plus(stop, (row,))
                 self._value = log, stop, labels, None
                 return self
+        self._saturation.note(y_score)
         return self._commit(with_batch, BinaryBatch(log.settings, y_true, y_score, sample_weight))
 
     def _refresh(self) -> None:
         """Take the rows that wait in a monitor or on a device. Raise once for any dropped batch."""
         if self._monitor is not None:
             self._monitor.refresh()
-        if self._value[-1] is None:
-            return
+        if self._value[-1] is not None:
+            self._take_staged_rows()
+        if self._saturation.is_due:
+            with self._lock:
+                log, stop, _, _ = self._value
+                self._saturation.look([log.sorted_rows(stop).table])
+
+    def _take_staged_rows(self) -> None:
+        """Wait for the rows that are on a device, and raise if any batch was dropped."""
         with self._lock:
             log, stop, labels, staged = with_staged_rows(self._value, wait=True)
             self._value = log, stop, labels, None
@@ -119,6 +132,7 @@ class SlidingWindow(Stateful[Value]):
         Returns:
             This window.
         """
+        self._saturation = SaturationCheck()
         if self._monitor is not None:
             self._monitor.clear()
             return self

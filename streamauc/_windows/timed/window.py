@@ -17,6 +17,7 @@ from streamauc._accumulators.base.accumulator import (
     empty_state,
 )
 from streamauc._accumulators.base.buffer import BufferedState
+from streamauc._accumulators.base.saturation import SaturationCheck
 from streamauc._accumulators.base.stateful import Setting
 from streamauc._accumulators.binary.accumulator import BinaryAccumulator
 from streamauc._accumulators.templates import ABSENT
@@ -171,6 +172,7 @@ class TimeWindow(Accumulator[Panes]):
         """
         is_first_without_zone = self._check_zone(timestamp)
         if self._monitor is not None:
+            self._saturation.note(y_score)
             arguments = y_true, y_score, sample_weight
             self._through_monitor(TimeWindow.update, *arguments, timestamp=timestamp, **options)
         elif type(y_score) is not np.ndarray and sample_weight is None and not options:
@@ -196,6 +198,7 @@ class TimeWindow(Accumulator[Panes]):
         settings = buffered.settings
         row = usual_event(context.labels, y_true, y_score) if settings.holds_binary else None
         if row is None or staged.is_waiting:
+            self._saturation.note(y_score)
             batch = _timed_batch(settings, y_true, y_score, None, timestamp=timestamp)
             return self._with_batch(contents, batch)
 
@@ -240,6 +243,7 @@ class TimeWindow(Accumulator[Panes]):
         self._takes_utc = False
         if self._monitor is None:
             return super().reset()
+        self._saturation = SaturationCheck()
         self._monitor.clear()
         return self
 
@@ -412,7 +416,9 @@ class TimeWindow(Accumulator[Panes]):
         # Refreshing may call an alert's callback, which must not find the lock taken.
         contents = self._contents()
         with self._lock:
-            return contents.buffered.state(), contents.context.labels
+            state = contents.buffered.state()
+            self._check_saturation(state)
+            return state, contents.context.labels
 
     def _begin(self, value: Contents) -> Self:
         # A copy belongs to no monitor.

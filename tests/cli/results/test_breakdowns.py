@@ -46,7 +46,9 @@ def test_groups_of_several_columns_and_of_empty_values():
     report = json_of("rows.csv", "--by", "city", "--by", "kind")
     assert report == json_of("rows.csv", "--by", "city,kind")
     aucs = {(row["group"][0], int(row["group"][1])): row["auc"] for row in report["by_group"]}
-    assert aucs == pytest.approx(aucs_by(["city", "kind"]))
+    by_pandas = aucs_by(["city", "kind"])
+    expected = {(city or None, kind): auc for (city, kind), auc in by_pandas.items()}
+    assert aucs == pytest.approx(expected)
     assert report["n"] == SIZE
     assert "(empty), 2" in run("report", "rows.csv", "--by", "city,kind").stdout
     assert json_of("rows.csv", "--by", "city", "--drop-missing")["n"] == (ROWS.city != "").sum()
@@ -95,7 +97,8 @@ def test_several_classes_by_group_and_time():
     report = json_of("rows.parquet", "--by", "city", "--time", "t", "--every", "1y")
 
     for name, keys in (("by_group", ROWS.city), ("by_time", ROWS.t.dt.year)):
-        masks = [keys == key for key in sorted(set(keys))]
+        empty_last = sorted(set(keys), key=lambda key: (key == "", key))
+        masks = [keys == key for key in empty_last]
         expected = [roc_auc_score(labels[mask], scores[mask], multi_class="ovr") for mask in masks]
         assert [row["auc"] for row in report[name]] == pytest.approx(expected)
     assert [row["group"] for row in report["by_group"] if row["stands_out"]] == ["Lima"]

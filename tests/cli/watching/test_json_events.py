@@ -21,6 +21,15 @@ def test_classes_by_groups_of_two_fields(scores):
     assert summary["by_group"][0]["group"] == ["x", "7"]
 
 
+def test_a_null_or_empty_field_is_the_null_group_but_an_absent_one_is_malformed():
+    fields = [{"city": None}, {"city": " "}, {"city": "Oslo"}, {}]
+    write({"label": 1, "score": 0.5} | field for field in fields)
+    output = watch_once("--by=city", "--span=1h")
+    sizes = [(row["group"], row["n"]) for row in output.summary["by_group"]]
+    assert sizes == [("Oslo", 1), (None, 2)]
+    assert "it has no 'city'" in output.notes
+
+
 def test_a_weight_counts_and_a_prediction_without_it_is_malformed():
     rows = [(0, 0.2, 1), (1, 0.3, "3"), (0, 0.6, 1), (1, 0.9, 1), (1, 0.1, None)]
     write({"label": label, "score": score, "w": weight} for label, score, weight in rows)
