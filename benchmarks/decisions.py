@@ -10,6 +10,7 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
+from harness import Experiment, option_parser, run_experiments
 
 from streamauc import (
     BinaryAccumulator,
