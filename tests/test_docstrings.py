@@ -13,6 +13,7 @@ import streamauc
 LIGHT_MODULES = [
     "streamauc.alerts",
     "streamauc.plot",
+    "streamauc.integrations.arrow",
     "streamauc.integrations.kafka",
     "streamauc.integrations.prometheus",
 ]

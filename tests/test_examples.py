@@ -170,6 +170,7 @@ SMALL_RUNS = {
     "cli": SmallRun("| report on 1,000 rows |", peers=("river",)),
     "live": SmallRun("| 10 | 0.0% |", peers=("river",)),
     "clusters": SmallRun("| 2 of ", peers=("river", "pyspark")),
+    "frames": SmallRun("| PyArrow dataset |"),
     "frameworks": SmallRun(
         "| ctr |",
         peers=("torchmetrics", "keras", "jax"),

@@ -13,12 +13,7 @@ from typing import Any, TypeVar
 
 from streamauc import Accumulator, from_bytes, merge_all
 from streamauc._extras import needs
-from streamauc.integrations._frames import (
-    ChosenColumns,
-    FrameFeeder,
-    nulls_error,
-    uneven_lists_error,
-)
+from streamauc.integrations._frames import ChosenColumns, FrameFeeder
 
 with needs("spark"):
     import pyarrow as pa
@@ -34,8 +29,6 @@ _Template = TypeVar("_Template", bound=Accumulator[Any])
 #: and after the last merge it puts the chunks in order.
 _RESULT_SCHEMA = "part long, state binary, error string"
 _RESULT_ARROW_SCHEMA = pa.schema({"part": pa.int64(), "state": pa.binary(), "error": pa.string()})
-#: Decimals of up to this many digits stay distinct as doubles.
-_DOUBLE_DIGITS = 15
 #: The final bytes come in chunks, since a Spark Connect client takes no message over 128 MB.
 _CHUNK_BYTES = 1 << 24
 
@@ -59,7 +52,7 @@ def accumulate(
         label: The column of true labels. For several labels, a list of columns, or a column of
             arrays or ML vectors.
         score: The column of scores. Several classes or labels are given as for `label`. For a
-            comparison, a list of the models' columns, or a dict of them by model.
+            comparison, a dict of those by model, or a list in the models' order.
         weight: The column of weights. Several labels may each have their own, as for `label`.
         by: For groups, the column of keys, or a list of several.
         time: For a time window, the column of timestamps.
@@ -69,7 +62,7 @@ def accumulate(
         A filled copy of the template.
 
     Raises:
-        ValueError: If a column has a null or a bad value.
+        ValueError: If a column has a bad value.
     """
     feeder = FrameFeeder(accumulator, ChosenColumns(label, score, weight, by, time, cluster))
     selected = df.select([_as_column(df, column) for column in feeder.columns])
@@ -104,54 +97,29 @@ def _as_column(df: Any, column: Any) -> Any:
 
 
 def _as_plain_type(field: types.StructField) -> Any:
-    """Return a field's column, with ML vectors turned into arrays and short decimals to doubles."""
+    """Return a field's column, with ML vectors turned into arrays."""
     column = functions.col(field.name)
-    data_type = field.dataType
-    if isinstance(data_type, types.UserDefinedType):
+    if isinstance(field.dataType, types.UserDefinedType):
         from pyspark.ml.functions import vector_to_array
 
         return functions.when(column.isNotNull(), vector_to_array(column))
-    if _is_short_decimal(data_type):
-        return column.cast("double")
-    if isinstance(data_type, types.ArrayType) and _is_short_decimal(data_type.elementType):
-        return column.cast("array<double>")
     return column
-
-
-def _is_short_decimal(data_type: types.DataType) -> bool:
-    """Return whether this is a type of decimals that all stay distinct as doubles."""
-    return isinstance(data_type, types.DecimalType) and data_type.precision <= _DOUBLE_DIGITS
 
 
 def _fill_from_partition(feeder: FrameFeeder, batches: Iterable[Any]) -> Iterator[Any]:
     """On an executor, yield the result row of one partition. An empty partition has none."""
     accumulator = feeder.new_accumulator()
-    has_rows = False
+    rows = 0
     try:
         for batch in batches:
             if batch.num_rows:
-                feeder.feed(accumulator, partial(_read_column, batch, feeder.columns))
-                has_rows = True
+                feeder.feed(accumulator, batch.columns, rows)
+                rows += batch.num_rows
     except ValueError as error:
-        yield _result_row(error=f"in a batch of partition {_partition_number()}, {error}")
+        yield _result_row(error=f"in partition {_partition_number()}, {error}")
         return
-    if has_rows:
+    if rows:
         yield _result_row(state=accumulator.to_bytes())
-
-
-def _read_column(batch: Any, names: list[str], position: int) -> Any:
-    """Return the values in one column of an Arrow batch. A column of lists gives a matrix."""
-    column = batch.column(position)
-    has_lists = hasattr(column, "value_lengths")
-    values = column.flatten() if has_lists else column
-    if column.null_count or values.null_count:
-        raise nulls_error(names[position])
-    array = values.to_numpy(zero_copy_only=False)
-    if not has_lists:
-        return array
-    if len(column.value_lengths().unique()) > 1:
-        raise uneven_lists_error(names[position])
-    return array.reshape(len(column), -1)
 
 
 def _merge_results(batches: Iterable[Any], chunk_bytes: int | None = None) -> Iterator[Any]:

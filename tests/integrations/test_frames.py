@@ -134,10 +134,25 @@ def test_a_frame_with_no_rows_gives_an_empty_accumulator(engine):
     assert found == BinaryAccumulator()
 
 
-def test_a_column_with_nulls_is_named(engine):
-    holed = engine.spread(pd.DataFrame({"y": [0, 1, 1], "s": [1, 2, 3], "g": ["a", None, "b"]}))
-    with pytest.raises(ValueError, match="'g' has nulls"):
-        engine.accumulate(holed, streamauc.GroupedAccumulator(), label="y", score="s", by="g")
+def test_nulls_are_a_group_or_are_skipped_or_are_named(engine):
+    frame = pd.DataFrame({"y": [0, 1, 1, None], "s": [1, 2, 3, None], "g": ["a", None, "b", "c"]})
+    holed = engine.spread(frame)
+    empty = streamauc.GroupedAccumulator(ignore_label=np.nan)
+    assert list(engine.accumulate(holed, empty, label="y", score="s", by="g")) == ["a", "b", None]
+    with pytest.raises(ValueError, match=r"column 'y' has a NaN or null.*ignore_label=np\.nan"):
+        engine.accumulate(holed, BinaryAccumulator(), label="y", score="s")
+    with pytest.raises(ValueError, match="column 's' has 1 NaN or null"):
+        engine.accumulate(holed, streamauc.ScoreAccumulator(), label=None, score="s")
+
+
+def test_models_of_several_classes_are_compared(engine):
+    empty = streamauc.ComparisonAccumulator(
+        ["old", "new"], of=streamauc.MulticlassAccumulator(NAMES)
+    )
+    score = {"new": "list", "old": NAMES}
+    found = engine.accumulate(engine.df, empty, label="class", score=score, cluster="y")
+    by_model = {"old": SCORES, "new": SCORES}
+    assert found == empty.copy().update(FRAME["class"], by_model, clusters=FRAME.y)
 
 
 @pytest.mark.parametrize(
