@@ -20,10 +20,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from streamauc._accumulators.base.accumulator import Contents, empty_state
 from streamauc._accumulators.base.loading import load
+from streamauc._accumulators.base.saturation import SaturationCheck
 from streamauc._accumulators.base.stateful import Stateful, position_text
 from streamauc._accumulators.binary.accumulator import BinaryAccumulator
 from streamauc._accumulators.grouped.accumulator import GroupedAccumulator
 from streamauc._accumulators.scores import ScoreAccumulator
+from streamauc._accumulators.templates import ABSENT
 from streamauc._arrays import Array
 from streamauc._format import files
 from streamauc._format.container import SavedStateError, Tree
@@ -49,6 +51,7 @@ from streamauc._monitor.reports import Coverage
 from streamauc._monitor.store.contents import Store
 from streamauc._monitor.store.settings import Rules, Setup, check_window, checked_rules
 from streamauc._monitor.window_link import WindowLink
+from streamauc._sketch.key_arrays import sorted_keys
 from streamauc._warnings import quietly
 from streamauc._windows.sliding.window import SlidingWindow
 from streamauc._windows.timed.history import ALL_GROUPS
@@ -187,7 +190,7 @@ class Monitor(Stateful[StoreClient]):
         *,
         timestamp: Any = None,
         sample_weight: Any = None,
-        group: Any = None,
+        group: Any = ABSENT,
         cluster: Any = None,
     ) -> None:
         """Log a score, to wait for its label.
@@ -197,9 +200,10 @@ class Monitor(Stateful[StoreClient]):
             score: The model's score. For classes, one for each; for a comparison, a dict by model.
             timestamp: When it was made; by default, now.
             sample_weight: The row's weight.
-            group: For a window of groups, the row's key, which may be a tuple.
+            group: For a window of groups, the row's key. It may be a tuple, or None for a null.
             cluster: For a comparison, the row's user, or whatever else ties rows together.
         """
+        self._window._saturation.note(score)
         prediction = PredictionArguments(score, sample_weight, group, cluster)
         self._dispatcher.log(self._checker.prediction(id, prediction, timestamp))
 
@@ -210,7 +214,7 @@ class Monitor(Stateful[StoreClient]):
         *,
         timestamp: Any = None,
         sample_weight: Any = None,
-        groups: Any = None,
+        groups: Any = ABSENT,
         clusters: Any = None,
     ) -> None:
         """Log several scores.
@@ -223,6 +227,7 @@ class Monitor(Stateful[StoreClient]):
             groups: For a window of groups, as its `update` takes them.
             clusters: For a comparison, the same.
         """
+        self._window._saturation.note(scores)
         predictions = PredictionArguments(scores, sample_weight, groups, clusters)
         self._dispatcher.log(self._checker.predictions(ids, predictions, timestamp))
 
@@ -245,7 +250,7 @@ class Monitor(Stateful[StoreClient]):
 
         Args:
             ids: The predictions' ids.
-            labels: A true label for each.
+            labels: A true label for each, or one for all.
             timestamp: A time for each, or one for all. The default is as in `log_label`.
         """
         self._dispatcher.log(self._checker.labels(ids, labels, timestamp))
@@ -259,7 +264,7 @@ class Monitor(Stateful[StoreClient]):
         timestamp: Any = None,
         sample_weight: Any = None,
         received: Any = None,
-        group: Any = None,
+        group: Any = ABSENT,
         cluster: Any = None,
     ) -> None:
         """Log a prediction that comes with its label. It joins with no other event.
@@ -275,6 +280,7 @@ class Monitor(Stateful[StoreClient]):
             group: As in `log_prediction`.
             cluster: As in `log_prediction`.
         """
+        self._window._saturation.note(score)
         prediction = PredictionArguments(score, sample_weight, group, cluster)
         self._log_received(self._checker.row(id, prediction, label, timestamp), received)
 
@@ -495,7 +501,7 @@ class Monitor(Stateful[StoreClient]):
     def firing_groups(self) -> dict[str, list[Any]]:
         """For each alert with `per_group`, by its name, the groups for which it is firing."""
         firing = self._dispatcher.read(lambda store: store.alerts.firing)
-        return {name: sorted(keys) for name, keys in firing.items()}
+        return {name: sorted_keys(keys) for name, keys in firing.items()}
 
     # Settings
 
@@ -601,6 +607,7 @@ class Monitor(Stateful[StoreClient]):
         self._dispatcher.change(window_changes.clear)
         self._dispatcher.warned.clear()
         self._value.facts = {}
+        self._window._saturation = SaturationCheck()
         self._checker = self._new_checker()
         return self
 

@@ -19,6 +19,7 @@ from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, overload
 
+from streamauc._accumulators.base.saturation import SaturationCheck
 from streamauc._format import container, files, versions
 from streamauc._format.container import SavedStateError, Tree
 from streamauc._format.saved_settings import decode_pins
@@ -73,6 +74,7 @@ class Stateful(ABC, Generic[_Value]):
     def _begin(self, value: _Value) -> Self:
         """Start a new object's life with this value."""
         self._value = value
+        self._saturation = SaturationCheck()
         self._make_locks()
         # Python ignores any exception in a weakref's callback. One written in Python could lose a
         # KeyboardInterrupt that way, so this one is made of C functions.
@@ -206,7 +208,7 @@ class Stateful(ABC, Generic[_Value]):
                 value = getattr(self, name, None)
                 is_default = value is None
             else:
-                value = settings.get(name)
+                value = None if settings.get(name) is None else settings.shown(name)
                 is_default = value is None or value is False or value == ()
             if not is_default and name != "max_buckets":
                 unusual[name] = value
@@ -245,7 +247,7 @@ class Setting(Generic[_Value]):
 
     def _read(self, instance: Any) -> Any:
         try:
-            return instance._settings[self._name]
+            return instance._settings.shown(self._name)
         except KeyError:
             holder = type(instance).__name__
             raise AttributeError(f"what this {holder} holds has no {self._name}") from None
