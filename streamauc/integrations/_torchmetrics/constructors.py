@@ -10,11 +10,11 @@ import inspect
 import textwrap
 from collections.abc import Callable, Sequence
 from inspect import Parameter
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
-from streamauc._inputs.options import check_choice
+from torchmetrics import Metric
 
-AnyClass = TypeVar("AnyClass", bound=type)
+_WrapperClass = TypeVar("_WrapperClass", bound="type[TaskWrapper]")
 
 #: The body of a constructor. It gets `self` or `cls`, then every argument in the signature by its
 #: name, and then the further keywords.
@@ -29,6 +29,11 @@ class _Argument(NamedTuple):
 
 
 _ARGUMENTS = {
+    "preds": _Argument("The scores, shaped as torchmetrics takes them."),
+    "target": _Argument("The true labels."),
+    "sample_weight": _Argument(
+        "A weight for each label, or with several labels, for each row.", None
+    ),
     "task": _Argument('"binary", "multiclass" or "multilabel".'),
     "num_classes": _Argument("How many classes there are."),
     "num_labels": _Argument("How many labels there are."),
@@ -58,29 +63,44 @@ _ARGUMENTS = {
 }
 
 
-def make_signature(
+def make_parameters(
     positional: Sequence[str], keyword_only: Sequence[str], defaults: dict[str, Any]
-) -> inspect.Signature:
-    """Return a method's signature for these names. `defaults` overrides those of the table."""
-    parameters = [Parameter("self", Parameter.POSITIONAL_OR_KEYWORD)]
+) -> list[Parameter]:
+    """Return the parameters with these names. `defaults` overrides those of the table."""
+    parameters = []
     for name in [*positional, *keyword_only]:
         kind = Parameter.POSITIONAL_OR_KEYWORD if name in positional else Parameter.KEYWORD_ONLY
         default = defaults.get(name, _ARGUMENTS[name].default)
         parameters.append(Parameter(name, kind, default=default))
-    parameters.append(Parameter("kwargs", Parameter.VAR_KEYWORD))
-    return inspect.Signature(parameters)
+    return parameters
+
+
+def make_signature(
+    positional: Sequence[str], keyword_only: Sequence[str], defaults: dict[str, Any]
+) -> inspect.Signature:
+    """Return a constructor's signature for these names."""
+    first = Parameter("self", Parameter.POSITIONAL_OR_KEYWORD)
+    last = Parameter("kwargs", Parameter.VAR_KEYWORD)
+    return inspect.Signature([first, *make_parameters(positional, keyword_only, defaults), last])
+
+
+def bind(
+    signature: inspect.Signature, callee: str, args: Sequence[Any], kwargs: dict[str, Any]
+) -> dict[str, Any]:
+    """Return every argument of a call by its name, with the defaults filled in."""
+    try:
+        bound = signature.bind(*args, **kwargs)
+    except TypeError as error:
+        raise TypeError(f"{callee}: {error}") from None
+    bound.apply_defaults()
+    return dict(bound.arguments)
 
 
 def add_constructor(cls: type, method: str, signature: inspect.Signature, body: Body) -> None:
     """Give a class an `__init__` or a `__new__`, and add its arguments to the class's docstring."""
 
     def constructor(*args: Any, **kwargs: Any) -> Any:
-        try:
-            bound = signature.bind(*args, **kwargs)
-        except TypeError as error:
-            raise TypeError(f"{cls.__name__}: {error}") from None
-        bound.apply_defaults()
-        arguments = dict(bound.arguments)
+        arguments = bind(signature, cls.__name__, args, kwargs)
         first = arguments.pop("self")
         further_keywords = arguments.pop("kwargs")
         return body(first, arguments, further_keywords)
@@ -89,20 +109,52 @@ def add_constructor(cls: type, method: str, signature: inspect.Signature, body: 
     constructor.__name__ = method
     constructor.__qualname__ = f"{cls.__name__}.{method}"
     setattr(cls, method, constructor)
-    cls.__doc__ = f"{inspect.cleandoc(cls.__doc__ or '')}\n\nArgs:\n{_describe(signature)}\n"
+    cls.__doc__ = f"{inspect.cleandoc(cls.__doc__ or '')}\n\nArgs:\n{describe(signature)}\n"
 
 
-def _describe(signature: inspect.Signature) -> str:
+def describe(signature: inspect.Signature) -> str:
     """Return the indented lines of a docstring's "Args" section."""
     names = [name for name in signature.parameters if name in _ARGUMENTS]
     lines = [f"{name}: {_ARGUMENTS[name].meaning}" for name in names]
-    lines.append("**kwargs: For `torchmetrics.Metric`.")
+    if "kwargs" in signature.parameters:
+        lines.append("**kwargs: For `torchmetrics.Metric`.")
     return textwrap.indent("\n".join(lines), "    ")
+
+
+def make_metric_of_task(
+    class_of_task: dict[str, type], arguments: dict[str, Any], further_keywords: dict[str, Any]
+) -> Any:
+    """Make the metric of the `task` in the arguments, from those others that it takes."""
+    task = arguments["task"]
+    if isinstance(task, str):
+        task = task.lower()
+    if not isinstance(task, str) or task not in class_of_task:
+        # torchmetrics' error begins with the same word.
+        choices = " or ".join(map(repr, class_of_task))
+        raise ValueError(f"Invalid task {task!r}: task must be {choices}")
+    chosen = class_of_task[task]
+    accepted = inspect.signature(chosen).parameters
+    passed_on = {name: value for name, value in arguments.items() if name in accepted}
+    return chosen(**passed_on, **further_keywords)
+
+
+class TaskWrapper(Metric):
+    """The base of a class such as `AUROC`, which has no instances of its own."""
+
+    #: `chooses_task` sets it.
+    _CLASS_OF_TASK: ClassVar[dict[str, type]]
+
+    if TYPE_CHECKING:  # To a type checker, the class passes for the metric that it makes.
+        accumulator: Any
+
+        def __init__(self, *args: Any, **kwargs: Any) -> None: ...
+        def update(self, *args: Any, **kwargs: Any) -> None: ...
+        def compute(self) -> Any: ...
 
 
 def chooses_task(
     *names: str, among: Sequence[type], **defaults: Any
-) -> Callable[[AnyClass], AnyClass]:
+) -> Callable[[_WrapperClass], _WrapperClass]:
     """Decorate a class such as `AUROC`, so that calling it makes the metric of the `task` given.
 
     Args:
@@ -114,22 +166,16 @@ def chooses_task(
     class_of_task = dict(zip(("binary", "multiclass", "multilabel"), among, strict=False))
 
     def make_metric(_: type, arguments: dict[str, Any], further_keywords: dict[str, Any]) -> Any:
-        task = arguments.pop("task")
-        if isinstance(task, str):
-            task = task.lower()
-        check_choice(task, "task", *class_of_task)
-        chosen = class_of_task[task]
-        accepted = inspect.signature(chosen).parameters
-        passed_on = {name: value for name, value in arguments.items() if name in accepted}
-        return chosen(**passed_on, **further_keywords)
+        return make_metric_of_task(class_of_task, arguments, further_keywords)
 
-    def decorate(cls: AnyClass) -> AnyClass:
+    def decorate(cls: _WrapperClass) -> _WrapperClass:
         signature = make_signature(
             positional=["task", *names, "ignore_index", "validate_args"],
             keyword_only=[],
             defaults={"num_classes": None, "num_labels": None, **defaults},
         )
         add_constructor(cls, "__new__", signature, make_metric)
+        cls._CLASS_OF_TASK = class_of_task
         return cls
 
     return decorate

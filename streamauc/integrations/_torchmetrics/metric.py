@@ -251,12 +251,19 @@ class AccumulatorMetric(Metric):
             raise RuntimeError("the metric is synced, so it takes no rows; call unsync() first")
         # The `update` of a user's subclass may take fewer arguments.
         positional = [value for value in (preds, target) if value is not None]
+        # The batch is added twice: to a temporary empty state for its own value, and then for good.
+        batch_value = self._value_of_batch(*positional, *more, **named)
+        self.update(*positional, *more, **named)
+        self._forward_cache = batch_value
+        return batch_value
+
+    def _value_of_batch(self, *positional: Any, **named: Any) -> Any:
+        """Return the metric of one batch, given as for `update`, and leave the state as it is."""
 
         def add_batch() -> Any:
-            self.update(*positional, *more, **named)
+            self.update(*positional, **named)
             return self.accumulator
 
-        # The batch is added twice: to a temporary empty state for its own value, and then for good.
         with self._attributes_replaced(self._attributes_of_no_rows()):
             if self.dist_sync_on_step and rank_in(self.process_group) is not None:
                 self.accumulator = self._merge_over_ranks(add_batch, self.process_group)
@@ -264,10 +271,7 @@ class AccumulatorMetric(Metric):
                     super()._sync_dist(process_group=self.process_group)
             else:
                 add_batch()
-            batch_value = self.compute()
-        add_batch()
-        self._forward_cache = batch_value
-        return batch_value
+            return self.compute()
 
     def _attributes_of_no_rows(self) -> dict[str, Any]:
         """Return the attributes that make this metric empty, and stop it syncing and caching."""

@@ -79,6 +79,10 @@ class TaskBase(ClassificationMetric):
     #: The task's defaults, where they differ from the table in `constructors.py`.
     _TASK_DEFAULTS: ClassVar[dict[str, Any]] = {}
 
+    if TYPE_CHECKING:  # A type checker cannot see the constructor that `takes` makes.
+
+        def __init__(self, *args: Any, **kwargs: Any) -> None: ...
+
     def _initialize(self, arguments: dict[str, Any], metric_keywords: dict[str, Any]) -> None:
         """Do the work of the constructor that `takes` has made."""
         accumulator = self._make_accumulator(

@@ -78,6 +78,9 @@ class ClassificationMetric(AccumulatorMetric):
         """Put thresholds on the metric's device. Logits are reported as probabilities."""
         if are_logits:
             return self._tensor(_sigmoid(scores))
+        # The accumulator's softmax gives float64, whatever precision the logits had.
+        if getattr(self.accumulator, "softmax", False):
+            return self._tensor(scores)
         if _fits_float32(scores) or self.device.type == "mps":  # MPS has no float64.
             return self._tensor(scores)
         # Thresholds keep the precision of the scores, or they would flag other rows.

@@ -1,23 +1,25 @@
-"""A replacement for `torchmetrics.classification`, whose metrics all work in bounded memory.
+"""A replacement for `torchmetrics`, whose classification metrics all work in bounded memory.
 
 The classes listed here replace those that would keep every score. They take torchmetrics'
 arguments, and their rows are in `.accumulator`. A multiclass metric scores each class against the
-rest. Any other name gives torchmetrics' own class.
+rest. Any other name of `torchmetrics.classification` or `torchmetrics` gives their own object.
+`functional` has the functions.
 """
 
-from typing import Any
+import typing as _typing
 
-from streamauc._extras import needs
+from streamauc._extras import needs as _needs
 
 # `_torchmetrics/__init__.py` says how the classes below are put together.
-with needs("torchmetrics"):
-    from torchmetrics import Metric as _Metric
-    from torchmetrics import classification as _stock
+with _needs("torchmetrics"):
+    import torchmetrics as _stock
 
     from streamauc.integrations._torchmetrics import curves as _curves
     from streamauc.integrations._torchmetrics import tasks as _tasks
     from streamauc.integrations._torchmetrics import values as _values
+    from streamauc.integrations._torchmetrics.constructors import TaskWrapper as _TaskWrapper
     from streamauc.integrations._torchmetrics.constructors import chooses_task as _chooses_task
+    from streamauc.integrations._torchmetrics.stock_names import StockNames as _StockNames
     from streamauc.integrations._torchmetrics.tasks import takes as _takes
 
 
@@ -45,7 +47,7 @@ class MultilabelAUROC(_tasks.MultilabelTask, _values.AurocBase):
     among=(BinaryAUROC, MulticlassAUROC, MultilabelAUROC),
     average="macro",
 )
-class AUROC(_Metric):
+class AUROC(_TaskWrapper):
     """Makes the binary, multiclass or multilabel `AUROC`, as `task` says."""
 
 
@@ -72,7 +74,7 @@ class MultilabelAveragePrecision(_tasks.MultilabelTask, _values.AveragePrecision
     among=(BinaryAveragePrecision, MulticlassAveragePrecision, MultilabelAveragePrecision),
     average="macro",
 )
-class AveragePrecision(_Metric):
+class AveragePrecision(_TaskWrapper):
     """Makes the binary, multiclass or multilabel `AveragePrecision`, as `task` says."""
 
 
@@ -94,7 +96,7 @@ class MultilabelROC(_tasks.MultilabelTask, _curves.RocBase):
 @_chooses_task(
     "thresholds", "num_classes", "num_labels", among=(BinaryROC, MulticlassROC, MultilabelROC)
 )
-class ROC(_Metric):
+class ROC(_TaskWrapper):
     """Makes the binary, multiclass or multilabel `ROC`, as `task` says."""
 
 
@@ -123,7 +125,7 @@ class MultilabelPrecisionRecallCurve(_tasks.MultilabelTask, _curves.PrecisionRec
         MultilabelPrecisionRecallCurve,
     ),
 )
-class PrecisionRecallCurve(_Metric):
+class PrecisionRecallCurve(_TaskWrapper):
     """Makes the binary, multiclass or multilabel `PrecisionRecallCurve`, as `task` says."""
 
 
@@ -149,7 +151,7 @@ class MultilabelEER(_tasks.MultilabelTask, _curves.EerBase):
     "average",
     among=(BinaryEER, MulticlassEER, MultilabelEER),
 )
-class EER(_Metric):
+class EER(_TaskWrapper):
     """Makes the binary, multiclass or multilabel `EER`, as `task` says."""
 
 
@@ -175,7 +177,7 @@ class MultilabelLogAUC(_tasks.MultilabelTask, _values.LogAucBase):
     "num_labels",
     among=(BinaryLogAUC, MulticlassLogAUC, MultilabelLogAUC),
 )
-class LogAUC(_Metric):
+class LogAUC(_TaskWrapper):
     """Makes the binary, multiclass or multilabel `LogAUC`, as `task` says."""
 
 
@@ -205,7 +207,7 @@ class MultilabelRecallAtFixedPrecision(_tasks.MultilabelTask, _values.RecallAtPr
         MultilabelRecallAtFixedPrecision,
     ),
 )
-class RecallAtFixedPrecision(_Metric):
+class RecallAtFixedPrecision(_TaskWrapper):
     """Makes the binary, multiclass or multilabel `RecallAtFixedPrecision`, as `task` says."""
 
 
@@ -235,7 +237,7 @@ class MultilabelPrecisionAtFixedRecall(_tasks.MultilabelTask, _values.PrecisionA
         MultilabelPrecisionAtFixedRecall,
     ),
 )
-class PrecisionAtFixedRecall(_Metric):
+class PrecisionAtFixedRecall(_TaskWrapper):
     """Makes the binary, multiclass or multilabel `PrecisionAtFixedRecall`, as `task` says."""
 
 
@@ -269,7 +271,7 @@ class MultilabelSensitivityAtSpecificity(
         MultilabelSensitivityAtSpecificity,
     ),
 )
-class SensitivityAtSpecificity(_Metric):
+class SensitivityAtSpecificity(_TaskWrapper):
     """Makes the binary, multiclass or multilabel `SensitivityAtSpecificity`, as `task` says."""
 
 
@@ -303,7 +305,7 @@ class MultilabelSpecificityAtSensitivity(
         MultilabelSpecificityAtSensitivity,
     ),
 )
-class SpecificityAtSensitivity(_Metric):
+class SpecificityAtSensitivity(_TaskWrapper):
     """Makes the binary, multiclass or multilabel `SpecificityAtSensitivity`, as `task` says."""
 
 
@@ -320,7 +322,7 @@ class MulticlassCalibrationError(_tasks.TopClassTask, _values.CalibrationErrorBa
 @_chooses_task(
     "n_bins", "norm", "num_classes", among=(BinaryCalibrationError, MulticlassCalibrationError)
 )
-class CalibrationError(_Metric):
+class CalibrationError(_TaskWrapper):
     """Makes `BinaryCalibrationError` or `MulticlassCalibrationError`, as `task` says."""
 
 
@@ -333,11 +335,12 @@ class GroupedAUROC(_tasks.GroupedTask, _values.AurocBase):
     """
 
 
-__all__ = sorted({*_stock.__all__, "GroupedAUROC"})
+# These are built from the classes above. After `__getattr__`, imports find the stock ones.
+from streamauc.integrations.torchmetrics import classification as classification  # noqa: E402
+from streamauc.integrations.torchmetrics import functional as functional  # noqa: E402
 
-
-def __getattr__(name: str) -> Any:
-    """Return torchmetrics' own class for a name that this module does not define."""
-    if name.startswith("_") or not hasattr(_stock, name):
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(_stock, name)
+_names = _StockNames(globals(), _stock.classification, _stock)
+__getattr__ = _names.find
+__dir__ = _names.listed
+if not _typing.TYPE_CHECKING:  # A type checker would take a computed list for an empty one.
+    __all__ = _names.exported()
