@@ -256,6 +256,47 @@ def test_a_class_without_rows_has_no_equal_error_rate():
     assert rates.isnan().tolist() == [False, False, True]
 
 
+@pytest.mark.parametrize("name", [name for name in OPTIONS if "Calibration" not in name])
+def test_an_undefined_batch_warns_against_logging_the_values_of_batches(name):
+    preds, target = batch(name)
+    metric = getattr(ours, name)(**OPTIONS[name])
+    with pytest.warns(UndefinedMetricWarning) as of_batches:  # noqa: PT031
+        metric(preds, torch.zeros_like(target))
+        metric(preds[:9], torch.zeros_like(target[:9]))
+    with pytest.warns(UndefinedMetricWarning) as of_epoch:
+        metric.compute()
+
+    first, second, last = (str(warning.message) for warning in [*of_batches, *of_epoch])
+    assert first == second
+    assert first.startswith(f"{name} of this batch is undefined")
+    assert "self.log_dict(metrics(preds, target), on_epoch=True)" in first
+    assert "no positive" in last
+    assert "batch" not in last
+    assert "pos_label" not in first + last
+
+
+def test_a_function_and_the_grouped_auc_give_that_warning_too():
+    preds = torch.tensor([0.2, 0.7])
+    with pytest.warns(UndefinedMetricWarning, match="no negative rows. Logging each batch's"):
+        assert ours.functional.binary_auroc(preds, torch.tensor([1, 1])).isnan()
+    with pytest.warns(UndefinedMetricWarning, match="no group has both .* Logging each batch's"):
+        assert ours.GroupedAUROC()(preds, torch.tensor([0, 1]), ["a", "b"]).isnan()
+
+
+def test_the_warning_for_all_rows_names_the_classes_that_lack_some():
+    metric = ours.MulticlassAUROC(20)
+    metric.update(torch.eye(20)[:2], torch.tensor([0, 1]))
+    with pytest.warns(UndefinedMetricWarning, match=r"\(2, 3, .*, 11 and more\)"):
+        assert metric.compute() == 1
+
+
+def test_a_result_that_is_defined_without_some_rows_does_not_warn():
+    preds = torch.tensor([[0.9, 0.1], [0.4, 0.2]])
+    assert ours.BinaryAveragePrecision()(preds[0], torch.tensor([1, 1])) == 1
+    assert ours.BinaryCalibrationError()(preds[0], torch.tensor([0, 0])) == pytest.approx(0.5)
+    assert ours.MultilabelAUROC(2, "micro")(preds, torch.tensor([[1, 0], [0, 0]])) == 1
+
+
 def test_a_weighted_log_auc_weighs_each_class_by_its_rows():
     preds, target = batch("Multiclass")
     target = target.abs()
@@ -418,6 +459,34 @@ def test_a_model_that_holds_metrics_can_be_scripted():
 def test_lightning_on_two_processes_logs_checkpoints_and_resumes(tmp_path):
     pytest.importorskip("lightning")
     assert "passed" in output("tests/scripts/lightning_run.py", tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")  # Lightning has advice on workers and more.
+def test_in_lightning_the_warning_names_the_cure_for_an_epoch_of_nan(tmp_path):
+    lightning = pytest.importorskip("lightning")
+    target = (torch.arange(1000) % 50 == 0).long()
+    logits = torch.randn(1000, generator=torch.Generator().manual_seed(0)) + 2 * target
+
+    class Model(lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.wrong = torchmetrics.MetricCollection({"wrong": ours.BinaryAUROC()})
+            self.right = torchmetrics.MetricCollection({"right": ours.BinaryAUROC()})
+
+        def validation_step(self, rows, index):
+            self.log_dict(self.wrong(*rows), on_epoch=True)
+            self.right.update(*rows)
+            self.log_dict(self.right)
+
+    trainer = lightning.Trainer(
+        accelerator="cpu", logger=False, enable_progress_bar=False, default_root_dir=tmp_path
+    )
+    loader = torch.utils.data.DataLoader(torch.utils.data.TensorDataset(logits, target), 32)
+    with pytest.warns(UndefinedMetricWarning, match="log the metric objects themselves"):
+        (logged,) = trainer.validate(Model(), loader, verbose=False)
+    assert math.isnan(logged["wrong"])
+    assert logged["right"] == pytest.approx(roc_auc_score(target, logits))
 
 
 @pytest.mark.slow

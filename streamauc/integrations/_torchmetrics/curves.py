@@ -16,7 +16,8 @@ from torch import Tensor
 from torchmetrics.utilities.plot import plot_curve
 
 from streamauc import BinaryAccumulator, Confusion, merge_all
-from streamauc.integrations._torchmetrics.values import ClassificationMetric, columns_of
+from streamauc.integrations._torchmetrics.undefined import each_column
+from streamauc.integrations._torchmetrics.values import ClassificationMetric
 
 
 class TensorCurve(NamedTuple):
@@ -71,7 +72,7 @@ class CurveBase(ClassificationMetric):
 
     def _columns(self, accumulator: Any) -> list[BinaryAccumulator]:
         """Return the columns that each get a curve. A micro average pools them into one."""
-        columns = columns_of(accumulator)
+        columns = list(each_column(accumulator))
         return [merge_all(columns)] if self.average == "micro" else columns
 
     def _curves_at_thresholds(
@@ -143,6 +144,7 @@ class RocBase(CurveBase):
     """The ROC curve."""
 
     _THRESHOLDS_FALL = True
+    _NEEDS_NEGATIVES = True
 
     def _whole_curve(self, column: BinaryAccumulator, are_logits: bool) -> TensorCurve:
         """Return the column's `roc_curve` as tensors."""
@@ -193,7 +195,7 @@ class EerBase(RocBase):
     def _compute_from(self, accumulator: Any) -> Tensor:
         """Return each column's rate, or that of the average curve."""
         columns = self._columns(accumulator)
-        # `eer()` also gives the warnings, about undefined rates and wide bounds.
+        # `eer()` also gives the warning about wide bounds.
         is_defined = [not math.isnan(column.eer()) for column in columns]
         defined_columns = itertools.compress(columns, is_defined)
         curves = [self._whole_curve(column, are_logits=False) for column in defined_columns]

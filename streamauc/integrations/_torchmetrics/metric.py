@@ -51,6 +51,8 @@ class AccumulatorMetric(Metric):
     _TASK: ClassVar[str]
     #: The rank that saved the checkpoint which was loaded last.
     _loaded_owner = 0
+    #: Whether the state stands in for the real one, and has only the batch of a call.
+    _is_one_batch = False
 
     def __init__(self, accumulator: Any, arguments: dict[str, Any], **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -279,6 +281,7 @@ class AccumulatorMetric(Metric):
             **copy.deepcopy(_without_rows(self._defaults)),
             "_rows": SharedRows(self._new_accumulator(), self._rows.description),
             "_borrowed": False,
+            "_is_one_batch": True,
             "_update_count": 0,
             "_to_sync": False,
             "compute_with_cache": False,

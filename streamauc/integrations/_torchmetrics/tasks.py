@@ -322,6 +322,10 @@ class GroupedTask(BinaryTask):
         """
         self._writable_accumulator().update(target, preds, sample_weight, groups=groups)
 
+    def _why_undefined(self, value: Any) -> str | None:
+        """Give a cause only if the mean is NaN, as it is usual to leave some groups out."""
+        return "no group has both positive and negative rows" if value.isnan() else None
+
 
 def _are_outside(scores: Tensor) -> Tensor:
     """Say which scores lie outside [0, 1] by more than rounding explains."""

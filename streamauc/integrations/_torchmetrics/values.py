@@ -26,6 +26,12 @@ from streamauc._inputs.columns import ROUNDING
 from streamauc._inputs.options import as_count, as_flag, as_max_fpr, check_choice
 from streamauc._warnings import quietly, warn
 from streamauc.integrations._torchmetrics.metric import AccumulatorMetric
+from streamauc.integrations._torchmetrics.undefined import (
+    each_column,
+    warn_undefined,
+    why_columns_are_undefined,
+    why_pool_is_undefined,
+)
 
 #: A metric that is worked out in this file warns if it may be off by more than this.
 _MAX_SILENT_ERROR = 0.01
@@ -48,6 +54,8 @@ class ClassificationMetric(AccumulatorMetric):
     #: Whether the result depends on more than the scores' order. If so, `takes` adds `from_logits`,
     #: unless the task has `softmax`.
     _USES_SCORE_VALUES: ClassVar[bool] = False
+    #: Whether the result is undefined without negative rows.
+    _NEEDS_NEGATIVES: ClassVar[bool] = False
 
     average: str | None
     thresholds: Any
@@ -68,6 +76,24 @@ class ClassificationMetric(AccumulatorMetric):
             self.thresholds = torch.as_tensor(self.thresholds)
             if self.thresholds.ndim != 1 or self.thresholds.isnan().any():
                 raise ValueError("thresholds must be a count, or a list of scores")
+
+    def compute(self) -> Any:
+        """Return the metric of all rows since the last reset, on all ranks."""
+        value = quietly(super().compute, about=UndefinedMetricWarning)
+        cause = self._why_undefined(value) if self.accumulator.n else "there are no rows"
+        if cause is not None:
+            warn_undefined(type(self).__name__, cause, is_one_batch=self._is_one_batch)
+        return value
+
+    def _why_undefined(self, value: Any) -> str | None:
+        """Say which rows this result, or a part of it, lacks. The metric has some rows."""
+        if self._TASK == "binary" or self.average == "micro":
+            return why_pool_is_undefined(self.accumulator, needs_negatives=self._NEEDS_NEGATIVES)
+        return why_columns_are_undefined(
+            self.accumulator,
+            needs_negatives=self._NEEDS_NEGATIVES,
+            with_names=not self._is_one_batch,
+        )
 
     def _tensor(self, values: Any) -> Tensor:
         """Put values on the metric's device, in float32 unless the metric is in float64."""
@@ -109,6 +135,7 @@ class _AreaBase(ClassificationMetric):
 class AurocBase(_AreaBase):
     """The area under the ROC curve."""
 
+    _NEEDS_NEGATIVES = True
     max_fpr: float | None
 
     def _check_arguments(self) -> None:
@@ -135,6 +162,7 @@ class LogAucBase(ClassificationMetric):
 
     higher_is_better = True
     _AVERAGES = ("macro", "weighted", "none", None)
+    _NEEDS_NEGATIVES = True
     fpr_range: tuple[float, float]
 
     def _check_arguments(self) -> None:
@@ -147,7 +175,7 @@ class LogAucBase(ClassificationMetric):
 
     def _compute_from(self, accumulator: Any) -> Tensor:
         """Return each column's area, or the average of those that are defined."""
-        columns = columns_of(accumulator)
+        columns = list(each_column(accumulator))
         areas = np.array([self._area(column) for column in columns])
         if isinstance(accumulator, BinaryAccumulator):
             return self._tensor(areas[0])
@@ -163,13 +191,13 @@ class LogAucBase(ClassificationMetric):
 
     def _area(self, column: BinaryAccumulator) -> float:
         """Return one column's area, as a share of the greatest that is possible."""
-        fpr, tpr, _ = column.roc_curve()  # This warns if the area is undefined.
         if not (column.positives and column.negatives):
             return math.nan
         low, high = self.fpr_range
         if not column.exact:
             _warn_if_wide("LogAUC", _log_auc_max_error(column, low, high))
 
+        fpr, tpr, _ = column.roc_curve()
         # The two ends are placed on the curve by torchmetrics' own rule, for the same last digits.
         x = torch.tensor(fpr, dtype=torch.float32)
         y = torch.tensor(tpr, dtype=torch.float32)
@@ -203,8 +231,6 @@ class OperatingPointBase(ClassificationMetric):
     _LIMIT: ClassVar[str]
     #: The attribute of a `Confusion` that is the result.
     _RATE: ClassVar[str]
-    #: Whether one of the two rates is undefined without negative rows.
-    _NEEDS_NEGATIVES: ClassVar[bool] = False
 
     def _check_arguments(self) -> None:
         """Check the limit too."""
@@ -219,7 +245,7 @@ class OperatingPointBase(ClassificationMetric):
 
     def _compute_from(self, accumulator: Any) -> tuple[Tensor, Tensor]:
         """Return each column's best rate, and its threshold."""
-        columns = columns_of(accumulator)
+        columns = list(each_column(accumulator))
         rates, scores = np.array([self._rate_and_threshold(column) for column in columns]).T
         thresholds = self._threshold_tensor(scores, self._scores_are_logits(columns))
         # In torchmetrics, the threshold that flags nothing is 1.
@@ -231,11 +257,6 @@ class OperatingPointBase(ClassificationMetric):
     def _rate_and_threshold(self, column: BinaryAccumulator) -> tuple[float, float]:
         """Return one column's result. As in torchmetrics, a threshold of NaN means none serves."""
         if not column.positives or (self._NEEDS_NEGATIVES and not column.negatives):
-            missing = "negative" if column.positives else "positive"
-            warn(
-                f"{type(self).__name__} is undefined, and so NaN: there are no {missing} rows",
-                UndefinedMetricWarning,
-            )
             return math.nan, math.nan
         goal = self._goal(getattr(self, self._LIMIT))
         try:
@@ -310,10 +331,10 @@ class CalibrationErrorBase(ClassificationMetric):
 
     def _compute_from(self, accumulator: BinaryAccumulator) -> Tensor:
         """Return the norm of the gaps in the bins."""
-        are_logits = self._scores_are_logits([accumulator])
-        self._check_and_warn(accumulator, are_logits)
         if accumulator.n == 0:
             return self._tensor(math.nan)
+        are_logits = self._scores_are_logits([accumulator])
+        self._check_and_warn(accumulator, are_logits)
         gaps, shares = self._gaps_and_shares(accumulator, are_logits)
         if self.norm == "l1":
             return self._tensor(shares @ gaps)
@@ -321,18 +342,17 @@ class CalibrationErrorBase(ClassificationMetric):
             return self._tensor(math.sqrt(shares @ gaps**2))
         return self._tensor(gaps.max())
 
+    def _why_undefined(self, value: Any) -> None:
+        """Return no cause, as any rows define the result."""
+
     def _check_and_warn(self, accumulator: BinaryAccumulator, are_logits: bool) -> None:
         """Run the accumulator's `calibration`, for its check of the scores and its error bound."""
         if not are_logits and _outside_by_rounding(*_score_range([accumulator])):
             return  # `calibration` would refuse these scores, but `_gaps_and_shares` clips them.
-        is_empty = accumulator.n == 0
-        # Its warnings are held back, except the one that the metric of no rows is undefined.
         calibration = quietly(
-            lambda: accumulator.calibration(bins=self.n_bins, from_logits=are_logits),
-            about=WideBoundsWarning if is_empty else Warning,
+            lambda: accumulator.calibration(bins=self.n_bins, from_logits=are_logits)
         )
-        if not is_empty:
-            _warn_if_wide("the calibration error", calibration.max_errors["ece"])
+        _warn_if_wide("the calibration error", calibration.max_errors["ece"])
 
     def _gaps_and_shares(
         self, accumulator: BinaryAccumulator, are_logits: bool
@@ -354,13 +374,6 @@ class CalibrationErrorBase(ClassificationMetric):
         used = rows_in_bin > 0
         gaps = abs(excess_positives[used]) / rows_in_bin[used]
         return gaps, rows_in_bin[used] / counts.sum()
-
-
-def columns_of(accumulator: Any) -> list[BinaryAccumulator]:
-    """Return the binary accumulator of each class or label. A binary one is its own only column."""
-    if isinstance(accumulator, BinaryAccumulator):
-        return [accumulator]
-    return [accumulator[name] for name in accumulator]
 
 
 def _score_range(columns: list[BinaryAccumulator]) -> tuple[float, float]:
