@@ -4,8 +4,11 @@ import sys
 from pathlib import Path
 
 import lightning
+import pytest
 import torch
+import torchmetrics
 from lightning.pytorch.callbacks import ModelCheckpoint
+from sklearn.metrics import roc_auc_score
 from torch.utils.data import DataLoader, TensorDataset
 from torchmetrics import MetricCollection
 
@@ -79,7 +82,21 @@ def fit(epochs, **options):
     return model.epochs
 
 
+def check_a_stock_checkpoint_counts_once():
+    """Have both ranks load the first rows, and share the rest, which are logits too."""
+    stock = torchmetrics.classification.BinaryAUROC()
+    stock.persistent(True)
+    stock.update(scores[:100], y[:100])
+    metric = BinaryAUROC()
+    with pytest.warns(RuntimeWarning, match="only the one that rank 0 loads is counted"):
+        metric.load_state_dict(stock.state_dict())
+    local = slice(100 + torch.distributed.get_rank(), None, 2)
+    metric.update(scores[local], y[local])
+    assert abs(metric.compute().item() - roc_auc_score(y, scores)) < 1e-7
+
+
 if __name__ == "__main__":
     assert fit(2) == [0, 1]
     assert fit(3, ckpt_path=Path(sys.argv[1], "best.ckpt"), weights_only=True)[-2:] == [1, 2]
+    check_a_stock_checkpoint_counts_once()
     print("passed")

@@ -7,6 +7,9 @@ Each of those classes has two bases and a decorator:
 - The decorator gives the class the constructor that torchmetrics has, with `constructors.py`.
 
 Under both bases lies `metric.py`, which lets an accumulator be the state of a torchmetrics metric.
-`undefined.py` words the warning for a result that is NaN. `functions.py` makes the functional form
-of a class, and `stock_names.py` passes on the names of torchmetrics that we do not replace.
+`undefined.py` words the warning for a result that is NaN, and `stock_checkpoints.py` loads the rows
+that torchmetrics' own classes saved.
+
+`functions.py` makes the functional form of a class. `stock_names.py` passes on the names of
+torchmetrics that we do not replace.
 """

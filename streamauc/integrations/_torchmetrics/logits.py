@@ -196,6 +196,11 @@ def widened(values: Tensor) -> Tensor:
     return values.float() if values.element_size() == 1 else values
 
 
+def are_outside(scores: Tensor) -> Tensor:
+    """Say which scores lie outside [0, 1] by more than rounding explains."""
+    return (scores < -ROUNDING) | (scores > 1 + ROUNDING)
+
+
 def are_classes(labels: Tensor, num_classes: int) -> Tensor:
     """Say which labels are whole numbers from 0 to `num_classes - 1`."""
     whole = labels.long()

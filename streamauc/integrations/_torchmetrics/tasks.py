@@ -24,11 +24,12 @@ from streamauc.integrations._torchmetrics.constructors import add_constructor, m
 from streamauc.integrations._torchmetrics.logits import (
     LogitDetector,
     are_classes,
+    are_outside,
     as_matrix,
     beside,
     widened,
 )
-from streamauc.integrations._torchmetrics.values import ClassificationMetric
+from streamauc.integrations._torchmetrics.stock_checkpoints import StockCheckpointLoader
 
 _TaskClass = TypeVar("_TaskClass", bound="type[TaskBase]")
 
@@ -69,7 +70,7 @@ def takes(
     return decorate
 
 
-class TaskBase(ClassificationMetric):
+class TaskBase(StockCheckpointLoader):
     """What all tasks share: the body of the constructor, and `update`."""
 
     #: The arguments with which every constructor of the task begins.
@@ -110,11 +111,24 @@ class TaskBase(ClassificationMetric):
             target: The true labels.
             sample_weight: A weight for each label, or with several labels, for each row.
         """
+        if self._has_stock_rows:
+            preds = self._on_stock_scale(torch.as_tensor(preds).detach(), torch.as_tensor(target))
         self._add_batch(preds, target, sample_weight)
 
     def _add_batch(self, preds: Tensor, target: Tensor, weights: Any) -> None:
         """Add a batch to the accumulator."""
         self._writable_accumulator().update(target, preds, weights)
+
+    def _count_stock_rows(self, scores: Tensor, labels: Tensor) -> Any:
+        """Count the rows as one batch."""
+        return self._empty.copy().update(labels, scores)
+
+    def _on_stock_scale(self, preds: Tensor, target: Tensor) -> Tensor:
+        """Apply a sigmoid, if these are logits."""
+        scores = _at_least_float32(preds)
+        if self.from_logits:
+            return scores.sigmoid()
+        return scores.sigmoid().where(self._has_scores_outside(scores, target), scores)
 
 
 class BinaryTask(TaskBase):
@@ -127,13 +141,35 @@ class BinaryTask(TaskBase):
         """Return an empty `BinaryAccumulator`."""
         return BinaryAccumulator(**settings)
 
+    def _count_stock_rows(self, scores: Tensor, labels: Tensor) -> Any:
+        """Refuse the columns of another task, which the accumulator would pool."""
+        if scores.ndim != 1:
+            raise ValueError(f"the scores have shape {tuple(scores.shape)}, and not (N,)")
+        return super()._count_stock_rows(scores, labels)
 
-class MulticlassTask(LogitDetector, TaskBase):
+
+class _TaskOfClasses(LogitDetector, TaskBase):
+    """What the two tasks share whose batches have a score for every class."""
+
+    _FIRST_ARGUMENTS = ("num_classes",)
+    _KEYWORDS = ("softmax",)
+
+    def _applies_softmax(self) -> bool:
+        """Return whether `softmax` was set to True."""
+        raise NotImplementedError
+
+    def _on_stock_scale(self, preds: Tensor, target: Tensor) -> Tensor:
+        """Apply softmax if these are logits, unless every batch gets it anyway."""
+        if self._applies_softmax() or preds.ndim < 2:
+            return preds
+        scores = _at_least_float32(preds)
+        return scores.softmax(1).where(self._has_scores_outside(scores, target), scores)
+
+
+class MulticlassTask(_TaskOfClasses):
     """Each row has a score for every class, and belongs to one class."""
 
     _TASK = "multiclass"
-    _FIRST_ARGUMENTS = ("num_classes",)
-    _KEYWORDS = ("softmax",)
     plot_legend_name = "Class"
 
     def _make_accumulator(self, arguments: dict[str, Any], **settings: Any) -> Any:
@@ -144,6 +180,25 @@ class MulticlassTask(LogitDetector, TaskBase):
     def _first_batch_decides(self) -> bool:
         """Ask the accumulator, as pickles of the first release have no `softmax` attribute."""
         return self._empty.softmax is None
+
+    def _applies_softmax(self) -> bool:
+        """Ask the accumulator, for the same reason."""
+        return bool(self._empty.softmax)
+
+    def _count_stock_rows(self, scores: Tensor, labels: Tensor) -> Any:
+        """Count a matrix of probabilities."""
+        classes = len(self._empty)
+        if self.average == "micro" and scores.ndim == 1 and len(scores) % classes == 0:
+            # For that average, torchmetrics keeps a flat list with a 0 or 1 for each score.
+            scores = scores.reshape(-1, classes)
+            labels = labels.reshape(-1, classes).argmax(dim=1)
+        if self._applies_softmax():
+            # The accumulator's softmax undoes the logarithm. torchmetrics applied none to a batch
+            # of logits that lay within [0, 1].
+            scores = scores.double()
+            had_softmax = (scores.sum(dim=-1, keepdim=True) - 1).abs() <= ROUNDING
+            scores = scores.log().where(had_softmax, scores)
+        return super()._count_stock_rows(scores, labels)
 
     def _empty_for_logits(self) -> Any:
         """Return an empty accumulator that applies softmax."""
@@ -189,15 +244,13 @@ class MultilabelTask(TaskBase):
         accumulator.update(target, preds, weights, class_axis=_class_axis(preds, len(accumulator)))
 
 
-class TopClassTask(LogitDetector, BinaryTask):
+class TopClassTask(_TaskOfClasses, BinaryTask):
     """Multiclass rows that count as binary ones, for calibration.
 
     A row's score is its highest probability, and it is positive if that class is the right one.
     """
 
     _TASK = "top class"
-    _FIRST_ARGUMENTS = ("num_classes",)
-    _KEYWORDS = ("softmax",)
     if TYPE_CHECKING:  # TorchScript would try to read this annotation.
         softmax: bool | None
 
@@ -217,6 +270,10 @@ class TopClassTask(LogitDetector, BinaryTask):
     def _first_batch_decides(self) -> bool:
         """Return whether `softmax` was left unset."""
         return self.softmax is None
+
+    def _applies_softmax(self) -> bool:
+        """Return whether `softmax` was set to True."""
+        return bool(self.softmax)
 
     def _empty_for_logits(self) -> Any:
         """Return an empty accumulator with `pos_label=1`, which here stands for logits.
@@ -247,7 +304,7 @@ class TopClassTask(LogitDetector, BinaryTask):
         if not are_classes(labels, self.num_classes).all():
             raise ValueError(f"target must hold classes from 0 to {self.num_classes - 1}")
         scores = self._probabilities(accumulator, scores)
-        if _are_outside(scores).any():
+        if are_outside(scores).any():
             raise ValueError("preds has scores outside [0, 1]; for logits, pass softmax=True")
         highest, predicted = scores.max(1)
         accumulator.update(predicted == labels, highest.clamp(0, 1), weights)
@@ -264,7 +321,7 @@ class TopClassTask(LogitDetector, BinaryTask):
         highest, predicted = scores.max(1)
         labels = beside(highest, target)
         assert labels is not None
-        is_bad = _are_outside(scores).any(dim=1) | ~are_classes(labels, self.num_classes)
+        is_bad = are_outside(scores).any(dim=1) | ~are_classes(labels, self.num_classes)
         highest = highest.clamp(0, 1).masked_fill(is_bad, torch.nan)
 
         row_weights = beside(highest, weights)
@@ -302,6 +359,7 @@ class GroupedTask(BinaryTask):
 
     _TASK = "grouped"
     _KEYWORDS = ("max_groups",)
+    _STOCK_STATES = ()
     _AVERAGES = ("macro", "weighted", "positives")
     _TASK_DEFAULTS: ClassVar[dict[str, Any]] = {"max_buckets": GroupedAccumulator().max_buckets}
 
@@ -327,9 +385,9 @@ class GroupedTask(BinaryTask):
         return "no group has both positive and negative rows" if value.isnan() else None
 
 
-def _are_outside(scores: Tensor) -> Tensor:
-    """Say which scores lie outside [0, 1] by more than rounding explains."""
-    return (scores < -ROUNDING) | (scores > 1 + ROUNDING)
+def _at_least_float32(scores: Tensor) -> Tensor:
+    """Widen scores, since a sigmoid or a softmax in half precision would tie many of them."""
+    return scores if scores.dtype == torch.float64 else scores.float()
 
 
 def _required(arguments: dict[str, Any], name: str) -> Any:

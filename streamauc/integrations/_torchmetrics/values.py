@@ -56,6 +56,8 @@ class ClassificationMetric(AccumulatorMetric):
     _USES_SCORE_VALUES: ClassVar[bool] = False
     #: Whether the result is undefined without negative rows.
     _NEEDS_NEGATIVES: ClassVar[bool] = False
+    #: The states in which torchmetrics' class keeps the scores and the labels.
+    _STOCK_STATES: ClassVar[tuple[str, ...]] = ("preds", "target")
 
     average: str | None
     thresholds: Any
@@ -320,6 +322,7 @@ class CalibrationErrorBase(ClassificationMetric):
 
     higher_is_better = False
     _USES_SCORE_VALUES = True
+    _STOCK_STATES = ("confidences", "accuracies")
     n_bins: int
     norm: str
 
