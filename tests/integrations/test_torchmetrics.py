@@ -16,6 +16,7 @@ ours = pytest.importorskip("streamauc.integrations.torchmetrics")
 torch = pytest.importorskip("torch")
 torchmetrics = pytest.importorskip("torchmetrics")
 stock = torchmetrics.classification
+IS_OLD = tuple(map(int, torchmetrics.__version__.split(".")[:2])) < (1, 9)
 
 OUR_NAMES = [name for name in ours.__all__ if "streamauc" in getattr(ours, name).__module__]
 #: The arguments that every class of a task needs.
@@ -69,6 +70,8 @@ def cases_of(task):
 CASES = [
     (task + metric, TASKS[task] | options) for task in TASKS for metric, options in cases_of(task)
 ]
+#: torchmetrics' LogAUC depends on an unstable sort, so ours has an oracle in a file of its own.
+CASES_AS_STOCK = [(name, options) for name, options in CASES if "LogAUC" not in name]
 #: One set of options for each class.
 OPTIONS = dict(CASES)
 
@@ -87,15 +90,29 @@ def batch(name, seed=0, extra_axes=(), ties=False):
     return preds, target
 
 
+def stock_class(name):
+    if not hasattr(stock, name):
+        pytest.skip(f"this version of torchmetrics has no {name}")
+    return getattr(stock, name)
+
+
+def skip_if_stock_has_no_nan(name, options):
+    """Skip a result for which torchmetrics has NaN, as we do, only from version 1.9."""
+    has_gaps = "RecallAtFixedPrecision" in name or ("Curve" in name and "thresholds" in options)
+    if has_gaps and IS_OLD:
+        pytest.skip("this version of torchmetrics gives 0 or 1e6 for what is undefined")
+
+
 def assert_same(found, expected):
     torch.testing.assert_close(found, expected, equal_nan=True)
 
 
 @pytest.mark.filterwarnings("ignore:the scores seem reversed")
-@pytest.mark.parametrize(("name", "options"), CASES, ids=str)
+@pytest.mark.parametrize(("name", "options"), CASES_AS_STOCK, ids=str)
 def test_changing_the_import_gives_the_same_results(name, options):
+    skip_if_stock_has_no_nan(name, options)
     metric = getattr(ours, name)(**options, ignore_index=-1)
-    peer = getattr(stock, name)(**options, ignore_index=-1)
+    peer = stock_class(name)(**options, ignore_index=-1)
     assert isinstance(metric, torchmetrics.Metric)
     assert metric.higher_is_better == peer.higher_is_better
     for extra_axes, ties in [((), False), ((), True), ((3,), False), ((2, 4), True)]:
@@ -122,7 +139,7 @@ def test_weights_count_as_repeated_rows(name, options):
 
 
 def test_every_name_is_there_and_none_of_the_stock_ones_keeps_rows():
-    assert set(ours.__all__) == {*stock.__all__, "GroupedAUROC"}
+    assert set(ours.__all__) == {*stock.__all__, *OPTIONS, "EER", "LogAUC", "GroupedAUROC"}
     required = {"beta": 2.0, "num_classes": 3, "num_labels": 3, "num_groups": 3}
     for name in set(stock.__all__) - set(OUR_NAMES):
         cls = getattr(ours, name)
@@ -143,21 +160,27 @@ def positional_arguments(cls):
 
 @pytest.mark.parametrize("name", sorted(set(OUR_NAMES) - {"GroupedAUROC"}))
 def test_positional_arguments_come_in_torchmetrics_order(name):
-    assert positional_arguments(getattr(ours, name)) == positional_arguments(getattr(stock, name))
+    found = positional_arguments(getattr(ours, name))
+    expected = positional_arguments(stock_class(name))
+    if IS_OLD:
+        found = [argument for argument in found if argument != ("normalization", "sigmoid")]
+    assert found == expected
 
 
 @pytest.mark.parametrize("name", [name for name in OUR_NAMES if f"Binary{name}" in OUR_NAMES])
 def test_a_class_with_no_task_in_its_name_makes_that_of_the_task_given(name):
+    skip_if_stock_has_no_nan(name, {})
     limit = {LIMITS[name]: 0.5} if name in LIMITS else {}
     for task, required in TASKS.items():
         if task + name == "MultilabelCalibrationError":
             continue
         options = required | limit | {"ignore_index": -1}
         metric = getattr(ours, name)(task.lower(), **options, max_buckets=999)
-        peer = getattr(stock, name)(task.lower(), **options)
+        peer = stock_class(name)(task.lower(), **options)
         assert type(metric) is getattr(ours, task + name)
         assert metric.accumulator.max_buckets == 999
-        assert_same(metric(*batch(task)), peer(*batch(task)))
+        if name != "LogAUC":
+            assert_same(metric(*batch(task)), peer(*batch(task)))
     with pytest.raises(ValueError, match="needs num_classes"):
         getattr(ours, name)("multiclass", **limit)
 
@@ -183,6 +206,7 @@ def test_a_metric_pickles_under_its_public_name(name):
     ],
 )
 def test_logits_are_reported_as_probabilities(name, options):
+    skip_if_stock_has_no_nan(name, options)
     preds, target = batch(name)
     logits = preds * 8 - 4
     target = target.abs()
@@ -241,12 +265,12 @@ def test_without_rows_every_rate_is_nan(name, options, expected):
     np.testing.assert_equal(found, expected)
 
 
-@pytest.mark.parametrize("name", ["MulticlassLogAUC", "MulticlassEER", "MulticlassROC"])
+@pytest.mark.parametrize("name", ["MulticlassEER", "MulticlassROC"])
 def test_a_class_without_rows_is_left_out_of_an_average(name):
     preds, target = batch(name)
     with pytest.warns(UndefinedMetricWarning):
         mean = getattr(ours, name)(3, average="macro")(preds, target % 2)
-    assert_same(mean, getattr(stock, name)(2, average="macro")(preds[:, :2], target % 2))
+    assert_same(mean, stock_class(name)(2, average="macro")(preds[:, :2], target % 2))
 
 
 def test_a_class_without_rows_has_no_equal_error_rate():
@@ -295,15 +319,6 @@ def test_a_result_that_is_defined_without_some_rows_does_not_warn():
     assert ours.BinaryAveragePrecision()(preds[0], torch.tensor([1, 1])) == 1
     assert ours.BinaryCalibrationError()(preds[0], torch.tensor([0, 0])) == pytest.approx(0.5)
     assert ours.MultilabelAUROC(2, "micro")(preds, torch.tensor([[1, 0], [0, 0]])) == 1
-
-
-def test_a_weighted_log_auc_weighs_each_class_by_its_rows():
-    preds, target = batch("Multiclass")
-    target = target.abs()
-    options = {"num_classes": 3, "fpr_range": (0.07, 0.8)}
-    by_class = stock.MulticlassLogAUC(**options, average="none")(preds, target)
-    found = ours.MulticlassLogAUC(**options, average="weighted")(preds, target)
-    assert found.item() == pytest.approx(np.average(by_class, weights=target.bincount()))
 
 
 @pytest.fixture(scope="module")

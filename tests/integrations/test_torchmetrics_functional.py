@@ -22,14 +22,13 @@ pytestmark = pytest.mark.filterwarnings("ignore:the scores seem reversed")
 OUR_NAMES = [
     name for name in functional.__all__ if "streamauc" in getattr(functional, name).__module__
 ]
-#: The functions that take `task`, with the arguments that each needs.
+#: The functions that take `task`, with the arguments that each needs. `logauc` has its own tests.
 METRICS = {
     "auroc": {},
     "average_precision": {},
     "roc": {},
     "precision_recall_curve": {},
     "eer": {},
-    "logauc": {},
     "calibration_error": {},
     "recall_at_fixed_precision": {"min_precision": 0.25},
     "precision_at_fixed_recall": {"min_recall": 0.5},
@@ -90,7 +89,7 @@ def test_changing_the_import_gives_the_same_results(task, name, as_device, monke
             torch.testing.assert_close(found, expected)
 
 
-@pytest.mark.parametrize("name", ["auroc", "roc", "precision_recall_curve", "eer", "logauc"])
+@pytest.mark.parametrize("name", ["auroc", "roc", "precision_recall_curve", "eer"])
 @pytest.mark.parametrize("task", TASKS)
 def test_an_average_goes_to_the_tasks_that_take_one(task, name):
     options = TASKS[task] | {"task": task, "average": "macro", "ignore_index": -1}
@@ -151,7 +150,7 @@ def test_each_import_path_of_torchmetrics_has_its_counterpart(path, replaced, pa
     peer = importlib.import_module(f"torchmetrics{path}")
     assert getattr(module, replaced).__module__.startswith("streamauc.")
     assert getattr(module, passed_on) is getattr(peer, passed_on)
-    assert [name for name in peer.__all__ if not hasattr(module, name)] == []
+    assert all(hasattr(module, name) for name in peer.__all__ if hasattr(peer, name))
     assert replaced in module.__all__
     assert replaced in dir(module)
 

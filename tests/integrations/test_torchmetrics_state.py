@@ -25,13 +25,13 @@ def collection(module, **options):
     members = [
         module.BinaryAUROC(),
         module.BinaryAveragePrecision(),
-        module.BinaryEER(),
         module.BinaryRecallAtFixedPrecision(0.7),
         module.BinaryCalibrationError(),
         module.BinaryROC(thresholds=5),
-        module.BinaryLogAUC(),
         module.BinaryAccuracy(),
     ]
+    if hasattr(stock, "BinaryEER"):  # Older versions of torchmetrics lack it.
+        members.append(module.BinaryEER())
     return torchmetrics.MetricCollection(members, **options)
 
 
@@ -39,7 +39,7 @@ def test_our_metrics_in_a_collection_share_one_accumulator():
     metrics = collection(ours).clone(prefix="val_")
     for seed in range(3):
         metrics.update(*batch(seed))
-    assert sorted(map(len, metrics.compute_groups.values())) == [1, 7]
+    assert sorted(map(len, metrics.compute_groups.values())) == [1, len(metrics) - 1]
     members = metrics.values(copy_state=False)
     accumulators = [metric.accumulator for metric in members if hasattr(metric, "accumulator")]
     assert len(set(map(id, accumulators))) == 1
@@ -50,7 +50,9 @@ def through_a_pickle(metrics):
     return pickle.loads(pickle.dumps(metrics))
 
 
-@pytest.mark.parametrize("groups", [True, False, [["BinaryEER", "BinaryAUROC", "BinaryROC"]]])
+@pytest.mark.parametrize(
+    "groups", [True, False, [["BinaryAveragePrecision", "BinaryAUROC", "BinaryROC"]]]
+)
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))]
 )
@@ -96,8 +98,15 @@ def test_metrics_with_other_settings_do_not_share_rows():
     metrics = torchmetrics.MetricCollection(members())
     metrics.update(*batch(0))
     assert len(metrics.compute_groups) == 2
+
+    def count_in_one_group():
+        # Older versions of torchmetrics hand the rows on only when they are needed.
+        metrics = torchmetrics.MetricCollection(members(), compute_groups=[["all", "some"]])
+        metrics.update(*batch(0))
+        metrics.compute()
+
     with pytest.raises(ValueError, match="same task and settings"):
-        torchmetrics.MetricCollection(members(), compute_groups=[["all", "some"]]).update(*batch(0))
+        count_in_one_group()
 
 
 def test_following_a_stock_metric_is_an_error():
@@ -178,6 +187,7 @@ def results_of_a_subclass_of(base):
     return of_batches, metric.compute()
 
 
+@pytest.mark.skipif(not hasattr(torchmetrics.Metric, "merge_state"), reason="it came with 1.6")
 def test_a_subclass_may_have_its_own_update_compute_and_states():
     found = results_of_a_subclass_of(ours.BinaryAUROC)
     torch.testing.assert_close(found, results_of_a_subclass_of(stock.BinaryAUROC))

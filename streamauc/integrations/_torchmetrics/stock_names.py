@@ -28,7 +28,10 @@ class StockNames:
             for name, value in self._namespace.items()
             if callable(value) and not name.startswith("_")
         }
-        return sorted({*ours, *self._stock_modules[0].__all__})
+        module = self._stock_modules[0]
+        # torchmetrics 1.5 lists a name that it does not have.
+        stock = [name for name in module.__all__ if hasattr(module, name)]
+        return sorted({*ours, *stock})
 
     def listed(self) -> list[str]:
         """Return the names that `dir` and `help` show."""

@@ -13,7 +13,6 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from torch import Tensor
-from torchmetrics.utilities import data
 
 from streamauc import (
     BinaryAccumulator,
@@ -200,15 +199,23 @@ class LogAucBase(ClassificationMetric):
             _warn_if_wide("LogAUC", _log_auc_max_error(column, low, high))
 
         fpr, tpr, _ = column.roc_curve()
-        # The two ends are placed on the curve by torchmetrics' own rule, for the same last digits.
+        # In float32, as in torchmetrics, a rate of 1 / 10 lies on an end of 0.1 and not beside it.
         x = torch.tensor(fpr, dtype=torch.float32)
         y = torch.tensor(tpr, dtype=torch.float32)
         ends = torch.tensor(self.fpr_range, dtype=torch.float32)
-        y = torch.cat([y, data.interp(ends, x, y)]).sort().values
+        y = torch.cat([y, _heights_at(ends, x, y)]).sort().values
         x = torch.cat([x, ends]).sort().values
         inside = (ends[0] <= x) & (x <= ends[1])
         area = torch.trapezoid(y[inside].double(), x[inside].double().log())
         return float(area) / math.log(high / low)
+
+
+def _heights_at(rates: Tensor, fpr: Tensor, tpr: Tensor) -> Tensor:
+    """Read a ROC curve at false positive rates above 0. At a vertical step, take its foot."""
+    after = torch.searchsorted(fpr, rates)
+    before = after - 1
+    share = (rates - fpr[before]) / (fpr[after] - fpr[before])
+    return torch.lerp(tpr[before], tpr[after], share)
 
 
 def _log_auc_max_error(column: BinaryAccumulator, low: float, high: float) -> float:
