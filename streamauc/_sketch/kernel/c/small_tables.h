@@ -222,7 +222,8 @@ VECTORISED size_t rank_sort(Table table, bool weighted, Table out) {
         out.lo[buckets] = sorted[i];
         out.neg[buckets] = neg[i];
         out.pos[buckets] = pos[i];
-        bool is_taken = !isnan(sorted[i]);
+        /* Only NaN differs from itself. The `isnan` of MinGW would trip -Wconversion. */
+        bool is_taken = sorted[i] == sorted[i];
         buckets += is_taken;
     }
     return buckets;
