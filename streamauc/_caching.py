@@ -9,7 +9,8 @@ _Value = TypeVar("_Value")
 class cached(Generic[_Value]):
     """Works as `functools.cached_property` does, but takes no lock.
 
-    Before Python 3.12 that one has a lock, which can hang a forked child.
+    Before Python 3.12 that one has a lock, which can hang a forked child. Several threads may
+    work the value out at once, and they all get the one that was kept first.
     """
 
     def __init__(self, compute: Callable[[Any], _Value]) -> None:
@@ -20,5 +21,5 @@ class cached(Generic[_Value]):
             return self  # type: ignore[return-value]
         value = self._compute(instance)
         # From now on the instance's attribute hides this descriptor.
-        vars(instance)[self._compute.__name__] = value
-        return value
+        kept: _Value = vars(instance).setdefault(self._compute.__name__, value)
+        return kept

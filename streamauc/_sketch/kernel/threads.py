@@ -6,6 +6,7 @@ No thread outlives its call, so a forked process finds no pool that it would hav
 import contextlib
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
@@ -51,8 +52,7 @@ def run(
     again. So `work` must be safe to repeat, and every exception comes from the caller's thread.
     """
     results: dict[int, _Result] = {}
-    # All the threads draw from this one iterator, so each task goes to one of them.
-    unclaimed = iter(range(len(tasks)))
+    unclaimed = deque(range(len(tasks)))
     is_stopped = False
 
     def do_tasks(numbers: Iterable[int]) -> None:
@@ -66,7 +66,7 @@ def run(
     def do_tasks_quietly() -> None:
         """Do unclaimed tasks, and leave any that fails to the caller's thread."""
         with contextlib.suppress(Exception):
-            do_tasks(unclaimed)
+            do_tasks(_claims(unclaimed))
 
     workers = []
     try:
@@ -75,7 +75,7 @@ def run(
                 worker = threading.Thread(target=do_tasks_quietly, name="streamauc")
                 worker.start()
                 workers.append(worker)
-        do_tasks(unclaimed)
+        do_tasks(_claims(unclaimed))
         for worker in workers:
             worker.join()
         do_tasks(number for number in range(len(tasks)) if number not in results)
@@ -84,3 +84,16 @@ def run(
         for worker in workers:
             worker.join()
     return [results[number] for number in range(len(tasks))]
+
+
+def _claims(unclaimed: deque[int]) -> Iterator[int]:
+    """Take numbers until none is left. Each goes to just one of the threads that do this.
+
+    `popleft` is atomic. An iterator that the threads shared would be so only under the GIL.
+    """
+    while True:
+        try:
+            number = unclaimed.popleft()
+        except IndexError:
+            return
+        yield number

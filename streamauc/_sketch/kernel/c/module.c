@@ -642,7 +642,22 @@ static PyMethodDef functions[] = {
     {NULL, NULL, 0, NULL},
 };
 
-static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_loops", .m_methods = functions};
+/* The module needs no GIL, as it has no variables of its own. A call holds each array's buffer to
+ * its end, and writes only to arrays that no other thread is using. An index never changes once it
+ * is built. Running sums do change, so the caller must let only one thread have them. */
+static PyModuleDef_Slot slots[] = {
+#ifdef Py_GIL_DISABLED
+    {Py_mod_gil, Py_MOD_GIL_NOT_USED},
+#endif
+    {0, NULL},
+};
+
+static PyModuleDef definition = {
+    PyModuleDef_HEAD_INIT,
+    .m_name = "_loops",
+    .m_methods = functions,
+    .m_slots = slots,
+};
 
 /* Python calls this when it imports the module. */
 PyMODINIT_FUNC PyInit__loops(void) {

@@ -46,9 +46,9 @@ static void radix_sort(uint64_t *items, uint64_t *spare, size_t n, unsigned digi
         uint32_t *places = histograms[pass];
         uint32_t below = 0;
         UNROLLED
-        for (uint32_t digit = 0; digit <= mask; digit++) {
-            uint32_t count = places[digit];
-            places[digit] = below;
+        for (uint32_t value = 0; value <= mask; value++) {
+            uint32_t count = places[value];
+            places[value] = below;
             below += count;
         }
         uint32_t shift = ROW_BITS + pass * digit_bits;
