@@ -79,7 +79,9 @@ class AUC(keras.metrics.Metric):  # type: ignore[misc]
         self.summation_method = str(getattr(summation_method, "value", summation_method)).lower()
         check_choice(self.curve, "curve", *areas.CURVES)
         check_choice(self.summation_method, "summation_method", *areas.SUMMATION_METHODS)
-        self.multi_label = as_flag(multi_label, "multi_label")
+        # Keras goes by the truth of these two, so it takes 1 for True, and 0 labels for None.
+        self.multi_label = bool(multi_label)
+        num_labels = num_labels or None
         self.num_labels = num_labels
         if num_labels is not None and not multi_label:
             raise ValueError("num_labels goes with multi_label=True; pass both or neither")
@@ -95,10 +97,17 @@ class AUC(keras.metrics.Metric):  # type: ignore[misc]
         Args:
             y_true: A 0 or 1 for each score.
             y_pred: Probabilities or logits, which are read as float32.
-            sample_weight: A weight for each row, or for each score.
+            sample_weight: A weight for each score, or for each place on the axes before the last.
+                As in Keras, fewer axes are matched from the right. So for labels of shape
+                (rows, steps, columns), a weight for each row has the shape (rows, 1).
         """
         scores = ops.cast(y_pred, "float32")
-        truth = _shaped_like(scores, y_true, "y_true", broadcast=False)
+        labels = ops.cast(y_true, "float32")
+        truth = _shaped_like(scores, labels, "y_true", broadcast=False)
+        if sample_weight is not None:
+            # Keras drops a last axis of length 1, if only the labels or the scores have it.
+            shared_shape = tuple(scores.shape)[: len(labels.shape)]
+            sample_weight = _with_leading_axes(ops.cast(sample_weight, "float32"), shared_shape)
         weights = self._weights_for(scores, sample_weight)
         counts = self._counts_for(scores)
         shape = (-1, counts.num_labels)
@@ -210,13 +219,39 @@ def _as_weights(label_weights: Any) -> Any:
     return weights
 
 
+def _with_leading_axes(weights: Any, shape: tuple[Any, ...]) -> Any:
+    """Give weights each axis but the last of this shape, by adding any that they lack in front.
+
+    Keras matches the axes in this way, in its losses as in its metrics.
+    """
+    given = tuple(weights.shape)
+    missing = len(shape) - 1 - len(given)
+    # If only the first of the axes has a length above 1, the weights can only be for the rows.
+    if missing <= 0 or all(length == 1 for length in shape[1:-1]):
+        return weights
+
+    for_each_row = given + (1,) * missing
+    mismatch = f"sample_weight has shape {given} and y_true has shape {shape}"
+    remedy = f"for weights by row, give sample_weight the shape {for_each_row}"
+    if not _shape_fits(given, shape[missing:-1], broadcast=True):
+        raise ValueError(f"{mismatch}, and Keras matches it with {shape[missing:-1]}; {remedy}")
+    if given and given[0] != 1 and given[0] == shape[0]:
+        warn(
+            f"{mismatch}, so as in Keras it runs along axis {missing}, and not along the rows; "
+            f"{remedy}",
+            UserWarning,
+        )
+    for _ in range(missing):
+        weights = ops.expand_dims(weights, 0)
+    return weights
+
+
 def _shaped_like(scores: Any, values: Any, name: str, *, broadcast: bool) -> Any:
-    """Return labels or weights as float32, in the shape of the scores.
+    """Return labels or weights in the shape of the scores.
 
     A last axis of length 1 may be added or dropped. With `broadcast`, one value may serve for a
     whole row.
     """
-    values = ops.cast(values, "float32")
     given = tuple(values.shape)
     wanted = tuple(scores.shape)
     if len(given) == len(wanted) + 1 and given[-1] == 1:

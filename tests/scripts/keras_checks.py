@@ -85,8 +85,7 @@ def any_float_has_a_cell_in_order():
 
 
 def it_agrees_with_keras_where_that_grid_is_exact():
-    scores = (random.integers(0, 20, (300, 3)) / 20 + 0.021).astype(np.float32)
-    y = (random.random((300, 3)) < scores).astype(np.int32)
+    y, scores = rows_on_the_grid((300, 3))
     weights = random.random(300)
     weight_column = weights.astype(np.float32)[:, None]
     # Each curve and method gets the next of these options and weights.
@@ -110,6 +109,66 @@ def it_agrees_with_keras_where_that_grid_is_exact():
     assert acc.average_precision() == pytest.approx(expected, abs=1e-6)
     whole = BinaryAccumulator().update(y[:, 1], scores[:, 1], weights)
     assert acc[1].auc_ci() == pytest.approx(whole.auc_ci(), abs=1e-6)
+
+
+def rows_on_the_grid(shape):
+    """Return labels, and scores that Keras' thresholds tell apart."""
+    scores = (random.integers(0, 20, shape) / 20 + 0.021).astype(np.float32)
+    return (random.random(shape) < scores).astype(np.int32), scores
+
+
+def weights_of_any_shape_fall_where_keras_puts_them():
+    # Each case has the shapes of the labels, the scores and the weights.
+    cases = [
+        ((8, 6, 3), (8, 6, 3), ()),
+        ((8, 6, 3), (8, 6, 3), (6,)),
+        ((8, 6, 3), (8, 6, 3), (8, 1)),
+        ((8, 6, 3), (8, 6, 3), (8, 6)),
+        ((8, 6, 3), (8, 6, 3), (8, 6, 3)),
+        ((6, 6, 3), (6, 6, 3), (6,)),
+        ((6, 6, 1), (6, 6, 1), (6,)),
+        ((6, 6), (6, 6, 1), (6,)),
+        ((6, 6, 1), (6, 6), (6,)),
+        ((4, 4, 4, 2), (4, 4, 4, 2), (4,)),
+        ((4, 4, 4, 2), (4, 4, 4, 2), (4, 4)),
+        ((4, 4, 4), (4, 4, 4, 1), (4, 4)),
+    ]
+    for label_shape, score_shape, weight_shape in cases:
+        y, scores = rows_on_the_grid(score_shape)
+        y = y.reshape(label_shape)
+        weights = np.asarray(random.random(weight_shape) ** 3, np.float32)
+        expected = updated(y, scores, weights, keras.metrics.AUC).result()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*not along the rows")
+            found = updated(y, scores, weights).result()
+        assert float(found) == pytest.approx(float(expected), abs=1e-5), (label_shape, weight_shape)
+
+
+def weights_that_may_be_meant_for_the_rows_are_not_taken_in_silence():
+    weights = random.random(8).astype(np.float32)
+    y, scores = rows_on_the_grid((8, 6, 3))
+    with pytest.raises(ValueError, match=r"the shape \(8, 1\)"):
+        updated(y, scores, weights)
+
+    y, scores = rows_on_the_grid((8, 8, 3))
+    model = keras.Sequential([keras.Input((8, 3)), keras.layers.Identity()])
+    model.compile(loss="mse", weighted_metrics=[AUC(name="ours"), keras.metrics.AUC(name="grid")])
+    with pytest.warns(UserWarning, match="not along the rows"):
+        logs = model.evaluate(scores, y, sample_weight=weights, verbose=0, return_dict=True)
+    assert logs["ours"] == pytest.approx(logs["grid"], abs=1e-5)
+
+    y, scores = rows_on_the_grid((8, 1, 3))
+    expected = roc_auc_score(y.ravel(), scores.ravel(), sample_weight=weights.repeat(3))
+    assert float(updated(y, scores, weights).result()) == pytest.approx(expected, abs=1e-5)
+
+
+def numbers_serve_as_flags():
+    y, scores = rows_on_the_grid((50, 3))
+    for multi_label, num_labels in ((1, None), (1, 0), (1, 3), (0, 0), (None, None)):
+        options = {"multi_label": multi_label, "num_labels": num_labels}
+        expected = updated(y, scores, cls=keras.metrics.AUC, **options).result()
+        found = updated(y, scores, **options).result()
+        assert float(found) == pytest.approx(float(expected), abs=1e-5), options
 
 
 def it_trains_validates_and_survives_saving(jit):
@@ -237,6 +296,9 @@ if __name__ == "__main__":
     it_is_nan_where_scores_crowd()
     any_float_has_a_cell_in_order()
     it_agrees_with_keras_where_that_grid_is_exact()
+    weights_of_any_shape_fall_where_keras_puts_them()
+    weights_that_may_be_meant_for_the_rows_are_not_taken_in_silence()
+    numbers_serve_as_flags()
     for jit in (True, False) if on_tensorflow else ["auto"]:
         it_trains_validates_and_survives_saving(jit)
         counts_stay_exact_past_2_to_the_24(jit)
