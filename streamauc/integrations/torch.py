@@ -71,13 +71,17 @@ def all_reduce_result(function: Callable[[], _Nested], group: dist.ProcessGroup 
     partial_merge = _PartialMerge(rank)
     nested = partial_merge.start(function)
 
+    # A batch that involves only some ranks must not be a group's first operation, as NCCL would
+    # wait for all ranks to make the communicator. Any collective of the whole group makes it.
+    dist.all_reduce(torch.zeros(1, device=_message_device(group)), group=group)
+
     # Ranks pair off at a distance of 1, then 2, 4 and so on. The lower one receives, and goes on.
     # The higher one leaves the loop, and its parent is `rank - distance`.
     distance = 1
     while rank % (2 * distance) == 0 and distance < world_size:
         child = rank + distance
         if child < world_size:
-            partial_merge.add(_receive(dist.recv, child, group))
+            partial_merge.add(_receive(_recv_from, child, group))
         distance *= 2
 
     message = partial_merge.finish()
@@ -85,7 +89,7 @@ def all_reduce_result(function: Callable[[], _Nested], group: dist.ProcessGroup 
         _send(dist.broadcast, message, 0, group)
         merged = marshal.loads(message)
     else:
-        _send(dist.send, message, rank - distance, group)
+        _send(_send_to, message, rank - distance, group)
         merged = _receive(dist.broadcast, 0, group)
 
     if isinstance(merged, str):
@@ -179,7 +183,7 @@ def _map_accumulators(nested: Any, function: Callable[[str, Any], Any], path: st
 def _send(
     operation: Callable[..., Any], message: bytes, peer: int, group: dist.ProcessGroup | None
 ) -> None:
-    """Send a message's size and then its bytes, with `dist.send` or `dist.broadcast`."""
+    """Send a message's size and then its bytes, with `_send_to` or `dist.broadcast`."""
     device = _message_device(group)
     peer = _global_rank(peer, group)
     operation(torch.tensor([len(message)], device=device), peer, group)
@@ -187,7 +191,7 @@ def _send(
 
 
 def _receive(operation: Callable[..., Any], peer: int, group: dist.ProcessGroup | None) -> Any:
-    """Receive what `_send` sent, with `dist.recv` or `dist.broadcast`, and decode it."""
+    """Receive what `_send` sent, with `_recv_from` or `dist.broadcast`, and decode it."""
     device = _message_device(group)
     peer = _global_rank(peer, group)
     size = torch.tensor([0], device=device)
@@ -195,6 +199,26 @@ def _receive(operation: Callable[..., Any], peer: int, group: dist.ProcessGroup 
     message = torch.empty(int(size), dtype=torch.uint8, device=device)
     operation(message, peer, group)
     return marshal.loads(message.numpy(force=True).data)
+
+
+def _send_to(tensor: torch.Tensor, peer: int, group: dist.ProcessGroup | None) -> None:
+    """Do as `dist.send` does, but in a batch."""
+    _run_as_batch(dist.P2POp(dist.isend, tensor, peer, group))
+
+
+def _recv_from(tensor: torch.Tensor, peer: int, group: dist.ProcessGroup | None) -> None:
+    """Do as `dist.recv` does, but in a batch."""
+    _run_as_batch(dist.P2POp(dist.irecv, tensor, peer, group))
+
+
+def _run_as_batch(operation: dist.P2POp) -> None:
+    """Run one operation between two ranks, and wait for it.
+
+    On NCCL, a batch uses the group's communicator. A lone `send` or `recv` would make another for
+    each pair of ranks, and each of those would keep its own buffers on the device.
+    """
+    for request in dist.batch_isend_irecv([operation]):
+        request.wait()
 
 
 def _message_device(group: dist.ProcessGroup | None) -> str:

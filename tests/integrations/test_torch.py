@@ -1,4 +1,4 @@
-"""Merging across ranks. The checks that need several ranks are in `scripts/ranks.py`."""
+"""Merging across ranks. The checks that need several ranks are in `scripts`."""
 
 import re
 from collections import namedtuple
@@ -15,6 +15,13 @@ integration = pytest.importorskip("streamauc.integrations.torch")
 def test_three_gloo_ranks_of_which_one_is_empty():
     text = on_ranks(3, "tests/scripts/ranks.py")
     for rank in range(3):
+        assert f"rank {rank} passed" in text
+
+
+@pytest.mark.slow
+def test_the_tree_on_five_gloo_ranks_and_their_subgroups():
+    text = on_ranks(5, "tests/scripts/tree_of_ranks.py")
+    for rank in range(5):
         assert f"rank {rank} passed" in text
 
 

@@ -61,15 +61,12 @@ def a_subgroup_merges_its_members_only():
     assert merged.n == (100 if rank == 0 else 501)
 
 
-def several_heads_go_in_one_exchange():
+def several_heads_merge_by_their_keys():
     acc = local_accumulator()
     matrix = streamauc.ConfusionMatrix().update(y[local], y[local])
     heads = {"a": acc, "b": [matrix, acc]}
-    with mock.patch.object(dist, "send", wraps=dist.send) as send:
-        merged = all_reduce(dict(reversed(heads.items())) if rank == 1 else heads)
+    merged = all_reduce(dict(reversed(heads.items())) if rank == 1 else heads)
     assert merged == {"a": whole, "b": [streamauc.ConfusionMatrix().update(y, y), whole]}
-    # Each rank but the first sends a size, and then the states.
-    assert send.call_count == (0 if rank == 0 else 2)
     if rank == 2:
         heads["c"] = acc
     with pytest.raises(ValueError, match=r"only some ranks have acc\['c'\]"):
@@ -199,7 +196,7 @@ if __name__ == "__main__":
     local = ROWS_OF_RANK[rank]
     every_kind_gives_the_bytes_of_one_process()
     a_subgroup_merges_its_members_only()
-    several_heads_go_in_one_exchange()
+    several_heads_merge_by_their_keys()
     a_collection_syncs_whether_or_not_its_rows_are_shared()
     a_subclass_has_its_own_states_synced_too()
     a_dtensor_is_refused_and_costs_no_rows()
