@@ -13,7 +13,9 @@ import pytest
 from processes import ROOT, output
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
-FRAMEWORK_IMPORT = re.compile(r"(?:import|from) (torch\w*|keras|jax|lightgbm|xgboost)\b")
+FRAMEWORK_IMPORT = re.compile(
+    r"(?:import|from) (torch\.utils\.tensorboard|torch\w*|keras|jax|lightgbm|xgboost)\b"
+)
 
 
 @pytest.fixture

@@ -5,6 +5,8 @@ from __future__ import annotations
 import inspect
 import math
 import sys
+from collections.abc import Iterator, Mapping, Sized
+from types import FrameType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -107,7 +109,7 @@ class ComputeMetrics:
         """Add a batch. The `Trainer` calls this.
 
         Args:
-            prediction: The batch's `EvalPrediction`.
+            prediction: The `EvalPrediction` of a batch, or of a list of batches.
             compute_result: Whether this is the last batch.
 
         Returns:
@@ -118,15 +120,14 @@ class ComputeMetrics:
         matches = self._matches
         self.reset()
 
-        labels = prediction.label_ids
-        logits = prediction.predictions
-        if isinstance(logits, tuple):  # Some models return their hidden states after the logits.
-            logits = logits[0]
-        if self._shift:
-            labels, logits = _shifted(labels, logits)
-        elif self._shift is None and _has_a_label_per_token(labels, logits):
-            matches = _check_not_causal(labels, logits, matches)
-        evaluation.update(labels, logits)
+        batches = list(_batches_of(prediction))
+        for labels, logits in batches:
+            if self._shift:
+                labels, logits = _shifted(labels, logits)
+            elif self._shift is None and _has_a_label_per_token(labels, logits):
+                matches = _check_not_causal(labels, logits, matches)
+            evaluation.update(labels, logits)
+        _check_data_loader(batches)
 
         if not compute_result:
             self._evaluation = evaluation
@@ -136,6 +137,64 @@ class ComputeMetrics:
             raise _needs_shift("the logits predict the next label better than their own")
         self.accumulator = evaluation.accumulator
         return evaluation.summary(self._average)
+
+
+def _batches_of(prediction: Any) -> Iterator[tuple[Any, Any]]:
+    """Yield the labels and the logits of each batch in an `EvalPrediction`."""
+    all_labels = prediction.label_ids
+    all_outputs = prediction.predictions
+    if not _are_lists_of_batches(all_labels, all_outputs):
+        all_labels = [all_labels]
+        all_outputs = [all_outputs]
+    for labels, outputs in zip(all_labels, all_outputs, strict=True):
+        # Some models return their hidden states after the logits.
+        logits = outputs[0] if isinstance(outputs, tuple) else outputs
+        yield labels, logits
+
+
+def _are_lists_of_batches(labels: Any, outputs: Any) -> bool:
+    """Return whether these are what the `Trainer` gives with `eval_do_concat_batches=False`."""
+    if not (isinstance(labels, list) and isinstance(outputs, list)):
+        return False
+    return len(labels) == len(outputs) and all(isinstance(batch, Sized) for batch in labels)
+
+
+def _check_data_loader(batches: list[tuple[Any, Any]]) -> None:
+    """Refuse an evaluation that the `Trainer` gets wrong, as Accelerate did not prepare its loader.
+
+    The `Trainer` asks Accelerate whether a batch is the last, and how much of that is padding. For
+    an unprepared loader, the answers are about no loader, or about the training one. So the last
+    batch never comes, or else every batch counts as the last and is cut short.
+    """
+    loop = _locals_of_evaluation_loop()
+    if loop is None:
+        return
+    trainer = loop["self"]
+    loader = trainer.callback_handler.eval_dataloader
+    if hasattr(loader, "end_of_dataloader"):  # Only a prepared loader has this.
+        return
+
+    state = trainer.accelerator.gradient_state
+    if trainer.args.batch_eval_metrics:
+        is_plain = isinstance(loader, sys.modules["torch"].utils.data.DataLoader)
+        # Any other iterable may wrap a prepared loader, which is then the active one.
+        training_loader = trainer.callback_handler.train_dataloader
+        wraps_prepared = state.in_dataloader and state.active_dataloader is not training_loader
+        if is_plain or not wraps_prepared:
+            raise _needs_prepared_loader("cannot tell which batch is the last")
+    elif state.end_of_dataloader:
+        kept_rows = sum(len(labels) for labels, _ in batches)
+        loaded_rows = loop.get("observed_num_examples", 0)
+        if kept_rows < loaded_rows:
+            raise _needs_prepared_loader(f"has kept only {kept_rows:,} of {loaded_rows:,} rows")
+
+
+def _needs_prepared_loader(consequence: str) -> ValueError:
+    """Return the error that asks for a loader which Accelerate has prepared."""
+    return ValueError(
+        f"Accelerate has not prepared the evaluation's DataLoader, so the Trainer {consequence}; "
+        "return self.accelerator.prepare(loader) from get_eval_dataloader and get_test_dataloader"
+    )
 
 
 def _has_a_label_per_token(labels: Any, logits: Any) -> bool:
@@ -175,21 +234,35 @@ def _check_not_causal(labels: Any, logits: Any, matches: _LabelMatches) -> _Labe
 
 
 def _model_of_calling_trainer() -> Any:
-    """Find a `Trainer` on the call stack, and return its Transformers model, or else None.
+    """Return the Transformers model of a `Trainer` on the call stack, or else None."""
+    for frame in _trainer_frames():
+        model = getattr(frame.f_locals.get("self"), "model", None)
+        if hasattr(model, "can_generate"):
+            return model
+    return None
 
-    The `Trainer` does not pass its model to `compute_metrics`, so there is no other way to it.
+
+def _locals_of_evaluation_loop() -> Mapping[str, Any] | None:
+    """Return the variables of a `Trainer`'s evaluation loop on the call stack, or else None."""
+    for frame in _trainer_frames():
+        if frame.f_code.co_name == "evaluation_loop":
+            return frame.f_locals
+    return None
+
+
+def _trainer_frames() -> Iterator[FrameType]:
+    """Yield the frames of the call stack that run the `Trainer`'s code, the innermost first.
+
+    The `Trainer` does not pass itself to `compute_metrics`, so there is no other way to it.
     """
     trainer_module = sys.modules.get("transformers.trainer")
     if trainer_module is None:
-        return None
+        return
     frame = inspect.currentframe()
     while frame is not None:
         if frame.f_globals is vars(trainer_module):
-            model = getattr(frame.f_locals.get("self"), "model", None)
-            if hasattr(model, "can_generate"):
-                return model
+            yield frame
         frame = frame.f_back
-    return None
 
 
 def _needs_shift(cause: str) -> ValueError:

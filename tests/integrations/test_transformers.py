@@ -153,6 +153,98 @@ def test_a_trainer_gets_the_auc_of_all_logits_at_each_evaluation(task, options, 
         assert result["eval_n"] == (kept.sum() if task == "tokens" else 45)
 
 
+def test_lists_of_batches_may_differ_in_their_number_of_tokens():
+    random = np.random.default_rng(0)
+    labels = [random.integers(0, 2, (4, tokens)) for tokens in (5, 3)]
+    logits = [random.random((*batch.shape, 2)) for batch in labels]
+    with_hidden_states = [(batch, np.zeros(4)) for batch in logits]
+    scores = np.concatenate([np.diff(batch).ravel() for batch in logits])
+    expected = roc_auc_score(np.concatenate(labels, axis=None), scores)
+    for outputs in (logits, with_hidden_states):
+        result = ComputeMetrics()(SimpleNamespace(predictions=outputs, label_ids=labels))
+        assert result["auc"] == pytest.approx(expected)
+
+
+def test_a_list_of_heads_is_not_taken_for_batches():
+    heads = SimpleNamespace(predictions=[np.eye(2), np.eye(2)], label_ids=np.arange(2))
+    with pytest.raises(ValueError, match="several outputs"):
+        ComputeMetrics()(heads)
+
+
+INPUTS = np.random.default_rng(0).standard_normal(45).astype(np.float32)
+LABELS = (INPUTS + np.random.default_rng(1).standard_normal(45) > 0).astype(int)
+
+
+def trainer_with(make_loader, folder, **arguments):
+    """Return a `Trainer` whose scores are `INPUTS`, and which evaluates with this loader."""
+    transformers = pytest.importorskip("transformers")
+    torch = pytest.importorskip("torch")
+    data = [{"x": x, "labels": label} for x, label in zip(INPUTS, LABELS, strict=True)]
+
+    class Model(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.unused = torch.nn.Parameter(torch.ones(()))
+
+        def forward(self, x, labels):
+            return {"loss": self.unused**2, "logits": x}
+
+    class Trainer(transformers.Trainer):
+        def get_eval_dataloader(self, eval_dataset=None):
+            return make_loader(self.accelerator, torch.utils.data.DataLoader(data, 10))
+
+    arguments = transformers.TrainingArguments(
+        folder, use_cpu=True, num_train_epochs=1, save_strategy="no", **arguments
+    )
+    return Trainer(
+        Model(), arguments, train_dataset=data, eval_dataset=data, compute_metrics=ComputeMetrics()
+    )
+
+
+LOADERS = {
+    "plain": lambda accelerator, loader: loader,
+    "list": lambda accelerator, loader: list(loader),
+    "prepared": lambda accelerator, loader: accelerator.prepare(loader),
+    "wrapped": lambda accelerator, loader: (batch for batch in accelerator.prepare(loader)),
+}
+#: The training set has 6 batches, so this evaluates while the training loader is at its end.
+AT_LAST_STEP = {"eval_strategy": "steps", "eval_steps": 6}
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("loader", ["prepared", "wrapped"])
+@pytest.mark.parametrize("by_batch", [True, False])
+@pytest.mark.parametrize("concatenates", [True, False])
+def test_a_prepared_loader_gives_the_auc_of_all_rows(loader, by_batch, concatenates, tmp_path):
+    arguments = {"batch_eval_metrics": by_batch, "eval_do_concat_batches": concatenates}
+    trainer = trainer_with(LOADERS[loader], tmp_path, **arguments, **AT_LAST_STEP)
+    trainer.train()
+    for result in (trainer.state.log_history[0], trainer.evaluate()):
+        assert result["eval_n"] == len(LABELS)
+        assert result["eval_auc"] == pytest.approx(roc_auc_score(LABELS, INPUTS))
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("loader", ["plain", "list"])
+def test_an_unprepared_loader_is_refused_as_its_last_batch_is_unknown(loader, tmp_path):
+    trainer = trainer_with(LOADERS[loader], tmp_path, batch_eval_metrics=True, **AT_LAST_STEP)
+    for run in (trainer.evaluate, trainer.train):
+        with pytest.raises(ValueError, match=r"which batch is the last.*accelerator.prepare"):
+            run()
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("loader", ["plain", "list"])
+def test_an_unprepared_loader_serves_for_all_logits_unless_it_loses_rows(loader, tmp_path):
+    trainer = trainer_with(LOADERS[loader], tmp_path, **AT_LAST_STEP)
+    assert trainer.evaluate()["eval_auc"] == pytest.approx(roc_auc_score(LABELS, INPUTS))
+    with pytest.raises(ValueError, match=r"only 25 of 45 rows.*accelerator.prepare"):
+        trainer.train()
+
+
 @pytest.mark.slow
 def test_the_example(tmp_path):
     pytest.importorskip("transformers")
