@@ -13,7 +13,9 @@ import pytest
 from processes import ROOT, output
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
-FRAMEWORK_IMPORT = re.compile(r"(?:import|from) (torch\w*|keras|jax|lightgbm|xgboost)\b")
+FRAMEWORK_IMPORT = re.compile(
+    r"(?:import|from) (torch\.utils\.tensorboard|torch\w*|keras|jax|lightgbm|xgboost)\b"
+)
 
 
 @pytest.fixture
@@ -170,6 +172,7 @@ SMALL_RUNS = {
     "cli": SmallRun("| report on 1,000 rows |", peers=("river",)),
     "live": SmallRun("| 10 | 0.0% |", peers=("river",)),
     "clusters": SmallRun("| 2 of ", peers=("river", "pyspark")),
+    "frames": SmallRun("| PyArrow dataset |"),
     "frameworks": SmallRun(
         "| ctr |",
         peers=("torchmetrics", "keras", "jax"),

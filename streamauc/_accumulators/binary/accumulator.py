@@ -81,7 +81,8 @@ class BinaryAccumulator(Accumulator[BinaryState]):
             crowd. The last digits of results then depend on the order of the rows. By default they
             start to once scores crowd; with True they do from the start, and with False never.
         pos_label: The positive label. Without it, labels must be 0/1, -1/+1 or bools.
-        ignore_label: Rows with this label, or with any in this list, are skipped.
+        ignore_label: Rows with this label, or with any in this list, are skipped. NaN stands for
+            any null.
         thresholds: Scores at which `confusion` stays exact for ever, as it does at 0 and 0.5.
 
     Example:
@@ -122,7 +123,8 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         """Add a batch, or a single row, in amortised O(1) a row. The arguments are not kept.
 
         Args:
-            y_true: The labels: a list, an array, a Series or a tensor, of any shape.
+            y_true: The labels: a list, an array, a Series or a tensor, of any shape. A single
+                label serves all the scores.
             y_score: A real number for each label. Higher means more likely positive.
             sample_weight: A weight for each label, from 0 to 1e100. By default each is 1.
 
@@ -143,6 +145,7 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         self, contents: Contents, y_true: Any, y_score: Any, sample_weight: Any
     ) -> Contents:
         """Take a batch that the append buffer has declined, or had no room for."""
+        self._saturation.note(y_score)
         if on_device(y_score):
             batch = BinaryBatch(self._settings, y_true, y_score, sample_weight)
             return self._with_batch(contents, batch)
@@ -541,7 +544,7 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         Returns:
             The keys of `summary`, and `ci_lower` and `ci_upper` from `auc_ci`.
         """
-        snapshot = self.copy()
+        snapshot = quietly(self.copy)
         interval = quietly(snapshot.auc_ci, level)
         metrics = {}
         for name, value in quietly(snapshot.summary).items():
