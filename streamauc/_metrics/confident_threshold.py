@@ -18,9 +18,10 @@ import math
 
 import numpy as np
 
-from streamauc._arrays import Bools, Ints
+from streamauc._arrays import Array, Bools, Floats, Ints
 from streamauc._metrics import overlap, student
 from streamauc._metrics.confusion import confusion
+from streamauc._metrics.delong import Interval
 from streamauc._metrics.rate_interval import Dependence, RatesAt
 from streamauc._metrics.thresholds import Goal, best_threshold
 from streamauc._sketch.table import Table
@@ -39,18 +40,27 @@ _STEPS_TO_DOUBLE = 16
 _LEAST_FLAGGED = 4
 
 
-class ConfidentSearch:
-    """The search for one goal's threshold in one table.
+def proven_rates(table: Table, confidence: float, dependence: Dependence) -> dict[str, Array]:
+    """Return each candidate with the highest precision, and recall, for which it would qualify."""
+    candidates = _Candidates(table, dependence)
+    chance = 1 - confidence
+    columns = {
+        "threshold": candidates.thresholds,
+        "precision": candidates.proven_precisions(chance),
+        "recall": candidates.interval("recall", chance).lower,
+    }
+    # The last candidate flags nothing.
+    return {name: column[:-1] for name, column in columns.items()}
 
-    The *candidates* are the thresholds at the buckets' edges, in rising order.
-    """
+
+class ConfidentSearch:
+    """The search for one goal's threshold in one table."""
 
     def __init__(self, table: Table, goal: Goal, confidence: float, dependence: Dependence) -> None:
         self._table = table
         self._goal = goal
         self._chance = (1 - confidence) / len(goal.limits)
-        self._candidates = np.append(overlap.worst(table).lo, np.inf)
-        self._rates = RatesAt(table, self._candidates, dependence)
+        self._candidates = _Candidates(table, dependence)
 
     def threshold(self) -> float | None:
         """Return the best threshold that qualifies, or None."""
@@ -71,43 +81,63 @@ class ConfidentSearch:
     def _qualifying(self, more_rows: float = 1.0) -> Bools:
         """Say which candidates qualify, or would with so many times the rows."""
         masks = []
-        for name in self._goal.limits:
+        for name, limit in self._goal.limits.items():
             if name == "min_precision":
-                masks.append(self._proven_precise(more_rows))
+                proven = self._candidates.proven_precisions(self._chance, more_rows, least=limit)
+                masks.append(proven >= limit)
             else:
-                masks.append(self._passing(name, self._chance, more_rows))
+                ends = self._candidates.interval(_RATE_OF_LIMIT[name], self._chance, more_rows)
+                masks.append(ends.lower >= limit if name == "min_recall" else ends.upper <= limit)
         return np.asarray(np.all(masks, axis=0))
 
-    def _passing(self, name: str, chance: float, more_rows: float) -> Bools:
-        """Test one limit at each candidate by itself, with this chance of a mistake."""
-        limit = self._goal.limits[name]
-        critical = max(student.quantile_above(chance, self._rates.freedom), 0.0)
-        lower, upper = self._rates.interval(_RATE_OF_LIMIT[name], critical, more_rows)
-        return np.asarray(lower >= limit if name.startswith("min_") else upper <= limit)
 
-    def _proven_precise(self, more_rows: float) -> Bools:
-        """Say which candidates are proven to have the least precision, all at once."""
+class _Candidates:
+    """The thresholds at the buckets' edges, in rising order, and what can be proven of each.
+
+    `chance` is that of a mistake, and `more_rows` answers as if there were so many times the rows.
+    """
+
+    def __init__(self, table: Table, dependence: Dependence) -> None:
+        self._table = table
+        self.thresholds = np.append(overlap.worst(table).lo, np.inf)
+        self._rates = RatesAt(table, self.thresholds, dependence)
+
+    def interval(self, rate: str, chance: float, more_rows: float = 1.0) -> Interval:
+        """Return a rate's interval at each candidate by itself. Each end has the whole chance."""
+        critical = max(student.quantile_above(chance, self._rates.freedom), 0.0)
+        return self._rates.interval(rate, critical, more_rows)
+
+    def proven_precisions(self, chance: float, more_rows: float = 1.0, least: float = 0) -> Floats:
+        """Return the highest precision that each candidate is proven to have, all at once, or NaN.
+
+        To save time, a precision under `least` may come out lower than it could be.
+        """
         stretches = self._stretches(more_rows)
         count = int(stretches.max()) + 1
 
         @functools.cache
-        def passing_with(parts: int) -> Bools:
-            return self._passing("min_precision", self._chance * parts / count, more_rows)
+        def lower_ends(parts: int) -> Floats:
+            return np.asarray(self.interval("precision", chance * parts / count, more_rows).lower)
 
-        proven = np.zeros(len(stretches), bool)
-        parts = 0
+        proven = np.full(len(stretches), np.nan)
+        # For each number of parts of the chance, this has the highest precision whose tests would
+        # leave the next stretch with so many.
+        ceilings = {1: math.inf}
         for stretch in range(count):
-            parts += 1
             downwards = np.flatnonzero(stretches == stretch)[::-1]
-            if len(downwards) > 0:
-                proven[downwards] = np.logical_and.accumulate(passing_with(parts)[downwards])
-            if not proven[downwards].all():
-                parts = 0
+            next_ceilings = {1: math.inf}
+            for parts, ceiling in ceilings.items():
+                ends = lower_ends(parts)[downwards] if len(downwards) > 0 else np.empty(0)
+                passed = np.minimum.accumulate(np.append(ceiling, ends))
+                proven[downwards] = np.fmax(proven[downwards], passed[1:])
+                if passed[-1] >= least:
+                    next_ceilings[parts + 1] = passed[-1]
+            ceilings = next_ceilings
         return proven
 
     def _stretches(self, more_rows: float) -> Ints:
         """Return each candidate's stretch. It is -1 for those that flag too few rows."""
-        counts = confusion(self._table, self._candidates)
+        counts = confusion(self._table, self.thresholds)
         weights = self._rates.row_weights
         flagged = (counts.tp / weights.tp + counts.fp / weights.fp) * more_rows
         # With weights these numbers are estimates, which need not rise as the threshold falls.

@@ -67,6 +67,7 @@ TABLES = {
     "pr_band": lambda: grouped().overall().pr_band(),
     "roc_curve": lambda: grouped().overall().roc_curve().columns(),
     "pr_curve": lambda: grouped().overall().pr_curve().columns(),
+    "proven_rates": lambda: grouped().overall().proven_rates(),
     "gains": lambda: grouped().overall().gains(),
 }
 

@@ -31,7 +31,7 @@ from streamauc._inputs.options import (
     as_level,
     check_choice,
 )
-from streamauc._metrics import bands, confusion, curves
+from streamauc._metrics import bands, confident_threshold, confusion, curves
 from streamauc._metrics.bounds import Bounds
 from streamauc._metrics.calibration import Calibration
 from streamauc._metrics.confusion import Confusion
@@ -368,6 +368,28 @@ class BinaryAccumulator(Accumulator[BinaryState]):
             max_flagged=max_flagged,
         )
         return queries.operating_point(self._state(), goal, as_confidence(confidence, goal))
+
+    def proven_rates(self, level: float = 0.95) -> dict[str, Array]:
+        """Give the precision and the recall that each threshold is sure to have on new rows.
+
+        Each is the highest `min_precision`, or `min_recall`, for which `operating_point` would let
+        that threshold qualify. So one call shows what any such limit would cost.
+
+        Args:
+            level: The `confidence` of `operating_point`, for one limit.
+
+        Returns:
+            Columns for a DataFrame: a rising `threshold` for each bucket, with its `precision` and
+            `recall`. The precision is NaN where too few rows are flagged to test it.
+
+        Example:
+            >>> acc = BinaryAccumulator().update([0] * 50 + [1] * 50, [0.2] * 50 + [0.9] * 50)
+            >>> acc.proven_rates()["precision"].round(2)
+            array([0.41, 0.94])
+        """
+        level = as_level(level)
+        state = self._state()
+        return confident_threshold.proven_rates(state.table, level, state.dependence)
 
     def gains(self, bins: int = 10) -> dict[str, Array]:
         """Give a gains and lift table: what flagging the top tenth finds, the next, and so on.

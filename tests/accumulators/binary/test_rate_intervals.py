@@ -201,6 +201,23 @@ def test_the_most_specific_threshold_gives_the_fpr_at_95_percent_recall():
     assert found.fpr == pytest.approx(fpr[tpr >= 0.95].min())
 
 
+@pytest.mark.parametrize("level", [0.8, 0.95])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_the_proven_rates_lead_to_the_threshold_of_each_confident_limit(is_weighted, level):
+    weights = np.random.default_rng(0).lognormal(size=3000) if is_weighted else None
+    acc = BinaryAccumulator().update(*drawn(3000), weights)
+    proven = acc.proven_rates(level)
+    at = acc.confusion(proven["threshold"])
+    most = np.nanmax(proven["precision"])
+    for limit in np.linspace(0.2, most, 20):
+        chosen = acc.operating_point(min_precision=limit, confidence=level)
+        assert chosen.recall == at.recall[proven["precision"] >= limit].max()
+        chosen = acc.operating_point(min_recall=limit, confidence=level)
+        assert chosen.precision == at.precision[proven["recall"] >= limit].max()
+    with pytest.raises(NoThresholdError):
+        acc.operating_point(min_precision=most + 1e-9, confidence=level)
+
+
 def test_a_lucky_top_row_proves_no_precision():
     y = np.arange(1000) % 10 == 9
     acc = BinaryAccumulator().update(y, np.arange(1000))
