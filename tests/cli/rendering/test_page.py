@@ -1,55 +1,28 @@
 """The report's page, in a real browser that is offline."""
 
 import re
-import shutil
 from pathlib import Path
 
 import families
 import numpy as np
 import pandas as pd
 import pytest
-from command import run
-from monitors import nightly
+from pages import (
+    LONG_NAMES,
+    MOST_PAGE_BYTES,
+    ODD,
+    ODD_SHOWN,
+    ROWS,
+    SIZE,
+    Y,
+    assert_nothing_is_cut,
+    click_rows,
+    shown_counts,
+    true_counts,
+    write_page,
+)
 from processes import ROOT
 from sklearn.metrics import precision_recall_curve, roc_auc_score
-
-SIZE = 6000
-#: A name that would be obeyed if it reached HTML or a template as it is, and how the page shows it.
-ODD = '"; --</script><b id=x>{{1}}\x1b[2J\u200c\u3000&amp;'
-ODD_SHOWN = ODD.replace("\x1b", r"\x1b")
-LONG_NAMES = [f"gradient_boosted_trees_{index}_with_all_of_the_features" for index in range(5)]
-MOST_PAGE_BYTES = 3e6
-
-#: This finds what pokes out of the window or is cut by its box, and the size of the smallest text.
-MEASURE = """() => {
-  const visible = [...document.querySelectorAll("main *")].filter((e) => e.checkVisibility());
-  const pokesOut = (e) => e.getBoundingClientRect().right > document.body.offsetWidth + 1;
-  const overflows = (e) => e.matches(".sheet, th, td") && e.scrollWidth > e.clientWidth + 1;
-  const cut = visible.filter((e) => !e.closest("svg") && (pokesOut(e) || overflows(e)));
-  const withText = visible.filter((e) => e.innerText);
-  const fontSizes = withText.map((e) => parseFloat(getComputedStyle(e).fontSize));
-  return { cut: cut.map((e) => e.outerHTML.slice(0, 80)), smallestFont: Math.min(...fontSizes) };
-}"""
-
-
-def make_rows():
-    """The best model is "score". All models are weak in the city with the odd name."""
-    random = np.random.default_rng(0)
-    rows = pd.DataFrame(
-        {
-            "label": random.integers(0, 2, SIZE),
-            "city": random.choice(["Oslo", "Bath", ODD], SIZE),
-            "t": 1.7e9 + 86_400 * (np.arange(SIZE) % 250),
-        }
-    )
-    rows["score"] = random.normal(rows.label * np.where(rows.city == ODD, 0.7, 2))
-    for index, name in enumerate([ODD, *LONG_NAMES]):
-        rows[name] = rows.score + random.normal(0, 0.5 + index / 4, SIZE)
-    return rows
-
-
-ROWS = make_rows()
-Y = ROWS.label.to_numpy()
 
 
 def rows_of_classes(count):
@@ -60,61 +33,6 @@ def rows_of_classes(count):
     strengths[-1] = 1
     logits = random.normal(np.eye(count)[labels] * strengths)
     return pd.DataFrame({"label": labels, "score": logits.tolist()})
-
-
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api")
-    chromium = shutil.which("chromium")
-    if not chromium:
-        pytest.skip("Chromium is not installed")
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def open_page(browser):
-    """Give a function that opens the page of a DataFrame, or of the saved state at a path.
-
-    The test fails if any page raises an error, logs anything or asks for another file.
-    """
-    context = browser.new_context(offline=True)
-    trouble = []
-
-    def open_page(source, *flags):
-        if isinstance(source, pd.DataFrame):
-            source.to_parquet("rows.parquet")
-            run("report", "rows.parquet", *flags, "--html", "page.html")
-        else:
-            run("show", source, "--html", "page.html")
-        address = Path("page.html").absolute().as_uri()
-
-        def check_request(request):
-            if request.url != address:
-                trouble.append(request.url)
-
-        page = context.new_page()
-        page.on("pageerror", lambda error: trouble.append(error))
-        page.on("console", lambda message: trouble.append(message.text))
-        page.on("request", check_request)
-        page.goto(address)
-        return page
-
-    yield open_page
-    context.close()
-    assert trouble == []
-
-
-def shown_counts(page):
-    """Return the true and the false positives that the page shows."""
-    return [int(page.inner_text(f"#{name}").replace(",", "")) for name in ("tp", "fp")]
-
-
-def true_counts(page, labels=Y, scores=ROWS.score):
-    """Count the true and the false positives at the threshold in the page's box."""
-    flagged = np.asarray(scores, float) >= float(page.input_value("#threshold"))
-    labels = np.asarray(labels)
-    return [int((flagged & (labels == 1)).sum()), int((flagged & (labels == 0)).sum())]
 
 
 def test_it_opens_with_plain_sentences_and_names_stay_text(open_page):
@@ -245,19 +163,116 @@ def test_after_going_back_the_model_and_the_counts_agree(open_page):
 
 
 @pytest.mark.slow
+def test_a_reload_keeps_the_threshold_unless_the_file_is_another_report(open_page):
+    page = open_page(ROWS, "--threshold", 1)
+    page.fill("#threshold", "0.25")
+    page.get_by_role("link", name="ROC curve").click()
+    page.reload()
+    assert page.input_value("#threshold") == "0.25"
+    write_page(ROWS.assign(score=ROWS.score + 600), "--threshold", 601)
+    page.reload()
+    assert page.input_value("#threshold") == "601"
+
+
+def rows_in_cities(names):
+    """Return the usual rows, dealt among these cities and then others, 63 in all."""
+    cities = [*names, *(f"town {index}" for index in range(63 - len(names)))]
+    return ROWS.assign(city=np.resize(cities, SIZE))
+
+
+@pytest.mark.slow
+def test_a_search_ignores_case_and_accents(open_page):
+    typed = {
+        "İstanbul": "istanbul",
+        "São Paulo": "sao paulo",
+        "Diyarbakır": "DIYARBAKIR",
+        "Łódź": "lodz",
+        "Zurich": "zürich",
+    }
+    page = open_page(rows_in_cities(typed), "--by", "city")
+    for name, text in typed.items():
+        page.get_by_role("searchbox").fill(text)
+        assert page.locator(".group tbody th").all_text_contents() == [name]
+
+
+@pytest.mark.slow
+def test_a_folded_table_is_printed_whole_and_then_folds_again(open_page):
+    page = open_page(rows_in_cities([]), "--by", "city")
+    count = "document.querySelectorAll('.group tbody tr').length"
+    page.evaluate(f"addEventListener('beforeprint', () => window.printedRows = {count})")
+    page.pdf()
+    assert page.evaluate("printedRows") == 63
+    assert page.evaluate(count) == 10
+
+
+@pytest.mark.slow
+def test_right_to_left_names_keep_their_order(open_page):
+    first = "נתניה"
+    second = "القاهرة"
+    rows = ROWS.assign(**{first: ROWS[ODD], second: ROWS.score})
+    page = open_page(rows, "--score", f"{first},{second}")
+    left_of_word = """(element, word) => {
+      const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
+      while (!walker.nextNode().data.includes(word));
+      const range = new Range();
+      range.setStart(walker.currentNode, walker.currentNode.data.indexOf(word));
+      range.setEnd(walker.currentNode, range.startOffset + word.length);
+      return range.getBoundingClientRect().left;
+    }"""
+    for selector in (".differences tbody th", ".bars > span"):
+        label = page.locator(selector).first
+        assert label.text_content().startswith(f"{second} - {first}")
+        assert label.evaluate(left_of_word, second) < label.evaluate(left_of_word, first)
+
+
+@pytest.mark.slow
+def test_a_phone_has_a_link_to_each_section_and_one_back(open_page):
+    page = open_page(ROWS, "--by", "city")
+    page.set_viewport_size({"width": 360, "height": 700})
+    headings = page.locator("h2").all_text_contents()
+    assert page.locator("#contents a").all_text_contents() == headings
+    assert page.locator("#contents").is_visible()
+    page.get_by_role("link", name="By group").click()
+    assert 0 <= page.get_by_role("heading", name="By group").bounding_box()["y"] < 100
+    page.get_by_role("link", name="Sections").click()
+    assert -1 <= page.locator("#contents").bounding_box()["y"] < 100
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("classes", "least_named"), [(30, 30), (200, 30)])
+def test_the_heat_map_names_its_rows_and_columns(open_page, classes, least_named):
+    page = open_page(rows_of_classes(classes), "--as-is")
+    plot = page.locator("#heat .plot").bounding_box()
+    for side, start, length in (("row", "y", "height"), ("column", "x", "width")):
+        labels = page.locator(f"#heat .of-{side}").all()
+        assert len(labels) >= least_named
+        end_of_last = 0
+        for label in labels:
+            box = label.bounding_box()
+            place = (box[start] + box[length] / 2 - plot[start]) / plot[length]
+            assert label.text_content() == str(int(place * classes))
+            assert box[start] >= end_of_last - 0.5
+            end_of_last = box[start] + box[length]
+
+
+@pytest.mark.slow
 def test_periods_are_all_there_and_can_be_sorted_and_searched(open_page):
     page = open_page(ROWS, "--time", "t")
     sheet = page.locator(".sheet", has=page.locator("table.time"))
     sheet.get_by_role("button", name="Show all").click()
     assert sheet.locator("tbody tr").count() == 250
 
-    days = [day for _, day in ROWS.groupby("t")]
-    aucs = sorted(f"{roc_auc_score(day.label, day.score):.4f}" for day in days)
-    for expected in (aucs, aucs[::-1]):
+    aucs = []
+    aucs_of_few_rows = []
+    for _, day in ROWS.groupby("t"):
+        has_few_rows = day.label.value_counts().min() < 10
+        auc = f"{roc_auc_score(day.label, day.score):.4f}"
+        (aucs_of_few_rows if has_few_rows else aucs).append(auc)
+    assert sheet.locator(".few").count() == len(aucs_of_few_rows) > 0
+    for is_falling in (False, True):
         sheet.get_by_role("button", name="AUC").press("Enter")
+        expected = sorted(aucs, reverse=is_falling) + sorted(aucs_of_few_rows, reverse=is_falling)
         assert sheet.locator("tbody td:nth-child(4)").all_text_contents() == expected
-    days_with_few_rows = [day for day in days if day.label.value_counts().min() < 10]
-    assert sheet.locator(".few").count() == len(days_with_few_rows)
     sheet.get_by_role("searchbox").fill("2024-02")
     assert sheet.locator("tbody tr").count() == 29
 
@@ -276,25 +291,17 @@ def test_the_weakest_class_comes_first_and_any_can_be_chosen(open_page):
     assert Path("page.html").stat().st_size < MOST_PAGE_BYTES
 
 
-def assert_nothing_is_cut(page, most_sheets):
-    for width in (1200, 700, 340):
-        page.set_viewport_size({"width": width, "height": 800})
-        page.evaluate("new Promise(requestAnimationFrame)")
-        on_screen = page.evaluate(MEASURE)
-        assert on_screen["cut"] == []
-        assert on_screen["smallestFont"] >= 10
-    # This is A4 within the margins. The listener measures just before the sheets are laid out.
-    page.set_viewport_size({"width": 703, "height": 800})
-    page.evaluate(f"addEventListener('beforeprint', () => window.onPaper = ({MEASURE})())")
-    sheets = len(re.findall(rb"/Type /Page\b", page.pdf(format="A4")))
-    assert page.evaluate("onPaper")["cut"] == []
-    assert 0 < sheets <= most_sheets
-
-
 @pytest.mark.slow
 def test_models_with_long_names_fit_a_phone_and_paper(open_page):
     flags = ("--score", ",".join(LONG_NAMES), "--by", "city", "--time", "t", "--every", "1mo")
     assert_nothing_is_cut(open_page(ROWS, *flags), most_sheets=9)
+
+
+@pytest.mark.slow
+def test_click_rates_fit_a_phone_and_paper(open_page):
+    page = open_page(click_rows(), "--by", "country", "--threshold", 0.005)
+    page.fill("#wanted-precision", "80%")
+    assert_nothing_is_cut(page, most_sheets=5)
 
 
 @pytest.mark.slow
@@ -337,18 +344,3 @@ def test_every_kind_of_state_has_a_page(open_page):
         page = open_page(path)
         assert page.inner_text("h1") == path.name
         page.close()
-
-
-@pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:.*unmatched")
-def test_a_monitors_page_starts_with_its_problems_and_sets_provisional_panes_apart(open_page):
-    monitor, _ = nightly(store="store")
-    with monitor:
-        monitor.log_labels([f"unknown {index}" for index in range(1000)], np.arange(1000) % 2)
-    page = open_page("store")
-    assert "--label-timeout" in page.locator("h1 + .warning").text_content()
-    assert "until 2024-10-12 00:00:00 UTC" in page.locator("#opening").text_content()
-    assert page.locator(".time .few th").all_text_contents() == ["2024-10-12"]
-    assert page.locator(".time .lower").count() == 0
-    assert "or are provisional" in page.locator("#time figcaption").text_content()
-    assert page.evaluate(MEASURE)["cut"] == []

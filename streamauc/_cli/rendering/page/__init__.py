@@ -1,9 +1,11 @@
 """Renders a report as one HTML page that needs no other file.
 
 `page.html` is the Jinja template. The styles and the scripts beside it are copied into the page,
-and so is the JSON from `chart_data.py`, from which the scripts draw the charts.
+and so is the JSON from which the scripts draw the charts. The files named `*_data.py` write that,
+with the help of `packing.py` and `stop_choice.py`.
 """
 
+import hashlib
 import json
 import re
 from importlib.resources import files
@@ -15,7 +17,8 @@ from streamauc import ConfusionMatrix, MulticlassAccumulator
 from streamauc._cli import wording
 from streamauc._cli.rendering import sentences, tables, verdicts
 from streamauc._cli.rendering.json_report import JsonObject, strict
-from streamauc._cli.rendering.page import chart_data
+from streamauc._cli.rendering.page import history_data, series_data
+from streamauc._cli.rendering.page.packing import packed
 from streamauc._cli.rendering.text_table import TextTable
 from streamauc._cli.results.models import caught_warnings
 from streamauc._cli.results.report import Report
@@ -28,9 +31,12 @@ _SCRIPTS = (
     "tables.js",
     "stops.js",
     "curves.js",
+    "gaps.js",
+    "wishes.js",
     "threshold.js",
     "history.js",
     "matrix.js",
+    "sections.js",
     "page.js",
 )
 _IMPORT_STATEMENT = re.compile(r"^import [^;]*;\n", re.MULTILINE)
@@ -42,7 +48,9 @@ _MOST_ROWS = 20_000
 #: The size to aim for, of all the page's tables and data. The counts at thresholds get what the
 #: rest leaves of it, up to `_THRESHOLD_BYTES`.
 _PAGE_BYTES = 2_700_000
-_THRESHOLD_BYTES = 1_500_000
+_THRESHOLD_BYTES = 2_200_000
+#: The most that the groups' charts over time may take.
+_GROUP_HISTORY_BYTES = 700_000
 #: A confusion matrix is shown as a table if it is small enough, else as a picture, else not at all.
 _MOST_CLASSES_IN_TABLE = 12
 _MOST_CLASSES_IN_PICTURE = 300
@@ -76,9 +84,13 @@ def render(report: Report, title: str) -> str:
     return _template().render(
         title=title,
         cautions=sentences.cautions(report.models[0].monitor),
+        covered=sentences.what_is_covered(report.models[0].monitor),
         opening=verdicts.of_report(report),
         read=sentences.what_was_read(report),
         warnings=report.warnings,
+        clustered=report.clustered,
+        best=report.best,
+        has_several_models=len(report.models) > 1,
         tables=all_tables,
         most_unfolded_rows=_MOST_UNFOLDED_ROWS,
         bars=_difference_bars(report),
@@ -115,15 +127,18 @@ def _script_data(
     # `is_weighted` needs counts of positives, so with several classes it is asked of the first.
     binary_results = model if model.by_class is None else model.by_class.segments[0]
     data = {
-        "matrix": None if pictured_matrix is None else chart_data.heat_map(pictured_matrix),
-        "time": chart_data.history(report),
+        "matrix": None if pictured_matrix is None else _heat_map(pictured_matrix),
+        "time": history_data.of_models(report),
+        "groupHistories": history_data.of_groups(report, _GROUP_HISTORY_BYTES),
         "weighted": binary_results.is_weighted,
         "ofClasses": model.by_class is not None,
     }
     contents = [([table.heading, *table.rows], table.marks) for table in all_tables]
     bytes_taken = len(_as_json([data, contents]).encode())
-    series = chart_data.all_series(report, min(_PAGE_BYTES - bytes_taken, _THRESHOLD_BYTES))
-    return {**data, "series": series}
+    series = series_data.all_series(report, min(_PAGE_BYTES - bytes_taken, _THRESHOLD_BYTES))
+    # By this, a browser tells the reader's choices in this report from those in an earlier one.
+    fingerprint = hashlib.sha256(_as_json(series).encode()).hexdigest()
+    return {**data, "series": series, "fingerprint": fingerprint}
 
 
 def _as_json(value: Any, **_jinja_options: Any) -> str:
@@ -152,6 +167,11 @@ def _confusion_matrix(report: Report) -> ConfusionMatrix | None:
     if matrix.n == 0 or len(matrix.classes) > _MOST_CLASSES_IN_PICTURE:
         return None
     return matrix
+
+
+def _heat_map(matrix: ConfusionMatrix) -> JsonObject:
+    """Return a confusion matrix that is too large for a table, for `matrix.js`."""
+    return {"classes": [str(label) for label in matrix.classes], "counts": packed(matrix.matrix())}
 
 
 def _matrix_table(matrix: ConfusionMatrix) -> TextTable:

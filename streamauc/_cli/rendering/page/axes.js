@@ -3,7 +3,7 @@
 import { roundToDigits } from "./values.js";
 
 const SECOND = 1000;
-const MINUTE = 60 * SECOND;
+export const MINUTE = 60 * SECOND;
 const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
 const MEAN_MONTH = 30.436875 * DAY;
@@ -42,8 +42,12 @@ const SCALES = {
   },
 };
 
-/** Returns an axis. `positionOf` takes a value to its position, and `valueAt` takes that back. */
-export function makeAxis(title, [low, high] = [0, 1], scale = "linear") {
+/**
+ * Returns an axis. `positionOf` takes a value to its position, and `valueAt` takes that back.
+ *
+ * On an axis of times, `offsetAt(time)` says how far the local clocks are then ahead of UTC.
+ */
+export function makeAxis(title, [low, high] = [0, 1], scale = "linear", offsetAt = () => 0) {
   const { forward, back } = SCALES[scale];
   const start = forward(low);
   const length = forward(high) - start;
@@ -57,7 +61,8 @@ export function makeAxis(title, [low, high] = [0, 1], scale = "linear") {
   }
 
   const ticks = [];
-  for (const { value, label } of ticksFor(scale, low, high)) {
+  const offered = scale === "time" ? localTicks(low, high, offsetAt) : numberTicks(scale, low, high);
+  for (const { value, label } of offered) {
     const tick = { position: positionOf(value), label };
     const isOnAxis = tick.position > -ROUNDING && tick.position < 1 + ROUNDING;
     if (isOnAxis && ticks.every((other) => labelsAreApart(tick, other))) ticks.push(tick);
@@ -72,8 +77,7 @@ function labelsAreApart(first, second) {
 }
 
 /** Returns the ticks that an axis could have. Where two labels touch, the earlier one is kept. */
-function ticksFor(scale, low, high) {
-  if (scale === "time") return timeTicks(low, high);
+function numberTicks(scale, low, high) {
   if (scale === "log" || scale === "logit") {
     const values = roundValues(scale).filter((value) => value >= low && value <= high);
     if (values.length > 1) return values.map(numberTick);
@@ -105,6 +109,15 @@ function numberTick(value) {
   const rounded = roundToDigits(value, 12);
   const isExtreme = rounded !== 0 && (Math.abs(rounded) < 1e-3 || Math.abs(rounded) >= 1e6);
   return { value, label: isExtreme ? rounded.toExponential() : String(rounded) };
+}
+
+/** Returns ticks at the moments when the local clocks show round times. */
+function localTicks(low, high, offsetAt) {
+  return timeTicks(low + offsetAt(low), high + offsetAt(high)).map(({ value, label }) => {
+    // The offset is that of the moment itself, which a first guess finds.
+    const guess = value - offsetAt(value);
+    return { value: value - offsetAt(guess), label };
+  });
 }
 
 /** Returns ticks at round times, which are in epoch milliseconds. Midnight has its date. */

@@ -2,7 +2,7 @@
 //
 // A pair of values is [x, y] in the units of the axes. A point is [across, up], each from 0 to 1.
 
-import { addElement, clamp } from "./values.js";
+import { addElement, clamp, setText, textNodes } from "./values.js";
 
 /** The width and the height of the lines' SVG, in its own units. */
 const SVG_SIZE = 1000;
@@ -21,14 +21,19 @@ export function guideLine(from, to) {
   return { values: [from, to], colour: "var(--soft)", width: 1, dashed: true };
 }
 
+/** Returns a shaded band, given the pairs of values along its lower edge and along its upper. */
+export function bandBetween(lowerEdge, upperEdge, colour) {
+  return { values: [...lowerEdge, ...upperEdge.toReversed()], colour, filled: true, width: 0, className: "band" };
+}
+
 /**
  * Draws a chart into a figure element, in place of any that was there.
  *
  * The settings are:
  * - `x` and `y`: the axes, from `makeAxis`.
  * - `lines`: each has `values` and a `colour`. It may have a `name` for the legend, a `width`, an
- *   `opacity`, `dashed`, `filled`, and `describe(index)` to give the readout of one of its values.
- *   Its `shape` may be "dots", or steps that rise "before" or "after" they go across.
+ *   `opacity`, a `className`, `dashed`, `filled`, and `describe(index)` to give the readout of one
+ *   of its values. Its `shape` may be "dots", or steps that rise "before" or "after" they go across.
  * - `heightWeight`: how much the height counts in finding the value nearest to the pointer.
  * - `readAt(point)`: gives the readout as `{ point, text }`, in place of the lines' `describe`.
  * - `keySteps`: how many presses of an arrow key cross the chart.
@@ -83,7 +88,7 @@ function addLegend(frame, lines) {
     const entry = addElement(legend, "span");
     const sample = addElement(entry, "i");
     sample.style.color = line.colour;
-    entry.append(line.name);
+    entry.append(...textNodes(line.name));
   }
 }
 
@@ -122,6 +127,7 @@ function addLines(plot, lines) {
   for (const line of lines) {
     const path = addSvgElement(svg, "path");
     path.setAttribute("d", pathCommands(line));
+    if (line.className) path.classList.add(line.className);
     path.classList.toggle("filled", Boolean(line.filled));
     path.style.color = line.colour;
     path.style.opacity = line.opacity ?? 1;
@@ -199,7 +205,7 @@ function addReadout(plot, readAt, keySteps, onChoose) {
     pointer = point;
     placeAt(spot, reading.point);
     readout.hidden = false;
-    readout.textContent = reading.text;
+    setText(readout, reading.text);
     // The text goes in the half of the plot that the spot is not in.
     const isHigh = reading.point[1] > 0.5;
     readout.style.top = isHigh ? "" : "0";

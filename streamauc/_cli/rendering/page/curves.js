@@ -1,7 +1,7 @@
 // Draws the charts of the chosen model or class: its curves, its scores and its calibration.
 
 import { makeAxis } from "./axes.js";
-import { drawChart, guideLine } from "./charts.js";
+import { bandBetween, drawChart, guideLine } from "./charts.js";
 import { simplestThreshold, stopsOf } from "./stops.js";
 import {
   addElement,
@@ -28,6 +28,8 @@ const THICK_LINE = 2.5;
 const THIN_LINE = 1.25;
 /** An axis that ends at the highest value is made this much longer. */
 const HEADROOM = 1.05;
+/** With a smaller share of positives than this, precision and F1 get a log scale. */
+const RARE_POSITIVES = 0.02;
 
 /**
  * Draws all the charts of the `chosen` series. A click on one of its stops calls `onStop(stop)`.
@@ -41,11 +43,18 @@ export function drawCurves(chosen, onStop) {
   }
 
   const positiveShare = stopsOf(chosen)[0].precision;
-  const roc = { id: "roc", xRate: "fpr", yRate: "recall", guess: guideLine([0, 0], [1, 1]) };
+  const roc = {
+    id: "roc",
+    x: makeAxis(RATE_TITLES.fpr),
+    y: makeAxis(RATE_TITLES.recall),
+    pointOf: (stop) => [stop.fpr, stop.recall],
+    guess: guideLine([0, 0], [1, 1]),
+  };
   const precisionRecall = {
     id: "pr",
-    xRate: "recall",
-    yRate: "precision",
+    x: makeAxis(RATE_TITLES.recall),
+    y: precisionAxis(RATE_TITLES.precision, chosen),
+    pointOf: (stop) => [stop.recall, stop.precision],
     guess: guideLine([0, positiveShare], [1, positiveShare]),
     shape: "after",
   };
@@ -57,6 +66,13 @@ export function drawCurves(chosen, onStop) {
   ];
   if (byId("calibration")) drawCalibration(chosen);
   return markerMovers;
+}
+
+/** Returns an axis up to 1 on which a precision can be read, however rare the positives are. */
+function precisionAxis(title, series) {
+  const positiveShare = stopsOf(series)[0].precision;
+  if (!(positiveShare > 0 && positiveShare < RARE_POSITIVES)) return makeAxis(title);
+  return makeAxis(`${title}, on a log scale`, [positiveShare / 2, 1], "log");
 }
 
 /** Returns a line for each series, or only for the chosen one if there are too few colours. */
@@ -82,33 +98,49 @@ function describeStop(series, index) {
 }
 
 /** Draws one rate against another, beside the line of a model that can only `guess`. */
-function drawCurve({ id, xRate, yRate, guess, shape }, chosen, onChoose) {
+function drawCurve({ id, x, y, pointOf, guess, shape }, chosen, onChoose) {
   const lines = seriesLines(chosen, (series) => ({
-    values: stopsOf(series).map((stop) => [stop[xRate], stop[yRate]]),
+    values: reachingTheAxis(stopsOf(series).map(pointOf)),
     describe: (index) => describeStop(series, index),
     shape,
   }));
+  const { colour } = lines.find((line) => line.series === chosen);
   const { plot, moveMarker } = drawChart(byId(id), {
-    x: makeAxis(RATE_TITLES[xRate]),
-    y: makeAxis(RATE_TITLES[yRate]),
-    lines: [guess, ...lines],
+    x,
+    y,
+    lines: [guess, curveBand(chosen.bands[id] ?? "", colour), ...lines],
     onChoose,
   });
   const dot = addElement(plot, "span", "spot chosen");
-  return (stop) => moveMarker(dot, stop[xRate], stop[yRate]);
+  return (stop) => moveMarker(dot, ...pointOf(stop));
 }
 
-function scoreAxis(title, series) {
+/** The last stop flags nothing, and so has no precision. This gives it that of the one before. */
+function reachingTheAxis(values) {
+  const [x, y] = values.at(-1);
+  return Number.isNaN(y) ? values.with(-1, [x, values.at(-2)[1]]) : values;
+}
+
+/** Returns the band of a curve from `bands` in noise_data.py. */
+function curveBand(packed, colour) {
+  const numbers = unpack(packed, Float32Array);
+  const points = numbers.length / 3;
+  const xValues = numbers.slice(0, points);
+  const lowerEdge = xValues.map((x, index) => [x, numbers[points + index]]);
+  const upperEdge = xValues.map((x, index) => [x, numbers[2 * points + index]]);
+  return bandBetween(lowerEdge, upperEdge, colour);
+}
+
+function scoreAxis(title, series, range) {
   const fullTitle = data.series.length > 1 ? `${title} of ${series.name}` : title;
-  return makeAxis(fullTitle, series.axis.range, series.axis.scale);
+  return makeAxis(fullTitle, range, series.axis.scale);
 }
 
-/** Draws a chart whose x axis has the scores, with an upright line at the threshold. */
-function drawAlongScores(id, series, settings) {
+/** Draws a chart whose x axis has this range of scores, with an upright line at the threshold. */
+function drawAlongScores(id, [low, high], settings) {
   const { plot, moveMarker } = drawChart(byId(id), { heightWeight: 0.01, ...settings });
   const cut = addElement(plot, "span", "cut");
-  const [low, high] = series.axis.range;
-  return (_stop, threshold) => moveMarker(cut, clamp(threshold, low, high), 0);
+  return (_stop, threshold) => moveMarker(cut, clamp(threshold, low, high), settings.y.valueAt(0));
 }
 
 /** Draws the precision, the recall and the F1 at each threshold. */
@@ -121,17 +153,20 @@ function drawRates(series, onChoose) {
     describe: (index) => describeStop(series, index),
     shape: "before",
   }));
-  const x = scoreAxis("Threshold", series);
-  return drawAlongScores("rates", series, { x, y: makeAxis("Value"), lines, onChoose });
+  const { range } = series.axis;
+  const x = scoreAxis("Threshold", series, range);
+  const y = precisionAxis("Value", series);
+  return drawAlongScores("rates", range, { x, y, lines, onChoose });
 }
 
 /** Draws the shares of the negatives and of the positives in equal bins of the scores' axis. */
 function drawHistogram(series) {
-  const shares = unpack(series.shares, Float32Array);
+  const { range } = series.histogram;
+  const shares = unpack(series.histogram.shares, Float32Array);
   const bins = shares.length / 2;
   const negatives = shares.slice(0, bins);
   const positives = shares.slice(bins);
-  const x = scoreAxis("Score", series);
+  const x = scoreAxis("Score", series, range);
   const y = makeAxis("Share of each side", [0, HEADROOM * Math.max(...shares)]);
 
   function edge(bin) {
@@ -144,15 +179,22 @@ function drawHistogram(series) {
     return { name, colour, values, shape: "before", filled: true, width: THIN_LINE };
   }
 
+  function scoresIn(bin) {
+    // The digits tell the edges apart, however closely the scores crowd.
+    const digits = clamp(2 + Math.log10(Math.abs(edge(bin) / (edge(bin + 1) - edge(bin)))), 5, 17);
+    const from = roundToDigits(edge(bin), Math.ceil(digits));
+    const to = roundToDigits(edge(bin + 1), Math.ceil(digits));
+    if (bin === 0) return `Under ${to}`;
+    return bin === bins - 1 ? `${from} and over` : `${from} to ${to}`;
+  }
+
   function readAt([across]) {
     const bin = binAt(across, bins);
-    const from = roundToDigits(edge(bin), 5);
-    const to = roundToDigits(edge(bin + 1), 5);
     const height = Math.max(negatives[bin], positives[bin]);
     return {
       point: [(bin + 0.5) / bins, y.positionOf(height)],
       text:
-        `${from} to ${to}: ${percentText(positives[bin])} of positives, ` +
+        `${scoresIn(bin)}: ${percentText(positives[bin])} of positives, ` +
         `${percentText(negatives[bin])} of negatives`,
     };
   }
@@ -161,7 +203,7 @@ function drawHistogram(series) {
     outline("Negatives", colourOf(1), negatives),
     outline("Positives", colourOf(0), positives),
   ];
-  return drawAlongScores("distribution", series, { x, y, lines, readAt });
+  return drawAlongScores("distribution", range, { x, y, lines, readAt });
 }
 
 /** Draws the share that is positive against the mean score, for each series of probabilities. */

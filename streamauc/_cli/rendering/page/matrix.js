@@ -2,12 +2,14 @@
 
 import { makeAxis } from "./axes.js";
 import { drawChart } from "./charts.js";
-import { amountText, binAt, byId, percentText, unpack } from "./values.js";
+import { addElement, amountText, binAt, byId, percentText, unpack } from "./values.js";
 
 /** A canvas cannot follow the page's theme, and this colour shows on both a light and a dark one. */
 const PIXEL_COLOUR = "#3b8fd9";
+/** The room that a class's label needs across its line, in units of the font's size. */
+const LABEL_ROOM = 1.15;
 
-/** Draws the chart from the JSON of `heat_map` in chart_data.py. */
+/** Draws the chart from the JSON of `_heat_map` in __init__.py. */
 export function drawMatrix(packed) {
   const classes = packed.classes;
   const size = classes.length;
@@ -26,14 +28,31 @@ export function drawMatrix(packed) {
     };
   }
 
-  const range = `${classes[0]} to ${classes.at(-1)}`;
   const { plot } = drawChart(byId("heat"), {
-    x: axisWithoutTicks(`Predicted class, left to right: ${range}`),
-    y: axisWithoutTicks(`True class, top to bottom: ${range}`),
+    x: axisWithoutTicks("Predicted class"),
+    y: axisWithoutTicks("True class"),
     keySteps: size,
     readAt,
   });
   plot.prepend(paintShares(shares));
+  const longestName = Math.max(...classes.map((name) => name.length));
+  byId("heat").style.setProperty("--name-length", longestName);
+  labelClasses(plot, classes);
+  for (const type of ["resize", "beforeprint", "afterprint"]) {
+    addEventListener(type, () => labelClasses(plot, classes));
+  }
+}
+
+/** Names each row and column, or every second or third and so on if there is no room for all. */
+function labelClasses(plot, classes) {
+  for (const label of plot.querySelectorAll(".class-label")) label.remove();
+  const room = LABEL_ROOM * Number.parseFloat(getComputedStyle(plot).fontSize);
+  const stride = Math.ceil((classes.length * room) / plot.clientWidth);
+  for (let index = 0; index < classes.length; index += stride) {
+    const place = `${(100 * (index + 0.5)) / classes.length}%`;
+    addElement(plot, "span", "class-label of-row", classes[index]).style.top = place;
+    addElement(plot, "span", "class-label of-column", classes[index]).style.left = place;
+  }
 }
 
 function sharesOfTotal(counts) {

@@ -2,7 +2,8 @@
 //
 // A series is one model or one class. A stop is a threshold at which the page knows its counts.
 // They are exact from the stop's `threshold` down to just above its `floor`, which is the highest
-// score below it. Where adaptive buckets overlap, they may be `slack` rows off.
+// score below it. Where adaptive buckets overlap, they may be `slack` rows off. Its `intervals`
+// have the `[lower, upper]` of each rate.
 
 import { roundToDigits, unpack } from "./values.js";
 
@@ -21,9 +22,11 @@ export function stopsOf(series) {
 function unpackStops(columns) {
   const thresholds = unpack(columns.threshold);
   const floors = unpack(columns.floor);
-  const slacks = unpack(columns.slack ?? "");
-  const truePositives = unpack(columns.tp);
-  const falsePositives = unpack(columns.fp);
+  const CountArray = columns.narrowCounts ? Float32Array : Float64Array;
+  const slacks = unpack(columns.slack ?? "", CountArray);
+  const truePositives = unpack(columns.tp, CountArray);
+  const falsePositives = unpack(columns.fp, CountArray);
+  const intervalsAt = unpackIntervals(columns.intervals, thresholds.length);
   // The first stop flags every row.
   const positives = truePositives[0];
   const negatives = falsePositives[0];
@@ -42,8 +45,29 @@ function unpackStops(columns) {
       recall: tp / positives,
       fpr: fp / negatives,
       f1: (2 * tp) / (tp + fp + positives),
+      intervals: intervalsAt(index),
     };
   });
+}
+
+/** Returns a function from a stop's index to its intervals. */
+function unpackIntervals(columns, stopCount) {
+  const rates = Object.keys(columns);
+  const ends = rates.map((rate) => unpack(columns[rate], Float32Array));
+  return (index) => {
+    const intervals = {};
+    for (const [place, rate] of rates.entries()) {
+      intervals[rate] = [ends[place][index], ends[place][stopCount + index]];
+    }
+    return intervals;
+  };
+}
+
+/** Returns the interval of a rate that holds those of all these stops. It may be NaN. */
+export function intervalOver(stops, rate) {
+  const ends = stops.flatMap((stop) => stop.intervals[rate]).filter((end) => !Number.isNaN(end));
+  if (ends.length === 0) return [Number.NaN, Number.NaN];
+  return [Math.min(...ends), Math.max(...ends)];
 }
 
 /** Returns the shortest number that flags the same rows as a stop, in single precision too. */
@@ -60,14 +84,18 @@ export function simplestThreshold({ threshold, floor }) {
   return threshold;
 }
 
-/** Finds the stop that stands for any threshold, and by how many rows its counts may be off. */
+/**
+ * Finds the `index` of the stop that stands for any threshold.
+ *
+ * Its counts may be `error` rows off, and the true ones lie among those of the stops `around`.
+ */
 export function stopFor(stops, threshold) {
   // The last stop's threshold is NaN, so it is found when all others are below.
   const index = stops.findIndex((stop) => !(stop.threshold < threshold));
   const above = stops[index];
   const isAmongScores = threshold <= above.floor;
-  if (!isAmongScores) return { index, error: 0 };
-  if (threshold === above.threshold) return { index, error: above.slack };
+  if (!isAmongScores) return { index, error: 0, around: [above] };
+  if (threshold === above.threshold) return { index, error: above.slack, around: [above] };
 
   const below = stops[index - 1];
   const rowsBetween = below.tp + below.fp - above.tp - above.fp;
@@ -75,6 +103,7 @@ export function stopFor(stops, threshold) {
   return {
     index: isNearerBelow ? index - 1 : index,
     error: rowsBetween + below.slack + above.slack,
+    around: [below, above],
   };
 }
 

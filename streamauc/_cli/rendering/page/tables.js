@@ -3,21 +3,27 @@
 // A table that is too wide is stacked, which page.css draws as a card for each row. A row here is
 // `{ texts, mark }`: its values, and the class that styles it.
 
-import { addElement, colourOf, tint } from "./values.js";
+import { addElement, colourOf, textNodes, tint } from "./values.js";
 
 /** The tables whose order of rows has a meaning. */
-const UNSORTED_TABLES = ["overview", "matrix"];
-/** A folded table with no more rows than this is printed whole. */
-const MOST_ROWS_ON_PAPER = 30;
+const UNSORTED_TABLES = ["overview", "matrix", "gaps"];
+/** Sorted by any column but these, the rows that are too small to judge come last. */
+const COUNT_HEADINGS = ["Rows", "Positives", "Labelled", "Note"];
 /** Text with more characters than this may wrap. */
 const LONG_TEXT = 24;
 /** In a stacked table, a value or a heading with more characters than this gets a double width. */
 const WIDE_VALUE = 8;
 const WIDE_HEADING = 12;
+const LONG_NUMBER = 15;
 /** In a confusion matrix, how strong the tint of a whole row's count would be, in percent. */
 const FULL_TINT = 55;
 
+/** How people without the key type the letters that are no plain letter with an accent. */
+const PLAIN_LETTERS = { ı: "i", ł: "l", đ: "d", ø: "o", æ: "ae", œ: "oe", ß: "ss", ς: "σ" };
+
 const collator = new Intl.Collator("en", { numeric: true });
+/** The view of each table, by its sheet. */
+const tableViews = new Map();
 
 /** Sets up every table, and fits them again whenever their width may have changed. */
 export function setUpTables() {
@@ -29,13 +35,20 @@ export function setUpTables() {
 
   function setPrinting(isPrinting) {
     document.body.classList.toggle("printing", isPrinting);
-    fitAll();
+    for (const view of tableViews.values()) drawRows(view);
   }
 
   for (const sheet of sheets) setUpTable(sheet);
   addEventListener("resize", fitAll);
   addEventListener("beforeprint", () => setPrinting(true));
   addEventListener("afterprint", () => setPrinting(false));
+}
+
+/** Gives a table other rows. */
+export function replaceRows(sheet, rows) {
+  const view = tableViews.get(sheet);
+  view.rows = rows;
+  drawRows(view);
 }
 
 function stackIfTooWide(sheet) {
@@ -56,10 +69,11 @@ function setUpTable(sheet) {
     headings: headers.map((header) => header.textContent),
     rows: [...rowsInHtml, ...rowsInJson(sheet)],
     foldedCount: rowsInHtml.length,
-    isFolded: true,
+    isFolded: sheet.querySelector(".more") !== null,
     searchText: "",
     footer: sheet.querySelector(".more"),
   };
+  tableViews.set(sheet, view);
   setUpHeaders(view);
   if (view.footer) {
     addSearchBox(view);
@@ -110,10 +124,16 @@ function addSearchBox(view) {
   box.ariaLabel = `Search: ${view.headings[0].toLowerCase()}`;
   box.placeholder = box.ariaLabel;
   box.addEventListener("input", () => {
-    view.searchText = box.value.trim().toLowerCase();
+    view.searchText = searchable(box.value.trim());
     drawRows(view);
   });
   view.sheet.prepend(box);
+}
+
+/** Returns text in lower case and without accents, so that "istanbul" finds "İstanbul". */
+function searchable(text) {
+  const bare = text.normalize("NFKD").toLowerCase().replace(/\p{Mn}/gu, "");
+  return bare.replace(/\P{ASCII}/gu, (letter) => PLAIN_LETTERS[letter] ?? letter);
 }
 
 function addFoldButton(view) {
@@ -122,10 +142,6 @@ function addFoldButton(view) {
     drawRows(view);
   });
   view.footer.append(button);
-  addEventListener("beforeprint", () => {
-    if (view.rows.length <= MOST_ROWS_ON_PAPER) view.isFolded = false;
-    drawRows(view);
-  });
 }
 
 /** Sorts by a column, rising at first and falling on a second click. */
@@ -133,7 +149,12 @@ function sortBy(view, column) {
   const isFalling = view.headers[column].ariaSort === "ascending";
   for (const header of view.headers) header.ariaSort = null;
   view.headers[column].ariaSort = isFalling ? "descending" : "ascending";
-  view.rows.sort((a, b) => compareTexts(a.texts[column], b.texts[column], isFalling));
+  const isMetric = column > 0 && !COUNT_HEADINGS.includes(view.headings[column]);
+  view.rows.sort((a, b) => {
+    const isOneTooSmall = (a.mark === "few") !== (b.mark === "few");
+    if (isMetric && isOneTooSmall) return a.mark === "few" ? 1 : -1;
+    return compareTexts(a.texts[column], b.texts[column], isFalling);
+  });
   drawRows(view);
 }
 
@@ -156,10 +177,11 @@ function leadingNumber(text) {
   return Number.parseFloat(text.replace(/[,<]/g, ""));
 }
 
-/** Draws the rows that match the search, or the first of them if the table is folded. */
+/** Draws the rows that match the search. On a screen, a folded table has only the first. */
 function drawRows(view) {
-  const matches = view.rows.filter((row) => row.texts[0].toLowerCase().includes(view.searchText));
-  const shown = view.isFolded ? matches.slice(0, view.foldedCount) : matches;
+  const matches = view.rows.filter((row) => searchable(row.texts[0]).includes(view.searchText));
+  const isCut = view.isFolded && !document.body.classList.contains("printing");
+  const shown = isCut ? matches.slice(0, view.foldedCount) : matches;
   view.table.tBodies[0].replaceChildren(...shown.map((row) => makeRowElement(view, row)));
   if (view.footer) {
     const shownCount = shown.length.toLocaleString("en");
@@ -180,12 +202,18 @@ function makeRowElement(view, row) {
     const cell = addElement(element, column === 0 ? "th" : "td");
     setBreakableText(cell, text);
     cell.dataset.heading = heading;
-    cell.classList.toggle("long", text.length > LONG_TEXT);
+    cell.classList.toggle("number", column > 0 && /^[-<\d]/.test(text) && !/\p{L}{3}/u.test(text));
+    cell.classList.toggle("long", text.length > LONG_TEXT || isLongNumber(text));
     cell.classList.toggle("wide", text.length > WIDE_VALUE || heading.length > WIDE_HEADING);
   }
   element.cells[0].scope = "row";
   if (view.table.matches(".matrix")) tintByShare(element);
   return element;
+}
+
+/** Tells whether a text has a number that a cell of double width could not hold on one line. */
+function isLongNumber(text) {
+  return text.split(/\s/).some((word) => word.length > LONG_NUMBER && /^[-\d.,e+]+$/.test(word));
 }
 
 /** Tints each count in a row of a confusion matrix by its share of the row. */
@@ -202,8 +230,8 @@ function tintByShare(rowElement) {
 /** Sets an element's text, and lets a long name break after its underscores. */
 function setBreakableText(element, text) {
   const [first, ...others] = text.length > LONG_TEXT ? text.split(/(?<=_)/) : [text];
-  element.replaceChildren(first);
+  element.replaceChildren(...textNodes(first));
   for (const part of others) {
-    element.append(document.createElement("wbr"), part);
+    element.append(document.createElement("wbr"), ...textNodes(part));
   }
 }

@@ -4,7 +4,8 @@
 // then calls `showCounts`.
 
 import { drawCurves } from "./curves.js";
-import { bestStopWith, simplestThreshold, sliderNotches, stopFor, stopsOf } from "./stops.js";
+import { gapsOf, showGaps } from "./gaps.js";
+import { intervalOver, simplestThreshold, sliderNotches, stopFor, stopsOf } from "./stops.js";
 import {
   amountText,
   byId,
@@ -12,10 +13,15 @@ import {
   countText,
   data,
   metricText,
+  parseNumber,
   percentText,
   tint,
 } from "./values.js";
+import { answerWish } from "./wishes.js";
 
+const WISHED_RATES = ["precision", "recall"];
+/** If the groups have gaps at this many thresholds, the slider rests at just those. */
+const FEWEST_GAP_NOTCHES = 100;
 /** The tint of a count that has none of its class's rows, and what all of them add, in percent. */
 const LEAST_TINT = 6;
 const ADDED_TINT = 34;
@@ -26,20 +32,24 @@ let markerMovers = [];
 let notches = [];
 /** What was in the threshold's box before a precision or a recall was asked for. */
 let thresholdBeforeWish = "";
+/** The precision or the recall that the reader asks for, as wishes.js takes it, or null. */
+let currentWish = null;
+/** The wish that the offer's button leads to. */
+let offeredWish = null;
 
 /** Connects the controls, and opens the best model or the weakest class. */
 export function setUpThreshold() {
   const box = byId("threshold");
-  byId("series").addEventListener("change", () => openSeries(byId("series").selectedIndex));
+  byId("series").addEventListener("change", onChoosingSeries);
   box.addEventListener("input", onTyping);
   box.addEventListener("dblclick", () => box.select());
   byId("slider").addEventListener("input", onSliding);
   byId("copy").addEventListener("click", copyThreshold);
-  setUpWish("precision", "recall");
-  setUpWish("recall", "precision");
+  byId("take-offer").addEventListener("click", takeOffer);
+  for (const rate of WISHED_RATES) setUpWish(rate);
 
   // Browsers restore controls in their own ways, so the page keeps its choices and sets them all.
-  for (const type of ["change", "click", "keyup"]) {
+  for (const type of ["change", "click", "keyup", "hashchange"]) {
     addEventListener(type, saveChoices);
   }
   addEventListener("pageshow", (event) => {
@@ -53,16 +63,22 @@ function chosenSeries() {
 }
 
 function saveChoices() {
-  const choices = { index: byId("series").selectedIndex, threshold: byId("threshold").value };
+  const choices = {
+    fingerprint: data.fingerprint,
+    index: byId("series").selectedIndex,
+    threshold: byId("threshold").value,
+    wish: currentWish,
+  };
   history.replaceState(choices, "");
 }
 
+/** Goes back to the reader's choices, unless another report has taken this file's place. */
 function restoreChoices() {
   const choices = history.state;
-  if (choices && choices.index in data.series) {
-    openSeries(choices.index, choices.threshold);
+  if (choices?.fingerprint === data.fingerprint) {
+    openSeries(choices.index, choices.wish, choices.threshold);
   } else {
-    openSeries(firstSeriesIndex());
+    openSeries(firstSeriesIndex(), null);
   }
 }
 
@@ -73,20 +89,33 @@ function firstSeriesIndex() {
   return Math.max(aucs.indexOf(Math.max(...aucs)), 0);
 }
 
-/** Chooses a model or a class, draws its charts, and shows its counts at a threshold. */
-function openSeries(index, threshold = data.series[index].start) {
+function onChoosingSeries() {
+  openSeries(byId("series").selectedIndex, currentWish);
+}
+
+/** Chooses a model or a class and draws its charts. A wish that it can meet sets its threshold. */
+function openSeries(index, wish, threshold = data.series[index].start) {
   byId("series").selectedIndex = index;
   markerMovers = drawCurves(chosenSeries(), moveToStop);
-  notches = sliderNotches(stopsOf(chosenSeries()));
+  notches = notchesOf(chosenSeries());
   byId("slider").max = notches.length - 1;
-  clearWishes();
+  thresholdBeforeWish = threshold;
   byId("threshold").value = threshold;
-  showCounts();
+  followWish(wish);
+}
+
+/** Returns the indices of the stops for the slider. If it can, it rests only where gaps are. */
+function notchesOf(series) {
+  const stops = stopsOf(series);
+  const withGaps = new Set(gapsOf(series).map((gaps) => gaps.stopIndex));
+  if (withGaps.size < FEWEST_GAP_NOTCHES) return sliderNotches(stops);
+  const ends = [0, stops.length - 2];
+  withGaps.delete(stops.length - 1);
+  return [...new Set([...withGaps, ...ends])].sort((a, b) => a - b);
 }
 
 function onTyping() {
-  clearWishes();
-  showCounts();
+  followWish(null);
 }
 
 function onSliding() {
@@ -96,8 +125,7 @@ function onSliding() {
 
 function moveToStop(stop) {
   byId("threshold").value = simplestThreshold(stop);
-  clearWishes();
-  showCounts();
+  followWish(null);
 }
 
 function copyThreshold() {
@@ -105,18 +133,6 @@ function copyThreshold() {
   // Unlike navigator.clipboard, this works wherever the file is served from.
   const isCopied = document.execCommand("copy");
   showCounts(isCopied ? "Copied." : "The threshold is selected, to be copied.");
-}
-
-/** Reads a typed number. A comma is a decimal mark, but one that could part thousands gives NaN. */
-function parseNumber(text) {
-  const couldBeThousands = /^\W*[1-9]\d{0,2},\d{3}\s*$/.test(text);
-  if (couldBeThousands || text.trim() === "") return Number.NaN;
-  const plain = text
-    .trim()
-    .replace(",", ".")
-    .replace("\u2212", "-")
-    .replace(/^([-+]?)inf$/i, "$1Infinity");
-  return Number(plain);
 }
 
 /** Shows the counts at the threshold in the box. The `remark` says how that was found. */
@@ -128,7 +144,8 @@ function showCounts(remark = "") {
     return;
   }
   const stops = stopsOf(chosenSeries());
-  const { index, error } = stopFor(stops, threshold);
+  const found = stopFor(stops, threshold);
+  const { index, error } = found;
   const stop = stops[index];
   const exactness = error
     ? `These counts are not exact: up to ${amountText(error)} may be on the other side.`
@@ -136,12 +153,14 @@ function showCounts(remark = "") {
   byId("status").textContent = `${remark} ${exactness}`.trim();
 
   showStop(stop);
+  showRates(stop, found.around);
+  showGaps(chosenSeries(), threshold, found);
   byId("slider").value = notches.findLastIndex((notch) => notch <= index);
   byId("slider").ariaValueText = byId("threshold").value;
   for (const move of markerMovers) move(stop, threshold);
 }
 
-/** Fills in the four counts and their rates. */
+/** Fills in the four counts. */
 function showStop(stop) {
   const right = colourOf(0);
   const wrong = colourOf(1);
@@ -151,10 +170,17 @@ function showStop(stop) {
   showCount("fn", stop.fn, positives, wrong);
   showCount("fp", stop.fp, negatives, wrong);
   showCount("tn", stop.tn, negatives, right);
-  byId("precision").textContent = percentText(stop.precision);
-  byId("recall").textContent = percentText(stop.recall);
-  byId("fpr").textContent = percentText(stop.fpr);
-  byId("f1").textContent = metricText(stop.f1);
+}
+
+/** Fills in the rates of a stop, with intervals that hold those of the stops `around` it. */
+function showRates(stop, around) {
+  for (const rate of Object.keys(stop.intervals)) {
+    const write = rate === "f1" ? metricText : percentText;
+    const [lower, upper] = intervalOver(around, rate);
+    const hasInterval = !Number.isNaN(stop[rate] + lower);
+    byId(rate).textContent = write(stop[rate]);
+    byId(`${rate}-interval`).textContent = hasInterval ? `${write(lower)} to ${write(upper)}` : "";
+  }
 }
 
 /** Shows one count, tinted by its share of its class. */
@@ -166,47 +192,44 @@ function showCount(id, count, classTotal, colour) {
 
 // A wish is a precision or a recall that the reader asks for.
 
-function setUpWish(rate, otherRate) {
+function setUpWish(rate) {
   const box = byId(`wanted-${rate}`);
   box.addEventListener("focus", () => {
     thresholdBeforeWish = byId("threshold").value;
   });
-  box.addEventListener("input", () => meetWish(rate, otherRate));
+  box.addEventListener("input", () => followWish({ rate, text: box.value, isSure: false }));
 }
 
-function clearWishes() {
-  byId("wanted-precision").value = "";
-  byId("wanted-recall").value = "";
+function takeOffer() {
+  followWish(offeredWish);
+  // The button is gone now, and the keyboard must not lose its place.
+  byId("copy").focus();
 }
 
-/** Reads a share that is typed as 90%, 90 or 0.9. */
-function parseShare(text) {
-  const number = parseNumber(text.replace("%", ""));
-  const isPercentage = text.includes("%") || number > 1;
-  return isPercentage ? number / 100 : number;
-}
-
-/** Moves to the threshold that has enough of one rate, and with that the best in the other. */
-function meetWish(rate, otherRate) {
-  const text = byId(`wanted-${rate}`).value;
-  const least = parseShare(text);
-  byId(`wanted-${otherRate}`).value = "";
-  // A wish that cannot be met must not leave the threshold that its first digits led to.
-  byId("threshold").value = thresholdBeforeWish;
-  if (!(least >= 0 && least <= 1)) {
-    showCounts(text ? `Give the ${rate} as 90% or 0.9.` : "");
+/** Moves to the threshold for a wish. With null, it drops any wish and keeps the threshold. */
+function followWish(wish) {
+  currentWish = wish;
+  for (const rate of WISHED_RATES) {
+    const box = byId(`wanted-${rate}`);
+    const text = wish?.rate === rate ? wish.text : "";
+    // To set the text that is being typed would move the caret.
+    if (box.value !== text) box.value = text;
+  }
+  if (wish === null) {
+    showOffer(null);
+    showCounts();
     return;
   }
+  const { threshold, remark, offer } = answerWish(chosenSeries(), wish);
+  // A wish that cannot be met must not leave the threshold that its first digits led to.
+  byId("threshold").value = threshold ?? thresholdBeforeWish;
+  showOffer(offer);
+  showCounts(remark);
+}
 
-  const series = chosenSeries();
-  const stops = stopsOf(series).slice(0, -1);
-  const best = bestStopWith(stops, rate, least, otherRate);
-  const among = series.complete ? "" : ` of the ${countText(stops.length)} in this page`;
-  const wish = `a ${rate} of at least ${percentText(least)}`;
-  if (best === null) {
-    showCounts(`No threshold${among} has ${wish}, so it stays where it was.`);
-  } else {
-    byId("threshold").value = simplestThreshold(best);
-    showCounts(`This threshold has the best ${otherRate}${among} with ${wish}.`);
-  }
+function showOffer(offer) {
+  offeredWish = offer?.wish;
+  byId("offer").hidden = !offer;
+  byId("offer-text").textContent = offer?.text ?? "";
+  byId("take-offer").hidden = !offeredWish;
 }
