@@ -1,0 +1,200 @@
+"""Computes one model's results over time, and finds the stretches in which it was weaker.
+
+The periods are those of `--every`, or else the panes of a saved window. To find a stretch, the rows
+of neighbouring periods are pooled into *blocks*.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamauc import GroupedAccumulator, Interval
+from streamauc._arrays import Array, Ints
+from streamauc._cli.results import segments
+from streamauc._cli.results.judging import Judge
+from streamauc._cli.results.models import Comparisons, ModelAccumulators, caught_warnings
+from streamauc._cli.results.panes import Panes
+from streamauc._cli.results.report import Breakdown, PaneSegment, Segment, SegmentVerdict, Stretch
+from streamauc._verdicts import stretches
+
+#: A window's groups get a history each, up to so many groups and so many panes of them all.
+_MOST_GROUPS = 50
+_MOST_GROUP_PANES = 12_000
+_FEWEST_GROUPS = 5
+
+
+class _Blocks(NamedTuple):
+    """The results of pooled periods."""
+
+    segments: Sequence[Segment]
+    #: The place of each period's block.
+    of_period: Ints
+
+
+#: Given periods, and the rows of the rarer class in all of them, it pools them.
+_Pool = Callable[[Sequence[Segment], float], _Blocks]
+
+
+def by_time(
+    model: ModelAccumulators, clusters: Comparisons | None, judge: Judge
+) -> Breakdown | None:
+    """Return the results of each period, or None if there are none."""
+    if model.periods is not None and model.every:
+        by_period = None if clusters is None else clusters.by_segment.get("time")
+
+        def segments_of(change: Callable[[GroupedAccumulator], Any]) -> list[Segment]:
+            assert model.periods is not None
+            if clusters is None:
+                return segments.of_groups(change(model.periods))
+            comparisons = None if by_period is None else change(by_period)
+            return segments.of_clustered_groups(change(model.periods), comparisons, model.name)
+
+        def pool(periods: Sequence[Segment], rarer_rows: float) -> _Blocks:
+            assert model.periods is not None
+            places = np.arange(len(periods))
+            of_period = places // stretches.periods_in_block(len(periods), rarer_rows)
+            if of_period[-1] == places[-1]:
+                return _Blocks(periods, places)
+            blocks = dict(zip(model.periods, of_period.tolist(), strict=True))
+            with caught_warnings():
+                return _Blocks(segments_of(lambda each: each.regroup(blocks.get)), of_period)
+
+        numbered = segments_of(lambda each: each)
+        periods = [replace(period, key=model.every.start(period.key)) for period in numbered]
+        return _judged(model.name, periods, pool, judge)
+    return None if model.panes is None else _of_window(model, model.panes, ..., judge)
+
+
+def group_histories(
+    model: ModelAccumulators, panes: Panes, by_group: Breakdown | None, judge: Judge
+) -> dict[Any, Breakdown]:
+    """Return the history of each of a window's groups. Of many, it takes the weak and the large."""
+    if not panes.has_groups:
+        return {}
+    sizes = panes.group_sizes()
+    groups = () if by_group is None else by_group.segments
+    weak = {group.key for group in groups if group.stands_out == "lower"}
+    keys = sorted(sizes, key=lambda key: (key not in weak, -sizes[key]))
+    affordable = _MOST_GROUP_PANES // len(panes.history(...)["n"])
+    keys = keys[: min(max(affordable, _FEWEST_GROUPS), _MOST_GROUPS)]
+    histories = {
+        key: _of_window(model, panes, key, judge.with_share(1 / len(keys))) for key in keys
+    }
+    return {key: history for key, history in histories.items() if history is not None}
+
+
+# The verdicts
+
+
+def _judged(model: Any, periods: Sequence[Segment], pool: _Pool, judge: Judge) -> Breakdown:
+    """Give each period a verdict. Those that still wait for labels come last, and are left out."""
+    if not periods or periods[0].interval is None:
+        return Breakdown("time", model, tuple(periods))
+    ready = [period for period in periods if not period.is_provisional]
+    waiting = [replace(period, verdict=SegmentVerdict()) for period in periods[len(ready) :]]
+    # Stretches have half of the chance of a false mark, and single periods have the other.
+    judge = judge.with_share(1 / 2)
+
+    found = []
+    marks = np.zeros(len(ready), np.int64)
+    were_blocks_judged = False
+    if len(ready) > 1:
+        aucs = judge.aucs_of(ready)
+        blocks = pool(ready, _rarer_rows(ready))
+        were_blocks_judged = any(block.is_judged for block in judge.judged(blocks.segments))
+        of_blocks = judge.aucs_of(blocks.segments)
+        for run in stretches.runs(aucs, of_blocks, blocks.of_period, judge.chance):
+            marks[run.start : run.stop] = run.side
+            found.append(_stretch(run, ready))
+    judged = (*judge.judged(ready, marks), *waiting)
+    return Breakdown("time", model, judged, tuple(found), were_blocks_judged)
+
+
+def _rarer_rows(periods: Sequence[Segment]) -> float:
+    """Estimate the rows of the rarer class in all periods."""
+    rows = sum(period.n for period in periods)
+    if "positives" not in periods[0].summary or any(period.is_weighted for period in periods):
+        # The counts of the classes are not known, so a tenth of the rows must do.
+        return rows / 10
+    positives = sum(period.summary["positives"] for period in periods)
+    return min(positives, rows - positives)
+
+
+def _stretch(run: stretches.Run, periods: Sequence[Segment]) -> Stretch:
+    """Give a run the keys of its periods."""
+    return Stretch(
+        direction="lower" if run.side < 0 else "higher",
+        start=periods[run.start].key if run.start > 0 else None,
+        end=periods[run.stop].key if run.stop < len(periods) else None,
+        auc=run.auc,
+        auc_elsewhere=run.auc_elsewhere,
+    )
+
+
+# The panes of a time window
+
+
+def _of_window(
+    model: ModelAccumulators, panes: Panes, group: Any, judge: Judge
+) -> Breakdown | None:
+    """Return the results of each pane that has rows: of one group, or with `...` of all."""
+    history = panes.history(group)
+    if model.status is not None and model.status.provisional:
+        # A merged window has no monitor whose history would mark its panes as provisional.
+        history = {**history, "provisional": np.full(len(history["n"]), True)}
+    periods = _pane_segments(history, model.name)
+    if not periods:
+        return None
+    return _judged(model.name, periods, partial(_pooled_panes, panes, group, model.name), judge)
+
+
+def _pooled_panes(
+    panes: Panes, group: Any, model: Any, periods: Sequence[Segment], rarer_rows: float
+) -> _Blocks:
+    """Pool the panes that are ready, which are those of the window's own history."""
+    times = _times_of(periods)
+    count = (times[-1] - times[0]) // np.timedelta64(panes.step) + 1
+    in_block = stretches.periods_in_block(int(count), rarer_rows)
+    if in_block == 1:
+        return _Blocks(periods, np.arange(len(periods)))
+    blocks = _pane_segments(panes.coarse_history(group, in_block), model)
+    return _Blocks(blocks, _times_of(blocks).searchsorted(times, side="right") - 1)
+
+
+def _times_of(panes: Sequence[Segment]) -> Array:
+    """Return when each pane starts."""
+    return np.array([pane.key.removesuffix("Z") for pane in panes], "M8[us]")
+
+
+def _pane_segments(history: dict[str, Array], model: Any) -> list[Segment]:
+    """Return a segment for each pane that has rows."""
+    # A comparison has columns such as `auc/old` and `auc/new`. Only this model's are kept.
+    has_rows = history["n"] > 0
+    columns = {}
+    for full_name, column in history.items():
+        name = full_name.removesuffix(f"/{model}")
+        if "/" not in name:
+            columns[name] = column[has_rows]
+    return [_pane_segment(row) for row in segments.rows_of(columns)]
+
+
+def _pane_segment(row: dict[str, Any]) -> PaneSegment:
+    """Take a row of a history apart. What has no field of its own is the summary."""
+    start = row.pop("time")
+    labelled = row.pop("labelled", None)
+    provisional = row.pop("provisional", None)
+    interval = None
+    if "ci_lower" in row:
+        interval = Interval(row.pop("ci_lower"), row.pop("ci_upper"))
+    return PaneSegment(
+        key=f"{start.isoformat()}Z",
+        summary=segments.with_whole_counts(row),
+        interval=interval,
+        labelled=labelled,
+        provisional=provisional,
+    )

@@ -1,0 +1,144 @@
+"""Finds the runs of periods in which a model was weaker, such as all those since it broke.
+
+Periods with few rows say little, so their rows are first pooled into *blocks*. Every run of blocks
+is set against the blocks outside it. The most extreme run is marked and taken out, and the rest are
+searched again, as in the circular binary segmentation of Olshen and others (2004). Last, each edge
+is moved to the single period that fits best.
+
+A run that touches the start or the end of the history is a *step*. Of a step's two sides, the weak
+one is marked. So the days before a break are never called strong.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamauc._arrays import Ints
+from streamauc._verdicts.aucs import Aucs, Sums, critical_score, z_scores
+
+#: The search takes the square of the number of blocks, which is kept to about this.
+_MOST_BLOCKS = 200
+#: A block should have about this many rows of the rarer class.
+_ROWS_IN_BLOCK = 50
+_MOST_RUNS = 20
+#: A run with two edges is preferred to a step only if its squared score is higher by this. Else a
+#: few lucky periods at the end would pass for a recovery.
+_PRICE_OF_AN_EDGE = 16.0
+
+
+class Run(NamedTuple):
+    """Periods in a row that stand out."""
+
+    #: It is -1 if they are weak, and 1 if they are strong.
+    side: int
+    #: The place of the first period, and that of the one after the last.
+    start: int
+    stop: int
+    auc: float
+    #: The mean AUC of the blocks that are in no run.
+    auc_elsewhere: float
+
+
+def periods_in_block(periods: int, rarer_rows: float) -> int:
+    """Say how many periods to pool, given the rows of the rarer class in all of them."""
+    blocks = min(max(rarer_rows / _ROWS_IN_BLOCK, 2), _MOST_BLOCKS)
+    return max(math.floor(periods / blocks), math.ceil(periods / _MOST_BLOCKS), 1)
+
+
+def runs(periods: Aucs, blocks: Aucs, block_of_period: Ints, chance: float) -> list[Run]:
+    """Return the runs that stand out, in order of time.
+
+    Args:
+        periods: In order of time.
+        blocks: The pooled rows of neighbouring periods, in order of time.
+        block_of_period: The place of each period's block.
+        chance: If all periods are alike, there is any run with at most this chance.
+    """
+    marks = _marks(blocks, chance)
+    known = blocks.known
+    if not marks.any():
+        return []
+    elsewhere = float(blocks.sums(known[marks[known] == 0]).total().mean)
+
+    found: list[Run] = []
+    for inside in np.split(known, np.flatnonzero(np.diff(marks[known])) + 1):
+        side = int(marks[inside[0]])
+        if side == 0:
+            continue
+        auc = float(blocks.sums(inside).total().mean)
+        # Each period's evidence for being in the run, and not outside it.
+        evidence = np.nan_to_num(side * periods.weights * (periods.values - (auc + elsewhere) / 2))
+        start = 0
+        stop = len(block_of_period)
+        if inside[0] != known[0]:
+            start = _best_edge(-evidence, block_of_period, inside[0])
+        if inside[-1] != known[-1]:
+            stop = _best_edge(evidence, block_of_period, inside[-1] + 1)
+        start = max(start, found[-1].stop if found else 0)
+        if start < stop:
+            found.append(Run(side, start, stop, auc, elsewhere))
+    return found
+
+
+def _marks(blocks: Aucs, chance: float) -> Ints:
+    """Return -1 for each block in a weak run, 1 for each in a strong one, and 0 for the rest."""
+    marks = np.zeros(len(blocks.values), np.int64)
+    unmarked = blocks.known
+    # Clusters that span blocks make the whole history tell less than its blocks would.
+    total_size = blocks.sums(unmarked).total().size if len(unmarked) else 0.0
+    if total_size > blocks.most_size:
+        blocks = blocks._replace(sizes=blocks.sizes * blocks.most_size / total_size)
+
+    for _ in range(_MOST_RUNS):
+        side, run = _most_extreme(blocks.sums(unmarked), chance)
+        if side == 0:
+            break
+        marks[unmarked[run]] = side
+        unmarked = np.delete(unmarked, run)
+    return marks
+
+
+def _most_extreme(each: Sums, chance: float) -> tuple[int, slice]:
+    """Return the side and the places of the run that stands out most. The side is 0 for none."""
+    count = len(each.weight)
+    if count < 2:
+        return 0, slice(0)
+    before = Sums(*(np.append(0, values.cumsum()) for values in each))
+
+    def scores_of(starts: Ints, stops: Ints) -> np.ndarray:
+        inside = before.take(stops).less(before.take(starts))
+        return z_scores(inside, each.total().less(inside), math.inf)
+
+    # Steps have half of the chance, and the runs that touch neither end have the other.
+    edges = np.arange(1, count)
+    of_steps = scores_of(0 * edges, edges)
+    step = int(np.abs(of_steps).argmax())
+    is_step = abs(of_steps[step]) > critical_score(chance / 2, len(edges))
+
+    starts, stops = edges[np.stack(np.triu_indices(len(edges), 1))]
+    if len(starts) > 0:
+        scores = scores_of(starts, stops)
+        # A strong run with most of the rows is the usual level, and its flanks are the news.
+        is_most = before.weight[stops] - before.weight[starts] > before.weight[-1] / 2
+        scores[is_most & (scores > 0)] = 0
+        best = int(np.abs(scores).argmax())
+        is_beyond_noise = abs(scores[best]) > critical_score(chance / 2, len(starts))
+        beats_step = not is_step or scores[best] ** 2 > of_steps[step] ** 2 + _PRICE_OF_AN_EDGE
+        if is_beyond_noise and beats_step:
+            return int(np.sign(scores[best])), slice(starts[best], stops[best])
+
+    if not is_step:
+        return 0, slice(0)
+    is_start_weak = of_steps[step] < 0
+    return -1, slice(0, edges[step]) if is_start_weak else slice(edges[step], count)
+
+
+def _best_edge(evidence: np.ndarray, block_of_period: Ints, block: int) -> int:
+    """Return the period, within a block of this block's start, before which evidence is most."""
+    first, middle, last = block_of_period.searchsorted([block - 1, block, block + 1])
+    # The edge of a block has been tested already, so it cannot move as far as the next.
+    places = np.arange(min(first + 1, middle), max(last, middle + 1))
+    totals = np.append(0, evidence.cumsum())[places]
+    best = places[totals == totals.max()]
+    return int(best[np.abs(best - middle).argmin()])
