@@ -21,13 +21,15 @@ import numpy as np
 from streamauc._caching import cached
 from streamauc._inputs.key_limits import CLASS_LIMIT, CLUSTERING_LIMIT, KeyLimit, group_limit
 from streamauc._inputs.keys import ClassNumbers
-from streamauc._inputs.labels import BinaryLabels, as_ignored, as_label
+from streamauc._inputs.labels import BinaryLabels, Ignored, as_ignored, as_label, shown_ignored
 from streamauc._inputs.options import as_optional_flag
 from streamauc._inputs.pins import Pins, as_pins
 from streamauc._messages import say, term
 from streamauc._sketch.cells import Grid
 
 MIN_BUCKETS = 4
+#: Stands for all of a kind's tables together, since None can be the key of one.
+_POOLED: Any = object()
 
 
 def _as_max_buckets(value: Any) -> int | None:
@@ -105,6 +107,11 @@ class Settings:
         except KeyError:
             return default
 
+    def shown(self, name: str) -> Any:
+        """Return an option as users see it, and could pass it to a constructor."""
+        value = self[name]
+        return shown_ignored(value) if name == "ignore_label" else value
+
     @property
     def innermost(self) -> Settings:
         """The settings of the kind that has no template. It has the buckets and the labels."""
@@ -123,8 +130,8 @@ class Settings:
         return BinaryLabels(self.get("pos_label"))
 
     @cached
-    def ignored(self) -> tuple[float | str, ...]:
-        """The labels in `ignore_label`, as a tuple of any length."""
+    def ignored(self) -> tuple[Ignored, ...]:
+        """The labels in `ignore_label`, as a tuple of any length. None stands for any null."""
         labels = self.get("ignore_label")
         if labels is None:
             return ()
@@ -176,10 +183,10 @@ class Settings:
             return False
         return np.array_equal(self.grid.pins, other.grid.pins)
 
-    def of_table(self, table: Any = None) -> Settings:
+    def of_table(self, table: Any = _POOLED) -> Settings:
         """Return settings for a binary accumulator that holds one of this kind's tables.
 
-        With None, it is to hold the rows of all tables pooled, and gets no table's further pins.
+        By default it is to hold the rows of all tables pooled, and gets no table's further pins.
         """
         options = {name: self[name] for name in _RESOLUTION_OPTIONS}
         has_two_labels = "pos_label" in self.innermost.options
@@ -246,9 +253,8 @@ def _check_mergeable(ours: Settings, theirs: Settings) -> None:
         kinds = [settings.options.get("template", "binary") for settings in (ours, theirs)]
         raise _cannot_merge("of", *kinds)
     for name, our_value in ours.options.items():
-        their_value = theirs.options[name]
-        if not _values_can_merge(name, our_value, their_value):
-            raise _cannot_merge(name, our_value, their_value)
+        if not _values_can_merge(name, our_value, theirs.options[name]):
+            raise _cannot_merge(name, ours.shown(name), theirs.shown(name))
 
     if ours.of is not None and theirs.of is not None:
         _check_mergeable(ours.of, theirs.of)
