@@ -29,6 +29,9 @@ _ARGUMENTS = (
     "reference",
     "keep",
     "wait_for_labels",
+    "min_precision",
+    "min_recall",
+    "max_fpr",
 )
 #: The command line's wording of each piece of advice, by the name that `reword` knows it by. Empty
 #: advice is left out.
@@ -50,6 +53,10 @@ _FLAGS = {name: "--" + name.replace("_", "-") for name in _ARGUMENTS}
 
 #: Control characters, marks that change the direction of text, and halves of surrogate pairs.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_LONGEST_NAME = 200
+#: A number has this many decimal places, unless it needs more.
+_PLACES = 4
+_MOST_PLACES = 15
 _SECONDS_IN = {"d": 86_400, "h": 3600, "m": 60}
 
 
@@ -85,6 +92,15 @@ def key_text(key: object) -> str:
     return ", ".join(f'"{text}"' if "," in text else text for text in texts)
 
 
+def shortened(key: object) -> str:
+    """Cut the middle out of a very long name, as its end often tells it apart. Mark the cut."""
+    name = str(key)
+    if len(name) <= _LONGEST_NAME:
+        return name
+    kept = _LONGEST_NAME // 2
+    return f"{name[:kept]}\N{HORIZONTAL ELLIPSIS}{name[1 - kept :]}"
+
+
 def natural_sort_key(text: object) -> list[str | int]:
     """Return a sort key that puts p_2 before p_10."""
     # The parts are text and digits in turn. Digits are limited, as `int` refuses very long runs.
@@ -92,15 +108,20 @@ def natural_sort_key(text: object) -> list[str | int]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
-def number(value: float) -> str:
-    """Write an integer whole, a tiny float to three digits, and any other to four places."""
+def number(value: float, places: int = _PLACES) -> str:
+    """Write an integer whole, and a tiny float to three digits.
+
+    Any other has so many places, or as many more as keep it from being rounded up to 1.
+    """
     if isinstance(value, int):
         return f"{value:,}"
     if math.isnan(value):
         return "undefined"
     if 0 < abs(value) < 0.001:
         return f"{value:.3g}"
-    return f"{value:,.4f}"
+    while value < 1 and round(value, places) == 1 and places < _MOST_PLACES:
+        places += 1
+    return f"{value:,.{places}f}"
 
 
 def count(value: float) -> str:
@@ -122,21 +143,24 @@ def percent(share: float) -> str:
     return f"{rounded:f}%"
 
 
-def between(lower: float, upper: float) -> str:
-    """Write an interval to four places, or to as many more as keep its ends apart and off 0.
-
-    An undefined interval is empty text.
-    """
+def between(lower: float, upper: float, fewest_places: int = _PLACES) -> str:
+    """Write an interval, or nothing if it is undefined."""
     if not lower <= upper:
         return ""
-    for places in range(4, 16):
+    places = places_for(lower, upper, fewest_places)
+    return f"{lower:.{places}f} to {upper:.{places}f}"
+
+
+def places_for(lower: float, upper: float, fewest: int = _PLACES) -> int:
+    """Return the fewest places, or as many more as keep an interval's ends apart and off 0."""
+    for places in range(fewest, _MOST_PLACES + 1):
         rounded_lower = round(lower, places)
         rounded_upper = round(upper, places)
         lower_vanishes = rounded_lower == 0 and lower != 0
         upper_vanishes = rounded_upper == 0 and upper != 0
         if rounded_lower != rounded_upper and not lower_vanishes and not upper_vanishes:
-            return f"{lower:.{places}f} to {upper:.{places}f}"
-    return f"{lower:.4f} to {upper:.4f}"
+            return places
+    return fewest
 
 
 def duration(seconds: float) -> str:

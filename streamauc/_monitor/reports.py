@@ -21,7 +21,7 @@ from streamauc._monitor.events.records import MAX_TIME, MIN_TIME
 from streamauc._monitor.store.contents import Store
 from streamauc._monitor.store.span import follows_labels
 from streamauc._warnings import quietly
-from streamauc._windows.timed.history import ALL_GROUPS, history_of, of_group, pooled
+from streamauc._windows.timed.history import ALL_GROUPS, history_of, of_group, with_groups_pooled
 
 #: The fields of `EventCounts` that `Monitor.counts` gives, in its order.
 _PUBLIC_COUNTS = (
@@ -208,7 +208,7 @@ def history_in(window: Any, inputs: HistoryInputs, group: Any, level: float) -> 
     elif settings.get("max_groups") is None:
         columns = columns_of(empty, inputs.states)
     else:
-        columns = columns_of(*pooled(empty, inputs.states))
+        columns = columns_of(*with_groups_pooled(empty, inputs.states))
         columns |= _mean_aucs(quietly(columns_of, empty, inputs.states))
     shares = []
     for pane in inputs.numbers:

@@ -84,6 +84,10 @@ class Aucs(NamedTuple):
         weights = self.weights[places]
         return Sums(weights, weights * self.values[places], weights**2 / self.sizes[places])
 
+    def mean_of(self, places: Array) -> float:
+        """Return the mean AUC of these segments, or NaN if there are none."""
+        return float(self.sums(places).total().mean) if len(places) else np.nan
+
 
 def z_scores(some: Sums, others: Sums, most_size: float) -> Floats:
     """Return how far the first mean is above the second, as a normal score. No rows give 0.

@@ -59,14 +59,14 @@ def runs(periods: Aucs, blocks: Aucs, block_of_period: Ints, chance: float) -> l
     known = blocks.known
     if not marks.any():
         return []
-    elsewhere = float(blocks.sums(known[marks[known] == 0]).total().mean)
+    elsewhere = blocks.mean_of(known[marks[known] == 0])
 
     found: list[Run] = []
     for inside in np.split(known, np.flatnonzero(np.diff(marks[known])) + 1):
         side = int(marks[inside[0]])
         if side == 0:
             continue
-        auc = float(blocks.sums(inside).total().mean)
+        auc = blocks.mean_of(inside)
         # Each period's evidence for being in the run, and not outside it.
         evidence = np.nan_to_num(side * periods.weights * (periods.values - (auc + elsewhere) / 2))
         start = 0
@@ -137,8 +137,8 @@ def _most_extreme(each: Sums, chance: float) -> tuple[int, slice]:
 def _best_edge(evidence: np.ndarray, block_of_period: Ints, block: int) -> int:
     """Return the period, within a block of this block's start, before which evidence is most."""
     first, middle, last = block_of_period.searchsorted([block - 1, block, block + 1])
-    # The edge of a block has been tested already, so it cannot move as far as the next.
-    places = np.arange(min(first + 1, middle), max(last, middle + 1))
+    # A block that the change cuts through may stand out, though most of it came before.
+    places = np.arange(max(first, 1), min(last + 1, len(block_of_period)))
     totals = np.append(0, evidence.cumsum())[places]
     best = places[totals == totals.max()]
     return int(best[np.abs(best - middle).argmin()])

@@ -153,10 +153,9 @@ def _confident_threshold(state: BinaryState, goal: Goal, confidence: float) -> f
             f"It would take about {_rounded_up(needed):,} rows if their rates stayed as they are, "
             f"and there are {state.rows:,}; count more rows, or ask for less"
         )
-    raise NoThresholdError(
-        f"no threshold qualifies: none is {100 * confidence:g}% sure to have "
-        f"{_limits_text(goal)} on new rows. {remedy}"
-    )
+    text = "no threshold qualifies: none is {sure:g}% sure to have {limits} on new rows. {remedy}"
+    message = say(text, sure=100 * confidence, limits=_limits_text(goal), remedy=remedy)
+    raise NoThresholdError(message)
 
 
 def _rounded_up(rows: float) -> int:
@@ -166,7 +165,9 @@ def _rounded_up(rows: float) -> int:
 
 
 def _limits_text(goal: Goal) -> str:
-    return " and ".join(f"{name}={limit:g}" for name, limit in goal.limits.items())
+    """Write the limits, with their names as terms that the command can replace by its flags."""
+    template = " and ".join(f"{{{name}}}={limit:g}" for name, limit in goal.limits.items())
+    return say(template)
 
 
 def _goal_without_positives(table: Table, goal: Goal) -> Goal:
@@ -181,15 +182,16 @@ def _no_threshold_error(table: Table, goal: Goal, choice: BestThreshold) -> NoTh
     """Say why no threshold qualifies, and whether a *hidden* one, inside a bucket, might."""
     if not table.neg.any():
         return NoThresholdError("no threshold qualifies: no negative rows have been seen")
-    text = f"no threshold qualifies: none has {_limits_text(goal)}; ask for less"
+    text = "no threshold qualifies: none has {limits}; ask for less"
+    limits = _limits_text(goal)
     if choice.hidden_merit == -math.inf:
-        return NoThresholdError(text)
+        return NoThresholdError(say(text, limits=limits))
 
     crowd = Crowd.around(table, choice.hidden_score)
     text += (
         ". One might lie among the scores {where}, which share one bucket; to find out, {remedy}"
     )
-    error = NoThresholdError(say(text, where=crowd.where, remedy=crowd.remedy))
+    error = NoThresholdError(say(text, limits=limits, where=crowd.where, remedy=crowd.remedy))
     error.is_certain = False
     return error
 
@@ -215,11 +217,11 @@ def _warn_of_few_negatives(table: Table, goal: Goal) -> None:
     """Warn if even one false positive would be more than `max_fpr`."""
     negatives, _ = table.effective_rows
     if goal.max_fpr and 0 < negatives * goal.max_fpr < 1 - 1e-9:
-        warn(
-            f"there are too few negatives to measure max_fpr={goal.max_fpr:g}: it takes at least "
-            f"{1 / goal.max_fpr:,.0f}, so new rows may well have a higher rate",
-            UserWarning,
+        text = (
+            "there are too few negatives to measure {max_fpr}={limit:g}: it takes at least "
+            "{needed:,.0f}, so new rows may well have a higher rate"
         )
+        warn(say(text, limit=goal.max_fpr, needed=1 / goal.max_fpr), UserWarning)
 
 
 def _warn_if_reversed(table: Table) -> None:

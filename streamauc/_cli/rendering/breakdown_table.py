@@ -11,13 +11,17 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from streamauc._cli import wording
-from streamauc._cli.rendering.text_table import TextTable, shown_names, title_of
-from streamauc._cli.rendering.verdicts import interval_text
+from streamauc._cli.rendering.text_table import (
+    TextTable,
+    auc_text,
+    interval_text,
+    shown_names,
+    title_of,
+)
 from streamauc._cli.results.report import Breakdown, Dimension, PaneSegment, Segment
 
 _TITLES = {"class": "By class, weakest first", "group": "By group", "time": "By time"}
 _KEY_HEADINGS = {"class": "Class", "group": "Group", "time": "Period from"}
-_LONGEST_NAME = 200
 
 #: One class, group or period, as each of the models has it.
 _Row = tuple[Segment, ...]
@@ -46,7 +50,7 @@ def breakdown_table(breakdowns: Sequence[Breakdown], most: int, shown_first: int
         rows = _most_telling_first(rows, dimension)
     rows = rows[:most]
 
-    names = [breakdowns[0].name_of(row[0])[:_LONGEST_NAME] for row in rows]
+    names = [breakdowns[0].name_of(row[0]) for row in rows]
     columns = [_TextColumn(_KEY_HEADINGS[dimension], names), *_metric_columns(rows, breakdowns)]
     shares = [_labelled_text(row[0]) for row in rows]
     if any(shares):
@@ -100,11 +104,11 @@ def _metric_columns(rows: list[_Row], breakdowns: Sequence[Breakdown]) -> Iterat
         values = [segment.metrics[name] for segment in segments]
         if name in ("n", "positives"):
             yield _TextColumn(title_of(name), [wording.count(value) for value in values])
+        elif len(breakdowns) == 1 and name == "auc" and segments[0].interval is not None:
+            yield _TextColumn("AUC", [auc_text(each.auc, each.interval) for each in segments])
+            yield _TextColumn("95% interval", [interval_text(each.interval) for each in segments])
         elif len(breakdowns) == 1:
             yield _TextColumn(title_of(name), [wording.number(value) for value in values])
-            if name == "auc" and segments[0].interval is not None:
-                intervals = [interval_text(segment.interval) for segment in segments]
-                yield _TextColumn("95% interval", intervals)
         elif name == "auc":
             for index, breakdown in enumerate(breakdowns):
                 aucs = [wording.number(row[index].auc) for row in rows]
@@ -134,7 +138,7 @@ def _remark(row: _Row, breakdowns: Sequence[Breakdown]) -> str:
         return "provisional"
     remarks = []
     verdict = row[0].verdict
-    if verdict is not None and not verdict.judged:
+    if verdict is not None and not verdict.judged and not verdict.stands_out:
         remarks.append("few rows" if verdict.few_rows else "not judged")
     for direction in ("lower", "higher"):
         pairs = zip(breakdowns, row, strict=True)
@@ -157,8 +161,9 @@ def _note(
     sentences = []
     has_marks = "lower" in marks or "higher" in marks
     if has_marks:
+        subject = "Marked rows, singly or as a stretch," if dimension == "time" else "Marked rows"
         sentences.append(
-            "Marked rows differ from the others beyond noise, allowing for their number."
+            f"{subject} differ from the others beyond noise, allowing for their number."
         )
     if is_reordered:
         order = "the latest" if dimension == "time" else "the largest"

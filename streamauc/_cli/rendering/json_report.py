@@ -13,10 +13,11 @@ from dataclasses import asdict
 from typing import Any
 
 from streamauc import Confusion, Interval
-from streamauc._cli.results.breakdowns import with_whole_counts
+from streamauc._cli.rendering import verdicts
 from streamauc._cli.results.report import (
     BinaryDetails,
     Breakdown,
+    GroupAtThreshold,
     ModelDifference,
     ModelReport,
     PaneSegment,
@@ -25,6 +26,7 @@ from streamauc._cli.results.report import (
     Segment,
     WindowReport,
 )
+from streamauc._cli.results.segments import with_whole_counts
 
 JsonObject = dict[str, Any]
 
@@ -58,6 +60,7 @@ def of_report(report: Report) -> JsonObject:
     if report.read is not None:
         result["read"] = asdict(report.read)
         result["left_out"] = dict(report.left_out)
+    result["verdicts"] = verdicts.of_report(report)
     result["warnings"] = report.warnings
     return result
 
@@ -88,6 +91,9 @@ def _of_model(model: ModelReport) -> JsonObject:
     result.update(_of_interval(model.interval))
     if model.gains is not None:
         result["gains"] = [asdict(band) for band in model.gains]
+        result["top_gains"] = [asdict(band) for band in model.top_gains]
+    if model.gaps:
+        result["gaps"] = [_of_group_at_threshold(group) for group in model.gaps]
     if model.pos_label is not None:
         result["pos_label"] = model.pos_label
     if model.by_class is not None:
@@ -97,8 +103,23 @@ def _of_model(model: ModelReport) -> JsonObject:
         result["predicted_classes"] = [_of_predicted(row) for row in model.predicted.classes]
         result["confusions"] = [asdict(pair) for pair in model.predicted.confusions]
     if model.by_time is not None:
-        result["by_time"] = _of_breakdown(model.by_time)
+        result.update(_of_history(model.by_time))
+    if model.group_histories:
+        histories = model.group_histories.items()
+        result["group_histories"] = [{"group": key, **_of_history(each)} for key, each in histories]
     return result
+
+
+def _of_history(history: Breakdown) -> JsonObject:
+    """Return the periods, and the stretches of them that stand out."""
+    stretches = [asdict(stretch) for stretch in history.stretches]
+    return {"by_time": _of_breakdown(history), "stretches": stretches}
+
+
+def _of_group_at_threshold(group: GroupAtThreshold) -> JsonObject:
+    """Return a group's counts and rates, and its gap in some of those."""
+    gaps = {rate: gap._asdict() for rate, gap in group.gaps.items()}
+    return {"group": group.key, **_of_confusion(group.counts), "gaps": gaps}
 
 
 def _of_breakdown(breakdown: Breakdown) -> list[JsonObject]:
@@ -137,13 +158,26 @@ def _of_pane(pane: PaneSegment) -> JsonObject:
 
 def _of_binary(details: BinaryDetails) -> JsonObject:
     """Return the details of two classes."""
-    return {
+
+    def with_intervals(confusion: Confusion[float] | None) -> JsonObject | None:
+        if confusion is None:
+            return None
+        result = _of_confusion(confusion)
+        for rate, interval in details.intervals[confusion.threshold]._asdict().items():
+            result[f"{rate}_ci_lower"] = interval.lower
+            result[f"{rate}_ci_upper"] = interval.upper
+        return result
+
+    result = {
         "exact": details.exact,
-        "thresholds": [_of_confusion(confusion) for confusion in details.thresholds],
+        "thresholds": [with_intervals(confusion) for confusion in details.thresholds],
         "eer": details.eer,
         "ks": details.ks,
-        "best_f1": None if details.best_f1 is None else _of_confusion(details.best_f1),
+        "best_f1": with_intervals(details.best_f1),
     }
+    if details.chosen or details.why_none_chosen:
+        result["chosen"] = with_intervals(details.chosen)
+    return result
 
 
 def _of_interval(interval: Interval | None) -> JsonObject:

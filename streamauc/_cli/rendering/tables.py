@@ -1,6 +1,7 @@
 """Lays a report out as tables of text, for the terminal and the page alike.
 
-`of_report` lists them in order. The tables by class, group and period are in `breakdown_table.py`.
+`of_report` lists them in order. The tables by class, group and period are in `breakdown_table.py`,
+and those at thresholds in `threshold_tables.py`.
 """
 
 from __future__ import annotations
@@ -9,13 +10,19 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from streamauc import FIGURE_TITLES, Confusion, Interval
+from streamauc import FIGURE_TITLES, Interval
 from streamauc._cli import wording
-from streamauc._cli.rendering import verdicts
+from streamauc._cli.rendering import threshold_tables
 from streamauc._cli.rendering.breakdown_table import breakdown_table
-from streamauc._cli.rendering.text_table import TextTable, shown_names, title_of
+from streamauc._cli.rendering.text_table import (
+    TextTable,
+    auc_text,
+    interval_text,
+    shown_names,
+    title_of,
+)
+from streamauc._cli.rendering.verdicts import rivals
 from streamauc._cli.results.report import (
-    BinaryDetails,
     ConfusedPair,
     Dimension,
     GainsBand,
@@ -25,7 +32,7 @@ from streamauc._cli.results.report import (
     Report,
     Summary,
 )
-from streamauc._cli.wording import count, number, percent
+from streamauc._cli.wording import count, number, percent, shortened
 
 #: The counts of what became of a window's rows or a monitor's events.
 EVENT_COUNTS = (
@@ -47,7 +54,6 @@ _LEFT_OUT_TITLES = {
     "ignored": "Rows with the ignored label",
     "zero_weight": "Rows of weight 0",
 }
-_CONFUSION_HEADING = ["TP", "FP", "FN", "TN", "Precision", "Recall", "F1"]
 #: An error bound under this is only rounding.
 _ROUNDING = 1e-12
 
@@ -69,15 +75,18 @@ def of_report(report: Report, most: int, shown_first: int) -> Iterator[TextTable
     yield from _breakdown(report, "group", most, shown_first)
     yield from _breakdown(report, "time", most, shown_first)
 
-    thresholds = _thresholds(report)
+    thresholds = threshold_tables.thresholds(report)
     if thresholds.rows:
         yield _cut_short(thresholds, most)
+    for model in report.models:
+        if model.gaps:
+            yield of_model(threshold_tables.gaps(model.gaps), model, report)
     for model in report.models:
         if model.predicted is not None and model.predicted.classes:
             table = _cut_short(_predicted_classes(model.predicted.classes), most)
             yield of_model(table, model, report)
         if model.gains:
-            yield of_model(_gains(model.gains), model, report)
+            yield of_model(_gains(model.top_gains, model.gains), model, report)
 
 
 def of_model(table: TextTable, model: ModelReport, report: Report) -> TextTable:
@@ -97,11 +106,10 @@ def _cut_short(table: TextTable, most: int) -> TextTable:
 def _breakdown(
     report: Report, dimension: Dimension, most: int, shown_first: int
 ) -> Iterator[TextTable]:
-    """Yield the table of the classes, groups or periods with its verdicts, if there are any."""
+    """Yield the table of the classes, groups or periods, if there are any."""
     breakdowns = report.breakdowns(dimension)
     if breakdowns:
-        table = breakdown_table(breakdowns, most, shown_first)
-        yield replace(table, verdicts=tuple(verdicts.where_weak(report, dimension)))
+        yield breakdown_table(breakdowns, most, shown_first)
 
 
 # The overview
@@ -159,10 +167,11 @@ def overview_lines(
             title += " (macro)"
         lines[title] = count(metrics[name]) if name in EVENT_COUNTS else number(metrics[name])
         if name == "auc" and "auc_upper" in metrics:
+            lines[title] = auc_text(metrics[name], interval)
             error = (metrics["auc_upper"] - metrics["auc_lower"]) / 2
             lines["  error bound"] = _error_bound_text(error)
             if interval is not None:
-                lines["  95% interval"] = verdicts.interval_text(interval)
+                lines["  95% interval"] = interval_text(interval)
     return lines
 
 
@@ -189,77 +198,19 @@ def _error_bound_text(error: float) -> str:
     return f"within {10.0**-places:.{places}f}"
 
 
-# Thresholds
-
-
-def _thresholds(report: Report) -> TextTable:
-    """Return the counts of each model or class at each `--threshold`, and at the best F1."""
-    named_details: list[tuple[object, BinaryDetails]] = []
-    for model in report.models:
-        if model.binary is not None:
-            named_details.append((model.name, model.binary))
-    for breakdown in report.breakdowns("class"):
-        for segment in breakdown.segments:
-            if segment.binary is not None:
-                suffix = f", {breakdown.model}" if len(report.models) > 1 else ""
-                named_details.append((f"{segment.key}{suffix}", segment.binary))
-
-    is_named = len(named_details) > 1
-    rows = []
-    for name, details in named_details:
-        new_rows = [threshold_row(confusion) for confusion in details.thresholds]
-        if details.best_f1 is not None:
-            new_rows.append(threshold_row(details.best_f1, "best F1"))
-        for row in new_rows:
-            rows.append([str(name), *row] if is_named else row)
-
-    table = threshold_table(rows)
-    if not is_named:
-        return table
-    name_heading = "Model" if report.models[0].by_class is None else "Class"
-    return replace(table, heading=[name_heading, *table.heading])
-
-
-def threshold_table(rows: list[list[str]]) -> TextTable:
-    """Return the table for rows from `threshold_row`."""
-    return TextTable(
-        key="thresholds",
-        title="Flagging scores at or above a threshold",
-        heading=["Threshold", *_CONFUSION_HEADING, "Note"],
-        rows=rows,
-    )
-
-
-def threshold_row(confusion: Confusion[float], note: str = "") -> list[str]:
-    """Write a threshold and its counts. It is not rounded, since that could change the counts."""
-    if not confusion.exact:
-        note = f"{note} taken as {confusion.effective_threshold!r}".strip()
-    return [
-        repr(confusion.threshold),
-        count(confusion.tp),
-        count(confusion.fp),
-        count(confusion.fn),
-        count(confusion.tn),
-        number(confusion.precision),
-        number(confusion.recall),
-        number(confusion.f1),
-        note,
-    ]
-
-
 # The other tables
 
 
 def _differences(report: Report) -> TextTable:
-    """Return the differences between models, with the verdicts on which is better."""
+    """Return the differences between models, and which is the better of each pair."""
     rows = [
         [
             f"{difference.a} - {difference.b}",
             title_of(difference.metric),
             number(difference.estimate.value),
             wording.between(difference.estimate.lower, difference.estimate.upper),
-            verdicts.p_value_text(difference.estimate.p_value),
-            verdicts.winner(difference),
+            rivals.p_value_text(difference.estimate.p_value),
+            rivals.winner(difference),
         ]
         for difference in report.differences
     ]
@@ -269,20 +220,21 @@ def _differences(report: Report) -> TextTable:
         note = (
             "Rows are taken to be independent. If a user has many, name that column with --cluster."
         )
+    if len(report.models) > 2:
+        note += " Better allows for the number of pairs; the intervals and p values do not."
     return TextTable(
         key="differences",
         title="Differences between models",
         heading=["Models", "Metric", "Difference", "95% interval", "p", "Better"],
         rows=rows,
         note=note,
-        verdicts=tuple(verdicts.which_is_better(report)),
     )
 
 
 def _confusions(pairs: Sequence[ConfusedPair]) -> TextTable:
-    """Return the pairs of classes that are most often confused."""
+    """Return the pairs of classes that are confused most often, or in most of their rows."""
     rows = [
-        [str(pair.true), str(pair.predicted), count(pair.rows), percent(pair.share)]
+        [shortened(pair.true), shortened(pair.predicted), count(pair.rows), percent(pair.share)]
         for pair in pairs
     ]
     heading = ["True class", "Taken for", "Rows", "Share of the class"]
@@ -294,13 +246,13 @@ def _predicted_classes(classes: Sequence[PredictedClass]) -> TextTable:
     rows = []
     for each in classes:
         values = (each.tp, each.fp, each.fn, each.tn, each.precision, each.recall, each.f1)
-        rows.append([str(each.label), *map(number, values)])
-    heading = ["Class", *_CONFUSION_HEADING]
+        rows.append([shortened(each.label), *map(number, values)])
+    heading = ["Class", *threshold_tables.CONFUSION_HEADING]
     return TextTable(key="predicted", title="Predicted classes", heading=heading, rows=rows)
 
 
-def _gains(bands: Sequence[GainsBand]) -> TextTable:
-    """Return one model's gains and lift."""
+def _gains(top_bands: Sequence[GainsBand], bands: Sequence[GainsBand]) -> TextTable:
+    """Return one model's gains and lift. The `top_bands` all lie inside the first band."""
     heading = [
         "Top rows",
         "Threshold",
@@ -310,17 +262,15 @@ def _gains(bands: Sequence[GainsBand]) -> TextTable:
         "Positive in band",
         "Lift in band",
     ]
-    rows = [
-        [
-            percent(band.flagged),
-            repr(band.threshold),
-            percent(band.gain),
-            f"{band.cumulative_lift:,.2f}",
-            count(band.rows),
-            percent(band.rate),
-            f"{band.lift:,.2f}",
-        ]
-        for band in bands
-    ]
+    rows = [[*_gains_so_far(band), "", "", ""] for band in top_bands]
+    for band in bands:
+        in_band = [count(band.rows), percent(band.rate), f"{band.lift:,.2f}"]
+        rows.append([*_gains_so_far(band), *in_band])
     note = "Lift is how many times as common positives are there as among all rows."
     return TextTable(key="gains", title="Gains and lift", heading=heading, rows=rows, note=note)
+
+
+def _gains_so_far(band: GainsBand) -> list[str]:
+    """Write what flagging all the rows down to the end of a band finds."""
+    lift = f"{band.cumulative_lift:,.2f}"
+    return [percent(band.flagged), repr(band.threshold), percent(band.gain), lift]

@@ -9,7 +9,7 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING
 
-from streamauc._cli.rendering import sentences, tables
+from streamauc._cli.rendering import sentences, tables, verdicts
 from streamauc._cli.rendering.text_table import TextTable
 from streamauc._cli.results.report import Report
 from streamauc._cli.wording import printable
@@ -28,7 +28,7 @@ def note(text: str) -> None:
 
 
 def print_report(report: Report) -> None:
-    """Print a monitor's problems, what was read, and then each table with its sentences."""
+    """Print a monitor's problems, what was read, the verdicts, and then each table."""
     from rich.console import Console
 
     width = None if sys.stdout.isatty() else _PIPE_WIDTH
@@ -38,13 +38,14 @@ def print_report(report: Report) -> None:
     what_was_read = sentences.what_was_read(report)
     if what_was_read:
         console.print(printable(what_was_read) + "\n")
+    opening = verdicts.of_report(report)
+    if opening:
+        console.print("\n".join(map(printable, opening)) + "\n")
 
     for table in tables.of_report(report, most=_MOST_ROWS, shown_first=_MOST_ROWS):
         if table.key != "overview":
             console.print("\n" + printable(table.title), style="bold")
         console.print(rich_table(table))
-        for verdict in table.verdicts:
-            console.print(printable(verdict))
         if table.note:
             console.print(printable(table.note))
         if table.total is not None:

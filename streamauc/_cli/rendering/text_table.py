@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from streamauc import FIGURE_TITLES
+from streamauc import FIGURE_TITLES, Interval
+from streamauc._cli import wording
 from streamauc._cli.results.report import Summary
 
 #: What to call the keys of a summary, where their names will not do.
@@ -27,7 +28,7 @@ _ONLY_IN_JSON = {"predictions", "labels", "aged_out", "alerts_firing", "waiting_
 
 @dataclass(frozen=True, kw_only=True)
 class TextTable:
-    """A table whose values are all written out, with the sentences that go with it."""
+    """A table whose values are all written out, with a note on how to read it."""
 
     #: The page places and styles a table by this name.
     key: str
@@ -36,8 +37,6 @@ class TextTable:
     rows: list[list[str]]
     #: Sentences on how to read the table.
     note: str = ""
-    #: Sentences on what to conclude from it.
-    verdicts: tuple[str, ...] = ()
     #: If it lists only some of the rows, how many there are in all.
     total: int | None = None
     #: For classes, groups and periods, how to style each row: "lower" or "higher" if its AUC stands
@@ -48,6 +47,18 @@ class TextTable:
 def title_of(name: str) -> str:
     """Return what a table calls one key of a summary."""
     return _TITLES.get(name) or name.replace("_", " ").capitalize()
+
+
+def interval_text(interval: Interval | None) -> str:
+    """Write an interval, or nothing if there is none."""
+    return "" if interval is None else wording.between(interval.lower, interval.upper)
+
+
+def auc_text(auc: float, interval: Interval | None) -> str:
+    """Write an AUC to as many places as its interval has."""
+    if interval is None:
+        return wording.number(auc)
+    return wording.number(auc, wording.places_for(interval.lower, interval.upper))
 
 
 def shown_names(summary: Summary) -> list[str]:

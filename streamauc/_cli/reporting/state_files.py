@@ -13,6 +13,7 @@ from __future__ import annotations
 import base64
 import json
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from streamauc._cli.rendering import output
 from streamauc._cli.results.models import Comparisons, ModelAccumulators, pooled_rows
 from streamauc._cli.results.monitors import status_of
 from streamauc._cli.results.report import MonitorStatus
+from streamauc._cli.results.window_histories import WindowHistories
 
 _POSITION_KEY = "streamauc report"
 
@@ -146,17 +148,27 @@ class StateFile:
 
     def _model(self, index: int, name: Any, accumulator: Any) -> ModelAccumulators:
         """Return one model, with its periods and the window and monitor that it is in."""
-        monitor = self.main if isinstance(self.main, Monitor) else None
-        window = self.main if monitor is None else monitor.window
         return ModelAccumulators(
             name,
             accumulator,
             periods=self.extras.get(f"{_PERIODS}{index}"),
             every=self.every,
-            window=window if isinstance(window, TimeWindow) else None,
-            monitor=monitor,
+            histories=self._histories,
+            monitor=self._monitor,
             status=self.status,
         )
+
+    @property
+    def _monitor(self) -> Monitor | None:
+        return self.main if isinstance(self.main, Monitor) else None
+
+    @cached_property
+    def _histories(self) -> WindowHistories | None:
+        """The histories of the time window, if the file has one. All its models share them."""
+        window = self.main if self._monitor is None else self._monitor.window
+        if not isinstance(window, TimeWindow):
+            return None
+        return WindowHistories(window, self._monitor, self.status)
 
     def _comparisons(self, overall: ComparisonAccumulator) -> Comparisons:
         """Return the comparison of all rows, with those of the groups and periods."""

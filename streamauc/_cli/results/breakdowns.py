@@ -38,9 +38,11 @@ def by_class(
             results = thresholds.binary_results(class_rows, class_rows, wanted)
             interval = class_rows.auc_ci()
             classes.append(
-                Segment(key=label, summary=results.summary, binary=results.binary, interval=interval)
+                Segment(
+                    key=label, summary=results.summary, binary=results.binary, interval=interval
+                )
             )
-    return Breakdown("class", model, tuple(judge.judged(classes)))
+    return judge.judged(Breakdown("class", model, tuple(classes)))
 
 
 def by_group(
@@ -51,10 +53,9 @@ def by_group(
         groups = segments.of_groups(grouped)
     else:
         groups = segments.of_clustered_groups(grouped, clusters.by_segment.get("group"), model)
-    groups = judge.judged(groups)
     if groups and isinstance(groups[0].key, str | tuple):
         groups.sort(key=lambda segment: _order_of_group(segment.key))
-    return Breakdown("group", model, tuple(groups))
+    return judge.judged(Breakdown("group", model, tuple(groups)))
 
 
 def _order_of_group(key: Any) -> tuple[bool, list[str | int]]:

@@ -9,8 +9,6 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from streamauc import (
     BinaryAccumulator,
     ConfusionMatrix,
@@ -19,30 +17,28 @@ from streamauc import (
     MultilabelAccumulator,
 )
 from streamauc._cli import wording
-from streamauc._cli.results import breakdowns, doubts
+from streamauc._cli.results import breakdowns, doubts, history, predictions, segments, thresholds
+from streamauc._cli.results.caught import caught_warnings
+from streamauc._cli.results.judging import FALSE_MARKS, Judge
 from streamauc._cli.results.models import (
     Comparisons,
     ModelAccumulators,
-    caught_warnings,
     current_rows,
 )
 from streamauc._cli.results.monitors import without_status
 from streamauc._cli.results.report import (
-    ConfusedPair,
     GainsBand,
     InputDescription,
     ModelDifference,
     ModelReport,
-    PredictedClass,
-    PredictedClasses,
     Report,
     WantedThresholds,
+    best_of,
 )
 
-#: How many pairs of classes are listed as confused.
-_MOST_CONFUSIONS = 10
-#: With more classes than this, the matrix is too large to search for those pairs.
-_MOST_CLASSES_TO_SEARCH = 3000
+#: The gains are also given for the first of so many bins, if that has enough rows.
+_TOP_BINS = (1000, 100)
+_FEWEST_TOP_ROWS = 10
 
 
 def build_report(
@@ -61,7 +57,7 @@ def build_report(
     library_warnings = []
     for model in models:
         with caught_warnings() as caught:
-            model_report = _model_report(model, wanted.given, clusters)
+            model_report = _model_report(model, wanted, clusters, FALSE_MARKS / len(models))
         model_reports.append(model_report)
         prefix = f"{model.name}: " if len(models) > 1 else ""
         doubt_warnings += [prefix + doubt for doubt in doubts.about(model_report, read)]
@@ -70,7 +66,7 @@ def build_report(
     differences: tuple[ModelDifference, ...] = ()
     if comparisons is not None:
         with caught_warnings() as caught:
-            differences = comparisons.differences()
+            differences = comparisons.differences(best_of(model_reports).name)
         for warning in caught:
             library_warnings.append(f"comparing models: {wording.in_flags(warning.message)}")
 
@@ -82,38 +78,44 @@ def build_report(
         warnings=(*doubt_warnings, *input_warnings, *without_repeats),
         read=read,
         left_out=left_out or {},
+        goal=wanted.goal,
     )
 
 
 def _model_report(
-    model: ModelAccumulators, thresholds: tuple[float, ...], clusters: Comparisons | None
+    model: ModelAccumulators, wanted: WantedThresholds, clusters: Comparisons | None, chance: float
 ) -> ModelReport:
-    """Start with the model's summary, and add each part that its kind of state has."""
+    """Start with the model's summary, and add each part that its kind of state has.
+
+    `chance` is that of a false mark in each of its tables.
+    """
     report = ModelReport(
         summary=_summary(model),
         name=model.name,
         rows=model.rows,
         monitor=model.status,
-        span=None if model.window is None else model.window.span,
+        span=None if model.histories is None else model.histories.window.span,
         pos_label=model.pos_label,
     )
     current = current_rows(model.accumulator)
     if isinstance(current, GroupedAccumulator):
-        report = _with_groups(report, current, clusters)
+        report = _with_pooled_summary(report)
     if isinstance(model.rows, BinaryAccumulator):
-        report = _with_binary_results(report, thresholds, clusters)
+        report = _with_binary_results(report, wanted, clusters)
+
+    judge = Judge(chance, clustered_rows=None if clusters is None else report)
+    if isinstance(current, GroupedAccumulator):
+        report = _with_groups(report, current, clusters, judge)
     if isinstance(model.rows, MulticlassAccumulator | MultilabelAccumulator):
-        report = _with_classes(report, thresholds)
-    if isinstance(model.rows, MulticlassAccumulator):
-        report = replace(report, predicted=_predicted_classes(model.rows.confusion_matrix()))
+        report = _with_classes(report, wanted, judge)
     if isinstance(model.rows, ConfusionMatrix):
-        report = replace(report, predicted=_predicted_classes(model.rows))
-    return replace(report, by_time=breakdowns.by_time(model, clusters))
+        report = replace(report, predicted=predictions.of_matrix(model.rows))
+    return _with_history(report, model, clusters, judge)
 
 
 def _summary(model: ModelAccumulators) -> dict[str, float]:
     """Return the summary of a model's accumulator, window or monitor."""
-    summary = breakdowns.with_whole_counts(without_status(model.accumulator.summary()))
+    summary = segments.with_whole_counts(without_status(model.accumulator.summary()))
     if model.monitor is None or model.monitor is model.accumulator:
         return summary
     # The model is one of several that a monitor compares. Its own accumulator has neither the
@@ -125,77 +127,86 @@ def _summary(model: ModelAccumulators) -> dict[str, float]:
     return summary
 
 
-def _with_groups(
-    report: ModelReport, grouped: GroupedAccumulator, clusters: Comparisons | None
-) -> ModelReport:
-    """Add each group's results, and replace the summary's means over groups with pooled metrics."""
+def _with_pooled_summary(report: ModelReport) -> ModelReport:
+    """Replace the summary's means over groups with the metrics of all rows together."""
     summary = dict(report.summary)
     # The mean of the AUCs stays as `gauc`. A monitor's summary is pooled, and has that already.
     if report.has_auc and "gauc" not in summary:
         summary["gauc"] = report.auc
-    by_group = breakdowns.by_group(report.name, grouped, clusters)
-    summary.update(breakdowns.with_whole_counts(report.rows.summary()))
-    sampled = grouped if clusters is None else clusters.by_segment.get("group")
-    return replace(report, summary=summary, by_group=by_group, sampled_groups=sampled)
+    summary.update(segments.with_whole_counts(report.rows.summary()))
+    return replace(report, summary=summary)
 
 
 def _with_binary_results(
-    report: ModelReport, thresholds: tuple[float, ...], clusters: Comparisons | None
+    report: ModelReport, wanted: WantedThresholds, clusters: Comparisons | None
 ) -> ModelReport:
     """Add the thresholds, the interval and the gains of a model of two classes."""
     rows: BinaryAccumulator = report.rows
-    results = breakdowns.binary_results(rows, thresholds)
-    interval = rows.auc_ci() if clusters is None else clusters.interval(report.name)
-    gains = []
-    if not math.isnan(results.auc):
-        gains = [GainsBand(**band) for band in breakdowns.rows_of(rows.gains())]
+    sampled_rows = rows if clusters is None else clusters.overall[report.name]
+    results = thresholds.binary_results(rows, sampled_rows, wanted)
+    gains = () if math.isnan(results.auc) else _gains(rows)
     return replace(
         report,
         summary={**report.summary, **results.summary},
         binary=results.binary,
-        interval=interval,
-        sampled_rows=rows if clusters is None else clusters.overall[report.name],
-        gains=tuple(gains),
+        interval=rows.auc_ci() if clusters is None else clusters.interval(report.name),
+        sampled_rows=sampled_rows,
+        gains=gains,
+        top_gains=_top_gains(rows, gains[0]) if gains else (),
     )
 
 
-def _with_classes(report: ModelReport, thresholds: tuple[float, ...]) -> ModelReport:
-    """Add each class's results, and the other averages of their AUCs."""
-    by_class = breakdowns.by_class(report.name, report.rows, thresholds)
+def _gains(rows: BinaryAccumulator, bins: int = 10) -> tuple[GainsBand, ...]:
+    """Return the bands of the library's table of gains."""
+    return tuple(GainsBand(**band) for band in segments.rows_of(rows.gains(bins)))
+
+
+def _top_gains(rows: BinaryAccumulator, first_tenth: GainsBand) -> tuple[GainsBand, ...]:
+    """Return the gains of the top 0.1% and 1%. Tied scores can make those the same, or a tenth."""
+    # Each band says which share it really is, so there is nothing to warn of.
+    with caught_warnings():
+        bands = [_gains(rows, bins)[0] for bins in _TOP_BINS if rows.n >= bins * _FEWEST_TOP_ROWS]
+    return tuple(band for band in dict.fromkeys(bands) if band.flagged < first_tenth.flagged)
+
+
+def _with_groups(
+    report: ModelReport, grouped: GroupedAccumulator, clusters: Comparisons | None, judge: Judge
+) -> ModelReport:
+    """Add each group's results, and the gaps between them at a threshold that was asked for."""
+    by_group = breakdowns.by_group(report.name, grouped, clusters, judge)
+    sampled = grouped if clusters is None else clusters.by_segment.get("group")
+    report = replace(report, by_group=by_group, sampled_groups=sampled)
+    asked_for = None if report.binary is None else report.binary.asked_for
+    if asked_for is None or sampled is None or len(grouped) < 2:
+        return report
+    return replace(
+        report, gaps=thresholds.groups_at(asked_for.threshold, grouped, sampled, by_group)
+    )
+
+
+def _with_classes(report: ModelReport, wanted: WantedThresholds, judge: Judge) -> ModelReport:
+    """Add each class's results, the other averages of their AUCs, and which are confused."""
+    by_class = breakdowns.by_class(report.name, report.rows, wanted, judge)
     averages = {
         "auc_weighted": report.rows.auc(average="weighted"),
         "auc_micro": report.rows.auc(average="micro"),
     }
-    return replace(report, by_class=by_class, averages=averages)
+    predicted = None
+    if isinstance(report.rows, MulticlassAccumulator):
+        weakest = [segment.key for segment in by_class.standing_out("lower")[:1]]
+        predicted = predictions.of_matrix(report.rows.confusion_matrix(), weakest)
+    return replace(report, by_class=by_class, averages=averages, predicted=predicted)
 
 
-def _predicted_classes(matrix: ConfusionMatrix) -> PredictedClasses:
-    """Return each class's counts and rates, and the commonest mistakes."""
-    confusion = matrix.confusion()
-    names = ("tp", "fp", "fn", "tn", "precision", "recall", "f1")
-    rows = breakdowns.rows_of({name: getattr(confusion, name) for name in names})
-    classes = [
-        PredictedClass(label=label, **row) for label, row in zip(matrix.classes, rows, strict=True)
-    ]
-    return PredictedClasses(tuple(classes), _commonest_mistakes(matrix))
-
-
-def _commonest_mistakes(matrix: ConfusionMatrix) -> tuple[ConfusedPair, ...]:
-    """Return the largest counts off the matrix's diagonal, the largest first."""
-    classes = matrix.classes
-    if not 0 < len(classes) <= _MOST_CLASSES_TO_SEARCH:
-        return ()
-    counts = matrix.matrix()
-    is_mistake = (counts != 0) & ~np.eye(len(classes), dtype=bool)
-    commonest = np.argsort(-counts[is_mistake], kind="stable")[:_MOST_CONFUSIONS]
-    mistakes = []
-    for true, predicted in np.argwhere(is_mistake)[commonest]:
-        count = counts[true, predicted]
-        mistake = ConfusedPair(
-            true=classes[true],
-            predicted=classes[predicted],
-            rows=count.item(),
-            share=float(count / counts[true].sum()),
-        )
-        mistakes.append(mistake)
-    return tuple(mistakes)
+def _with_history(
+    report: ModelReport, model: ModelAccumulators, clusters: Comparisons | None, judge: Judge
+) -> ModelReport:
+    """Add the results of each period, and in a window of groups, those of each group's periods."""
+    if model.histories is None or not model.histories.has_groups:
+        return replace(report, by_time=history.by_time(model, clusters, judge))
+    # All rows together have half of the chance of a false mark, and the groups have the other.
+    judge = judge.with_share(1 / 2)
+    of_groups = history.of_groups(model.name, model.histories, report.by_group, judge)
+    return replace(
+        report, by_time=history.by_time(model, clusters, judge), group_histories=of_groups
+    )

@@ -1,9 +1,10 @@
-"""The checks for CI, `--min-auc` and `--fail-if-worse`. Each failure is a sentence."""
+"""The checks for CI, such as `--min-auc` and `--fail-if-worse`. Each failure is a sentence."""
 
 from collections.abc import Sequence
 
 from streamauc._cli.flags import OutputOptions
 from streamauc._cli.results.report import ModelDifference, ModelReport, Report
+from streamauc._verdicts import winners
 
 NEEDS_SEVERAL_MODELS = "--fail-if-worse needs several models of two classes, each a --score"
 #: If an AUC's error bounds are further apart than this, the lower one must pass too.
@@ -23,7 +24,21 @@ def failures(report: Report, options: OutputOptions) -> list[str]:
         # Rounding keeps five rows of equal weight from counting as 4.999999999.
         rarer_rows = round(min(report.models[0].rows.effective_rows()), 6)
         found += worse_than_first(report.differences, rarer_rows)
+    if options.goal:
+        found += _without_threshold(report)
     return found
+
+
+def _without_threshold(report: Report) -> list[str]:
+    """Fail each model or class that has no threshold within the limits of the flags."""
+    named_details = report.binary_details()
+    if not named_details:
+        raise ValueError("a threshold needs labels and scores, and this kind of state lacks them")
+    return [
+        f"{name}: {details.why_none_chosen}"
+        for name, details in named_details
+        if details.why_none_chosen
+    ]
 
 
 def _under_min_auc(models: Sequence[ModelReport], min_auc: float) -> list[str]:
@@ -53,7 +68,8 @@ def worse_than_first(differences: Sequence[ModelDifference], rarer_rows: float) 
             continue
         gain = difference.estimate.value
         cannot_tell = difference.is_untested or rarer_rows < _FEWEST_TO_TEST
-        if gain < 0 and difference.is_beyond_noise:
+        # A check should miss no worse model, so it does not allow for their number.
+        if gain < 0 and winners.is_beyond_noise(difference.estimate):
             found.append(
                 f"{difference.a}: the AUC is under that of {first} by {-gain:.3g}, beyond noise"
             )

@@ -16,10 +16,11 @@ import numpy as np
 from streamauc import GroupedAccumulator, Interval
 from streamauc._arrays import Array, Ints
 from streamauc._cli.results import segments
+from streamauc._cli.results.caught import caught_warnings
 from streamauc._cli.results.judging import Judge
-from streamauc._cli.results.models import Comparisons, ModelAccumulators, caught_warnings
-from streamauc._cli.results.panes import Panes
+from streamauc._cli.results.models import Comparisons, ModelAccumulators
 from streamauc._cli.results.report import Breakdown, PaneSegment, Segment, SegmentVerdict, Stretch
+from streamauc._cli.results.window_histories import ALL_ROWS, History, WindowHistories
 from streamauc._verdicts import stretches
 
 #: A window's groups get a history each, up to so many groups and so many panes of them all.
@@ -45,47 +46,59 @@ def by_time(
 ) -> Breakdown | None:
     """Return the results of each period, or None if there are none."""
     if model.periods is not None and model.every:
-        by_period = None if clusters is None else clusters.by_segment.get("time")
-
-        def segments_of(change: Callable[[GroupedAccumulator], Any]) -> list[Segment]:
-            assert model.periods is not None
-            if clusters is None:
-                return segments.of_groups(change(model.periods))
-            comparisons = None if by_period is None else change(by_period)
-            return segments.of_clustered_groups(change(model.periods), comparisons, model.name)
-
-        def pool(periods: Sequence[Segment], rarer_rows: float) -> _Blocks:
-            assert model.periods is not None
-            places = np.arange(len(periods))
-            of_period = places // stretches.periods_in_block(len(periods), rarer_rows)
-            if of_period[-1] == places[-1]:
-                return _Blocks(periods, places)
-            blocks = dict(zip(model.periods, of_period.tolist(), strict=True))
-            with caught_warnings():
-                return _Blocks(segments_of(lambda each: each.regroup(blocks.get)), of_period)
-
-        numbered = segments_of(lambda each: each)
+        counted = _CountedPeriods(model.name, model.periods, clusters)
+        numbered = counted.segments(new_key=None)
         periods = [replace(period, key=model.every.start(period.key)) for period in numbered]
-        return _judged(model.name, periods, pool, judge)
-    return None if model.panes is None else _of_window(model, model.panes, ..., judge)
+        return _judged(model.name, periods, counted.pooled, judge)
+    if model.histories is None:
+        return None
+    return _of_window(model.name, model.histories, ALL_ROWS, judge)
 
 
-def group_histories(
-    model: ModelAccumulators, panes: Panes, by_group: Breakdown | None, judge: Judge
+def of_groups(
+    model: Any, histories: WindowHistories, by_group: Breakdown | None, judge: Judge
 ) -> dict[Any, Breakdown]:
     """Return the history of each of a window's groups. Of many, it takes the weak and the large."""
-    if not panes.has_groups:
-        return {}
-    sizes = panes.group_sizes()
-    groups = () if by_group is None else by_group.segments
-    weak = {group.key for group in groups if group.stands_out == "lower"}
+    sizes = histories.group_sizes
+    weak = set() if by_group is None else {each.key for each in by_group.standing_out("lower")}
     keys = sorted(sizes, key=lambda key: (key not in weak, -sizes[key]))
-    affordable = _MOST_GROUP_PANES // len(panes.history(...)["n"])
+    affordable = _MOST_GROUP_PANES // max(len(histories.by_pane(ALL_ROWS)["n"]), 1)
     keys = keys[: min(max(affordable, _FEWEST_GROUPS), _MOST_GROUPS)]
-    histories = {
-        key: _of_window(model, panes, key, judge.with_share(1 / len(keys))) for key in keys
+    found = {
+        key: _of_window(model, histories, key, judge.with_share(1 / len(keys))) for key in keys
     }
-    return {key: history for key, history in histories.items() if history is not None}
+    return {key: history for key, history in found.items() if history is not None}
+
+
+class _CountedPeriods(NamedTuple):
+    """The periods of `--every`, which are groups whose keys are their numbers."""
+
+    model: Any
+    periods: GroupedAccumulator
+    clusters: Comparisons | None
+
+    def segments(self, new_key: Callable[[int], Any] | None) -> list[Segment]:
+        """Return a segment for each period, or else for each new key that the periods get."""
+
+        def regrouped(groups: GroupedAccumulator) -> GroupedAccumulator:
+            return groups if new_key is None else groups.regroup(new_key)
+
+        if self.clusters is None:
+            return segments.of_groups(regrouped(self.periods))
+        comparisons = self.clusters.by_segment.get("time")
+        if comparisons is not None:
+            comparisons = regrouped(comparisons)
+        return segments.of_clustered_groups(regrouped(self.periods), comparisons, self.model)
+
+    def pooled(self, periods: Sequence[Segment], rarer_rows: float) -> _Blocks:
+        """Pool neighbouring periods, as far as their rows need."""
+        places = np.arange(len(periods))
+        in_block = stretches.periods_in_block(len(periods), rarer_rows)
+        if in_block == 1:
+            return _Blocks(periods, places)
+        block_of = dict(zip(self.periods, (places // in_block).tolist(), strict=True))
+        with caught_warnings():
+            return _Blocks(self.segments(block_of.get), places // in_block)
 
 
 # The verdicts
@@ -102,17 +115,21 @@ def _judged(model: Any, periods: Sequence[Segment], pool: _Pool, judge: Judge) -
 
     found = []
     marks = np.zeros(len(ready), np.int64)
-    were_blocks_judged = False
+    judged_in_blocks = False
     if len(ready) > 1:
-        aucs = judge.aucs_of(ready)
         blocks = pool(ready, _rarer_rows(ready))
-        were_blocks_judged = any(block.is_judged for block in judge.judged(blocks.segments))
+        judged_in_blocks = len(blocks.segments) < len(ready) and judge.can_judge(blocks.segments)
         of_blocks = judge.aucs_of(blocks.segments)
-        for run in stretches.runs(aucs, of_blocks, blocks.of_period, judge.chance):
+        for run in stretches.runs(judge.aucs_of(ready), of_blocks, blocks.of_period, judge.chance):
             marks[run.start : run.stop] = run.side
             found.append(_stretch(run, ready))
-    judged = (*judge.judged(ready, marks), *waiting)
-    return Breakdown("time", model, judged, tuple(found), were_blocks_judged)
+    judged = judge.judged(Breakdown("time", model, tuple(ready)), marks)
+    return replace(
+        judged,
+        segments=(*judged.segments, *waiting),
+        stretches=tuple(found),
+        judged_in_blocks=judged_in_blocks,
+    )
 
 
 def _rarer_rows(periods: Sequence[Segment]) -> float:
@@ -140,29 +157,25 @@ def _stretch(run: stretches.Run, periods: Sequence[Segment]) -> Stretch:
 
 
 def _of_window(
-    model: ModelAccumulators, panes: Panes, group: Any, judge: Judge
+    model: Any, histories: WindowHistories, group: Any, judge: Judge
 ) -> Breakdown | None:
-    """Return the results of each pane that has rows: of one group, or with `...` of all."""
-    history = panes.history(group)
-    if model.status is not None and model.status.provisional:
-        # A merged window has no monitor whose history would mark its panes as provisional.
-        history = {**history, "provisional": np.full(len(history["n"]), True)}
-    periods = _pane_segments(history, model.name)
+    """Return the results of each pane that has rows, of one group or of `ALL_ROWS`."""
+    periods = _pane_segments(histories.by_pane(group), model)
     if not periods:
         return None
-    return _judged(model.name, periods, partial(_pooled_panes, panes, group, model.name), judge)
+    return _judged(model, periods, partial(_pooled_panes, model, histories, group), judge)
 
 
 def _pooled_panes(
-    panes: Panes, group: Any, model: Any, periods: Sequence[Segment], rarer_rows: float
+    model: Any, histories: WindowHistories, group: Any, ready: Sequence[Segment], rarer_rows: float
 ) -> _Blocks:
     """Pool the panes that are ready, which are those of the window's own history."""
-    times = _times_of(periods)
-    count = (times[-1] - times[0]) // np.timedelta64(panes.step) + 1
+    times = _times_of(ready)
+    count = (times[-1] - times[0]) // np.timedelta64(histories.window.step) + 1
     in_block = stretches.periods_in_block(int(count), rarer_rows)
     if in_block == 1:
-        return _Blocks(periods, np.arange(len(periods)))
-    blocks = _pane_segments(panes.coarse_history(group, in_block), model)
+        return _Blocks(ready, np.arange(len(ready)))
+    blocks = _pane_segments(histories.by_block(group, in_block), model)
     return _Blocks(blocks, _times_of(blocks).searchsorted(times, side="right") - 1)
 
 
@@ -171,7 +184,7 @@ def _times_of(panes: Sequence[Segment]) -> Array:
     return np.array([pane.key.removesuffix("Z") for pane in panes], "M8[us]")
 
 
-def _pane_segments(history: dict[str, Array], model: Any) -> list[Segment]:
+def _pane_segments(history: History, model: Any) -> list[Segment]:
     """Return a segment for each pane that has rows."""
     # A comparison has columns such as `auc/old` and `auc/new`. Only this model's are kept.
     has_rows = history["n"] > 0

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streamauc._arrays import Bools, Floats, Ints
-from streamauc._cli.results.report import Direction, RowResults, Segment, SegmentVerdict
+from streamauc._cli.results.report import Breakdown, Direction, RowResults, Segment, SegmentVerdict
 from streamauc._verdicts.aucs import Aucs, size_from_interval
 from streamauc._verdicts.outliers import outliers
 
@@ -61,15 +61,22 @@ class Judge:
         size = float(size_from_interval(everything.auc, *everything.interval))
         return math.inf if math.isnan(size) else size
 
-    def judged(self, segments: Sequence[Segment], known_marks: Ints | None = None) -> list[Segment]:
-        """Return the segments, each with its verdict, unless they have no intervals.
+    def can_judge(self, segments: Sequence[Segment]) -> bool:
+        """Say whether at least two of the segments have enough rows to be judged."""
+        aucs = self.aucs_of(segments)
+        has_few_rows = _has_few_rows(segments, aucs)
+        return bool(np.count_nonzero(~has_few_rows[aucs.known]) > 1)
+
+    def judged(self, breakdown: Breakdown, known_marks: Ints | None = None) -> Breakdown:
+        """Give each segment its verdict, unless they have no intervals.
 
         A segment that has one of the `known_marks` keeps it, and is left out of the others' mean.
         """
+        segments = breakdown.segments
         if not segments or segments[0].interval is None:
-            return list(segments)
+            return breakdown
         aucs = self.aucs_of(segments)
-        has_few_rows = _has_few_rows(segments, aucs.sizes)
+        has_few_rows = _has_few_rows(segments, aucs)
         is_judged = np.zeros(len(segments), bool)
         if len(aucs.known) > 1:
             is_judged[aucs.known] = ~has_few_rows[aucs.known]
@@ -88,7 +95,9 @@ class Judge:
             for few, judged, mark in set(fields)
         }
         pairs = zip(segments, fields, strict=True)
-        return [replace(segment, verdict=verdicts[key]) for segment, key in pairs]
+        judged = tuple(replace(segment, verdict=verdicts[key]) for segment, key in pairs)
+        unmarked = aucs.known[marks[aucs.known] == 0]
+        return replace(breakdown, segments=judged, auc_elsewhere=aucs.mean_of(unmarked))
 
 
 def _class_amounts(segments: Sequence[RowResults]) -> Floats:
@@ -97,9 +106,9 @@ def _class_amounts(segments: Sequence[RowResults]) -> Floats:
     return np.array(amounts, float).T
 
 
-def _has_few_rows(segments: Sequence[Segment], sizes: Floats) -> Bools:
+def _has_few_rows(segments: Sequence[Segment], aucs: Aucs) -> Bools:
     """Say which segments have too few rows of a class for their own AUC to say much."""
-    is_small = (sizes < _SMALL_SIZE) | np.isnan([each.auc for each in segments])
+    is_small = (aucs.sizes < _SMALL_SIZE) | np.isnan(aucs.values)
     if "positives" not in segments[0].summary:
         return np.asarray(is_small)
     is_weighted = [each.is_weighted for each in segments]

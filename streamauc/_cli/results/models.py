@@ -5,16 +5,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
-import math
-import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
-
-import numpy as np
 
 from streamauc import (
     FIGURE_TITLES,
@@ -29,8 +23,9 @@ from streamauc import (
 )
 from streamauc._cli.periods import Periods
 from streamauc._cli.results.report import ModelDifference, MonitorStatus
+from streamauc._cli.results.window_histories import WindowHistories
 
-#: With more models than this, each is set against the first alone.
+#: With more models than this, each is set against only the first and the best.
 _MOST_FOR_ALL_PAIRS = 10
 
 
@@ -44,8 +39,8 @@ class ModelAccumulators:
     #: With --time, the same rows again. Each group's key is a period's number, from `every`.
     periods: GroupedAccumulator | None = None
     every: Periods | None = None
-    #: The saved time window that the rows are in, whose panes stand in for periods.
-    window: TimeWindow | None = None
+    #: Those of the saved time window that the rows are in, whose panes stand in for periods.
+    histories: WindowHistories | None = None
     #: The monitor that the rows are in.
     monitor: Monitor | None = None
     #: The status of that monitor, or of the monitors that were merged into the window.
@@ -75,18 +70,19 @@ class Comparisons:
     #: `reporting` fills this in, and drops an entry that gets too many groups or periods.
     by_segment: dict[str, GroupedAccumulator] = field(default_factory=dict)
 
-    def differences(self) -> tuple[ModelDifference, ...]:
-        """Return each later model's metrics, less each earlier one's."""
+    def differences(self, best: Any = None) -> tuple[ModelDifference, ...]:
+        """Return each later model's metrics, less each earlier one's. `best` is a model's name."""
         names: list[Any] = list(self.overall)
-        if len(names) <= _MOST_FOR_ALL_PAIRS:
-            pairs = list(itertools.combinations(names, 2))
-        else:
-            pairs = [(names[0], later) for later in names[1:]]
+        pairs = list(itertools.combinations(names, 2))
+        if len(names) > _MOST_FOR_ALL_PAIRS:
+            pairs = [pair for pair in pairs if names[0] in pair or best in pair]
         differences = []
         for metric in FIGURE_TITLES:
             for earlier, later in pairs:
                 estimate = self.overall.difference(later, earlier, metric)
-                difference = ModelDifference(a=later, b=earlier, metric=metric, estimate=estimate)
+                difference = ModelDifference(
+                    a=later, b=earlier, metric=metric, estimate=estimate, models=len(names)
+                )
                 differences.append(difference)
         return tuple(differences)
 
@@ -94,18 +90,6 @@ class Comparisons:
         """Return the interval of a model's AUC over all rows."""
         estimate = self.overall.interval(model=model)
         return Interval(estimate.lower, estimate.upper)
-
-    def segment_interval(self, dimension: str, key: Any, model: Any, auc: float) -> Interval:
-        """Return the interval of a model's AUC in one group or period.
-
-        The comparison has few buckets and so a rougher AUC. Its interval is moved to lie around
-        the model's `auc`.
-        """
-        if dimension not in self.by_segment:
-            return Interval(math.nan, math.nan)
-        estimate = self.by_segment[dimension][key].interval(model=model)
-        ends = np.array([estimate.lower, estimate.upper]) + (auc - estimate.value)
-        return Interval(*ends.clip(0, 1).tolist())
 
 
 def current_rows(accumulator: Any) -> Any:
@@ -123,12 +107,3 @@ def pooled_rows(accumulator: Any) -> Any:
     if isinstance(rows, GroupedAccumulator):
         return rows.overall()
     return rows
-
-
-@contextlib.contextmanager
-def caught_warnings() -> Iterator[list[warnings.WarningMessage]]:
-    """Keep all warnings from the screen, and list those that the library gives to users."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("ignore")
-        warnings.simplefilter("always", UserWarning)
-        yield caught

@@ -6,8 +6,9 @@ from dataclasses import fields
 
 from streamauc import BinaryAccumulator, ComparisonAccumulator, GroupedAccumulator, Monitor
 from streamauc._cli import wording
-from streamauc._cli.results.breakdowns import group_segments
-from streamauc._cli.results.models import Comparisons, caught_warnings, current_rows
+from streamauc._cli.results import segments
+from streamauc._cli.results.caught import caught_warnings
+from streamauc._cli.results.models import Comparisons, current_rows
 from streamauc._cli.results.report import Breakdown, MonitorStatus, Summary, WindowReport
 
 #: `watch` reports on this many groups, the largest.
@@ -98,5 +99,5 @@ def window_report(monitor: Monitor, thresholds: tuple[float, ...]) -> WindowRepo
 
 def _largest_groups(grouped: GroupedAccumulator) -> Breakdown:
     """Return the groups with the most rows, in the order of their keys."""
-    segments = group_segments(grouped, most=_MOST_WATCHED_GROUPS)
-    return Breakdown("group", WINDOW_NAME, tuple(segments))
+    largest = segments.largest_groups(grouped, _MOST_WATCHED_GROUPS)
+    return Breakdown("group", WINDOW_NAME, tuple(largest))

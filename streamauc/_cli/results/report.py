@@ -3,25 +3,28 @@
 A `Report` has a `ModelReport` for each model. That has up to three `Breakdown`s, whose `Segment`s
 are the classes, the groups or the periods. `watch` prints a smaller value, the `WindowReport`.
 
-The fields of `SegmentVerdict`, `GainsBand`, `PredictedClass`, `ConfusedPair`, `MonitorStatus` and
-`InputDescription` become public keys of the JSON, in their order, so do not rename or reorder them.
+The fields of `SegmentVerdict`, `GainsBand`, `PredictedClass`, `ConfusedPair`, `Stretch`,
+`MonitorStatus` and `InputDescription` become public keys of the JSON, in their order, so do not
+rename or reorder them.
 
-To report something new, give one of these classes a field, fill it in `building.py` or
-`breakdowns.py`, and show it in `rendering`. A metric in an accumulator's `summary()` needs none of
-that, since each summary is kept and shown whole.
+To report something new, give one of these classes a field, fill it from `building.py`, and show it
+in `rendering`. A metric in an accumulator's `summary()` needs none of that, since each summary is
+kept and shown whole.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
+from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
 from streamauc import Confusion, ConfusionIntervals, Difference, GroupedAccumulator, Interval
 from streamauc._cli import wording
+from streamauc._verdicts import winners
 
 #: Metrics and counts by name, such as `n` and `auc`, in the order of an accumulator's `summary()`.
 Summary = Mapping[str, float]
@@ -30,9 +33,10 @@ Dimension = Literal["class", "group", "time"]
 #: Which way an AUC differs from the others'.
 Direction = Literal["lower", "higher"]
 
-#: The p value that goes with a 95% interval.
-_SIGNIFICANT = 0.05
-_MIDNIGHT = "T00:00:00Z"
+#: The rates in which groups are set against each other at a threshold.
+GAP_RATES = ("recall", "fpr", "precision", "flagged")
+
+_MIDNIGHT = "T00:00:00"
 
 
 class WantedThresholds(NamedTuple):
@@ -123,7 +127,7 @@ class SegmentVerdict:
 class Segment(RowResults):
     """The results of one class, group or period."""
 
-    #: The class, the group's key, or the start of the period as ISO text in UTC.
+    #: The class, the group's key, or the start of the period as ISO text with its zone.
     key: Any
     #: It is None where the breakdown has no intervals to judge by.
     verdict: SegmentVerdict | None = None
@@ -183,6 +187,14 @@ class Stretch:
     auc_elsewhere: float
 
 
+def mean_interval(intervals: Iterable[Interval | None]) -> Interval:
+    """Return the mean of the intervals that are defined."""
+    defined = [each for each in intervals if each is not None and each.lower <= each.upper]
+    if not defined:
+        return Interval(math.nan, math.nan)
+    return Interval(fmean(each.lower for each in defined), fmean(each.upper for each in defined))
+
+
 @dataclass(frozen=True)
 class Breakdown:
     """One model's results for each class, each group or each period."""
@@ -193,19 +205,59 @@ class Breakdown:
     segments: tuple[Segment, ...]
     #: Of periods, the stretches that stand out, by time. Each period in one stands out too.
     stretches: tuple[Stretch, ...] = ()
+    #: Whether the periods, once pooled, had enough rows for a stretch to be found.
+    judged_in_blocks: bool = False
+    #: The mean AUC of the segments that do not stand out, by which the others were judged.
+    auc_elsewhere: float = math.nan
+
+    @cached_property
+    def keys_in_stretches(self) -> frozenset[str]:
+        """The keys of the periods that are in any stretch."""
+        if not self.stretches:
+            return frozenset()
+        keys = [segment.key for segment in self.segments]
+        inside = []
+        for stretch in self.stretches:
+            start = 0 if stretch.start is None else keys.index(stretch.start)
+            inside += keys[start : None if stretch.end is None else keys.index(stretch.end)]
+        return frozenset(inside)
+
+    @property
+    def mean_interval(self) -> Interval:
+        """An interval for the mean of the AUCs, however their errors are correlated."""
+        return mean_interval(segment.interval for segment in self.segments)
 
     @cached_property
     def is_daily(self) -> bool:
         """Whether these are periods that all start at midnight, so that dates can name them."""
         if self.dimension != "time":
             return False
-        return all(segment.key.endswith(_MIDNIGHT) for segment in self.segments)
+        return all(_MIDNIGHT in segment.key for segment in self.segments)
+
+    def standing_out(self, direction: Direction) -> list[Segment]:
+        """Return the segments that stand out in one direction, by rising AUC."""
+        segments = [segment for segment in self.segments if segment.stands_out == direction]
+        return sorted(segments, key=lambda segment: segment.auc)
 
     def name_of(self, segment: Segment) -> str:
         """Return what to call one of the segments."""
+        return self.name_of_key(segment.key)
+
+    def name_of_key(self, key: Any) -> str:
+        """Return what to call the segment with this key."""
         if self.is_daily:
-            return str(segment.key).removesuffix(_MIDNIGHT)
-        return wording.key_text(segment.key)
+            return str(key).partition(_MIDNIGHT)[0]
+        return wording.shortened(wording.key_text(key))
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupAtThreshold:
+    """One group's counts at a threshold, and how its rates differ from the largest group's."""
+
+    key: Any
+    counts: Confusion[float]
+    #: Its rate less that group's, for each of `GAP_RATES`. That group itself has none.
+    gaps: Mapping[str, Difference]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -248,10 +300,13 @@ class ConfusedPair:
 
 @dataclass(frozen=True)
 class PredictedClasses:
-    """What a confusion matrix says of each class, and its commonest mistakes."""
+    """What a confusion matrix says of each class, and its main mistakes."""
 
     classes: tuple[PredictedClass, ...]
+    #: The commonest mistakes, and those that take much of a class, by falling number of rows.
     confusions: tuple[ConfusedPair, ...]
+    #: The mistake that takes the most of its class.
+    gravest: ConfusedPair | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -294,6 +349,10 @@ class ModelReport(RowResults):
     span: timedelta | None = None
     pos_label: Any = None
     gains: tuple[GainsBand, ...] | None = None
+    #: The gains of the top 0.1% and 1% of the rows, where those are enough rows to tell.
+    top_gains: tuple[GainsBand, ...] = ()
+    #: The largest groups, at the threshold that was `asked_for`.
+    gaps: tuple[GroupAtThreshold, ...] = ()
     #: Of several classes or labels, the averages of their AUCs other than the summary's.
     averages: Summary = field(default_factory=dict)
     predicted: PredictedClasses | None = None
@@ -316,6 +375,8 @@ class ModelDifference:
     b: Any
     metric: str
     estimate: Difference
+    #: How many models were compared in all.
+    models: int = 2
 
     @property
     def is_untested(self) -> bool:
@@ -324,12 +385,8 @@ class ModelDifference:
 
     @property
     def is_beyond_noise(self) -> bool:
-        """Whether the interval and the p value both say so.
-
-        They can disagree, since the interval is widened where there are few positives.
-        """
-        excludes_zero = self.estimate.lower > 0 or self.estimate.upper < 0
-        return bool(excludes_zero and self.estimate.p_value < _SIGNIFICANT)
+        """Whether the difference is real, allowing for the number of models."""
+        return winners.is_beyond_noise(self.estimate, self.models)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -361,6 +418,11 @@ class InputDescription:
         return bool(self.predicted) and self.pos_label is None
 
 
+def best_of(models: Sequence[ModelReport]) -> ModelReport:
+    """Return the model with the highest AUC, or of equals, the first."""
+    return max(models, key=lambda model: model.summary.get("auc", 0))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Report:
     """What `report` and `show` deliver."""
@@ -374,11 +436,13 @@ class Report:
     read: InputDescription | None
     #: The number of the files' rows that were left out, for each reason.
     left_out: Mapping[str, int]
+    #: The arguments with which `operating_point` chose a threshold. It is empty if it did not.
+    goal: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def best(self) -> ModelReport:
         """The model with the highest AUC."""
-        return max(self.models, key=lambda model: model.summary.get("auc", 0))
+        return best_of(self.models)
 
     @property
     def pos_label(self) -> Any:
@@ -389,6 +453,14 @@ class Report:
         """Return each model's breakdown. The list is empty if there are no such segments."""
         breakdowns = [model.breakdown(dimension) for model in self.models]
         return [breakdown for breakdown in breakdowns if breakdown and breakdown.segments]
+
+    def binary_details(self) -> list[tuple[str, BinaryDetails]]:
+        """Return the name and the details of each model of two classes, or else of each class."""
+        named = [(str(model.name), model.binary) for model in self.models]
+        for breakdown in self.breakdowns("class"):
+            suffix = f", {breakdown.model}" if len(self.models) > 1 else ""
+            named += [(f"{each.key}{suffix}", each.binary) for each in breakdown.segments]
+        return [(name, details) for name, details in named if details is not None]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -16,8 +16,8 @@ from streamauc import (
     MultilabelAccumulator,
 )
 from streamauc._arrays import Array
-from streamauc._cli.results.models import caught_warnings
-from streamauc._cli.results.report import Segment, Summary
+from streamauc._cli.results.caught import caught_warnings
+from streamauc._cli.results.report import Segment, Summary, mean_interval
 
 #: With several classes, intervals are computed one at a time. So there are none past this many.
 _MOST_CLASS_INTERVALS = 10_000
@@ -97,6 +97,4 @@ def _metrics_of(grouped: GroupedAccumulator, level: float | None) -> dict[str, A
 def _interval_of_mean(rows: MulticlassAccumulator | MultilabelAccumulator) -> Interval:
     """Return an interval for the mean AUC of the classes, however their errors are correlated."""
     with caught_warnings():
-        intervals = [rows[label].auc_ci() for label in rows]
-    defined = [interval for interval in intervals if not math.isnan(interval.lower)]
-    return Interval(*np.mean(defined, axis=0).tolist()) if defined else NO_INTERVAL
+        return mean_interval(rows[label].auc_ci() for label in rows)

@@ -8,20 +8,20 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from streamauc import (
     BinaryAccumulator,
     Confusion,
+    Difference,
     GroupedAccumulator,
     NoThresholdError,
     WideBoundsWarning,
 )
 from streamauc._cli import wording
-from streamauc._cli.results.models import caught_warnings
+from streamauc._cli.results.caught import caught_warnings
 from streamauc._cli.results.report import (
     GAP_RATES,
     BinaryDetails,
+    Breakdown,
     GroupAtThreshold,
     RowResults,
     WantedThresholds,
@@ -86,24 +86,34 @@ def _best_f1(rows: BinaryAccumulator) -> Confusion[float] | None:
 
 
 def groups_at(
-    threshold: float, groups: GroupedAccumulator, sampled_groups: GroupedAccumulator, model: Any
+    threshold: float,
+    groups: GroupedAccumulator,
+    sampled_groups: GroupedAccumulator,
+    by_group: Breakdown,
 ) -> tuple[GroupAtThreshold, ...]:
     """Return the largest groups' counts, by falling size, and their gaps from the largest of all.
 
-    `sampled_groups` are the same groups. With clusters, they hold comparisons that have `model`.
+    `sampled_groups` are the same groups. With clusters, they hold comparisons in few buckets. Their
+    gaps are then rougher, and are moved to lie around those of the counts.
     """
-    keys = list(groups)
-    options = {} if sampled_groups is groups else {"model": model}
-    results = []
+    by_size = sorted(by_group.segments, key=lambda segment: -segment.n)
+    largest, *others = [segment.key for segment in by_size[:_MOST_GROUPS]]
+    model = None if sampled_groups is groups else by_group.model
     # An undefined rate shows as such, and needs no warning.
     with caught_warnings():
-        by_size = np.argsort(-groups.by_group(level=None)["n"], kind="stable")
-        largest = [keys[place] for place in by_size[:_MOST_GROUPS]]
-        for key in largest:
-            gaps = {
-                rate: sampled_groups.gap(key, largest[0], rate, threshold=threshold, **options)
-                for rate in (GAP_RATES if key != largest[0] else ())
-            }
+        reference = groups[largest].confusion(threshold)
+        results = [GroupAtThreshold(key=largest, counts=reference, gaps={})]
+        for key in others:
             counts = groups[key].confusion(threshold)
+            gaps = {}
+            for rate in GAP_RATES:
+                gap = sampled_groups.gap(key, largest, rate, threshold=threshold, model=model)
+                gaps[rate] = _moved_to(getattr(counts, rate) - getattr(reference, rate), gap)
             results.append(GroupAtThreshold(key=key, counts=counts, gaps=gaps))
     return tuple(results)
+
+
+def _moved_to(value: float, gap: Difference) -> Difference:
+    """Return the gap with another value, and with its interval moved as far."""
+    shift = value - gap.value
+    return gap._replace(value=value, lower=gap.lower + shift, upper=gap.upper + shift)

@@ -13,7 +13,7 @@ from rich.text import Text
 from streamauc import Monitor
 from streamauc._cli import wording
 from streamauc._cli.flags import WatchOptions
-from streamauc._cli.rendering import json_report, tables, terminal
+from streamauc._cli.rendering import json_report, tables, terminal, threshold_tables
 from streamauc._cli.rendering.breakdown_table import breakdown_table
 from streamauc._cli.rendering.text_table import TextTable
 from streamauc._cli.results.monitors import WINDOW_NAME, window_report
@@ -148,8 +148,11 @@ def _live_tables(report: WatchReport) -> Iterator[TextTable]:
     if window.by_group is not None and window.by_group.segments:
         yield breakdown_table([window.by_group], most=_MOST_ROWS, shown_first=_MOST_ROWS)
     if window.thresholds:
-        rows = [tables.threshold_row(confusion) for confusion in window.thresholds[:_MOST_ROWS]]
-        yield tables.threshold_table(rows)
+        rows = [
+            threshold_tables.threshold_row(confusion)
+            for confusion in window.thresholds[:_MOST_ROWS]
+        ]
+        yield threshold_tables.threshold_table(rows)
 
 
 def _alert_table(report: WatchReport) -> TextTable:

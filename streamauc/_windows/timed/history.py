@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -77,7 +78,16 @@ def of_group(empty: State, states: dict[int, Any], group: Any) -> tuple[State, d
     return empty.empty, group_states
 
 
-def pooled(empty: State, states: dict[int, Any]) -> tuple[State, dict[int, State]]:
+def with_groups_pooled(empty: State, states: dict[int, Any]) -> tuple[State, dict[int, State]]:
     """Put the groups of each pane together. It returns new `empty` and `states`."""
-    assert isinstance(empty, Groups)
+    if not isinstance(empty, Groups):
+        raise TypeError("pooled needs a window of=GroupedAccumulator(); leave it out")
     return empty.empty, {pane: groups.overall() for pane, groups in states.items()}
+
+
+def in_longer_panes(empty: State, states: dict[int, State], factor: int) -> dict[int, State]:
+    """Merge the states into panes that are `factor` times as long, and aligned to the epoch."""
+    parts = defaultdict(list)
+    for number, state in states.items():
+        parts[number // factor].append(state)
+    return {number: empty.merged(of_pane) for number, of_pane in parts.items()}

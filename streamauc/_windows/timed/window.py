@@ -35,7 +35,13 @@ from streamauc._messages import say
 from streamauc._sketch.cells import ALWAYS_PINNED
 from streamauc._warnings import warn
 from streamauc._windows.base import Forwarded, MonitorLink, forwarded_attribute, with_binary_queries
-from streamauc._windows.timed.history import ALL_GROUPS, history_of, of_group
+from streamauc._windows.timed.history import (
+    ALL_GROUPS,
+    history_of,
+    in_longer_panes,
+    of_group,
+    with_groups_pooled,
+)
 from streamauc._windows.timed.state import Panes
 
 if TYPE_CHECKING:
@@ -299,11 +305,21 @@ class TimeWindow(Accumulator[Panes]):
             )
         return inside
 
-    def history(self, *, group: Any = ALL_GROUPS, level: float = 0.95) -> dict[str, Array]:
+    def history(
+        self,
+        *,
+        group: Any = ALL_GROUPS,
+        pooled: bool = False,
+        step: timedelta | float | None = None,
+        level: float = 0.95,
+    ) -> dict[str, Array]:
         """Give each pane's metrics, ready for a DataFrame.
 
         Args:
             group: With groups inside, the key of one. By default the metrics are means over them.
+            pooled: With groups inside, give the metrics of all their rows together.
+            step: Merge the panes into longer ones, such as hours into days. They are aligned to the
+                epoch, so the first and the last may be only partly inside the history.
             level: Of the AUC's confidence interval.
 
         Returns:
@@ -317,7 +333,21 @@ class TimeWindow(Accumulator[Panes]):
         states = {pane: state for pane, state in window.states() if pane in numbers}
         if group is not ALL_GROUPS:
             empty, states = of_group(empty, states, group)
-        return history_of(empty, states, numbers, self._settings["step"], labels, level)
+        elif pooled:
+            empty, states = with_groups_pooled(empty, states)
+        factor = 1 if step is None else self._panes_in(step)
+        if factor > 1 and numbers:
+            states = in_longer_panes(empty, states, factor)
+            numbers = range(numbers[0] // factor, numbers[-1] // factor + 1)
+        return history_of(empty, states, numbers, self._settings["step"] * factor, labels, level)
+
+    def _panes_in(self, step: timedelta | float) -> int:
+        """Return how many panes make a longer step."""
+        own_step = self._settings["step"]
+        panes, rest = divmod(times.as_duration(step, "step", zero=False), own_step)
+        if rest:
+            raise ValueError(f"step must be a whole multiple of the window's, {own_step!r}")
+        return int(panes)
 
     def summary(self, *, threshold: float | None = None, **options: Any) -> dict[str, float]:
         """Give the template's summary of the rows inside, and count those outside.

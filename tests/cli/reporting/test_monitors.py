@@ -256,11 +256,11 @@ def test_a_bare_window_of_groups_shows_its_panes_pooled(start, settings):
     assert [{key: pane[key] for key in expected[0]} for pane in panes] == expected
 
 
-def test_the_panes_of_weighted_rows_are_not_judged():
+def test_the_panes_of_weighted_rows_are_judged():
     window = streamauc.TimeWindow(50, 10)
     y = np.arange(40) % 2
     for time in (0, 10, 20):
         window.update(y, np.arange(40), np.full(40, 1000), timestamp=time)
     window.save("state")
     panes = json_of("state", command="show")["by_time"]
-    assert ["judged" in pane for pane in panes] == [False] * 3
+    assert [(pane["judged"], pane["stands_out"]) for pane in panes] == [(True, None)] * 3

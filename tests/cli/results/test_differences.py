@@ -11,9 +11,8 @@ from command import json_of, refusal, run
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from streamauc import ComparisonAccumulator, Difference, GroupedAccumulator
-from streamauc._cli.rendering import verdicts
-from streamauc._cli.results import checks
-from streamauc._cli.results.models import Comparisons
+from streamauc._cli.rendering.verdicts import rivals
+from streamauc._cli.results import checks, segments
 from streamauc._cli.results.report import ModelDifference
 
 _random = np.random.default_rng(0)
@@ -99,10 +98,11 @@ def test_groups_that_cannot_have_a_clustered_interval_get_none(path, column):
 def test_a_clustered_interval_moves_with_the_auc_of_the_models_finer_buckets():
     cities = GroupedAccumulator(of=ComparisonAccumulator(["old"]))
     cities.update(ROWS.label, ROWS[["old"]], groups=ROWS.city, clusters=ROWS.user)
-    comparisons = Comparisons(compared(["old"]), clustered=True, by_segment={"group": cities})
+    finer = GroupedAccumulator().update(ROWS.label, ROWS.poor, groups=ROWS.city)
     coarse = cities["Oslo"].interval()
-    interval = comparisons.segment_interval("group", "Oslo", "old", auc=coarse.value + 0.01)
-    assert interval == pytest.approx((coarse.lower + 0.01, coarse.upper + 0.01))
+    shift = finer["Oslo"].auc() - coarse.value
+    _lima, oslo = segments.of_clustered_groups(finer, cities, "old")
+    assert oslo.interval == pytest.approx((coarse.lower + shift, coarse.upper + shift))
 
 
 def test_a_user_is_one_cluster_however_a_file_writes_the_number():
@@ -217,7 +217,7 @@ def test_more_clustered_rows_than_a_comparison_keeps_give_the_answer_of_python(u
 def test_a_verdict_needs_both_the_interval_and_the_p_value(lower, upper, p_value, winner):
     estimate = Difference(-0.2, 0.1, lower, upper, p_value)
     difference = ModelDifference(a="a", b="b", metric="auc", estimate=estimate)
-    assert verdicts.winner(difference) == winner
+    assert rivals.winner(difference) == winner
     assert bool(checks.worse_than_first([difference], rarer_rows=100)) == (winner == "b")
 
 
@@ -230,7 +230,7 @@ def test_the_better_of_two_real_models_is_named():
 def test_separated_rows_have_an_interval_of_some_width(size, lower_is_under):
     rows = "label,score\n" + "".join(f"{index % 2},{index % 2}\n" for index in range(size))
     text = run("report", "-", "--score", "score", input=rows).stdout
-    line = next(line for line in text.splitlines() if "interval" in line)
+    line = next(line for line in text.splitlines() if line.strip().startswith("95% interval"))
     lower, _to, upper = line.split()[-3:]
     assert float(lower) < lower_is_under
     assert float(upper) == 1

@@ -17,7 +17,7 @@ from streamauc._cli.rendering import sentences, tables, verdicts
 from streamauc._cli.rendering.json_report import JsonObject, strict
 from streamauc._cli.rendering.page import chart_data
 from streamauc._cli.rendering.text_table import TextTable
-from streamauc._cli.results.models import caught_warnings
+from streamauc._cli.results.caught import caught_warnings
 from streamauc._cli.results.report import Report
 
 #: The scripts, each after those that it imports. They share one scope in the page.

@@ -1,0 +1,69 @@
+"""Says from when, and until when, a model was weaker: over all rows, and in a window's groups."""
+
+from collections.abc import Iterator
+
+from streamauc._cli.rendering.verdicts.weak_spots import MOST_NAMED, where_weak
+from streamauc._cli.results.report import Breakdown, ModelReport, Report, Stretch
+from streamauc._cli.wording import key_text, listing, number, shortened
+
+
+def when_weak(report: Report) -> Iterator[str]:
+    """Name each model's stretches, the best model's first, and then the single periods."""
+    best = report.best
+    models = [best, *(model for model in report.models if model is not best)]
+    subjects = [str(model.name) for model in models] if len(models) > 1 else ["The model"]
+    for model, subject in zip(models, subjects, strict=True):
+        if model.by_time is not None:
+            yield from _stretches(model.by_time, subject)
+    yield from where_weak(report, "time")
+    for model, subject in zip(models, subjects, strict=True):
+        yield from _in_groups(model, subject)
+
+
+def _stretches(history: Breakdown, subject: str) -> Iterator[str]:
+    """Name the latest few stretches, since those matter most."""
+    for stretch in history.stretches[-MOST_NAMED:]:
+        yield f"{subject} is {_described(stretch, history)}."
+    earlier = len(history.stretches) - MOST_NAMED
+    if earlier > 0:
+        yield f"Earlier stretches that stand out too: {earlier:,}."
+
+
+def _described(stretch: Stretch, history: Breakdown) -> str:
+    """Write a stretch, as in "weaker from Friday on, with an AUC of 0.7 against 0.8 before"."""
+    text = "weaker" if stretch.direction == "lower" else "stronger"
+    if stretch.start is not None:
+        text += f" from {history.name_of_key(stretch.start)}"
+    if stretch.end is None:
+        text += " on"
+    else:
+        text += f" until {history.name_of_key(stretch.end)}"
+    return (
+        f"{text}, with an AUC of {number(stretch.auc)} against "
+        f"{number(stretch.auc_elsewhere)} at other times"
+    )
+
+
+def _in_groups(model: ModelReport, subject: str) -> Iterator[str]:
+    """Name the groups that have a weak stretch or period of their own, the deepest first."""
+    findings = []
+    for key, history in model.group_histories.items():
+        name = shortened(key_text(key))
+        stretches = [each for each in history.stretches if each.direction == "lower"]
+        periods = history.standing_out("lower")
+        if stretches:
+            depth = stretches[-1].auc - stretches[-1].auc_elsewhere
+            findings.append((depth, name, _described(stretches[-1], history)))
+        elif periods:
+            text = (
+                f"weaker in the period from {history.name_of(periods[0])}, with an AUC of "
+                f"{number(periods[0].auc)} against {number(history.auc_elsewhere)} at other times"
+            )
+            # A single period matters less than any stretch, whose depth is under 0.
+            findings.append((periods[0].auc, name, text))
+    findings.sort()
+    for _, name, text in findings[:MOST_NAMED]:
+        yield f"{subject}, in the group {name}, is {text}."
+    if len(findings) > MOST_NAMED:
+        names = [name for _, name, _ in findings[MOST_NAMED:]]
+        yield f"Groups with weaker times too: {listing(names, MOST_NAMED)}."
