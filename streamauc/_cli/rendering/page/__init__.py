@@ -20,7 +20,7 @@ from streamauc._cli.rendering.json_report import JsonObject, strict
 from streamauc._cli.rendering.page import history_data, series_data
 from streamauc._cli.rendering.page.packing import packed
 from streamauc._cli.rendering.text_table import TextTable
-from streamauc._cli.results.models import caught_warnings
+from streamauc._cli.results.caught import caught_warnings
 from streamauc._cli.results.report import Report
 
 #: The scripts, each after those that it imports. They share one scope in the page.
