@@ -29,7 +29,7 @@ class Firefox:
         self._receive()  # It starts with a greeting.
         self.command("NewSession")
 
-    def command(self, name, **parameters):
+    def command(self, name, /, **parameters):
         """Send a WebDriver command, and return its value."""
         message = json.dumps([0, 1, f"WebDriver:{name}", parameters]).encode()
         self._stream.write(b"%d:%s" % (len(message), message))

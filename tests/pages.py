@@ -115,11 +115,11 @@ def assert_nothing_is_cut(page, most_sheets):
         page.set_viewport_size({"width": width, "height": 800})
         page.evaluate("new Promise(requestAnimationFrame)")
         on_screen = page.evaluate(MEASURE)
-        assert on_screen["cut"] == []
+        assert on_screen["cut"] == [], on_screen["cut"]
         assert on_screen["smallestFont"] >= 10
     # This is A4 within the margins. The listener measures just before the sheets are laid out.
     page.set_viewport_size({"width": 703, "height": 800})
     page.evaluate(f"addEventListener('beforeprint', () => window.onPaper = ({MEASURE})())")
     sheets = len(re.findall(rb"/Type /Page\b", page.pdf(format="A4")))
     assert page.evaluate("onPaper")["cut"] == []
-    assert 0 < sheets <= most_sheets
+    assert 0 < sheets <= most_sheets, sheets

@@ -175,7 +175,7 @@ def _with_groups(
     """Add each group's results, and the gaps between them at a threshold that was asked for."""
     by_group = breakdowns.by_group(report.name, grouped, clusters, judge)
     sampled = grouped if clusters is None else clusters.by_segment.get("group")
-    report = replace(report, by_group=by_group, sampled_groups=sampled)
+    report = replace(report, by_group=by_group, groups=grouped, sampled_groups=sampled)
     asked_for = None if report.binary is None else report.binary.asked_for
     if asked_for is None or sampled is None or len(grouped) < 2:
         return report

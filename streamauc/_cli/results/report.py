@@ -341,6 +341,8 @@ class ModelReport(RowResults):
     #: For two classes, the same rows in the accumulator that gives their intervals and bands. It
     #: is `rows`, unless there are clusters. Then its buckets are fewer.
     sampled_rows: Any = None
+    #: The accumulator of its groups, if it has any.
+    groups: GroupedAccumulator | None = None
     #: For two classes with groups, the groups that give intervals and gaps. With clusters, each
     #: holds a comparison of all models in few buckets, and it is None if they were too many.
     sampled_groups: GroupedAccumulator | None = None

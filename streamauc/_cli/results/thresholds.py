@@ -85,6 +85,12 @@ def _best_f1(rows: BinaryAccumulator) -> Confusion[float] | None:
     return None
 
 
+def largest_groups(by_group: Breakdown) -> list[Any]:
+    """Return the keys of the groups that get gaps, by falling size."""
+    by_size = sorted(by_group.segments, key=lambda segment: -segment.n)
+    return [segment.key for segment in by_size[:_MOST_GROUPS]]
+
+
 def groups_at(
     threshold: float,
     groups: GroupedAccumulator,
@@ -96,8 +102,7 @@ def groups_at(
     `sampled_groups` are the same groups. With clusters, they hold comparisons in few buckets. Their
     gaps are then rougher, and are moved to lie around those of the counts.
     """
-    by_size = sorted(by_group.segments, key=lambda segment: -segment.n)
-    largest, *others = [segment.key for segment in by_size[:_MOST_GROUPS]]
+    largest, *others = largest_groups(by_group)
     model = None if sampled_groups is groups else by_group.model
     # An undefined rate shows as such, and needs no warning.
     with caught_warnings():

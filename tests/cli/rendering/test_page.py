@@ -185,7 +185,7 @@ def test_a_search_ignores_case_and_accents(open_page):
     typed = {
         "İstanbul": "istanbul",
         "São Paulo": "sao paulo",
-        "Diyarbakır": "DIYARBAKIR",
+        "Diyarbak\N{LATIN SMALL LETTER DOTLESS I}r": "DIYARBAKIR",
         "Łódź": "lodz",
         "Zurich": "zürich",
     }

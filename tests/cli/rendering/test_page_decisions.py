@@ -100,7 +100,7 @@ def test_it_starts_at_the_threshold_that_the_flags_chose(open_page):
 def test_the_offered_threshold_is_the_librarys_confident_one(open_page, kind):
     page = open_page(FULL_ROWS, *FLAGS[kind])
     rows = sampled(kind)
-    for rate, percent in (("precision", 70), ("precision", 91), ("recall", 50), ("recall", 95)):
+    for rate, percent in (("precision", 70), ("precision", 86), ("recall", 50), ("recall", 95)):
         page.fill(f"#wanted-{rate}", f"{percent}%")
         offered = numbers_in(page.inner_text("#offer"))[0]
         page.click("#take-offer")
@@ -176,10 +176,10 @@ def test_the_gaps_follow_the_threshold_and_are_the_librarys(open_page, kind):
     assert page.inner_text("#gaps-place") == f"At your threshold, {slid_to}."
     assert_gaps_are_the_librarys(page, groups, float(slid_to))
 
-    page.fill("#threshold", "0.7531")
+    page.fill("#threshold", "0.7654")
     assert "the nearest to yours" in page.inner_text("#gaps-place")
     (nearest,) = numbers_in(page.inner_text("#gaps-place"))
-    assert nearest == pytest.approx(0.7531, abs=0.02)
+    assert nearest == pytest.approx(0.7654, abs=0.02)
     assert_gaps_are_the_librarys(page, groups, nearest)
 
 

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from command import json_of
 from monitors import DAY, HOUR, START, nightly
 from pages import MEASURE, assert_nothing_is_cut, drawn_points
 

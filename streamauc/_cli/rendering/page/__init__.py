@@ -81,12 +81,14 @@ def render(report: Report, title: str) -> str:
             matrix = None
         data = _script_data(report, matrix, all_tables)
 
+    # The times that a monitor covers go to the top, and so need not end the note on what was read.
+    covered = " ".join(sentences.what_is_covered(report.models[0].monitor))
     return _template().render(
         title=title,
         cautions=sentences.cautions(report.models[0].monitor),
-        covered=sentences.what_is_covered(report.models[0].monitor),
+        covered=covered,
         opening=verdicts.of_report(report),
-        read=sentences.what_was_read(report),
+        read=sentences.what_was_read(report).removesuffix(covered),
         warnings=report.warnings,
         clustered=report.clustered,
         best=report.best,

@@ -61,7 +61,8 @@ export function makeAxis(title, [low, high] = [0, 1], scale = "linear", offsetAt
   }
 
   const ticks = [];
-  const offered = scale === "time" ? localTicks(low, high, offsetAt) : numberTicks(scale, low, high);
+  const offered =
+    scale === "time" ? localTicks(low, high, offsetAt) : numberTicks(scale, low, high);
   for (const { value, label } of offered) {
     const tick = { position: positionOf(value), label };
     const isOnAxis = tick.position > -ROUNDING && tick.position < 1 + ROUNDING;

@@ -23,7 +23,13 @@ export function guideLine(from, to) {
 
 /** Returns a shaded band, given the pairs of values along its lower edge and along its upper. */
 export function bandBetween(lowerEdge, upperEdge, colour) {
-  return { values: [...lowerEdge, ...upperEdge.toReversed()], colour, filled: true, width: 0, className: "band" };
+  return {
+    values: [...lowerEdge, ...upperEdge.toReversed()],
+    colour,
+    filled: true,
+    width: 0,
+    className: "band",
+  };
 }
 
 /**

@@ -132,7 +132,10 @@ function addSearchBox(view) {
 
 /** Returns text in lower case and without accents, so that "istanbul" finds "İstanbul". */
 function searchable(text) {
-  const bare = text.normalize("NFKD").toLowerCase().replace(/\p{Mn}/gu, "");
+  const bare = text
+    .normalize("NFKD")
+    .toLowerCase()
+    .replace(/\p{Mn}/gu, "");
   return bare.replace(/\P{ASCII}/gu, (letter) => PLAIN_LETTERS[letter] ?? letter);
 }
 

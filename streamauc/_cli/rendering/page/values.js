@@ -22,7 +22,8 @@ export function addElement(parent, tag, className = "", text = "") {
   return element;
 }
 
-const RIGHT_TO_LEFT = "\\u0590-\\u08ff\\ufb1d-\\ufdff\\ufe70-\\ufefc\\u{10800}-\\u{10fff}\\u{1e800}-\\u{1efff}";
+const RIGHT_TO_LEFT =
+  "\\u0590-\\u08ff\\ufb1d-\\ufdff\\ufe70-\\ufefc\\u{10800}-\\u{10fff}\\u{1e800}-\\u{1efff}";
 /** Words that are written from right to left, with the numbers that follow them. */
 const RIGHT_TO_LEFT_NAME = new RegExp(
   `([${RIGHT_TO_LEFT}](?:[ _/.\\u200c\\u200d-]?[\\d${RIGHT_TO_LEFT}])*)`,
