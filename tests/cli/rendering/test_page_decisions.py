@@ -230,6 +230,8 @@ def test_a_long_tail_does_not_squeeze_the_histogram(open_page):
         assert tall.max() - tall.min() > 0.15
         peaks.append(tall.mean())
     assert peaks[1] - peaks[0] > 0.05
+    f1 = drawn_points(page, "#rates path:last-of-type")
+    assert np.ptp(f1[f1[:, 1] > 0.15, 0]) > 0.1
 
 
 def test_the_precision_curve_reaches_its_axis_when_the_top_scores_tie(open_page):
@@ -238,3 +240,13 @@ def test_the_precision_curve_reaches_its_axis_when_the_top_scores_tie(open_page)
     top_precision = rows.label[rows.score == 1].mean()
     end = drawn_points(page, "#pr path:last-of-type")[-1]
     assert end == pytest.approx([0, top_precision], abs=0.001)
+
+
+def test_among_tied_scores_the_precision_curve_stays_in_its_band(open_page):
+    rows = ROWS.assign(score=ROWS.score.round())
+    page = open_page(rows)
+    band = BinaryAccumulator().update(Y, rows.score).pr_band()
+    curve = drawn_points(page, "#pr path:last-of-type")[::-1]
+    for index in (200, 500, 700, 900):
+        height = np.interp(band["x"][index], *curve.T)
+        assert height == pytest.approx(band["value"][index], abs=0.002)

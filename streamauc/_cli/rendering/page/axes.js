@@ -17,6 +17,7 @@ const TIME_STEPS = [
   HOUR,
   3 * HOUR,
   6 * HOUR,
+  12 * HOUR,
   DAY,
   2 * DAY,
   7 * DAY,
@@ -24,10 +25,10 @@ const TIME_STEPS = [
 ];
 const MONTH_STEPS = [1, 2, 3, 6, 12, 24, 60, 120, 600, 6000];
 /** The most steps that an axis has, if it is of numbers, of times or of months. */
-const MOST_STEPS = { numbers: 5, times: 4, months: 7 };
+const MOST_STEPS = { numbers: 5, times: 8, months: 8 };
 const MOST_TICKS = 99;
-/** On a phone, an axis has room for about this many characters. */
-const AXIS_CHARACTERS = 34;
+/** An axis has room for about this many characters on a phone, and across a whole wide page. */
+const AXIS_CHARACTERS = { narrow: 28, wide: 86 };
 /** A tick that only rounding has put beyond the end of an axis is kept. */
 const ROUNDING = 1e-9;
 
@@ -60,21 +61,30 @@ export function makeAxis(title, [low, high] = [0, 1], scale = "linear", offsetAt
     return back(start + position * length);
   }
 
-  const ticks = [];
-  const offered =
-    scale === "time" ? localTicks(low, high, offsetAt) : numberTicks(scale, low, high);
-  for (const { value, label } of offered) {
-    const tick = { position: positionOf(value), label };
-    const isOnAxis = tick.position > -ROUNDING && tick.position < 1 + ROUNDING;
-    if (isOnAxis && ticks.every((other) => labelsAreApart(tick, other))) ticks.push(tick);
-  }
+  const isOfTimes = scale === "time";
+  const offered = isOfTimes ? localTicks(low, high, offsetAt) : numberTicks(scale, low, high);
+  const onAxis = offered
+    .map(({ value, label }) => ({ position: positionOf(value), label }))
+    .filter(({ position }) => position > -ROUNDING && position < 1 + ROUNDING);
+  const narrow = withThoseThatFit([], onAxis, AXIS_CHARACTERS.narrow);
+  // Only a chart over time can take the whole width.
+  const wide = isOfTimes ? withThoseThatFit(narrow, onAxis, AXIS_CHARACTERS.wide) : narrow;
+  const ticks = wide.map((tick) => ({ ...tick, isWideOnly: !narrow.includes(tick) }));
   return { title, ticks, positionOf, valueAt };
 }
 
-/** Tells whether the labels of two ticks have a character's width between them on a phone. */
-function labelsAreApart(first, second) {
-  const distance = Math.abs(first.position - second.position) * AXIS_CHARACTERS;
-  return distance >= (first.label.length + second.label.length) / 2 + 1;
+/** Adds each offered tick whose label would touch no other, on an axis of so many characters. */
+function withThoseThatFit(ticks, offered, characters) {
+  function areApart(first, second) {
+    const distance = Math.abs(first.position - second.position) * characters;
+    return distance >= (first.label.length + second.label.length) / 2 + 1;
+  }
+
+  const kept = [...ticks];
+  for (const tick of offered) {
+    if (kept.every((other) => areApart(tick, other))) kept.push(tick);
+  }
+  return kept;
 }
 
 /** Returns the ticks that an axis could have. Where two labels touch, the earlier one is kept. */
@@ -126,7 +136,10 @@ function timeTicks(low, high) {
   const step = TIME_STEPS.find((each) => (high - low) / each <= MOST_STEPS.times);
   if (step === undefined) return monthTicks(low, high);
   const clockFormat = step < MINUTE ? "hh:mm:ss" : "hh:mm";
-  return multiplesBetween(step, low, high).map((time) => {
+  const times = multiplesBetween(step, low, high);
+  // Dates come first, so that no time of day crowds one out.
+  times.sort((a, b) => (a % DAY !== 0) - (b % DAY !== 0));
+  return times.map((time) => {
     const iso = new Date(time).toISOString();
     const date = iso.slice(0, "yyyy-mm-dd".length);
     const clock = iso.slice("yyyy-mm-ddT".length).slice(0, clockFormat.length);

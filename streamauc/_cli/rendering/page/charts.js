@@ -39,7 +39,8 @@ export function bandBetween(lowerEdge, upperEdge, colour) {
  * - `x` and `y`: the axes, from `makeAxis`.
  * - `lines`: each has `values` and a `colour`. It may have a `name` for the legend, a `width`, an
  *   `opacity`, a `className`, `dashed`, `filled`, and `describe(index)` to give the readout of one
- *   of its values. Its `shape` may be "dots", or steps that rise "before" or "after" they go across.
+ *   of its values. Its `shape` may be "dots", or "before" for steps that rise before they go
+ *   across. If it has a `route`, it is drawn through those values instead.
  * - `heightWeight`: how much the height counts in finding the value nearest to the pointer.
  * - `readAt(point)`: gives the readout as `{ point, text }`, in place of the lines' `describe`.
  * - `keySteps`: how many presses of an arrow key cross the chart.
@@ -71,7 +72,11 @@ export function drawChart(figure, settings) {
 
   const placedLines = lines.map((line) => ({ ...line, points: line.values.map(pointOf) }));
   addTickLabels(plot, x, y);
-  addLines(plot, [gridLine(x, y), ...placedLines]);
+  const drawnLines = placedLines.map((line) => ({
+    ...line,
+    points: line.route?.map(pointOf) ?? line.points,
+  }));
+  addLines(plot, [gridLine(x, y), ...drawnLines]);
   addReadout(plot, readAt ?? readNearest, keySteps, onChoose);
 
   plot.tabIndex = 0;
@@ -101,6 +106,7 @@ function addLegend(frame, lines) {
 function addTickLabels(plot, x, y) {
   for (const tick of x.ticks) {
     const label = addElement(plot, "span", "x-tick", tick.label);
+    label.classList.toggle("wide-only", tick.isWideOnly);
     label.style.left = `${100 * tick.position}%`;
   }
   for (const tick of y.ticks) {
@@ -165,7 +171,6 @@ function pathCommands({ points, shape }) {
 function commandTo(x, y, shape) {
   if (shape === "dots") return `M${x} ${y}h0`;
   if (shape === "before") return `V${y}H${x}`;
-  if (shape === "after") return `H${x}V${y}`;
   return `L${x} ${y}`;
 }
 

@@ -30,6 +30,8 @@ const THIN_LINE = 1.25;
 const HEADROOM = 1.05;
 /** With a smaller share of positives than this, precision and F1 get a log scale. */
 const RARE_POSITIVES = 0.02;
+/** The precision is drawn at least this often along the recall. */
+const RECALL_STEP = 0.01;
 
 /**
  * Draws all the charts of the `chosen` series. A click on one of its stops calls `onStop(stop)`.
@@ -56,7 +58,7 @@ export function drawCurves(chosen, onStop) {
     y: precisionAxis(RATE_TITLES.precision, chosen),
     pointOf: (stop) => [stop.recall, stop.precision],
     guess: guideLine([0, positiveShare], [1, positiveShare]),
-    shape: "after",
+    routeOf: precisionRoute,
   };
   const markerMovers = [
     drawCurve(roc, chosen, onChoose),
@@ -98,11 +100,11 @@ function describeStop(series, index) {
 }
 
 /** Draws one rate against another, beside the line of a model that can only `guess`. */
-function drawCurve({ id, x, y, pointOf, guess, shape }, chosen, onChoose) {
+function drawCurve({ id, x, y, pointOf, routeOf, guess }, chosen, onChoose) {
   const lines = seriesLines(chosen, (series) => ({
-    values: reachingTheAxis(stopsOf(series).map(pointOf)),
+    values: stopsOf(series).map(pointOf),
+    route: routeOf?.(stopsOf(series)),
     describe: (index) => describeStop(series, index),
-    shape,
   }));
   const { colour } = lines.find((line) => line.series === chosen);
   const { plot, moveMarker } = drawChart(byId(id), {
@@ -115,10 +117,22 @@ function drawCurve({ id, x, y, pointOf, guess, shape }, chosen, onChoose) {
   return (stop) => moveMarker(dot, ...pointOf(stop));
 }
 
-/** The last stop flags nothing, and so has no precision. This gives it that of the one before. */
-function reachingTheAxis(values) {
-  const [x, y] = values.at(-1);
-  return Number.isNaN(y) ? values.with(-1, [x, values.at(-2)[1]]) : values;
+/**
+ * Returns the precision at each recall. As in its band, tied rows are flagged a part at a time.
+ *
+ * The last stop flags nothing and so has no precision. The line keeps the one before, to its axis.
+ */
+function precisionRoute(stops) {
+  const route = [];
+  for (const [index, stop] of stops.slice(0, -1).entries()) {
+    const next = stops[index + 1];
+    const steps = Math.max(Math.ceil((stop.recall - next.recall) / RECALL_STEP), 1);
+    for (let step = 0; step < steps; step++) {
+      const between = (name) => stop[name] + ((next[name] - stop[name]) * step) / steps;
+      route.push([between("recall"), between("tp") / (between("tp") + between("fp"))]);
+    }
+  }
+  return [...route, [stops.at(-1).recall, stops.at(-2).precision]];
 }
 
 /** Returns the band of a curve from `bands` in noise_data.py. */

@@ -19,8 +19,11 @@ _NARROW_BULK = 1 / 3
 _QUANTILES = 100
 
 
-def axes_and_histogram(buckets: Buckets, rows: int) -> JsonObject:
-    """Return the axis of all but the outermost scores, and the histogram with its own axis."""
+def axes_and_histogram(buckets: Buckets, rows: int, start: float) -> JsonObject:
+    """Return the histogram with its range, and the axis of the thresholds.
+
+    That axis has the histogram's range too, unless the `start` threshold lies out in a tail.
+    """
     typical_scores = quantiles([buckets])
     scale_name = best_scale(typical_scores)
     scale = SCALES[scale_name]
@@ -33,8 +36,9 @@ def axes_and_histogram(buckets: Buckets, rows: int) -> JsonObject:
         shares(buckets.lowest, buckets.negatives, edges),
         shares(buckets.lowest, buckets.positives, edges),
     ]
+    threshold_range = bulk_range if bulk_range[0] <= start <= bulk_range[1] else whole_range
     return {
-        "axis": {"scale": scale_name, "range": list(whole_range)},
+        "axis": {"scale": scale_name, "range": list(threshold_range)},
         "histogram": {"range": list(bulk_range), "shares": packed(heights, FLOAT32)},
     }
 

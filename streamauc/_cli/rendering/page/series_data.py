@@ -100,7 +100,7 @@ def _series(source: _SeriesSource, buckets: Buckets, room: int, is_searched: boo
         "name": str(source.name),
         "auc": source.auc,
         "start": reported[0],
-        **score_data.axes_and_histogram(buckets, source.rows.n),
+        **score_data.axes_and_histogram(buckets, source.rows.n, reported[0]),
         "calibration": score_data.calibration(source.rows, buckets),
         "stops": _stops(source, buckets, thresholds),
         # This says whether every distinct score has a stop.

@@ -1,7 +1,7 @@
 // Makes the page's tables sortable and searchable, and adds the rows that they hold as JSON.
 //
-// A table that is too wide is stacked, which page.css draws as a card for each row. A row here is
-// `{ texts, mark }`: its values, and the class that styles it.
+// A table that is too wide is set tight, or else stacked, which page.css draws as a card for each
+// row. A row here is `{ texts, mark }`: its values, and the class that styles it.
 
 import { addElement, colourOf, textNodes, tint } from "./values.js";
 
@@ -30,7 +30,7 @@ export function setUpTables() {
   const sheets = [...document.querySelectorAll(".sheet")];
 
   function fitAll() {
-    for (const sheet of sheets) stackIfTooWide(sheet);
+    for (const sheet of sheets) fitTable(sheet);
   }
 
   function setPrinting(isPrinting) {
@@ -51,10 +51,13 @@ export function replaceRows(sheet, rows) {
   drawRows(view);
 }
 
-function stackIfTooWide(sheet) {
+/** Gives a table the first layout in which it fits. */
+function fitTable(sheet) {
   const table = sheet.querySelector("table");
-  table.classList.remove("stacked");
-  table.classList.toggle("stacked", table.offsetWidth > sheet.clientWidth + 1);
+  const isTooWide = () => table.offsetWidth > sheet.clientWidth + 1;
+  table.classList.remove("tight", "stacked");
+  if (isTooWide()) table.classList.add("tight");
+  if (isTooWide()) table.classList.replace("tight", "stacked");
 }
 
 /** Sets up one table. The `view` is all that decides which of its rows are drawn, and how. */
@@ -194,7 +197,7 @@ function drawRows(view) {
     button.textContent = view.isFolded ? "Show all" : "Show fewer";
     button.hidden = matches.length <= view.foldedCount;
   }
-  stackIfTooWide(view.sheet);
+  fitTable(view.sheet);
 }
 
 function makeRowElement(view, row) {

@@ -44,14 +44,15 @@ function limitText(rate, least) {
 function bestOnTheseRows(series, rate, least) {
   const stops = stopsOf(series).slice(0, -1);
   const best = bestStopWith(stops, rate, least, OTHER_RATE[rate]);
-  const among = series.complete ? "" : ` of the ${countText(stops.length)} in this page`;
-  const limit = limitText(rate, least);
+  const kept = `the page's ${countText(stops.length)} thresholds`;
+  const all = series.complete ? "all thresholds" : kept;
+  const limit = `${limitText(rate, least)} on these rows`;
   if (best === null) {
-    return { threshold: null, remark: `No threshold${among} has ${limit}, so it stays as it was.` };
+    return { threshold: null, remark: `Of ${all}, none has ${limit}, so it stays where it was.` };
   }
   return {
     threshold: simplestThreshold(best),
-    remark: `This threshold has the best ${OTHER_RATE[rate]}${among} with ${limit} on these rows.`,
+    remark: `Of ${all}, this has the best ${OTHER_RATE[rate]} with ${limit}.`,
   };
 }
 
