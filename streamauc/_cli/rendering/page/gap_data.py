@@ -17,14 +17,14 @@ from streamauc._cli.results.thresholds import groups_at, largest_groups
 
 #: More thresholds than this would be finer than the slider.
 _MOST_THRESHOLDS = 600
-#: With clusters each gap is measured by itself, in some milliseconds. A model gets about so many.
+#: With clusters each gap is measured by itself, in some milliseconds. A page gets about so many.
 _MOST_CLUSTERED_GAPS = 300
 #: Each rate of each group has its value, and the two ends of its gap's interval.
 _NUMBERS = 3
 
 
 def thresholds_for(
-    model: ModelReport, buckets: Buckets, reported: list[float], byte_limit: float
+    model: ModelReport, buckets: Buckets, reported: list[float], byte_limit: float, model_count: int
 ) -> Array:
     """Return the rising thresholds at which a model gets gaps. It may have none."""
     if model.by_group is None or model.sampled_groups is None or len(model.by_group.segments) < 2:
@@ -32,7 +32,7 @@ def thresholds_for(
     rates = len(largest_groups(model.by_group)) * len(GAP_RATES)
     most = min(int(byte_limit / packed_bytes(rates * _NUMBERS, FLOAT32)), _MOST_THRESHOLDS)
     if _is_clustered(model):
-        most = min(most, _MOST_CLUSTERED_GAPS // rates)
+        most = min(most, _MOST_CLUSTERED_GAPS // (rates * model_count))
 
     chosen = reported[: max(most, 1)]
     spare = max(most - len(chosen), 0)

@@ -23,7 +23,8 @@ _FEWEST_STOPS = 20
 _BAND_SHARE = 0.15
 _SURE_SHARE = 0.03
 _GAP_SHARE = 0.25
-#: Bands and sure thresholds take time for each bucket, so the classes after so many have none.
+#: Bands and sure thresholds take time for each bucket, so the later classes have none.
+_MOST_SEARCHED_CLASSES = 50
 _MOST_SEARCHED_BUCKETS = 1_500_000
 #: Whole numbers up to this lose nothing in single precision.
 _EXACT_IN_FLOAT32 = 2**24
@@ -45,13 +46,16 @@ class _SeriesSource(NamedTuple):
 def all_series(report: Report, byte_limit: int) -> list[JsonObject]:
     """Return each model, or each class from the weakest on, in about `byte_limit` bytes in all."""
     sources = [source for source in _sources(report) if source.rows.n]
+    if not sources:
+        return []
+    room = max(byte_limit // len(sources) - _SERIES_BYTES, 0)
     series = []
     earlier_buckets = 0
     for source in sources:
         buckets = source.rows.buckets()
-        is_searched = source.model is not None or earlier_buckets < _MOST_SEARCHED_BUCKETS
-        room = max(byte_limit // len(sources) - _SERIES_BYTES, 0)
-        series.append(_series(source, buckets, room, is_searched))
+        is_early = len(series) < _MOST_SEARCHED_CLASSES and earlier_buckets < _MOST_SEARCHED_BUCKETS
+        is_searched = source.model is not None or is_early
+        series.append(_series(source, buckets, room, is_searched, len(sources)))
         earlier_buckets += len(buckets.lowest)
     return series
 
@@ -72,7 +76,9 @@ def _sources(report: Report) -> list[_SeriesSource]:
     return sources
 
 
-def _series(source: _SeriesSource, buckets: Buckets, room: int, is_searched: bool) -> JsonObject:
+def _series(
+    source: _SeriesSource, buckets: Buckets, room: int, is_searched: bool, series_count: int
+) -> JsonObject:
     """Return one series. Its stops get as many of the bytes in `room` as its other parts leave."""
     reported = _reported_thresholds(source.details)
     if not reported:
@@ -89,7 +95,10 @@ def _series(source: _SeriesSource, buckets: Buckets, room: int, is_searched: boo
             sure[rate] = packed(ladder)
             wanted += ladder.thresholds.tolist()
     if source.model is not None:
-        thresholds = gap_data.thresholds_for(source.model, buckets, reported, room * _GAP_SHARE)
+        gap_bytes = room * _GAP_SHARE
+        thresholds = gap_data.thresholds_for(
+            source.model, buckets, reported, gap_bytes, series_count
+        )
         gaps = gap_data.gaps_at(source.model, thresholds)
         wanted += thresholds.tolist()
 
