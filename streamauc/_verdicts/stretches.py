@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamauc._arrays import Ints
+from streamauc._arrays import Bools, Ints
 from streamauc._verdicts.aucs import Aucs, Sums, critical_score, z_scores
 
 #: The search takes the square of the number of blocks, which is kept to about this.
@@ -25,6 +25,10 @@ _MOST_RUNS = 20
 #: A run with two edges is preferred to a step only if its squared score is higher by this. Else a
 #: few lucky periods at the end would pass for a recovery.
 _PRICE_OF_AN_EDGE = 16.0
+#: A change is put in the middle of a period whose AUC is this near to halfway between the two
+#: levels, as a share of their distance. They must be so many of its standard errors apart.
+_NEAR_HALFWAY = 0.2
+_CLEAR_DISTANCE = 5.0
 
 
 class Run(NamedTuple):
@@ -38,6 +42,9 @@ class Run(NamedTuple):
     auc: float
     #: The mean AUC of the blocks that are in no run.
     auc_elsewhere: float
+    #: Whether the change came about halfway through the period at `start`, or that at `stop`.
+    starts_midway: bool = False
+    stops_midway: bool = False
 
 
 def periods_in_block(periods: int, rarer_rows: float) -> int:
@@ -69,16 +76,31 @@ def runs(periods: Aucs, blocks: Aucs, block_of_period: Ints, chance: float) -> l
         auc = blocks.mean_of(inside)
         # Each period's evidence for being in the run, and not outside it.
         evidence = np.nan_to_num(side * periods.weights * (periods.values - (auc + elsewhere) / 2))
-        start = 0
-        stop = len(block_of_period)
+        is_cut = _is_halfway(periods, auc, elsewhere)
+        run = Run(side, 0, len(block_of_period), auc, elsewhere)
         if inside[0] != known[0]:
             start = _best_edge(-evidence, block_of_period, inside[0])
+            if start > 1 and is_cut[start - 1]:
+                start -= 1
+            start = max(start, found[-1].stop if found else 0)
+            run = run._replace(start=start, starts_midway=bool(is_cut[start]))
         if inside[-1] != known[-1]:
             stop = _best_edge(evidence, block_of_period, inside[-1] + 1)
-        start = max(start, found[-1].stop if found else 0)
-        if start < stop:
-            found.append(Run(side, start, stop, auc, elsewhere))
+            if stop - 1 > run.start and is_cut[stop - 1]:
+                stop -= 1
+            run = run._replace(stop=stop, stops_midway=bool(is_cut[stop]))
+        if run.start < run.stop:
+            found.append(run)
     return found
+
+
+def _is_halfway(periods: Aucs, level: float, other_level: float) -> Bools:
+    """Say which periods have an AUC about halfway between two levels, and the rows to show it."""
+    halfway = (level + other_level) / 2
+    distance = abs(level - other_level)
+    errors = np.sqrt(halfway * (1 - halfway) / periods.sizes)
+    is_near = np.abs(periods.values - halfway) < _NEAR_HALFWAY * distance
+    return np.asarray(is_near & (distance > _CLEAR_DISTANCE * errors))
 
 
 def _marks(blocks: Aucs, chance: float) -> Ints:

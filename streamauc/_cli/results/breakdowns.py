@@ -6,7 +6,9 @@ Periods are segments too, and are in `history.py`. A `model` is only the model's
 
 from __future__ import annotations
 
+import math
 import warnings
+from dataclasses import replace
 from typing import Any
 
 from streamauc import (
@@ -17,9 +19,13 @@ from streamauc import (
 )
 from streamauc._cli import wording
 from streamauc._cli.results import segments, thresholds
+from streamauc._cli.results.caught import caught_warnings
 from streamauc._cli.results.judging import Judge
 from streamauc._cli.results.models import Comparisons
 from streamauc._cli.results.report import Breakdown, Segment, WantedThresholds
+
+#: A group can be judged against other groups if those with an AUC have this many rows in all.
+_ENOUGH_OTHER_ROWS = 200
 
 
 def by_class(
@@ -55,7 +61,26 @@ def by_group(
         groups = segments.of_clustered_groups(grouped, clusters.by_segment.get("group"), model)
     if groups and isinstance(groups[0].key, str | tuple):
         groups.sort(key=lambda segment: _order_of_group(segment.key))
-    return judge.judged(Breakdown("group", model, tuple(groups)))
+    rest = _pooled_rest(grouped, groups) if clusters is None else []
+    judged = judge.judged(Breakdown("group", model, (*groups, *rest)), stand_ins=len(rest))
+    return replace(judged, segments=judged.segments[: len(groups)])
+
+
+def _pooled_rest(grouped: GroupedAccumulator, groups: list[Segment]) -> list[Segment]:
+    """Pool the groups that have no AUC, if the largest group has little else to be set against.
+
+    That is a last resort, as their pooled AUC also reflects how one group lies beside the next.
+    """
+    if not groups or not groups[0].has_auc:
+        return []
+    without_auc = {group.key: group.n for group in groups if math.isnan(group.auc)}
+    sizes = sorted(group.n for group in groups if group.key not in without_auc)
+    other_rows = sum(sizes[:-1])
+    if not sizes or other_rows >= _ENOUGH_OTHER_ROWS or sum(without_auc.values()) <= other_rows:
+        return []
+    with caught_warnings():
+        _, rest = segments.of_groups(grouped.regroup(lambda key: int(key in without_auc)))
+    return [rest]
 
 
 def _order_of_group(key: Any) -> tuple[bool, list[str | int]]:

@@ -150,6 +150,8 @@ def _stretch(run: stretches.Run, periods: Sequence[Segment]) -> Stretch:
         end=periods[run.stop].key if run.stop < len(periods) else None,
         auc=run.auc,
         auc_elsewhere=run.auc_elsewhere,
+        starts_midway=run.starts_midway,
+        ends_midway=run.stops_midway,
     )
 
 

@@ -67,10 +67,13 @@ class Judge:
         has_few_rows = _has_few_rows(segments, aucs)
         return bool(np.count_nonzero(~has_few_rows[aucs.known]) > 1)
 
-    def judged(self, breakdown: Breakdown, known_marks: Ints | None = None) -> Breakdown:
+    def judged(
+        self, breakdown: Breakdown, known_marks: Ints | None = None, stand_ins: int = 0
+    ) -> Breakdown:
         """Give each segment its verdict, unless they have no intervals.
 
         A segment that has one of the `known_marks` keeps it, and is left out of the others' mean.
+        The last `stand_ins` segments count in that mean, but are not judged.
         """
         segments = breakdown.segments
         if not segments or segments[0].interval is None:
@@ -80,6 +83,7 @@ class Judge:
         is_judged = np.zeros(len(segments), bool)
         if len(aucs.known) > 1:
             is_judged[aucs.known] = ~has_few_rows[aucs.known]
+        is_judged[len(segments) - stand_ins :] = False
 
         if known_marks is None:
             known_marks = np.zeros(len(segments), np.int64)

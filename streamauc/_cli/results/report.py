@@ -185,6 +185,9 @@ class Stretch:
     #: The mean AUC inside it, and that of the periods that are in no stretch.
     auc: float
     auc_elsewhere: float
+    #: Whether the change came about halfway through the period of `start`, or that of `end`.
+    starts_midway: bool = False
+    ends_midway: bool = False
 
 
 def mean_interval(intervals: Iterable[Interval | None]) -> Interval:

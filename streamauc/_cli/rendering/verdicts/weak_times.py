@@ -33,15 +33,21 @@ def _described(stretch: Stretch, history: Breakdown) -> str:
     """Write a stretch, as in "weaker from Friday on, with an AUC of 0.7 against 0.8 before"."""
     text = "weaker" if stretch.direction == "lower" else "stronger"
     if stretch.start is not None:
-        text += f" from {history.name_of_key(stretch.start)}"
+        text += f" from {_moment(history, stretch.start, stretch.starts_midway)}"
     if stretch.end is None:
         text += " on"
     else:
-        text += f" until {history.name_of_key(stretch.end)}"
+        text += f" until {_moment(history, stretch.end, stretch.ends_midway)}"
     return (
         f"{text}, with an AUC of {number(stretch.auc)} against "
         f"{number(stretch.auc_elsewhere)} at other times"
     )
+
+
+def _moment(history: Breakdown, key: str, is_midway: bool) -> str:
+    """Write the start or the middle of a period."""
+    name = history.name_of_key(key)
+    return f"the middle of the period from {name}" if is_midway else name
 
 
 def _in_groups(model: ModelReport, subject: str) -> Iterator[str]:
