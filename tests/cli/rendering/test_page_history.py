@@ -61,8 +61,10 @@ def test_periods_with_an_offset_are_drawn_in_local_time(
     open_page, monkeypatch, zone, title, last_period
 ):
     render = page_module.render
-    monkeypatch.setattr(page_module, "render", lambda report, name: render(in_zone(report, zone), name))
-    page = open_page(broken_week(), "--time", "t", "--every", "1h")
+    monkeypatch.setattr(
+        page_module, "render", lambda report, name: render(in_zone(report, zone), name)
+    )
+    page = open_page(broken_week(first_bad_day=7), "--time", "t", "--every", "1h")
     assert page.inner_text("#time .x-title") == f"Start of the period, in {title}"
     dots = drawn_points(page, "#time .band + path")
     for date in ("2024-10-05", "2024-10-09"):

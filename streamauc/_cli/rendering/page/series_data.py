@@ -49,7 +49,7 @@ def all_series(report: Report, byte_limit: int) -> list[JsonObject]:
     if not sources:
         return []
     room = max(byte_limit // len(sources) - _SERIES_BYTES, 0)
-    series = []
+    series: list[JsonObject] = []
     earlier_buckets = 0
     for source in sources:
         buckets = source.rows.buckets()
