@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from warnings import WarningMessage
 
 from streamauc import (
     BinaryAccumulator,
@@ -15,6 +16,7 @@ from streamauc import (
     GroupedAccumulator,
     MulticlassAccumulator,
     MultilabelAccumulator,
+    WideBoundsWarning,
 )
 from streamauc._cli import wording
 from streamauc._cli.results import breakdowns, doubts, history, predictions, segments, thresholds
@@ -67,8 +69,7 @@ def build_report(
     if comparisons is not None:
         with caught_warnings() as caught:
             differences = comparisons.differences(best_of(model_reports).name)
-        for warning in caught:
-            library_warnings.append(f"comparing models: {wording.in_flags(warning.message)}")
+        library_warnings += [f"comparing models: {text}" for text in _with_one_of_bounds(caught)]
 
     without_repeats = dict.fromkeys(library_warnings)
     return Report(
@@ -80,6 +81,16 @@ def build_report(
         left_out=left_out or {},
         goal=wanted.goal,
     )
+
+
+def _with_one_of_bounds(caught: Sequence[WarningMessage]) -> list[str]:
+    """Word the warnings. Every pair of models may have one of wide bounds, so one stands for all."""
+    of_bounds = [each for each in caught if issubclass(each.category, WideBoundsWarning)]
+    texts = [wording.in_flags(each.message) for each in caught if each not in of_bounds]
+    if of_bounds:
+        more = f" The like holds for {len(of_bounds) - 1:,} more." if len(of_bounds) > 1 else ""
+        texts.append(wording.in_flags(of_bounds[0].message) + more)
+    return texts
 
 
 def _model_report(

@@ -6,9 +6,9 @@ of neighbouring periods are pooled into *blocks*.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,10 +23,14 @@ from streamauc._cli.results.report import Breakdown, PaneSegment, Segment, Segme
 from streamauc._cli.results.window_histories import ALL_ROWS, History, WindowHistories
 from streamauc._verdicts import stretches
 
-#: A window's groups get a history each, up to so many groups and so many panes of them all.
-_MOST_GROUPS = 50
-_MOST_GROUP_PANES = 12_000
+#: The history of one of a window's groups has at most so many periods, of one pane or several.
+_MOST_GROUP_PERIODS = 200
+#: Between these limits, as many groups get a history as the two budgets below allow.
 _FEWEST_GROUPS = 5
+_MOST_GROUPS = 50
+#: For all those groups together, the panes to read, and the periods of all models to work out.
+_PANE_BUDGET = 100_000
+_PERIOD_BUDGET = 6000
 
 
 class _Blocks(NamedTuple):
@@ -52,7 +56,7 @@ def by_time(
         return _judged(model.name, periods, counted.pooled, judge)
     if model.histories is None:
         return None
-    return _of_window(model.name, model.histories, ALL_ROWS, judge)
+    return _Panes(model.name, model.histories, ALL_ROWS).judged(judge)
 
 
 def of_groups(
@@ -62,12 +66,18 @@ def of_groups(
     sizes = histories.group_sizes
     weak = set() if by_group is None else {each.key for each in by_group.standing_out("lower")}
     keys = sorted(sizes, key=lambda key: (key not in weak, -sizes[key]))
-    affordable = _MOST_GROUP_PANES // max(len(histories.by_pane(ALL_ROWS)["n"]), 1)
+    panes = max(len(histories.history(ALL_ROWS)["n"]), 1)
+    in_period = math.ceil(panes / _MOST_GROUP_PERIODS)
+    periods = histories.model_count * math.ceil(panes / in_period)
+    affordable = min(_PANE_BUDGET // panes, _PERIOD_BUDGET // periods)
     keys = keys[: min(max(affordable, _FEWEST_GROUPS), _MOST_GROUPS)]
-    found = {
-        key: _of_window(model, histories, key, judge.with_share(1 / len(keys))) for key in keys
-    }
-    return {key: history for key, history in found.items() if history is not None}
+
+    found = {}
+    for key in keys:
+        history = _Panes(model, histories, key, in_period).judged(judge.with_share(1 / len(keys)))
+        if history is not None:
+            found[key] = history
+    return found
 
 
 class _CountedPeriods(NamedTuple):
@@ -158,27 +168,34 @@ def _stretch(run: stretches.Run, periods: Sequence[Segment]) -> Stretch:
 # The panes of a time window
 
 
-def _of_window(
-    model: Any, histories: WindowHistories, group: Any, judge: Judge
-) -> Breakdown | None:
-    """Return the results of each pane that has rows, of one group or of `ALL_ROWS`."""
-    periods = _pane_segments(histories.by_pane(group), model)
-    if not periods:
-        return None
-    return _judged(model, periods, partial(_pooled_panes, model, histories, group), judge)
+class _Panes(NamedTuple):
+    """The periods of a saved window, of one group or of `ALL_ROWS`."""
 
+    model: Any
+    histories: WindowHistories
+    group: Any
+    #: How many panes make a period.
+    in_period: int = 1
 
-def _pooled_panes(
-    model: Any, histories: WindowHistories, group: Any, ready: Sequence[Segment], rarer_rows: float
-) -> _Blocks:
-    """Pool the panes that are ready, which are those of the window's own history."""
-    times = _times_of(ready)
-    count = (times[-1] - times[0]) // np.timedelta64(histories.window.step) + 1
-    in_block = stretches.periods_in_block(int(count), rarer_rows)
-    if in_block == 1:
-        return _Blocks(ready, np.arange(len(ready)))
-    blocks = _pane_segments(histories.by_block(group, in_block), model)
-    return _Blocks(blocks, _times_of(blocks).searchsorted(times, side="right") - 1)
+    def segments(self, in_block: int = 1) -> list[Segment]:
+        """Return a segment for each period that has rows, or for each block of so many."""
+        history = self.histories.history(self.group, self.in_period * in_block)
+        return _pane_segments(history, self.model)
+
+    def judged(self, judge: Judge) -> Breakdown | None:
+        """Return the periods with their verdicts, or None if none has rows."""
+        periods = self.segments()
+        return _judged(self.model, periods, self.pooled, judge) if periods else None
+
+    def pooled(self, ready: Sequence[Segment], rarer_rows: float) -> _Blocks:
+        """Pool the periods that are ready, which are those of the window's own history."""
+        times = _times_of(ready)
+        step = np.timedelta64(self.histories.window.step * self.in_period)
+        in_block = stretches.periods_in_block(int((times[-1] - times[0]) // step) + 1, rarer_rows)
+        if in_block == 1:
+            return _Blocks(ready, np.arange(len(ready)))
+        blocks = self.segments(in_block)
+        return _Blocks(blocks, _times_of(blocks).searchsorted(times, side="right") - 1)
 
 
 def _times_of(panes: Sequence[Segment]) -> Array:

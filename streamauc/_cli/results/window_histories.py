@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from streamauc import GroupedAccumulator, Monitor, TimeWindow
+from streamauc import ComparisonAccumulator, GroupedAccumulator, Monitor, TimeWindow
 from streamauc._arrays import Array
 from streamauc._cli.results.caught import caught_warnings
 from streamauc._cli.results.report import MonitorStatus
@@ -28,13 +28,18 @@ class WindowHistories:
     monitor: Monitor | None
     #: The status of that monitor, or of the monitors that were merged into the window.
     status: MonitorStatus | None
-    _by_pane: dict[Any, History] = field(default_factory=dict)
-    _by_block: dict[tuple[Any, int], History] = field(default_factory=dict)
+    _known: dict[tuple[Any, int], History] = field(default_factory=dict)
 
     @cached_property
     def has_groups(self) -> bool:
         """Whether each pane holds groups."""
         return isinstance(self.window.of, GroupedAccumulator)
+
+    @cached_property
+    def model_count(self) -> int:
+        """The number of models in each pane."""
+        template = self.window.of.of if self.has_groups else self.window.of
+        return len(template) if isinstance(template, ComparisonAccumulator) else 1
 
     @cached_property
     def group_sizes(self) -> dict[Any, int]:
@@ -43,37 +48,22 @@ class WindowHistories:
             groups = self.window.snapshot()
             return dict(zip(groups, groups.by_group(level=None)["n"].tolist(), strict=True))
 
-    def by_pane(self, group: Any) -> History:
-        """Return the history of one group, or of `ALL_ROWS`."""
-        if group not in self._by_pane:
-            self._by_pane[group] = self._marked(self._unmarked(group))
-        return self._by_pane[group]
-
-    def by_block(self, group: Any, panes: int) -> History:
-        """Return a history in steps of so many panes. It ends with the window's span."""
-        if (group, panes) not in self._by_block:
-            step = self.window.step * panes
+    def history(self, group: Any, panes: int = 1) -> History:
+        """Return the history of one group, or of `ALL_ROWS`, in steps of so many panes."""
+        if (group, panes) not in self._known:
             with caught_warnings():
-                self._by_block[group, panes] = self.window.history(step=step, **self._rows(group))
-        return self._by_block[group, panes]
+                self._known[group, panes] = self._marked(self._unmarked(group, panes))
+        return self._known[group, panes]
 
-    def _unmarked(self, group: Any) -> History:
-        """Ask the monitor if there is one, since it knows which panes still wait for labels."""
-        with caught_warnings():
-            if self.monitor is None:
-                return self.window.history(**self._rows(group))
-            if group is ALL_ROWS:
-                return self.monitor.history()
-            return self.monitor.history(group=group)
+    def _unmarked(self, group: Any, panes: int) -> History:
+        """Ask the window, or for single panes its monitor, which adds those that await labels."""
+        chosen = {} if group is ALL_ROWS else {"group": group}
+        if self.monitor is not None and panes == 1:
+            return self.monitor.history(**chosen)
+        return self.window.history(step=self.window.step * panes, pooled=self.has_groups, **chosen)
 
     def _marked(self, history: History) -> History:
-        """Mark all panes as provisional if the status says so, as a merged window cannot."""
+        """Mark all panes as provisional if the status says so, as a window by itself cannot."""
         if self.status is None or not self.status.provisional:
             return history
         return {**history, "provisional": np.full(len(history["n"]), True)}
-
-    def _rows(self, group: Any) -> dict[str, Any]:
-        """Return the arguments of `TimeWindow.history` that choose the rows."""
-        if group is ALL_ROWS:
-            return {"pooled": self.has_groups}
-        return {"group": group}

@@ -114,8 +114,10 @@ def _against_the_rest(report: Report, differences: Sequence[ModelDifference]) ->
     best = report.best.name
     others = f"the other {len(differences)} models"
     unbeaten = [_rival_of(best, each) for each in differences if winner(each) != str(best)]
-    if unbeaten:
-        yield f"Of {others}, {best} is not clearly better than {listing(unbeaten)}."
+    if len(unbeaten) == len(differences):
+        yield f"{best} is not clearly better than any of {others}."
+    elif unbeaten:
+        yield f"Of {others}, {best} is clearly better than all but {listing(unbeaten)}."
     else:
         yield f"The AUC of {best} is higher than that of each of {others}, beyond noise."
     rivals = [_rival_of(best, difference) for difference in differences]

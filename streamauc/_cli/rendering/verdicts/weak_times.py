@@ -68,8 +68,9 @@ def _in_groups(model: ModelReport, subject: str) -> Iterator[str]:
             # A single period matters less than any stretch, whose depth is under 0.
             findings.append((periods[0].auc, name, text))
     findings.sort()
-    for _, name, text in findings[:MOST_NAMED]:
-        yield f"{subject}, in the group {name}, is {text}."
     if len(findings) > MOST_NAMED:
-        names = [name for _, name, _ in findings[MOST_NAMED:]]
-        yield f"Groups with weaker times too: {listing(names, MOST_NAMED)}."
+        names = listing([name for _, name, _ in findings], MOST_NAMED)
+        yield f"{subject} has weaker times in {len(findings):,} groups, the worst first: {names}."
+        return
+    for _, name, text in findings:
+        yield f"{subject}, in the group {name}, is {text}."
