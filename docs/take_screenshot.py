@@ -11,7 +11,7 @@ import pandas as pd
 from playwright.sync_api import sync_playwright
 
 ROWS = 50_000
-WIDTH = 1000
+WIDTH = 1080
 MARGIN = 12
 
 random = np.random.default_rng(0)

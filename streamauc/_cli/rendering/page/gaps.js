@@ -1,4 +1,4 @@
-// Fills the table of the groups' rates and gaps, at the nearest threshold that the page has them for.
+// Fills the table of the groups' rates and gaps, at the nearest threshold for which they are known.
 //
 // A gap is a group's rate less that of the largest group, which is the first.
 
@@ -90,7 +90,8 @@ function gapText(gap, lower, upper) {
   const places = width > 0 ? Math.max(1 - Math.floor(Math.log10(width)), 1) : 2;
 
   function points(share) {
-    return `${share > 0 ? "+" : ""}${(100 * share).toFixed(places)}`;
+    const rounded = Number((100 * share).toFixed(places));
+    return `${rounded > 0 ? "+" : ""}${rounded.toFixed(places)}`;
   }
 
   if (Number.isNaN(width)) return points(gap);
