@@ -41,7 +41,7 @@ class Segments(NamedTuple):
     rows: int
     prevalence: float = 0.5
     auc: float = 0.8
-    #: Whether their sizes are log-normal, with `rows` as the median and a factor of 4 as the spread.
+    #: Whether their sizes are log-normal around `rows`, and spread by a factor of 4.
     is_unequal: bool = False
     is_weighted: bool = False
 

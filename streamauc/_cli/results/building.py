@@ -84,7 +84,7 @@ def build_report(
 
 
 def _with_one_of_bounds(caught: Sequence[WarningMessage]) -> list[str]:
-    """Word the warnings. Every pair of models may have one of wide bounds, so one stands for all."""
+    """Word the warnings. Each pair of models may have one of wide bounds, so one stands for all."""
     of_bounds = [each for each in caught if issubclass(each.category, WideBoundsWarning)]
     texts = [wording.in_flags(each.message) for each in caught if each not in of_bounds]
     if of_bounds:

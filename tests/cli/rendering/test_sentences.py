@@ -98,7 +98,7 @@ def test_a_break_is_dated_and_the_good_days_have_no_mark(random, rows_a_day, day
 def test_a_monitors_break_is_dated(random):
     labels, scores, times = week(random, 500, broken_from=3)
     with Monitor(TimeWindow(DAY, HOUR, keep=7 * DAY), wait_for_labels=False) as monitor:
-        monitor.update(labels, scores, timestamp=times)
+        monitor.window.update(labels, scores, timestamp=times)
         assert hours_off(shown(monitor)["verdicts"], 3) <= 6
 
 
