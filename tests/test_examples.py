@@ -185,6 +185,7 @@ SMALL_RUNS = {
     ),
     "intervals": SmallRun("| weights that depend on the score |"),
     "decisions": SmallRun("| balanced |", options="--scale=0.002"),
+    "verdicts": SmallRun("| those, and a page |", options="--scale=0.002 --rounds=1"),
     "joins": SmallRun("| 30 d, 1 h | 20,000 |"),
 }
 
