@@ -4,7 +4,7 @@ import { makeAxis } from "./axes.js";
 import { drawChart } from "./charts.js";
 import { addElement, amountText, binAt, byId, percentText, unpack } from "./values.js";
 
-/** A canvas cannot follow the page's theme, and this colour shows on both a light and a dark one. */
+/** A canvas cannot follow the page's theme, and this colour shows on a light or a dark one. */
 const PIXEL_COLOUR = "#3b8fd9";
 /** The room that a class's label needs across its line, in units of the font's size. */
 const LABEL_ROOM = 1.15;

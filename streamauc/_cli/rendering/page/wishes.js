@@ -12,8 +12,8 @@ const SURE = "95% sure";
 /**
  * Returns `{ threshold, remark, offer }`. The threshold is null if the wish cannot be met.
  *
- * If there is an `offer`, its `text` tells of a threshold that will hold on new rows, and its `wish`
- * is the one that leads there, if any does.
+ * If there is an `offer`, its `text` tells of a threshold that will hold on new rows, and its
+ * `wish` is the one that leads there, if any does.
  */
 export function answerWish(series, wish) {
   const least = parseShare(wish.text);
