@@ -10,6 +10,7 @@ one is marked. So the days before a break are never called strong.
 """
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -26,8 +27,9 @@ _MOST_RUNS = 20
 #: few lucky periods at the end would pass for a recovery.
 _PRICE_OF_AN_EDGE = 16.0
 #: A change is put in the middle of a period whose AUC is this near to halfway between the two
-#: levels, as a share of their distance. They must be so many of its standard errors apart.
+#: levels, as a share of their distance.
 _NEAR_HALFWAY = 0.2
+#: Two levels are clearly apart if their distance is so many standard errors.
 _CLEAR_DISTANCE = 5.0
 
 
@@ -43,8 +45,22 @@ class Run(NamedTuple):
     #: The mean AUC of the blocks that are in no run.
     auc_elsewhere: float
     #: Whether the change came about halfway through the period at `start`, or that at `stop`.
-    starts_midway: bool = False
-    stops_midway: bool = False
+    starts_midway: bool
+    stops_midway: bool
+
+
+class _Piece(NamedTuple):
+    """Blocks in a row that are all weak (-1), all strong (1), or all usual (0)."""
+
+    side: int
+    blocks: Ints
+
+
+class _Edge(NamedTuple):
+    """Where one piece ends and the next begins: at the start of a period, or midway through it."""
+
+    place: int
+    is_midway: bool = False
 
 
 def periods_in_block(periods: int, rarer_rows: float) -> int:
@@ -62,36 +78,45 @@ def runs(periods: Aucs, blocks: Aucs, block_of_period: Ints, chance: float) -> l
         block_of_period: The place of each period's block.
         chance: If all periods are alike, there is any run with at most this chance.
     """
-    marks = _marks(blocks, chance)
-    known = blocks.known
-    if not marks.any():
+    pieces = _pieces(blocks, _marks(blocks, chance))
+    if len(pieces) < 2:
         return []
-    elsewhere = blocks.mean_of(known[marks[known] == 0])
+    elsewhere = blocks.mean_of(np.concatenate([each.blocks for each in pieces if each.side == 0]))
+    levels = [blocks.mean_of(each.blocks) if each.side else elsewhere for each in pieces]
 
-    found: list[Run] = []
-    for inside in np.split(known, np.flatnonzero(np.diff(marks[known])) + 1):
-        side = int(marks[inside[0]])
-        if side == 0:
-            continue
-        auc = blocks.mean_of(inside)
-        # Each period's evidence for being in the run, and not outside it.
-        evidence = np.nan_to_num(side * periods.weights * (periods.values - (auc + elsewhere) / 2))
-        is_cut = _is_halfway(periods, auc, elsewhere)
-        run = Run(side, 0, len(block_of_period), auc, elsewhere)
-        if inside[0] != known[0]:
-            start = _best_edge(-evidence, block_of_period, inside[0])
-            if start > 1 and is_cut[start - 1]:
-                start -= 1
-            start = max(start, found[-1].stop if found else 0)
-            run = run._replace(start=start, starts_midway=bool(is_cut[start]))
-        if inside[-1] != known[-1]:
-            stop = _best_edge(evidence, block_of_period, inside[-1] + 1)
-            if stop - 1 > run.start and is_cut[stop - 1]:
-                stop -= 1
-            run = run._replace(stop=stop, stops_midway=bool(is_cut[stop]))
-        if run.start < run.stop:
-            found.append(run)
-    return found
+    edges = [_Edge(0)]
+    for piece, before, after in zip(pieces[1:], levels, levels[1:], strict=False):
+        edge = _best_edge(periods, block_of_period, piece.blocks[0], before, after)
+        edges.append(max(edge, edges[-1]))
+    edges.append(_Edge(len(block_of_period)))
+
+    return [
+        Run(piece.side, start.place, stop.place, level, elsewhere, start.is_midway, stop.is_midway)
+        for piece, level, (start, stop) in zip(pieces, levels, pairwise(edges), strict=True)
+        if piece.side and start.place < stop.place
+    ]
+
+
+def _pieces(blocks: Aucs, marks: Ints) -> list[_Piece]:
+    """Cut the history where the marks change, but join neighbours that tell of the same change."""
+    known = blocks.known
+    pieces: list[_Piece] = []
+    if len(known) == 0:
+        return pieces
+    for places in np.split(known, np.flatnonzero(np.diff(marks[known])) + 1):
+        side = int(np.sign(marks[places[0]]))
+        if pieces and side == pieces[-1].side and _are_alike(blocks, pieces[-1].blocks, places):
+            places = np.append(pieces.pop().blocks, places)
+        pieces.append(_Piece(side, places))
+    return pieces
+
+
+def _are_alike(blocks: Aucs, some: Ints, others: Ints) -> bool:
+    """Say whether two runs may be one. A lone block may be just the one that a change cuts."""
+    if min(len(some), len(others)) == 1:
+        return True
+    score = z_scores(blocks.sums(some).total(), blocks.sums(others).total(), math.inf)
+    return bool(abs(score) < _CLEAR_DISTANCE)
 
 
 def _is_halfway(periods: Aucs, level: float, other_level: float) -> Bools:
@@ -104,7 +129,7 @@ def _is_halfway(periods: Aucs, level: float, other_level: float) -> Bools:
 
 
 def _marks(blocks: Aucs, chance: float) -> Ints:
-    """Return -1 for each block in a weak run, 1 for each in a strong one, and 0 for the rest."""
+    """Return the number of each block's run, which is negative for a weak run, and 0 for none."""
     marks = np.zeros(len(blocks.values), np.int64)
     unmarked = blocks.known
     # Clusters that span blocks make the whole history tell less than its blocks would.
@@ -112,11 +137,11 @@ def _marks(blocks: Aucs, chance: float) -> Ints:
     if total_size > blocks.most_size:
         blocks = blocks._replace(sizes=blocks.sizes * blocks.most_size / total_size)
 
-    for _ in range(_MOST_RUNS):
+    for number in range(1, _MOST_RUNS + 1):
         side, run = _most_extreme(blocks.sums(unmarked), chance)
         if side == 0:
             break
-        marks[unmarked[run]] = side
+        marks[unmarked[run]] = side * number
         unmarked = np.delete(unmarked, run)
     return marks
 
@@ -156,11 +181,19 @@ def _most_extreme(each: Sums, chance: float) -> tuple[int, slice]:
     return -1, slice(0, edges[step]) if is_start_weak else slice(edges[step], count)
 
 
-def _best_edge(evidence: np.ndarray, block_of_period: Ints, block: int) -> int:
-    """Return the period, within a block of this block's start, before which evidence is most."""
+def _best_edge(
+    periods: Aucs, block_of_period: Ints, block: int, before: float, after: float
+) -> _Edge:
+    """Find where the AUC goes from one level to another, within a block of this block's start."""
     first, middle, last = block_of_period.searchsorted([block - 1, block, block + 1])
-    # A block that the change cuts through may stand out, though most of it came before.
     places = np.arange(max(first, 1), min(last + 1, len(block_of_period)))
-    totals = np.append(0, evidence.cumsum())[places]
+    # Each period's evidence for being at the earlier level, and not at the later.
+    evidence = periods.weights * (periods.values - (before + after) / 2) * (before - after)
+    totals = np.append(0, np.nan_to_num(evidence).cumsum())[places]
     best = places[totals == totals.max()]
-    return int(best[np.abs(best - middle).argmin()])
+    place = int(best[np.abs(best - middle).argmin()])
+
+    is_halfway = _is_halfway(periods, before, after)
+    if place > 1 and is_halfway[place - 1]:
+        place -= 1
+    return _Edge(place, bool(is_halfway[place]))

@@ -21,12 +21,13 @@ def when_weak(report: Report) -> Iterator[str]:
 
 
 def _stretches(history: Breakdown, subject: str) -> Iterator[str]:
-    """Name the latest few stretches, since those matter most."""
-    for stretch in history.stretches[-MOST_NAMED:]:
-        yield f"{subject} is {_described(stretch, history)}."
-    earlier = len(history.stretches) - MOST_NAMED
-    if earlier > 0:
-        yield f"Earlier stretches that stand out too: {earlier:,}."
+    """Name the stretches in order of time. Of many, it names the weakest."""
+    weakest = sorted(history.stretches, key=lambda stretch: stretch.auc)[:MOST_NAMED]
+    for stretch in history.stretches:
+        if stretch in weakest:
+            yield f"{subject} is {_described(stretch, history)}."
+    if len(history.stretches) > len(weakest):
+        yield f"Those are the weakest of {len(history.stretches):,} stretches that stand out."
 
 
 def _described(stretch: Stretch, history: Breakdown) -> str:
@@ -58,8 +59,9 @@ def _in_groups(model: ModelReport, subject: str) -> Iterator[str]:
         stretches = [each for each in history.stretches if each.direction == "lower"]
         periods = history.standing_out("lower")
         if stretches:
-            depth = stretches[-1].auc - stretches[-1].auc_elsewhere
-            findings.append((depth, name, _described(stretches[-1], history)))
+            weakest = min(stretches, key=lambda stretch: stretch.auc)
+            depth = weakest.auc - weakest.auc_elsewhere
+            findings.append((depth, name, _described(weakest, history)))
         elif periods:
             text = (
                 f"weaker in the period from {history.name_of(periods[0])}, with an AUC of "
