@@ -11,6 +11,7 @@ scale moves from a cautious constant towards DeLong's as more rows are ranked wr
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
@@ -125,6 +126,19 @@ class AucNoise(NamedTuple):
             if not np.count_nonzero(abs(end - previous) >= _LAST_STEP):
                 break
         return np.where(area > 0, end, area)
+
+
+def interval_of_mean(tables: Iterable[Table], areas: Iterable[float], level: float) -> Interval:
+    """Return an interval for the mean AUC of some tables, leaving out those that have none.
+
+    It is the mean of their intervals, which is wide enough however their errors are correlated.
+    """
+    pairs = zip(tables, areas, strict=True)
+    noises = [AucNoise.of_table(table, area) for table, area in pairs if not np.isnan(area)]
+    if not noises:
+        return Interval(np.nan, np.nan)
+    lower, upper = AucNoise(*np.array(noises, float).T).interval(critical_z(level))
+    return Interval(float(np.mean(lower)), float(np.mean(upper)))
 
 
 def critical_z(level: float) -> float:

@@ -265,3 +265,13 @@ def warn_of_cut_buckets(table: Table, thresholds: Floats) -> None:
         "counts, pin it beforehand with {pin_thresholds}."
     )
     warn(say(text, threshold=threshold, where=crowd.where, remedy=crowd.remedy), WideBoundsWarning)
+
+
+def with_interval(summary: dict[str, float], interval: tuple[float, float]) -> dict[str, float]:
+    """Return a summary that has the AUC's confidence interval right after the AUC's bounds."""
+    metrics = {}
+    for name, value in summary.items():
+        metrics[name] = value
+        if name == "auc_upper":
+            metrics["ci_lower"], metrics["ci_upper"] = interval
+    return metrics

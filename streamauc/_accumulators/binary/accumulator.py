@@ -546,13 +546,7 @@ class BinaryAccumulator(Accumulator[BinaryState]):
         """
         snapshot = quietly(self.copy)
         interval = quietly(snapshot.auc_ci, level)
-        metrics = {}
-        for name, value in quietly(snapshot.summary).items():
-            metrics[name] = value
-            if name == "auc_upper":
-                metrics["ci_lower"] = interval.lower
-                metrics["ci_upper"] = interval.upper
-        return metrics
+        return results.with_interval(quietly(snapshot.summary), interval)
 
     def second_pass(self) -> Self:
         """Return an empty accumulator that is finer wherever these rows are crowded.

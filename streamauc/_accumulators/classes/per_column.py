@@ -18,9 +18,10 @@ from streamauc._inputs.labels import BinaryLabels, Label, canonical
 from streamauc._inputs.numbers import as_thresholds
 from streamauc._inputs.options import check_choice
 from streamauc._metrics import confusion
+from streamauc._metrics.auc_interval import interval_of_mean
 from streamauc._metrics.bounds import Bounds
 from streamauc._metrics.confusion import Confusion
-from streamauc._metrics.registry import AVERAGE_PRECISION, METRICS, Metric
+from streamauc._metrics.registry import AUC, AVERAGE_PRECISION, METRICS, Metric
 from streamauc._sketch.pins import automatic_pins, pins_per_table
 from streamauc._sketch.table import Table
 
@@ -151,6 +152,14 @@ class ColumnAccumulator(Accumulator[_State]):
         for metric in METRICS:
             summary |= results.summarised([self._result(metric, average)])
         return summary
+
+    def _table_row(self, level: float | None, threshold: float | None = None) -> dict[str, float]:
+        summary = super()._table_row(level, threshold)
+        if level is None:
+            return summary
+        areas = self._result(AUC, average=None).value
+        interval = interval_of_mean(self._state().columns(), areas, level)
+        return results.with_interval(summary, interval)
 
     def second_pass(self) -> Self:
         """Return an empty accumulator that is finer wherever these rows are crowded.

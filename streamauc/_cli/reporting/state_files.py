@@ -17,10 +17,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from streamauc import ComparisonAccumulator, Monitor, TimeWindow, from_bytes, load, merge_all
+from streamauc import (
+    ComparisonAccumulator,
+    GroupedAccumulator,
+    Monitor,
+    TimeWindow,
+    from_bytes,
+    load,
+    merge_all,
+)
 from streamauc._cli.periods import Periods
 from streamauc._cli.rendering import output
-from streamauc._cli.results.models import Comparisons, ModelAccumulators, pooled_rows
+from streamauc._cli.results.models import Comparisons, ModelAccumulators, current_rows, pooled_rows
 from streamauc._cli.results.monitors import status_of
 from streamauc._cli.results.report import MonitorStatus
 from streamauc._cli.results.window_histories import WindowHistories
@@ -131,7 +139,8 @@ class StateFile:
 
     def accumulators(self, default_name: str) -> tuple[list[ModelAccumulators], Comparisons | None]:
         """Return the models and their comparisons. A model without a name gets the default."""
-        rows = pooled_rows(self.main)
+        current = current_rows(self.main)
+        rows = pooled_rows(current)
         if isinstance(rows, ComparisonAccumulator):
             models = []
             names: list[Any] = list(rows)
@@ -139,7 +148,10 @@ class StateFile:
                 # A comparison that Python saved has no extras, but it can give each model's rows.
                 accumulator = self.extras.get(f"{_MODEL}{index}", rows[name])
                 models.append(self._model(index, name, accumulator))
-            return models, self._comparisons(rows)
+            comparisons = self._comparisons(rows)
+            if isinstance(current, GroupedAccumulator):
+                comparisons.groups = current
+            return models, comparisons
 
         clusters = self.extras.get(_CLUSTERS)
         if clusters is None:

@@ -59,11 +59,16 @@ def by_group(
         groups = segments.of_groups(grouped)
     else:
         groups = segments.of_clustered_groups(grouped, clusters.by_segment.get("group"), model)
-    if groups and isinstance(groups[0].key, str | tuple):
-        groups.sort(key=lambda segment: _order_of_group(segment.key))
+    groups = _in_natural_order(groups)
     rest = _pooled_rest(grouped, groups) if clusters is None else []
     judged = judge.judged(Breakdown("group", model, (*groups, *rest)), stand_ins=len(rest))
     return replace(judged, segments=judged.segments[: len(groups)])
+
+
+def by_compared_group(model: Any, comparisons: Comparisons, judge: Judge) -> Breakdown:
+    """Return a model's results in each group of a saved comparison."""
+    groups = _in_natural_order(segments.of_compared_groups(comparisons, model))
+    return judge.judged(Breakdown("group", model, tuple(groups)))
 
 
 def _pooled_rest(grouped: GroupedAccumulator, groups: list[Segment]) -> list[Segment]:
@@ -83,6 +88,8 @@ def _pooled_rest(grouped: GroupedAccumulator, groups: list[Segment]) -> list[Seg
     return [rest]
 
 
-def _order_of_group(key: Any) -> tuple[bool, list[str | int]]:
-    """Return a sort key that puts v2 before v10, and the null group last."""
-    return key is None, wording.natural_sort_key(key)
+def _in_natural_order(groups: list[Segment]) -> list[Segment]:
+    """Sort groups whose keys have text so that v2 comes before v10, and the null group last."""
+    if not groups or not isinstance(groups[0].key, str | tuple):
+        return groups
+    return sorted(groups, key=lambda each: (each.key is None, wording.natural_sort_key(each.key)))

@@ -53,13 +53,12 @@ def build_report(
     input_warnings: Sequence[str] = (),
 ) -> Report:
     """Compute all that is reported. The keyword arguments are for a report from files."""
-    clusters = comparisons if comparisons is not None and comparisons.clustered else None
     model_reports = []
     doubt_warnings = []
     library_warnings = []
     for model in models:
         with caught_warnings() as caught:
-            model_report = _model_report(model, wanted, clusters, FALSE_MARKS / len(models))
+            model_report = _model_report(model, wanted, comparisons, FALSE_MARKS / len(models))
         model_reports.append(model_report)
         prefix = f"{model.name}: " if len(models) > 1 else ""
         doubt_warnings += [prefix + doubt for doubt in doubts.about(model_report, read)]
@@ -75,7 +74,7 @@ def build_report(
     return Report(
         models=tuple(model_reports),
         differences=differences,
-        clustered=clusters is not None,
+        clustered=comparisons is not None and comparisons.clustered,
         warnings=(*doubt_warnings, *input_warnings, *without_repeats),
         read=read,
         left_out=left_out or {},
@@ -94,7 +93,10 @@ def _with_one_of_bounds(caught: Sequence[WarningMessage]) -> list[str]:
 
 
 def _model_report(
-    model: ModelAccumulators, wanted: WantedThresholds, clusters: Comparisons | None, chance: float
+    model: ModelAccumulators,
+    wanted: WantedThresholds,
+    comparisons: Comparisons | None,
+    chance: float,
 ) -> ModelReport:
     """Start with the model's summary, and add each part that its kind of state has.
 
@@ -108,6 +110,7 @@ def _model_report(
         span=None if model.histories is None else model.histories.window.span,
         pos_label=model.pos_label,
     )
+    clusters = comparisons if comparisons is not None and comparisons.clustered else None
     current = current_rows(model.accumulator)
     if isinstance(current, GroupedAccumulator):
         report = _with_pooled_summary(report)
@@ -117,6 +120,9 @@ def _model_report(
     judge = Judge(chance, clustered_rows=None if clusters is None else report)
     if isinstance(current, GroupedAccumulator):
         report = _with_groups(report, current, clusters, judge)
+    elif comparisons is not None and comparisons.groups is not None:
+        by_group = breakdowns.by_compared_group(model.name, comparisons, judge)
+        report = replace(report, by_group=by_group)
     if isinstance(model.rows, MulticlassAccumulator | MultilabelAccumulator):
         report = _with_classes(report, wanted, judge)
     if isinstance(model.rows, ConfusionMatrix):

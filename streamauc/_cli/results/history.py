@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamauc import GroupedAccumulator, Interval
+from streamauc import GroupedAccumulator
 from streamauc._arrays import Array, Ints
 from streamauc._cli.results import segments
 from streamauc._cli.results.caught import caught_warnings
@@ -205,13 +205,8 @@ def _times_of(panes: Sequence[Segment]) -> Array:
 
 def _pane_segments(history: History, model: Any) -> list[Segment]:
     """Return a segment for each pane that has rows."""
-    # A comparison has columns such as `auc/old` and `auc/new`. Only this model's are kept.
     has_rows = history["n"] > 0
-    columns = {}
-    for full_name, column in history.items():
-        name = full_name.removesuffix(f"/{model}")
-        if "/" not in name:
-            columns[name] = column[has_rows]
+    columns = {name: column[has_rows] for name, column in segments.of_model(history, model).items()}
     return [_pane_segment(row) for row in segments.rows_of(columns)]
 
 
@@ -220,9 +215,7 @@ def _pane_segment(row: dict[str, Any]) -> PaneSegment:
     start = row.pop("time")
     labelled = row.pop("labelled", None)
     provisional = row.pop("provisional", None)
-    interval = None
-    if "ci_lower" in row:
-        interval = Interval(row.pop("ci_lower"), row.pop("ci_upper"))
+    interval = segments.pop_interval(row)
     return PaneSegment(
         key=f"{start.isoformat()}Z",
         summary=segments.with_whole_counts(row),

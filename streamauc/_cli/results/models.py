@@ -27,6 +27,8 @@ from streamauc._cli.results.window_histories import WindowHistories
 
 #: With more models than this, each is set against only the first and the best.
 _MOST_FOR_ALL_PAIRS = 10
+#: In groups of comparisons, intervals are computed one at a time. Past this many there are none.
+_MOST_GROUP_INTERVALS = 10_000
 
 
 @dataclass
@@ -69,6 +71,15 @@ class Comparisons:
     #: With clusters, a comparison in each group, under "group", and in each period, under "time".
     #: `reporting` fills this in, and drops an entry that gets too many groups or periods.
     by_segment: dict[str, GroupedAccumulator] = field(default_factory=dict)
+    #: If Python or `watch` has saved a comparison in each group, those groups.
+    groups: GroupedAccumulator | None = None
+
+    @cached_property
+    def table_of_groups(self) -> dict[str, Any]:
+        """Every model's results in each of `groups`. Very many go without intervals."""
+        assert self.groups is not None
+        has_intervals = len(self.groups) * len(self.overall) <= _MOST_GROUP_INTERVALS
+        return self.groups.by_group(level=0.95 if has_intervals else None)
 
     def differences(self, best: Any = None) -> tuple[ModelDifference, ...]:
         """Return each later model's metrics, less each earlier one's. `best` is a model's name."""

@@ -15,7 +15,7 @@ kept and shown whole.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
@@ -190,14 +190,6 @@ class Stretch:
     ends_midway: bool = False
 
 
-def mean_interval(intervals: Iterable[Interval | None]) -> Interval:
-    """Return the mean of the intervals that are defined."""
-    defined = [each for each in intervals if each is not None and each.lower <= each.upper]
-    if not defined:
-        return Interval(math.nan, math.nan)
-    return Interval(fmean(each.lower for each in defined), fmean(each.upper for each in defined))
-
-
 @dataclass(frozen=True)
 class Breakdown:
     """One model's results for each class, each group or each period."""
@@ -228,7 +220,11 @@ class Breakdown:
     @property
     def mean_interval(self) -> Interval:
         """An interval for the mean of the AUCs, however their errors are correlated."""
-        return mean_interval(segment.interval for segment in self.segments)
+        intervals = [each.interval for each in self.segments if each.interval is not None]
+        defined = [each for each in intervals if each.lower <= each.upper]
+        if not defined:
+            return Interval(math.nan, math.nan)
+        return Interval(*map(fmean, zip(*defined, strict=True)))
 
     @cached_property
     def is_daily(self) -> bool:

@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from streamauc import (
-    BinaryAccumulator,
     GroupedAccumulator,
     Interval,
-    MulticlassAccumulator,
-    MultilabelAccumulator,
 )
 from streamauc._arrays import Array
 from streamauc._cli.results.caught import caught_warnings
-from streamauc._cli.results.report import Segment, Summary, mean_interval
+from streamauc._cli.results.models import Comparisons
+from streamauc._cli.results.report import Segment, Summary
 
-#: With several classes, intervals are computed one at a time. So there are none past this many.
-_MOST_CLASS_INTERVALS = 10_000
 _COUNTS = ("n", "positives", "negatives", "tp", "fp", "fn", "tn", "groups", "groups_left_out")
 NO_INTERVAL = Interval(math.nan, math.nan)
 
@@ -44,27 +41,42 @@ def rows_of(columns: Mapping[str, Array]) -> Iterator[dict[str, Any]]:
 def largest_groups(grouped: GroupedAccumulator, most: int) -> list[Segment]:
     """Return segments without intervals for the largest groups, in the order of their keys."""
     keys = list(grouped)
-    metrics = _metrics_of(grouped, level=None)
-    chosen = np.sort(np.argsort(-metrics["n"], kind="stable")[:most])
-    rows = rows_of({name: column[chosen] for name, column in metrics.items()})
-    return [Segment(key=keys[place], summary=row) for place, row in zip(chosen, rows, strict=True)]
+    columns = grouped.by_group(level=None)
+    chosen = np.sort(np.argsort(-columns["n"], kind="stable")[:most])
+    of_chosen = {name: column[chosen] for name, column in columns.items()}
+    return _with_keys([keys[place] for place in chosen], of_chosen)
 
 
 def of_groups(grouped: GroupedAccumulator) -> list[Segment]:
     """Return a segment for each group, with an interval that takes its rows to be independent."""
-    template = grouped.of
-    has_classes = isinstance(template, MulticlassAccumulator | MultilabelAccumulator)
-    intervals: list[Interval | None] = [None] * len(grouped)
-    if isinstance(template, BinaryAccumulator):
-        metrics = _metrics_of(grouped, level=0.95)
-        ends = zip(metrics.pop("ci_lower").tolist(), metrics.pop("ci_upper").tolist(), strict=True)
-        intervals = [Interval(lower, upper) for lower, upper in ends]
-    else:
-        metrics = _metrics_of(grouped, level=None)
-        if has_classes and len(grouped) * len(template) <= _MOST_CLASS_INTERVALS:
-            intervals = [_interval_of_mean(grouped[key]) for key in grouped]
-    parts = zip(grouped, rows_of(metrics), intervals, strict=True)
-    return [Segment(key=key, summary=row, interval=interval) for key, row, interval in parts]
+    return _with_keys(grouped, grouped.by_group())
+
+
+def of_compared_groups(comparisons: Comparisons, model: Any) -> list[Segment]:
+    """Return a segment for each group of a saved comparison, with one model's results."""
+    assert comparisons.groups is not None
+    return _with_keys(comparisons.groups, of_model(comparisons.table_of_groups, model))
+
+
+def of_model(columns: Mapping[str, Array], model: Any) -> dict[str, Array]:
+    """Of a comparison's columns, such as `n`, `auc/old` and `auc/new`, keep those of one model."""
+    renamed = {name.removesuffix(f"/{model}"): column for name, column in columns.items()}
+    return {name: column for name, column in renamed.items() if "/" not in name}
+
+
+def pop_interval(row: dict[str, Any]) -> Interval | None:
+    """Take the AUC's interval out of a row of a table, if it has one."""
+    return Interval(row.pop("ci_lower"), row.pop("ci_upper")) if "ci_lower" in row else None
+
+
+def _with_keys(keys: Iterable[Any], columns: Mapping[str, Array]) -> list[Segment]:
+    """Return a segment for each key, from columns in the same order."""
+    rows = rows_of({name: columns[name] for name in columns if not name.startswith("group")})
+    segments = []
+    for key, row in zip(keys, rows, strict=True):
+        interval = pop_interval(row)
+        segments.append(Segment(key=key, summary=row, interval=interval))
+    return segments
 
 
 def of_clustered_groups(
@@ -76,25 +88,13 @@ def of_clustered_groups(
     model's. If there are too many groups to have `comparisons`, the intervals are NaN.
     """
     segments = []
-    for key, row in zip(grouped, rows_of(_metrics_of(grouped, level=None)), strict=True):
+    for segment in _with_keys(grouped, grouped.by_group(level=None)):
         interval = NO_INTERVAL
         if comparisons is not None:
             # Small groups would each have something to warn of.
             with caught_warnings():
-                estimate = comparisons[key].interval(model=model)
-            ends = np.array([estimate.lower, estimate.upper]) + (row["auc"] - estimate.value)
+                estimate = comparisons[segment.key].interval(model=model)
+            ends = np.array([estimate.lower, estimate.upper]) + (segment.auc - estimate.value)
             interval = Interval(*ends.clip(0, 1).tolist())
-        segments.append(Segment(key=key, summary=row, interval=interval))
+        segments.append(replace(segment, interval=interval))
     return segments
-
-
-def _metrics_of(grouped: GroupedAccumulator, level: float | None) -> dict[str, Array]:
-    """Return the columns of `by_group`, but for those of the keys."""
-    columns = grouped.by_group(level=level)
-    return {name: column for name, column in columns.items() if not name.startswith("group")}
-
-
-def _interval_of_mean(rows: MulticlassAccumulator | MultilabelAccumulator) -> Interval:
-    """Return an interval for the mean AUC of the classes, however their errors are correlated."""
-    with caught_warnings():
-        return mean_interval(rows[label].auc_ci() for label in rows)

@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from command import json_of, run
+from sklearn.metrics import roc_auc_score
 
 from streamauc import (
     ComparisonAccumulator,
     ConfusionMatrix,
     GroupedAccumulator,
     Monitor,
+    MulticlassAccumulator,
     TimeWindow,
 )
 
@@ -222,3 +224,24 @@ def test_a_very_long_name_is_cut_with_a_mark_and_keeps_its_end(random):
     rows = {"label": labels, "score": random.normal(labels * ~is_weak * 2), "g": names}
     (name,) = re.findall(r"weakest group beyond noise is (\S+),", said_of(rows, "--by", "g"))
     assert name == "x" * 100 + "\N{HORIZONTAL ELLIPSIS}" + "x" * 95 + "weak"
+
+
+def test_a_break_in_a_window_of_several_classes_is_dated(random):
+    _, _, times = week(random, 1000, broken_from=4)
+    labels = random.integers(0, 3, len(times))
+    strength = np.where(times < MONDAY + 4 * DAY, 2, 0.5)
+    logits = random.normal(np.eye(3)[labels] * strength[:, None])
+    window = TimeWindow(7 * DAY, HOUR, of=MulticlassAccumulator(3, softmax=True))
+    assert hours_off(shown(window.update(labels, logits, timestamp=times))["verdicts"], 4) <= 6
+
+
+def test_a_saved_comparison_in_groups_has_its_weak_group_named(random):
+    labels = np.arange(6000) % 2
+    cities = random.choice(["Bath", "Lima", "Oslo"], len(labels))
+    scores = {"old": random.normal(labels), "new": random.normal(labels * (cities != "Lima") * 3)}
+    groups = GroupedAccumulator(of=ComparisonAccumulator(["old", "new"]))
+    report = shown(groups.update(labels, scores, groups=cities))
+    assert "The weakest group for new beyond noise is Lima" in " ".join(report["verdicts"])
+    for model in report["models"]:
+        in_lima = roc_auc_score(labels[cities == "Lima"], scores[model["name"]][cities == "Lima"])
+        assert model["by_group"][1]["auc"] == pytest.approx(in_lima)

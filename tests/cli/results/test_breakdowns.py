@@ -6,6 +6,8 @@ import pytest
 from command import json_of, refusal, run, written
 from sklearn.metrics import roc_auc_score
 
+from streamauc import MulticlassAccumulator
+
 SIZE = 6000
 
 
@@ -102,6 +104,12 @@ def test_several_classes_by_group_and_time():
         expected = [roc_auc_score(labels[mask], scores[mask], multi_class="ovr") for mask in masks]
         assert [row["auc"] for row in report[name]] == pytest.approx(expected)
     assert [row["group"] for row in report["by_group"] if row["stands_out"]] == ["Lima"]
+    in_bath = MulticlassAccumulator(3).update(
+        labels[ROWS.city == "Bath"], scores[ROWS.city == "Bath"]
+    )
+    mean_interval = np.mean([in_bath[label].auc_ci() for label in in_bath], axis=0)
+    bath = report["by_group"][0]
+    assert [bath["ci_lower"], bath["ci_upper"]] == pytest.approx(mean_interval)
 
     matrix = pd.crosstab(labels, scores.argmax(axis=1)).to_numpy()
     mistakes = np.where(np.eye(3), 0, matrix)

@@ -11,6 +11,8 @@ from streamauc._cli.wording import count, number, percent, shortened
 _SCALE = "0.5 is guessing and 1 is perfect"
 #: An AUC that is surely under this is hardly better than guessing.
 _NEARLY_GUESSING = 0.55
+#: A mistake is named for its share of a class if that is so much above the commonest mistake's.
+_MUCH_MORE = 0.1
 
 
 def how_good(report: Report) -> Iterator[str]:
@@ -85,7 +87,7 @@ def _mistakes(predicted: PredictedClasses) -> Iterator[str]:
         f"{shortened(commonest.predicted)}, as it does for {percent(commonest.share)} of that "
         "class."
     )
-    if gravest.share > commonest.share:
+    if gravest.share > commonest.share + _MUCH_MORE:
         class_rows = round(gravest.rows / gravest.share, 6)
         yield (
             f"The class that suffers most is {shortened(gravest.true)}: {count(gravest.rows)} of "
