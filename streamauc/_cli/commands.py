@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from streamauc import __version__
-from streamauc._cli import parsing, periods, wording
+from streamauc._cli import parsing, periods, wording, zones
 from streamauc._cli.command_help import Command, option, section
 from streamauc._cli.flags import OutputOptions, ReportOptions, WatchOptions
 
@@ -150,6 +150,12 @@ def streamauc() -> None:
     option("--every", metavar="PERIOD", help="Such as 6h, 1w, 1mo, 1q or 1y.  [default: 1d]"),
     option(
         "--week-start", type=_WEEKDAY, metavar="DAY", help="Such as monday.  [default: thursday]"
+    ),
+    option(
+        "--zone",
+        type=zones.zone_named,
+        metavar="ZONE",
+        help="Of the periods, and of times without one: Asia/Tokyo or +09:00.  [default: UTC]",
     ),
     option(
         "--cluster", metavar="COL", help="Let intervals allow for rows of one user or the like."

@@ -8,6 +8,8 @@ was not given is None, False or empty, unless it has a default. Durations are in
 from dataclasses import dataclass
 from pathlib import Path
 
+from streamauc._cli.zones import Zone
+
 
 @dataclass(frozen=True, kw_only=True)
 class RowOptions:
@@ -96,6 +98,8 @@ class ReportOptions(RowOptions, OutputOptions, FileOptions):
     negatives: tuple[str, ...]
     every: str | None
     week_start: str | None
+    #: It is None for UTC.
+    zone: Zone | None
     by: tuple[str, ...]
     cluster: str | None
     drop_missing: bool

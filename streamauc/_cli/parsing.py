@@ -9,7 +9,7 @@ import math
 import re
 import time
 from collections.abc import Container, Iterable
-from datetime import datetime, timezone
+from datetime import datetime, timezone, tzinfo
 from decimal import Decimal, InvalidOperation
 
 #: The spellings of a missing value, in lower case. The last is the \N of database dumps.
@@ -136,10 +136,10 @@ def sure_epochs() -> tuple[float, float]:
     return _EARLIEST_SURE_EPOCH, time.time() + 365 * _DAY
 
 
-def as_time(value: str | float, spelling: str | None) -> float:
+def as_time(value: str | float, spelling: str | None, zone: tzinfo = timezone.utc) -> float:
     """Parse a time as epoch seconds, or return NaN if it is missing.
 
-    `spelling` is the --time-format, if any. A time without a zone is in UTC.
+    `spelling` is the --time-format, if any. A time without an offset is in the `zone`.
     """
     text = str(value).strip()
     if text.lower() in MISSING:
@@ -152,7 +152,7 @@ def as_time(value: str | float, spelling: str | None) -> float:
         elif is_bare_number:
             seconds = float(text)
         else:
-            seconds = _date_as_seconds(text, spelling)
+            seconds = _date_as_seconds(text, spelling, zone)
     except (ValueError, OverflowError, re.error):
         flags = [f"--time-format '{fitting}'" for fitting in orders_that_fit([text])]
         remedy = "pass " + " or ".join(flags) if flags else _NAME_A_FORMAT
@@ -207,7 +207,7 @@ def _fits(text: str, spelling: str) -> bool:
     return True
 
 
-def _date_as_seconds(text: str, spelling: str | None) -> float:
+def _date_as_seconds(text: str, spelling: str | None, zone: tzinfo) -> float:
     """Parse a date in the given spelling, or else in any that reads only one way."""
     from dateutil.parser import isoparse
 
@@ -218,7 +218,7 @@ def _date_as_seconds(text: str, spelling: str | None) -> float:
     else:
         moment = _unambiguous_date(text)
     if moment.tzinfo is None:
-        moment = moment.replace(tzinfo=timezone.utc)
+        moment = moment.replace(tzinfo=timezone.utc if text.endswith(("Z", "UTC", "GMT")) else zone)
     return moment.astimezone(timezone.utc).timestamp()
 
 

@@ -17,6 +17,7 @@ from streamauc._cli.reading import sql_values
 from streamauc._cli.reading.layout import Layout
 from streamauc._cli.reading.sources import Source
 from streamauc._cli.reading.sql_values import ColumnValues
+from streamauc._cli.zones import Zone
 
 Role = Literal["label", "score", "by", "weight", "cluster", "time", "predicted", "id"]
 
@@ -62,7 +63,7 @@ def for_layout(
     if chosen.cluster:
         converters.append(_clusters(layout, chosen.cluster))
     if chosen.time:
-        converters.append(_times(layout, chosen.time))
+        converters.append(_times(layout, chosen.time, options.zone))
     if chosen.predicted:
         source = layout.source_of(chosen.predicted)
         converters.append(_labels("predicted", source, chosen.predicted, known_labels))
@@ -132,12 +133,18 @@ def _clusters(layout: Layout, name: str) -> Converter:
     return Converter("cluster", source, [name], [key], function)
 
 
-def _times(layout: Layout, name: str) -> Converter:
+def _times(layout: Layout, name: str, zone: Zone | None) -> Converter:
     """Read the column of --time, as epoch seconds."""
     source = layout.source_of(name)
     spelling = layout.time_format
     expressions = sql_values.time_sql(source.sql(name), source.type_of(name), spelling)
-    function = partial(sql_values.parsed, parse=partial(parsing.as_time, spelling=spelling))
+    if zone is None:
+        function = partial(sql_values.parsed, parse=partial(parsing.as_time, spelling=spelling))
+    else:
+        expressions.append(
+            sql_values.lacks_offset_sql(source.sql(name), source.type_of(name), spelling)
+        )
+        function = partial(sql_values.times_in_zone, spelling=spelling, zone=zone)
     return Converter("time", source, [name], expressions, function)
 
 

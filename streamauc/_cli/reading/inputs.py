@@ -222,3 +222,5 @@ def _check_flags(options: ReportOptions) -> None:
         raise ValueError("--id joins the scores to a --label-file; name that too")
     if not options.time and (options.every or options.time_format or options.week_start):
         raise ValueError("--every, --week-start and --time-format need --time, the column of dates")
+    if not options.time and options.zone:
+        raise ValueError("--zone needs --time, the column of dates")

@@ -7,8 +7,10 @@ values quickly, and passes the rest on as text. Its partner takes the resulting 
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +19,7 @@ import pyarrow as pa
 from streamauc._arrays import Array, Bools
 from streamauc._cli import parsing
 from streamauc._cli.reading.database import literal
+from streamauc._cli.zones import Zone
 
 _INT64_LIMIT = 1 << 63
 
@@ -179,6 +182,34 @@ def time_sql(column: str, sql_type: str, spelling: str | None) -> list[str]:
         )
     is_usual = f"abs({seconds}) < {parsing.MAX_SECONDS}"
     return [seconds, f"CASE WHEN {is_usual} THEN NULL ELSE {text} END"]
+
+
+def lacks_offset_sql(column: str, sql_type: str, spelling: str | None) -> str:
+    """Select whether a time is a clock's, and so needs a zone. Epoch numbers need none."""
+    text = f"trim({column}::VARCHAR)"
+    if spelling in parsing.EPOCH_UNITS:
+        return "false"
+    if spelling is not None:
+        return "false" if re.search("%z|(Z|UTC|GMT)$", spelling) else "true"
+    if sql_type.startswith(("TIMESTAMP", "DATE")):
+        return "false" if sql_type.endswith("WITH TIME ZONE") else "true"
+    return (
+        f"CASE WHEN regexp_matches({text}, '^\\d{{4}}[-/]') "
+        f"THEN regexp_full_match({text}, '[\\d/-]+([ T]+[\\d:.]+)?') "
+        f"ELSE TRY_CAST({text} AS DOUBLE) IS NULL END"
+    )
+
+
+def times_in_zone(
+    numbers: pa.Array, others: pa.Array, lacks_offset: pa.Array, spelling: str | None, zone: Zone
+) -> ColumnValues:
+    """Convert what `time_sql` and `lacks_offset_sql` select. SQL has read clock times as UTC."""
+    times = parsed(numbers, others, partial(parsing.as_time, spelling=spelling, zone=zone.rules))
+    is_clock_time = lacks_offset.fill_null(False).to_numpy(zero_copy_only=False)
+    to_move = is_clock_time & _is_null(others) & ~times.missing
+    seconds = times.values.copy()
+    seconds[to_move] = zone.to_epoch(seconds[to_move])
+    return times._replace(values=seconds)
 
 
 def parsed(numbers: pa.Array, others: pa.Array, parse: Callable[[str], float]) -> ColumnValues:

@@ -109,10 +109,19 @@ def _about_times(read: InputDescription) -> str:
     text = f"Times are from {read.time!r}"
     if read.time_format:
         text += f", read as {read.time_format}"
-    text += f", in periods of {read.every} in UTC"
+    text += f", in periods of {read.every} in {_zone_in_words(read.zone)}"
     if read.week_start:
         text += f" from {read.week_start.title()}"
+    if read.zone:
+        text += "; a time without an offset is taken to be in that zone"
     return text + "."
+
+
+def _zone_in_words(zone: str | None) -> str:
+    """Name a time zone. An offset is written as UTC+09:00."""
+    if zone is None:
+        return "UTC"
+    return f"UTC{zone}" if zone.startswith(("+", "-")) else zone
 
 
 def _quoted(names: list[str]) -> str:

@@ -28,7 +28,7 @@ def report_on_files(options: ReportOptions) -> bool:
     wanted = WantedThresholds(options.thresholds, options.goal)
     every = None
     if options.time:
-        every = Periods.of(options.every or _DEFAULT_EVERY, options.week_start)
+        every = Periods.of(options.every or _DEFAULT_EVERY, options.week_start, options.zone)
 
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         inputs = Inputs(options, Path(scratch), stack)
@@ -123,6 +123,7 @@ def _description(
         id=chosen.ids[0] if chosen.ids and options.id else None,
         positives=list(options.positives),
         negatives=list(options.negatives),
+        zone=options.zone.name if options.zone else None,
     )
 
 

@@ -112,6 +112,11 @@ class StateFile:
                 "only some of the states have clusters; make each with --cluster, or none. Those "
                 "of releases before 0.2 have none, however they were made"
             )
+        if self.every and other.every and self.every.zone != other.every.zone:
+            raise ValueError(
+                f"its periods are in {other.every.zone or 'UTC'}, but those of the others are in "
+                f"{self.every.zone or 'UTC'}; make each with the same --zone"
+            )
         names = self.extras.keys() & other.extras.keys()
         if self.every != other.every:
             self.every = None

@@ -354,6 +354,8 @@ class InputDescription:
     id: str | None
     positives: list[str]
     negatives: list[str]
+    #: It is None for UTC.
+    zone: str | None = None
 
     @property
     def right_is_positive(self) -> bool:
