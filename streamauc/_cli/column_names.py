@@ -40,6 +40,10 @@ _LESS_OBVIOUS = {
 _STEP = re.compile(
     r"\[(?P<position>\d{1,9})\]|\.(?P<field>[^.\[]+)|\[(?P<key>\w+)=(?P<label>[^\]]*)\]"
 )
+#: Two names around the first = that is outside brackets.
+_TWO_NAMES = re.compile(r"((?:[^=\[]|\[[^\]]*\])*)=(.*)")
+#: The loose names of columns that hold numbers or classes, but are neither labels nor scores.
+_SIDE_NAMES = re.compile(r"|index|idx|\(row\)|row|unnamed:0|(sample)?weights?|w|fold|split|group")
 
 
 # Matching names
@@ -67,6 +71,11 @@ def obvious(role: str, columns: Collection[str]) -> list[str]:
     return []
 
 
+def by_usual_name(role: str, columns: Collection[str]) -> list[str]:
+    """Return the columns of a file that would be taken for this role if no flag named any."""
+    return obvious(role, columns) or _among(_LESS_OBVIOUS.get(role, set()), columns)
+
+
 def _among(names: set[str], columns: Collection[str]) -> list[str]:
     """Return the columns that have one of these loose names."""
     return [column for column in columns if loose(column) in names]
@@ -74,7 +83,19 @@ def _among(names: set[str], columns: Collection[str]) -> list[str]:
 
 def is_score_name(name: str) -> bool:
     """Return whether a file's column would be taken for the scores by its name."""
-    return bool(obvious("score", [name])) or loose(name) in _LESS_OBVIOUS["score"]
+    return bool(by_usual_name("score", [name]))
+
+
+def has_role(name: str) -> bool:
+    """Return whether a name is a usual one for the labels, the scores or the ids."""
+    return any(by_usual_name(role, [name]) for role in ("label", "score", "id"))
+
+
+def has_side_role(name: str) -> bool:
+    """Return whether a name is that of ids, times, weights or the like."""
+    ends_in_id = re.search(r"(?i:(^|[\W_])id)$|[a-z]I[dD]$", name) is not None
+    is_usual = bool(obvious("id", [name]) or obvious("time", [name]))
+    return ends_in_id or is_usual or _SIDE_NAMES.fullmatch(loose(name)) is not None
 
 
 def like_labels(columns: Collection[str]) -> list[str]:
@@ -152,6 +173,19 @@ class NoColumnError(ValueError):
     """A column that is needed cannot be found."""
 
 
+class UnnamedColumnsError(NoColumnError):
+    """No flag names the column of labels or that of scores, and no usual name shows it."""
+
+    def __init__(self, found: dict[str, list[str]], in_doubt: list[str], taken: set[str]) -> None:
+        super().__init__(found, in_doubt, taken)
+        #: The columns that the flags or the usual names give for "label" and for "score".
+        self.found = found
+        #: Which of those two roles have no column, or have several that it could be.
+        self.in_doubt = in_doubt
+        #: The columns that have some other role.
+        self.taken = taken
+
+
 class ColumnFinder:
     """Looks up the names from flags among one file's columns."""
 
@@ -171,13 +205,13 @@ class ColumnFinder:
         if not found:
             if nested(name, self.columns):
                 return name
-            raise self._error(f"{flag} {name!r} matches no column")
+            raise self.error(f"{flag} {name!r} matches no column")
         if found != [name]:
             # DuckDB adds _1 to a name that differs from an earlier one only in case.
             renamed = f"{found[0].casefold()}_1"
             found += [column for column in self.columns if column.casefold() == renamed]
         if len(found) > 1:
-            raise self._error(f"{flag} {name!r} matches several columns")
+            raise self.error(f"{flag} {name!r} matches several columns")
         return found[0]
 
     def split(self, names: Sequence[str]) -> list[str]:
@@ -190,16 +224,17 @@ class ColumnFinder:
                 parts += name.split(",")
         return parts
 
-    def several(
-        self, names: Sequence[str], role: str, spare: Sequence[str] = (), never: str | None = None
-    ) -> list[str]:
+    def several(self, names: Sequence[str], role: str, spare: Sequence[str] = ()) -> list[str]:
         """Return the columns for some names, in which * stands for any text.
 
-        Without names, guess one: the column with a usual name for the role, unless that is `never`.
-        Failing that, take the only one of `spare`, the columns that have no other role.
+        Without names, guess one: the column with a usual name for the role. Failing that, take the
+        only one of `spare`, the columns that have no other role.
         """
         if not names:
-            return [self._guess(role, spare, never)]
+            guesses = self.guesses(role, spare, never=None)
+            if len(guesses) != 1:
+                raise self.error(f"say which column has the {role}s, with --{role}")
+            return guesses
         found = []
         for name in self.split(names):
             found += self._wildcard_matches(name) or [self.one(name, f"--{role}")]
@@ -207,13 +242,19 @@ class ColumnFinder:
             raise ValueError(f"{self._file}: --{role} names a column twice")
         return found
 
-    def _guess(self, role: str, spare: Sequence[str], never: str | None) -> str:
-        """Return the column for a role that no flag names."""
+    def guesses(self, role: str, spare: Sequence[str], never: str | None) -> list[str]:
+        """Return the columns that could have a role which no flag names."""
         columns = [column for column in self.columns if column != never]
-        found = obvious(role, columns) or _among(_LESS_OBVIOUS[role], columns) or spare
-        if len(found) != 1:
-            raise self._error(f"say which column has the {role}s, with --{role}")
-        return found[0]
+        return by_usual_name(role, columns) or list(spare)
+
+    def mentioned(self, names: Sequence[str]) -> set[str]:
+        """Return the columns that any of these names matches or reaches into."""
+        found: set[str] = set()
+        for name in self.split(names):
+            inner = nested(name, self.columns)
+            found.update(named(inner.column if inner else name, self.columns))
+            found.update(self._wildcard_matches(name))
+        return found
 
     def _wildcard_matches(self, name: str) -> list[str]:
         """Return the columns that a name with a * matches, in natural order."""
@@ -223,7 +264,7 @@ class ColumnFinder:
         matches = [column for column in self.columns if re.fullmatch(pattern, column.casefold())]
         return sorted(matches, key=natural_sort_key)
 
-    def _error(self, cause: str) -> NoColumnError:
+    def error(self, cause: str) -> NoColumnError:
         """Return an error that lists the columns."""
         listed = ", ".join(map(repr, self.columns))
         return NoColumnError(f"{self._file}: {cause}. The columns are {listed:.1000}{self._hint}")
@@ -295,12 +336,21 @@ def choose(
         spare = []
         if label_file or options.positives:
             spare = [column for column in file.columns if column not in used]
-        return file.several(names, role, spare, never)
+        if names:
+            return file.several(names, role)
+        guesses = file.guesses(role, spare, never)
+        if len(guesses) != 1:
+            in_doubt.append(role)
+        return guesses
 
+    in_doubt: list[str] = []
     labels = []
     if not options.positives:
         labels = main_columns("label", options.label, label_file or scores_file)
     scores = main_columns("score", options.score, scores_file)
+    if in_doubt:
+        taken = in_scores_file | in_label_file | set(ids or ())
+        raise UnnamedColumnsError({"label": labels, "score": scores}, in_doubt, taken)
     both = set(labels) & set(scores)
     if both and not label_file:
         raise ValueError(f"{both.pop()!r} is named as both a label and a score")
@@ -322,10 +372,12 @@ def choose(
 
 def _named_ids(flag: str, scores_file: ColumnFinder, label_file: ColumnFinder) -> IdColumns:
     """Find the columns of --id, which is one name for both files or two names around an =."""
-    if scores_file.has(flag):
-        in_scores = in_labels = flag
+    # An = may also be in a column's own name, or in a step such as [label=cat].
+    two_names = _TWO_NAMES.fullmatch(flag)
+    if two_names and not named(flag, scores_file.columns):
+        in_scores, in_labels = two_names.groups()
     else:
-        in_scores, _, in_labels = flag.partition("=")
+        in_scores = in_labels = flag
     return IdColumns(
         scores_file.one(in_scores, "--id"), label_file.one(in_labels or in_scores, "--id")
     )
@@ -383,7 +435,7 @@ def classes_of_list(length: int, sample: list[str], options: ReportOptions) -> l
     if options.classes is not None:
         return _listed_classes(options.classes, length)
     positions = list(range(length))
-    strays = _labels_in(sample, options) - set(positions)
+    strays = labels_in(sample, options) - set(positions)
     if strays:
         raise ValueError(
             f"the scores are lists of {length}, but the label {min(strays, key=str)!r:.80} is no "
@@ -398,21 +450,37 @@ def classes_of_columns(
     """Return the class of each column of scores, or None if each column is a binary model."""
     if options.classes is not None:
         return _listed_classes(options.classes, len(scores))
-    labels = _labels_in(sample, options)
-    is_asked_for = options.multiclass or options.softmax
-    # With the labels 0 and 1, columns m_0 and m_1 may be two models. With the labels cat and dog,
-    # p_cat and p_dog are surely classes.
-    is_evident = len(labels) > 2 or any(isinstance(label, str) for label in labels)
-    if len(scores) > 1 and (is_asked_for or (is_evident and options.pos_label is None)):
-        for names in (scores, stems(scores)):
-            classes = [as_label(name) for name in names]
-            if labels <= set(classes):
-                return classes
-    if is_asked_for:
+    classes = classes_by_name(scores, sample, options)
+    if classes is None and (options.multiclass or options.softmax):
         raise ValueError(
             "the score columns' names do not show their classes; give a --score for each class, "
             "and their labels in that order with --classes"
         )
+    return classes
+
+
+def classes_by_name(
+    scores: list[str], sample: list[str], options: ReportOptions
+) -> list[Any] | None:
+    """Return the classes that the names of columns show, or None if they may be no classes."""
+    labels = labels_in(sample, options)
+    is_asked_for = options.multiclass or options.softmax
+    # With the labels 0 and 1, columns m_0 and m_1 may be two models. With the labels cat and dog,
+    # p_cat and p_dog are surely classes.
+    words = {label for label in labels if isinstance(label, str)}
+    is_evident = (len(labels) > 2 or bool(words)) and options.pos_label is None
+    if len(scores) < 2 or not (is_asked_for or is_evident):
+        return None
+
+    spellings = [scores, stems(scores)]
+    if words:
+        # The labels may share a start too, as class0 and class1 do in p_class0 and p_class1.
+        for cut in range(1, len(_common_prefix(scores)) + 1):
+            spellings.append([name[cut:] for name in scores])
+    for names in spellings:
+        classes = [as_label(name) for name in names]
+        if labels <= set(classes):
+            return classes
     return None
 
 
@@ -424,7 +492,7 @@ def _listed_classes(flag: str, score_count: int) -> list[Any]:
     return classes
 
 
-def _labels_in(sample: list[str], options: ReportOptions) -> set[Any]:
+def labels_in(sample: list[str], options: ReportOptions) -> set[Any]:
     """Return the labels among some texts, without missing and ignored ones."""
     labels = {as_label(text) for text in sample if text.strip().lower() not in MISSING}
     return labels - {options.ignore_label}

@@ -97,7 +97,7 @@ _checks_section = section(
     option("--fail-if-worse", is_flag=True, help="Fail if a later model is worse beyond noise."),
 )
 
-_FORMATS = click.Choice(["csv", "parquet", "json", "xlsx", "npy", "npz"])
+_FORMATS = click.Choice(["csv", "parquet", "feather", "json", "xlsx", "npy", "npz"])
 _WEEKDAY = click.Choice(periods.WEEKDAYS, case_sensitive=False)
 _ENCODINGS = click.Choice(["utf-8", "utf-16", "latin-1"])
 
@@ -193,8 +193,8 @@ def report(**options: Any) -> None:
       streamauc report probabilities.npy --label-file labels.npy
       streamauc report --positives genuine.txt --negatives impostor.txt
 
-    Evaluates predictions in CSV or other text tables, Parquet, JSON Lines, Excel or NumPy files. A
-    FILE may be compressed, a glob, or - for standard input.
+    Evaluates predictions in CSV or other text tables, Parquet, Feather, JSON, Excel or NumPy files.
+    A FILE may be compressed, a glob, or - for standard input.
 
     A COL is a column, or a value within one, such as 'out[0].score'. To name several, repeat the
     flag or list them with commas. --label and --score also take patterns, such as 'prob_*'.

@@ -5,10 +5,40 @@ was not given is None, False or empty, unless it has a default. Durations are in
 `every` and `max_skew`, which are still text.
 """
 
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from streamauc._cli.zones import Zone
+
+
+class MissingFlagError(ValueError):
+    """A file needs one more flag, or several.
+
+    `report` tries the file again with the `likely` values, only to tell what else it would need.
+    """
+
+    def __init__(self, message: str, **likely: Any) -> None:
+        super().__init__(message)
+        #: A likely value for each flag, by its field in `ReportOptions`.
+        self.likely = likely
+
+    def reworded(self, message: str) -> "MissingFlagError":
+        """Return the same need with another message."""
+        return MissingFlagError(message, **self.likely)
+
+    def as_typed(self) -> list[str]:
+        """Write each flag with its likely value, as a shell would take it."""
+        flags = []
+        for field, value in self.likely.items():
+            flag = "--" + field.replace("_", "-")
+            if isinstance(value, bool):
+                flags.append(flag if value else flag.replace("--", "--no-"))
+            else:
+                text = ",".join(value) if isinstance(value, tuple) else str(value)
+                flags.append(f"{flag} {shlex.quote(text)}")
+        return flags
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +112,10 @@ class FileOptions:
     encoding: str = "utf-8"
     sheet: str | None = None
 
+    def columns_named(self) -> dict[str, list[str]]:
+        """Return the names of columns that each flag gives, by the flag's own name."""
+        return {}
+
 
 @dataclass(frozen=True, kw_only=True)
 class ReportOptions(RowOptions, OutputOptions, FileOptions):
@@ -108,6 +142,15 @@ class ReportOptions(RowOptions, OutputOptions, FileOptions):
     exact: bool
     adaptive: bool
     save: Path | None
+
+    def columns_named(self) -> dict[str, list[str]]:
+        """Return the names of columns that each flag gives, by the flag's own name."""
+        names = {"label": list(self.label), "score": list(self.score), "by": list(self.by)}
+        for flag in ("predicted", "weight", "time", "cluster"):
+            value = getattr(self, flag)
+            names[flag] = [value] if value else []
+        names["id"] = [self.id, *self.id.split("=")] if self.id else []
+        return names
 
 
 @dataclass(frozen=True, kw_only=True)

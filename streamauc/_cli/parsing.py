@@ -12,6 +12,8 @@ from collections.abc import Container, Iterable
 from datetime import datetime, timezone, tzinfo
 from decimal import Decimal, InvalidOperation
 
+from streamauc._cli.flags import MissingFlagError
+
 #: The spellings of a missing value, in lower case. The last is the \N of database dumps.
 MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "\\n"}
 #: Up to here a float holds every integer.
@@ -28,7 +30,7 @@ _EARLIEST_SURE_EPOCH = 1e8
 
 _NUMERIC_LABEL = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?")
 _INTEGER = re.compile(r"[-+]?\d+")
-_FRACTION = re.compile(r"[-+]?\d*[.,]\d+([eE][-+]?\d+)?")
+_FRACTION = re.compile(r"[-+]?\d*[.,]\d+([eE][-+]?\d+|\s*%)?")
 _NUMERIC_TIME = re.compile(r"[-+]?\d+\.?\d*([eE][-+]?\d+)?")
 _DATE_AS_DIGITS = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
 _DURATION = re.compile(r"(?P<count>\d+\.?\d*)\s*(?P<unit>[a-z]*)")
@@ -94,7 +96,7 @@ def as_id(value: object) -> str:
 
 
 def as_number(text: str, decimal: str | None = None) -> float:
-    """Parse a number, or return NaN if it is missing.
+    """Parse a number, or return NaN if it is missing. 80% is 0.8.
 
     `decimal` is the decimal mark. It is None for a command that has no --decimal to suggest.
     """
@@ -105,6 +107,9 @@ def as_number(text: str, decimal: str | None = None) -> float:
     if decimal == ",":
         # A point becomes "!", so that a number which has one fails to convert.
         with_point = text.replace(".", "!").replace(",", ".")
+    if with_point.endswith("%"):
+        # An exponent gives just the float that 0.07 does, where 7 / 100 may be rounded otherwise.
+        with_point = with_point.removesuffix("%").rstrip() + "e-2"
     try:
         number = float(with_point)
     except ValueError:
@@ -112,6 +117,7 @@ def as_number(text: str, decimal: str | None = None) -> float:
         if decimal and _FRACTION.fullmatch(text):
             mark = "," if "," in text else "."
             message += f"; if {mark!r} is the decimal mark, pass --decimal {mark}"
+            raise MissingFlagError(message, decimal=mark) from None
         raise ValueError(message) from None
     if math.isinf(number) and "inf" not in text.lower():
         raise ValueError(f"{text!r:.80} is too large for a float")
@@ -154,16 +160,18 @@ def as_time(value: str | float, spelling: str | None, zone: tzinfo = timezone.ut
         else:
             seconds = _date_as_seconds(text, spelling, zone)
     except (ValueError, OverflowError, re.error):
-        flags = [f"--time-format '{fitting}'" for fitting in orders_that_fit([text])]
-        remedy = "pass " + " or ".join(flags) if flags else _NAME_A_FORMAT
-        raise ValueError(_unsure_time(value, remedy)) from None
+        fitting = orders_that_fit([text])
+        if not fitting:
+            raise ValueError(_unsure_time(value, _NAME_A_FORMAT)) from None
+        remedy = "pass " + " or ".join(f"--time-format '{order}'" for order in fitting)
+        raise MissingFlagError(_unsure_time(value, remedy), time_format=fitting[0]) from None
 
     if not abs(seconds) < MAX_SECONDS:
         if is_number:
             remedy = "pass --time-format ms for milliseconds, or us or ns"
-        else:
-            remedy = "it is thousands of years away"
-        raise ValueError(_unsure_time(value, remedy))
+            units = [unit for unit in EPOCH_UNITS if abs(seconds) / EPOCH_UNITS[unit] < MAX_SECONDS]
+            raise MissingFlagError(_unsure_time(value, remedy), time_format=[*units, "ns"][0])
+        raise ValueError(_unsure_time(value, "it is thousands of years away"))
     if is_bare_number:
         _check_sure_epoch(value, text, seconds)
     return seconds

@@ -17,7 +17,7 @@ from streamauc._cli import column_names, parsing, wording
 from streamauc._cli.flags import ReportOptions
 from streamauc._cli.reading.file_rows import CleanRows
 from streamauc._cli.reading.layout import Layout
-from streamauc._cli.reading.sources import Source
+from streamauc._cli.reading.sources import SAMPLE_ROWS, Source
 
 #: Once this many classes are remembered for the checks at the end, later batches add none.
 _MAX_CLASSES = 100_000
@@ -28,10 +28,12 @@ _ROUNDING = 0.001
 class Confidence:
     """Turns batches of confidences into batches for a binary accumulator."""
 
-    def __init__(self, positive: Any, as_is: bool) -> None:
+    def __init__(self, positive: Any, as_is: bool, top: int = 1) -> None:
         #: With two classes, the positive one. With more it is None, and being right is positive.
         self.positive = positive
         self._as_is = as_is
+        #: The confidence that means certainty. It is 100 for percentages.
+        self._top = top
         self._true_classes: set[Any] = set()
         self._predicted_classes: set[Any] = set()
 
@@ -52,7 +54,8 @@ class Confidence:
         is_multiclass = options.multiclass or len(true) > 2 or len(predicted) > 2
         _check_classes_match(true, predicted, is_multiclass)
         if not is_multiclass:
-            return cls(1 if options.pos_label is None else options.pos_label, options.as_is)
+            positive = 1 if options.pos_label is None else options.pos_label
+            return cls(positive, options.as_is, _top_of_scale(layouts))
         if options.pos_label is not None:
             raise ValueError(
                 "with over two classes, --predicted tells how well the confidence parts right "
@@ -67,8 +70,8 @@ class Confidence:
             return replace(batch, labels=np.asarray(batch.labels == batch.predicted))
         (confidence,) = batch.scores
         self._check_range(confidence, batch.row_numbers)
-        probability = np.where(batch.predicted == self.positive, confidence, 1 - confidence)
-        return replace(batch, scores=[probability])
+        probability = np.where(batch.predicted == self.positive, confidence, self._top - confidence)
+        return replace(batch, scores=[probability / self._top])
 
     def check_spelling(self) -> None:
         """Refuse predicted classes that seem to be the labels, written or numbered another way."""
@@ -99,22 +102,23 @@ class Confidence:
 
     def _check_range(self, confidence: Array, row_numbers: Array) -> None:
         """Refuse what cannot be the probability of the likelier of two classes."""
-        outside = (confidence < -_ROUNDING) | (confidence > 1 + _ROUNDING)
+        share = confidence / self._top
+        outside = (share < -_ROUNDING) | (share > 1 + _ROUNDING)
         if outside.any():
             row = outside.argmax()
             raise ValueError(
                 f"row {row_numbers[row]:,} has the confidence {confidence[row]}; "
-                "with two classes, --predicted needs probabilities, from 0 to 1. Divide "
-                "percentages by 100"
+                "with two classes, --predicted needs probabilities, either all from 0 to 1 or all "
+                "from 0 to 100"
             )
-        under_half = confidence < 0.5 - _ROUNDING
+        under_half = share < 0.5 - _ROUNDING
         if under_half.any() and not self._as_is:
             row = under_half.argmax()
             raise ValueError(
                 f"row {row_numbers[row]:,} has the score {confidence[row]}, but a "
-                "confidence in the likelier of two classes is at least 0.5. If the scores are the "
-                "positive class's own, leave --predicted out; if the class was chosen by another "
-                "threshold, pass --as-is"
+                f"confidence in the likelier of two classes is at least {self._top / 2:g}. If the "
+                "scores are the positive class's own, leave --predicted out; if the class was "
+                "chosen by another threshold, pass --as-is"
             )
 
     def _is_off_by_one(self) -> bool:
@@ -124,6 +128,19 @@ class Confidence:
         one_less = {number - 1 for number in self._predicted_classes}
         one_more = {number + 1 for number in self._predicted_classes}
         return one_less <= self._true_classes or one_more <= self._true_classes
+
+
+def _top_of_scale(layouts: list[Layout]) -> int:
+    """Return 100 if most of the first confidences are over 1, and otherwise 1.
+
+    It is settled once, so a later row on the other scale is an error and never a wrong score.
+    """
+    for layout in layouts:
+        confidences = layout.first_scores(layout.scores[0], SAMPLE_ROWS)
+        confidences = confidences[~np.isnan(confidences)]
+        if len(confidences):
+            return 100 if np.median(confidences) > 1 + _ROUNDING else 1
+    return 1
 
 
 def _some_classes(columns: dict[Source, str], options: ReportOptions) -> set[Any]:

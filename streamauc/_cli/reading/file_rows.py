@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,20 +11,27 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from streamauc import InputError
 from streamauc._arrays import Array, Bools
-from streamauc._cli import wording
-from streamauc._cli.flags import ReportOptions
-from streamauc._cli.reading import converters, sql_values
+from streamauc._cli.flags import MissingFlagError, ReportOptions
+from streamauc._cli.reading import converters, odd_rows, sql_values
 from streamauc._cli.reading.converters import Converter, Role
 from streamauc._cli.reading.label_file import LabelFile
 from streamauc._cli.reading.layout import Layout
-from streamauc._cli.reading.sources import BATCH_ROWS, Source
+from streamauc._cli.reading.sources import BATCH_ROWS, UNLABELLED, Source
 from streamauc._cli.reading.sql_values import ColumnValues
 
-#: The reasons why a line of a file may not be among the rows. They are public keys of --json, and
-#: each needs a title in `rendering/tables.py`.
-LEFT_OUT = ("title_lines", "empty", "missing", "ignored", "zero_weight")
+#: The reasons why a line of a file may not be among the rows. The last counts single labels of
+#: multilabel rows. They are public keys of --json, and each needs a title in `rendering/tables.py`.
+LEFT_OUT = (
+    "title_lines",
+    "empty",
+    "missing",
+    "ignored",
+    "zero_weight",
+    "unlabelled",
+    "unscored",
+    "missing_entries",
+)
 
 #: Rows with many columns come in smaller batches, so that a batch has no more values than about
 #: `BATCH_ROWS` times this.
@@ -53,7 +61,8 @@ class _Selection(NamedTuple):
     """What SQL has selected from one file for one batch."""
 
     arrays: list[pa.Array]
-    #: Each row's number in that file, from 1. In a file of labels, it is 0 for a score with no id.
+    #: Each row's number in that file, from 1. In a file of labels, it is 0 for a score with no id,
+    #: and `UNLABELLED` for one whose id is not there.
     row_numbers: Array
 
 
@@ -62,12 +71,22 @@ class _ReadColumn(NamedTuple):
 
     name: str
     converted: ColumnValues
-    file_name: str
+    source: Source
     row_numbers: Array
 
     def locate(self, row: int) -> str:
         """Say where a row of the batch has its value in the file."""
-        return f"{self.file_name}, row {self.row_numbers[row]:,}, column {self.name!r}"
+        return f"{self.source.name}, row {self.row_numbers[row]:,}, column {self.name!r}"
+
+    def refusal(self, row: int, cause: ValueError) -> ValueError:
+        """Return the error for a row's value, with its place. Totals are named as the cause."""
+        totals = odd_rows.totals_error(self.source, int(self.row_numbers[row]))
+        if totals:
+            return totals
+        message = f"{self.locate(row)}: {cause}"
+        if isinstance(cause, MissingFlagError):
+            return cause.reworded(message)
+        return ValueError(message)
 
 
 _ColumnsByRole = dict[Role, list[_ReadColumn]]
@@ -116,38 +135,6 @@ class FileReader:
                 yield self._batch(columns, kept)
         self.source.check_whole(rows_read, self.layout.chosen.scores[0])
 
-    def explained(self, error: ValueError, batch: CleanRows) -> ValueError:
-        """Put an accumulator's refusal of a batch in terms of this file's rows and columns."""
-        source = self.source
-        terms = {}
-        if isinstance(error, InputError):
-            row_numbers = batch.row_numbers
-            if error.argument == "y_true":
-                source = self.layout.label_source
-                row_numbers = batch.label_row_numbers
-            names = " or ".join(map(repr, self._columns_at_fault(error)))
-            terms["argument"] = f"column {names:.200}"
-            terms["at"] = f"at row {row_numbers[error.row]:,}"
-        if len(self.layout.labels) == 1:
-            terms["for_more_classes"] = (
-                ". For several classes, give each a --score and pass --multiclass, or if the score "
-                "is the confidence in a predicted class, name its column with --predicted"
-            )
-        return ValueError(f"{source.name}: {wording.in_flags(error, **terms)}")
-
-    def _columns_at_fault(self, error: InputError) -> list[Any]:
-        """Return the names of the columns that an accumulator's error is about."""
-        chosen = self.layout.chosen
-        if error.argument == "y_score" and error.column is None:
-            return chosen.scores  # a whole list goes by its column's name
-        by_argument: dict[str, list[Any]] = {
-            "y_true": self.layout.labels,
-            "y_score": self.layout.scores,
-            "groups": chosen.by,
-        }
-        names = by_argument.get(error.argument, [chosen.weight])
-        return names if error.column is None else [names[error.column]]
-
     def _with_labels(
         self, scores: pa.RecordBatch, first_row: int, label_file: LabelFile | None
     ) -> dict[Source, _Selection]:
@@ -169,8 +156,13 @@ class FileReader:
     def _rows_to_keep(
         self, columns: _ColumnsByRole, selections: dict[Source, _Selection], left_out: Counter[str]
     ) -> Bools:
-        """Drop the rows that do not count, and raise if any other has a value that is unusable."""
+        """Drop the rows that do not count, and raise if any other has a value that is unusable.
+
+        Where single labels of a multilabel task are dropped, they are marked in `columns`.
+        """
         rows = _RowFilter(len(selections[self.source].row_numbers), left_out)
+        if self._options.id:
+            rows.drop(selections[self.layout.label_source].row_numbers == UNLABELLED, "unlabelled")
         # Spreadsheets leave empty rows in text. In other formats, a row that seems empty may just
         # name its fields differently, so its values count as missing.
         if self.source.is_text:
@@ -187,6 +179,7 @@ class FileReader:
         for column in columns["weight"]:
             rows.drop(column.converted.values == 0, "zero_weight")
 
+        drops_entries = self._options.drop_missing and len(columns["label"]) > 1
         for role, columns_of_role in columns.items():
             for position, column in enumerate(columns_of_role):
                 if not column.converted.bad.any() and not column.converted.missing.any():
@@ -196,8 +189,42 @@ class FileReader:
                     # With several labels, the score of one that is ignored is never looked at.
                     needed = needed & ~ignored[position]
                 self._check_readable(column, needed)
-                rows.drop(self._missing_rows(column, needed), "missing")
+                if not drops_entries or role not in ("label", "score"):
+                    rows.drop(self._missing_rows(column, needed), "missing")
+        if drops_entries:
+            columns["label"] = self._without_missing_entries(columns, ignored, rows, left_out)
         return rows.kept
+
+    def _without_missing_entries(
+        self,
+        columns: _ColumnsByRole,
+        ignored: list[Bools],
+        rows: _RowFilter,
+        left_out: Counter[str],
+    ) -> list[_ReadColumn]:
+        """Return a multilabel task's labels, with a mark wherever a label or its score is missing.
+
+        The accumulator skips just the marked entries. A row that has no other is dropped.
+        """
+        pairs = list(zip(columns["label"], columns["score"], strict=True))
+        missing = np.array(
+            [label.converted.missing | score.converted.missing for label, score in pairs]
+        )
+        is_ignored = np.array(ignored) if ignored else np.zeros_like(missing)
+        rows.drop(np.all(missing | is_ignored, axis=0), "missing")
+        left_out["missing_entries"] += int(np.count_nonzero(missing & ~is_ignored & rows.kept))
+
+        mark = mark_of_missing_entries(self._options)
+        marked = []
+        for label, is_missing in zip(columns["label"], missing, strict=True):
+            values = label.converted.values
+            if is_missing.any():
+                values = values.astype(
+                    object if isinstance(mark, str) else np.result_type(values, float)
+                )
+                values[is_missing] = mark
+            marked.append(label._replace(converted=label.converted._replace(values=values)))
+        return marked
 
     def _ignored_labels(self, labels: list[_ReadColumn]) -> list[Bools]:
         """For each column of labels, return which rows have --ignore-label, if that is given."""
@@ -216,9 +243,9 @@ class FileReader:
         cause = column.converted.fault(row)
         # A bad first row above two good ones may be more of the header.
         is_first_row_alone = column.row_numbers[row] == 1 and not bad[1:3].any()
-        if is_first_row_alone and self.source.is_text:
-            cause += ". If that is a second row of the header, remove it"
-        raise ValueError(f"{column.locate(row)}: {cause}")
+        if is_first_row_alone and self.source.is_text and not isinstance(cause, MissingFlagError):
+            cause = ValueError(f"{cause}. If that is a second row of the header, remove it")
+        raise column.refusal(row, cause)
 
     def _missing_rows(self, column: _ReadColumn, needed: Bools) -> Bools:
         """Return which needed values are missing. Without --drop-missing, any is an error."""
@@ -227,13 +254,10 @@ class FileReader:
             return missing
         row = int(missing.argmax())
         if column.row_numbers[row] == 0:
-            raise ValueError(
-                f"{self.source.name}: a row has no id; pass --drop-missing to skip and count it"
-            )
-        raise ValueError(
-            f"{column.locate(row)}: the value is missing; pass --drop-missing to skip and count "
-            "such rows"
-        )
+            message = "a row has no id; pass --drop-missing to skip and count it"
+            raise MissingFlagError(f"{self.source.name}: {message}", drop_missing=True)
+        message = "the value is missing; pass --drop-missing to skip and count such rows"
+        raise column.refusal(row, MissingFlagError(message, drop_missing=True))
 
     def _batch(self, columns: _ColumnsByRole, kept: Bools) -> CleanRows:
         """Gather the kept rows of the columns."""
@@ -266,6 +290,11 @@ class FileReader:
         )
 
 
+def mark_of_missing_entries(options: ReportOptions) -> float | str:
+    """Return the label that a multilabel accumulator must ignore, for --drop-missing to work."""
+    return math.nan if options.ignore_label is None else options.ignore_label
+
+
 def _convert(to_convert: list[Converter], selections: dict[Source, _Selection]) -> _ColumnsByRole:
     """Give each converter its share of the selected arrays, and sort the results by role."""
     unused = {source: iter(selection.arrays) for source, selection in selections.items()}
@@ -274,7 +303,7 @@ def _convert(to_convert: list[Converter], selections: dict[Source, _Selection]) 
         source = converter.source
         arrays = [next(unused[source]) for _ in converter.expressions]
         for name, values in zip(converter.names, converter.convert(arrays), strict=True):
-            column = _ReadColumn(name, values, source.name, selections[source].row_numbers)
+            column = _ReadColumn(name, values, source, selections[source].row_numbers)
             columns[converter.role].append(column)
     return columns
 
@@ -291,8 +320,9 @@ def _check_ids_agree(in_scores: _ReadColumn, in_labels: _ReadColumn) -> None:
     flag = in_scores.name
     if in_labels.name != in_scores.name:
         flag += f"={in_labels.name}"
-    raise ValueError(
-        f"{in_scores.locate(row)} is {score_ids[row].as_py()!r:.80} where {in_labels.file_name} "
+    raise MissingFlagError(
+        f"{in_scores.locate(row)} is {score_ids[row].as_py()!r:.80} where {in_labels.source.name} "
         f"has {label_ids[row].as_py()!r:.80}. To join the files by that column, pass --id {flag}; "
-        "to pair them by row all the same, pass --as-is"
+        "to pair them by row all the same, pass --as-is",
+        id=flag,
     )

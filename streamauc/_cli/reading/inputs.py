@@ -11,14 +11,17 @@ from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from streamauc._cli import column_names
+from streamauc._cli import column_names, wording
 from streamauc._cli.flags import ReportOptions
-from streamauc._cli.reading import converters, database, labelled_scores, opening, paths
+from streamauc._cli.reading import converters, database, labelled_scores, opening, paths, refusals
 from streamauc._cli.reading.confidence import Confidence
 from streamauc._cli.reading.file_rows import CleanRows, FileReader
 from streamauc._cli.reading.label_file import FileWithIds, LabelFile, likely_ids
 from streamauc._cli.reading.layout import Layout
 from streamauc._cli.reading.sources import Source
+
+#: The reasons for leaving out a line that holds no prediction.
+_NOT_ROWS = ("title_lines", "empty")
 
 
 class ReadStep(NamedTuple):
@@ -64,13 +67,34 @@ class Inputs:
         """Read every file, and add the rows that are left out to `left_out`."""
         if self._label_file:
             left_out["title_lines"] += self._label_file.source.title_lines
+            left_out["unscored"] += self._label_file.unscored
+        clean_rows = 0
         for files_done, reader in enumerate(self.readers):
             for batch in reader.batches(self.classes, self._label_file, left_out):
+                clean_rows += len(batch.row_numbers)
                 # DuckDB gives a percentage, or -1 if it has none.
                 share_of_file = max(self._connection.query_progress(), 0) / 100
                 yield ReadStep(reader, batch, (files_done + share_of_file) / len(self.readers))
         if self._label_file:
             self._label_file.check_end()
+        if not clean_rows:
+            self._check_any_rows(left_out)
+
+    def explained(self, error: ValueError, reader: FileReader, batch: CleanRows) -> ValueError:
+        """Put an accumulator's refusal of a batch in terms of the file that it came from."""
+        is_binary = not self.classes and not self.label_names
+        return refusals.explained(error, batch, reader.layout, self._options, is_binary)
+
+    def _check_any_rows(self, left_out: Counter[str]) -> None:
+        """Refuse files that gave no row, unless a flag has left their rows out on purpose."""
+        names = wording.listing([reader.source.name for reader in self.readers])
+        if left_out["unlabelled"] and left_out["unscored"]:
+            raise ValueError(
+                f"no row of {names} has a label in {self.layout.label_source.name}; check that "
+                "--id names the right columns, and that both files write their ids alike"
+            )
+        if not any(count for reason, count in left_out.items() if reason not in _NOT_ROWS):
+            raise ValueError(f"there are no rows in {names}, but at most the names of columns")
 
     def _connect(self) -> DuckDBPyConnection:
         """Open a connection that closes with the stack."""
@@ -181,7 +205,8 @@ class Inputs:
                 if reader.layout.chosen.ids:
                     id_column = reader.layout.chosen.ids.in_scores
                     score_files.append(FileWithIds(reader.source, id_column))
-            label_file.join(self.layout.chosen.ids.in_labels, score_files, self._scratch)
+            id_column = self.layout.chosen.ids.in_labels
+            label_file.join(id_column, score_files, self._scratch, self._options.drop_missing)
         return label_file
 
 

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 
 from streamauc._arrays import Array
 from streamauc._cli.reading.paths import temporary_path
+from streamauc._cli.reading.sources import UNLABELLED
 
 #: About how much is in memory at a time while rows are split, joined, and put back in order.
 _CHUNK_BYTES = 4_000_000
@@ -35,14 +36,29 @@ class UnmatchedIdError(ValueError):
         self.in_labels = in_labels
 
 
+class Joined(NamedTuple):
+    """The result of a join."""
+
+    #: The row of the labels for each row of the scores.
+    rows: Iterator[pa.RecordBatch]
+    #: How many rows of the labels have no score.
+    unscored: int
+
+
 def by_id(
-    scores: Iterable[pa.RecordBatch], labels: Iterable[pa.RecordBatch], scratch: Path
-) -> Iterator[pa.RecordBatch]:
+    scores: Iterable[pa.RecordBatch],
+    labels: Iterable[pa.RecordBatch],
+    scratch: Path,
+    allow_unmatched: bool,
+) -> Joined:
     """Return the row of the labels for each row of the scores, in the order of the scores.
 
     Both sides must have some rows, and the columns "row", "id" and "hash". The result has the
     labels' columns without "id" and "hash". A score that has no id gets a row of nulls. Any
     `UnmatchedIdError` is raised by this call, before the first row is returned.
+
+    With `allow_unmatched`, an id may be on one side only. A score without a label then gets a row
+    of nulls whose "row" is `UNLABELLED`.
     """
     # The number of partitions depends on the size, so each side is first written out as it is.
     all_scores = _PartitionFile(scores, scratch)
@@ -60,21 +76,39 @@ def by_id(
     split_labels = _PartitionFile(all_labels, scratch, by_hash)
     all_labels.delete()
 
-    pairs = (_join_in_memory(split_scores.read(n), split_labels.read(n)) for n in range(count))
-    joined = _PartitionFile(pairs, scratch, by_score_row)
-    return map(_in_order_of_scores, joined)
+    unscored = 0
+
+    def joined_partitions() -> Iterator[pa.RecordBatch]:
+        nonlocal unscored
+        for number in range(count):
+            some_labels = split_labels.read(number)
+            pairs = _join_in_memory(split_scores.read(number), some_labels, allow_unmatched)
+            unscored += len(some_labels) - int((pairs["row"].fill_null(0).to_numpy() > 0).sum())
+            yield pairs
+
+    joined = _PartitionFile(joined_partitions(), scratch, by_score_row)
+    return Joined(map(_in_order_of_scores, joined), unscored)
 
 
-def _join_in_memory(scores: pa.RecordBatch, labels: pa.RecordBatch) -> pa.RecordBatch:
+def _join_in_memory(
+    scores: pa.RecordBatch, labels: pa.RecordBatch, allow_unmatched: bool
+) -> pa.RecordBatch:
     """Join one partition of each side. The column "score_row" gets the scores' row numbers."""
     matches = pc.index_in(scores["id"], labels["id"], skip_nulls=True)
     uses = np.bincount(matches.drop_null().to_numpy(), minlength=len(labels))
-    without_label = scores["id"].filter(matches.is_null()).drop_null()
+    is_unlabelled = pc.and_(matches.is_null(), scores["id"].is_valid())
     not_used_once = labels["id"].filter(uses != 1)
-    for ids in (without_label, not_used_once):
+    if allow_unmatched:
+        # Of these, the ids that the scores have are repeated on one side or the other.
+        at_fault = [not_used_once.filter(pc.is_in(not_used_once, scores["id"], skip_nulls=True))]
+    else:
+        at_fault = [scores["id"].filter(is_unlabelled), not_used_once]
+    for ids in at_fault:
         if len(ids):
             raise UnmatchedIdError(ids[0].as_py(), _count(scores, ids[0]), _count(labels, ids[0]))
     matched = labels.drop_columns(["id", "hash"]).take(matches)
+    label_rows = pc.if_else(is_unlabelled, UNLABELLED, matched["row"])
+    matched = matched.set_column(0, "row", label_rows)
     return matched.append_column("score_row", scores["row"])
 
 

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from streamauc._cli import column_names
 from streamauc._cli.column_names import IdColumns
+from streamauc._cli.flags import MissingFlagError
 from streamauc._cli.reading import sql_values
 from streamauc._cli.reading.sources import BATCH_ROWS, SAMPLE_ROWS, Source
 
@@ -41,8 +42,12 @@ class LabelFile:
         self.source = source
         self._expressions = expressions
         self._rows = _RowQueue(_numbered_batches(source, expressions))
+        #: How many of its rows a join has left out, as no score has their id.
+        self.unscored = 0
 
-    def join(self, id_column: str, score_files: list[FileWithIds], scratch: Path) -> None:
+    def join(
+        self, id_column: str, score_files: list[FileWithIds], scratch: Path, drop_missing: bool
+    ) -> None:
         """Put the rows in the order that their ids have in the files of scores."""
         # That module needs pyarrow.compute, which is slow to import.
         from streamauc._cli.reading import join
@@ -50,10 +55,11 @@ class LabelFile:
         scores = _batches_with_ids(score_files, [])
         labels = _batches_with_ids([FileWithIds(self.source, id_column)], self._expressions)
         try:
-            joined = join.by_id(scores, map(_without_empty_rows, labels), scratch)
+            joined = join.by_id(scores, map(_without_empty_rows, labels), scratch, drop_missing)
         except join.UnmatchedIdError as error:
-            raise ValueError(_describe_unmatched(error, self.source.name)) from None
-        self._rows = _RowQueue(joined)
+            raise _unmatched(error, self.source.name) from None
+        self._rows = _RowQueue(joined.rows)
+        self.unscored = joined.unscored
 
     def take_for(self, scores: pa.RecordBatch) -> pa.RecordBatch | None:
         """Return the next rows, one for each of the scores. The first column has their numbers.
@@ -186,16 +192,17 @@ def _unequal_lengths(lengths: str) -> ValueError:
     )
 
 
-def _describe_unmatched(error: UnmatchedIdError, label_file: str) -> str:
-    """Say what is wrong with an id that is not in each file just once."""
-    if error.id is None:
-        return f"a row of {label_file} has no id; give it one, or remove it"
+def _unmatched(error: UnmatchedIdError, label_file: str) -> ValueError:
+    """Return the error for an id that is not in each file just once."""
     subject = f"the id {error.id!r:.80}"
-    if error.in_labels > 1 or error.in_scores > 1:
+    if error.id is None:
+        cause = f"a row of {label_file} has no id"
+    elif error.in_labels > 1 or error.in_scores > 1:
         where = label_file if error.in_labels > 1 else "the scores"
-        return f"{subject} is repeated in {where}; --id must name one row in each file"
-    if error.in_scores:
-        cause = f"has a score but no row in {label_file}"
+        return ValueError(f"{subject} is repeated in {where}; --id must name one row in each file")
+    elif error.in_scores:
+        cause = f"{subject} has a score but no row in {label_file}"
     else:
-        cause = f"has a row in {label_file} but no score"
-    return f"{subject} {cause}; both files must have the same ids"
+        cause = f"{subject} has a row in {label_file} but no score"
+    message = f"{cause}; pass --drop-missing to skip and count the rows that only one file has"
+    return MissingFlagError(message, drop_missing=True)

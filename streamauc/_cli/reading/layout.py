@@ -6,16 +6,26 @@ lists, decimal commas and the order of dates, and to refuse a file that would be
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
+import numpy as np
 import pyarrow as pa
 
+from streamauc._arrays import Array
 from streamauc._cli import column_names, parsing
-from streamauc._cli.column_names import ColumnFinder, IdColumns, NoColumnError, ReportColumns
-from streamauc._cli.flags import ReportOptions
-from streamauc._cli.reading import labelled_lists
-from streamauc._cli.reading.sources import EXAMPLE_ROWS, SAMPLE_ROWS, Source
+from streamauc._cli.column_names import (
+    ColumnFinder,
+    IdColumns,
+    NoColumnError,
+    ReportColumns,
+    UnnamedColumnsError,
+)
+from streamauc._cli.flags import MissingFlagError, ReportOptions
+from streamauc._cli.reading import guesses, labelled_lists, sql_values
+from streamauc._cli.reading.sources import EXAMPLE_ROWS, Source
 
 #: A list of scores may be this long. A longer one is likelier all the rows in one value.
 _MAX_LIST_LENGTH = 50_000
@@ -74,6 +84,18 @@ class Layout:
         """Return the file that has a chosen column other than the labels."""
         return self.label_source if column in self.chosen.in_label_file else self.source
 
+    def first_scores(self, name: str, rows: int) -> Array:
+        """Return a score of each of the first rows, with NaN wherever it has no number."""
+        source = self.source
+        decimal = self.decimal_marks[source]
+        expressions = sql_values.number_sql(source.sql(name), source.type_of(name), decimal)
+        numbers, others = source.first(expressions, rows)
+        if not len(numbers):
+            return np.empty(0)
+        return sql_values.parsed(
+            numbers, others, partial(parsing.as_number, decimal=decimal)
+        ).values
+
     def _score_names(self) -> list[str]:
         """Name each score of a row."""
         if self.labelled:
@@ -98,9 +120,11 @@ class Layout:
         others = [column for column in named_like_scores if column not in (name, *self.labels)]
         if not others:
             return
-        values = {parsing.label_or_none(text, ()) for text in self.source.sample(name)} - {None}
+        texts = self.source.sample(name)
+        values = {parsing.label_or_none(text, ()) for text in texts} - {None}
         types = set(map(type, values))
-        if types == {str} or (types == {int} and len(values) <= 2):
+        are_words = types == {str} and not guesses.are_numbers(texts)
+        if are_words or (types == {int} and len(values) <= 2):
             choices = " or ".join(map(repr, others))
             raise ValueError(
                 f"{self.source.name}: {name!r} looks like predicted classes, and not scores. Say "
@@ -142,10 +166,9 @@ def _choose_columns(
     """Find the columns that the flags name or imply, and check any nested values among them."""
     if ids and ids.in_scores not in source.columns:
         ids = None
-    label_finder = _finder(labels) if labels else None
     try:
-        chosen = column_names.choose(_finder(source), label_finder, options, ids)
-    except NoColumnError:
+        chosen = _named_or_guessed(source, labels, options, ids)
+    except (NoColumnError, MissingFlagError):
         if labels or options.positives:
             _check_title(source, ["score"], options)
         else:
@@ -154,6 +177,9 @@ def _choose_columns(
             _check_title(labels, ["label"], options)
         raise
 
+    if labels and chosen.ids:
+        _check_nested_value(source, chosen.ids.in_scores)
+        _check_nested_value(labels, chosen.ids.in_labels)
     for name in chosen.scores:
         _check_nested_value(source, name)
     for name in chosen.labels:
@@ -162,6 +188,43 @@ def _choose_columns(
         return chosen
     scores = [labelled_lists.name_by_label(source, name) for name in chosen.scores]
     return replace(chosen, scores=scores)
+
+
+def _named_or_guessed(
+    source: Source, labels: Source | None, options: ReportOptions, ids: IdColumns | None
+) -> ReportColumns:
+    """Choose the columns by their names, or where those show no scores, by their values."""
+    choose = partial(column_names.choose, _finder(source), _finder(labels) if labels else None)
+    try:
+        chosen = choose(options, ids)
+    except UnnamedColumnsError as unnamed:
+        scores = guesses.sure_scores(source, labels or source, unnamed, options)
+        if not scores:
+            raise _ask_for_columns({"label": labels or source, "score": source}, unnamed) from None
+        return choose(replace(options, score=tuple(scores)), ids)
+
+    # Beside a score for each class, a column such as "pred" is the predicted class.
+    may_be_class = not options.score and column_names.like_predictions(chosen.scores[0])
+    if may_be_class and len(chosen.labels) == 1:
+        scores = guesses.scores_of_classes(source, labels or source, chosen.labels[0], options)
+        return replace(chosen, scores=scores or chosen.scores)
+    return chosen
+
+
+def _ask_for_columns(sources: dict[str, Source], unnamed: UnnamedColumnsError) -> ValueError:
+    """Return the error that asks for --label, --score or both. `sources` has each role's file."""
+    likely = guesses.likely_columns(sources, unnamed)
+    questions: dict[Source, list[str]] = defaultdict(list)
+    for role in unnamed.in_doubt:
+        question = f"which column has the {role}s, with --{role}"
+        if likely:
+            question += f" (perhaps {likely[role][0]!r:.80})"
+        questions[sources[role]].append(question)
+    message = ". ".join(
+        str(_finder(source).error(f"say {', and '.join(asked)}"))
+        for source, asked in questions.items()
+    )
+    return MissingFlagError(message, **likely) if likely else NoColumnError(message)
 
 
 def _finder(source: Source) -> ColumnFinder:
@@ -195,18 +258,16 @@ def _item_names(source: Source, columns: list[str], are_labels: bool) -> list[st
 
 
 def _check_nested_value(source: Source, name: str) -> None:
-    """Refuse a nested value that is in none of the first rows, since its name must be wrong."""
+    """Refuse a nested value that is in no row, since its name must be wrong."""
     nested = column_names.nested(name, source.columns)
     if nested is None:
         return
     source.type_of(name)  # this raises if the column's type has no such value
-    expressions = [source.sql(name), f"{source.sql(nested.column)}::VARCHAR"]
-    values, containers = source.first(expressions, SAMPLE_ROWS)
-    examples = containers.drop_null()
-    if values.null_count == len(values) and len(examples):
-        raise ValueError(
-            f"{source.name}: there is no {name!r} in cells such as {examples[0]!s:.200}"
-        )
+    if source.first_value(name) is not None:
+        return
+    example = source.first_value(nested.column)
+    if example is not None:
+        raise ValueError(f"{source.name}: there is no {name!r} in cells such as {example:.200}")
 
 
 def _check_numbered_header(source: Source) -> None:
@@ -221,10 +282,11 @@ def _check_numbered_header(source: Source) -> None:
         return
     below = (str(value) for column in columns for value in column[1:])
     if any("." in text or "," in text for text in below):
-        raise ValueError(
+        raise MissingFlagError(
             f"{source.name}: the first line, {','.join(first_line):.40}, may be a row or the "
             "header that pandas writes for unnamed columns. Pass --no-header if it is a row, or "
-            "--header if it names the columns"
+            "--header if it names the columns",
+            header=True,
         )
 
 
@@ -238,11 +300,34 @@ def _check_title(source: Source, roles: list[str], options: ReportOptions) -> No
             finder.several(flags[role], role)
 
     lines = lines_above_header(source, find_columns)
+    if lines is None:
+        lines = _lines_above_last_names(source)
     if lines is not None:
         remedy = f"pass --skip {lines}"
         if options.label_file:
             remedy += " if both files have it, or else remove it"
-        raise title_error(source, remedy) from None
+            raise title_error(source, remedy) from None
+        raise MissingFlagError(str(title_error(source, remedy)), skip=lines) from None
+
+
+def _lines_above_last_names(source: Source) -> int | None:
+    """Return how many lines are above the header, if a later line than the first looks like it.
+
+    That line has only words, and some column has numbers in all the rows that follow.
+    """
+    if not source.is_text or not source.has_header or len(source.columns) < 2:
+        return None
+    if any(map(column_names.has_role, source.columns)):
+        return None
+    columns = [column.fill_null("").to_pylist() for column in _top_of_columns(source)]
+    for position, row in enumerate(zip(*columns, strict=True)):
+        # Only pandas' index may have no name.
+        if not all(row[1:]) or any(guesses.are_numbers([text]) for text in row if text):
+            continue
+        below = [column[position + 1 :] for column in columns]
+        if any(any(texts) and guesses.are_numbers(texts) for texts in below):
+            return source.lines_above_rows + position
+    return None
 
 
 def lines_above_header(source: Source, find_columns: Callable[[list[str]], object]) -> int | None:

@@ -1,21 +1,26 @@
 """Opens a file of any format as a `Source`. The file's suffix, or --format, picks the reader."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from streamauc._cli import column_names
-from streamauc._cli.flags import FileOptions
-from streamauc._cli.reading import numpy_files, workbooks
-from streamauc._cli.reading.sources import JsonSource, ParquetSource, Source
+from streamauc._cli.flags import FileOptions, MissingFlagError
+from streamauc._cli.reading import feather_files, json_documents, numpy_files, workbooks
+from streamauc._cli.reading.json_files import JsonSource
+from streamauc._cli.reading.sources import ParquetSource, Source
 from streamauc._cli.reading.text_tables import TextSource
 
 #: A file with any other suffix is a text table, whose format is called "csv".
 _FORMAT_BY_SUFFIX = {
     ".parquet": "parquet",
     ".pq": "parquet",
+    ".feather": "feather",
+    ".arrow": "feather",
+    ".ipc": "feather",
     ".json": "json",
     ".jsonl": "json",
     ".ndjson": "json",
@@ -43,12 +48,12 @@ def open_table(
     path: Path,
     options: FileOptions,
     scratch: Path,
-    sheet_flag: str = "--sheet",
+    role: str = "score",
 ) -> Source:
     """Open one file.
 
-    `name` is what messages call it, and `sheet_flag` is the flag that picks its sheet. Converted
-    copies go in the folder `scratch`.
+    `name` is what messages call it, and `role` is "label" for a file that has only the labels.
+    Converted copies go in the folder `scratch`.
     """
     if path.stat().st_size == 0:
         raise ValueError(f"{name} is empty")
@@ -57,22 +62,64 @@ def open_table(
 
     if file_format == "parquet":
         return ParquetSource(connection, name, path)
+    if file_format == "feather":
+        return ParquetSource(connection, name, feather_files.copy_to_parquet(name, path, scratch))
     if file_format == "json":
-        return JsonSource(connection, name, path)
+        return JsonSource(connection, name, json_documents.copy_to_lines(name, path, scratch))
     if file_format in ("npy", "npz"):
-        arrays = numpy_files.copy_to_parquet(name, path, scratch)
+        wanted = partial(_wanted_columns, options=options, role=role)
+        arrays = numpy_files.copy_to_parquet(name, path, scratch, wanted)
         source = ParquetSource(connection, name, arrays.path)
         if arrays.left_out:
             source.hint = f". Not among them: {'; '.join(arrays.left_out):.500}"
         return source
     if file_format == "xlsx":
-        sheet = workbooks.copy_to_csv(name, path, options.sheet, scratch)
-        if len(sheet.candidates) > 1 and not options.as_is:
-            choices = " or ".join(f"{sheet_flag} {title!r}" for title in sheet.candidates)
-            raise ValueError(f"{name} has several sheets with rows; pass {choices:.500}")
-        plain_csv = replace(options, delimiter=",", quote='"', encoding="utf-8")
-        return TextSource(connection, name, sheet.path, plain_csv, scratch)
+        return _open_sheet(connection, name, path, options, scratch, role)
     return TextSource(connection, name, path, options, scratch)
+
+
+def _wanted_columns(columns: list[str], options: FileOptions, role: str) -> set[str]:
+    """Return the columns that the flags name, and those that would be taken without a flag."""
+    finder = column_names.ColumnFinder("", columns)
+    flags = options.columns_named()
+    wanted = finder.mentioned([name for names in flags.values() for name in names])
+    for main_role in {"label", role}:
+        if not flags.get(main_role):
+            wanted.update(column_names.by_usual_name(main_role, columns))
+    rest = [
+        column for column in columns if column not in wanted and not column_names.has_role(column)
+    ]
+    if len(rest) == 1 and not flags.get(role) and not column_names.by_usual_name(role, columns):
+        wanted.update(rest)
+    return wanted
+
+
+def _open_sheet(
+    connection: DuckDBPyConnection,
+    name: str,
+    path: Path,
+    options: FileOptions,
+    scratch: Path,
+    role: str,
+) -> Source:
+    """Open the sheet of a workbook that a flag names, or else its only one with a table."""
+    sheet = workbooks.copy_to_csv(name, path, options.sheet, scratch)
+    if len(sheet.candidates) > 1 and not options.as_is:
+        field = "label_sheet" if role == "label" else "sheet"
+        flag = "--" + field.replace("_", "-")
+        choices = " or ".join(f"{flag} {title!r}" for title in sheet.candidates)
+        message = f"{name} has several sheets with rows; pass {choices:.500}"
+        raise MissingFlagError(message, **{field: sheet.candidates[0]})
+
+    plain_csv = replace(options, delimiter=",", quote='"', encoding="utf-8")
+    source = TextSource(connection, name, sheet.path, plain_csv, scratch)
+    for position, column in enumerate(source.columns):
+        if position in sheet.uncomputed:
+            source.unusable[column] = (
+                f"its formulas, as in cell {sheet.uncomputed[position]}, were saved without their "
+                "values. Open the workbook in Excel or LibreOffice, recalculate it, and save it"
+            )
+    return source
 
 
 def open_labels(
@@ -84,10 +131,10 @@ def open_labels(
     pos_label: object,
 ) -> Source:
     """Open a file of labels. If DuckDB takes a label such as "cat" for a header, undo that."""
-    source = open_table(connection, name, path, options, scratch, "--label-sheet")
+    source = open_table(connection, name, path, options, scratch, "label")
     if options.header is None and _header_is_a_row(source, pos_label):
         options = replace(options, header=False)
-        return open_table(connection, name, path, options, scratch, "--label-sheet")
+        return open_table(connection, name, path, options, scratch, "label")
     return source
 
 
@@ -116,7 +163,7 @@ def _check_compressed_file(name: str, path: Path, file_format: str) -> None:
     codec = _CODEC_BY_SUFFIX.get(path.suffix.lower())
     if codec is None:
         return
-    if file_format in ("npy", "npz", "xlsx"):
+    if file_format in ("feather", "npy", "npz", "xlsx"):
         raise ValueError(f"{name}: only text is read compressed; unpack it first")
     try:
         with pa.input_stream(path, compression=codec) as stream:

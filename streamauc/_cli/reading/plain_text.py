@@ -16,13 +16,15 @@ import statistics
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from streamauc._cli import parsing
-from streamauc._cli.reading.paths import temporary_path
+from streamauc._cli.flags import MissingFlagError
+from streamauc._cli.reading.paths import binary_format_of, temporary_path
 
 #: More lines than this above the header are likelier another table than a title.
 MAX_TITLE_LINES = 30
@@ -31,6 +33,11 @@ _SNIFFED_LINES = 25_000
 #: DuckDB refuses a line that is longer than this.
 _MAX_LINE_BYTES = 2_000_000
 _CHUNK_SIZE = 1 << 20
+_START_BYTES = 100
+#: Markdown puts a line that starts with this above and below a block of code.
+FENCE = "```"
+#: The words with which spreadsheets and reports start a row that sums up the others.
+TOTALS = re.compile(r"(?i)\s*((grand |sub)?totals?|sum|mean|average|avg|overall)\s*([:(].*)?")
 _LINE_OF_SPACES = re.compile(r"\n +(?=\n|\Z)")
 
 
@@ -64,7 +71,7 @@ class TextFile:
         if self.encoding != "utf-8":
             return False
         with self._open() as text:
-            for line in itertools.islice(text, _SNIFFED_LINES):
+            for line in itertools.islice(self._lines(text), _SNIFFED_LINES):
                 if line.startswith(" ") and not line.strip(" \n"):
                     return False
             has_mixed_line_ends = isinstance(text.newlines, tuple)
@@ -75,7 +82,7 @@ class TextFile:
         copy = self._new_copy(scratch)
         with self._open() as text, copy.path.open("w", encoding="utf-8", newline="") as file:
             while True:
-                whole_lines = text.read(_CHUNK_SIZE) + text.readline()
+                whole_lines = text.read(_CHUNK_SIZE) + next(self._lines(text), "")
                 if not whole_lines:
                     return copy
                 # The pattern needs a line end in front of the first line too.
@@ -98,6 +105,28 @@ class TextFile:
         has_other_tabs = "\t" in header and header.count("\t") not in tab_counts
         return has_other_tabs and _count_words(header) in word_counts
 
+    def check_not_arff(self) -> None:
+        """Refuse a file in Weka's format, and say with which flags its rows can be read."""
+        if self.skip:
+            return
+        with self._open() as text:
+            lines = enumerate(itertools.islice(self._lines(text), _SNIFFED_LINES), start=1)
+            # Blank lines and comments say nothing.
+            words = (
+                (number, line.split()) for number, line in lines if line.strip()[:1] not in "%"
+            )
+            _, first = next(words, (0, [""]))
+            if first[0].casefold() != "@relation":
+                return
+            names: list[str] = []
+            for number, (keyword, *rest) in words:
+                if keyword.casefold() == "@data":
+                    raise ValueError(
+                        f"{self.name} is an ARFF file. Save it as CSV, or pass --skip {number} "
+                        f"--no-header, and --label and --score from: {', '.join(names):.1000}"
+                    )
+                names.append(f"column{len(names)} for {' '.join(rest):.40}")
+
     def starts_with_hash(self) -> bool:
         """Return whether the first line starts as the header of `numpy.savetxt` does."""
         with self._open() as text:
@@ -108,7 +137,7 @@ class TextFile:
         copy = self._new_copy(scratch)
         quote = self.quote or None
         with self._open() as text, copy.path.open("w", encoding="utf-8", newline="") as file:
-            lines = (line.strip().replace("\t", " ") for line in text)
+            lines = (line.strip().replace("\t", " ") for line in self._lines(text))
             rows = csv.reader(lines, delimiter=" ", skipinitialspace=True, quotechar=quote)
             writer = csv.writer(file, quotechar=quote)
             writer.writerows(_without_hash(list(itertools.islice(rows, 2))))
@@ -127,26 +156,33 @@ class TextFile:
     def first_rows(self, shape: RowShape, count: int) -> list[list[str]]:
         """Return the values of the first rows. A blank line has none."""
         with self._open() as text:
-            return list(itertools.islice(self._csv_reader(text, shape, strict=False), count))
+            rows = self._csv_reader(self._lines(text), shape, strict=False)
+            return list(itertools.islice(rows, count))
 
     def first_fault(self, shape: RowShape, skip: int) -> str | None:
-        """Describe the first line, after the `skip` at the top, that does not have this shape."""
+        """Describe the first line, after the `skip` at the top, that does not have this shape.
+
+        Lines of one value above the first row may be a title, so a later fault goes before them.
+        """
+        title_fault = None
+        has_rows = False
         with self._open() as text:
-            rows = self._csv_reader(itertools.islice(text, skip, None), shape, strict=True)
+            lines = itertools.islice(self._lines(text), skip, None)
+            rows = self._csv_reader(lines, shape, strict=True)
             line = skip + 1
             try:
                 for row in rows:
                     # DuckDB passes over blank lines, and over empty values at the end of a line.
                     if 0 < len(row) < shape.width or any(row[shape.width :]):
-                        shown = f"{shape.delimiter.join(row)!r:.80}"
-                        return (
-                            f"the rows have {shape.width} values, but line {line:,} has "
-                            f"{len(row)}: {shown}"
-                        )
+                        if has_rows or len(row) > 1 or row[0].startswith(FENCE):
+                            return _describe_misfit(row, line, shape)
+                        title_fault = title_fault or _describe_misfit(row, line, shape)
+                    elif row:
+                        has_rows = True
                     line = skip + rows.line_num + 1
             except csv.Error:
                 return f"line {line:,} has a stray quote, or is too long"
-        return None
+        return title_fault
 
     def count_lines(self) -> int:
         """Count the lines, including a last one that has no line end."""
@@ -167,12 +203,22 @@ class TextFile:
     def _first_lines(self) -> list[str]:
         """Return the first lines that are not blank, with one letter for each quoted value."""
         with self._open() as text:
-            filled = (line for line in itertools.islice(text, self.skip, None) if line.strip())
+            filled = filter(str.strip, itertools.islice(self._lines(text), self.skip, None))
             start = "".join(itertools.islice(filled, 2 * MAX_TITLE_LINES))
         if self.quote:
             quote = re.escape(self.quote)
             start = re.sub(f"{quote}[^{quote}]*{quote}", "x", start)
         return [line for line in start.split("\n") if line]
+
+    def _lines(self, text: io.TextIOWrapper) -> Iterator[str]:
+        """Yield the lines that are left, and refuse a long one before it fills the memory."""
+        for line in iter(partial(text.readline, _MAX_LINE_BYTES + 1), ""):
+            if len(line) > _MAX_LINE_BYTES:
+                raise ValueError(
+                    f"{self.name} has a line of over {_MAX_LINE_BYTES // 10**6} MB; save a line "
+                    "for each row, or if it is no text table, pass its --format"
+                )
+            yield line
 
     def _csv_reader(self, lines: Iterable[str], shape: RowShape, strict: bool) -> Any:
         """Return Python's reader for these lines. With `strict`, a stray quote is an error."""
@@ -197,6 +243,19 @@ class TextFile:
         """Return a copy that is yet to be written."""
         return replace(self, path=temporary_path(scratch, ".csv"), encoding="utf-8", is_copy=True)
 
+    def _not_text(self) -> ValueError:
+        """Return the error for bytes that are not in the encoding."""
+        with pa.input_stream(self.path) as stream:
+            start = stream.read(_START_BYTES)
+        binary_format = binary_format_of(start)
+        if binary_format:
+            return ValueError(f"{self.name} is not text; pass --format {binary_format}")
+        return MissingFlagError(
+            f"{self.name} is not {self.encoding} text; pass --encoding utf-16 or --encoding "
+            "latin-1, or its --format if it is binary",
+            encoding="utf-16" if b"\0" in start else "latin-1",
+        )
+
     @contextmanager
     def _open(self) -> Iterator[io.TextIOWrapper]:
         """Open the file as text, with every line ending in "\\n" and no byte-order mark."""
@@ -205,10 +264,7 @@ class TextFile:
             with io.TextIOWrapper(pa.input_stream(self.path), self._codec()) as text:
                 yield text
         except UnicodeError:
-            raise ValueError(
-                f"{self.name} is not {self.encoding} text; pass --encoding utf-16 or --encoding "
-                "latin-1, or its --format if it is binary"
-            ) from None
+            raise self._not_text() from None
         except csv.Error as error:
             raise self.unreadable(str(error)) from None
 
@@ -216,6 +272,15 @@ class TextFile:
 def has_words(values: list[str]) -> bool:
     """Return whether any value is not a number, as some name in a header must be."""
     return any(isinstance(parsing.as_label(value), str) for value in values)
+
+
+def _describe_misfit(row: list[str], line: int, shape: RowShape) -> str:
+    """Say what is wrong with a line that has too few values or too many."""
+    shown = f"{shape.delimiter.join(row)!r:.80}"
+    if row[0].startswith(FENCE):
+        return f"line {line:,}, {shown}, is a Markdown fence; keep only what is between the fences"
+    misfit = f"the rows have {shape.width} values, but line {line:,} has {len(row)}: {shown}"
+    return f"{misfit}, which seems to hold totals" if TOTALS.fullmatch(row[0]) else misfit
 
 
 def _past_any_title(first_lines: list[str]) -> list[str]:

@@ -1,14 +1,14 @@
-"""A file as a table that DuckDB can query, with the readers of Parquet and JSON.
+"""A file as a table that DuckDB can query, with the reader of Parquet.
 
-The reader of CSV and other text tables is in `text_tables`. So that no name can be taken for SQL,
-a query refers to columns by their positions, and gets the path as a parameter.
+The other readers are in `text_tables` and `json_files`. So that no name can be taken for SQL, a
+query refers to columns by their positions, and gets the path as a parameter.
 """
 
 from __future__ import annotations
 
 import glob
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,10 @@ BATCH_ROWS = 1 << 17
 SAMPLE_ROWS = 100_000
 #: How many are searched for a single example of a column's values.
 EXAMPLE_ROWS = 100
+#: In a join by id, this stands for the row number of a label that is not there.
+UNLABELLED = -1
+#: A search of the whole file takes this many at a time.
+_SEARCH_ROWS = 2048
 
 
 class Source:
@@ -47,6 +51,8 @@ class Source:
         self.columns: dict[str, str] = {}
         #: For formats that are read as text, the SQL type that each column's first rows suggest.
         self._likely_types: dict[str, str] = {}
+        #: Why a column must not be used, by its name. `opening` fills it.
+        self.unusable: dict[str, str] = {}
         self._connection = connection
         self._function = function
         self._arguments: dict[str, Any] = {
@@ -78,7 +84,9 @@ class Source:
         return _nested_sql(value, steps, is_json)
 
     def type_of(self, column: str) -> str:
-        """Return the SQL type of a column or a nested value. Raise if there is no such value."""
+        """Return the SQL type of a column or a nested value. Raise if none can be read."""
+        if column in self.unusable:
+            raise ValueError(f"{self.name}, column {column!r}: {self.unusable[column]}")
         if column in self.columns:
             return self.columns[column]
         value = self.sql(column)
@@ -118,6 +126,26 @@ class Source:
         if not batches:
             return [pa.nulls(0, pa.string()) for _ in expressions]
         return list(batches[0].columns)
+
+    def row(self, expressions: list[str], number: int) -> tuple[Any, ...]:
+        """Evaluate SQL expressions on one row, counted from 1. It is empty if it cannot be read.
+
+        It may be called while the batches are being read, since it has a connection of its own.
+        """
+        query = f"SELECT {', '.join(expressions)} FROM {self._table_sql()}"
+        query += f" LIMIT 1 OFFSET {number - 1}"
+        with suppress(duckdb.Error), self._connection.cursor() as connection:
+            for values in database.run(connection, query, self._arguments).fetchall():
+                return tuple(values)
+        return ()
+
+    def first_value(self, column: str) -> str | None:
+        """Return a column's first value as text, however far down, or None if it has none."""
+        for batch in self.batches([f"{self.sql(column)}::VARCHAR"], _SEARCH_ROWS):
+            texts = batch[0].drop_null()
+            if len(texts):
+                return str(texts[0].as_py())
+        return None
 
     def batches(
         self, expressions: list[str], rows: int = BATCH_ROWS, limit: int | None = None
@@ -190,17 +218,6 @@ class ParquetSource(Source):
             if keys and keys.isdisjoint(map(str.casefold, self.columns)):
                 del self._arguments["hive_partitioning"]
                 self.columns = self._describe()
-
-
-class JsonSource(Source):
-    """A file of JSON objects, either one to a line or in an array."""
-
-    def __init__(self, connection: duckdb.DuckDBPyConnection, name: str, path: Path) -> None:
-        super().__init__(connection, name, path, "read_json")
-        with self._explaining_errors():
-            self._likely_types = self._describe()
-        self.columns = dict.fromkeys(self._likely_types, "VARCHAR")
-        self._arguments["columns"] = self.columns
 
 
 def _nested_sql(value: str, steps: Sequence[Step], is_json: bool) -> str:

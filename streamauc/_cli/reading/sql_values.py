@@ -32,14 +32,14 @@ class ColumnValues(NamedTuple):
     missing: Bools
     #: The rows that have a value which cannot be read.
     bad: Bools
-    #: Says what is wrong with a bad row, given its position.
-    fault: Callable[[int], str]
+    #: Gives the error for a bad row, by its position. The message does not say where that is.
+    fault: Callable[[int], ValueError]
 
 
 def _none_bad(values: Array, missing: Bools | None = None) -> ColumnValues:
     """Return a column in which every value could be read."""
     no_rows = np.zeros(len(values), bool)
-    return ColumnValues(values, no_rows if missing is None else missing, no_rows, lambda row: "")
+    return ColumnValues(values, no_rows if missing is None else missing, no_rows, ValueError)
 
 
 def _is_null(column: pa.Array) -> Bools:
@@ -220,14 +220,14 @@ def parsed(numbers: pa.Array, others: pa.Array, parse: Callable[[str], float]) -
 
     texts, indices = _distinct(others)
     parsed_texts = np.full(len(texts), np.nan)
-    faults = [""] * len(texts)
+    faults: dict[int, ValueError] = {}
     for index, text in enumerate(texts):
         try:
             parsed_texts[index] = parse(text)
         except ValueError as error:
-            faults[index] = str(error)
+            faults[index] = error.with_traceback(None)
     values = np.where(_is_null(others), values, parsed_texts.take(indices))
-    bad = np.array([bool(fault) for fault in faults]).take(indices)
+    bad = np.isin(indices, list(faults))
     return ColumnValues(values, np.isnan(values) & ~bad, bad, lambda row: faults[indices[row]])
 
 
@@ -296,6 +296,7 @@ def _as_matrix(lists: pa.Array, length: int) -> Array:
 
 def _item_columns(columns: Array, bad: Bools, fault: str) -> list[ColumnValues]:
     """Wrap the columns that came from lists. All of them are bad in the same rows."""
+    error = ValueError(fault)
     return [
-        ColumnValues(values, np.isnan(values) & ~bad, bad, lambda row: fault) for values in columns
+        ColumnValues(values, np.isnan(values) & ~bad, bad, lambda row: error) for values in columns
     ]

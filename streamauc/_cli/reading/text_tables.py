@@ -9,6 +9,7 @@ makes a *tidy* copy that it does take.
 from __future__ import annotations
 
 import glob
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from typing import NamedTuple
 import duckdb
 import pyarrow as pa
 
-from streamauc._cli.flags import FileOptions
+from streamauc._cli.flags import FileOptions, MissingFlagError
 from streamauc._cli.reading.plain_text import MAX_TITLE_LINES, RowShape, TextFile, has_words
 from streamauc._cli.reading.sources import BATCH_ROWS, Source
 
@@ -56,6 +57,7 @@ class TextSource(Source):
         if len(quote) > 1:
             raise ValueError(f"--quote takes one character, or '' for none, and not {quote!r}")
         self._file = TextFile(name, path, options.encoding, quote, options.skip or 0)
+        self._file.check_not_arff()
         delimiter = options.delimiter and options.delimiter.replace(r"\t", "\t")
         has_numpy_header = delimiter == " " and self._file.starts_with_hash()
         if (not delimiter or has_numpy_header) and self._file.is_parted_by_spaces():
@@ -65,6 +67,8 @@ class TextSource(Source):
             self._switch_to(self._file.tidy_copy(scratch))
 
         dialect = self._find_dialect(delimiter)
+        if options.header is None and _is_lone_percentage(dialect):
+            dialect = dialect._replace(types={"column0": "VARCHAR"}, has_header=False)
         self._shape = dialect.shape
         self._set_dialect(dialect)
         if dialect.shape.width == 1 and not self._file.is_copy:
@@ -157,9 +161,10 @@ class TextSource(Source):
             fault = self._file.first_fault(typical, self._file.skip)
             raise self._file.unreadable(fault or _NO_TABLE)
         if self._options.skip is None and dialect.title_lines > MAX_TITLE_LINES:
-            raise ValueError(
+            raise MissingFlagError(
                 f"{self.name} has other columns from line {dialect.title_lines + 1:,} on; split it "
-                f"there, or if all above is a title, pass --skip {dialect.title_lines}"
+                f"there, or if all above is a title, pass --skip {dialect.title_lines}",
+                skip=dialect.title_lines,
             )
         return dialect
 
@@ -225,6 +230,11 @@ class TextSource(Source):
         if fault is None:
             return super()._unreadable(error)
         return self._file.unreadable(fault)
+
+
+def _is_lone_percentage(dialect: Dialect) -> bool:
+    """Return whether DuckDB has taken a lone column's first value, such as 80%, for its name."""
+    return re.fullmatch(r"[-+]?[\d.,]+\s*%", " ".join(dialect.types)) is not None
 
 
 def _hint(dialect: Dialect) -> str:

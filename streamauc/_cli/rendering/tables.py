@@ -46,6 +46,9 @@ _LEFT_OUT_TITLES = {
     "missing": "Dropped for a missing value",
     "ignored": "Rows with the ignored label",
     "zero_weight": "Rows of weight 0",
+    "unlabelled": "Scores without a label",
+    "unscored": "Labels without a score",
+    "missing_entries": "Single labels dropped for a missing value",
 }
 _CONFUSION_HEADING = ["TP", "FP", "FN", "TN", "Precision", "Recall", "F1"]
 #: An error bound under this is only rounding.

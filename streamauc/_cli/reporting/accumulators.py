@@ -18,7 +18,7 @@ from streamauc import (
 from streamauc._arrays import Array
 from streamauc._cli.flags import ReportOptions, softmax_of
 from streamauc._cli.periods import Periods
-from streamauc._cli.reading.file_rows import CleanRows
+from streamauc._cli.reading.file_rows import CleanRows, mark_of_missing_entries
 from streamauc._cli.results.checks import NEEDS_SEVERAL_MODELS
 from streamauc._cli.results.models import Comparisons, ModelAccumulators
 
@@ -59,6 +59,8 @@ def empty_models(
         names = scores
 
     settings = _settings(options)
+    if labels and options.drop_missing:
+        settings["ignore_label"] = mark_of_missing_entries(options)
     class_count = len(classes or labels or ["positive"])
     models = []
     for name in names:

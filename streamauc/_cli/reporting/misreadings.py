@@ -6,6 +6,7 @@ ordinary file costs nothing more.
 
 from __future__ import annotations
 
+import math
 import re
 import shlex
 from collections import defaultdict
@@ -157,7 +158,8 @@ def _find_predicted_column(layout: Layout, score: str, positive: Any) -> str | N
             names = [beside, *names]
     if not names:
         return None
-    scores, *columns = _first_rows(source, [score, *names])
+    columns = _first_rows(source, names)
+    scores = layout.first_scores(score, _SEARCHED_ROWS).tolist()
     labels = None
     if layout.label_source is source:
         (labels,) = _first_rows(source, layout.chosen.labels)
@@ -173,11 +175,11 @@ def _find_predicted_column(layout: Layout, score: str, positive: Any) -> str | N
     return None
 
 
-def _follow_a_threshold(classes: list[Any], scores: list[Any], positive: Any) -> bool:
+def _follow_a_threshold(classes: list[Any], scores: list[float], positive: Any) -> bool:
     """Return whether the classes are what a threshold makes of the positive class's scores."""
     scores_of: dict[Any, list[float]] = defaultdict(list)
     for name, score in zip(classes, scores, strict=True):
-        if name is not None and isinstance(score, int | float):
+        if name is not None and not math.isnan(score):
             scores_of[name].append(score)
     positive = _yes_and_no_as_numbers(positive)
     if len(scores_of) < 2:

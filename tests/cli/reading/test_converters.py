@@ -84,6 +84,40 @@ def test_the_score_of_an_ignored_label_may_be_missing():
     assert "row 4, column 'p_a': the value is missing" in message
 
 
+ENTRIES = "y_a,y_b,p_a,p_b\n1,,.9,.5\n0,1,.3,.7\n,0,.5,.4\n1,1,.2,.6\n0,0,.1,.65\n"
+
+
+@pytest.mark.parametrize(
+    ("rows", "flags", "left_out"),
+    [
+        (ENTRIES, [], {"missing_entries": 2}),
+        (ENTRIES.replace("1,,.9,.5", "1,1,.9,"), [], {"missing_entries": 2}),
+        (ENTRIES + "NA,1,.5,NA\n", [], {"missing_entries": 2, "missing": 1}),
+        (ENTRIES.replace("1,,", "1,-1,"), ["--ignore-label", -1], {"missing_entries": 1}),
+        (ENTRIES.replace("1,,", "1,?,"), ["--ignore-label", "?"], {"missing_entries": 1}),
+        (
+            ENTRIES.replace("0,", "no,").replace("\n1,", "\nyes,").replace(",1,", ",yes,"),
+            ["--pos-label", "yes"],
+            {"missing_entries": 2},
+        ),
+    ],
+    ids=["labels", "a score", "a whole row", "ignored", "an ignored word", "words"],
+)
+def test_only_the_missing_entries_of_a_multilabel_row_are_dropped(rows, flags, left_out):
+    found = json_of(written(rows), "--label", "y_*", "--score", "p_*", "--drop-missing", *flags)
+    assert [row["auc"] for row in found["by_class"]] == [0.75, 0.75]
+    assert found["n"] == 5
+    assert {reason: count for reason, count in found["left_out"].items() if count} == left_out
+
+
+def test_missing_entries_are_dropped_from_lists_and_in_groups():
+    rows = pd.read_csv(written(ENTRIES))
+    labels = rows[["y_a", "y_b"]].to_numpy().tolist()
+    scores = rows[["p_a", "p_b"]].to_numpy().tolist()
+    pd.DataFrame({"label": labels, "score": scores, "g": "x"}).to_parquet("rows.parquet")
+    assert json_of("rows.parquet", "--drop-missing", "--by", "g")["by_group"][0]["auc"] == 0.75
+
+
 def test_a_row_that_is_left_out_is_counted_once():
     rows = "label,score,w\n0,.1,1\n1,.9,1\n-1,NA,0\n1,NA,0\n"
     flags = "--weight", "w", "--ignore-label", -1
@@ -134,6 +168,6 @@ def test_a_list_of_another_length_is_refused(twenty_classes):
     assert re.search("row 8.*no list of 20", refusal("report", "rows.parquet"))
 
 
-def test_whole_columns_saved_as_lists_are_refused():
-    name = written('{"label": [0, 1, 1], "score": [0.1, 0.2, 0.3]}', "rows.json")
-    assert "a row for each prediction" in refusal("report", name)
+def test_whole_columns_in_one_row_of_a_table_are_refused():
+    pd.DataFrame({"label": [[0, 1, 1]], "score": [[0.1, 0.2, 0.3]]}).to_parquet("rows.parquet")
+    assert "a row for each prediction" in refusal("report", "rows.parquet")

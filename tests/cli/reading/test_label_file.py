@@ -117,3 +117,55 @@ def test_each_class_may_have_a_file_of_scores():
     assert "among both" in refusal("report", "--positives", "p", "--negatives", "p")
     assert "leave --pos-label out" in refusal("report", *flags, "--pos-label", 0)
     assert "name a FILE" in refusal("report")
+
+
+@pytest.mark.parametrize("flag", ["m.a=m.b", "m.a=key", "top[name=x].id=m.b"])
+def test_ids_may_be_nested(flag):
+    scores = [
+        {"m": {"a": key}, "top": [{"name": "x", "id": key}], "score": score}
+        for key, score in [("c", 0.4), ("a", 0.5), ("b", 0.8)]
+    ]
+    labels = [{"m": {"b": key}, "key": key, "label": int(key != "a")} for key in "abc"]
+    pd.DataFrame(scores).to_json("s.jsonl", orient="records", lines=True)
+    pd.DataFrame(labels).to_json("l.jsonl", orient="records", lines=True)
+    assert json_of("s.jsonl", "--label-file", "l.jsonl", "--id", flag)["auc"] == 0.5
+    assert "no 'm.c'" in refusal("report", "s.jsonl", "--label-file", "l.jsonl", "--id", "m.a=m.c")
+
+
+FIVE_SCORES = "id,score\na,.1\nb,.8\nc,.6\nd,.4\ne,.5\n"
+FOUR_LABELS = "id,label\na,0\nb,1\nc,0\nd,1\n"
+
+
+def test_a_score_without_a_label_is_dropped_and_counted():
+    files = apart(FOUR_LABELS, FIVE_SCORES, "--id", "id")
+    assert re.search("'e' has a score but no row.*--drop-missing", refusal("report", *files))
+    found = json_of(*files, "--drop-missing")
+    assert (found["auc"], found["n"]) == (0.75, 4)
+    assert {key: count for key, count in found["left_out"].items() if count} == {"unlabelled": 1}
+    assert re.search("Scores without a label +1", run("report", *files, "--drop-missing").stdout)
+
+
+@pytest.mark.parametrize(
+    ("labels", "scores", "cause"),
+    [
+        (FOUR_LABELS + "a,1\n", FIVE_SCORES, "'a' is repeated in labels.csv"),
+        (FOUR_LABELS, FIVE_SCORES + "a,.3\n", "'a' is repeated in the scores"),
+        (FOUR_LABELS.upper(), FIVE_SCORES, "no row of scores.csv has a label in labels.csv"),
+    ],
+)
+def test_dropping_rows_excuses_neither_repeats_nor_a_join_of_nothing(labels, scores, cause):
+    assert cause in refusal("report", *apart(labels, scores, "--id", "id", "--drop-missing"))
+
+
+def test_files_that_overlap_give_the_rows_that_both_have(monkeypatch):
+    monkeypatch.setattr(join, "_JOIN_BYTES", 20_000)
+    monkeypatch.setattr(join, "_SORT_ROWS", 256)
+    random = np.random.default_rng(0)
+    scores = pd.DataFrame({"id": random.permutation(3000), "score": random.random(3000)})
+    labels = pd.DataFrame({"id": np.arange(1000, 3500), "label": random.integers(0, 2, 2500)})
+    files = apart(labels.to_csv(index=False), scores.to_csv(index=False) + ",0.5\n")
+    found = json_of(*files, "--id", "id", "--drop-missing")
+    both = scores.merge(labels)
+    assert found["auc"] == pytest.approx(roc_auc_score(both.label, both.score))
+    counts = found["left_out"]
+    assert (counts["unlabelled"], counts["unscored"], counts["missing"]) == (1000, 500, 1)

@@ -60,3 +60,34 @@ def test_arrays_are_never_unpickled():
 def test_an_array_of_another_length_is_named():
     np.savez("a.npz", label=LABELS[:3], score=MATRIX)
     assert "'label' has 3 rows, not 4" in refusal("report", "a.npz")
+
+
+@pytest.mark.parametrize("shape", [(1000,), (4, 250), (1000, 2)])
+@pytest.mark.parametrize(("score", "flags"), [("score", []), ("risk", ["--score", "risk"])])
+def test_an_unused_array_is_never_unpacked(shape, score, flags, monkeypatch):
+    sizes = []
+    unpack = numpy_files._unpacked
+
+    def record(opener, scratch):
+        copy = unpack(opener, scratch)
+        sizes.append(copy.stat().st_size)
+        return copy
+
+    monkeypatch.setattr(numpy_files, "_unpacked", record)
+    unused = dict.fromkeys(["a", "b", "c"], np.zeros(shape))
+    np.savez_compressed("rows.npz", label=LABELS, **{score: MATRIX[:, 1]}, **unused)
+    assert saved_state("rows.npz", *flags) == EXPECTED
+    assert len(sizes) == 2
+    assert max(sizes) < 1000
+
+
+def test_a_matrix_is_read_if_a_flag_names_it():
+    np.savez("rows.npz", label=LABELS, out=MATRIX, hidden=np.zeros((4, 9)))
+    assert "'out' is wide, so it is read only if a flag names it" in refusal("report", "rows.npz")
+    assert json_of("rows.npz", "--score", "out")["auc"] == 0.75
+    assert json_of("rows.npz", "--score", "out[0]")["auc"] == 0.25
+
+
+def test_an_array_that_is_cut_short_is_refused():
+    np.save("s.npy", MATRIX)
+    assert "cut short" in refusal("report", written(Path("s.npy").read_bytes()[:-8], "s.npy"))

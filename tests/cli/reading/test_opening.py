@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 from command import json_of, refusal, run, written
@@ -107,3 +108,27 @@ def test_duckdb_downloads_nothing():
     query = "SELECT value FROM duckdb_settings() WHERE name LIKE 'auto%_known_extensions'"
     with database.connect() as connection:
         assert connection.sql(query).fetchall() == [("false",), ("false",)]
+
+
+@pytest.mark.parametrize("writer", ["pandas", "polars"])
+def test_feather_is_read_from_a_file_or_a_pipe(writer):
+    rows = FRAME.assign(city=pd.Categorical(["Rome"] * 4), note="a note of more than 12 bytes")
+    if writer == "pandas":
+        rows.to_feather("rows.feather", chunksize=3)
+    else:
+        pl.from_pandas(rows).write_ipc("rows.feather", compression="zstd")
+    content = Path("rows.feather").read_bytes()
+    assert saved_state("rows.feather", "--by", "city")["Rome"] == EXPECTED
+    assert saved_state("-", input=content) == EXPECTED
+    assert "as Feather" in refusal("report", written(content[:-20], "rows.feather"))
+
+
+@pytest.mark.parametrize("kind", ["feather", "parquet", "xlsx", "npz"])
+def test_a_binary_file_with_another_name_is_told_its_format(kind):
+    FRAME.to_feather("rows.feather")
+    FRAME.to_parquet("rows.parquet")
+    FRAME.to_excel("rows.xlsx")
+    np.savez("rows.npz", **FRAME)
+    name = Path(f"rows.{kind}").rename("rows.dat")
+    assert refusal("report", name).endswith(f"is not text; pass --format {kind}\n")
+    assert saved_state(name, "--format", kind) == EXPECTED

@@ -1,7 +1,9 @@
 """Files as people save them give the clean file's result, or a message that names the cause."""
 
 import csv
+import gzip
 import re
+import tracemalloc
 
 import pytest
 from command import json_of, refusal, written
@@ -62,6 +64,12 @@ READABLE = {
         "Fraud,Risk Score\n" + ROWS,
         ["--label", "fraud", "--score", "risk_score"],
     ),
+    "percentages": ("label,score\n0,20%\n1,30.0%\n0,60 %\n1,90%\n", []),
+    "percentages with decimal commas": ("label;score\n0;20,0 %\n1;30%\n0;60%\n1;90,00%\n", []),
+    "percentages beside other scores": (
+        "label,score,old_score\n0,20%,1\n1,30%,2\n0,60%,3\n1,90%,4\n",
+        [],
+    ),
     "other spellings": ("label,score\nFalse,2e-1\nTRUE,3E-01\n0.0,.6\n1,+0.9", []),
     "a prediction beside the score": ("label,prediction,score\n" + ROWS.replace(",", ",0,"), []),
 }
@@ -83,7 +91,7 @@ UNREADABLE = {
         "other columns from line 46",
     ),
     "no header": (ROWS, "'column0', 'column1'.*no header"),
-    "unknown names": ("a,b\n" + ROWS, "--label. The columns are 'a', 'b'"),
+    "unknown names": ("a,b\n" + ROWS, "--label .*'a'.* --score .*'b'.*The columns are 'a', 'b'"),
     "a title with a comma": ("Results, May\n" + CLEAN, "title.*--skip 1$"),
     "a padded title": ("Results,,\nof May,,\n" + FRAME.to_csv(), "title.*--skip 2$"),
     "an upper header": ("truth,model\n" + CLEAN, "upper row of the header; pass --skip 1$"),
@@ -94,6 +102,19 @@ UNREADABLE = {
     "a word for a score": (CLEAN + "1,high\n", "row 5, column 'score': 'high' is no number$"),
     "one decimal comma": (CLEAN + '1,"0,5"\n', "--decimal ,"),
     "one decimal point": ("label;score\n0;0,5\n1;1.234\n", r"row 2.*--decimal \."),
+    "totals": (CLEAN + "Total,2.0\n", "row 5 has 'Total', so it seems to hold totals"),
+    "totals with no label": ("id,label,score\na,0,.1\nb,1,.2\nSum:,,.3\n", "row 3 has 'Sum:', so"),
+    "totals beside an id": ("id,label,score\na,1,.1\nb,1,.2\nTOTAL,2,.3\n", "row 3 has 'TOTAL'"),
+    "totals with no word": (CLEAN + "2,2.0\n", "2 at row 5.*If that last row holds totals"),
+    "totals below a title": ("May\n" + CLEAN + "Total: 4\n", "line 7 has 1: 'Total: 4', .* totals"),
+    "a Markdown fence": (f"```csv\n{CLEAN}```\n", "line 1, '```csv', is a Markdown fence"),
+    "a fence within prose": (f"Here:\n\n```\n{CLEAN}```\nBye\n", "line 3, '```', is a Markdown"),
+    "a stray character in the first label": (
+        "label,score\n'" + ROWS,
+        '"\'0" at row 1, but the other rows have 0 and 1; correct it',
+    ),
+    "a header and no rows": ("label,score\n", "there are no rows in rows.csv"),
+    "a header and empty rows": ("label,score\n,\n,\n", "there are no rows in rows.csv"),
     "a huge integer": (CLEAN + "1,9007199254740993\n", r"past 2\^53"),
     "a huge float": (CLEAN + "1,1e999\n", "too large"),
     "a bad label after an empty row": (CLEAN + ",\n0.7,0.5\n", "0.7 at row 6"),
@@ -178,3 +199,43 @@ def test_a_line_of_spaces_far_down_a_lone_column_is_an_empty_row():
     positives = written("0.8\n" * 30_000 + "  \n", "p")
     found = json_of("--positives", positives, "--negatives", written("0.1\n", "n"))
     assert found["left_out"]["empty"] == 1
+
+
+def test_a_first_percentage_is_not_taken_for_a_header():
+    flags = "--positives", written("80%\n40%\n", "p"), "--negatives", written("10%\n60%\n", "n")
+    found = json_of(*flags)
+    assert (found["n"], found["auc"]) == (4, 0.75)
+
+
+def test_a_mistyped_first_label_is_blamed_and_not_a_later_good_one():
+    name = written("label,score\ncat?,.1\ndog,.8\ncat,.6\ndog,.4\n")
+    message = refusal("report", name, "--pos-label", "dog")
+    assert "'cat?' at row 1, but the other rows have 'cat' and 'dog'" in message
+
+
+def test_one_file_of_several_may_have_no_rows():
+    assert saved_state(written("label,score\n", "none.csv"), written(CLEAN)) == EXPECTED
+
+
+@pytest.mark.parametrize("name", ["rows.arff", "rows.txt"])
+def test_arff_is_named_with_the_flags_that_read_its_rows(name):
+    top = "% A comment\n@RELATION r\n\n@attribute score numeric\n@attribute label {0,1}\n@data\n"
+    message = refusal("report", written(top + ".1,0\n.8,1\n.6,0\n.4,1\n", name))
+    assert re.search("ARFF.* --skip 6 --no-header.*column0 for score.*column1 for label", message)
+    flags = "--skip", 6, "--no-header", "--label", "column1", "--score", "column0"
+    assert json_of(name, *flags)["auc"] == 0.75
+
+
+@pytest.mark.parametrize("rows_above", [0, 8000], ids=["first", "far down"])
+def test_a_huge_line_is_refused_before_it_is_in_memory(rows_above):
+    megabyte = gzip.compress(b"1" * 10**6)
+    start = gzip.compress(("label,score\n" + ROWS * rows_above).encode())
+    name = written(start + megabyte * 100, "rows.csv.gz")
+    tracemalloc.start()
+    try:
+        message = refusal("report", name)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert "a line of over 2 MB" in message
+    assert peak < 50 * 10**6

@@ -1,6 +1,7 @@
 """The sheet of a workbook that holds a table is read, and a damaged workbook is refused."""
 
 import datetime
+import re
 import zipfile
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import openpyxl
 import pytest
 from command import json_of, refusal, written
 from four_rows import FRAME
+from openpyxl.chart import BarChart
 
 
 @pytest.fixture
@@ -80,3 +82,68 @@ def test_a_sheet_with_too_many_cells_is_refused():
     book = openpyxl.Workbook()
     book.active["XFD2000"] = 1
     assert "over 20,000,000 cells" in refusal("report", saved(book))
+
+
+def with_xml_changed(name, old, new):
+    """Change the XML of a workbook's first sheet, to get what openpyxl would not write."""
+    with zipfile.ZipFile(name) as archive:
+        members = {member: archive.read(member) for member in archive.namelist()}
+    sheet = "xl/worksheets/sheet1.xml"
+    members[sheet], count = re.subn(old, new, members[sheet])
+    assert count
+    with zipfile.ZipFile(name, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for member, content in members.items():
+            archive.writestr(member, content)
+    return name
+
+
+def test_a_huge_row_is_refused(book):
+    name = with_xml_changed(
+        saved(book), b"</sheetData>", b"<row>%s</row></sheetData>" % (b"<c/>" * 10**6)
+    )
+    assert "a row has over 16,384 cells" in refusal("report", name)
+
+
+def test_a_huge_row_number_is_refused(book):
+    name = with_xml_changed(saved(book), b'<row r="7"', b'<row r="2000000000"')
+    assert "over 1,048,576 rows" in refusal("report", name)
+
+
+def test_a_hidden_sheet_is_read_only_by_its_name(book):
+    old = book.create_sheet("Old", 0)
+    for row in (["label", "score"], [1, 0.1], [0, 0.9]):
+        old.append(row)
+    old.sheet_state = "hidden"
+    book.active = 1
+    assert json_of(saved(book))["auc"] == 0.75
+    assert json_of(saved(book), "--sheet", "Old")["auc"] == 0
+
+
+def test_a_chart_is_passed_over_or_named_as_the_cause(book):
+    sheet = book.create_chartsheet("Plot", 0)
+    assert "a sheet for a chart that is empty" in refusal("report", saved(book))
+    sheet.add_chart(BarChart())
+    assert json_of(saved(book))["auc"] == 0.75
+    assert "'Plot' (a chart)" in refusal("report", saved(book), "--sheet", "Plot")
+
+
+EMPTY_VALUE = rb"</f><v ?/>|</f><v></v>"
+
+
+@pytest.mark.parametrize("flags", [[], ["--drop-missing"]])
+@pytest.mark.parametrize(
+    ("cells", "value"), [("B5", b""), ("B4 B5 B6 B7", b""), ("B4 B5 B6 B7", b"0")]
+)
+def test_formulas_that_were_never_worked_out_are_named_as_the_cause(book, cells, value, flags):
+    for cell in cells.split():
+        book.active[cell] = "=3/10"
+    name = with_xml_changed(saved(book), EMPTY_VALUE, b"</f><v>%s</v>" % value)
+    cause = f"column 'Score': its formulas, as in cell {cells[:2]}, were saved without their values"
+    assert cause in refusal("report", name, *flags)
+
+
+def test_formulas_do_no_harm_if_they_have_values_or_are_not_used(book):
+    book.active["D5"] = "=B5*2"
+    assert json_of(saved(book))["auc"] == 0.75
+    book.active["B4"] = "=1-1"
+    assert json_of(with_xml_changed(saved(book), EMPTY_VALUE, b"</f><v>0</v>"))["auc"] == 0.75

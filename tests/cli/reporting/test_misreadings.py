@@ -13,6 +13,7 @@ CHURN = "Churn,prediction_label,prediction_score\n0,0,0.9\n0,0,0.8\n1,1,0.7\n1,0
 NAMED = "--label Churn --score prediction_score"
 WITH_CLASS = NAMED + " --predicted prediction_label"
 GUESS = "y,guess,confidence\n0,0,.9\n0,0,.8\n1,1,.7\n1,0,.6\n"
+GUESS_IN_PERCENT = "y,guess,confidence\n0,0,90\n0,0,80\n1,1,70\n1,0,60\n"
 TOP_CLASS = "".join(
     f'{{"y": {y}, "out": [{{"label": {guess}, "score": {sure}}}]}}\n'
     for y, guess, sure in [(0, 0, 0.9), (0, 0, 0.8), (1, 1, 0.7), (1, 0, 0.6)]
@@ -39,6 +40,12 @@ def test_a_confidence_in_the_predicted_class_is_read_with_that_class(content, fl
     assert report["warnings"] == []
 
 
+def test_a_confidence_from_0_to_100_becomes_a_probability():
+    report = json_of(written(GUESS_IN_PERCENT), "--predicted", "guess", "--threshold", 0.4)
+    counts = report["thresholds"][0]  # The probabilities are 0.1, 0.2, 0.7 and 0.4.
+    assert (counts["tp"], counts["fp"]) == (2, 0)
+
+
 def test_a_third_class_is_seen_however_late_it_comes():
     rows = "label,pred,score\n" + "0,0,0.9\n1,0,0.6\n" * 100_000 + "2,2,0.9\n"
     report = json_of(written(rows), "--predicted", "pred")
@@ -52,7 +59,9 @@ def test_a_third_class_is_seen_however_late_it_comes():
         ("actual,prediction,True_probability\n0,0,.1\n1,1,.8\n1,0,.4\n", "", "'True_probability'"),
         ("y,pred,conf\n-1,0,.9\n1,1,.8\n", "--predicted pred", "write each class alike"),
         ("y,pred,conf\na,0,.9\nb,1,.8\nc,2,.8\n", "--predicted pred", "write each class alike"),
-        ("y,pred,conf\n0,0,90\n1,1,80\n", "--predicted pred", "row 1 has the confidence 90"),
+        ("y,pred,conf\n0,0,900\n1,1,80\n", "--predicted pred", "row 1 has the confidence 900"),
+        (GUESS + "1,1,80\n", "--predicted guess", "row 5 has the confidence 80"),
+        ("y,pred,conf\n0,0,90\n1,1,80\n1,1,.7\n", "--predicted pred", "row 3 has the score 0.7"),
         ("y,score\n0,.1\n", "--score score[0] --drop-missing", "no 'score[0]' in cells such as .1"),
         ("y,score\n0,[.9 .1]\n", "", "no list of numbers"),
         ("true,pred,conf\na,a,.9\nb,c,.6\nc,c,.8\n", "", "--predicted pred"),
@@ -66,6 +75,8 @@ def test_a_refusal_names_the_cause(content, flags, cause):
     ("content", "flags", "readings"),
     [
         (GUESS, "--label y --score confidence", {"--predicted guess": 1, "--as-is": 0}),
+        (GUESS_IN_PERCENT, "", {"--predicted guess": 1, "--as-is": 0}),
+        (GUESS_IN_PERCENT.replace("0\n", "0%\n"), "", {"--predicted guess": 1, "--as-is": 0}),
         (GUESS, "", {"--predicted guess": 1, "--as-is": 0}),
         (CHURN, NAMED, {"--predicted prediction_label": 1, "--as-is": 0}),
         (

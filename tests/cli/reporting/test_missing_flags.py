@@ -1,0 +1,59 @@
+"""One message names all the flags that a file needs, and those flags then read it."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from command import json_of, refusal, run, written
+from four_rows import CLEAN, ROWS
+
+UNTIDY = (
+    "Résultats\tmai\t\n"
+    "fraude\trisque\tjour\n"
+    "non\t0,1\t01/02/2024\noui\t0,8\t01/02/2024\nnon\t0,6\t01/02/2024\noui\t0,4\t01/02/2024\n"
+    "oui\tNA\t01/02/2024\n"
+)
+
+
+def flags_in(message):
+    return shlex.split(re.search("In all, it may need (.*)", message)[1])
+
+
+@pytest.mark.parametrize(
+    ("content", "given", "needed"),
+    [
+        ("fraud,score\nno,.1\nyes,.8\nno,.6\nyes,.4\n", "", "--label fraud --pos-label yes"),
+        ("a,b\n" + ROWS + "1,\n", "", "--label a --score b --drop-missing"),
+        ("Results, May\na,b\n" + ROWS, "", "--skip 1 --label a --score b"),
+        ("0,1\n" + ROWS, "", "--header --label 0 --score 1"),
+        (
+            UNTIDY.encode("utf-16"),
+            "--time jour",
+            "--encoding utf-16 --skip 1 --label fraude --score risque --decimal , --drop-missing "
+            "--time-format %d/%m/%Y --pos-label oui",
+        ),
+    ],
+    ids=["two", "three", "a title", "pandas' header", "eight"],
+)
+def test_one_message_has_all_the_flags(content, given, needed):
+    command = written(content), *given.split()
+    flags = flags_in(refusal("report", *command, "--save", "state"))
+    assert not Path("state").exists()
+    assert flags == needed.split()
+    assert json_of(*command, *flags)["auc"] == 0.75
+
+
+def test_a_pipe_gets_the_same_message():
+    message = run("report", "-", input="a,b\n" + ROWS + "1,\n", status=2).stderr
+    assert flags_in(message) == ["--label", "a", "--score", "b", "--drop-missing"]
+
+
+def test_a_fault_that_no_flag_mends_is_named_too():
+    message = refusal("report", written("a,score\n" + ROWS + "1,high\n"))
+    assert re.search("with --label.*Then, with --label a: .*row 5.*'high' is no number$", message)
+
+
+def test_a_file_that_needs_one_flag_is_told_just_that():
+    message = refusal("report", written(CLEAN + "1,\n"))
+    assert message.endswith("pass --drop-missing to skip and count such rows\n")
