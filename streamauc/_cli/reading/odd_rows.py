@@ -45,7 +45,7 @@ def mistyped_label(labels: Array) -> tuple[int, str] | None:
     """
     values = labels.tolist()
     counts = Counter(values)
-    if len(counts) not in (2, 3):
+    if len(counts) not in (2, 3) or len(values) < 3:
         return None
     for label, count in counts.items():
         others = [other for other in counts if other != label]

@@ -11,6 +11,7 @@ from streamauc._cli import column_names
 from streamauc._cli.flags import FileOptions, MissingFlagError
 from streamauc._cli.reading import feather_files, json_documents, numpy_files, workbooks
 from streamauc._cli.reading.json_files import JsonSource
+from streamauc._cli.reading.plain_text import MAX_LINE_BYTES, long_line_error
 from streamauc._cli.reading.sources import ParquetSource, Source
 from streamauc._cli.reading.text_tables import TextSource
 
@@ -31,7 +32,6 @@ _FORMAT_BY_SUFFIX = {
 }
 _CODEC_BY_SUFFIX = {".gz": "gzip", ".zst": "zstd"}
 _UNSUPPORTED_SUFFIXES = (".xls", ".ods", ".zip", ".bz2", ".xz", ".pkl", ".pickle", ".pt")
-_CHUNK_BYTES = 1 << 20
 
 
 def is_read_by_line(path: Path) -> bool:
@@ -58,7 +58,7 @@ def open_table(
     if path.stat().st_size == 0:
         raise ValueError(f"{name} is empty")
     file_format = _format_of(name, path, options)
-    _check_compressed_file(name, path, file_format)
+    _check_whole(name, path, file_format)
 
     if file_format == "parquet":
         return ParquetSource(connection, name, path)
@@ -158,18 +158,27 @@ def _format_of(name: str, path: Path, options: FileOptions) -> str:
     return options.kind or _FORMAT_BY_SUFFIX.get(suffix, "csv")
 
 
-def _check_compressed_file(name: str, path: Path, file_format: str) -> None:
-    """Refuse a compressed file that is cut short or damaged. DuckDB would read what is left."""
+def _check_whole(name: str, path: Path, file_format: str) -> None:
+    """Refuse a file of which DuckDB would silently read only a part.
+
+    It does that with a compressed file that is cut short, and with a huge last line of a table.
+    """
     codec = _CODEC_BY_SUFFIX.get(path.suffix.lower())
-    if codec is None:
-        return
-    if file_format in ("feather", "npy", "npz", "xlsx"):
+    if codec and file_format in ("feather", "npy", "npz", "xlsx"):
         raise ValueError(f"{name}: only text is read compressed; unpack it first")
+    if not codec and file_format != "csv":
+        return
     try:
         with pa.input_stream(path, compression=codec) as stream:
-            while stream.read_buffer(_CHUNK_BYTES):
-                pass
+            if not codec:
+                stream.seek(max(stream.size() - MAX_LINE_BYTES, 0))
+            for chunk in iter(lambda: stream.read(MAX_LINE_BYTES), b""):
+                is_one_line = b"\n" not in chunk and b"\r" not in chunk
+                if file_format == "csv" and is_one_line and len(chunk) == MAX_LINE_BYTES:
+                    raise long_line_error(name)
     except OSError as error:
+        if not codec:
+            raise
         raise ValueError(
             f"{name} is cut short or damaged ({error}); copy or compress it again"
         ) from None

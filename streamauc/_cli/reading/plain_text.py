@@ -31,7 +31,7 @@ MAX_TITLE_LINES = 30
 #: This covers the 20,480 rows from which DuckDB guesses how a file is written.
 _SNIFFED_LINES = 25_000
 #: DuckDB refuses a line that is longer than this.
-_MAX_LINE_BYTES = 2_000_000
+MAX_LINE_BYTES = 2_000_000
 _CHUNK_SIZE = 1 << 20
 _START_BYTES = 100
 #: Markdown puts a line that starts with this above and below a block of code.
@@ -212,12 +212,9 @@ class TextFile:
 
     def _lines(self, text: io.TextIOWrapper) -> Iterator[str]:
         """Yield the lines that are left, and refuse a long one before it fills the memory."""
-        for line in iter(partial(text.readline, _MAX_LINE_BYTES + 1), ""):
-            if len(line) > _MAX_LINE_BYTES:
-                raise ValueError(
-                    f"{self.name} has a line of over {_MAX_LINE_BYTES // 10**6} MB; save a line "
-                    "for each row, or if it is no text table, pass its --format"
-                )
+        for line in iter(partial(text.readline, MAX_LINE_BYTES + 1), ""):
+            if len(line) > MAX_LINE_BYTES:
+                raise long_line_error(self.name)
             yield line
 
     def _csv_reader(self, lines: Iterable[str], shape: RowShape, strict: bool) -> Any:
@@ -259,7 +256,7 @@ class TextFile:
     @contextmanager
     def _open(self) -> Iterator[io.TextIOWrapper]:
         """Open the file as text, with every line ending in "\\n" and no byte-order mark."""
-        csv.field_size_limit(_MAX_LINE_BYTES)
+        csv.field_size_limit(MAX_LINE_BYTES)
         try:
             with io.TextIOWrapper(pa.input_stream(self.path), self._codec()) as text:
                 yield text
@@ -267,6 +264,14 @@ class TextFile:
             raise self._not_text() from None
         except csv.Error as error:
             raise self.unreadable(str(error)) from None
+
+
+def long_line_error(name: str) -> ValueError:
+    """Return the error for a file that has a line of over `MAX_LINE_BYTES`."""
+    return ValueError(
+        f"{name} has a line of over {MAX_LINE_BYTES // 10**6} MB; save a line for each row, or if "
+        "it is no text table, pass its --format"
+    )
 
 
 def has_words(values: list[str]) -> bool:

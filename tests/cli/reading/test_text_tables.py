@@ -239,3 +239,11 @@ def test_a_huge_line_is_refused_before_it_is_in_memory(rows_above):
         tracemalloc.stop()
     assert "a line of over 2 MB" in message
     assert peak < 50 * 10**6
+
+
+@pytest.mark.parametrize(
+    ("megabytes", "below"), [(3, "\n" + ROWS * 10**5), (40, "")], ids=["middle", "last"]
+)
+def test_a_huge_line_far_down_is_never_passed_over(megabytes, below):
+    name = written(CLEAN + MANY_ROWS + "1,0." + "1" * megabytes * 10**6 + below)
+    assert "a line of over 2 MB" in refusal("report", name)
