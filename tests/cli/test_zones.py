@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
-from command import json_of, refusal, run
+from command import json_of, refusal, run, written
 from four_rows import FRAME
 
 #: In Tokyo, the first two are on 1 March and the last two on 2 March. In UTC, three are on 1 March.
@@ -119,6 +119,11 @@ def test_weeks_and_months_start_at_the_zones_midnight():
         "2026-03-23T00:00:00-04:00": 1,
         "2026-03-30T00:00:00-04:00": 2,
     }
+
+
+def test_an_empty_row_stays_empty():
+    name = written("label,score,t\n0,.1,2026-03-01\n,,\n1,.2,2026-03-01\n")
+    assert rows_by_period(name, "--zone", "Asia/Tokyo") == {"2026-03-01T00:00:00+09:00": 2}
 
 
 def test_the_report_says_how_times_are_read():

@@ -114,6 +114,8 @@ class FileReader:
         self.source = layout.source
         self._options = options
         self._label = label
+        #: How many rows the file has, once it has been read.
+        self.row_count = 0
 
     def batches(
         self, classes: list[Any] | None, label_file: LabelFile | None, left_out: Counter[str]
@@ -133,6 +135,7 @@ class FileReader:
                 columns = _convert(to_convert, selections)
                 kept = self._rows_to_keep(columns, selections, left_out)
                 yield self._batch(columns, kept)
+        self.row_count = rows_read
         self.source.check_whole(rows_read, self.layout.chosen.scores[0])
 
     def _with_labels(
@@ -243,7 +246,7 @@ class FileReader:
         cause = column.converted.fault(row)
         # A bad first row above two good ones may be more of the header.
         is_first_row_alone = column.row_numbers[row] == 1 and not bad[1:3].any()
-        if is_first_row_alone and self.source.is_text and not isinstance(cause, MissingFlagError):
+        if is_first_row_alone and odd_rows.starts_with_words(column.source):
             cause = ValueError(f"{cause}. If that is a second row of the header, remove it")
         raise column.refusal(row, cause)
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from streamauc._cli import column_names, parsing
@@ -18,6 +19,8 @@ from streamauc._cli.wording import natural_sort_key
 #: How many rows and columns are looked at.
 _SEARCHED_ROWS = 1000
 _SEARCHED_COLUMNS = 200
+#: A column with more distinct values than this is not suggested as the labels.
+_FEW_CLASSES = 20
 #: The start of a name such as p_cat or probCat, and the end of one such as cat_prob.
 _SCORE_WORD = r"(?:pred(?:icted)?[\W_]*)?(?:probability|proba|prob|score|logit|conf|pred|p)"
 _CLASS_AFTER = re.compile(rf"(?i)(?P<word>{_SCORE_WORD})(?:[\W_]|(?=\d)|(?-i:(?=[A-Z]))).+")
@@ -46,20 +49,23 @@ def sure_scores(
 
 
 def likely_columns(
-    sources: dict[str, Source], unnamed: UnnamedColumnsError
+    sources: dict[str, Source], unnamed: UnnamedColumnsError, options: ReportOptions
 ) -> dict[str, tuple[str, ...]]:
-    """Return the likeliest column for each role in doubt, or nothing if some role has none."""
-    likely: dict[str, tuple[str, ...]] = {}
-    for role in unnamed.in_doubt:
-        source = sources[role]
-        names = unnamed.found[role] or _left_over(source, unnamed)
-        fitting = (
-            _likely_labels(source, names) if role == "label" else _likely_scores(source, names)
-        )
-        if not fitting:
-            return {}
-        likely[role] = (fitting[0],)
-    return likely
+    """Return the likeliest columns for each role in doubt, or nothing if some role has none."""
+    found = dict(unnamed.found)
+    if "label" in unnamed.in_doubt:
+        names = found["label"] or _left_over(sources["label"], unnamed)
+        found["label"] = _likely_labels(sources["label"], names)[:1]
+    if "score" in unnamed.in_doubt:
+        families = []
+        if len(found["label"]) == 1:
+            (label,) = found["label"]
+            families = _families_of_classes(sources["score"], sources["label"], label, options)
+        names = found["score"] or _left_over(sources["score"], unnamed)
+        names = [name for name in names if name not in found["label"]]
+        found["score"] = families[0] if families else _likely_scores(sources["score"], names)[:1]
+    likely = {role: tuple(found[role]) for role in unnamed.in_doubt}
+    return likely if all(likely.values()) else {}
 
 
 def _left_over(source: Source, unnamed: UnnamedColumnsError) -> list[str]:
@@ -79,9 +85,23 @@ def _is_aside(source: Source, name: str) -> bool:
 
 
 def _likely_labels(source: Source, columns: list[str]) -> list[str]:
-    """Return the columns that have two classes, and are not named like predictions."""
-    names = [name for name in columns if not column_names.like_predictions(name)]
-    return [name for name, texts in _first_texts(source, names).items() if _has_two_classes(texts)]
+    """Return the columns that have two classes, and then those that have a few.
+
+    Columns that are named like a model's output are left out.
+    """
+    in_families = {name for family in _families(columns) for name in family}
+    names = [
+        name
+        for name in columns
+        if name not in in_families and not column_names.like_predictions(name)
+    ]
+    class_counts = {}
+    for name, texts in _first_texts(source, names).items():
+        classes = _classes_in(texts)
+        has_fractions = any(isinstance(label, float) for label in classes)
+        if not has_fractions and 2 <= len(classes) <= _FEW_CLASSES:
+            class_counts[name] = len(classes)
+    return sorted(class_counts, key=class_counts.__getitem__)
 
 
 def _likely_scores(source: Source, columns: list[str]) -> list[str]:
@@ -105,22 +125,28 @@ def scores_of_classes(
     source: Source, label_source: Source, label: str, options: ReportOptions
 ) -> list[str]:
     """Return columns such as p_cat, p_dog and p_fox, if there is just one for each true class."""
+    families = _families_of_classes(source, label_source, label, options)
+    if len(families) != 1:
+        return []
+    class_count = len(column_names.labels_in(label_source.sample(label), options))
+    return families[0] if len(families[0]) == class_count else []
+
+
+def _families_of_classes(
+    source: Source, label_source: Source, label: str, options: ReportOptions
+) -> list[list[str]]:
+    """Return the families of columns whose names have all the true classes, and perhaps more."""
     families = [family for family in _families(source.columns) if label not in family]
     if not families or options.classes or options.predicted:
         return []
     sample = label_source.sample(label)
-    class_count = len(column_names.labels_in(sample, options))
-    fitting = []
-    for family in families:
-        if len(family) == class_count and column_names.classes_by_name(family, sample, options):
-            fitting.append(family)
-    return sorted(fitting[0], key=natural_sort_key) if len(fitting) == 1 else []
+    return [family for family in families if column_names.classes_by_name(family, sample, options)]
 
 
-def _families(columns: dict[str, str]) -> list[list[str]]:
+def _families(columns: Iterable[str]) -> list[list[str]]:
     """Group the columns whose names start or end with the same word for scores."""
     by_word = defaultdict(list)
-    for name in columns:
+    for name in sorted(columns, key=natural_sort_key):
         for pattern in (_CLASS_AFTER, _CLASS_BEFORE):
             match = pattern.fullmatch(name)
             if match:
@@ -141,12 +167,6 @@ def _first_texts(source: Source, columns: list[str]) -> dict[str, list[str]]:
 def _classes_in(texts: list[str]) -> set[Any]:
     """Parse texts as labels, and leave the missing ones out."""
     return {parsing.label_or_none(text, ()) for text in texts} - {None}
-
-
-def _has_two_classes(texts: list[str]) -> bool:
-    """Return whether there are two distinct values, and neither is a fraction."""
-    classes = _classes_in(texts)
-    return len(classes) == 2 and not any(isinstance(label, float) for label in classes)
 
 
 def _are_scores(texts: list[str]) -> bool:

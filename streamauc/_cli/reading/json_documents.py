@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from streamauc._cli import column_names
 from streamauc._cli.reading.paths import temporary_path
-from streamauc._cli.reading.plain_text import FENCE
+from streamauc._cli.reading.plain_text import FENCE, STARTS_WITH_FENCE
 
 #: A document is read whole, and takes about ten times its size in memory.
 _MAX_CHARACTERS = 100_000_000
@@ -54,9 +54,7 @@ def _lone_object(path: Path) -> _Object | None:
     with io.TextIOWrapper(pa.input_stream(path), "utf-8-sig") as file:
         text = file.read(_START_CHARACTERS).lstrip()
         if text.startswith(FENCE):
-            raise ValueError(
-                "it starts with a Markdown fence; keep only what is between the fences"
-            )
+            raise ValueError(STARTS_WITH_FENCE)
         if not text.startswith("{"):
             return None
         # In JSON Lines, the start of the second row comes right after the first line.
@@ -93,14 +91,14 @@ def _rows_of(document: _Object, is_named_as_lines: bool) -> Iterable[Any] | None
     lists = {key: value for key, value in document.items() if isinstance(value, list)}
     # Other values are notes, such as the model's name, unless they show that it is a row.
     notes = document.keys() - lists.keys()
-    if not lists or (notes and is_named_as_lines) or any(map(column_names.has_role, notes)):
+    if not lists or (notes and is_named_as_lines) or _has_names(notes):
         return None
     if len(lists) > 1:
         return _rows_of_lists(lists)
 
     (items,) = lists.values()
     if items and isinstance(items[0], dict):
-        return items if not notes or any(map(column_names.has_role, items[0])) else None
+        return items if not notes or _has_names(items[0]) else None
     return None if notes else _rows_of_lists(lists)
 
 
@@ -119,14 +117,32 @@ def _rows_of_split(document: _Object) -> Iterable[_Object]:
 
 
 def _rows_of_objects(document: dict[str, _Object]) -> Iterable[_Object] | None:
-    """Return the rows of an object for each column or for each row. None if their keys differ."""
-    first = next(iter(document.values()))
-    if any(values.keys() != first.keys() for values in document.values()):
+    """Return the rows of an object for each column or for each row.
+
+    Return None unless the objects have most of their keys in common, as those of a table do.
+    """
+    keys = dict.fromkeys(key for values in document.values() for key in values)
+    entries = sum(map(len, document.values()))
+    if keys and 2 * entries <= len(keys) * len(document):
         return None
-    only_outer_keys_are_numbers = _are_digits(document) and not _are_digits(first)
-    if only_outer_keys_are_numbers or any(map(column_names.has_role, first)):
+    if _are_digits(keys):
+        return _rows_of_columns(document, keys)
+    # An id may be a word such as "class", so the outer names count first.
+    has_inner_names = not _has_names(document) and _has_names(keys)
+    if _are_digits(document) or has_inner_names:
         return ({_INDEX: key} | row for key, row in document.items())
-    return ({_INDEX: key} | {name: document[name][key] for name in document} for key in first)
+    return _rows_of_columns(document, keys)
+
+
+def _rows_of_columns(columns: dict[str, _Object], index: Iterable[str]) -> Iterable[_Object]:
+    """Yield a row for each key of the index. A column that lacks the key has a missing value."""
+    for key in index:
+        yield {_INDEX: key} | {name: values.get(key) for name, values in columns.items()}
+
+
+def _has_names(keys: Iterable[str]) -> bool:
+    """Return whether any of these keys is a usual name for the labels, the scores or the ids."""
+    return any(map(column_names.has_role, keys))
 
 
 def _are_digits(keys: Iterable[str]) -> bool:

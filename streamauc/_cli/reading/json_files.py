@@ -32,7 +32,21 @@ class JsonSource(Source):
             sampled = self._describe()
         self._likely_types = {key: sampled[key] for key in sampled if key in keys}
         # The keys of the first rows keep their order, and the later ones follow.
-        self.columns = dict.fromkeys([*self._likely_types, *sorted(keys)], "VARCHAR")
+        self._set_columns([*self._likely_types, *sorted(keys - sampled.keys())])
+
+    def _set_columns(self, keys: list[str]) -> None:
+        """Make a column of each key. DuckDB can read only one of two that differ just in case."""
+        spellings: dict[str, str] = {}
+        for key in keys:
+            first = spellings.setdefault(key.casefold(), key)
+            if first == key:
+                self.columns[key] = "VARCHAR"
+                continue
+            # DuckDB renames such a column in a CSV file in this way, and `ColumnFinder` knows that.
+            renamed = f"{key}_1"
+            if spellings.setdefault(renamed.casefold(), renamed) == renamed:
+                self.columns[renamed] = "VARCHAR"
+                self.unusable[renamed] = f"{key!r} differs from {first!r} only in case; rename one"
         self._arguments["columns"] = self.columns
 
     def _all_keys(self) -> set[str]:

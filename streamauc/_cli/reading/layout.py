@@ -200,7 +200,8 @@ def _named_or_guessed(
     except UnnamedColumnsError as unnamed:
         scores = guesses.sure_scores(source, labels or source, unnamed, options)
         if not scores:
-            raise _ask_for_columns({"label": labels or source, "score": source}, unnamed) from None
+            sources = {"label": labels or source, "score": source}
+            raise _ask_for_columns(sources, unnamed, options) from None
         return choose(replace(options, score=tuple(scores)), ids)
 
     # Beside a score for each class, a column such as "pred" is the predicted class.
@@ -211,14 +212,16 @@ def _named_or_guessed(
     return chosen
 
 
-def _ask_for_columns(sources: dict[str, Source], unnamed: UnnamedColumnsError) -> ValueError:
+def _ask_for_columns(
+    sources: dict[str, Source], unnamed: UnnamedColumnsError, options: ReportOptions
+) -> ValueError:
     """Return the error that asks for --label, --score or both. `sources` has each role's file."""
-    likely = guesses.likely_columns(sources, unnamed)
+    likely = guesses.likely_columns(sources, unnamed, options)
     questions: dict[Source, list[str]] = defaultdict(list)
     for role in unnamed.in_doubt:
         question = f"which column has the {role}s, with --{role}"
         if likely:
-            question += f" (perhaps {likely[role][0]!r:.80})"
+            question += f" (perhaps {','.join(likely[role])!r:.200})"
         questions[sources[role]].append(question)
     message = ". ".join(
         str(_finder(source).error(f"say {', and '.join(asked)}"))
@@ -302,6 +305,9 @@ def _check_title(source: Source, roles: list[str], options: ReportOptions) -> No
     lines = lines_above_header(source, find_columns)
     if lines is None:
         lines = _lines_above_last_names(source)
+    if lines == 0:
+        message = f"{source.name}: the first line seems to name the columns; pass --header"
+        raise MissingFlagError(message, header=True) from None
     if lines is not None:
         remedy = f"pass --skip {lines}"
         if options.label_file:

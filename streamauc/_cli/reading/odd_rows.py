@@ -10,6 +10,7 @@ from typing import Any
 
 from streamauc._arrays import Array
 from streamauc._cli import wording
+from streamauc._cli.reading.guesses import are_numbers
 from streamauc._cli.reading.plain_text import TOTALS
 from streamauc._cli.reading.sources import Source
 
@@ -22,14 +23,24 @@ def totals_error(source: Source, row_number: int) -> ValueError | None:
     """Return an error if a row of a text table, counted from 1, is marked as one of totals."""
     if not source.is_text or row_number < 1:
         return None
-    columns = [source.sql(name) for name in list(source.columns)[:_SEARCHED_COLUMNS]]
-    for text in source.row(columns, row_number):
-        if text and TOTALS.fullmatch(text):
+    for text in _texts_of(source, row_number):
+        if TOTALS.fullmatch(text):
             return ValueError(
                 f"{source.name}: row {row_number:,} has {text!r:.80}, so it seems to hold totals "
                 "and no prediction; remove it"
             )
     return None
+
+
+def starts_with_words(source: Source) -> bool:
+    """Return whether a text table's first row has no number, as more of its header would not."""
+    return source.is_text and not any(are_numbers([text]) for text in _texts_of(source, 1))
+
+
+def _texts_of(source: Source, row_number: int) -> list[str]:
+    """Return the first values of a text table's row, without the empty ones."""
+    columns = [source.sql(name) for name in list(source.columns)[:_SEARCHED_COLUMNS]]
+    return [text for text in source.row(columns, row_number) if text]
 
 
 def is_last(source: Source, row_number: int) -> bool:

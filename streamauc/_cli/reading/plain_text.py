@@ -36,6 +36,7 @@ _CHUNK_SIZE = 1 << 20
 _START_BYTES = 100
 #: Markdown puts a line that starts with this above and below a block of code.
 FENCE = "```"
+STARTS_WITH_FENCE = "it starts with a Markdown fence; keep only what is between the fences"
 #: The words with which spreadsheets and reports start a row that sums up the others.
 TOTALS = re.compile(r"(?i)\s*((grand |sub)?totals?|sum|mean|average|avg|overall)\s*([:(].*)?")
 _LINE_OF_SPACES = re.compile(r"\n +(?=\n|\Z)")

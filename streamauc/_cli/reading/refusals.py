@@ -48,7 +48,8 @@ def explained(
             f"{row_numbers[row]:,}, {cause}, or skip such rows with --ignore-label"
         )
     classes = sorted(set(batch.labels.tolist()), key=str)
-    if options.pos_label is None and len(classes) == 2:
+    are_of_one_type = len(set(map(type, classes))) == 1
+    if options.pos_label is None and len(classes) == 2 and are_of_one_type:
         return MissingFlagError(message, pos_label=classes[-1])
     if odd_rows.is_last(source, row_number):
         message += ". If that last row holds totals, remove it"

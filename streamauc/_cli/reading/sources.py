@@ -51,7 +51,7 @@ class Source:
         self.columns: dict[str, str] = {}
         #: For formats that are read as text, the SQL type that each column's first rows suggest.
         self._likely_types: dict[str, str] = {}
-        #: Why a column must not be used, by its name. `opening` fills it.
+        #: Why a column must not be used, by its name. `JsonSource` and `opening` fill it.
         self.unusable: dict[str, str] = {}
         self._connection = connection
         self._function = function

@@ -185,7 +185,12 @@ def time_sql(column: str, sql_type: str, spelling: str | None) -> list[str]:
 
 
 def lacks_offset_sql(column: str, sql_type: str, spelling: str | None) -> str:
-    """Select whether a time is a clock's, and so needs a zone. Epoch numbers need none."""
+    """Select whether a time needs a zone. It is null for no time, so that empty rows stay empty."""
+    return f"CASE WHEN {column} IS NOT NULL THEN {_lacks_offset(column, sql_type, spelling)} END"
+
+
+def _lacks_offset(column: str, sql_type: str, spelling: str | None) -> str:
+    """Return SQL for whether a time is written without an offset, and is no epoch number."""
     text = f"trim({column}::VARCHAR)"
     if spelling in parsing.EPOCH_UNITS:
         return "false"

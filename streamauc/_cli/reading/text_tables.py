@@ -18,7 +18,14 @@ import duckdb
 import pyarrow as pa
 
 from streamauc._cli.flags import FileOptions, MissingFlagError
-from streamauc._cli.reading.plain_text import MAX_TITLE_LINES, RowShape, TextFile, has_words
+from streamauc._cli.reading.plain_text import (
+    FENCE,
+    MAX_TITLE_LINES,
+    STARTS_WITH_FENCE,
+    RowShape,
+    TextFile,
+    has_words,
+)
 from streamauc._cli.reading.sources import BATCH_ROWS, Source
 
 #: The delimiters that DuckDB tries.
@@ -67,6 +74,8 @@ class TextSource(Source):
             self._switch_to(self._file.tidy_copy(scratch))
 
         dialect = self._find_dialect(delimiter)
+        if next(iter(dialect.types)).startswith(FENCE):
+            raise ValueError(f"{name} cannot be read: {STARTS_WITH_FENCE}")
         if options.header is None and _is_lone_percentage(dialect):
             dialect = dialect._replace(types={"column0": "VARCHAR"}, has_header=False)
         self._shape = dialect.shape
@@ -243,6 +252,8 @@ def _hint(dialect: Dialect) -> str:
         return ", as the file seems to have no header. If it has one, pass --header"
     if dialect.shape.width == 1:
         return ". If that is several, pass the --delimiter between them"
-    if set(dialect.types.values()) == {"VARCHAR"}:
+    if set(dialect.types.values()) == {"VARCHAR"} or not all(
+        has_words([name]) for name in dialect.types
+    ):
         return ". If the first line is no header, pass --no-header"
     return ""

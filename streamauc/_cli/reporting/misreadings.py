@@ -15,6 +15,7 @@ from typing import Any
 from streamauc import BinaryAccumulator
 from streamauc._cli import column_names, parsing
 from streamauc._cli.flags import ReportOptions
+from streamauc._cli.reading import odd_rows
 from streamauc._cli.reading.inputs import Inputs
 from streamauc._cli.reading.layout import Layout
 from streamauc._cli.reading.sources import Source
@@ -36,6 +37,8 @@ def check(report: Report, inputs: Inputs, options: ReportOptions) -> None:
     layout = inputs.layout
     if inputs.confidence:
         inputs.confidence.check_spelling()
+    if report.models[0].summary.get("positives") == 2:
+        _check_totals(inputs)
     if not options.label and len(layout.labels) == 1:
         perfect = doubts.fits_perfectly(report.models[0]) and not options.predicted
         _check_guessed_label(layout, perfect)
@@ -48,6 +51,14 @@ def check(report: Report, inputs: Inputs, options: ReportOptions) -> None:
             _check_logit(layout.source, model.name)
             if doubts.confidence_scale(model.rows):
                 _check_confidence(layout, model.name, report.pos_label, options)
+
+
+def _check_totals(inputs: Inputs) -> None:
+    """Refuse a last row of totals. Below a single positive row, it passes for a second one."""
+    reader = inputs.readers[-1]
+    totals = odd_rows.totals_error(reader.source, reader.row_count)
+    if totals:
+        raise ValueError(f"{totals}, or if it is a prediction after all, pass --as-is")
 
 
 def _check_guessed_label(layout: Layout, perfect: bool) -> None:

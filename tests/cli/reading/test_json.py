@@ -16,6 +16,7 @@ DOCUMENTS = {
     "pandas' default": FRAME.to_json(),
     "indented": FRAME.to_json(indent=2),
     "named rows": FRAME.set_axis(list("dcba")).to_json(),
+    "rows named like columns": FRAME.set_axis(["class", "y", "id", "p"]).to_json(),
     "split": FRAME.to_json(orient="split"),
     "split without an index": FRAME.to_json(orient="split", index=False),
     "index": FRAME.to_json(orient="index"),
@@ -77,6 +78,7 @@ def test_a_lone_row_is_not_taken_for_a_document(name):
         ('{"columns": ["label", "score", "score"], "data": []}', "have the same name"),
         (FRAME.to_json()[:-9], "rows.json cannot be read"),
         ('{"label": [], "score": []}', "has no rows"),
+        ('{"label": {"0": 0, "1": 1}, "score": {"0": 0.1}}', "row 2, column 'score': the value is"),
         ("[]", "has no rows"),
         ("[[0, 0.1], [1, 0.2]]", "no rows that are JSON objects"),
         (f"```json\n{FRAME.to_json()}\n```\n", "Markdown fence"),
@@ -111,3 +113,10 @@ def test_a_key_counts_however_late_it_first_comes():
     name = lines(early + [row | {"city": "Rome", "m": {"new": row["score"]}} for row in RECORDS])
     assert saved_state(name, "--by", "city")["Rome"] == EXPECTED
     assert saved_state(name, "--score", "m.new", "--drop-missing") == EXPECTED
+
+
+def test_keys_that_differ_only_in_case_are_never_mixed_up():
+    name = lines(row | {"Score": -row["score"]} for row in RECORDS)
+    assert saved_state(name, "--score", "score") == EXPECTED
+    assert "matches several columns" in refusal("report", name, "--score", "Score")
+    assert "only in case; rename one" in refusal("report", name, "--score", "Score_1")

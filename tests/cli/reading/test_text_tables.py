@@ -96,6 +96,17 @@ UNREADABLE = {
     "a padded title": ("Results,,\nof May,,\n" + FRAME.to_csv(), "title.*--skip 2$"),
     "an upper header": ("truth,model\n" + CLEAN, "upper row of the header; pass --skip 1$"),
     "a lower header": ("label,score\nint,float\n" + ROWS, "second row of the header"),
+    "a word for the first score": ("label,score\n0,high\n" + ROWS, "'high' is no number$"),
+    "totals that pass for a row": (
+        "id,label,score\na,0,.1\nb,1,.2\nTotal,1,.3\n",
+        "row 3 has 'Total'",
+    ),
+    "a fence around spaces": (f"```\n{SPACES}```\n", "starts with a Markdown fence"),
+    "a Markdown table": (
+        "| label | score |\n|---|---|\n| 0 | .1 |\n| 1 | .8 |\n",
+        "'---' is no number. If that is a second row of the header, remove it$",
+    ),
+    "a stray character and no header": ("0x,.1\n" + ROWS, "'0x', '.1'. If the first line is no"),
     "colons": (CLEAN.replace(",", ":"), "--delimiter"),
     "two columns of scores": ("label,score,prob\n" + ROWS.replace("\n", ",1\n"), "with --score"),
     "a missing score": (CLEAN + "1,NA\n", "row 5, column 'score'.*--drop-missing"),

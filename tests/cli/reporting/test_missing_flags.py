@@ -44,6 +44,13 @@ def test_one_message_has_all_the_flags(content, given, needed):
     assert json_of(*command, *flags)["auc"] == 0.75
 
 
+def test_the_flags_may_be_those_of_several_classes():
+    name = written("kind,p_a,p_b,p_c\na,.5,.3,.2\nb,.1,.7,.2\nc,.1,,.6\nc,.1,.3,.6\n")
+    flags = flags_in(refusal("report", name))
+    assert flags == ["--label", "kind", "--score", "p_a,p_b,p_c", "--drop-missing"]
+    assert json_of(name, *flags)["auc"] == 1
+
+
 def test_a_pipe_gets_the_same_message():
     message = run("report", "-", input="a,b\n" + ROWS + "1,\n", status=2).stderr
     assert flags_in(message) == ["--label", "a", "--score", "b", "--drop-missing"]
@@ -57,3 +64,8 @@ def test_a_fault_that_no_flag_mends_is_named_too():
 def test_a_file_that_needs_one_flag_is_told_just_that():
     message = refusal("report", written(CLEAN + "1,\n"))
     assert message.endswith("pass --drop-missing to skip and count such rows\n")
+
+
+def test_a_trial_stops_after_the_first_rows():
+    message = refusal("report", written("a,score\n1,\n" + ROWS * 100_000 + "1,high\n"))
+    assert flags_in(message) == ["--label", "a", "--drop-missing"]
