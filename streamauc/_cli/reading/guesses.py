@@ -17,7 +17,7 @@ from streamauc._cli.reading.sources import Source
 from streamauc._cli.wording import natural_sort_key
 
 #: How many rows and columns are looked at.
-_SEARCHED_ROWS = 1000
+_SEARCHED_ROWS = 10_000
 _SEARCHED_COLUMNS = 200
 #: A column with more distinct values than this is not suggested as the labels.
 _FEW_CLASSES = 20

@@ -112,18 +112,22 @@ class Layout:
         return names
 
     def _check_hard_predictions(self) -> None:
-        """Refuse guessed scores that look like classes, if another column is named like scores."""
+        """Refuse guessed scores that are words, or two whole numbers beside a likelier column."""
         if self._options.score or self._options.as_is or self.scores_are_lists:
             return
         name = self.chosen.scores[0]
         named_like_scores = column_names.like_scores(self.source.columns)
         others = [column for column in named_like_scores if column not in (name, *self.labels)]
-        if not others:
+        if not others and self.source.holds_numbers(name):
             return
         texts = self.source.sample(name)
         values = {parsing.label_or_none(text, ()) for text in texts} - {None}
         types = set(map(type, values))
         are_words = types == {str} and not guesses.are_numbers(texts)
+        if are_words and not others:
+            raise self._ask_for_scores(name, texts)
+        if not others:
+            return
         if are_words or (types == {int} and len(values) <= 2):
             choices = " or ".join(map(repr, others))
             raise ValueError(
@@ -132,6 +136,18 @@ class Layout:
                 f"is the confidence in the predicted class, pass --predicted {name}. To take "
                 f"{name!r} for the scores all the same, pass --as-is"
             )
+
+    def _ask_for_scores(self, name: str, classes: list[str]) -> ValueError:
+        """Return the error for guessed scores that are words. Columns may be named after those."""
+        cause = (
+            f"{name!r} has words, such as {classes[0]!r:.80}, and not scores; say which column has "
+            "the scores, with --score"
+        )
+        of_classes = tuple(column for column in self.source.columns if column in classes)
+        if len(of_classes) < 2:
+            return _finder(self.source).error(cause)
+        error = _finder(self.source).error(f"{cause} (perhaps {','.join(of_classes)!r:.200})")
+        return MissingFlagError(str(error), score=of_classes)
 
     def _decimal_mark(self, source: Source) -> str:
         """Return the decimal mark of a file's scores and weights."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from typing import Any
 
 from streamauc import InputError
@@ -47,13 +49,24 @@ def explained(
             f"{source.name}: column {names:.200} has the label {batch.labels[row]!r:.80} at row "
             f"{row_numbers[row]:,}, {cause}, or skip such rows with --ignore-label"
         )
-    classes = sorted(set(batch.labels.tolist()), key=str)
+    classes = Counter(batch.labels.tolist())
     are_of_one_type = len(set(map(type, classes))) == 1
     if options.pos_label is None and len(classes) == 2 and are_of_one_type:
-        return MissingFlagError(message, pos_label=classes[-1])
+        return MissingFlagError(message, pos_label=_likely_positive(classes, layout.scores[0]))
     if odd_rows.is_last(source, row_number):
         message += ". If that last row holds totals, remove it"
     return ValueError(message)
+
+
+def _likely_positive(counts: Counter[Any], score: str) -> Any:
+    """Return the label after which the scores are named, or else the rarer one.
+
+    Of two that are as common, it is the later in the alphabet, as "yes" is.
+    """
+    labels = sorted(counts, key=str, reverse=True)
+    words = re.split(r"[\W_]+", score.casefold())
+    named = [label for label in labels if str(label).casefold() in words]
+    return min(named or labels, key=counts.__getitem__)
 
 
 def _columns_at_fault(error: InputError, layout: Layout) -> list[Any]:

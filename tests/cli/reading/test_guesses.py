@@ -69,3 +69,9 @@ def test_a_predicted_class_beside_those_columns_is_not_the_score():
 def test_columns_that_may_not_be_the_classes_scores_are_not_taken(pattern, others):
     save_classes(["cat", "cow", "dog"], pattern, **others)
     assert "with --score" in refusal("report", "rows.csv")
+
+
+def test_predicted_words_lead_to_the_columns_that_are_named_after_them():
+    expected = save_classes(["cat", "cow", "dog"], "{}", pred=["cat", "cow", "dog"] * 20)
+    assert "with --score (perhaps 'dog,cow,cat')" in refusal("report", "rows.csv")
+    assert json_of("rows.csv", "--score", "dog,cow,cat")["auc"] == expected

@@ -25,6 +25,12 @@ def flags_in(message):
     [
         ("fraud,score\nno,.1\nyes,.8\nno,.6\nyes,.4\n", "", "--label fraud --pos-label yes"),
         ("a,b\n" + ROWS + "1,\n", "", "--label a --score b --drop-missing"),
+        (
+            "a,p_cat\ndog,.1\ncat,.8\ndog,.6\ncat,.4\n",
+            "",
+            "--label a --score p_cat --pos-label cat",
+        ),
+        ("a,score\nok,.1\nok,.2\nok,.3\nbad,.4\nok,.5\n", "", "--label a --pos-label bad"),
         ("Results, May\na,b\n" + ROWS, "", "--skip 1 --label a --score b"),
         ("0,1\n" + ROWS, "", "--header --label 0 --score 1"),
         (
@@ -34,7 +40,7 @@ def flags_in(message):
             "--time-format %d/%m/%Y --pos-label oui",
         ),
     ],
-    ids=["two", "three", "a title", "pandas' header", "eight"],
+    ids=["two", "three", "a named class", "a rare class", "a title", "pandas' header", "eight"],
 )
 def test_one_message_has_all_the_flags(content, given, needed):
     command = written(content), *given.split()
