@@ -118,7 +118,7 @@ class Layout:
         name = self.chosen.scores[0]
         named_like_scores = column_names.like_scores(self.source.columns)
         others = [column for column in named_like_scores if column not in (name, *self.labels)]
-        if not others and self.source.holds_numbers(name):
+        if not others and not column_names.like_predictions(name):
             return
         texts = self.source.sample(name)
         values = {parsing.label_or_none(text, ()) for text in texts} - {None}
