@@ -53,6 +53,9 @@ _LEFT_OUT_TITLES = {
     "missing": "Dropped for a missing value",
     "ignored": "Rows with the ignored label",
     "zero_weight": "Rows of weight 0",
+    "unlabelled": "Scores without a label",
+    "unscored": "Labels without a score",
+    "missing_entries": "Single labels dropped for a missing value",
 }
 #: An error bound under this is only rounding.
 _ROUNDING = 1e-12
