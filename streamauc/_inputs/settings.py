@@ -55,6 +55,8 @@ _SHARED_OPTIONS: dict[str, Callable[[Any], Any]] = {
 _RESOLUTION_OPTIONS = ("max_buckets", "adaptive")
 #: Where the parts of a merge differ in one of these options, the value listed first wins.
 _PRECEDENCE = {"adaptive": (True, None, False), "softmax": (True, False, None)}
+#: The value of `ignore_label` that skips nulls and nothing else.
+_ONLY_NULLS = (None,)
 
 
 @dataclass(frozen=True, eq=False)
@@ -241,6 +243,8 @@ def _merged_options(parts: Sequence[Settings]) -> dict[str, Any]:
         if name in parts[0].innermost.options:
             values = [part[name] for part in parts]
             options[name] = min(values, key=precedence.index)
+    if any(part.ignored == _ONLY_NULLS for part in parts):
+        options["ignore_label"] = _ONLY_NULLS
     return options
 
 
@@ -282,6 +286,9 @@ def _values_can_merge(name: str, ours: Any, theirs: Any) -> bool:
     if name == "softmax":
         # Both None and False take the scores as they are.
         return bool(ours) == bool(theirs)
+    if name == "ignore_label" and {ours, theirs} == {None, _ONLY_NULLS}:
+        # A part that skips nothing has had no null, so it would be the same had it skipped those.
+        return True
     return bool(ours == theirs)
 
 

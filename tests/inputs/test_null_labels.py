@@ -123,8 +123,15 @@ def test_a_null_may_be_one_of_several_labels():
 
 
 def test_a_merge_names_the_setting_as_it_was_given():
-    with pytest.raises(ValueError, match="ignore_label: nan and None"):
-        BinaryAccumulator(ignore_label=NAN).merge(BinaryAccumulator())
+    with pytest.raises(ValueError, match="ignore_label: nan and -1"):
+        BinaryAccumulator(ignore_label=NAN).merge(BinaryAccumulator(ignore_label=-1))
+
+
+def test_a_part_that_skips_nothing_merges_with_one_that_skips_nulls():
+    strict = BinaryAccumulator().update([0, 1], [0.2, 0.3])
+    lenient = BinaryAccumulator(ignore_label=NAN).update([0, NAN, 1], [0.6, 0.5, 0.9])
+    assert strict + lenient == lenient + strict
+    assert (strict + lenient).update([NAN], [0.1]).auc() == 0.75
 
 
 @pytest.mark.parametrize(
