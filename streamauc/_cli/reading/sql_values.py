@@ -7,8 +7,10 @@ values quickly, and passes the rest on as text. Its partner takes the resulting 
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +19,7 @@ import pyarrow as pa
 from streamauc._arrays import Array, Bools
 from streamauc._cli import parsing
 from streamauc._cli.reading.database import literal
+from streamauc._cli.zones import Zone
 
 _INT64_LIMIT = 1 << 63
 
@@ -29,14 +32,14 @@ class ColumnValues(NamedTuple):
     missing: Bools
     #: The rows that have a value which cannot be read.
     bad: Bools
-    #: Says what is wrong with a bad row, given its position.
-    fault: Callable[[int], str]
+    #: Gives the error for a bad row, by its position. The message does not say where that is.
+    fault: Callable[[int], ValueError]
 
 
 def _none_bad(values: Array, missing: Bools | None = None) -> ColumnValues:
     """Return a column in which every value could be read."""
     no_rows = np.zeros(len(values), bool)
-    return ColumnValues(values, no_rows if missing is None else missing, no_rows, lambda row: "")
+    return ColumnValues(values, no_rows if missing is None else missing, no_rows, ValueError)
 
 
 def _is_null(column: pa.Array) -> Bools:
@@ -181,6 +184,39 @@ def time_sql(column: str, sql_type: str, spelling: str | None) -> list[str]:
     return [seconds, f"CASE WHEN {is_usual} THEN NULL ELSE {text} END"]
 
 
+def lacks_offset_sql(column: str, sql_type: str, spelling: str | None) -> str:
+    """Select whether a time needs a zone. It is null for no time, so that empty rows stay empty."""
+    return f"CASE WHEN {column} IS NOT NULL THEN {_lacks_offset(column, sql_type, spelling)} END"
+
+
+def _lacks_offset(column: str, sql_type: str, spelling: str | None) -> str:
+    """Return SQL for whether a time is written without an offset, and is no epoch number."""
+    text = f"trim({column}::VARCHAR)"
+    if spelling in parsing.EPOCH_UNITS:
+        return "false"
+    if spelling is not None:
+        return "false" if re.search("%z|(Z|UTC|GMT)$", spelling) else "true"
+    if sql_type.startswith(("TIMESTAMP", "DATE")):
+        return "false" if sql_type.endswith("WITH TIME ZONE") else "true"
+    return (
+        f"CASE WHEN regexp_matches({text}, '^\\d{{4}}[-/]') "
+        f"THEN regexp_full_match({text}, '[\\d/-]+([ T]+[\\d:.]+)?') "
+        f"ELSE TRY_CAST({text} AS DOUBLE) IS NULL END"
+    )
+
+
+def times_in_zone(
+    numbers: pa.Array, others: pa.Array, lacks_offset: pa.Array, spelling: str | None, zone: Zone
+) -> ColumnValues:
+    """Convert what `time_sql` and `lacks_offset_sql` select. SQL has read clock times as UTC."""
+    times = parsed(numbers, others, partial(parsing.as_time, spelling=spelling, zone=zone.rules))
+    is_clock_time = lacks_offset.fill_null(False).to_numpy(zero_copy_only=False)
+    to_move = is_clock_time & _is_null(others) & ~times.missing
+    seconds = times.values.copy()
+    seconds[to_move] = zone.to_epoch(seconds[to_move])
+    return times._replace(values=seconds)
+
+
 def parsed(numbers: pa.Array, others: pa.Array, parse: Callable[[str], float]) -> ColumnValues:
     """Convert what `number_sql` or `time_sql` selects. `parse` reads the texts that SQL left."""
     values = numbers.to_numpy(zero_copy_only=False)
@@ -189,14 +225,14 @@ def parsed(numbers: pa.Array, others: pa.Array, parse: Callable[[str], float]) -
 
     texts, indices = _distinct(others)
     parsed_texts = np.full(len(texts), np.nan)
-    faults = [""] * len(texts)
+    faults: dict[int, ValueError] = {}
     for index, text in enumerate(texts):
         try:
             parsed_texts[index] = parse(text)
         except ValueError as error:
-            faults[index] = str(error)
+            faults[index] = error.with_traceback(None)
     values = np.where(_is_null(others), values, parsed_texts.take(indices))
-    bad = np.array([bool(fault) for fault in faults]).take(indices)
+    bad = np.isin(indices, list(faults))
     return ColumnValues(values, np.isnan(values) & ~bad, bad, lambda row: faults[indices[row]])
 
 
@@ -265,6 +301,7 @@ def _as_matrix(lists: pa.Array, length: int) -> Array:
 
 def _item_columns(columns: Array, bad: Bools, fault: str) -> list[ColumnValues]:
     """Wrap the columns that came from lists. All of them are bad in the same rows."""
+    error = ValueError(fault)
     return [
-        ColumnValues(values, np.isnan(values) & ~bad, bad, lambda row: fault) for values in columns
+        ColumnValues(values, np.isnan(values) & ~bad, bad, lambda row: error) for values in columns
     ]

@@ -9,6 +9,7 @@ makes a *tidy* copy that it does take.
 from __future__ import annotations
 
 import glob
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -16,8 +17,15 @@ from typing import NamedTuple
 import duckdb
 import pyarrow as pa
 
-from streamauc._cli.flags import FileOptions
-from streamauc._cli.reading.plain_text import MAX_TITLE_LINES, RowShape, TextFile, has_words
+from streamauc._cli.flags import FileOptions, MissingFlagError
+from streamauc._cli.reading.plain_text import (
+    FENCE,
+    MAX_TITLE_LINES,
+    STARTS_WITH_FENCE,
+    RowShape,
+    TextFile,
+    has_words,
+)
 from streamauc._cli.reading.sources import BATCH_ROWS, Source
 
 #: The delimiters that DuckDB tries.
@@ -56,6 +64,7 @@ class TextSource(Source):
         if len(quote) > 1:
             raise ValueError(f"--quote takes one character, or '' for none, and not {quote!r}")
         self._file = TextFile(name, path, options.encoding, quote, options.skip or 0)
+        self._file.check_not_arff()
         delimiter = options.delimiter and options.delimiter.replace(r"\t", "\t")
         has_numpy_header = delimiter == " " and self._file.starts_with_hash()
         if (not delimiter or has_numpy_header) and self._file.is_parted_by_spaces():
@@ -65,6 +74,10 @@ class TextSource(Source):
             self._switch_to(self._file.tidy_copy(scratch))
 
         dialect = self._find_dialect(delimiter)
+        if next(iter(dialect.types)).startswith(FENCE):
+            raise ValueError(f"{name} cannot be read: {STARTS_WITH_FENCE}")
+        if options.header is None and _is_lone_percentage(dialect):
+            dialect = dialect._replace(types={"column0": "VARCHAR"}, has_header=False)
         self._shape = dialect.shape
         self._set_dialect(dialect)
         if dialect.shape.width == 1 and not self._file.is_copy:
@@ -157,9 +170,10 @@ class TextSource(Source):
             fault = self._file.first_fault(typical, self._file.skip)
             raise self._file.unreadable(fault or _NO_TABLE)
         if self._options.skip is None and dialect.title_lines > MAX_TITLE_LINES:
-            raise ValueError(
+            raise MissingFlagError(
                 f"{self.name} has other columns from line {dialect.title_lines + 1:,} on; split it "
-                f"there, or if all above is a title, pass --skip {dialect.title_lines}"
+                f"there, or if all above is a title, pass --skip {dialect.title_lines}",
+                skip=dialect.title_lines,
             )
         return dialect
 
@@ -227,12 +241,19 @@ class TextSource(Source):
         return self._file.unreadable(fault)
 
 
+def _is_lone_percentage(dialect: Dialect) -> bool:
+    """Return whether DuckDB has taken a lone column's first value, such as 80%, for its name."""
+    return re.fullmatch(r"[-+]?[\d.,]+\s*%", " ".join(dialect.types)) is not None
+
+
 def _hint(dialect: Dialect) -> str:
     """Suggest how the file may have been misread, for an error about a column that is not there."""
     if not dialect.has_header:
         return ", as the file seems to have no header. If it has one, pass --header"
     if dialect.shape.width == 1:
         return ". If that is several, pass the --delimiter between them"
-    if set(dialect.types.values()) == {"VARCHAR"}:
+    if set(dialect.types.values()) == {"VARCHAR"} or not all(
+        has_words([name]) for name in dialect.types
+    ):
         return ". If the first line is no header, pass --no-header"
     return ""

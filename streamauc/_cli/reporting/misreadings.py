@@ -6,6 +6,7 @@ ordinary file costs nothing more.
 
 from __future__ import annotations
 
+import math
 import re
 import shlex
 from collections import defaultdict
@@ -14,6 +15,7 @@ from typing import Any
 from streamauc import BinaryAccumulator
 from streamauc._cli import column_names, parsing
 from streamauc._cli.flags import ReportOptions
+from streamauc._cli.reading import odd_rows
 from streamauc._cli.reading.inputs import Inputs
 from streamauc._cli.reading.layout import Layout
 from streamauc._cli.reading.sources import Source
@@ -35,6 +37,8 @@ def check(report: Report, inputs: Inputs, options: ReportOptions) -> None:
     layout = inputs.layout
     if inputs.confidence:
         inputs.confidence.check_spelling()
+    if report.models[0].summary.get("positives") == 2:
+        _check_totals(inputs)
     if not options.label and len(layout.labels) == 1:
         perfect = doubts.fits_perfectly(report.models[0]) and not options.predicted
         _check_guessed_label(layout, perfect)
@@ -47,6 +51,14 @@ def check(report: Report, inputs: Inputs, options: ReportOptions) -> None:
             _check_logit(layout.source, model.name)
             if doubts.confidence_scale(model.rows):
                 _check_confidence(layout, model.name, report.pos_label, options)
+
+
+def _check_totals(inputs: Inputs) -> None:
+    """Refuse a last row of totals. Below a single positive row, it passes for a second one."""
+    reader = inputs.readers[-1]
+    totals = odd_rows.totals_error(reader.source, reader.row_count)
+    if totals:
+        raise ValueError(f"{totals}, or if it is a prediction after all, pass --as-is")
 
 
 def _check_guessed_label(layout: Layout, perfect: bool) -> None:
@@ -157,7 +169,8 @@ def _find_predicted_column(layout: Layout, score: str, positive: Any) -> str | N
             names = [beside, *names]
     if not names:
         return None
-    scores, *columns = _first_rows(source, [score, *names])
+    columns = _first_rows(source, names)
+    scores = layout.first_scores(score, _SEARCHED_ROWS).tolist()
     labels = None
     if layout.label_source is source:
         (labels,) = _first_rows(source, layout.chosen.labels)
@@ -173,11 +186,11 @@ def _find_predicted_column(layout: Layout, score: str, positive: Any) -> str | N
     return None
 
 
-def _follow_a_threshold(classes: list[Any], scores: list[Any], positive: Any) -> bool:
+def _follow_a_threshold(classes: list[Any], scores: list[float], positive: Any) -> bool:
     """Return whether the classes are what a threshold makes of the positive class's scores."""
     scores_of: dict[Any, list[float]] = defaultdict(list)
     for name, score in zip(classes, scores, strict=True):
-        if name is not None and isinstance(score, int | float):
+        if name is not None and not math.isnan(score):
             scores_of[name].append(score)
     positive = _yes_and_no_as_numbers(positive)
     if len(scores_of) < 2:
