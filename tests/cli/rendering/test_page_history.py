@@ -1,7 +1,5 @@
 """The page's charts over time, and a monitor's page, in a browser."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +7,6 @@ from monitors import DAY, HOUR, START, nightly
 from pages import MEASURE, assert_nothing_is_cut, drawn_points
 
 import streamauc
-from streamauc._cli.rendering import page as page_module
 
 pytestmark = pytest.mark.slow
 
@@ -38,39 +35,26 @@ def test_a_weak_stretch_is_shaded_from_its_start_to_the_end(open_page):
     assert page.locator("#time .sign").count() == 0
 
 
-def in_zone(report, zone):
-    """Return a report of one model, whose periods' keys are the same moments in another zone."""
-    (model,) = report.models
-    periods = [
-        replace(period, key=pd.Timestamp(period.key).tz_convert(zone).isoformat())
-        for period in model.by_time.segments
-    ]
-    by_time = replace(model.by_time, segments=tuple(periods))
-    return replace(report, models=(replace(model, by_time=by_time),))
-
-
 @pytest.mark.parametrize(
     ("zone", "title", "last_period"),
     [
-        ("America/St_Johns", "UTC-02:30", "2024-10-10T20:30:00 UTC-02:30"),
+        ("America/St_Johns", "UTC-02:30", "2024-10-10T21:00:00 UTC-02:30"),
         # Its clocks go forward on the 6th.
         ("Australia/Sydney", "UTC+10:00 or UTC+11:00", "2024-10-11T10:00:00 UTC+11:00"),
     ],
 )
-def test_periods_with_an_offset_are_drawn_in_local_time(
-    open_page, monkeypatch, zone, title, last_period
-):
-    render = page_module.render
-    monkeypatch.setattr(
-        page_module, "render", lambda report, name: render(in_zone(report, zone), name)
-    )
-    page = open_page(broken_week(first_bad_day=7), "--time", "t", "--every", "1h")
+def test_periods_in_a_zone_are_drawn_in_its_local_time(open_page, zone, title, last_period):
+    page = open_page(broken_week(), "--time", "t", "--every", "1h", "--zone", zone)
     assert page.inner_text("#time .x-title") == f"Start of the period, in {title}"
     dots = drawn_points(page, "#time .band + path")
+    first_start = pd.Timestamp(START, unit="s", tz=zone).floor("h").timestamp()
     for date in ("2024-10-05", "2024-10-09"):
-        hours = (pd.Timestamp(date, tz=zone).timestamp() - START) / HOUR
+        hours = (pd.Timestamp(date, tz=zone).timestamp() - first_start) / HOUR
         expected = np.interp(hours, np.arange(len(dots)), dots[:, 0])
         assert tick_position(page, "#time", date) == pytest.approx(expected, abs=0.001)
+    break_hours = (START + 4 * DAY - first_start) / HOUR
+    expected = np.interp(break_hours, np.arange(len(dots)), dots[:, 0])
+    assert drawn_points(page, "#time .stretch")[0, 0] == pytest.approx(expected, abs=0.007)
     plot = page.locator("#time .plot")
     plot.focus()
     for _ in range(25):
