@@ -106,7 +106,8 @@ def _source_of(frame: Any) -> _Source:
         return _of_dataset(frame)
     if "pyarrow" in libraries and hasattr(frame, "projected_schema"):
         return _of_stream(frame.to_reader())
-    if hasattr(frame, "__arrow_c_stream__") and not hasattr(frame, "dtype"):
+    is_one_column = hasattr(frame, "dtype") or isinstance(frame, pa.ChunkedArray)
+    if hasattr(frame, "__arrow_c_stream__") and not is_one_column:
         return _of_stream(frame)
     raise TypeError(
         "frame must be a pandas or Polars frame, a lazy Polars query, a DuckDB relation, or a "

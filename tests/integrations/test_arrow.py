@@ -29,7 +29,7 @@ ROWS = 1500
 random = np.random.default_rng(0)
 SCORES = random.dirichlet([1, 1, 1], ROWS)
 OTHER_SCORES = random.dirichlet([1, 1, 1], ROWS)
-LABELS = (SCORES > random.random((ROWS, 3))).astype(np.int64)
+LABELS = (random.random((ROWS, 3)) < SCORES).astype(np.int64)
 Y = LABELS[:, 0]
 #: These name the classes, and their columns of scores. Some library would parse each.
 NAMES = ["^a.*$", 'b.c "d"', "*"]
