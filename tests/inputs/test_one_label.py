@@ -57,6 +57,27 @@ def test_one_class_serves_a_batch():
         streamauc.MultilabelAccumulator(3).update(1, scores)
 
 
+@pytest.mark.parametrize("by_name", [False, True])
+def test_one_label_serves_the_models_of_a_comparison(by_name):
+    def scores(old, new):
+        return {"old": old, "new": new} if by_name else np.c_[old, new]
+
+    positives = scores([0.8, 0.4], [0.9, 0.7])
+    negatives = scores([0.1, 0.6], [0.2, 0.3])
+    empty = streamauc.ComparisonAccumulator(["old", "new"])
+    acc = empty.copy().update(1, positives).update(0, negatives)
+    assert (acc["old"].auc(), acc["new"].auc()) == (0.75, 1)
+    assert acc == empty.copy().update([1, 1], positives).update([0, 0], negatives)
+    with pytest.raises(ValueError, match="sum to 1"):
+        acc.update(1, scores([0.8, 0.4], [0.3, 0.7]))
+
+
+def test_one_class_serves_the_models_of_a_comparison():
+    scores = {"old": [[0.5, 0.3, 0.2], [0.1, 0.8, 0.1]], "new": [[0.2, 0.7, 0.1], [0.3, 0.3, 0.4]]}
+    empty = streamauc.ComparisonAccumulator(list(scores), of=streamauc.MulticlassAccumulator(3))
+    assert empty.copy().update(1, scores) == empty.copy().update([1, 1], scores)
+
+
 def test_one_label_serves_a_monitors_ids():
     with streamauc.Monitor(streamauc.SlidingWindow(4)) as monitor:
         monitor.log_predictions(range(4), [0.8, 0.4, 0.1, 0.6])

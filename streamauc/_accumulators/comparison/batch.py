@@ -98,10 +98,13 @@ class ComparisonBatch(ClusteredBatch):
         ]
         if self.named_scores:
             self.scores = self.named_scores[0]
+            self.share_one_label(self.scores.shape)
             for model, column in zip(models, self.named_scores, strict=True):
                 check_shapes(self.truth, Shape(f"y_score[{model!r}]", column.shape))
         else:
             self.scores = Column(y_score, "y_score")
+            if self.scores.shape[-1:] == (len(models),):
+                self.share_one_label(self.scores.shape[:-1])
             self._check_matrix_shape(models)
         super().__init__(settings, self.truth, sample_weight, clusters)
 
