@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -145,6 +146,44 @@ def test_the_null_group_is_in_tables_gaps_and_coarser_groups():
     table = pl.DataFrame(acc.by_group()).select("group_0", "group_1", "auc")
     assert table.rows() == [("de", None, 1), (None, "web", 0)]
     assert acc.regroup(lambda key: key[0]).gap("de", None).value == 1
+
+
+@pytest.mark.parametrize("key", ["a", 7, DAY])
+@pytest.mark.parametrize("library", ["pandas", "polars", "arrow"])
+def test_the_null_group_is_a_null_in_parquet(library, key, tmp_path):
+    acc = GroupedAccumulator().update(LABELS, SCORES, groups=[None, None, key, key])
+    columns = acc.by_group(threshold=0.5)
+    path = tmp_path / "groups.parquet"
+    if library == "pandas":
+        pd.DataFrame(columns).to_parquet(path)
+    elif library == "polars":
+        pl.DataFrame(columns).write_parquet(path)
+    else:
+        pq.write_table(pa.table(columns), path)
+    assert pl.read_parquet(path).select("group", "auc").rows() == [(key, 0), (None, 1)]
+
+
+def test_pandas_rounds_no_huge_key_beside_a_null():
+    acc = GroupedAccumulator().update(LABELS, SCORES, groups=[None, None, HUGE, HUGE])
+    assert int(pd.DataFrame(acc.by_group())["group"][0]) == HUGE
+
+
+def test_a_gap_treats_the_null_group_as_a_named_one():
+    labels, scores = families.draw("balanced", 300)
+    with_null = GroupedAccumulator().update(labels, scores, groups=["a", "a", None] * 100)
+    named = GroupedAccumulator().update(labels, scores, groups=["a", "a", "b"] * 100)
+    assert with_null.gap(None, "a") == named.gap("b", "a")
+    at_median = {"metric": "recall", "threshold": np.median(scores)}
+    assert with_null.gap("a", np.nan, **at_median) == named.gap("a", "b", **at_median)
+
+
+def test_regroup_takes_and_gives_null_keys():
+    def grouped(keys):
+        return GroupedAccumulator().update(LABELS, SCORES, groups=keys)
+
+    acc = grouped(["de", "fr", "us", None])
+    assert acc.regroup({"de": "eu", "fr": "eu"}.get) == grouped(["eu", "eu", None, None])
+    assert acc.regroup(lambda key: key or "us") == grouped(["de", "fr", "us", "us"])
 
 
 def test_the_null_group_has_pins_of_its_own_in_a_second_pass():
