@@ -161,6 +161,20 @@ def test_a_stock_module_with_the_replaced_metrics_is_not_passed_on():
     assert not hasattr(functional.classification, "recall_fixed_precision")
 
 
+@pytest.mark.parametrize("name", ["roc", "precision_recall_curve"])
+@pytest.mark.parametrize("task", ["binary", "multiclass"])
+def test_the_thresholds_of_a_curve_of_logits_give_that_curve_again(task, name):
+    random = np.random.default_rng(0)
+    shape = (50,) if task == "binary" else (50, 2)
+    logits = torch.tensor(random.normal(0, 2, shape), dtype=torch.float32)
+    labels = torch.tensor(random.integers(0, 2, 50))
+    curve = getattr(functional, name)
+    options = {"task": task, "num_classes": 2, "average": "micro"}
+    whole = curve(logits, labels, **options)
+    rising = whole[2].sort().values
+    torch.testing.assert_close(curve(logits, labels, thresholds=rising, **options), whole)
+
+
 def test_help_shows_the_functions_with_their_arguments():
     assert "binary_auroc(preds, target, max_fpr=None" in pydoc.plain(pydoc.render_doc(functional))
 

@@ -80,14 +80,20 @@ class CurveBase(ClassificationMetric):
     ) -> list[TensorCurve]:
         """Return each column's curve, with a point at each of the metric's `thresholds`."""
         thresholds = self.thresholds.flip(0) if self._THRESHOLDS_FALL else self.thresholds
-        # The thresholds are probabilities, and the accumulator has the scores as they came.
-        as_scores = thresholds.double().clamp(0, 1).logit() if are_logits else thresholds
-        as_scores = as_scores.numpy(force=True)
+        as_scores = self._as_scores(thresholds, are_logits).numpy(force=True)
         curves = []
         for column in columns:
             x, y = self._points(column.confusion(as_scores))
             curves.append(TensorCurve(self._tensor(x), self._tensor(y), thresholds.to(self.device)))
         return curves
+
+    def _as_scores(self, thresholds: Tensor, are_logits: bool) -> Tensor:
+        """Turn thresholds, which are probabilities, into scores as the accumulator has them."""
+        if are_logits:
+            return _least_that_rounds_to(thresholds).clamp(0, 1).logit()
+        if getattr(self.accumulator, "softmax", False):
+            return _least_that_rounds_to(thresholds)
+        return thresholds
 
     def _mean_curve(self, curves: list[TensorCurve]) -> TensorCurve:
         """Average the curves' `y` at every `x` that any of them has."""
@@ -115,6 +121,19 @@ class CurveBase(ClassificationMetric):
         titles: Any = tuple(axes)
         points = (horizontal, vertical, thresholds)
         return plot_curve(points, score, ax, titles, name=type(self).__name__, **keywords)
+
+
+def _least_that_rounds_to(thresholds: Tensor) -> Tensor:
+    """Return, in float64, the least probabilities that float32 rounds to these thresholds.
+
+    The probabilities of logits are reported in float32. Without this, a threshold that was rounded
+    up would miss the row that it came from.
+    """
+    thresholds = thresholds.cpu()
+    if thresholds.dtype != torch.float32:
+        return thresholds.double()
+    below = thresholds.nextafter(torch.zeros_like(thresholds))
+    return (below.double() + thresholds.double()) / 2
 
 
 def _interpolate(curve: TensorCurve, at: Tensor) -> Tensor:
