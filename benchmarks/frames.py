@@ -30,6 +30,9 @@ ROWS = 20_000_000
 ROW_GROUP = 1_000_000
 COUNTRIES = pa.array([f"country {number}" for number in range(140)])
 
+# In a fresh process, DuckDB would draw its progress bar into the table.
+duckdb.execute("set enable_progress_bar = false")
+
 
 class Source(NamedTuple):
     """How to open a Parquet file as one sort of frame, and how a user would read its columns."""
