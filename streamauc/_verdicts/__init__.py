@@ -2,5 +2,6 @@
 
 A *segment* is a class, a group or a period. `aucs` holds the AUCs of many segments, and tests one
 mean of those against another. With that, `outliers` finds the segments that stand out, and
-`stretches` the runs of periods that do. `winners` says when one model is better than another.
+`stretches` and `block_search` the runs of periods that do. `winners` says when one model is better
+than another.
 """

@@ -19,8 +19,6 @@ from streamauc._arrays import Array, Floats
 
 #: The standard errors that a 95% interval reaches to each side.
 _CRITICAL = NormalDist().inv_cdf(0.975)
-#: An AUC is kept this far from 0 and 1, so that its logarithms are finite.
-_MARGIN = 1e-12
 
 
 def size_from_interval(auc: Any, lower: Any, upper: Any) -> Any:
@@ -96,17 +94,25 @@ def z_scores(some: Sums, others: Sums, most_size: float) -> Floats:
     smaller of the two divergences of Kullback and Leibler, where a t test would square a distance.
     """
     with np.errstate(invalid="ignore", divide="ignore"):
-        first = np.clip(some.mean, _MARGIN, 1 - _MARGIN)
-        second = np.clip(others.mean, _MARGIN, 1 - _MARGIN)
+        first = _off_the_ends(some.mean, some.size)
+        second = _off_the_ends(others.mean, others.size)
         size = 1 / (1 / np.minimum(some.size, most_size) + 1 / np.minimum(others.size, most_size))
         divergence = np.minimum(_divergence(first, second), _divergence(second, first))
-        scores = np.sign(first - second) * np.sqrt(2 * size * np.maximum(divergence, 0))
+        # If both are perfect, only their sizes set them apart.
+        direction = np.where((first - second) * (some.mean - others.mean) > 0, first - second, 0)
+        scores = np.sign(direction) * np.sqrt(2 * size * np.maximum(divergence, 0))
     return np.where((some.weight > 0) & (others.weight > 0), np.nan_to_num(scores), 0.0)
 
 
 def critical_score(chance: float, tests: float) -> float:
     """Return the score that any of so many tests passes, up or down, with at most this chance."""
     return -NormalDist().inv_cdf(chance / 2 / tests)
+
+
+def _off_the_ends(share: Floats, size: Floats) -> Floats:
+    """Keep a share half a trial from 0 and 1, since a few trials cannot show that it is there."""
+    margin = 0.5 / (size + 1)
+    return np.asarray(np.clip(share, margin, 1 - margin))
 
 
 def _divergence(share: Floats, other: Floats) -> Floats:

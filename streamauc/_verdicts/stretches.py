@@ -1,12 +1,7 @@
 """Finds the runs of periods in which a model was weaker, such as all those since it broke.
 
-Periods with few rows say little, so their rows are first pooled into *blocks*. Every run of blocks
-is set against the blocks outside it. The most extreme run is marked and taken out, and the rest are
-searched again, as in the circular binary segmentation of Olshen and others (2004). Last, each edge
-is moved to the single period that fits best.
-
-A run that touches the start or the end of the history is a *step*. Of a step's two sides, the weak
-one is marked. So the days before a break are never called strong.
+Periods with few rows say little, so their rows are first pooled into *blocks*. `block_search` marks
+the runs of blocks that stand out. Each edge is then moved to the single period that fits best.
 """
 
 import math
@@ -16,16 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from streamauc._arrays import Bools, Ints
-from streamauc._verdicts.aucs import Aucs, Sums, critical_score, z_scores
+from streamauc._verdicts.aucs import Aucs, z_scores
+from streamauc._verdicts.block_search import marks_of
 
 #: The search takes the square of the number of blocks, which is kept to about this.
 _MOST_BLOCKS = 200
 #: A block should have about this many rows of the rarer class.
 _ROWS_IN_BLOCK = 50
-_MOST_RUNS = 20
-#: A run with two edges is preferred to a step only if its squared score is higher by this. Else a
-#: few lucky periods at the end would pass for a recovery.
-_PRICE_OF_AN_EDGE = 16.0
 #: A change is put in the middle of a period whose AUC is this near to halfway between the two
 #: levels, as a share of their distance.
 _NEAR_HALFWAY = 0.2
@@ -78,7 +70,7 @@ def runs(periods: Aucs, blocks: Aucs, block_of_period: Ints, chance: float) -> l
         block_of_period: The place of each period's block.
         chance: If all periods are alike, there is any run with at most this chance.
     """
-    pieces = _pieces(blocks, _marks(blocks, chance))
+    pieces = _pieces(blocks, marks_of(blocks, chance))
     if len(pieces) < 2:
         return []
     elsewhere = blocks.mean_of(np.concatenate([each.blocks for each in pieces if each.side == 0]))
@@ -126,59 +118,6 @@ def _is_halfway(periods: Aucs, level: float, other_level: float) -> Bools:
     errors = np.sqrt(halfway * (1 - halfway) / periods.sizes)
     is_near = np.abs(periods.values - halfway) < _NEAR_HALFWAY * distance
     return np.asarray(is_near & (distance > _CLEAR_DISTANCE * errors))
-
-
-def _marks(blocks: Aucs, chance: float) -> Ints:
-    """Return the number of each block's run, which is negative for a weak run, and 0 for none."""
-    marks = np.zeros(len(blocks.values), np.int64)
-    unmarked = blocks.known
-    # Clusters that span blocks make the whole history tell less than its blocks would.
-    total_size = blocks.sums(unmarked).total().size if len(unmarked) else 0.0
-    if total_size > blocks.most_size:
-        blocks = blocks._replace(sizes=blocks.sizes * blocks.most_size / total_size)
-
-    for number in range(1, _MOST_RUNS + 1):
-        side, run = _most_extreme(blocks.sums(unmarked), chance)
-        if side == 0:
-            break
-        marks[unmarked[run]] = side * number
-        unmarked = np.delete(unmarked, run)
-    return marks
-
-
-def _most_extreme(each: Sums, chance: float) -> tuple[int, slice]:
-    """Return the side and the places of the run that stands out most. The side is 0 for none."""
-    count = len(each.weight)
-    if count < 2:
-        return 0, slice(0)
-    before = Sums(*(np.append(0, values.cumsum()) for values in each))
-
-    def scores_of(starts: Ints, stops: Ints) -> np.ndarray:
-        inside = before.take(stops).less(before.take(starts))
-        return z_scores(inside, each.total().less(inside), math.inf)
-
-    # Steps have half of the chance, and the runs that touch neither end have the other.
-    edges = np.arange(1, count)
-    of_steps = scores_of(0 * edges, edges)
-    step = int(np.abs(of_steps).argmax())
-    is_step = abs(of_steps[step]) > critical_score(chance / 2, len(edges))
-
-    starts, stops = edges[np.stack(np.triu_indices(len(edges), 1))]
-    if len(starts) > 0:
-        scores = scores_of(starts, stops)
-        # A strong run with most of the rows is the usual level, and its flanks are the news.
-        is_most = before.weight[stops] - before.weight[starts] > before.weight[-1] / 2
-        scores[is_most & (scores > 0)] = 0
-        best = int(np.abs(scores).argmax())
-        is_beyond_noise = abs(scores[best]) > critical_score(chance / 2, len(starts))
-        beats_step = not is_step or scores[best] ** 2 > of_steps[step] ** 2 + _PRICE_OF_AN_EDGE
-        if is_beyond_noise and beats_step:
-            return int(np.sign(scores[best])), slice(starts[best], stops[best])
-
-    if not is_step:
-        return 0, slice(0)
-    is_start_weak = of_steps[step] < 0
-    return -1, slice(0, edges[step]) if is_start_weak else slice(edges[step], count)
 
 
 def _best_edge(

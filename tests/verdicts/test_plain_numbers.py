@@ -42,6 +42,31 @@ def test_one_strong_segment_makes_no_other_look_weak():
     assert marks_of([0.7, 0.7, 0.9, 0.7, np.nan]) == [0, 0, 1, 0, 0]
 
 
+@pytest.mark.parametrize(
+    ("values", "sizes", "expected"),
+    [
+        ([0.8, 0.65, 0.65], [20_000, 2000, 2000], [0, -1, -1]),
+        ([0.8, 0.95, 0.65], [50_000, 2000, 2000], [0, 1, -1]),
+        ([0.9, 0.8, 0.65], [30_000, 30_000, 2000], [0, -1, -1]),
+        ([0.8] * 4 + [0.5] * 6, 2000, [0] * 4 + [-1] * 6),
+        ([0.95] + [0.8] * 103, [100_000] * 4 + [100] * 100, [1] + [0] * 103),
+        ([0.9, 0.7] + [0.8] * 20, 1_000_000, [1, -1] + [0] * 20),
+    ],
+)
+def test_weak_segments_are_named_beside_strong_ones(values, sizes, expected):
+    assert marks_of(values, sizes) == expected
+
+
+def test_a_few_perfect_or_reversed_rows_show_nothing():
+    assert marks_of([1, 0], 1) == [0, 0]
+    assert marks_of([1, 1], [10, 1_000_000]) == [0, 0]
+
+
+def test_each_weak_weekend_is_a_run_and_no_week_is_strong():
+    week = [0.85] * 5 + [0.7] * 2
+    assert runs_of(week * 26) == [(-1, day, day + 2) for day in range(5, 182, 7)]
+
+
 def test_clusters_that_span_the_segments_limit_what_they_can_tell():
     aucs = aucs_of([0.8, 0.7])._replace(most_size=20)
     assert not outliers(aucs, np.full(2, True), 0.05).any()
@@ -58,6 +83,8 @@ def test_clusters_that_span_the_segments_limit_what_they_can_tell():
         ([0.7] * 4 + [0.9] + [0.7] * 4, [(1, 4, 5)]),
         ([0.8, 0.8, np.nan, 0.8, 0.6, np.nan, 0.6], [(-1, 4, 7)]),
         ([0.9] * 3 + [0.86] * 3 + [0.5] * 2, [(-1, 3, 6), (-1, 6, 8)]),
+        ([0.98] + [0.8] * 40, [(1, 0, 1)]),
+        ([0.8] * 40 + [0.98], [(1, 40, 41)]),
         ([0.8, 0.81, 0.79, 0.8], []),
     ],
 )

@@ -10,6 +10,7 @@ import json
 import math
 from collections.abc import Iterable
 from dataclasses import asdict
+from functools import cache
 from typing import Any
 
 from streamauc import Confusion, Interval
@@ -24,6 +25,7 @@ from streamauc._cli.results.report import (
     PredictedClass,
     Report,
     Segment,
+    SegmentVerdict,
     WindowReport,
 )
 from streamauc._cli.results.segments import with_whole_counts
@@ -138,8 +140,14 @@ def _of_segment(segment: Segment, key_name: str) -> JsonObject:
             result.update(_of_binary(segment.binary))
         result.update(_of_interval(segment.interval))
     if segment.verdict is not None:
-        result.update(asdict(segment.verdict))
+        result.update(_of_verdict(segment.verdict))
     return result
+
+
+@cache
+def _of_verdict(verdict: SegmentVerdict) -> JsonObject:
+    """Return a verdict's fields. Thousands of segments share a few verdicts."""
+    return asdict(verdict)
 
 
 def _of_pane(pane: PaneSegment) -> JsonObject:

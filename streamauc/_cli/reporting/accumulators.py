@@ -21,6 +21,7 @@ from streamauc._cli.periods import Periods
 from streamauc._cli.reading.file_rows import CleanRows, mark_of_missing_entries
 from streamauc._cli.results.checks import NEEDS_SEVERAL_MODELS
 from streamauc._cli.results.models import Comparisons, ModelAccumulators
+from streamauc._cli.results.report import MOST_CLUSTERED_SEGMENTS
 
 _MOST_PERIODS = 10_000
 #: The limits on the buckets of each class in one period.
@@ -31,9 +32,7 @@ _SHARED_PERIOD_BUCKETS = 4 * _MOST_PERIOD_BUCKETS
 #: A comparison's buckets are costly, as each has counts for every resampling fold. So even with
 #: --exact, its models share this many.
 _COMPARISON_BUCKETS = 1 << 19
-#: With --cluster, each segment (a group or a period) gets a small comparison of its own for its
-#: interval. If there are more groups than this, or more periods, none of them does.
-_MOST_CLUSTERED_SEGMENTS = 400
+#: With --cluster, the buckets of the small comparison that each group or period gets.
 _CLUSTERED_SEGMENT_BUCKETS = 512
 
 
@@ -124,7 +123,7 @@ def empty_comparisons(
         template = make(max_buckets=_CLUSTERED_SEGMENT_BUCKETS, adaptive=True)
         for dimension, column in (("group", options.by), ("time", options.time)):
             if column:
-                grouped = GroupedAccumulator(of=template, max_groups=_MOST_CLUSTERED_SEGMENTS)
+                grouped = GroupedAccumulator(of=template, max_groups=MOST_CLUSTERED_SEGMENTS)
                 comparisons.by_segment[dimension] = grouped
     return comparisons
 
@@ -178,5 +177,5 @@ def _feed_comparisons(
                 batch.labels, by_model, batch.weights, groups=keys, clusters=batch.clusters
             )
         except ValueError:
-            # There are too many groups or periods, so they go without intervals.
+            # There are too many groups or periods, so their clusters go uncounted.
             del comparisons.by_segment[dimension]

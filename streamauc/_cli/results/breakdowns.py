@@ -6,7 +6,6 @@ Periods are segments too, and are in `history.py`. A `model` is only the model's
 
 from __future__ import annotations
 
-import math
 import warnings
 from dataclasses import replace
 from typing import Any
@@ -24,8 +23,9 @@ from streamauc._cli.results.judging import Judge
 from streamauc._cli.results.models import Comparisons
 from streamauc._cli.results.report import Breakdown, Segment, WantedThresholds
 
-#: A group can be judged against other groups if those with an AUC have this many rows in all.
-_ENOUGH_OTHER_ROWS = 200
+#: Groups of one row are pooled if they have so many times the rows of the other small groups.
+_MANY_TIMES = 4
+_SMALL_GROUP = 100
 
 
 def by_class(
@@ -72,19 +72,16 @@ def by_compared_group(model: Any, comparisons: Comparisons, judge: Judge) -> Bre
 
 
 def _pooled_rest(grouped: GroupedAccumulator, groups: list[Segment]) -> list[Segment]:
-    """Pool the groups that have no AUC, if the largest group has little else to be set against.
+    """Pool the groups of a single row, if nearly all the small groups are such.
 
-    That is a last resort, as their pooled AUC also reflects how one group lies beside the next.
+    That is a last resort, as their pooled AUC reflects how one group lies beside the next.
     """
-    if not groups or not groups[0].has_auc:
-        return []
-    without_auc = {group.key: group.n for group in groups if math.isnan(group.auc)}
-    sizes = sorted(group.n for group in groups if group.key not in without_auc)
-    other_rows = sum(sizes[:-1])
-    if not sizes or other_rows >= _ENOUGH_OTHER_ROWS or sum(without_auc.values()) <= other_rows:
+    single = {group.key for group in groups if group.n == 1}
+    other_small_rows = sum(group.n for group in groups if 1 < group.n <= _SMALL_GROUP)
+    if len(single) in (0, len(groups)) or len(single) < _MANY_TIMES * other_small_rows:
         return []
     with caught_warnings():
-        _, rest = segments.of_groups(grouped.regroup(lambda key: int(key in without_auc)))
+        _, rest = segments.of_groups(grouped.regroup(lambda key: int(key in single)))
     return [rest]
 
 

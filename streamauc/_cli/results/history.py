@@ -50,7 +50,7 @@ def by_time(
 ) -> Breakdown | None:
     """Return the results of each period, or None if there are none."""
     if model.periods is not None and model.every:
-        counted = _CountedPeriods(model.name, model.periods, clusters)
+        counted = _CountedPeriods(model, model.periods, clusters)
         numbered = counted.segments(new_key=None)
         periods = [replace(period, key=model.every.start(period.key)) for period in numbered]
         return _judged(model.name, periods, counted.pooled, judge)
@@ -83,7 +83,7 @@ def of_groups(
 class _CountedPeriods(NamedTuple):
     """The periods of `--every`, which are groups whose keys are their numbers."""
 
-    model: Any
+    model: ModelAccumulators
     periods: GroupedAccumulator
     clusters: Comparisons | None
 
@@ -96,9 +96,12 @@ class _CountedPeriods(NamedTuple):
         if self.clusters is None:
             return segments.of_groups(regrouped(self.periods))
         comparisons = self.clusters.by_segment.get("time")
-        if comparisons is not None:
-            comparisons = regrouped(comparisons)
-        return segments.of_clustered_groups(regrouped(self.periods), comparisons, self.model)
+        if comparisons is None:
+            # There were too many periods to count each one's clusters.
+            factor = _widening(self.clusters, self.model)
+            return segments.widened(segments.of_groups(regrouped(self.periods)), factor)
+        periods = regrouped(self.periods)
+        return segments.of_clustered_groups(periods, regrouped(comparisons), self.model.name)
 
     def pooled(self, periods: Sequence[Segment], rarer_rows: float) -> _Blocks:
         """Pool neighbouring periods, as far as their rows need."""
@@ -109,6 +112,15 @@ class _CountedPeriods(NamedTuple):
         block_of = dict(zip(self.periods, (places // in_block).tolist(), strict=True))
         with caught_warnings():
             return _Blocks(self.segments(block_of.get), places // in_block)
+
+
+def _widening(clusters: Comparisons, model: ModelAccumulators) -> float:
+    """Say how many times as wide the clusters make the interval of all the model's rows."""
+    with caught_warnings():
+        clustered = clusters.interval(model.name)
+        independent = model.rows.auc_ci()
+    factor = (clustered.upper - clustered.lower) / (independent.upper - independent.lower)
+    return float(np.maximum(factor, 1))
 
 
 # The verdicts

@@ -36,6 +36,10 @@ Direction = Literal["lower", "higher"]
 #: The rates in which groups are set against each other at a threshold.
 GAP_RATES = ("recall", "fpr", "precision", "flagged")
 
+#: With --cluster, each group or period gets a small comparison of its own for its interval. If
+#: there are more groups than this, or more periods, none of them does.
+MOST_CLUSTERED_SEGMENTS = 400
+
 _MIDNIGHT = "T00:00:00"
 
 
@@ -188,6 +192,11 @@ class Stretch:
     #: Whether the change came about halfway through the period of `start`, or that of `end`.
     starts_midway: bool = False
     ends_midway: bool = False
+
+    @property
+    def is_lasting_drop(self) -> bool:
+        """Whether it is weak, and goes on to the end of the history."""
+        return self.direction == "lower" and self.end is None
 
 
 @dataclass(frozen=True)

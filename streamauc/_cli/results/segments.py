@@ -52,6 +52,15 @@ def of_groups(grouped: GroupedAccumulator) -> list[Segment]:
     return _with_keys(grouped, grouped.by_group())
 
 
+def widened(segments: list[Segment], factor: float) -> list[Segment]:
+    """Return the segments with intervals that reach so many times as far from their AUCs."""
+    results = []
+    for segment in segments:
+        ends = segment.auc + factor * (np.array(segment.interval) - segment.auc)
+        results.append(replace(segment, interval=Interval(*ends.clip(0, 1).tolist())))
+    return results
+
+
 def of_compared_groups(comparisons: Comparisons, model: Any) -> list[Segment]:
     """Return a segment for each group of a saved comparison, with one model's results."""
     assert comparisons.groups is not None

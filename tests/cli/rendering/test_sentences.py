@@ -108,7 +108,9 @@ def test_a_recovery_ends_the_stretch(random):
     labels, scores, times = week(random, 1000, broken_from=7)
     is_broken = (times >= MONDAY + 2 * DAY) & (times < MONDAY + 4 * DAY)
     rows = {"label": labels, "score": scores - is_broken * labels, "t": times}
-    assert "weaker from 2026-03-04 until 2026-03-06, with" in said_of(rows, "--time", "t")
+    assert "weaker from 2026-03-04 until the start of 2026-03-06, with" in said_of(
+        rows, "--time", "t"
+    )
 
 
 def test_a_break_at_noon_is_put_in_the_middle_of_its_day(random):
@@ -172,7 +174,7 @@ def test_of_many_like_models_none_wins_by_beating_a_poor_first(random):
     [
         (5000, 0, "It is no better than guessing."),
         (100_000, 0.07, "It is hardly better than guessing."),
-        (20, 0.1, "On these rows it is no better than guessing, beyond noise."),
+        (20, 0.1, "These rows are too few to show that it is better than guessing."),
         (5000, -0.2, "It is worse than guessing."),
         (5000, 1, None),
     ],
@@ -241,7 +243,67 @@ def test_a_saved_comparison_in_groups_has_its_weak_group_named(random):
     scores = {"old": random.normal(labels), "new": random.normal(labels * (cities != "Lima") * 3)}
     groups = GroupedAccumulator(of=ComparisonAccumulator(["old", "new"]))
     report = shown(groups.update(labels, scores, groups=cities))
-    assert "The weakest group for new beyond noise is Lima" in " ".join(report["verdicts"])
+    assert "For new, the weakest group beyond noise is Lima" in " ".join(report["verdicts"])
     for model in report["models"]:
         in_lima = roc_auc_score(labels[cities == "Lima"], scores[model["name"]][cities == "Lima"])
         assert model["by_group"][1]["auc"] == pytest.approx(in_lima)
+
+
+def by_day(random, shifts, rows_a_day=2000):
+    days = np.repeat(np.arange(len(shifts)), rows_a_day)
+    labels = np.arange(len(days)) % 2
+    scores = random.normal(labels * np.array(shifts)[days])
+    return {"label": labels, "score": scores, "t": MONDAY + (days + random.random(len(days))) * DAY}
+
+
+def test_a_drop_that_goes_on_is_named_before_deeper_ones_that_are_over(random):
+    rows = by_day(random, [1.5, 1.5, 1.5, 0] * 4 + [1.5] * 3 + [0.7] * 4)
+    sentences = report_on(rows, "--time", "t")["verdicts"]
+    assert sentences[1].startswith("The model is weaker from 2026-03-21 on,")
+    assert "Its AUC comes and goes: 5 stretches stand out in all." in sentences
+
+
+def test_a_second_drop_is_weaker_still_and_casts_doubt_on_the_threshold(random):
+    rows = by_day(random, [2] * 5 + [1.5] * 5 + [0] * 4)
+    said = said_of(rows, "--time", "t", "--min-recall", "0.8", "--confidence", "0.95")
+    assert "weaker from 2026-03-07, with" in said
+    assert "weaker still from 2026-03-12 on" in said
+    assert "So the threshold may not hold now" in said
+
+
+def test_weak_nights_are_not_taken_for_a_long_break(random):
+    rows = by_day(random, [1.5] * 30)
+    is_night = rows["t"] % DAY < 9 * HOUR
+    rows["score"] -= 0.75 * rows["label"] * is_night
+    stretches = report_on(rows, "--time", "t", "--every", "1h")["stretches"]
+    starts = pd.to_datetime([each["start"] or "2026-03-02T00:00:00Z" for each in stretches])
+    ends = pd.to_datetime([each["end"] or "2026-04-01T00:00:00Z" for each in stretches])
+    assert len(stretches) > 15
+    assert (ends - starts).max() < pd.Timedelta(days=2)
+
+
+def test_four_rows_have_no_break():
+    rows = {"label": [0, 1, 0, 1], "score": [0.1, 0.8, 0.6, 0.4], "t": MONDAY + DAY * np.arange(4)}
+    assert report_on(rows, "--time", "t")["stretches"] == []
+
+
+def test_with_clusters_very_many_periods_are_judged_and_very_many_groups_name_the_limit(random):
+    rows = by_day(random, [1.5] * 12 + [0.4] * 8, rows_a_day=500)
+    rows["user"] = random.integers(0, 450, len(rows["t"]))
+    report = report_on(rows, "--time", "t", "--every", "1h", "--cluster", "user", "--by", "user")
+    assert hours_off(report["verdicts"], 12) <= 12
+    assert "--cluster allows that for at most 400" in " ".join(report["verdicts"])
+
+
+def test_two_broken_groups_are_named_among_groups_of_one_row(random):
+    groups = np.repeat(np.arange(3002), [2000, 2000] + [1] * 3000)
+    labels = random.random(len(groups)) < 0.5
+    rows = {"label": labels, "score": random.normal(labels * (groups > 1) * 1.5), "g": groups}
+    report = report_on(rows, "--by", "g")
+    assert [row["group"] for row in report["by_group"] if row["stands_out"]] == ["0", "1"]
+
+
+def test_days_whose_labels_have_no_positives_are_named(random):
+    rows = by_day(random, [1.5] * 7, rows_a_day=200)
+    rows["label"][1000:] = 0
+    assert "there are no positives in 2026-03-07 and 2026-03-08," in said_of(rows, "--time", "t")

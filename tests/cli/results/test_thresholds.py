@@ -80,7 +80,8 @@ def test_each_class_gets_a_threshold_of_its_own():
         is_flagged = scores[:, row["class"]] >= row["chosen"]["threshold"]
         assert row["chosen"]["recall"] == recall_score(labels == row["class"], is_flagged) >= 0.9
     assert (
-        "Of the 3 classes, 3 have a threshold with a recall of at least 90%." in report["verdicts"]
+        "A threshold with a recall of at least 90% exists for 3 of the 3 classes."
+        in report["verdicts"]
     )
 
 

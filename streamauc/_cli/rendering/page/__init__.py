@@ -136,7 +136,8 @@ def _script_data(
         "ofClasses": model.by_class is not None,
     }
     contents = [([table.heading, *table.rows], table.marks) for table in all_tables]
-    bytes_taken = len(_as_json([data, contents]).encode())
+    of_tables = json.dumps(contents, ensure_ascii=False, separators=(",", ":"))
+    bytes_taken = len((_as_json(data) + of_tables).encode(errors="replace"))
     series = series_data.all_series(report, min(_PAGE_BYTES - bytes_taken, _THRESHOLD_BYTES))
     # By this, a browser tells the reader's choices in this report from those in an earlier one.
     fingerprint = hashlib.sha256(_as_json(series).encode()).hexdigest()

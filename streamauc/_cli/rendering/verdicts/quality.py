@@ -73,7 +73,7 @@ def _beside_guessing(interval: Interval | None) -> Iterator[str]:
     elif interval.upper < _NEARLY_GUESSING:
         yield f"It is {'hardly' if interval.lower > 0.5 else 'no'} better than guessing."
     elif interval.lower <= 0.5:
-        yield "On these rows it is no better than guessing, beyond noise."
+        yield "These rows are too few to show that it is better than guessing."
 
 
 def _mistakes(predicted: PredictedClasses) -> Iterator[str]:

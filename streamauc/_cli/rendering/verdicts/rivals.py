@@ -101,7 +101,7 @@ def _against_one(report: Report, difference: ModelDifference) -> str:
         if precisions[rival] > precisions[best]:
             text += f" The average precision disagrees, within noise: {rival} has {of_precision}."
         return text
-    if estimate.lower == estimate.upper:
+    if lead == 0 and estimate.standard_error == 0:
         return f"{best} and {rival} rank the rows alike."
     return (
         f"{best} is not clearly better than {rival}: their AUCs differ by {number(abs(lead))}, "

@@ -22,7 +22,7 @@ def which_threshold(report: Report) -> Iterator[str]:
     if model.by_class is not None:
         classes = model.by_class.segments
         found = sum(each.binary is not None and each.binary.chosen is not None for each in classes)
-        yield f"Of the {len(classes):,} classes, {found:,} have a threshold with {limits}."
+        yield f"A threshold with {limits} exists for {found:,} of the {len(classes):,} classes."
     elif model.binary is not None:
         whose = f" of {model.name}" if len(report.models) > 1 else ""
         yield from _about_choice(model.binary, limits, whose, "confidence" in report.goal)
@@ -44,7 +44,7 @@ def _about_choice(
         rates.append(f"the {title} is {percent(getattr(chosen, name))}{ends}")
     yield f"There, with 95% intervals, {listing(rates)}."
     if not is_for_new_rows:
-        yield "It may fall short on new rows; add --confidence 0.95 for one that should hold."
+        yield "New rows may miss those limits; add --confidence 0.95 to allow for that."
 
 
 def _limits_text(goal: Mapping[str, float]) -> str:

@@ -3,12 +3,21 @@
 import statistics
 from collections.abc import Iterator
 
-from streamauc._cli.results.report import Breakdown, Dimension, Direction, Report, Segment
+from streamauc._cli.results.report import (
+    MOST_CLUSTERED_SEGMENTS,
+    Breakdown,
+    Dimension,
+    Direction,
+    Report,
+    Segment,
+)
 from streamauc._cli.wording import listing, number, percent, shortened
 
 _NOUNS: dict[Dimension, str] = {"class": "class", "group": "group", "time": "period"}
 #: A sentence names this many segments, and counts the rest.
 MOST_NAMED = 3
+#: To have no row of a class is odd in a segment that should have had this many.
+_EXPECTED_ROWS = 10
 
 
 def where_weak(report: Report, dimension: Dimension) -> Iterator[str]:
@@ -19,10 +28,10 @@ def where_weak(report: Report, dimension: Dimension) -> Iterator[str]:
     ready = [segment for segment in best.segments if not segment.is_provisional]
     if len(ready) < 2 or not ready[0].has_auc:
         return
+    yield from _without_a_class(best, ready)
     judged = sum(segment.is_judged for segment in ready)
     if not judged and not best.judged_in_blocks and not best.stretches:
-        reason = "" if ready[0].verdict is None else ", as they have too few rows or clusters"
-        yield f"No {_NOUNS[dimension]} is judged against noise{reason}."
+        yield f"No {_NOUNS[dimension]} is judged against noise{_why_none_judged(report, best)}."
         return
 
     is_named = len(report.models) > 1
@@ -37,7 +46,7 @@ def where_weak(report: Report, dimension: Dimension) -> Iterator[str]:
         whose = f", for {best.model}" if is_named else ""
         yield f"No {_NOUNS[dimension]} is weaker than the others beyond noise{whose}."
     if not weak and not best.stretches and judged < len(ready):
-        yield _how_many_were_judged(best, judged, len(ready))
+        yield _how_many_were_judged(best, judged, len(ready), report.clustered)
     rivals = [breakdown for breakdown in report.breakdowns(dimension) if breakdown is not best]
     yield from _weak_in_rivals(rivals, {segment.key for segment in best.standing_out("lower")})
 
@@ -48,28 +57,70 @@ def _singled_out(breakdown: Breakdown, direction: Direction) -> list[Segment]:
     return [segment for segment in segments if segment.key not in breakdown.keys_in_stretches]
 
 
-def _how_many_were_judged(breakdown: Breakdown, judged: int, ready: int) -> str:
+def _without_a_class(breakdown: Breakdown, ready: list[Segment]) -> Iterator[str]:
+    """Name the groups or periods that lack a class although they have many rows."""
+    if breakdown.dimension == "class" or "positives" not in ready[0].summary:
+        return
+    totals = {
+        name: sum(each.summary[name] for each in ready) for name in ("positives", "negatives")
+    }
+    for name, total in totals.items():
+        share = total / sum(totals.values())
+        lacking = [
+            breakdown.name_of(each)
+            for each in ready
+            if each.summary[name] == 0 and each.n * share >= _EXPECTED_ROWS
+        ]
+        if lacking:
+            yield (
+                f"By {_NOUNS[breakdown.dimension]}, there are no {name} in "
+                f"{listing(lacking, MOST_NAMED)}, despite many rows; check the labels there."
+            )
+
+
+def _why_none_judged(report: Report, breakdown: Breakdown) -> str:
+    """Return the end of the sentence which says that no segment is judged."""
+    if breakdown.segments[0].verdict is None:
+        return ""
+    is_past_limit = (
+        breakdown.dimension == "group" and len(breakdown.segments) > MOST_CLUSTERED_SEGMENTS
+    )
+    if report.clustered and is_past_limit and report.best.groups is not None:
+        return (
+            f", as --cluster allows that for at most {MOST_CLUSTERED_SEGMENTS}; use coarser groups"
+        )
+    return f", as they have too few {_units(report.clustered)}"
+
+
+def _how_many_were_judged(breakdown: Breakdown, judged: int, ready: int, clustered: bool) -> str:
     """Qualify an all-clear that is not about every segment."""
     if breakdown.judged_in_blocks:
-        return f"As {ready - judged:,} of the {ready:,} have few rows, neighbours were pooled."
-    return f"Only {judged:,} of the {ready:,} have enough rows or clusters to judge."
+        return f"Neighbours were pooled, as only {judged:,} of the {ready:,} could be judged alone."
+    return f"Only {judged:,} of the {ready:,} had enough {_units(clustered)} to judge."
+
+
+def _units(clustered: bool) -> str:
+    """Say what a segment needs in order to be judged."""
+    return "rows or clusters" if clustered else "rows of each class"
 
 
 def _weakest(breakdown: Breakdown, weak: list[Segment], is_named: bool) -> str:
     """Name the weakest segment with its AUC, and then the other weak ones."""
     noun = _NOUNS[breakdown.dimension]
-    whose = f" for {breakdown.model}" if is_named else ""
+    opening = f"For {breakdown.model}, the" if is_named else "The"
     verb = "starts on" if breakdown.dimension == "time" else "is"
     if breakdown.stretches:
         noun = "other period"
-    text = (
-        f"The weakest {noun}{whose} beyond noise {verb} {breakdown.name_of(weak[0])}, with an AUC "
+    return (
+        f"{opening} weakest {noun} beyond noise {verb} {breakdown.name_of(weak[0])}, with an AUC "
         f"of {number(weak[0].auc)} against {_elsewhere(breakdown)}."
-    )
-    if len(weak) > 1:
-        names = [breakdown.name_of(segment) for segment in weak[1:]]
-        text += f" Weaker too: {listing(names, MOST_NAMED)}."
-    return text
+    ) + _weaker_too(breakdown, weak[1:])
+
+
+def _weaker_too(breakdown: Breakdown, weak: list[Segment]) -> str:
+    """Return a further sentence that names these segments, if there are any."""
+    names = [breakdown.name_of(segment) for segment in weak]
+    return f" Weaker too: {listing(names, MOST_NAMED)}." if weak else ""
 
 
 def _taken_for(report: Report, breakdown: Breakdown, weakest: Segment) -> str:
@@ -113,4 +164,4 @@ def _weak_in_rivals(rivals: list[Breakdown], known: set[object]) -> Iterator[str
             yield (
                 f"{rival.model} is weak beyond noise in the {_NOUNS[rival.dimension]} "
                 f"{rival.name_of(new[0])}, with an AUC of {number(new[0].auc)}."
-            )
+            ) + _weaker_too(rival, new[1:])

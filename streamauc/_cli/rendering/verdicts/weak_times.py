@@ -15,30 +15,74 @@ def when_weak(report: Report) -> Iterator[str]:
     for model, subject in zip(models, subjects, strict=True):
         if model.by_time is not None:
             yield from _stretches(model.by_time, subject)
+    yield from _outdated(report)
     yield from where_weak(report, "time")
     for model, subject in zip(models, subjects, strict=True):
         yield from _in_groups(model, subject)
 
 
 def _stretches(history: Breakdown, subject: str) -> Iterator[str]:
-    """Name the stretches in order of time. Of many, it names the weakest."""
-    weakest = sorted(history.stretches, key=lambda stretch: stretch.auc)[:MOST_NAMED]
-    for stretch in history.stretches:
-        if stretch in weakest:
+    """Name the stretches in order of time. Of many, it names one that lasts, and the weakest."""
+    stretches = history.stretches
+    if len(stretches) > MOST_NAMED:
+        by_urgency = sorted(stretches, key=_urgency)
+        for stretch in by_urgency[:MOST_NAMED]:
             yield f"{subject} is {_described(stretch, history)}."
-    if len(history.stretches) > len(weakest):
-        yield f"Those are the weakest of {len(history.stretches):,} stretches that stand out."
+        yield f"Its AUC comes and goes: {len(stretches):,} stretches stand out in all."
+        return
+    for before, stretch, after in zip(
+        (None, *stretches), stretches, (*stretches[1:], None), strict=False
+    ):
+        text = _described(stretch, history, _worsens(before, stretch), _worsens(stretch, after))
+        yield f"{subject} is {text}."
 
 
-def _described(stretch: Stretch, history: Breakdown) -> str:
-    """Write a stretch, as in "weaker from Friday on, with an AUC of 0.7 against 0.8 before"."""
+def _urgency(stretch: Stretch) -> tuple[bool, float]:
+    """Return a sort key that puts a lasting drop first, and then the weakest."""
+    return not stretch.is_lasting_drop, stretch.auc
+
+
+def _worsens(first: Stretch | None, second: Stretch | None) -> bool:
+    """Say whether a weak stretch leads straight into a weaker one."""
+    if first is None or second is None:
+        return False
+    return (
+        first.start is not None
+        and first.direction == "lower"
+        and first.end == second.start
+        and second.auc < first.auc
+    )
+
+
+def _outdated(report: Report) -> Iterator[str]:
+    """Warn that a choice made on all the rows may not suit a model that has since broken."""
+    history = report.best.by_time
+    if history is None or not any(stretch.is_lasting_drop for stretch in history.stretches):
+        return
+    choices = []
+    if len(report.models) > 1:
+        choices.append("the comparison of the models")
+    if report.goal:
+        choices.append("the threshold")
+    if choices:
+        yield f"So {listing(choices)} may not hold now; report on the latest rows alone."
+
+
+def _described(
+    stretch: Stretch, history: Breakdown, is_worse: bool = False, gets_worse: bool = False
+) -> str:
+    """Write a stretch, as in "weaker from Friday on, with an AUC of 0.7 against 0.8"."""
     text = "weaker" if stretch.direction == "lower" else "stronger"
+    if is_worse:
+        text += " still"
     if stretch.start is not None:
         text += f" from {_moment(history, stretch.start, stretch.starts_midway)}"
     if stretch.end is None:
         text += " on"
-    else:
-        text += f" until {_moment(history, stretch.end, stretch.ends_midway)}"
+    elif not gets_worse:
+        is_date = history.is_daily and not stretch.ends_midway
+        text += " until the start of " if is_date else " until "
+        text += _moment(history, stretch.end, stretch.ends_midway)
     return (
         f"{text}, with an AUC of {number(stretch.auc)} against "
         f"{number(stretch.auc_elsewhere)} at other times"
@@ -59,7 +103,7 @@ def _in_groups(model: ModelReport, subject: str) -> Iterator[str]:
         stretches = [each for each in history.stretches if each.direction == "lower"]
         periods = history.standing_out("lower")
         if stretches:
-            weakest = min(stretches, key=lambda stretch: stretch.auc)
+            weakest = min(stretches, key=_urgency)
             depth = weakest.auc - weakest.auc_elsewhere
             findings.append((depth, name, _described(weakest, history)))
         elif periods:
