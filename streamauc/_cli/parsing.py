@@ -43,6 +43,8 @@ _AMBIGUOUS_DATES = ("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y")
 UNAMBIGUOUS_SPELLINGS = [date + hour for date in _DATES for hour in _HOURS]
 #: Those in which a single date, such as 01/02/2024, may not show which part is the day.
 _AMBIGUOUS_SPELLINGS = [date + hour for date in _AMBIGUOUS_DATES for hour in _HOURS_WITH_AM_PM]
+#: Those with two digits for the year. That might also come first, so they are only ever suggested.
+_SHORT_YEAR_SPELLINGS = [spelling.replace("%Y", "%y") for spelling in _AMBIGUOUS_SPELLINGS]
 _NAME_A_FORMAT = "say how with --time-format, such as %d/%m/%Y, %m/%d/%Y, %Y%m%d, s or ms"
 
 
@@ -160,7 +162,8 @@ def as_time(value: str | float, spelling: str | None, zone: tzinfo = timezone.ut
         else:
             seconds = _date_as_seconds(text, spelling, zone)
     except (ValueError, OverflowError, re.error):
-        fitting = orders_that_fit([text])
+        of_short_years = [spelling for spelling in _SHORT_YEAR_SPELLINGS if _fits(text, spelling)]
+        fitting = orders_that_fit([text]) or of_short_years
         if not fitting:
             raise ValueError(_unsure_time(value, _NAME_A_FORMAT)) from None
         remedy = "pass " + " or ".join(f"--time-format '{order}'" for order in fitting)

@@ -111,7 +111,7 @@ def _most_extreme(each: Sums, chance: float) -> tuple[int, slice]:
     is_news = share < np.where(scores > 0, most_if_strong, 1 - _SLIVER)
     # Steps have half of the chance, and the runs that touch neither end have the other.
     of_steps = critical_score(chance / 2, count - 1)
-    of_others = critical_score(chance / 2, max(np.count_nonzero(~is_step), 1))
+    of_others = critical_score(chance / 2, max(int((~is_step).sum()), 1))
     critical = np.where(is_step, of_steps, of_others) * np.sqrt(_unrest(each, starts, stops))
 
     found = np.flatnonzero(is_news & (np.abs(scores) > critical))

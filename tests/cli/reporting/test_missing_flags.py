@@ -24,6 +24,11 @@ def flags_in(message):
     ("content", "given", "needed"),
     [
         ("fraud,score\nno,.1\nyes,.8\nno,.6\nyes,.4\n", "", "--label fraud --pos-label yes"),
+        (
+            "label,score,t\nno,.1,1/2/26\nyes,.8,1/2/26\nno,.6,2/2/26\nyes,.4,2/2/26\n",
+            "--time t",
+            "--time-format %d/%m/%y --pos-label yes",
+        ),
         ("a,b\n" + ROWS + "1,\n", "", "--label a --score b --drop-missing"),
         (
             "a,p_cat\ndog,.1\ncat,.8\ndog,.6\ncat,.4\n",

@@ -211,6 +211,7 @@ function makeRowElement(view, row) {
     cell.classList.toggle("number", column > 0 && /^[-<\d]/.test(text) && !/\p{L}{3}/u.test(text));
     cell.classList.toggle("spaced", text.includes(" "));
     cell.classList.toggle("long", text.length > LONG_TEXT || isLongNumber(text));
+    cell.classList.toggle("whole", !text.includes(" ") && isLongNumber(text));
     cell.classList.toggle("wide", text.length > WIDE_VALUE || heading.length > WIDE_HEADING);
   }
   element.cells[0].scope = "row";
