@@ -41,7 +41,7 @@ def rows_of(columns: Mapping[str, Array]) -> Iterator[dict[str, Any]]:
 def largest_groups(grouped: GroupedAccumulator, most: int) -> list[Segment]:
     """Return segments without intervals for the largest groups, in the order of their keys."""
     keys = list(grouped)
-    columns = grouped.by_group(level=None)
+    columns = _without_keys(grouped.by_group(level=None))
     chosen = np.sort(np.argsort(-columns["n"], kind="stable")[:most])
     of_chosen = {name: column[chosen] for name, column in columns.items()}
     return _with_keys([keys[place] for place in chosen], of_chosen)
@@ -78,9 +78,14 @@ def pop_interval(row: dict[str, Any]) -> Interval | None:
     return Interval(row.pop("ci_lower"), row.pop("ci_upper")) if "ci_lower" in row else None
 
 
+def _without_keys(columns: Mapping[str, Array]) -> dict[str, Array]:
+    """Return the columns of `by_group`, but for those of the keys."""
+    return {name: column for name, column in columns.items() if not name.startswith("group")}
+
+
 def _with_keys(keys: Iterable[Any], columns: Mapping[str, Array]) -> list[Segment]:
     """Return a segment for each key, from columns in the same order."""
-    rows = rows_of({name: columns[name] for name in columns if not name.startswith("group")})
+    rows = rows_of(_without_keys(columns))
     segments = []
     for key, row in zip(keys, rows, strict=True):
         interval = pop_interval(row)

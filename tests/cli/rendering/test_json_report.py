@@ -18,8 +18,8 @@ def test_the_keys_of_two_classes_by_group_and_time():
     report = json_of(path, "--by", "g", "--time", "t")
     assert keys_of(report) == (
         "name n positives negatives groups groups_left_out auc auc_lower auc_upper "
-        f"average_precision gauc by_group {BINARY} gains pos_label by_time differences read "
-        "left_out warnings"
+        f"average_precision gauc by_group {BINARY} gains top_gains pos_label by_time stretches "
+        "differences read left_out verdicts warnings"
     )
     assert keys_of(report["by_group"][0]) == f"group {SUMMARY} ci_lower ci_upper {VERDICT}"
     assert keys_of(report["by_time"][0]) == f"time {SUMMARY} ci_lower ci_upper {VERDICT}"
@@ -32,7 +32,7 @@ def test_the_keys_of_several_classes():
     report = json_of(path, "--score", "a,b,c")
     assert keys_of(report) == (
         "name n auc auc_lower auc_upper average_precision accuracy by_class auc_weighted auc_micro "
-        "predicted_classes confusions differences read left_out warnings"
+        "predicted_classes confusions differences read left_out verdicts warnings"
     )
     assert keys_of(report["by_class"][0]) == f"class {SUMMARY} {BINARY} {VERDICT}"
     assert keys_of(report["predicted_classes"][0]) == "class tp fp fn tn precision recall f1"

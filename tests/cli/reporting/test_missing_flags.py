@@ -45,7 +45,16 @@ def flags_in(message):
             "--time-format %d/%m/%Y --pos-label oui",
         ),
     ],
-    ids=["two", "three", "a named class", "a rare class", "a title", "pandas' header", "eight"],
+    ids=[
+        "two",
+        "a short year",
+        "three",
+        "a named class",
+        "a rare class",
+        "a title",
+        "pandas' header",
+        "eight",
+    ],
 )
 def test_one_message_has_all_the_flags(content, given, needed):
     command = written(content), *given.split()
