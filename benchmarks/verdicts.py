@@ -190,8 +190,8 @@ WEEKS = {
     Week(HOUR, rows_a_day=300): 300,
 }
 LIKE_MODELS = {
-    Models(2, 1000): 2000,
-    Models(3, 1000): 1000,
+    Models(2, 1000): 10_000,
+    Models(3, 1000): 5000,
     Models(12, 1000, 0.1): 200,
     Models(100, 300): 50,
 }
