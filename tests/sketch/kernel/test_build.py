@@ -13,7 +13,8 @@ import setuptools
 from distutils.ccompiler import new_compiler
 
 compiler = new_compiler(plat="nt", compiler=sys.argv[1])
-sys.argv = ["setup.py", "--name"]
+# Only the flags are wanted, and an old setuptools could not read pyproject.toml.
+setuptools.setup = lambda **arguments: None
 print(*runpy.run_path("setup.py")["flags_for"](compiler))
 """
 
