@@ -165,6 +165,7 @@ def test_a_rejected_batch_gives_the_row_and_changes_nothing(kind, good, bad, bud
     arguments = kind.arguments(bad) | {"sample_weight": [1] * len(bad)}
     faults = {"sample_weight": [-1, np.nan, np.inf], "y_score": [np.nan, None, 2**53 + 1]}
     faults["timestamp"] = [None, 1e15]
+    faults["groups"] = [0.7]  # A null key is a group of its own.
     name, row = data.draw(st.sampled_from(list(arguments))), data.draw(st.integers(0, len(bad) - 1))
     fault = data.draw(st.sampled_from(faults.get(name, [0.7, None])))
     old = arguments[name][row]
@@ -350,8 +351,10 @@ def test_a_state_with_a_part_missing_or_cut_short_is_refused(kind):
 def test_worker_processes_and_files_give_the_bytes_of_one_process(tmp_path):
     with ProcessPoolExecutor(2, mp_context=multiprocessing.get_context("spawn")) as pool:
         for kind in map(in_cells, KINDS):
+            # A kind cannot be pickled, and its `update` does not need it.
+            update = partial(type(kind).update, None, kind.new(max_buckets=50))
             jobs = [
-                pool.submit(partial(kind.new(max_buckets=50).update, **kind.arguments(shard)))
+                pool.submit(update, **kind.arguments(shard))
                 for shard in (PLAIN[:100], [], PLAIN[100:])
             ]
             sum(job.result() for job in jobs).save(tmp_path / "state")
