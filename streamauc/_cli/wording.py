@@ -101,6 +101,11 @@ def shortened(key: object) -> str:
     return f"{name[:kept]}\N{HORIZONTAL ELLIPSIS}{name[1 - kept :]}"
 
 
+def key_name(key: object) -> str:
+    """Return what a table or a sentence calls the group, class or period with this key."""
+    return shortened(key_text(key))
+
+
 def natural_sort_key(text: object) -> list[str | int]:
     """Return a sort key that puts p_2 before p_10."""
     # The parts are text and digits in turn. Digits are limited, as `int` refuses very long runs.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -152,11 +152,17 @@ def as_metric(
     """Check the argument `metric`. A function will be given accumulators with these settings."""
     if callable(metric):
         return FunctionMetric(metric, settings, labels)
-    if not isinstance(metric, str) or metric not in BY_NAME:
-        if metric in RATES:
-            raise ValueError(f"the {metric} needs a threshold; pass threshold=0.5, for example")
-        raise ValueError(
-            f"metric must be one of {', '.join(map(repr, BY_NAME))}, a rate with a threshold, or a "
-            f"function from a BinaryAccumulator to a number, not {metric!r:.60}"
-        )
+    check_name(metric, BY_NAME, given_to_functions="a BinaryAccumulator")
     return NamedMetric(BY_NAME[metric])
+
+
+def check_name(metric: Any, names: Collection[str], given_to_functions: str) -> None:
+    """Refuse a `metric` that has no threshold and is no function, unless it is one of the names."""
+    if isinstance(metric, str) and metric in names:
+        return
+    if metric in RATES:
+        raise ValueError(f"the {metric} needs a threshold; pass threshold=0.5, for example")
+    raise ValueError(
+        f"metric must be one of {', '.join(map(repr, names))}, a rate with a threshold, or a "
+        f"function from {given_to_functions} to a number, not {metric!r:.60}"
+    )

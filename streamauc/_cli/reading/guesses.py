@@ -43,7 +43,7 @@ def sure_scores(
     source.type_of(left[0])  # this raises if the column cannot be used
     (texts,) = _first_texts(source, left).values()
     # Whole numbers may be the rows' numbers, so only their name can show that they are scores.
-    has_fractions = not all(isinstance(value, int) for value in _classes_in(texts))
+    has_fractions = not all(isinstance(value, int) for value in classes_in(texts))
     is_sure = has_fractions or column_names.like_scores(left)
     return left if is_sure and _are_scores(texts) else []
 
@@ -97,7 +97,7 @@ def _likely_labels(source: Source, columns: list[str]) -> list[str]:
     ]
     class_counts = {}
     for name, texts in _first_texts(source, names).items():
-        classes = _classes_in(texts)
+        classes = classes_in(texts)
         has_fractions = any(isinstance(label, float) for label in classes)
         if not has_fractions and 2 <= len(classes) <= _FEW_CLASSES:
             class_counts[name] = len(classes)
@@ -164,13 +164,13 @@ def _first_texts(source: Source, columns: list[str]) -> dict[str, list[str]]:
     return dict(zip(names, texts, strict=True))
 
 
-def _classes_in(texts: list[str]) -> set[Any]:
+def classes_in(texts: list[str]) -> set[Any]:
     """Parse texts as labels, and leave the missing ones out."""
     return {parsing.label_or_none(text, ()) for text in texts} - {None}
 
 
 def _are_scores(texts: list[str]) -> bool:
     """Return whether these are numbers, and more than two whole ones."""
-    values = _classes_in(texts)
+    values = classes_in(texts)
     are_classes = len(values) <= 2 and all(isinstance(value, int) for value in values)
     return not are_classes and are_numbers(texts)

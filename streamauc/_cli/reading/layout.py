@@ -121,7 +121,7 @@ class Layout:
         if not others and not column_names.like_predictions(name):
             return
         texts = self.source.sample(name)
-        values = {parsing.label_or_none(text, ()) for text in texts} - {None}
+        values = guesses.classes_in(texts)
         types = set(map(type, values))
         are_words = types == {str} and not guesses.are_numbers(texts)
         if are_words and not others:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from streamauc import Confusion, Difference
 from streamauc._cli.rendering.text_table import TextTable, interval_text
 from streamauc._cli.results.report import GAP_RATES, BinaryDetails, GroupAtThreshold, Report
-from streamauc._cli.wording import between, count, key_text, number, percent, shortened
+from streamauc._cli.wording import between, count, key_name, number, percent, shortened
 
 CONFUSION_HEADING = ["TP", "FP", "FN", "TN", "Precision", "Recall", "F1"]
 _RATE_TITLES = {"recall": "Recall", "fpr": "FPR", "precision": "Precision", "flagged": "Flagged"}
@@ -80,7 +80,7 @@ def gaps(groups: Sequence[GroupAtThreshold]) -> TextTable:
         heading += [_RATE_TITLES[rate], "Gap, 95%"]
     rows = []
     for group in groups:
-        row = [shortened(key_text(group.key))]
+        row = [key_name(group.key)]
         for rate in GAP_RATES:
             row += [percent(getattr(group.counts, rate)), _in_points(group.gaps.get(rate))]
         rows.append(row)

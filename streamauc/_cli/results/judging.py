@@ -19,7 +19,7 @@ FALSE_MARKS = 0.05
 _FEW_ROWS = 10
 #: Where the rows of a class are not known, an AUC of a smaller size than this says as little.
 _SMALL_SIZE = 4
-DIRECTIONS: dict[int, Direction | None] = {-1: "lower", 0: None, 1: "higher"}
+_DIRECTIONS: dict[int, Direction | None] = {-1: "lower", 0: None, 1: "higher"}
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Judge:
         fields = list(zip(has_few_rows.tolist(), is_judged.tolist(), marks.tolist(), strict=True))
         verdicts = {
             (few, judged, mark): SegmentVerdict(
-                few_rows=few, judged=judged, stands_out=DIRECTIONS[mark]
+                few_rows=few, judged=judged, stands_out=_DIRECTIONS[mark]
             )
             for few, judged, mark in set(fields)
         }

@@ -255,7 +255,7 @@ class Breakdown:
         """Return what to call the segment with this key."""
         if self.is_daily:
             return str(key).partition(_MIDNIGHT)[0]
-        return wording.shortened(wording.key_text(key))
+        return wording.key_name(key)
 
 
 @dataclass(frozen=True, kw_only=True)

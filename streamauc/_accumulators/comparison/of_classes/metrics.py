@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamauc._accumulators.comparison.at_threshold import rate_limits
-from streamauc._accumulators.comparison.metrics import one_number
+from streamauc._accumulators.comparison.metrics import check_name, one_number
 from streamauc._metrics.averages import weighted_mean
 from streamauc._metrics.bounds import Bounds
-from streamauc._metrics.rate_interval import RATES
 from streamauc._metrics.registry import BY_NAME, Metric
 
 #: The metrics of the highest-scoring class, which `ConfusionMatrix` has under the same names.
@@ -44,13 +43,7 @@ def as_class_metric(metric: Any, threshold: float | None, is_multiclass: bool) -
         return ClassMetric("metric", lambda acc: one_number(metric(acc)), limits=None)
 
     names = [*BY_NAME, *_OF_PREDICTIONS] if is_multiclass else list(BY_NAME)
-    if not isinstance(metric, str) or metric not in names:
-        if metric in RATES:
-            raise ValueError(f"the {metric} needs a threshold; pass threshold=0.5, for example")
-        raise ValueError(
-            f"metric must be one of {', '.join(map(repr, names))}, a rate with a threshold, or a "
-            f"function from an accumulator like the template to a number, not {metric!r:.60}"
-        )
+    check_name(metric, names, given_to_functions="an accumulator like the template")
     if metric in BY_NAME:
         named = BY_NAME[metric]
         return ClassMetric(named.title, partial(_mean, named), Bounds(named.least, 1.0), named)

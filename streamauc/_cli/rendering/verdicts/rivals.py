@@ -53,9 +53,10 @@ def _rival_of(best: Any, difference: ModelDifference) -> Any:
 
 def _leads_in_precision(report: Report, rival: Any) -> bool:
     """Say whether a rival's average precision is above the best model's, beyond noise."""
+    pair = {rival, report.best.name}
     return any(
         difference.metric == "average_precision"
-        and {difference.a, difference.b} == {rival, report.best.name}
+        and {difference.a, difference.b} == pair
         and winner(difference) == str(rival)
         for difference in report.differences
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from streamauc._cli.rendering.verdicts.weak_spots import MOST_NAMED, where_weak
 from streamauc._cli.results.report import Breakdown, ModelReport, Report, Stretch
-from streamauc._cli.wording import key_text, listing, number, shortened
+from streamauc._cli.wording import key_name, listing, number
 
 
 def when_weak(report: Report) -> Iterator[str]:
@@ -99,7 +99,7 @@ def _in_groups(model: ModelReport, subject: str) -> Iterator[str]:
     """Name the groups that have a weak stretch or period of their own, the deepest first."""
     findings = []
     for key, history in model.group_histories.items():
-        name = shortened(key_text(key))
+        name = key_name(key)
         stretches = [each for each in history.stretches if each.direction == "lower"]
         periods = history.standing_out("lower")
         if stretches:
